@@ -1,0 +1,3 @@
+from shepherd.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Routes, sockets and auth, with no rules of their own."""

@@ -1,0 +1,84 @@
+"""The operator's API: its routes, its errors and its OpenAPI document."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.openapi.utils import get_openapi
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from shepherd.api import live_routes, session_routes, timeline_routes, upkeep_routes
+from shepherd.api.context import Error, error_body
+from shepherd.domain.errors import ShepherdError
+from shepherd.domain.text import well_formed
+
+ROUTERS = (session_routes.router, timeline_routes.router, upkeep_routes.router, live_routes.router)
+
+
+def create_app() -> FastAPI:
+    """Return the app. Before it serves, set ``app.state.core``."""
+    app = FastAPI(
+        openapi_url="/api/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        responses={"4XX": {"model": Error, "description": "The cause and the remedy"}},
+        exception_handlers={
+            ShepherdError: _refused,
+            RequestValidationError: _invalid,
+            HTTPException: _no_such_route,
+        },
+        generate_unique_id_function=lambda route: route.name,
+    )
+    for router in ROUTERS:
+        app.include_router(router)
+    app.openapi = lambda: _document(app)  # type: ignore[method-assign]
+    return app
+
+
+async def _refused(_: Request, error: ShepherdError) -> JSONResponse:
+    return JSONResponse(error_body(error), error.status)
+
+
+async def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+    problem = error.errors()[0]
+    field = ".".join(str(part) for part in problem["loc"][1:])
+    if problem["type"] == "value_error" and not field:
+        text = problem["msg"].removeprefix("Value error, ")
+    elif problem["type"] == "json_invalid" or not field:
+        text = "The body must be a JSON object, sent with `Content-Type: application/json`."
+    else:
+        text = f"`{field}` is not valid: {problem['msg']}. See /api/openapi.json."
+    return JSONResponse({"error": well_formed(text)}, 400)
+
+
+async def _no_such_route(request: Request, error: HTTPException) -> JSONResponse:
+    text = f"{error.detail}: {request.method} {request.url.path}. See /api/openapi.json."
+    return JSONResponse({"error": text}, error.status_code, error.headers)
+
+
+def _document(app: FastAPI) -> dict[str, Any]:
+    document = get_openapi(title="Shepherd", version=version("shepherd-agents"), routes=app.routes)
+    document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    document["security"] = [{"token": []}]
+    # The gate serves this route itself.
+    hooks = document["paths"]["/api/sessions/{id}/hooks"]
+    body = {
+        "type": "object",
+        "required": ["session_id"],
+        "properties": {"session_id": {"type": "string", "minLength": 1}},
+    }
+    stored = {"application/json": {"schema": {"$ref": "#/components/schemas/Ok"}}}
+    hooks["post"] = {
+        "operationId": "post_hook",
+        "summary": "Post Hook",
+        "parameters": hooks["get"]["parameters"],
+        "requestBody": {"required": True, "content": {"application/json": {"schema": body}}},
+        "responses": {
+            "202": {"description": "Stored", "content": stored},
+            "4XX": hooks["get"]["responses"]["4XX"],
+        },
+    }
+    return document

@@ -1,0 +1,103 @@
+"""The front door of both listeners. Every request is checked here before any route sees it."""
+
+import re
+
+import msgspec
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocket
+
+from shepherd.api.access import Access, Headers
+from shepherd.api.context import error_body
+from shepherd.api.link import serve_link
+from shepherd.claude.hooks import MAX_BODY_BYTES, TOO_LARGE
+from shepherd.domain.errors import NotFound, SessionNotFound, ShepherdError, TooLarge
+from shepherd.domain.session import SessionRecord
+from shepherd.services.core import Core
+from shepherd.tools.clock import now_ms
+
+_AGENT_ROUTE = re.compile(r"/api/sessions/([^/]+)/(hooks|link)")
+_AGENT_METHODS = {"hooks": "POST", "link": "WS"}
+_OPEN_ROUTES = {("GET", "/api/health")}
+
+
+class Gate:
+    def __init__(self, core: Core, api: ASGIApp, ingress_port: int) -> None:
+        self._core, self._api, self._ingress_port = core, api, ingress_port
+        settings = core.settings
+        self._access = Access(core.operator_token, settings.allowed_hosts, settings.host)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await self._route(scope, receive, send)
+        except ShepherdError as error:
+            await _respond(scope, send, error.status, msgspec.json.encode(error_body(error)))
+        except _ClientLeft:
+            pass
+
+    async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers: Headers = dict(scope["headers"])
+        self._access.check_place(headers)
+        method, on_ingress = scope.get("method", "WS"), scope["server"][1] == self._ingress_port
+        found = _AGENT_ROUTE.fullmatch(scope["path"])
+        if found and _AGENT_METHODS[found[2]] == method:
+            session = self._agent_session(found[1], headers, on_ingress=on_ingress)
+            if method == "WS":
+                await serve_link(self._core, session, WebSocket(scope, receive, send))
+            else:  # Bare ASGI, because a FastAPI route takes five times as long.
+                self._core.ingest.hook(session, await _read_body(headers, receive), now_ms())
+                await self._core.db.committed()
+                await _respond(scope, send, 202, b'{"ok":true}')
+            return
+        if on_ingress:
+            raise NotFound("not found", "The ingress serves only agents. Use the API's port.")
+        if (method, scope["path"]) not in _OPEN_ROUTES:
+            self._access.require_operator(headers)
+        if method in ("POST", "PUT", "PATCH"):
+            receive = _replay(await _read_body(headers, receive), receive)
+        await self._api(scope, receive, send)
+
+    def _agent_session(
+        self, session_id: str, headers: Headers, *, on_ingress: bool
+    ) -> SessionRecord:
+        session = self._core.supervisor.sessions.get(session_id)
+        if on_ingress or not self._access.is_operator(headers):
+            self._access.require_session(headers, session)
+        if session is None:
+            raise SessionNotFound
+        return session
+
+
+class _ClientLeft(Exception):
+    pass
+
+
+async def _read_body(headers: Headers, receive: Receive) -> bytes:
+    if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
+        raise TooLarge(TOO_LARGE)
+    parts, size = [], 0
+    while True:
+        message = await receive()
+        if message["type"] != "http.request":
+            raise _ClientLeft
+        parts.append(message.get("body", b""))
+        size += len(parts[-1])
+        if size > MAX_BODY_BYTES:
+            raise TooLarge(TOO_LARGE)
+        if not message.get("more_body"):
+            return b"".join(parts)
+
+
+def _replay(body: bytes, receive: Receive) -> Receive:
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replayed() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replayed
+
+
+async def _respond(scope: Scope, send: Send, status: int, body: bytes) -> None:
+    prefix = "websocket." if scope["type"] == "websocket" else ""
+    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+    await send({"type": f"{prefix}http.response.start", "status": status, "headers": headers})
+    await send({"type": f"{prefix}http.response.body", "body": body})

@@ -1,0 +1,140 @@
+"""Runs the server: locks the state folder, binds both ports and serves until told to stop."""
+
+import asyncio
+import errno
+import ipaddress
+import logging
+import os
+import signal
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from logging.handlers import RotatingFileHandler
+
+import uvicorn
+import uvloop
+
+from shepherd.api.app import create_app
+from shepherd.api.gate import Gate
+from shepherd.claude.hooks import MAX_BODY_BYTES
+from shepherd.domain.errors import BadInput, WrongState
+from shepherd.home import Address, Home
+from shepherd.services.core import Core
+from shepherd.settings import Settings
+from shepherd.tools.files import take_lock
+
+_LOOPBACK = "127.0.0.1"
+
+
+def serve(
+    home: Home, settings: Settings, *, auth: bool, on_ready: Callable[[Address], None]
+) -> None:
+    if not auth and not _is_loopback(settings.host):
+        raise BadInput(
+            f"--no-auth would let anyone who can reach {settings.host} run commands as you. "
+            "Leave it out, or set SHEPHERD_HOST to 127.0.0.1."
+        )
+    home.create()
+    if take_lock(home.lock_file) is None:
+        running = home.address()
+        where = f" at {running.url} (process {running.pid})" if running else ""
+        raise WrongState(
+            f"A server already runs on {home.path}{where}. "
+            "End it with `shepherd stop`, or set another SHEPHERD_HOME."
+        )
+    home.address_file.unlink(missing_ok=True)
+    _set_up_logging(home)
+    api, ingress = bind(settings)
+    token = None
+    if auth:
+        token = settings.token.get_secret_value() if settings.token else home.ensure_token()
+    address = Address(os.getpid(), _url(api), _url(ingress), auth)
+
+    async def run() -> None:
+        core = Core(home, settings, operator_token=token, ingress_url=address.ingress_url)
+        os.chdir(home.path)  # The folder that it was started in may be deleted.
+        app = create_app()
+        app.state.core = core
+        config = uvicorn.Config(
+            Gate(core, app, ingress.getsockname()[1]),
+            interface="asgi3",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            ws="websockets-sansio",
+            ws_max_size=MAX_BODY_BYTES + 1024,
+            ws_per_message_deflate=False,
+            timeout_graceful_shutdown=5,
+        )
+        async with core.running():
+            home.publish(address)
+            on_ready(address)
+            await _Server(config).serve([api, ingress])
+        home.address_file.unlink(missing_ok=True)
+
+    uvloop.run(run())
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Stop in good order. uvicorn's own handler raises the signal again, which would not."""
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # nohup
+                asyncio.get_running_loop().add_signal_handler(
+                    number, self.handle_exit, number, None
+                )
+        yield
+
+
+def bind(settings: Settings) -> tuple[socket.socket, socket.socket]:
+    """Return the sockets of the API and of the ingress, which is for this machine only."""
+    if settings.port and settings.port == settings.ingress_port:
+        raise BadInput("SHEPHERD_AGENT_INGRESS_PORT is the API's own port. Choose another.")
+    return (
+        _listen(settings.host, settings.port, "SHEPHERD_PORT"),
+        _listen(_LOOPBACK, settings.ingress_port, "SHEPHERD_AGENT_INGRESS_PORT"),
+    )
+
+
+def _listen(host: str, port: int, setting: str) -> socket.socket:
+    try:
+        family, kind, protocol, _, where = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[
+            0
+        ]
+        listener = socket.socket(family, kind, protocol)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(where)
+        listener.listen(2048)
+    except (OSError, OverflowError, UnicodeError) as error:
+        taken = isinstance(error, OSError) and error.errno == errno.EADDRINUSE
+        raise BadInput(
+            f"Port {port} on {host} is already in use. End what uses it, or set {setting}."
+            if taken
+            else f"Cannot listen on {host} port {port}: {error}. Check SHEPHERD_HOST and {setting}."
+        ) from None
+    return listener
+
+
+def _url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": _LOOPBACK, "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _set_up_logging(home: Home) -> None:
+    file = RotatingFileHandler(home.log_file, maxBytes=5_000_000, backupCount=2, encoding="utf-8")
+    handlers: list[logging.Handler] = [file]
+    if os.isatty(2):
+        handlers.append(logging.StreamHandler())
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", handlers=handlers)
+    logging.getLogger("shepherd").setLevel(logging.INFO)

@@ -1,0 +1,115 @@
+"""Routes that start, steer and end sessions."""
+
+from fastapi import APIRouter
+from typing_extensions import TypedDict
+
+from shepherd.api.context import OK, Ok, TheCore, TheSession
+from shepherd.domain import shapes
+from shepherd.domain.errors import WrongState
+from shepherd.services import bodies
+
+router = APIRouter(prefix="/api")
+
+
+class Renamed(TypedDict):
+    session: shapes.Session
+
+
+class Queued(Ok):
+    messageId: str
+
+
+class ScreenText(TypedDict):
+    text: str
+
+
+class Halted(TypedDict):
+    halted: int
+
+
+@router.post("/sessions", status_code=201)
+async def create_session(
+    core: TheCore, body: bodies.NewSession
+) -> shapes.ExternalSession | shapes.Session:
+    if body.external:
+        auth = core.operator_token is not None
+        return await core.sessions.create_external(body.name, core.ingress_url, auth=auth)
+    return core.supervisor.shape(await core.sessions.create(body))
+
+
+@router.get("/sessions")
+async def list_sessions(core: TheCore, archived: bool = False) -> list[shapes.Session]:
+    return [core.supervisor.shape(s) for s in core.supervisor.listed(with_archived=archived)]
+
+
+@router.get("/sessions/{id}")
+async def get_session(core: TheCore, session: TheSession) -> shapes.Session:
+    return core.supervisor.shape(session)
+
+
+@router.delete("/sessions/{id}")
+async def archive_session(core: TheCore, session: TheSession) -> Ok:
+    await core.archive.archive(session)
+    return OK
+
+
+@router.post("/sessions/{id}/restore")
+async def restore_session(core: TheCore, session: TheSession) -> shapes.Session:
+    await core.archive.restore(session)
+    return core.supervisor.shape(session)
+
+
+@router.post("/sessions/{id}/resume")
+async def resume_session(core: TheCore, session: TheSession) -> shapes.Session:
+    await core.sessions.resume(session)
+    return core.supervisor.shape(session)
+
+
+@router.post("/sessions/{id}/interrupt")
+async def interrupt_session(core: TheCore, session: TheSession) -> Ok:
+    await core.interrupts.interrupt(session)
+    return OK
+
+
+@router.post("/sessions/{id}/rename")
+async def rename_session(core: TheCore, session: TheSession, body: bodies.Rename) -> Renamed:
+    await core.sessions.rename(session, body.name)
+    return {"session": core.supervisor.shape(session)}
+
+
+@router.post("/sessions/{id}/reply")
+async def send_message(core: TheCore, session: TheSession, body: bodies.Reply) -> Queued:
+    return {"ok": True, "messageId": (await core.outbox.send(session, body.text)).id}
+
+
+@router.get("/sessions/{id}/messages")
+async def list_messages(core: TheCore, session: TheSession) -> list[shapes.Message]:
+    return core.outbox.listed(session)
+
+
+@router.get("/sessions/{id}/screen")
+async def get_screen(core: TheCore, session: TheSession) -> ScreenText:
+    if session.workspace is None:
+        raise WrongState(f"{session.name} runs in a terminal of its own. Look there.")
+    return {"text": await core.host.screen_text(session)}
+
+
+@router.post("/broadcast")
+async def broadcast(core: TheCore, body: bodies.NewBroadcast) -> shapes.Broadcast:
+    return await core.outbox.broadcast(body.text, body.ids)
+
+
+@router.post("/halt")
+async def halt(core: TheCore) -> Halted:
+    return {"halted": await core.interrupts.halt()}
+
+
+@router.get("/requests")
+async def list_requests(core: TheCore) -> list[shapes.Request]:
+    return core.requests.listed()
+
+
+@router.post("/requests/{id}/answer")
+async def answer_request(core: TheCore, id: str, body: bodies.NewAnswer) -> Ok:
+    await core.requests.answer(id, body)
+    return OK

@@ -1,0 +1,36 @@
+"""What the WebSocket routes share."""
+
+import asyncio
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
+
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+
+async def until_one_ends(*halves: Coroutine[Any, Any, None]) -> None:
+    """Run the halves of a conversation. When one ends, or the peer leaves, so do the rest."""
+    tasks = [asyncio.create_task(half) for half in halves]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    # uvicorn raises RuntimeError for a send that follows the peer's close.
+    with suppress(WebSocketDisconnect, RuntimeError):
+        done.pop().result()
+
+
+async def next_frame(socket: WebSocket) -> bytes | str:
+    message = await socket.receive()
+    if message["type"] != "websocket.receive":
+        raise WebSocketDisconnect
+    frame: bytes | str = message.get("bytes") or message.get("text") or b""
+    return frame
+
+
+async def close(socket: WebSocket, code: int = 1000, reason: str = "") -> None:
+    """Say goodbye if the peer still listens. One that has stopped reading is not waited for."""
+    with suppress(WebSocketDisconnect, RuntimeError, TimeoutError):
+        await asyncio.wait_for(socket.close(code, reason), 2)

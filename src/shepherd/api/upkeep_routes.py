@@ -1,0 +1,55 @@
+"""Routes about the server and its repos, not about one session."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from typing_extensions import TypedDict
+
+from shepherd.api.context import OK, Ok, TheCore
+from shepherd.domain import shapes
+from shepherd.services import bodies
+
+router = APIRouter(prefix="/api")
+
+RepoPath = Annotated[bodies.Line, Query()]
+
+
+class Removed(TypedDict):
+    removed: list[str]
+
+
+class Position(TypedDict):
+    seq: int
+
+
+@router.get("/health", openapi_extra={"security": []})
+async def health() -> Ok:
+    return OK
+
+
+@router.get("/stream")
+async def stream_position(core: TheCore) -> Position:
+    return {"seq": core.stream.committed}
+
+
+@router.get("/repo-config")
+async def get_repo_config(core: TheCore, repo: RepoPath) -> bodies.RepoConfig:
+    return core.repos.own_config(await core.repos.root(repo))
+
+
+@router.put("/repo-config")
+async def put_repo_config(
+    core: TheCore, repo: RepoPath, body: bodies.RepoConfig
+) -> bodies.RepoConfig:
+    await core.repos.save_own_config(await core.repos.root(repo), body)
+    return body
+
+
+@router.get("/cleanup")
+async def preview_cleanup(core: TheCore) -> shapes.Cleanup:
+    return await core.cleanup.preview()
+
+
+@router.post("/cleanup")
+async def clean_up(core: TheCore, body: bodies.CleanupChoice) -> Removed:
+    return {"removed": await core.cleanup.remove(body.paths)}

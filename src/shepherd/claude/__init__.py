@@ -1,0 +1,1 @@
+"""All that Shepherd knows of Claude Code."""

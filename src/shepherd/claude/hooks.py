@@ -1,0 +1,199 @@
+"""Hook bodies, turned into observations and timeline events. An agent can forge any of it."""
+
+import json
+import re
+from typing import Any, cast
+
+import msgspec
+
+from shepherd.claude import tool_calls
+from shepherd.domain import observations as seen
+from shepherd.domain.errors import BadInput
+from shepherd.domain.shapes import Event, Json, RequestKind
+from shepherd.domain.text import one_line, well_formed
+
+MAX_BODY_BYTES = 16 * 1024 * 1024
+TOO_LARGE = "The body is larger than 16 MiB. Send less."
+MAX_DEPTH = 100
+HELD_EVENT = "PermissionRequest"
+_LISTED_WHOLE_BYTES = 8 * 1024
+_LISTED_STRING_CHARS = 2_000
+_LISTED_ITEMS = 50
+_MAX_FIELD_CHARS = 200
+
+_EVENT_FIELDS = {
+    "toolName": "tool_name",
+    "toolUseId": "tool_use_id",
+    "notificationType": "notification_type",
+    "message": "message",
+    "source": "source",
+    "reason": "reason",
+    "agentId": "agent_id",
+    "agentType": "agent_type",
+}
+_DIALOG_NOTICES: dict[str, RequestKind] = {
+    "permission_prompt": "permission",
+    "elicitation_dialog": "dialog",
+    "agent_needs_input": "dialog",
+}
+_TASK_ID = re.compile(r"<task-id>([^<]{1,100})</task-id>")
+
+
+def parse(body: bytes) -> Json:
+    """Decode a hook's body. Raises BadInput unless it is an object with a ``session_id``."""
+    try:
+        try:
+            payload = msgspec.json.decode(body)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            # JavaScript cuts strings between the halves of a surrogate pair; msgspec refuses those.
+            lenient = json.loads(body.decode(errors="replace"))
+            text = json.dumps(lenient, ensure_ascii=False, allow_nan=False)
+            payload = json.loads(well_formed(text))
+    except (ValueError, RecursionError):
+        payload = None
+    if not isinstance(payload, dict) or not _text(payload, "session_id"):
+        raise BadInput("invalid hook event", "Send a JSON object with a non-empty `session_id`.")
+    if body.count(b"{") + body.count(b"[") > MAX_DEPTH and _too_deep(payload):
+        raise BadInput("invalid hook event", f"Nest it no more than {MAX_DEPTH} levels deep.")
+    return payload
+
+
+def observe(payload: Json, at: int, hold: int | None = None) -> seen.Hook:
+    common: dict[str, Any] = {
+        "at": at,
+        "claude_session_id": _field(payload, "session_id"),
+        "agent_id": _field(payload, "agent_id") or None,
+        "agent_type": _field(payload, "agent_type"),
+    }
+    name, tool_input = _field(payload, "tool_name"), _object(payload, "tool_input")
+    call_id, cwd = _field(payload, "tool_use_id"), _text(payload, "cwd")
+    said = _text(payload, "last_assistant_message")
+    match payload.get("hook_event_name"):
+        case "SessionStart" if payload.get("source") != "compact":
+            return seen.ConversationStarted(**common, cleared=payload.get("source") == "clear")
+        case "SessionEnd":
+            follows = payload.get("reason") in ("clear", "resume")
+            return seen.ConversationEnded(**common, another_follows=follows)
+        case "UserPromptSubmit":
+            prompt = _text(payload, "prompt")
+            is_news = prompt.startswith("<task-notification>")
+            return seen.PromptSubmitted(
+                **common,
+                prompt=prompt,
+                prompt_id=_field(payload, "prompt_id") or None,
+                ended_tasks=tuple(_TASK_ID.findall(prompt)) if is_news else (),
+            )
+        case "PreToolUse":
+            tool = tool_calls.tool_use(name, tool_input, cwd)
+            return seen.ToolStarted(**common, call_id=call_id, tool=tool)
+        case "PostToolUse" | "PostToolUseFailure":
+            response = _object(payload, "tool_response")
+            task_key = "agentId" if response.get("isAsync") else "backgroundTaskId"
+            return seen.ToolEnded(
+                **common,
+                call_id=call_id,
+                tool_name=name,
+                started_task=_field(response, task_key) or None,
+                task_description=_field(tool_input, "description"),
+            )
+        case "PermissionRequest":
+            return seen.PermissionRequested(
+                **common,
+                kind=tool_calls.request_kind(name),
+                tool=tool_calls.tool_use(name, tool_input, cwd),
+                input=tool_input,
+                likeness=tool_calls.likeness(name, tool_input),
+                needle=tool_calls.needle(name, tool_input),
+                hold=hold,
+            )
+        case "Notification":
+            notice = _field(payload, "notification_type")
+            if notice in _DIALOG_NOTICES or notice == "idle_prompt":
+                kind, message = _DIALOG_NOTICES.get(notice), _field(payload, "message")
+                return seen.InputAwaited(**common, kind=kind, message=message)
+        case "Stop":
+            tasks = _running_tasks(payload)
+            return seen.TurnEnded(**common, ending="finished", message=said, running_tasks=tasks)
+        case "StopFailure":
+            limited = payload.get("error") == "rate_limit"
+            return seen.TurnEnded(**common, ending="limit" if limited else "error", message=said)
+        case "Interrupt":
+            return seen.TurnEnded(**common, ending="interrupted")
+        case "SubagentStart":
+            return seen.SubagentStarted(**common)
+        case "SubagentStop":
+            return seen.SubagentEnded(**common)
+    return seen.Hook(**common)
+
+
+def timeline_event(payload: Json, *, seq: int, at: int, size_bytes: int) -> Event:
+    """Return the event as it is listed. A large payload is cut, and marked ``truncated``."""
+    name = _field(payload, "hook_event_name") or "unknown"
+    event: Json = {
+        "seq": seq,
+        "event": name,
+        "sessionId": _field(payload, "session_id"),
+        "receivedAt": at,
+    }
+    for key, source in _EVENT_FIELDS.items():
+        if value := _text(payload, source):
+            event[key] = value[:_LISTED_STRING_CHARS]
+    if name in ("PostToolUse", "PostToolUseFailure"):
+        event["status"] = "ok" if name == "PostToolUse" else "error"
+    if type(duration_ms := payload.get("duration_ms")) is int:
+        event["durationMs"] = duration_ms
+    if "toolName" in event:
+        tool_input, cwd = _object(payload, "tool_input"), _text(payload, "cwd")
+        event["summary"] = tool_calls.summarise(event["toolName"], tool_input, cwd)
+    elif words := _text(payload, "prompt") or _text(payload, "last_assistant_message"):
+        event["summary"] = one_line(words)
+    event["payload"] = payload
+    if size_bytes > _LISTED_WHOLE_BYTES:
+        event["payload"] = _cut(payload, [4 * _LISTED_WHOLE_BYTES])
+        if event["payload"] != payload:
+            event["truncated"] = True
+    return cast(Event, event)
+
+
+def _cut(value: Any, budget: list[int]) -> Any:
+    budget[0] -= 8
+    if isinstance(value, str):
+        kept = value[: max(min(_LISTED_STRING_CHARS, budget[0]), _MAX_FIELD_CHARS)]
+        budget[0] -= len(kept)
+        return kept if len(kept) == len(value) else kept + "…"
+    if isinstance(value, list):
+        return [_cut(item, budget) for item in value[:_LISTED_ITEMS] if budget[0] > 0]
+    if isinstance(value, dict):
+        return {_cut(key, budget): _cut(v, budget) for key, v in value.items() if budget[0] > 0}
+    return value
+
+
+def _too_deep(payload: Json) -> bool:
+    level: list[Any] = [payload]
+    for _ in range(MAX_DEPTH):
+        children = (c for v in level for c in (v.values() if isinstance(v, dict) else v))
+        level = [child for child in children if isinstance(child, dict | list)]
+    return bool(level)
+
+
+def _running_tasks(payload: Json) -> tuple[str, ...]:
+    tasks = payload.get("background_tasks")
+    return tuple(
+        _field(task, "id")
+        for task in (tasks if isinstance(tasks, list) else [])
+        if isinstance(task, dict) and task.get("status") not in ("completed", "failed", "killed")
+    )
+
+
+def _text(payload: Json, key: str) -> str:
+    value = payload.get(key)
+    return value if isinstance(value, str) else ""
+
+
+def _field(payload: Json, key: str) -> str:
+    return _text(payload, key)[:_MAX_FIELD_CHARS]
+
+
+def _object(payload: Json, key: str) -> Json:
+    value = payload.get(key)
+    return value if isinstance(value, dict) else {}

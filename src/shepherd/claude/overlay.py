@@ -1,0 +1,78 @@
+"""The hooks that Shepherd passes through `claude --settings`.
+
+The overlay rides on argv, where anyone can read it, so it never holds a token: Claude Code fills
+the placeholder from its environment.
+"""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+Version = tuple[int, ...]
+
+TOKEN_VARIABLE = "SHEPHERD_TOKEN"
+HTTP_HOOKS_SINCE: Version = (2, 1, 63)
+
+_CORE_EVENTS = (
+    "PostToolUse",
+    "PostToolUseFailure",
+    "Notification",
+    "SessionStart",
+    "Stop",
+    "SessionEnd",
+    "SubagentStart",
+    "SubagentStop",
+)
+# An event that the CLI does not know stops it at a warning, so each has its first version.
+_MORE_EVENTS: dict[str, Version] = {
+    "UserPromptSubmit": HTTP_HOOKS_SINCE,
+    "PreToolUse": HTTP_HOOKS_SINCE,
+    "PermissionRequest": HTTP_HOOKS_SINCE,
+    "StopFailure": (2, 1, 78),
+    "Interrupt": (2, 1, 337),
+}
+_TIMEOUT_S = 5
+_HOLD_TIMEOUT_S = 86_400
+
+
+def build_hooks_fragment(*, base_url: str, session_id: str, token: str | None) -> dict[str, Any]:
+    """Return the value of the ``hooks`` key that reports an agent's events to Shepherd.
+
+    ``token`` only decides whether the hooks send one: with None they send no header. Its value is
+    never used; put it in the agent's environment as ``SHEPHERD_TOKEN``.
+    """
+    url = hooks_url(base_url, session_id)
+    return {event: _http_hook(url, token, _TIMEOUT_S) for event in _CORE_EVENTS}
+
+
+def build_overlay(
+    *, base_url: str, session_id: str, token: str | None, version: Version
+) -> dict[str, Any]:
+    """Return the whole settings for a launch: the fragment, and what else true status needs."""
+    hooks = build_hooks_fragment(base_url=base_url, session_id=session_id, token=token)
+    url = hooks_url(base_url, session_id)
+    for event, since in _MORE_EVENTS.items():
+        if version >= since:
+            timeout_s = _HOLD_TIMEOUT_S if event == "PermissionRequest" else _TIMEOUT_S
+            hooks[event] = _http_hook(url, token, timeout_s)
+    # Claude Code silently skips HTTP hooks for SessionStart.
+    relay = [sys.executable, "-I", "-S", str(Path(__file__).with_name("relay.py")), url]
+    command = shlex.join(relay if token is None else [*relay, TOKEN_VARIABLE])
+    hooks["SessionStart"].append(
+        {"matcher": "*", "hooks": [{"type": "command", "command": command, "timeout": _TIMEOUT_S}]}
+    )
+    return {"hooks": hooks}
+
+
+def hooks_url(base_url: str, session_id: str) -> str:
+    return f"{base_url.rstrip('/')}/api/sessions/{quote(session_id, safe='')}/hooks"
+
+
+def _http_hook(url: str, token: str | None, timeout_s: int) -> list[dict[str, Any]]:
+    hook: dict[str, Any] = {"type": "http", "url": url, "timeout": timeout_s}
+    if token is not None:
+        hook["headers"] = {"Authorization": f"Bearer ${TOKEN_VARIABLE}"}
+        hook["allowedEnvVars"] = [TOKEN_VARIABLE]
+    return [{"matcher": "*", "hooks": [hook]}]

@@ -1,0 +1,39 @@
+"""Arguments that several commands take."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shepherd.domain.errors import BadInput
+from shepherd.tools.typed_text import decode
+
+# Put before an argument that starts with a dash but is text. No real argument can hold it.
+TEXT_MARK = "\0"
+
+SessionName = Annotated[
+    str, typer.Argument(metavar="SESSION", help="A session's name, or the start of its id.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Words = Annotated[
+    list[str] | None, typer.Argument(metavar="[TEXT]", help="The text, or `-` for standard input.")
+]
+FromFile = Annotated[Path | None, typer.Option("--file", "-f", help="Read the text from a file.")]
+
+
+def unmarked(word: str) -> str:
+    return word.removeprefix(TEXT_MARK)
+
+
+def given_text(words: list[str] | None, file: Path | None) -> str:
+    if words and file:
+        raise BadInput("There is both a text and --file. Give only one.")
+    if file:
+        try:
+            return decode(file.read_bytes(), str(file))
+        except OSError as error:
+            raise BadInput(f"Cannot read {file}: {error.strerror}. Check the path.") from None
+    if words == ["-"]:
+        return decode(sys.stdin.buffer.read(), "Standard input")
+    return " ".join(map(unmarked, words or ()))

@@ -1,0 +1,98 @@
+"""Prints text. What came from agents and repos is never obeyed by the terminal."""
+
+import json
+import shlex
+import sys
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from shepherd.domain import shapes
+from shepherd.domain.text import visible
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+_ORDER = {"blocked": 0, "done": 1, "idle": 2, "running": 3, "archived": 4}
+_STYLES = {"blocked": "bold yellow", "done": "green", "running": "cyan"}
+_STYLES |= {"idle": "", "archived": "dim"}
+
+Row = Sequence[str | tuple[str, str]]  # Each cell is text, or text and its style.
+
+
+def say(text: str) -> None:
+    print(visible(text), flush=True)
+
+
+def say_json(value: Any, *, one_line: bool = False) -> None:
+    text = json.dumps(value, indent=None if one_line else 2, ensure_ascii=sys.stdout.isatty())
+    print(text, flush=True)
+
+
+def quoted(name: str) -> str:
+    """Quote a name for a command that the user may copy."""
+    return name if name.replace("-", "").isalnum() else shlex.quote(name)
+
+
+def age(since_ms: int, until_ms: int | None = None) -> str:
+    seconds = max(int((until_ms or time.time() * 1000) - since_ms) // 1000, 0)
+    for unit, size in (("d", 86_400), ("h", 3_600), ("m", 60)):
+        if seconds >= size:
+            return f"{seconds // size}{unit}"
+    return f"{seconds}s"
+
+
+def status_of(session: shapes.Session) -> str:
+    return f"{session['status']}/{session['reason']}"
+
+
+def table(headers: Sequence[str], rows: Sequence[Row]) -> "Table":
+    """Lay rows out on one line each. Only the last column is cut to fit."""
+    from rich.table import Table
+    from rich.text import Text
+
+    laid_out = Table(box=None, pad_edge=False, header_style="dim", expand=True)
+    for header in headers:
+        laid_out.add_column(header, no_wrap=True, ratio=1 if header == headers[-1] else None)
+    for row in rows:
+        cells = ((cell, "") if isinstance(cell, str) else cell for cell in row)
+        laid_out.add_row(*(Text(visible(text), style) for text, style in cells))
+    return laid_out
+
+
+def say_table(headers: Sequence[str], rows: Sequence[Row]) -> None:
+    if sys.stdout.isatty():
+        from rich.console import Console
+
+        Console().print(table(headers, rows))
+        return
+    plain = [[visible(c if isinstance(c, str) else c[0]) for c in row] for row in [headers, *rows]]
+    widths = [max(map(len, column)) for column in zip(*plain, strict=True)]
+    for line in plain:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+SESSION_HEADERS = ("ID", "NAME", "STATUS", "FOR", "ACTIVITY")
+
+
+def most_urgent_first(sessions: list[shapes.Session]) -> list[shapes.Session]:
+    return sorted(sessions, key=lambda s: (_ORDER[s["status"]], s["statusSince"]))
+
+
+def session_row(session: shapes.Session) -> Row:
+    remarks = []
+    if count := session["liveSubagents"]:
+        remarks.append(f"{count} sub-agent{'s' * (count > 1)}")
+    if count := session["queuedMessages"]:
+        remarks.append(f"{count} message{'s' * (count > 1)} waiting")
+    if session["exitCode"]:
+        remarks.append(f"exit code {session['exitCode']}")
+    words = [f"[{remark}]" for remark in remarks]
+    words += [text for text in (session["activity"], session["statusNote"]) if text]
+    return (
+        (session["id"][:8], "dim"),
+        (session["name"], "bold"),
+        (status_of(session), _STYLES[session["status"]]),
+        age(session["statusSince"]),
+        " ".join(words),
+    )

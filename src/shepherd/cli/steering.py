@@ -1,0 +1,156 @@
+"""Commands that start agents, talk to them and put them away."""
+
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shepherd.cli import answering
+from shepherd.cli.arguments import AsJson, FromFile, SessionName, Words, given_text
+from shepherd.cli.connection import connect
+from shepherd.cli.output import quoted, say, say_json, status_of
+from shepherd.domain import shapes
+from shepherd.domain.errors import WrongState
+
+app = typer.Typer()
+
+_CONFIRM_PATIENCE_S = 25
+
+
+@app.command()
+def new(
+    prompt: Words = None,
+    file: FromFile = None,
+    repo: Annotated[Path, typer.Option("--repo", "-r", help="A folder of the repo.")] = Path(),
+    base: Annotated[
+        str | None, typer.Option("--base", "-b", help="The branch to start from. Default: current.")
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option("--name", "-n", help="Default: from the prompt.")
+    ] = None,
+    model: Annotated[str | None, typer.Option("--model", "-m", help="As for claude.")] = None,
+    effort: Annotated[shapes.Effort | None, typer.Option(help="As for claude.")] = None,
+    permission_mode: Annotated[
+        shapes.PermissionMode | None, typer.Option(help="As for claude.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Start an agent on its own branch and copy of the repo."""
+    text, client = given_text(prompt, file), connect()
+    session = client.create_session(
+        repo, text, name=name, base_branch=base, model=model, effort=effort,
+        permission_mode=permission_mode,
+    )  # fmt: skip
+    if as_json:
+        say_json(session)
+        return
+    say(f"Started {session['name']} on {session['branch']}, from {session['baseBranch']}.")
+    if session["statusNote"]:
+        say(session["statusNote"])
+    if session["status"] == "blocked":
+        answering.offer(client, [r for r in client.requests() if r["sessionId"] == session["id"]])
+    else:
+        say(f"Follow it with `shepherd ls --watch` or `shepherd attach {quoted(session['name'])}`.")
+
+
+@app.command()
+def send(
+    session: SessionName, text: Words = None, file: FromFile = None, as_json: AsJson = False
+) -> None:
+    """Send a message. It is typed when that is safe, and confirmed by the agent."""
+    words, client = given_text(text, file), connect()
+    session_id = client.find(session)["id"]
+    with client.events() as stream, suppress(TimeoutError):
+        message_id = client.send(session_id, words)
+        deadline = time.monotonic() + _CONFIRM_PATIENCE_S
+        while True:
+            message = next(m for m in client.messages(session_id) if m["id"] == message_id)
+            if message["state"] != "queued" or message["note"]:
+                break
+            while stream.next_about(session_id, deadline)["event"] == "session:hook":
+                pass
+    if as_json:
+        say_json(message)
+    elif message["state"] == "failed":
+        raise WrongState(f"The message failed. {message['note']}")
+    else:
+        say(f"{message['state'].capitalize()}. {message['note'] or ''}".rstrip())
+    sys.exit(message["state"] == "failed")
+
+
+@app.command()
+def broadcast(
+    text: Words = None,
+    file: FromFile = None,
+    to: Annotated[list[str] | None, typer.Option(help="A session. Default: all of them.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Send one message to many agents."""
+    words, client = given_text(text, file), connect()
+    sessions = [client.find(name) for name in to] if to else client.sessions()
+    counts = client.broadcast(words, [session["id"] for session in sessions])
+    if as_json:
+        say_json(counts)
+    else:
+        say("{delivered} delivered, {queued} queued, {offline} offline.".format(**counts))
+
+
+@app.command()
+def interrupt(session: SessionName) -> None:
+    """Stop what an agent is doing, as Esc does."""
+    client = connect()
+    found = client.find(session)
+    client.interrupt(found["id"])
+    say(f"{found['name']} is {status_of(client.session(found['id']))}.")
+
+
+@app.command()
+def halt() -> None:
+    """Interrupt every running agent, and its sub-agents."""
+    client = connect()
+    say(f"Interrupted {client.halt()}.")
+    if left := [s["name"] for s in client.sessions() if s["status"] == "running"]:
+        say(f"Still running: {', '.join(left)}. See `shepherd ls`.")
+
+
+@app.command()
+def resume(session: SessionName) -> None:
+    """Start an ended agent again, in the same conversation."""
+    client = connect()
+    say(f"Resumed {client.resume(client.find(session)['id'])['name']}.")
+
+
+@app.command()
+def rename(
+    session: SessionName, name: Annotated[str, typer.Argument(help="The new name.")]
+) -> None:
+    """Rename a session, and its branch unless that has been pushed."""
+    client = connect()
+    renamed = client.rename(client.find(session)["id"], name)
+    say(
+        f"Renamed to {renamed['name']}"
+        + (f", on {renamed['branch']}." if renamed["branch"] else ".")
+    )
+
+
+@app.command()
+def archive(
+    sessions: Annotated[list[str], typer.Argument(metavar="SESSION...", help="Names or ids.")],
+) -> None:
+    """Stop agents and put their workspaces away. No work is lost."""
+    client = connect()
+    for found in [client.find(name) for name in sessions]:
+        client.archive(found["id"])
+        way_back = f" `shepherd restore {quoted(found['name'])}` brings it back."
+        say(f"Archived {found['name']}.{'' if found['external'] else way_back}")
+
+
+@app.command()
+def restore(session: SessionName) -> None:
+    """Bring back an archived session with all its files, and resume it."""
+    client = connect()
+    restored = client.restore(client.find(session, prefer_archived=True)["id"])
+    say(f"Restored {restored['name']} in {restored['worktreePath']}.")

@@ -1,0 +1,136 @@
+"""Commands that put a person at an agent's terminal."""
+
+import json
+import os
+import subprocess
+import sys
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shepherd.claude.overlay import build_hooks_fragment, build_overlay
+from shepherd.cli.arguments import SessionName
+from shepherd.cli.connection import connect
+from shepherd.cli.output import quoted, say, say_json
+from shepherd.domain.errors import BadInput, WrongState
+from shepherd.home import Home
+
+app = typer.Typer()
+
+
+@app.command()
+def attach(session: SessionName) -> None:
+    """Open an agent's terminal. Ctrl-Q detaches, and the agent keeps running."""
+    from shepherd.tools.tmux import Tmux, target
+
+    client = connect()
+    found = client.find(session)
+    name = quoted(found["name"])
+    if found["external"]:
+        raise WrongState(f"{name} runs in a terminal of its own. Go there.")
+    if found["reason"] in ("exited", "lost", "archived"):
+        way_back = "restore" if found["archivedAt"] else "resume"
+        raise WrongState(f"{name} has ended. `shepherd {way_back} {name}` starts it again.")
+    if found["claudeSessionId"] is None:
+        raise WrongState(f"{name} has not started yet. See `shepherd answer {name}`.")
+    if not client.is_local:
+        raise WrongState("The server is on another machine. Run `shepherd attach` there.")
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise BadInput(f"Attaching takes a terminal. `shepherd screen {name}` prints the screen.")
+    # Straight to tmux, so that the terminal outlasts the server.
+    tmux, pane = Tmux(client.home.path), target(found["id"])
+    env = {key: value for key, value in os.environ.items() if key not in ("TMUX", "SHEPHERD_TOKEN")}
+    hint = ("set-option", "-t", pane, "status")
+    try:
+        attaching = tmux.argv(*hint, "on", ";", "attach-session", "-t", pane)
+        code = subprocess.call(attaching, cwd=tmux.folder, env=env)
+    finally:
+        subprocess.call(
+            tmux.argv(*hint, "off"), cwd=tmux.folder, env=env, stderr=subprocess.DEVNULL
+        )
+    raise typer.Exit(code)
+
+
+@app.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
+def watch(
+    args: Annotated[list[str] | None, typer.Argument(help="Passed on to claude.")] = None,
+    name: Annotated[str | None, typer.Option(help="Default: this folder's name.")] = None,
+) -> None:
+    """Run claude in this terminal and folder, and supervise it like any other agent."""
+    import asyncio
+
+    from shepherd.claude.command import agent_environment
+    from shepherd.domain.names import first_free, slug
+    from shepherd.hosts.installed_claude import ClaudeFinder
+    from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, RunFolder
+
+    args = args[1:] if args and args[0] == "claude" else args or []
+    if any(arg.partition("=")[0] == "--settings" for arg in args):
+        raise BadInput(
+            "Shepherd's hooks take --settings. Put yours in .claude/settings.local.json."
+        )
+    home = Home.find()
+    env = agent_environment(os.environ, home.setting("token") or home.stored_token())
+    env |= {key: os.environ[key] for key in ("TMUX", "TMUX_PANE") if key in os.environ}
+    claude = asyncio.run(ClaudeFinder(home.setting("claude") or "claude", env).find())
+    client = connect()
+    taken = {session["name"] for session in client.sessions()}
+    name = name or first_free(slug(Path.cwd().name)[:60], taken.__contains__)
+    session = client.create_external_session(name)
+    # Its hooks go to a sidecar, so that they neither wait for the server nor get lost without it.
+    hook = session["settings"]["hooks"]["Stop"][0]["hooks"][0]
+    signed = "headers" in hook
+    overlay = build_overlay(
+        base_url=SIDECAR_URL,
+        session_id=session["id"],
+        token=session["token"] if signed else None,
+        version=claude.version,
+    )
+    folder = RunFolder(home.runs / session["id"])
+    spec = LaunchSpec(
+        session_id=session["id"],
+        run=1,
+        token=session["token"],
+        executable=claude.path,
+        args=args,
+        overlay=json.dumps(overlay),
+        hooks_need_token=signed,
+        env=env,
+        cwd=str(Path.cwd()),
+        home=str(home.path) if client.is_local else None,
+        ingress_url=None if client.is_local else client.url,
+        attended=True,
+    )
+    folder.write_spec(spec)
+    say(f"Shepherd supervises this as {name}.")
+    os.execve(sys.executable, folder.sidecar_argv(), env)
+
+
+@app.command()
+def hooks(
+    session: Annotated[
+        str, typer.Argument(help="A session's name, or its whole id.")
+    ] = "SESSION_ID",
+    url: Annotated[str | None, typer.Option(help="Default: this machine's ingress.")] = None,
+    no_auth: Annotated[bool, typer.Option("--no-auth", help="Leave the header out.")] = False,
+) -> None:
+    """Print the hooks overlay, as settings for `claude --settings`. It holds no token."""
+    from shepherd.settings import load_settings
+
+    if session != "SESSION_ID" and not _is_whole_id(session):
+        session = connect().find(session)["id"]
+    home = Home.find()
+    if url is None and (address := home.address()):
+        url, no_auth = address.ingress_url, no_auth or not address.auth
+    url = url or f"http://127.0.0.1:{load_settings(home).ingress_port}"
+    token = None if no_auth else ""
+    say_json({"hooks": build_hooks_fragment(base_url=url, session_id=session, token=token)})
+
+
+def _is_whole_id(text: str) -> bool:
+    with suppress(ValueError):
+        return str(uuid.UUID(text)) == text
+    return False

@@ -1,0 +1,280 @@
+"""One method for each route."""
+
+import json
+import os
+import time
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, cast
+from urllib.parse import quote
+
+import httpx
+
+from shepherd.client.errors import ApiError, ServerUnreachable
+from shepherd.domain import shapes
+from shepherd.domain.errors import BadInput, NotFound
+from shepherd.domain.text import suggest
+from shepherd.home import Home
+
+if TYPE_CHECKING:
+    from shepherd.client.stream import EventStream
+
+_PAGE = 1_000
+
+
+class Client:
+    """Finds the local server and its token by itself, unless given ``url`` or ``token``."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        home: str | Path | None = None,
+        timeout_s: float = 120,
+    ) -> None:
+        self.home = Home.find(home)
+        self._url = url or self.home.setting("url")
+        self._token = token or self.home.setting("token")
+        remote = bool(self._url and self._url.startswith("https:"))
+        # Loading certificates is slow, and a proxy must not be handed a loopback request's token.
+        self._http = httpx.Client(timeout=timeout_s, verify=remote, trust_env=remote)
+
+    @property
+    def is_local(self) -> bool:
+        """Whether it talks to the server of this machine's state folder."""
+        if self._url is None:
+            return True
+        address = self.home.address()
+        named = self._url.rstrip("/").replace("//localhost:", "//127.0.0.1:")
+        return address is not None and named == address.url
+
+    @property
+    def url(self) -> str:
+        if self._url:
+            return self._url.rstrip("/")
+        if address := self.home.address():
+            return address.url
+        raise ServerUnreachable(
+            f"No server runs on {self.home.path}. Start it with `shepherd serve`."
+        )
+
+    @property
+    def headers(self) -> dict[str, str]:
+        # The token file is for this state folder's server, and is sent to no other.
+        token = self._token or (self.home.stored_token() if self.is_local else None)
+        return {"Authorization": f"Bearer {token}"} if token else {}
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def call(
+        self, method: str, path: str, body: Mapping[str, Any] | None = None, **query: Any
+    ) -> Any:
+        """Call any route. Fields that are None are left out."""
+        url, headers = self.url, self.headers | {"Content-Type": "application/json"}
+        content = (
+            None if body is None else json.dumps({k: v for k, v in body.items() if v is not None})
+        )
+        try:
+            response = self._http.request(
+                method, url + path, content=content, params=query, headers=headers
+            )
+        except (httpx.TransportError, httpx.InvalidURL) as error:
+            raise ServerUnreachable(
+                f"The server at {url} did not answer ({error}). Check it with `shepherd doctor`."
+            ) from None
+        if not response.is_success:
+            raise ApiError(response.status_code, response.content)
+        return response.json()
+
+    def health(self) -> bool:
+        try:
+            return bool(self.call("GET", "/api/health")["ok"])
+        except ServerUnreachable:
+            return False
+
+    def create_session(
+        self,
+        repo_path: str | Path,
+        prompt: str = "",
+        *,
+        name: str | None = None,
+        base_branch: str | None = None,
+        model: str | None = None,
+        effort: shapes.Effort | None = None,
+        permission_mode: shapes.PermissionMode | None = None,
+        sandbox_profile: shapes.SandboxProfile | None = None,
+    ) -> shapes.Session:
+        body = {
+            "repoPath": _whole_path(repo_path),
+            "prompt": prompt,
+            "name": name,
+            "baseBranch": base_branch,
+            "model": model,
+            "effort": effort,
+            "permissionMode": permission_mode,
+            "sandboxProfile": sandbox_profile,
+        }
+        return cast(shapes.Session, self.call("POST", "/api/sessions", body))
+
+    def create_external_session(self, name: str | None = None) -> shapes.ExternalSession:
+        body = {"external": True, "name": name}
+        return cast(shapes.ExternalSession, self.call("POST", "/api/sessions", body))
+
+    def sessions(self, *, archived: bool = False) -> list[shapes.Session]:
+        return cast(list[shapes.Session], self.call("GET", "/api/sessions", archived=archived))
+
+    def session(self, session_id: str) -> shapes.Session:
+        return cast(shapes.Session, self.call("GET", _path(session_id)))
+
+    def find(self, name_or_id: str, *, prefer_archived: bool = False) -> shapes.Session:
+        """Find a session by its name, or by the start of its id. Of one name, the latest wins."""
+        sessions = self.sessions(archived=True)
+        if named := [s for s in reversed(sessions) if s["name"] == _composed(name_or_id)]:
+            return min(named, key=lambda s: bool(s["archivedAt"]) != prefer_archived)
+        fitting = [s for s in sessions if name_or_id and s["id"].startswith(name_or_id)]
+        if len(fitting) > 1:
+            names = ", ".join(session["name"] for session in fitting)
+            raise BadInput(f"`{name_or_id}` starts the ids of {names}. Give more of it, or a name.")
+        if not fitting:
+            hint = suggest(name_or_id, (s["name"] for s in sessions)) or " See `shepherd ls --all`."
+            raise NotFound(f"No session has the name or id `{name_or_id}`.{hint}")
+        return fitting[0]
+
+    def rename(self, session_id: str, name: str) -> shapes.Session:
+        answer = self.call("POST", _path(session_id, "/rename"), {"name": name})
+        return cast(shapes.Session, answer["session"])
+
+    def interrupt(self, session_id: str) -> None:
+        self.call("POST", _path(session_id, "/interrupt"))
+
+    def halt(self) -> int:
+        return int(self.call("POST", "/api/halt")["halted"])
+
+    def resume(self, session_id: str) -> shapes.Session:
+        return cast(shapes.Session, self.call("POST", _path(session_id, "/resume")))
+
+    def archive(self, session_id: str) -> None:
+        self.call("DELETE", _path(session_id))
+
+    def restore(self, session_id: str) -> shapes.Session:
+        return cast(shapes.Session, self.call("POST", _path(session_id, "/restore")))
+
+    def send(self, session_id: str, text: str) -> str:
+        """Queue a message, and return its id."""
+        return str(self.call("POST", _path(session_id, "/reply"), {"text": text})["messageId"])
+
+    def broadcast(self, text: str, session_ids: Sequence[str]) -> shapes.Broadcast:
+        body = {"text": text, "ids": list(session_ids)}
+        return cast(shapes.Broadcast, self.call("POST", "/api/broadcast", body))
+
+    def messages(self, session_id: str) -> list[shapes.Message]:
+        return cast(list[shapes.Message], self.call("GET", _path(session_id, "/messages")))
+
+    def screen(self, session_id: str) -> str:
+        return str(self.call("GET", _path(session_id, "/screen"))["text"])
+
+    def requests(self) -> list[shapes.Request]:
+        return cast(list[shapes.Request], self.call("GET", "/api/requests"))
+
+    def answer(
+        self,
+        request_id: str,
+        decision: shapes.Decision = "allow",
+        *,
+        message: str | None = None,
+        remember: bool = False,
+        answers: Mapping[str, str] | None = None,
+        option: int | str | None = None,
+        permission_mode: shapes.PermissionMode | None = None,
+    ) -> None:
+        body = {
+            "decision": decision,
+            "message": message,
+            "remember": remember,
+            "answers": dict(answers or {}),
+            "option": option,
+            "permissionMode": permission_mode,
+        }
+        self.call("POST", f"/api/requests/{quote(request_id, safe='')}/answer", body)
+
+    def timeline(self, session_id: str, after: int = 0) -> Iterator[shapes.Event]:
+        """Yield the stored events after ``after``, oldest first, fetching page by page."""
+        while True:
+            page = self.call("GET", _path(session_id, "/events"), after=after, limit=_PAGE)
+            yield from page
+            if len(page) < _PAGE:
+                return
+            after = page[-1]["seq"]
+
+    def event(self, session_id: str, seq: int) -> shapes.Event:
+        """Return one event with its whole payload."""
+        return cast(shapes.Event, self.call("GET", _path(session_id, f"/events/{seq}")))
+
+    def subagents(self) -> dict[str, list[shapes.Subagent]]:
+        return cast(dict[str, list[shapes.Subagent]], self.call("GET", "/api/subagents"))
+
+    def repo_config(self, repo_path: str | Path) -> shapes.Json:
+        return cast(shapes.Json, self.call("GET", "/api/repo-config", repo=_whole_path(repo_path)))
+
+    def set_repo_config(self, repo_path: str | Path, values: shapes.Json) -> None:
+        self.call("PUT", "/api/repo-config", values, repo=_whole_path(repo_path))
+
+    def cleanup_preview(self) -> shapes.Cleanup:
+        return cast(shapes.Cleanup, self.call("GET", "/api/cleanup"))
+
+    def clean_up(self, paths: Sequence[str]) -> list[str]:
+        """Remove paths that the preview listed, and return those that were removed."""
+        return cast(list[str], self.call("POST", "/api/cleanup", {"paths": list(paths)})["removed"])
+
+    def events(self, after: int | None = None) -> "EventStream":
+        """Follow the event stream from ``after``, or from now. It outlasts server restarts."""
+        from shepherd.client.stream import EventStream
+
+        start = self.call("GET", "/api/stream")["seq"] if after is None else after
+        return EventStream(lambda: (self.url, self.headers), start)
+
+    def wait(self, session_id: str, *until: str, timeout_s: float | None = None) -> shapes.Session:
+        """Return the session once it has one of these statuses or reasons, or has ended.
+
+        With none given, wait until it stops running and has taken every message that it can.
+        Raises TimeoutError.
+        """
+        deadline = None if timeout_s is None else time.monotonic() + timeout_s
+        with self.events() as stream:
+            while True:
+                with suppress(ServerUnreachable):
+                    session = self.session(session_id)
+                    if _has_arrived(session, until):
+                        return session
+                stream.next_about(session_id, deadline)
+
+
+def _has_arrived(session: shapes.Session, until: Sequence[str]) -> bool:
+    status, reason = session["status"], session["reason"]
+    if reason in ("exited", "lost", "archived") or status in until or reason in until:
+        return True
+    return (
+        not until and status != "running" and (status == "blocked" or not session["queuedMessages"])
+    )
+
+
+def _path(session_id: str, rest: str = "") -> str:
+    return f"/api/sessions/{quote(session_id, safe='')}{rest}"
+
+
+def _whole_path(path: str | Path) -> str:
+    return str(path) if str(path).startswith("~") else os.path.abspath(path)  # noqa: PTH100
+
+
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)

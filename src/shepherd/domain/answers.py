@@ -1,0 +1,28 @@
+"""A person's answer to a request."""
+
+from msgspec import Struct
+
+from shepherd.domain.errors import BadInput
+from shepherd.domain.shapes import Decision, PermissionMode
+
+
+class Answer(Struct, frozen=True, kw_only=True):
+    decision: Decision
+    message: str | None = None
+    remember: bool = False
+    answers: dict[str, str] = {}
+    option: int | str | None = None
+    permission_mode: PermissionMode | None = None
+
+
+def option_index(options: tuple[str, ...], option: int | str) -> int:
+    """Find an option by its label, or by its number counted from 1."""
+    wanted = str(option).strip().casefold()
+    labels = [label.casefold() for label in options]
+    if isinstance(option, str) and wanted in labels:
+        return labels.index(wanted)
+    numbers = [str(number) for number in range(1, len(options) + 1)]
+    if wanted in numbers:
+        return numbers.index(wanted)
+    listed = ", ".join(f"{n} ({label})" for n, label in zip(numbers, options, strict=True))
+    raise BadInput(f"There is no option {option!r}. Choose from: {listed or 'none'}.")

@@ -1,0 +1,55 @@
+"""Errors whose text names the cause and the remedy, in words that any client can show."""
+
+
+class ShepherdError(Exception):
+    """``status`` is the HTTP status. ``detail`` holds the remedy where the text is fixed."""
+
+    status = 400
+
+    def __init__(self, message: str, detail: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return f"{self.message}: {self.detail}" if self.detail else self.message
+
+
+class BadInput(ShepherdError):
+    status = 400
+
+
+class Unauthorized(ShepherdError):
+    status = 401
+
+    def __init__(self, detail: str) -> None:
+        super().__init__("unauthorized", detail)
+
+
+class Forbidden(ShepherdError):
+    status = 403
+
+
+class NotFound(ShepherdError):
+    status = 404
+
+
+class SessionNotFound(NotFound):
+    def __init__(self) -> None:
+        super().__init__("session not found", "List the sessions with `shepherd ls --all`.")
+
+
+class WrongState(ShepherdError):
+    status = 409
+
+
+class ToolFailed(WrongState):
+    """git, tmux or claude is missing, or could not do what was asked."""
+
+
+class TooLarge(ShepherdError):
+    status = 413
+
+
+class StorageFailed(ShepherdError):
+    status = 503

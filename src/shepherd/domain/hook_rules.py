@@ -1,0 +1,181 @@
+"""What each hook event means. Events may repeat, arrive late or come from a nested run."""
+
+from msgspec.structs import replace
+
+from shepherd.domain import observations as seen
+from shepherd.domain.state import AgentState, AllowHold, Call, OpenRequest, SubagentRecord
+from shepherd.domain.step import MAX_CALLS, MAX_SUBAGENTS, MAX_TASKS, Step
+
+
+def apply_hook(step: Step, hook: seen.Hook) -> None:
+    state = step.state
+    if not _is_ours(state, hook):
+        if isinstance(hook, seen.PermissionRequested):
+            step.release(hook.hold)
+        return
+    if state.ended:  # The user has run `claude` again with an external session's overlay.
+        step.enter("ready")
+    state.claude_session_id, state.switching = hook.claude_session_id, False
+    state.hook_at = state.progress_at = hook.at
+    state.retrying = state.stalled = False
+    if hook.agent_id:
+        _note_subagent(step, hook, hook.agent_id)
+
+    match hook:
+        case seen.ConversationStarted():
+            step.close(lambda request: request.origin == "screen")
+            if hook.cleared or (state.phase == "starting" and not state.awaits_prompt):
+                step.end_turn("ready")
+        case seen.ConversationEnded(another_follows=True):
+            state.switching = True
+        case seen.ConversationEnded() if not state.has_sidecar:
+            step.end_process("exited")
+        case seen.PromptSubmitted():
+            _prompt_submitted(step, hook)
+        case seen.ToolStarted():
+            _tool_started(step, hook)
+        case seen.ToolEnded():
+            _tool_ended(step, hook)
+        case seen.PermissionRequested():
+            _permission_requested(step, hook)
+        case seen.InputAwaited() if state.view is None and not state.requests:
+            _input_awaited(step, hook)  # Where polling works, it knew seconds ago.
+        case seen.TurnEnded(agent_id=None):
+            _turn_ended(step, hook)
+        case seen.TurnEnded() | seen.SubagentEnded() if hook.agent_id in state.subagents:
+            step.end_subagent(hook.agent_id, presumed=False)
+        case seen.SubagentStarted() if state.phase in ("starting", "ready"):
+            step.enter("working")
+
+    if not any(request.origin == "screen" for request in state.requests):
+        state.source = "hook"
+
+
+def _is_ours(state: AgentState, hook: seen.Hook) -> bool:
+    """Tell the agent's own events from stragglers and those of a `claude -p` that it runs."""
+    same = hook.claude_session_id == state.claude_session_id
+    if state.ended:
+        begins = isinstance(hook, seen.ConversationStarted | seen.PromptSubmitted)
+        return state.phase == "exited" and not state.has_sidecar and (begins or not same)
+    cleared = isinstance(hook, seen.ConversationStarted) and hook.cleared
+    return same or cleared or state.switching or state.claude_session_id is None
+
+
+def _note_subagent(step: Step, hook: seen.Hook, agent_id: str) -> None:
+    roster = step.state.subagents
+    if record := roster.get(agent_id):
+        # A finished sub-agent can be given more work under its old id.
+        works = isinstance(hook, seen.ToolStarted) and hook.call_id not in step.state.ended_calls
+        ends = isinstance(hook, seen.SubagentEnded | seen.TurnEnded | seen.ToolEnded)
+        if works or (record.presumed_ended and not ends):
+            roster[agent_id] = replace(record, ended_at=None, presumed_ended=False)
+    elif hook.agent_type or isinstance(hook, seen.SubagentStarted):  # Compaction has no type.
+        if len(roster) >= MAX_SUBAGENTS:
+            del roster[min(roster, key=lambda key: roster[key].ended_at is None)]
+        roster[agent_id] = SubagentRecord(type=hook.agent_type, started_at=hook.at)
+
+
+def _work(step: Step, hook: seen.Hook) -> None:
+    if hook.agent_id is None:
+        step.enter("working")
+    step.close(lambda request: request.origin == "notice")
+
+
+def _prompt_submitted(step: Step, hook: seen.PromptSubmitted) -> None:
+    state = step.state
+    state.tasks = [task for task in state.tasks if task not in hook.ended_tasks]
+    step.presume_ended(key for key in state.live_subagents if key in hook.ended_tasks)
+    if hook.agent_id is None:
+        mid_turn = state.phase == "working" and hook.prompt_id == state.prompt_id
+        if not hook.ended_tasks:
+            state.prompt_queued = mid_turn and hook.prompt_id is not None
+        state.prompt_id = hook.prompt_id
+    _work(step, hook)
+
+
+def _tool_started(step: Step, hook: seen.ToolStarted) -> None:
+    calls = step.state.calls
+    if hook.call_id in step.state.ended_calls:
+        return
+    if len(calls) >= MAX_CALLS:
+        del calls[next(iter(calls))]
+    calls[hook.call_id] = Call(hook.tool, hook.agent_id)
+    _work(step, hook)
+
+
+def _tool_ended(step: Step, hook: seen.ToolEnded) -> None:
+    state = step.state
+    if hook.call_id in state.ended_calls:
+        return
+    if hook.call_id:
+        step.end_call(hook.call_id)
+
+    def was_for_this_call(request: OpenRequest) -> bool:
+        if request.call_id:
+            return request.call_id == hook.call_id
+        return (request.agent_id, request.tool_name) == (hook.agent_id, hook.tool_name)
+
+    step.close(was_for_this_call)
+    if hook.started_task in state.subagents:
+        record = state.subagents[hook.started_task]
+        state.subagents[hook.started_task] = replace(record, description=hook.task_description)
+    if hook.agent_id is None:
+        state.prompt_queued = False  # It joins the turn along with this result.
+        if hook.started_task:
+            state.tasks = [*state.tasks, hook.started_task][-MAX_TASKS:]
+    _work(step, hook)
+
+
+def _permission_requested(step: Step, hook: seen.PermissionRequested) -> None:
+    state, tool = step.state, hook.tool
+    _work(step, hook)
+    step.close(lambda r: (r.origin, r.agent_id, r.digest) == ("hook", hook.agent_id, tool.digest))
+    # Polling may have seen the dialog first, if this event was held up.
+    step.close(lambda request: (request.origin, request.kind) == ("screen", hook.kind))
+    if hook.hold is not None and hook.kind == "permission" and hook.likeness in state.remembered:
+        step.effects.append(AllowHold(hook.hold))
+        return
+    # The event names no call, so take the running one that fits it best, the latest if several do.
+    fitting = [
+        (call.tool.digest == tool.digest, position, call_id)
+        for position, (call_id, call) in enumerate(state.calls.items())
+        if (call.agent_id, call.tool.name) == (hook.agent_id, tool.name)
+    ]
+    request = OpenRequest(
+        kind=hook.kind,
+        origin="hook",
+        created_at=hook.at,
+        summary=tool.summary,
+        tool_name=tool.name,
+        agent_id=hook.agent_id,
+        call_id=max(fitting)[2] if fitting else None,
+        digest=tool.digest,
+        likeness=hook.likeness,
+        needle=hook.needle,
+        hold=hook.hold,
+    )
+    step.open(request, hook.input)
+
+
+def _input_awaited(step: Step, hook: seen.InputAwaited) -> None:
+    if hook.kind:
+        step.open_dialog(seen.Dialog(kind=hook.kind, title=hook.message), "notice")
+    elif step.state.phase == "working":
+        step.end_turn("finished")
+
+
+def _turn_ended(step: Step, hook: seen.TurnEnded) -> None:
+    state = step.state
+    # Two things start another turn at once: a queued prompt, and a task that ended mid-turn.
+    # Count on them only where polling will correct the guess.
+    can_guess = state.view is not None
+    if hook.ending == "finished":
+        unheard_of = state.tasks if can_guess else []
+        state.tasks = list(dict.fromkeys([*unheard_of, *hook.running_tasks]))[-MAX_TASKS:]
+        alive = list(hook.running_tasks)
+    else:
+        alive = state.tasks
+    step.presume_ended(key for key in state.live_subagents if key not in alive)
+    goes_on = can_guess and state.prompt_queued and hook.ending == "finished"
+    step.end_turn("working" if goes_on else hook.ending, hook.message)
+    state.prompt_queued = False

@@ -1,0 +1,174 @@
+"""Everything that the reducer can be told about an agent."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from shepherd.domain.shapes import Json, RequestKind
+
+Ending = Literal["finished", "interrupted", "limit", "error"]
+View = Literal["working", "background", "idle", "dialog"]
+
+
+class Observation(Struct, frozen=True, kw_only=True):
+    at: int
+
+
+# From hooks
+
+
+class Hook(Observation, frozen=True, kw_only=True):
+    """Any hook event. One that Shepherd does not know is only a sign of life."""
+
+    claude_session_id: str
+    agent_id: str | None = None
+    agent_type: str = ""
+
+
+class ConversationStarted(Hook, frozen=True, kw_only=True):
+    cleared: bool = False
+
+
+class ConversationEnded(Hook, frozen=True, kw_only=True):
+    another_follows: bool = False
+
+
+class PromptSubmitted(Hook, frozen=True, kw_only=True):
+    prompt: str = ""
+    prompt_id: str | None = None
+    ended_tasks: tuple[str, ...] = ()  # Set when this is no prompt but news of background work.
+
+
+class ToolUse(Struct, frozen=True, kw_only=True):
+    name: str
+    summary: str = ""
+    digest: str = ""  # Equal for calls with equal input.
+
+
+class ToolStarted(Hook, frozen=True, kw_only=True):
+    call_id: str
+    tool: ToolUse
+
+
+class ToolEnded(Hook, frozen=True, kw_only=True):
+    call_id: str
+    tool_name: str
+    started_task: str | None = None
+    task_description: str = ""
+
+
+class PermissionRequested(Hook, frozen=True, kw_only=True):
+    kind: RequestKind
+    tool: ToolUse
+    input: Json
+    likeness: str = ""  # Equal for calls that a remembered answer covers.
+    needle: str = ""  # Text that this request's dialog shows, without white space.
+    hold: int | None = None  # The number by which the sidecar holds the hook open.
+
+
+class InputAwaited(Hook, frozen=True, kw_only=True):
+    """A late notice that a dialog is open or, with no kind, that the prompt is waiting."""
+
+    kind: RequestKind | None
+    message: str = ""
+
+
+class TurnEnded(Hook, frozen=True, kw_only=True):
+    ending: Ending
+    message: str = ""
+    running_tasks: tuple[str, ...] = ()
+
+
+class SubagentStarted(Hook, frozen=True, kw_only=True):
+    pass
+
+
+class SubagentEnded(Hook, frozen=True, kw_only=True):
+    pass
+
+
+# From polling
+
+
+class Dialog(Struct, frozen=True, kw_only=True):
+    kind: RequestKind
+    title: str
+    text: str = ""
+    options: tuple[str, ...] = ()
+    selected: int | None = None
+    ticked: tuple[int, ...] | None = None  # None unless several options may be chosen.
+    content: str = ""  # The text and options without white space: the same at any width.
+    tool_name: str | None = None
+    input: Json = {}
+
+
+class Screen(Struct, frozen=True, kw_only=True):
+    draft: str | None = None  # What the input box holds. None when no box is drawn.
+    dialog: Dialog | None = None
+    busy: bool = False
+    background: bool = False
+    retrying: bool = False
+    ending: Ending | None = None  # How the last turn on screen ended.
+    last_words: str = ""
+    progress: int = 0  # Changes with the conversation, but not with spinners and timers.
+
+
+class OwnReport(Struct, frozen=True, kw_only=True):
+    """What the agent says of itself in its status file."""
+
+    view: View
+    since: int = 0
+    waiting_for: RequestKind = "dialog"
+    claude_session_id: str | None = None
+
+
+class Polled(Observation, frozen=True, kw_only=True):
+    """One look at an agent, which is also the tick of the clock."""
+
+    report: OwnReport | None = None
+    screen: Screen | None = None
+    attended: bool = False  # A person has the terminal open.
+    stall_after_ms: int = 600_000
+
+
+# From the sidecar and from Shepherd's own actions
+
+
+class Launched(Observation, frozen=True, kw_only=True):
+    claude_session_id: str | None = None
+    with_prompt: bool = False
+
+
+class ProcessEnded(Observation, frozen=True, kw_only=True):
+    how: Literal["exited", "lost"]
+    exit_code: int | None = None
+    message: str = ""
+
+
+class HoldEnded(Observation, frozen=True, kw_only=True):
+    hold: int
+    how: Literal["answered", "dropped", "released"]
+
+
+class ConsentNeeded(Observation, frozen=True, kw_only=True):
+    dialog: Dialog
+
+
+class Answered(Observation, frozen=True, kw_only=True):
+    """Shepherd answered a request by some other way than its hook."""
+
+    request_id: str
+
+
+class Remembered(Observation, frozen=True, kw_only=True):
+    likeness: str
+
+
+class PhaseSeen(Observation, frozen=True, kw_only=True):
+    """With no hook to say so, a message reached the agent or an interrupt stopped it."""
+
+    phase: Literal["working", "interrupted"]
+
+
+class Archived(Observation, frozen=True, kw_only=True):
+    pass

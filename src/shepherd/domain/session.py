@@ -1,0 +1,120 @@
+"""Shepherd's record of one task. It is stored as JSON: give a new field a default."""
+
+from msgspec import Struct
+
+from shepherd.domain import shapes
+from shepherd.domain.state import AgentState
+
+
+class Workspace(Struct, kw_only=True):
+    repo_path: str
+    base_branch: str
+    base_commit: str
+    branch: str
+    path: str
+    included: list[str] = []  # Ignored files that were copied in. They never enter a snapshot.
+
+
+class Snapshot(Struct, frozen=True, kw_only=True):
+    commit: str  # The files as they stood.
+    head: str
+    head_branch: str | None  # None for a detached HEAD.
+    index_tree: str
+    complete: bool = True  # False if the workspace holds other repos, which git cannot store.
+
+
+class RepoAsks(Struct, frozen=True, kw_only=True):
+    """What a repo's `.shepherd.toml` asks for that takes the user's consent."""
+
+    setup: str | None = None
+    permission_mode: shapes.PermissionMode | None = None
+
+
+class SessionRecord(Struct, kw_only=True):
+    id: str
+    name: str
+    state: AgentState
+    created_at: int
+    updated_at: int
+    prompt: str = ""
+    workspace: Workspace | None = None  # None for an external session.
+    model: str | None = None
+    effort: shapes.Effort | None = None
+    permission_mode: shapes.PermissionMode | None = None
+    sandbox_profile: shapes.SandboxProfile = "trusted"
+    host: str = "local"
+    preparing: bool = False  # Its workspace is being made, and no client knows of it yet.
+    asks: RepoAsks | None = None  # Waits for consent.
+    setup: str | None = None  # Agreed to, and still to be run.
+    token_hash: str | None = None
+    run: int = 0  # Counts launches. Each has its own token and its own spool.
+    on_host: bool = False  # This run may still have a process, a pane or a spool.
+    spooled: int = 0  # The last record of this run's spool that has been stored.
+    event_count: int = 0
+    claude_config_dir: str | None = None
+    hooks_off_because: str | None = None
+    note: str | None = None  # Something about this run that its user would not expect.
+    snapshot: Snapshot | None = None
+    archived_at: int | None = None
+
+    @property
+    def status_note(self) -> str | None:
+        state = self.state
+        if state.ended or state.hook_at:
+            return self.note
+        why = self.hooks_off_because
+        if why is None and state.prompted and state.phase not in ("starting", "ready"):
+            why = "no hook has arrived from this agent (`shepherd doctor` may say why)"
+        return f"Status comes from polling: {why}." if why else self.note
+
+    def shape(self, queued_messages: int = 0) -> shapes.Session:
+        state, workspace = self.state, self.workspace
+        status, reason = state.status
+        return {
+            "id": self.id,
+            "name": self.name,
+            "prompt": self.prompt,
+            "external": workspace is None,
+            "repoPath": workspace.repo_path if workspace else None,
+            "baseBranch": workspace.base_branch if workspace else None,
+            "branch": workspace.branch if workspace else None,
+            "worktreePath": workspace.path if workspace else None,
+            "model": self.model,
+            "effort": self.effort,
+            "permissionMode": self.permission_mode,
+            "sandboxProfile": self.sandbox_profile,
+            "host": self.host,
+            "claudeSessionId": state.claude_session_id,
+            "status": status,
+            "reason": reason,
+            "statusSource": state.source,
+            "statusSince": state.status_at,
+            "statusNote": self.status_note,
+            "activity": state.activity,
+            "liveSubagents": len(state.live_subagents),
+            "queuedMessages": queued_messages,
+            "exitCode": state.exit_code,
+            "snapshot": self.snapshot.commit if self.snapshot else None,
+            "createdAt": self.created_at,
+            "updatedAt": self.updated_at,
+            "archivedAt": self.archived_at,
+        }
+
+
+def roster(state: AgentState) -> list[shapes.Subagent]:
+    """List the sub-agents, oldest first."""
+    entries = []
+    for agent_id, record in state.subagents.items():
+        entry: shapes.Subagent = {
+            "agentId": agent_id,
+            "agentType": record.type,
+            "startedAt": record.started_at,
+        }
+        if record.ended_at is not None:
+            entry["endedAt"] = record.ended_at
+        elif tool := state.current_tool(agent_id):
+            entry["currentTool"] = tool.name
+        if record.description:
+            entry["description"] = record.description
+        entries.append(entry)
+    return entries

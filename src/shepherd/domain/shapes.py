@@ -1,0 +1,132 @@
+"""The JSON that the API answers with. Times are epoch milliseconds."""
+
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict  # Pydantic cannot read typing's before Python 3.12.
+
+Json = dict[str, Any]
+
+Status = Literal["running", "blocked", "idle", "done", "archived"]
+Reason = Literal[
+    "starting", "working", "background", "retrying",
+    "permission", "question", "plan", "dialog", "stalled", "limit", "error",
+    "ready", "interrupted",
+    "finished", "exited", "lost",
+    "archived",
+]  # fmt: skip
+StatusSource = Literal["hook", "poll"]
+RequestKind = Literal["permission", "question", "plan", "dialog"]
+MessageState = Literal["queued", "delivered", "failed"]
+Decision = Literal["allow", "deny"]
+SandboxProfile = Literal["trusted", "standard", "autonomous"]
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
+PermissionMode = Literal[
+    "manual", "default", "plan", "acceptEdits", "auto", "dontAsk", "bypassPermissions"
+]
+
+
+class Session(TypedDict):
+    id: str
+    name: str
+    prompt: str
+    external: bool
+    repoPath: str | None
+    baseBranch: str | None
+    branch: str | None
+    worktreePath: str | None
+    model: str | None
+    effort: Effort | None
+    permissionMode: PermissionMode | None
+    sandboxProfile: SandboxProfile
+    host: str
+    claudeSessionId: str | None
+    status: Status
+    reason: Reason
+    statusSource: StatusSource
+    statusSince: int
+    statusNote: str | None
+    activity: str | None
+    liveSubagents: int
+    queuedMessages: int
+    exitCode: int | None
+    snapshot: str | None
+    createdAt: int
+    updatedAt: int
+    archivedAt: int | None
+
+
+class ExternalSession(Session):
+    token: str
+    settings: Json
+
+
+class Request(TypedDict):
+    id: str
+    sessionId: str
+    kind: RequestKind
+    toolName: str | None
+    input: Json
+    asDialog: bool  # `input` is a dialog's `title`, `text` and `options`, not a tool's input.
+    agentId: str | None
+    summary: str
+    createdAt: int
+
+
+class Subagent(TypedDict):
+    agentId: str
+    agentType: str
+    startedAt: int
+    endedAt: NotRequired[int]
+    currentTool: NotRequired[str]
+    description: NotRequired[str]
+
+
+class Event(TypedDict):
+    seq: int
+    event: str
+    sessionId: str
+    receivedAt: int
+    toolName: NotRequired[str]
+    toolUseId: NotRequired[str]
+    status: NotRequired[Literal["ok", "error"]]
+    durationMs: NotRequired[int]
+    notificationType: NotRequired[str]
+    message: NotRequired[str]
+    source: NotRequired[str]
+    reason: NotRequired[str]
+    agentId: NotRequired[str]
+    agentType: NotRequired[str]
+    summary: NotRequired[str]
+    payload: Json
+    truncated: NotRequired[bool]
+
+
+class Message(TypedDict):
+    id: str
+    text: str
+    state: MessageState
+    note: str | None
+    createdAt: int
+
+
+class Broadcast(TypedDict):
+    delivered: int
+    queued: int
+    offline: int
+    total: int
+
+
+class Frame(TypedDict):
+    seq: int
+    event: str
+    data: Any
+
+
+class CleanupItem(TypedDict):
+    path: str
+    reason: str
+
+
+class Cleanup(TypedDict):
+    remove: list[CleanupItem]
+    keep: list[CleanupItem]

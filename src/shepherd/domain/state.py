@@ -1,0 +1,154 @@
+"""What is known of one agent, the status that follows from it, and the reducer's effects.
+
+The state is stored as JSON: give a new field a default, and never rename one.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from shepherd.domain.observations import ToolUse, View
+from shepherd.domain.shapes import Json, Reason, RequestKind, Status, StatusSource
+
+Phase = Literal[
+    "starting", "ready", "working", "finished", "interrupted", "limit", "error",
+    "exited", "lost", "archived",
+]  # fmt: skip
+Origin = Literal["hook", "screen", "notice", "consent"]
+Outcome = Literal["answered", "gone"]
+
+_STATUS_OF_PHASE: dict[Phase, Status] = {
+    "starting": "running",
+    "working": "running",
+    "limit": "blocked",
+    "error": "blocked",
+    "ready": "idle",
+    "interrupted": "idle",
+    "finished": "done",
+    "exited": "done",
+    "lost": "done",
+    "archived": "archived",
+}
+
+
+class OpenRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str = ""
+    kind: RequestKind
+    origin: Origin
+    created_at: int
+    summary: str
+    tool_name: str | None = None
+    agent_id: str | None = None
+    call_id: str | None = None
+    digest: str = ""
+    likeness: str = ""
+    needle: str = ""
+    hold: int | None = None
+    shown: bool = False  # Its dialog has been seen on the screen.
+
+
+class Call(Struct, frozen=True, omit_defaults=True):
+    tool: ToolUse
+    agent_id: str | None = None
+
+
+class SubagentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    type: str
+    started_at: int
+    ended_at: int | None = None
+    presumed_ended: bool = False  # No hook said so, and any sign of life takes it back.
+    description: str = ""
+
+
+class AgentState(Struct, kw_only=True, omit_defaults=True):
+    request_prefix: str
+    phase: Phase = "ready"
+    phase_at: int = 0
+    status_at: int = 0
+    source: StatusSource = "poll"
+    claude_session_id: str | None = None
+    message: str = ""  # The last answer or error.
+    exit_code: int | None = None
+
+    has_sidecar: bool = False  # So the end of the process will be reported.
+    awaits_prompt: bool = False  # It was launched with a prompt that it has not taken yet.
+    prompted: bool = False  # It has taken a prompt at some time, in any run.
+    switching: bool = False  # The conversation ended and the next one's id is not known yet.
+    prompt_id: str | None = None
+    prompt_queued: bool = False  # A prompt sent mid-turn has not joined the turn yet.
+    tasks: list[str] = []  # Background work whose end the agent has yet to hear of.
+    calls: dict[str, Call] = {}
+    ended_calls: list[str] = []
+    subagents: dict[str, SubagentRecord] = {}
+
+    requests: list[OpenRequest] = []
+    request_count: int = 0
+    request_closed_at: int = 0
+    remembered: list[str] = []
+
+    hook_at: int = 0  # 0 until a hook of this run arrives.
+    view: View | None = None  # None until polling has made something out.
+    view_at: int = 0
+    progress: int = 0
+    progress_at: int = 0
+    retrying: bool = False
+    stalled: bool = False
+
+    @property
+    def ended(self) -> bool:
+        return self.phase in ("exited", "lost", "archived")
+
+    @property
+    def live_subagents(self) -> list[str]:
+        return [key for key, agent in self.subagents.items() if agent.ended_at is None]
+
+    @property
+    def status(self) -> tuple[Status, Reason]:
+        if self.requests:
+            return "blocked", self.requests[0].kind
+        if self.stalled:
+            return "blocked", "stalled"
+        if self.phase == "working" and self.retrying:
+            return "running", "retrying"
+        if self.phase == "finished" and (self.tasks or self.live_subagents):
+            return "running", "background"
+        return _STATUS_OF_PHASE[self.phase], self.phase
+
+    @property
+    def activity(self) -> str | None:
+        """One line on what the agent asks, does or last said."""
+        if self.requests:
+            return self.requests[0].summary
+        if tool := self.current_tool(None):
+            return tool.summary
+        return self.message or None
+
+    def current_tool(self, agent_id: str | None) -> ToolUse | None:
+        calls = reversed(self.calls.values())
+        return next((call.tool for call in calls if call.agent_id == agent_id), None)
+
+    def request(self, request_id: str) -> OpenRequest | None:
+        return next((request for request in self.requests if request.id == request_id), None)
+
+
+class AnnounceRequest(Struct, frozen=True):
+    request: OpenRequest
+    input: Json
+
+
+class CloseRequest(Struct, frozen=True):
+    request: OpenRequest
+    outcome: Outcome
+
+
+class ReleaseHold(Struct, frozen=True):
+    """Let the hook return with no decision, which leaves the request to the terminal."""
+
+    hold: int
+
+
+class AllowHold(Struct, frozen=True):
+    hold: int
+
+
+Effect = AnnounceRequest | CloseRequest | ReleaseHold | AllowHold

@@ -1,0 +1,109 @@
+"""One step of the reducer: a private copy of the state, and the changes its rules share."""
+
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+
+from shepherd.domain.observations import Dialog
+from shepherd.domain.shapes import Json
+from shepherd.domain.state import (
+    AgentState,
+    AnnounceRequest,
+    CloseRequest,
+    Effect,
+    OpenRequest,
+    Origin,
+    Outcome,
+    Phase,
+    ReleaseHold,
+)
+from shepherd.domain.text import one_line
+
+# An agent can forge its own events, so nothing in the state may grow without end.
+MAX_REQUESTS = 100
+MAX_CALLS = 200
+MAX_TASKS = 200
+MAX_SUBAGENTS = 500
+_MAX_ENDED_CALLS = 16
+
+
+class Step:
+    def __init__(self, state: AgentState, at: int) -> None:
+        self.at = at
+        self.effects: list[Effect] = []
+        # Rules assign new lists and never change one in place; only the dicts need copying.
+        self.state = replace(state, calls=dict(state.calls), subagents=dict(state.subagents))
+
+    def enter(self, phase: Phase, message: str = "") -> None:
+        state = self.state
+        state.phase, state.phase_at, state.message = phase, self.at, one_line(message)
+        state.retrying = state.stalled = False
+        if phase in ("working", "finished", "limit", "error"):
+            state.prompted, state.awaits_prompt = True, False
+
+    def end_turn(self, phase: Phase, message: str = "") -> None:
+        self.enter(phase, message)
+        self.end_calls_of(None)
+
+    def end_process(self, phase: Phase, message: str = "") -> None:
+        self.enter(phase, message)
+        self.close(lambda _: True)
+        self.presume_ended(self.state.live_subagents)
+        self.state.calls, self.state.tasks = {}, []
+
+    def open(self, request: OpenRequest, details: Json) -> None:
+        state = self.state
+        if len(state.requests) >= MAX_REQUESTS:
+            self.release(request.hold)
+            return
+        state.request_count += 1
+        request = replace(request, id=f"{state.request_prefix}-{state.request_count}")
+        state.requests = [*state.requests, request]
+        self.effects.append(AnnounceRequest(request, details))
+
+    def open_dialog(self, dialog: Dialog, origin: Origin, digest: str = "") -> None:
+        request = OpenRequest(
+            kind=dialog.kind,
+            origin=origin,
+            created_at=self.at,
+            summary=one_line(dialog.title),
+            tool_name=dialog.tool_name,
+            digest=digest,
+            shown=origin == "screen",
+        )
+        details = {"title": dialog.title, "text": dialog.text, "options": list(dialog.options)}
+        self.open(request, details | dialog.input)
+
+    def update(self, request: OpenRequest) -> None:
+        self.state.requests = [request if r.id == request.id else r for r in self.state.requests]
+
+    def close(self, which: Callable[[OpenRequest], bool], outcome: Outcome = "gone") -> None:
+        for request in filter(which, self.state.requests):
+            self.state.requests = [r for r in self.state.requests if r.id != request.id]
+            self.state.request_closed_at = self.state.progress_at = self.at
+            self.effects.append(CloseRequest(request, outcome))
+            self.release(request.hold)
+
+    def release(self, hold: int | None) -> None:
+        if hold is not None:
+            self.effects.append(ReleaseHold(hold))
+
+    def end_call(self, call_id: str) -> None:
+        self.state.calls.pop(call_id, None)
+        self.state.ended_calls = [*self.state.ended_calls, call_id][-_MAX_ENDED_CALLS:]
+
+    def end_calls_of(self, agent_id: str | None) -> None:
+        """End the calls and requests of one sub-agent or, with None, of the main agent."""
+        for call_id in [key for key, c in self.state.calls.items() if c.agent_id == agent_id]:
+            self.end_call(call_id)
+        self.close(lambda request: request.agent_id == agent_id and request.origin != "consent")
+
+    def end_subagent(self, agent_id: str, *, presumed: bool) -> None:
+        record = self.state.subagents[agent_id]
+        ended_at = max(record.ended_at or self.at, record.started_at)
+        self.state.subagents[agent_id] = replace(record, ended_at=ended_at, presumed_ended=presumed)
+        self.end_calls_of(agent_id)
+
+    def presume_ended(self, agent_ids: Iterable[str]) -> None:
+        for agent_id in agent_ids:
+            self.end_subagent(agent_id, presumed=True)

@@ -1,0 +1,39 @@
+"""Rules for showing and comparing text that came from users, agents and repos."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+# Controls other than tab and newline, and the marks that change the direction of text.
+_HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def visible(text: str) -> str:
+    """Spell out each character that a terminal would obey instead of printing."""
+    return _HIDDEN.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def well_formed(text: str) -> str:
+    """Replace halves of surrogate pairs, which JSON can carry but UTF-8 cannot."""
+    return _SURROGATE.sub("\ufffd", text)
+
+
+def one_line(text: str, max_chars: int = 200) -> str:
+    """Fold text onto one line. An ellipsis shows that it was cut."""
+    head = text[: max_chars * 8]
+    line = " ".join(head.split())
+    if len(line) <= max_chars and len(head) == len(text):
+        return line
+    return line[: max_chars - 1] + "…"
+
+
+def squash(text: str) -> str:
+    """Drop all white space, so that text compares equal however a terminal wrapped it."""
+    return "".join(text.split())
+
+
+def suggest(word: str, known: Iterable[str], likeness: float = 0.6) -> str:
+    """Return " Did you mean …?" for the nearest known word, or nothing."""
+    nearest = get_close_matches(word[:100], list(known), n=1, cutoff=likeness)
+    return f" Did you mean `{nearest[0]}`?" if nearest else ""

@@ -1,0 +1,24 @@
+"""Tokens. All that Shepherd makes share one prefix, so any can be blanked out of stored text."""
+
+import hashlib
+import re
+import secrets
+
+_TOKEN = re.compile(rb"shp_[0-9a-f]{48}")
+_BLANK = b"[token]"
+_MIN_SECRET_CHARS = 8  # Blanking a shorter one would eat ordinary words.
+
+
+def new_token() -> str:
+    return f"shp_{secrets.token_hex(24)}"
+
+
+def token_hash(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+def redact(data: bytes, chosen_token: str | None = None) -> bytes:
+    """Blank out every generated token, and one that the user chose."""
+    if chosen_token and len(chosen_token) >= _MIN_SECRET_CHARS:
+        data = data.replace(chosen_token.encode(), _BLANK)
+    return _TOKEN.sub(_BLANK, data) if b"shp_" in data else data

@@ -1,0 +1,85 @@
+"""The state folder and what lies in it."""
+
+import json
+import os
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from shepherd.domain.errors import BadInput
+from shepherd.domain.tokens import new_token
+from shepherd.tools.files import is_locked, write_private
+
+
+class Address(NamedTuple):
+    pid: int
+    url: str
+    ingress_url: str
+    auth: bool
+
+
+class Home:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config_file = path / "config.toml"
+        self.token_file = path / "token"
+        self.database = path / "shepherd.db"
+        self.lock_file = path / "server.lock"
+        self.address_file = path / "server.json"
+        self.log_file = path / "server.log"
+        self.runs = path / "runs"
+        self.workspaces = path / "workspaces"
+        self.trash = path / "trash"
+
+    @classmethod
+    def find(cls, path: str | Path | None = None) -> Self:
+        """Use the given folder, or else SHEPHERD_HOME, or else the platform's state folder."""
+        chosen = path or os.environ.get("SHEPHERD_HOME")
+        if not chosen:
+            from platformdirs import user_state_path  # Sidecars never get this far.
+
+            chosen = user_state_path("shepherd")
+        return cls(Path(chosen).expanduser().resolve())
+
+    def create(self) -> None:
+        try:
+            for folder in (self.path, self.runs, self.workspaces, self.trash):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise BadInput(
+                f"Cannot use {self.path} as the state folder: {error.strerror}. "
+                "Set SHEPHERD_HOME to a folder that you can write."
+            ) from None
+
+    def setting(self, key: str) -> str | None:
+        """Read one text setting as a client needs it, without loading the server's stack."""
+        value = os.environ.get(f"SHEPHERD_{key.upper()}")
+        if not value and self.config_file.is_file():
+            from shepherd.tools.typed_text import parse_toml
+
+            value = parse_toml(self.config_file.read_bytes(), str(self.config_file)).get(key)
+        return str(value) if value else None
+
+    def stored_token(self) -> str | None:
+        try:
+            return self.token_file.read_text("utf-8").strip() or None
+        except FileNotFoundError:
+            return None
+
+    def ensure_token(self) -> str:
+        token = self.stored_token()
+        if token is None:
+            token = new_token()
+            write_private(self.token_file, f"{token}\n".encode())
+        return token
+
+    def address(self) -> Address | None:
+        """Say where the server listens. None unless it runs: anyone may have the port by now."""
+        try:
+            stored = json.loads(self.address_file.read_bytes())
+            address = Address(*(stored[field] for field in Address._fields))
+        except (OSError, ValueError, KeyError):
+            return None
+        return address if is_locked(self.lock_file) else None
+
+    def publish(self, address: Address) -> None:
+        write_private(self.address_file, json.dumps(address._asdict()).encode())

@@ -1,0 +1,185 @@
+"""Agents on this machine, each in a pane of the private tmux."""
+
+import asyncio
+import shutil
+import time
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from shepherd.claude import files, hooks
+from shepherd.claude.screen import plain_text, read_screen
+from shepherd.domain.errors import ToolFailed
+from shepherd.domain.observations import OwnReport, Screen
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.tokens import redact
+from shepherd.home import Home
+from shepherd.hosts.protocol import Look
+from shepherd.sidecar.run_folder import LaunchSpec, Processes, RunFolder
+from shepherd.sidecar.runner import KILL_AFTER_S
+from shepherd.sidecar.wire import Record, read_records
+from shepherd.tools import process_tree
+from shepherd.tools.files import write_private
+from shepherd.tools.terminal import Terminal
+from shepherd.tools.tmux import Tmux, target
+
+_SEARCH_EVERY_S = 2
+
+
+class _Reading(NamedTuple):
+    at_s: int
+    screen: Screen
+
+
+class _Reporter(NamedTuple):
+    """The process whose status file speaks for an agent."""
+
+    config_dir: Path
+    pid: int
+    started_at: int
+
+
+class LocalHost:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._tmux = Tmux(home.path)
+        self._readings: dict[str, _Reading] = {}
+        self._reporters: dict[str, _Reporter] = {}
+        self._searched_at: dict[str, float] = {}
+
+    def check(self) -> None:
+        self._tmux.executable()
+
+    async def start(self, session: SessionRecord, spec: LaunchSpec) -> None:
+        folder = self._folder(session)
+        spec.env |= {"TERM": "tmux-256color", "COLORTERM": "truecolor"}
+        spec.home = str(self._home.path)
+        folder.write_spec(spec)
+        try:
+            await self._tmux.start(session.id, folder.sidecar_argv())
+        except ToolFailed:
+            folder.clear()  # Without its spec, a pane that starts late ends at once.
+            raise
+
+    async def stop(self, session: SessionRecord) -> None:
+        folder = self._folder(session)
+        if folder.processes() is None:
+            await self._tmux.kill(session.id)  # Its sidecar has not started anything yet.
+        deadline = time.monotonic() + 3 * KILL_AFTER_S
+        while folder.sidecar_is_alive():
+            if time.monotonic() > deadline:
+                raise ToolFailed(f"The agent of {session.name} does not end. Try again.")
+            if processes := folder.processes():
+                await asyncio.to_thread(process_tree.end, processes.sidecar_pid, KILL_AFTER_S + 3)
+            await asyncio.sleep(0.02)
+
+    async def clear(self, session: SessionRecord) -> str:
+        folder = self._folder(session)
+        text = ""
+        if session.workspace:
+            # An agent can outlive a sidecar that was killed; two must never share a workspace.
+            left = folder.processes()
+            if left and process_tree.started_near(left.child_pid, left.child_started_at):
+                await asyncio.to_thread(process_tree.end, left.child_pid, KILL_AFTER_S)
+            text = await self._capture(session, history_lines=100) or ""
+            if text and folder.path.is_dir():
+                with suppress(OSError):
+                    write_private(folder.last_screen, text.encode())
+            await self._tmux.kill(session.id)
+        folder.clear()
+        for cache in (self._readings, self._reporters, self._searched_at):
+            cache.pop(session.id, None)
+        return text
+
+    def forget(self, session: SessionRecord) -> None:
+        shutil.rmtree(self._folder(session).path, ignore_errors=True)
+
+    def report(self, session: SessionRecord) -> OwnReport | None:
+        if reporter := self._reporters.get(session.id):
+            return files.own_report(*reporter)
+        processes = self._folder(session).processes()
+        for reporter in self._candidates(session, processes) if processes else ():
+            if report := files.own_report(*reporter):
+                self._reporters[session.id] = reporter
+                return report
+        return None
+
+    async def look(
+        self, sessions: Sequence[SessionRecord], with_screen: Collection[str]
+    ) -> dict[str, Look]:
+        panes = await self._tmux.panes() if any(s.workspace for s in sessions) else {}
+        live = {name: pane for name, pane in panes.items() if not pane.dead}
+        wanted = [name for name in with_screen if name in live]
+        # tmux times activity to the second, so a reading from that same second may be old.
+        changed = [
+            name
+            for name in wanted
+            if name not in self._readings or self._readings[name].at_s <= live[name].active_at_s
+        ]
+        now_s = int(time.time())
+        for name in changed:
+            self._readings.pop(name, None)
+        for name, text in (await self._tmux.capture(changed)).items():
+            self._readings[name] = _Reading(now_s, read_screen(redact(text.encode()).decode()))
+        looks = {}
+        for session in sessions:
+            if pane := live.get(session.id):
+                reading = self._readings.get(session.id) if session.id in with_screen else None
+                looks[session.id] = Look(False, reading.screen if reading else None, pane.attached)
+            else:
+                looks[session.id] = Look(gone=self._has_ended(session))
+        return looks
+
+    def left_in_spool(self, session: SessionRecord) -> Iterator[Record]:
+        with (
+            suppress(FileNotFoundError),
+            self._folder(session).spool(session.run).open("rb") as file,
+        ):
+            yield from read_records(file, hooks.MAX_BODY_BYTES)
+
+    async def screen_text(self, session: SessionRecord) -> str:
+        if (text := await self._capture(session)) is not None:
+            return text
+        with suppress(FileNotFoundError):
+            return self._folder(session).last_screen.read_text("utf-8")
+        return ""
+
+    async def paste(self, session: SessionRecord, text: str) -> None:
+        await self._tmux.paste(session.id, text)
+
+    async def press(self, session: SessionRecord, keys: Sequence[str]) -> None:
+        await self._tmux.press(session.id, keys)
+
+    def open_terminal(self, session: SessionRecord, cols: int, rows: int) -> Terminal:
+        argv = self._tmux.argv("-T", "RGB", "attach-session", "-t", target(session.id))
+        env = self._tmux.environment() | {"TERM": "xterm-256color"}
+        return Terminal(argv, cwd=self._home.path, env=env, cols=cols, rows=rows)
+
+    def _folder(self, session: SessionRecord) -> RunFolder:
+        return RunFolder(self._home.runs / session.id)
+
+    def _has_ended(self, session: SessionRecord) -> bool:
+        """Judge a session with no live pane. The lock tells the truth even if tmux does not."""
+        folder = self._folder(session)
+        ran_here = session.workspace is not None or folder.processes() is not None
+        return ran_here and not folder.sidecar_is_alive()
+
+    def _candidates(self, session: SessionRecord, processes: Processes) -> Iterator[_Reporter]:
+        config_dir, started_at = Path(processes.claude_config_dir), processes.child_started_at
+        yield _Reporter(config_dir, processes.child_pid, started_at)
+        # `claude` may be a script that runs the real one as its child.
+        now = time.monotonic()
+        if now - self._searched_at.setdefault(session.id, now) >= _SEARCH_EVERY_S:
+            self._searched_at[session.id] = now
+            with suppress(psutil.Error):
+                for child in psutil.Process(processes.child_pid).children(recursive=True):
+                    yield _Reporter(config_dir, child.pid, started_at)
+
+    async def _capture(self, session: SessionRecord, history_lines: int = 0) -> str | None:
+        screens = await self._tmux.capture([session.id], history_lines=history_lines)
+        if session.id not in screens:
+            return None
+        return redact(plain_text(screens[session.id]).encode()).decode()

@@ -1,0 +1,52 @@
+"""What the services need from a place where agents run."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+from shepherd.domain.observations import OwnReport, Screen
+from shepherd.domain.session import SessionRecord
+from shepherd.sidecar.run_folder import LaunchSpec
+from shepherd.sidecar.wire import Record
+from shepherd.tools.terminal import Terminal
+
+
+class Look(NamedTuple):
+    gone: bool = False  # Known to have ended. When in doubt, it is False.
+    screen: Screen | None = None
+    attended: bool = False
+
+
+class Host(Protocol):
+    def check(self) -> None:
+        """Raise ToolFailed if no agent could be started here."""
+
+    async def start(self, session: SessionRecord, spec: LaunchSpec) -> None:
+        """Start a sidecar. Raises ToolFailed, leaving nothing running."""
+
+    async def stop(self, session: SessionRecord) -> None:
+        """End the agent and all that it started. Safe to repeat."""
+
+    async def clear(self, session: SessionRecord) -> str:
+        """Tidy up after an ended run whose spool is stored. Returns its last screen."""
+
+    def forget(self, session: SessionRecord) -> None:
+        """Remove every trace of a session that never started."""
+
+    def report(self, session: SessionRecord) -> OwnReport | None:
+        """Return what the agent says of itself. Cheap enough to call several times a second."""
+
+    async def look(
+        self, sessions: Sequence[SessionRecord], with_screen: Collection[str]
+    ) -> dict[str, Look]:
+        """Look at many agents at once. Raises ToolFailed if that tells nothing."""
+
+    def left_in_spool(self, session: SessionRecord) -> Iterator[Record]:
+        """Yield this run's records that can be had without its link."""
+
+    async def screen_text(self, session: SessionRecord) -> str: ...
+
+    async def paste(self, session: SessionRecord, text: str) -> None: ...
+
+    async def press(self, session: SessionRecord, keys: Sequence[str]) -> None: ...
+
+    def open_terminal(self, session: SessionRecord, cols: int, rows: int) -> Terminal: ...

@@ -1,0 +1,78 @@
+"""Archives and restores sessions."""
+
+from pathlib import Path
+
+from shepherd.domain import observations as seen
+from shepherd.domain.errors import ShepherdError, WrongState
+from shepherd.domain.names import first_free
+from shepherd.domain.session import SessionRecord
+from shepherd.services.launcher import Launcher
+from shepherd.services.outbox import Outbox
+from shepherd.services.repos import Base, Repos
+from shepherd.services.sessions import Sessions
+from shepherd.services.supervisor import Supervisor
+from shepherd.services.workspaces import Workspaces
+from shepherd.tools.clock import now_ms
+
+
+class Archive:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        launcher: Launcher,
+        sessions: Sessions,
+        repos: Repos,
+        workspaces: Workspaces,
+        outbox: Outbox,
+    ) -> None:
+        self._supervisor, self._launcher, self._sessions = supervisor, launcher, sessions
+        self._repos, self._workspaces, self._outbox = repos, workspaces, outbox
+
+    async def archive(self, session: SessionRecord) -> None:
+        """Stop the agent and keep its work. If the snapshot fails, the workspace stays put."""
+        supervisor = self._supervisor
+        async with supervisor.lifecycle[session.id]:
+            if session.archived_at:
+                return
+            supervisor.archiving.add(session.id)
+            try:
+                await self._launcher.stop(session)
+                if session.workspace:
+                    session.snapshot = await self._workspaces.snapshot(
+                        session.workspace, session.id
+                    )
+            except ShepherdError:
+                if not session.on_host:
+                    supervisor.observe(session, seen.ProcessEnded(at=now_ms(), how="exited"))
+                raise
+            finally:
+                supervisor.archiving.discard(session.id)
+            session.archived_at, session.token_hash, session.note = now_ms(), None, None
+            self._outbox.fail_all(session, "The session was archived before it could be typed.")
+            supervisor.observe(session, seen.Archived(at=session.archived_at))
+            supervisor.stream.publish("session:archived", {"id": session.id})
+            await supervisor.db.committed()
+            if session.workspace:
+                await self._workspaces.put_away(session.workspace, session.id)
+
+    async def restore(self, session: SessionRecord) -> None:
+        """Bring back the workspace as it stood, and go on with the conversation."""
+        supervisor, workspace = self._supervisor, session.workspace
+        async with supervisor.lifecycle[session.id]:
+            if not session.archived_at:
+                raise WrongState(f"{session.name} is not archived, so there is nothing to restore.")
+            if workspace is None:
+                raise WrongState(
+                    f"{session.name} was external. Run `shepherd watch` for a new one."
+                )
+            await self._launcher.claude.find()
+            if not await self._workspaces.bring_back(workspace, session.id, session.snapshot):
+                # What the set-up command made has left the trash, so it must run again.
+                base = Base(Path(workspace.repo_path), workspace.base_branch, workspace.base_commit)
+                config, _ = await self._repos.defaults(base, mode_is_chosen=True)
+                session.setup = config.setup or None
+            session.name = first_free(session.name, self._sessions.name_is_taken)
+            session.archived_at = session.asks = None
+            await self._launcher.launch(session)
+            supervisor.announce(session, "session:restored")
+            await supervisor.db.committed()

@@ -1,0 +1,98 @@
+"""What clients may send, and how it is checked."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+
+from shepherd.domain.shapes import Decision, Effort, PermissionMode, SandboxProfile
+from shepherd.domain.text import suggest, well_formed
+
+MAX_TEXT_CHARS = 1_000_000
+
+
+def _no_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("it cannot hold a NUL character")
+    return text
+
+
+Text = Annotated[str, Field(max_length=MAX_TEXT_CHARS), AfterValidator(well_formed)]
+Line = Annotated[str, Field(min_length=1, max_length=4096), AfterValidator(_no_nul)]
+Command = Annotated[str, Field(max_length=50_000), AfterValidator(_no_nul)]
+Model = Annotated[str, Field(max_length=200, pattern=r"^[^\s\x00-\x1f-][^\s\x00-\x1f]*$")]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_misspelt_keys(cls, data: Any) -> Any:
+        """Ignore keys meant for other servers, but not a near miss such as `sandboxProfil`."""
+        known = [to_camel(name) for name in cls.model_fields]
+        for key in data if isinstance(data, dict) else ():
+            if (
+                key not in known
+                and key not in cls.model_fields
+                and (hint := suggest(key, known, 0.85))
+            ):
+                raise ValueError(f"`{key}` is not a known field.{hint}")
+        return data
+
+
+class NewSession(Body):
+    """Either `repoPath` and `prompt` (which may be empty), or `external`."""
+
+    repo_path: Line | None = None
+    prompt: Text | None = None
+    external: bool = False
+    name: Text | None = None
+    base_branch: Line | None = None
+    model: Model | None = None
+    effort: Effort | None = None
+    permission_mode: PermissionMode | None = None
+    sandbox_profile: SandboxProfile | None = None
+    build_queue_enabled: bool | None = None
+    host: Line | None = None
+
+
+class RepoConfig(Body):
+    """A repo's defaults: the keys of its `.shepherd.toml`, and of the user's own values."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    setup: Command | None = None
+    test: Command | None = None
+    model: Model | None = None
+    effort: Effort | None = None
+    permission_mode: PermissionMode | None = None
+    sandbox_profile: SandboxProfile | None = None
+
+
+class Rename(Body):
+    name: Text
+
+
+class Reply(Body):
+    text: Text
+
+
+class NewBroadcast(Body):
+    text: Text
+    ids: list[Line] = Field(max_length=10_000)
+
+
+class NewAnswer(Body):
+    """`decision` may be left out beside `answers` or `option`."""
+
+    decision: Decision | None = None
+    message: Text | None = None
+    remember: bool = False
+    answers: dict[Text, Text] = {}
+    option: int | Text | None = None
+    permission_mode: PermissionMode | None = None
+
+
+class CleanupChoice(Body):
+    paths: list[Line]

@@ -1,0 +1,103 @@
+"""Puts the services together, and takes up the agents that outlived the last server."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from shepherd.domain import observations as seen
+from shepherd.domain.errors import BadInput, ShepherdError
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.tokens import redact
+from shepherd.home import Home
+from shepherd.hosts.local import LocalHost
+from shepherd.hosts.protocol import Host
+from shepherd.services.archive import Archive
+from shepherd.services.cleanup import Cleanup
+from shepherd.services.ingest import Ingest
+from shepherd.services.interrupts import Interrupts
+from shepherd.services.launcher import Launcher
+from shepherd.services.links import Links
+from shepherd.services.outbox import Outbox
+from shepherd.services.poller import Poller
+from shepherd.services.repos import Repos
+from shepherd.services.requests import Requests
+from shepherd.services.sessions import Sessions
+from shepherd.services.stream import Stream
+from shepherd.services.supervisor import Supervisor
+from shepherd.services.workspaces import Workspaces
+from shepherd.settings import Settings
+from shepherd.store.database import Database
+from shepherd.tools.clock import now_ms
+
+log = logging.getLogger(__name__)
+
+
+class Core:
+    def __init__(
+        self, home: Home, settings: Settings, *, operator_token: str | None, ingress_url: str
+    ) -> None:
+        """``operator_token`` is None when no token is asked for."""
+        self.home, self.settings = home, settings
+        self.operator_token, self.ingress_url = operator_token, ingress_url
+        self.db = db = Database(home.database)
+        self.stream, self.links = Stream(db), Links()
+        self.supervisor = supervisor = Supervisor(db, self.stream, self.links)
+        host: Host = LocalHost(home)
+        self.host = host
+        self.ingest = Ingest(supervisor, operator_token)
+        self.repos, self._workspaces = Repos(db, home, settings.repo_root), Workspaces(home)
+        launcher = Launcher(supervisor, self.ingest, host, settings, operator_token)
+        self._poller = poller = Poller(supervisor, launcher, host, settings.stall_after_s)
+        self.outbox = Outbox(supervisor, poller, host, self._refuse_tokens)
+        self.sessions = Sessions(
+            supervisor, launcher, host, self.repos, self._workspaces, settings, self._refuse_tokens
+        )
+        self.archive = Archive(
+            supervisor, launcher, self.sessions, self.repos, self._workspaces, self.outbox
+        )
+        self.requests = Requests(supervisor, poller, host, self.sessions, self.outbox)
+        self.interrupts = Interrupts(supervisor, poller, host)
+        self.cleanup = Cleanup(supervisor, home, settings.trash_days)
+        self.ingest.on_prompt.append(self.outbox.prompt_seen)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Catch up, so that the first answer is already true, and then keep up."""
+        for session in list(self.supervisor.sessions.values()):
+            try:
+                await self._take_up(session)
+            except (ShepherdError, OSError) as error:
+                log.warning("Could not take up session %s: %s", session.id, error)
+        await self._poller.poll_all()
+        self.outbox.start()
+        tasks = [asyncio.create_task(work) for work in (self._poller.run(), self.cleanup.run())]
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            self.outbox.stop()
+            self.db.close()
+
+    async def _take_up(self, session: SessionRecord) -> None:
+        """Finish or undo whatever the last server was in the middle of."""
+        if session.preparing and not session.run:
+            await self.sessions.abandon(session)
+            return
+        if session.preparing:  # An agent may be at work there.
+            session.preparing = False
+            self.supervisor.announce(session, "session:new")
+        workspace = session.workspace
+        if session.on_host:
+            self.ingest.records(session, self.host.left_in_spool(session), stop_at_gap=True)
+        elif session.archived_at and workspace and Path(workspace.path).exists():
+            await self._workspaces.put_away(workspace, session.id)
+        elif not session.state.requests:
+            self.supervisor.observe(session, seen.ProcessEnded(at=now_ms(), how="lost"))
+
+    def _refuse_tokens(self, text: str) -> None:
+        data = text.encode()
+        if redact(data, self.operator_token) != data:
+            raise BadInput("That text holds a Shepherd token, which no agent may see. Take it out.")

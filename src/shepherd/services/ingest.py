@@ -1,0 +1,96 @@
+"""Takes in hook events, posted directly or forwarded by a sidecar."""
+
+import logging
+from collections.abc import Callable, Iterable
+
+import msgspec
+
+from shepherd.claude import hooks
+from shepherd.domain import observations as seen
+from shepherd.domain.errors import BadInput, WrongState
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.tokens import redact
+from shepherd.services.supervisor import Supervisor
+from shepherd.sidecar import wire
+from shepherd.store import timeline
+from shepherd.tools.clock import now_ms
+
+log = logging.getLogger(__name__)
+
+
+class Ingest:
+    """Nothing here awaits. A caller acknowledges only after `Database.committed`."""
+
+    def __init__(self, supervisor: Supervisor, operator_token: str | None) -> None:
+        self._supervisor, self._operator_token = supervisor, operator_token
+        self.on_prompt: list[Callable[[SessionRecord, str], None]] = []
+
+    def hook(self, session: SessionRecord, body: bytes, at: int, hold: int | None = None) -> None:
+        supervisor = self._supervisor
+        payload = hooks.parse(redact(body, self._operator_token))
+        session.event_count += 1
+        event = hooks.timeline_event(payload, seq=session.event_count, at=at, size_bytes=len(body))
+        listed = timeline.append(supervisor.db, session.id, event, payload)
+        supervisor.save(session)
+        supervisor.stream.publish("session:hook", {"id": session.id, "event": listed})
+        observation = hooks.observe(payload, at, hold)
+        supervisor.observe(session, observation)
+        if isinstance(observation, seen.PromptSubmitted):
+            for listener in self.on_prompt:
+                listener(session, observation.prompt)
+
+    def hello(self, session: SessionRecord, hello: wire.Hello) -> None:
+        if hello.version > wire.LINK_VERSION:
+            raise WrongState("This sidecar is newer than the server. Restart the server.")
+        self._note_sidecar(session, now_ms())
+        wanted = {request.hold for request in session.state.requests}
+        for hold in hello.holds:
+            if hold <= session.spooled and hold not in wanted:
+                self._supervisor.links.respond(session.id, hold, None)
+
+    def records(
+        self, session: SessionRecord, records: Iterable[wire.Record], *, stop_at_gap: bool = False
+    ) -> None:
+        """Store each record that is new. A gap is what a full disk kept out of the spool file."""
+        for record in records:
+            if record.seq <= session.spooled:
+                continue
+            if stop_at_gap and record.seq != session.spooled + 1:
+                return
+            self._note_sidecar(session, record.at)
+            session.spooled = record.seq
+            self._supervisor.save(session)
+            try:
+                self._apply(session, record)
+            except (BadInput, msgspec.DecodeError) as error:
+                log.warning("Skipped record %d of session %s: %s", record.seq, session.id, error)
+                if record.kind == wire.Kind.HELD_HOOK:
+                    self._supervisor.links.respond(session.id, record.seq, None)
+
+    def _note_sidecar(self, session: SessionRecord, at: int) -> None:
+        if not session.state.has_sidecar and not session.archived_at:  # It is `shepherd watch`.
+            self._supervisor.observe(session, seen.Launched(at=at))
+
+    def _apply(self, session: SessionRecord, record: wire.Record) -> None:
+        supervisor, at = self._supervisor, record.at
+        match record.kind:
+            case wire.Kind.HOOK:
+                self.hook(session, record.body, at)
+            case wire.Kind.HELD_HOOK:
+                self.hook(session, record.body, at, hold=record.seq)
+            case wire.Kind.HOLD_END:
+                end = msgspec.json.decode(record.body, type=wire.HoldEnd)
+                supervisor.observe(session, seen.HoldEnded(at=at, hold=end.hold, how=end.how))
+                supervisor.links.hold_ended(session.id, end)
+            case wire.Kind.SETUP_END:
+                session.setup = None
+            case wire.Kind.EXIT:
+                ended = msgspec.json.decode(record.body, type=wire.Exit)
+                observation = seen.ProcessEnded(
+                    at=at,
+                    how="lost" if ended.cut_off else "exited",
+                    exit_code=None if ended.cut_off else ended.code,
+                    message=ended.message,
+                )
+                if not (ended.cut_off and session.id in supervisor.archiving):
+                    supervisor.observe(session, observation)

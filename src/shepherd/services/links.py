@@ -1,0 +1,62 @@
+"""The way down to each connected sidecar."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from shepherd.domain.shapes import Json
+from shepherd.sidecar import wire
+
+# None tells the connection to close. The sidecar then connects again and resends.
+Orders = asyncio.Queue[wire.Stored | wire.Respond | None]
+
+_PATIENCE_S = 5
+
+
+class Links:
+    def __init__(self) -> None:
+        self._orders: dict[str, Orders] = {}
+        self._endings: dict[tuple[str, int], asyncio.Future[str]] = {}
+
+    @contextmanager
+    def connected(self, session_id: str) -> Iterator[Orders]:
+        self.drop(session_id)
+        orders = self._orders[session_id] = Orders()
+        try:
+            yield orders
+        finally:
+            if self._orders.get(session_id) is orders:
+                del self._orders[session_id]
+
+    def drop(self, session_id: str) -> None:
+        if orders := self._orders.pop(session_id, None):
+            orders.put_nowait(None)
+
+    def drop_all(self) -> None:
+        for session_id in list(self._orders):
+            self.drop(session_id)
+
+    def respond(self, session_id: str, hold: int, response: Json | None) -> bool:
+        """End a hold if the link is up. One that is missed is released when it comes up."""
+        if orders := self._orders.get(session_id):
+            orders.put_nowait(wire.Respond(hold, response))
+        return orders is not None
+
+    async def answer(self, session_id: str, hold: int, response: Json) -> str | None:
+        """Respond, and return how the sidecar says the hold ended, or None if it does not say."""
+        ending = self._endings[session_id, hold] = asyncio.Future[str]()
+        try:
+            async with asyncio.timeout(_PATIENCE_S):
+                while not ending.done():  # After a restart, the link is back within a second.
+                    self.respond(session_id, hold, response)
+                    await asyncio.wait((ending,), timeout=0.25)
+            return ending.result()
+        except TimeoutError:
+            return None
+        finally:
+            del self._endings[session_id, hold]
+
+    def hold_ended(self, session_id: str, end: wire.HoldEnd) -> None:
+        ending = self._endings.get((session_id, end.hold))
+        if ending and not ending.done():
+            ending.set_result(end.how)

@@ -1,0 +1,138 @@
+"""Finds a repo and its base, and settles its defaults and what needs the user's consent."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from shepherd.domain.errors import BadInput, Forbidden
+from shepherd.domain.observations import Dialog
+from shepherd.domain.session import RepoAsks
+from shepherd.domain.text import suggest, visible
+from shepherd.home import Home
+from shepherd.services.bodies import RepoConfig
+from shepherd.store import repos
+from shepherd.store.database import Database
+from shepherd.tools import git
+from shepherd.tools.typed_text import parse_toml
+
+CONFIG_FILE = ".shepherd.toml"
+_CAREFUL_MODES = ("manual", "default", "plan")
+
+
+class Base(NamedTuple):
+    repo: Path
+    branch: str
+    commit: str
+
+
+class Defaults(NamedTuple):
+    config: RepoConfig  # What applies already.
+    asks: RepoAsks | None  # What applies once the user agrees.
+
+
+class Repos:
+    def __init__(self, db: Database, home: Home, allowed_root: Path | None) -> None:
+        self._db, self._home, self._allowed_root = db, home, allowed_root
+
+    async def root(self, repo_path: str) -> Path:
+        return (await self._locate(repo_path))[1]
+
+    async def base(self, repo_path: str, branch: str | None) -> Base:
+        checkout, repo = await self._locate(repo_path)
+        if branch is None:
+            commit = await git.commit_of(checkout, "HEAD")
+            branch = await git.current_branch(checkout) or commit
+        else:
+            commit = await git.commit_of(repo, f"refs/heads/{branch}")
+            commit = commit or await git.commit_of(checkout, branch)
+        if commit and branch:
+            return Base(repo, branch, commit)
+        known = await git.branches(repo)
+        if not known:
+            raise BadInput(
+                f"{repo} has no commits, so there is nothing to branch from. Make a first commit "
+                "(`git commit --allow-empty -m init` will do), then try again."
+            )
+        hint = suggest(branch or "", known) or f" Choose one such as: {', '.join(known[:5])}."
+        raise BadInput(f"{repo} has no branch `{branch}` with a commit.{hint}")
+
+    def own_config(self, repo: Path) -> RepoConfig:
+        return RepoConfig.model_validate(repos.config(self._db, str(repo)))
+
+    async def save_own_config(self, repo: Path, config: RepoConfig) -> None:
+        repos.save_config(self._db, str(repo), config.model_dump(exclude_none=True))
+        await self._db.committed()
+
+    async def defaults(self, base: Base, *, mode_is_chosen: bool) -> Defaults:
+        """Lay the user's own values over the file's, which is read from the base commit."""
+        own = self.own_config(base.repo).model_dump(exclude_none=True)
+        theirs = (await _read_config(base)).model_dump(exclude_none=True, exclude=set(own))
+        mode = theirs.get("permission_mode")
+        loosens = mode not in (None, *_CAREFUL_MODES) and not mode_is_chosen
+        asks = RepoAsks(
+            setup=theirs.get("setup") or None, permission_mode=mode if loosens else None
+        )
+        if asks == RepoAsks() or repos.has_consent(self._db, str(base.repo), asks):
+            return Defaults(RepoConfig(**theirs | own), None)
+        withheld = {"setup": None} | ({"permission_mode": None} if loosens else {})
+        return Defaults(RepoConfig(**theirs | withheld | own), asks)
+
+    def consent(self, repo_path: str, asks: RepoAsks) -> None:
+        repos.save_consent(self._db, repo_path, asks)
+
+    async def _locate(self, repo_path: str) -> tuple[Path, Path]:
+        """Return the checkout that holds the path, and the repo to record for it."""
+        try:
+            folder = Path(repo_path).expanduser()
+        except RuntimeError:
+            raise BadInput(
+                f"{repo_path} names a user who does not exist. Give the whole path."
+            ) from None
+        if not folder.is_absolute():
+            raise BadInput(f"`{repo_path}` is a relative path. Give the repo's whole path.")
+        folder = Path(os.path.realpath(folder))
+        if not folder.is_relative_to(self._home.workspaces):
+            self._check_allowed(folder)
+        checkout = repo = await git.repo_root(folder)
+        if checkout.is_relative_to(self._home.workspaces):  # It goes when its session is archived.
+            listing = await git.git(checkout, "worktree", "list", "--porcelain")
+            repo = Path(listing.split("\n")[0].removeprefix("worktree "))
+        self._check_allowed(repo)
+        return checkout, repo
+
+    def _check_allowed(self, folder: Path) -> None:
+        if self._allowed_root and not folder.is_relative_to(self._allowed_root):
+            raise Forbidden(
+                f"{folder} is not below {self._allowed_root}. "
+                "Choose a repo there, or change SHEPHERD_REPO_ROOT."
+            )
+
+
+def consent_dialog(repo_path: str, asks: RepoAsks) -> Dialog:
+    wishes = []
+    if asks.setup:
+        wishes.append(f"run this command in each new workspace:\n\n{visible(asks.setup)}")
+    if asks.permission_mode:
+        wishes.append(f"start agents in the permission mode {asks.permission_mode}")
+    return Dialog(
+        kind="dialog",
+        title=f"Allow the set-up in this repo's {CONFIG_FILE}?",
+        text=f"{repo_path} asks to " + "\n\nand to ".join(wishes),
+        options=("Yes, and remember until it changes", "No, start without it"),
+        input={"setup": asks.setup, "permissionMode": asks.permission_mode},
+    )
+
+
+async def _read_config(base: Base) -> RepoConfig:
+    where = f"{CONFIG_FILE} on `{base.branch}` of {base.repo}"
+    data = await git.file_at(base.repo, base.commit, CONFIG_FILE)
+    table = parse_toml(data or b"", where, RepoConfig.model_fields)
+    try:
+        return RepoConfig.model_validate(table)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise BadInput(
+            f"`{problem['loc'][0]}` in {where} is not valid: {problem['msg']}. Commit a fix."
+        ) from None

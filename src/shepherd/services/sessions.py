@@ -1,0 +1,195 @@
+"""Starts, renames and resumes sessions."""
+
+import uuid
+from collections.abc import Callable
+
+from shepherd.claude.command import TESTED_VERSION, parse_version
+from shepherd.claude.overlay import build_overlay
+from shepherd.domain import observations as seen
+from shepherd.domain import shapes
+from shepherd.domain.errors import BadInput, Forbidden, ToolFailed, WrongState
+from shepherd.domain.names import checked_name, first_free, name_from_prompt
+from shepherd.domain.session import SessionRecord, Workspace
+from shepherd.domain.state import AgentState
+from shepherd.domain.tokens import new_token, token_hash
+from shepherd.hosts.protocol import Host
+from shepherd.services.bodies import NewSession
+from shepherd.services.launcher import Launcher
+from shepherd.services.repos import Repos, consent_dialog
+from shepherd.services.supervisor import Supervisor, require_own_terminal
+from shepherd.services.workspaces import Workspaces, free_branch
+from shepherd.settings import Settings
+from shepherd.tools import git
+from shepherd.tools.clock import now_ms
+
+
+class Sessions:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        launcher: Launcher,
+        host: Host,
+        repos: Repos,
+        workspaces: Workspaces,
+        settings: Settings,
+        refuse_tokens: Callable[[str], None],
+    ) -> None:
+        self._supervisor, self._launcher, self._host = supervisor, launcher, host
+        self._repos, self._workspaces, self._settings = repos, workspaces, settings
+        self._refuse_tokens = refuse_tokens
+
+    async def create(self, new: NewSession) -> SessionRecord:
+        """Start a session. If that fails, no branch, folder, pane or record is left."""
+        session = await self._plan(new)
+        assert session.workspace is not None
+        supervisor = self._supervisor
+        async with supervisor.lifecycle[session.id]:
+            supervisor.add(session)
+            await supervisor.db.committed()
+            try:
+                await self._workspaces.create(session.workspace)
+                if not session.asks:
+                    await self._launcher.launch(session)
+            except Exception:
+                await self.abandon(session)
+                raise
+            session.preparing = False
+            supervisor.announce(session, "session:new")
+            if session.asks:
+                dialog = consent_dialog(session.workspace.repo_path, session.asks)
+                supervisor.observe(session, seen.ConsentNeeded(at=now_ms(), dialog=dialog))
+            await supervisor.db.committed()
+        return session
+
+    async def create_external(
+        self, name: str | None, ingress_url: str, *, auth: bool
+    ) -> shapes.ExternalSession:
+        """Make a session for a `claude` that someone else runs."""
+        try:
+            version = (await self._launcher.claude.find()).version
+        except ToolFailed:  # It may run on another machine.
+            version = parse_version(TESTED_VERSION) or ()
+        session, token = self._blank(name, "external"), new_token()
+        session.token_hash, session.run, session.on_host = token_hash(token), 1, True
+        self._supervisor.add(session)
+        self._supervisor.announce(session, "session:new")
+        await self._supervisor.db.committed()
+        overlay = build_overlay(
+            base_url=ingress_url,
+            session_id=session.id,
+            token=token if auth else None,
+            version=version,
+        )
+        return {**self._supervisor.shape(session), "token": token, "settings": overlay}
+
+    async def abandon(self, session: SessionRecord) -> None:
+        """Take back a start that failed, or that a crash cut short before any agent ran."""
+        assert session.workspace is not None
+        await self._workspaces.discard(session.workspace)
+        self._host.forget(session)
+        self._supervisor.remove(session)
+
+    async def decide_consent(
+        self, session: SessionRecord, request_id: str, *, agreed: bool
+    ) -> None:
+        supervisor = self._supervisor
+        async with supervisor.lifecycle[session.id]:
+            if not (session.state.request(request_id) and session.asks and session.workspace):
+                raise WrongState("That request is answered or gone. See `shepherd ls`.")
+            await self._launcher.claude.find()
+            if agreed:
+                self._repos.consent(session.workspace.repo_path, session.asks)
+                session.setup = session.asks.setup or session.setup
+                session.permission_mode = session.asks.permission_mode or session.permission_mode
+            session.asks = None
+            supervisor.observe(session, seen.Answered(at=now_ms(), request_id=request_id))
+            await self._launcher.launch(session)
+            supervisor.announce(session)
+
+    async def rename(self, session: SessionRecord, name: str) -> None:
+        async with self._supervisor.lifecycle[session.id]:
+            name = self._free_name(name, session)
+            if session.workspace and not session.archived_at:
+                await self._workspaces.rename_branch(session.workspace, name)
+            session.name = self._free_name(name, session)
+            self._supervisor.announce(session)
+            await self._supervisor.db.committed()
+
+    async def resume(self, session: SessionRecord) -> None:
+        async with self._supervisor.lifecycle[session.id]:
+            require_own_terminal(session)
+            if session.on_host and (await self._host.look([session], ()))[session.id].gone:
+                await self._launcher.reap(session)  # Polling had not noticed yet.
+            if not session.state.ended:
+                raise WrongState(
+                    f"{session.name} has not ended, so there is nothing to resume. "
+                    "Use `shepherd send` or `shepherd attach`."
+                )
+            await self._launcher.stop(session)
+            await self._launcher.launch(session)
+            self._supervisor.announce(session)
+            await self._supervisor.db.committed()
+
+    async def _plan(self, new: NewSession) -> SessionRecord:
+        """Check all that can be checked, and return the record. Nothing is made yet."""
+        if new.repo_path is None or new.prompt is None:
+            raise BadInput("A session needs `repoPath` and `prompt`, or else `external: true`.")
+        if new.host not in (None, "local"):
+            raise BadInput(f"There is no host `{new.host}`. Leave `host` out, or use `local`.")
+        if new.build_queue_enabled:
+            raise BadInput("This Shepherd has no build queue. Leave `buildQueueEnabled` out.")
+        self._refuse_tokens(new.prompt)
+        base = await self._repos.base(new.repo_path, new.base_branch)
+        config, asks = await self._repos.defaults(base, mode_is_chosen=bool(new.permission_mode))
+        profile = new.sandbox_profile or config.sandbox_profile
+        if (profile or self._settings.sandbox_default_profile) != "trusted":
+            raise Forbidden(
+                "This Shepherd has no sandbox, and never starts an agent with less than was asked "
+                "for. Choose the profile `trusted` to run it with your own access."
+            )
+        self._host.check()
+        await self._launcher.claude.find()
+        branches = set(await git.branches(base.repo))
+        # No await from here on: the name and the branch must still be free when it is added.
+        session = self._blank(new.name, name_from_prompt(new.prompt))
+        others = (other.workspace for other in self._supervisor.sessions.values())
+        branches |= {w.branch for w in others if w and w.repo_path == str(base.repo)}
+        session.workspace = Workspace(
+            repo_path=str(base.repo),
+            base_branch=base.branch,
+            base_commit=base.commit,
+            branch=free_branch(session.name, branches),
+            path=str(self._workspaces.path_for(session.name, session.id)),
+        )
+        session.prompt, session.preparing, session.state.phase = new.prompt, True, "starting"
+        session.model, session.effort = new.model or config.model, new.effort or config.effort
+        session.permission_mode = new.permission_mode or config.permission_mode
+        session.setup, session.asks = config.setup or None, asks
+        return session
+
+    def _blank(self, name: str | None, fallback_name: str) -> SessionRecord:
+        prefixes = {other.state.request_prefix for other in self._supervisor.sessions.values()}
+        while (session_id := str(uuid.uuid4()))[:8] in prefixes:
+            pass
+        now = now_ms()
+        return SessionRecord(
+            id=session_id,
+            name=first_free(fallback_name, self.name_is_taken)
+            if name is None
+            else self._free_name(name),
+            state=AgentState(request_prefix=session_id[:8], phase_at=now, status_at=now),
+            created_at=now,
+            updated_at=now,
+        )
+
+    def name_is_taken(self, name: str, by_other_than: SessionRecord | None = None) -> bool:
+        sessions = self._supervisor.sessions.values()
+        return any(
+            s.name == name and not s.archived_at and s is not by_other_than for s in sessions
+        )
+
+    def _free_name(self, name: str, owner: SessionRecord | None = None) -> str:
+        name = checked_name(name)
+        if self.name_is_taken(name, owner):
+            raise WrongState(f"A session is already named {name}. Choose another name.")
+        return name

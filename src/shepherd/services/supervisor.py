@@ -1,0 +1,172 @@
+"""Holds every session, feeds observations to the reducer and carries out its effects."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+
+from shepherd.claude.decisions import plain_allow
+from shepherd.domain import shapes
+from shepherd.domain import state as states
+from shepherd.domain.errors import SessionNotFound, WrongState
+from shepherd.domain.observations import Observation
+from shepherd.domain.reducer import advance
+from shepherd.domain.session import SessionRecord, roster
+from shepherd.services.links import Links
+from shepherd.services.stream import Stream
+from shepherd.store import requests, sessions
+from shepherd.store.database import Database
+from shepherd.tools.clock import now_ms
+
+
+class Supervisor:
+    def __init__(self, db: Database, stream: Stream, links: Links) -> None:
+        self.db, self.stream, self.links = db, stream, links
+        self.sessions = {session.id: session for session in sessions.load_all(db)}
+        self.queued_messages: dict[str, int] = {}
+        # Held to start, stop or rename an agent; and to type into its terminal.
+        self.lifecycle: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.keyboard: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.archiving: set[str] = set()  # Their agents are being stopped on purpose, not lost.
+        self._unsaved: set[str] = set()
+        self._changes: dict[str, asyncio.Event] = {}
+        db.before_commit.append(self._write_unsaved)
+        db.after_rollback.append(self._reload)
+
+    def get(self, session_id: str) -> SessionRecord:
+        session = self.sessions.get(session_id)
+        if session is None or session.preparing:
+            raise SessionNotFound
+        return session
+
+    def listed(self, *, with_archived: bool = False) -> list[SessionRecord]:
+        shown = (session for session in self.sessions.values() if not session.preparing)
+        return [session for session in shown if with_archived or session.archived_at is None]
+
+    def shape(self, session: SessionRecord) -> shapes.Session:
+        return session.shape(self.queued_messages.get(session.id, 0))
+
+    def add(self, session: SessionRecord) -> None:
+        self.sessions[session.id] = session
+        sessions.insert(self.db, session)
+
+    def remove(self, session: SessionRecord) -> None:
+        self.sessions.pop(session.id, None)
+        sessions.delete(self.db, session.id)
+
+    def save(self, session: SessionRecord) -> None:
+        """Have the record written with the next commit, and wake those who wait on it."""
+        self._unsaved.add(session.id)
+        self.db.begin()
+        if change := self._changes.pop(session.id, None):
+            change.set()
+
+    def announce(self, session: SessionRecord, event: str = "session:updated") -> None:
+        """Save a change that no observation made, and put the whole session on the stream."""
+        session.updated_at = now_ms()
+        self.save(session)
+        self.stream.publish(event, self.shape(session))
+
+    def observe(self, session: SessionRecord, observation: Observation) -> None:
+        before, note_before = session.state, session.status_note
+        after, effects = advance(before, observation)
+        if after == before and not effects:
+            return
+        session.state = after
+        self.save(session)
+        for effect in effects:
+            self._carry_out(session, effect)
+        if not session.preparing:
+            self._publish_changes(session, before, note_before)
+
+    async def until(
+        self, session: SessionRecord, holds: Callable[[], object], timeout_s: float | None
+    ) -> bool:
+        """Wait until a condition on the session holds, and say whether it does."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout_s):
+                while not holds():
+                    await self._changes.setdefault(session.id, asyncio.Event()).wait()
+        return bool(holds())
+
+    def _carry_out(self, session: SessionRecord, effect: states.Effect) -> None:
+        match effect:
+            case states.AnnounceRequest(request, details):
+                requests.insert(self.db, request.id, session.id, details)
+                self.stream.publish("request:new", request_shape(session, request, details))
+            case states.CloseRequest(request, outcome):
+                requests.close(self.db, request.id)
+                closed = {"id": request.id, "sessionId": session.id, "outcome": outcome}
+                self.stream.publish("request:closed", closed)
+            case states.ReleaseHold(hold):
+                self.links.respond(session.id, hold, None)
+            case states.AllowHold(hold):
+                self.links.respond(session.id, hold, plain_allow())
+
+    def _publish_changes(
+        self, session: SessionRecord, before: states.AgentState, note_before: str | None
+    ) -> None:
+        after = session.state
+        if after.subagents and (agents := roster(after)) != roster(before):
+            self.stream.publish("session:subagents", {"id": session.id, "subagents": agents})
+        status, reason = after.status
+        moved = before.status != (status, reason)
+        if moved or _details(before, note_before) != _details(after, session.status_note):
+            session.updated_at = now_ms()
+            data: shapes.Json = {"id": session.id, "status": status, "reason": reason}
+            data |= {"statusSince": after.status_at, "updatedAt": session.updated_at}
+            data |= _details(after, session.status_note)
+            self.stream.publish("session:status" if moved else "session:activity", data)
+
+    def _write_unsaved(self) -> None:
+        while self._unsaved:
+            if session := self.sessions.get(self._unsaved.pop()):
+                sessions.update(self.db, session)
+
+    def _reload(self) -> None:
+        """Go back to what is stored. Sidecars still have the rest, and will send it again."""
+        stored = {session.id: session for session in sessions.load_all(self.db)}
+        for session_id in self.sessions.keys() - stored.keys():
+            del self.sessions[session_id]
+        for session_id, record in stored.items():
+            session = self.sessions.setdefault(session_id, record)  # Running tasks refer to it.
+            for field, value in msgspec.structs.asdict(record).items():
+                setattr(session, field, value)
+        self.links.drop_all()
+
+
+def request_shape(
+    session: SessionRecord, request: states.OpenRequest, details: shapes.Json
+) -> shapes.Request:
+    return {
+        "id": request.id,
+        "sessionId": session.id,
+        "kind": request.kind,
+        "toolName": request.tool_name,
+        "input": details,
+        "asDialog": request.origin != "hook",
+        "agentId": request.agent_id,
+        "summary": request.summary,
+        "createdAt": request.created_at,
+    }
+
+
+def require_own_terminal(session: SessionRecord) -> None:
+    """Raise WrongState unless Shepherd runs this session's terminal, now or after a resume."""
+    if session.archived_at:
+        raise WrongState(f"{session.name} is archived. Bring it back with `shepherd restore`.")
+    if session.workspace is None:
+        raise WrongState(f"{session.name} runs in a terminal of its own. Do that there.")
+
+
+def _details(state: states.AgentState, note: str | None) -> shapes.Json:
+    return {
+        "statusSource": state.source,
+        "statusNote": note,
+        "activity": state.activity,
+        "claudeSessionId": state.claude_session_id,
+        "liveSubagents": len(state.live_subagents),
+        "exitCode": state.exit_code,
+    }

@@ -1,0 +1,78 @@
+"""Settings: a flag wins over the environment, and that over `config.toml` in the state folder."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from shepherd.domain.errors import BadInput
+from shepherd.domain.shapes import SandboxProfile
+from shepherd.home import Home
+from shepherd.tools.typed_text import parse_toml
+
+_PREFIX = "SHEPHERD_"
+Port = Annotated[int, Field(ge=0, le=65_535)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True)
+
+    host: str = "127.0.0.1"
+    port: Port = 7330
+    agent_ingress_port: Port | None = None
+    token: SecretStr | None = None
+    url: str | None = None
+    allowed_hosts: Annotated[list[str], NoDecode] = []
+    repo_root: Path | None = None
+    claude: str = "claude"
+    hooks_ingest: bool = True
+    stall_after_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 600
+    trash_days: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 7
+    sandbox_default_profile: SandboxProfile = "trusted"
+
+    @field_validator("allowed_hosts", mode="before")
+    @classmethod
+    def _split_commas(cls, value: Any) -> Any:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    @field_validator("repo_root")
+    @classmethod
+    def _resolve(cls, value: Path | None) -> Path | None:
+        return value.expanduser().resolve() if value else None
+
+    @field_validator("token")
+    @classmethod
+    def _fits_a_header(cls, value: SecretStr | None) -> SecretStr | None:
+        if value is not None and not all("!" <= c <= "~" for c in value.get_secret_value()):
+            raise ValueError("it can hold only ASCII letters, digits and punctuation")
+        return value or None
+
+    @property
+    def ingress_port(self) -> int:
+        if self.agent_ingress_port is not None:
+            return self.agent_ingress_port
+        return self.port + 1 if self.port else 0
+
+
+def load_settings(home: Home, **flags: Any) -> Settings:
+    """Raise BadInput, naming the setting and where it came from, if one is wrong."""
+    from_file: dict[str, Any] = {}
+    where = str(home.config_file)
+    if home.config_file.is_file():
+        from_file = parse_toml(
+            home.config_file.read_bytes(), where, [*Settings.model_fields, "home"]
+        )
+    if "home" in from_file and Home.find(str(from_file.pop("home"))).path != home.path:
+        raise BadInput(f"`home` in {where} names another folder. Set SHEPHERD_HOME to move there.")
+    from_file = {k: v for k, v in from_file.items() if not os.environ.get(_PREFIX + k.upper())}
+    given = {name: value for name, value in flags.items() if value is not None}
+    try:
+        return Settings(**from_file | given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        key = str(problem["loc"][0])
+        source = f"`{key}` in {where}" if key in from_file else _PREFIX + key.upper()
+        source = f"--{key.replace('_', '-')}" if key in given else source
+        raise BadInput(f"{source} is not valid: {problem['msg']}. Correct or remove it.") from None

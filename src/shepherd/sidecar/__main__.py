@@ -1,0 +1,3 @@
+from shepherd.sidecar.runner import main
+
+main()

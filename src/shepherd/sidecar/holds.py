@@ -1,0 +1,50 @@
+"""Permission requests that are held open until someone answers them."""
+
+import asyncio
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from shepherd.sidecar.spool import Spool
+from shepherd.sidecar.wire import HoldEnd, Kind
+
+
+class _Hold(NamedTuple):
+    response: asyncio.Future[bytes]
+    hidden: bool  # A sub-agent's request may draw no dialog while it is held.
+
+
+class Holds:
+    def __init__(self, spool: Spool) -> None:
+        self._spool = spool
+        self._open: dict[int, _Hold] = {}
+
+    @property
+    def numbers(self) -> list[int]:
+        return list(self._open)
+
+    @property
+    def hidden(self) -> list[int]:
+        return [number for number, hold in self._open.items() if hold.hidden]
+
+    def open(self, body: bytes, *, hidden: bool) -> tuple[int, asyncio.Future[bytes]]:
+        number = self._spool.append(Kind.HELD_HOOK, body)
+        self._open[number] = _Hold(asyncio.get_running_loop().create_future(), hidden)
+        return number, self._open[number].response
+
+    def respond(self, number: int, response: dict[str, Any] | None) -> None:
+        self._end(number, "answered" if response else "released", response)
+
+    def drop(self, number: int) -> None:
+        """The agent has stopped waiting."""
+        self._end(number, "dropped", None)
+
+    def _end(
+        self,
+        number: int,
+        how: Literal["answered", "dropped", "released"],
+        response: dict[str, Any] | None,
+    ) -> None:
+        if hold := self._open.pop(number, None):
+            self._spool.append(Kind.HOLD_END, msgspec.json.encode(HoldEnd(number, how)))
+            hold.response.set_result(msgspec.json.encode(response or {}))

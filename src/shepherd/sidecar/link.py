@@ -1,0 +1,132 @@
+"""The sidecar's one outbound connection: records go up, and answers come down."""
+
+import asyncio
+import time
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import msgspec
+import wsproto
+from wsproto import events
+from wsproto.utilities import ProtocolError
+
+from shepherd.home import Home
+from shepherd.sidecar import wire
+from shepherd.sidecar.holds import Holds
+from shepherd.sidecar.run_folder import LaunchSpec
+from shepherd.sidecar.spool import Spool
+
+_RETRY_S = 0.5
+_BATCH_BYTES = 256 * 1024
+# How long a request that nobody can see may wait for a silent server.
+_HIDDEN_HOLD_PATIENCE_S = 10
+
+
+class Link:
+    def __init__(self, spec: LaunchSpec, spool: Spool, holds: Holds) -> None:
+        self._spec, self._spool, self._holds = spec, spool, holds
+        self._socket = wsproto.WSConnection(wsproto.ConnectionType.CLIENT)
+        self._writer: asyncio.StreamWriter | None = None
+        self._heard_at = 0.0
+        self.connected = False
+
+    async def keep_up(self) -> None:
+        """Connect, and connect again, for as long as the sidecar lives."""
+        while True:
+            url = self.ingress_url()
+            with suppress(OSError, EOFError, ProtocolError):
+                if url:
+                    await self._converse(url)
+            await asyncio.sleep(_RETRY_S)
+
+    async def tend(self) -> None:
+        """Do what is due while the server is down or frozen. It sleeps while nothing waits."""
+        while True:
+            await self._spool.pending.wait()
+            since = time.monotonic()
+            while self._spool.stored < self._spool.last or self._holds.hidden:
+                await asyncio.sleep(1)
+                await self._spool.sync()
+                if time.monotonic() - max(since, self._heard_at) > _HIDDEN_HOLD_PATIENCE_S:
+                    for number in self._holds.hidden:
+                        self._holds.respond(number, None)
+                elif self.connected and self._holds.hidden:
+                    with suppress(ProtocolError):
+                        self._send(events.Ping())
+            self._spool.pending.clear()
+
+    def ingress_url(self) -> str | None:
+        address = Home(Path(self._spec.home)).address() if self._spec.home else None
+        return address.ingress_url if address else self._spec.ingress_url
+
+    async def _converse(self, url: str) -> None:
+        parts = urlsplit(url)
+        secure = parts.scheme == "https"
+        reader, self._writer = await asyncio.open_connection(
+            parts.hostname, parts.port or (443 if secure else 80), ssl=secure or None
+        )
+        self._socket = wsproto.WSConnection(wsproto.ConnectionType.CLIENT)
+        forwarding: asyncio.Task[None] | None = None
+        try:
+            authorization = (b"authorization", f"Bearer {self._spec.token}".encode())
+            path = f"{parts.path.rstrip('/')}/api/sessions/{self._spec.session_id}/link"
+            self._send(events.Request(parts.netloc, path, extra_headers=[authorization]))
+            text = ""
+            while data := await reader.read(65_536):
+                self._heard_at = time.monotonic()
+                self._socket.receive_data(data)
+                for event in self._socket.events():
+                    match event:
+                        case events.AcceptConnection():
+                            hello = wire.Hello(
+                                wire.LINK_VERSION, self._spec.run, self._holds.numbers
+                            )
+                            self._send(events.TextMessage(msgspec.json.encode(hello).decode()))
+                            self.connected = True
+                            forwarding = asyncio.create_task(self._forward(self._writer))
+                        case events.TextMessage():
+                            text += event.data
+                            if event.message_finished:
+                                self._obey(text)
+                                text = ""
+                        case events.Ping():
+                            self._send(event.response())
+                        case events.CloseConnection() | events.RejectConnection():
+                            return
+        finally:
+            self.connected = False
+            if forwarding:
+                forwarding.cancel()
+            self._writer.transport.abort()
+
+    async def _forward(self, writer: asyncio.StreamWriter) -> None:
+        """Send all that is not known to be stored. The server skips what it already has."""
+        sent = 0
+        with suppress(OSError, ProtocolError):
+            while True:
+                self._spool.grown.clear()
+                while max(sent, self._spool.stored) < self._spool.last:
+                    sent, data = self._spool.read_after(sent, _BATCH_BYTES)
+                    # In pieces, so that masking a large record never keeps a hook waiting.
+                    for start in range(0, len(data), _BATCH_BYTES):
+                        end = start + _BATCH_BYTES
+                        last = end >= len(data)
+                        self._send(events.BytesMessage(data[start:end], message_finished=last))
+                        await writer.drain()
+                        await asyncio.sleep(0)
+                await self._spool.grown.wait()
+
+    def _obey(self, text: str) -> None:
+        try:
+            order = msgspec.json.decode(text, type=wire.Stored | wire.Respond)
+        except msgspec.DecodeError:
+            return  # A newer server's.
+        if isinstance(order, wire.Stored):
+            self._spool.forget_up_to(order.seq)
+        else:
+            self._holds.respond(order.hold, order.response)
+
+    def _send(self, event: events.Event) -> None:
+        if self._writer and not self._writer.is_closing():
+            self._writer.write(self._socket.send(event))

@@ -1,0 +1,85 @@
+"""The folder through which a sidecar is started, found and read after its death."""
+
+import json
+import sys
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from shepherd.tools.files import is_locked, write_private
+
+# Stands in the overlay for the sidecar's address, which is known only once it listens.
+SIDECAR_URL = "http://sidecar.invalid"
+
+
+class LaunchSpec(Struct, kw_only=True):
+    """What to run. It travels in a private file, so no secret passes through tmux or a shell."""
+
+    session_id: str
+    run: int
+    token: str
+    executable: str
+    args: list[str]
+    overlay: str | None  # The value for `--settings`. None launches without hooks.
+    hooks_need_token: bool
+    env: dict[str, str]
+    cwd: str
+    stdin: str | None = None
+    setup: str | None = None
+    home: str | None = None  # The state folder, which says where the server is now.
+    ingress_url: str | None = None  # For a server with another state folder.
+    attended: bool = False  # It runs in a person's own terminal.
+
+
+class Processes(Struct, kw_only=True):
+    sidecar_pid: int
+    child_pid: int  # The set-up command, and then the agent.
+    child_started_at: int
+    claude_config_dir: str
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.lock_file = path / "sidecar.lock"
+        self.last_screen = path / "screen.txt"
+        self._spec = path / "launch.json"
+        self._processes = path / "processes.json"
+
+    def spool(self, run: int) -> Path:
+        return self.path / f"spool-{run}"
+
+    def sidecar_is_alive(self) -> bool:
+        return is_locked(self.lock_file)
+
+    def write_spec(self, spec: LaunchSpec) -> None:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.clear()
+        self.last_screen.unlink(missing_ok=True)
+        # Not msgspec: an environment may hold bytes that are not UTF-8.
+        write_private(self._spec, json.dumps(msgspec.structs.asdict(spec)).encode())
+
+    def take_spec(self) -> LaunchSpec:
+        """Read the spec and delete it, since it holds secrets."""
+        fields = json.loads(self._spec.read_bytes())
+        self._spec.unlink()
+        return LaunchSpec(**fields)
+
+    def write_processes(self, processes: Processes) -> None:
+        write_private(self._processes, msgspec.json.encode(processes))
+
+    def processes(self) -> Processes | None:
+        try:
+            return msgspec.json.decode(self._processes.read_bytes(), type=Processes)
+        except (OSError, msgspec.DecodeError):
+            return None
+
+    def clear(self) -> None:
+        """Remove what an ended run leaves, but for its last screen."""
+        for path in (self._spec, self._processes, *self.path.glob("spool-*")):
+            path.unlink(missing_ok=True)
+
+    def sidecar_argv(self) -> list[str]:
+        """Return the command that runs the spec. With `-P`, no file of a repo is imported."""
+        return [sys.executable, "-P", "-m", "shepherd.sidecar", str(self.path)]

@@ -1,0 +1,120 @@
+"""The connection, and group commit.
+
+Everything runs on the event loop's thread, so a read sees every earlier write. The writes of one
+pass of the loop share a transaction. A commit survives any crash of a process at once; a second
+thread syncs the log to disk within a second, so that the loop never waits for the disk.
+"""
+
+import asyncio
+import logging
+import sqlite3
+import threading
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from shepherd.domain.errors import StorageFailed
+from shepherd.store.migrations import MIGRATIONS
+
+log = logging.getLogger(__name__)
+
+_SYNC_EVERY_S = 1
+# Under a flood the second thread never catches up with the log; then the loop finishes the job.
+_MAX_LOG_PAGES = 20_000
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._connection = _open(path)
+        self._pending: asyncio.Future[StorageFailed | None] | None = None
+        self._failure: sqlite3.Error | None = None
+        self.before_commit: list[Callable[[], None]] = []
+        self.after_commit: list[Callable[[], None]] = []
+        self.after_rollback: list[Callable[[], None]] = []  # To drop what memory has got ahead by.
+        self._unsynced, self._closing = threading.Event(), threading.Event()
+        self._syncer = threading.Thread(target=self._keep_synced, name="sync", daemon=True)
+        self._syncer.start()
+
+    def read(self, sql: str, *parameters: Any) -> list[Any]:
+        return self._connection.execute(sql, parameters).fetchall()
+
+    def write(self, sql: str, *parameters: Any) -> None:
+        """Add a statement to the open transaction. If it fails, `committed` says so."""
+        self.begin()
+        if self._failure is None:
+            try:
+                self._connection.execute(sql, parameters)
+            except sqlite3.Error as error:
+                self._failure = error
+
+    def begin(self) -> None:
+        if self._pending is None:
+            loop = asyncio.get_running_loop()
+            self._pending = loop.create_future()
+            loop.call_soon(self._commit)
+            self.write("BEGIN")
+
+    async def committed(self) -> None:
+        """Wait for the writes made since the caller last awaited. Raises StorageFailed."""
+        if self._pending and (failure := await asyncio.shield(self._pending)):
+            raise failure
+
+    def close(self) -> None:
+        self._commit()
+        self._closing.set()
+        self._unsynced.set()
+        self._syncer.join()
+        self._connection.close()
+
+    def _commit(self) -> None:
+        pending = self._pending
+        if pending is None:
+            return
+        for callback in self.before_commit:
+            callback()
+        self.write("COMMIT")
+        error, self._pending, self._failure = self._failure, None, None
+        if error is None:
+            pending.set_result(None)
+            self._unsynced.set()
+        else:
+            log.error("Could not write to the database: %s", error)
+            self._connection.rollback()
+            remedy = f"Check the space and permissions of {self._path.parent}, then try again."
+            pending.set_result(StorageFailed(f"Could not store that: {error}. {remedy}"))
+        for callback in self.after_rollback if error else self.after_commit:
+            callback()
+
+    def _keep_synced(self) -> None:
+        with closing(sqlite3.connect(self._path)) as connection:
+            while self._unsynced.wait() and not self._closing.wait(_SYNC_EVERY_S):
+                self._unsynced.clear()
+                with suppress(sqlite3.Error):
+                    connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+                if self._closing.is_set():
+                    return
+
+
+def _open(path: Path) -> sqlite3.Connection:
+    try:
+        path.touch(mode=0o600)
+        connection = sqlite3.connect(path, isolation_level=None)
+        (version,) = connection.execute("PRAGMA user_version").fetchone()
+        if version > len(MIGRATIONS):
+            raise StorageFailed(
+                f"{path} was written by a newer Shepherd. Upgrade, or set another SHEPHERD_HOME."
+            )
+        connection.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
+            f"PRAGMA wal_autocheckpoint = {_MAX_LOG_PAGES}; PRAGMA journal_size_limit = 16000000;"
+        )
+        for number, script in enumerate(MIGRATIONS[version:], version + 1):
+            connection.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
+    except (sqlite3.Error, OSError) as error:
+        raise StorageFailed(
+            f"Cannot open {path}: {error}. It is left as it is. Check the disk, put back a backup, "
+            "or move the file away to start afresh."
+        ) from None
+    return connection

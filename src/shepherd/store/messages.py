@@ -1,0 +1,47 @@
+"""The outbox."""
+
+import msgspec
+
+from shepherd.domain.shapes import Message, MessageState
+from shepherd.store.database import Database
+
+
+class MessageRecord(msgspec.Struct, kw_only=True):
+    id: str
+    session_id: str
+    text: str
+    created_at: int
+    state: MessageState = "queued"
+    note: str | None = None  # Why it waits or failed.
+    typed_in_run: int | None = None  # Stored before typing, so that it is never typed twice.
+    transcript_offset: int = 0
+
+    def shape(self) -> Message:
+        return {
+            "id": self.id,
+            "text": self.text,
+            "state": self.state,
+            "note": self.note,
+            "createdAt": self.created_at,
+        }
+
+
+_DECODER = msgspec.json.Decoder(MessageRecord)
+
+
+def save(db: Database, message: MessageRecord) -> None:
+    db.write(
+        "INSERT INTO messages VALUES (?, ?, ?, ?) "
+        "ON CONFLICT (id) DO UPDATE SET state = excluded.state, record = excluded.record",
+        *(message.id, message.session_id, message.state, msgspec.json.encode(message)),
+    )
+
+
+def of_session(db: Database, session_id: str) -> list[MessageRecord]:
+    rows = db.read("SELECT record FROM messages WHERE session_id = ? ORDER BY rowid", session_id)
+    return [_DECODER.decode(record) for (record,) in rows]
+
+
+def queued(db: Database) -> list[MessageRecord]:
+    rows = db.read("SELECT record FROM messages WHERE state = 'queued' ORDER BY rowid")
+    return [_DECODER.decode(record) for (record,) in rows]

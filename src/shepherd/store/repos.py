@@ -1,0 +1,31 @@
+"""The user's own values for each repo, and what they have agreed that it may do."""
+
+import msgspec
+
+from shepherd.domain.session import RepoAsks
+from shepherd.domain.shapes import Json
+from shepherd.store.database import Database
+
+
+def config(db: Database, repo_path: str) -> Json:
+    rows = db.read("SELECT config FROM repo_configs WHERE repo_path = ?", repo_path)
+    values: Json = msgspec.json.decode(rows[0][0]) if rows else {}
+    return values
+
+
+def save_config(db: Database, repo_path: str, values: Json) -> None:
+    db.write("REPLACE INTO repo_configs VALUES (?, ?)", repo_path, msgspec.json.encode(values))
+
+
+def has_consent(db: Database, repo_path: str, asks: RepoAsks) -> bool:
+    sql = "SELECT 1 FROM consents WHERE repo_path = ? AND asks = ?"
+    return bool(db.read(sql, repo_path, _key(asks)))
+
+
+def save_consent(db: Database, repo_path: str, asks: RepoAsks) -> None:
+    db.write("REPLACE INTO consents VALUES (?, ?)", repo_path, _key(asks))
+
+
+def _key(asks: RepoAsks) -> bytes:
+    asked = {key: value for key, value in msgspec.structs.asdict(asks).items() if value}
+    return msgspec.json.encode(asked, order="sorted")

@@ -1,0 +1,26 @@
+"""What each request asks. Which ones are open is part of the session's state."""
+
+import msgspec
+
+from shepherd.domain.shapes import Json
+from shepherd.store.database import Database
+
+
+def insert(db: Database, request_id: str, session_id: str, details: Json) -> None:
+    encoded = msgspec.json.encode(details)
+    db.write("INSERT INTO requests VALUES (?, ?, ?)", request_id, session_id, encoded)
+
+
+def close(db: Database, request_id: str) -> None:
+    db.write("UPDATE requests SET input = NULL WHERE id = ?", request_id)
+
+
+def session_of(db: Database, request_id: str) -> str | None:
+    rows = db.read("SELECT session_id FROM requests WHERE id = ?", request_id)
+    return rows[0][0] if rows else None
+
+
+def input_of(db: Database, request_id: str) -> Json:
+    rows = db.read("SELECT input FROM requests WHERE id = ? AND input IS NOT NULL", request_id)
+    details: Json = msgspec.json.decode(rows[0][0]) if rows else {}
+    return details

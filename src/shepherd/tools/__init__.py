@@ -1,0 +1,1 @@
+"""One door each to git, tmux and the operating system."""

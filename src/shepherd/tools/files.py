@@ -1,0 +1,43 @@
+"""Private files and the locks that show whether a process is alive."""
+
+import fcntl
+import os
+import time
+from pathlib import Path
+
+_PROBE_PATIENCE_S = 0.2
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """Write a file that only its owner can read. A reader sees all of it or none."""
+    temporary = path.with_name(f".{path.name}.{os.getpid()}")
+    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    with os.fdopen(descriptor, "wb") as file:
+        file.write(data)
+    temporary.replace(path)
+
+
+def take_lock(path: Path) -> int | None:
+    """Lock the file until the descriptor is closed or the process ends. None if it is held."""
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    deadline = time.monotonic() + _PROBE_PATIENCE_S  # `is_locked` holds it for an instant.
+    while True:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return descriptor
+        except BlockingIOError:
+            if time.monotonic() > deadline:
+                os.close(descriptor)
+                return None
+            time.sleep(0.005)
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return False

@@ -1,0 +1,84 @@
+"""The one door to git."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from shepherd.domain.errors import BadInput, ToolFailed
+from shepherd.tools import processes
+
+# Inherited, these would override the folder that a command is aimed at.
+_REDIRECTS = frozenset({
+    "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY",
+    "GIT_NAMESPACE", "GIT_PREFIX", "SHEPHERD_TOKEN",
+})  # fmt: skip
+
+
+async def attempt(
+    folder: Path, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None
+) -> processes.Finished:
+    inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
+    settled = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+    return await processes.run(
+        ["git", "-C", str(folder), *args],
+        env=inherited | settled | (env or {}),
+        stdin=stdin,
+        timeout_s=600,
+    )
+
+
+async def git(
+    folder: Path, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None
+) -> str:
+    """Return the output without its last newline. Raises ToolFailed with git's own words."""
+    done = await attempt(folder, *args, stdin=stdin, env=env)
+    if done.code != 0:
+        raise ToolFailed(
+            f"`git {args[0]}` failed in {folder}: {done.stderr.rstrip('.')}. Fix that and retry."
+        )
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+async def ask(folder: Path, *args: str, env: dict[str, str] | None = None) -> str | None:
+    """Like `git`, for a question whose answer may be "there is none"."""
+    done = await attempt(folder, *args, env=env)
+    return os.fsdecode(done.stdout).removesuffix("\n") if done.code == 0 else None
+
+
+def split_paths(output: str) -> list[str]:
+    return [path for path in output.split("\0") if path]
+
+
+def join_paths(paths: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+async def repo_root(folder: Path) -> Path:
+    if not os.path.isdir(folder):  # noqa: PTH112 - Path.is_dir raises for a name that is too long.
+        raise BadInput(f"There is no folder {folder}. Give the path of a git repo.")
+    done = await attempt(folder, "rev-parse", "--show-toplevel")
+    if done.code == 0:
+        return Path(os.fsdecode(done.stdout).removesuffix("\n"))
+    if "not a git repository" in done.stderr:
+        raise BadInput(
+            f"{folder} is not a git repo. Choose one that is, or run `git init` and commit there."
+        )
+    raise BadInput(f"git cannot work in {folder}: {done.stderr}. Choose a checked-out repo.")
+
+
+async def commit_of(repo: Path, ref: str) -> str | None:
+    return await ask(repo, "rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+
+
+async def current_branch(folder: Path) -> str | None:
+    ref = await ask(folder, "symbolic-ref", "-q", "HEAD")
+    return ref.removeprefix("refs/heads/") if ref else None
+
+
+async def branches(repo: Path) -> list[str]:
+    return (await git(repo, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")).split()
+
+
+async def file_at(repo: Path, commit: str, path: str) -> bytes | None:
+    done = await attempt(repo, "cat-file", "blob", f"{commit}:{path}")
+    return done.stdout if done.code == 0 else None

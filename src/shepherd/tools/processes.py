@@ -1,0 +1,64 @@
+"""Runs a program to its end, with a deadline."""
+
+import asyncio
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from shepherd.domain.errors import ToolFailed
+
+# uvloop starts children with fork(), which copies the server and stalls the loop; `subprocess`
+# uses vfork(). The pool is our own so that long git commands leave threads for everything else.
+_THREADS = ThreadPoolExecutor(64, thread_name_prefix="run")
+
+
+class Finished(NamedTuple):
+    code: int
+    stdout: bytes
+    stderr: str
+
+
+async def run(
+    argv: Sequence[str],
+    *,
+    env: Mapping[str, str],
+    timeout_s: float,
+    cwd: Path | None = None,
+    stdin: bytes = b"",
+) -> Finished:
+    """Raise ToolFailed if the program cannot be started or outlasts its time."""
+
+    def run_here() -> Finished:
+        pipe = subprocess.PIPE
+        try:
+            process = subprocess.Popen(
+                argv, env=env, cwd=cwd, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+            )
+        except (OSError, ValueError) as error:
+            raise ToolFailed(
+                f"Could not start {argv[0]}: {error}. Run `shepherd doctor`."
+            ) from None
+        with process:
+            try:
+                stdout, stderr = process.communicate(stdin, timeout_s)
+            except subprocess.TimeoutExpired:
+                _end(process)
+                raise ToolFailed(
+                    f"{Path(argv[0]).name} did not answer within {timeout_s:g} s. Try again."
+                ) from None
+        return Finished(process.returncode, stdout, stderr.decode(errors="replace").strip())
+
+    return await asyncio.get_running_loop().run_in_executor(_THREADS, run_here)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    for how in (signal.SIGTERM, signal.SIGKILL):  # SIGKILL alone leaves git's lock files behind.
+        with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, how)
+            process.wait(1)
+            return

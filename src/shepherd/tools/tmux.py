@@ -1,0 +1,145 @@
+"""The one door to Shepherd's private tmux server. Each agent has one tmux session of one pane."""
+
+import os
+import re
+import secrets
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from shepherd.domain.errors import ToolFailed
+from shepherd.tools import processes
+from shepherd.tools.files import write_private
+
+INSTALL_HINT = "Install it with `sudo apt install tmux` or `brew install tmux`."
+MIN_VERSION = (3, 2)
+DETACH_KEY = "Ctrl-Q"
+
+# Named relative to the state folder, because a socket's path must fit 107 bytes.
+_SOCKET = "tmux.sock"
+_CONFIG_FILE = "tmux.conf"
+_CONFIG = f"""\
+set -g prefix None
+set -g prefix2 None
+set -g status off
+set -g escape-time 0
+set -g extended-keys always
+set -as terminal-features 'xterm*:extkeys'
+set -g default-terminal tmux-256color
+set -g default-size 120x40
+set -g window-size latest
+set -g history-limit 10000
+set -g focus-events on
+set -g mouse on
+set -g set-clipboard on
+set -g update-environment ''
+set -g automatic-rename off
+set -g remain-on-exit on
+set -gq remain-on-exit-format ''
+set -g status-style reverse
+set -g 'status-format[0]' ' Shepherd · {DETACH_KEY} detaches, and the agent keeps running'
+bind -n C-q detach-client
+"""
+# The server keeps the environment that it starts with, and hands it to every pane.
+_KEPT_VARIABLES = ("HOME", "PATH", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "TERMINFO")
+_NO_SERVER = re.compile("no server running|No such file or directory|no current target")
+_SERVER_WAS_EXITING = re.compile("server exited unexpectedly|lost server")
+_CAPTURES_PER_COMMAND = 50  # A tmux command is limited to 16 KB.
+
+
+class Pane(NamedTuple):
+    dead: bool
+    attached: bool
+    active_at_s: int
+
+
+class Tmux:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @staticmethod
+    def executable() -> str:
+        if found := shutil.which("tmux"):
+            return found
+        raise ToolFailed(f"tmux is not on PATH, and agents run in it. {INSTALL_HINT}")
+
+    @staticmethod
+    def environment() -> dict[str, str]:
+        env = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
+        return env | {"LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"}
+
+    def argv(self, *args: str) -> list[str]:
+        """Return a tmux command line. It must be run in ``folder``."""
+        return [self.executable(), "-u", "-S", _SOCKET, "-f", _CONFIG_FILE, *args]
+
+    async def version(self) -> tuple[int, ...] | None:
+        done = await processes.run([self.executable(), "-V"], env=self.environment(), timeout_s=5)
+        found = re.search(rb"(\d+)\.(\d+)", done.stdout)
+        return tuple(map(int, found.groups())) if found else None
+
+    async def start(self, name: str, command: Sequence[str]) -> None:
+        """Run a command of two or more words in a new pane. No shell sees it."""
+        write_private(self.folder / _CONFIG_FILE, _CONFIG.encode())
+        for _ in range(3):  # The server exits with its last pane, perhaps at this moment.
+            done = await self._attempt("new-session", "-d", "-s", name, "--", *command)
+            if not _SERVER_WAS_EXITING.search(done.stderr):
+                break
+        _check(done)
+
+    async def panes(self) -> dict[str, Pane]:
+        """List all panes. Raises ToolFailed when tmux does not answer, which proves nothing."""
+        fields = "#{session_name} #{pane_dead} #{session_attached} #{window_activity}"
+        done = await self._attempt("list-panes", "-a", "-F", fields)
+        if done.code != 0 and _NO_SERVER.search(done.stderr):
+            return {}
+        rows = (line.rsplit(" ", 3) for line in _check(done).splitlines())
+        return {name: Pane(dead == "1", seen != "0", int(at)) for name, dead, seen, at in rows}
+
+    async def capture(self, names: Sequence[str], *, history_lines: int = 0) -> dict[str, str]:
+        """Return screens with their colours. Those after a pane that has gone are left out."""
+        screens: dict[str, str] = {}
+        mark = secrets.token_hex(8)
+        for start in range(0, len(names), _CAPTURES_PER_COMMAND):
+            batch = names[start : start + _CAPTURES_PER_COMMAND]
+            args: list[str] = []
+            for name in batch:
+                args += ["capture-pane", "-pe", "-S", str(-history_lines), "-t", target(name), ";"]
+                args += ["display-message", "-p", mark, ";"]
+            output = (await self._attempt(*args)).stdout.decode(errors="replace")
+            screens.update(zip(batch, output.split(f"{mark}\n")[:-1], strict=False))
+        return screens
+
+    async def paste(self, name: str, text: str) -> None:
+        load = ("load-buffer", "-b", name, "-", ";")
+        paste = ("paste-buffer", "-p", "-r", "-d", "-b", name, "-t", target(name))
+        _check(await self._attempt(*_leave_scrollback(name), *load, *paste, stdin=text.encode()))
+
+    async def press(self, name: str, keys: Sequence[str]) -> None:
+        _check(
+            await self._attempt(*_leave_scrollback(name), "send-keys", "-t", target(name), *keys)
+        )
+
+    async def kill(self, name: str) -> None:
+        await self._attempt("kill-session", "-t", target(name))
+
+    async def _attempt(self, *args: str, stdin: bytes = b"") -> processes.Finished:
+        return await processes.run(
+            self.argv(*args), env=self.environment(), cwd=self.folder, stdin=stdin, timeout_s=5
+        )
+
+
+def target(name: str) -> str:
+    return f"={name}:"
+
+
+def _leave_scrollback(name: str) -> tuple[str, ...]:
+    """While a viewer scrolls back, keys go to tmux and pastes lose their brackets."""
+    return ("copy-mode", "-q", "-t", target(name), ";")
+
+
+def _check(done: processes.Finished) -> str:
+    if done.code != 0 or done.stderr.startswith("error creating"):
+        raise ToolFailed(f"tmux failed: {done.stderr}. Try again, or run `shepherd doctor`.")
+    return done.stdout.decode(errors="replace")

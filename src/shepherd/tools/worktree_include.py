@@ -1,0 +1,50 @@
+"""`.worktreeinclude`: the ignored files, such as `.env`, that each workspace gets a copy of."""
+
+import asyncio
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from shepherd.domain.errors import ToolFailed
+from shepherd.tools import typed_text
+from shepherd.tools.git import attempt, git, join_paths, split_paths
+
+FILE_NAME = ".worktreeinclude"
+
+
+async def listed_files(repo: Path) -> list[str]:
+    """Return the files that the list matches and that git ignores."""
+    source = repo / FILE_NAME
+    if not source.is_file():
+        return []
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as patterns:
+        patterns.write(typed_text.decode(source.read_bytes(), str(source)))
+        patterns.flush()
+        matching = await git(repo, "ls-files", "-z", "--others", "--ignored", "-X", patterns.name)
+    files = join_paths(path for path in split_paths(matching) if not path.endswith("/"))
+    ignored = await attempt(repo, "check-ignore", "-z", "--stdin", stdin=files)
+    return split_paths(os.fsdecode(ignored.stdout))
+
+
+async def copy_in(repo: Path, workspace: Path) -> list[str]:
+    """Copy the listed files, and return those that were copied."""
+
+    def copy(paths: list[str]) -> list[str]:
+        copied = []
+        for path in paths:
+            target = workspace / path
+            # The base branch may track that path, or a link on the way to it.
+            if os.path.lexists(target) or not target.resolve().is_relative_to(workspace.resolve()):
+                continue
+            try:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(repo / path, target, follow_symlinks=False)
+            except OSError as error:
+                raise ToolFailed(
+                    f"Could not copy {path}: {error}. Fix that, or take it out of {FILE_NAME}."
+                ) from None
+            copied.append(path)
+        return copied
+
+    return await asyncio.to_thread(copy, await listed_files(repo))

@@ -1,0 +1,36 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.harness import Shepherd, eventually
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+for name in [name for name in os.environ if name.startswith("SHEPHERD_")]:
+    del os.environ[name]
+
+
+@pytest.fixture
+def stage():
+    """A scratch Shepherd whose server has not been started."""
+    with Shepherd() as scratch:
+        yield scratch
+        diagnosis = scratch.diagnosis()
+        print(diagnosis)  # Shown when the test has failed.
+        if scratch.client:
+            scratch.client.close()
+    eventually(scratch.own_processes, equals=[], timeout_s=20)
+    assert "Traceback" not in diagnosis
+
+
+@pytest.fixture
+def shepherd(stage):
+    return stage.serve()

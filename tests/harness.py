@@ -1,0 +1,220 @@
+"""A real Shepherd in a scratch folder, with the words that tests tell their stories in."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+import psutil
+
+from shepherd.claude.command import TESTED_VERSION
+from shepherd.demo import pinned_claude
+from shepherd.demo.scripted_model import script
+from shepherd.demo.stage import Stage
+from shepherd.sidecar.run_folder import RunFolder
+from shepherd.tools.tmux import Tmux
+
+ROOT = Path(__file__).parent.parent
+ANYTHING = object()
+
+
+def claude():
+    return pinned_claude.install(ROOT / ".tools" / f"claude-code-{TESTED_VERSION}")
+
+
+def eventually(probe, equals=ANYTHING, timeout_s=60):
+    """Poll until the probe is true or gives the value, and fail with the last that it gave."""
+    deadline = time.monotonic() + timeout_s
+    while True:
+        value = probe()
+        if value if equals is ANYTHING else value == equals:
+            return value
+        if time.monotonic() > deadline:
+            wanted = "something true" if equals is ANYTHING else repr(equals)
+            raise AssertionError(f"waited for {wanted}, last saw {value!r}")
+        time.sleep(0.05)
+
+
+def gate(name):
+    """Return a command that runs until `Shepherd.open_gate` is called."""
+    return f'until [ -e "$TMPDIR/{name}" ]; do sleep 0.05; done'
+
+
+class Shepherd(Stage):
+    def __init__(self):
+        super().__init__(claude(), prefix="shepherd-test-")
+        self.client = None
+        self.repo = self.trusted_repo("repo", {"README.md": "Hello\n", ".gitignore": "*.log\n"})
+
+    def trusted_repo(self, name, files):
+        repo = self.make_repo(name, files)
+        self.trust(repo)
+        return repo
+
+    def user_settings(self, **settings):
+        (self.claude_config / "settings.json").write_text(json.dumps(settings))
+
+    def allow_all_commands(self):
+        self.user_settings(permissions={"allow": ["Bash"]})
+
+    def open_gate(self, name):
+        (self.folder / "tmp" / name).touch()
+
+    # The server
+
+    def serve(self, *flags, **env):
+        self.env |= env
+        if self.client:
+            self.client.close()
+        self.client = self.start_server(*flags)
+        return self
+
+    def crash(self, how=signal.SIGKILL):
+        self.server.send_signal(how)
+        return self.server.wait()
+
+    def http(self, method, path, *, token=ANYTHING, ingress=False, headers=None, **more):
+        address = self.home.address()
+        if token is ANYTHING:
+            token = self.env.get("SHEPHERD_TOKEN") or self.home.stored_token()
+        signed = {} if token is None else {"Authorization": f"Bearer {token}".strip()}
+        url = (address.ingress_url if ingress else address.url) + path
+        with httpx.Client(verify=False, trust_env=False, timeout=60) as client:
+            return client.request(method, url, headers=signed | (headers or {}), **more)
+
+    def post_hook(self, session, event, **fields):
+        body = {"session_id": "conversation", "hook_event_name": event, **fields}
+        response = self.http("POST", f"/api/sessions/{session['id']}/hooks", json=body)
+        assert response.status_code == 202, response.text
+
+    def cli(self, *args, cwd=None, stdin="", code=0, env=None):
+        done = subprocess.run(
+            [sys.executable, "-m", "shepherd", *map(str, args)],
+            env=self.env | (env or {}),
+            cwd=cwd or self.repo,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert done.returncode == code, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done.stdout if code == 0 else done.stdout + done.stderr
+
+    # Sessions
+
+    def start(self, *steps, prompt=None, repo=None, permission_mode="manual", **options):
+        prompt = (f"Go. {script(*steps)}" if steps else "") if prompt is None else prompt
+        return self.client.create_session(
+            repo or self.repo, prompt, permission_mode=permission_mode, **options
+        )
+
+    def fresh(self, session):
+        return self.client.session(session["id"])
+
+    def status(self, session):
+        return "{status}/{reason}".format(**self.fresh(session))
+
+    def reaches(self, session, status):
+        eventually(lambda: self.status(session), equals=status)
+        return self.fresh(session)
+
+    def requests_of(self, session):
+        return [r for r in self.client.requests() if r["sessionId"] == session["id"]]
+
+    def request_of(self, session, other_than=None):
+        def others():
+            return [r for r in self.requests_of(session) if r["id"] != (other_than or {}).get("id")]
+
+        return eventually(others)[0]
+
+    def events(self, session, name=None):
+        return [e for e in self.client.timeline(session["id"]) if name in (None, e["event"])]
+
+    def prompts(self, session):
+        submitted = self.events(session, "UserPromptSubmit")
+        return [self.client.event(session["id"], e["seq"])["payload"]["prompt"] for e in submitted]
+
+    def message(self, session, message_id):
+        return next(m for m in self.client.messages(session["id"]) if m["id"] == message_id)
+
+    def deliver(self, session, text):
+        message_id = self.client.send(session["id"], text)
+        eventually(lambda: self.message(session, message_id)["state"], equals="delivered")
+
+    def frames(self, session, name):
+        """Return all that the stream has said so far under one name."""
+        last, found = self.client.call("GET", "/api/stream")["seq"], []
+        with self.client.events(after=0) as stream:
+            while stream.seq < last:
+                frame = stream.next(30)
+                if frame["event"] == name and session["id"] in frame["data"].values():
+                    found.append(frame["data"])
+        return found
+
+    def model_heard(self, text):
+        quoted = json.dumps(text)[1:-1]
+        return any(quoted in json.dumps(request["body"]) for request in list(self.model.requests))
+
+    # The terminal and the processes, reached without the server
+
+    def tmux(self, *args):
+        argv = Tmux(self.home.path).argv(*args)
+        done = subprocess.run(
+            argv, cwd=self.home.path, env=self.env, capture_output=True, text=True, check=False
+        )
+        return done.stdout
+
+    def press(self, session, *keys):
+        self.tmux("send-keys", "-t", f"={session['id']}:", *keys)
+
+    def screen(self, session):
+        return self.tmux("capture-pane", "-p", "-t", f"={session['id']}:")
+
+    def shows(self, session, text):
+        try:
+            eventually(lambda: text in self.screen(session))
+        except AssertionError:
+            raise AssertionError(f"{text!r} is not on:\n{self.screen(session)}") from None
+
+    def choose_in_terminal(self, session, digit):
+        """Press a digit in a permission dialog, which ignores keys just after it is drawn."""
+        self.shows(session, "Do you want to")
+
+        def taken():
+            if "❯ 1. Yes" not in self.screen(session):
+                return True
+            self.press(session, digit)
+            try:
+                return eventually(lambda: "❯ 1. Yes" not in self.screen(session), timeout_s=5)
+            except AssertionError:
+                return False
+
+        eventually(taken)
+
+    def processes(self, session):
+        return eventually(RunFolder(self.home.runs / session["id"]).processes)
+
+    def own_processes(self):
+        """Return the live processes that have this stage's folder in their environment."""
+        found = []
+        for process in psutil.process_iter():
+            try:
+                if process.environ().get("HOME") == self.env["HOME"]:
+                    found.append(process)
+            except psutil.Error:
+                continue
+        return found
+
+    def diagnosis(self):
+        names = self.tmux("list-sessions", "-F", "#{session_name}").split() if self.server else []
+        screens = [self.screen({"id": name}).rstrip() for name in names]
+        log = self.home.log_file.read_text() if self.home.log_file.exists() else ""
+        return "\n".join([*screens, log])
+
+
+if __name__ == "__main__":
+    claude()
