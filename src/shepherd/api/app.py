@@ -9,12 +9,24 @@ from fastapi.openapi.utils import get_openapi
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from shepherd.api import live_routes, session_routes, timeline_routes, upkeep_routes
+from shepherd.api import (
+    live_routes,
+    session_routes,
+    terminal_routes,
+    timeline_routes,
+    upkeep_routes,
+)
 from shepherd.api.context import Error, error_body
 from shepherd.domain.errors import ShepherdError
 from shepherd.domain.text import well_formed
 
-ROUTERS = (session_routes.router, timeline_routes.router, upkeep_routes.router, live_routes.router)
+ROUTERS = (
+    session_routes.router,
+    timeline_routes.router,
+    upkeep_routes.router,
+    live_routes.router,
+    terminal_routes.router,
+)
 
 
 def create_app() -> FastAPI:

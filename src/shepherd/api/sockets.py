@@ -1,11 +1,14 @@
 """What the WebSocket routes share."""
 
 import asyncio
+import re
 from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from shepherd.domain.errors import BadInput
 
 
 async def until_one_ends(*halves: Coroutine[Any, Any, None]) -> None:
@@ -34,3 +37,10 @@ async def close(socket: WebSocket, code: int = 1000, reason: str = "") -> None:
     """Say goodbye if the peer still listens. One that has stopped reading is not waited for."""
     with suppress(WebSocketDisconnect, RuntimeError, TimeoutError):
         await asyncio.wait_for(socket.close(code, reason), 2)
+
+
+def query_number(socket: WebSocket, name: str, default: int) -> int:
+    value = socket.query_params.get(name) or str(default)
+    if not re.fullmatch(r"[0-9]{1,15}", value):
+        raise BadInput(f"`{name}` must be a whole number, 0 or more.")
+    return int(value)

@@ -33,6 +33,8 @@ def holds(draft: str | None, text: str) -> bool:
     if not draft:
         return False
     shown, whole = squash(draft), squash(text)
+    if is_slash_command(text) and re.fullmatch(r"[\[<].*", shown.removeprefix(whole)):
+        return shown.startswith(whole)  # The box hints at the command's arguments.
     # A box that has scrolled shows only the end.
     return shown == whole or (len(shown) > 40 and whole.endswith(shown)) or _is_folded(draft)
 

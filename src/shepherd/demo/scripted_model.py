@@ -53,6 +53,8 @@ ERROR_TYPES = {
 _MARKER = re.compile(r"STEPS:\s*(?=\[)")
 # Text that Claude Code adds to user messages. It may quote a script but never starts one.
 _INJECTED = re.compile(r"<(system-reminder|task-notification)>.*?</\1>", re.DOTALL)
+_PLAN_FILE = "$PLAN_FILE"
+_NAMED_PLAN_FILE = re.compile(r"/[^\s\"]+/plans/[\w-]+\.md")
 _COMPACTION = "Your task is to create a detailed summary of"
 _INTERRUPTED = "[Request interrupted by user"
 _MID_TURN = "The user sent a new message while you were working"
@@ -80,6 +82,12 @@ def question(text: str, options: dict[str, str], *, several: bool = False) -> Js
 
 def ask(*questions: Json) -> Json:
     return {"tool": "AskUserQuestion", "input": {"questions": list(questions)}}
+
+
+def plan(text: str) -> list[Json]:
+    """Return the steps that present a plan: it goes in the file that Claude Code has named."""
+    write = {"tool": "Write", "input": {"file_path": _PLAN_FILE, "content": text}}
+    return [write, {"tool": "ExitPlanMode", "input": {}}]
 
 
 def _user_texts(message: Json) -> list[str]:
@@ -146,6 +154,9 @@ def next_step(request: Json) -> Json:
     step = _pending_step(messages)
     if not request.get("tools") and ("tool" in step or "tools" in step):
         return DONE
+    if step.get("input", {}).get("file_path") == _PLAN_FILE:
+        named = _NAMED_PLAN_FILE.findall(json.dumps(request, ensure_ascii=False))
+        return {**step, "input": {**step["input"], "file_path": named[-1] if named else ""}}
     return step
 
 

@@ -153,8 +153,11 @@ class LocalHost:
     async def press(self, session: SessionRecord, keys: Sequence[str]) -> None:
         await self._tmux.press(session.id, keys)
 
-    def open_terminal(self, session: SessionRecord, cols: int, rows: int) -> Terminal:
-        argv = self._tmux.argv("-T", "RGB", "attach-session", "-t", target(session.id))
+    def open_terminal(
+        self, session: SessionRecord, cols: int, rows: int, *, passive: bool
+    ) -> Terminal:
+        flags = ("-f", "ignore-size") if passive else ()
+        argv = self._tmux.argv("-T", "RGB", "attach-session", *flags, "-t", target(session.id))
         env = self._tmux.environment() | {"TERM": "xterm-256color"}
         return Terminal(argv, cwd=self._home.path, env=env, cols=cols, rows=rows)
 

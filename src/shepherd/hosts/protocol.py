@@ -49,4 +49,7 @@ class Host(Protocol):
 
     async def press(self, session: SessionRecord, keys: Sequence[str]) -> None: ...
 
-    def open_terminal(self, session: SessionRecord, cols: int, rows: int) -> Terminal: ...
+    def open_terminal(
+        self, session: SessionRecord, cols: int, rows: int, *, passive: bool
+    ) -> Terminal:
+        """Attach a viewer. A passive one leaves the size of the pane to the others."""

@@ -18,6 +18,8 @@ from shepherd.hosts.protocol import Host
 from shepherd.services.poller import Poller
 
 _PATIENCE_S = 4
+_WAKE_TRIES = 5
+_WAKE_PATIENCE_S = 1
 _SUBMIT = "Submit answers"
 
 
@@ -40,11 +42,13 @@ class DialogKeys:
                 f"Send or clear it with `shepherd attach {self._session.name}`."
             )
         if request.kind == "question" and answer.decision == "allow":
-            await self._answer_questions(details, decisions.answers_to(details, answer))
+            answers = decisions.answers_to(details, answer)
+            await self._wake(dialog)
+            await self._answer_questions(details, answers)
         elif (index := decisions.dialog_option(dialog, answer)) is not None:
-            await self._choose(dialog, index)
+            await self._choose(await self._wake(dialog), index)
         else:
-            await self._leave(dialog, "Escape")
+            await self._leave(await self._wake(dialog), "Escape")
 
     async def _answer_questions(self, details: Json, answers: dict[str, str]) -> None:
         for question in questions(details):
@@ -75,6 +79,21 @@ class DialogKeys:
             for index in sorted(wanted ^ set(dialog.ticked)):
                 dialog = await self._press_within(dialog, str(index + 1))
             await self._leave(dialog, "Right")
+
+    async def _wake(self, dialog: Dialog) -> Dialog:
+        """Move the cursor until it moves: a dialog ignores keys for a moment after it is drawn."""
+        if dialog.selected is None or len(dialog.options) < 2:
+            return dialog
+        key = "Up" if dialog.selected else "Down"
+        for _ in range(_WAKE_TRIES):
+            await self._host.press(self._session, (key,))
+            poll = await self._look_until(lambda p: dialog_of(p) != dialog, _WAKE_PATIENCE_S)
+            now = dialog_of(poll)
+            if now is None or now.content != dialog.content:
+                break
+            if now.selected != dialog.selected:
+                return now
+        raise self._not_shown()
 
     async def _choose(self, dialog: Dialog, index: int) -> None:
         for _ in dialog.options:
@@ -119,8 +138,10 @@ class DialogKeys:
 
         return found(await self._look_until(found))
 
-    async def _look_until(self, holds: Callable[[Polled], object]) -> Polled:
-        deadline = time.monotonic() + _PATIENCE_S
+    async def _look_until(
+        self, holds: Callable[[Polled], object], patience_s: float = _PATIENCE_S
+    ) -> Polled:
+        deadline = time.monotonic() + patience_s
         while not holds(poll := await self._poller.look_now(self._session)):
             if time.monotonic() > deadline:
                 break
