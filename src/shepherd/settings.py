@@ -3,13 +3,15 @@
 import os
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from shepherd.domain.errors import BadInput
 from shepherd.domain.shapes import SandboxProfile
 from shepherd.home import Home
+from shepherd.tools import webhook
 from shepherd.tools.typed_text import parse_toml
 
 _PREFIX = "SHEPHERD_"
@@ -25,6 +27,9 @@ class Settings(BaseSettings):
     token: SecretStr | None = None
     url: str | None = None
     allowed_hosts: Annotated[list[str], NoDecode] = []
+    public_url: str | None = None
+    webhook_url: SecretStr | None = None
+    webhook_format: webhook.Format = "auto"
     repo_root: Path | None = None
     claude: str = "claude"
     hooks_ingest: bool = True
@@ -36,6 +41,18 @@ class Settings(BaseSettings):
     @classmethod
     def _split_commas(cls, value: Any) -> Any:
         return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    @field_validator("public_url", "webhook_url", mode="before")
+    @classmethod
+    def _is_web_address(cls, value: Any, info: ValidationInfo) -> Any:
+        if not value or not isinstance(value, str):
+            return value or None
+        parts = urlsplit(value.strip())
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError("it must start with https:// or http:// and a host")
+        if info.field_name == "public_url" and parts.path.strip("/"):
+            raise ValueError("Shepherd needs a host of its own, with no path")
+        return value.strip().rstrip("/")
 
     @field_validator("repo_root")
     @classmethod

@@ -124,7 +124,8 @@ def test_no_session_is_declared_dead_because_tmux_does_not_answer(stage):
     tools.mkdir()
     broken, failures = stage.folder / "broken", stage.folder / "failures"
     (tools / "tmux").write_text(
-        f'#!/bin/sh\nif [ -e "{broken}" ]; then echo >> "{failures}"; cat "{broken}" >&2; exit 1; fi\n'
+        f'#!/bin/sh\nif [ -e "{broken}" ]; then\n'
+        f'echo >> "{failures}"; cat "{broken}" >&2; exit 1; fi\n'
         f'exec {shutil.which("tmux")} "$@"\n'
     )
     (tools / "tmux").chmod(0o755)

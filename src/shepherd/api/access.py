@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from shepherd.domain.errors import Forbidden, Unauthorized
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import token_hash
+from shepherd.home import Home
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
@@ -62,6 +63,11 @@ class Access:
         offered = token_hash(_bearer(headers).decode("latin-1"))
         if session is None or not hmac.compare_digest(offered, session.token_hash or ""):
             raise Unauthorized("Send this session's own token. It ends on archive and on resume.")
+
+
+def cookie_name(home: Home) -> str:
+    """Browsers share cookies among the ports of a host, so each state folder has its own name."""
+    return f"shepherd_{token_hash(str(home.path))[:8]}"
 
 
 def _bearer(headers: Headers) -> bytes:

@@ -10,6 +10,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from shepherd.api import (
+    device_routes,
     live_routes,
     session_routes,
     terminal_routes,
@@ -21,6 +22,7 @@ from shepherd.domain.errors import ShepherdError
 from shepherd.domain.text import well_formed
 
 ROUTERS = (
+    device_routes.router,
     session_routes.router,
     timeline_routes.router,
     upkeep_routes.router,

@@ -45,3 +45,11 @@ async def _session(core: TheCore, session_id: Annotated[str, Path(alias="id")]) 
 
 
 TheSession = Annotated[SessionRecord, Depends(_session)]
+
+
+async def _device(connection: HTTPConnection) -> str | None:
+    device_id: str | None = connection.scope.get("device_id")
+    return device_id
+
+
+TheDevice = Annotated[str | None, Depends(_device)]  # None for a caller with a token.

@@ -3,12 +3,15 @@
 import re
 
 import msgspec
+from starlette.requests import cookie_parser
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
-from shepherd.api.access import Access, Headers
+from shepherd.api import dashboard
+from shepherd.api.access import Access, Headers, cookie_name
 from shepherd.api.context import error_body
 from shepherd.api.link import serve_link
+from shepherd.api.sockets import until_one_ends
 from shepherd.claude.hooks import MAX_BODY_BYTES, TOO_LARGE
 from shepherd.domain.errors import NotFound, SessionNotFound, ShepherdError, TooLarge
 from shepherd.domain.session import SessionRecord
@@ -17,14 +20,18 @@ from shepherd.tools.clock import now_ms
 
 _AGENT_ROUTE = re.compile(r"/api/sessions/([^/]+)/(hooks|link)")
 _AGENT_METHODS = {"hooks": "POST", "link": "WS"}
-_OPEN_ROUTES = {("GET", "/api/health")}
+_NOT_A_PAGE = re.compile(r"/(api|events|pty)(/|$)")
+_OPEN_ROUTES = {("GET", "/api/health"), ("POST", "/api/sign-in")}
+_SIGNED_OUT = 4401
 
 
 class Gate:
     def __init__(self, core: Core, api: ASGIApp, ingress_port: int) -> None:
         self._core, self._api, self._ingress_port = core, api, ingress_port
         settings = core.settings
-        self._access = Access(core.operator_token, settings.allowed_hosts, settings.host)
+        hosts = [*settings.allowed_hosts, *filter(None, [settings.public_url])]
+        self._access = Access(core.operator_token, hosts, settings.host)
+        self._cookie_name = cookie_name(core.home)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -50,11 +57,39 @@ class Gate:
             return
         if on_ingress:
             raise NotFound("not found", "The ingress serves only agents. Use the API's port.")
-        if (method, scope["path"]) not in _OPEN_ROUTES:
+        if method in ("GET", "HEAD") and not _NOT_A_PAGE.match(scope["path"]):
+            await dashboard.respond(scope["path"], headers)(scope, receive, send)
+            return
+        device_id = scope["device_id"] = self._device(headers)
+        if not device_id and (method, scope["path"]) not in _OPEN_ROUTES:
             self._access.require_operator(headers)
         if method in ("POST", "PUT", "PATCH"):
             receive = _replay(await _read_body(headers, receive), receive)
-        await self._api(scope, receive, send)
+        if device_id and method == "WS":
+            await self._serve_until_revoked(device_id, scope, receive, send)
+        else:
+            await self._api(scope, receive, send)
+
+    def _device(self, headers: Headers) -> str | None:
+        """Know a browser by its cookie, unless a page of another origin made it send that."""
+        if headers.get(b"sec-fetch-site") in (b"same-site", b"cross-site"):
+            return None
+        token = cookie_parser(headers.get(b"cookie", b"").decode("latin-1")).get(self._cookie_name)
+        return self._core.devices.recognise(token) if token else None
+
+    async def _serve_until_revoked(
+        self, device_id: str, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        revocation = self._core.devices.revocation(device_id)
+
+        async def serve() -> None:
+            await self._api(scope, receive, send)
+
+        async def close_on_revocation() -> None:
+            await revocation.wait()
+            await send({"type": "websocket.close", "code": _SIGNED_OUT, "reason": "Signed out."})
+
+        await until_one_ends(serve(), close_on_revocation())
 
     def _agent_session(
         self, session_id: str, headers: Headers, *, on_ingress: bool

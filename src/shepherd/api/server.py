@@ -27,7 +27,7 @@ _LOOPBACK = "127.0.0.1"
 
 
 def serve(
-    home: Home, settings: Settings, *, auth: bool, on_ready: Callable[[Address], None]
+    home: Home, settings: Settings, *, auth: bool, on_ready: Callable[[Address, str], None]
 ) -> None:
     if not auth and not _is_loopback(settings.host):
         raise BadInput(
@@ -51,7 +51,7 @@ def serve(
     address = Address(os.getpid(), _url(api), _url(ingress), auth)
 
     async def run() -> None:
-        core = Core(home, settings, operator_token=token, ingress_url=address.ingress_url)
+        core = Core(home, settings, address, operator_token=token)
         os.chdir(home.path)  # The folder that it was started in may be deleted.
         app = create_app()
         app.state.core = core
@@ -70,7 +70,7 @@ def serve(
         )
         async with core.running():
             home.publish(address)
-            on_ready(address)
+            on_ready(address, f"{address.url}/#code={core.devices.new_link()['code']}")
             await _Server(config).serve([api, ingress])
         home.address_file.unlink(missing_ok=True)
 

@@ -1,14 +1,17 @@
 """Routes that start, steer and end sessions."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from typing_extensions import TypedDict
 
 from shepherd.api.context import OK, Ok, TheCore, TheSession
 from shepherd.domain import shapes
 from shepherd.domain.errors import WrongState
 from shepherd.services import bodies
+from shepherd.services.supervisor import require_own_terminal
 
 router = APIRouter(prefix="/api")
+
+_IMAGE_BODY = {"content": {"image/*": {"schema": {"type": "string", "format": "binary"}}}}
 
 
 class Renamed(TypedDict):
@@ -19,8 +22,8 @@ class Queued(Ok):
     messageId: str
 
 
-class ScreenText(TypedDict):
-    text: str
+class Uploaded(TypedDict):
+    id: str
 
 
 class Halted(TypedDict):
@@ -79,7 +82,14 @@ async def rename_session(core: TheCore, session: TheSession, body: bodies.Rename
 
 @router.post("/sessions/{id}/reply")
 async def send_message(core: TheCore, session: TheSession, body: bodies.Reply) -> Queued:
-    return {"ok": True, "messageId": (await core.outbox.send(session, body.text)).id}
+    images = [core.images.path(session.id, image_id) for image_id in body.images]
+    return {"ok": True, "messageId": (await core.outbox.send(session, body.text, images)).id}
+
+
+@router.post("/sessions/{id}/images", status_code=201, openapi_extra={"requestBody": _IMAGE_BODY})
+async def upload_image(core: TheCore, session: TheSession, request: Request) -> Uploaded:
+    require_own_terminal(session)
+    return {"id": core.images.save(session.id, await request.body())}
 
 
 @router.get("/sessions/{id}/messages")
@@ -88,10 +98,10 @@ async def list_messages(core: TheCore, session: TheSession) -> list[shapes.Messa
 
 
 @router.get("/sessions/{id}/screen")
-async def get_screen(core: TheCore, session: TheSession) -> ScreenText:
+async def get_screen(core: TheCore, session: TheSession) -> shapes.ScreenText:
     if session.workspace is None:
         raise WrongState(f"{session.name} runs in a terminal of its own. Look there.")
-    return {"text": await core.host.screen_text(session)}
+    return await core.host.screen_text(session)
 
 
 @router.post("/broadcast")

@@ -7,14 +7,18 @@ from fastapi import APIRouter, Path, Query, Response
 from shepherd.api.context import TheCore, TheSession
 from shepherd.domain import shapes
 from shepherd.domain.errors import NotFound
-from shepherd.domain.session import roster
+from shepherd.domain.session import ACTIVITY_MINUTES, MINUTE_MS, roster
+from shepherd.services import conversations
 from shepherd.store import timeline
+from shepherd.tools.clock import now_ms
 
 router = APIRouter(prefix="/api")
 
 _RECENT = 50
 _MAX_PAGE = 1_000
 MAX_SEQ = 2**53
+
+Position = Annotated[int | None, Query(ge=0, le=MAX_SEQ)]
 
 
 @router.get("/sessions/{id}/hooks", response_model=list[shapes.Event])
@@ -28,9 +32,15 @@ async def list_events(
     core: TheCore,
     session: TheSession,
     after: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0,
+    before: Position = None,
     limit: Annotated[int, Query(ge=1)] = _MAX_PAGE,
 ) -> Response:
-    page = timeline.page(core.db, session.id, after, min(limit, _MAX_PAGE))
+    limit = min(limit, _MAX_PAGE)
+    if before is not None:  # Events are numbered without gaps.
+        last = min(before - 1, session.event_count)
+        after = max(after, last - limit)
+        limit = max(last - after, 0)
+    page = timeline.page(core.db, session.id, after, limit)
     return Response(page, media_type="application/json")
 
 
@@ -47,3 +57,22 @@ async def get_event(
 async def list_subagents(core: TheCore) -> dict[str, list[shapes.Subagent]]:
     sessions = core.supervisor.listed()
     return {session.id: roster(session.state) for session in sessions if session.state.subagents}
+
+
+@router.get("/sessions/{id}/conversation")
+async def get_conversation(
+    session: TheSession, before: Position = None, after: Position = None
+) -> shapes.Conversation:
+    return await conversations.read(session, before, after)
+
+
+@router.get("/activity")
+async def get_activity(core: TheCore) -> shapes.Activity:
+    newest = now_ms() // MINUTE_MS
+    buckets = range(newest - ACTIVITY_MINUTES + 1, newest + 1)
+    counts = {
+        session.id: [session.events_by_minute.get(bucket, 0) for bucket in buckets]
+        for session in core.supervisor.listed()
+    }
+    ends_at = (newest + 1) * MINUTE_MS
+    return {"bucketMs": MINUTE_MS, "endsAt": ends_at, "counts": counts}

@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 from shepherd.api.context import OK, Ok, TheCore
 from shepherd.domain import shapes
 from shepherd.services import bodies
+from shepherd.services.repos import recent
 
 router = APIRouter(prefix="/api")
 
@@ -53,3 +54,13 @@ async def preview_cleanup(core: TheCore) -> shapes.Cleanup:
 @router.post("/cleanup")
 async def clean_up(core: TheCore, body: bodies.CleanupChoice) -> Removed:
     return {"removed": await core.cleanup.remove(body.paths)}
+
+
+@router.get("/repos")
+async def recent_repos(core: TheCore) -> list[shapes.Repo]:
+    return recent(core.supervisor.listed(with_archived=True))
+
+
+@router.get("/repos/branches")
+async def list_branches(core: TheCore, repo: RepoPath) -> shapes.Branches:
+    return await core.repos.branches(repo)

@@ -3,7 +3,10 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 from shepherd.domain.observations import OwnReport, View
 from shepherd.domain.shapes import Json, RequestKind
@@ -16,6 +19,7 @@ _VIEWS: dict[str, View] = {
 }
 _WAITING_FOR: dict[str, RequestKind] = {"permission prompt": "permission"}
 _CONVERSATION_ID = re.compile(r"[0-9a-fA-F-]{36}")
+_MAX_LINE_BYTES = 32 * 1024 * 1024
 _MANAGED_SETTINGS = (
     Path("/etc/claude-code/managed-settings.json"),
     Path("/Library/Application Support/ClaudeCode/managed-settings.json"),
@@ -44,30 +48,34 @@ def own_report(config: Path, pid: int, started_at: int) -> OwnReport | None:
     )
 
 
-def transcript(config: Path, claude_session_id: str | None) -> Path | None:
-    """Find a conversation by its id alone: a path named by a hook could point anywhere."""
-    if not _CONVERSATION_ID.fullmatch(claude_session_id or ""):
-        return None
-    return next(config.glob(f"projects/*/{claude_session_id}.jsonl"), None)
+def open_transcript(config: Path, claude_session_id: str | None) -> BinaryIO:
+    """Open a conversation, found by its id alone: a path named by a hook could point anywhere.
+
+    One that does not exist reads as empty.
+    """
+    if _CONVERSATION_ID.fullmatch(claude_session_id or ""):
+        for path in config.glob(f"projects/*/{claude_session_id}.jsonl"):
+            with suppress(OSError):
+                return path.open("rb")
+    return BytesIO()
 
 
-def prompts_after(path: Path, offset: int) -> Iterator[str]:
-    """Yield what the user sent, queued or not, from a byte offset of a transcript on."""
-    with path.open("rb") as file:
-        file.seek(offset)
-        for line in file:
-            try:
-                entry = json.loads(line)
-                if entry["type"] == "queue-operation":
-                    content = entry["content"]
-                elif entry["type"] == "user":
-                    content = entry["message"]["content"]
-                else:
-                    continue
-                blocks = [{"text": content}] if isinstance(content, str) else content
-                yield from (str(block["text"]) for block in blocks if "text" in block)
-            except (ValueError, LookupError, TypeError):
+def prompts_after(transcript: BinaryIO, offset: int) -> Iterator[str]:
+    """Yield what the user sent, queued or not, from a byte offset on."""
+    transcript.seek(offset)
+    while line := transcript.readline(_MAX_LINE_BYTES):
+        try:
+            entry = json.loads(line)
+            if entry["type"] == "queue-operation":
+                content = entry["content"]
+            elif entry["type"] == "user":
+                content = entry["message"]["content"]
+            else:
                 continue
+            blocks = [{"text": content}] if isinstance(content, str) else content
+            yield from (str(block["text"]) for block in blocks if "text" in block)
+        except (ValueError, LookupError, TypeError, RecursionError):
+            continue
 
 
 def hooks_disabled_by(config: Path, folder: Path) -> Path | None:

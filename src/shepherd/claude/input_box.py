@@ -10,7 +10,9 @@ STOP_BACKGROUND_AGENTS = ("C-x", "C-k", "C-x", "C-k")
 
 _EXIT_WORDS = ("exit", "quit", ":q", ":q!", ":wq", ":wq!")
 _SLASH_COMMAND = re.compile(r"\s*/[\w:.-]+(?:\s|$)")
-_FOLDED = re.compile(r"\[Pasted text #\d+[^\]]*\]|\[Image #\d+\]")
+_FOLDED = re.compile(r"\[Pasted text #\d+[^\]]*\]")
+_IMAGE = re.compile(r"\[Image\s+#\d+\]")
+_MARKUP = re.compile(rf"</?pasted_content[^>]*>|{_IMAGE.pattern}")
 
 
 def as_typed(text: str) -> str:
@@ -28,10 +30,12 @@ def is_slash_command(text: str) -> bool:
     return bool(_SLASH_COMMAND.match(text))
 
 
-def holds(draft: str | None, text: str) -> bool:
+def holds(draft: str | None, text: str, image_count: int = 0) -> bool:
     """Say whether the box holds this text and nothing else. A long paste is shown folded."""
     if not draft:
         return False
+    if image_count:
+        draft = _IMAGE.sub("", draft, count=image_count)
     shown, whole = squash(draft), squash(text)
     if is_slash_command(text) and re.fullmatch(r"[\[<].*", shown.removeprefix(whole)):
         return shown.startswith(whole)  # The box hints at the command's arguments.
@@ -41,9 +45,11 @@ def holds(draft: str | None, text: str) -> bool:
 
 def confirms(prompt: str, typed: str) -> bool:
     """Say whether a submitted prompt is the typed text. The CLI wraps pastes and widens tabs."""
-    return squash(re.sub(r"</?pasted_content[^>]*>", "", prompt)) == squash(
-        re.sub(r"</?pasted_content[^>]*>", "", typed)
-    )
+    return squash(_MARKUP.sub("", prompt)) == squash(_MARKUP.sub("", typed))
+
+
+def count_images(draft: str | None) -> int:
+    return len(_IMAGE.findall(draft or ""))
 
 
 def _is_folded(draft: str) -> bool:

@@ -33,9 +33,11 @@ def serve(
     from shepherd.api.server import serve
     from shepherd.settings import load_settings
 
-    def announce(address: Address) -> None:
+    def announce(address: Address, link: str) -> None:
         say(f"Shepherd serves {address.url}, with its state in {home.path}.")
-        if not address.auth:
+        if address.auth:
+            say(f"Open the dashboard with this one-time link, or with `shepherd open`:\n{link}")
+        else:
             say("No token is asked for: every user and program on this machine can run agents.")
 
     home = Home.find()

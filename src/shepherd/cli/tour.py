@@ -8,6 +8,7 @@ from contextlib import suppress
 import typer
 
 from shepherd.cli import answering, output
+from shepherd.cli.devices import local_link, open_in_browser
 from shepherd.cli.looking import watch_sessions
 from shepherd.cli.output import say
 from shepherd.client import Client
@@ -32,12 +33,15 @@ def give_tour() -> None:
         client = stage.start_server()
         for name, prompt in sample.TASKS.items():
             client.create_session(repo, prompt, name=name, permission_mode="manual")
+        opened = open_in_browser(local_link(client))
         say(
-            "\nFour agents are starting. In another terminal, try:\n\n"
+            f"\nFour agents are starting. The dashboard{' has opened, and' if opened else ''} "
+            f"is at this one-time link:\n\n  {local_link(client)}\n\n"
+            "In another terminal, try:\n\n"
             f"  export SHEPHERD_HOME={output.quoted(str(stage.home.path))}\n"
             "  shepherd answer\n  shepherd attach add-tests\n  shepherd log audit\n"
         )
-        if sys.stdin.isatty():
+        if sys.stdin.isatty() and not opened:
             _walk_through_requests(client)
         watch_sessions(client)
     with suppress(OSError):  # The terminal may be gone.
@@ -50,7 +54,7 @@ def _walk_through_requests(client: Client) -> None:
         time.sleep(0.2)
     sessions = output.most_urgent_first(client.sessions())
     output.say_table(output.SESSION_HEADERS, [output.session_row(s) for s in sessions])
-    say("\nTwo need you. Answer them here, or skip them and use the other terminal.")
+    say("\nTwo need you. Answer them here, or skip them and use the dashboard.")
     try:
         answering.offer(client, client.requests())
     except typer.Abort:

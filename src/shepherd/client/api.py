@@ -229,6 +229,21 @@ class Client:
     def set_repo_config(self, repo_path: str | Path, values: shapes.Json) -> None:
         self.call("PUT", "/api/repo-config", values, repo=_whole_path(repo_path))
 
+    def conversation(self, session_id: str, before: int | None = None) -> shapes.Conversation:
+        """Return the latest page, or the one before an earlier page's ``start``."""
+        query: dict[str, Any] = {} if before is None else {"before": before}
+        page = self.call("GET", _path(session_id, "/conversation"), **query)
+        return cast(shapes.Conversation, page)
+
+    def sign_in_link(self) -> shapes.SignInLink:
+        return cast(shapes.SignInLink, self.call("POST", "/api/sign-in/links"))
+
+    def devices(self) -> list[shapes.Device]:
+        return cast(list[shapes.Device], self.call("GET", "/api/devices"))
+
+    def revoke_device(self, device_id: str) -> None:
+        self.call("DELETE", f"/api/devices/{quote(device_id, safe='')}")
+
     def cleanup_preview(self) -> shapes.Cleanup:
         return cast(shapes.Cleanup, self.call("GET", "/api/cleanup"))
 

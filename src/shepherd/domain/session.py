@@ -5,6 +5,9 @@ from msgspec import Struct
 from shepherd.domain import shapes
 from shepherd.domain.state import AgentState
 
+MINUTE_MS = 60_000
+ACTIVITY_MINUTES = 30
+
 
 class Workspace(Struct, kw_only=True):
     repo_path: str
@@ -51,11 +54,21 @@ class SessionRecord(Struct, kw_only=True):
     on_host: bool = False  # This run may still have a process, a pane or a spool.
     spooled: int = 0  # The last record of this run's spool that has been stored.
     event_count: int = 0
+    events_by_minute: dict[int, int] = {}
     claude_config_dir: str | None = None
     hooks_off_because: str | None = None
     note: str | None = None  # Something about this run that its user would not expect.
     snapshot: Snapshot | None = None
     archived_at: int | None = None
+
+    def count_event(self, at: int) -> int:
+        """Count one more event, and return its number."""
+        counts, minute = self.events_by_minute, at // MINUTE_MS
+        counts[minute] = counts.get(minute, 0) + 1
+        if len(counts) > ACTIVITY_MINUTES:
+            del counts[min(counts)]
+        self.event_count += 1
+        return self.event_count
 
     @property
     def status_note(self) -> str | None:

@@ -104,6 +104,7 @@ class Event(TypedDict):
 class Message(TypedDict):
     id: str
     text: str
+    imageCount: int
     state: MessageState
     note: str | None
     createdAt: int
@@ -130,3 +131,66 @@ class CleanupItem(TypedDict):
 class Cleanup(TypedDict):
     remove: list[CleanupItem]
     keep: list[CleanupItem]
+
+
+Role = Literal["user", "assistant", "tool", "notice"]
+
+
+class ConversationItem(TypedDict):
+    id: str
+    role: Role
+    text: str
+    at: int
+    toolName: NotRequired[str]
+    truncated: NotRequired[bool]
+
+
+class Conversation(TypedDict):
+    claudeSessionId: str | None
+    start: int
+    end: int
+    items: list[ConversationItem]
+
+
+class ScreenText(TypedDict):
+    text: str
+    cols: int | None  # None once the pane is gone.
+    rows: int | None
+
+
+class Activity(TypedDict):
+    bucketMs: int
+    endsAt: int
+    counts: dict[str, list[int]]
+
+
+class Repo(TypedDict):
+    path: str
+    name: str
+    lastUsedAt: int
+
+
+class Branches(TypedDict):
+    path: str
+    current: str | None
+    branches: list[str]
+
+
+class SignInLink(TypedDict):
+    url: str
+    code: str
+    expiresAt: int
+
+
+class Device(TypedDict):
+    id: str
+    name: str
+    createdAt: int
+    lastSeenAt: int
+    current: bool
+    push: bool
+
+
+class Sent(TypedDict):
+    sent: int
+    failures: list[str]

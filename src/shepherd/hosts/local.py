@@ -15,6 +15,7 @@ from shepherd.claude.screen import plain_text, read_screen
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.observations import OwnReport, Screen
 from shepherd.domain.session import SessionRecord
+from shepherd.domain.shapes import ScreenText
 from shepherd.domain.tokens import redact
 from shepherd.home import Home
 from shepherd.hosts.protocol import Look
@@ -140,12 +141,16 @@ class LocalHost:
         ):
             yield from read_records(file, hooks.MAX_BODY_BYTES)
 
-    async def screen_text(self, session: SessionRecord) -> str:
-        if (text := await self._capture(session)) is not None:
-            return text
-        with suppress(FileNotFoundError):
-            return self._folder(session).last_screen.read_text("utf-8")
-        return ""
+    async def screen_text(self, session: SessionRecord) -> ScreenText:
+        pane, text = (await self._tmux.panes()).get(session.id), await self._capture(session)
+        if pane and text is not None:
+            return {"text": text, "cols": pane.cols, "rows": pane.rows}
+        last = self._folder(session).last_screen
+        return {
+            "text": last.read_text("utf-8") if last.exists() else "",
+            "cols": None,
+            "rows": None,
+        }
 
     async def paste(self, session: SessionRecord, text: str) -> None:
         await self._tmux.paste(session.id, text)

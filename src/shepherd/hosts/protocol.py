@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 from shepherd.domain.observations import OwnReport, Screen
 from shepherd.domain.session import SessionRecord
+from shepherd.domain.shapes import ScreenText
 from shepherd.sidecar.run_folder import LaunchSpec
 from shepherd.sidecar.wire import Record
 from shepherd.tools.terminal import Terminal
@@ -43,7 +44,7 @@ class Host(Protocol):
     def left_in_spool(self, session: SessionRecord) -> Iterator[Record]:
         """Yield this run's records that can be had without its link."""
 
-    async def screen_text(self, session: SessionRecord) -> str: ...
+    async def screen_text(self, session: SessionRecord) -> ScreenText: ...
 
     async def paste(self, session: SessionRecord, text: str) -> None: ...
 

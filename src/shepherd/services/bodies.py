@@ -76,6 +76,7 @@ class Rename(Body):
 
 class Reply(Body):
     text: Text
+    images: list[Line] = Field([], max_length=10)
 
 
 class NewBroadcast(Body):
@@ -96,3 +97,17 @@ class NewAnswer(Body):
 
 class CleanupChoice(Body):
     paths: list[Line]
+
+
+class SignIn(Body):
+    code: Line
+
+
+class PushKeys(BaseModel):
+    p256dh: Line
+    auth: Line
+
+
+class PushSubscription(Body):
+    endpoint: Line
+    keys: PushKeys

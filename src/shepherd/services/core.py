@@ -10,15 +10,18 @@ from shepherd.domain import observations as seen
 from shepherd.domain.errors import BadInput, ShepherdError
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
-from shepherd.home import Home
+from shepherd.home import Address, Home
 from shepherd.hosts.local import LocalHost
 from shepherd.hosts.protocol import Host
 from shepherd.services.archive import Archive
 from shepherd.services.cleanup import Cleanup
+from shepherd.services.devices import Devices
+from shepherd.services.images import Images
 from shepherd.services.ingest import Ingest
 from shepherd.services.interrupts import Interrupts
 from shepherd.services.launcher import Launcher
 from shepherd.services.links import Links
+from shepherd.services.notifications import Notifications
 from shepherd.services.outbox import Outbox
 from shepherd.services.poller import Poller
 from shepherd.services.repos import Repos
@@ -36,11 +39,11 @@ log = logging.getLogger(__name__)
 
 class Core:
     def __init__(
-        self, home: Home, settings: Settings, *, operator_token: str | None, ingress_url: str
+        self, home: Home, settings: Settings, address: Address, *, operator_token: str | None
     ) -> None:
         """``operator_token`` is None when no token is asked for."""
         self.home, self.settings = home, settings
-        self.operator_token, self.ingress_url = operator_token, ingress_url
+        self.operator_token, self.ingress_url = operator_token, address.ingress_url
         self.db = db = Database(home.database)
         self.stream, self.links = Stream(db), Links()
         self.supervisor = supervisor = Supervisor(db, self.stream, self.links)
@@ -60,6 +63,9 @@ class Core:
         self.requests = Requests(supervisor, poller, host, self.sessions, self.outbox)
         self.interrupts = Interrupts(supervisor, poller, host)
         self.cleanup = Cleanup(supervisor, home, settings.trash_days)
+        public_url = settings.public_url or address.url
+        self.devices, self.images = Devices(db, public_url), Images(home)
+        self.notifications = Notifications(supervisor, home, settings, public_url)
         self.ingest.on_prompt.append(self.outbox.prompt_seen)
 
     @asynccontextmanager
@@ -79,6 +85,7 @@ class Core:
             for task in tasks:
                 task.cancel()
             self.outbox.stop()
+            self.notifications.stop()
             self.db.close()
 
     async def _take_up(self, session: SessionRecord) -> None:

@@ -28,8 +28,9 @@ class Ingest:
     def hook(self, session: SessionRecord, body: bytes, at: int, hold: int | None = None) -> None:
         supervisor = self._supervisor
         payload = hooks.parse(redact(body, self._operator_token))
-        session.event_count += 1
-        event = hooks.timeline_event(payload, seq=session.event_count, at=at, size_bytes=len(body))
+        event = hooks.timeline_event(
+            payload, seq=session.count_event(at), at=at, size_bytes=len(body)
+        )
         listed = timeline.append(supervisor.db, session.id, event, payload)
         supervisor.save(session)
         supervisor.stream.publish("session:hook", {"id": session.id, "event": listed})

@@ -46,8 +46,8 @@ class Launcher:
             raise WrongState(f"The workspace {folder} is gone. Archive and restore the session.")
         claude = await self.claude.find()
         config = files.config_dir(self._env)
-        transcript = files.transcript(config, state.claude_session_id)
-        resume = transcript is not None and any(files.prompts_after(transcript, 0))
+        with files.open_transcript(config, state.claude_session_id) as transcript:
+            resume = any(files.prompts_after(transcript, 0))
         conversation = str(state.claude_session_id if resume else uuid.uuid4())
         prompt = "" if resume or state.prompted else session.prompt
         args, stdin = command.invocation(

@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+import os
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 from shepherd.claude import files, input_box
 from shepherd.domain import observations as seen
@@ -52,13 +54,15 @@ class Outbox:
         while self._workers:
             self._workers.popitem()[1].cancel()
 
-    async def send(self, session: SessionRecord, text: str) -> MessageRecord:
+    async def send(
+        self, session: SessionRecord, text: str, images: Sequence[Path] = ()
+    ) -> MessageRecord:
         require_own_terminal(session)
-        self._check(text)
+        self._check(text, may_be_empty=bool(images))
         message = MessageRecord(
             id=str(uuid.uuid4()), session_id=session.id, text=text, created_at=now_ms()
         )
-        message.note = _why_not_yet(session)
+        message.images, message.note = list(map(str, images)), _why_not_yet(session)
         self._queues.setdefault(session.id, []).append(message)
         self._save(session, message)
         await self._supervisor.db.committed()
@@ -101,8 +105,8 @@ class Outbox:
         for message in list(self._queues.get(session.id, ())):
             self._settle(session, message, "failed", why)
 
-    def _check(self, text: str) -> None:
-        if not text.strip():
+    def _check(self, text: str, *, may_be_empty: bool = False) -> None:
+        if not text.strip() and not may_be_empty:
             raise BadInput("The message is empty. Give some `text`.")
         self._refuse_tokens(text)
 
@@ -153,13 +157,25 @@ class Outbox:
         if poll.screen.draft:
             return "Waits for the draft in the terminal to be sent or cleared."
         if message.state == "queued":
-            transcript = _transcript(session)
-            message.transcript_offset = transcript.stat().st_size if transcript else 0
+            with _transcript(session) as transcript:
+                message.transcript_offset = transcript.seek(0, os.SEEK_END)
             message.typed_in_run, message.note = session.run, None
             self._save(session, message)
             await self._supervisor.db.committed()
+            for count, image in enumerate(message.images, 1):
+                await self._attach(session, image, count)
             await self._host.paste(session, input_box.as_typed(message.text))
         return None
+
+    async def _attach(self, session: SessionRecord, image: str, count: int) -> None:
+        """A path that is pasted alone becomes an attachment, once the CLI has read the file."""
+        await self._host.paste(session, image)
+        deadline = time.monotonic() + _CONFIRM_WITHIN_S / 2
+        while time.monotonic() < deadline:
+            screen = (await self._poller.look_now(session)).screen
+            if screen and input_box.count_images(screen.draft) >= count:
+                return
+            await asyncio.sleep(0.05)
 
     async def _submit(self, session: SessionRecord, message: MessageRecord) -> None:
         """Press Enter, only ever onto our own text, and wait for the agent to confirm it."""
@@ -168,7 +184,9 @@ class Outbox:
         while message.state == "queued":
             gone = session.state.ended or session.run != message.typed_in_run
             screen = None if gone else (await self._poller.look_now(session)).screen
-            in_box = screen is not None and input_box.holds(screen.draft, typed)
+            in_box = screen is not None and input_box.holds(
+                screen.draft, typed, len(message.images)
+            )
             now = time.monotonic()
             if message.state != "queued":
                 return
@@ -227,12 +245,12 @@ def _why_not_yet(session: SessionRecord) -> str | None:
     return "Waits for the agent to start." if session.state.phase == "starting" else None
 
 
-def _transcript(session: SessionRecord) -> Path | None:
-    config = session.claude_config_dir
-    return files.transcript(Path(config), session.state.claude_session_id) if config else None
+def _transcript(session: SessionRecord) -> BinaryIO:
+    assert session.claude_config_dir is not None  # Every launch sets it.
+    return files.open_transcript(Path(session.claude_config_dir), session.state.claude_session_id)
 
 
 def _in_transcript(session: SessionRecord, message: MessageRecord, typed: str) -> bool:
-    transcript = _transcript(session)
-    prompts = files.prompts_after(transcript, message.transcript_offset) if transcript else ()
-    return any(input_box.confirms(prompt, typed) for prompt in prompts)
+    with _transcript(session) as transcript:
+        prompts = files.prompts_after(transcript, message.transcript_offset)
+        return any(input_box.confirms(prompt, typed) for prompt in prompts)

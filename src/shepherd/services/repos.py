@@ -1,14 +1,16 @@
 """Finds a repo and its base, and settles its defaults and what needs the user's consent."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import ValidationError
 
+from shepherd.domain import shapes
 from shepherd.domain.errors import BadInput, Forbidden
 from shepherd.domain.observations import Dialog
-from shepherd.domain.session import RepoAsks
+from shepherd.domain.session import RepoAsks, SessionRecord
 from shepherd.domain.text import suggest, visible
 from shepherd.home import Home
 from shepherd.services.bodies import RepoConfig
@@ -57,6 +59,11 @@ class Repos:
             )
         hint = suggest(branch or "", known) or f" Choose one such as: {', '.join(known[:5])}."
         raise BadInput(f"{repo} has no branch `{branch}` with a commit.{hint}")
+
+    async def branches(self, repo_path: str) -> shapes.Branches:
+        checkout, repo = await self._locate(repo_path)
+        current, branches = await git.current_branch(checkout), await git.branches(repo)
+        return {"path": str(repo), "current": current, "branches": branches}
 
     def own_config(self, repo: Path) -> RepoConfig:
         return RepoConfig.model_validate(repos.config(self._db, str(repo)))
@@ -108,6 +115,13 @@ class Repos:
                 f"{folder} is not below {self._allowed_root}. "
                 "Choose a repo there, or change SHEPHERD_REPO_ROOT."
             )
+
+
+def recent(sessions: Iterable[SessionRecord]) -> list[shapes.Repo]:
+    """List the repos that sessions were started in and that still exist, the latest first."""
+    used = {Path(s.workspace.repo_path): s.created_at for s in sessions if s.workspace}
+    latest = sorted(used.items(), key=lambda item: -item[1])
+    return [{"path": str(p), "name": p.name, "lastUsedAt": at} for p, at in latest if p.is_dir()]
 
 
 def consent_dialog(repo_path: str, asks: RepoAsks) -> Dialog:

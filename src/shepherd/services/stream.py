@@ -1,7 +1,7 @@
 """The event stream. A frame is sent only once it is committed, and can then be replayed."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 import msgspec
@@ -18,16 +18,23 @@ class Stream:
         self._db = db
         self._last = self.committed = frames.last_seq(db)
         self._grown = asyncio.Event()
+        self._listeners: dict[str, list[Callable[[Any], None]]] = {}
         db.after_commit.append(self._release)
         db.after_rollback.append(self._take_back)
 
+    def listen(self, event: str, listener: Callable[[Any], None]) -> None:
+        """Have a part of the server told at once, before the frame is committed."""
+        self._listeners.setdefault(event, []).append(listener)
+
     def publish(self, event: str, data: Any) -> None:
+        for listener in self._listeners.get(event, ()):
+            listener(data)
         self._last += 1
-        frames.append(self._db, self._last, _frame(self._last, event, data))
+        frames.append(self._db, self._last, encode_frame(self._last, event, data))
         if self._last % 1_000 == 0:
             frames.forget_up_to(self._db, self._last - KEPT_FRAMES)
 
-    async def follow(self, after: int) -> AsyncIterator[bytes]:
+    async def follow(self, after: int) -> AsyncIterator[tuple[int, bytes]]:
         """Yield every later frame, or `resync` where some are no longer kept.
 
         A reader holds only its position, so a slow one costs nothing.
@@ -39,10 +46,10 @@ class Stream:
             page = frames.between(self._db, after, min(after + _PAGE, self.committed))
             if not page or page[0][0] != after + 1:
                 after = self.committed
-                yield _frame(after, "resync", None)
+                yield after, encode_frame(after, "resync", None)
                 continue
-            for _, frame in page:
-                yield frame
+            for numbered in page:
+                yield numbered
             after = page[-1][0]
             await asyncio.sleep(0)
 
@@ -56,5 +63,5 @@ class Stream:
         self._last = self.committed
 
 
-def _frame(seq: int, event: str, data: Any) -> bytes:
+def encode_frame(seq: int, event: str, data: Any) -> bytes:
     return msgspec.json.encode({"seq": seq, "event": event, "data": data})

@@ -44,6 +44,7 @@ class RunFolder:
         self.path = path
         self.lock_file = path / "sidecar.lock"
         self.last_screen = path / "screen.txt"
+        self.images = path / "images"
         self._spec = path / "launch.json"
         self._processes = path / "processes.json"
 

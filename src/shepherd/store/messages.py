@@ -11,6 +11,7 @@ class MessageRecord(msgspec.Struct, kw_only=True):
     session_id: str
     text: str
     created_at: int
+    images: list[str] = []  # Their paths.
     state: MessageState = "queued"
     note: str | None = None  # Why it waits or failed.
     typed_in_run: int | None = None  # Stored before typing, so that it is never typed twice.
@@ -20,6 +21,7 @@ class MessageRecord(msgspec.Struct, kw_only=True):
         return {
             "id": self.id,
             "text": self.text,
+            "imageCount": len(self.images),
             "state": self.state,
             "note": self.note,
             "createdAt": self.created_at,

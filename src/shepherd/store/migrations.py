@@ -38,6 +38,15 @@ MIGRATIONS = (
         repo_path TEXT PRIMARY KEY,
         config BLOB NOT NULL
     );
+    CREATE TABLE devices (
+        id TEXT PRIMARY KEY,
+        record BLOB NOT NULL
+    );
+    CREATE TABLE push_subscriptions (
+        endpoint TEXT PRIMARY KEY,
+        device_id TEXT REFERENCES devices ON DELETE CASCADE,
+        record BLOB NOT NULL
+    );
     CREATE TABLE consents (
         repo_path TEXT NOT NULL,
         asks BLOB NOT NULL,

@@ -76,7 +76,11 @@ async def current_branch(folder: Path) -> str | None:
 
 
 async def branches(repo: Path) -> list[str]:
-    return (await git(repo, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")).split()
+    """List the local branches, the latest first."""
+    shape = ("--sort=-committerdate", "--format=%(refname:lstrip=2)")
+    return [
+        name for name in (await git(repo, "for-each-ref", *shape, "refs/heads")).split("\n") if name
+    ]
 
 
 async def file_at(repo: Path, commit: str, path: str) -> bytes | None:

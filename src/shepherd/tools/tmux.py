@@ -53,6 +53,8 @@ class Pane(NamedTuple):
     dead: bool
     attached: bool
     active_at_s: int
+    cols: int
+    rows: int
 
 
 class Tmux:
@@ -91,11 +93,15 @@ class Tmux:
     async def panes(self) -> dict[str, Pane]:
         """List all panes. Raises ToolFailed when tmux does not answer, which proves nothing."""
         fields = "#{session_name} #{pane_dead} #{session_attached} #{window_activity}"
+        fields += " #{pane_width} #{pane_height}"
         done = await self._attempt("list-panes", "-a", "-F", fields)
         if done.code != 0 and _NO_SERVER.search(done.stderr):
             return {}
-        rows = (line.rsplit(" ", 3) for line in _check(done).splitlines())
-        return {name: Pane(dead == "1", seen != "0", int(at)) for name, dead, seen, at in rows}
+        rows = (line.rsplit(" ", 5) for line in _check(done).splitlines())
+        return {
+            name: Pane(dead == "1", seen != "0", *map(int, rest))
+            for name, dead, seen, *rest in rows
+        }
 
     async def capture(self, names: Sequence[str], *, history_lines: int = 0) -> dict[str, str]:
         """Return screens with their colours. Those after a pane that has gone are left out."""

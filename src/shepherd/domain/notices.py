@@ -1,0 +1,49 @@
+"""Which changes are worth a notification, and what it says."""
+
+from msgspec import Struct
+
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.state import OpenRequest
+from shepherd.domain.text import one_line, visible
+
+_ASKS = {
+    "permission": "needs permission",
+    "question": "has a question",
+    "plan": "has a plan for you",
+    "dialog": "needs you",
+}
+_REASONS = {
+    "stalled": "has stalled",
+    "limit": "has hit a usage limit",
+    "error": "stopped at an error",
+    "finished": "has finished",
+    "lost": "was lost",
+}
+
+
+class Notice(Struct, frozen=True, kw_only=True):
+    title: str
+    body: str
+    tag: str  # A notification replaces an earlier one with its tag.
+    session_id: str | None = None
+    urgent: bool = False
+
+
+def of_request(session: SessionRecord, request: OpenRequest) -> Notice:
+    return _notice(session, _ASKS[request.kind], request.summary, request.id, urgent=True)
+
+
+def of_status(session: SessionRecord) -> Notice | None:
+    status, reason = session.state.status
+    what = _REASONS.get(reason)
+    if reason == "exited" and session.state.exit_code:
+        what = f"exited with code {session.state.exit_code}"
+    if what is None:
+        return None
+    body = session.state.activity or "Open Shepherd to see more."
+    return _notice(session, what, body, session.id, urgent=status == "blocked")
+
+
+def _notice(session: SessionRecord, what: str, body: str, tag: str, *, urgent: bool) -> Notice:
+    title, body = f"{session.name} {what}", one_line(visible(body), 300)
+    return Notice(title=title, body=body, tag=tag, session_id=session.id, urgent=urgent)
