@@ -1,0 +1,112 @@
+"""Properties of what reads hook bodies and transcripts, and of what is typed."""
+
+import json
+from io import BytesIO
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from shepherd.claude import conversation, hooks, input_box
+from shepherd.domain.errors import BadInput
+from shepherd.domain.reducer import advance
+from shepherd.domain.state import AgentState
+
+KEYS = st.sampled_from(
+    [
+        "tool_name",
+        "tool_input",
+        "tool_response",
+        "tool_use_id",
+        "agent_id",
+        "agent_type",
+        "questions",
+        "question",
+        "plan",
+        "command",
+        "background_tasks",
+        "id",
+        "status",
+        "source",
+        "reason",
+        "prompt",
+        "notification_type",
+        "error",
+        "cwd",
+    ]
+)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(max_size=8) | st.just("AskUserQuestion"),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=4),
+    max_leaves=10,
+)
+NAMES = st.sampled_from(
+    [
+        "SessionStart",
+        "SessionEnd",
+        "UserPromptSubmit",
+        "PreToolUse",
+        "PostToolUse",
+        "PermissionRequest",
+        "Stop",
+        "StopFailure",
+        "Notification",
+        "SubagentStart",
+        "SubagentStop",
+    ]
+)
+
+
+@given(NAMES | VALUES, st.dictionaries(KEYS, VALUES))
+def test_any_forged_body_is_taken_and_leaves_a_state_that_can_be_stored(name, fields):
+    body = json.dumps({**fields, "session_id": "s", "hook_event_name": name}).encode()
+    payload = hooks.parse(body)
+
+    state, _ = advance(AgentState(request_prefix="x"), hooks.observe(payload, at=1))
+
+    assert msgspec.json.decode(msgspec.json.encode(state), type=AgentState) == state
+    assert hooks.timeline_event(payload, seq=1, at=1, size_bytes=len(body))["payload"] == payload
+
+
+def test_half_a_surrogate_pair_does_not_lose_the_event():
+    assert hooks.parse(b'{"session_id": "s", "x": "cut \\ud83d"}')["x"] == "cut \ufffd"
+
+
+@pytest.mark.parametrize("depth", [200, 100_000])
+def test_deep_nesting_is_refused(depth):
+    with pytest.raises(BadInput, match="invalid hook event"):
+        hooks.parse(b'{"session_id": "s", "x": %b%b}' % (b"[" * depth, b"]" * depth))
+
+
+@given(st.text() | st.text("!\\ \r\n\x1b[201~\x03\x9bexit", max_size=12))
+def test_typed_text_holds_no_keys(text):
+    typed = input_box.as_typed(text)
+    assert not any((c < " " and c not in "\n\t") or "\x7f" <= c <= "\x9f" for c in typed)
+    assert not typed.startswith("!")
+    assert typed.endswith(" ")
+    assert typed.strip() != "exit"
+
+
+def line(text):
+    entry = {"type": "user", "timestamp": "2026-01-01T00:00:00Z", "message": {"content": text}}
+    return json.dumps(entry).encode() + b"\n"
+
+
+@given(st.lists(st.integers(0, 40_000) | st.binary(max_size=9), max_size=120), st.integers(0, 40))
+def test_paging_a_transcript_either_way_gives_each_message_once(parts, cut):
+    lines = [
+        line(f"{n} " + "x" * part) if isinstance(part, int) else part + b"\n"
+        for n, part in enumerate(parts)
+    ]
+    file = BytesIO(b"".join(lines) + line("half written")[:cut])
+    expected = [str(n) for n, part in enumerate(parts) if isinstance(part, int)]
+
+    page = conversation.page_before(file, None)
+    items, end = page.items, page.end
+    while page.start:
+        page = conversation.page_before(file, page.start)
+        items = page.items + items
+
+    assert [item["text"].split()[0] for item in items] == expected
+    assert conversation.page_after(file, 0) == (0, end, items)

@@ -1,0 +1,139 @@
+"""Push and webhooks, against a receiver on loopback."""
+
+import base64
+import json
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+import http_ece
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from py_vapid import Vapid02
+from websockets.sync.client import connect
+
+from shepherd.demo.scripted_model import bash
+from shepherd.domain.notices import Notice
+from shepherd.tools import webhook
+from tests.harness import eventually
+
+
+@pytest.fixture
+def receiver():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            server.posts.append((self.path, self.headers, body))
+            self.send_response(server.statuses.pop(0) if server.statuses else 201)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.posts, server.statuses, server.url = [], [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
+        yield server
+        server.shutdown()
+
+
+def titles(receiver):
+    return [json.loads(body)["title"] for _, _, body in receiver.posts]
+
+
+def test_a_real_agent_sends_one_notification_for_each_event(stage, receiver):
+    shepherd = stage.serve(SHEPHERD_WEBHOOK_URL=receiver.url)
+    session = shepherd.start(bash("touch x"), name="tidy")
+    eventually(lambda: titles(receiver), equals=["tidy needs permission"])
+
+    shepherd.crash()
+    shepherd.serve()
+    shepherd.client.answer(shepherd.request_of(session)["id"])
+
+    eventually(lambda: titles(receiver), equals=["tidy needs permission", "tidy has finished"])
+    assert json.loads(receiver.posts[1][2])["url"].endswith(f"/agents/{session['id']}")
+
+
+def test_the_agent_being_looked_at_sends_none(stage, receiver):
+    shepherd = stage.serve(SHEPHERD_WEBHOOK_URL=receiver.url)
+    seen, unseen = map(shepherd.client.create_external_session, ("seen", "unseen"))
+    url = f"ws{shepherd.client.url[4:]}/events"
+    with connect(url, additional_headers=shepherd.client.headers, proxy=None) as page:
+        page.send(json.dumps({"viewing": seen["id"]}))
+        assert json.loads(page.recv(30))["event"] == "pong"
+
+        for session in (seen, unseen):
+            shepherd.post_hook(session, "Stop")
+
+        eventually(lambda: titles(receiver), equals=["unseen has finished"])
+    shepherd.post_hook(seen, "StopFailure")
+    eventually(lambda: titles(receiver), equals=["unseen has finished", "seen stopped at an error"])
+
+
+def test_ntfy_gets_plain_text_and_a_failure_is_retried(stage, receiver):
+    url = f"{receiver.url}/topic?auth=secret"
+    shepherd = stage.serve(SHEPHERD_WEBHOOK_URL=url, SHEPHERD_WEBHOOK_FORMAT="ntfy")
+    receiver.statuses = [503]
+
+    shepherd.post_hook(
+        shepherd.client.create_external_session("é&x=1"),
+        "Stop",
+        last_assistant_message="Done\r\nX: y",
+    )
+
+    eventually(lambda: len(receiver.posts), equals=2)
+    path, _, body = receiver.posts[1]
+    query = parse_qs(urlsplit(path).query)
+    assert (query["auth"], query["title"], body) == (
+        ["secret"],
+        ["é&x=1 has finished"],
+        b"Done X: y",
+    )
+
+    receiver.statuses = [403]
+    (failure,) = shepherd.client.call("POST", "/api/notifications/test")["failures"]
+    assert "403" in failure
+    assert "secret" not in failure
+
+
+def test_an_agent_cannot_mention_a_slack_channel():
+    notice = Notice(title="a", body="<!channel> & <https://x|y>", tag="t")
+    sent = webhook.request("https://hooks.slack.com/services/x", "auto", notice, "link")["json"]
+    assert sent["text"] == "a: &lt;!channel&gt; &amp; &lt;https://x|y&gt;\nlink"
+    assert sent["mrkdwn"] is False
+
+
+def test_a_push_is_signed_and_only_its_browser_can_read_it(shepherd, receiver):
+    key, auth = ec.generate_private_key(ec.SECP256R1()), os.urandom(16)
+    point = key.public_key().public_bytes(
+        serialization.Encoding.X962, serialization.PublicFormat.UncompressedPoint
+    )
+    keys = {"p256dh": point, "auth": auth}
+    keys = {name: base64.urlsafe_b64encode(v).decode().rstrip("=") for name, v in keys.items()}
+    for bad in (
+        {"endpoint": "file:///x", "keys": keys},
+        {"endpoint": receiver.url, "keys": keys | {"p256dh": "AA"}},
+    ):
+        assert shepherd.http("PUT", "/api/push/subscription", json=bad).status_code == 400
+    subscription = {"endpoint": f"{receiver.url}/push", "expirationTime": None, "keys": keys}
+    shepherd.client.call("PUT", "/api/push/subscription", subscription)
+    public_key = shepherd.client.call("GET", "/api/push/key")["publicKey"]
+    shepherd.crash()
+    shepherd.serve()
+    session = shepherd.client.create_external_session("tidy")
+
+    shepherd.post_hook(
+        session, "PermissionRequest", tool_name="Bash", tool_input={"command": "rm x"}
+    )
+
+    _, headers, body = eventually(lambda: receiver.posts)[0]
+    assert Vapid02.verify(headers["Authorization"])
+    assert headers["Authorization"].endswith(f"k={public_key}")
+    payload = json.loads(http_ece.decrypt(body, private_key=key, auth_secret=auth))
+    assert (payload["title"], payload["body"]) == ("tidy needs permission", "Bash: rm x")
+
+    receiver.statuses = [410]
+    assert shepherd.client.call("POST", "/api/notifications/test")["sent"] == 0
+    assert shepherd.client.call("POST", "/api/notifications/test") == {"sent": 0, "failures": []}
