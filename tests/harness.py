@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+import uuid
 from pathlib import Path
 
 import httpx
@@ -12,12 +13,13 @@ import psutil
 
 from shepherd.claude.command import TESTED_VERSION
 from shepherd.demo import pinned_claude
-from shepherd.demo.scripted_model import script
+from shepherd.demo.scripted_model import bash, script
 from shepherd.demo.stage import Stage
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.tools.tmux import Tmux
 
 ROOT = Path(__file__).parent.parent
+PYTHON = Path(sys.executable).resolve()  # It is there in a sandbox too.
 ANYTHING = object()
 
 
@@ -112,6 +114,10 @@ class Shepherd(Stage):
             repo or self.repo, prompt, permission_mode=permission_mode, **options
         )
 
+    def start_in(self, profile, *steps, **options):
+        mode = "manual" if profile == "trusted" else None
+        return self.start(*steps, sandbox_profile=profile, permission_mode=mode, **options)
+
     def fresh(self, session):
         return self.client.session(session["id"])
 
@@ -144,6 +150,24 @@ class Shepherd(Stage):
     def deliver(self, session, text):
         message_id = self.client.send(session["id"], text)
         eventually(lambda: self.message(session, message_id)["state"], equals="delivered")
+
+    def run_in(self, session, command):
+        """Have the agent run a command, allowing it if it asks, and return all that it printed."""
+        output = Path(session["worktreePath"], f"{uuid.uuid4().hex}.log")
+        whole = f"({command}) > {output.name} 2>&1; echo END >> {output.name}"
+        self.deliver(session, script(bash(whole)))
+
+        def has_ended():
+            for request in self.requests_of(session):
+                if request["kind"] == "permission":
+                    self.client.answer(request["id"], "allow")
+            return output.exists() and output.read_text().endswith("END\n")
+
+        eventually(has_ended)
+        self.reaches(session, "done/finished")
+        printed = output.read_text().removesuffix("END\n")
+        output.unlink()
+        return printed
 
     def frames(self, session, name):
         """Return all that the stream has said so far under one name."""

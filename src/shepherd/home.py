@@ -29,6 +29,7 @@ class Home:
         self.log_file = path / "server.log"
         self.runs = path / "runs"
         self.workspaces = path / "workspaces"
+        self.sandboxes = path / "sandboxes"
         self.trash = path / "trash"
 
     @classmethod
@@ -43,7 +44,7 @@ class Home:
 
     def create(self) -> None:
         try:
-            for folder in (self.path, self.runs, self.workspaces, self.trash):
+            for folder in (self.path, self.runs, self.workspaces, self.sandboxes, self.trash):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise BadInput(

@@ -5,9 +5,17 @@ from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from shepherd.domain.allowlist import checked_entry
 from shepherd.domain.errors import BadInput
 from shepherd.domain.shapes import SandboxProfile
 from shepherd.home import Home
@@ -16,6 +24,7 @@ from shepherd.tools.typed_text import parse_toml
 
 _PREFIX = "SHEPHERD_"
 Port = Annotated[int, Field(ge=0, le=65_535)]
+AllowedHost = Annotated[str, AfterValidator(checked_entry)]
 
 
 class Settings(BaseSettings):
@@ -36,11 +45,20 @@ class Settings(BaseSettings):
     stall_after_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 600
     trash_days: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 7
     sandbox_default_profile: SandboxProfile = "trusted"
+    sandbox_extra_hosts: Annotated[list[AllowedHost], NoDecode] = []
+    sandbox_mounts: Annotated[list[Annotated[str, Field(pattern="^(/|~/)")]], NoDecode] = []
+    sandbox_env: Annotated[list[Annotated[str, Field(pattern=r"^\w+(=|$)")]], NoDecode] = []
+    sandbox_memory_mb: Annotated[int, Field(ge=256)] | None = None
+    sandbox_max_processes: Annotated[int, Field(ge=64)] = 2_048
 
-    @field_validator("allowed_hosts", mode="before")
+    @field_validator(
+        "allowed_hosts", "sandbox_extra_hosts", "sandbox_mounts", "sandbox_env", mode="before"
+    )
     @classmethod
     def _split_commas(cls, value: Any) -> Any:
-        return value.replace(",", " ").split() if isinstance(value, str) else value
+        if isinstance(value, str):
+            return [part.strip() for part in value.split(",") if part.strip()]
+        return value
 
     @field_validator("public_url", "webhook_url", mode="before")
     @classmethod

@@ -92,9 +92,13 @@ def test_a_flag_wins_over_the_environment_and_that_over_the_file(stage):
 
 
 def test_doctor_names_what_is_missing(stage):
-    assert {finding["result"] for finding in json.loads(stage.cli("doctor", "--json"))} == {"ok"}
+    findings = json.loads(stage.cli("doctor", "--json"))
+    assert {f["result"] for f in findings if f["check"] != "caps"} == {"ok"}
     report = stage.cli("doctor", env={"PATH": "/nowhere", "SHEPHERD_CLAUDE": "claude"}, code=1)
-    assert all(words in report for words in ("install git", "install tmux", "npm install"))
+    assert all(
+        words in report
+        for words in ("install git", "install tmux", "install bubblewrap", "npm install")
+    )
     assert stage.home.address() is None
 
 

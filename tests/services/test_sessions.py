@@ -51,6 +51,8 @@ def test_bad_input_names_its_cause_and_remedy_and_leaves_nothing(shepherd):
     assert "`repoPath`" in refused(shepherd, 400, repoPath="/a\0b")
     assert "`repoPath`" in refused(shepherd, 400, repoPath="/a\ud800")
     assert "`sandboxProfile`?" in refused(shepherd, 400, sandboxProfil="standard")
+    assert "no https://" in refused(shepherd, 400, allowedHosts=["https://example.com/x"])
+    assert "`autonomous`" in refused(shepherd, 400, allowedHosts=["example.com"])
     assert "`local`" in refused(shepherd, 400, host="elsewhere")
 
     hook = shepherd.repo / ".git" / "hooks" / "post-checkout"

@@ -33,7 +33,7 @@ async def serve_link(core: Core, session: SessionRecord, socket: WebSocket) -> N
     await socket.accept()
     with suppress(ShepherdError, msgspec.DecodeError, WebSocketDisconnect):
         hello = msgspec.json.decode(await next_frame(socket), type=wire.Hello)
-        if hello.run == session.run:
+        if core.ingest.is_its_sidecar(session, hello):
             with core.links.connected(session.id) as orders:
                 await until_one_ends(listen(hello, orders), speak(orders))
     await close(socket)

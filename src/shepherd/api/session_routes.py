@@ -68,6 +68,12 @@ async def resume_session(core: TheCore, session: TheSession) -> shapes.Session:
     return core.supervisor.shape(session)
 
 
+@router.post("/sessions/{id}/snapshot")
+async def take_snapshot(core: TheCore, session: TheSession) -> shapes.Session:
+    await core.sessions.snapshot(session)
+    return core.supervisor.shape(session)
+
+
 @router.post("/sessions/{id}/interrupt")
 async def interrupt_session(core: TheCore, session: TheSession) -> Ok:
     await core.interrupts.interrupt(session)

@@ -9,6 +9,13 @@ from shepherd.claude.overlay import TOKEN_VARIABLE, Version
 INSTALL_HINT = "Install it with `npm install -g @anthropic-ai/claude-code`, or set SHEPHERD_CLAUDE."
 TESTED_VERSION = "2.1.358"
 
+# With these it talks to nothing but its model. Else it updates itself and fetches a plugin list.
+MODEL_TRAFFIC_ONLY = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
+    "DISABLE_AUTOUPDATER": "1",
+}
+
 _MAX_ARGUMENT_BYTES = 100_000  # Linux ends one argument at 128 KB.
 # These would make the agent believe that it runs inside the user's tmux or another Claude Code.
 _SURROUNDINGS = frozenset({

@@ -1,15 +1,18 @@
 """Reads what Claude Code keeps in its config folder. Shepherd never writes there."""
 
 import json
+import os
 import re
+import stat
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from io import BytesIO
+from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from shepherd.domain.observations import OwnReport, View
-from shepherd.domain.shapes import Json, RequestKind
+from shepherd.domain.shapes import DialogKind, Json
 
 _VIEWS: dict[str, View] = {
     "busy": "working",
@@ -17,22 +20,42 @@ _VIEWS: dict[str, View] = {
     "idle": "idle",
     "waiting": "dialog",
 }
-_WAITING_FOR: dict[str, RequestKind] = {"permission prompt": "permission"}
+_WAITING_FOR: dict[str, DialogKind] = {"permission prompt": "permission"}
 _CONVERSATION_ID = re.compile(r"[0-9a-fA-F-]{36}")
+_MAX_OBJECT_BYTES = 1024 * 1024
 _MAX_LINE_BYTES = 32 * 1024 * 1024
-_MANAGED_SETTINGS = (
-    Path("/etc/claude-code/managed-settings.json"),
-    Path("/Library/Application Support/ClaudeCode/managed-settings.json"),
-)
+_MANAGED_FOLDERS = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
+
+
+class Folder(NamedTuple):
+    """A folder to read from. In a sandboxed agent's, no link is followed: it could lead out."""
+
+    path: Path
+    sandboxed: bool = False
+
+    def open(self, name: str) -> BinaryIO:
+        """Open a plain file. Raises OSError for anything else, such as a pipe that would hang."""
+        flags = os.O_RDONLY | os.O_NONBLOCK | (os.O_NOFOLLOW if self.sandboxed else 0)
+        descriptor = os.open(self.path, os.O_RDONLY)
+        for part in name.split("/"):
+            parent = descriptor
+            try:
+                descriptor = os.open(part, flags, dir_fd=parent)
+            finally:
+                os.close(parent)
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            os.close(descriptor)
+            raise OSError(f"{name} is no plain file")
+        return os.fdopen(descriptor, "rb")
 
 
 def config_dir(env: Mapping[str, str]) -> Path:
     return Path(env.get("CLAUDE_CONFIG_DIR") or Path(env.get("HOME") or Path.home()) / ".claude")
 
 
-def own_report(config: Path, pid: int, started_at: int) -> OwnReport | None:
+def own_report(config: Folder, pid: int, started_at: int) -> OwnReport | None:
     """Read the status file of one process. One from before ``started_at`` is a killed one's."""
-    data = _read_object(config / "sessions" / f"{pid}.json")
+    data = read_object(config, f"sessions/{pid}.json")
     view, since = _VIEWS.get(str(data.get("status"))), data.get("statusUpdatedAt")
     since = since if type(since) is int else data.get("updatedAt")
     if view is None or type(since) is not int or since < started_at:
@@ -48,15 +71,21 @@ def own_report(config: Path, pid: int, started_at: int) -> OwnReport | None:
     )
 
 
-def open_transcript(config: Path, claude_session_id: str | None) -> BinaryIO:
+def reporting_pids(config: Folder) -> list[int]:
+    """List the processes that have a status file, as they number themselves, lowest first."""
+    files = islice(config.path.glob("sessions/*.json"), 50)
+    return sorted(int(path.stem) for path in files if path.stem.isdecimal())
+
+
+def open_transcript(config: Folder, claude_session_id: str | None) -> BinaryIO:
     """Open a conversation, found by its id alone: a path named by a hook could point anywhere.
 
     One that does not exist reads as empty.
     """
     if _CONVERSATION_ID.fullmatch(claude_session_id or ""):
-        for path in config.glob(f"projects/*/{claude_session_id}.jsonl"):
+        for path in config.path.glob(f"projects/*/{claude_session_id}.jsonl"):
             with suppress(OSError):
-                return path.open("rb")
+                return config.open(str(path.relative_to(config.path)))
     return BytesIO()
 
 
@@ -78,22 +107,23 @@ def prompts_after(transcript: BinaryIO, offset: int) -> Iterator[str]:
             continue
 
 
-def hooks_disabled_by(config: Path, folder: Path) -> Path | None:
-    """Return the settings file that turns hooks off for an agent in ``folder``, if one does."""
-    project = folder / ".claude"
-    files = (project / "settings.local.json", project / "settings.json", config / "settings.json")
-    for path in (*_MANAGED_SETTINGS, *files):  # The first that says anything wins.
-        settings = _read_object(path)
-        if path in _MANAGED_SETTINGS and settings.get("allowManagedHooksOnly"):
-            return path
-        if "disableAllHooks" in settings:
-            return path if settings["disableAllHooks"] else None
+def hooks_disabled_by(config: Path, project: Folder) -> Path | None:
+    """Return the settings file that turns hooks off for an agent in a folder, if one does."""
+    managed = [(Folder(path), "managed-settings.json") for path in _MANAGED_FOLDERS]
+    own = [(project, ".claude/settings.local.json"), (project, ".claude/settings.json")]
+    for folder, name in (*managed, *own, (Folder(config), "settings.json")):
+        settings = read_object(folder, name)
+        if (folder, name) in managed and settings.get("allowManagedHooksOnly"):
+            return folder.path / name
+        if "disableAllHooks" in settings:  # The first that says anything wins.
+            return folder.path / name if settings["disableAllHooks"] else None
     return None
 
 
-def _read_object(path: Path) -> Json:
+def read_object(folder: Folder, name: str) -> Json:
     try:
-        data = json.loads(path.read_bytes())
+        with folder.open(name) as file:
+            data = json.loads(file.read(_MAX_OBJECT_BYTES))
     except (OSError, ValueError, RecursionError):
         return {}
     return data if isinstance(data, dict) else {}

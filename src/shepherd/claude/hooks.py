@@ -9,7 +9,7 @@ import msgspec
 from shepherd.claude import tool_calls
 from shepherd.domain import observations as seen
 from shepherd.domain.errors import BadInput
-from shepherd.domain.shapes import Event, Json, RequestKind
+from shepherd.domain.shapes import DialogKind, Event, Json
 from shepherd.domain.text import one_line, well_formed
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
@@ -31,7 +31,7 @@ _EVENT_FIELDS = {
     "agentId": "agent_id",
     "agentType": "agent_type",
 }
-_DIALOG_NOTICES: dict[str, RequestKind] = {
+_DIALOG_NOTICES: dict[str, DialogKind] = {
     "permission_prompt": "permission",
     "elicitation_dialog": "dialog",
     "agent_needs_input": "dialog",

@@ -4,6 +4,7 @@ The overlay rides on argv, where anyone can read it, so it never holds a token: 
 the placeholder from its environment.
 """
 
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -13,6 +14,7 @@ from urllib.parse import quote
 Version = tuple[int, ...]
 
 TOKEN_VARIABLE = "SHEPHERD_TOKEN"
+RELAY = Path(__file__).with_name("relay.py")
 HTTP_HOOKS_SINCE: Version = (2, 1, 63)
 
 _CORE_EVENTS = (
@@ -58,7 +60,7 @@ def build_overlay(
             timeout_s = _HOLD_TIMEOUT_S if event == "PermissionRequest" else _TIMEOUT_S
             hooks[event] = _http_hook(url, token, timeout_s)
     # Claude Code silently skips HTTP hooks for SessionStart.
-    relay = [sys.executable, "-I", "-S", str(Path(__file__).with_name("relay.py")), url]
+    relay = [os.path.realpath(sys.executable), "-I", "-S", str(RELAY), url]
     command = shlex.join(relay if token is None else [*relay, TOKEN_VARIABLE])
     hooks["SessionStart"].append(
         {"matcher": "*", "hooks": [{"type": "command", "command": command, "timeout": _TIMEOUT_S}]}

@@ -9,7 +9,7 @@ import textwrap
 from zlib import crc32
 
 from shepherd.domain.observations import Dialog, Ending, Screen
-from shepherd.domain.shapes import Json, RequestKind
+from shepherd.domain.shapes import DialogKind, Json
 from shepherd.domain.text import squash
 
 DASHES = "╌"
@@ -164,7 +164,7 @@ def _read_dialog(lines: list[str]) -> Dialog:
     )
 
 
-def _kind(title: str, text: str) -> RequestKind:
+def _kind(title: str, text: str) -> DialogKind:
     if re.match(r"Ask(?: ·|  )", title):
         return "question"
     if title.startswith("Ready to code?") or squash(text).endswith("Wouldyouliketoproceed?"):

@@ -8,16 +8,16 @@ import msgspec
 
 from shepherd.claude.screen import DASHES, dialog_content
 from shepherd.domain.observations import ToolUse
-from shepherd.domain.shapes import Json, RequestKind
+from shepherd.domain.shapes import DialogKind, Json
 from shepherd.domain.text import one_line
 
-_KINDS: dict[str, RequestKind] = {"AskUserQuestion": "question", "ExitPlanMode": "plan"}
+_KINDS: dict[str, DialogKind] = {"AskUserQuestion": "question", "ExitPlanMode": "plan"}
 _SUBJECT_KEYS = ("command", "file_path", "notebook_path", "url", "query", "pattern", "description")
 _FILE_TOOLS = ("Edit", "MultiEdit", "Write")
 _MAX_NEEDLE_CHARS = 4_000
 
 
-def request_kind(tool_name: str) -> RequestKind:
+def request_kind(tool_name: str) -> DialogKind:
     return _KINDS.get(tool_name, "permission")
 
 

@@ -109,6 +109,8 @@ def _describe(request: shapes.Request) -> str:
         return "\n".join(f"{q['question']}\n{_numbered(option_labels(q))}" for q in asked)
     if request["asDialog"]:
         return f"{details['text'] or details['title']}\n\n{_numbered(details['options'])}".rstrip()
+    if request["kind"] == "host":
+        return f"{request['summary']}, for the rest of the session?"
     if request["kind"] == "plan":
         return str(details.get("plan", "")).strip()
     if isinstance(old := details.get("old_string"), str):

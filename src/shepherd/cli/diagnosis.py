@@ -4,13 +4,18 @@ import os
 import shutil
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
 from shepherd.cli.arguments import AsJson
 from shepherd.cli.output import say, say_json
-from shepherd.domain.errors import ShepherdError, ToolFailed
+from shepherd.domain.errors import Forbidden, ShepherdError, ToolFailed
+from shepherd.domain.tokens import new_token
 from shepherd.home import Home
+
+if TYPE_CHECKING:
+    from shepherd.hosts.sandbox import Sandboxes
 
 app = typer.Typer()
 
@@ -86,11 +91,39 @@ async def _hooks(home: Home) -> str:
     from shepherd.claude import files
     from shepherd.settings import load_settings
 
-    if path := files.hooks_disabled_by(files.config_dir(os.environ), Path.cwd()):
+    if path := files.hooks_disabled_by(files.config_dir(os.environ), files.Folder(Path.cwd())):
         raise _Warning(f"{path} turns hooks off, so status is polled. See its disableAllHooks.")
     if not load_settings(home).hooks_ingest:
         raise _Warning("SHEPHERD_HOOKS_INGEST is 0, so status is polled. Unset it for hooks.")
     return "no setting turns them off"
+
+
+def _sandboxes(home: Home) -> "Sandboxes":
+    from shepherd.hosts.sandbox import Sandboxes
+    from shepherd.settings import load_settings
+
+    home.create()
+    return Sandboxes(home, load_settings(home), os.environ, home.setting("token") or new_token())
+
+
+async def _sandbox(home: Home) -> str:
+    from shepherd.settings import load_settings
+
+    try:
+        await _sandboxes(home).check("autonomous")
+    except Forbidden as error:
+        needed = load_settings(home).sandbox_default_profile != "trusted"
+        raise error if needed else _Warning(f"Only `trusted` agents can start. {error}") from None
+    return "bubblewrap works, and there is a model key to swap in"
+
+
+async def _caps(home: Home) -> str:
+    if how := await _sandboxes(home).caps.describe():
+        return f"a sandboxed agent's memory and processes are capped through {how}"
+    raise _Warning(
+        "This system offers no cap on a sandboxed agent's memory; only its processes are capped, "
+        "and not for root. Run Shepherd in a systemd user session (`loginctl enable-linger`)."
+    )
 
 
 async def _server(home: Home) -> str:
@@ -116,5 +149,7 @@ _CHECKS = {
     "tmux": _tmux,
     "claude": _claude,
     "hooks": _hooks,
+    "sandbox": _sandbox,
+    "caps": _caps,
     "server": _server,
 }

@@ -96,7 +96,7 @@ def _listings(client: "Client", with_archived: bool) -> Iterator[list[shapes.Ses
 
 
 def _hint(sessions: list[shapes.Session]) -> str:
-    asking = [s for s in sessions if s["reason"] in get_args(shapes.RequestKind)]
+    asking = [s for s in sessions if s["openRequests"]]
     name = output.quoted(asking[0]["name"]) if asking else ""
     return f"Answer with `shepherd answer {name}`." if asking else ""
 

@@ -1,5 +1,6 @@
 """The entry point. Commands import what they need when they run, so that each starts fast."""
 
+import io
 import os
 import re
 import sys
@@ -49,6 +50,8 @@ def options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The locale may not have every character.
+        sys.stdout.reconfigure(errors="backslashreplace")
     args = sys.argv[1:]
     if any(arg in _TAKE_TEXT for arg in args[:3]):
         # "- fix the list" is a prompt: no option has a space in its name.

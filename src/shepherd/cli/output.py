@@ -72,15 +72,19 @@ def say_table(headers: Sequence[str], rows: Sequence[Row]) -> None:
         print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
-SESSION_HEADERS = ("ID", "NAME", "STATUS", "FOR", "ACTIVITY")
+SESSION_HEADERS = ("ID", "NAME", "STATUS", "FOR", "PROFILE", "ACTIVITY")
 
 
 def most_urgent_first(sessions: list[shapes.Session]) -> list[shapes.Session]:
-    return sorted(sessions, key=lambda s: (_ORDER[s["status"]], s["statusSince"]))
+    return sorted(
+        sessions, key=lambda s: (0 if s["openRequests"] else _ORDER[s["status"]], s["statusSince"])
+    )
 
 
 def session_row(session: shapes.Session) -> Row:
-    remarks = []
+    remarks = (
+        ["was refused a host"] if session["openRequests"] and session["status"] != "blocked" else []
+    )
     if count := session["liveSubagents"]:
         remarks.append(f"{count} sub-agent{'s' * (count > 1)}")
     if count := session["queuedMessages"]:
@@ -94,5 +98,6 @@ def session_row(session: shapes.Session) -> Row:
         (session["name"], "bold"),
         (status_of(session), _STYLES[session["status"]]),
         age(session["statusSince"]),
+        (session["sandboxProfile"], "dim"),
         " ".join(words),
     )

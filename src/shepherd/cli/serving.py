@@ -1,10 +1,12 @@
 """Commands about the server itself."""
 
 import os
+import re
 import signal
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,7 +14,7 @@ import typer
 from shepherd.cli.arguments import AsJson
 from shepherd.cli.connection import connect
 from shepherd.cli.output import say, say_json
-from shepherd.domain.errors import ToolFailed
+from shepherd.domain.errors import BadInput, ToolFailed
 from shepherd.home import Address, Home
 from shepherd.tools.files import is_locked
 
@@ -86,6 +88,27 @@ def gc(
         say(f"Removed {len(client.clean_up(paths))}.")
     else:
         say("Nothing was removed. `shepherd gc --yes` removes it.")
+
+
+@app.command("repo-config")
+def repo_config(
+    changes: Annotated[
+        list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="`KEY=` removes a value.")
+    ] = None,
+    repo: Annotated[Path, typer.Option("--repo", "-r", help="A folder of the repo.")] = Path(),
+) -> None:
+    """Show or set your own defaults for a repo, which win over its .shepherd.toml."""
+    client = connect()
+    values = client.repo_config(repo)
+    for change in changes or ():
+        key, has_value, value = change.partition("=")
+        if not has_value:
+            raise BadInput(f"`{change}` has no value. Write it like sandbox_profile=standard.")
+        key = re.sub(r"[_-](\w)", lambda found: found[1].upper(), key)
+        values[key] = (value.split(",") if key == "allowedHosts" else value) if value else None
+    if changes:
+        client.set_repo_config(repo, values)
+    say_json({key: value for key, value in client.repo_config(repo).items() if value is not None})
 
 
 @app.command()

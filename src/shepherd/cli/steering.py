@@ -36,18 +36,25 @@ def new(
     permission_mode: Annotated[
         shapes.PermissionMode | None, typer.Option(help="As for claude.")
     ] = None,
+    profile: Annotated[
+        shapes.SandboxProfile | None,
+        typer.Option("--profile", "--sandbox", "-p", help="Default: the repo's, or trusted."),
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(help="A host that an autonomous agent may reach.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Start an agent on its own branch and copy of the repo."""
     text, client = given_text(prompt, file), connect()
     session = client.create_session(
         repo, text, name=name, base_branch=base, model=model, effort=effort,
-        permission_mode=permission_mode,
+        permission_mode=permission_mode, sandbox_profile=profile, allowed_hosts=allow_host,
     )  # fmt: skip
     if as_json:
         say_json(session)
         return
-    say(f"Started {session['name']} on {session['branch']}, from {session['baseBranch']}.")
+    say("Started {name} on {branch}, from {baseBranch} ({sandboxProfile}).".format(**session))
     if session["statusNote"]:
         say(session["statusNote"])
     if session["status"] == "blocked":
@@ -137,6 +144,13 @@ def rename(
 
 
 @app.command()
+def snapshot(session: SessionName) -> None:
+    """Bring an agent's work so far into the repo as one commit, and print its id."""
+    client = connect()
+    say(str(client.snapshot(client.find(session)["id"])["snapshot"]))
+
+
+@app.command()
 def archive(
     sessions: Annotated[list[str], typer.Argument(metavar="SESSION...", help="Names or ids.")],
 ) -> None:
@@ -146,6 +160,8 @@ def archive(
         client.archive(found["id"])
         way_back = f" `shepherd restore {quoted(found['name'])}` brings it back."
         say(f"Archived {found['name']}.{'' if found['external'] else way_back}")
+        if note := client.session(found["id"])["statusNote"]:
+            say(f"{note} The trash keeps its files until you remove them.")
 
 
 @app.command()

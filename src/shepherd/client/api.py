@@ -113,6 +113,7 @@ class Client:
         effort: shapes.Effort | None = None,
         permission_mode: shapes.PermissionMode | None = None,
         sandbox_profile: shapes.SandboxProfile | None = None,
+        allowed_hosts: Sequence[str] | None = None,
     ) -> shapes.Session:
         body = {
             "repoPath": _whole_path(repo_path),
@@ -123,6 +124,7 @@ class Client:
             "effort": effort,
             "permissionMode": permission_mode,
             "sandboxProfile": sandbox_profile,
+            "allowedHosts": allowed_hosts,
         }
         return cast(shapes.Session, self.call("POST", "/api/sessions", body))
 
@@ -162,6 +164,10 @@ class Client:
 
     def resume(self, session_id: str) -> shapes.Session:
         return cast(shapes.Session, self.call("POST", _path(session_id, "/resume")))
+
+    def snapshot(self, session_id: str) -> shapes.Session:
+        """Commit the workspace as it stands. The session's ``snapshot`` names the commit."""
+        return cast(shapes.Session, self.call("POST", _path(session_id, "/snapshot")))
 
     def archive(self, session_id: str) -> None:
         self.call("DELETE", _path(session_id))

@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 from typing import Self
 
+from shepherd.claude.command import MODEL_TRAFFIC_ONLY
 from shepherd.client import Client
 from shepherd.demo.scripted_model import ScriptedModel
 from shepherd.domain.errors import ToolFailed
@@ -37,6 +38,7 @@ class Stage:
         (self.folder / "tmp").mkdir()
         self.model = ScriptedModel()
         self.server: subprocess.Popen[bytes] | None = None
+        self.server_prefix: list[str] = []  # A command to run the server under.
         self.env = {
             "PATH": os.pathsep.join(dict.fromkeys([*map(str, tools), "/usr/bin", "/bin"])),
             "LANG": Tmux.environment()["LANG"],
@@ -45,8 +47,7 @@ class Stage:
             "CLAUDE_CONFIG_DIR": str(self.claude_config),
             "ANTHROPIC_API_KEY": DUMMY_KEY,
             "ANTHROPIC_BASE_URL": self.model.url,
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "DISABLE_AUTOUPDATER": "1",
+            **MODEL_TRAFFIC_ONLY,
             "SHEPHERD_HOME": str(self.home.path),
             "SHEPHERD_PORT": "0",
             "SHEPHERD_CLAUDE": str(claude),
@@ -98,7 +99,7 @@ class Stage:
         return repo
 
     def start_server(self, *flags: str) -> Client:
-        argv = [sys.executable, "-P", "-m", "shepherd", "serve", *flags]
+        argv = [*self.server_prefix, sys.executable, "-P", "-m", "shepherd", "serve", *flags]
         output = self.folder / "server.out"
         with output.open("wb") as file:
             self.server = subprocess.Popen(
@@ -106,7 +107,7 @@ class Stage:
                 start_new_session=True,
             )  # fmt: skip
         deadline = time.monotonic() + _START_PATIENCE_S
-        while (address := self.home.address()) is None or address.pid != self.server.pid:
+        while (address := self.home.address()) is None:
             if self.server.poll() is not None or time.monotonic() > deadline:
                 raise ToolFailed(f"The server did not start: {output.read_text('utf-8')}")
             time.sleep(0.02)

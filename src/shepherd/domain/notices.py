@@ -11,6 +11,7 @@ _ASKS = {
     "question": "has a question",
     "plan": "has a plan for you",
     "dialog": "needs you",
+    "host": "was refused a host",
 }
 _REASONS = {
     "stalled": "has stalled",

@@ -4,7 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from shepherd.domain.shapes import Json, RequestKind
+from shepherd.domain.allowlist import Endpoint
+from shepherd.domain.shapes import DialogKind, Json
 
 Ending = Literal["finished", "interrupted", "limit", "error"]
 View = Literal["working", "background", "idle", "dialog"]
@@ -58,7 +59,7 @@ class ToolEnded(Hook, frozen=True, kw_only=True):
 
 
 class PermissionRequested(Hook, frozen=True, kw_only=True):
-    kind: RequestKind
+    kind: DialogKind
     tool: ToolUse
     input: Json
     likeness: str = ""  # Equal for calls that a remembered answer covers.
@@ -69,7 +70,7 @@ class PermissionRequested(Hook, frozen=True, kw_only=True):
 class InputAwaited(Hook, frozen=True, kw_only=True):
     """A late notice that a dialog is open or, with no kind, that the prompt is waiting."""
 
-    kind: RequestKind | None
+    kind: DialogKind | None
     message: str = ""
 
 
@@ -91,7 +92,7 @@ class SubagentEnded(Hook, frozen=True, kw_only=True):
 
 
 class Dialog(Struct, frozen=True, kw_only=True):
-    kind: RequestKind
+    kind: DialogKind
     title: str
     text: str = ""
     options: tuple[str, ...] = ()
@@ -118,7 +119,7 @@ class OwnReport(Struct, frozen=True, kw_only=True):
 
     view: View
     since: int = 0
-    waiting_for: RequestKind = "dialog"
+    waiting_for: DialogKind = "dialog"
     claude_session_id: str | None = None
 
 
@@ -162,6 +163,15 @@ class Answered(Observation, frozen=True, kw_only=True):
 
 class Remembered(Observation, frozen=True, kw_only=True):
     likeness: str
+
+
+class HostRefused(Observation, frozen=True, kw_only=True):
+    endpoint: Endpoint
+    via: str | None = None  # The name that led to this private address.
+
+
+class HostDecided(Observation, frozen=True, kw_only=True):
+    request_id: str
 
 
 class PhaseSeen(Observation, frozen=True, kw_only=True):

@@ -16,6 +16,8 @@ class Workspace(Struct, kw_only=True):
     branch: str
     path: str
     included: list[str] = []  # Ignored files that were copied in. They never enter a snapshot.
+    borrowed_objects: list[str] = []  # The object stores that a clone reads.
+    branch_at: str | None = None  # Where Shepherd last put a clone's branch in the main repo.
 
 
 class Snapshot(Struct, frozen=True, kw_only=True):
@@ -31,6 +33,8 @@ class RepoAsks(Struct, frozen=True, kw_only=True):
 
     setup: str | None = None
     permission_mode: shapes.PermissionMode | None = None
+    sandbox_profile: shapes.SandboxProfile | None = None
+    allowed_hosts: tuple[str, ...] = ()
 
 
 class SessionRecord(Struct, kw_only=True):
@@ -45,11 +49,14 @@ class SessionRecord(Struct, kw_only=True):
     effort: shapes.Effort | None = None
     permission_mode: shapes.PermissionMode | None = None
     sandbox_profile: shapes.SandboxProfile = "trusted"
+    allowed_hosts: list[str] = []  # Besides those of the settings.
     host: str = "local"
     preparing: bool = False  # Its workspace is being made, and no client knows of it yet.
     asks: RepoAsks | None = None  # Waits for consent.
     setup: str | None = None  # Agreed to, and still to be run.
+    done_setup: str | None = None
     token_hash: str | None = None
+    link_key_hash: str | None = None  # Only the sidecar has the key, so no agent can pose as it.
     run: int = 0  # Counts launches. Each has its own token and its own spool.
     on_host: bool = False  # This run may still have a process, a pane or a spool.
     spooled: int = 0  # The last record of this run's spool that has been stored.
@@ -60,6 +67,10 @@ class SessionRecord(Struct, kw_only=True):
     note: str | None = None  # Something about this run that its user would not expect.
     snapshot: Snapshot | None = None
     archived_at: int | None = None
+
+    @property
+    def sandboxed(self) -> bool:
+        return self.sandbox_profile != "trusted"
 
     def count_event(self, at: int) -> int:
         """Count one more event, and return its number."""
@@ -104,6 +115,7 @@ class SessionRecord(Struct, kw_only=True):
             "statusSince": state.status_at,
             "statusNote": self.status_note,
             "activity": state.activity,
+            "openRequests": len(state.all_requests),
             "liveSubagents": len(state.live_subagents),
             "queuedMessages": queued_messages,
             "exitCode": state.exit_code,

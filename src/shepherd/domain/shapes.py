@@ -15,7 +15,8 @@ Reason = Literal[
     "archived",
 ]  # fmt: skip
 StatusSource = Literal["hook", "poll"]
-RequestKind = Literal["permission", "question", "plan", "dialog"]
+DialogKind = Literal["permission", "question", "plan", "dialog"]  # These block the agent.
+RequestKind = Literal[DialogKind, "host"]
 MessageState = Literal["queued", "delivered", "failed"]
 Decision = Literal["allow", "deny"]
 SandboxProfile = Literal["trusted", "standard", "autonomous"]
@@ -46,6 +47,7 @@ class Session(TypedDict):
     statusSince: int
     statusNote: str | None
     activity: str | None
+    openRequests: int
     liveSubagents: int
     queuedMessages: int
     exitCode: int | None

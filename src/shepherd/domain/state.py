@@ -14,7 +14,7 @@ Phase = Literal[
     "starting", "ready", "working", "finished", "interrupted", "limit", "error",
     "exited", "lost", "archived",
 ]  # fmt: skip
-Origin = Literal["hook", "screen", "notice", "consent"]
+Origin = Literal["hook", "screen", "notice", "consent", "proxy"]
 Outcome = Literal["answered", "gone"]
 
 _STATUS_OF_PHASE: dict[Phase, Status] = {
@@ -82,6 +82,8 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
     subagents: dict[str, SubagentRecord] = {}
 
     requests: list[OpenRequest] = []
+    host_requests: list[OpenRequest] = []  # The agent was refused and went on, so is not blocked.
+    decided_hosts: list[str] = []
     request_count: int = 0
     request_closed_at: int = 0
     remembered: list[str] = []
@@ -103,8 +105,12 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
         return [key for key, agent in self.subagents.items() if agent.ended_at is None]
 
     @property
+    def all_requests(self) -> list[OpenRequest]:
+        return [*self.requests, *self.host_requests]
+
+    @property
     def status(self) -> tuple[Status, Reason]:
-        if self.requests:
+        if self.requests and self.requests[0].kind != "host":
             return "blocked", self.requests[0].kind
         if self.stalled:
             return "blocked", "stalled"
@@ -128,7 +134,7 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
         return next((call.tool for call in calls if call.agent_id == agent_id), None)
 
     def request(self, request_id: str) -> OpenRequest | None:
-        return next((request for request in self.requests if request.id == request_id), None)
+        return next((request for request in self.all_requests if request.id == request_id), None)
 
 
 class AnnounceRequest(Struct, frozen=True):

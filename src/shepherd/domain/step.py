@@ -48,6 +48,8 @@ class Step:
     def end_process(self, phase: Phase, message: str = "") -> None:
         self.enter(phase, message)
         self.close(lambda _: True)
+        for request in self.state.host_requests:
+            self.close_host_request(request, "gone")
         self.presume_ended(self.state.live_subagents)
         self.state.calls, self.state.tasks = {}, []
 
@@ -58,7 +60,10 @@ class Step:
             return
         state.request_count += 1
         request = replace(request, id=f"{state.request_prefix}-{state.request_count}")
-        state.requests = [*state.requests, request]
+        if request.kind == "host":
+            state.host_requests = [*state.host_requests, request]
+        else:
+            state.requests = [*state.requests, request]
         self.effects.append(AnnounceRequest(request, details))
 
     def open_dialog(self, dialog: Dialog, origin: Origin, digest: str = "") -> None:
@@ -83,6 +88,10 @@ class Step:
             self.state.request_closed_at = self.state.progress_at = self.at
             self.effects.append(CloseRequest(request, outcome))
             self.release(request.hold)
+
+    def close_host_request(self, request: OpenRequest, outcome: Outcome) -> None:
+        self.state.host_requests = [r for r in self.state.host_requests if r.id != request.id]
+        self.effects.append(CloseRequest(request, outcome))
 
     def release(self, hold: int | None) -> None:
         if hold is not None:

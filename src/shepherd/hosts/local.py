@@ -15,10 +15,11 @@ from shepherd.claude.screen import plain_text, read_screen
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.observations import OwnReport, Screen
 from shepherd.domain.session import SessionRecord
-from shepherd.domain.shapes import ScreenText
+from shepherd.domain.shapes import SandboxProfile, ScreenText
 from shepherd.domain.tokens import redact
 from shepherd.home import Home
 from shepherd.hosts.protocol import Look
+from shepherd.hosts.sandbox import Sandboxes
 from shepherd.sidecar.run_folder import LaunchSpec, Processes, RunFolder
 from shepherd.sidecar.runner import KILL_AFTER_S
 from shepherd.sidecar.wire import Record, read_records
@@ -38,29 +39,37 @@ class _Reading(NamedTuple):
 class _Reporter(NamedTuple):
     """The process whose status file speaks for an agent."""
 
-    config_dir: Path
+    config_dir: files.Folder
     pid: int
     started_at: int
 
 
 class LocalHost:
-    def __init__(self, home: Home) -> None:
-        self._home = home
+    def __init__(self, home: Home, sandboxes: Sandboxes) -> None:
+        self._home, self._sandboxes = home, sandboxes
         self._tmux = Tmux(home.path)
         self._readings: dict[str, _Reading] = {}
         self._reporters: dict[str, _Reporter] = {}
         self._searched_at: dict[str, float] = {}
 
-    def check(self) -> None:
+    async def check(self, profile: SandboxProfile) -> None:
         self._tmux.executable()
+        await self._sandboxes.check(profile)
+
+    def claude_config_dir(self, session: SessionRecord) -> Path | None:
+        return self._sandboxes.config_dir(session) if session.sandboxed else None
 
     async def start(self, session: SessionRecord, spec: LaunchSpec) -> None:
         folder = self._folder(session)
+        if session.sandboxed:
+            await self._sandboxes.confine(session, spec)
         spec.env |= {"TERM": "tmux-256color", "COLORTERM": "truecolor"}
         spec.home = str(self._home.path)
         folder.write_spec(spec)
         try:
-            await self._tmux.start(session.id, folder.sidecar_argv())
+            await self._tmux.start(
+                session.id, folder.sidecar_argv(), guard_clipboard=session.sandboxed
+            )
         except ToolFailed:
             folder.clear()  # Without its spec, a pane that starts late ends at once.
             raise
@@ -176,7 +185,13 @@ class LocalHost:
         return ran_here and not folder.sidecar_is_alive()
 
     def _candidates(self, session: SessionRecord, processes: Processes) -> Iterator[_Reporter]:
-        config_dir, started_at = Path(processes.claude_config_dir), processes.child_started_at
+        config_dir = files.Folder(Path(processes.claude_config_dir), session.sandboxed)
+        started_at = processes.child_started_at
+        if session.sandboxed:  # Its processes have other numbers, but the folder is its own.
+            yield from (
+                _Reporter(config_dir, n, started_at) for n in files.reporting_pids(config_dir)
+            )
+            return
         yield _Reporter(config_dir, processes.child_pid, started_at)
         # `claude` may be a script that runs the real one as its child.
         now = time.monotonic()

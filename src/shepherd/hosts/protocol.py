@@ -1,11 +1,12 @@
 """What the services need from a place where agents run."""
 
 from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from shepherd.domain.observations import OwnReport, Screen
 from shepherd.domain.session import SessionRecord
-from shepherd.domain.shapes import ScreenText
+from shepherd.domain.shapes import SandboxProfile, ScreenText
 from shepherd.sidecar.run_folder import LaunchSpec
 from shepherd.sidecar.wire import Record
 from shepherd.tools.terminal import Terminal
@@ -18,8 +19,11 @@ class Look(NamedTuple):
 
 
 class Host(Protocol):
-    def check(self) -> None:
-        """Raise ToolFailed if no agent could be started here."""
+    async def check(self, profile: SandboxProfile) -> None:
+        """Raise ToolFailed if no agent can start here, or Forbidden if none with this profile."""
+
+    def claude_config_dir(self, session: SessionRecord) -> Path | None:
+        """Return the agent's private config folder, or None if it shares the user's."""
 
     async def start(self, session: SessionRecord, spec: LaunchSpec) -> None:
         """Start a sidecar. Raises ToolFailed, leaving nothing running."""

@@ -1,14 +1,11 @@
 """Archives and restores sessions."""
 
-from pathlib import Path
-
 from shepherd.domain import observations as seen
 from shepherd.domain.errors import ShepherdError, WrongState
 from shepherd.domain.names import first_free
 from shepherd.domain.session import SessionRecord
 from shepherd.services.launcher import Launcher
 from shepherd.services.outbox import Outbox
-from shepherd.services.repos import Base, Repos
 from shepherd.services.sessions import Sessions
 from shepherd.services.supervisor import Supervisor
 from shepherd.services.workspaces import Workspaces
@@ -21,15 +18,14 @@ class Archive:
         supervisor: Supervisor,
         launcher: Launcher,
         sessions: Sessions,
-        repos: Repos,
         workspaces: Workspaces,
         outbox: Outbox,
     ) -> None:
         self._supervisor, self._launcher, self._sessions = supervisor, launcher, sessions
-        self._repos, self._workspaces, self._outbox = repos, workspaces, outbox
+        self._workspaces, self._outbox = workspaces, outbox
 
     async def archive(self, session: SessionRecord) -> None:
-        """Stop the agent and keep its work. If the snapshot fails, the workspace stays put."""
+        """Stop the agent and keep its work. With no snapshot, the trash keeps it for good."""
         supervisor = self._supervisor
         async with supervisor.lifecycle[session.id]:
             if session.archived_at:
@@ -37,23 +33,22 @@ class Archive:
             supervisor.archiving.add(session.id)
             try:
                 await self._launcher.stop(session)
-                if session.workspace:
-                    session.snapshot = await self._workspaces.snapshot(
-                        session.workspace, session.id
-                    )
-            except ShepherdError:
-                if not session.on_host:
-                    supervisor.observe(session, seen.ProcessEnded(at=now_ms(), how="exited"))
-                raise
             finally:
                 supervisor.archiving.discard(session.id)
-            session.archived_at, session.token_hash, session.note = now_ms(), None, None
+            session.note = None
+            try:
+                session.snapshot = (
+                    await self._workspaces.snapshot(session) if session.workspace else None
+                )
+            except ShepherdError as error:  # An agent can wreck its repo, and must still go.
+                session.snapshot, session.note = None, f"There is no snapshot. {error}"
+            session.archived_at, session.token_hash = now_ms(), None
             self._outbox.fail_all(session, "The session was archived before it could be typed.")
             supervisor.observe(session, seen.Archived(at=session.archived_at))
             supervisor.stream.publish("session:archived", {"id": session.id})
             await supervisor.db.committed()
             if session.workspace:
-                await self._workspaces.put_away(session.workspace, session.id)
+                await self._workspaces.put_away(session)
 
     async def restore(self, session: SessionRecord) -> None:
         """Bring back the workspace as it stood, and go on with the conversation."""
@@ -65,12 +60,10 @@ class Archive:
                 raise WrongState(
                     f"{session.name} was external. Run `shepherd watch` for a new one."
                 )
-            await self._launcher.claude.find()
-            if not await self._workspaces.bring_back(workspace, session.id, session.snapshot):
+            await self._launcher.check(session)
+            if not await self._workspaces.bring_back(session):
                 # What the set-up command made has left the trash, so it must run again.
-                base = Base(Path(workspace.repo_path), workspace.base_branch, workspace.base_commit)
-                config, _ = await self._repos.defaults(base, mode_is_chosen=True)
-                session.setup = config.setup or None
+                session.setup = session.setup or session.done_setup
             session.name = first_free(session.name, self._sessions.name_is_taken)
             session.archived_at = session.asks = None
             await self._launcher.launch(session)

@@ -7,6 +7,7 @@ from pydantic.alias_generators import to_camel
 
 from shepherd.domain.shapes import Decision, Effort, PermissionMode, SandboxProfile
 from shepherd.domain.text import suggest, well_formed
+from shepherd.settings import AllowedHost
 
 MAX_TEXT_CHARS = 1_000_000
 
@@ -21,6 +22,7 @@ Text = Annotated[str, Field(max_length=MAX_TEXT_CHARS), AfterValidator(well_form
 Line = Annotated[str, Field(min_length=1, max_length=4096), AfterValidator(_no_nul)]
 Command = Annotated[str, Field(max_length=50_000), AfterValidator(_no_nul)]
 Model = Annotated[str, Field(max_length=200, pattern=r"^[^\s\x00-\x1f-][^\s\x00-\x1f]*$")]
+AllowedHosts = Annotated[list[AllowedHost], Field(max_length=1_000)]
 
 
 class Body(BaseModel):
@@ -53,6 +55,7 @@ class NewSession(Body):
     effort: Effort | None = None
     permission_mode: PermissionMode | None = None
     sandbox_profile: SandboxProfile | None = None
+    allowed_hosts: AllowedHosts | None = None
     build_queue_enabled: bool | None = None
     host: Line | None = None
 
@@ -68,6 +71,7 @@ class RepoConfig(Body):
     effort: Effort | None = None
     permission_mode: PermissionMode | None = None
     sandbox_profile: SandboxProfile | None = None
+    allowed_hosts: AllowedHosts | None = None
 
 
 class Rename(Body):

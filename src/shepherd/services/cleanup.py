@@ -41,7 +41,10 @@ class Cleanup:
                 plan["remove"].append({"path": str(path), "reason": reason})
         used = {s.workspace.path for s in self._supervisor.sessions.values() if s.workspace}
         strays = (path for path in sorted(self._home.workspaces.iterdir()) if str(path) not in used)
-        plan["keep"] += [{"path": str(path), "reason": _UNKNOWN} for path in strays]
+        boxes = (
+            p for p in self._home.sandboxes.iterdir() if p.name not in self._supervisor.sessions
+        )
+        plan["keep"] += [{"path": str(path), "reason": _UNKNOWN} for path in (*strays, *boxes)]
         return plan
 
     async def remove(self, chosen: Collection[str]) -> list[str]:

@@ -15,7 +15,8 @@ async def read(
 ) -> shapes.Conversation:
     claude_session_id = session.state.claude_session_id
     # An external agent most likely shares the server's config folder.
-    config = Path(session.claude_config_dir or files.config_dir(os.environ))
+    path = Path(session.claude_config_dir or files.config_dir(os.environ))
+    config = files.Folder(path, session.sandboxed)
 
     def read_page() -> conversation.Page:
         with files.open_transcript(config, claude_session_id) as file:

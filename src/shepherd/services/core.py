@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from shepherd.claude.command import agent_environment
 from shepherd.domain import observations as seen
 from shepherd.domain.errors import BadInput, ShepherdError
 from shepherd.domain.session import SessionRecord
@@ -13,6 +15,7 @@ from shepherd.domain.tokens import redact
 from shepherd.home import Address, Home
 from shepherd.hosts.local import LocalHost
 from shepherd.hosts.protocol import Host
+from shepherd.hosts.sandbox import Sandboxes
 from shepherd.services.archive import Archive
 from shepherd.services.cleanup import Cleanup
 from shepherd.services.devices import Devices
@@ -21,6 +24,7 @@ from shepherd.services.ingest import Ingest
 from shepherd.services.interrupts import Interrupts
 from shepherd.services.launcher import Launcher
 from shepherd.services.links import Links
+from shepherd.services.network import Network
 from shepherd.services.notifications import Notifications
 from shepherd.services.outbox import Outbox
 from shepherd.services.poller import Poller
@@ -47,20 +51,20 @@ class Core:
         self.db = db = Database(home.database)
         self.stream, self.links = Stream(db), Links()
         self.supervisor = supervisor = Supervisor(db, self.stream, self.links)
-        host: Host = LocalHost(home)
-        self.host = host
-        self.ingest = Ingest(supervisor, operator_token)
-        self.repos, self._workspaces = Repos(db, home, settings.repo_root), Workspaces(home)
-        launcher = Launcher(supervisor, self.ingest, host, settings, operator_token)
+        env = agent_environment(os.environ, operator_token)
+        sandboxes = Sandboxes(home, settings, env, operator_token)
+        host: Host = LocalHost(home, sandboxes)
+        self.host, network = host, Network(supervisor, sandboxes)
+        self.ingest = Ingest(supervisor, network, operator_token)
+        self.repos, self._workspaces = Repos(db, home, settings), Workspaces(home, sandboxes)
+        launcher = Launcher(supervisor, self.ingest, host, settings, env, auth=bool(operator_token))
         self._poller = poller = Poller(supervisor, launcher, host, settings.stall_after_s)
         self.outbox = Outbox(supervisor, poller, host, self._refuse_tokens)
         self.sessions = Sessions(
-            supervisor, launcher, host, self.repos, self._workspaces, settings, self._refuse_tokens
+            supervisor, launcher, host, self.repos, self._workspaces, self._refuse_tokens
         )
-        self.archive = Archive(
-            supervisor, launcher, self.sessions, self.repos, self._workspaces, self.outbox
-        )
-        self.requests = Requests(supervisor, poller, host, self.sessions, self.outbox)
+        self.archive = Archive(supervisor, launcher, self.sessions, self._workspaces, self.outbox)
+        self.requests = Requests(supervisor, poller, host, self.sessions, self.outbox, network)
         self.interrupts = Interrupts(supervisor, poller, host)
         self.cleanup = Cleanup(supervisor, home, settings.trash_days)
         public_url = settings.public_url or address.url
@@ -100,7 +104,7 @@ class Core:
         if session.on_host:
             self.ingest.records(session, self.host.left_in_spool(session), stop_at_gap=True)
         elif session.archived_at and workspace and Path(workspace.path).exists():
-            await self._workspaces.put_away(workspace, session.id)
+            await self._workspaces.put_away(session)
         elif not session.state.requests:
             self.supervisor.observe(session, seen.ProcessEnded(at=now_ms(), how="lost"))
 

@@ -7,12 +7,12 @@ import msgspec
 
 from shepherd.claude import hooks
 from shepherd.domain import observations as seen
-from shepherd.domain.errors import BadInput, WrongState
+from shepherd.domain.errors import BadInput
 from shepherd.domain.session import SessionRecord
-from shepherd.domain.tokens import redact
+from shepherd.domain.tokens import redact, token_hash
+from shepherd.services.network import Network
 from shepherd.services.supervisor import Supervisor
 from shepherd.sidecar import wire
-from shepherd.store import timeline
 from shepherd.tools.clock import now_ms
 
 log = logging.getLogger(__name__)
@@ -21,8 +21,10 @@ log = logging.getLogger(__name__)
 class Ingest:
     """Nothing here awaits. A caller acknowledges only after `Database.committed`."""
 
-    def __init__(self, supervisor: Supervisor, operator_token: str | None) -> None:
-        self._supervisor, self._operator_token = supervisor, operator_token
+    def __init__(
+        self, supervisor: Supervisor, network: Network, operator_token: str | None
+    ) -> None:
+        self._supervisor, self._network, self._operator_token = supervisor, network, operator_token
         self.on_prompt: list[Callable[[SessionRecord, str], None]] = []
 
     def hook(self, session: SessionRecord, body: bytes, at: int, hold: int | None = None) -> None:
@@ -31,19 +33,20 @@ class Ingest:
         event = hooks.timeline_event(
             payload, seq=session.count_event(at), at=at, size_bytes=len(body)
         )
-        listed = timeline.append(supervisor.db, session.id, event, payload)
-        supervisor.save(session)
-        supervisor.stream.publish("session:hook", {"id": session.id, "event": listed})
+        supervisor.record_event(session, event, payload)
         observation = hooks.observe(payload, at, hold)
         supervisor.observe(session, observation)
         if isinstance(observation, seen.PromptSubmitted):
             for listener in self.on_prompt:
                 listener(session, observation.prompt)
 
+    def is_its_sidecar(self, session: SessionRecord, hello: wire.Hello) -> bool:
+        has_key = session.link_key_hash in (None, token_hash(hello.key or ""))
+        return has_key and hello.run == session.run and hello.version <= wire.LINK_VERSION
+
     def hello(self, session: SessionRecord, hello: wire.Hello) -> None:
-        if hello.version > wire.LINK_VERSION:
-            raise WrongState("This sidecar is newer than the server. Restart the server.")
         self._note_sidecar(session, now_ms())
+        self._network.send_allowlist(session)
         wanted = {request.hold for request in session.state.requests}
         for hold in hello.holds:
             if hold <= session.spooled and hold not in wanted:
@@ -83,8 +86,11 @@ class Ingest:
                 end = msgspec.json.decode(record.body, type=wire.HoldEnd)
                 supervisor.observe(session, seen.HoldEnded(at=at, hold=end.hold, how=end.how))
                 supervisor.links.hold_ended(session.id, end)
+            case wire.Kind.CONNECTION:
+                made = msgspec.json.decode(record.body, type=wire.Connection)
+                self._network.connection_seen(session, made, at)
             case wire.Kind.SETUP_END:
-                session.setup = None
+                session.setup, session.done_setup = None, session.setup
             case wire.Kind.EXIT:
                 ended = msgspec.json.decode(record.body, type=wire.Exit)
                 observation = seen.ProcessEnded(

@@ -1,7 +1,6 @@
 """Starts an agent in its workspace, and takes stock once it has ended."""
 
 import json
-import os
 import uuid
 from pathlib import Path
 
@@ -20,6 +19,8 @@ from shepherd.settings import Settings
 from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec
 from shepherd.tools.clock import now_ms
 
+_MODE_OF_PROFILE = {"standard": "default", "autonomous": "bypassPermissions"}
+
 
 class Launcher:
     """Callers hold the session's lifecycle lock."""
@@ -30,12 +31,19 @@ class Launcher:
         ingest: Ingest,
         host: Host,
         settings: Settings,
-        operator_token: str | None,
+        env: dict[str, str],
+        *,
+        auth: bool,
     ) -> None:
         self._supervisor, self._ingest, self._host = supervisor, ingest, host
-        self._hooks_ingest, self._auth = settings.hooks_ingest, operator_token is not None
-        self._env = command.agent_environment(os.environ, operator_token)
+        self._hooks_ingest, self._auth = settings.hooks_ingest, auth
+        self._env = env
         self.claude = ClaudeFinder(settings.claude, self._env)
+
+    async def check(self, session: SessionRecord) -> Installed:
+        """Raise unless the session's agent could start now, with its whole profile."""
+        await self._host.check(session.sandbox_profile)
+        return await self.claude.find()
 
     async def launch(self, session: SessionRecord) -> None:
         """Go on with the session's conversation if there is one, and else begin it."""
@@ -44,9 +52,11 @@ class Launcher:
         folder = Path(session.workspace.path)
         if not folder.is_dir():
             raise WrongState(f"The workspace {folder} is gone. Archive and restore the session.")
-        claude = await self.claude.find()
-        config = files.config_dir(self._env)
-        with files.open_transcript(config, state.claude_session_id) as transcript:
+        claude, user_config = await self.check(session), files.config_dir(self._env)
+        config = self._host.claude_config_dir(session) or user_config
+        with files.open_transcript(
+            files.Folder(config, session.sandboxed), state.claude_session_id
+        ) as transcript:
             resume = any(files.prompts_after(transcript, 0))
         conversation = str(state.claude_session_id if resume else uuid.uuid4())
         prompt = "" if resume or state.prompted else session.prompt
@@ -56,9 +66,10 @@ class Launcher:
             prompt=prompt,
             model=session.model,
             effort=session.effort,
-            permission_mode=session.permission_mode,
+            permission_mode=session.permission_mode
+            or _MODE_OF_PROFILE.get(session.sandbox_profile),
         )
-        token = new_token()
+        token, link_key = new_token(), new_token()
         overlay = build_overlay(
             base_url=SIDECAR_URL,
             session_id=session.id,
@@ -67,7 +78,9 @@ class Launcher:
         )
         session.run, session.spooled, session.on_host = session.run + 1, 0, True
         session.token_hash, session.claude_config_dir = token_hash(token), str(config)
-        session.hooks_off_because = self._why_no_hooks(claude, config, folder)
+        session.link_key_hash = token_hash(link_key)
+        project = files.Folder(folder, session.sandboxed)
+        session.hooks_off_because = self._why_no_hooks(claude, user_config, project)
         lost = state.prompted and not resume
         session.note = (
             "Claude Code no longer has the conversation, so this is a new one." if lost else None
@@ -81,6 +94,7 @@ class Launcher:
             session_id=session.id,
             run=session.run,
             token=token,
+            link_key=link_key,
             executable=claude.path,
             args=args,
             overlay=None if session.hooks_off_because else json.dumps(overlay),
@@ -123,11 +137,11 @@ class Launcher:
         self._supervisor.observe(session, seen.ProcessEnded(at=now_ms(), how="lost"))
         self._supervisor.announce(session)
 
-    def _why_no_hooks(self, claude: Installed, config: Path, folder: Path) -> str | None:
+    def _why_no_hooks(self, claude: Installed, config: Path, project: files.Folder) -> str | None:
         if not self._hooks_ingest:
             return "SHEPHERD_HOOKS_INGEST is 0"
         if claude.version < HTTP_HOOKS_SINCE:
             return "this Claude Code is too old for HTTP hooks (run `claude update`)"
-        if path := files.hooks_disabled_by(config, folder):
+        if path := files.hooks_disabled_by(config, project):
             return f"{path} turns hooks off (disableAllHooks)"
         return None

@@ -8,7 +8,7 @@ from shepherd.domain.shapes import Json
 from shepherd.sidecar import wire
 
 # None tells the connection to close. The sidecar then connects again and resends.
-Orders = asyncio.Queue[wire.Stored | wire.Respond | None]
+Orders = asyncio.Queue[wire.Order | None]
 
 _PATIENCE_S = 5
 
@@ -36,11 +36,13 @@ class Links:
         for session_id in list(self._orders):
             self.drop(session_id)
 
-    def respond(self, session_id: str, hold: int, response: Json | None) -> bool:
-        """End a hold if the link is up. One that is missed is released when it comes up."""
+    def send(self, session_id: str, order: wire.Order) -> None:
+        """Send if the link is up. What a sidecar misses is made good when it says hello."""
         if orders := self._orders.get(session_id):
-            orders.put_nowait(wire.Respond(hold, response))
-        return orders is not None
+            orders.put_nowait(order)
+
+    def respond(self, session_id: str, hold: int, response: Json | None) -> None:
+        self.send(session_id, wire.Respond(hold, response))
 
     async def answer(self, session_id: str, hold: int, response: Json) -> str | None:
         """Respond, and return how the sidecar says the hold ended, or None if it does not say."""

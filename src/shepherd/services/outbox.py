@@ -247,7 +247,8 @@ def _why_not_yet(session: SessionRecord) -> str | None:
 
 def _transcript(session: SessionRecord) -> BinaryIO:
     assert session.claude_config_dir is not None  # Every launch sets it.
-    return files.open_transcript(Path(session.claude_config_dir), session.state.claude_session_id)
+    config = files.Folder(Path(session.claude_config_dir), session.sandboxed)
+    return files.open_transcript(config, session.state.claude_session_id)
 
 
 def _in_transcript(session: SessionRecord, message: MessageRecord, typed: str) -> bool:

@@ -9,18 +9,16 @@ from pydantic import ValidationError
 
 from shepherd.domain import shapes
 from shepherd.domain.errors import BadInput, Forbidden
-from shepherd.domain.observations import Dialog
 from shepherd.domain.session import RepoAsks, SessionRecord
-from shepherd.domain.text import suggest, visible
+from shepherd.domain.text import suggest
 from shepherd.home import Home
 from shepherd.services.bodies import RepoConfig
+from shepherd.services.policy import CONFIG_FILE, Policy, settle
+from shepherd.settings import Settings
 from shepherd.store import repos
 from shepherd.store.database import Database
 from shepherd.tools import git
 from shepherd.tools.typed_text import parse_toml
-
-CONFIG_FILE = ".shepherd.toml"
-_CAREFUL_MODES = ("manual", "default", "plan")
 
 
 class Base(NamedTuple):
@@ -29,14 +27,10 @@ class Base(NamedTuple):
     commit: str
 
 
-class Defaults(NamedTuple):
-    config: RepoConfig  # What applies already.
-    asks: RepoAsks | None  # What applies once the user agrees.
-
-
 class Repos:
-    def __init__(self, db: Database, home: Home, allowed_root: Path | None) -> None:
-        self._db, self._home, self._allowed_root = db, home, allowed_root
+    def __init__(self, db: Database, home: Home, settings: Settings) -> None:
+        self._db, self._home, self._allowed_root = db, home, settings.repo_root
+        self._default_profile = settings.sandbox_default_profile
 
     async def root(self, repo_path: str) -> Path:
         return (await self._locate(repo_path))[1]
@@ -72,19 +66,17 @@ class Repos:
         repos.save_config(self._db, str(repo), config.model_dump(exclude_none=True))
         await self._db.committed()
 
-    async def defaults(self, base: Base, *, mode_is_chosen: bool) -> Defaults:
-        """Lay the user's own values over the file's, which is read from the base commit."""
-        own = self.own_config(base.repo).model_dump(exclude_none=True)
-        theirs = (await _read_config(base)).model_dump(exclude_none=True, exclude=set(own))
-        mode = theirs.get("permission_mode")
-        loosens = mode not in (None, *_CAREFUL_MODES) and not mode_is_chosen
-        asks = RepoAsks(
-            setup=theirs.get("setup") or None, permission_mode=mode if loosens else None
-        )
-        if asks == RepoAsks() or repos.has_consent(self._db, str(base.repo), asks):
-            return Defaults(RepoConfig(**theirs | own), None)
-        withheld = {"setup": None} | ({"permission_mode": None} if loosens else {})
-        return Defaults(RepoConfig(**theirs | withheld | own), asks)
+    async def policy(self, base: Base, choices: RepoConfig) -> Policy:
+        """Settle a session's policy. The file is read from the base commit, never a workspace."""
+        own = self.own_config(base.repo)
+        hosts = [*(own.allowed_hosts or ()), *(choices.allowed_hosts or ())]
+        chosen = own.model_copy(update=choices.model_dump(exclude_none=True))
+        if choices.allowed_hosts:
+            chosen.allowed_hosts = hosts
+        return settle(chosen, await _read_config(base), self._default_profile)
+
+    def has_consent(self, repo_path: str, asks: RepoAsks) -> bool:
+        return repos.has_consent(self._db, repo_path, asks)
 
     def consent(self, repo_path: str, asks: RepoAsks) -> None:
         repos.save_consent(self._db, repo_path, asks)
@@ -100,6 +92,11 @@ class Repos:
         if not folder.is_absolute():
             raise BadInput(f"`{repo_path}` is a relative path. Give the repo's whole path.")
         folder = Path(os.path.realpath(folder))
+        if folder.is_relative_to(self._home.sandboxes) or folder.is_relative_to(self._home.trash):
+            raise Forbidden(
+                f"{folder} may be a sandboxed agent's copy, where git would run what the agent "
+                "has planted. Choose the repo itself."
+            )
         if not folder.is_relative_to(self._home.workspaces):
             self._check_allowed(folder)
         checkout = repo = await git.repo_root(folder)
@@ -122,21 +119,6 @@ def recent(sessions: Iterable[SessionRecord]) -> list[shapes.Repo]:
     used = {Path(s.workspace.repo_path): s.created_at for s in sessions if s.workspace}
     latest = sorted(used.items(), key=lambda item: -item[1])
     return [{"path": str(p), "name": p.name, "lastUsedAt": at} for p, at in latest if p.is_dir()]
-
-
-def consent_dialog(repo_path: str, asks: RepoAsks) -> Dialog:
-    wishes = []
-    if asks.setup:
-        wishes.append(f"run this command in each new workspace:\n\n{visible(asks.setup)}")
-    if asks.permission_mode:
-        wishes.append(f"start agents in the permission mode {asks.permission_mode}")
-    return Dialog(
-        kind="dialog",
-        title=f"Allow the set-up in this repo's {CONFIG_FILE}?",
-        text=f"{repo_path} asks to " + "\n\nand to ".join(wishes),
-        options=("Yes, and remember until it changes", "No, start without it"),
-        input={"setup": asks.setup, "permissionMode": asks.permission_mode},
-    )
 
 
 async def _read_config(base: Base) -> RepoConfig:

@@ -12,6 +12,7 @@ from shepherd.domain.state import OpenRequest
 from shepherd.hosts.protocol import Host
 from shepherd.services.bodies import NewAnswer
 from shepherd.services.dialogs import DialogKeys
+from shepherd.services.network import Network
 from shepherd.services.outbox import Outbox
 from shepherd.services.poller import Poller
 from shepherd.services.sessions import Sessions
@@ -22,17 +23,23 @@ from shepherd.tools.clock import now_ms
 
 class Requests:
     def __init__(
-        self, supervisor: Supervisor, poller: Poller, host: Host, sessions: Sessions, outbox: Outbox
+        self,
+        supervisor: Supervisor,
+        poller: Poller,
+        host: Host,
+        sessions: Sessions,
+        outbox: Outbox,
+        network: Network,
     ) -> None:
         self._supervisor, self._poller, self._host = supervisor, poller, host
-        self._sessions, self._outbox = sessions, outbox
+        self._sessions, self._outbox, self._network = sessions, outbox, network
 
     def listed(self) -> list[shapes.Request]:
         db = self._supervisor.db
         found = [
             request_shape(session, request, requests.input_of(db, request.id))
             for session in self._supervisor.listed()
-            for request in session.state.requests
+            for request in session.state.all_requests
         ]
         return sorted(found, key=lambda request: request["createdAt"])
 
@@ -43,6 +50,13 @@ class Requests:
         if session_id is None:
             raise NotFound("request not found", "List the open ones with `shepherd requests`.")
         session, answer = supervisor.get(session_id), _checked(new)
+        if (request := _still_open(session, request_id)).kind == "host":
+            if answer.option is not None:
+                raise BadInput("This request has no options. Answer it with `allow` or `deny`.")
+            await self._network.decide(session, request, allow=answer.decision == "allow")
+            if answer.message:
+                await self._outbox.send(session, f"About {request.digest}: {answer.message}")
+            return
         async with supervisor.keyboard[session.id]:
             if _still_open(session, request_id).origin != "consent":
                 with suppress(ToolFailed):  # The terminal may have just answered it.

@@ -7,18 +7,19 @@ from shepherd.claude.command import TESTED_VERSION, parse_version
 from shepherd.claude.overlay import build_overlay
 from shepherd.domain import observations as seen
 from shepherd.domain import shapes
-from shepherd.domain.errors import BadInput, Forbidden, ToolFailed, WrongState
+from shepherd.domain.errors import BadInput, ToolFailed, WrongState
 from shepherd.domain.names import checked_name, first_free, name_from_prompt
-from shepherd.domain.session import SessionRecord, Workspace
+from shepherd.domain.session import RepoAsks, SessionRecord, Workspace
 from shepherd.domain.state import AgentState
 from shepherd.domain.tokens import new_token, token_hash
 from shepherd.hosts.protocol import Host
-from shepherd.services.bodies import NewSession
+from shepherd.services import policy
+from shepherd.services.bodies import NewSession, RepoConfig
 from shepherd.services.launcher import Launcher
-from shepherd.services.repos import Repos, consent_dialog
+from shepherd.services.repos import Repos
 from shepherd.services.supervisor import Supervisor, require_own_terminal
-from shepherd.services.workspaces import Workspaces, free_branch
-from shepherd.settings import Settings
+from shepherd.services.workspaces import Workspaces
+from shepherd.services.worktrees import free_branch
 from shepherd.tools import git
 from shepherd.tools.clock import now_ms
 
@@ -31,11 +32,10 @@ class Sessions:
         host: Host,
         repos: Repos,
         workspaces: Workspaces,
-        settings: Settings,
         refuse_tokens: Callable[[str], None],
     ) -> None:
         self._supervisor, self._launcher, self._host = supervisor, launcher, host
-        self._repos, self._workspaces, self._settings = repos, workspaces, settings
+        self._repos, self._workspaces = repos, workspaces
         self._refuse_tokens = refuse_tokens
 
     async def create(self, new: NewSession) -> SessionRecord:
@@ -47,7 +47,7 @@ class Sessions:
             supervisor.add(session)
             await supervisor.db.committed()
             try:
-                await self._workspaces.create(session.workspace)
+                await self._workspaces.create(session)
                 if not session.asks:
                     await self._launcher.launch(session)
             except Exception:
@@ -56,7 +56,7 @@ class Sessions:
             session.preparing = False
             supervisor.announce(session, "session:new")
             if session.asks:
-                dialog = consent_dialog(session.workspace.repo_path, session.asks)
+                dialog = policy.consent_dialog(session.workspace.repo_path, session.asks)
                 supervisor.observe(session, seen.ConsentNeeded(at=now_ms(), dialog=dialog))
             await supervisor.db.committed()
         return session
@@ -84,8 +84,7 @@ class Sessions:
 
     async def abandon(self, session: SessionRecord) -> None:
         """Take back a start that failed, or that a crash cut short before any agent ran."""
-        assert session.workspace is not None
-        await self._workspaces.discard(session.workspace)
+        await self._workspaces.discard(session)
         self._host.forget(session)
         self._supervisor.remove(session)
 
@@ -99,18 +98,36 @@ class Sessions:
             await self._launcher.claude.find()
             if agreed:
                 self._repos.consent(session.workspace.repo_path, session.asks)
-                session.setup = session.asks.setup or session.setup
-                session.permission_mode = session.asks.permission_mode or session.permission_mode
+                await self._grant(session, session.asks)
             session.asks = None
             supervisor.observe(session, seen.Answered(at=now_ms(), request_id=request_id))
             await self._launcher.launch(session)
             supervisor.announce(session)
 
+    async def _grant(self, session: SessionRecord, asks: RepoAsks) -> None:
+        assert session.workspace is not None
+        await self._host.check(asks.sandbox_profile or session.sandbox_profile)
+        leaves_sandbox = session.sandboxed and asks.sandbox_profile == "trusted"
+        if leaves_sandbox:  # No agent has been in the clone yet, so a worktree can replace it.
+            await self._workspaces.discard(session)
+        policy.grant(session, asks)
+        if leaves_sandbox:
+            session.workspace.path = self._workspaces.path_for(session)
+            await self._workspaces.create(session)
+
+    async def snapshot(self, session: SessionRecord) -> None:
+        """Bring the work so far into the main repo, while the agent goes on."""
+        async with self._supervisor.lifecycle[session.id]:
+            require_own_terminal(session)
+            session.snapshot = await self._workspaces.snapshot(session)
+            self._supervisor.announce(session)
+            await self._supervisor.db.committed()
+
     async def rename(self, session: SessionRecord, name: str) -> None:
         async with self._supervisor.lifecycle[session.id]:
             name = self._free_name(name, session)
             if session.workspace and not session.archived_at:
-                await self._workspaces.rename_branch(session.workspace, name)
+                await self._workspaces.rename_branch(session, name)
             session.name = self._free_name(name, session)
             self._supervisor.announce(session)
             await self._supervisor.db.committed()
@@ -140,18 +157,22 @@ class Sessions:
             raise BadInput("This Shepherd has no build queue. Leave `buildQueueEnabled` out.")
         self._refuse_tokens(new.prompt)
         base = await self._repos.base(new.repo_path, new.base_branch)
-        config, asks = await self._repos.defaults(base, mode_is_chosen=bool(new.permission_mode))
-        profile = new.sandbox_profile or config.sandbox_profile
-        if (profile or self._settings.sandbox_default_profile) != "trusted":
-            raise Forbidden(
-                "This Shepherd has no sandbox, and never starts an agent with less than was asked "
-                "for. Choose the profile `trusted` to run it with your own access."
+        choices = new.model_dump(include=set(RepoConfig.model_fields))
+        config, asks = await self._repos.policy(base, RepoConfig(**choices))
+        agreed = asks if asks and self._repos.has_consent(str(base.repo), asks) else None
+        profile = (agreed and agreed.sandbox_profile) or config.sandbox_profile or "trusted"
+        if new.allowed_hosts and profile != "autonomous":
+            raise BadInput(
+                f"A `{profile}` agent reaches every host. Choose the profile `autonomous`."
             )
-        self._host.check()
+        await self._host.check(profile)
         await self._launcher.claude.find()
         branches = set(await git.branches(base.repo))
         # No await from here on: the name and the branch must still be free when it is added.
         session = self._blank(new.name, name_from_prompt(new.prompt))
+        policy.apply(session, config)
+        if agreed:
+            policy.grant(session, agreed)
         others = (other.workspace for other in self._supervisor.sessions.values())
         branches |= {w.branch for w in others if w and w.repo_path == str(base.repo)}
         session.workspace = Workspace(
@@ -159,12 +180,10 @@ class Sessions:
             base_branch=base.branch,
             base_commit=base.commit,
             branch=free_branch(session.name, branches),
-            path=str(self._workspaces.path_for(session.name, session.id)),
+            path=self._workspaces.path_for(session),
         )
         session.prompt, session.preparing, session.state.phase = new.prompt, True, "starting"
-        session.model, session.effort = new.model or config.model, new.effort or config.effort
-        session.permission_mode = new.permission_mode or config.permission_mode
-        session.setup, session.asks = config.setup or None, asks
+        session.asks = None if agreed else asks
         return session
 
     def _blank(self, name: str | None, fallback_name: str) -> SessionRecord:

@@ -16,7 +16,7 @@ from shepherd.domain.reducer import advance
 from shepherd.domain.session import SessionRecord, roster
 from shepherd.services.links import Links
 from shepherd.services.stream import Stream
-from shepherd.store import requests, sessions
+from shepherd.store import requests, sessions, timeline
 from shepherd.store.database import Database
 from shepherd.tools.clock import now_ms
 
@@ -68,6 +68,13 @@ class Supervisor:
         session.updated_at = now_ms()
         self.save(session)
         self.stream.publish(event, self.shape(session))
+
+    def record_event(
+        self, session: SessionRecord, event: shapes.Event, payload: shapes.Json
+    ) -> None:
+        listed = timeline.append(self.db, session.id, event, payload)
+        self.save(session)
+        self.stream.publish("session:hook", {"id": session.id, "event": listed})
 
     def observe(self, session: SessionRecord, observation: Observation) -> None:
         before, note_before = session.state, session.status_note
@@ -146,7 +153,7 @@ def request_shape(
         "kind": request.kind,
         "toolName": request.tool_name,
         "input": details,
-        "asDialog": request.origin != "hook",
+        "asDialog": request.origin not in ("hook", "proxy"),
         "agentId": request.agent_id,
         "summary": request.summary,
         "createdAt": request.created_at,
@@ -167,6 +174,7 @@ def _details(state: states.AgentState, note: str | None) -> shapes.Json:
         "statusNote": note,
         "activity": state.activity,
         "claudeSessionId": state.claude_session_id,
+        "openRequests": len(state.all_requests),
         "liveSubagents": len(state.live_subagents),
         "exitCode": state.exit_code,
     }

@@ -13,6 +13,7 @@ from wsproto.utilities import ProtocolError
 
 from shepherd.home import Home
 from shepherd.sidecar import wire
+from shepherd.sidecar.egress import Egress
 from shepherd.sidecar.holds import Holds
 from shepherd.sidecar.run_folder import LaunchSpec
 from shepherd.sidecar.spool import Spool
@@ -24,8 +25,8 @@ _HIDDEN_HOLD_PATIENCE_S = 10
 
 
 class Link:
-    def __init__(self, spec: LaunchSpec, spool: Spool, holds: Holds) -> None:
-        self._spec, self._spool, self._holds = spec, spool, holds
+    def __init__(self, spec: LaunchSpec, spool: Spool, holds: Holds, egress: Egress | None) -> None:
+        self._spec, self._spool, self._holds, self._egress = spec, spool, holds, egress
         self._socket = wsproto.WSConnection(wsproto.ConnectionType.CLIENT)
         self._writer: asyncio.StreamWriter | None = None
         self._heard_at = 0.0
@@ -80,7 +81,10 @@ class Link:
                     match event:
                         case events.AcceptConnection():
                             hello = wire.Hello(
-                                wire.LINK_VERSION, self._spec.run, self._holds.numbers
+                                wire.LINK_VERSION,
+                                self._spec.run,
+                                self._holds.numbers,
+                                self._spec.link_key,
                             )
                             self._send(events.TextMessage(msgspec.json.encode(hello).decode()))
                             self.connected = True
@@ -119,13 +123,16 @@ class Link:
 
     def _obey(self, text: str) -> None:
         try:
-            order = msgspec.json.decode(text, type=wire.Stored | wire.Respond)
+            order = msgspec.json.decode(text, type=wire.Order)
         except msgspec.DecodeError:
             return  # A newer server's.
-        if isinstance(order, wire.Stored):
-            self._spool.forget_up_to(order.seq)
-        else:
-            self._holds.respond(order.hold, order.response)
+        match order:
+            case wire.Stored():
+                self._spool.forget_up_to(order.seq)
+            case wire.Respond():
+                self._holds.respond(order.hold, order.response)
+            case wire.Allow() if self._egress:
+                self._egress.allowed = order.hosts
 
     def _send(self, event: events.Event) -> None:
         if self._writer and not self._writer.is_closing():

@@ -1,22 +1,28 @@
-"""The loopback port that the agent's hooks are aimed at."""
+"""The loopback port that takes an agent's hooks and, from a sandbox, its model and web requests."""
 
 import asyncio
 import hmac
+import socket
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import h11
 import msgspec
 
 from shepherd.claude import hooks
+from shepherd.claude.model_access import is_model_route
 from shepherd.claude.overlay import hooks_url
 from shepherd.domain.errors import BadInput, NotFound, ShepherdError, TooLarge, Unauthorized
 from shepherd.domain.tokens import redact
+from shepherd.sidecar.egress import Egress
 from shepherd.sidecar.holds import Holds
+from shepherd.sidecar.model_proxy import ModelProxy
+from shepherd.sidecar.peers import READ_BYTES, Peer
 from shepherd.sidecar.run_folder import LaunchSpec
 from shepherd.sidecar.spool import Spool
 from shepherd.sidecar.wire import Kind
 
-_READ_BYTES = 256 * 1024
+_MAX_CONNECTIONS = 400  # Each may take two of the usual 1,024 descriptors.
 
 
 class _Head(msgspec.Struct):
@@ -25,51 +31,69 @@ class _Head(msgspec.Struct):
 
 
 class Listener:
-    def __init__(self, spec: LaunchSpec, spool: Spool, holds: Holds) -> None:
-        self._spec, self._spool, self._holds = spec, spool, holds
-        self._path = hooks_url("", spec.session_id).encode()
+    def __init__(self, spec: LaunchSpec, spool: Spool, holds: Holds, egress: Egress | None) -> None:
+        self._spec, self._spool, self._holds, self._egress = spec, spool, holds, egress
+        self._model = ModelProxy(spec.sandbox, spec.token) if spec.sandbox else None
+        self._hooks_path = hooks_url("", spec.session_id).encode()
+        self._servers: list[asyncio.Server] = []
+        self._connections = 0
 
-    async def start(self) -> str:
-        """Listen on a free port, and return its address."""
-        self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0, limit=_READ_BYTES)
-        return f"http://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
+    async def serve(self, port: socket.socket) -> str:
+        """Serve HTTP on a listening socket, and return its address."""
 
-    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        connection = h11.Connection(h11.SERVER)
-        with suppress(OSError, h11.ProtocolError):
-            while await self._exchange(connection, reader, writer):
-                connection.start_next_cycle()
-        writer.close()
+        async def exchange_all(client: Peer) -> None:
+            while isinstance(request := await client.next_event(), h11.Request):
+                try:
+                    await self._route(client, request)
+                except ShepherdError as error:
+                    if client.http.their_state is h11.SEND_BODY:  # Else the close is a reset.
+                        await _read_body(client)
+                    await client.respond(error.status, msgspec.json.encode({"error": str(error)}))
+                if not client.start_next():
+                    return
 
-    async def _exchange(
-        self, connection: h11.Connection, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
-    ) -> bool:
-        """Serve one request, and say whether another may follow."""
-        request = await _next_event(connection, reader)
-        if not isinstance(request, h11.Request):
-            return False
-        try:
-            self._admit(request)
-            body = redact(await _read_body(connection, reader))
-            status, response = 200, await self._take(body, reader)
-        except ShepherdError as error:
-            status, response = error.status, msgspec.json.encode({"error": str(error)})
-        headers = [("Content-Type", "application/json"), ("Content-Length", str(len(response)))]
-        events = (h11.Response(status_code=status, headers=headers), h11.Data(response))
-        writer.write(b"".join(connection.send(e) or b"" for e in (*events, h11.EndOfMessage())))
-        await writer.drain()
-        return connection.our_state is h11.DONE and connection.their_state is h11.DONE
+        await self._accept(port, exchange_all)
+        return f"http://127.0.0.1:{port.getsockname()[1]}"
 
-    def _admit(self, request: h11.Request) -> None:
-        headers = dict(request.headers)
-        if request.method != b"POST" or request.target != self._path:
-            raise NotFound("This port takes only its own agent's hooks.")
+    async def forward(self, port: socket.socket) -> None:
+        egress, number = self._egress, port.getsockname()[1]
+        assert egress is not None
+        await self._accept(port, lambda client: egress.forward(client, number))
+
+    async def _accept(self, port: socket.socket, serve: Callable[[Peer], Awaitable[None]]) -> None:
+        async def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            self._connections += 1
+            try:
+                with suppress(OSError, h11.ProtocolError, ShepherdError):
+                    if self._connections <= _MAX_CONNECTIONS:
+                        # asyncio leaves Nagle's delay on for a socket that it did not make.
+                        accepted = writer.get_extra_info("socket")
+                        accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                        await serve(Peer(reader, writer, is_client=True))
+            finally:
+                self._connections -= 1
+                writer.close()
+
+        self._servers.append(await asyncio.start_server(connected, sock=port, limit=READ_BYTES))
+
+    async def _route(self, client: Peer, request: h11.Request) -> None:
+        if request.method == b"POST" and request.target == self._hooks_path:
+            self._admit(dict(request.headers))
+            await client.respond(200, await self._take(client, redact(await _read_body(client))))
+        elif self._model and is_model_route(request.method, request.target):
+            await self._model.serve(client, request)
+        elif self._egress and not request.target.startswith(b"/"):
+            await self._egress.serve(client, request)
+        else:
+            raise NotFound("This port takes only its own agent's hooks and model calls.")
+
+    def _admit(self, headers: dict[bytes, bytes]) -> None:
         expected = f"Bearer {self._spec.token}".encode()
         signed = hmac.compare_digest(headers.get(b"authorization", b""), expected)
         if b"origin" in headers or (self._spec.hooks_need_token and not signed):
             raise Unauthorized("Send this session's token, from outside a browser.")
 
-    async def _take(self, body: bytes, reader: asyncio.StreamReader) -> bytes:
+    async def _take(self, client: Peer, body: bytes) -> bytes:
         try:
             head = msgspec.json.decode(body, type=_Head)  # Skips a large result without copying it.
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
@@ -80,28 +104,15 @@ class Listener:
             self._spool.append(Kind.HOOK, body)
             return b"{}"
         number, response = self._holds.open(body, hidden=hidden)
-        hung_up = asyncio.ensure_future(_wait_for_hangup(reader))
-        await asyncio.wait((response, hung_up), return_when=asyncio.FIRST_COMPLETED)
-        self._holds.drop(number)
-        hung_up.cancel()
-        await asyncio.wait((hung_up,))  # The reader takes one waiter at a time.
-        return response.result()
+        try:
+            return await client.unless_it_leaves(asyncio.shield(response))
+        finally:
+            self._holds.drop(number)
 
 
-async def _wait_for_hangup(reader: asyncio.StreamReader) -> None:
-    with suppress(OSError):
-        await reader.read(1)
-
-
-async def _next_event(connection: h11.Connection, reader: asyncio.StreamReader) -> object:
-    while (event := connection.next_event()) is h11.NEED_DATA:
-        connection.receive_data(await reader.read(_READ_BYTES))
-    return event
-
-
-async def _read_body(connection: h11.Connection, reader: asyncio.StreamReader) -> bytes:
+async def _read_body(client: Peer) -> bytes:
     parts, size = [], 0
-    while isinstance(event := await _next_event(connection, reader), h11.Data):
+    while isinstance(event := await client.next_event(), h11.Data):
         size += len(event.data)
         if size > hooks.MAX_BODY_BYTES:
             raise TooLarge(hooks.TOO_LARGE)

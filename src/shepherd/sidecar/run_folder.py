@@ -13,6 +13,23 @@ from shepherd.tools.files import is_locked, write_private
 SIDECAR_URL = "http://sidecar.invalid"
 
 
+class SandboxSpec(Struct, kw_only=True):
+    command: list[str]  # Enters the sandbox, and runs what is added to it.
+    command_env: dict[str, str]
+    cgroups: list[str]
+    max_processes: int
+    files: dict[str, str]  # These three are written from inside: see `bootstrap.prepare`.
+    seeds: dict[str, str]
+    links: dict[str, str]
+    model_url: str
+    model_key_variable: str
+    model_headers: dict[str, str]  # These hold the real key.
+    model_via_proxy: str | None
+    model_ca_files: list[str]
+    allowed_hosts: list[str] | None  # None for an open network.
+    forwarded_ports: list[int]
+
+
 class LaunchSpec(Struct, kw_only=True):
     """What to run. It travels in a private file, so no secret passes through tmux or a shell."""
 
@@ -25,6 +42,8 @@ class LaunchSpec(Struct, kw_only=True):
     hooks_need_token: bool
     env: dict[str, str]
     cwd: str
+    link_key: str | None = None
+    sandbox: SandboxSpec | None = None
     stdin: str | None = None
     setup: str | None = None
     home: str | None = None  # The state folder, which says where the server is now.
@@ -59,13 +78,14 @@ class RunFolder:
         self.clear()
         self.last_screen.unlink(missing_ok=True)
         # Not msgspec: an environment may hold bytes that are not UTF-8.
-        write_private(self._spec, json.dumps(msgspec.structs.asdict(spec)).encode())
+        write_private(self._spec, json.dumps(spec, default=msgspec.structs.asdict).encode())
 
     def take_spec(self) -> LaunchSpec:
         """Read the spec and delete it, since it holds secrets."""
         fields = json.loads(self._spec.read_bytes())
         self._spec.unlink()
-        return LaunchSpec(**fields)
+        sandbox = fields.pop("sandbox")
+        return LaunchSpec(**fields, sandbox=SandboxSpec(**sandbox) if sandbox else None)
 
     def write_processes(self, processes: Processes) -> None:
         write_private(self._processes, msgspec.json.encode(processes))

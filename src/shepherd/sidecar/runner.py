@@ -5,7 +5,6 @@ import concurrent.futures.thread  # noqa: F401 - Imported now: an upgrade replac
 import encodings.idna  # noqa: F401
 import os
 import signal
-import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +14,8 @@ import msgspec
 from shepherd.claude.files import config_dir
 from shepherd.claude.overlay import TOKEN_VARIABLE
 from shepherd.domain.text import visible
+from shepherd.sidecar import children
+from shepherd.sidecar.egress import Egress
 from shepherd.sidecar.holds import Holds
 from shepherd.sidecar.link import Link
 from shepherd.sidecar.listener import Listener
@@ -41,8 +42,16 @@ def main() -> None:
 class Runner:
     def __init__(self, folder: RunFolder, spec: LaunchSpec) -> None:
         self._folder, self._spec = folder, spec
+        self._env = spec.env | {"PWD": spec.cwd}
         self._spool = Spool(folder.spool(spec.run))
-        self._child: asyncio.subprocess.Process | None = None
+        allowed = spec.sandbox.allowed_hosts if spec.sandbox else None
+        holds, egress = (
+            Holds(self._spool),
+            None if allowed is None else Egress(allowed, self._spool),
+        )
+        self._link = Link(spec, self._spool, holds, egress)
+        self._listener = Listener(spec, self._spool, holds, egress)
+        self._child: children.Child | None = None
         self._cut_off = False
 
     async def run(self) -> int:
@@ -52,15 +61,16 @@ class Runner:
             loop.add_signal_handler(number, self._pass_on, number)
         for number in (signal.SIGINT, signal.SIGQUIT):  # The terminal sends these to the child too.
             loop.add_signal_handler(number, lambda: None)
-        holds = Holds(self._spool)
-        link = Link(self._spec, self._spool, holds)
-        url = await Listener(self._spec, self._spool, holds).start()
+        link = self._link
         self._tasks = [asyncio.create_task(link.keep_up()), asyncio.create_task(link.tend())]
 
         try:
-            ending = await self._set_up() or await self._run_agent(url)
+            ending = await self._set_up() or await self._run_agent()
         except OSError as error:
             ending = Exit(127, message=f"Could not start the agent: {error}. Fix that and resume.")
+        for cgroup in self._spec.sandbox.cgroups if self._spec.sandbox else ():
+            with suppress(OSError):
+                Path(cgroup).rmdir()
         ending.cut_off = self._cut_off
         if ending.message:
             with suppress(OSError):
@@ -77,7 +87,8 @@ class Runner:
         if not self._spec.setup:
             return None
         print(f"shepherd: running the set-up command: {visible(self._spec.setup)}", flush=True)
-        code = await self._wait_for(["/bin/sh", "-c", self._spec.setup], {}, None)
+        argv = ["/bin/sh", "-c", self._spec.setup]
+        code = await self._wait_for(lambda _: (argv, self._env), None)
         if self._cut_off:
             return Exit(code)
         self._spool.append(Kind.SETUP_END)
@@ -89,20 +100,21 @@ class Runner:
             "its output, and `shepherd resume` starts the agent without it.",
         )
 
-    async def _run_agent(self, url: str) -> Exit:
+    async def _run_agent(self) -> Exit:
         spec = self._spec
-        argv = [spec.executable]
-        if spec.overlay:
-            argv += ["--settings", spec.overlay.replace(SIDECAR_URL, url)]
-        token = {TOKEN_VARIABLE: spec.token} if spec.hooks_need_token else {}
-        return Exit(await self._wait_for([*argv, *spec.args], token, spec.stdin))
 
-    async def _wait_for(self, argv: list[str], more_env: dict[str, str], stdin: str | None) -> int:
-        env = self._spec.env | more_env | {"PWD": self._spec.cwd}
-        started_at = now_ms()
-        self._child = child = await asyncio.create_subprocess_exec(
-            *argv, env=env, cwd=self._spec.cwd, stdin=None if stdin is None else subprocess.PIPE
-        )
+        def command(url: str) -> tuple[list[str], dict[str, str]]:
+            settings = (
+                ["--settings", spec.overlay.replace(SIDECAR_URL, url)] if spec.overlay else []
+            )
+            token = {TOKEN_VARIABLE: spec.token} if spec.hooks_need_token else {}
+            return [spec.executable, *settings, *spec.args], self._env | token
+
+        return Exit(await self._wait_for(command, spec.stdin))
+
+    async def _wait_for(self, command: children.Command, stdin: str | None) -> int:
+        started_at, piped = now_ms(), stdin is not None
+        self._child = child = await children.start(self._spec, self._listener, command, piped=piped)
         if self._cut_off:
             self._pass_on(signal.SIGTERM)
         with suppress(OSError):  # A full disk must not stop the agent.
@@ -111,11 +123,11 @@ class Runner:
                     sidecar_pid=os.getpid(),
                     child_pid=child.pid,
                     child_started_at=started_at,
-                    claude_config_dir=str(config_dir(env)),
+                    claude_config_dir=str(config_dir(self._env)),
                 )
             )
-        await child.communicate(None if stdin is None else stdin.encode())
-        code = await child.wait()
+        await child.process.communicate(None if stdin is None else stdin.encode())
+        code = await child.process.wait()
         return code if code >= 0 else 128 - code
 
     def _pass_on(self, number: int) -> None:
@@ -124,6 +136,6 @@ class Runner:
         asyncio.get_running_loop().call_later(KILL_AFTER_S, self._signal, signal.SIGKILL)
 
     def _signal(self, number: int) -> None:
-        if self._child and self._child.returncode is None:
+        if self._child and self._child.process.returncode is None:
             with suppress(ProcessLookupError):
                 os.kill(self._child.pid, number)

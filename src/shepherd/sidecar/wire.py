@@ -23,6 +23,7 @@ class Kind(IntEnum):
     HOLD_END = 3
     SETUP_END = 4
     EXIT = 5
+    CONNECTION = 6
 
 
 class Record(NamedTuple):
@@ -57,10 +58,19 @@ class Exit(Struct):
     message: str = ""
 
 
+class Connection(Struct, omit_defaults=True):
+    host: str
+    port: int
+    result: Literal["allowed", "refused", "failed"]
+    private_address: str | None = None  # The name is allowed, but this address of it is not.
+    error: str | None = None
+
+
 class Hello(Struct, tag="hello"):
     version: int
     run: int
     holds: list[int]
+    key: str | None = None
 
 
 class Stored(Struct, tag="stored"):
@@ -74,3 +84,12 @@ class Respond(Struct, tag="respond"):
 
     hold: int
     response: dict[str, Any] | None
+
+
+class Allow(Struct, tag="allow"):
+    """The whole allowlist, as it now stands."""
+
+    hosts: list[str]
+
+
+Order = Stored | Respond | Allow

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import IO
 
 from shepherd.domain.errors import BadInput, ToolFailed
 from shepherd.tools import processes
 
+TIMEOUT_S = 600
 # Inherited, these would override the folder that a command is aimed at.
 _REDIRECTS = frozenset({
     "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY",
@@ -14,21 +16,24 @@ _REDIRECTS = frozenset({
 })  # fmt: skip
 
 
-async def attempt(
-    folder: Path, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None
-) -> processes.Finished:
+def environment() -> dict[str, str]:
     inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
-    settled = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+    return inherited | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+
+
+async def attempt(
+    folder: Path, *args: str, stdin: bytes | IO[bytes] = b"", env: dict[str, str] | None = None
+) -> processes.Finished:
     return await processes.run(
         ["git", "-C", str(folder), *args],
-        env=inherited | settled | (env or {}),
+        env=environment() | (env or {}),
         stdin=stdin,
-        timeout_s=600,
+        timeout_s=TIMEOUT_S,
     )
 
 
 async def git(
-    folder: Path, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None
+    folder: Path, *args: str, stdin: bytes | IO[bytes] = b"", env: dict[str, str] | None = None
 ) -> str:
     """Return the output without its last newline. Raises ToolFailed with git's own words."""
     done = await attempt(folder, *args, stdin=stdin, env=env)

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from shepherd.domain.errors import ToolFailed
 
@@ -29,7 +29,8 @@ async def run(
     env: Mapping[str, str],
     timeout_s: float,
     cwd: Path | None = None,
-    stdin: bytes = b"",
+    stdin: bytes | IO[bytes] = b"",
+    stdout: IO[bytes] | None = None,
 ) -> Finished:
     """Raise ToolFailed if the program cannot be started or outlasts its time."""
 
@@ -37,7 +38,13 @@ async def run(
         pipe = subprocess.PIPE
         try:
             process = subprocess.Popen(
-                argv, env=env, cwd=cwd, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+                argv,
+                env=env,
+                cwd=cwd,
+                stdin=pipe if isinstance(stdin, bytes) else stdin,
+                stdout=stdout or pipe,
+                stderr=pipe,
+                start_new_session=True,
             )
         except (OSError, ValueError) as error:
             raise ToolFailed(
@@ -45,13 +52,14 @@ async def run(
             ) from None
         with process:
             try:
-                stdout, stderr = process.communicate(stdin, timeout_s)
+                given = stdin if isinstance(stdin, bytes) else None
+                output, stderr = process.communicate(given, timeout_s)
             except subprocess.TimeoutExpired:
                 _end(process)
                 raise ToolFailed(
                     f"{Path(argv[0]).name} did not answer within {timeout_s:g} s. Try again."
                 ) from None
-        return Finished(process.returncode, stdout, stderr.decode(errors="replace").strip())
+        return Finished(process.returncode, output or b"", stderr.decode(errors="replace").strip())
 
     return await asyncio.get_running_loop().run_in_executor(_THREADS, run_here)
 

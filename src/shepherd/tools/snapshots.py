@@ -1,63 +1,71 @@
-"""Snapshots: commits that hold a workspace as it stands, made without touching its index."""
+"""Snapshots: commits in the main repo that hold a workspace as it stands."""
 
-import shutil
+import json
+import os
+import sys
 import tempfile
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
-from shepherd.domain.session import Snapshot
-from shepherd.tools.git import ask, commit_of, current_branch, git, join_paths, split_paths
+import msgspec
 
-_AUTHOR = {
-    "GIT_AUTHOR_NAME": "Shepherd",
-    "GIT_AUTHOR_EMAIL": "shepherd@localhost",
-    "GIT_COMMITTER_NAME": "Shepherd",
-    "GIT_COMMITTER_EMAIL": "shepherd@localhost",
-}
-_GITLINK_MODE = "160000 "
+from shepherd.domain.errors import ToolFailed
+from shepherd.domain.session import Snapshot, Workspace
+from shepherd.tools import git, processes
+
+SCRIPT = Path(__file__).with_name("snapshot_script.py")
+_MAX_PACK_BYTES = 2 * 1024**3
+_MAX_REPORT_BYTES = 4_096
 
 
-async def take(folder: Path, ref: str, *, leave_out: Collection[str], base: str) -> Snapshot:
+class _Report(msgspec.Struct):
+    """What the script says. From a sandbox, that is whatever the agent wants it to say."""
+
+    commit: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{40,64}\Z")]
+    branch: Annotated[str, msgspec.Meta(pattern=r"\A([^\x00-\x20-][^\x00-\x20]*)?\Z")]
+    complete: bool
+
+
+async def take(workspace: Workspace, ref: str, sandbox: Sequence[str] = ()) -> Snapshot:
     """Commit every file that git does not ignore, and point ``ref`` at the commit.
 
-    Its parents are HEAD (``base`` if that is unborn) and a commit of the index, so both stay
-    reachable. Earlier snapshots stay in the ref's reflog.
+    With ``sandbox``, a command prefix, git runs only inside it, since a clone's config can name
+    programs to run. Earlier snapshots stay in the ref's reflog.
     """
-    head = await commit_of(folder, "HEAD") or base
-    with tempfile.TemporaryDirectory() as scratch:
-        env = {"GIT_INDEX_FILE": f"{scratch}/index", **_AUTHOR}
-        with suppress(FileNotFoundError):  # A copy keeps the times that spare git a rehash.
-            index = folder / await git(folder, "rev-parse", "--git-path", "index")
-            shutil.copy2(index, env["GIT_INDEX_FILE"])
-
-        async def run(*args: str, stdin: bytes = b"") -> str:
-            return await git(folder, *args, stdin=stdin, env=env)
-
-        await run("update-index", "--force-remove", "-z", "--stdin", stdin=join_paths(leave_out))
-        # An index with conflicts has no tree.
-        index_tree = await ask(folder, "write-tree", env=env) or f"{head}^{{tree}}"
-        await run("add", "--update")
-        untracked = split_paths(await run("ls-files", "-z", "--others", "--exclude-standard"))
-        nested_repos = [path for path in untracked if path.endswith("/")]
-        files = set(untracked) - {*nested_repos, *leave_out}
-        await run("update-index", "--add", "--replace", "-z", "--stdin", stdin=join_paths(files))
-        submodules = [
-            entry.partition("\t")[2]
-            for entry in split_paths(await run("ls-files", "-z", "--stage"))
-            if entry.startswith(_GITLINK_MODE)
-        ]
-        tree = await run("write-tree")
-        commit_tree = ("commit-tree", "--no-gpg-sign", "-p", head)
-        staged = await run(*commit_tree, "-m", "Index", index_tree)
-        commit = await run(*commit_tree, "-p", staged, "-m", "Snapshot", tree)
-        await run("update-ref", "--create-reflog", ref, commit)
+    repo = Path(workspace.repo_path)
+    asked = {"base": workspace.base_commit, "leaveOut": workspace.included, "pack": bool(sandbox)}
+    with tempfile.TemporaryFile(buffering=0) as output:
+        done = await processes.run(
+            [*sandbox, os.path.realpath(sys.executable), "-I", "-S", str(SCRIPT)],
+            env=git.environment(),
+            cwd=Path(workspace.path),
+            stdin=json.dumps(asked).encode(),
+            stdout=output,
+            timeout_s=git.TIMEOUT_S,
+        )
+        output.seek(0)
+        try:
+            report = msgspec.json.decode(output.readline(_MAX_REPORT_BYTES), type=_Report)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            report = None
+        if report is None or done.code != 0:
+            raise ToolFailed(
+                f"Could not take a snapshot of {workspace.path}: {done.stderr[-500:]}. "
+                "Fix that and try again."
+            )
+        if sandbox:  # --strict refuses a pack with broken objects, or with any missing.
+            limit = f"--max-input-size={_MAX_PACK_BYTES}"
+            await git.git(repo, "index-pack", "--stdin", "--strict", limit, stdin=output)
+    parents = await git.git(repo, "rev-parse", f"{report.commit}^1", f"{report.commit}^2^{{tree}}")
+    head, index_tree = parents.split()
+    await git.git(repo, "update-ref", "--create-reflog", ref, report.commit)
     return Snapshot(
-        commit=commit,
+        commit=report.commit,
         head=head,
-        head_branch=await current_branch(folder),
+        head_branch=report.branch or None,
         index_tree=index_tree,
-        complete=not nested_repos and not any((folder / s / ".git").exists() for s in submodules),
+        complete=report.complete,
     )
 
 
@@ -66,5 +74,5 @@ async def unpack(repo: Path, snapshot: Snapshot, folder: Path) -> None:
     folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as scratch:
         env = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_WORK_TREE": str(folder)}
-        await git(repo, "read-tree", snapshot.commit, env=env)
-        await git(repo, "checkout-index", "--all", "--force", env=env)
+        await git.git(repo, "read-tree", snapshot.commit, env=env)
+        await git.git(repo, "checkout-index", "--all", "--force", env=env)

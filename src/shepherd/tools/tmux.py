@@ -81,11 +81,16 @@ class Tmux:
         found = re.search(rb"(\d+)\.(\d+)", done.stdout)
         return tuple(map(int, found.groups())) if found else None
 
-    async def start(self, name: str, command: Sequence[str]) -> None:
-        """Run a command of two or more words in a new pane. No shell sees it."""
+    async def start(self, name: str, command: Sequence[str], *, guard_clipboard: bool) -> None:
+        """Run a command of two or more words in a new pane. No shell sees it.
+
+        A program that may set the clipboard can also read what was copied from other panes.
+        ``guard_clipboard`` forbids both, for as long as this tmux server lives.
+        """
+        guard = (";", "set-option", "-s", "set-clipboard", "external") if guard_clipboard else ()
         write_private(self.folder / _CONFIG_FILE, _CONFIG.encode())
         for _ in range(3):  # The server exits with its last pane, perhaps at this moment.
-            done = await self._attempt("new-session", "-d", "-s", name, "--", *command)
+            done = await self._attempt("new-session", "-d", "-s", name, "--", *command, *guard)
             if not _SERVER_WAS_EXITING.search(done.stderr):
                 break
         _check(done)

@@ -8,6 +8,12 @@ from typing import Any
 from shepherd.domain.errors import BadInput
 from shepherd.domain.text import suggest
 
+_USUAL_FAULT = 'Correct that line; text needs straight quotes, as in `key = "value"`.'
+_PASTED = {
+    "```": "Take out the ``` lines that came along from a web page.",
+    "\xa0": "It holds a no-break space, which looks like a space. Type that line again.",
+}
+
 
 def decode(data: bytes, where: str) -> str:
     utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
@@ -20,13 +26,12 @@ def decode(data: bytes, where: str) -> str:
 
 
 def parse_toml(data: bytes, where: str, known_keys: Collection[str] = ()) -> dict[str, Any]:
+    text = decode(data, where)
     try:
-        table = tomllib.loads(decode(data, where))
+        table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise BadInput(
-            f"{where} is not valid TOML: {error}. "
-            'Correct that line; text needs straight quotes, as in `key = "value"`.'
-        ) from None
+        hint = next((hint for mark, hint in _PASTED.items() if mark in text), _USUAL_FAULT)
+        raise BadInput(f"{where} is not valid TOML: {error}. {hint}") from None
     for key in table:
         if known_keys and key not in known_keys:
             hint = suggest(key.lower().removeprefix("shepherd_"), known_keys)

@@ -1,0 +1,53 @@
+"""How Claude Code reaches its model, so that a sidecar can hold the key in its place."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from shepherd.domain.errors import Forbidden
+from shepherd.domain.tokens import token_hash
+
+BASE_URL_VARIABLE = "ANTHROPIC_BASE_URL"
+# The CLI remembers an approved key by its last 20 characters.
+PLACEHOLDER_ENDING = "shepherd-placeholder"
+KEY_HEADERS = (b"authorization", b"x-api-key")
+# Each with its header and the text before it, in the order in which the CLI prefers them.
+KEY_VARIABLES = {
+    "ANTHROPIC_AUTH_TOKEN": ("authorization", "Bearer "),
+    "ANTHROPIC_API_KEY": ("x-api-key", ""),
+    "CLAUDE_CODE_OAUTH_TOKEN": ("authorization", "Bearer "),
+}
+
+_ROUTES = re.compile(
+    rb"(POST /v1/messages(/count_tokens)?|GET /v1/models(/\w[\w.:-]*)?)(\?[\w=&.-]*)?"
+)
+
+
+class ModelAccess(NamedTuple):
+    url: str
+    variable: str
+    headers: dict[str, str]  # These hold the real key.
+
+
+def from_environment(env: Mapping[str, str]) -> ModelAccess:
+    variable = next((name for name in KEY_VARIABLES if env.get(name, "").strip()), None)
+    if variable is None:
+        raise Forbidden(
+            "A sandboxed agent cannot use your login, and the server has no model key. Run "
+            "`claude setup-token`, export the result as CLAUDE_CODE_OAUTH_TOKEN (or export "
+            "ANTHROPIC_API_KEY or ANTHROPIC_AUTH_TOKEN), then `shepherd stop` and try again."
+        )
+    custom = (line.partition(":") for line in env.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines())
+    headers = {name.strip().lower(): value.strip() for name, _, value in custom if value}
+    header, prefix = KEY_VARIABLES[variable]
+    headers[header] = prefix + env[variable].strip()
+    return ModelAccess(env.get(BASE_URL_VARIABLE) or "https://api.anthropic.com", variable, headers)
+
+
+def placeholder_key(session_token: str) -> str:
+    """Return the key that the agent gets. Only its own sidecar takes it."""
+    return f"sk-ant-{token_hash('model ' + session_token)[:32]}-{PLACEHOLDER_ENDING}"
+
+
+def is_model_route(method: bytes, target: bytes) -> bool:
+    return bool(_ROUTES.fullmatch(method + b" " + target))

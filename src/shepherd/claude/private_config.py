@@ -1,0 +1,54 @@
+"""What a sandboxed agent gets of the user's Claude Code set-up."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from shepherd.claude.command import MODEL_TRAFFIC_ONLY
+from shepherd.claude.files import Folder, read_object
+from shepherd.claude.model_access import PLACEHOLDER_ENDING
+
+# Shared read-only. The rest of the config folder holds logins and other projects' conversations.
+SHARED = ("CLAUDE.md", "rules", "skills", "agents", "commands", "output-styles")
+
+# Not `env`, hooks or helpers: those hold secrets, or name programs outside the sandbox.
+_COPIED_SETTINGS = (
+    "model", "effortLevel", "alwaysThinkingEnabled", "permissions", "outputStyle", "language",
+    "theme", "attribution", "includeCoAuthoredBy", "disableAllHooks",
+)  # fmt: skip
+_OWN_VARIABLE = re.compile(r"CLAUDE_CODE_|DISABLE_|BASH_|MAX_|API_TIMEOUT|ANTHROPIC_.*MODEL")
+_MODEL_VARIABLE = re.compile(r"ANTHROPIC_\w*MODEL")
+
+
+def settings(user_config: Path, *, unattended: bool) -> str:
+    theirs = read_object(Folder(user_config), "settings.json")
+    copied = {key: theirs[key] for key in _COPIED_SETTINGS if key in theirs}
+    permissions = copied.get("permissions")
+    rules = permissions if isinstance(permissions, dict) else {}
+    kept = ("deny",) if unattended else ("allow", "ask", "deny")
+    copied["permissions"] = {k: rules[k] for k in kept if k in rules}
+    return json.dumps(copied | {"skipDangerousModePermissionPrompt": unattended}, indent=2)
+
+
+def first_run_answers(workspace: str) -> str:
+    """Return a `.claude.json` that starts at the prompt. The sandbox is what earns the trust."""
+    return json.dumps(
+        {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": [PLACEHOLDER_ENDING], "rejected": []},
+            "projects": {workspace: {"hasTrustDialogAccepted": True}},
+        }
+    )
+
+
+def variables(env: Mapping[str, str], config: Path) -> dict[str, str]:
+    """Pass on the CLI's switches, numbers and model names. No secret looks like any of those."""
+    passed = {
+        name: value
+        for name, value in env.items()
+        if _OWN_VARIABLE.match(name)
+        and not name.startswith("CLAUDE_CODE_USE_")  # Other providers have keys of their own.
+        and (re.fullmatch(r"\d{1,9}|true|false", value) or _MODEL_VARIABLE.fullmatch(name))
+    }
+    return passed | MODEL_TRAFFIC_ONLY | {"CLAUDE_CONFIG_DIR": str(config)}

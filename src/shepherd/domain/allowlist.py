@@ -1,0 +1,91 @@
+"""Which hosts an autonomous agent may reach: `name`, `*.name` or an address, each with `:port`."""
+
+import ipaddress
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+_WEB_PORTS = (80, 443)  # What an entry with no port allows.
+_NAME = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*")
+_AUTHORITY = re.compile(
+    r"(?:\[(?P<address>[^\]]+)\]|(?P<name>[^:\[\]]+))(?::(?P<port>\*|[0-9]{1,5}))?"
+)
+# IPv6 ranges that carry an IPv4 address, which may be a private one.
+_TRANSLATED = tuple(map(ipaddress.ip_network, ("::/96", "64:ff9b::/32", "2002::/16", "fec0::/10")))
+
+
+class Endpoint(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def endpoint(authority: str, default_port: int | None = None) -> Endpoint:
+    """Read the `host:port` of a request. Raises ValueError unless it is one plain host."""
+    host, port = _split(authority)
+    if host.startswith("*") or port == "*" or not (port or default_port):
+        raise ValueError(f"`{authority}` is no host and port")
+    return Endpoint(host, int(port or default_port or 0))
+
+
+def checked_entry(entry: str) -> str:
+    """Return an entry in its usual spelling. Raises ValueError with the remedy."""
+    try:
+        host, port = _split(entry.strip())
+    except ValueError:
+        raise ValueError(
+            f"`{entry}` is no host. Write it like example.com, *.example.com or example.com:8443, "
+            "with no https:// and no path"
+        ) from None
+    return (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
+
+
+def allows(entries: Iterable[str], wanted: Endpoint) -> bool:
+    for host, port in map(_split, entries):
+        ports_fit = port in ("*", str(wanted.port)) if port else wanted.port in _WEB_PORTS
+        below = (
+            host.startswith("*.")
+            and wanted.host.endswith(host[1:])
+            and not _is_address(wanted.host)
+        )
+        if ports_fit and (below or host == wanted.host):
+            return True
+    return False
+
+
+def is_public(address: str) -> bool:
+    """Say whether an address is on the internet, and not loopback, private or link-local."""
+    parsed = _address(address)
+    return (
+        parsed.is_global and not parsed.is_multicast and not any(parsed in n for n in _TRANSLATED)
+    )
+
+
+def usual_address(address: str) -> str:
+    return str(_address(address))
+
+
+def _address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+    parsed = ipaddress.ip_address(text.partition("%")[0])
+    return parsed.ipv4_mapped or parsed if isinstance(parsed, ipaddress.IPv6Address) else parsed
+
+
+def _is_address(host: str) -> bool:
+    return ":" in host or host.rpartition(".")[2].isdigit()
+
+
+def _split(authority: str) -> tuple[str, str | None]:
+    found = _AUTHORITY.fullmatch(authority) if len(authority) < 270 else None
+    port = found["port"] if found else None
+    if found is None or (port and port != "*" and not 0 < int(port) < 65_536):
+        raise ValueError(authority)
+    port = port.lstrip("0") if port else None
+    if found["address"]:
+        return usual_address(found["address"]), port
+    wildcard = "*." if found["name"].startswith("*.") else ""
+    name = found["name"].removeprefix(wildcard).removesuffix(".").encode("idna").decode().lower()
+    if not _NAME.fullmatch(name):
+        raise ValueError(authority)
+    return wildcard + name, port

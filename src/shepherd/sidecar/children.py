@@ -1,0 +1,98 @@
+"""Starts the set-up command or the agent, directly or inside its sandbox."""
+
+import asyncio
+import fcntl
+import json
+import os
+import socket
+import struct
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from shepherd.claude import model_access
+from shepherd.sidecar.listener import Listener
+from shepherd.sidecar.run_folder import LaunchSpec, SandboxSpec
+
+BOOTSTRAP = Path(__file__).with_name("bootstrap.py")
+_FIRST_FREE_FD = 10  # The shell on the way in uses those below.
+_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+
+
+class Child(NamedTuple):
+    process: asyncio.subprocess.Process
+    pid: int  # Of the program itself. For a sandbox, ``process`` is bubblewrap.
+
+
+# Given the sidecar's address as the child will reach it, returns an argv and an environment.
+Command = Callable[[str], tuple[list[str], dict[str, str]]]
+
+
+async def start(spec: LaunchSpec, listener: Listener, command: Command, *, piped: bool) -> Child:
+    stdin = subprocess.PIPE if piped else None
+    if spec.sandbox:
+        return await _start_sandboxed(spec, spec.sandbox, listener, command, stdin)
+    argv, env = command(await listener.serve(socket.create_server(("127.0.0.1", 0))))
+    process = await asyncio.create_subprocess_exec(*argv, env=env, cwd=spec.cwd, stdin=stdin)
+    return Child(process, process.pid)
+
+
+async def _start_sandboxed(
+    spec: LaunchSpec, sandbox: SandboxSpec, listener: Listener, command: Command, stdin: int | None
+) -> Child:
+    ours, theirs = socket.socketpair()
+    ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+    passed = fcntl.fcntl(theirs, fcntl.F_DUPFD_CLOEXEC, _FIRST_FREE_FD)
+    theirs.close()
+    bootstrap = [os.path.realpath(sys.executable), "-I", "-S", str(BOOTSTRAP), str(passed)]
+    try:
+        process = await asyncio.create_subprocess_exec(
+            *sandbox.command, *bootstrap, env=sandbox.command_env, stdin=stdin, pass_fds=[passed]
+        )
+    finally:
+        os.close(passed)
+    with ours:
+        plan = {
+            "ports": [*sandbox.forwarded_ports, 0],
+            "files": sandbox.files,
+            "seeds": sandbox.seeds,
+            "links": sandbox.links,
+            "maxProcesses": sandbox.max_processes,
+        }
+        try:
+            await asyncio.to_thread(ours.sendall, json.dumps(plan).encode() + b"\n")
+            pid, (*forwarded, own) = await asyncio.to_thread(_receive_listeners, ours)
+        except (OSError, ValueError):  # It has said why on the screen.
+            return Child(process, process.pid)
+        for port in forwarded:
+            await listener.forward(port)
+        url = await listener.serve(own)
+        argv, env = command(url)
+        order = {"argv": argv, "env": env | _ways_out(spec, sandbox, url)}
+        await asyncio.to_thread(ours.sendall, json.dumps(order).encode() + b"\n")
+    return Child(process, pid)
+
+
+def _receive_listeners(control: socket.socket) -> tuple[int, list[socket.socket]]:
+    """Return the sender's pid as this side numbers it, and its sockets. ValueError if it died."""
+    _, extras, _, _ = control.recvmsg(1, 4_096, socket.MSG_CMSG_CLOEXEC)
+    by_kind = {kind: data for _, kind, data in extras}
+    if socket.SCM_RIGHTS not in by_kind:
+        raise ValueError("no sockets came")
+    (pid,) = struct.unpack_from("i", by_kind[socket.SCM_CREDENTIALS])
+    fds = struct.iter_unpack("i", by_kind[socket.SCM_RIGHTS])
+    return pid, [socket.socket(fileno=fd) for (fd,) in fds]
+
+
+def _ways_out(spec: LaunchSpec, sandbox: SandboxSpec, url: str) -> dict[str, str]:
+    env = {
+        model_access.BASE_URL_VARIABLE: url,
+        sandbox.model_key_variable: model_access.placeholder_key(spec.token),
+    }
+    if sandbox.allowed_hosts is not None:
+        proxy = dict.fromkeys(_PROXY_VARIABLES, url) | {"NO_PROXY": "127.0.0.1,localhost,::1"}
+        env |= proxy | {name.lower(): value for name, value in proxy.items()}
+        env["NODE_USE_ENV_PROXY"] = "1"
+    return env

@@ -1,0 +1,132 @@
+"""What of the host's files a sandbox sees: the system, the user's toolchains, and little else."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+_SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
+_SOURCE_FOLDERS = ("/usr/src", "/usr/local/src")  # Repos are kept there.
+# Version managers, below the home folder. Only `bin` of those that keep logins beside it.
+TOOLCHAINS = (
+    ".nvm", ".pyenv", ".rustup", ".cargo/bin", ".rbenv", ".asdf", ".volta", ".bun/bin",
+    ".deno/bin", ".sdkman/candidates", ".local/share/fnm", ".local/share/mise/installs",
+    ".local/share/uv/python", ".local/share/uv/tools", ".local/share/pipx/venvs",
+)  # fmt: skip
+_BESIDE_BIN = ("bin", "lib", "lib64", "libexec", "include", "pkg", "pyvenv.cfg")
+_PROGRAMS = ("git", "node", "npm", "npx", "python", "python3", "pip", "uv", "cargo", "go", "bash")
+_MAX_LINKS = 40
+
+
+class Mounts:
+    """Each path appears inside where it is outside. Nothing is writable unless asked for."""
+
+    def __init__(self, home: Path, state: Path) -> None:
+        self._home, self._state = home.resolve(), state
+        self._made: dict[Path, tuple[str, ...]] = {}
+        self._hidden = [self._home, state, *map(Path, _SOURCE_FOLDERS)]
+
+    def add_system(self) -> None:
+        for path in (*_SYSTEM, "/etc/resolv.conf", "/sys/devices/system/cpu"):
+            self.read_only(Path(path))
+        if os.geteuid() == 0:  # The agent would own these, and could read them.
+            self._hidden += _private_files(Path("/etc"))
+
+    def add_toolchains(self, env: Mapping[str, str]) -> None:
+        for name in TOOLCHAINS:
+            self.found(self._home / name)
+        folders = [Path(entry) for entry in env.get("PATH", "").split(os.pathsep)]
+        for folder in filter(Path.is_absolute, folders):
+            self._add_bin(folder)
+        for name in _PROGRAMS:
+            if program := shutil.which(name, path=env.get("PATH", "")):
+                self.add_program(Path(program))
+
+    def add_program(self, program: Path) -> None:
+        """Add a program, the links that lead to it, and what was installed along with it."""
+        real = program.resolve()
+        packages = [folder for folder in real.parents if folder.name == "node_modules"]
+        if packages:
+            self.found(packages[-1])
+        elif real.parent.name == "bin":
+            self._add_bin(real.parent)
+        self.found(program)
+
+    def found(self, path: Path) -> None:
+        """Add what was found and not asked for, unless that would uncover something private."""
+        real = Path(os.path.realpath(path))
+        covers_private = self._home.is_relative_to(real) or self._state.is_relative_to(real)
+        if not covers_private and not real.is_relative_to(self._state):
+            self.read_only(path)
+
+    def read_only(self, path: Path) -> None:
+        self._bind("--ro-bind", path)
+
+    def writable(self, path: Path) -> None:
+        self._bind("--bind", path)
+
+    def hide(self, path: Path) -> None:
+        """Cover a path, should it lie in something that is shown."""
+        self._hidden.append(path)
+
+    def arguments(self) -> list[str]:
+        """Return bubblewrap's arguments, each folder before what lies in it."""
+        planned = dict(self._made)
+        for path in self._hidden:
+            if path not in planned and path.exists():
+                blank = ("--tmpfs",) if path.is_dir() else ("--ro-bind", os.devnull)
+                planned[path] = ("hide", *blank)
+        shown: dict[Path, str] = {}
+        arguments: list[str] = []
+        for path in sorted(planned, key=lambda path: path.parts):
+            how, *rest = planned[path]
+            around = next((shown[folder] for folder in path.parents if folder in shown), "hide")
+            if how == around or (how == "--symlink" and around != "hide"):
+                continue  # It is that way already.
+            shown[path] = how
+            arguments += [*rest, str(path)] if how == "hide" else [how, *rest, str(path)]
+        return arguments
+
+    def _add_bin(self, folder: Path) -> None:
+        self.found(folder)
+        prefix = Path(os.path.realpath(folder)).parent
+        brew = ("Cellar", "opt") if os.path.isdir(prefix / "Cellar") else ()  # noqa: PTH112
+        is_project = os.path.lexists(prefix / ".git") and not brew
+        if folder.name == "bin" and prefix != self._home and not is_project:
+            for name in (*_BESIDE_BIN, *brew):
+                self.found(prefix / name)
+
+    def _bind(self, how: str, path: Path) -> None:
+        if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises where access is denied.
+            return
+        for link in _links_on_the_way(path):
+            self._made.setdefault(link, ("--symlink", str(link.readlink())))
+        real = path.resolve()
+        if how == "--bind" or real not in self._made:
+            self._made[real] = (how, str(real))
+
+
+def _links_on_the_way(path: Path) -> Iterator[Path]:
+    done, left = Path("/"), list(path.parts[1:])
+    for _ in range(_MAX_LINKS):
+        while left and not (done / left[0]).is_symlink():
+            done = done.parent if left[0] == ".." else done / left[0]
+            del left[0]
+        if not left:
+            return
+        yield (link := done / left.pop(0))
+        target = link.readlink()
+        left = [*target.parts[target.is_absolute() :], *left]
+        done = Path("/") if target.is_absolute() else done
+
+
+def _private_files(folder: Path) -> Iterable[Path]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_symlink():
+                continue
+            if not entry.stat().st_mode & stat.S_IROTH:
+                yield Path(entry.path)
+            elif entry.is_dir():
+                yield from _private_files(Path(entry.path))

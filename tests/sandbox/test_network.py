@@ -1,0 +1,122 @@
+"""An autonomous agent's allowlist, against servers on loopback addresses."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+from tests.harness import PYTHON, eventually
+
+FETCH = """
+import http.client, os, sys, urllib.parse
+proxy, (how, authority) = urllib.parse.urlsplit(os.environ["HTTPS_PROXY"]).netloc, sys.argv[1:]
+connection = http.client.HTTPConnection(authority if how == "direct" else proxy)
+if how == "tunnel":
+    connection.set_tunnel(authority)
+try:
+    connection.request("GET", f"http://{authority}/canary" if how == "plain" else "/canary")
+    response = connection.getresponse()
+    print(response.read().decode() if response.status == 200 else response.status)
+except OSError as error:
+    print("403" if "403" in str(error) else "unreachable")
+"""
+
+
+def fetch(shepherd, session, authority, ways=("plain", "tunnel")):
+    Path(session["worktreePath"], "fetch.py").write_text(FETCH)
+    return shepherd.run_in(
+        session, "; ".join(f"{PYTHON} fetch.py {w} {authority}" for w in ways)
+    ).split()
+
+
+def connections(shepherd, session):
+    return [event["summary"] for event in shepherd.events(session, "Connection")]
+
+
+def test_a_refused_host_needs_you_and_one_answer_allows_it(shepherd, website):
+    site, other = website("127.0.0.2"), website("127.0.0.2")
+    session = shepherd.start_in("autonomous", name="boxed")
+    assert fetch(shepherd, session, site.authority) == ["403", "403"]
+
+    (request,) = shepherd.requests_of(session)
+    assert (request["kind"], request["input"]) == (
+        "host",
+        {"host": "127.0.0.2", "port": site.server_port},
+    )
+    assert "was refused a host" in shepherd.cli("ls")
+    assert site.hits == []
+    agent = shepherd.processes(session).child_pid
+    shepherd.crash()
+    shepherd.serve()
+    assert "Allowed: Reach 127.0.0.2" in shepherd.cli("answer", "boxed", "allow")
+
+    assert fetch(shepherd, session, site.authority) == ["canary", "canary"]
+    assert shepherd.processes(session).child_pid == agent
+    assert connections(shepherd, session) == [
+        f"{site.authority} {result}" for result in ("refused", "refused", "allowed", "allowed")
+    ]
+
+    assert fetch(shepherd, session, other.authority, ["plain"]) == ["403"]
+    shepherd.client.answer(shepherd.request_of(session)["id"], "deny")
+    shepherd.client.archive(session["id"])
+    shepherd.client.restore(session["id"])
+    assert fetch(shepherd, session, other.authority, ["plain"]) == ["403"]
+    assert fetch(shepherd, session, site.authority, ["plain"]) == ["canary"]
+    assert (shepherd.requests_of(session), other.hits) == ([], [])
+
+
+def test_a_name_of_a_private_address_is_refused_until_that_address_is_listed(shepherd, website):
+    site, database = website(), website()
+    name = f"localhost:{site.server_port}"
+    session = shepherd.start_in("autonomous", allowed_hosts=[name, database.authority])
+
+    assert fetch(shepherd, session, name) == ["403", "403"]
+    request = shepherd.request_of(session)
+    assert request["input"] == {"host": "127.0.0.1", "port": site.server_port, "via": "localhost"}
+    shepherd.client.answer(request["id"], "allow")
+
+    assert fetch(shepherd, session, name) == ["canary", "canary"]
+    assert fetch(shepherd, session, database.authority, ["direct"]) == ["canary"]
+
+
+def test_git_pip_and_npm_use_the_proxy_as_they_are(stage, website, tmp_path):
+    site = website("127.0.0.2")
+    stage.git(tmp_path, "clone", "--quiet", "--bare", str(stage.repo), "repo.git")
+    stage.git(tmp_path / "repo.git", "update-server-info")
+    (tmp_path / "simple/plum").mkdir(parents=True)
+    (tmp_path / "simple/plum/index.html").write_text(
+        '<a href="/plum-1.2.tar.gz">plum-1.2.tar.gz</a>'
+    )
+    versions = {"3.4.5": {"name": "plum", "version": "3.4.5"}}
+    (tmp_path / "plum").write_text(
+        json.dumps({"name": "plum", "dist-tags": {"latest": "3.4.5"}, "versions": versions})
+    )
+    tools = f"{Path(sys.executable).parent}:{Path(shutil.which('npm')).parent}:{stage.env['PATH']}"
+    shepherd = stage.serve(
+        PATH=tools, SHEPHERD_SANDBOX_EXTRA_HOSTS=f"example.com, {site.authority}"
+    )
+    session, url = shepherd.start_in("autonomous"), f"http://{site.authority}"
+
+    printed = shepherd.run_in(
+        session,
+        f"git clone -q {url}/repo.git /tmp/copy && cat /tmp/copy/README.md; "
+        f"PIP_CONFIG_FILE=/dev/null python -m pip index versions plum -i {url}/simple "
+        "--trusted-host 127.0.0.2 --disable-pip-version-check; "
+        f"npm view plum version --registry {url} --no-update-notifier",
+    )
+
+    assert all(words in printed for words in ("Hello", "plum (1.2)", "3.4.5")), printed
+    assert set(connections(shepherd, session)) == {f"{site.authority} allowed"}
+
+
+def test_a_repos_hosts_are_allowed_only_with_consent(shepherd, website):
+    site = website("127.0.0.2")
+    config = f'sandbox_profile = "autonomous"\nallowed_hosts = ["{site.authority}"]\n'
+    repo = shepherd.trusted_repo("needy", {".shepherd.toml": config, ".gitignore": "*.log"})
+
+    for decision, result in (("deny", "403"), ("allow", "canary")):
+        session = shepherd.start_in(None, repo=repo)
+        assert site.authority in shepherd.request_of(session)["input"]["text"]
+        shepherd.client.answer(shepherd.request_of(session)["id"], decision)
+        assert fetch(shepherd, session, site.authority, ["plain"]) == [result]
+    eventually(lambda: len(site.hits), equals=1)

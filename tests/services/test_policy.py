@@ -1,0 +1,34 @@
+from typing import get_args
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from shepherd.domain.shapes import PermissionMode, SandboxProfile
+from shepherd.services.bodies import RepoConfig
+from shepherd.services.policy import settle
+
+PROFILES = get_args(SandboxProfile)
+
+
+def configs(owner):
+    return st.builds(
+        RepoConfig,
+        setup=st.none() | st.just(owner),
+        allowed_hosts=st.none() | st.just([owner]),
+        sandbox_profile=st.none() | st.sampled_from(PROFILES),
+        permission_mode=st.none() | st.sampled_from(get_args(PermissionMode)),
+    )
+
+
+@given(configs("user"), configs("repo"), st.sampled_from(PROFILES))
+def test_without_consent_a_repos_file_loosens_nothing(own, file, default):
+    config, _ = settle(own, file, default)
+
+    assert config.model_dump(include=own.model_dump(exclude_none=True).keys()) == own.model_dump(
+        exclude_none=True
+    )
+    assert own.sandbox_profile or PROFILES.index(config.sandbox_profile) >= PROFILES.index(default)
+    assert config.allowed_hosts != ["repo"]
+    assert (config.setup, config.sandbox_profile) != ("repo", "trusted")
+    if not own.permission_mode and config.sandbox_profile != "autonomous":
+        assert config.permission_mode in (None, "manual", "default", "plan")
