@@ -46,9 +46,10 @@ class ModelProxy:
             headers=[(b"host", host), *passed_on(request.headers, replaced), *self._real],
         )
         try:
-            upstream = await asyncio.wait_for(self._connection(), _CONNECT_TIMEOUT_S)
+            async with asyncio.timeout(_CONNECT_TIMEOUT_S):
+                upstream = await self._connection()
         except (OSError, h11.ProtocolError) as error:
-            words = f"Shepherd could not reach the model at {host.decode()}: {error or 'timed out'}"
+            words = f"Shepherd could not reach the model at {host.decode()}: {str(error) or 'timed out'}"
             body = {"type": "error", "error": {"type": "api_error", "message": words}}
             await client.respond(502, msgspec.json.encode(body))
             return

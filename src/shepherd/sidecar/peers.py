@@ -78,17 +78,14 @@ async def relay(client: Peer, upstream: Peer, request: h11.Request) -> None:
     """Send a request on with the client's body, and stream the reply back as it comes."""
     if client.http.they_are_waiting_for_100_continue:
         await client.send(h11.InformationalResponse(status_code=100, headers=[]))
-    await upstream.send(request)
-    await _copy_body(client, upstream)
+    await _copy_message(request, client, upstream)
 
     async def reply() -> None:
         while not isinstance(head := await upstream.next_event(), h11.Response):
             if not isinstance(head, h11.InformationalResponse):
                 raise ConnectionError("the server hung up")
-        await client.send(
-            h11.Response(status_code=head.status_code, headers=passed_on(head.headers))
-        )
-        await _copy_body(upstream, client)
+        onward = h11.Response(status_code=head.status_code, headers=passed_on(head.headers))
+        await _copy_message(onward, upstream, client)
 
     await client.unless_it_leaves(reply())  # So that Esc ends a model's answer, and its cost.
 
@@ -109,9 +106,16 @@ async def tunnel(one: Peer, other: Peer) -> None:
     await asyncio.gather(copy(one, other), copy(other, one))
 
 
-async def _copy_body(source: Peer, sink: Peer) -> None:
-    while isinstance(event := await source.next_event(), h11.Data):
-        await sink.send(h11.Data(event.data))
-    if not isinstance(event, h11.EndOfMessage):
-        raise ConnectionError("the message was cut off")
-    await sink.send(h11.EndOfMessage())
+async def _copy_message(head: h11.Event, source: Peer, sink: Peer) -> None:
+    """Send the head and then the source's body, in one write for all that has already come."""
+    ready = [head]
+    while not isinstance(event := source.http.next_event(), h11.EndOfMessage):
+        if isinstance(event, h11.Data):
+            ready.append(event)
+        elif event is h11.NEED_DATA:
+            await sink.send(*ready)
+            ready = []
+            source.http.receive_data(await source.reader.read(READ_BYTES))
+        else:
+            raise ConnectionError("the message was cut off")
+    await sink.send(*ready, h11.EndOfMessage())

@@ -1,0 +1,74 @@
+"""The manual names every command, flag, route, setting, status and frame."""
+
+import re
+from typing import get_args
+
+import pytest
+import typer
+
+from shepherd import Client
+from shepherd.api.app import create_app
+from shepherd.cli.main import app
+from shepherd.domain.shapes import Reason, RequestKind, Session
+from shepherd.services.bodies import RepoConfig
+from shepherd.settings import Settings
+from tests.harness import ROOT
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text("utf-8")
+
+
+def source_matches(pattern, folder):
+    files = (ROOT / "src/shepherd" / folder).rglob("*.py")
+    return {found for file in files for found in re.findall(pattern, file.read_text("utf-8"))}
+
+
+def commands(group, prefix=""):
+    for name, command in group.commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, f"{prefix}{name} ")
+        else:
+            yield prefix + name, command
+
+
+def test_each_command_is_listed_with_its_flags():
+    rows = page("cli.md").splitlines()
+    missing = []
+    for name, command in commands(typer.main.get_command(app)):
+        row = " ".join(row for row in rows if re.match(rf"\| `{name}[` ]", row))
+        flags = [p.opts[0] for p in command.params if p.opts[0].startswith("--")]
+        missing += [f"{name} {word}" for word in (name, *flags) if word not in row]
+    assert missing == []
+
+
+def routes():
+    paths = create_app().openapi()["paths"]
+    found = [f"{method.upper()} {path}" for path, methods in paths.items() for method in methods]
+    found += [f"WS {path}" for path in source_matches(r'router.websocket\("([^"]+)"', "api")]
+    return [route.replace("/api/sessions/{id}", "S") for route in found]
+
+
+NAMES = {
+    "routes": ("api.md", routes),
+    "frames": ("api.md", lambda: source_matches(r'"([a-z]+:[a-z]+)"', "services")),
+    "session fields": ("api.md", lambda: Session.__annotations__),
+    "client methods": ("api.md", lambda: [n for n in dir(Client) if not n.startswith("_")]),
+    "settings": ("settings.md", lambda: [f"SHEPHERD_{k.upper()}" for k in Settings.model_fields]),
+    "repo keys": ("settings.md", lambda: RepoConfig.model_fields),
+    "statuses": ("concepts.md", lambda: [*get_args(Reason), *get_args(RequestKind)]),
+}
+
+
+@pytest.mark.parametrize("kind", NAMES)
+def test_each_name_is_in_the_manual(kind):
+    file, names = NAMES[kind]
+    assert names()
+    assert [n for n in names() if not re.search(rf"`{re.escape(n)}[`?( ]", page(file))] == []
+
+
+def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
+    for file in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", file.read_text("utf-8")):
+            assert (file.parent / target).exists(), f"{file.name} links to {target}"
+        assert file.name == "README.md" or f"docs/{file.name}" in (ROOT / "README.md").read_text()
