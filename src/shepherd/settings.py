@@ -7,16 +7,18 @@ from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
+    BaseModel,
     Field,
     SecretStr,
     ValidationError,
     ValidationInfo,
     field_validator,
 )
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
 from shepherd.domain.allowlist import checked_entry
 from shepherd.domain.errors import BadInput
+from shepherd.domain.prices import Price, usual_price
 from shepherd.domain.shapes import SandboxProfile
 from shepherd.home import Home
 from shepherd.tools import webhook
@@ -25,6 +27,21 @@ from shepherd.tools.typed_text import parse_toml
 _PREFIX = "SHEPHERD_"
 Port = Annotated[int, Field(ge=0, le=65_535)]
 AllowedHost = Annotated[str, AfterValidator(checked_entry)]
+Budget = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+_Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class OwnPrice(BaseModel, extra="forbid"):
+    """Dollars for a million tokens. Those of the cache follow from `input` unless given."""
+
+    input: _Dollars
+    output: _Dollars
+    cache_read: _Dollars | None = None
+    cache_write: _Dollars | None = None
+    cache_write_1h: _Dollars | None = None
+
+    def price(self) -> Price:
+        return usual_price(self.input, self.output)._replace(**self.model_dump(exclude_none=True))
 
 
 class Settings(BaseSettings):
@@ -44,6 +61,15 @@ class Settings(BaseSettings):
     hooks_ingest: bool = True
     stall_after_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 600
     trash_days: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 7
+    max_agents: Annotated[int, Field(ge=1)] | None = None
+    max_agents_per_repo: Annotated[int, Field(ge=1)] | None = None
+    backlog_archives_done: bool = False
+    queue_auto_approve: bool = False
+    keep_going_max: Annotated[int, Field(ge=0)] = 3
+    usage_hold_pct: Annotated[float, Field(gt=0, le=100)] = 80
+    limit_retry_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 60
+    daily_budget_usd: Budget | None = None
+    prices: dict[str, OwnPrice] = {}
     sandbox_default_profile: SandboxProfile = "trusted"
     sandbox_extra_hosts: Annotated[list[AllowedHost], NoDecode] = []
     sandbox_mounts: Annotated[list[Annotated[str, Field(pattern="^(/|~/)")]], NoDecode] = []
@@ -105,9 +131,14 @@ def load_settings(home: Home, **flags: Any) -> Settings:
     given = {name: value for name, value in flags.items() if value is not None}
     try:
         return Settings(**from_file | given)
+    except SettingsError:
+        raise BadInput(f"{_PREFIX}PRICES is not JSON. Correct or remove it.") from None
     except ValidationError as error:
         problem = error.errors()[0]
         key = str(problem["loc"][0])
         source = f"`{key}` in {where}" if key in from_file else _PREFIX + key.upper()
         source = f"--{key.replace('_', '-')}" if key in given else source
-        raise BadInput(f"{source} is not valid: {problem['msg']}. Correct or remove it.") from None
+        inner = "".join(f", at `{part}`" for part in problem["loc"][1:] if isinstance(part, str))
+        raise BadInput(
+            f"{source}{inner} is not valid: {problem['msg']}. Correct or remove it."
+        ) from None

@@ -43,7 +43,7 @@ def test_a_refused_host_needs_you_and_one_answer_allows_it(shepherd, website):
         "host",
         {"host": "127.0.0.2", "port": site.server_port},
     )
-    assert "was refused a host" in shepherd.cli("ls")
+    assert "[needs you]" in shepherd.cli("ls")
     assert site.hits == []
     agent = shepherd.processes(session).child_pid
     shepherd.crash()

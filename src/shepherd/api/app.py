@@ -10,8 +10,10 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from shepherd.api import (
+    backlog_routes,
     device_routes,
     live_routes,
+    queue_routes,
     session_routes,
     terminal_routes,
     timeline_routes,
@@ -22,7 +24,9 @@ from shepherd.domain.errors import ShepherdError
 from shepherd.domain.text import well_formed
 
 ROUTERS = (
+    backlog_routes.router,
     device_routes.router,
+    queue_routes.router,
     session_routes.router,
     timeline_routes.router,
     upkeep_routes.router,

@@ -15,11 +15,15 @@ from shepherd.api.sockets import until_one_ends
 from shepherd.claude.hooks import MAX_BODY_BYTES, TOO_LARGE
 from shepherd.domain.errors import NotFound, SessionNotFound, ShepherdError, TooLarge
 from shepherd.domain.session import SessionRecord
+from shepherd.domain.tokens import redact
 from shepherd.services.core import Core
 from shepherd.tools.clock import now_ms
 
-_AGENT_ROUTE = re.compile(r"/api/sessions/([^/]+)/(hooks|link)")
-_AGENT_METHODS = {"hooks": "POST", "link": "WS"}
+# All that a session's own token opens. A GET of `mcp` gets the 405 that clients expect.
+_AGENT_ROUTE = re.compile(
+    r"/api/sessions/([^/]+)/"
+    r"(hooks POST|link WS|mcp (?:POST|GET)|queue (?:GET|PUT)|queue/steps/[^/]+ POST)"
+)
 _NOT_A_PAGE = re.compile(r"/(api|events|pty)(/|$)")
 _OPEN_ROUTES = {("GET", "/api/health"), ("POST", "/api/sign-in")}
 _SIGNED_OUT = 4401
@@ -45,15 +49,19 @@ class Gate:
         headers: Headers = dict(scope["headers"])
         self._access.check_place(headers)
         method, on_ingress = scope.get("method", "WS"), scope["server"][1] == self._ingress_port
-        found = _AGENT_ROUTE.fullmatch(scope["path"])
-        if found and _AGENT_METHODS[found[2]] == method:
+        if found := _AGENT_ROUTE.fullmatch(f"{scope['path']} {method}"):
             session = self._agent_session(found[1], headers, on_ingress=on_ingress)
             if method == "WS":
                 await serve_link(self._core, session, WebSocket(scope, receive, send))
-            else:  # Bare ASGI, because a FastAPI route takes five times as long.
+            elif (
+                found[2] == "hooks POST"
+            ):  # Bare ASGI, because a FastAPI route takes five times as long.
                 self._core.ingest.hook(session, await _read_body(headers, receive), now_ms())
                 await self._core.db.committed()
                 await _respond(scope, send, 202, b'{"ok":true}')
+            else:
+                body = redact(await _read_body(headers, receive), self._core.operator_token)
+                await self._api(scope, _replay(body, receive), send)
             return
         if on_ingress:
             raise NotFound("not found", "The ingress serves only agents. Use the API's port.")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from shepherd.claude import queue_tools
 from shepherd.claude.overlay import TOKEN_VARIABLE, Version
 
 INSTALL_HINT = "Install it with `npm install -g @anthropic-ai/claude-code`, or set SHEPHERD_CLAUDE."
@@ -44,8 +45,13 @@ def invocation(
     model: str | None,
     effort: str | None,
     permission_mode: str | None,
+    build_queue: bool,
 ) -> Invocation:
-    args = ["--resume" if resume else "--session-id", claude_session_id]
+    args = []
+    if build_queue:  # First, because a flag that takes a list would swallow a last argument.
+        args += ["--allowedTools", *queue_tools.TOOL_NAMES]
+        args += ["--append-system-prompt", queue_tools.DIRECTIVE]
+    args += ["--resume" if resume else "--session-id", claude_session_id]
     for flag, value in (
         ("--model", model),
         ("--effort", effort),

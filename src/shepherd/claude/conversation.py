@@ -8,11 +8,11 @@ from datetime import datetime
 from typing import BinaryIO, NamedTuple
 
 from shepherd.claude import tool_calls
+from shepherd.claude.files import next_line
 from shepherd.domain.shapes import ConversationItem, Json, Role
 from shepherd.domain.text import well_formed
 
 _WINDOW_BYTES = 512 * 1024
-_MAX_LINE_BYTES = 8 * 1024 * 1024  # Longer lines are tool results or images, which are not shown.
 _MAX_SCANNED_BYTES = 32 * 1024 * 1024
 _ENOUGH_ITEMS = 40
 _MAX_TEXT_CHARS = 50_000
@@ -33,10 +33,7 @@ def page_after(file: BinaryIO, start: int, stop: int | None = None) -> Page:
     end, items = start, list[ConversationItem]()
     file.seek(start)
     while end < (start + _MAX_SCANNED_BYTES if stop is None else stop):
-        line = rest = file.readline(_MAX_LINE_BYTES)
-        while len(rest) == _MAX_LINE_BYTES and not rest.endswith(b"\n"):
-            line, rest = b"", file.readline(_MAX_LINE_BYTES)
-        if not rest.endswith(b"\n"):
+        if (line := next_line(file)) is None:
             break
         items += _items(line, end)
         end = file.tell()

@@ -23,7 +23,8 @@ _VIEWS: dict[str, View] = {
 _WAITING_FOR: dict[str, DialogKind] = {"permission prompt": "permission"}
 _CONVERSATION_ID = re.compile(r"[0-9a-fA-F-]{36}")
 _MAX_OBJECT_BYTES = 1024 * 1024
-_MAX_LINE_BYTES = 32 * 1024 * 1024
+_MAX_LINE_BYTES = 16 * 1024 * 1024
+_MANAGED_FILE = "managed-settings.json"
 _MANAGED_FOLDERS = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
 
 
@@ -32,6 +33,13 @@ class Folder(NamedTuple):
 
     path: Path
     sandboxed: bool = False
+
+    def size(self, name: str) -> int | None:
+        try:
+            with self.open(name) as file:
+                return os.fstat(file.fileno()).st_size
+        except OSError:
+            return None
 
     def open(self, name: str) -> BinaryIO:
         """Open a plain file. Raises OSError for anything else, such as a pipe that would hang."""
@@ -67,7 +75,7 @@ def own_report(config: Folder, pid: int, started_at: int) -> OwnReport | None:
         view=view,
         since=since,
         waiting_for=_WAITING_FOR.get(str(data.get("waitingFor")), "dialog"),
-        claude_session_id=conversation if _CONVERSATION_ID.fullmatch(conversation) else None,
+        claude_session_id=conversation if is_conversation_id(conversation) else None,
     )
 
 
@@ -82,7 +90,7 @@ def open_transcript(config: Folder, claude_session_id: str | None) -> BinaryIO:
 
     One that does not exist reads as empty.
     """
-    if _CONVERSATION_ID.fullmatch(claude_session_id or ""):
+    if is_conversation_id(claude_session_id or ""):
         for path in config.path.glob(f"projects/*/{claude_session_id}.jsonl"):
             with suppress(OSError):
                 return config.open(str(path.relative_to(config.path)))
@@ -92,7 +100,7 @@ def open_transcript(config: Folder, claude_session_id: str | None) -> BinaryIO:
 def prompts_after(transcript: BinaryIO, offset: int) -> Iterator[str]:
     """Yield what the user sent, queued or not, from a byte offset on."""
     transcript.seek(offset)
-    while line := transcript.readline(_MAX_LINE_BYTES):
+    while line := next_line(transcript):
         try:
             entry = json.loads(line)
             if entry["type"] == "queue-operation":
@@ -107,15 +115,35 @@ def prompts_after(transcript: BinaryIO, offset: int) -> Iterator[str]:
             continue
 
 
+def is_conversation_id(text: str) -> bool:
+    return bool(_CONVERSATION_ID.fullmatch(text))
+
+
+def next_line(transcript: BinaryIO) -> bytes | None:
+    """Read a whole line, or return None if only half of one is there yet.
+
+    One too long to hold in memory is passed over, and only its start returned.
+    """
+    line = rest = transcript.readline(_MAX_LINE_BYTES)
+    while len(rest) == _MAX_LINE_BYTES and not rest.endswith(b"\n"):
+        line, rest = line[:100], transcript.readline(_MAX_LINE_BYTES)
+    return line if rest.endswith(b"\n") else None
+
+
+def settings_files(config: Path | None, project: Folder) -> list[tuple[Folder, str]]:
+    """List an agent's settings files. The first that says anything of a key wins."""
+    managed = [(Folder(path), _MANAGED_FILE) for path in _MANAGED_FOLDERS]
+    own = [(project, ".claude/settings.local.json"), (project, ".claude/settings.json")]
+    return [*managed, *own, *([(Folder(config), "settings.json")] if config else [])]
+
+
 def hooks_disabled_by(config: Path, project: Folder) -> Path | None:
     """Return the settings file that turns hooks off for an agent in a folder, if one does."""
-    managed = [(Folder(path), "managed-settings.json") for path in _MANAGED_FOLDERS]
-    own = [(project, ".claude/settings.local.json"), (project, ".claude/settings.json")]
-    for folder, name in (*managed, *own, (Folder(config), "settings.json")):
+    for folder, name in settings_files(config, project):
         settings = read_object(folder, name)
-        if (folder, name) in managed and settings.get("allowManagedHooksOnly"):
+        if name == _MANAGED_FILE and settings.get("allowManagedHooksOnly"):
             return folder.path / name
-        if "disableAllHooks" in settings:  # The first that says anything wins.
+        if "disableAllHooks" in settings:
             return folder.path / name if settings["disableAllHooks"] else None
     return None
 

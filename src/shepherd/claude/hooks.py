@@ -16,6 +16,7 @@ MAX_BODY_BYTES = 16 * 1024 * 1024
 TOO_LARGE = "The body is larger than 16 MiB. Send less."
 MAX_DEPTH = 100
 HELD_EVENT = "PermissionRequest"
+GATED_EVENT = "PreToolUse"
 _LISTED_WHOLE_BYTES = 8 * 1024
 _LISTED_STRING_CHARS = 2_000
 _LISTED_ITEMS = 50
@@ -124,6 +125,12 @@ def observe(payload: Json, at: int, hold: int | None = None) -> seen.Hook:
         case "SubagentStop":
             return seen.SubagentEnded(**common)
     return seen.Hook(**common)
+
+
+def context_size(payload: Json) -> int | None:
+    """Return how many tokens the main agent's context holds, if the event says."""
+    size = _object(payload, "context_window").get("context_window_size")
+    return size if type(size) is int and 0 < size < 10**9 and not payload.get("agent_id") else None
 
 
 def timeline_event(payload: Json, *, seq: int, at: int, size_bytes: int) -> Event:

@@ -45,7 +45,7 @@ def build_hooks_fragment(*, base_url: str, session_id: str, token: str | None) -
     ``token`` only decides whether the hooks send one: with None they send no header. Its value is
     never used; put it in the agent's environment as ``SHEPHERD_TOKEN``.
     """
-    url = hooks_url(base_url, session_id)
+    url = f"{session_url(base_url, session_id)}/hooks"
     return {event: _http_hook(url, token, _TIMEOUT_S) for event in _CORE_EVENTS}
 
 
@@ -54,22 +54,26 @@ def build_overlay(
 ) -> dict[str, Any]:
     """Return the whole settings for a launch: the fragment, and what else true status needs."""
     hooks = build_hooks_fragment(base_url=base_url, session_id=session_id, token=token)
-    url = hooks_url(base_url, session_id)
+    url = f"{session_url(base_url, session_id)}/hooks"
     for event, since in _MORE_EVENTS.items():
         if version >= since:
             timeout_s = _HOLD_TIMEOUT_S if event == "PermissionRequest" else _TIMEOUT_S
             hooks[event] = _http_hook(url, token, timeout_s)
     # Claude Code silently skips HTTP hooks for SessionStart.
-    relay = [os.path.realpath(sys.executable), "-I", "-S", str(RELAY), url]
-    command = shlex.join(relay if token is None else [*relay, TOKEN_VARIABLE])
+    command = shlex.join(relay_argv(url, signed=token is not None))
     hooks["SessionStart"].append(
         {"matcher": "*", "hooks": [{"type": "command", "command": command, "timeout": _TIMEOUT_S}]}
     )
     return {"hooks": hooks}
 
 
-def hooks_url(base_url: str, session_id: str) -> str:
-    return f"{base_url.rstrip('/')}/api/sessions/{quote(session_id, safe='')}/hooks"
+def relay_argv(url: str, *, signed: bool) -> list[str]:
+    variable = TOKEN_VARIABLE if signed else "-"
+    return [os.path.realpath(sys.executable), "-I", "-S", str(RELAY), url, variable]
+
+
+def session_url(base_url: str, session_id: str) -> str:
+    return f"{base_url.rstrip('/')}/api/sessions/{quote(session_id, safe='')}"
 
 
 def _http_hook(url: str, token: str | None, timeout_s: int) -> list[dict[str, Any]]:

@@ -54,6 +54,7 @@ def read_screen(captured: str) -> Screen:
             _BACKGROUND.search(footer) or re.search("Waiting for .* background", spinner)
         ),
         retrying=bool(_RETRYING.search(spinner)),
+        goes_on_by_itself="Continuingautomatically" in squash(footer),
         ending=ending,
         last_words=last_words,
         progress=_progress(above),

@@ -13,7 +13,7 @@ from shepherd.claude.decisions import option_labels
 from shepherd.claude.tool_calls import questions
 from shepherd.cli.arguments import AsJson, unmarked
 from shepherd.cli.connection import connect
-from shepherd.cli.output import age, say, say_json
+from shepherd.cli.output import age, say, say_json, step_lines
 from shepherd.domain import shapes
 from shepherd.domain.errors import BadInput, WrongState
 from shepherd.domain.text import visible
@@ -109,6 +109,8 @@ def _describe(request: shapes.Request) -> str:
         return "\n".join(f"{q['question']}\n{_numbered(option_labels(q))}" for q in asked)
     if request["asDialog"]:
         return f"{details['text'] or details['title']}\n\n{_numbered(details['options'])}".rstrip()
+    if request["kind"] == "queue":
+        return f"{request['summary']}:\n{step_lines(details['steps'])}"
     if request["kind"] == "host":
         return f"{request['summary']}, for the rest of the session?"
     if request["kind"] == "plan":

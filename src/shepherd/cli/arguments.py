@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from shepherd.domain import shapes
 from shepherd.domain.errors import BadInput
 from shepherd.tools.typed_text import decode
 
@@ -20,6 +21,24 @@ Words = Annotated[
     list[str] | None, typer.Argument(metavar="[TEXT]", help="The text, or `-` for standard input.")
 ]
 FromFile = Annotated[Path | None, typer.Option("--file", "-f", help="Read the text from a file.")]
+
+# How a session is to run.
+Repo = Annotated[Path, typer.Option("--repo", "-r", help="A folder of the repo.")]
+Base = Annotated[str | None, typer.Option("--base", "-b", help="The branch to start from.")]
+Name = Annotated[str | None, typer.Option("--name", "-n", help="Default: from the prompt.")]
+Model = Annotated[str | None, typer.Option("--model", "-m", help="As for claude.")]
+Effort = Annotated[shapes.Effort | None, typer.Option(help="As for claude.")]
+PermissionMode = Annotated[shapes.PermissionMode | None, typer.Option(help="As for claude.")]
+Profile = Annotated[
+    shapes.SandboxProfile | None,
+    typer.Option("--profile", "--sandbox", "-p", help="Default: the repo's, or trusted."),
+]
+AllowHost = Annotated[list[str] | None, typer.Option(help="A host for an autonomous agent.")]
+BuildQueue = Annotated[
+    bool | None, typer.Option(help="Change nothing until its steps are approved.")
+]
+KeepGoing = Annotated[bool | None, typer.Option(help="Tell it to go on while steps are left.")]
+Budget = Annotated[float | None, typer.Option(metavar="USD", help="Stop and ask at this cost.")]
 
 
 def unmarked(word: str) -> str:

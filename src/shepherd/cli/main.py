@@ -9,7 +9,17 @@ from typing import Annotated
 
 import typer
 
-from shepherd.cli import answering, devices, diagnosis, looking, serving, steering, terminals
+from shepherd.cli import (
+    answering,
+    backlog,
+    devices,
+    diagnosis,
+    looking,
+    planning,
+    serving,
+    steering,
+    terminals,
+)
 from shepherd.cli.arguments import TEXT_MARK
 from shepherd.domain.errors import ShepherdError
 from shepherd.domain.text import visible
@@ -21,10 +31,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (steering, looking, answering, terminals, devices, serving, diagnosis):
+for group in (
+    steering,
+    looking,
+    answering,
+    planning,
+    backlog,
+    terminals,
+    devices,
+    serving,
+    diagnosis,
+):
     app.add_typer(group.app)
 
-_TAKE_TEXT = ("new", "send", "broadcast", "answer")
+_TAKE_TEXT = ("new", "send", "broadcast", "answer", "backlog")
 
 
 def _print_version(asked: bool) -> None:

@@ -46,6 +46,20 @@ def status_of(session: shapes.Session) -> str:
     return f"{session['status']}/{session['reason']}"
 
 
+def money(totals: shapes.UsageTotals) -> str:
+    priced = f"${totals['pricedCostUsd']:,.2f}"
+    if totals["costUsd"] is None:
+        return f"{priced} + unpriced" if totals["pricedCostUsd"] else "unpriced"
+    return "<$0.01" if 0 < totals["costUsd"] < 0.005 else priced
+
+
+def step_lines(steps: list[shapes.Step]) -> str:
+    """Show steps as a checklist, which `shepherd queue --file` reads back."""
+    marks = {"pending": "[ ]", "active": "[ ]", "done": "[x]", "skipped": "[-]"}
+    lines = (f"- {marks[s['status']]} {s['title']}\n{s['detail']}".strip() for s in steps)
+    return "\n".join(line.replace("\n", "\n  ") for line in lines)
+
+
 def table(headers: Sequence[str], rows: Sequence[Row]) -> "Table":
     """Lay rows out on one line each. Only the last column is cut to fit."""
     from rich.table import Table
@@ -82,9 +96,9 @@ def most_urgent_first(sessions: list[shapes.Session]) -> list[shapes.Session]:
 
 
 def session_row(session: shapes.Session) -> Row:
-    remarks = (
-        ["was refused a host"] if session["openRequests"] and session["status"] != "blocked" else []
-    )
+    remarks = ["needs you"] if session["openRequests"] and session["status"] != "blocked" else []
+    if queue := session["queue"]:
+        remarks.append(f"{queue['done']}/{queue['total']} steps")
     if count := session["liveSubagents"]:
         remarks.append(f"{count} sub-agent{'s' * (count > 1)}")
     if count := session["queuedMessages"]:

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from shepherd.cli.arguments import AsJson
+from shepherd.cli.arguments import AsJson, Repo
 from shepherd.cli.connection import connect
 from shepherd.cli.output import say, say_json
 from shepherd.domain.errors import BadInput, ToolFailed
@@ -95,7 +95,7 @@ def repo_config(
     changes: Annotated[
         list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="`KEY=` removes a value.")
     ] = None,
-    repo: Annotated[Path, typer.Option("--repo", "-r", help="A folder of the repo.")] = Path(),
+    repo: Repo = Path(),
 ) -> None:
     """Show or set your own defaults for a repo, which win over its .shepherd.toml."""
     client = connect()

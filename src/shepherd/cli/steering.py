@@ -9,10 +9,10 @@ from typing import Annotated
 import typer
 
 from shepherd.cli import answering
+from shepherd.cli import arguments as given
 from shepherd.cli.arguments import AsJson, FromFile, SessionName, Words, given_text
 from shepherd.cli.connection import connect
 from shepherd.cli.output import quoted, say, say_json, status_of
-from shepherd.domain import shapes
 from shepherd.domain.errors import WrongState
 
 app = typer.Typer()
@@ -24,25 +24,17 @@ _CONFIRM_PATIENCE_S = 25
 def new(
     prompt: Words = None,
     file: FromFile = None,
-    repo: Annotated[Path, typer.Option("--repo", "-r", help="A folder of the repo.")] = Path(),
-    base: Annotated[
-        str | None, typer.Option("--base", "-b", help="The branch to start from. Default: current.")
-    ] = None,
-    name: Annotated[
-        str | None, typer.Option("--name", "-n", help="Default: from the prompt.")
-    ] = None,
-    model: Annotated[str | None, typer.Option("--model", "-m", help="As for claude.")] = None,
-    effort: Annotated[shapes.Effort | None, typer.Option(help="As for claude.")] = None,
-    permission_mode: Annotated[
-        shapes.PermissionMode | None, typer.Option(help="As for claude.")
-    ] = None,
-    profile: Annotated[
-        shapes.SandboxProfile | None,
-        typer.Option("--profile", "--sandbox", "-p", help="Default: the repo's, or trusted."),
-    ] = None,
-    allow_host: Annotated[
-        list[str] | None, typer.Option(help="A host that an autonomous agent may reach.")
-    ] = None,
+    repo: given.Repo = Path(),
+    base: given.Base = None,
+    name: given.Name = None,
+    model: given.Model = None,
+    effort: given.Effort = None,
+    permission_mode: given.PermissionMode = None,
+    profile: given.Profile = None,
+    allow_host: given.AllowHost = None,
+    build_queue: given.BuildQueue = None,
+    keep_going: given.KeepGoing = None,
+    budget: given.Budget = None,
     as_json: AsJson = False,
 ) -> None:
     """Start an agent on its own branch and copy of the repo."""
@@ -50,6 +42,7 @@ def new(
     session = client.create_session(
         repo, text, name=name, base_branch=base, model=model, effort=effort,
         permission_mode=permission_mode, sandbox_profile=profile, allowed_hosts=allow_host,
+        build_queue_enabled=build_queue, keep_going=keep_going, budget_usd=budget,
     )  # fmt: skip
     if as_json:
         say_json(session)

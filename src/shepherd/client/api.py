@@ -1,22 +1,19 @@
-"""One method for each route."""
+"""The client, with its methods for sessions, requests and events."""
 
-import json
-import os
 import time
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import quote
 
-import httpx
-
-from shepherd.client.errors import ApiError, ServerUnreachable
+from shepherd.client.connection import session_path, whole_path
+from shepherd.client.errors import ServerUnreachable
+from shepherd.client.planning import Planning
 from shepherd.domain import shapes
 from shepherd.domain.errors import BadInput, NotFound
 from shepherd.domain.text import suggest
-from shepherd.home import Home
 
 if TYPE_CHECKING:
     from shepherd.client.stream import EventStream
@@ -24,83 +21,8 @@ if TYPE_CHECKING:
 _PAGE = 1_000
 
 
-class Client:
+class Client(Planning):
     """Finds the local server and its token by itself, unless given ``url`` or ``token``."""
-
-    def __init__(
-        self,
-        url: str | None = None,
-        token: str | None = None,
-        *,
-        home: str | Path | None = None,
-        timeout_s: float = 120,
-    ) -> None:
-        self.home = Home.find(home)
-        self._url = url or self.home.setting("url")
-        self._token = token or self.home.setting("token")
-        remote = bool(self._url and self._url.startswith("https:"))
-        # Loading certificates is slow, and a proxy must not be handed a loopback request's token.
-        self._http = httpx.Client(timeout=timeout_s, verify=remote, trust_env=remote)
-
-    @property
-    def is_local(self) -> bool:
-        """Whether it talks to the server of this machine's state folder."""
-        if self._url is None:
-            return True
-        address = self.home.address()
-        named = self._url.rstrip("/").replace("//localhost:", "//127.0.0.1:")
-        return address is not None and named == address.url
-
-    @property
-    def url(self) -> str:
-        if self._url:
-            return self._url.rstrip("/")
-        if address := self.home.address():
-            return address.url
-        raise ServerUnreachable(
-            f"No server runs on {self.home.path}. Start it with `shepherd serve`."
-        )
-
-    @property
-    def headers(self) -> dict[str, str]:
-        # The token file is for this state folder's server, and is sent to no other.
-        token = self._token or (self.home.stored_token() if self.is_local else None)
-        return {"Authorization": f"Bearer {token}"} if token else {}
-
-    def close(self) -> None:
-        self._http.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def call(
-        self, method: str, path: str, body: Mapping[str, Any] | None = None, **query: Any
-    ) -> Any:
-        """Call any route. Fields that are None are left out."""
-        url, headers = self.url, self.headers | {"Content-Type": "application/json"}
-        content = (
-            None if body is None else json.dumps({k: v for k, v in body.items() if v is not None})
-        )
-        try:
-            response = self._http.request(
-                method, url + path, content=content, params=query, headers=headers
-            )
-        except (httpx.TransportError, httpx.InvalidURL) as error:
-            raise ServerUnreachable(
-                f"The server at {url} did not answer ({error}). Check it with `shepherd doctor`."
-            ) from None
-        if not response.is_success:
-            raise ApiError(response.status_code, response.content)
-        return response.json()
-
-    def health(self) -> bool:
-        try:
-            return bool(self.call("GET", "/api/health")["ok"])
-        except ServerUnreachable:
-            return False
 
     def create_session(
         self,
@@ -114,9 +36,12 @@ class Client:
         permission_mode: shapes.PermissionMode | None = None,
         sandbox_profile: shapes.SandboxProfile | None = None,
         allowed_hosts: Sequence[str] | None = None,
+        build_queue_enabled: bool | None = None,
+        keep_going: bool | None = None,
+        budget_usd: float | None = None,
     ) -> shapes.Session:
         body = {
-            "repoPath": _whole_path(repo_path),
+            "repoPath": whole_path(repo_path),
             "prompt": prompt,
             "name": name,
             "baseBranch": base_branch,
@@ -125,6 +50,9 @@ class Client:
             "permissionMode": permission_mode,
             "sandboxProfile": sandbox_profile,
             "allowedHosts": allowed_hosts,
+            "buildQueueEnabled": build_queue_enabled,
+            "keepGoing": keep_going,
+            "budgetUsd": budget_usd,
         }
         return cast(shapes.Session, self.call("POST", "/api/sessions", body))
 
@@ -136,7 +64,7 @@ class Client:
         return cast(list[shapes.Session], self.call("GET", "/api/sessions", archived=archived))
 
     def session(self, session_id: str) -> shapes.Session:
-        return cast(shapes.Session, self.call("GET", _path(session_id)))
+        return cast(shapes.Session, self.call("GET", session_path(session_id)))
 
     def find(self, name_or_id: str, *, prefer_archived: bool = False) -> shapes.Session:
         """Find a session by its name, or by the start of its id. Of one name, the latest wins."""
@@ -153,41 +81,43 @@ class Client:
         return fitting[0]
 
     def rename(self, session_id: str, name: str) -> shapes.Session:
-        answer = self.call("POST", _path(session_id, "/rename"), {"name": name})
+        answer = self.call("POST", session_path(session_id, "/rename"), {"name": name})
         return cast(shapes.Session, answer["session"])
 
     def interrupt(self, session_id: str) -> None:
-        self.call("POST", _path(session_id, "/interrupt"))
+        self.call("POST", session_path(session_id, "/interrupt"))
 
     def halt(self) -> int:
         return int(self.call("POST", "/api/halt")["halted"])
 
     def resume(self, session_id: str) -> shapes.Session:
-        return cast(shapes.Session, self.call("POST", _path(session_id, "/resume")))
+        return cast(shapes.Session, self.call("POST", session_path(session_id, "/resume")))
 
     def snapshot(self, session_id: str) -> shapes.Session:
         """Commit the workspace as it stands. The session's ``snapshot`` names the commit."""
-        return cast(shapes.Session, self.call("POST", _path(session_id, "/snapshot")))
+        return cast(shapes.Session, self.call("POST", session_path(session_id, "/snapshot")))
 
     def archive(self, session_id: str) -> None:
-        self.call("DELETE", _path(session_id))
+        self.call("DELETE", session_path(session_id))
 
     def restore(self, session_id: str) -> shapes.Session:
-        return cast(shapes.Session, self.call("POST", _path(session_id, "/restore")))
+        return cast(shapes.Session, self.call("POST", session_path(session_id, "/restore")))
 
     def send(self, session_id: str, text: str) -> str:
         """Queue a message, and return its id."""
-        return str(self.call("POST", _path(session_id, "/reply"), {"text": text})["messageId"])
+        return str(
+            self.call("POST", session_path(session_id, "/reply"), {"text": text})["messageId"]
+        )
 
     def broadcast(self, text: str, session_ids: Sequence[str]) -> shapes.Broadcast:
         body = {"text": text, "ids": list(session_ids)}
         return cast(shapes.Broadcast, self.call("POST", "/api/broadcast", body))
 
     def messages(self, session_id: str) -> list[shapes.Message]:
-        return cast(list[shapes.Message], self.call("GET", _path(session_id, "/messages")))
+        return cast(list[shapes.Message], self.call("GET", session_path(session_id, "/messages")))
 
     def screen(self, session_id: str) -> str:
-        return str(self.call("GET", _path(session_id, "/screen"))["text"])
+        return str(self.call("GET", session_path(session_id, "/screen"))["text"])
 
     def requests(self) -> list[shapes.Request]:
         return cast(list[shapes.Request], self.call("GET", "/api/requests"))
@@ -216,7 +146,7 @@ class Client:
     def timeline(self, session_id: str, after: int = 0) -> Iterator[shapes.Event]:
         """Yield the stored events after ``after``, oldest first, fetching page by page."""
         while True:
-            page = self.call("GET", _path(session_id, "/events"), after=after, limit=_PAGE)
+            page = self.call("GET", session_path(session_id, "/events"), after=after, limit=_PAGE)
             yield from page
             if len(page) < _PAGE:
                 return
@@ -224,21 +154,21 @@ class Client:
 
     def event(self, session_id: str, seq: int) -> shapes.Event:
         """Return one event with its whole payload."""
-        return cast(shapes.Event, self.call("GET", _path(session_id, f"/events/{seq}")))
+        return cast(shapes.Event, self.call("GET", session_path(session_id, f"/events/{seq}")))
 
     def subagents(self) -> dict[str, list[shapes.Subagent]]:
         return cast(dict[str, list[shapes.Subagent]], self.call("GET", "/api/subagents"))
 
     def repo_config(self, repo_path: str | Path) -> shapes.Json:
-        return cast(shapes.Json, self.call("GET", "/api/repo-config", repo=_whole_path(repo_path)))
+        return cast(shapes.Json, self.call("GET", "/api/repo-config", repo=whole_path(repo_path)))
 
     def set_repo_config(self, repo_path: str | Path, values: shapes.Json) -> None:
-        self.call("PUT", "/api/repo-config", values, repo=_whole_path(repo_path))
+        self.call("PUT", "/api/repo-config", values, repo=whole_path(repo_path))
 
     def conversation(self, session_id: str, before: int | None = None) -> shapes.Conversation:
         """Return the latest page, or the one before an earlier page's ``start``."""
         query: dict[str, Any] = {} if before is None else {"before": before}
-        page = self.call("GET", _path(session_id, "/conversation"), **query)
+        page = self.call("GET", session_path(session_id, "/conversation"), **query)
         return cast(shapes.Conversation, page)
 
     def sign_in_link(self) -> shapes.SignInLink:
@@ -287,14 +217,6 @@ def _has_arrived(session: shapes.Session, until: Sequence[str]) -> bool:
     return (
         not until and status != "running" and (status == "blocked" or not session["queuedMessages"])
     )
-
-
-def _path(session_id: str, rest: str = "") -> str:
-    return f"/api/sessions/{quote(session_id, safe='')}{rest}"
-
-
-def _whole_path(path: str | Path) -> str:
-    return str(path) if str(path).startswith("~") else os.path.abspath(path)  # noqa: PTH100
 
 
 def _composed(name: str) -> str:

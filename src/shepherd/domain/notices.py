@@ -11,6 +11,7 @@ _ASKS = {
     "question": "has a question",
     "plan": "has a plan for you",
     "dialog": "needs you",
+    "queue": "needs you for its steps",
     "host": "was refused a host",
 }
 _REASONS = {
@@ -39,7 +40,7 @@ def of_status(session: SessionRecord) -> Notice | None:
     what = _REASONS.get(reason)
     if reason == "exited" and session.state.exit_code:
         what = f"exited with code {session.state.exit_code}"
-    if what is None:
+    if what is None or (reason == "finished" and _queue_speaks_for(session)):
         return None
     body = session.state.activity or "Open Shepherd to see more."
     return _notice(session, what, body, session.id, urgent=status == "blocked")
@@ -48,3 +49,9 @@ def of_status(session: SessionRecord) -> Notice | None:
 def _notice(session: SessionRecord, what: str, body: str, tag: str, *, urgent: bool) -> Notice:
     title, body = f"{session.name} {what}", one_line(visible(body), 300)
     return Notice(title=title, body=body, tag=tag, session_id=session.id, urgent=urgent)
+
+
+def _queue_speaks_for(session: SessionRecord) -> bool:
+    """With steps left, it has either asked for approval, or will be told to go on or ask."""
+    tended = session.keep_going or session.task_id or not session.queue.approved
+    return bool(session.queue.left and tended)

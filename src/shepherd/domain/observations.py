@@ -109,6 +109,7 @@ class Screen(Struct, frozen=True, kw_only=True):
     busy: bool = False
     background: bool = False
     retrying: bool = False
+    goes_on_by_itself: bool = False  # After a limit has reset.
     ending: Ending | None = None  # How the last turn on screen ended.
     last_words: str = ""
     progress: int = 0  # Changes with the conversation, but not with spinners and timers.
@@ -151,14 +152,25 @@ class HoldEnded(Observation, frozen=True, kw_only=True):
     how: Literal["answered", "dropped", "released"]
 
 
-class ConsentNeeded(Observation, frozen=True, kw_only=True):
+class UserNeeded(Observation, frozen=True, kw_only=True):
+    """Shepherd itself keeps the agent from going on, until the user decides."""
+
     dialog: Dialog
+    origin: Literal["consent", "budget"]
+    key: str = ""
+
+
+class StepsNeedUser(Observation, frozen=True, kw_only=True):
+    why: str
+    summary: str
+    input: Json
 
 
 class Answered(Observation, frozen=True, kw_only=True):
-    """Shepherd answered a request by some other way than its hook."""
+    """Shepherd answered a request by some other way than its hook, or took its own back."""
 
     request_id: str
+    withdrawn: bool = False
 
 
 class Remembered(Observation, frozen=True, kw_only=True):

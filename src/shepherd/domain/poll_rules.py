@@ -116,7 +116,7 @@ def _no_dialog_open(step: Step, poll: Polled) -> None:
     """No hook fires when a person approves in the terminal, so this is how that is noticed."""
 
     def is_over(request: OpenRequest) -> bool:
-        if request.origin == "consent" or request.created_at >= poll.at:
+        if not request.is_the_agents or request.created_at >= poll.at:
             return False
         if request.shown or request.origin == "notice":
             return True

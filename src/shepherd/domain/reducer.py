@@ -5,7 +5,8 @@ from msgspec.structs import replace
 from shepherd.domain import observations as seen
 from shepherd.domain.hook_rules import apply_hook
 from shepherd.domain.poll_rules import apply_poll
-from shepherd.domain.state import AgentState, Effect, OpenRequest
+from shepherd.domain.shapes import Json, RequestKind
+from shepherd.domain.state import AgentState, Effect, OpenRequest, Outcome
 from shepherd.domain.step import Step
 
 _MAX_REMEMBERED = 500
@@ -22,6 +23,16 @@ def advance(state: AgentState, observation: seen.Observation) -> tuple[AgentStat
             _launched(step, observation)
         case seen.Archived():
             step.end_process("archived")
+            step.close_side(lambda _: True)
+        case seen.Answered(request_id=request_id):
+            outcome: Outcome = "gone" if observation.withdrawn else "answered"
+            step.close(lambda request: request.id == request_id, outcome)
+            step.close_side(lambda request: request.id == request_id, outcome)
+        case seen.HostDecided() if request := state.request(observation.request_id):
+            step.state.decided_hosts = [*state.decided_hosts, request.digest][-_MAX_REMEMBERED:]
+            step.close_side(lambda other: other is request, "answered")
+        case seen.StepsNeedUser():
+            _open_side(step, "queue", observation.why, observation.summary, observation.input)
         case _ if state.ended:
             pass
         case seen.Polled():
@@ -31,17 +42,12 @@ def advance(state: AgentState, observation: seen.Observation) -> tuple[AgentStat
             step.state.exit_code = observation.exit_code
         case seen.HoldEnded():
             _hold_ended(step, observation)
-        case seen.ConsentNeeded():
-            step.open_dialog(observation.dialog, "consent")
-        case seen.Answered(request_id=request_id):
-            step.close(lambda request: request.id == request_id, "answered")
+        case seen.UserNeeded():
+            step.open_dialog(observation.dialog, observation.origin, observation.key)
         case seen.Remembered(likeness=likeness):
             step.state.remembered = [*state.remembered, likeness][-_MAX_REMEMBERED:]
         case seen.HostRefused():
             _host_refused(step, observation)
-        case seen.HostDecided() if request := state.request(observation.request_id):
-            step.state.decided_hosts = [*state.decided_hosts, request.digest][-_MAX_REMEMBERED:]
-            step.close_host_request(request, "answered")
         case seen.PhaseSeen(phase=phase):
             step.end_turn(phase)
 
@@ -60,6 +66,7 @@ def _launched(step: Step, launch: seen.Launched) -> None:
         request_count=old.request_count,
         remembered=old.remembered,
         decided_hosts=old.decided_hosts,
+        side_requests=old.side_requests,
         subagents=old.subagents,
         prompted=old.prompted,
         phase="starting",
@@ -83,11 +90,14 @@ def _hold_ended(step: Step, ended: seen.HoldEnded) -> None:
 def _host_refused(step: Step, refused: seen.HostRefused) -> None:
     """Ask once for each host, however often the agent tries it."""
     state, wanted = step.state, str(refused.endpoint)
-    known = [*state.decided_hosts, *(request.digest for request in state.host_requests)]
-    if wanted in known or len(state.host_requests) >= _MAX_HOST_REQUESTS:
+    known = [*state.decided_hosts, *(request.digest for request in state.side_requests)]
+    if wanted in known or len(state.side_requests) >= _MAX_HOST_REQUESTS:
         return
     summary = f"Reach {wanted}" + (f", the private address of {refused.via}" if refused.via else "")
-    request = OpenRequest(
-        kind="host", origin="proxy", created_at=refused.at, summary=summary, digest=wanted
-    )
-    step.open(request, refused.endpoint._asdict() | ({"via": refused.via} if refused.via else {}))
+    details = refused.endpoint._asdict() | ({"via": refused.via} if refused.via else {})
+    _open_side(step, "host", wanted, summary, details)
+
+
+def _open_side(step: Step, kind: RequestKind, key: str, summary: str, details: Json) -> None:
+    request = OpenRequest(kind=kind, origin="side", created_at=step.at, summary=summary, digest=key)
+    step.open(request, details)

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from shepherd.domain import shapes
+from shepherd.domain.build_queue import BuildQueue
 from shepherd.domain.state import AgentState
 
 MINUTE_MS = 60_000
@@ -68,6 +69,29 @@ class SessionRecord(Struct, kw_only=True):
     snapshot: Snapshot | None = None
     archived_at: int | None = None
 
+    build_queue_enabled: bool = False
+    queue: BuildQueue = BuildQueue()
+    keep_going: bool = False
+    nudges: int = 0  # How often it has been told to go on since it last got further.
+    most_steps_done: int = 0
+    tended_stop: int = 0  # The time of the last stop that has been dealt with.
+    limit_retries: int = 0
+    task_id: str | None = None
+
+    conversations: list[str] = []  # Every one that it has had, for their usage.
+    budget_usd: float | None = None
+    raised_budget_usd: float | None = None
+    cost_usd: float | None = None
+    priced_cost_usd: float = 0
+    context_tokens: int | None = None
+    context_size: int | None = None
+    skipped_lines: int = 0
+
+    @property
+    def context_pct(self) -> float | None:
+        tokens, size = self.context_tokens, self.context_size
+        return round(100 * tokens / size, 1) if tokens is not None and size else None
+
     @property
     def sandboxed(self) -> bool:
         return self.sandbox_profile != "trusted"
@@ -118,6 +142,13 @@ class SessionRecord(Struct, kw_only=True):
             "openRequests": len(state.all_requests),
             "liveSubagents": len(state.live_subagents),
             "queuedMessages": queued_messages,
+            "buildQueueEnabled": self.build_queue_enabled,
+            "keepGoing": self.keep_going,
+            "queue": self.queue.progress() if self.queue.steps else None,
+            "taskId": self.task_id,
+            "budgetUsd": self.budget_usd,
+            "costUsd": self.cost_usd,
+            "contextPct": self.context_pct,
             "exitCode": state.exit_code,
             "snapshot": self.snapshot.commit if self.snapshot else None,
             "createdAt": self.created_at,

@@ -16,7 +16,9 @@ Reason = Literal[
 ]  # fmt: skip
 StatusSource = Literal["hook", "poll"]
 DialogKind = Literal["permission", "question", "plan", "dialog"]  # These block the agent.
-RequestKind = Literal[DialogKind, "host"]
+RequestKind = Literal[DialogKind, "host", "queue"]
+StepStatus = Literal["pending", "active", "done", "skipped"]
+TaskState = Literal["waiting", "held", "running", "done", "failed", "cancelled"]
 MessageState = Literal["queued", "delivered", "failed"]
 Decision = Literal["allow", "deny"]
 SandboxProfile = Literal["trusted", "standard", "autonomous"]
@@ -24,6 +26,13 @@ Effort = Literal["low", "medium", "high", "xhigh", "max"]
 PermissionMode = Literal[
     "manual", "default", "plan", "acceptEdits", "auto", "dontAsk", "bypassPermissions"
 ]
+
+
+class QueueProgress(TypedDict):
+    approved: bool
+    done: int
+    total: int
+    current: str | None
 
 
 class Session(TypedDict):
@@ -50,6 +59,13 @@ class Session(TypedDict):
     openRequests: int
     liveSubagents: int
     queuedMessages: int
+    buildQueueEnabled: bool
+    keepGoing: bool
+    queue: QueueProgress | None
+    taskId: str | None
+    budgetUsd: float | None
+    costUsd: float | None
+    contextPct: float | None
     exitCode: int | None
     snapshot: str | None
     createdAt: int
@@ -196,3 +212,98 @@ class Device(TypedDict):
 class Sent(TypedDict):
     sent: int
     failures: list[str]
+
+
+class Step(TypedDict):
+    id: str
+    title: str
+    detail: str
+    status: StepStatus
+    position: int
+
+
+class Queue(TypedDict):
+    sessionId: str
+    approved: bool
+    revision: int
+    steps: list[Step]
+
+
+class Task(TypedDict):
+    id: str
+    title: str
+    repoPath: str
+    baseBranch: str
+    sandboxProfile: SandboxProfile | None
+    state: TaskState
+    note: str | None
+    sessionId: str | None
+    after: list[str]
+    priority: int
+    position: float
+    paused: bool
+    createdAt: int
+    updatedAt: int
+
+
+class WholeTask(Task):
+    prompt: str
+
+
+class AddedTasks(TypedDict):
+    tasks: list[Task]
+    skipped: list[str]  # Lines that are neither an item, a part of one nor a heading.
+
+
+class BacklogStatus(TypedDict):
+    paused: bool
+    hold: str | None
+    running: int
+    maxAgents: int
+
+
+class UsageTotals(TypedDict):
+    total: int
+    input: int
+    output: int
+    cacheRead: int
+    cacheWrite: int
+    messageCount: int
+    costUsd: float | None  # None if any of it is unpriced.
+    pricedCostUsd: float
+
+
+class UsageSummary(UsageTotals):
+    available: bool
+    byModel: dict[str, UsageTotals]
+    unpricedModels: list[str]
+
+
+class SessionUsage(UsageSummary):
+    bySubagent: dict[str, UsageTotals]
+    skippedLines: int
+    contextTokens: int | None
+    contextPct: float | None
+
+
+class AllUsage(UsageSummary):
+    byRepo: dict[str, UsageTotals]
+    bySession: dict[str, UsageTotals]
+    byDay: dict[str, UsageTotals]
+    pricesDated: str
+
+
+class LimitWindow(TypedDict):
+    usedPct: float
+    resetsAt: int
+
+
+class Limits(TypedDict):
+    fiveHour: LimitWindow | None
+    sevenDay: LimitWindow | None
+    holdPct: float
+
+
+class Usage(AllUsage):
+    limits: Limits
+    dailyBudgetUsd: float | None

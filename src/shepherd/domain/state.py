@@ -14,7 +14,8 @@ Phase = Literal[
     "starting", "ready", "working", "finished", "interrupted", "limit", "error",
     "exited", "lost", "archived",
 ]  # fmt: skip
-Origin = Literal["hook", "screen", "notice", "consent", "proxy"]
+# The last three are Shepherd's own, so nothing that the agent does closes them.
+Origin = Literal["hook", "screen", "notice", "consent", "budget", "side"]
 Outcome = Literal["answered", "gone"]
 
 _STATUS_OF_PHASE: dict[Phase, Status] = {
@@ -46,6 +47,10 @@ class OpenRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     hold: int | None = None
     shown: bool = False  # Its dialog has been seen on the screen.
 
+    @property
+    def is_the_agents(self) -> bool:
+        return self.origin in ("hook", "screen", "notice")
+
 
 class Call(Struct, frozen=True, omit_defaults=True):
     tool: ToolUse
@@ -68,6 +73,7 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
     source: StatusSource = "poll"
     claude_session_id: str | None = None
     message: str = ""  # The last answer or error.
+    ended_on_question: bool = False
     exit_code: int | None = None
 
     has_sidecar: bool = False  # So the end of the process will be reported.
@@ -82,7 +88,7 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
     subagents: dict[str, SubagentRecord] = {}
 
     requests: list[OpenRequest] = []
-    host_requests: list[OpenRequest] = []  # The agent was refused and went on, so is not blocked.
+    side_requests: list[OpenRequest] = []  # Hosts and steps, which do not block the agent.
     decided_hosts: list[str] = []
     request_count: int = 0
     request_closed_at: int = 0
@@ -106,12 +112,12 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def all_requests(self) -> list[OpenRequest]:
-        return [*self.requests, *self.host_requests]
+        return [*self.requests, *self.side_requests]
 
     @property
     def status(self) -> tuple[Status, Reason]:
-        if self.requests and self.requests[0].kind != "host":
-            return "blocked", self.requests[0].kind
+        if self.requests and (kind := self.requests[0].kind) != "host" and kind != "queue":
+            return "blocked", kind
         if self.stalled:
             return "blocked", "stalled"
         if self.phase == "working" and self.retrying:

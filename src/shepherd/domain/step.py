@@ -38,6 +38,7 @@ class Step:
         state = self.state
         state.phase, state.phase_at, state.message = phase, self.at, one_line(message)
         state.retrying = state.stalled = False
+        state.ended_on_question = message.rstrip(' \n*_`)"').endswith(("?", "？"))
         if phase in ("working", "finished", "limit", "error"):
             state.prompted, state.awaits_prompt = True, False
 
@@ -48,8 +49,6 @@ class Step:
     def end_process(self, phase: Phase, message: str = "") -> None:
         self.enter(phase, message)
         self.close(lambda _: True)
-        for request in self.state.host_requests:
-            self.close_host_request(request, "gone")
         self.presume_ended(self.state.live_subagents)
         self.state.calls, self.state.tasks = {}, []
 
@@ -60,8 +59,8 @@ class Step:
             return
         state.request_count += 1
         request = replace(request, id=f"{state.request_prefix}-{state.request_count}")
-        if request.kind == "host":
-            state.host_requests = [*state.host_requests, request]
+        if request.origin == "side":
+            state.side_requests = [*state.side_requests, request]
         else:
             state.requests = [*state.requests, request]
         self.effects.append(AnnounceRequest(request, details))
@@ -89,9 +88,10 @@ class Step:
             self.effects.append(CloseRequest(request, outcome))
             self.release(request.hold)
 
-    def close_host_request(self, request: OpenRequest, outcome: Outcome) -> None:
-        self.state.host_requests = [r for r in self.state.host_requests if r.id != request.id]
-        self.effects.append(CloseRequest(request, outcome))
+    def close_side(self, which: Callable[[OpenRequest], bool], outcome: Outcome = "gone") -> None:
+        for request in filter(which, self.state.side_requests):
+            self.state.side_requests = [r for r in self.state.side_requests if r.id != request.id]
+            self.effects.append(CloseRequest(request, outcome))
 
     def release(self, hold: int | None) -> None:
         if hold is not None:
@@ -105,7 +105,7 @@ class Step:
         """End the calls and requests of one sub-agent or, with None, of the main agent."""
         for call_id in [key for key, c in self.state.calls.items() if c.agent_id == agent_id]:
             self.end_call(call_id)
-        self.close(lambda request: request.agent_id == agent_id and request.origin != "consent")
+        self.close(lambda request: request.agent_id == agent_id and request.is_the_agents)
 
     def end_subagent(self, agent_id: str, *, presumed: bool) -> None:
         record = self.state.subagents[agent_id]

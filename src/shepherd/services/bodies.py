@@ -2,12 +2,13 @@
 
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema, model_validator
 from pydantic.alias_generators import to_camel
 
-from shepherd.domain.shapes import Decision, Effort, PermissionMode, SandboxProfile
+from shepherd.claude.queue_tools import STEPS_SCHEMA
+from shepherd.domain.shapes import Decision, Effort, PermissionMode, SandboxProfile, StepStatus
 from shepherd.domain.text import suggest, well_formed
-from shepherd.settings import AllowedHost
+from shepherd.settings import AllowedHost, Budget
 
 MAX_TEXT_CHARS = 1_000_000
 
@@ -57,6 +58,8 @@ class NewSession(Body):
     sandbox_profile: SandboxProfile | None = None
     allowed_hosts: AllowedHosts | None = None
     build_queue_enabled: bool | None = None
+    keep_going: bool | None = None
+    budget_usd: Budget | None = None
     host: Line | None = None
 
 
@@ -72,6 +75,9 @@ class RepoConfig(Body):
     permission_mode: PermissionMode | None = None
     sandbox_profile: SandboxProfile | None = None
     allowed_hosts: AllowedHosts | None = None
+    build_queue_enabled: bool | None = None
+    keep_going: bool | None = None
+    max_agents: Annotated[int, Field(ge=1, le=10_000)] | None = None
 
 
 class Rename(Body):
@@ -115,3 +121,37 @@ class PushKeys(BaseModel):
 class PushSubscription(Body):
     endpoint: Line
     keys: PushKeys
+
+
+class Steps(Body):
+    steps: Annotated[Any, WithJsonSchema(STEPS_SCHEMA)] = None  # The queue checks them itself.
+
+
+class StepChange(Body):
+    status: StepStatus
+
+
+class Approval(Body):
+    revision: int | None = None
+
+
+Priority = Annotated[int, Field(ge=-1_000_000, le=1_000_000)]
+TaskIds = Annotated[list[Line], Field(max_length=1_000)]
+
+
+class NewTask(NewSession):
+    after: TaskIds = []
+    priority: Priority = 0
+
+
+class NewChecklist(NewTask):
+    text: Text
+    in_order: bool = False
+
+
+class TaskChange(Body):
+    prompt: Text | None = None
+    priority: Priority | None = None
+    after: TaskIds | None = None
+    paused: bool | None = None
+    before: Line | None = None

@@ -17,12 +17,16 @@ from shepherd.hosts.local import LocalHost
 from shepherd.hosts.protocol import Host
 from shepherd.hosts.sandbox import Sandboxes
 from shepherd.services.archive import Archive
+from shepherd.services.backlog import Backlog
+from shepherd.services.budgets import Budgets
+from shepherd.services.build_queues import BuildQueues
 from shepherd.services.cleanup import Cleanup
 from shepherd.services.devices import Devices
 from shepherd.services.images import Images
 from shepherd.services.ingest import Ingest
 from shepherd.services.interrupts import Interrupts
 from shepherd.services.launcher import Launcher
+from shepherd.services.limits import Limits
 from shepherd.services.links import Links
 from shepherd.services.network import Network
 from shepherd.services.notifications import Notifications
@@ -30,11 +34,15 @@ from shepherd.services.outbox import Outbox
 from shepherd.services.poller import Poller
 from shepherd.services.repos import Repos
 from shepherd.services.requests import Requests
+from shepherd.services.scheduler import Scheduler
 from shepherd.services.sessions import Sessions
 from shepherd.services.stream import Stream
 from shepherd.services.supervisor import Supervisor
+from shepherd.services.tending import tend
+from shepherd.services.usage import Usage
 from shepherd.services.workspaces import Workspaces
 from shepherd.settings import Settings
+from shepherd.sidecar.wire import Kind
 from shepherd.store.database import Database
 from shepherd.tools.clock import now_ms
 
@@ -64,13 +72,30 @@ class Core:
             supervisor, launcher, host, self.repos, self._workspaces, self._refuse_tokens
         )
         self.archive = Archive(supervisor, launcher, self.sessions, self._workspaces, self.outbox)
-        self.requests = Requests(supervisor, poller, host, self.sessions, self.outbox, network)
         self.interrupts = Interrupts(supervisor, poller, host)
+        self.queues, self.usage = (
+            BuildQueues(supervisor, self.outbox, settings),
+            Usage(supervisor, settings),
+        )
+        self.limits = Limits(supervisor, poller, self.outbox, settings)
+        self.budgets = Budgets(
+            supervisor, self.usage, self.interrupts, self.outbox, settings.daily_budget_usd
+        )
+        self.requests = Requests(
+            supervisor, poller, host, self.sessions, self.outbox, network, self.queues, self.budgets
+        )
+        self.backlog = Backlog(supervisor, self.sessions, self.archive, self._refuse_tokens)
+        self.scheduler = Scheduler(
+            supervisor, self.backlog, self.sessions, self.repos, settings, self._why_hold_backlog
+        )
         self.cleanup = Cleanup(supervisor, home, settings.trash_days)
         public_url = settings.public_url or address.url
         self.devices, self.images = Devices(db, public_url), Images(home)
         self.notifications = Notifications(supervisor, home, settings, public_url)
         self.ingest.on_prompt.append(self.outbox.prompt_seen)
+        self.ingest.on_hello.append(self.queues.send_verdict)
+        self.ingest.on_record[Kind.QUEUE_CALL] = self.queues.spooled_call
+        self.ingest.on_record[Kind.STATUS_LINE] = lambda _, record: self.limits.report(record.body)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -82,7 +107,9 @@ class Core:
                 log.warning("Could not take up session %s: %s", session.id, error)
         await self._poller.poll_all()
         self.outbox.start()
-        tasks = [asyncio.create_task(work) for work in (self._poller.run(), self.cleanup.run())]
+        loops = [part.run() for part in (self._poller, self.cleanup, self.usage, self.scheduler)]
+        loops.append(tend(self.supervisor, self.queues, self.limits, self.budgets))
+        tasks = list(map(asyncio.create_task, loops))
         try:
             yield
         finally:
@@ -107,6 +134,9 @@ class Core:
             await self._workspaces.put_away(session)
         elif not session.state.requests:
             self.supervisor.observe(session, seen.ProcessEnded(at=now_ms(), how="lost"))
+
+    def _why_hold_backlog(self) -> str | None:
+        return self.limits.why_hold() or self.budgets.why_hold()
 
     def _refuse_tokens(self, text: str) -> None:
         data = text.encode()

@@ -25,6 +25,8 @@ class Ingest:
         self, supervisor: Supervisor, network: Network, operator_token: str | None
     ) -> None:
         self._supervisor, self._network, self._operator_token = supervisor, network, operator_token
+        self.on_hello: list[Callable[[SessionRecord], None]] = [network.send_allowlist]
+        self.on_record: dict[int, Callable[[SessionRecord, wire.Record], None]] = {}
         self.on_prompt: list[Callable[[SessionRecord, str], None]] = []
 
     def hook(self, session: SessionRecord, body: bytes, at: int, hold: int | None = None) -> None:
@@ -34,6 +36,7 @@ class Ingest:
             payload, seq=session.count_event(at), at=at, size_bytes=len(body)
         )
         supervisor.record_event(session, event, payload)
+        session.context_size = hooks.context_size(payload) or session.context_size
         observation = hooks.observe(payload, at, hold)
         supervisor.observe(session, observation)
         if isinstance(observation, seen.PromptSubmitted):
@@ -46,7 +49,8 @@ class Ingest:
 
     def hello(self, session: SessionRecord, hello: wire.Hello) -> None:
         self._note_sidecar(session, now_ms())
-        self._network.send_allowlist(session)
+        for listener in self.on_hello:
+            listener(session)
         wanted = {request.hold for request in session.state.requests}
         for hold in hello.holds:
             if hold <= session.spooled and hold not in wanted:
@@ -89,6 +93,8 @@ class Ingest:
             case wire.Kind.CONNECTION:
                 made = msgspec.json.decode(record.body, type=wire.Connection)
                 self._network.connection_seen(session, made, at)
+            case kind if kind in self.on_record:
+                self.on_record[kind](session, record)
             case wire.Kind.SETUP_END:
                 session.setup, session.done_setup = None, session.setup
             case wire.Kind.EXIT:

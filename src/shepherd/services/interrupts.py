@@ -34,6 +34,10 @@ class Interrupts:
                 raise WrongState(f"{session.name} has ended. `shepherd resume` starts it again.")
             if session.state.phase == "starting":  # Esc in a start-up dialog would exit.
                 raise WrongState(f"{session.name} has not started yet. Wait, or archive it.")
+            if session.state.phase == "limit":  # Esc calls off its going on, and this ours.
+                await self._host.press(session, input_box.INTERRUPT)
+                supervisor.observe(session, seen.PhaseSeen(at=now_ms(), phase="interrupted"))
+                return
             had_turn = await self._end_turn(session)
             if (with_subagents or not had_turn) and session.state.live_subagents:
                 await self._host.press(session, input_box.STOP_BACKGROUND_AGENTS)

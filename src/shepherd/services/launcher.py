@@ -4,7 +4,7 @@ import json
 import uuid
 from pathlib import Path
 
-from shepherd.claude import command, files
+from shepherd.claude import command, files, limits, queue_tools
 from shepherd.claude.overlay import HTTP_HOOKS_SINCE, build_overlay
 from shepherd.domain import observations as seen
 from shepherd.domain.errors import ShepherdError, WrongState
@@ -54,6 +54,13 @@ class Launcher:
             raise WrongState(f"The workspace {folder} is gone. Archive and restore the session.")
         claude, user_config = await self.check(session), files.config_dir(self._env)
         config = self._host.claude_config_dir(session) or user_config
+        project = files.Folder(folder, session.sandboxed)
+        hooks_off_because = self._why_no_hooks(claude, user_config, project)
+        if session.build_queue_enabled and hooks_off_because:
+            raise WrongState(
+                f"Approval cannot bind without hooks, and {hooks_off_because}. "
+                "Turn them on, or start a session with no build queue."
+            )
         with files.open_transcript(
             files.Folder(config, session.sandboxed), state.claude_session_id
         ) as transcript:
@@ -66,6 +73,7 @@ class Launcher:
             prompt=prompt,
             model=session.model,
             effort=session.effort,
+            build_queue=session.build_queue_enabled,
             permission_mode=session.permission_mode
             or _MODE_OF_PROFILE.get(session.sandbox_profile),
         )
@@ -76,11 +84,16 @@ class Launcher:
             token=token if self._auth else None,
             version=claude.version,
         )
+        if limits.may_be_reported(self._env):
+            own = limits.users_status_line(None if session.sandboxed else user_config, project)
+            overlay["statusLine"] = limits.status_line(
+                SIDECAR_URL, session.id, own, signed=self._auth
+            )
+        mcp_config = queue_tools.mcp_config(SIDECAR_URL, session.id, signed=self._auth)
         session.run, session.spooled, session.on_host = session.run + 1, 0, True
         session.token_hash, session.claude_config_dir = token_hash(token), str(config)
         session.link_key_hash = token_hash(link_key)
-        project = files.Folder(folder, session.sandboxed)
-        session.hooks_off_because = self._why_no_hooks(claude, user_config, project)
+        session.hooks_off_because = hooks_off_because
         lost = state.prompted and not resume
         session.note = (
             "Claude Code no longer has the conversation, so this is a new one." if lost else None
@@ -95,6 +108,8 @@ class Launcher:
             run=session.run,
             token=token,
             link_key=link_key,
+            mcp_config=mcp_config if session.build_queue_enabled else None,
+            steps_approved=session.queue.approved,
             executable=claude.path,
             args=args,
             overlay=None if session.hooks_off_because else json.dumps(overlay),

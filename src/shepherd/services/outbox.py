@@ -59,14 +59,21 @@ class Outbox:
     ) -> MessageRecord:
         require_own_terminal(session)
         self._check(text, may_be_empty=bool(images))
+        message = self.enqueue(session, text, images)
+        await self._supervisor.db.committed()
+        return message
+
+    def enqueue(
+        self, session: SessionRecord, text: str, images: Sequence[Path] = ()
+    ) -> MessageRecord:
+        """Queue a message in the same commit as the change that calls for it."""
         message = MessageRecord(
             id=str(uuid.uuid4()), session_id=session.id, text=text, created_at=now_ms()
         )
         message.images, message.note = list(map(str, images)), _why_not_yet(session)
         self._queues.setdefault(session.id, []).append(message)
         self._save(session, message)
-        await self._supervisor.db.committed()
-        self.start()
+        asyncio.get_running_loop().call_soon(self.start)
         return message
 
     async def broadcast(self, text: str, session_ids: list[str]) -> shapes.Broadcast:

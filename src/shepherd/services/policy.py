@@ -47,6 +47,8 @@ def apply(session: SessionRecord, config: RepoConfig) -> None:
     session.permission_mode, session.setup = config.permission_mode, config.setup or None
     session.sandbox_profile = config.sandbox_profile or session.sandbox_profile
     session.allowed_hosts = config.allowed_hosts or []
+    session.keep_going = bool(config.keep_going)
+    session.build_queue_enabled = bool(config.build_queue_enabled)
 
 
 def grant(session: SessionRecord, asks: RepoAsks) -> None:

@@ -11,6 +11,8 @@ from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
 from shepherd.hosts.protocol import Host
 from shepherd.services.bodies import NewAnswer
+from shepherd.services.budgets import Budgets
+from shepherd.services.build_queues import BuildQueues
 from shepherd.services.dialogs import DialogKeys
 from shepherd.services.network import Network
 from shepherd.services.outbox import Outbox
@@ -30,9 +32,12 @@ class Requests:
         sessions: Sessions,
         outbox: Outbox,
         network: Network,
+        queues: BuildQueues,
+        budgets: Budgets,
     ) -> None:
         self._supervisor, self._poller, self._host = supervisor, poller, host
         self._sessions, self._outbox, self._network = sessions, outbox, network
+        self._queues, self._budgets = queues, budgets
 
     def listed(self) -> list[shapes.Request]:
         db = self._supervisor.db
@@ -50,27 +55,34 @@ class Requests:
         if session_id is None:
             raise NotFound("request not found", "List the open ones with `shepherd requests`.")
         session, answer = supervisor.get(session_id), _checked(new)
-        if (request := _still_open(session, request_id)).kind == "host":
-            if answer.option is not None:
-                raise BadInput("This request has no options. Answer it with `allow` or `deny`.")
-            await self._network.decide(session, request, allow=answer.decision == "allow")
-            if answer.message:
-                await self._outbox.send(session, f"About {request.digest}: {answer.message}")
+        if not (request := _still_open(session, request_id)).is_the_agents:
+            await self._decide(session, request, answer)
+            await supervisor.db.committed()
             return
         async with supervisor.keyboard[session.id]:
-            if _still_open(session, request_id).origin != "consent":
-                with suppress(ToolFailed):  # The terminal may have just answered it.
-                    await self._poller.look_now(session)
+            with suppress(ToolFailed):  # The terminal may have just answered it.
+                await self._poller.look_now(session)
             request = _still_open(session, request_id)
             details = requests.input_of(supervisor.db, request_id)
-            if request.origin == "consent":
-                options = tuple(details["options"])
-                chosen = None if answer.option is None else option_index(options, answer.option)
-                agreed = answer.decision == "allow" and chosen in (None, 0)
-                await self._sessions.decide_consent(session, request_id, agreed=agreed)
-            elif not await self._through_hook(session, request, details, answer):
+            if not await self._through_hook(session, request, details, answer):
                 await self._through_keys(session, request, details, answer)
         await supervisor.db.committed()
+
+    async def _decide(self, session: SessionRecord, request: OpenRequest, answer: Answer) -> None:
+        """Settle what Shepherd itself has asked. Where it offers options, the first is its yes."""
+        options = tuple(requests.input_of(self._supervisor.db, request.id).get("options", ()))
+        chosen = 0 if answer.option is None else option_index(options, answer.option)
+        yes = answer.decision == "allow" and chosen == 0
+        if request.origin == "consent":
+            await self._sessions.decide_consent(session, request.id, agreed=yes)
+        elif request.origin == "budget":
+            self._budgets.decide(session, request, go_on=yes)
+        elif request.kind == "queue":
+            self._queues.decide(session, request, allow=yes, message=answer.message)
+        else:
+            await self._network.decide(session, request, allow=yes)
+            if answer.message:
+                await self._outbox.send(session, f"About {request.digest}: {answer.message}")
 
     async def _through_hook(
         self, session: SessionRecord, request: OpenRequest, details: shapes.Json, answer: Answer

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable
+from typing import NamedTuple
 
 from shepherd.claude.command import TESTED_VERSION, parse_version
 from shepherd.claude.overlay import build_overlay
@@ -16,12 +17,20 @@ from shepherd.hosts.protocol import Host
 from shepherd.services import policy
 from shepherd.services.bodies import NewSession, RepoConfig
 from shepherd.services.launcher import Launcher
-from shepherd.services.repos import Repos
+from shepherd.services.repos import Base, Repos
 from shepherd.services.supervisor import Supervisor, require_own_terminal
 from shepherd.services.workspaces import Workspaces
 from shepherd.services.worktrees import free_branch
 from shepherd.tools import git
 from shepherd.tools.clock import now_ms
+
+
+class Origin(NamedTuple):
+    """The backlog task that a session is for."""
+
+    session_id: str
+    task_id: str
+    start_commit: str | None  # The work of the tasks that it waited for.
 
 
 class Sessions:
@@ -38,9 +47,9 @@ class Sessions:
         self._repos, self._workspaces = repos, workspaces
         self._refuse_tokens = refuse_tokens
 
-    async def create(self, new: NewSession) -> SessionRecord:
+    async def create(self, new: NewSession, origin: Origin | None = None) -> SessionRecord:
         """Start a session. If that fails, no branch, folder, pane or record is left."""
-        session = await self._plan(new)
+        session = await self._plan(new, origin)
         assert session.workspace is not None
         supervisor = self._supervisor
         async with supervisor.lifecycle[session.id]:
@@ -57,7 +66,9 @@ class Sessions:
             supervisor.announce(session, "session:new")
             if session.asks:
                 dialog = policy.consent_dialog(session.workspace.repo_path, session.asks)
-                supervisor.observe(session, seen.ConsentNeeded(at=now_ms(), dialog=dialog))
+                supervisor.observe(
+                    session, seen.UserNeeded(at=now_ms(), dialog=dialog, origin="consent")
+                )
             await supervisor.db.committed()
         return session
 
@@ -147,19 +158,17 @@ class Sessions:
             self._supervisor.announce(session)
             await self._supervisor.db.committed()
 
-    async def _plan(self, new: NewSession) -> SessionRecord:
-        """Check all that can be checked, and return the record. Nothing is made yet."""
+    async def vet(self, new: NewSession) -> tuple[Base, policy.Policy]:
+        """Check all that can be checked before anything is made."""
         if new.repo_path is None or new.prompt is None:
             raise BadInput("A session needs `repoPath` and `prompt`, or else `external: true`.")
         if new.host not in (None, "local"):
             raise BadInput(f"There is no host `{new.host}`. Leave `host` out, or use `local`.")
-        if new.build_queue_enabled:
-            raise BadInput("This Shepherd has no build queue. Leave `buildQueueEnabled` out.")
         self._refuse_tokens(new.prompt)
         base = await self._repos.base(new.repo_path, new.base_branch)
         choices = new.model_dump(include=set(RepoConfig.model_fields))
         config, asks = await self._repos.policy(base, RepoConfig(**choices))
-        agreed = asks if asks and self._repos.has_consent(str(base.repo), asks) else None
+        agreed = self._agreed(base, asks)
         profile = (agreed and agreed.sandbox_profile) or config.sandbox_profile or "trusted"
         if new.allowed_hosts and profile != "autonomous":
             raise BadInput(
@@ -167,9 +176,20 @@ class Sessions:
             )
         await self._host.check(profile)
         await self._launcher.claude.find()
+        return base, policy.Policy(config, asks)
+
+    def _agreed(self, base: Base, asks: RepoAsks | None) -> RepoAsks | None:
+        return asks if asks and self._repos.has_consent(str(base.repo), asks) else None
+
+    async def _plan(self, new: NewSession, origin: Origin | None) -> SessionRecord:
+        base, (config, asks) = await self.vet(new)
+        agreed, prompt = self._agreed(base, asks), new.prompt or ""
         branches = set(await git.branches(base.repo))
         # No await from here on: the name and the branch must still be free when it is added.
-        session = self._blank(new.name, name_from_prompt(new.prompt))
+        session = self._blank(new.name, name_from_prompt(prompt))
+        if origin:
+            session.id, session.task_id = origin.session_id, origin.task_id
+        session.budget_usd = new.budget_usd
         policy.apply(session, config)
         if agreed:
             policy.grant(session, agreed)
@@ -178,11 +198,11 @@ class Sessions:
         session.workspace = Workspace(
             repo_path=str(base.repo),
             base_branch=base.branch,
-            base_commit=base.commit,
+            base_commit=(origin and origin.start_commit) or base.commit,
             branch=free_branch(session.name, branches),
             path=self._workspaces.path_for(session),
         )
-        session.prompt, session.preparing, session.state.phase = new.prompt, True, "starting"
+        session.prompt, session.preparing, session.state.phase = prompt, True, "starting"
         session.asks = None if agreed else asks
         return session
 

@@ -20,6 +20,8 @@ from shepherd.store import requests, sessions, timeline
 from shepherd.store.database import Database
 from shepherd.tools.clock import now_ms
 
+_MAX_CONVERSATIONS = 50  # What older ones cost is already counted.
+
 
 class Supervisor:
     def __init__(self, db: Database, stream: Stream, links: Links) -> None:
@@ -82,6 +84,10 @@ class Supervisor:
         if after == before and not effects:
             return
         session.state = after
+        if after.claude_session_id and after.claude_session_id != before.claude_session_id:
+            earlier = (key for key in session.conversations if key != after.claude_session_id)
+            session.conversations = [*earlier, after.claude_session_id][-_MAX_CONVERSATIONS:]
+            session.context_tokens = None
         self.save(session)
         for effect in effects:
             self._carry_out(session, effect)
@@ -153,7 +159,7 @@ def request_shape(
         "kind": request.kind,
         "toolName": request.tool_name,
         "input": details,
-        "asDialog": request.origin not in ("hook", "proxy"),
+        "asDialog": request.origin not in ("hook", "side"),
         "agentId": request.agent_id,
         "summary": request.summary,
         "createdAt": request.created_at,

@@ -1,4 +1,4 @@
-"""Permission requests that are held open until someone answers them."""
+"""Calls of the agent that are held open until an answer comes down the link."""
 
 import asyncio
 from typing import Any, Literal, NamedTuple
@@ -27,8 +27,10 @@ class Holds:
     def hidden(self) -> list[int]:
         return [number for number, hold in self._open.items() if hold.hidden]
 
-    def open(self, body: bytes, *, hidden: bool) -> tuple[int, asyncio.Future[bytes]]:
-        number = self._spool.append(Kind.HELD_HOOK, body)
+    def open(
+        self, body: bytes, *, kind: Kind = Kind.HELD_HOOK, hidden: bool = False
+    ) -> tuple[int, asyncio.Future[bytes]]:
+        number = self._spool.append(kind, body)
         self._open[number] = _Hold(asyncio.get_running_loop().create_future(), hidden)
         return number, self._open[number].response
 

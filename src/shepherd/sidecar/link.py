@@ -13,6 +13,7 @@ from wsproto.utilities import ProtocolError
 
 from shepherd.home import Home
 from shepherd.sidecar import wire
+from shepherd.sidecar.approval import ApprovalGate
 from shepherd.sidecar.egress import Egress
 from shepherd.sidecar.holds import Holds
 from shepherd.sidecar.run_folder import LaunchSpec
@@ -25,8 +26,16 @@ _HIDDEN_HOLD_PATIENCE_S = 10
 
 
 class Link:
-    def __init__(self, spec: LaunchSpec, spool: Spool, holds: Holds, egress: Egress | None) -> None:
+    def __init__(
+        self,
+        spec: LaunchSpec,
+        spool: Spool,
+        holds: Holds,
+        egress: Egress | None,
+        gate: ApprovalGate,
+    ) -> None:
         self._spec, self._spool, self._holds, self._egress = spec, spool, holds, egress
+        self._gate = gate
         self._socket = wsproto.WSConnection(wsproto.ConnectionType.CLIENT)
         self._writer: asyncio.StreamWriter | None = None
         self._heard_at = 0.0
@@ -131,6 +140,8 @@ class Link:
                 self._spool.forget_up_to(order.seq)
             case wire.Respond():
                 self._holds.respond(order.hold, order.response)
+            case wire.Approval():
+                self._gate.hear(order)
             case wire.Allow() if self._egress:
                 self._egress.allowed = order.hosts
 

@@ -11,9 +11,10 @@ import msgspec
 
 from shepherd.claude import hooks
 from shepherd.claude.model_access import is_model_route
-from shepherd.claude.overlay import hooks_url
+from shepherd.claude.overlay import session_url
 from shepherd.domain.errors import BadInput, NotFound, ShepherdError, TooLarge, Unauthorized
 from shepherd.domain.tokens import redact
+from shepherd.sidecar.approval import ApprovalGate
 from shepherd.sidecar.egress import Egress
 from shepherd.sidecar.holds import Holds
 from shepherd.sidecar.model_proxy import ModelProxy
@@ -28,13 +29,24 @@ _MAX_CONNECTIONS = 400  # Each may take two of the usual 1,024 descriptors.
 class _Head(msgspec.Struct):
     hook_event_name: object = None
     agent_id: object = None
+    rate_limits: object = None
 
 
 class Listener:
-    def __init__(self, spec: LaunchSpec, spool: Spool, holds: Holds, egress: Egress | None) -> None:
+    def __init__(
+        self,
+        spec: LaunchSpec,
+        spool: Spool,
+        holds: Holds,
+        egress: Egress | None,
+        gate: ApprovalGate,
+    ) -> None:
         self._spec, self._spool, self._holds, self._egress = spec, spool, holds, egress
         self._model = ModelProxy(spec.sandbox, spec.token) if spec.sandbox else None
-        self._hooks_path = hooks_url("", spec.session_id).encode()
+        self._gate = gate if spec.mcp_config else None
+        own_url, routes = session_url("", spec.session_id), ("hooks", "status-line", "mcp")
+        self._own_routes = {f"{own_url}/{route}".encode(): route for route in routes}
+        self._reported_limits: object = None
         self._servers: list[asyncio.Server] = []
         self._connections = 0
 
@@ -77,9 +89,19 @@ class Listener:
         self._servers.append(await asyncio.start_server(connected, sock=port, limit=READ_BYTES))
 
     async def _route(self, client: Peer, request: h11.Request) -> None:
-        if request.method == b"POST" and request.target == self._hooks_path:
+        if route := self._own_routes.get(request.target):
             self._admit(dict(request.headers))
-            await client.respond(200, await self._take(client, redact(await _read_body(client))))
+            body = redact(await _read_body(client))
+            if request.method != b"POST":  # An MCP client asks for a stream, and takes this as no.
+                await client.respond(405, b"")
+            elif route == "hooks":
+                await client.respond(200, await self._take(client, body))
+            elif route == "mcp" and self._gate:
+                reply = await self._gate.serve_mcp(body)
+                await client.respond(200 if reply else 202, reply or b"")
+            else:
+                self._take_status_line(body)
+                await client.respond(200, b"{}")
         elif self._model and is_model_route(request.method, request.target):
             await self._model.serve(client, request)
         elif self._egress and not request.target.startswith(b"/"):
@@ -93,6 +115,14 @@ class Listener:
         if b"origin" in headers or (self._spec.hooks_need_token and not signed):
             raise Unauthorized("Send this session's token, from outside a browser.")
 
+    def _take_status_line(self, body: bytes) -> None:
+        """It comes several times a turn, so pass it on only when the limits in it change."""
+        with suppress(ValueError, RecursionError):
+            limits = msgspec.json.decode(body, type=_Head).rate_limits
+            if limits and limits != self._reported_limits:
+                self._reported_limits = limits
+                self._spool.append(Kind.STATUS_LINE, body)
+
     async def _take(self, client: Peer, body: bytes) -> bytes:
         try:
             head = msgspec.json.decode(body, type=_Head)  # Skips a large result without copying it.
@@ -102,7 +132,8 @@ class Listener:
         hidden = bool(head.agent_id)
         if head.hook_event_name != hooks.HELD_EVENT or (hidden and self._spec.attended):
             self._spool.append(Kind.HOOK, body)
-            return b"{}"
+            gate = self._gate if head.hook_event_name == hooks.GATED_EVENT else None
+            return (gate and gate.refusal(body)) or b"{}"
         number, response = self._holds.open(body, hidden=hidden)
         try:
             return await client.unless_it_leaves(asyncio.shield(response))

@@ -49,7 +49,8 @@ class ModelProxy:
             async with asyncio.timeout(_CONNECT_TIMEOUT_S):
                 upstream = await self._connection()
         except (OSError, h11.ProtocolError) as error:
-            words = f"Shepherd could not reach the model at {host.decode()}: {str(error) or 'timed out'}"
+            why = str(error) or "timed out"
+            words = f"Shepherd could not reach the model at {host.decode()}: {why}"
             body = {"type": "error", "error": {"type": "api_error", "message": words}}
             await client.respond(502, msgspec.json.encode(body))
             return

@@ -42,6 +42,8 @@ class LaunchSpec(Struct, kw_only=True):
     hooks_need_token: bool
     env: dict[str, str]
     cwd: str
+    mcp_config: str | None = None  # The value for `--mcp-config`, with a build queue.
+    steps_approved: bool = False
     link_key: str | None = None
     sandbox: SandboxSpec | None = None
     stdin: str | None = None

@@ -15,6 +15,7 @@ from shepherd.claude.files import config_dir
 from shepherd.claude.overlay import TOKEN_VARIABLE
 from shepherd.domain.text import visible
 from shepherd.sidecar import children
+from shepherd.sidecar.approval import ApprovalGate
 from shepherd.sidecar.egress import Egress
 from shepherd.sidecar.holds import Holds
 from shepherd.sidecar.link import Link
@@ -49,8 +50,9 @@ class Runner:
             Holds(self._spool),
             None if allowed is None else Egress(allowed, self._spool),
         )
-        self._link = Link(spec, self._spool, holds, egress)
-        self._listener = Listener(spec, self._spool, holds, egress)
+        gate = ApprovalGate(holds, approved=spec.steps_approved)
+        self._link = Link(spec, self._spool, holds, egress, gate)
+        self._listener = Listener(spec, self._spool, holds, egress, gate)
         self._child: children.Child | None = None
         self._cut_off = False
 
@@ -104,9 +106,9 @@ class Runner:
         spec = self._spec
 
         def command(url: str) -> tuple[list[str], dict[str, str]]:
-            settings = (
-                ["--settings", spec.overlay.replace(SIDECAR_URL, url)] if spec.overlay else []
-            )
+            settings = []
+            for flag, value in (("--mcp-config", spec.mcp_config), ("--settings", spec.overlay)):
+                settings += [flag, value.replace(SIDECAR_URL, url)] if value else []
             token = {TOKEN_VARIABLE: spec.token} if spec.hooks_need_token else {}
             return [spec.executable, *settings, *spec.args], self._env | token
 

@@ -24,6 +24,8 @@ class Kind(IntEnum):
     SETUP_END = 4
     EXIT = 5
     CONNECTION = 6
+    QUEUE_CALL = 7  # An MCP message. Its sender waits, as for a held hook.
+    STATUS_LINE = 8
 
 
 class Record(NamedTuple):
@@ -92,4 +94,11 @@ class Allow(Struct, tag="allow"):
     hosts: list[str]
 
 
-Order = Stored | Respond | Allow
+class Approval(Struct, tag="approval"):
+    """Whether the steps are approved, as the records up to ``up_to`` leave them."""
+
+    approved: bool
+    up_to: int
+
+
+Order = Stored | Respond | Allow | Approval

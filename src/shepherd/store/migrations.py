@@ -47,6 +47,55 @@ MIGRATIONS = (
         device_id TEXT REFERENCES devices ON DELETE CASCADE,
         record BLOB NOT NULL
     );
+    CREATE TABLE tasks (
+        id TEXT PRIMARY KEY,
+        record BLOB NOT NULL,
+        prompt TEXT NOT NULL
+    );
+    CREATE TABLE facts (
+        name TEXT PRIMARY KEY,
+        value BLOB NOT NULL
+    );
+    CREATE TABLE usage_files (
+        session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+        name TEXT NOT NULL,
+        offset INTEGER NOT NULL,
+        PRIMARY KEY (session_id, name)
+    );
+    CREATE TABLE usage_messages (
+        id TEXT PRIMARY KEY, session_id TEXT, agent_id TEXT, model TEXT, day TEXT, long INT,
+        input INT, output INT, cache_read INT, cache_write INT, cache_write_1h INT
+    ) WITHOUT ROWID;
+    -- Kept up by the triggers, so that a total costs the same however long the transcript is.
+    CREATE TABLE usage_sums (
+        session_id TEXT REFERENCES sessions ON DELETE CASCADE,
+        agent_id TEXT, model TEXT, day TEXT, long INT, messages INT,
+        input INT, output INT, cache_read INT, cache_write INT, cache_write_1h INT,
+        PRIMARY KEY (session_id, agent_id, model, day, long)
+    ) WITHOUT ROWID;
+    CREATE INDEX usage_sums_by_day ON usage_sums (day);
+    CREATE TRIGGER usage_added AFTER INSERT ON usage_messages BEGIN
+        INSERT INTO usage_sums VALUES (
+            new.session_id, new.agent_id, new.model, new.day, new.long, 1,
+            new.input, new.output, new.cache_read, new.cache_write, new.cache_write_1h
+        ) ON CONFLICT (session_id, agent_id, model, day, long) DO UPDATE SET
+            messages = messages + 1,
+            input = input + new.input,
+            output = output + new.output,
+            cache_read = cache_read + new.cache_read,
+            cache_write = cache_write + new.cache_write,
+            cache_write_1h = cache_write_1h + new.cache_write_1h;
+    END;
+    CREATE TRIGGER usage_grown AFTER UPDATE ON usage_messages BEGIN
+        UPDATE usage_sums SET
+            input = input + new.input - old.input,
+            output = output + new.output - old.output,
+            cache_read = cache_read + new.cache_read - old.cache_read,
+            cache_write = cache_write + new.cache_write - old.cache_write,
+            cache_write_1h = cache_write_1h + new.cache_write_1h - old.cache_write_1h
+        WHERE (session_id, agent_id, model, day, long)
+            = (old.session_id, old.agent_id, old.model, old.day, old.long);
+    END;
     CREATE TABLE consents (
         repo_path TEXT NOT NULL,
         asks BLOB NOT NULL,

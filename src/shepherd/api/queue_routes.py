@@ -1,0 +1,50 @@
+"""The build queue. All but approval is open to the session's own agent, on the ingress too."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import JSONResponse
+
+from shepherd.api.context import TheCore, TheSession
+from shepherd.claude import queue_tools
+from shepherd.domain import shapes
+from shepherd.services import bodies
+
+router = APIRouter(prefix="/api/sessions/{id}")
+
+
+@router.get("/queue")
+async def get_queue(session: TheSession) -> shapes.Queue:
+    return session.queue.shape(session.id)
+
+
+@router.put("/queue")
+async def write_queue(core: TheCore, session: TheSession, body: bodies.Steps) -> shapes.Queue:
+    core.queues.write(session, body.steps)
+    await core.db.committed()
+    return session.queue.shape(session.id)
+
+
+@router.post("/queue/steps/{stepId}")
+async def set_step_status(
+    core: TheCore, session: TheSession, stepId: str, body: bodies.StepChange
+) -> shapes.Queue:
+    core.queues.set_status(session, stepId, body.status)
+    await core.db.committed()
+    return session.queue.shape(session.id)
+
+
+@router.post("/queue/approve")
+async def approve_queue(
+    core: TheCore, session: TheSession, body: bodies.Approval | None = None
+) -> shapes.Queue:
+    core.queues.approve(session, body.revision if body else None)
+    await core.db.committed()
+    return session.queue.shape(session.id)
+
+
+@router.post("/mcp", responses={202: {"description": "A notification was taken"}})
+async def mcp(core: TheCore, session: TheSession, request: Request) -> Response:
+    reply = queue_tools.read(await request.body())
+    if isinstance(reply, queue_tools.ToolCall):
+        reply = core.queues.call(session, reply)
+        await core.db.committed()
+    return Response(status_code=202) if reply is None else JSONResponse(reply)

@@ -1,0 +1,174 @@
+"""`shepherd backlog`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shepherd.cli import arguments as given
+from shepherd.cli.arguments import AsJson, FromFile, Words, given_text
+from shepherd.cli.connection import connect
+from shepherd.cli.output import say, say_json, say_table
+from shepherd.domain import shapes
+from shepherd.domain.errors import NotFound
+
+if TYPE_CHECKING:
+    from shepherd.client import Client
+
+app = typer.Typer(name="backlog")
+
+TaskId = Annotated[str, typer.Argument(metavar="TASK", help="The start of a task's id.")]
+MaybeTaskId = Annotated[
+    str | None, typer.Argument(metavar="[TASK]", help="Default: the whole backlog.")
+]
+After = Annotated[list[str] | None, typer.Option(help="A task to wait for and start from.")]
+Priority = Annotated[int | None, typer.Option(help="Higher starts first. Default: 0.")]
+
+_ORDER = {"failed": 0, "running": 1, "waiting": 2, "held": 2, "done": 3, "cancelled": 3}
+
+
+@app.callback(invoke_without_command=True)
+def backlog(context: typer.Context, as_json: AsJson = False) -> None:
+    """Queue tasks, which start a few at a time in dependency order."""
+    if context.invoked_subcommand is None:
+        ls(as_json)
+
+
+@app.command()
+def ls(as_json: AsJson = False) -> None:
+    """List the tasks, and why any is held or has failed."""
+    client = connect()
+    tasks, status = client.tasks(), client.backlog_status()
+    if as_json:
+        say_json(tasks)
+        return
+    _say_tasks(sorted(tasks, key=lambda task: _ORDER[task["state"]]))
+    halt = "The backlog is paused." if status["paused"] else status["hold"] or ""
+    say(f"\n{status['running']} of {status['maxAgents']} slots are in use. {halt}".rstrip())
+
+
+@app.command()
+def add(
+    prompt: Words = None,
+    file: FromFile = None,
+    after: After = None,
+    priority: Priority = None,
+    in_order: Annotated[
+        bool, typer.Option("--in-order", help="Each item waits for the last.")
+    ] = False,
+    one: Annotated[bool, typer.Option("--one", help="Make one task, even of a list.")] = False,
+    repo: given.Repo = Path(),
+    base: given.Base = None,
+    name: given.Name = None,
+    model: given.Model = None,
+    effort: given.Effort = None,
+    permission_mode: given.PermissionMode = None,
+    profile: given.Profile = None,
+    allow_host: given.AllowHost = None,
+    build_queue: given.BuildQueue = None,
+    keep_going: given.KeepGoing = None,
+    budget: given.Budget = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add a task, or one for each unticked item of a Markdown checklist."""
+    text, client = given_text(prompt, file), connect()
+    fields = {
+        "after": _ids(client, after or []), "priority": priority, "baseBranch": base, "name": name,
+        "model": model, "effort": effort, "permissionMode": permission_mode,
+        "sandboxProfile": profile, "allowedHosts": allow_host, "buildQueueEnabled": build_queue,
+        "keepGoing": keep_going, "budgetUsd": budget,
+    }  # fmt: skip
+    added: shapes.AddedTasks
+    if one:
+        added = {"tasks": [client.add_task(repo, text, **fields)], "skipped": []}
+    else:
+        added = client.add_checklist(repo, text, inOrder=in_order, **fields)
+    if as_json:
+        say_json(added["tasks"])
+        return
+    _say_tasks(added["tasks"])
+    for line in added["skipped"]:
+        say(f"Left out, since it is no item of the list: {line}")
+
+
+@app.command()
+def change(
+    task: TaskId,
+    after: After = None,
+    no_after: Annotated[bool, typer.Option("--no-after", help="Wait for nothing.")] = False,
+    priority: Priority = None,
+    before: Annotated[str | None, typer.Option(help="Move it in front of this task.")] = None,
+    prompt: Annotated[str | None, typer.Option(help="A new prompt.")] = None,
+) -> None:
+    """Reorder a task that has not started, or change its prompt or what it waits for."""
+    client = connect()
+    changed = client.change_task(
+        _ids(client, [task])[0],
+        after=[] if no_after else after and _ids(client, after),
+        priority=priority,
+        before=before and _ids(client, [before])[0],
+        prompt=prompt,
+    )
+    _say_tasks([changed])
+
+
+@app.command()
+def pause(task: MaybeTaskId = None) -> None:
+    """Start nothing new, or hold one task. Running agents go on."""
+    _set_paused(task, paused=True)
+
+
+@app.command()
+def resume(task: MaybeTaskId = None) -> None:
+    """End a pause."""
+    _set_paused(task, paused=False)
+
+
+@app.command()
+def cancel(task: TaskId) -> None:
+    """Cancel a task. If it runs, its session is archived."""
+    client = connect()
+    _say_tasks([client.cancel_task(_ids(client, [task])[0])])
+
+
+@app.command()
+def retry(task: TaskId) -> None:
+    """Queue a failed or cancelled task again, for a new session."""
+    client = connect()
+    _say_tasks([client.retry_task(_ids(client, [task])[0])])
+
+
+def _set_paused(task: str | None, *, paused: bool) -> None:
+    client = connect()
+    if task is None:
+        client.pause_backlog(paused=paused)
+        say(f"The backlog is {'paused' if paused else 'going on'}.")
+    else:
+        _say_tasks([client.change_task(_ids(client, [task])[0], paused=paused)])
+
+
+def _ids(client: "Client", starts: list[str]) -> list[str]:
+    known, found = [task["id"] for task in client.tasks()] if starts else [], []
+    for start in (part for each in starts for part in each.split(",")):
+        fitting = [task_id for task_id in known if start and task_id.startswith(start)]
+        if len(fitting) != 1:
+            raise NotFound(
+                f"`{start}` starts the ids of {len(fitting)} tasks. See `shepherd backlog`."
+            )
+        found += fitting
+    return found
+
+
+def _say_tasks(tasks: list[shapes.Task]) -> None:
+    rows = [
+        (
+            (task["id"][:8], "dim"),
+            task["state"],
+            str(task["priority"]),
+            " ".join(other[:8] for other in task["after"]),
+            ((task["sessionId"] or "")[:8], "dim"),
+            task["title"] + (f" [{task['note']}]" if task["note"] else ""),
+        )
+        for task in tasks
+    ]
+    say_table(("ID", "STATE", "PRIORITY", "AFTER", "SESSION", "TASK"), rows)

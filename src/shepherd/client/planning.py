@@ -1,0 +1,69 @@
+"""The client's methods for build queues, the backlog and usage."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, cast
+from urllib.parse import quote
+
+from shepherd.client.connection import Connection, session_path, whole_path
+from shepherd.domain import shapes
+
+
+class Planning(Connection):
+    """``fields`` are those of the route's body, under their names there."""
+
+    def queue(self, session_id: str) -> shapes.Queue:
+        return cast(shapes.Queue, self.call("GET", session_path(session_id, "/queue")))
+
+    def write_queue(self, session_id: str, steps: Sequence[shapes.Json]) -> shapes.Queue:
+        path = session_path(session_id, "/queue")
+        return cast(shapes.Queue, self.call("PUT", path, {"steps": list(steps)}))
+
+    def set_step(self, session_id: str, step_id: str, status: shapes.StepStatus) -> shapes.Queue:
+        path = session_path(session_id, f"/queue/steps/{quote(step_id, safe='')}")
+        return cast(shapes.Queue, self.call("POST", path, {"status": status}))
+
+    def approve_queue(self, session_id: str, revision: int | None = None) -> shapes.Queue:
+        """With ``revision``, it is refused if the steps have changed since."""
+        path = session_path(session_id, "/queue/approve")
+        return cast(shapes.Queue, self.call("POST", path, {"revision": revision}))
+
+    def tasks(self) -> list[shapes.Task]:
+        return cast(list[shapes.Task], self.call("GET", "/api/backlog"))
+
+    def task(self, task_id: str) -> shapes.WholeTask:
+        return cast(shapes.WholeTask, self.call("GET", _task_path(task_id)))
+
+    def add_task(self, repo_path: str | Path, prompt: str, **fields: Any) -> shapes.Task:
+        body = {"repoPath": whole_path(repo_path), "prompt": prompt, **fields}
+        return cast(shapes.Task, self.call("POST", "/api/backlog", body))
+
+    def add_checklist(self, repo_path: str | Path, text: str, **fields: Any) -> shapes.AddedTasks:
+        body = {"repoPath": whole_path(repo_path), "text": text, **fields}
+        return cast(shapes.AddedTasks, self.call("POST", "/api/backlog/checklist", body))
+
+    def change_task(self, task_id: str, **fields: Any) -> shapes.Task:
+        return cast(shapes.Task, self.call("PATCH", _task_path(task_id), fields))
+
+    def cancel_task(self, task_id: str) -> shapes.Task:
+        return cast(shapes.Task, self.call("DELETE", _task_path(task_id)))
+
+    def retry_task(self, task_id: str) -> shapes.Task:
+        return cast(shapes.Task, self.call("POST", f"{_task_path(task_id)}/retry"))
+
+    def backlog_status(self) -> shapes.BacklogStatus:
+        return cast(shapes.BacklogStatus, self.call("GET", "/api/backlog/status"))
+
+    def pause_backlog(self, *, paused: bool = True) -> shapes.BacklogStatus:
+        path = f"/api/backlog/{'pause' if paused else 'resume'}"
+        return cast(shapes.BacklogStatus, self.call("POST", path))
+
+    def usage(self, days: int = 30) -> shapes.Usage:
+        return cast(shapes.Usage, self.call("GET", "/api/usage", days=days))
+
+    def session_usage(self, session_id: str) -> shapes.SessionUsage:
+        return cast(shapes.SessionUsage, self.call("GET", session_path(session_id, "/usage")))
+
+
+def _task_path(task_id: str) -> str:
+    return f"/api/backlog/{quote(task_id, safe='')}"

@@ -1,0 +1,110 @@
+"""A session's build queue: the steps that its agent plans, and whether they are approved."""
+
+from itertools import count
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from shepherd.domain import shapes
+from shepherd.domain.errors import BadInput, NotFound, WrongState
+
+MAX_STEPS = 100
+MAX_TITLE_CHARS = 200
+MAX_DETAIL_CHARS = 4_000
+INVALID = "invalid build steps"
+
+
+class BuildStep(Struct, frozen=True, kw_only=True):
+    id: str
+    title: str
+    detail: str = ""
+    status: shapes.StepStatus = "pending"
+
+
+class _Written(Struct, kw_only=True):
+    id: Annotated[str, Meta(pattern=r"\A[^/\s]{1,100}\Z")] | int | None = None
+    title: Annotated[str, Meta(max_length=MAX_TITLE_CHARS, pattern=r"\S")]
+    detail: Annotated[str, Meta(max_length=MAX_DETAIL_CHARS)] | None = None
+    status: shapes.StepStatus | None = None
+
+
+class BuildQueue(Struct, frozen=True, kw_only=True):
+    steps: tuple[BuildStep, ...] = ()
+    approved: bool = False
+    revision: int = 0  # Counts the writes that added or changed steps.
+
+    @property
+    def left(self) -> list[BuildStep]:
+        return [step for step in self.steps if step.status in ("pending", "active")]
+
+    def shape(self, session_id: str) -> shapes.Queue:
+        steps: list[shapes.Step] = [
+            {"id": s.id, "title": s.title, "detail": s.detail, "status": s.status, "position": n}
+            for n, s in enumerate(self.steps)
+        ]
+        return {
+            "sessionId": session_id,
+            "approved": self.approved,
+            "revision": self.revision,
+            "steps": steps,
+        }
+
+    def progress(self) -> shapes.QueueProgress:
+        current = min(self.left, key=lambda step: step.status != "active", default=None)
+        return {
+            "approved": self.approved,
+            "done": len(self.steps) - len(self.left),
+            "total": len(self.steps),
+            "current": current.title if current else None,
+        }
+
+
+def rewrite(queue: BuildQueue, given: Any) -> BuildQueue:
+    """Replace all steps. Adding or changing one ends the approval; moving or dropping does not."""
+    try:
+        written = msgspec.convert(given, Annotated[list[_Written], Meta(max_length=MAX_STEPS)])
+        msgspec.json.encode(written)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise BadInput(
+            INVALID,
+            f"{error}. Give up to {MAX_STEPS} steps, each with a title of up to {MAX_TITLE_CHARS} "
+            f"characters and a detail of up to {MAX_DETAIL_CHARS}.",
+        ) from None
+    named = [str(step.id) for step in written if step.id is not None]
+    if repeated := next((key for key in named if named.count(key) > 1), None):
+        raise BadInput(INVALID, f"Two steps have the id `{repeated}`. Give each its own.")
+
+    old, taken = {step.id: step for step in queue.steps}, set(named)
+    fresh_ids = (str(number) for number in count(1) if str(number) not in {*old, *taken})
+    steps = []
+    for step in written:
+        words = (step.title.strip(), step.detail or "")
+        twins = (s.id for s in queue.steps if (s.title, s.detail) == words and s.id not in taken)
+        key = str(step.id) if step.id is not None else next(twins, None) or next(fresh_ids)
+        taken.add(key)
+        status = step.status or (old[key].status if key in old else "pending")
+        steps.append(BuildStep(id=key, title=words[0], detail=words[1], status=status))
+    if all(s.id in old and replace(old[s.id], status=s.status) == s for s in steps):
+        return replace(queue, steps=tuple(steps))
+    return BuildQueue(steps=tuple(steps), approved=False, revision=queue.revision + 1)
+
+
+def set_status(queue: BuildQueue, step_id: Any, given: Any) -> BuildQueue:
+    """Starting or finishing a step also finishes the pending ones before it."""
+    try:
+        status: shapes.StepStatus = msgspec.convert(given, shapes.StepStatus)
+    except (msgspec.ValidationError, UnicodeError):
+        raise BadInput("`status` must be pending, active, done or skipped.") from None
+    ids = [step.id for step in queue.steps]
+    if not queue.approved:
+        raise WrongState("The steps are not approved yet. Wait for the user to approve them.")
+    if str(step_id) not in ids:
+        raise NotFound(f"There is no step `{str(step_id)[:100]}`. The ids are: {', '.join(ids)}.")
+    steps, position = list(queue.steps), ids.index(str(step_id))
+    for earlier in range(position if status in ("active", "done") else 0):
+        if steps[earlier].status == "pending":
+            steps[earlier] = replace(steps[earlier], status="done")
+    steps[position] = replace(steps[position], status=status)
+    return replace(queue, steps=tuple(steps))

@@ -1,0 +1,54 @@
+"""What tokens cost, in US dollars for a million."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+PRICES_DATED = "2026-12-25"
+LONG_PROMPT_TOKENS = 100_000
+
+
+class Price(NamedTuple):
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float  # Kept for five minutes.
+    cache_write_1h: float
+    long_prompt_factor: float = 1  # For a message whose prompt is over LONG_PROMPT_TOKENS.
+
+
+class Tokens(NamedTuple):
+    input: int
+    output: int
+    cache_read: int
+    cache_write: int
+    cache_write_1h: int
+
+
+def usual_price(
+    input: float, output: float, cache_read: float | None = None, long_prompt_factor: float = 1
+) -> Price:
+    """Cache prices follow from that of input, unless a model has its own for reads."""
+    read = input / 10 if cache_read is None else cache_read
+    return Price(input, output, read, input * 1.25, input * 2, long_prompt_factor)
+
+
+# As Claude Code 2.1.358 charges them in its own `total_cost_usd`.
+PRICES: dict[str, Price] = {
+    # TABLE
+}
+
+# A release date or a provider's wrapping does not change the price. Another version number does.
+_NAME = re.compile(r"(?:[\w.]+\.)?(claude-[a-z0-9-]+?)(?:[-@]\d{8})?(?:-v\d+(?::\d+)?)?(?:\[1m\])?")
+
+
+def cost_usd(
+    prices: Mapping[str, Price], model: str, tokens: Tokens, *, long: bool
+) -> float | None:
+    """Return None for a model with no price."""
+    plain = _NAME.fullmatch(model)
+    price = prices.get(model) or (prices.get(plain[1]) if plain else None)
+    if price is None:
+        return None
+    cost = sum(count * each for count, each in zip(tokens, price, strict=False)) / 1_000_000
+    return cost * price.long_prompt_factor if long else cost

@@ -1,0 +1,115 @@
+"""The backlog's tasks, and the rules of their order. A task is stored as JSON."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
+
+from msgspec import Struct
+
+from shepherd.domain import shapes
+from shepherd.domain.errors import BadInput
+
+
+class Task(Struct, kw_only=True):
+    id: str
+    title: str
+    repo_path: str
+    base_branch: str
+    session_fields: shapes.Json  # The rest of its new session, but for the prompt.
+    position: float
+    created_at: int
+    updated_at: int
+    after: list[str] = []
+    priority: int = 0
+    paused: bool = False
+    repo_limit: int | None = None  # From the repo's own file.
+    state: shapes.TaskState = "waiting"
+    note: str | None = None
+    session_id: str | None = None  # Chosen before the session is made, so it is made only once.
+    work: str | None = None  # Once done: the commit that those who wait for it start from.
+
+    @property
+    def unstarted(self) -> bool:
+        return self.state in ("waiting", "held")
+
+    def shape(self) -> shapes.Task:
+        return {
+            "id": self.id,
+            "title": self.title,
+            "repoPath": self.repo_path,
+            "baseBranch": self.base_branch,
+            "sandboxProfile": self.session_fields.get("sandbox_profile"),
+            "state": self.state,
+            "note": self.note,
+            "sessionId": self.session_id,
+            "after": self.after,
+            "priority": self.priority,
+            "position": self.position,
+            "paused": self.paused,
+            "createdAt": self.created_at,
+            "updatedAt": self.updated_at,
+        }
+
+
+def in_order(tasks: Iterable[Task]) -> list[Task]:
+    return sorted(tasks, key=lambda task: (-task.priority, task.position))
+
+
+def check_dependencies(tasks: Mapping[str, Task], changed: Iterable[Task]) -> None:
+    """Raise BadInput if these new or changed tasks would wait for nothing known, or in a circle."""
+    everyone = {**tasks, **{task.id: task for task in changed}}
+    for task in changed:
+        for other in task.after:
+            if other not in everyone:
+                raise BadInput(f"There is no task `{other}` to wait for. See `shepherd backlog`.")
+    try:
+        TopologicalSorter(
+            {key: task.after for key, task in everyone.items() if task.after}
+        ).prepare()
+    except CycleError as error:
+        circle = " → ".join(f"{everyone[key].title} ({key[:8]})" for key in error.args[1][::-1])
+        raise BadInput(f"That makes a dependency cycle: {circle}. Take one wait out.") from None
+
+
+def holds(tasks: Mapping[str, Task]) -> dict[str, str]:
+    """Say why each unstarted task is held, if it is: by a pause or failure, its own or upstream."""
+    waiting_for: dict[str, list[Task]] = {}
+    for task in tasks.values():
+        for other in task.after if task.unstarted else ():
+            waiting_for.setdefault(other, []).append(task)
+    reasons = {
+        task.id: "It is paused." for task in tasks.values() if task.unstarted and task.paused
+    }
+    for source in tasks.values():
+        paused = source.unstarted and source.paused
+        if source.id in waiting_for and (paused or source.state in ("failed", "cancelled")):
+            fate = (
+                "is paused" if paused else "failed" if source.state == "failed" else "was cancelled"
+            )
+            reason = f'It waits for "{source.title}" ({source.id[:8]}), which {fate}.'
+            reached = list(waiting_for[source.id])
+            for task in reached:
+                if task.id not in reasons:
+                    reasons[task.id] = reason
+                    reached += waiting_for.get(task.id, ())
+    return reasons
+
+
+def next_to_start(
+    tasks: Mapping[str, Task],
+    running_in: Counter[str],
+    max_agents: int,
+    repo_limit: Callable[[Task], int | None],
+) -> list[Task]:
+    """Choose what fills the free slots. ``running_in`` counts the agents in each repo."""
+    running_in, chosen = running_in.copy(), list[Task]()
+    if running_in.total() >= max_agents:
+        return chosen
+    for task in in_order(task for task in tasks.values() if task.state == "waiting"):
+        ready = all(tasks[other].state == "done" for other in task.after)
+        if ready and running_in[task.repo_path] < (repo_limit(task) or max_agents):
+            chosen.append(task)
+            running_in[task.repo_path] += 1
+            if running_in.total() >= max_agents:
+                break
+    return chosen

@@ -1,0 +1,210 @@
+"""Starts the backlog's tasks as slots come free, and follows each to its end."""
+
+import asyncio
+import logging
+import os
+import uuid
+from collections import Counter
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from shepherd.domain import shapes
+from shepherd.domain import tasks as rules
+from shepherd.domain.errors import ShepherdError, StorageFailed
+from shepherd.domain.names import first_free
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.tasks import Task
+from shepherd.services.backlog import Backlog
+from shepherd.services.bodies import NewSession
+from shepherd.services.repos import Repos
+from shepherd.services.sessions import Origin, Sessions
+from shepherd.services.supervisor import Supervisor
+from shepherd.settings import Settings
+from shepherd.tools import combining, git
+
+log = logging.getLogger(__name__)
+
+_LOOK_AGAIN_S = 1  # Holds end by the clock, and nothing announces that.
+_MEMORY_FOR_EACH_AGENT = 2 * 1024**3
+
+
+class Scheduler:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        backlog: Backlog,
+        sessions: Sessions,
+        repos: Repos,
+        settings: Settings,
+        why_hold: Callable[[], str | None],
+    ) -> None:
+        self._supervisor, self._backlog, self._sessions = supervisor, backlog, sessions
+        self._repos, self._settings, self._why_hold = repos, settings, why_hold
+        memory_allows = psutil.virtual_memory().total // _MEMORY_FOR_EACH_AGENT
+        self.max_agents = settings.max_agents or max(min(os.cpu_count() or 1, memory_allows), 1)
+        self._busy: dict[str, asyncio.Task[None]] = {}  # Tasks being started or wound up.
+        self._announced: shapes.BacklogStatus | None = None
+        self._resumed: set[str] = set()
+        self._finished_at: dict[str, int] = {}  # So that a finish that fails is not tried for ever.
+        for event in ("session:status", "session:message", "request:closed", "queue:update"):
+            supervisor.stream.listen(event, lambda _: backlog.wake.set())
+
+    def status(self) -> shapes.BacklogStatus:
+        return {
+            "paused": self._backlog.paused,
+            "hold": self._why_hold(),
+            "running": self._running_in().total(),
+            "maxAgents": self.max_agents,
+        }
+
+    async def run(self) -> None:
+        wake = self._backlog.wake
+        wake.set()
+        try:
+            while True:
+                try:
+                    if wake.is_set() or (self._announced and self._announced["hold"]):
+                        wake.clear()
+                        self._pass()
+                except Exception:
+                    log.exception("Could not go through the backlog")
+                await asyncio.sleep(0.02)  # A burst of changes shares a pass.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(wake.wait(), _LOOK_AGAIN_S)
+        finally:
+            for work in self._busy.values():
+                work.cancel()
+
+    def _pass(self) -> None:
+        backlog = self._backlog
+        for task in backlog.tasks.values():
+            if (
+                task.session_id
+                and task.state in ("running", "failed")
+                and task.id not in self._busy
+            ):
+                self._follow(task, self._supervisor.sessions.get(task.session_id))
+        if backlog.changed:
+            backlog.settle_holds()
+        if not backlog.paused and not self._why_hold():
+            own_limit = cache(lambda repo: self._repos.own_config(Path(repo)).max_agents)
+            chosen = rules.next_to_start(
+                backlog.tasks,
+                self._running_in(),
+                self.max_agents,
+                lambda t: (
+                    own_limit(t.repo_path) or t.repo_limit or self._settings.max_agents_per_repo
+                ),
+            )
+            for task in (task for task in chosen if task.id not in self._busy):
+                backlog.update(task, state="running", session_id=str(uuid.uuid4()))
+                self._work_on(task, self._start(task))
+        status, changed = self.status(), [task.shape() for task in backlog.changed.values()]
+        if changed or (backlog.tasks and status != self._announced):
+            self._supervisor.stream.publish("backlog:update", {"tasks": changed, "status": status})
+        self._announced, backlog.changed = status, {}
+
+    def _running_in(self) -> Counter[str]:
+        """Count the running tasks, and the working agents that the user started, in each repo."""
+        tasks = [task for task in self._backlog.tasks.values() if task.state == "running"]
+        theirs = {task.session_id for task in tasks}
+        others = (s for s in self._supervisor.sessions.values() if s.on_host and s.id not in theirs)
+        by_hand = (
+            s.workspace.repo_path for s in others if s.workspace and s.state.status[0] == "running"
+        )
+        return Counter([*(task.repo_path for task in tasks), *by_hand])
+
+    def _follow(self, task: Task, session: SessionRecord | None) -> None:
+        backlog = self._backlog
+        if session is None:
+            if task.state == "running":  # A crash came before its session was made.
+                backlog.update(task, state="waiting", session_id=None)
+            return
+        state, reason = session.state, session.state.status[1]
+        if reason == "lost" and not state.prompted and session.id not in self._resumed:
+            self._resumed.add(session.id)  # A crash came before its agent took the prompt.
+            self._work_on(task, self._sessions.resume(session))
+        elif reason == "finished" and not self._has_more_to_do(session):
+            if self._finished_at.get(task.id) != state.phase_at:
+                self._finished_at[task.id] = state.phase_at
+                self._work_on(task, self._finish(task, session))
+        elif reason in ("error", "exited", "lost", "archived"):
+            if task.state == "running":
+                note = f"Its agent is {'/'.join(state.status)}. {state.activity or ''}".strip()
+                backlog.update(task, state="failed", note=note)
+        elif task.state == "failed" and state.status[0] == "running":  # The user has revived it.
+            backlog.update(task, state="running", note=None)
+
+    def _has_more_to_do(self, session: SessionRecord) -> bool:
+        return bool(session.queue.left or self._supervisor.queued_messages.get(session.id))
+
+    def _work_on(self, task: Task, work: Coroutine[Any, Any, None]) -> None:
+        async def guarded() -> None:
+            try:
+                await work
+            except StorageFailed:
+                self._finished_at.pop(task.id, None)
+                await asyncio.sleep(_LOOK_AGAIN_S)
+            except Exception as error:
+                if not isinstance(error, ShepherdError):
+                    log.exception("Task %s failed", task.id)
+                if task.state == "running":
+                    made = task.session_id in self._supervisor.sessions
+                    session_id = task.session_id if made else None
+                    self._backlog.update(
+                        task, state="failed", note=str(error), session_id=session_id
+                    )
+            finally:
+                del self._busy[task.id]
+                self._backlog.wake.set()
+
+        self._busy[task.id] = asyncio.create_task(guarded())
+
+    async def _start(self, task: Task) -> None:
+        await self._supervisor.db.committed()
+        assert task.session_id is not None
+        earlier = [self._backlog.tasks[key] for key in task.after]
+        works = [
+            await self._work_of(other) for other in earlier if other.repo_path == task.repo_path
+        ]
+        start = await combining.merged(Path(task.repo_path), works) if works else None
+        fields = {
+            "repo_path": task.repo_path,
+            "base_branch": task.base_branch,
+            **task.session_fields,
+        }
+        if "name" in fields:
+            fields["name"] = first_free(fields["name"], self._sessions.name_is_taken)
+        new = NewSession(**fields, prompt=self._backlog.with_prompt(task)["prompt"])
+        session = await self._sessions.create(new, Origin(task.session_id, task.id, start))
+        if task.state == "cancelled":
+            await self._backlog.stop_agent(session)
+
+    async def _work_of(self, task: Task) -> str:
+        """Return a done task's work, with whatever its agent has added and finished since."""
+        session = self._supervisor.sessions.get(task.session_id or "")
+        if (
+            session
+            and session.state.status[1] == "finished"
+            and session.state.phase_at > task.updated_at
+        ):
+            await self._finish(task, session)
+        assert task.work is not None
+        return task.work
+
+    async def _finish(self, task: Task, session: SessionRecord) -> None:
+        await self._sessions.snapshot(session)
+        assert session.snapshot is not None
+        repo = Path(task.repo_path)
+        work = await combining.as_commit(repo, session.snapshot, task.title)
+        await git.git(repo, "update-ref", f"refs/shepherd/tasks/{task.id}", work)
+        if task.session_id == session.id and task.state != "cancelled":
+            self._backlog.update(task, state="done", note=None, work=work)
+            await self._supervisor.db.committed()
+            if self._settings.backlog_archives_done:
+                await self._backlog.stop_agent(session)
