@@ -27,6 +27,14 @@ def claude():
     return pinned_claude.install(ROOT / ".tools" / f"claude-code-{TESTED_VERSION}")
 
 
+def ccusage():
+    folder = ROOT / ".tools" / "ccusage-20.0.24"
+    if not (program := folder / "node_modules/.bin/ccusage").exists():
+        install = ["npm", "install", "--silent", "--prefix", folder, folder.name.replace("-", "@")]
+        subprocess.run(install, check=True)
+    return program
+
+
 def eventually(probe, equals=ANYTHING, timeout_s=60):
     """Poll until the probe is true or gives the value, and fail with the last that it gave."""
     deadline = time.monotonic() + timeout_s
@@ -242,3 +250,4 @@ class Shepherd(Stage):
 
 if __name__ == "__main__":
     claude()
+    ccusage()

@@ -40,22 +40,27 @@ def sign_in(shepherd, **headers):
 
 
 def test_every_route_but_health_and_sign_in_needs_the_operators_token(shepherd):
-    session = shepherd.client.create_external_session()
+    session, other = (shepherd.client.create_external_session() for _ in range(2))
     routes = [
         (method.upper(), path.replace("{id}", session["id"]))
         for path, methods in create_app().openapi()["paths"].items()
         for method in methods
-        if path not in ("/api/health", "/api/sign-in") and (method, path[-5:]) != ("post", "hooks")
+        if path not in ("/api/health", "/api/sign-in")
     ]
     assert len(routes) > 20
     with httpx.Client(base_url=shepherd.client.url, trust_env=False) as http:
-        for token in (None, "", " wrong", f" {session['token']}"):
+        for token in (None, "", " wrong", f" {other['token']}"):
             headers = {} if token is None else {"Authorization": f"Bearer{token}"}
             for method, path in [*routes, ("GET", "/api/openapi.json")]:
                 response = http.request(method, path, headers=headers)
                 assert (response.status_code, response.json()["error"]) == (401, "unauthorized")
             for path in ("/events", f"/pty/{session['id']}"):
                 assert socket_status(shepherd, path, headers) == 401
+        own = {"Authorization": f"Bearer {session['token']}"}
+        opened = [(m, p) for m, p in routes if http.request(m, p, headers=own).status_code != 401]
+        assert sorted(f"{method} {path.split(session['id'])[1]}" for method, path in opened) == [
+            "GET /queue", "POST /hooks", "POST /mcp", "POST /queue/steps/{stepId}", "PUT /queue",
+        ]  # fmt: skip
         assert http.get("/api/health").json() == {"ok": True}
     assert stat.S_IMODE(shepherd.home.token_file.stat().st_mode) == 0o600
 

@@ -23,9 +23,10 @@ def test_looking_around_is_allowed(command):
 @pytest.mark.parametrize(
     "command",
     [
-        "touch x", "echo a > x", "cat <(touch x)", "echo $(touch x)", 'echo "`touch x`"', "ls & touch x",
-        "ls\ntouch x", "find . -delete", "find . -de'l'ete", "find *", "git diff --out=x", "git -c a=b log",
-        "git grep -nOtouch a", "git commit", "rg --pre touch a", "X=1 ls", "./ls", "ls 2>/dev/nullx",
+        "touch x", "echo a > x", "cat <(touch x)", "echo $(touch x)", 'echo "`touch x`"',
+        "ls & touch x", "ls\ntouch x", "find . -delete", "find . -de'l'ete", "find *",
+        "git diff --out=x", "git -c a=b log", "git grep -nOtouch a", "git commit",
+        "rg --pre touch a", "X=1 ls", "./ls", "ls 2>/dev/nullx",
         "ls 2>&1x", "echo {a,b}", "ls " + "x" * 5_000 + "; touch x",
     ],
 )  # fmt: skip

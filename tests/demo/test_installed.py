@@ -55,7 +55,7 @@ def test_the_installed_demo_plays_four_agents_and_cleans_up(tmp_path):
         eventually(lambda: set(reasons().values()), equals={"finished"})
         assert list(Path(state).glob("workspaces/add-tests-*/tests/test_prices.py"))
         page = httpx.get((tmp_path / "opened").read_text().strip(), trust_env=False)
-        assert page.status_code in (200, 404)
+        assert (page.status_code, "<script" in page.text) == (200, True)
     finally:
         demo.send_signal(signal.SIGINT)
         code = demo.wait(60)

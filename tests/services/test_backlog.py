@@ -124,9 +124,8 @@ def test_sandboxed_tasks_hand_on_their_work_but_not_their_policy(stage):
     shepherd.client.answer(shepherd.request_of(session)["id"], "allow")
 
     reaches(shepherd, first="done", second="done")
-    assert shepherd.git(shepherd.repo, "show", f"refs/shepherd/tasks/{second['id']}:seen").split() == [
-        "README.md", "seen", "work",
-    ]  # fmt: skip
+    seen = shepherd.git(shepherd.repo, "show", f"refs/shepherd/tasks/{second['id']}:seen")
+    assert seen.split() == ["README.md", "seen", "work"]
     eventually(shepherd.client.sessions, equals=[])
 
 

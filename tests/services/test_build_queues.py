@@ -62,9 +62,8 @@ def test_a_write_is_refused_before_approval_and_succeeds_after_it(shepherd, prof
     )
 
     assert files(session) == []
-    assert [e["toolName"] for e in shepherd.events(session, "PostToolUse") if e["toolName"] != "Agent"] == [
-        "Bash", "mcp__shepherd__queue_write",
-    ]  # fmt: skip
+    ran = [event["toolName"] for event in shepherd.events(session, "PostToolUse")]
+    assert ran == ["Bash", "mcp__shepherd__queue_write", "Agent"]
     assert shepherd.model_heard("This session has a build queue")
     assert shepherd.model_heard("The steps are not approved yet")
     request = shepherd.request_of(session)

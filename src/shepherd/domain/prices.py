@@ -35,7 +35,25 @@ def usual_price(
 
 # As Claude Code 2.1.358 charges them in its own `total_cost_usd`.
 PRICES: dict[str, Price] = {
-    # TABLE
+    "claude-fable-5": usual_price(10, 50),
+    "claude-fable-5-1": usual_price(10, 50, cache_read=0.25),
+    "claude-fable-5-2": usual_price(8, 40, cache_read=0.2),
+    "claude-haiku-4-5": usual_price(1, 5),
+    "claude-haiku-5-5": usual_price(0.1, 0.5, long_prompt_factor=5),
+    "claude-opus-4": usual_price(15, 75),
+    "claude-opus-4-5": usual_price(5, 25),
+    "claude-opus-4-6": usual_price(5, 25),
+    "claude-opus-4-7": usual_price(5, 25),
+    "claude-opus-4-8": usual_price(5, 25),
+    "claude-opus-5": usual_price(5, 25),
+    "claude-opus-5-5": usual_price(4, 20, cache_read=0.2),
+    "claude-opus-5-6": usual_price(4, 20, cache_read=0.2),
+    "claude-sonnet-4": usual_price(3, 15),
+    "claude-sonnet-4-5": usual_price(3, 15),
+    "claude-sonnet-4-6": usual_price(3, 15),
+    "claude-sonnet-5": usual_price(2, 10),
+    "claude-sonnet-5-5": usual_price(2, 10, cache_read=0.1),
+    "claude-sonnet-5-6": usual_price(2, 10, cache_read=0.1),
 }
 
 # A release date or a provider's wrapping does not change the price. Another version number does.
