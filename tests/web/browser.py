@@ -1,0 +1,79 @@
+"""A real Chromium on a real Shepherd, for the tests, the benchmark and the screenshots."""
+
+import os
+import shutil
+import sys
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+from tests.harness import ROOT
+
+PATIENCE_MS = 60_000
+SIZES = {
+    "desk": {"viewport": {"width": 1360, "height": 820}},
+    "phone": {"viewport": {"width": 390, "height": 780}, "is_mobile": True, "has_touch": True},
+}
+_NAMES = (
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+)
+
+expect.set_options(timeout=PATIENCE_MS)
+
+
+def executable():
+    for name in filter(None, (os.environ.get("CHROMIUM"), *_NAMES)):
+        if found := shutil.which(name):
+            return found
+    sys.exit("Chromium is missing. Install it (`sudo apt install chromium`) or set CHROMIUM.")
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=executable(), args=["--disable-gpu", "--disable-quic"]
+        )
+        yield browser
+        browser.close()
+
+
+def new_page(browser, client, size="desk", **options):
+    """Return a blank page in a browser profile of its own."""
+    context = browser.new_context(base_url=client.url, **SIZES[size] | options)
+    context.set_default_timeout(PATIENCE_MS)
+    return context.new_page()
+
+
+def sign_in(page, client, path="/"):
+    page.goto(f"{path}#code={client.call('POST', '/api/sign-in/links')['code']}")
+    page.locator("main h1, main .empty").first.wait_for()
+    return page
+
+
+def card(page, name):
+    return page.get_by_role("article", name=f"{name}:")
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def serious_faults(page):
+    """Return what axe-core rates serious or critical on the page as it stands."""
+    if not page.evaluate("'axe' in window"):
+        page.evaluate((ROOT / "web/node_modules/axe-core/axe.min.js").read_text())
+    result = page.evaluate("axe.run({resultTypes: ['violations'], preload: false})")
+    return [
+        f"{violation['id']}: {node['html'][:200]} {node['failureSummary']}"
+        for violation in result["violations"]
+        if violation["impact"] in ("serious", "critical")
+        for node in violation["nodes"]
+    ]
+
+
+if __name__ == "__main__":
+    print(executable())

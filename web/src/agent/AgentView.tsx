@@ -1,0 +1,109 @@
+import type { FunctionComponent } from "preact";
+import { useEffect } from "preact/hooks";
+import { Link } from "wouter-preact";
+import { navigate } from "wouter-preact/use-browser-location";
+import type { Session } from "../api/types";
+import { useCommands } from "../keys/commands";
+import { Cards } from "../needs/Cards";
+import { useTitle } from "../shell/title";
+import { isFocused, isPhone, isVisible, isWide } from "../state/device";
+import { markRead, needs } from "../state/needs";
+import { pathOf, sessions } from "../state/sessions";
+import { viewing } from "../state/stream";
+import { TerminalTab } from "../terminal/TerminalTab";
+import { visible } from "../text/visible";
+import { Contained, Empty } from "../ui/parts";
+import { Conversation } from "./Conversation";
+import { Details } from "./Details";
+import { Header } from "./Header";
+import { Lanes } from "./Lanes";
+import { MessageBox } from "./MessageBox";
+import { Timeline } from "./Timeline";
+
+interface Tab {
+  slug: string;
+  label: string;
+  keys: string;
+  Panel: FunctionComponent<{ session: Session }>;
+  hidden?(session: Session): boolean;
+}
+
+const TABS: Tab[] = [
+  {
+    slug: "terminal",
+    label: "Terminal",
+    keys: "g t",
+    Panel: TerminalTab,
+    hidden: (s) => s.external,
+  },
+  { slug: "conversation", label: "Conversation", keys: "g c", Panel: Conversation },
+  { slug: "timeline", label: "Timeline", keys: "g l", Panel: Timeline },
+  { slug: "subagents", label: "Sub-agents", keys: "g u", Panel: Lanes },
+  { slug: "details", label: "Details", keys: "g d", Panel: Details, hidden: () => isWide.value },
+];
+
+export function AgentView({ id, tab }: { id: string; tab?: string }) {
+  const session = sessions.value.get(id);
+  if (session) return <Agent session={session} slug={tab} />;
+  return (
+    <Empty title="There is no such agent">
+      <Link href="/agents">See all agents</Link>
+    </Empty>
+  );
+}
+
+function Agent({ session, slug }: { session: Session; slug?: string }) {
+  const tabs = TABS.filter((tab) => !tab.hidden?.(session));
+  const usual = session.external ? "timeline" : isPhone.value ? "conversation" : "terminal";
+  const open = (tabs.find((tab) => tab.slug === slug) ??
+    tabs.find((tab) => tab.slug === usual)) as Tab;
+  const hrefOf = (tab: Tab) => `${pathOf(session)}/${tab.slug}`;
+  const cards = <Cards needs={needs.value.filter((need) => need.session.id === session.id)} />;
+
+  useTitle(visible(session.name));
+  useLookingAt(session);
+  useCommands(tabs.map((tab) => ({ ...tab, run: () => navigate(hrefOf(tab), { replace: true }) })));
+
+  return (
+    <div class="agent" data-tab={open.slug}>
+      <Header session={session} />
+      <div class="agent-main">
+        <nav class="tabs" aria-label="Views of this agent">
+          {tabs.map((tab) => (
+            <Link key={tab.slug} href={hrefOf(tab)} replace aria-current={tab === open && "page"}>
+              {tab.label}
+              {tab.slug === "subagents" && session.liveSubagents > 0 && (
+                <span class="tag">{session.liveSubagents}</span>
+              )}
+            </Link>
+          ))}
+        </nav>
+        <Contained key={open.slug}>
+          <open.Panel session={session} />
+        </Contained>
+        {!isWide.value && !(isPhone.value && open.slug === "terminal") && cards}
+        {!session.external && session.status !== "archived" && <MessageBox session={session} />}
+      </div>
+      {isWide.value && (
+        <aside aria-label="Requests and details">
+          {cards}
+          <Details session={session} />
+        </aside>
+      )}
+    </div>
+  );
+}
+
+function useLookingAt(session: Session) {
+  const looking = isVisible.value && isFocused.value;
+  useEffect(() => {
+    if (!looking) return;
+    viewing.value = session.id;
+    return () => {
+      viewing.value = null;
+    };
+  }, [looking, session.id]);
+  useEffect(() => {
+    if (looking) markRead(session);
+  }, [looking, session]);
+}

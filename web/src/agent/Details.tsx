@@ -1,0 +1,52 @@
+import type { Session } from "../api/types";
+import { PERMISSION_MODES, SANDBOXES } from "../new/choices";
+import { repoName } from "../state/sessions";
+import { moment } from "../text/format";
+import { LongText } from "../text/LongText";
+import { visible } from "../text/visible";
+import { Sentence } from "../ui/parts";
+
+export function Details({ session }: { session: Session }) {
+  const sandbox = SANDBOXES[session.sandboxProfile];
+  const mode = session.permissionMode;
+  const facts = {
+    Repo: session.repoPath && repoName(session.repoPath),
+    Branch: session.branch,
+    "Started from": session.baseBranch,
+    Model: session.model,
+    Effort: session.effort,
+    Permissions: mode && (PERMISSION_MODES[mode] ?? mode),
+    Sandbox: session.external ? null : `${sandbox.label}. ${sandbox.about}`,
+    Host: session.host === "local" ? null : session.host,
+    Started: moment(session.createdAt),
+  };
+  return (
+    <div class="panel details">
+      {session.statusNote && (
+        <p class="notice">
+          <Sentence text={session.statusNote} />
+        </p>
+      )}
+      <dl>
+        {Object.entries(facts).map(
+          ([name, value]) =>
+            value && (
+              <div key={name}>
+                <dt>{name}</dt>
+                <dd>{visible(value)}</dd>
+              </div>
+            ),
+        )}
+      </dl>
+      {Object.entries({ Prompt: session.prompt, Workspace: session.worktreePath }).map(
+        ([name, text]) =>
+          text && (
+            <details key={name}>
+              <summary>{name}</summary>
+              <LongText text={text} />
+            </details>
+          ),
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,144 @@
+import { Archive, ArchiveRestore, ChevronLeft, Pencil, Play, Square } from "lucide-preact";
+import { useState } from "preact/hooks";
+import { Link } from "wouter-preact";
+import { PollingTag, SandboxTag, StatusIcon, StatusLabel } from "../agents/status";
+import { api, call, withId } from "../api/client";
+import type { Session } from "../api/types";
+import { useCommands } from "../keys/commands";
+import { needs } from "../state/needs";
+import { hasEnded } from "../state/sessions";
+import { visible } from "../text/visible";
+import { focusOnMount, useAction } from "../ui/hooks";
+import { Modal } from "../ui/Modal";
+import { Age, Problem } from "../ui/parts";
+import { toast, toastFailure } from "../ui/toasts";
+
+export function Header({ session }: { session: Session }) {
+  const [asking, setAsking] = useState<"rename" | "archive">();
+  const { run, busy, problem } = useAction();
+  const target = withId(session.id);
+  const archived = session.status === "archived";
+  const atWork = session.status === "running" || session.status === "blocked";
+  const elsewhere = needs.value.filter((need) => need.session.id !== session.id).length;
+
+  const post = (verb: "interrupt" | "resume" | "restore") => () =>
+    run(() => call(api.POST(`/api/sessions/{id}/${verb}`, target)));
+
+  const archive = () =>
+    run(async () => {
+      setAsking(undefined);
+      await call(api.DELETE("/api/sessions/{id}", target));
+      const undo = () => call(api.POST("/api/sessions/{id}/restore", target)).catch(toastFailure);
+      toast({ text: `Archived ${session.name}.`, undo });
+    });
+
+  const actions = [
+    atWork &&
+      !session.external && { label: "Interrupt", keys: "i", Icon: Square, run: post("interrupt") },
+    hasEnded(session) &&
+      !archived &&
+      !session.external && { label: "Resume", keys: "u", Icon: Play, run: post("resume") },
+    { label: "Rename", keys: "F2", Icon: Pencil, run: () => setAsking("rename") },
+    archived
+      ? { label: "Restore", keys: "u", Icon: ArchiveRestore, run: post("restore") }
+      : {
+          label: "Archive",
+          keys: "e",
+          Icon: Archive,
+          run: atWork ? () => setAsking("archive") : archive,
+        },
+  ].filter((action) => action !== false);
+  useCommands(actions);
+
+  const close = () => setAsking(undefined);
+  return (
+    <header class="agent-header">
+      <Link href="/" class="button quiet back" aria-label="Back to Needs you">
+        <ChevronLeft />
+        {elsewhere > 0 && <span class="badge">{elsewhere}</span>}
+      </Link>
+      <div class="agent-title">
+        <h1 class="clip">{visible(session.name)}</h1>
+        <p class="row">
+          <StatusIcon session={session} />
+          <StatusLabel session={session} />
+          <Age since={session.archivedAt ?? session.statusSince} />
+          <PollingTag session={session} />
+          {!session.external && <SandboxTag session={session} />}
+        </p>
+      </div>
+      {actions.map(({ label, keys, Icon, run }) => (
+        <button
+          type="button"
+          key={label}
+          class="quiet"
+          aria-label={label}
+          title={`${label} (${keys.toUpperCase()})`}
+          disabled={busy}
+          onClick={run}
+        >
+          <Icon />
+          <span class="desk-only">{label}</span>
+        </button>
+      ))}
+      <Problem text={problem} />
+      {asking === "rename" && <Rename session={session} onClose={close} />}
+      {asking === "archive" && (
+        <Modal label="Archive" onClose={close}>
+          <div class="dialog-body stack">
+            <h2>Archive {visible(session.name)}?</h2>
+            <p>
+              It has not finished. Archiving stops it and keeps its work, so you can restore it.
+            </p>
+            <div class="actions">
+              <button type="button" class="primary" onClick={archive}>
+                Stop and archive
+              </button>
+              <button type="button" class="quiet" onClick={close}>
+                Cancel
+              </button>
+            </div>
+          </div>
+        </Modal>
+      )}
+    </header>
+  );
+}
+
+function Rename({ session, onClose }: { session: Session; onClose(): void }) {
+  const [name, setName] = useState(session.name);
+  const { run, busy, problem } = useAction();
+  const rename = () =>
+    call(api.POST("/api/sessions/{id}/rename", { ...withId(session.id), body: { name } }));
+  return (
+    <Modal label="Rename" onClose={onClose}>
+      <form
+        class="dialog-body stack"
+        onSubmit={(event) => {
+          event.preventDefault();
+          void run(() => rename().then(onClose));
+        }}
+      >
+        <label class="field">
+          Name
+          <input
+            ref={focusOnMount}
+            required
+            value={name}
+            onFocus={(event) => event.currentTarget.select()}
+            onInput={(event) => setName(event.currentTarget.value)}
+          />
+        </label>
+        <Problem text={problem} />
+        <div class="actions">
+          <button type="submit" class="primary" disabled={busy}>
+            Rename
+          </button>
+          <button type="button" class="quiet" onClick={onClose}>
+            Cancel
+          </button>
+        </div>
+      </form>
+    </Modal>
+  );
+}

@@ -1,0 +1,63 @@
+import { useComputed } from "@preact/signals";
+import { GitFork, Mail } from "lucide-preact";
+import { Link } from "wouter-preact";
+import type { Session } from "../api/types";
+import { isUnread } from "../state/needs";
+import { pathOf, subagents } from "../state/sessions";
+import { count } from "../text/format";
+import { visible } from "../text/visible";
+import { Age } from "../ui/parts";
+import { ActivityGraph } from "./ActivityGraph";
+import { PollingTag, SandboxTag, StatusIcon, StatusLabel } from "./status";
+
+export function AgentRow({ session }: { session: Session }) {
+  return (
+    <li>
+      <Link href={pathOf(session)} class="agent-row" data-item>
+        <StatusIcon session={session} />
+        <span class="agent-name" data-key="o">
+          <span class="clip">{visible(session.name)}</span>
+          {isUnread(session) && (
+            <span
+              class="unread"
+              role="img"
+              aria-label="Unread"
+              title="Not looked at since it finished"
+            />
+          )}
+        </span>
+        <StatusLabel session={session} />
+        <span class="agent-activity">
+          <span class="clip grow">
+            {session.liveSubagents > 0 ? <LiveSubagents id={session.id} /> : null}
+            {visible(session.activity ?? session.prompt.slice(0, 200))}
+          </span>
+          {session.liveSubagents > 0 && (
+            <span class="tag">
+              <GitFork /> {count(session.liveSubagents, "sub-agent")}
+            </span>
+          )}
+          {session.queuedMessages > 0 && (
+            <span class="tag">
+              <Mail /> {session.queuedMessages} queued
+            </span>
+          )}
+          <PollingTag session={session} />
+          {session.sandboxProfile !== "trusted" && <SandboxTag session={session} />}
+        </span>
+        <ActivityGraph id={session.id} />
+        <Age since={session.archivedAt ?? session.statusSince} />
+      </Link>
+    </li>
+  );
+}
+
+function LiveSubagents({ id }: { id: string }) {
+  const names = useComputed(() =>
+    (subagents.value[id] ?? [])
+      .filter((agent) => agent.endedAt === undefined)
+      .map((agent) => visible(agent.description ?? agent.agentType))
+      .join(", "),
+  );
+  return <>{names} · </>;
+}

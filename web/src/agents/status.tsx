@@ -1,0 +1,82 @@
+// A status is always a shape and a word as well as a colour.
+import {
+  Archive,
+  CircleAlert,
+  CircleCheck,
+  CircleDashed,
+  CirclePause,
+  CirclePlay,
+  CircleStop,
+  Shield,
+  TriangleAlert,
+} from "lucide-preact";
+import type { Session } from "../api/types";
+import { SANDBOXES } from "../new/choices";
+
+const LOOKS = {
+  running: CirclePlay,
+  blocked: CircleAlert,
+  failed: TriangleAlert,
+  idle: CirclePause,
+  done: CircleCheck,
+  ended: CircleStop,
+  starting: CircleDashed,
+  archived: Archive,
+};
+
+const REASONS: Record<string, [label: string, look?: keyof typeof LOOKS]> = {
+  starting: ["Starting", "starting"],
+  working: ["Working"],
+  background: ["In background"],
+  retrying: ["Retrying"],
+  permission: ["Needs permission"],
+  question: ["Has a question"],
+  plan: ["Has a plan"],
+  dialog: ["Needs a choice"],
+  host: ["Needs a host"],
+  stalled: ["Stalled"],
+  limit: ["At usage limit"],
+  error: ["Error", "failed"],
+  ready: ["Ready"],
+  interrupted: ["Interrupted"],
+  finished: ["Finished"],
+  exited: ["Exited", "ended"],
+  lost: ["Lost", "ended"],
+  archived: ["Archived"],
+};
+
+export const reasonLabel = (reason: string) => REASONS[reason]?.[0] ?? reason;
+
+export const statusLabel = ({ reason, exitCode }: Session) =>
+  reasonLabel(reason) + (reason === "exited" && exitCode ? ` (${exitCode})` : "");
+
+const lookOf = (session: Session) => REASONS[session.reason]?.[1] ?? session.status;
+
+export function StatusIcon({ session }: { session: Session }) {
+  const Icon = LOOKS[lookOf(session)] ?? CircleDashed;
+  return <Icon class={`tone-${lookOf(session)}`} />;
+}
+
+export function StatusLabel({ session }: { session: Session }) {
+  return <span class={`status tone-${lookOf(session)}`}>{statusLabel(session)}</span>;
+}
+
+/** Marks an agent whose hooks do not arrive. Every agent is polled for a moment as it starts. */
+export function PollingTag({ session }: { session: Session }) {
+  if (session.statusSource !== "poll" || !session.statusNote?.includes("polling")) return null;
+  return (
+    <span class="tag" title={session.statusNote}>
+      Polling
+    </span>
+  );
+}
+
+export function SandboxTag({ session }: { session: Session }) {
+  const { label, about } = SANDBOXES[session.sandboxProfile];
+  return (
+    <span class="tag" title={about}>
+      {session.sandboxProfile !== "trusted" && <Shield />}
+      {label}
+    </span>
+  );
+}

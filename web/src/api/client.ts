@@ -1,0 +1,43 @@
+import { signal } from "@preact/signals";
+import createClient from "openapi-fetch";
+import type { paths } from "./schema";
+
+export const api = createClient<paths>();
+
+export const signedOut = signal(false);
+
+export class ApiError extends Error {
+  constructor(
+    message: string,
+    readonly status: number,
+  ) {
+    super(message);
+  }
+}
+
+interface Outcome<T> {
+  data?: T;
+  error?: { error?: string; detail?: string | null };
+  response: Response;
+}
+
+/** Return the answer's body, or throw an ApiError that says the cause and the remedy. */
+export async function call<T>(pending: Promise<Outcome<T>>): Promise<T> {
+  const { data, error, response } = await pending.catch(() => {
+    throw new ApiError("The server did not answer. Check that it runs, then try again.", 0);
+  });
+  if (response.ok) return data as T;
+  if (response.status === 401) signedOut.value = true;
+  const said = [error?.error, error?.detail].filter(Boolean).join(": ");
+  const fallback = `The server answered ${response.status}. Look at its log, then try again.`;
+  throw new ApiError(said || fallback, response.status);
+}
+
+/** The options of a call to a route whose path holds an id. */
+export const withId = (id: string) => ({ params: { path: { id } } });
+
+export const openSocket = (path: string) =>
+  new WebSocket(location.origin.replace(/^http/, "ws") + path);
+
+export const messageOf = (error: unknown) =>
+  error instanceof Error ? error.message : String(error);

@@ -1,0 +1,25 @@
+import type { components } from "./schema";
+
+export type Schemas = components["schemas"];
+export type Session = Schemas["Session"];
+export type AgentRequest = Schemas["Request"];
+export type Subagent = Schemas["Subagent"];
+export type TimelineEvent = Schemas["Event"];
+export type Answer = Schemas["NewAnswer"];
+export type SandboxProfile = Session["sandboxProfile"];
+export type Json = Record<string, unknown>;
+
+/** The stream's frames that the dashboard acts on. OpenAPI does not describe sockets. */
+export interface Frames {
+  "session:new": Session;
+  "session:updated": Session;
+  "session:restored": Session;
+  "session:status": Partial<Session> & { id: string };
+  "session:activity": Partial<Session> & { id: string };
+  "session:archived": { id: string };
+  "session:hook": { id: string; event: TimelineEvent };
+  "session:subagents": { id: string; subagents: Subagent[] };
+  "session:message": { id: string; queuedMessages: number };
+  "request:new": AgentRequest;
+  "request:closed": { id: string };
+}

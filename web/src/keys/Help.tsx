@@ -1,0 +1,56 @@
+import { X } from "lucide-preact";
+import { Modal } from "../ui/Modal";
+import { availableCommands } from "./commands";
+import { Keys, MOD } from "./Keys";
+
+type Shortcuts = [keys: string, label: string][];
+
+const FIXED: Record<string, Shortcuts> = {
+  "Lists and cards": [
+    ["j", "Next"],
+    ["k", "Previous"],
+    ["o", "Open the agent"],
+    ["a", "Allow, approve or retry"],
+    ["s", "Allow for this session"],
+    ["d", "Deny"],
+    ["r", "Deny with a reason"],
+    ["1–9", "Choose an option"],
+    ["Esc", "Leave a text field"],
+  ],
+  Terminal: [
+    ["Ctrl ]", "Leave the terminal"],
+    ["Shift Enter", "New line"],
+    [`${MOD} v`, "Paste"],
+    ["Drag", "Select and copy"],
+  ],
+};
+
+export function Help({ onClose }: { onClose(): void }) {
+  const here: Shortcuts = [[`${MOD} k`, "Command palette"]];
+  for (const { keys, label } of availableCommands()) if (keys) here.push([keys, label]);
+  return (
+    <Modal label="Keyboard shortcuts" onClose={onClose}>
+      <div class="dialog-body">
+        <div class="row">
+          <h2 class="grow">Keyboard shortcuts</h2>
+          <button type="button" class="quiet icon" aria-label="Close" onClick={onClose}>
+            <X />
+          </button>
+        </div>
+        <div class="shortcuts">
+          {Object.entries({ "On this page": here, ...FIXED }).map(([title, shortcuts]) => (
+            <section key={title}>
+              <h3>{title}</h3>
+              {shortcuts.map(([keys, label]) => (
+                <p key={keys} class="row">
+                  <span class="grow">{label}</span>
+                  <Keys keys={keys} />
+                </p>
+              ))}
+            </section>
+          ))}
+        </div>
+      </div>
+    </Modal>
+  );
+}

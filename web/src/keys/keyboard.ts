@@ -1,0 +1,62 @@
+// Single-key shortcuts. J and K walk the elements marked `data-item`; inside the focused one,
+// a key clicks the control whose `data-key` it is.
+import { signal } from "@preact/signals";
+import { availableCommands } from "./commands";
+
+export const overlay = signal<"palette" | "help" | undefined>(undefined);
+
+const SEQUENCE_MS = 1_500;
+const STEPS: Record<string, number> = { j: 1, k: -1 };
+const STEPS_WITHIN_LISTS: Record<string, number> = { ArrowDown: 1, ArrowUp: -1 };
+const FIELDS = "textarea, select, input:not([type=radio], [type=checkbox])";
+
+let prefix = { key: "", at: 0 };
+
+export function moveFocus(step: number) {
+  const items = [...document.querySelectorAll<HTMLElement>("[data-item]")];
+  const at = items.findIndex((item) => item.contains(document.activeElement));
+  items[at < 0 ? 0 : at + step]?.focus();
+}
+
+export function onKeyDown(event: KeyboardEvent) {
+  const target = event.target as HTMLElement;
+  if (event.defaultPrevented || event.isComposing) return;
+  if ((event.metaKey || event.ctrlKey) && event.key === "k") {
+    event.preventDefault();
+    overlay.value = overlay.value === "palette" ? undefined : "palette";
+    return;
+  }
+  if (event.metaKey || event.ctrlKey || event.altKey || target.closest("dialog, .xterm")) return;
+  const item = target.closest<HTMLElement>("[data-item]");
+  if (target.matches(FIELDS)) {
+    if (event.key === "Escape") item ? item.focus() : target.blur();
+    return;
+  }
+  const step = STEPS[event.key] ?? (item === target ? STEPS_WITHIN_LISTS[event.key] : undefined);
+  if (step) moveFocus(step);
+  if (step || (!event.repeat && act(event, item))) event.preventDefault();
+}
+
+function act({ key, timeStamp, target }: KeyboardEvent, item: HTMLElement | null): boolean {
+  const commands = availableCommands();
+  const first = timeStamp - prefix.at < SEQUENCE_MS ? prefix.key : "";
+  const keys = first ? `${first} ${key}` : key;
+  const begins = commands.some((command) => command.keys?.startsWith(`${keys} `));
+  prefix = { key: begins ? key : "", at: timeStamp };
+  const ownKey = key === "Enter" && target !== item; // It belongs to the focused button.
+  const control = item?.querySelector<HTMLElement>(`[data-key="${CSS.escape(keys)}"]`);
+  if (control && !ownKey) {
+    control.click();
+    return true;
+  }
+  const command = commands.find((command) => command.keys === keys);
+  command?.run();
+  return Boolean(command);
+}
+
+/** Make Enter send a text area's form. Shift+Enter still breaks the line. */
+export function submitOnEnter(event: KeyboardEvent) {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  event.preventDefault();
+  (event.target as HTMLElement).closest("form")?.requestSubmit();
+}

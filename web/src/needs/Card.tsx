@@ -1,0 +1,88 @@
+import type { FunctionComponent } from "preact";
+import { Link } from "wouter-preact";
+import { reasonLabel } from "../agents/status";
+import { api, call, withId } from "../api/client";
+import { asList } from "../api/json";
+import type { AgentRequest, Answer } from "../api/types";
+import type { Need } from "../state/needs";
+import { pathOf, repoName, subagents } from "../state/sessions";
+import { visible } from "../text/visible";
+import { useAction } from "../ui/hooks";
+import { Age, Contained, Problem } from "../ui/parts";
+import { Locked, type RequestProps } from "./controls";
+import { Question } from "./Question";
+import { Dialog, Host, Permission, Plan, Unknown } from "./requests";
+import { Stuck } from "./Stuck";
+
+const BODIES: Record<string, FunctionComponent<RequestProps>> = {
+  permission: Permission,
+  question: Question,
+  plan: Plan,
+  dialog: Dialog,
+  host: Host,
+};
+
+function bodyFor({ kind, asDialog, input }: AgentRequest) {
+  if (asDialog && "options" in input) return asList(input.questions).length ? Question : Dialog;
+  return BODIES[kind] ?? Unknown;
+}
+
+interface Props extends Omit<Need, "key"> {
+  id: string;
+  settling: boolean;
+  answeredHere: { current: string | undefined };
+}
+
+export function Card({ id, since, session, request, settling, answeredHere }: Props) {
+  const { run, busy, problem } = useAction();
+  const what = reasonLabel(request?.kind ?? session.reason);
+  const subagent = subagents.value[session.id]?.find((a) => a.agentId === request?.agentId);
+  const Body = request && bodyFor(request);
+
+  function act(action: () => Promise<unknown>) {
+    answeredHere.current = id;
+    void run(action);
+  }
+
+  const answer = (body: Answer) =>
+    act(() => call(api.POST("/api/requests/{id}/answer", { ...withId(id), body })));
+
+  return (
+    <article
+      class="card"
+      data-item
+      tabIndex={-1}
+      aria-label={`${visible(session.name)}: ${what}`}
+      aria-busy={busy}
+    >
+      <header>
+        <Link href={pathOf(session)} class="card-agent clip" data-key="o">
+          {visible(session.name)}
+        </Link>
+        <span class="muted clip grow card-repo">
+          {session.repoPath && visible(repoName(session.repoPath))}
+        </span>
+        <span class={`status ${session.reason === "error" ? "tone-failed" : "tone-blocked"}`}>
+          {what}
+        </span>
+        <Age since={since} />
+      </header>
+      {request?.agentId && (
+        <p class="muted">
+          From the sub-agent{" "}
+          {subagent && `“${visible(subagent.description ?? subagent.agentType)}”`}
+        </p>
+      )}
+      <Locked.Provider value={busy || settling}>
+        <Contained>
+          {Body ? (
+            <Body session={session} request={request} answer={answer} />
+          ) : (
+            <Stuck session={session} act={act} />
+          )}
+        </Contained>
+      </Locked.Provider>
+      <Problem text={problem} />
+    </article>
+  );
+}

@@ -1,0 +1,34 @@
+import { CircleCheck } from "lucide-preact";
+import { AgentList } from "../agents/AgentList";
+import { FirstStep } from "../agents/FirstStep";
+import { needs, unreadCount } from "../state/needs";
+import { unarchived } from "../state/sessions";
+import { count } from "../text/format";
+import { Empty } from "../ui/parts";
+import { Cards } from "./Cards";
+
+export function HomeView() {
+  if (unarchived.value.length === 0) return <FirstStep />;
+  const waiting = needs.value;
+  const running = unarchived.value.filter(({ status }) => status === "running").length;
+  return (
+    <div class="home">
+      <section class="page" aria-labelledby="needs-you">
+        <h1 id="needs-you">
+          Needs you {waiting.length > 0 && <span class="badge">{waiting.length}</span>}
+        </h1>
+        <Cards needs={waiting} />
+        {waiting.length === 0 && (
+          <Empty icon={<CircleCheck class="tone-done" />} title="Nothing needs you">
+            {count(running, "agent")} running
+            {unreadCount.value > 0 && `, ${unreadCount.value} finished since you looked`}
+          </Empty>
+        )}
+      </section>
+      <section class="page" aria-labelledby="all-agents">
+        <h2 id="all-agents">All agents</h2>
+        <AgentList />
+      </section>
+    </div>
+  );
+}

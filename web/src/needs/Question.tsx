@@ -1,0 +1,116 @@
+import { Check } from "lucide-preact";
+import { useState } from "preact/hooks";
+import { asList, asObject, asText } from "../api/json";
+import { LongText } from "../text/LongText";
+import { visible } from "../text/visible";
+import { Choice, digitFor, type RequestProps } from "./controls";
+
+const MAX_LISTED = 50;
+const MAX_CHARS = 4_000;
+
+interface Reply {
+  picked: string[];
+  typed: string;
+}
+
+const NO_REPLY: Reply = { picked: [], typed: "" };
+
+const prose = (text: string) =>
+  visible(text.slice(0, MAX_CHARS)) + (text.length > MAX_CHARS ? "…" : "");
+
+const entries = (value: unknown) => asList(value).slice(0, MAX_LISTED).map(asObject);
+
+/** One question with one answer takes one tap. More are filled in, then sent together. */
+export function Question({ request, answer }: RequestProps) {
+  const questions = entries(request.input.questions).map((entry) => ({
+    text: asText(entry.question),
+    several: entry.multiSelect === true,
+    options: entries(entry.options),
+  }));
+  const [replies, setReplies] = useState<Reply[]>(questions.map(() => NO_REPLY));
+  const said = replies.map(({ picked, typed }) =>
+    [...picked, typed.trim()].filter(Boolean).join(", "),
+  );
+  const oneTap = questions.length === 1 && !questions[0]?.several;
+  const complete = said.length > 0 && said.every(Boolean);
+  // Digits go to the first question that is open, and stay on one that takes several answers.
+  const [touched, setTouched] = useState(0);
+  const keyed = questions[touched]?.several ? touched : Math.max(0, said.indexOf(""));
+
+  const send = (texts: string[]) =>
+    answer({ answers: Object.fromEntries(questions.map((q, n) => [q.text, texts[n] ?? ""])) });
+
+  function reply(index: number, next: Reply) {
+    setReplies(replies.map((old, n) => (n === index ? next : old)));
+    setTouched(questions[index]?.several ? index : Math.min(index + 1, questions.length - 1));
+  }
+
+  return (
+    <form
+      class="stack"
+      onSubmit={(event) => {
+        event.preventDefault();
+        if (complete) send(said);
+      }}
+    >
+      {questions.map(({ text, several, options }, index) => {
+        const { picked, typed } = replies[index] ?? NO_REPLY;
+        function pick(label: string) {
+          const others = picked.filter((other) => other !== label);
+          if (oneTap) send([label]);
+          else if (!several) reply(index, { picked: [label], typed: "" });
+          else
+            reply(index, { picked: picked.includes(label) ? others : [...others, label], typed });
+        }
+        return (
+          <fieldset key={index} class="options">
+            <legend class="ask">
+              {prose(text)} {several && <span class="muted">Choose any.</span>}
+            </legend>
+            {options.map((option, n) => {
+              const label = asText(option.label);
+              return (
+                <div key={n}>
+                  <Choice
+                    look="option"
+                    hotkey={index === keyed ? digitFor(n) : undefined}
+                    pressed={oneTap ? undefined : picked.includes(label)}
+                    onChoose={() => pick(label)}
+                  >
+                    {!oneTap && (
+                      <span class={several ? "tick" : "tick round"}>
+                        <Check />
+                      </span>
+                    )}
+                    <span class="grow">
+                      {prose(label)} <span class="muted">{prose(asText(option.description))}</span>
+                    </span>
+                  </Choice>
+                  {asText(option.preview) && <LongText text={asText(option.preview)} />}
+                </div>
+              );
+            })}
+            <input
+              aria-label={`Your own answer to: ${prose(text)}`}
+              placeholder="Or your own answer"
+              value={typed}
+              onInput={(event) =>
+                reply(index, { picked: several ? picked : [], typed: event.currentTarget.value })
+              }
+            />
+          </fieldset>
+        );
+      })}
+      <div class="actions">
+        {(!oneTap || complete) && (
+          <button type="submit" class="primary" data-key="a" disabled={!complete}>
+            Answer
+          </button>
+        )}
+        <Choice hotkey="d" look="quiet" onChoose={() => answer({ decision: "deny" })}>
+          Decline to answer
+        </Choice>
+      </div>
+    </form>
+  );
+}

@@ -1,0 +1,126 @@
+// The body of a card, for each kind of request but questions.
+import { asList, asText } from "../api/json";
+import { Fields } from "../text/Fields";
+import { LongText } from "../text/LongText";
+import { Markdown } from "../text/Markdown";
+import { Exact, visible } from "../text/visible";
+import { Choice, Decision, digitFor, type RequestProps } from "./controls";
+import { ToolInput } from "./ToolInput";
+
+function Allow({ answer, label = "Allow" }: Pick<RequestProps, "answer"> & { label?: string }) {
+  return (
+    <Choice hotkey="a" look="primary" onChoose={() => answer({ decision: "allow" })}>
+      {label}
+    </Choice>
+  );
+}
+
+export function Permission({ session, request, answer }: RequestProps) {
+  return (
+    <>
+      <ToolInput
+        tool={request.toolName ?? "a tool"}
+        input={request.input}
+        workspace={session.worktreePath}
+      />
+      <Decision answer={answer}>
+        <Allow answer={answer} />
+        <Choice hotkey="s" onChoose={() => answer({ decision: "allow", remember: true })}>
+          Allow for this session
+        </Choice>
+      </Decision>
+    </>
+  );
+}
+
+export function Plan({ request, answer }: RequestProps) {
+  return (
+    <>
+      <div class="plan">
+        <Markdown text={asText(request.input.plan) || request.summary} />
+      </div>
+      <Fields of={request.input} except={["plan", "planFilePath"]} />
+      <Decision answer={answer} deny="Reject" withReason="Ask for changes">
+        <Allow answer={answer} label="Approve" />
+        <Choice
+          hotkey="s"
+          onChoose={() => answer({ decision: "allow", permissionMode: "acceptEdits" })}
+        >
+          Approve and accept edits
+        </Choice>
+      </Decision>
+    </>
+  );
+}
+
+/** What the terminal shows, with its own options. */
+export function Dialog({ request: { input, kind, summary }, answer }: RequestProps) {
+  const title = asText(input.title) || summary;
+  const text = asText(input.text).trim();
+  const rest = text.startsWith(title) ? text.slice(title.length).replace(/^\n+/, "") : text;
+  const options = asList(input.options).map(asText);
+  return (
+    <>
+      <p class="ask">
+        {visible(title.slice(0, 200))}
+        {title.length > 200 && "…"}
+      </p>
+      {asText(input.plan) ? (
+        <div class="plan">
+          <Markdown text={asText(input.plan)} />
+        </div>
+      ) : (
+        rest && <LongText text={rest} warn />
+      )}
+      <div class="options">
+        {options.map((option, n) => (
+          <Choice
+            key={n}
+            hotkey={digitFor(n)}
+            look="option"
+            onChoose={() => answer({ option: n + 1 })}
+          >
+            <span class="grow">{visible(option)}</span>
+          </Choice>
+        ))}
+      </div>
+      {(options.length === 0 || kind !== "dialog") && (
+        <Decision answer={answer} deny={kind === "dialog" ? "Dismiss" : "Deny"}>
+          {options.length === 0 && <Allow answer={answer} />}
+        </Decision>
+      )}
+    </>
+  );
+}
+
+export function Host({ request: { input }, answer }: RequestProps) {
+  return (
+    <>
+      <p class="ask">
+        Connect to{" "}
+        <code>
+          <Exact text={`${input.host}:${input.port}`} />
+        </code>
+      </p>
+      <p class="muted">The sandbox refused this connection, because the host is not on its list.</p>
+      <div class="actions">
+        <Allow answer={answer} label="Allow for this session" />
+        <Choice hotkey="d" onChoose={() => answer({ decision: "deny" })}>
+          Keep refusing
+        </Choice>
+      </div>
+    </>
+  );
+}
+
+export function Unknown({ request, answer }: RequestProps) {
+  return (
+    <>
+      <p class="ask">{visible(request.summary)}</p>
+      <Fields of={request.input} />
+      <Decision answer={answer}>
+        <Allow answer={answer} />
+      </Decision>
+    </>
+  );
+}

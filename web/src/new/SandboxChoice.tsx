@@ -1,0 +1,66 @@
+import { api, call } from "../api/client";
+import type { SandboxProfile } from "../api/types";
+import { repoName } from "../state/sessions";
+import { visible } from "../text/visible";
+import { useAction, useFetched } from "../ui/hooks";
+import { Problem } from "../ui/parts";
+import { SANDBOXES } from "./choices";
+
+interface Props {
+  repo: string | undefined;
+  chosen: string;
+  onChoose(profile: string): void;
+}
+
+export function SandboxChoice({ repo = "", chosen, onChoose }: Props) {
+  const params = { query: { repo } };
+  const fetchConfig = () => call(api.GET("/api/repo-config", { params }));
+  const config = useFetched(repo, async () => (repo ? fetchConfig() : undefined));
+  const { run, busy, problem } = useAction();
+  const saved = config.data?.sandboxProfile;
+  const name = visible(repoName(repo));
+  const about = saved
+    ? `${SANDBOXES[saved].label}, as you chose for ${name}.`
+    : "What the repo's .shepherd.toml or the server's settings say.";
+
+  const save = (sandboxProfile: SandboxProfile | null) =>
+    run(async () => {
+      const body = { ...(await fetchConfig()), sandboxProfile }; // A PUT replaces every key.
+      await call(api.PUT("/api/repo-config", { params, body }));
+      config.reload();
+    });
+
+  return (
+    <fieldset class="radios">
+      <legend>Sandbox</legend>
+      {Object.entries({ "": { label: "Default", about }, ...SANDBOXES }).map(([value, choice]) => (
+        <label key={value}>
+          <input
+            type="radio"
+            name="sandbox"
+            checked={chosen === value}
+            onChange={() => onChoose(value)}
+          />
+          <span class="radio-name">{choice.label}</span>
+          <span class="muted">{choice.about}</span>
+        </label>
+      ))}
+      {config.data && chosen && chosen !== saved && (
+        <button
+          type="button"
+          class="link"
+          disabled={busy}
+          onClick={() => save(chosen as SandboxProfile)}
+        >
+          Make this the default for {name}
+        </button>
+      )}
+      {saved && (!chosen || chosen === saved) && (
+        <button type="button" class="link" disabled={busy} onClick={() => save(null)}>
+          Forget the default for {name}
+        </button>
+      )}
+      <Problem text={problem} />
+    </fieldset>
+  );
+}

@@ -1,0 +1,42 @@
+// The top-level views. An entry here gives a view its URL, its place in the navigation, its keys
+// and its line in the palette.
+import type { ReadonlySignal } from "@preact/signals";
+import { Inbox, List, type LucideIcon, Settings, SquarePen } from "lucide-preact";
+import type { FunctionComponent } from "preact";
+import { AgentsView } from "../agents/AgentsView";
+import { HomeView } from "../needs/HomeView";
+import { NewAgentView } from "../new/NewAgentView";
+import { SettingsView } from "../settings/SettingsView";
+import { needCount } from "../state/needs";
+
+interface View {
+  path: string;
+  label: string;
+  keys: string;
+  Icon: LucideIcon;
+  Page: FunctionComponent;
+  badge?: ReadonlySignal<number>;
+  listsAgents?: boolean;
+}
+
+export const VIEWS: View[] = [
+  {
+    path: "/",
+    label: "Needs you",
+    keys: "g n",
+    Icon: Inbox,
+    Page: HomeView,
+    badge: needCount,
+    listsAgents: true,
+  },
+  {
+    path: "/agents",
+    label: "All agents",
+    keys: "g a",
+    Icon: List,
+    Page: AgentsView,
+    listsAgents: true,
+  },
+  { path: "/new", label: "New agent", keys: "n", Icon: SquarePen, Page: NewAgentView },
+  { path: "/settings", label: "Settings", keys: "g s", Icon: Settings, Page: SettingsView },
+];

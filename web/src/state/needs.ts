@@ -1,0 +1,66 @@
+// What waits for the user: open requests, agents that are stuck, and answers not yet looked at.
+import { computed, signal } from "@preact/signals";
+import { api, call } from "../api/client";
+import type { AgentRequest, Session } from "../api/types";
+import { sessions, unarchived } from "./sessions";
+import { stored } from "./stored";
+import { onFrame, onLoad } from "./stream";
+
+export interface Need {
+  key: string;
+  since: number;
+  session: Session;
+  request?: AgentRequest;
+}
+
+const STUCK = ["error", "limit", "stalled"];
+
+const requests = signal<AgentRequest[]>([]);
+
+onLoad(
+  () => call(api.GET("/api/requests")),
+  (open) => {
+    requests.value = open;
+  },
+);
+onFrame("request:new", (request) => {
+  if (!requests.value.some(({ id }) => id === request.id)) {
+    requests.value = [...requests.value, request];
+  }
+});
+onFrame("request:closed", ({ id }) => {
+  requests.value = requests.value.filter((request) => request.id !== id);
+});
+
+/** Longest wait first. */
+export const needs = computed(() => {
+  const found: Need[] = [];
+  for (const request of requests.value) {
+    const session = sessions.value.get(request.sessionId);
+    if (session) found.push({ key: request.id, since: request.createdAt, session, request });
+  }
+  for (const session of unarchived.value) {
+    const since = session.statusSince;
+    if (STUCK.includes(session.reason))
+      found.push({ key: `${session.id}@${since}`, since, session });
+  }
+  return found.sort((a, b) => a.since - b.since);
+});
+
+export const needCount = computed(() => needs.value.length);
+
+/** For each agent, the finish that has been looked at on this device. */
+const seenFinishes = stored<Record<string, number>>("seen", {});
+
+export const isUnread = (session: Session) =>
+  session.reason === "finished" && seenFinishes.value[session.id] !== session.statusSince;
+
+export const unreadCount = computed(() => unarchived.value.filter(isUnread).length);
+
+export function markRead(...read: Session[]) {
+  if (!read.some(isUnread)) return;
+  const kept = unarchived.value.filter(
+    (session) => session.reason === "finished" && (read.includes(session) || !isUnread(session)),
+  );
+  seenFinishes.value = Object.fromEntries(kept.map(({ id, statusSince }) => [id, statusSince]));
+}

@@ -1,0 +1,149 @@
+// The link to the server: load everything once, then follow the stream, and replay after a gap.
+import { batch, effect, signal } from "@preact/signals";
+import { api, call, openSocket, signedOut } from "../api/client";
+import type { Frames } from "../api/types";
+import { setClockBy } from "./clock";
+import { isVisible } from "./device";
+
+const PING_EVERY_MS = 20_000;
+const ANSWER_WITHIN_MS = 8_000;
+const MAX_RETRY_MS = 3_000;
+
+export const link = signal<"connecting" | "online" | "offline">("connecting");
+export const loaded = signal(false);
+/** Counts connections, so that a view can fetch its own data again after a gap. */
+export const connections = signal(0);
+/** The agent being looked at, for which the server sends no notifications. */
+export const viewing = signal<string | null>(null);
+
+interface Frame {
+  seq: number;
+  event: string;
+  data: never;
+}
+
+const loaders: (() => Promise<() => void>)[] = [];
+const listeners = new Map<string, Set<(data: never) => void>>();
+let socket: WebSocket | undefined;
+let seq: number | undefined;
+let waiting: Frame[] = [];
+let attempt = 0;
+let failures = 0;
+let retryTimer: number | undefined;
+let silenceTimer: number | undefined;
+
+/** Register what to fetch at the start and on a resync. All results are applied together. */
+export function onLoad<T>(fetch: () => Promise<T>, apply: (data: T) => void) {
+  loaders.push(() => fetch().then((data) => () => apply(data)));
+}
+
+/** Listen for a frame, and return how to stop. A replay can repeat what a load has shown. */
+export function onFrame<K extends keyof Frames>(name: K, listener: (data: Frames[K]) => void) {
+  const named = listeners.get(name) ?? new Set();
+  listeners.set(name, named.add(listener));
+  return () => void named.delete(listener);
+}
+
+export async function connect() {
+  const mine = hangUp();
+  try {
+    const asked = api.GET("/api/stream", { signal: AbortSignal.timeout(ANSWER_WITHIN_MS) });
+    const position = (await call(asked)).seq;
+    setClockBy((await asked).response);
+    const afresh = seq === undefined || position < seq;
+    const results = afresh ? await Promise.all(loaders.map((load) => load())) : [];
+    if (mine !== attempt) return;
+    if (afresh) seq = position;
+    batch(() => {
+      for (const apply of results) apply();
+      loaded.value = true;
+      signedOut.value = false;
+    });
+    listen();
+  } catch {
+    if (mine === attempt) retry();
+  }
+}
+
+function listen() {
+  socket = openSocket(`/events?after=${seq}`);
+  expectAnswer();
+  socket.onopen = () => {
+    failures = 0;
+    link.value = "online";
+    connections.value += 1;
+    ping();
+  };
+  socket.onclose = retry;
+  socket.onmessage = ({ data }) => {
+    clearTimeout(silenceTimer);
+    silenceTimer = undefined;
+    receive(JSON.parse(data));
+  };
+}
+
+function receive(frame: Frame) {
+  if (frame.event === "resync") {
+    seq = undefined;
+    void connect();
+  } else if (frame.event !== "pong") {
+    seq = frame.seq;
+    // A burst costs one render. Hidden tabs get no animation frames, but their title must change.
+    if (waiting.push(frame) > 1 && !document.hidden) return;
+    if (document.hidden) applyWaiting();
+    else requestAnimationFrame(applyWaiting);
+  }
+}
+
+function applyWaiting() {
+  const frames = waiting;
+  waiting = [];
+  batch(() => {
+    for (const { event, data } of frames) {
+      for (const listener of listeners.get(event) ?? []) listener(data);
+    }
+  });
+}
+
+function hangUp() {
+  clearTimeout(retryTimer);
+  clearTimeout(silenceTimer);
+  silenceTimer = undefined;
+  if (socket) {
+    socket.onopen = socket.onclose = socket.onmessage = null;
+    socket.close();
+  }
+  applyWaiting();
+  return ++attempt;
+}
+
+function retry() {
+  hangUp();
+  link.value = "offline";
+  if (signedOut.peek()) seq = undefined;
+  else retryTimer = setTimeout(connect, Math.min(250 * 2 ** failures++, MAX_RETRY_MS));
+}
+
+/** A link that died during sleep still looks open. Only silence gives it away. */
+function expectAnswer() {
+  silenceTimer ??= setTimeout(retry, ANSWER_WITHIN_MS);
+}
+
+function ping() {
+  if (socket?.readyState !== WebSocket.OPEN) return;
+  socket.send(JSON.stringify({ viewing: viewing.peek() }));
+  expectAnswer();
+}
+
+function wake() {
+  if (link.peek() === "offline") void connect();
+  else ping();
+}
+
+setInterval(ping, PING_EVERY_MS);
+viewing.subscribe(ping);
+addEventListener("online", wake);
+addEventListener("offline", ping);
+effect(() => {
+  if (isVisible.value) queueMicrotask(wake);
+});

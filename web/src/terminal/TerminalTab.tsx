@@ -1,0 +1,37 @@
+import { api, call, withId } from "../api/client";
+import type { Session } from "../api/types";
+import { hasEnded } from "../state/sessions";
+import { useFetched } from "../ui/hooks";
+import { Empty, Problem } from "../ui/parts";
+
+export const fetchScreen = (id: string) => call(api.GET("/api/sessions/{id}/screen", withId(id)));
+
+export function TerminalTab({ session }: { session: Session }) {
+  return hasEnded(session) ? <LastScreen session={session} /> : <OnDemand session={session} />;
+}
+
+/** xterm.js is larger than the rest of the dashboard, so it is fetched only when it is shown. */
+function OnDemand({ session }: { session: Session }) {
+  const { data, problem } = useFetched("xterm", () => import("./LiveTerminal"));
+  if (data) return <data.LiveTerminal id={session.id} />;
+  return (
+    <div class="panel">
+      <Problem text={problem && "The terminal could not be loaded. Reload the page."} />
+    </div>
+  );
+}
+
+function LastScreen({ session }: { session: Session }) {
+  const { data, problem } = useFetched(session.id, () => fetchScreen(session.id));
+  const archived = session.status === "archived";
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
+    <section class="panel" aria-label="Last screen" tabIndex={0}>
+      <Empty title={archived ? "This agent is archived" : "This agent has ended"}>
+        {archived ? "Restore" : "Resume"} it to go on with the same conversation.
+      </Empty>
+      {!archived && <Problem text={problem} />}
+      {data?.text && <pre class="last-screen">{data.text}</pre>}
+    </section>
+  );
+}

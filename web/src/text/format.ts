@@ -1,0 +1,36 @@
+const UNITS = [
+  [86_400_000, "d"],
+  [3_600_000, "h"],
+  [60_000, "m"],
+] as const;
+
+/** A rough span, in its largest unit: "4m". */
+export function age(ms: number): string {
+  const [size, unit] = UNITS.find(([size]) => ms >= size) ?? [1000, "s"];
+  return `${Math.max(0, Math.floor(ms / size))}${unit}`;
+}
+
+/** A measured span: "120 ms", "3.4 s", "2m 05s". */
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(ms < 10_000 ? 1 : 0)} s`;
+  const [large, small, units] = ms < 3_600_000 ? [60_000, 1000, "ms"] : [3_600_000, 60_000, "hm"];
+  const rest = String(Math.floor((ms % large) / small)).padStart(2, "0");
+  return `${Math.floor(ms / large)}${units[0]} ${rest}${units[1]}`;
+}
+
+const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+export const timeOfDay = (at: number) => TIME.format(at);
+export const moment = (at: number) => MOMENT.format(at);
+
+export const count = (n: number, noun: string) =>
+  `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+
+/** Whether every word of the query is somewhere in the texts. */
+export function matches(query: string, ...texts: (string | null | undefined)[]): boolean {
+  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+  const all = words.length ? texts.join(" ").toLowerCase() : "";
+  return words.every((word) => all.includes(word));
+}

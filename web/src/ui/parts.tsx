@@ -1,0 +1,56 @@
+// Small pieces that many views use.
+import { useComputed } from "@preact/signals";
+import type { ComponentChildren } from "preact";
+import { useErrorBoundary } from "preact/hooks";
+import { messageOf } from "../api/client";
+import { now } from "../state/clock";
+import { age, moment } from "../text/format";
+import { visible } from "../text/visible";
+
+/** The time since a moment. Only its text changes as the clock runs. */
+export const Age = ({ since }: { since: number }) => <Ticking key={since} since={since} />;
+
+function Ticking({ since }: { since: number }) {
+  const text = useComputed(() => age(now.value - since));
+  return (
+    <time class="age" title={`Since ${moment(since)}`}>
+      {text}
+    </time>
+  );
+}
+
+/** A sentence whose `commands` are set as code. */
+export function Sentence({ text }: { text: string }) {
+  const parts = visible(text).split("`");
+  return <>{parts.map((part, n) => (n % 2 ? <code key={n}>{part}</code> : part))}</>;
+}
+
+export function Problem({ text }: { text: string | undefined }) {
+  if (!text) return null;
+  return (
+    <p class="problem" role="alert">
+      <Sentence text={text} />
+    </p>
+  );
+}
+
+export function Empty(props: {
+  icon?: ComponentChildren;
+  title: string;
+  children?: ComponentChildren;
+}) {
+  return (
+    <div class="empty">
+      {props.icon}
+      <p class="empty-title">{props.title}</p>
+      {props.children}
+    </div>
+  );
+}
+
+/** Keeps a part that cannot be drawn from taking the page with it. */
+export function Contained({ children }: { children: ComponentChildren }) {
+  const [error] = useErrorBoundary((error) => console.error(error));
+  if (!error) return <>{children}</>;
+  return <Problem text={`This could not be shown (${messageOf(error)}). Reload the page.`} />;
+}
