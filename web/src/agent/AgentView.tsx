@@ -65,7 +65,7 @@ function Agent({ session, slug }: { session: Session; slug?: string }) {
   useCommands(tabs.map((tab) => ({ ...tab, run: () => navigate(hrefOf(tab), { replace: true }) })));
 
   return (
-    <div class="agent" data-tab={open.slug}>
+    <div class="agent">
       <Header session={session} />
       <div class="agent-main">
         <nav class="tabs" aria-label="Views of this agent">

@@ -1,10 +1,11 @@
-import { Archive, ArchiveRestore, ChevronLeft, Pencil, Play, Square } from "lucide-preact";
+import { Archive, ArchiveRestore, ChevronLeft, Pencil, Play, CircleStop } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { Link } from "wouter-preact";
 import { PollingTag, SandboxTag, StatusIcon, StatusLabel } from "../agents/status";
 import { api, call, withId } from "../api/client";
 import type { Session } from "../api/types";
 import { useCommands } from "../keys/commands";
+import { isPhone } from "../state/device";
 import { needs } from "../state/needs";
 import { hasEnded } from "../state/sessions";
 import { visible } from "../text/visible";
@@ -34,7 +35,7 @@ export function Header({ session }: { session: Session }) {
 
   const actions = [
     atWork &&
-      !session.external && { label: "Interrupt", keys: "i", Icon: Square, run: post("interrupt") },
+      !session.external && { label: "Interrupt", keys: "i", Icon: CircleStop, run: post("interrupt") },
     hasEnded(session) &&
       !archived &&
       !session.external && { label: "Resume", keys: "u", Icon: Play, run: post("resume") },
@@ -64,7 +65,7 @@ export function Header({ session }: { session: Session }) {
           <StatusLabel session={session} />
           <Age since={session.archivedAt ?? session.statusSince} />
           <PollingTag session={session} />
-          {!session.external && <SandboxTag session={session} />}
+          {!session.external && !(isPhone.value && session.sandboxProfile === "trusted") && <SandboxTag session={session} />}
         </p>
       </div>
       {actions.map(({ label, keys, Icon, run }) => (

@@ -28,6 +28,10 @@ const LABELS: Record<string, string> = {
 
 function stepOf(first: TimelineEvent, last: TimelineEvent): Step {
   const said = last.summary ?? last.message ?? last.agentType ?? last.reason ?? last.source ?? "";
+  if (last.event === "UserPromptSubmit" && said.startsWith("<task-notification>")) {
+    const text = /<summary>([^<]*)/.exec(asText(last.payload.prompt))?.[1] ?? "";
+    return { first, last, label: "Background news", text };
+  }
   if (!TOOL_EVENTS.includes(last.event)) {
     const outcome = last.event === "StopFailure" ? "error" : last.status;
     const label = Object.hasOwn(LABELS, last.event) ? LABELS[last.event] : undefined;

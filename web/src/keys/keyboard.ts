@@ -5,14 +5,14 @@ import { availableCommands } from "./commands";
 
 export const overlay = signal<"palette" | "help" | undefined>(undefined);
 
-const SEQUENCE_MS = 1_500;
 const STEPS: Record<string, number> = { j: 1, k: -1 };
 const STEPS_WITHIN_LISTS: Record<string, number> = { ArrowDown: 1, ArrowUp: -1 };
 const FIELDS = "textarea, select, input:not([type=radio], [type=checkbox])";
 
-let prefix = { key: "", at: 0 };
+// It never times out: a slow "g a" must not become the "a" that allows.
+let prefix = "";
 
-export function moveFocus(step: number) {
+function moveFocus(step: number) {
   const items = [...document.querySelectorAll<HTMLElement>("[data-item]")];
   const at = items.findIndex((item) => item.contains(document.activeElement));
   items[at < 0 ? 0 : at + step]?.focus();
@@ -34,18 +34,16 @@ export function onKeyDown(event: KeyboardEvent) {
   }
   const step = STEPS[event.key] ?? (item === target ? STEPS_WITHIN_LISTS[event.key] : undefined);
   if (step) moveFocus(step);
-  if (step || (!event.repeat && act(event, item))) event.preventDefault();
+  if (step || (!event.repeat && act(event.key, item))) event.preventDefault();
 }
 
-function act({ key, timeStamp, target }: KeyboardEvent, item: HTMLElement | null): boolean {
+function act(key: string, item: HTMLElement | null): boolean {
   const commands = availableCommands();
-  const first = timeStamp - prefix.at < SEQUENCE_MS ? prefix.key : "";
-  const keys = first ? `${first} ${key}` : key;
+  const keys = prefix ? `${prefix} ${key}` : key;
   const begins = commands.some((command) => command.keys?.startsWith(`${keys} `));
-  prefix = { key: begins ? key : "", at: timeStamp };
-  const ownKey = key === "Enter" && target !== item; // It belongs to the focused button.
+  prefix = begins ? key : "";
   const control = item?.querySelector<HTMLElement>(`[data-key="${CSS.escape(keys)}"]`);
-  if (control && !ownKey) {
+  if (control) {
     control.click();
     return true;
   }

@@ -15,7 +15,7 @@ const RESIZE_AFTER_MS = 150;
 const FOLLOW_SIZE_EVERY_MS = 2_000;
 const MAX_UNDRAWN_BYTES = 4 * 1024 * 1024;
 const [MIN_COLS, MIN_ROWS] = [40, 12]; // The server's least.
-const [MIN_FONT_PX, PHONE_FONT_PX, DESK_FONT_PX] = [8, 12, 13];
+const [MIN_FONT_PX, PHONE_FONT_PX, DESK_FONT_PX] = [9, 12, 13];
 const CELL_WIDTH_EM = 0.61;
 
 // Agents pick their colours for a dark terminal, so it is dark in both themes.
