@@ -1,4 +1,4 @@
-import { Archive, ArchiveRestore, ChevronLeft, Pencil, Play, CircleStop } from "lucide-preact";
+import { Archive, ArchiveRestore, ChevronLeft, CircleStop, Pencil, Play } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { Link } from "wouter-preact";
 import { PollingTag, SandboxTag, StatusIcon, StatusLabel } from "../agents/status";
@@ -35,7 +35,12 @@ export function Header({ session }: { session: Session }) {
 
   const actions = [
     atWork &&
-      !session.external && { label: "Interrupt", keys: "i", Icon: CircleStop, run: post("interrupt") },
+      !session.external && {
+        label: "Interrupt",
+        keys: "i",
+        Icon: CircleStop,
+        run: post("interrupt"),
+      },
     hasEnded(session) &&
       !archived &&
       !session.external && { label: "Resume", keys: "u", Icon: Play, run: post("resume") },
@@ -54,8 +59,8 @@ export function Header({ session }: { session: Session }) {
   const close = () => setAsking(undefined);
   return (
     <header class="agent-header">
-      <Link href="/" class="button quiet back" aria-label="Back to Needs you">
-        <ChevronLeft />
+      <Link href="/" class="button quiet back">
+        <ChevronLeft role="img" aria-label="Back to Needs you" />
         {elsewhere > 0 && <span class="badge">{elsewhere}</span>}
       </Link>
       <div class="agent-title">
@@ -65,7 +70,9 @@ export function Header({ session }: { session: Session }) {
           <StatusLabel session={session} />
           <Age since={session.archivedAt ?? session.statusSince} />
           <PollingTag session={session} />
-          {!session.external && !(isPhone.value && session.sandboxProfile === "trusted") && <SandboxTag session={session} />}
+          {!session.external && !(isPhone.value && session.sandboxProfile === "trusted") && (
+            <SandboxTag session={session} />
+          )}
         </p>
       </div>
       {actions.map(({ label, keys, Icon, run }) => (

@@ -32,26 +32,33 @@ export function handleKeys(terminal: Terminal, send: Send) {
 
 /** Turn a vertical swipe into turns of the mouse wheel. */
 export function handleTouch(terminal: Terminal, frame: HTMLElement, send: Send) {
-  let lastY = 0;
-  const listen = (name: "touchstart" | "touchmove", listener: (y: number) => void) =>
-    frame.addEventListener(
-      name,
-      (event) => {
-        event.stopPropagation(); // xterm.js would keep the frame from panning sideways.
-        if (event.touches.length === 1) listener(event.touches[0]?.clientY ?? 0);
-      },
-      { capture: true, passive: true },
-    );
-  listen("touchstart", (y) => {
-    lastY = y;
-  });
-  listen("touchmove", (y) => {
-    const steps = Math.trunc((y - lastY) / TOUCH_STEP_PX);
+  let last = { clientX: 0, clientY: 0 };
+  let vertical: boolean | undefined;
+
+  function start(event: TouchEvent) {
+    event.stopPropagation(); // xterm.js would keep the frame from panning sideways.
+    const { clientX = 0, clientY = 0 } = event.touches[0] ?? {};
+    last = { clientX, clientY };
+    vertical = undefined;
+  }
+
+  function move(event: TouchEvent) {
+    event.stopPropagation();
+    const [touch, second] = event.touches;
+    if (!touch || second) return;
+    const down = touch.clientY - last.clientY;
+    vertical ??= Math.abs(down) > Math.abs(touch.clientX - last.clientX);
+    if (!vertical) return;
+    if (event.cancelable) event.preventDefault(); // Or an unseen fling swallows the next tap.
+    const steps = Math.trunc(down / TOUCH_STEP_PX);
     if (steps === 0) return;
-    lastY += steps * TOUCH_STEP_PX;
+    last.clientY += steps * TOUCH_STEP_PX;
     const middle = `${terminal.cols >> 1};${terminal.rows >> 1}`;
     send(`\x1b[<${steps > 0 ? WHEEL_UP : WHEEL_DOWN};${middle}M`.repeat(Math.abs(steps)));
-  });
+  }
+
+  frame.addEventListener("touchstart", start, { capture: true, passive: true });
+  frame.addEventListener("touchmove", move, { capture: true, passive: false });
 }
 
 /**
