@@ -62,6 +62,26 @@ def button(within, name):
     return within.get_by_role("button", name=name, exact=True)
 
 
+def press_when_ready(page, control, key):
+    """Press a card's key. Cards take no answer for a moment after they have moved."""
+    expect(control).to_have_attribute("aria-disabled", "false")
+    page.keyboard.press(key)
+
+
+def asking(shepherd, name, tool="Bash", **tool_input):
+    """Make a session with no agent behind it, which has a request open."""
+    session = shepherd.client.create_external_session(name)
+    shepherd.post_hook(session, "PermissionRequest", tool_name=tool, tool_input=tool_input)
+    return session
+
+
+def first_load(page):
+    """Return the bytes of each response that the page has needed, as they were sent."""
+    page.evaluate("async () => { await document.fonts.ready; await navigator.serviceWorker.ready }")
+    entries = page.evaluate("performance.getEntries().map((entry) => entry.toJSON())")
+    return {e["name"]: e["encodedBodySize"] for e in entries if "encodedBodySize" in e}
+
+
 def serious_faults(page):
     """Return what axe-core rates serious or critical on the page as it stands."""
     if not page.evaluate("'axe' in window"):
