@@ -22,6 +22,15 @@ const FILTERS = {
   archived: "Archived",
 };
 
+const wordsOf = (s: Session) => [
+  s.name,
+  repoName(s.repoPath),
+  s.branch,
+  s.activity,
+  statusLabel(s),
+  s.prompt.slice(0, 2_000),
+];
+
 /** Agents by repo. The search and the filter live in the URL. */
 export function AgentList() {
   const [params, setParams] = useSearchParams();
@@ -32,19 +41,10 @@ export function AgentList() {
   const query = params.get("q") ?? "";
   const filter = params.get("status") ?? "";
   const waiting = new Set(needs.value.map((need) => need.session));
-  const found = [...sessions.value.values()].filter((s) =>
-    matches(
-      query,
-      s.name,
-      s.repoPath && repoName(s.repoPath),
-      s.branch,
-      s.activity,
-      statusLabel(s),
-      s.prompt.slice(0, 2_000),
-    ),
-  );
+  const all = [...sessions.value.values()];
+  const found = query ? all.filter((session) => matches(query, ...wordsOf(session))) : all;
   const having = (status: string) =>
-    found.filter((s: Session) =>
+    found.filter((s) =>
       status ? status === (waiting.has(s) ? "blocked" : s.status) : s.status !== "archived",
     );
   const groups = byRepo(having(filter));

@@ -6,11 +6,14 @@ import { isUnread } from "../state/needs";
 import { pathOf, subagents } from "../state/sessions";
 import { count } from "../text/format";
 import { visible } from "../text/visible";
+import { memo } from "../ui/memo";
 import { Age } from "../ui/parts";
 import { ActivityGraph } from "./ActivityGraph";
 import { PollingTag, SandboxTag, StatusIcon, StatusLabel } from "./status";
 
-export function AgentRow({ session }: { session: Session }) {
+export const AgentRow = memo(Row);
+
+function Row({ session }: { session: Session }) {
   return (
     <li>
       <Link href={pathOf(session)} class="agent-row" data-item>

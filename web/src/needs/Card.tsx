@@ -8,6 +8,7 @@ import type { Need } from "../state/needs";
 import { pathOf, repoName, subagents } from "../state/sessions";
 import { visible } from "../text/visible";
 import { useAction } from "../ui/hooks";
+import { memo } from "../ui/memo";
 import { Age, Contained, Problem } from "../ui/parts";
 import { Locked, type RequestProps } from "./controls";
 import { Question } from "./Question";
@@ -33,7 +34,9 @@ interface Props extends Omit<Need, "key"> {
   answeredHere: { current: string | undefined };
 }
 
-export function Card({ id, since, session, request, settling, answeredHere }: Props) {
+export const Card = memo(NeedCard);
+
+function NeedCard({ id, since, session, request, settling, answeredHere }: Props) {
   const { run, busy, problem } = useAction();
   const what = reasonLabel(request?.kind ?? session.reason);
   const subagent = subagents.value[session.id]?.find((a) => a.agentId === request?.agentId);

@@ -30,8 +30,16 @@ export function Cards({ needs }: { needs: Need[] }) {
 
   return (
     <div class="cards" ref={list}>
-      {needs.slice(0, limit).map(({ key, ...need }) => (
-        <Card key={key} id={key} {...need} settling={moves > 0} answeredHere={answeredHere} />
+      {needs.slice(0, limit).map(({ key, since, session, request }) => (
+        <Card
+          key={key}
+          id={key}
+          since={since}
+          session={session}
+          request={request}
+          settling={moves > 0}
+          answeredHere={answeredHere}
+        />
       ))}
       {needs.length > limit && (
         <button type="button" onClick={() => setLimit(limit + STEP)}>

@@ -3,10 +3,12 @@ import { Link } from "wouter-preact";
 import { usePathname } from "wouter-preact/use-browser-location";
 import { byRepo } from "../agents/grouping";
 import { StatusIcon, statusLabel } from "../agents/status";
+import type { Session } from "../api/types";
 import { KeyHint, MOD } from "../keys/Keys";
 import { overlay } from "../keys/keyboard";
 import { pathOf, repoName, unarchived } from "../state/sessions";
 import { visible } from "../text/visible";
+import { memo } from "../ui/memo";
 import { VIEWS } from "./views";
 
 const TOOLS = [
@@ -57,19 +59,26 @@ function Switcher({ here }: { here: string }) {
         <div key={repo}>
           <p class="switcher-repo clip">{visible(repoName(repo))}</p>
           {sessions.map((session) => (
-            <Link
+            <AgentLink
               key={session.id}
-              href={pathOf(session)}
-              class="place"
-              title={statusLabel(session)}
-              aria-current={here.startsWith(pathOf(session)) && "page"}
-            >
-              <StatusIcon session={session} />
-              <span class="clip">{visible(session.name)}</span>
-            </Link>
+              session={session}
+              current={here.startsWith(pathOf(session))}
+            />
           ))}
         </div>
       ))}
     </>
   );
 }
+
+const AgentLink = memo(({ session, current }: { session: Session; current: boolean }) => (
+  <Link
+    href={pathOf(session)}
+    class="place"
+    title={statusLabel(session)}
+    aria-current={current && "page"}
+  >
+    <StatusIcon session={session} />
+    <span class="clip">{visible(session.name)}</span>
+  </Link>
+));

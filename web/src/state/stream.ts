@@ -88,10 +88,12 @@ function receive(frame: Frame) {
     void connect();
   } else if (frame.event !== "pong") {
     seq = frame.seq;
-    // A burst costs one render. Hidden tabs get no animation frames, but their title must change.
-    if (waiting.push(frame) > 1 && !document.hidden) return;
+    waiting.push(frame);
+    // A burst costs one render. A request does not wait for it, and a hidden tab, whose title
+    // must still change, gets no animation frames.
     if (document.hidden) applyWaiting();
-    else requestAnimationFrame(applyWaiting);
+    else if (frame.event === "request:new") setTimeout(applyWaiting);
+    else if (waiting.length === 1) requestAnimationFrame(applyWaiting);
   }
 }
 
