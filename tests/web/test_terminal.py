@@ -1,5 +1,7 @@
 """xterm.js on the real CLI's terminal."""
 
+import re
+
 from playwright.sync_api import expect
 from websockets.sync.client import connect
 
@@ -38,21 +40,16 @@ def test_type_paste_copy_scroll_and_resize_at_a_desk(shepherd, visit):
     page = attached(visit(f"/agents/{session['id']}", permissions=CLIPBOARD))
     expect(rows(page)).to_contain_text("line-119")
 
-    def wide_enough():
-        return pane_size(shepherd, session)[0] > 140
-
     page.set_viewport_size({"width": 1900, "height": 820})
-    eventually(wide_enough)
-
-    def copied_by_dragging():
-        box = page.locator(".xterm-screen").bounding_box()
-        page.mouse.move(box["x"] + 2, box["y"] + 100)
-        page.mouse.down()
-        page.mouse.move(box["x"] + 300, box["y"] + 200, steps=4)
-        page.mouse.up()
-        return "line-1" in page.evaluate("navigator.clipboard.readText()")
-
-    eventually(copied_by_dragging)
+    eventually(lambda: pane_size(shepherd, session)[0] > 140)
+    expect(rows(page)).to_contain_text(re.compile("line-119.*─{140}", re.DOTALL))
+    box = page.locator(".xterm-screen").bounding_box()
+    page.mouse.move(box["x"] + 2, box["y"] + 100)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 300, box["y"] + 200, steps=4)
+    page.mouse.up()
+    page.keyboard.press("ControlOrMeta+c")
+    eventually(lambda: "line-1" in page.evaluate("navigator.clipboard.readText()"))
 
     page.evaluate("navigator.clipboard.writeText('pasted 日本語')")
     page.keyboard.type("one")

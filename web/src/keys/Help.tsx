@@ -21,7 +21,7 @@ const FIXED: Record<string, Shortcuts> = {
     ["Ctrl ]", "Leave the terminal"],
     ["Shift Enter", "New line"],
     [`${MOD} v`, "Paste"],
-    ["Drag", "Select and copy"],
+    [`${MOD} c`, "Copy what is selected"],
   ],
 };
 

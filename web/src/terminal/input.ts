@@ -8,7 +8,8 @@ type Send = (data: string) => void;
 const NEW_LINE = "\x1b[13;2u";
 const [WHEEL_UP, WHEEL_DOWN] = [64, 65];
 const TOUCH_STEP_PX = 20;
-const COPY_WITHIN_MS = 2_000;
+const WHEEL_STEP_PX = 40;
+const MOUSE_MODES = [1000, 1002, 1003];
 
 export function handleKeys(terminal: Terminal, send: Send) {
   function special({ key, ctrlKey, shiftKey }: KeyboardEvent): (() => void) | undefined {
@@ -30,7 +31,34 @@ export function handleKeys(terminal: Terminal, send: Send) {
   });
 }
 
-/** Turn a vertical swipe into turns of the mouse wheel. */
+/** Tell tmux of turns of the wheel. It scrolls back itself, or hands them to Claude Code. */
+function scroll(terminal: Terminal, send: Send, stepsDown: number) {
+  if (stepsDown === 0) return;
+  terminal.clearSelection();
+  const middle = `${terminal.cols >> 1};${terminal.rows >> 1}`;
+  send(`\x1b[<${stepsDown > 0 ? WHEEL_DOWN : WHEEL_UP};${middle}M`.repeat(Math.abs(stepsDown)));
+}
+
+/**
+ * Pass on only the wheel. Selecting stays the browser's, so no program needs the clipboard, and a
+ * click that only gives the terminal the focus cannot choose an option in a dialog.
+ */
+export function handleMouse(terminal: Terminal, frame: HTMLElement, send: Send) {
+  terminal.parser.registerCsiHandler({ prefix: "?", final: "h" }, (modes) =>
+    modes.some((mode) => MOUSE_MODES.includes(Number(mode))),
+  );
+  let pixels = 0;
+  function turn(event: WheelEvent) {
+    event.stopPropagation();
+    const inPixels = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL;
+    pixels += inPixels ? event.deltaY : event.deltaY * WHEEL_STEP_PX;
+    scroll(terminal, send, Math.trunc(pixels / WHEEL_STEP_PX));
+    pixels %= WHEEL_STEP_PX;
+  }
+  frame.addEventListener("wheel", turn, { capture: true, passive: true });
+}
+
+/** Turn a vertical swipe into turns of the wheel. */
 export function handleTouch(terminal: Terminal, frame: HTMLElement, send: Send) {
   let last = { clientX: 0, clientY: 0 };
   let vertical: boolean | undefined;
@@ -51,48 +79,10 @@ export function handleTouch(terminal: Terminal, frame: HTMLElement, send: Send) 
     if (!vertical) return;
     if (event.cancelable) event.preventDefault(); // Or an unseen fling swallows the next tap.
     const steps = Math.trunc(down / TOUCH_STEP_PX);
-    if (steps === 0) return;
     last.clientY += steps * TOUCH_STEP_PX;
-    const middle = `${terminal.cols >> 1};${terminal.rows >> 1}`;
-    send(`\x1b[<${steps > 0 ? WHEEL_UP : WHEEL_DOWN};${middle}M`.repeat(Math.abs(steps)));
+    scroll(terminal, send, -steps);
   }
 
   frame.addEventListener("touchstart", start, { capture: true, passive: true });
   frame.addEventListener("touchmove", move, { capture: true, passive: false });
-}
-
-/**
- * tmux and Claude Code do the selecting, and hand the text over with OSC 52. An agent can print
- * that sequence too, so it counts only once, and only just after the user has selected something.
- */
-export function handleSelectionCopy(terminal: Terminal, frame: HTMLElement) {
-  let pressedAt = { x: 0, y: 0 };
-  let allowedUntil = 0;
-  frame.addEventListener(
-    "mousedown",
-    (event) => {
-      pressedAt = event;
-    },
-    true,
-  );
-  frame.addEventListener(
-    "mouseup",
-    ({ x, y, detail }) => {
-      const selected = detail > 1 || x !== pressedAt.x || y !== pressedAt.y;
-      if (selected) allowedUntil = performance.now() + COPY_WITHIN_MS;
-    },
-    true,
-  );
-  terminal.parser.registerOscHandler(52, (data) => {
-    const encoded = data.slice(data.indexOf(";") + 1);
-    if (performance.now() < allowedUntil && /^[A-Za-z0-9+/]{2,}={0,2}$/.test(encoded)) {
-      allowedUntil = 0;
-      void fromBase64(encoded).then(copy, () => {});
-    }
-    return true;
-  });
-}
-
-async function fromBase64(encoded: string) {
-  return new TextDecoder().decode(Uint8Array.from(atob(encoded), (c) => c.charCodeAt(0)));
 }

@@ -7,7 +7,7 @@ import { Terminal } from "@xterm/xterm";
 import "@xterm/xterm/css/xterm.css";
 import { openSocket } from "../api/client";
 import { isPhone } from "../state/device";
-import { handleKeys, handleSelectionCopy, handleTouch } from "./input";
+import { handleKeys, handleMouse, handleTouch } from "./input";
 import { fetchScreen } from "./TerminalTab";
 
 const RETRY_MS = 1_000;
@@ -40,7 +40,7 @@ export class Viewer {
     const terminal = new Terminal({
       allowProposedApi: true,
       fontFamily: getComputedStyle(frame).getPropertyValue("--mono"),
-      macOptionClickForcesSelection: true,
+      altClickMovesCursor: false,
       minimumContrastRatio: 4.5,
       scrollback: 0, // The history is the agent's and tmux's; the wheel is sent to them.
       theme: THEME,
@@ -56,7 +56,7 @@ export class Viewer {
     terminal.onResize(({ cols, rows }) => this.transmit(`\0resize:${cols}:${rows}\n`));
     handleKeys(terminal, (data) => this.send(data));
     handleTouch(terminal, frame, (data) => this.send(data));
-    handleSelectionCopy(terminal, frame);
+    handleMouse(terminal, frame, (data) => this.send(data));
     this.observer = new ResizeObserver(() => {
       clearTimeout(this.resizeTimer);
       this.resizeTimer = setTimeout(() => this.frameResized(), RESIZE_AFTER_MS);
