@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import bash, subagent
 from tests.harness import eventually, gate
+from tests.sandbox.test_network import fetch
 from tests.web.browser import button, card
 
 PASTE_AN_IMAGE = """async (field) => {
@@ -106,3 +107,29 @@ def test_a_draft_outlives_a_failed_start_and_a_reload(shepherd, visit):
     expect(page.get_by_text("Autonomous, as you chose for repo.")).to_be_visible()
     config = shepherd.http("GET", path).json()
     assert (config["sandboxProfile"], config["model"]) == ("autonomous", "haiku")
+
+
+def test_an_autonomous_agent_is_started_refused_a_host_and_then_allowed_it(
+    shepherd, visit, website
+):
+    listed, other = website("127.0.0.2").authority, website("127.0.0.2").authority
+    page = visit("/new")
+    page.get_by_label("Repo", exact=True).fill(str(shepherd.repo))
+    page.get_by_label("Name").fill("boxed")
+    page.get_by_role("radio", name="Autonomous").check()
+    page.get_by_label("More hosts").fill(listed)
+    button(page, "Start agent").click()
+    expect(page.locator(".agent-header")).to_contain_text("Autonomous")
+    page.get_by_role("link", name="Timeline").click()
+    [session] = shepherd.client.sessions()
+
+    assert fetch(shepherd, session, other, ["plain"]) == ["403"]
+    expect(page.locator(".step", has_text="Connection")).to_contain_text(f"{other} refused")
+    page.get_by_role("link", name="Needs you").click()
+    expect(card(page, "boxed")).to_contain_text(f"Connect to {other}")
+    button(card(page, "boxed"), "Allow for this session").click()
+
+    expect(page.get_by_text("Nothing needs you")).to_be_visible()
+    assert [fetch(shepherd, session, host, ["plain"]) for host in (listed, other)] == [
+        ["canary"]
+    ] * 2

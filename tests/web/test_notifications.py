@@ -13,7 +13,6 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from playwright.sync_api import expect
 
 from tests.harness import eventually
-from tests.services.test_notifications import receiver  # noqa: F401
 from tests.web.browser import asking, button
 
 SHOWN = """async () => {
@@ -33,7 +32,7 @@ WebSocket.prototype.send = function (frame) {
 """
 
 
-def test_a_push_is_shown_but_not_for_the_agent_being_looked_at(shepherd, visit, receiver):  # noqa: F811
+def test_a_push_is_shown_but_not_for_the_agent_being_looked_at(shepherd, visit, receiver):
     key, auth = ec.generate_private_key(ec.SECP256R1()), os.urandom(16)
     point = key.public_key().public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
     keys = {"p256dh": point, "auth": auth}

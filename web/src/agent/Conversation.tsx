@@ -1,10 +1,11 @@
 import { Wrench } from "lucide-preact";
-import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Session } from "../api/types";
 import { moment } from "../text/format";
 import { Markdown } from "../text/Markdown";
 import { visible } from "../text/visible";
 import { useAction } from "../ui/hooks";
+import { memo } from "../ui/memo";
 import { Empty, Problem } from "../ui/parts";
 import { type Item, useTranscript } from "./useTranscript";
 
@@ -15,10 +16,6 @@ export function Conversation({ session }: { session: Session }) {
   const earlier = useAction();
   const panel = useRef<HTMLElement>(null);
   const fromEnd = useRef(0);
-  const turns = useMemo(
-    () => page?.items.map((item) => <Turn key={item.id} item={item} />),
-    [page],
-  );
 
   function keepPlace() {
     const box = panel.current;
@@ -55,7 +52,9 @@ export function Conversation({ session }: { session: Session }) {
           </button>
         )}
         <Problem text={earlier.problem} />
-        {turns}
+        {page?.items.map((item) => (
+          <Turn key={item.id} item={item} />
+        ))}
         {page?.items.length === 0 && <Empty title="Nothing has been said yet" />}
         <Problem text={problem} />
       </div>
@@ -63,7 +62,7 @@ export function Conversation({ session }: { session: Session }) {
   );
 }
 
-function Turn({ item }: { item: Item }) {
+const Turn = memo(({ item }: { item: Item }) => {
   return (
     <div class={`turn ${item.role}`} title={item.at ? moment(item.at) : undefined}>
       {item.role === "tool" && <Wrench />}
@@ -71,4 +70,4 @@ function Turn({ item }: { item: Item }) {
       {item.truncated && <p class="muted">Shortened. The terminal has the rest.</p>}
     </div>
   );
-}
+});

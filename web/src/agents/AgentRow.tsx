@@ -45,6 +45,9 @@ function Row({ session }: { session: Session }) {
               <Mail /> {session.queuedMessages} queued
             </span>
           )}
+          {session.openRequests > 0 && session.status !== "blocked" && (
+            <span class="tag tone-blocked">Needs you</span>
+          )}
           <PollingTag session={session} />
           {session.sandboxProfile !== "trusted" && <SandboxTag session={session} />}
         </span>

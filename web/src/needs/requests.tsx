@@ -102,7 +102,12 @@ export function Host({ request: { input }, answer }: RequestProps) {
           <Exact text={`${input.host}:${input.port}`} />
         </code>
       </p>
-      <p class="muted">The sandbox refused this connection, because the host is not on its list.</p>
+      <p class="muted">
+        The sandbox refused this connection, because{" "}
+        {input.via
+          ? `${visible(asText(input.via))} leads to this private address.`
+          : "the host is not on its list."}
+      </p>
       <div class="actions">
         <Allow answer={answer} label="Allow for this session" />
         <Choice hotkey="d" onChoose={() => answer({ decision: "deny" })}>

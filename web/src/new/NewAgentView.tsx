@@ -20,7 +20,8 @@ type Field =
   | "model"
   | "effort"
   | "permissionMode"
-  | "sandboxProfile";
+  | "sandboxProfile"
+  | "allowedHosts";
 
 const MAX_RECENT = 6;
 const LITERAL = { autocomplete: "off", autocapitalize: "off", spellcheck: false } as const;
@@ -39,9 +40,12 @@ const bind = (field: Field) => ({
 const chooseRepo = (repoPath: string) => change({ repoPath, baseBranch: "" });
 
 async function start(repoPath: string) {
-  const { prompt = "", ...options } = draft.value;
+  const { prompt = "", allowedHosts = "", ...options } = draft.value;
   const given = Object.entries(options).map(([key, value]) => [key, value.trim() || undefined]);
   const body: Schemas["NewSession"] = { ...Object.fromEntries(given), repoPath, prompt };
+  if (options.sandboxProfile === "autonomous") {
+    body.allowedHosts = allowedHosts.split(/[\s,]+/).filter(Boolean);
+  }
   const session = await call(api.POST("/api/sessions", { body }));
   // The sandbox and the mode start afresh, so that a loose one is never carried over unnoticed.
   draft.value = { repoPath, model: options.model ?? "", effort: options.effort ?? "" };
@@ -145,6 +149,16 @@ export function NewAgentView() {
             )
           }
         />
+        {autonomous && (
+          <label class="field">
+            More hosts that it may reach
+            <input
+              placeholder="pypi.org, example.com:8443"
+              {...LITERAL}
+              {...bind("allowedHosts")}
+            />
+          </label>
+        )}
         <Problem text={problem} />
         <div class="actions">
           <button type="submit" class="primary" disabled={busy}>

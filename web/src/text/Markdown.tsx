@@ -7,6 +7,7 @@ import { visible } from "./visible";
 
 const MAX_CHARS = 100_000;
 const MAX_MARKS_IN_A_PARAGRAPH = 1_000;
+const TOO_DEEP = /^[> \t]{100}/m;
 const ENTITIES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', nbsp: "\u00a0" };
 
 export function Markdown({ text }: { text: string }) {
@@ -18,7 +19,8 @@ export function Markdown({ text }: { text: string }) {
 function parse(text: string): ComponentChildren {
   const tangled = (paragraph: string) =>
     (paragraph.match(/[*_[<>~`]/g)?.length ?? 0) > MAX_MARKS_IN_A_PARAGRAPH;
-  if (text.length > MAX_CHARS || text.split("\n\n").some(tangled)) return undefined;
+  if (text.length > MAX_CHARS || TOO_DEEP.test(text) || text.split("\n\n").some(tangled))
+    return undefined;
   try {
     return all(Lexer.lex(visible(text)));
   } catch {
