@@ -29,6 +29,14 @@ def attached(page):
     return page
 
 
+def swipe(page, *points):
+    tools = page.context.new_cdp_session(page)
+    for number, (x, y) in enumerate(points):
+        kind = "touchMove" if number else "touchStart"
+        tools.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": x, "y": y}]})
+    tools.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+
 def pane_size(shepherd, session):
     screen = shepherd.client.call("GET", f"/api/sessions/{session['id']}/screen")
     return screen["cols"], screen["rows"]
@@ -82,16 +90,16 @@ def test_a_phone_looks_without_shrinking_and_types_without_a_burst_of_resizes(sh
     eventually(lambda: pane_size(shepherd, session) != at_first)
     at_the_desk = pane_size(shepherd, session)
     expect(rows(phone).locator("> div")).to_have_count(at_the_desk[1])
-    touch = phone.context.new_cdp_session(phone)
+
+    def panned():
+        swipe(phone, (300, 300), (200, 300), (50, 300))
+        return phone.locator(".terminal-frame").evaluate("frame => frame.scrollLeft")
 
     def swiped_back():
-        for kind, y in (("touchStart", 200), ("touchMove", 300), ("touchMove", 500)):
-            touch.send(
-                "Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": 200, "y": y}]}
-            )
-        touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        swipe(phone, (200, 200), (200, 300), (200, 500))
         return "line-119" not in rows(desk).inner_text()
 
+    eventually(panned)
     eventually(swiped_back)
     assert pane_size(shepherd, session) == at_the_desk
     desk.close()

@@ -33,23 +33,24 @@ export function Header({ session }: { session: Session }) {
       toast({ text: `Archived ${session.name}.`, undo });
     });
 
+  // Two keys each, so that words typed at a terminal that lacks the focus stop nothing.
   const actions = [
     atWork &&
       !session.external && {
         label: "Interrupt",
-        keys: "i",
+        keys: ". i",
         Icon: CircleStop,
         run: post("interrupt"),
       },
     hasEnded(session) &&
       !archived &&
-      !session.external && { label: "Resume", keys: "u", Icon: Play, run: post("resume") },
+      !session.external && { label: "Resume", keys: ". r", Icon: Play, run: post("resume") },
     { label: "Rename", keys: "F2", Icon: Pencil, run: () => setAsking("rename") },
     archived
-      ? { label: "Restore", keys: "u", Icon: ArchiveRestore, run: post("restore") }
+      ? { label: "Restore", keys: ". r", Icon: ArchiveRestore, run: post("restore") }
       : {
           label: "Archive",
-          keys: "e",
+          keys: ". a",
           Icon: Archive,
           run: atWork ? () => setAsking("archive") : archive,
         },
