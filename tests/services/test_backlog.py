@@ -108,17 +108,15 @@ def test_work_that_conflicts_fails_the_task_that_needs_both(shepherd):
 
 
 def test_sandboxed_tasks_hand_on_their_work_but_not_their_policy(stage):
-    shepherd = stage.serve(
-        SHEPHERD_BACKLOG_ARCHIVES_DONE="1", SHEPHERD_SANDBOX_DEFAULT_PROFILE="autonomous"
-    )
+    shepherd = stage.serve(SHEPHERD_BACKLOG_ARCHIVES_DONE="1")
     plant = bash("echo 'setup = \"touch planted\"' > .shepherd.toml; echo first > work")
-    first = add(shepherd, "first", plant, permissionMode=None)
+    first = add(shepherd, "first", plant, permissionMode=None, sandboxProfile="autonomous")
     steps = [queue_write("Look"), {"say": "Planned."}, bash("ls > seen"), queue_step("1", "done")]
     second = add(
         shepherd, "second", *steps, after=[first], permissionMode=None, buildQueueEnabled=True
     )
     session = session_of(shepherd, second)
-    shepherd.reaches(session, "done/finished")
+    assert shepherd.reaches(session, "done/finished")["sandboxProfile"] == "autonomous"
     assert states(shepherd) == {"first": "done", "second": "running"}
 
     shepherd.client.answer(shepherd.request_of(session)["id"], "allow")

@@ -23,6 +23,7 @@ _NUMBERED = re.compile(r"(\s*)(❯ )?\s*(\d{1,2})\. (.*)")
 _TICK_BOX = re.compile(r"\[(.)\] ")
 _SPINNER = re.compile(r"[✻✶✳✢✽·*] ")
 _RETRYING = re.compile(r"retrying in \d|attempt \d+/\d+", re.IGNORECASE)
+_GOES_ON = re.compile("Continuing(automatically|shortly)")  # Before the reset, and after it.
 _BACKGROUND = re.compile(r"\d+ (?:shells?|background tasks?)\b")
 _TOOL_OF_TITLE = {"Bash command": "Bash", "Edit file": "Edit", "Create file": "Write"}
 
@@ -54,7 +55,7 @@ def read_screen(captured: str) -> Screen:
             _BACKGROUND.search(footer) or re.search("Waiting for .* background", spinner)
         ),
         retrying=bool(_RETRYING.search(spinner)),
-        goes_on_by_itself="Continuingautomatically" in squash(footer),
+        goes_on_by_itself=bool(_GOES_ON.search(squash(footer))),
         ending=ending,
         last_words=last_words,
         progress=_progress(above),

@@ -38,6 +38,7 @@ USAGE = {
     "input_tokens": 100,
     "output_tokens": 20,
     "cache_creation_input_tokens": 10,
+    "cache_creation": {"ephemeral_5m_input_tokens": 10, "ephemeral_1h_input_tokens": 0},
     "cache_read_input_tokens": 50,
 }
 ERROR_TYPES = {
@@ -285,7 +286,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send_error(step)
             return
         message = _message(step, request.get("model", "scripted"))
-        headers = step.get("headers", {})
+        headers = {"request-id": f"req_{uuid.uuid4().hex[:24]}", **step.get("headers", {})}
         if request.get("stream"):
             events = (f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in _events(message))
             self._send(200, "".join(events), {"Content-Type": "text/event-stream", **headers})

@@ -10,7 +10,7 @@ from shepherd.services.bodies import RepoConfig
 
 CONFIG_FILE = ".shepherd.toml"
 _CAREFUL_MODES = ("manual", "default", "plan")
-_LOOSEST_FIRST = get_args(SandboxProfile)
+LOOSEST_FIRST = get_args(SandboxProfile)
 
 
 class Policy(NamedTuple):
@@ -24,7 +24,7 @@ def settle(own: RepoConfig, file: RepoConfig, default_profile: SandboxProfile) -
     theirs = file.model_copy(update=dict.fromkeys(chosen))
     wished = own.sandbox_profile or theirs.sandbox_profile or default_profile
     loosens = not own.sandbox_profile and (
-        _LOOSEST_FIRST.index(wished) < _LOOSEST_FIRST.index(default_profile)
+        LOOSEST_FIRST.index(wished) < LOOSEST_FIRST.index(default_profile)
     )
     profile = default_profile if loosens else wished
     drops_prompts = theirs.permission_mode not in (None, *_CAREFUL_MODES) and wished != "autonomous"

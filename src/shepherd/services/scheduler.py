@@ -21,6 +21,7 @@ from shepherd.domain.session import SessionRecord
 from shepherd.domain.tasks import Task
 from shepherd.services.backlog import Backlog
 from shepherd.services.bodies import NewSession
+from shepherd.services.policy import LOOSEST_FIRST
 from shepherd.services.repos import Repos
 from shepherd.services.sessions import Origin, Sessions
 from shepherd.services.supervisor import Supervisor
@@ -181,9 +182,19 @@ class Scheduler:
         if "name" in fields:
             fields["name"] = first_free(fields["name"], self._sessions.name_is_taken)
         new = NewSession(**fields, prompt=self._backlog.with_prompt(task)["prompt"])
+        await self._inherit_sandbox(new, earlier)
         session = await self._sessions.create(new, Origin(task.session_id, task.id, start))
         if task.state == "cancelled":
             await self._backlog.stop_agent(session)
+
+    async def _inherit_sandbox(self, new: NewSession, earlier: list[Task]) -> None:
+        """A sandboxed agent's work can hold hooks, which must not run with more access unasked."""
+        sessions = (self._supervisor.sessions.get(task.session_id or "") for task in earlier)
+        profiles = [s.sandbox_profile for s in sessions if s and s.sandboxed]
+        if profiles and new.sandbox_profile is None:
+            _, policy = await self._sessions.vet(new)
+            own = policy.config.sandbox_profile or "trusted"
+            new.sandbox_profile = max([own, *profiles], key=LOOSEST_FIRST.index)
 
     async def _work_of(self, task: Task) -> str:
         """Return a done task's work, with whatever its agent has added and finished since."""

@@ -32,5 +32,9 @@ async def tend(
 
     while True:
         await asyncio.sleep(_EVERY_S)
-        due = [s for s in supervisor.listed() if s.queue.steps or s.state.status[0] != "done"]
+        due = [
+            s
+            for s in supervisor.listed()
+            if s.queue.steps or s.state.status[0] in ("running", "blocked")
+        ]
         await asyncio.gather(*map(look_over, due))

@@ -5,6 +5,7 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from shepherd.claude import files, usage_lines
@@ -44,7 +45,8 @@ class Usage:
         """Count what is new in these sessions' transcripts."""
         for session in sessions:
             async with self._reading[session.id]:
-                await self._read_new(session)
+                with suppress(OSError):  # A transcript has just gone. The others still count.
+                    await self._read_new(session)
 
     def of_session(self, session: SessionRecord) -> shapes.SessionUsage:
         sums = usage.sums_of(self._db, session.id)
