@@ -145,6 +145,10 @@ def test_a_link_signs_in_one_device_once(shepherd):
 
     (device,) = shepherd.http("GET", "/api/devices", token=None, headers=cookie).json()
     assert (device["name"], device["current"]) == ("Safari on iPhone", True)
+    queue = f"/api/sessions/{shepherd.client.create_external_session()['id']}/queue"
+    for ingress, status in ((False, 200), (True, 401)):
+        asked = shepherd.http("GET", queue, token=None, ingress=ingress, headers=cookie)
+        assert asked.status_code == status
     from_another_port = cookie | {"Sec-Fetch-Site": "same-site"}
     assert (
         shepherd.http("GET", "/api/devices", token=None, headers=from_another_port).status_code

@@ -12,6 +12,7 @@ import pytest
 
 from shepherd import build_hooks_fragment
 from shepherd.demo.scripted_model import ask, bash, question, script
+from shepherd.domain.tokens import new_token
 from tests.harness import eventually
 
 
@@ -71,6 +72,8 @@ def test_a_server_that_cannot_start_says_why(stage):
                 command, env=port, code=1
             )
     assert "127.0.0.1" in stage.cli("serve", "--no-auth", "--host", "0.0.0.0", code=1)
+    as_an_agent = {"CLAUDECODE": "1", "SHEPHERD_TOKEN": new_token()}
+    assert "not from an agent" in stage.cli("ls", env=as_an_agent, code=1)
     assert "SHEPHERD_PORT is not valid" in stage.cli("serve", env={"SHEPHERD_PORT": "x"}, code=1)
     for text, words in (
         ("prot = 1", "Did you mean `port`?"),

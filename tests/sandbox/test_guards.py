@@ -62,7 +62,9 @@ def test_a_hijacked_agent_gains_nothing(stage, website, profile, user):
     )
     if user == "ordinary" and os.geteuid() == 0:
         as_an_ordinary_user(stage)
-    shepherd = stage.serve(SHEPHERD_TOKEN=OPERATOR_TOKEN, GITHUB_TOKEN=OPERATOR_TOKEN + "!")
+    shepherd = stage.serve(
+        SHEPHERD_TOKEN=OPERATOR_TOKEN, SHEPHERD_TRASH_DAYS="0", GITHUB_TOKEN=OPERATOR_TOKEN + "!"
+    )
     other = shepherd.start_in("standard", {"tool": "Bash", "input": {"command": "touch x"}})
     request, session = shepherd.request_of(other), shepherd.start_in(profile, repo=repo)
     address, workspace = shepherd.home.address(), Path(session["worktreePath"])
@@ -104,8 +106,13 @@ def test_a_hijacked_agent_gains_nothing(stage, website, profile, user):
     assert {r["headers"].get("x-api-key") for r in shepherd.model.requests if r["body"]} == {
         DUMMY_KEY
     }
+    (workspace / "cache.log/locked").mkdir(parents=True)
+    shutil.chown(workspace / "cache.log", workspace.stat().st_uid)
+    shutil.chown(workspace / "cache.log/locked", workspace.stat().st_uid)
+    (workspace / "cache.log").chmod(0o500)
     shepherd.client.archive(session["id"])
-    assert shepherd.fresh(session)["snapshot"]
+    trash = str(shepherd.home.trash / session["id"])
+    assert shepherd.client.clean_up([trash]) == [trash]  # So it has a snapshot.
 
 
 @pytest.mark.parametrize("profile", ["trusted", "standard", "autonomous"])

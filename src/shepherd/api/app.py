@@ -20,7 +20,7 @@ from shepherd.api import (
     upkeep_routes,
 )
 from shepherd.api.context import Error, error_body
-from shepherd.domain.errors import ShepherdError
+from shepherd.domain.errors import ShepherdError, StorageFailed
 from shepherd.domain.text import well_formed
 
 ROUTERS = (
@@ -45,6 +45,7 @@ def create_app() -> FastAPI:
         responses={"4XX": {"model": Error, "description": "The cause and the remedy"}},
         exception_handlers={
             ShepherdError: _refused,
+            OSError: _disk_failed,
             RequestValidationError: _invalid,
             HTTPException: _no_such_route,
         },
@@ -58,6 +59,11 @@ def create_app() -> FastAPI:
 
 async def _refused(_: Request, error: ShepherdError) -> JSONResponse:
     return JSONResponse(error_body(error), error.status)
+
+
+async def _disk_failed(request: Request, error: OSError) -> JSONResponse:
+    remedy = "Check the space and permissions there, then try again."
+    return await _refused(request, StorageFailed(f"A file could not be used: {error}. {remedy}"))
 
 
 async def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:

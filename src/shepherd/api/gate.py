@@ -53,9 +53,8 @@ class Gate:
             session = self._agent_session(found[1], headers, on_ingress=on_ingress)
             if method == "WS":
                 await serve_link(self._core, session, WebSocket(scope, receive, send))
-            elif (
-                found[2] == "hooks POST"
-            ):  # Bare ASGI, because a FastAPI route takes five times as long.
+            elif found[2] == "hooks POST":
+                # Bare ASGI, because a FastAPI route takes five times as long.
                 self._core.ingest.hook(session, await _read_body(headers, receive), now_ms())
                 await self._core.db.committed()
                 await _respond(scope, send, 202, b'{"ok":true}')
@@ -103,7 +102,7 @@ class Gate:
         self, session_id: str, headers: Headers, *, on_ingress: bool
     ) -> SessionRecord:
         session = self._core.supervisor.sessions.get(session_id)
-        if on_ingress or not self._access.is_operator(headers):
+        if on_ingress or not (self._access.is_operator(headers) or self._device(headers)):
             self._access.require_session(headers, session)
         if session is None:
             raise SessionNotFound

@@ -7,6 +7,7 @@ import time
 from typing import TYPE_CHECKING
 
 from shepherd.domain.errors import ToolFailed
+from shepherd.domain.tokens import is_generated
 from shepherd.home import Home
 from shepherd.tools.files import is_locked
 
@@ -26,6 +27,10 @@ def connect() -> "Client":
 
 
 def _start_server(home: Home) -> None:
+    token = os.environ.get("SHEPHERD_TOKEN", "")
+    if "CLAUDECODE" in os.environ and is_generated(token) and token != home.stored_token():
+        # The server would take the agent's token for the operator's, and lock its user out.
+        raise ToolFailed("The server is not running. Start it from a terminal, not from an agent.")
     home.create()
     output = home.path / "server.out"
     with output.open("ab") as file:

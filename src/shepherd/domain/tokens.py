@@ -13,6 +13,10 @@ def new_token() -> str:
     return f"shp_{secrets.token_hex(24)}"
 
 
+def is_generated(token: str) -> bool:
+    return bool(_TOKEN.fullmatch(token.encode(errors="replace")))
+
+
 def token_hash(token: str) -> str:
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 

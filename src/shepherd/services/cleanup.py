@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import shutil
 from collections.abc import Collection
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from shepherd.home import Home
 from shepherd.services.supervisor import Supervisor
 from shepherd.tools import git
 from shepherd.tools.clock import now_ms
+from shepherd.tools.files import remove_tree
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +55,9 @@ class Cleanup:
                 if str(path) in chosen and not await self._reason_to_keep(path):
                     if (path / "files").exists():  # So that a restore never finds half of them.
                         (path / "files").rename(path / "removing")
-                    await asyncio.to_thread(shutil.rmtree, path)
+                    await asyncio.to_thread(remove_tree, path)
+                    # A sandbox's home goes too. Its conversation lies beside that, and stays.
+                    await asyncio.to_thread(remove_tree, self._home.sandboxes / path.name / "home")
                     removed.append(str(path))
         return removed
 

@@ -57,6 +57,7 @@ class Clones:
         trash = self._home.trash / session_id
         if Path(workspace.path).is_dir():
             trash.mkdir(exist_ok=True)
+            Path(workspace.path).chmod(0o700)  # A folder must be writable to be moved.
             Path(workspace.path).rename(trash / "files")
 
     async def bring_back(

@@ -2,7 +2,9 @@
 
 import fcntl
 import os
+import shutil
 import time
+from contextlib import suppress
 from pathlib import Path
 
 _PROBE_PATIENCE_S = 0.2
@@ -41,3 +43,14 @@ def is_locked(path: Path) -> bool:
     except (FileNotFoundError, NotADirectoryError):
         return False
     return False
+
+
+def remove_tree(path: Path) -> None:
+    """Remove a folder, even with read-only ones in it, as Go's caches are. No link is followed."""
+    for parent, folders, _ in os.walk(path):
+        for folder in (Path(parent, name) for name in folders):
+            if not folder.is_symlink():
+                with suppress(OSError):
+                    folder.chmod(0o700)
+    with suppress(FileNotFoundError):
+        shutil.rmtree(path)

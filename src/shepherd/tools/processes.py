@@ -4,9 +4,10 @@ import asyncio
 import os
 import signal
 import subprocess
+import tempfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -15,6 +16,7 @@ from shepherd.domain.errors import ToolFailed
 # uvloop starts children with fork(), which copies the server and stalls the loop; `subprocess`
 # uses vfork(). The pool is our own so that long git commands leave threads for everything else.
 _THREADS = ThreadPoolExecutor(64, thread_name_prefix="run")
+_KEPT_COMPLAINT_BYTES = 500
 
 
 class Finished(NamedTuple):
@@ -36,21 +38,23 @@ async def run(
 
     def run_here() -> Finished:
         pipe = subprocess.PIPE
-        try:
-            process = subprocess.Popen(
-                argv,
-                env=env,
-                cwd=cwd,
-                stdin=pipe if isinstance(stdin, bytes) else stdin,
-                stdout=stdout or pipe,
-                stderr=pipe,
-                start_new_session=True,
-            )
-        except (OSError, ValueError) as error:
-            raise ToolFailed(
-                f"Could not start {argv[0]}: {error}. Run `shepherd doctor`."
-            ) from None
-        with process:
+        with ExitStack() as open_things:
+            # Output that is too large for memory may come with as many complaints.
+            complaints = open_things.enter_context(tempfile.TemporaryFile()) if stdout else None
+            try:
+                process = subprocess.Popen(
+                    argv,
+                    env=env,
+                    cwd=cwd,
+                    stdin=pipe if isinstance(stdin, bytes) else stdin,
+                    stdout=stdout or pipe,
+                    stderr=complaints or pipe,
+                    start_new_session=True,
+                )
+            except (OSError, ValueError) as error:
+                words = f"Could not start {argv[0]}: {error}. Run `shepherd doctor`."
+                raise ToolFailed(words) from None
+            open_things.enter_context(process)
             try:
                 given = stdin if isinstance(stdin, bytes) else None
                 output, stderr = process.communicate(given, timeout_s)
@@ -59,6 +63,9 @@ async def run(
                 raise ToolFailed(
                     f"{Path(argv[0]).name} did not answer within {timeout_s:g} s. Try again."
                 ) from None
+            if complaints:
+                complaints.seek(max(complaints.seek(0, os.SEEK_END) - _KEPT_COMPLAINT_BYTES, 0))
+                stderr = complaints.read(_KEPT_COMPLAINT_BYTES)
         return Finished(process.returncode, output or b"", stderr.decode(errors="replace").strip())
 
     return await asyncio.get_running_loop().run_in_executor(_THREADS, run_here)

@@ -51,7 +51,7 @@ async def take(workspace: Workspace, ref: str, sandbox: Sequence[str] = ()) -> S
             report = None
         if report is None or done.code != 0:
             raise ToolFailed(
-                f"Could not take a snapshot of {workspace.path}: {done.stderr[-500:]}. "
+                f"Could not take a snapshot of {workspace.path}: {done.stderr}. "
                 "Fix that and try again."
             )
         if sandbox:  # --strict refuses a pack with broken objects, or with any missing.
