@@ -191,3 +191,15 @@ def test_an_answer_needs_a_decision_and_a_known_request(shepherd):
     assert shepherd.http("POST", path, json={"decision": "maybe"}).status_code == 400
     assert "terminal of its own" in shepherd.http("POST", path, json={"decision": "allow"}).text
     assert refusal(shepherd.client.answer, "nothing", "allow")[0] == 404
+
+
+def test_a_dialog_that_only_takes_enter_can_be_answered(shepherd):
+    session = shepherd.start(bash("git tag auto"), permission_mode="auto")
+    notice = shepherd.request_of(session)
+    assert (notice["kind"], notice["input"]["options"]) == ("dialog", ["Stay in auto mode"])
+
+    shepherd.client.answer(notice["id"], option=1)
+    shepherd.client.answer(shepherd.request_of(session, other_than=notice)["id"], "allow")
+
+    shepherd.reaches(session, "done/finished")
+    assert shepherd.git(shepherd.repo, "tag") == "auto"

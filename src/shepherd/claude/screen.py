@@ -129,9 +129,10 @@ def _progress(above: list[str]) -> int:
 def _read_dialog(lines: list[str]) -> Dialog:
     top = max((number for number, line in enumerate(lines) if _RULE.match(line)), default=-1)
     body = textwrap.dedent("\n".join(lines[top + 1 :])).strip("\n").split("\n")
-    while body and body.pop():  # The last paragraph lists the keys.
-        pass
-    first, labels, selected = _numbered_options(body) or _plain_options(body)
+    keys = ""
+    while body and (line := body.pop()):  # The last paragraph lists the keys.
+        keys = f"{line.strip()} {keys}"
+    first, labels, selected = _numbered_options(body) or _plain_options(body, keys)
     ticks = [_TICK_BOX.match(label) for label in labels]
     ticked = tuple(n for n, tick in enumerate(ticks) if tick and tick[1] != " ")
     options = tuple(_TICK_BOX.sub("", label, count=1) for label in labels)
@@ -191,15 +192,17 @@ def _numbered_options(body: list[str]) -> _Options | None:
     return entries[0][0], labels, selected
 
 
-def _plain_options(body: list[str]) -> _Options:
-    """Read the paragraph that holds the cursor, as in the dialogs at start-up."""
+def _plain_options(body: list[str], keys: str) -> _Options:
+    """Read the labels that line up with the one at the cursor, as in the dialogs at start-up."""
     cursor = next((n for n in reversed(range(len(body))) if body[n].lstrip()[:2] == "❯ "), None)
-    if cursor is None:
-        return len(body), [], None
+    if cursor is None:  # With nothing to choose from, Enter may still do something.
+        enter = re.search(r"enter to ([^·]+)", keys, re.IGNORECASE)
+        return (len(body), [enter[1].strip().capitalize()], 0) if enter else (len(body), [], None)
     first = last = cursor
-    while first > 0 and body[first - 1].strip():
+    in_line = re.compile(" " * (body[cursor].index("❯") + 2) + r"\S").match
+    while first > 0 and in_line(body[first - 1]):
         first -= 1
-    while last + 1 < len(body) and body[last + 1].strip():
+    while last + 1 < len(body) and in_line(body[last + 1]):
         last += 1
     if first == last:  # A form's field, not a choice.
         return len(body), [], None
