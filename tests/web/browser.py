@@ -95,5 +95,16 @@ def serious_faults(page):
     ]
 
 
+def check_view(page):
+    """Fail if the page scrolls sideways, or if axe-core finds something serious in either theme."""
+    too_wide = """[...document.querySelectorAll("html, dialog, .page, .panel, .home, .cards")]
+        .filter(box => box.scrollWidth > box.clientWidth).map(box => box.className)"""
+    assert page.evaluate(too_wide) == [], page.url
+    for theme in ("dark", "light"):
+        page.emulate_media(color_scheme=theme)
+        faults = serious_faults(page)
+        assert not faults, f"{page.url} in {theme}: {faults}"
+
+
 if __name__ == "__main__":
     print(executable())

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import ask, bash, question, subagent
 from tests.harness import eventually
-from tests.web.browser import asking, button, card, serious_faults
+from tests.web.browser import asking, button, card, check_view
 
 
 def test_a_link_signs_in_once_and_a_revoked_device_is_shut_out(shepherd, visit):
@@ -20,7 +20,7 @@ def test_a_link_signs_in_once_and_a_revoked_device_is_shut_out(shepherd, visit):
     phone = visit(link, "phone", signed_in=False)
     expect(phone.get_by_role("alert")).to_be_visible()
     expect(phone.get_by_role("term")).to_have_text(["shepherd open", "shepherd pair"])
-    assert serious_faults(phone) == []
+    check_view(phone)
     button(desk, "Make a sign-in link").click()
     phone.get_by_label("paste a link").fill(desk.get_by_label("Sign-in link").input_value())
     button(phone, "Sign in").tap()
@@ -125,21 +125,13 @@ def test_every_view_fits_its_screen_and_passes_axe(shepherd, visit, size):
         f"{agent}/details": ".details",
     }
 
-    def check(name, themes):
-        for theme in themes:
-            page.emulate_media(color_scheme=theme)
-            assert serious_faults(page) == [], f"{name} in {theme}"
-
     for path, landmark in views.items():
         page.evaluate("path => history.pushState(null, '', path)", path)
         page.locator(landmark).first.wait_for()
-        check(path, ("light", "dark"))
-        too_wide = """[...document.querySelectorAll("html, .page, .panel, .home, .cards")]
-            .filter(box => box.scrollWidth > box.clientWidth).map(box => box.className)"""
-        assert page.evaluate(too_wide) == [], path
+        check_view(page)
     for key in ("Control+k", "?"):
         page.keyboard.press(key)
         page.get_by_role("dialog").wait_for()
-        check(key, ("light", "dark"))
+        check_view(page)
         page.keyboard.press("Escape")
         expect(page.get_by_role("dialog")).to_have_count(0)

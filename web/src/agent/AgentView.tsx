@@ -5,6 +5,7 @@ import { navigate } from "wouter-preact/use-browser-location";
 import type { Session } from "../api/types";
 import { useCommands } from "../keys/commands";
 import { Cards } from "../needs/Cards";
+import { StepsTab } from "../queue/StepsTab";
 import { useTitle } from "../shell/title";
 import { isFocused, isPhone, isVisible, isWide } from "../state/device";
 import { markRead, needs } from "../state/needs";
@@ -13,6 +14,7 @@ import { viewing } from "../state/stream";
 import { TerminalTab } from "../terminal/TerminalTab";
 import { visible } from "../text/visible";
 import { Contained, Empty } from "../ui/parts";
+import { UsageTab } from "../usage/UsageTab";
 import { Conversation } from "./Conversation";
 import { Details } from "./Details";
 import { Header } from "./Header";
@@ -37,8 +39,16 @@ const TABS: Tab[] = [
     hidden: (s) => s.external,
   },
   { slug: "conversation", label: "Conversation", keys: "g c", Panel: Conversation },
+  {
+    slug: "steps",
+    label: "Steps",
+    keys: "g p",
+    Panel: StepsTab,
+    hidden: (s) => !s.buildQueueEnabled && !s.queue?.total,
+  },
   { slug: "timeline", label: "Timeline", keys: "g l", Panel: Timeline },
-  { slug: "subagents", label: "Sub-agents", keys: "g u", Panel: Lanes },
+  { slug: "subagents", label: "Sub-agents", keys: "g e", Panel: Lanes },
+  { slug: "usage", label: "Usage", keys: "g o", Panel: UsageTab },
   { slug: "details", label: "Details", keys: "g d", Panel: Details, hidden: () => isWide.value },
 ];
 
@@ -62,6 +72,11 @@ function Agent({ session, slug }: { session: Session; slug?: string }) {
 
   useTitle(visible(session.name));
   useLookingAt(session);
+  useEffect(() => {
+    document
+      .querySelector(".tabs [aria-current=page]")
+      ?.scrollIntoView({ inline: "center", block: "nearest" });
+  }, [open]);
   useCommands(tabs.map((tab) => ({ ...tab, run: () => navigate(hrefOf(tab), { replace: true }) })));
 
   return (

@@ -1,7 +1,7 @@
 import type { Session } from "../api/types";
 import { PERMISSION_MODES, SANDBOXES } from "../new/choices";
 import { repoName } from "../state/sessions";
-import { moment } from "../text/format";
+import { dollars, moment } from "../text/format";
 import { LongText } from "../text/LongText";
 import { visible } from "../text/visible";
 import { Sentence } from "../ui/parts";
@@ -18,6 +18,10 @@ export function Details({ session }: { session: Session }) {
     Permissions: mode && (PERMISSION_MODES[mode] ?? mode),
     Sandbox: session.external ? null : `${sandbox.label}. ${sandbox.about}`,
     Host: session.host === "local" ? null : session.host,
+    "Keeps going": session.keepGoing ? "Yes, while approved steps are left" : null,
+    Cost: session.costUsd === null ? null : dollars(session.costUsd),
+    Budget: session.budgetUsd === null ? null : dollars(session.budgetUsd),
+    Context: session.contextPct === null ? null : `${Math.round(session.contextPct)}% full`,
     Started: moment(session.createdAt),
   };
   return (

@@ -1,10 +1,10 @@
 import { useComputed } from "@preact/signals";
-import { GitFork, Mail } from "lucide-preact";
+import { GitFork, ListChecks, Mail } from "lucide-preact";
 import { Link } from "wouter-preact";
 import type { Session } from "../api/types";
 import { isUnread } from "../state/needs";
 import { pathOf, subagents } from "../state/sessions";
-import { count } from "../text/format";
+import { count, dollars } from "../text/format";
 import { visible } from "../text/visible";
 import { memo } from "../ui/memo";
 import { Age } from "../ui/parts";
@@ -14,6 +14,8 @@ import { PollingTag, SandboxTag, StatusIcon, StatusLabel } from "./status";
 export const AgentRow = memo(Row);
 
 function Row({ session }: { session: Session }) {
+  const { queue, costUsd, contextPct } = session;
+  const step = session.status === "running" && queue?.approved && queue.current;
   return (
     <li>
       <Link href={pathOf(session)} class="agent-row" data-item>
@@ -33,11 +35,17 @@ function Row({ session }: { session: Session }) {
         <span class="agent-activity">
           <span class="clip grow">
             {session.liveSubagents > 0 ? <LiveSubagents id={session.id} /> : null}
+            {step && `${visible(step)} · `}
             {visible(session.activity ?? session.prompt.slice(0, 200))}
           </span>
           {session.liveSubagents > 0 && (
             <span class="tag">
               <GitFork /> {count(session.liveSubagents, "sub-agent")}
+            </span>
+          )}
+          {queue && queue.total > 0 && (
+            <span class="tag" title={visible(queue.current ?? "No steps are left")}>
+              <ListChecks /> {queue.done}/{queue.total} steps
             </span>
           )}
           {session.queuedMessages > 0 && (
@@ -50,6 +58,10 @@ function Row({ session }: { session: Session }) {
           )}
           <PollingTag session={session} />
           {session.sandboxProfile !== "trusted" && <SandboxTag session={session} />}
+        </span>
+        <span class="agent-usage">
+          {contextPct !== null && <span>{Math.round(contextPct)}% context</span>}
+          <span class="cost">{costUsd !== null && dollars(costUsd)}</span>
         </span>
         <ActivityGraph id={session.id} />
         <Age since={session.archivedAt ?? session.statusSince} />

@@ -34,6 +34,7 @@ const REASONS: Record<string, [label: string, look?: keyof typeof LOOKS]> = {
   plan: ["Has a plan"],
   dialog: ["Needs a choice"],
   host: ["Needs a host"],
+  queue: ["Needs a go-ahead"],
   stalled: ["Stalled"],
   limit: ["At usage limit"],
   error: ["Error", "failed"],

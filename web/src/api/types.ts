@@ -5,6 +5,9 @@ export type Session = Schemas["Session"];
 export type AgentRequest = Schemas["Request"];
 export type Subagent = Schemas["Subagent"];
 export type TimelineEvent = Schemas["Event"];
+export type Step = Schemas["Step"];
+export type Task = Schemas["Task"];
+export type Totals = Schemas["UsageTotals"];
 export type Answer = Schemas["NewAnswer"];
 export type SandboxProfile = Session["sandboxProfile"];
 export type Json = Record<string, unknown>;
@@ -20,6 +23,10 @@ export interface Frames {
   "session:hook": { id: string; event: TimelineEvent };
   "session:subagents": { id: string; subagents: Subagent[] };
   "session:message": { id: string; queuedMessages: number };
+  "session:usage": Pick<Session, "id" | "costUsd" | "contextPct">;
+  "queue:update": Schemas["Queue"];
+  "backlog:update": { tasks: Task[]; status: Schemas["BacklogStatus"] };
+  "usage:limits": Schemas["Limits"];
   "request:new": AgentRequest;
   "request:closed": { id: string };
 }

@@ -9,13 +9,21 @@ const FIXED: Record<string, Shortcuts> = {
   "Lists and cards": [
     ["j", "Next"],
     ["k", "Previous"],
-    ["o", "Open the agent"],
+    ["o", "Open"],
     ["a", "Allow, approve or retry"],
     ["s", "Allow for this session"],
     ["d", "Deny"],
     ["r", "Deny with a reason"],
+    ["e", "Edit the steps"],
     ["1–9", "Choose an option"],
     ["Esc", "Leave a text field"],
+  ],
+  "The focused task": [
+    ["[", "Move up"],
+    ["]", "Move down"],
+    ["p", "Pause or resume"],
+    ["x", "Cancel"],
+    ["r", "Retry"],
   ],
   Terminal: [
     ["Ctrl ]", "Leave the terminal"],

@@ -4,6 +4,7 @@ import { reasonLabel } from "../agents/status";
 import { api, call, withId } from "../api/client";
 import { asList } from "../api/json";
 import type { AgentRequest, Answer } from "../api/types";
+import { QueueRequest } from "../queue/QueueRequest";
 import type { Need } from "../state/needs";
 import { pathOf, repoName, subagents } from "../state/sessions";
 import { visible } from "../text/visible";
@@ -21,6 +22,7 @@ const BODIES: Record<string, FunctionComponent<RequestProps>> = {
   plan: Plan,
   dialog: Dialog,
   host: Host,
+  queue: QueueRequest,
 };
 
 function bodyFor({ kind, asDialog, input }: AgentRequest) {
@@ -79,7 +81,7 @@ function NeedCard({ id, since, session, request, settling, answeredHere }: Props
       <Locked.Provider value={busy || settling}>
         <Contained>
           {Body ? (
-            <Body session={session} request={request} answer={answer} />
+            <Body session={session} request={request} answer={answer} act={act} />
           ) : (
             <Stuck session={session} act={act} />
           )}

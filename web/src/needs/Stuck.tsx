@@ -7,7 +7,7 @@ import { Choice } from "./controls";
 
 const EXPLANATIONS: Record<string, string> = {
   error: "The turn ended with an error.",
-  limit: "The account has reached a usage limit.",
+  limit: "The account has reached a usage limit. The agent goes on after the reset.",
   stalled: "It has shown no progress for a while.",
 };
 

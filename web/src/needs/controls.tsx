@@ -10,6 +10,8 @@ export interface RequestProps {
   session: Session;
   request: AgentRequest;
   answer(answer: Answer): void;
+  /** For an answer that takes other calls. */
+  act(action: () => Promise<unknown>): void;
 }
 
 /** True while a card takes no answer: one is on its way, or the cards have just moved. */

@@ -3,6 +3,7 @@ import { Link, Route, Switch } from "wouter-preact";
 import { navigate, usePathname } from "wouter-preact/use-browser-location";
 import { AgentView } from "../agent/AgentView";
 import { signedOut } from "../api/client";
+import { AddTasksView } from "../backlog/AddTasksView";
 import { useCommands } from "../keys/commands";
 import { Help } from "../keys/Help";
 import { overlay } from "../keys/keyboard";
@@ -23,6 +24,7 @@ const show = (name: typeof overlay.value) => () => {
 
 const COMMANDS = [
   ...VIEWS.map(({ label, keys, path }) => ({ label, keys, run: () => navigate(path) })),
+  { label: "Add to the backlog", keys: "b", run: () => navigate("/backlog/add") },
   { label: "Archived agents", run: () => navigate("/agents?status=archived") },
   { label: "Mark finished agents as read", run: () => markRead(...unarchived.value) },
   ...(["light", "dark", "system"] as const).map((name) => ({
@@ -66,6 +68,9 @@ function Routes() {
             <Page />
           </Route>
         ))}
+        <Route path="/backlog/add">
+          <AddTasksView />
+        </Route>
         <Route path="/agents/:id/:tab?">{({ id, tab }) => <AgentView id={id} tab={tab} />}</Route>
         <Route>
           <Empty title="There is no such page">

@@ -1,13 +1,23 @@
 // The top-level views. An entry here gives a view its URL, its place in the navigation, its keys
 // and its line in the palette.
 import type { ReadonlySignal } from "@preact/signals";
-import { Inbox, List, type LucideIcon, Settings, SquarePen } from "lucide-preact";
+import {
+  ChartColumn,
+  Inbox,
+  List,
+  ListTodo,
+  type LucideIcon,
+  Settings,
+  SquarePen,
+} from "lucide-preact";
 import type { FunctionComponent } from "preact";
 import { AgentsView } from "../agents/AgentsView";
+import { BacklogView } from "../backlog/BacklogView";
 import { HomeView } from "../needs/HomeView";
 import { NewAgentView } from "../new/NewAgentView";
 import { SettingsView } from "../settings/SettingsView";
 import { needCount } from "../state/needs";
+import { UsageView } from "../usage/UsageView";
 
 interface View {
   path: string;
@@ -37,6 +47,8 @@ export const VIEWS: View[] = [
     Page: AgentsView,
     listsAgents: true,
   },
+  { path: "/backlog", label: "Backlog", keys: "g b", Icon: ListTodo, Page: BacklogView },
+  { path: "/usage", label: "Usage", keys: "g u", Icon: ChartColumn, Page: UsageView },
   { path: "/new", label: "New agent", keys: "n", Icon: SquarePen, Page: NewAgentView },
   { path: "/settings", label: "Settings", keys: "g s", Icon: Settings, Page: SettingsView },
 ];

@@ -37,6 +37,7 @@ onFrame("session:updated", put);
 onFrame("session:restored", put);
 onFrame("session:status", change);
 onFrame("session:activity", change);
+onFrame("session:usage", change);
 onFrame("session:message", ({ id, queuedMessages }) => change({ id, queuedMessages }));
 onFrame("session:archived", ({ id }) =>
   change({ id, status: "archived", reason: "archived", archivedAt: now.peek() }),

@@ -28,6 +28,14 @@ export const moment = (at: number) => MOMENT.format(at);
 export const count = (n: number, noun: string) =>
   `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
+const DOLLARS = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+export const dollars = (usd: number) => (usd > 0 && usd < 0.005 ? "<$0.01" : DOLLARS.format(usd));
+
+/** A large number in few characters: "1.25M". */
+export const compact = (n: number) => COMPACT.format(n);
+
 /** Whether every word of the query is somewhere in the texts. */
 export function matches(query: string, ...texts: (string | null | undefined)[]): boolean {
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);

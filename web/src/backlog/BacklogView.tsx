@@ -1,0 +1,98 @@
+import { ListTodo } from "lucide-preact";
+import { useMemo, useState } from "preact/hooks";
+import { Link } from "wouter-preact";
+import { api, call } from "../api/client";
+import { useCommands } from "../keys/commands";
+import { useTitle } from "../shell/title";
+import { repoName } from "../state/sessions";
+import { matches } from "../text/format";
+import { ListTools, useListQuery } from "../ui/ListTools";
+import { Empty, Problem, Sentence } from "../ui/parts";
+import { toastFailure } from "../ui/toasts";
+import { TaskDialog } from "./TaskDialog";
+import { TaskList } from "./TaskList";
+import { useBacklog } from "./useBacklog";
+
+const STEP = 100;
+const FILTERS = { "": "Open", failed: "Failed", done: "Done", cancelled: "Cancelled", all: "All" };
+
+const fits = (state: string, filter: string) =>
+  filter ? filter === "all" || filter === state : state !== "done" && state !== "cancelled";
+
+export function BacklogView() {
+  useTitle("Backlog");
+  const { tasks, byId, status, problem, reload } = useBacklog();
+  const { query, filter, params, set } = useListQuery();
+  const [limit, setLimit] = useState(STEP);
+  const found = useMemo(
+    () =>
+      query ? tasks.filter((t) => matches(query, t.title, repoName(t.repoPath), t.note)) : tasks,
+    [tasks, query],
+  );
+  const having = (filter: string) => found.filter(({ state }) => fits(state, filter));
+  const listed = having(filter);
+  const opened = byId.get(params.get("task") ?? "");
+
+  const verb = status?.paused ? "Resume" : "Pause";
+  const toggle = () =>
+    call(api.POST(status?.paused ? "/api/backlog/resume" : "/api/backlog/pause"))
+      .then(() => tasks.length || reload()) // The stream says nothing of an empty backlog.
+      .catch(toastFailure);
+  useCommands([{ label: `${verb} the backlog`, run: toggle }]);
+
+  if (!status)
+    return (
+      <div class="page">
+        <Problem text={problem} />
+      </div>
+    );
+  const hold = status.paused ? "The backlog is paused." : status.hold;
+  return (
+    <div class="page backlog">
+      <header class="row">
+        <h1>Backlog</h1>
+        <span class="muted grow clip">
+          {status.running} of {status.maxAgents} <span class="desk-only">agents </span>running
+        </span>
+        <button type="button" aria-label={`${verb} the backlog`} onClick={toggle}>
+          {verb}
+        </button>
+        <Link href="/backlog/add" class="button primary">
+          Add tasks
+        </Link>
+      </header>
+      {hold && (
+        <p class="notice">
+          <Sentence text={`Nothing new starts. ${hold}`} />
+        </p>
+      )}
+      {tasks.length === 0 ? (
+        <Empty icon={<ListTodo />} title="Hand over a list of tasks">
+          Paste a checklist, and agents work through it a few at a time.
+        </Empty>
+      ) : (
+        <>
+          <ListTools noun="tasks" filters={FILTERS} countOf={(name) => having(name).length} />
+          <TaskList tasks={listed.slice(0, limit)} byId={byId} onOpen={(id) => set("task", id)} />
+          {listed.length === 0 && (
+            <Empty title={query || filter ? "No tasks match" : "No tasks are left"} />
+          )}
+        </>
+      )}
+      {listed.length > limit && (
+        <button type="button" onClick={() => setLimit(limit + STEP)}>
+          Show more ({(listed.length - limit).toLocaleString("en")} left)
+        </button>
+      )}
+      {opened && (
+        <TaskDialog
+          key={opened.id}
+          task={opened}
+          tasks={tasks}
+          byId={byId}
+          onClose={() => set("task", "")}
+        />
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,158 @@
+import { Plus, X } from "lucide-preact";
+import { useState } from "preact/hooks";
+import { Link } from "wouter-preact";
+import { api, call, withId } from "../api/client";
+import type { Task } from "../api/types";
+import { repoName } from "../state/sessions";
+import { matches } from "../text/format";
+import { visible } from "../text/visible";
+import { useAction, useFetched } from "../ui/hooks";
+import { IconButton } from "../ui/IconButton";
+import { Modal } from "../ui/Modal";
+import { Problem, Sentence } from "../ui/parts";
+import { actionsFor, changeTask, isUnstarted, TASK_STATES } from "./tasks";
+
+const MAX_OFFERED = 5;
+
+interface Props {
+  task: Task;
+  tasks: Task[];
+  byId: ReadonlyMap<string, Task>;
+  onClose(): void;
+}
+
+export function TaskDialog({ task, tasks, byId, onClose }: Props) {
+  const whole = useFetched(task.id, () => call(api.GET("/api/backlog/{id}", withId(task.id))));
+  const [edits, setEdits] = useState<{ prompt?: string; priority?: number; after?: string[] }>({});
+  const [query, setQuery] = useState("");
+  const { run, busy, problem } = useAction();
+  const { label, tone } = TASK_STATES[task.state];
+  const fixed = task.state === "running" || task.state === "done";
+  const after = edits.after ?? task.after;
+  const offered = query
+    ? tasks.filter((t) => t !== task && !after.includes(t.id) && matches(query, t.title))
+    : [];
+  const first = tasks.find(isUnstarted);
+  const edit = (fields: typeof edits) => setEdits({ ...edits, ...fields });
+  const finish = (action: () => Promise<unknown>) => run(() => action().then(onClose));
+
+  return (
+    <Modal label="Task" onClose={onClose}>
+      <form
+        class="dialog-body stack"
+        onSubmit={(event) => {
+          event.preventDefault();
+          void finish(() => changeTask(task, edits));
+        }}
+      >
+        <div class="row">
+          <h2 class="grow">{visible(task.title)}</h2>
+          <IconButton label="Close" Icon={X} onClick={onClose} />
+        </div>
+        <p class="row wrap">
+          <span class={`status ${tone}`}>{label}</span>
+          <span class="muted">
+            {visible(`${repoName(task.repoPath)}, from ${task.baseBranch}`)}
+          </span>
+          {task.sessionId && <Link href={`/agents/${task.sessionId}`}>Its agent</Link>}
+        </p>
+        {task.note && (
+          <p class="notice">
+            <Sentence text={task.note} />
+          </p>
+        )}
+        <label class="field">
+          Prompt
+          <textarea
+            rows={5}
+            required
+            readOnly={fixed || !whole.data}
+            value={edits.prompt ?? whole.data?.prompt ?? ""}
+            onInput={(event) => edit({ prompt: event.currentTarget.value })}
+          />
+        </label>
+        <label class="field">
+          Priority (higher starts first)
+          <input
+            type="number"
+            required
+            readOnly={fixed}
+            defaultValue={task.priority}
+            onInput={(event) => edit({ priority: event.currentTarget.valueAsNumber })}
+          />
+        </label>
+        <fieldset class="field" hidden={fixed && after.length === 0}>
+          <legend>Waits for</legend>
+          {after.map((id) => {
+            const title = visible(byId.get(id)?.title ?? id);
+            return (
+              <p key={id} class="row waits-for">
+                <span class="clip grow">{title}</span>
+                {!fixed && (
+                  <IconButton
+                    label={`Stop waiting for ${title}`}
+                    Icon={X}
+                    onClick={() => edit({ after: after.filter((other) => other !== id) })}
+                  />
+                )}
+              </p>
+            );
+          })}
+          {!fixed && (
+            <input
+              aria-label="Find a task to wait for"
+              placeholder="Find a task to wait for"
+              value={query}
+              onInput={(event) => setQuery(event.currentTarget.value)}
+            />
+          )}
+          {offered.slice(0, MAX_OFFERED).map(({ id, title }) => (
+            <button
+              type="button"
+              key={id}
+              class="option"
+              onClick={() => {
+                edit({ after: [...after, id] });
+                setQuery("");
+              }}
+            >
+              <Plus /> <span class="clip grow">{visible(title)}</span>
+            </button>
+          ))}
+        </fieldset>
+        <Problem text={whole.problem ?? problem} />
+        <div class="actions">
+          {!fixed && (
+            <button type="submit" class="primary" disabled={busy}>
+              Save
+            </button>
+          )}
+          {isUnstarted(task) && first && first !== task && (
+            <button
+              type="button"
+              disabled={busy}
+              onClick={() => finish(() => changeTask(task, { ...edits, before: first.id }))}
+            >
+              Move to the front
+            </button>
+          )}
+          {actionsFor(task).map(({ label, run }) => (
+            <button
+              type="button"
+              key={label}
+              disabled={busy}
+              onClick={() =>
+                finish(async () => {
+                  if (Object.keys(edits).length > 0) await changeTask(task, edits);
+                  await run();
+                })
+              }
+            >
+              {label}
+            </button>
+          ))}
+        </div>
+      </form>
+    </Modal>
+  );
+}

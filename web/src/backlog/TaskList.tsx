@@ -1,0 +1,129 @@
+import { ArrowDown, ArrowUp } from "lucide-preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { Link } from "wouter-preact";
+import type { Task } from "../api/types";
+import { repoName } from "../state/sessions";
+import { visible } from "../text/visible";
+import { IconButton } from "../ui/IconButton";
+import { memo } from "../ui/memo";
+import { toastFailure } from "../ui/toasts";
+import { Dependencies, linesBetween, marginPx, ROW_PX } from "./Dependencies";
+import { actionsFor, changeTask, isUnstarted, TASK_STATES } from "./tasks";
+
+const MAX_NAMED = 5;
+
+interface Props {
+  tasks: Task[];
+  byId: ReadonlyMap<string, Task>;
+  onOpen(id: string): void;
+}
+
+export function TaskList({ tasks, byId, onOpen }: Props) {
+  const [lit, setLit] = useState<string>();
+  const focused = useRef<HTMLElement | undefined>(undefined);
+  const open = useRef(onOpen);
+  open.current = onOpen;
+  const lines = linesBetween(tasks);
+  const movable = tasks.filter(isUnstarted);
+
+  // A row that is moved in the page loses the focus.
+  useLayoutEffect(() => {
+    if (document.activeElement === document.body) focused.current?.focus({ preventScroll: true });
+  }, [tasks.map(({ id }) => id).join()]);
+
+  function light({ target, type }: Event) {
+    const row = (target as Element).closest<HTMLElement>("[data-item]") ?? undefined;
+    if (type === "focusin") focused.current = row;
+    setLit(row?.dataset.item);
+  }
+
+  return (
+    <div
+      class="tasks"
+      style={{ marginLeft: `${marginPx(lines)}px`, "--row": `${ROW_PX}px` }}
+      onPointerOver={light}
+      onFocusIn={light}
+      onPointerLeave={() => setLit(undefined)}
+    >
+      <Dependencies lines={lines} litRow={tasks.findIndex(({ id }) => id === lit)} />
+      <ul>
+        {tasks.map((task) => {
+          const place = movable.indexOf(task);
+          const names = task.after.slice(0, MAX_NAMED).map((id) => byId.get(id)?.title);
+          const more =
+            task.after.length > MAX_NAMED ? ` and ${task.after.length - MAX_NAMED} more` : "";
+          return (
+            <TaskRow
+              key={task.id}
+              task={task}
+              after={names.join(", ") + more}
+              above={movable[place - 1]}
+              below={place < 0 ? undefined : movable[place + 1]}
+              open={open}
+            />
+          );
+        })}
+      </ul>
+    </div>
+  );
+}
+
+interface RowProps {
+  task: Task;
+  after: string;
+  above?: Task;
+  below?: Task;
+  open: { current(id: string): void };
+}
+
+const TaskRow = memo(({ task, after, above, below, open }: RowProps) => {
+  const { label, Icon, tone } = TASK_STATES[task.state];
+  const about = [
+    repoName(task.repoPath),
+    task.priority && `Priority ${task.priority}`,
+    task.note ?? (after && `After ${after}`),
+  ];
+  const swap = (first?: Task, second?: Task) => () =>
+    first && second && changeTask(second, { before: first.id }).catch(toastFailure);
+  return (
+    <li class="task" data-item={task.id} tabIndex={-1}>
+      <Icon class={tone} />
+      <button type="button" class="task-open" data-key="o" onClick={() => open.current(task.id)}>
+        <span class="clip">{visible(task.title)}</span>
+        <span class="clip muted">{visible(about.filter(Boolean).join(" · "))}</span>
+      </button>
+      <span class="task-actions desk-only">
+        {isUnstarted(task) && (
+          <>
+            <IconButton
+              label="Move up"
+              hotkey="["
+              Icon={ArrowUp}
+              disabled={!above}
+              onClick={swap(above, task)}
+            />
+            <IconButton
+              label="Move down"
+              hotkey="]"
+              Icon={ArrowDown}
+              disabled={!below}
+              onClick={swap(task, below)}
+            />
+          </>
+        )}
+        {actionsFor(task).map(
+          ({ run, ...look }) =>
+            look.hotkey && (
+              <IconButton key={look.hotkey} {...look} onClick={() => run().catch(toastFailure)} />
+            ),
+        )}
+      </span>
+      {task.sessionId && (
+        <Link href={`/agents/${task.sessionId}`} class="button quiet desk-only">
+          Its agent
+        </Link>
+      )}
+      <span class={`status ${tone}`}>{task.paused && isUnstarted(task) ? "Paused" : label}</span>
+    </li>
+  );
+});

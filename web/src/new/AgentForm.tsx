@@ -1,0 +1,274 @@
+import type { Signal } from "@preact/signals";
+import type { ComponentChildren } from "preact";
+import { api, call } from "../api/client";
+import type { Schemas } from "../api/types";
+import { KeyHint, MOD } from "../keys/Keys";
+import { useTitle } from "../shell/title";
+import { isPhone } from "../state/device";
+import { visible } from "../text/visible";
+import { focusOnMount, useAction, useFetched, useSettled } from "../ui/hooks";
+import { Problem } from "../ui/parts";
+import { EFFORTS, MODELS, PERMISSION_MODES } from "./choices";
+import { SandboxChoice } from "./SandboxChoice";
+
+type Field =
+  | "repoPath"
+  | "baseBranch"
+  | "prompt"
+  | "name"
+  | "model"
+  | "effort"
+  | "permissionMode"
+  | "sandboxProfile"
+  | "allowedHosts"
+  | "buildQueueEnabled"
+  | "keepGoing"
+  | "budgetUsd";
+
+const MAX_RECENT = 6;
+const LITERAL = { autocomplete: "off", autocapitalize: "off", spellcheck: false } as const;
+
+const YES_OR_NO = { true: "Yes", false: "No" };
+
+export type Draft = Partial<Record<Field, string>>;
+type Body = Omit<Schemas["NewSession"], "prompt" | "repoPath"> & {
+  prompt: string;
+  repoPath: string;
+};
+
+interface Props {
+  title: string;
+  draft: Signal<Draft>;
+  promptLabel: string;
+  promptHint: string;
+  submitLabel: string;
+  submit(body: Body): Promise<void>;
+  /** More fields, shown under the prompt. */
+  children?: ComponentChildren;
+}
+
+function bodyOf(draft: Draft, repoPath: string): Body {
+  const {
+    prompt = "",
+    allowedHosts = "",
+    buildQueueEnabled,
+    keepGoing,
+    budgetUsd,
+    ...texts
+  } = draft;
+  const given = Object.entries(texts).map(([key, value]) => [key, value.trim() || undefined]);
+  const choice = (value?: string) => (value ? value === "true" : undefined);
+  const hosts = allowedHosts.split(/[\s,]+/).filter(Boolean);
+  return {
+    ...Object.fromEntries(given),
+    repoPath,
+    prompt,
+    allowedHosts: texts.sandboxProfile === "autonomous" ? hosts : undefined,
+    buildQueueEnabled: choice(buildQueueEnabled),
+    keepGoing: choice(keepGoing),
+    budgetUsd: budgetUsd ? Number(budgetUsd) : undefined,
+  };
+}
+
+/** What an agent is started with, now or from the backlog. The draft is kept until that works. */
+export function AgentForm({
+  title,
+  draft,
+  promptLabel,
+  promptHint,
+  submitLabel,
+  submit,
+  children,
+}: Props) {
+  useTitle(title);
+  const { run, busy, problem } = useAction();
+  const recent = useFetched("repos", () => call(api.GET("/api/repos"))).data ?? [];
+  const typed = draft.value.repoPath ?? recent[0]?.path ?? "";
+  const repo = useSettled(typed.trim(), 250);
+  const branches = useFetched(repo, async () =>
+    repo ? call(api.GET("/api/repos/branches", { params: { query: { repo } } })) : undefined,
+  ).data;
+  const autonomous = draft.value.sandboxProfile === "autonomous";
+
+  function change(fields: Draft) {
+    draft.value = { ...draft.value, ...fields };
+  }
+
+  const chooseRepo = (repoPath: string) => change({ repoPath, baseBranch: "" });
+
+  const bind = (field: Field) => ({
+    value: draft.value[field] ?? "",
+    onInput: (event: Event) => change({ [field]: (event.target as HTMLInputElement).value }),
+  });
+
+  async function send() {
+    const { model = "", effort = "" } = draft.value;
+    const repoPath = typed.trim();
+    await submit(bodyOf(draft.value, repoPath));
+    // The sandbox and the mode start afresh, so that a loose one is never carried over unnoticed.
+    draft.value = { repoPath, model, effort };
+  }
+
+  return (
+    <div class="page">
+      <form
+        class="stack narrow"
+        onSubmit={(event) => {
+          event.preventDefault();
+          void run(send);
+        }}
+        onKeyDown={(event) => {
+          if (event.key === "Enter" && (event.metaKey || event.ctrlKey))
+            event.currentTarget.requestSubmit();
+        }}
+      >
+        <h1>{title}</h1>
+        <label class="field">
+          {promptLabel}
+          <textarea
+            ref={isPhone.value ? undefined : focusOnMount}
+            rows={5}
+            placeholder={promptHint}
+            {...bind("prompt")}
+          />
+        </label>
+        {children}
+        <div class="field-grid">
+          <label class="field whole">
+            Repo
+            <input
+              required
+              list="repos"
+              placeholder="Its path on the server"
+              {...LITERAL}
+              value={typed}
+              onInput={(event) => chooseRepo(event.currentTarget.value)}
+            />
+          </label>
+          {recent.length > 0 && (
+            <div class="row wrap recent whole">
+              <span class="muted">Recent</span>
+              {recent.slice(0, MAX_RECENT).map(({ path, name }) => (
+                <button
+                  type="button"
+                  key={path}
+                  class="quiet"
+                  title={path}
+                  aria-pressed={path === typed}
+                  onClick={() => chooseRepo(path)}
+                >
+                  {visible(name)}
+                </button>
+              ))}
+            </div>
+          )}
+          <label class="field half">
+            Start from branch
+            <input
+              list="branches"
+              placeholder={branches?.current ?? "The current one"}
+              {...LITERAL}
+              {...bind("baseBranch")}
+            />
+          </label>
+          <label class="field half">
+            Name
+            <input placeholder="From the prompt" {...LITERAL} {...bind("name")} />
+          </label>
+          <label class="field">
+            Model
+            <input list="models" placeholder="Default" {...LITERAL} {...bind("model")} />
+          </label>
+          <Select label="Effort" {...bind("effort")} options={EFFORTS} />
+          {!autonomous && (
+            <Select
+              label="Permission mode"
+              {...bind("permissionMode")}
+              options={PERMISSION_MODES}
+            />
+          )}
+        </div>
+        <div class="field-grid">
+          <Select
+            label="Approve its steps first"
+            options={YES_OR_NO}
+            {...bind("buildQueueEnabled")}
+          />
+          <Select label="Keep going if it stops" options={YES_OR_NO} {...bind("keepGoing")} />
+          <label class="field">
+            Budget in dollars
+            <input
+              type="number"
+              min="0.01"
+              step="any"
+              placeholder="Default"
+              {...bind("budgetUsd")}
+            />
+          </label>
+        </div>
+        <SandboxChoice
+          repo={branches?.path}
+          chosen={draft.value.sandboxProfile ?? ""}
+          onChoose={(sandboxProfile) =>
+            change(
+              sandboxProfile === "autonomous"
+                ? { sandboxProfile, permissionMode: "" }
+                : { sandboxProfile },
+            )
+          }
+        />
+        {autonomous && (
+          <label class="field">
+            More hosts that it may reach
+            <input
+              placeholder="pypi.org, example.com:8443"
+              {...LITERAL}
+              {...bind("allowedHosts")}
+            />
+          </label>
+        )}
+        <Problem text={problem} />
+        <div class="actions">
+          <button type="submit" class="primary" disabled={busy}>
+            {submitLabel} <KeyHint keys={`${MOD} Enter`} />
+          </button>
+        </div>
+        <Suggestions id="repos" values={recent.map(({ path }) => path)} />
+        <Suggestions id="branches" values={branches?.branches ?? []} />
+        <Suggestions id="models" values={MODELS} />
+      </form>
+    </div>
+  );
+}
+
+interface SelectProps {
+  label: string;
+  options: Record<string, string>;
+  value: string;
+  onInput(event: Event): void;
+}
+
+function Select({ label, options, ...bound }: SelectProps) {
+  return (
+    <label class="field">
+      {label}
+      <select {...bound}>
+        {Object.entries({ "": "Default", ...options }).map(([value, text]) => (
+          <option key={value} value={value}>
+            {text}
+          </option>
+        ))}
+      </select>
+    </label>
+  );
+}
+
+function Suggestions({ id, values }: { id: string; values: string[] }) {
+  return (
+    <datalist id={id}>
+      {values.map((value) => (
+        <option key={value} value={value} />
+      ))}
+    </datalist>
+  );
+}

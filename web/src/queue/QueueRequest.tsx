@@ -1,0 +1,47 @@
+import { useState } from "preact/hooks";
+import type { Step } from "../api/types";
+import { Choice, Decision, type RequestProps } from "../needs/controls";
+import { visible } from "../text/visible";
+import { StepEditor } from "./StepEditor";
+import { StepList } from "./StepList";
+
+/** Steps that wait for approval, or that an agent has stopped short of. */
+export function QueueRequest({ session, request, answer, act }: RequestProps) {
+  const [editing, setEditing] = useState(false);
+  const steps = request.input.steps as Step[]; // The server has checked them.
+  const stopped = request.input.why === "stopped";
+  if (editing) {
+    return (
+      <StepEditor
+        sessionId={session.id}
+        steps={steps}
+        act={act}
+        onClose={() => setEditing(false)}
+      />
+    );
+  }
+  const yes = (
+    <Choice hotkey="a" look="primary" onChoose={() => answer({ decision: "allow" })}>
+      {stopped ? "Go on" : "Approve"}
+    </Choice>
+  );
+  return (
+    <>
+      <p class="ask">{visible(request.summary)}</p>
+      {stopped && session.activity && <p class="muted">{visible(session.activity)}</p>}
+      <StepList steps={steps} />
+      {stopped ? (
+        <Decision answer={answer} deny="Dismiss" withReason="Reply">
+          {yes}
+        </Decision>
+      ) : (
+        <Decision answer={answer} deny="Reject" withReason="Ask for changes">
+          {yes}
+          <Choice hotkey="e" onChoose={() => setEditing(true)}>
+            Edit the steps
+          </Choice>
+        </Decision>
+      )}
+    </>
+  );
+}
