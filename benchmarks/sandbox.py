@@ -11,7 +11,7 @@ import psutil
 from benchmarks.hooks import percentiles
 from tests.harness import Shepherd
 
-FILES, STARTS, CALLS = 5_000, 15, 500
+FILES, STARTS, CALLS = 5_000, 9, 500
 PROFILES = ("trusted", "standard", "autonomous")
 
 

@@ -18,6 +18,11 @@ for name in [name for name in os.environ if name.startswith("SHEPHERD_")]:
     del os.environ[name]
 
 
+def pytest_collection_modifyitems(items):
+    """Start the tests that have a long wait first, so that it passes beside the others."""
+    items.sort(key=lambda item: item.get_closest_marker("timeout") is None)
+
+
 @pytest.fixture
 def stage():
     """A scratch Shepherd whose server has not been started."""

@@ -45,12 +45,12 @@ def eventually(probe, equals=ANYTHING, timeout_s=60):
         if time.monotonic() > deadline:
             wanted = "something true" if equals is ANYTHING else repr(equals)
             raise AssertionError(f"waited for {wanted}, last saw {value!r}")
-        time.sleep(0.05)
+        time.sleep(0.1)
 
 
 def gate(name):
     """Return a command that runs until `Shepherd.open_gate` is called."""
-    return f'until [ -e "$TMPDIR/{name}" ]; do sleep 0.05; done'
+    return f'until [ -e "$TMPDIR/{name}" ]; do sleep 0.2; done'
 
 
 class Shepherd(Stage):

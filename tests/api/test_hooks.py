@@ -1,8 +1,10 @@
 """The hooks route, the timeline and the event stream."""
 
+import http.client
 import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -87,8 +89,11 @@ def test_the_stream_replays_across_a_restart_and_says_when_it_cannot(stage):
     ]  # fmt: skip
     assert frames[1]["data"]["subagents"][0]["agentType"] == "Explore"
 
-    for _ in range(KEPT_FRAMES + 1_000):
-        shepherd.client.call("POST", f"/api/sessions/{session['id']}/hooks", {"session_id": "c"})
+    with closing(http.client.HTTPConnection(shepherd.client.url.removeprefix("http://"))) as plain:
+        for _ in range(KEPT_FRAMES + 1_000):
+            path = f"/api/sessions/{session['id']}/hooks"
+            plain.request("POST", path, b'{"session_id": "c"}', shepherd.client.headers)
+            plain.getresponse().read()
     for position in (1, 10**9):
         with shepherd.client.events(after=position) as stream:
             assert stream.next(30) == {"seq": KEPT_FRAMES + 1_007, "event": "resync", "data": None}

@@ -83,6 +83,13 @@ def test_a_status_file_that_lags_does_not_overrule_a_hook():
     assert agent.state.source == "poll"
 
 
+def test_a_slow_start_of_a_turn_is_not_taken_for_its_end():
+    agent = Agent()
+    spinning = seen.Screen(draft="", busy=True, ending="finished")
+    assert agent.poll("idle", screen=spinning, for_ms=20_000) == "running/working"
+    assert agent.poll("idle", screen=seen.Screen(draft=""), for_ms=2_000) == "running/working"
+
+
 def test_a_task_that_ends_mid_turn_leaves_one_finish():
     agent = Agent()
     agent.hook(seen.ToolEnded, call_id="1", tool_name="Agent", started_task="a")
@@ -103,7 +110,7 @@ def test_a_subagent_that_dies_silently_does_not_stay_live():
     for end in (
         lambda agent: agent.hook(seen.TurnEnded, ending="finished"),
         lambda agent: agent.hook(seen.TurnEnded, ending="interrupted"),
-        lambda agent: agent.poll("idle", for_ms=1_000),
+        lambda agent: agent.poll("idle", for_ms=3_000),
         lambda agent: agent.see(seen.ProcessEnded, how="lost"),
     ):
         agent = Agent()

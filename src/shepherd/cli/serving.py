@@ -1,5 +1,6 @@
 """Commands about the server itself."""
 
+import gc as garbage
 import os
 import re
 import signal
@@ -32,8 +33,13 @@ def serve(
     ] = False,
 ) -> None:
     """Run the server in the foreground. Agents keep working when it stops."""
+    # Modules are no garbage, and searching them for it slows the start.
+    garbage.disable()
     from shepherd.api.server import serve
     from shepherd.settings import load_settings
+
+    garbage.freeze()
+    garbage.enable()
 
     def announce(address: Address, link: str) -> None:
         say(f"Shepherd serves {address.url}, with its state in {home.path}.")

@@ -12,7 +12,7 @@ from shepherd.domain.state import AgentState, OpenRequest
 from shepherd.domain.step import Step
 
 SETTLE_MS = 700
-# A view that dates from before the last hook may only be slow to catch up with it.
+# For a view that may only be slow to catch up with a hook, or ahead of one.
 STALE_SETTLE_MS = 3_000
 _PROMPT_TAKEN_WITHIN_MS = 10_000
 
@@ -38,6 +38,8 @@ def apply_poll(step: Step, poll: Polled) -> None:
 
 def view_of(poll: Polled) -> View | None:
     report, screen = poll.report, poll.screen
+    if report and report.view == "idle" and screen and screen.busy:
+        return "working"  # On a busy machine the file is written late.
     if report:
         only_waits = screen is not None and screen.background and not screen.busy
         return "background" if report.view == "working" and only_waits else report.view
@@ -128,7 +130,10 @@ def _no_dialog_open(step: Step, poll: Polled) -> None:
 
 
 def _has_settled(state: AgentState, poll: Polled) -> bool:
-    stale = state.hook_at and not _changed_since_phase(state, poll)
+    # Where hooks work, one will end the turn. Only an interrupt has none, in older versions.
+    interrupted = poll.screen is not None and poll.screen.ending == "interrupted"
+    hook_is_due = state.phase in ("starting", "working") and not interrupted
+    stale = state.hook_at and (hook_is_due or not _changed_since_phase(state, poll))
     held_ms = poll.at - max(state.view_at, state.phase_at)
     return held_ms >= (STALE_SETTLE_MS if stale else SETTLE_MS)
 

@@ -96,10 +96,10 @@ class BuildQueues:
     def tend(self, session: SessionRecord) -> None:
         """Deal once with each stop that leaves approved steps undone."""
         state, left = session.state, len(session.queue.left)
-        stopped = state.status == ("done", "finished")
-        if not stopped:
-            if state.phase == "working" and (r := _request_of(session)) and r.digest == _STOPPED:
-                self._withdraw(session)
+        request = _request_of(session)
+        if request and request.digest == _STOPPED and session.tended_stop != state.phase_at:
+            self._withdraw(session)  # That stop is over.
+        if state.status != ("done", "finished"):
             return
         waits = state.all_requests or self._supervisor.queued_messages.get(session.id)
         if waits or not (left and session.queue.approved) or session.tended_stop == state.phase_at:
