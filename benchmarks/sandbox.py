@@ -33,7 +33,10 @@ def time_starts(shepherd):
         print(f"start, {profile}: {median * 1000:.0f} ms ({(median - trusted) * 1000:+.0f} ms)")
 
 
-def time_first_bytes(shepherd):
+def time_first_bytes(shepherd, protocol):
+    """With HTTP/1.1 the model keeps its connections, as the real one does. With 1.0, none."""
+    handler = shepherd.model.RequestHandlerClass
+    handler.protocol_version, handler.disable_nagle_algorithm = protocol, True
     session = shepherd.start_in("standard", prompt="Say hello.")
     shepherd.reaches(session, "done/finished")
     body = max(
@@ -56,9 +59,7 @@ def time_first_bytes(shepherd):
             seconds[way].append(time.perf_counter() - began)
             response.read()
     for way in urls:
-        print(
-            f"first byte for a {len(body) // 1000} KB request, {way}: {percentiles(seconds[way])}"
-        )
+        print(f"first byte, {protocol}, {len(body) // 1000} KB, {way}: {percentiles(seconds[way])}")
     memory = psutil.Process(shepherd.processes(session).sidecar_pid).memory_info()
     print(f"sidecar memory: {memory.rss / 1e6:.1f} MB RSS")
 
@@ -66,4 +67,5 @@ def time_first_bytes(shepherd):
 if __name__ == "__main__":
     with Shepherd() as stage:
         time_starts(stage.serve())
-        time_first_bytes(stage)
+        for protocol in ("HTTP/1.1", "HTTP/1.0"):
+            time_first_bytes(stage, protocol)
