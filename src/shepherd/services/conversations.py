@@ -10,13 +10,17 @@ from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
 
 
+def config_folder(session: SessionRecord) -> files.Folder:
+    """Return where the agent's transcripts are. An external one most likely shares the server's."""
+    path = Path(session.claude_config_dir or files.config_dir(os.environ))
+    return files.Folder(path, session.sandboxed)
+
+
 async def read(
     session: SessionRecord, before: int | None, after: int | None
 ) -> shapes.Conversation:
     claude_session_id = session.state.claude_session_id
-    # An external agent most likely shares the server's config folder.
-    path = Path(session.claude_config_dir or files.config_dir(os.environ))
-    config = files.Folder(path, session.sandboxed)
+    config = config_folder(session)
 
     def read_page() -> conversation.Page:
         with files.open_transcript(config, claude_session_id) as file:

@@ -16,6 +16,7 @@ from shepherd.domain.errors import BadInput, ShepherdError
 from shepherd.domain.poll_rules import view_of
 from shepherd.domain.session import SessionRecord
 from shepherd.hosts.protocol import Host
+from shepherd.services.conversations import config_folder
 from shepherd.services.poller import Poller
 from shepherd.services.supervisor import Supervisor, require_own_terminal
 from shepherd.store import messages
@@ -253,9 +254,7 @@ def _why_not_yet(session: SessionRecord) -> str | None:
 
 
 def _transcript(session: SessionRecord) -> BinaryIO:
-    assert session.claude_config_dir is not None  # Every launch sets it.
-    config = files.Folder(Path(session.claude_config_dir), session.sandboxed)
-    return files.open_transcript(config, session.state.claude_session_id)
+    return files.open_transcript(config_folder(session), session.state.claude_session_id)
 
 
 def _in_transcript(session: SessionRecord, message: MessageRecord, typed: str) -> bool:

@@ -2,15 +2,14 @@
 
 import asyncio
 import logging
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from pathlib import Path
 
-from shepherd.claude import files, usage_lines
+from shepherd.claude import usage_lines
 from shepherd.domain import prices, shapes
 from shepherd.domain.session import SessionRecord
+from shepherd.services.conversations import config_folder
 from shepherd.services.supervisor import Supervisor
 from shepherd.settings import Settings
 from shepherd.store import usage
@@ -77,9 +76,7 @@ class Usage:
         return self._totals(usage.sums_since(self._db, usage.day_of(now_ms())))["pricedCostUsd"]
 
     async def _read_new(self, session: SessionRecord) -> None:
-        # An external agent most likely shares the server's config folder.
-        path = Path(session.claude_config_dir or files.config_dir(os.environ))
-        config, offsets = files.Folder(path, session.sandboxed), usage.offsets(self._db, session.id)
+        config, offsets = config_folder(session), usage.offsets(self._db, session.id)
         conversations, current = list(session.conversations), session.state.claude_session_id
 
         def grown() -> list[tuple[str, str]]:
