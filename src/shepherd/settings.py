@@ -25,6 +25,8 @@ from shepherd.tools import webhook
 from shepherd.tools.typed_text import parse_toml
 
 _PREFIX = "SHEPHERD_"
+# No agent inherits these, not even a trusted one.
+SERVERS_SECRETS = ("SHEPHERD_GITHUB_TOKEN", "SHEPHERD_GITEA_TOKEN")
 Port = Annotated[int, Field(ge=0, le=65_535)]
 AllowedHost = Annotated[str, AfterValidator(checked_entry)]
 Budget = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -76,6 +78,14 @@ class Settings(BaseSettings):
     sandbox_env: Annotated[list[Annotated[str, Field(pattern=r"^\w+(=|$)")]], NoDecode] = []
     sandbox_memory_mb: Annotated[int, Field(ge=256)] | None = None
     sandbox_max_processes: Annotated[int, Field(ge=64)] = 2_048
+    review_timeout_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 900
+    github_url: str = "https://github.com"
+    github_token: SecretStr | None = None
+    gitea_url: str | None = None
+    gitea_token: SecretStr | None = None
+    forge_poll_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 60
+    retention_days: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 90
+    max_events_per_session: Annotated[int, Field(ge=100)] = 100_000
 
     @field_validator(
         "allowed_hosts", "sandbox_extra_hosts", "sandbox_mounts", "sandbox_env", mode="before"
@@ -86,7 +96,7 @@ class Settings(BaseSettings):
             return [part.strip() for part in value.split(",") if part.strip()]
         return value
 
-    @field_validator("public_url", "webhook_url", mode="before")
+    @field_validator("public_url", "webhook_url", "github_url", "gitea_url", mode="before")
     @classmethod
     def _is_web_address(cls, value: Any, info: ValidationInfo) -> Any:
         if not value or not isinstance(value, str):
@@ -103,7 +113,7 @@ class Settings(BaseSettings):
     def _resolve(cls, value: Path | None) -> Path | None:
         return value.expanduser().resolve() if value else None
 
-    @field_validator("token")
+    @field_validator("token", "github_token", "gitea_token")
     @classmethod
     def _fits_a_header(cls, value: SecretStr | None) -> SecretStr | None:
         if value is not None and not all("!" <= c <= "~" for c in value.get_secret_value()):

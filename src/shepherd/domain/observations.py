@@ -153,10 +153,10 @@ class HoldEnded(Observation, frozen=True, kw_only=True):
 
 
 class UserNeeded(Observation, frozen=True, kw_only=True):
-    """Shepherd itself keeps the agent from going on, until the user decides."""
+    """Shepherd itself asks. But for a `question`, the agent does not go on before the answer."""
 
     dialog: Dialog
-    origin: Literal["consent", "budget"]
+    origin: Literal["consent", "budget", "question"]
     key: str = ""
 
 

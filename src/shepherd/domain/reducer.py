@@ -33,6 +33,8 @@ def advance(state: AgentState, observation: seen.Observation) -> tuple[AgentStat
             step.close_side(lambda other: other is request, "answered")
         case seen.StepsNeedUser():
             _open_side(step, "queue", observation.why, observation.summary, observation.input)
+        case seen.UserNeeded(origin="question"):
+            step.open_dialog(observation.dialog, "question", observation.key)
         case _ if state.ended:
             pass
         case seen.Polled():

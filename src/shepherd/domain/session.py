@@ -4,6 +4,8 @@ from msgspec import Struct
 
 from shepherd.domain import shapes
 from shepherd.domain.build_queue import BuildQueue
+from shepherd.domain.reviews import Review
+from shepherd.domain.shipping_shapes import PullRequest
 from shepherd.domain.state import AgentState
 
 MINUTE_MS = 60_000
@@ -26,6 +28,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     head: str
     head_branch: str | None  # None for a detached HEAD.
     index_tree: str
+    tree: str = ""
     complete: bool = True  # False if the workspace holds other repos, which git cannot store.
 
 
@@ -78,6 +81,17 @@ class SessionRecord(Struct, kw_only=True):
     limit_retries: int = 0
     task_id: str | None = None
 
+    auto_land: bool = False
+    auto_pr: bool = False
+    auto_review: bool = False
+    review_plans: bool = False
+    review: Review | None = None
+    review_rounds: int = 0
+    plan_rounds: int = 0
+    pull_request: PullRequest | None = None
+    seen: str | None = None  # The snapshot that its user last looked at.
+    shipped_stop: int = 0  # The time of the last finish that review and landing have dealt with.
+
     conversations: list[str] = []  # Every one that it has had, for their usage.
     budget_usd: float | None = None
     raised_budget_usd: float | None = None
@@ -118,6 +132,7 @@ class SessionRecord(Struct, kw_only=True):
     def shape(self, queued_messages: int = 0) -> shapes.Session:
         state, workspace = self.state, self.workspace
         status, reason = state.status
+        tree = self.snapshot.tree if self.snapshot else None
         return {
             "id": self.id,
             "name": self.name,
@@ -139,7 +154,7 @@ class SessionRecord(Struct, kw_only=True):
             "statusSince": state.status_at,
             "statusNote": self.status_note,
             "activity": state.activity,
-            "openRequests": len(state.all_requests),
+            "openRequests": len(state.users_requests),
             "liveSubagents": len(state.live_subagents),
             "queuedMessages": queued_messages,
             "buildQueueEnabled": self.build_queue_enabled,
@@ -151,6 +166,12 @@ class SessionRecord(Struct, kw_only=True):
             "contextPct": self.context_pct,
             "exitCode": state.exit_code,
             "snapshot": self.snapshot.commit if self.snapshot else None,
+            "autoLand": self.auto_land,
+            "autoPr": self.auto_pr,
+            "autoReview": self.auto_review,
+            "reviewPlans": self.review_plans,
+            "review": self.review.shape(tree, self.review_rounds) if self.review else None,
+            "pullRequest": self.pull_request,
             "createdAt": self.created_at,
             "updatedAt": self.updated_at,
             "archivedAt": self.archived_at,

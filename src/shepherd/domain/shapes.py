@@ -4,6 +4,8 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict  # Pydantic cannot read typing's before Python 3.12.
 
+from shepherd.domain.shipping_shapes import PullRequest, Review
+
 Json = dict[str, Any]
 
 Status = Literal["running", "blocked", "idle", "done", "archived"]
@@ -68,6 +70,12 @@ class Session(TypedDict):
     contextPct: float | None
     exitCode: int | None
     snapshot: str | None
+    autoLand: bool
+    autoPr: bool
+    autoReview: bool
+    reviewPlans: bool
+    review: Review | None
+    pullRequest: PullRequest | None
     createdAt: int
     updatedAt: int
     archivedAt: int | None

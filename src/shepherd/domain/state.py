@@ -14,8 +14,8 @@ Phase = Literal[
     "starting", "ready", "working", "finished", "interrupted", "limit", "error",
     "exited", "lost", "archived",
 ]  # fmt: skip
-# The last three are Shepherd's own, so nothing that the agent does closes them.
-Origin = Literal["hook", "screen", "notice", "consent", "budget", "side"]
+# The last four are Shepherd's own, so nothing that the agent does closes them.
+Origin = Literal["hook", "screen", "notice", "consent", "budget", "side", "question"]
 Outcome = Literal["answered", "gone"]
 
 _STATUS_OF_PHASE: dict[Phase, Status] = {
@@ -46,6 +46,7 @@ class OpenRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     needle: str = ""
     hold: int | None = None
     shown: bool = False  # Its dialog has been seen on the screen.
+    withheld: bool = False  # The reviewer reads this plan before the user hears of it.
 
     @property
     def is_the_agents(self) -> bool:
@@ -88,11 +89,12 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
     subagents: dict[str, SubagentRecord] = {}
 
     requests: list[OpenRequest] = []
-    side_requests: list[OpenRequest] = []  # Hosts and steps, which do not block the agent.
+    side_requests: list[OpenRequest] = []  # These do not block the agent.
     decided_hosts: list[str] = []
     request_count: int = 0
     request_closed_at: int = 0
     remembered: list[str] = []
+    withholds_plans: bool = False
 
     hook_at: int = 0  # 0 until a hook of this run arrives.
     view: View | None = None  # None until polling has made something out.
@@ -115,9 +117,14 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
         return [*self.requests, *self.side_requests]
 
     @property
+    def users_requests(self) -> list[OpenRequest]:
+        return [request for request in self.all_requests if not request.withheld]
+
+    @property
     def status(self) -> tuple[Status, Reason]:
-        if self.requests and (kind := self.requests[0].kind) != "host" and kind != "queue":
-            return "blocked", kind
+        for request in self.requests:
+            if not request.withheld and (kind := request.kind) != "host" and kind != "queue":
+                return "blocked", kind
         if self.stalled:
             return "blocked", "stalled"
         if self.phase == "working" and self.retrying:
@@ -130,7 +137,8 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
     def activity(self) -> str | None:
         """One line on what the agent asks, does or last said."""
         if self.requests:
-            return self.requests[0].summary
+            first = self.requests[0]
+            return "The reviewer is reading its plan" if first.withheld else first.summary
         if tool := self.current_tool(None):
             return tool.summary
         return self.message or None

@@ -59,7 +59,7 @@ class Step:
             return
         state.request_count += 1
         request = replace(request, id=f"{state.request_prefix}-{state.request_count}")
-        if request.origin == "side":
+        if request.origin in ("side", "question"):
             state.side_requests = [*state.side_requests, request]
         else:
             state.requests = [*state.requests, request]

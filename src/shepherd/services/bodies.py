@@ -7,6 +7,7 @@ from pydantic.alias_generators import to_camel
 
 from shepherd.claude.queue_tools import STEPS_SCHEMA
 from shepherd.domain.shapes import Decision, Effort, PermissionMode, SandboxProfile, StepStatus
+from shepherd.domain.shipping_shapes import ForgeKind, LandMethod
 from shepherd.domain.text import suggest, well_formed
 from shepherd.settings import AllowedHost, Budget
 
@@ -61,6 +62,10 @@ class NewSession(Body):
     keep_going: bool | None = None
     budget_usd: Budget | None = None
     host: Line | None = None
+    auto_land: bool | None = None
+    auto_pr: bool | None = None
+    auto_review: bool | None = None
+    review_plans: bool | None = None
 
 
 class RepoConfig(Body):
@@ -78,6 +83,23 @@ class RepoConfig(Body):
     build_queue_enabled: bool | None = None
     keep_going: bool | None = None
     max_agents: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    test_timeout_s: Annotated[float, Field(gt=0, le=86_400)] | None = None
+    land_method: LandMethod | None = None
+    # The rest spend money, or send work or tokens out. A repo's file may not set them.
+    land_push: bool | None = None
+    auto_review: bool | None = None
+    review_plans: bool | None = None
+    review_model: Model | None = None
+    remote: Model | None = None
+    forge: ForgeKind | None = None
+    intake_label: Line | None = None
+    intake_authors: Annotated[list[Line], Field(max_length=1_000)] | None = None
+
+
+ONLY_THE_USERS = (
+    "land_push", "auto_review", "review_plans", "review_model", "remote", "forge", "intake_label",
+    "intake_authors",
+)  # fmt: skip
 
 
 class Rename(Body):

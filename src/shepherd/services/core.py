@@ -32,6 +32,7 @@ from shepherd.services.network import Network
 from shepherd.services.notifications import Notifications
 from shepherd.services.outbox import Outbox
 from shepherd.services.poller import Poller
+from shepherd.services.questions import Questions
 from shepherd.services.repos import Repos
 from shepherd.services.requests import Requests
 from shepherd.services.scheduler import Scheduler
@@ -41,7 +42,7 @@ from shepherd.services.supervisor import Supervisor
 from shepherd.services.tending import tend
 from shepherd.services.usage import Usage
 from shepherd.services.workspaces import Workspaces
-from shepherd.settings import Settings
+from shepherd.settings import SERVERS_SECRETS, Settings
 from shepherd.sidecar.wire import Kind
 from shepherd.store.database import Database
 from shepherd.tools.clock import now_ms
@@ -60,6 +61,7 @@ class Core:
         self.stream, self.links = Stream(db), Links()
         self.supervisor = supervisor = Supervisor(db, self.stream, self.links)
         env = agent_environment(os.environ, operator_token)
+        env = {name: value for name, value in env.items() if name.upper() not in SERVERS_SECRETS}
         sandboxes = Sandboxes(home, settings, env, operator_token)
         host: Host = LocalHost(home, sandboxes)
         self.host, network = host, Network(supervisor, sandboxes)
@@ -81,8 +83,17 @@ class Core:
         self.budgets = Budgets(
             supervisor, self.usage, self.interrupts, self.outbox, settings.daily_budget_usd
         )
+        self.questions = Questions(supervisor)
         self.requests = Requests(
-            supervisor, poller, host, self.sessions, self.outbox, network, self.queues, self.budgets
+            supervisor,
+            poller,
+            host,
+            self.sessions,
+            self.outbox,
+            network,
+            self.queues,
+            self.budgets,
+            self.questions,
         )
         self.backlog = Backlog(supervisor, self.sessions, self.archive, self._refuse_tokens)
         self.scheduler = Scheduler(

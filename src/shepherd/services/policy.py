@@ -49,6 +49,7 @@ def apply(session: SessionRecord, config: RepoConfig) -> None:
     session.allowed_hosts = config.allowed_hosts or []
     session.keep_going = bool(config.keep_going)
     session.build_queue_enabled = bool(config.build_queue_enabled)
+    session.auto_review, session.review_plans = bool(config.auto_review), bool(config.review_plans)
 
 
 def grant(session: SessionRecord, asks: RepoAsks) -> None:

@@ -12,7 +12,7 @@ from shepherd.domain.errors import BadInput, Forbidden
 from shepherd.domain.session import RepoAsks, SessionRecord
 from shepherd.domain.text import suggest
 from shepherd.home import Home
-from shepherd.services.bodies import RepoConfig
+from shepherd.services.bodies import ONLY_THE_USERS, RepoConfig
 from shepherd.services.policy import CONFIG_FILE, Policy, settle
 from shepherd.settings import Settings
 from shepherd.store import repos
@@ -125,6 +125,11 @@ async def _read_config(base: Base) -> RepoConfig:
     where = f"{CONFIG_FILE} on `{base.branch}` of {base.repo}"
     data = await git.file_at(base.repo, base.commit, CONFIG_FILE)
     table = parse_toml(data or b"", where, RepoConfig.model_fields)
+    if key := next((key for key in ONLY_THE_USERS if key in table), None):
+        raise BadInput(
+            f"`{key}` in {where} is yours alone to set. Take it out and commit, "
+            f"and use `shepherd repo-config {key}=…`."
+        )
     try:
         return RepoConfig.model_validate(table)
     except ValidationError as error:

@@ -17,6 +17,7 @@ from shepherd.services.dialogs import DialogKeys
 from shepherd.services.network import Network
 from shepherd.services.outbox import Outbox
 from shepherd.services.poller import Poller
+from shepherd.services.questions import Questions
 from shepherd.services.sessions import Sessions
 from shepherd.services.supervisor import Supervisor, request_shape, require_own_terminal
 from shepherd.store import requests
@@ -34,17 +35,18 @@ class Requests:
         network: Network,
         queues: BuildQueues,
         budgets: Budgets,
+        questions: Questions,
     ) -> None:
         self._supervisor, self._poller, self._host = supervisor, poller, host
         self._sessions, self._outbox, self._network = sessions, outbox, network
-        self._queues, self._budgets = queues, budgets
+        self._queues, self._budgets, self._questions = queues, budgets, questions
 
     def listed(self) -> list[shapes.Request]:
         db = self._supervisor.db
         found = [
             request_shape(session, request, requests.input_of(db, request.id))
             for session in self._supervisor.listed()
-            for request in session.state.all_requests
+            for request in session.state.users_requests
         ]
         return sorted(found, key=lambda request: request["createdAt"])
 
@@ -77,6 +79,10 @@ class Requests:
             await self._sessions.decide_consent(session, request.id, agreed=yes)
         elif request.origin == "budget":
             self._budgets.decide(session, request, go_on=yes)
+        elif request.origin == "question":
+            if answer.message and session.workspace:
+                await self._outbox.send(session, answer.message)
+            await self._questions.decide(session, _still_open(session, request.id), yes=yes)
         elif request.kind == "queue":
             self._queues.decide(session, request, allow=yes, message=answer.message)
         else:

@@ -190,6 +190,7 @@ class Sessions:
         if origin:
             session.id, session.task_id = origin.session_id, origin.task_id
         session.budget_usd = new.budget_usd
+        session.auto_land, session.auto_pr = bool(new.auto_land), bool(new.auto_pr)
         policy.apply(session, config)
         if agreed:
             policy.grant(session, agreed)

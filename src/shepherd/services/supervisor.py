@@ -108,11 +108,13 @@ class Supervisor:
         match effect:
             case states.AnnounceRequest(request, details):
                 requests.insert(self.db, request.id, session.id, details)
-                self.stream.publish("request:new", request_shape(session, request, details))
+                if not request.withheld:
+                    self.stream.publish("request:new", request_shape(session, request, details))
             case states.CloseRequest(request, outcome):
                 requests.close(self.db, request.id)
                 closed = {"id": request.id, "sessionId": session.id, "outcome": outcome}
-                self.stream.publish("request:closed", closed)
+                if not request.withheld:
+                    self.stream.publish("request:closed", closed)
             case states.ReleaseHold(hold):
                 self.links.respond(session.id, hold, None)
             case states.AllowHold(hold):

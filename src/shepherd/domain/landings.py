@@ -1,0 +1,53 @@
+"""A landing: one session's way to its base branch. It is stored as JSON."""
+
+from msgspec import Struct
+
+from shepherd.domain import shipping_shapes as shapes
+
+MAX_ROUNDS = 3
+
+
+class Landing(Struct, kw_only=True):
+    id: str
+    session_id: str
+    repo_path: str
+    base_branch: str
+    head: str  # The snapshot.
+    method: shapes.LandMethod
+    created_at: int
+    updated_at: int
+    message: str | None = None
+    may_go_back: bool = True
+    by_itself: bool = False
+    state: shapes.LandingState = "queued"
+    round: int = 0
+    sent_back_at: int | None = None  # Set while the agent has it.
+    note: str | None = None
+    files: list[str] = []
+    # These are stored before any branch moves, so a restart can tell whether one has.
+    onto: str | None = None
+    commit: str | None = None
+    passed: bool = False
+    pushed: bool = False
+
+    @property
+    def under_way(self) -> bool:
+        return self.state in ("queued", "testing", "waiting")
+
+    def shape(self) -> shapes.Landing:
+        return {
+            "id": self.id,
+            "sessionId": self.session_id,
+            "state": self.state,
+            "repoPath": self.repo_path,
+            "baseBranch": self.base_branch,
+            "head": self.head,
+            "method": self.method,
+            "round": self.round,
+            "withAgent": self.sent_back_at is not None,
+            "note": self.note,
+            "files": self.files,
+            "commit": self.commit if self.state == "landed" else None,
+            "createdAt": self.created_at,
+            "updatedAt": self.updated_at,
+        }

@@ -1,0 +1,29 @@
+"""The automatic reviewer's verdict on one snapshot. It is stored as JSON."""
+
+from msgspec import Struct
+
+from shepherd.domain import shipping_shapes as shapes
+
+MAX_ROUNDS = 3
+MAX_PLAN_ROUNDS = 5
+
+
+class Review(Struct, frozen=True, kw_only=True):
+    state: shapes.ReviewState
+    head: str
+    tree: str  # The verdict counts while the files are these, committed or not.
+    updated_at: int
+    summary: str = ""
+    findings: list[shapes.Finding] = []
+    goes_back: bool = False  # Its findings are to go to the agent.
+
+    def shape(self, tree: str | None, rounds: int) -> shapes.Review:
+        return {
+            "state": self.state,
+            "head": self.head,
+            "current": tree == self.tree,
+            "round": rounds,
+            "summary": self.summary,
+            "findings": self.findings,
+            "updatedAt": self.updated_at,
+        }
