@@ -1,6 +1,8 @@
 """A real Shepherd in a scratch folder, with the words that tests tell their stories in."""
 
+import fcntl
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -33,6 +35,37 @@ def ccusage():
         install = ["npm", "install", "--silent", "--prefix", folder, folder.name.replace("-", "@")]
         subprocess.run(install, check=True)
     return program
+
+
+def conda_program(name, version):
+    """Return a program from conda-forge, which is installed the first time."""
+    folder = ROOT / ".tools" / f"{name}-{version}"
+    program = folder / "bin" / name
+    folder.parent.mkdir(exist_ok=True)
+    with (folder.parent / f"{folder.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # It cannot be built aside and moved: it holds its path.
+        if not program.exists():
+            create = [_conda(name), "create", "-q", "-y", "-p", folder, "--override-channels"]
+            shutil.rmtree(folder, ignore_errors=True)
+            try:
+                subprocess.run([*create, "-c", "conda-forge", f"{name}={version}"], check=True)
+            except BaseException:
+                shutil.rmtree(folder, ignore_errors=True)
+                raise
+    return program
+
+
+def _conda(wanted):
+    for name in ("micromamba", "mamba", "conda"):
+        if shutil.which(name):
+            return name
+    if not shutil.which("brew"):
+        raise RuntimeError(
+            f"The tests take {wanted} from conda-forge. "
+            "Install micromamba, mamba or conda, put it on PATH, and run this again."
+        )
+    subprocess.run(["brew", "install", "micromamba"], check=True)
+    return "micromamba"
 
 
 def eventually(probe, equals=ANYTHING, timeout_s=60):
@@ -251,3 +284,5 @@ class Shepherd(Stage):
 if __name__ == "__main__":
     claude()
     ccusage()
+    conda_program("gitea", "1.25.5")
+    conda_program("nomad", "1.11.3")
