@@ -1,38 +1,26 @@
 """The operator's API: its routes, its errors and its OpenAPI document."""
 
+from importlib import import_module
 from importlib.metadata import version
+from pkgutil import iter_modules
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import APIRouter, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.openapi.utils import get_openapi
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from shepherd.api import (
-    backlog_routes,
-    device_routes,
-    live_routes,
-    queue_routes,
-    session_routes,
-    terminal_routes,
-    timeline_routes,
-    upkeep_routes,
-)
+from shepherd import api
 from shepherd.api.context import Error, error_body
 from shepherd.domain.errors import ShepherdError, StorageFailed
 from shepherd.domain.text import well_formed
 
-ROUTERS = (
-    backlog_routes.router,
-    device_routes.router,
-    queue_routes.router,
-    session_routes.router,
-    timeline_routes.router,
-    upkeep_routes.router,
-    live_routes.router,
-    terminal_routes.router,
-)
+
+def _routers() -> list[APIRouter]:
+    """Return the ``router`` of each module in this package whose name ends in ``_routes``."""
+    names = [found.name for found in iter_modules(api.__path__) if found.name.endswith("_routes")]
+    return [import_module(f"{api.__name__}.{name}").router for name in sorted(names)]
 
 
 def create_app() -> FastAPI:
@@ -51,7 +39,7 @@ def create_app() -> FastAPI:
         },
         generate_unique_id_function=lambda route: route.name,
     )
-    for router in ROUTERS:
+    for router in _routers():
         app.include_router(router)
     app.openapi = lambda: _document(app)  # type: ignore[method-assign]
     return app
