@@ -3,17 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from shepherd.claude.overlay import build_hooks_fragment
 from shepherd.domain.errors import ShepherdError
 
 if TYPE_CHECKING:
+    from shepherd.claude.overlay import build_hooks_fragment
     from shepherd.client import ApiError, Client, ServerUnreachable
 
 __all__ = ["ApiError", "Client", "ServerUnreachable", "ShepherdError", "build_hooks_fragment"]
 
 
 def __getattr__(name: str) -> Any:
-    # Every sidecar imports this package, and none of them needs an HTTP client.
+    # Every sidecar and every command imports this package, and pays for what it imports.
     if name in __all__:
-        return getattr(import_module("shepherd.client"), name)
+        module = "claude.overlay" if name == "build_hooks_fragment" else "client"
+        return getattr(import_module(f"shepherd.{module}"), name)
     raise AttributeError(f"module 'shepherd' has no attribute {name!r}")

@@ -24,7 +24,7 @@ _AGENT_ROUTE = re.compile(
     r"/api/sessions/([^/]+)/"
     r"(hooks POST|link WS|mcp (?:POST|GET)|queue (?:GET|PUT)|queue/steps/[^/]+ POST)"
 )
-_NOT_A_PAGE = re.compile(r"/(api|events|pty)(/|$)")
+_NOT_A_PAGE = re.compile(r"/(api|events|metrics|pty)(/|$)")
 _OPEN_ROUTES = {("GET", "/api/health"), ("POST", "/api/sign-in")}
 _SIGNED_OUT = 4401
 

@@ -36,11 +36,10 @@ async def list_events(
     limit: Annotated[int, Query(ge=1)] = _MAX_PAGE,
 ) -> Response:
     limit = min(limit, _MAX_PAGE)
-    if before is not None:  # Events are numbered without gaps.
-        last = min(before - 1, session.event_count)
-        after = max(after, last - limit)
-        limit = max(last - after, 0)
-    page = timeline.page(core.db, session.id, after, limit)
+    if before is None:
+        page = timeline.page(core.db, session.id, after, limit)
+    else:
+        page = timeline.page_before(core.db, session.id, after, before, limit)
     return Response(page, media_type="application/json")
 
 

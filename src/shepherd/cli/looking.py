@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
-from shepherd.cli import output
+from shepherd.cli import listing, output
 from shepherd.cli.arguments import AsJson, SessionName
 from shepherd.cli.connection import connect
 from shepherd.cli.output import age, say, say_json, say_table
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_NO_SESSIONS = 'No sessions. Start one in a repo with `shepherd new "your task"`.'
 _REDRAW_S = 0.1
 _TIMED_OUT = 124  # As `timeout` exits.
 
@@ -33,20 +32,11 @@ def ls(
     as_json: AsJson = False,
 ) -> None:
     """List the sessions: those that need you first, the longest wait on top."""
-    client = connect()
     if watch:
         with suppress(KeyboardInterrupt):
-            watch_sessions(client, with_archived=with_archived, as_json=as_json)
-        return
-    sessions = output.most_urgent_first(client.sessions(archived=with_archived))
-    if as_json:
-        say_json(sessions)
-    elif not sessions:
-        say(_NO_SESSIONS)
+            watch_sessions(connect(), with_archived=with_archived, as_json=as_json)
     else:
-        say_table(output.SESSION_HEADERS, [output.session_row(s) for s in sessions])
-        if hint := _hint(sessions):
-            say(f"\n{hint}")
+        listing.say_sessions(with_archived=with_archived, as_json=as_json)
 
 
 def watch_sessions(client: "Client", *, with_archived: bool = False, as_json: bool = False) -> None:
@@ -63,7 +53,6 @@ def watch_sessions(client: "Client", *, with_archived: bool = False, as_json: bo
                     say_table(output.SESSION_HEADERS, [output.session_row(s) for s in sessions])
                     say("")
         return
-    from rich.console import Group
     from rich.live import Live
     from rich.text import Text
 
@@ -71,11 +60,12 @@ def watch_sessions(client: "Client", *, with_archived: bool = False, as_json: bo
         for sessions in listings:
             if sessions:
                 rows = [output.session_row(session) for session in sessions]
-                hint = Text(f"\n{_hint(sessions)}")
-                live.update(Group(output.table(output.SESSION_HEADERS, rows), hint), refresh=True)
+                shown_table = output.table(output.SESSION_HEADERS, rows, live.console.width)
+                text = Text.from_ansi(f"{shown_table}\n\n{listing.hint(sessions)}")
+                live.update(text, refresh=True)
             else:
                 down = "The server is down, and the agents work on. Waiting for it…"
-                live.update(Text(down if sessions is None else _NO_SESSIONS), refresh=True)
+                live.update(Text(down if sessions is None else listing.NO_SESSIONS), refresh=True)
 
 
 def _listings(client: "Client", with_archived: bool) -> Iterator[list[shapes.Session] | None]:
@@ -93,12 +83,6 @@ def _listings(client: "Client", with_archived: bool) -> Iterator[list[shapes.Ses
                 deadline = time.monotonic() + _REDRAW_S
                 while (left_s := deadline - time.monotonic()) > 0:
                     stream.next(left_s)
-
-
-def _hint(sessions: list[shapes.Session]) -> str:
-    asking = [s for s in sessions if s["openRequests"]]
-    name = output.quoted(asking[0]["name"]) if asking else ""
-    return f"Answer with `shepherd answer {name}`." if asking else ""
 
 
 @app.command()

@@ -5,11 +5,10 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import quote
-
-import httpx
+from urllib.parse import quote, urlencode
 
 from shepherd.client.errors import ApiError, ServerUnreachable
+from shepherd.client.transport import Transport
 from shepherd.home import Home
 
 
@@ -25,9 +24,7 @@ class Connection:
         self.home = Home.find(home)
         self._url = url or self.home.setting("url")
         self._token = token or self.home.setting("token")
-        remote = bool(self._url and self._url.startswith("https:"))
-        # Loading certificates is slow, and a proxy must not be handed a loopback request's token.
-        self._http = httpx.Client(timeout=timeout_s, verify=remote, trust_env=remote)
+        self._transport = Transport(timeout_s)
 
     @property
     def is_local(self) -> bool:
@@ -55,7 +52,7 @@ class Connection:
         return {"Authorization": f"Bearer {token}"} if token else {}
 
     def close(self) -> None:
-        self._http.close()
+        self._transport.close()
 
     def __enter__(self) -> Self:
         return self
@@ -68,20 +65,21 @@ class Connection:
     ) -> Any:
         """Call any route. Fields that are None are left out."""
         url, headers = self.url, self.headers | {"Content-Type": "application/json"}
-        content = (
-            None if body is None else json.dumps({k: v for k, v in body.items() if v is not None})
-        )
+        fields = None if body is None else {k: v for k, v in body.items() if v is not None}
+        content = None if fields is None else json.dumps(fields).encode()
+        asked = {k: str(v).lower() if type(v) is bool else v for k, v in query.items()}
+        target = quote(path, safe="/%?=&")
+        if given := {key: value for key, value in asked.items() if value is not None}:
+            target += f"?{urlencode(given, doseq=True, errors='replace')}"
         try:
-            response = self._http.request(
-                method, url + path, content=content, params=query, headers=headers
-            )
-        except (httpx.TransportError, httpx.InvalidURL) as error:
+            status, answer = self._transport.send(method, url + target, content, headers)
+        except OSError as error:
             raise ServerUnreachable(
                 f"The server at {url} did not answer ({error}). Check it with `shepherd doctor`."
             ) from None
-        if not response.is_success:
-            raise ApiError(response.status_code, response.content)
-        return response.json()
+        if not 200 <= status < 300:
+            raise ApiError(status, answer)
+        return json.loads(answer)
 
     def health(self) -> bool:
         try:

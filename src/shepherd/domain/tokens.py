@@ -1,8 +1,8 @@
 """Tokens. All that Shepherd makes share one prefix, so any can be blanked out of stored text."""
 
 import hashlib
+import os
 import re
-import secrets
 
 _TOKEN = re.compile(rb"shp_[0-9a-f]{48}")
 _BLANK = b"[token]"
@@ -10,7 +10,7 @@ _MIN_SECRET_CHARS = 8  # Blanking a shorter one would eat ordinary words.
 
 
 def new_token() -> str:
-    return f"shp_{secrets.token_hex(24)}"
+    return f"shp_{os.urandom(24).hex()}"
 
 
 def is_generated(token: str) -> bool:

@@ -106,6 +106,8 @@ def _open(path: Path) -> sqlite3.Connection:
             raise StorageFailed(
                 f"{path} was written by a newer Shepherd. Upgrade, or set another SHEPHERD_HOME."
             )
+        if version == 0:  # So that space can be given back. It cannot be turned on later.
+            connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
         connection.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
             f"PRAGMA wal_autocheckpoint = {_MAX_LOG_PAGES}; PRAGMA journal_size_limit = 16000000;"

@@ -20,6 +20,13 @@ def page(db: Database, session_id: str, after: int, limit: int) -> bytes:
     return b"[%b]" % b",".join(listed for (listed,) in db.read(sql, session_id, after, limit))
 
 
+def page_before(db: Database, session_id: str, after: int, before: int, limit: int) -> bytes:
+    """Return the latest events between two, as `page` does."""
+    sql = "SELECT listed FROM events WHERE session_id = ? AND seq > ? AND seq < ? ORDER BY seq DESC"
+    rows = db.read(f"{sql} LIMIT ?", session_id, after, before, limit)
+    return b"[%b]" % b",".join(listed for (listed,) in reversed(rows))
+
+
 def whole(db: Database, session_id: str, seq: int) -> Event | None:
     sql = "SELECT listed, whole_payload FROM events WHERE session_id = ? AND seq = ?"
     for listed, payload in db.read(sql, session_id, seq):

@@ -1,0 +1,82 @@
+"""Puts the commands together."""
+
+import os
+import re
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer.main import get_command_name
+
+from shepherd.cli.arguments import TEXT_MARK
+
+# Each has an `app`. The help lists their commands in this order.
+_MODULES = (
+    "steering",
+    "looking",
+    "answering",
+    "planning",
+    "backlog",
+    "terminals",
+    "devices",
+    "serving",
+    "diagnosis",
+)
+_TAKE_TEXT = ("new", "send", "broadcast", "answer", "backlog")
+
+
+def run(args: list[str]) -> None:
+    if any(arg in _TAKE_TEXT for arg in args[:3]):
+        # "- fix the list" is a prompt: no option has a space in its name.
+        args = [TEXT_MARK + arg if re.match(r"-[^=\s]*\s", arg) else arg for arg in args]
+    build_app(args[0] if args else None)(args, prog_name="shepherd")
+
+
+def build_app(wanted: str | None = None) -> typer.Typer:
+    """Return the whole app or, which is quicker, only the module that has the wanted command."""
+    app = typer.Typer(
+        help="Run many Claude Code agents at once, and see which one needs you. "
+        "Try `shepherd demo` first.",
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_options)
+    its_group = next((group for group in _groups() if wanted in _names(group)), None)
+    for group in [its_group] if its_group else _groups():
+        app.add_typer(group)
+    return app
+
+
+def _groups() -> Iterator[typer.Typer]:
+    return (import_module(f"shepherd.cli.{name}").app for name in _MODULES)
+
+
+def _names(group: typer.Typer) -> list[str]:
+    if isinstance(group.info.name, str):
+        return [group.info.name]
+    commands = group.registered_commands
+    return [c.name or get_command_name(c.callback.__name__) for c in commands if c.callback]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("shepherd-agents"))
+        raise typer.Exit
+
+
+def _options(
+    home: Annotated[Path | None, typer.Option(help="The state folder, as SHEPHERD_HOME.")] = None,
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    if home:
+        os.environ["SHEPHERD_HOME"] = str(home.expanduser().absolute())
