@@ -17,6 +17,8 @@ settings.load_profile("seeded")
 for name in [name for name in os.environ if name.startswith("SHEPHERD_")]:
     del os.environ[name]
 
+Shepherd.may_fork = True
+
 
 def pytest_collection_modifyitems(items):
     """Start the tests that have a long wait first, so that it passes beside the others."""
@@ -24,9 +26,10 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture
-def stage():
+def stage(request):
     """A scratch Shepherd whose server has not been started."""
     with Shepherd() as scratch:
+        scratch.may_fork = request.path.parent.name != "cli"  # These start as a user's do.
         yield scratch
         diagnosis = scratch.diagnosis()
         print(diagnosis)  # Shown when the test has failed.

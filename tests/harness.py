@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -9,6 +10,7 @@ import sys
 import time
 import uuid
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import httpx
 import psutil
@@ -19,6 +21,7 @@ from shepherd.demo.scripted_model import bash, script
 from shepherd.demo.stage import Stage
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.tools.tmux import Tmux
+from tests import forks
 
 ROOT = Path(__file__).parent.parent
 PYTHON = Path(sys.executable).resolve()  # It is there in a sandbox too.
@@ -70,7 +73,7 @@ def _conda(wanted):
 
 def eventually(probe, equals=ANYTHING, timeout_s=60):
     """Poll until the probe is true or gives the value, and fail with the last that it gave."""
-    deadline = time.monotonic() + timeout_s
+    deadline, pause_s = time.monotonic() + timeout_s, 0.02
     while True:
         value = probe()
         if value if equals is ANYTHING else value == equals:
@@ -78,7 +81,8 @@ def eventually(probe, equals=ANYTHING, timeout_s=60):
         if time.monotonic() > deadline:
             wanted = "something true" if equals is ANYTHING else repr(equals)
             raise AssertionError(f"waited for {wanted}, last saw {value!r}")
-        time.sleep(0.1)
+        time.sleep(pause_s)
+        pause_s = min(pause_s * 1.5, 0.2)
 
 
 def gate(name):
@@ -87,6 +91,8 @@ def gate(name):
 
 
 class Shepherd(Stage):
+    may_fork = False  # Whether the server and commands skip their imports: see `forks`.
+
     def __init__(self):
         super().__init__(claude(), prefix="shepherd-test-")
         self.client = None
@@ -115,6 +121,17 @@ class Shepherd(Stage):
         self.client = self.start_server(*flags)
         return self
 
+    def _forks(self, env):
+        return self.may_fork and forks.can_stand_in(env, Tmux.environment()["LANG"])
+
+    def _spawn(self, args, output):
+        if self.server_prefix or not self._forks(self.env):
+            return super()._spawn(args, output)
+        with Path(os.devnull).open() as nothing:
+            return forks.Fork(
+                args, env=self.env, cwd=Path.cwd(), stdin=nothing, stdout=output, stderr=output
+            )
+
     def crash(self, how=signal.SIGKILL):
         self.server.send_signal(how)
         return self.server.wait()
@@ -134,18 +151,26 @@ class Shepherd(Stage):
         assert response.status_code == 202, response.text
 
     def cli(self, *args, cwd=None, stdin="", code=0, env=None):
-        done = subprocess.run(
-            [sys.executable, "-m", "shepherd", *map(str, args)],
-            env=self.env | (env or {}),
-            cwd=cwd or self.repo,
-            input=stdin,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        assert done.returncode == code, done.stdout + done.stderr
-        assert "Traceback" not in done.stderr
-        return done.stdout if code == 0 else done.stdout + done.stderr
+        env, args = self.env | (env or {}), [str(arg) for arg in args]
+        with TemporaryFile("w+") as given, TemporaryFile("w+") as out, TemporaryFile("w+") as err:
+            given.write(stdin)
+            given.seek(0)
+            how = {"env": env, "cwd": cwd or self.repo, "stdout": out, "stderr": err}
+            if self._forks(env):
+                process = forks.Fork(args, stdin=given, **how)
+            else:
+                argv = [sys.executable, "-m", "shepherd", *args]
+                process = subprocess.Popen(argv, stdin=given, **how)
+            try:
+                process.wait()
+            finally:
+                process.kill()
+            out.seek(0)
+            err.seek(0)
+            printed, complaints = out.read(), err.read()
+        assert process.returncode == code, printed + complaints
+        assert "Traceback" not in complaints
+        return printed if code == 0 else printed + complaints
 
     # Sessions
 

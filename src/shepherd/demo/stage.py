@@ -13,7 +13,7 @@ import tempfile
 import threading
 import time
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 from shepherd.claude.command import MODEL_TRAFFIC_ONLY
 from shepherd.client import Client
@@ -99,13 +99,9 @@ class Stage:
         return repo
 
     def start_server(self, *flags: str) -> Client:
-        argv = [*self.server_prefix, sys.executable, "-P", "-m", "shepherd", "serve", *flags]
         output = self.folder / "server.out"
         with output.open("wb") as file:
-            self.server = subprocess.Popen(
-                argv, env=self.env, stdin=subprocess.DEVNULL, stdout=file, stderr=file,
-                start_new_session=True,
-            )  # fmt: skip
+            self.server = self._spawn(["serve", *flags], file)
         deadline = time.monotonic() + _START_PATIENCE_S
         while (address := self.home.address()) is None:
             if self.server.poll() is not None or time.monotonic() > deadline:
@@ -113,6 +109,13 @@ class Stage:
             time.sleep(0.02)
         token = self.env.get("SHEPHERD_TOKEN") or self.home.stored_token()
         return Client(address.url, token, home=self.home.path)
+
+    def _spawn(self, args: list[str], output: IO[bytes]) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            [*self.server_prefix, sys.executable, "-P", "-m", "shepherd", *args],
+            env=self.env, stdin=subprocess.DEVNULL, stdout=output, stderr=output,
+            start_new_session=True,
+        )  # fmt: skip
 
     def end_agents(self) -> None:
         """End this stage's own tmux server with all that runs in it, and any watched agent."""
