@@ -20,6 +20,15 @@ _NAMES = (
     "google-chrome",
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
 )
+_FEATURES_OFF = (
+    # Chromium draws its own address bar as pages, which costs a second for each profile.
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI,"
+    "InitialWebUI,WebUIReloadButton,SpareRendererForSitePerProcess,"
+    # Playwright turns these off, but only the last such flag counts.
+    "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,"
+    "HttpsFirstBalancedModeAutoEnable,LensOverlay,MediaRouter,PaintHolding,OptimizationHints,"
+    "NetworkTimeServiceQuerying,AimEnabled,PreconnectToSearch,AvoidCorsURLLoaderRestartOnRedirect"
+)
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -35,7 +44,8 @@ def executable():
 def chromium():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
-            executable_path=executable(), args=["--disable-gpu", "--disable-quic"]
+            executable_path=executable(),
+            args=["--disable-gpu", "--disable-quic", f"--disable-features={_FEATURES_OFF}"],
         )
         yield browser
         browser.close()
