@@ -1,0 +1,96 @@
+"""`shepherd pr`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from shepherd.cli.arguments import AsJson, SessionName, given_text
+from shepherd.cli.connection import connect
+from shepherd.cli.output import say, say_json, say_table
+from shepherd.domain.errors import ShepherdError
+from shepherd.domain.shipping_shapes import LandMethod, PullRequest
+from shepherd.domain.text import one_line
+
+app = typer.Typer(
+    name="pr", help="Open, follow and merge pull requests on GitHub or Gitea.", no_args_is_help=True
+)
+
+
+@app.command("open")
+def open_(
+    session: SessionName,
+    title: Annotated[str | None, typer.Option(help="Default: from the commit or prompt.")] = None,
+    body: Annotated[str | None, typer.Option(help="The text, or `-` for standard input.")] = None,
+    file: Annotated[
+        Path | None, typer.Option("--file", "-f", help="Read the body from it.")
+    ] = None,
+    draft: Annotated[bool, typer.Option("--draft", help="Open it as a draft.")] = False,
+    head: Annotated[
+        str | None, typer.Option(help="Only if the work is still this snapshot.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Push a session's work, uncommitted files too, and open a pull request if none is open."""
+    text, client = given_text([body] if body else None, file), connect()
+    pull = client.open_pull_request(
+        client.find(session)["id"], title=title, body=text or None, draft=draft, head=head
+    )
+    _say(pull, as_json)
+
+
+@app.command()
+def show(session: SessionName, as_json: AsJson = False) -> None:
+    """Ask the forge for its state, checks and reviews."""
+    client = connect()
+    session_id = client.find(session)["id"]
+    try:
+        pull = client.pull_request(session_id, refresh=True)
+    except ShepherdError:
+        if not as_json:  # What was last known is still of use.
+            _say({**client.pull_request(session_id), "note": None}, as_json)
+        raise
+    _say(pull, as_json)
+
+
+@app.command()
+def send(session: SessionName) -> None:
+    """Pass new failed checks, comments and conflicts to the agent, and push its answer."""
+    client = connect()
+    found = client.find(session)
+    client.send_pull_request_feedback(found["id"])
+    say(f"Queued for {found['name']}. Its work is pushed when it has finished.")
+
+
+@app.command()
+def merge(
+    session: SessionName,
+    method: Annotated[
+        LandMethod | None, typer.Option(help="Default: the repo's, or squash.")
+    ] = None,
+    anyway: Annotated[
+        bool, typer.Option("--anyway", help="Even if checks have not passed.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Merge what was pushed, and archive the session."""
+    client = connect()
+    session_id = client.find(session)["id"]
+    _say(client.merge_pull_request(session_id, method=method, anyway=anyway), as_json)
+    if not as_json:
+        archived = client.session(session_id)["archivedAt"]
+        say("The session is archived." if archived else "It stays open. See `shepherd requests`.")
+
+
+def _say(pull: PullRequest, as_json: bool) -> None:
+    if as_json:
+        say_json(pull)
+        return
+    state = pull["state"] + ", cannot be merged" * (pull["mergeable"] is False)
+    say(f"#{pull['number']} {pull['title']} ({state})\n{pull['url']}")
+    if checks := [(c["state"], c["name"], c["url"] or "") for c in pull["checks"]]:
+        say_table(("CHECK", "NAME", "LINK"), checks)
+    if reviews := [(r["state"], r["author"], one_line(r["text"], 1_000)) for r in pull["reviews"]]:
+        say_table(("REVIEW", "BY", "TEXT"), reviews)
+    if pull["note"]:
+        say(pull["note"])

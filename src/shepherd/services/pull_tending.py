@@ -1,0 +1,150 @@
+"""What happens to pull requests by itself. It goes by the stored record, so it outlasts a crash."""
+
+import asyncio
+import logging
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from shepherd.domain.errors import ShepherdError, StorageFailed
+from shepherd.domain.forges import ForgeUnavailable
+from shepherd.domain.pulls import BranchConflict, NeedsApproval, NothingToPush, PullRecord, Wish
+from shepherd.domain.session import SessionRecord
+from shepherd.services.archive import Archive
+from shepherd.services.pull_feedback import Look
+from shepherd.services.pull_pushes import workspace_of
+from shepherd.services.pulls import Pulls
+from shepherd.services.supervisor import Supervisor
+from shepherd.store import forges as stored
+from shepherd.tools.forges import history
+
+log = logging.getLogger(__name__)
+
+MAX_ROUNDS = 3
+
+
+class PullTending:
+    def __init__(
+        self, supervisor: Supervisor, pulls: Pulls, archive: Archive, poll_s: float
+    ) -> None:
+        self._supervisor, self._db = supervisor, supervisor.db
+        self._pulls, self._archive, self._poll_s = pulls, archive, poll_s
+        self._busy: dict[str, asyncio.Task[None]] = {}
+
+    async def run(self) -> None:
+        try:
+            while True:
+                for session_id, record in stored.pulls(self._db).items():
+                    if (session := self._supervisor.sessions.get(session_id)) is None:
+                        stored.forget_pull(self._db, session_id)
+                    elif _is_due(session, record):
+                        # In turn, so that a user's call never queues behind them all. But a slow
+                        # push must not stop the rest for good.
+                        await asyncio.wait([self._start(session)], timeout=self._poll_s)
+                await asyncio.sleep(self._poll_s)
+        finally:
+            for work in self._busy.values():
+                work.cancel()
+
+    async def on_ready(self, session: SessionRecord) -> None:
+        snapshot = session.snapshot
+        if not (snapshot and (session.auto_pr or stored.pull(self._db, session.id).answering)):
+            return
+        async with self._pulls.holding(session) as record:
+            tree = await history.tree_of(Path(workspace_of(session).repo_path), snapshot.commit)
+            is_pushed = record.number and record.pushes[-1].tree == tree and not record.answering
+            record.wanted = None if is_pushed else Wish(snapshot=snapshot)
+            record.held = None
+            self._pulls.withdraw(session, record, "push")
+        self._start(session)
+
+    async def decide(self, session: SessionRecord, yes: bool) -> None:
+        async with self._pulls.holding(session) as record:
+            question, record.question = record.question, None
+            if question == "push":
+                record.wanted, record.held = record.held if yes else None, None
+            elif question == "rounds" and yes:
+                record.rounds = 0
+            elif question == "archive" and yes:
+                await self._archive.archive(session)
+        self._start(session)
+
+    def _start(self, session: SessionRecord) -> asyncio.Task[None]:
+        if session.id not in self._busy:
+            self._busy[session.id] = asyncio.create_task(self._tend(session))
+        return self._busy[session.id]
+
+    async def _tend(self, session: SessionRecord) -> None:
+        pulls = self._pulls
+        try:
+            async with pulls.holding(session) as record:
+                if record.wanted:
+                    await self._push(session, record, record.wanted)
+                elif record.opening:
+                    if found := await pulls.pushes.find(record):
+                        record.problem = None
+                        pulls.follow(session, record, found)
+                    record.opening = False
+                if record.number is not None and _is_due(session, record):
+                    look = await pulls.look(session, record)
+                    await pulls.wind_up(session, record)
+                    if session.auto_pr and look.pull.state == "open":
+                        await self._pass_on(session, record, look)
+        except ShepherdError as error:
+            log.debug("Will look at the pull request of session %s again: %s", session.id, error)
+        except Exception:
+            log.exception("Could not tend the pull request of session %s", session.id)
+        finally:
+            del self._busy[session.id]
+
+    async def _push(self, session: SessionRecord, record: PullRecord, wish: Wish) -> None:
+        pulls = self._pulls
+        try:
+            await pulls.fulfil(session, record, wish)
+        except StorageFailed:
+            raise
+        except NothingToPush:
+            record.wanted, record.answering = None, False
+            pulls.withdraw(session, record, "push")
+        except NeedsApproval as risk:
+            record.wanted, record.held = None, replace(wish, approved=True)
+            pulls.ask(session, record, "push", "Push this work?", str(risk), "Push", "Do not push")
+        except ForgeUnavailable as error:
+            # An open pull request shows the note. With none, nothing else would say it.
+            if record.number is None and record.held != wish:
+                record.held, text = wish, f"{error}\n\nShepherd keeps trying."
+                title = "The pull request is not open yet"
+                pulls.ask(session, record, "push", title, text, "Try now", "Stop trying")
+            raise
+        except ShepherdError as error:
+            record.wanted, record.answering = None, False
+            is_news = isinstance(error, BranchConflict) and error.conflict.key not in record.sent
+            if not (is_news and session.auto_pr and record.number):  # Else the agent is told.
+                record.held, title = wish, "The work is not in a pull request"
+                pulls.ask(session, record, "push", title, str(error), "Try again", "Leave it")
+
+    async def _pass_on(self, session: SessionRecord, record: PullRecord, look: Look) -> None:
+        """Wait for the agent's answer to one round, so that what trickles in shares the next."""
+        pulls = self._pulls
+        waits = record.answering or record.wanted or record.question == "push"
+        if waits or session.state.status[1] != "finished" or pulls.is_busy(session):
+            return
+        items = await pulls.feedback.new(session, record, look, from_anyone=False)
+        if not items:
+            pulls.withdraw(session, record, "rounds")
+        elif record.rounds < MAX_ROUNDS:
+            await pulls.pass_on(session, record, items, record.rounds + 1)
+        elif not items.keys() <= record.asked_about:
+            record.asked_about |= items.keys()
+            text = (
+                f"#{record.number} has gone back to the agent {MAX_ROUNDS} times, "
+                f"and there is more: see {look.pull.url}"
+            )
+            title = "The pull request still needs work"
+            pulls.ask(session, record, "rounds", title, text, "Send it to the agent", "Leave it")
+
+
+def _is_due(session: SessionRecord, record: PullRecord) -> bool:
+    state = session.pull_request["state"] if session.pull_request and record.number else None
+    unfinished = state == "open" or (state == "merged" and not record.wound_up)
+    return bool(record.wanted or record.opening or unfinished)

@@ -1,0 +1,324 @@
+"""Pull requests as their user handles them. `pull_tending` does what happens by itself."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import cast
+
+from shepherd.domain import shipping_shapes as shapes
+from shepherd.domain.errors import NotFound, ShepherdError, StorageFailed, ToolFailed, WrongState
+from shepherd.domain.forges import Comment, Pull
+from shepherd.domain.pulls import BranchConflict, NothingToPush, PullRecord, Question, Wish
+from shepherd.domain.session import SessionRecord, Snapshot
+from shepherd.domain.text import one_line
+from shepherd.services.archive import Archive
+from shepherd.services.bodies import RepoConfig
+from shepherd.services.forge_bodies import NewMerge, NewPullRequest
+from shepherd.services.forges import Forges
+from shepherd.services.outbox import Outbox
+from shepherd.services.pull_feedback import Feedback, Item, Look
+from shepherd.services.pull_pushes import Pushes, workspace_of
+from shepherd.services.questions import Questions
+from shepherd.services.repos import Repos
+from shepherd.services.sessions import Sessions
+from shepherd.services.supervisor import Supervisor, require_own_terminal
+from shepherd.store import forges as stored
+from shepherd.tools import git
+from shepherd.tools.clock import now_ms
+from shepherd.tools.forges import history
+
+TOPIC = "pull request"
+# They are part of the session, which is stored and streamed often.
+_SHOWN_CHECKS, _SHOWN_COMMENTS = 100, 30
+
+
+class Pulls:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        sessions: Sessions,
+        archive: Archive,
+        outbox: Outbox,
+        questions: Questions,
+        repos: Repos,
+        forges: Forges,
+    ) -> None:
+        self._supervisor, self._db, self._sessions = supervisor, supervisor.db, sessions
+        self._archive, self._outbox, self._questions = archive, outbox, questions
+        self._repos, self._forges = repos, forges
+        self.pushes, self.feedback = Pushes(self._db, forges), Feedback(forges)
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    def of(self, session: SessionRecord) -> shapes.PullRequest:
+        if session.pull_request is None:
+            raise NotFound(f"{session.name} has no pull request. Open one with `shepherd pr open`.")
+        return session.pull_request
+
+    async def open(self, session: SessionRecord, new: NewPullRequest) -> None:
+        """Push the work as it stands, and open a pull request unless one is open."""
+        async with self.holding(session) as record:
+            snapshot = await self._work(session, new.head)
+            wish = Wish(
+                snapshot=snapshot, title=new.title, body=new.body, draft=new.draft, approved=True
+            )
+            earlier, record.wanted = record.wanted, wish
+            try:
+                await self.fulfil(session, record, wish)
+            except ShepherdError:  # The user is told, and decides whether to try again.
+                record.wanted = earlier
+                raise
+
+    async def refresh(self, session: SessionRecord) -> None:
+        self.of(session)
+        async with self.holding(session) as record:
+            if record.number is not None:
+                await self.look(session, record)
+                await self.wind_up(session, record)
+
+    async def send(self, session: SessionRecord) -> str:
+        """Pass on all that the agent has not had yet, and return the message's id."""
+        require_own_terminal(session)
+        async with self.holding(session) as record:
+            if record.conflict and record.number is None:  # It kept one from being opened.
+                return await self.pass_on(
+                    session, record, {record.conflict.key: record.conflict}, 0
+                )
+            look = await self._look_at_open(session, record)
+            items = await self.feedback.new(session, record, look, from_anyone=True)
+            if not items:
+                raise WrongState(
+                    f"#{record.number} has no failed check, comment or conflict that "
+                    f"{session.name} has not been sent. Use `shepherd send` to say more."
+                )
+            return await self.pass_on(session, record, items, rounds=0)
+
+    async def merge(self, session: SessionRecord, new: NewMerge) -> None:
+        async with self.holding(session) as record:
+            look = await self._look_at_open(session, record)
+            assert record.place is not None
+            pushed = record.pushes[-1].commit
+            if look.pull.head != pushed:
+                raise WrongState(
+                    f"Someone else has pushed to #{record.number}. Look at that, then accept it "
+                    "with `shepherd pr open` and merge again."
+                )
+            unsure = [f"{one_line(c.name)} ({c.state})" for c in look.checks if c.state != "passed"]
+            if unsure and not new.anyway:
+                raise WrongState(
+                    f"Not every check has passed: {', '.join(unsure[:10])}. Wait, or use "
+                    "`shepherd pr send`, or merge with `--anyway`."
+                )
+            method = new.method or await self._usual_method(session)
+            try:
+                await self._forges.at(record.place).merge(look.pull.number, pushed, method)
+            except ToolFailed as error:
+                self._note_problem(session, record, str(error))
+                raise
+            record.problem = None
+            self._show(session, state="merged", mergeable=None, note=None)
+            with suppress(ToolFailed):  # It is merged whatever comes now, and polling goes on.
+                await self.wind_up(session, record)
+
+    @asynccontextmanager
+    async def holding(self, session: SessionRecord) -> AsyncIterator[PullRecord]:
+        """Lend the record to one caller at a time, and store what it changes, also if it fails."""
+        workspace_of(session)
+        async with self._locks[session.id]:
+            record = stored.pull(self._db, session.id)
+            try:
+                yield record
+            except StorageFailed:
+                raise
+            except ShepherdError:
+                await self._store(session, record)
+                raise
+            await self._store(session, record)
+
+    async def fulfil(self, session: SessionRecord, record: PullRecord, wish: Wish) -> None:
+        followed = record.number
+        try:
+            if record.opening and (found := await self.pushes.find(record)):
+                self.follow(session, record, found)
+            if record.number is not None:
+                await self._leave_if_ended(session, record)
+            await self.pushes.push(session, record, wish)
+            if record.number is None:
+                self.follow(session, record, await self.pushes.open(session, record, wish))
+            elif followed:
+                await self.pushes.reword(session, record, wish)
+        except (StorageFailed, NothingToPush):
+            raise
+        except ShepherdError as error:
+            record.conflict = (
+                error.conflict if isinstance(error, BranchConflict) else record.conflict
+            )
+            self._note_problem(session, record, str(error))
+            raise
+        record.wanted = record.held = record.problem = None
+        record.answering = False
+        self.withdraw(session, record, "push", "archive")
+        if self.of(session)["head"] != (head := record.pushes[-1].snapshot):
+            self._show(session, head=head, checks=[], mergeable=None)
+        await self._store(session, record)
+        with suppress(ToolFailed):
+            await self.look(session, record)
+
+    def follow(self, session: SessionRecord, record: PullRecord, pull: Pull) -> None:
+        assert record.place is not None
+        record.number, record.opening = pull.number, False
+        session.pull_request = {
+            "forge": record.place.kind, "number": pull.number, "url": pull.url, "title": pull.title,
+            "state": pull.state, "head": record.pushes[-1].snapshot, "mergeable": pull.mergeable,
+            "checks": [], "reviews": [], "note": None, "updatedAt": now_ms(),
+        }  # fmt: skip
+        self._supervisor.announce(session)
+        stored.save_pull(self._db, session.id, record)
+
+    async def look(self, session: SessionRecord, record: PullRecord) -> Look:
+        assert record.place is not None
+        assert record.number is not None
+        forge, last = self._forges.at(record.place), record.pushes[-1]
+        try:
+            pull = await forge.pull(record.number)
+            if pull.state == "open" and pull.head == last.onto != last.commit:
+                pull = pull._replace(head=last.commit, mergeable=None)  # It lags behind a push.
+            checks = await forge.checks(pull.head) if pull.head else []
+            comments = [*await forge.reviews(pull.number), *await forge.comments(pull.number)]
+        except ToolFailed as error:
+            self._show(session, note=str(error))
+            raise
+        comments.sort(key=lambda comment: comment.written_at)
+        checks.sort(
+            key=lambda check: (("failed", "pending", "passed").index(check.state), check.name)
+        )
+        self._show(
+            session,
+            url=pull.url,
+            title=pull.title,
+            state=pull.state,
+            mergeable=pull.mergeable,
+            checks=[check.shape() for check in checks[:_SHOWN_CHECKS]],
+            reviews=[comment.shape() for comment in _shown(comments)],
+            note=record.problem if pull.state == "open" else None,
+        )
+        return Look(pull, checks, comments)
+
+    async def pass_on(
+        self, session: SessionRecord, record: PullRecord, items: dict[str, Item], rounds: int
+    ) -> str:
+        text = await self.feedback.message(record, list(items.values()))
+        require_own_terminal(session)
+        record.sent |= items.keys()
+        record.answering, record.rounds = True, rounds
+        self.withdraw(session, record, "rounds", *(("push",) if record.conflict else ()))
+        stored.save_pull(self._db, session.id, record)
+        message = self._outbox.enqueue(session, text)
+        await self._db.committed()
+        return message.id
+
+    async def wind_up(self, session: SessionRecord, record: PullRecord) -> None:
+        """After a merge, archive the session, unless it has work that the merge lacks."""
+        if self.of(session)["state"] != "merged" or record.wound_up:
+            return
+        repo, newer = Path(workspace_of(session).repo_path), None
+        try:
+            merged = await self.pushes.merged_push(session, record)
+        except ToolFailed as error:
+            self._show(session, note=str(error))
+            raise
+        if not session.archived_at:
+            try:
+                tree = await history.tree_of(repo, (await self._work(session, None)).commit)
+                newer = None if merged and merged.tree == tree else "has work that the merge lacks"
+            except ToolFailed:
+                newer = "has a workspace that cannot be read"
+            if self.is_busy(session):
+                newer = "is still at work"
+        record.answering, record.problem = False, None
+        self._show(session, note=None)
+        self.withdraw(session, record, "push", "rounds")
+        if newer:
+            text = f"#{record.number} is merged, but {session.name} {newer}. Archiving keeps that."
+            self.ask(session, record, "archive", "Archive it?", text, "Archive", "Keep it open")
+        else:
+            await self._archive.archive(session)
+        record.wound_up = True
+
+    def is_busy(self, session: SessionRecord) -> bool:
+        queued = self._supervisor.queued_messages.get(session.id)
+        return bool(queued) or session.state.status[0] in ("running", "blocked")
+
+    def ask(self, session: SessionRecord, record: PullRecord, about: Question, *words: str) -> None:
+        record.question = about
+        self._questions.ask(session, TOPIC, *words)
+
+    def withdraw(self, session: SessionRecord, record: PullRecord, *about: str) -> None:
+        if record.question in about:
+            record.question = None
+            self._questions.withdraw(session, TOPIC)
+
+    async def _leave_if_ended(self, session: SessionRecord, record: PullRecord) -> None:
+        """What is pushed to the branch of a merged or closed pull request gets nowhere."""
+        state = (await self.look(session, record)).pull.state
+        if state == "merged" and (merged := await self.pushes.merged_push(session, record)):
+            repo, wish = Path(workspace_of(session).repo_path), record.wanted
+            if wish and merged.tree == await history.tree_of(repo, wish.snapshot.commit):
+                raise NothingToPush(f"#{record.number} is merged, and nothing has changed since.")
+            record.merged_work = merged.snapshot
+        if state == "closed" and not (record.wanted and record.wanted.approved):
+            raise NothingToPush(f"#{record.number} was closed.")
+        if state != "open":
+            record.start_over()
+
+    async def _look_at_open(self, session: SessionRecord, record: PullRecord) -> Look:
+        number = self.of(session)["number"]
+        look = await self.look(session, record) if record.number is not None else None
+        if look is None or look.pull.state != "open":
+            raise WrongState(
+                f"#{number} is {self.of(session)['state']}. `shepherd pr open` opens another."
+            )
+        return look
+
+    async def _work(self, session: SessionRecord, head: str | None) -> Snapshot:
+        if not session.archived_at:
+            await self._sessions.snapshot(session)
+        if (snapshot := session.snapshot) is None:
+            raise WrongState(f"{session.name} was archived with no snapshot. Restore it first.")
+        if head:
+            repo = Path(workspace_of(session).repo_path)
+            seen = await git.ask(repo, "rev-parse", "-q", "--verify", f"{head}^{{tree}}")
+            if seen != await history.tree_of(repo, snapshot.commit):
+                raise WrongState(
+                    f"{session.name} has changed its work since then. Look at its diff again."
+                )
+        return snapshot
+
+    async def _usual_method(self, session: SessionRecord) -> shapes.LandMethod:
+        workspace = workspace_of(session)
+        base = await self._repos.base(workspace.repo_path, workspace.base_branch)
+        return (await self._repos.policy(base, RepoConfig())).config.land_method or "squash"
+
+    def _note_problem(self, session: SessionRecord, record: PullRecord, problem: str) -> None:
+        record.problem = problem
+        if session.pull_request:
+            self._show(session, note=problem)
+
+    def _show(self, session: SessionRecord, **fields: object) -> None:
+        before = self.of(session)
+        if (after := {**before, **fields}) != before:
+            session.pull_request = cast(shapes.PullRequest, after | {"updatedAt": now_ms()})
+            self._supervisor.announce(session)
+
+    async def _store(self, session: SessionRecord, record: PullRecord) -> None:
+        if record != stored.pull(self._db, session.id):
+            stored.save_pull(self._db, session.id, record)
+        await self._db.committed()
+
+
+def _shown(comments: list[Comment]) -> list[Comment]:
+    """Keep the latest, and each reviewer's last verdict however old it is."""
+    verdicts = {c.author: c for c in comments if c.verdict != "commented"}
+    kept = {*comments[-_SHOWN_COMMENTS:], *list(verdicts.values())[-_SHOWN_COMMENTS:]}
+    return [comment for comment in comments if comment in kept]

@@ -1,0 +1,134 @@
+"""The JSON that GitHub and Gitea share."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from shepherd.domain.forges import Check, CheckState, Comment, Issue, Pull
+
+_STATES: dict[str, CheckState] = {"pending": "pending", "failure": "failed", "error": "failed"}
+
+
+def web_link(url: str | None) -> str | None:
+    """Whoever posts a check chooses its link, which must not run as a script in the dashboard."""
+    return url if url and len(url) < 2_000 and url.startswith(("https://", "http://")) else None
+
+
+class User(Struct):
+    login: str
+
+
+class Written(Struct, kw_only=True):
+    id: int
+    user: User | None = None
+    body: str | None = None
+    original_author: str | None = None  # Gitea files what it imports under the importer's name.
+
+    @property
+    def author(self) -> str:
+        if self.original_author:
+            return f"{self.original_author} (imported)"
+        return self.user.login if self.user else "(deleted)"
+
+
+class CommentJson(Written):
+    created_at: str = ""
+
+    def plain(self) -> Comment:
+        return Comment(f"comment {self.id}", self.author, self.body or "", self.created_at)
+
+
+class ReviewJson(Written):
+    state: str = ""
+    submitted_at: str | None = None
+    dismissed: bool = False
+    comments_count: int = 0
+
+    @property
+    def is_submitted(self) -> bool:
+        return self.state not in ("PENDING", "REQUEST_REVIEW")
+
+    def plain(self) -> list[Comment]:
+        """Return nothing for one that was dismissed, or that only holds comments on lines."""
+        said = Comment(f"review {self.id}", self.author, self.body or "", self.submitted_at or "")
+        if self.dismissed or self.state == "DISMISSED" or not self.is_submitted:
+            return []
+        if self.state == "APPROVED":
+            return [said._replace(verdict="approved")]
+        if self.state in ("CHANGES_REQUESTED", "REQUEST_CHANGES"):
+            return [said._replace(verdict="changes")]
+        return [said] if said.text else []
+
+
+class Label(Struct):
+    name: str
+
+
+class IssueJson(Written, kw_only=True):
+    number: int
+    title: str
+    state: str
+    labels: list[Label] | None = None
+    pull_request: dict[str, object] | None = None
+
+    def plain(self) -> Issue:
+        labels, is_open = [label.name for label in self.labels or ()], self.state == "open"
+        return Issue(
+            self.id, self.number, self.author, self.title, self.body or "", is_open, labels
+        )
+
+
+class End(Struct):
+    sha: Annotated[str, Meta(pattern=r"\A[0-9a-f]*\Z")]
+    label: str | None = None
+    repo_id: int | None = None
+
+
+class PullJson(Struct, kw_only=True):
+    number: int
+    html_url: str
+    title: str
+    state: str
+    head: End
+    base: End
+    merged_at: str | None = None  # GitHub's lists have no `merged`.
+    mergeable: bool | None = None
+
+    def plain(self) -> Pull:
+        is_open = self.state == "open"
+        return Pull(
+            self.number,
+            web_link(self.html_url) or "",
+            self.title,
+            "merged" if self.merged_at else "open" if is_open else "closed",
+            self.head.sha,
+            self.base.sha,
+            self.mergeable if is_open else None,
+        )
+
+
+class StatusJson(Struct):
+    context: str
+    state: str = ""
+    status: str = ""  # Gitea's name for the same.
+    description: str | None = None
+    target_url: str | None = None
+
+    def plain(self) -> Check:
+        state = self.state or self.status
+        passed = state in ("success", "warning", "skipped")
+        return Check(
+            self.context,
+            "passed" if passed else _STATES.get(state, "pending"),
+            web_link(self.target_url),
+            self.description or "",
+        )
+
+
+class Permission(Struct):
+    permission: str
+
+
+class RepoJson(Struct):
+    default_branch: str
+    owner: User
