@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 
 from shepherd import Client
+from shepherd.claude.trimming import KEPT_OUTPUT_CHARS
 from shepherd.services.stream import KEPT_FRAMES
 from tests.harness import eventually
 
@@ -43,7 +44,9 @@ def test_an_event_has_its_fields_and_keeps_unknown_ones(shepherd, session):
     call = {"tool_name": "Bash", "tool_use_id": "t", "agent_id": "a", "agent_type": "Explore"}
     shepherd.post_hook(session, "PostToolUseFailure", **call, tool_input={"command": "false"})
     shepherd.post_hook(session, "FromTheFuture", novel={"deep": ["'; DROP TABLE events; --"]})
-    shepherd.post_hook(session, "PostToolUse", tool_name="Edit", tool_response="x" * 4_000_000)
+    output = {"stdout": f"first{'x' * 4_000_000}last", "stderr": "y" * 5_000}
+    written = {"content": "z" * 500_000}
+    shepherd.post_hook(session, "PostToolUse", tool_input=written, tool_response=output)
 
     failure, unknown, large = shepherd.events(session)
 
@@ -54,7 +57,11 @@ def test_an_event_has_its_fields_and_keeps_unknown_ones(shepherd, session):
     }  # fmt: skip
     assert unknown["payload"]["novel"] == {"deep": ["'; DROP TABLE events; --"]}
     assert (large["truncated"], len(json.dumps(large)) < 10_000) == (True, True)
-    assert len(shepherd.client.event(session["id"], 3)["payload"]["tool_response"]) == 4_000_000
+    kept = shepherd.client.event(session["id"], 3)["payload"]
+    start, note, end = kept["tool_response"]["stdout"].split("\n")
+    assert note == f"[{len(output['stdout']) - len(start) - len(end):,} characters trimmed]"
+    assert (start[:5], end[-4:], len(start + end) < KEPT_OUTPUT_CHARS) == ("first", "last", True)
+    assert (kept["tool_input"], kept["tool_response"]["stderr"]) == (written, output["stderr"])
 
 
 def test_bad_hooks_are_refused_and_nothing_is_stored(shepherd, session):

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shepherd.claude import conversation, hooks, input_box
-from shepherd.domain.errors import BadInput
+from shepherd.domain.errors import TooLarge
 from shepherd.domain.reducer import advance
 from shepherd.domain.state import AgentState
 
@@ -75,7 +75,7 @@ def test_half_a_surrogate_pair_does_not_lose_the_event():
 
 @pytest.mark.parametrize("depth", [200, 100_000])
 def test_deep_nesting_is_refused(depth):
-    with pytest.raises(BadInput, match="invalid hook event"):
+    with pytest.raises(TooLarge, match="levels deep"):
         hooks.parse(b'{"session_id": "s", "x": %b%b}' % (b"[" * depth, b"]" * depth))
 
 

@@ -1,24 +1,30 @@
 """The front door of both listeners. Every request is checked here before any route sees it."""
 
 import re
+import time
+from collections import defaultdict
+from typing import NamedTuple
 
 import msgspec
 from starlette.requests import cookie_parser
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
 from shepherd.api import dashboard
 from shepherd.api.access import Access, Headers, cookie_name
 from shepherd.api.context import error_body
-from shepherd.api.link import serve_link
+from shepherd.api.link import LinkServer
+from shepherd.api.reading import Bodies, ClientLeft, replay
 from shepherd.api.sockets import until_one_ends
-from shepherd.claude.hooks import MAX_BODY_BYTES, TOO_LARGE
-from shepherd.domain.errors import NotFound, SessionNotFound, ShepherdError, TooLarge
+from shepherd.claude.json_limits import check_count
+from shepherd.domain.allowance import Allowance
+from shepherd.domain.errors import NotFound, SessionNotFound, ShepherdError
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
 from shepherd.services.core import Core
 from shepherd.tools.clock import now_ms
 
+STORED = b'{"ok":true}'
 # All that a session's own token opens. A GET of `mcp` gets the 405 that clients expect.
 _AGENT_ROUTE = re.compile(
     r"/api/sessions/([^/]+)/"
@@ -29,6 +35,14 @@ _OPEN_ROUTES = {("GET", "/api/health"), ("POST", "/api/sign-in")}
 _SIGNED_OUT = 4401
 
 
+class Sender(NamedTuple):
+    """One who has been admitted to an agent's routes."""
+
+    session: SessionRecord
+    token_hash: str | None  # The session's at that time.
+    allowance: Allowance | None  # The operator has no limit.
+
+
 class Gate:
     def __init__(self, core: Core, api: ASGIApp, ingress_port: int) -> None:
         self._core, self._api, self._ingress_port = core, api, ingress_port
@@ -36,46 +50,88 @@ class Gate:
         hosts = [*settings.allowed_hosts, *filter(None, [settings.public_url])]
         self._access = Access(core.operator_token, hosts, settings.host)
         self._cookie_name = cookie_name(core.home)
+        self._links, self._bodies = LinkServer(core), Bodies()
+        self._allowances: defaultdict[str, Allowance] = defaultdict(Allowance)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             await self._route(scope, receive, send)
         except ShepherdError as error:
             await _respond(scope, send, error.status, msgspec.json.encode(error_body(error)))
-        except _ClientLeft:
+        except ClientLeft:
             pass
+
+    def admit(self, session_id: str, headers: Headers, port: int) -> Sender:
+        """Check a request for one of an agent's routes."""
+        self._access.check_place(headers)
+        session = self._core.supervisor.sessions.get(session_id)
+        on_api = port != self._ingress_port
+        is_operator = on_api and (self._access.is_operator(headers) or self._device(headers))
+        if not is_operator:
+            self._access.require_session(headers, session)
+        if session is None:
+            raise SessionNotFound
+        allowance = None if is_operator else self._allowances[session_id]
+        return Sender(session, session.token_hash, allowance)
+
+    def still_admits(self, sender: Sender) -> bool:
+        session = sender.session
+        is_known = self._core.supervisor.sessions.get(session.id) is session
+        return is_known and session.token_hash == sender.token_hash
+
+    def take_hook(self, sender: Sender, body: bytes) -> None:
+        """It is to be acknowledged only once it is committed."""
+        if sender.allowance:
+            sender.allowance.spend(time.monotonic(), len(body))
+        self._core.ingest.hook(sender.session, body, now_ms(), may_refuse=True)
 
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers: Headers = dict(scope["headers"])
-        self._access.check_place(headers)
-        method, on_ingress = scope.get("method", "WS"), scope["server"][1] == self._ingress_port
+        method, port = scope.get("method", "WS"), scope["server"][1]
         if found := _AGENT_ROUTE.fullmatch(f"{scope['path']} {method}"):
-            session = self._agent_session(found[1], headers, on_ingress=on_ingress)
-            if method == "WS":
-                await serve_link(self._core, session, WebSocket(scope, receive, send))
-            elif found[2] == "hooks POST":
-                # Bare ASGI, because a FastAPI route takes five times as long.
-                self._core.ingest.hook(session, await _read_body(headers, receive), now_ms())
-                await self._core.db.committed()
-                await _respond(scope, send, 202, b'{"ok":true}')
-            else:
-                body = redact(await _read_body(headers, receive), self._core.operator_token)
-                await self._api(scope, _replay(body, receive), send)
+            await self._serve_agent(
+                self.admit(found[1], headers, port), found[2], scope, receive, send
+            )
             return
-        if on_ingress:
+        self._access.check_place(headers)
+        if port == self._ingress_port:
             raise NotFound("not found", "The ingress serves only agents. Use the API's port.")
         if method in ("GET", "HEAD") and not _NOT_A_PAGE.match(scope["path"]):
             await dashboard.respond(scope["path"], headers)(scope, receive, send)
             return
         device_id = scope["device_id"] = self._device(headers)
-        if not device_id and (method, scope["path"]) not in _OPEN_ROUTES:
+        is_open = (method, scope["path"]) in _OPEN_ROUTES
+        if not device_id and not is_open:
             self._access.require_operator(headers)
         if method in ("POST", "PUT", "PATCH"):
-            receive = _replay(await _read_body(headers, receive), receive)
+            body = await self._bodies.read(headers, receive, "strangers" if is_open else None)
+            if not scope["path"].endswith("/images"):
+                check_count(body)
+            receive = replay(body, receive)
         if device_id and method == "WS":
             await self._serve_until_revoked(device_id, scope, receive, send)
         else:
             await self._api(scope, receive, send)
+
+    async def _serve_agent(
+        self, sender: Sender, route: str, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        session, allowance = sender.session, sender.allowance
+        if route == "link WS":  # Not counted, or an agent could shut its own sidecar out.
+            await self._links.serve(session, WebSocket(scope, receive, send))
+            return
+        share = session.id if allowance else None
+        body = await self._bodies.read(dict(scope["headers"]), receive, share)
+        if route == "hooks POST":
+            self.take_hook(sender, body)
+            del body
+            await self._core.db.committed()
+            await _respond(scope, send, 202, STORED)
+            return
+        if allowance:
+            allowance.spend(time.monotonic(), len(body))
+        check_count(body)
+        await self._api(scope, replay(redact(body, self._core.operator_token), receive), send)
 
     def _device(self, headers: Headers) -> str | None:
         """Know a browser by its cookie, unless a page of another origin made it send that."""
@@ -97,45 +153,6 @@ class Gate:
             await send({"type": "websocket.close", "code": _SIGNED_OUT, "reason": "Signed out."})
 
         await until_one_ends(serve(), close_on_revocation())
-
-    def _agent_session(
-        self, session_id: str, headers: Headers, *, on_ingress: bool
-    ) -> SessionRecord:
-        session = self._core.supervisor.sessions.get(session_id)
-        if on_ingress or not (self._access.is_operator(headers) or self._device(headers)):
-            self._access.require_session(headers, session)
-        if session is None:
-            raise SessionNotFound
-        return session
-
-
-class _ClientLeft(Exception):
-    pass
-
-
-async def _read_body(headers: Headers, receive: Receive) -> bytes:
-    if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
-        raise TooLarge(TOO_LARGE)
-    parts, size = [], 0
-    while True:
-        message = await receive()
-        if message["type"] != "http.request":
-            raise _ClientLeft
-        parts.append(message.get("body", b""))
-        size += len(parts[-1])
-        if size > MAX_BODY_BYTES:
-            raise TooLarge(TOO_LARGE)
-        if not message.get("more_body"):
-            return b"".join(parts)
-
-
-def _replay(body: bytes, receive: Receive) -> Receive:
-    unread: list[Message] = [{"type": "http.request", "body": body}]
-
-    async def replayed() -> Message:
-        return unread.pop() if unread else await receive()
-
-    return replayed
 
 
 async def _respond(scope: Scope, send: Send, status: int, body: bytes) -> None:

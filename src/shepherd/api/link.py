@@ -1,7 +1,11 @@
 """The server's end of a sidecar's link."""
 
+import asyncio
+import time
+from collections import defaultdict, deque
 from contextlib import suppress
 from io import BytesIO
+from itertools import islice
 
 import msgspec
 from starlette.websockets import WebSocket, WebSocketDisconnect
@@ -14,26 +18,76 @@ from shepherd.services.core import Core
 from shepherd.services.links import Orders
 from shepherd.sidecar import wire
 
+_RECORDS_PER_TURN = 25
+_LONG_TURN_S = 0.001
+_HELLO_WITHIN_S = 30
+_MAX_UNPROVEN = 2
 
-async def serve_link(core: Core, session: SessionRecord, socket: WebSocket) -> None:
-    async def listen(hello: wire.Hello, orders: Orders) -> None:
-        core.ingest.hello(session, hello)
-        while session.run == hello.run:
+
+class LinkServer:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._unproven: defaultdict[str, deque[asyncio.Timeout]] = defaultdict(deque)
+
+    async def serve(self, session: SessionRecord, socket: WebSocket) -> None:
+        core = self._core
+        await socket.accept()
+        try:
+            hello = await self._hello(session, socket)
+        except (TimeoutError, ValueError, RecursionError, WebSocketDisconnect):
+            return
+        if core.ingest.is_its_sidecar(session, hello):
+            with (
+                suppress(ShepherdError, WebSocketDisconnect),
+                core.links.connected(session.id) as orders,
+            ):
+                await until_one_ends(
+                    self._listen(session, hello, socket, orders), _speak(socket, orders)
+                )
+            await close(socket)
+
+    async def _hello(self, session: SessionRecord, socket: WebSocket) -> wire.Hello:
+        """The agent's token opens a socket too, and each may fill memory. So the oldest goes."""
+        waiting = self._unproven[session.id]
+        async with asyncio.timeout(_HELLO_WITHIN_S) as deadline:
+            waiting.append(deadline)
+            if len(waiting) > _MAX_UNPROVEN and not (oldest := waiting.popleft()).expired():
+                oldest.reschedule(0)
+            try:
+                return msgspec.json.decode(await next_frame(socket), type=wire.Hello)
+            finally:
+                with suppress(ValueError):
+                    waiting.remove(deadline)
+                if not waiting:
+                    self._unproven.pop(session.id, None)
+
+    async def _listen(
+        self, session: SessionRecord, hello: wire.Hello, socket: WebSocket, orders: Orders
+    ) -> None:
+        """Take a backlog in turns, with a pause after each, so that no other agent waits for it."""
+        core = self._core
+
+        async def acknowledge() -> None:
             stored = wire.Stored(session.spooled)
             await core.db.committed()
             orders.put_nowait(stored)
+
+        core.ingest.hello(session, hello)
+        await acknowledge()
+        while session.run == hello.run:
             frame = await next_frame(socket)
-            if isinstance(frame, bytes) and session.run == hello.run:
-                core.ingest.records(session, wire.read_records(BytesIO(frame), MAX_BODY_BYTES))
+            data = BytesIO(frame if isinstance(frame, bytes) else b"")
+            records = wire.read_records(data, MAX_BODY_BYTES)
+            while (turn := list(islice(records, _RECORDS_PER_TURN))) and session.run == hello.run:
+                began = time.thread_time()
+                core.ingest.records(session, turn)
+                took_s = time.thread_time() - began
+                await acknowledge()
+                if took_s > _LONG_TURN_S:
+                    await asyncio.sleep(2 * took_s)
+            del frame, data, records  # They may be large, and the next may be hours away.
 
-    async def speak(orders: Orders) -> None:
-        while order := await orders.get():
-            await socket.send_text(msgspec.json.encode(order).decode())
 
-    await socket.accept()
-    with suppress(ShepherdError, msgspec.DecodeError, WebSocketDisconnect):
-        hello = msgspec.json.decode(await next_frame(socket), type=wire.Hello)
-        if core.ingest.is_its_sidecar(session, hello):
-            with core.links.connected(session.id) as orders:
-                await until_one_ends(listen(hello, orders), speak(orders))
-    await close(socket)
+async def _speak(socket: WebSocket, orders: Orders) -> None:
+    while order := await orders.get():
+        await socket.send_text(msgspec.json.encode(order).decode())

@@ -2,20 +2,25 @@
 
 import asyncio
 import errno
+import gc
 import ipaddress
 import logging
 import os
+import resource
 import signal
 import socket
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from logging.handlers import RotatingFileHandler
+from typing import cast
 
 import uvicorn
 import uvloop
 
 from shepherd.api.app import create_app
 from shepherd.api.gate import Gate
+from shepherd.api.hook_lane import HookLane
 from shepherd.claude.hooks import MAX_BODY_BYTES
 from shepherd.domain.errors import BadInput, WrongState
 from shepherd.home import Address, Home
@@ -24,6 +29,8 @@ from shepherd.settings import Settings
 from shepherd.tools.files import take_lock
 
 _LOOPBACK = "127.0.0.1"
+_NEW_OBJECTS_PER_SEARCH = 5_000
+_WANTED_DESCRIPTORS = (65_536, 10_240)  # macOS may refuse the first.
 
 
 def serve(
@@ -44,6 +51,7 @@ def serve(
         )
     home.address_file.unlink(missing_ok=True)
     _set_up_logging(home)
+    _allow_many_connections()
     api, ingress = bind(settings)
     token = None
     if auth:
@@ -55,8 +63,10 @@ def serve(
         os.chdir(home.path)  # The folder that it was started in may be deleted.
         app = create_app()
         app.state.core = core
+        gate = Gate(core, app, ingress.getsockname()[1])
         config = uvicorn.Config(
-            Gate(core, app, ingress.getsockname()[1]),
+            gate,
+            http=cast(type[asyncio.Protocol], partial(HookLane, gate, core.db)),
             interface="asgi3",
             lifespan="off",
             log_config=None,
@@ -69,6 +79,9 @@ def serve(
             timeout_graceful_shutdown=5,
         )
         async with core.running():
+            # What is here by now stays, and searching it for garbage would stall every agent.
+            gc.freeze()
+            gc.set_threshold(_NEW_OBJECTS_PER_SEARCH)
             home.publish(address)
             on_ready(address, f"{address.url}/#code={core.devices.new_link()['code']}")
             await _Server(config).serve([api, ingress])
@@ -89,6 +102,16 @@ class _Server(uvicorn.Server):
         yield
 
 
+def _allow_many_connections() -> None:
+    """Each agent has a link, and the usual limit is 1,024 descriptors, or 256 on macOS."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in _WANTED_DESCRIPTORS:
+        allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, allowed), hard))
+            return
+
+
 def bind(settings: Settings) -> tuple[socket.socket, socket.socket]:
     """Return the sockets of the API and of the ingress, which is for this machine only."""
     if settings.port and settings.port == settings.ingress_port:
@@ -106,6 +129,7 @@ def _listen(host: str, port: int, setting: str) -> socket.socket:
         ]
         listener = socket.socket(family, kind, protocol)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         listener.bind(where)
         listener.listen(2048)
     except (OSError, OverflowError, UnicodeError) as error:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import stat
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from io import BytesIO
@@ -24,6 +25,7 @@ _WAITING_FOR: dict[str, DialogKind] = {"permission prompt": "permission"}
 _CONVERSATION_ID = re.compile(r"[0-9a-fA-F-]{36}")
 _MAX_OBJECT_BYTES = 1024 * 1024
 _MAX_LINE_BYTES = 16 * 1024 * 1024
+_COARSEST_CLOCK_NS = 1_100_000_000
 _MANAGED_FILE = "managed-settings.json"
 _MANAGED_FOLDERS = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
 
@@ -77,6 +79,28 @@ def own_report(config: Folder, pid: int, started_at: int) -> OwnReport | None:
         waiting_for=_WAITING_FOR.get(str(data.get("waitingFor")), "dialog"),
         claude_session_id=conversation if is_conversation_id(conversation) else None,
     )
+
+
+class StatusFile:
+    """One process's report, read again only when the file has changed."""
+
+    def __init__(self, config: Folder, pid: int, started_at: int) -> None:
+        self._whose = config, pid, started_at
+        self._path = f"{config.path}/sessions/{pid}.json"
+        self._read_as_of: int | None = None
+        self._report: OwnReport | None = None
+
+    def read(self) -> OwnReport | None:
+        try:
+            changed_ns = os.lstat(self._path).st_ctime_ns
+        except OSError:
+            return None
+        if changed_ns != self._read_as_of:
+            # A file's clock is coarse: a second write may follow with the same time.
+            is_settled = time.time_ns() - changed_ns > _COARSEST_CLOCK_NS
+            self._report = own_report(*self._whose)
+            self._read_as_of = changed_ns if is_settled and self._report else None
+        return self._report
 
 
 def reporting_pids(config: Folder) -> list[int]:

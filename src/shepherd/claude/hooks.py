@@ -6,20 +6,21 @@ from typing import Any, cast
 
 import msgspec
 
-from shepherd.claude import tool_calls
+from shepherd.claude import json_limits, tool_calls
+from shepherd.claude.trimming import LISTED_STRING_CHARS, LISTED_WHOLE_BYTES, for_listing
 from shepherd.domain import observations as seen
-from shepherd.domain.errors import BadInput
+from shepherd.domain.errors import BadInput, TooLarge
 from shepherd.domain.shapes import DialogKind, Event, Json
+from shepherd.domain.step import MAX_SUBAGENTS
 from shepherd.domain.text import one_line, well_formed
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
 TOO_LARGE = "The body is larger than 16 MiB. Send less."
-MAX_DEPTH = 100
+MAX_UNREAD_BYTES = 2 * MAX_BODY_BYTES  # Of all the bodies that one agent is still sending.
+TOO_MUCH_AT_ONCE = "This session is sending more than 32 MiB at once. Send one body at a time."
+TOO_MANY_SUBAGENTS = f"This session already runs {MAX_SUBAGENTS} sub-agents. Wait for some to end."
 HELD_EVENT = "PermissionRequest"
 GATED_EVENT = "PreToolUse"
-_LISTED_WHOLE_BYTES = 8 * 1024
-_LISTED_STRING_CHARS = 2_000
-_LISTED_ITEMS = 50
 _MAX_FIELD_CHARS = 200
 
 _EVENT_FIELDS = {
@@ -37,25 +38,33 @@ _DIALOG_NOTICES: dict[str, DialogKind] = {
     "elicitation_dialog": "dialog",
     "agent_needs_input": "dialog",
 }
+_decode = msgspec.json.Decoder().decode
 _TASK_ID = re.compile(r"<task-id>([^<]{1,100})</task-id>")
 
 
 def parse(body: bytes) -> Json:
-    """Decode a hook's body. Raises BadInput unless it is an object with a ``session_id``."""
+    """Decode a hook's body. Raises TooLarge, or BadInput if it has no ``session_id``."""
+    if len(body) > json_limits.MAX_VALUES:
+        json_limits.check_count(body)
     try:
         try:
-            payload = msgspec.json.decode(body)
+            payload = _decode(body)
         except (msgspec.DecodeError, UnicodeDecodeError):
             # JavaScript cuts strings between the halves of a surrogate pair; msgspec refuses those.
             lenient = json.loads(body.decode(errors="replace"))
             text = json.dumps(lenient, ensure_ascii=False, allow_nan=False)
             payload = json.loads(well_formed(text))
-    except (ValueError, RecursionError):
+    except ValueError:
         payload = None
+    except RecursionError:
+        raise TooLarge(json_limits.TOO_DEEP) from None
     if not isinstance(payload, dict) or not _text(payload, "session_id"):
         raise BadInput("invalid hook event", "Send a JSON object with a non-empty `session_id`.")
-    if body.count(b"{") + body.count(b"[") > MAX_DEPTH and _too_deep(payload):
-        raise BadInput("invalid hook event", f"Nest it no more than {MAX_DEPTH} levels deep.")
+    if (
+        len(body) > LISTED_WHOLE_BYTES
+        or body.count(b"{") + body.count(b"[") > json_limits.MAX_DEPTH
+    ):
+        json_limits.check_depth(payload)
     return payload
 
 
@@ -144,7 +153,7 @@ def timeline_event(payload: Json, *, seq: int, at: int, size_bytes: int) -> Even
     }
     for key, source in _EVENT_FIELDS.items():
         if value := _text(payload, source):
-            event[key] = value[:_LISTED_STRING_CHARS]
+            event[key] = value[:LISTED_STRING_CHARS]
     if name in ("PostToolUse", "PostToolUseFailure"):
         event["status"] = "ok" if name == "PostToolUse" else "error"
     if type(duration_ms := payload.get("duration_ms")) is int:
@@ -155,32 +164,11 @@ def timeline_event(payload: Json, *, seq: int, at: int, size_bytes: int) -> Even
     elif words := _text(payload, "prompt") or _text(payload, "last_assistant_message"):
         event["summary"] = one_line(words)
     event["payload"] = payload
-    if size_bytes > _LISTED_WHOLE_BYTES:
-        event["payload"] = _cut(payload, [4 * _LISTED_WHOLE_BYTES])
+    if size_bytes > LISTED_WHOLE_BYTES:
+        event["payload"] = for_listing(payload)
         if event["payload"] != payload:
             event["truncated"] = True
     return cast(Event, event)
-
-
-def _cut(value: Any, budget: list[int]) -> Any:
-    budget[0] -= 8
-    if isinstance(value, str):
-        kept = value[: max(min(_LISTED_STRING_CHARS, budget[0]), _MAX_FIELD_CHARS)]
-        budget[0] -= len(kept)
-        return kept if len(kept) == len(value) else kept + "…"
-    if isinstance(value, list):
-        return [_cut(item, budget) for item in value[:_LISTED_ITEMS] if budget[0] > 0]
-    if isinstance(value, dict):
-        return {_cut(key, budget): _cut(v, budget) for key, v in value.items() if budget[0] > 0}
-    return value
-
-
-def _too_deep(payload: Json) -> bool:
-    level: list[Any] = [payload]
-    for _ in range(MAX_DEPTH):
-        children = (c for v in level for c in (v.values() if isinstance(v, dict) else v))
-        level = [child for child in children if isinstance(child, dict | list)]
-    return bool(level)
 
 
 def _running_tasks(payload: Json) -> tuple[str, ...]:

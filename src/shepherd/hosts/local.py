@@ -36,20 +36,12 @@ class _Reading(NamedTuple):
     screen: Screen
 
 
-class _Reporter(NamedTuple):
-    """The process whose status file speaks for an agent."""
-
-    config_dir: files.Folder
-    pid: int
-    started_at: int
-
-
 class LocalHost:
     def __init__(self, home: Home, sandboxes: Sandboxes) -> None:
         self._home, self._sandboxes = home, sandboxes
         self._tmux = Tmux(home.path)
         self._readings: dict[str, _Reading] = {}
-        self._reporters: dict[str, _Reporter] = {}
+        self._reporters: dict[str, files.StatusFile] = {}
         self._searched_at: dict[str, float] = {}
 
     async def check(self, profile: SandboxProfile) -> None:
@@ -109,10 +101,10 @@ class LocalHost:
 
     def report(self, session: SessionRecord) -> OwnReport | None:
         if reporter := self._reporters.get(session.id):
-            return files.own_report(*reporter)
+            return reporter.read()
         processes = self._folder(session).processes()
         for reporter in self._candidates(session, processes) if processes else ():
-            if report := files.own_report(*reporter):
+            if report := reporter.read():
                 self._reporters[session.id] = reporter
                 return report
         return None
@@ -134,6 +126,7 @@ class LocalHost:
             self._readings.pop(name, None)
         for name, text in (await self._tmux.capture(changed)).items():
             self._readings[name] = _Reading(now_s, read_screen(redact(text.encode()).decode()))
+            await asyncio.sleep(0)  # Hooks do not wait for 200 screens.
         looks = {}
         for session in sessions:
             if pane := live.get(session.id):
@@ -184,22 +177,25 @@ class LocalHost:
         ran_here = session.workspace is not None or folder.processes() is not None
         return ran_here and not folder.sidecar_is_alive()
 
-    def _candidates(self, session: SessionRecord, processes: Processes) -> Iterator[_Reporter]:
+    def _candidates(
+        self, session: SessionRecord, processes: Processes
+    ) -> Iterator[files.StatusFile]:
         config_dir = files.Folder(Path(processes.claude_config_dir), session.sandboxed)
         started_at = processes.child_started_at
         if session.sandboxed:  # Its processes have other numbers, but the folder is its own.
             yield from (
-                _Reporter(config_dir, n, started_at) for n in files.reporting_pids(config_dir)
+                files.StatusFile(config_dir, n, started_at)
+                for n in files.reporting_pids(config_dir)
             )
             return
-        yield _Reporter(config_dir, processes.child_pid, started_at)
+        yield files.StatusFile(config_dir, processes.child_pid, started_at)
         # `claude` may be a script that runs the real one as its child.
         now = time.monotonic()
         if now - self._searched_at.setdefault(session.id, now) >= _SEARCH_EVERY_S:
             self._searched_at[session.id] = now
             with suppress(psutil.Error):
                 for child in psutil.Process(processes.child_pid).children(recursive=True):
-                    yield _Reporter(config_dir, child.pid, started_at)
+                    yield files.StatusFile(config_dir, child.pid, started_at)
 
     async def _capture(self, session: SessionRecord, history_lines: int = 0) -> str | None:
         screens = await self._tmux.capture([session.id], history_lines=history_lines)

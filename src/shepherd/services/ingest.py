@@ -7,8 +7,10 @@ import msgspec
 
 from shepherd.claude import hooks
 from shepherd.domain import observations as seen
-from shepherd.domain.errors import BadInput
+from shepherd.domain.allowance import TooMany
+from shepherd.domain.errors import BadInput, TooLarge
 from shepherd.domain.session import SessionRecord
+from shepherd.domain.step import MAX_SUBAGENTS
 from shepherd.domain.tokens import redact, token_hash
 from shepherd.services.network import Network
 from shepherd.services.supervisor import Supervisor
@@ -29,15 +31,27 @@ class Ingest:
         self.on_record: dict[int, Callable[[SessionRecord, wire.Record], None]] = {}
         self.on_prompt: list[Callable[[SessionRecord, str], None]] = []
 
-    def hook(self, session: SessionRecord, body: bytes, at: int, hold: int | None = None) -> None:
-        supervisor = self._supervisor
+    def hook(
+        self,
+        session: SessionRecord,
+        body: bytes,
+        at: int,
+        hold: int | None = None,
+        *,
+        may_refuse: bool = False,
+    ) -> None:
+        """What a sidecar has acknowledged is past refusing: the oldest sub-agent makes room."""
+        supervisor, state = self._supervisor, session.state
         payload = hooks.parse(redact(body, self._operator_token))
+        observation = hooks.observe(payload, at, hold)
+        starts = may_refuse and isinstance(observation, seen.SubagentStarted)
+        if starts and len(state.live_subagents) >= MAX_SUBAGENTS:
+            raise TooMany(hooks.TOO_MANY_SUBAGENTS)
         event = hooks.timeline_event(
             payload, seq=session.count_event(at), at=at, size_bytes=len(body)
         )
         supervisor.record_event(session, event, payload)
         session.context_size = hooks.context_size(payload) or session.context_size
-        observation = hooks.observe(payload, at, hold)
         supervisor.observe(session, observation)
         if isinstance(observation, seen.PromptSubmitted):
             for listener in self.on_prompt:
@@ -70,7 +84,7 @@ class Ingest:
             self._supervisor.save(session)
             try:
                 self._apply(session, record)
-            except (BadInput, msgspec.DecodeError) as error:
+            except (BadInput, TooLarge, msgspec.DecodeError) as error:
                 log.warning("Skipped record %d of session %s: %s", record.seq, session.id, error)
                 if record.kind == wire.Kind.HELD_HOOK:
                     self._supervisor.links.respond(session.id, record.seq, None)

@@ -28,6 +28,9 @@ class Links:
             if self._orders.get(session_id) is orders:
                 del self._orders[session_id]
 
+    def is_up(self, session_id: str) -> bool:
+        return session_id in self._orders
+
     def drop(self, session_id: str) -> None:
         if orders := self._orders.pop(session_id, None):
             orders.put_nowait(None)

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from typing import TypeVar
 
 from shepherd.domain.errors import ShepherdError, ToolFailed
 from shepherd.domain.observations import OwnReport, Polled
@@ -16,9 +16,31 @@ from shepherd.tools.clock import now_ms
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 _TICK_S = 0.4
-_HOST_EVERY_S = 2  # When no screen is wanted, the host is only asked who is still there.
 _QUIET_MS = 1_000
+# The rules have drawn all they will from a view that has not changed for this long.
+_CALM_AFTER_MS = 12_000
+_SLOW_EVERY = 3  # Ticks between looks at a screen on which nothing urgent can appear.
+_SLOW_SCREENS = 25  # Of working agents, in one tick. Each has its turn.
+_UNLINKED_EVERY = 6  # An agent whose link is up has not gone, so the host is seldom asked.
+_EVERYONE_EVERY = 30
+_PER_TURN = 100  # Sessions, before hooks have their turn.
+
+
+class _Watch:
+    """What polling remembers of one run."""
+
+    def __init__(self, session: SessionRecord, at: int) -> None:
+        self.run, self.state, self.changed_at = session.run, session.state, at
+        self.report: OwnReport | None = None
+        self.polled_at = self.screen_at = 0
+
+    def is_calm(self, state: AgentState, report: OwnReport | None, at: int) -> bool:
+        if state is not self.state or report != self.report:
+            self.state, self.report, self.changed_at = state, report, at
+        return report is not None and at - self.changed_at >= _CALM_AFTER_MS
 
 
 class Poller:
@@ -27,8 +49,8 @@ class Poller:
     ) -> None:
         self._supervisor, self._launcher, self._host = supervisor, launcher, host
         self._stall_after_ms = int(stall_after_s * 1000)
-        self._polled_at: dict[str, int] = {}
-        self._host_asked_at = 0.0
+        self._watches: dict[str, _Watch] = {}
+        self._tick = -1
         self._failing = False
 
     async def run(self) -> None:
@@ -40,24 +62,56 @@ class Poller:
                 log.exception("Polling failed")
 
     async def poll_all(self) -> None:
-        supervisor, at = self._supervisor, now_ms()
-        sessions = [s for s in supervisor.sessions.values() if s.on_host and self._is_free(s)]
-        runs = {session.id: session.run for session in sessions}
-        reports = {session.id: self._host.report(session) for session in sessions}
-        wanted = {
-            s.id for s in sessions if s.workspace and _wants_screen(s.state, reports[s.id], at)
-        }
-        looks: dict[str, Look] = {}
-        if sessions and (wanted or time.monotonic() - self._host_asked_at >= _HOST_EVERY_S):
-            looks = await self._ask_host(sessions, wanted)
-        for session in sessions:
+        """Read each agent's report, and ask the host only about those where that may tell more."""
+        self._tick += 1
+        at = now_ms()
+        due, asked, wanted = await self._plan(at)
+        looks = await self._ask_host(asked, wanted) if asked else {}
+        async for session, watch in _in_turns(due):
             look = looks.get(session.id, Look())
-            if not session.on_host or session.run != runs[session.id] or not self._is_free(session):
+            if not session.on_host or session.run != watch.run or not self._is_free(session):
                 continue
             if look.gone:
                 await self._reap(session)
             elif look.screen or session.id not in wanted:
-                self._observe(session, at, reports[session.id], look)
+                self._observe(session, at, watch.report, look)
+
+    async def _plan(
+        self, at: int
+    ) -> tuple[list[tuple[SessionRecord, _Watch]], list[SessionRecord], set[str]]:
+        """Return whom to observe, whom to ask the host about, and whose screens to read."""
+        slow, unlinked, everyone = (
+            self._tick % every == 0 for every in (_SLOW_EVERY, _UNLINKED_EVERY, _EVERYONE_EVERY)
+        )
+        due, asked, wanted, working = [], [], set(), []
+        hosted = [s for s in self._supervisor.sessions.values() if s.on_host and self._is_free(s)]
+        async for session in _in_turns(hosted):
+            state, watch = session.state, self._watch(session, at)
+            report = self._host.report(session)
+            calm = watch.is_calm(state, report, at)
+            ask = everyone or (unlinked and not self._supervisor.links.is_up(session.id))
+            if not (session.workspace and _wants_screen(state, report, at)):
+                if ask or not calm:
+                    due.append((session, watch))
+            elif _only_works(state, report):
+                working += [(session, watch)] if slow else []
+                continue
+            elif slow or not calm:
+                ask = True
+                wanted.add(session.id)
+                due.append((session, watch))
+            if ask:
+                asked.append(session)
+        working.sort(key=lambda pair: pair[1].screen_at)
+        for place, (session, watch) in enumerate(working):
+            if place < _SLOW_SCREENS:
+                watch.screen_at = at
+                wanted.add(session.id)
+            elif self._supervisor.links.is_up(session.id):
+                continue
+            asked.append(session)
+            due.append((session, watch))
+        return due, asked, wanted
 
     async def look_now(self, session: SessionRecord) -> Polled:
         """Look at one agent afresh, before typing into it. Raises ToolFailed if tmux is silent."""
@@ -65,13 +119,18 @@ class Poller:
         look = (await self._host.look([session], [session.id]))[session.id]
         return self._observe(session, at, report, look)
 
+    def _watch(self, session: SessionRecord, at: int) -> _Watch:
+        watch = self._watches.get(session.id)
+        if watch is None or watch.run != session.run:
+            watch = self._watches[session.id] = _Watch(session, at)
+        return watch
+
     def _is_free(self, session: SessionRecord) -> bool:
         return not self._supervisor.lifecycle[session.id].locked()
 
     async def _ask_host(
         self, sessions: Sequence[SessionRecord], wanted: set[str]
     ) -> dict[str, Look]:
-        self._host_asked_at = time.monotonic()
         try:
             looks = await self._host.look(sessions, wanted)
         except ToolFailed as error:
@@ -92,13 +151,14 @@ class Poller:
             attended=look.attended,
             stall_after_ms=self._stall_after_ms,
         )
-        if at >= self._polled_at.get(session.id, 0):  # A later look may have overtaken this one.
-            self._polled_at[session.id] = at
+        watch = self._watch(session, at)
+        if at >= watch.polled_at:  # A later look may have overtaken this one.
+            watch.polled_at = at
             self._supervisor.observe(session, poll)
         return poll
 
     async def _reap(self, session: SessionRecord) -> None:
-        self._polled_at.pop(session.id, None)
+        self._watches.pop(session.id, None)
         try:
             async with self._supervisor.lifecycle[session.id]:
                 await self._launcher.reap(session)
@@ -106,6 +166,19 @@ class Poller:
             log.warning("Could not tidy up after session %s: %s", session.id, error)
         else:
             log.info("The agent of session %s is gone: %s", session.id, session.state.phase)
+
+
+async def _in_turns(items: list[T]) -> AsyncIterator[T]:
+    for number, item in enumerate(items, 1):
+        yield item
+        if number % _PER_TURN == 0:
+            await asyncio.sleep(0)
+
+
+def _only_works(state: AgentState, report: OwnReport | None) -> bool:
+    """Hooks and the report agree, so the screen can show only a retry or a stall."""
+    agreed = report is not None and report.view == state.view == state.phase == "working"
+    return agreed and bool(state.hook_at) and not state.requests
 
 
 def _wants_screen(state: AgentState, report: OwnReport | None, at: int) -> bool:

@@ -6,19 +6,27 @@ from typing import Any
 
 import msgspec
 
+from shepherd.domain.shapes import Event
 from shepherd.store import frames
 from shepherd.store.database import Database
 
 KEPT_FRAMES = 10_000
-_PAGE = 200
+_FORGET_EVERY = 1_000
+_PAGE = 50
+_RECENT_BYTES = 512 * 1024
 
 
 class Stream:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._last = self.committed = frames.last_seq(db)
+        self._unsent: list[bytes] = []
+        self._unwritten: list[bytes] = []
+        self._recent: list[bytes] = []  # The last committed frames, for readers that keep up.
+        self._recent_bytes = 0
         self._grown = asyncio.Event()
         self._listeners: dict[str, list[Callable[[Any], None]]] = {}
+        db.before_commit.append(self._write)
         db.after_commit.append(self._release)
         db.after_rollback.append(self._take_back)
 
@@ -30,9 +38,19 @@ class Stream:
         for listener in self._listeners.get(event, ()):
             listener(data)
         self._last += 1
-        frames.append(self._db, self._last, encode_frame(self._last, event, data))
-        if self._last % 1_000 == 0:
-            frames.forget_up_to(self._db, self._last - KEPT_FRAMES)
+        frame = encode_frame(self._last, event, data)
+        self._unsent.append(frame)
+        self._unwritten.append(frame)
+        self._db.begin()
+
+    def publish_hook(self, session_id: str, event: Event, listed: bytes) -> None:
+        """Publish an event that has just been put in the timeline as ``listed``."""
+        for listener in self._listeners.get("session:hook", ()):
+            listener({"id": session_id, "event": event})
+        self._last += 1
+        key = session_id.encode()
+        self._unsent.append(frames.hook_frame(self._last, key, listed))
+        self._unwritten.append(frames.pointer(key, event["seq"]))
 
     async def follow(self, after: int) -> AsyncIterator[tuple[int, bytes]]:
         """Yield every later frame, or `resync` where some are no longer kept.
@@ -40,27 +58,41 @@ class Stream:
         A reader holds only its position, so a slow one costs nothing.
         """
         while True:
-            if after == self.committed:
+            behind = self.committed - after
+            if behind == 0:
                 await self._grown.wait()
                 continue
-            page = frames.between(self._db, after, min(after + _PAGE, self.committed))
-            if not page or page[0][0] != after + 1:
+            if 0 < behind <= len(self._recent):
+                page = self._recent[-behind:][:_PAGE]
+            else:
+                page = frames.following(self._db, after, _PAGE)
+            if not page:
                 after = self.committed
                 yield after, encode_frame(after, "resync", None)
-                continue
-            for numbered in page:
-                yield numbered
-            after = page[-1][0]
-            await asyncio.sleep(0)
+            for frame in page:
+                after += 1
+                yield after, frame
+            if after != self.committed:
+                await asyncio.sleep(0)
+
+    def _write(self) -> None:
+        if self._unwritten:
+            frames.append(self._db, self._last, self._unwritten)
+            if self._last // _FORGET_EVERY != self.committed // _FORGET_EVERY:
+                frames.forget_up_to(self._db, self._last - KEPT_FRAMES)
 
     def _release(self) -> None:
-        if self.committed != self._last:
-            self.committed = self._last
+        if self._unsent:
+            if self._recent_bytes > _RECENT_BYTES:
+                self._recent, self._recent_bytes = [], 0
+            self._recent += self._unsent
+            self._recent_bytes += sum(map(len, self._unsent))
+            self.committed, self._unsent, self._unwritten = self._last, [], []
             self._grown.set()
             self._grown = asyncio.Event()
 
     def _take_back(self) -> None:
-        self._last = self.committed
+        self._last, self._unsent, self._unwritten = self.committed, [], []
 
 
 def encode_frame(seq: int, event: str, data: Any) -> bytes:

@@ -76,7 +76,7 @@ class Supervisor:
     ) -> None:
         listed = timeline.append(self.db, session.id, event, payload)
         self.save(session)
-        self.stream.publish("session:hook", {"id": session.id, "event": listed})
+        self.stream.publish_hook(session.id, event, listed)
 
     def observe(self, session: SessionRecord, observation: Observation) -> None:
         before, note_before = session.state, session.status_note
@@ -124,7 +124,11 @@ class Supervisor:
         self, session: SessionRecord, before: states.AgentState, note_before: str | None
     ) -> None:
         after = session.state
-        if after.subagents and (agents := roster(after)) != roster(before):
+        may_differ = after.subagents and (after.subagents, after.calls) != (
+            before.subagents,
+            before.calls,
+        )
+        if may_differ and (agents := roster(after)) != roster(before):
             self.stream.publish("session:subagents", {"id": session.id, "subagents": agents})
         status, reason = after.status
         moved = before.status != (status, reason)

@@ -32,9 +32,19 @@ async def tend(
 
     while True:
         await asyncio.sleep(_EVERY_S)
-        due = [
-            s
-            for s in supervisor.listed()
-            if s.queue.steps or s.state.status[0] in ("running", "blocked")
-        ]
+        try:
+            day_is_spent = bool(budgets.why_hold())
+        except Exception:
+            log.exception("Could not check the day's budget")
+            continue
+        due = [s for s in supervisor.sessions.values() if _may_be_due(s, day_is_spent)]
         await asyncio.gather(*map(look_over, due))
+
+
+def _may_be_due(session: SessionRecord, day_is_spent: bool) -> bool:
+    state, budget = session.state, session.raised_budget_usd or session.budget_usd
+    if session.archived_at or session.preparing:
+        return False
+    is_spent = day_is_spent or (budget is not None and session.priced_cost_usd >= budget)
+    works = is_spent and (state.phase == "working" or state.live_subagents)
+    return bool(works or session.queue.steps or state.phase == "limit")

@@ -2,9 +2,12 @@
 
 import asyncio
 import logging
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
 
 from shepherd.claude import usage_lines
 from shepherd.domain import prices, shapes
@@ -20,7 +23,14 @@ log = logging.getLogger(__name__)
 
 _EVERY_S = 1
 _WRITTEN_WITHIN_MS = 10_000  # A transcript lags behind the hooks.
+_SEARCHES_PER_PASS = 8  # Looking for new files takes a look into every project's folder.
 _DAY_MS = 86_400_000
+
+
+class _File(NamedTuple):
+    path: str
+    agent_id: str
+    size: int  # When it was last read.
 
 
 class Usage:
@@ -28,24 +38,39 @@ class Usage:
         self._supervisor, self._db = supervisor, supervisor.db
         self._prices = prices.PRICES | {name: own.price() for name, own in settings.prices.items()}
         self._reading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._files: dict[str, dict[str, _File]] = {}  # Of the sessions that are followed.
 
     async def run(self) -> None:
-        due = self._supervisor.listed()  # Their agents may have worked while the server was down.
+        """Read the files that are known to grow, and look for new ones in turn."""
+        sessions = self._supervisor.sessions
+        # Their agents may have worked while the server was down.
+        to_search = dict.fromkeys(session.id for session in self._supervisor.listed())
         while True:
+            since = now_ms() - _WRITTEN_WITHIN_MS
+            active = [s.id for s in sessions.values() if _is_active(s, since)]
+            to_search |= dict.fromkeys(active)
+            self._files = {key: self._files[key] for key in active if key in self._files}
             try:
-                await self.take_in(*due)
+                for key in list(islice(to_search, _SEARCHES_PER_PASS)):
+                    del to_search[key]
+                    await self._take_in(sessions.get(key), search=True)
+                known = {key: list(files.values()) for key, files in self._files.items()}
+                for key in await asyncio.to_thread(_grown, known) if known else ():
+                    await self._take_in(sessions.get(key), search=False)
             except Exception:
                 log.exception("Could not read usage")
             await asyncio.sleep(_EVERY_S)
-            since, everyone = now_ms() - _WRITTEN_WITHIN_MS, self._supervisor.sessions.values()
-            due = [s for s in everyone if s.updated_at > since or s.state.status[0] == "running"]
 
     async def take_in(self, *sessions: SessionRecord) -> None:
         """Count what is new in these sessions' transcripts."""
         for session in sessions:
+            await self._take_in(session, search=True)
+
+    async def _take_in(self, session: SessionRecord | None, *, search: bool) -> None:
+        if session and session.conversations:
             async with self._reading[session.id]:
                 with suppress(OSError):  # A transcript has just gone. The others still count.
-                    await self._read_new(session)
+                    await self._read_new(session, search=search)
 
     def of_session(self, session: SessionRecord) -> shapes.SessionUsage:
         sums = usage.sums_of(self._db, session.id)
@@ -75,23 +100,27 @@ class Usage:
     def spent_today_usd(self) -> float:
         return self._totals(usage.sums_since(self._db, usage.day_of(now_ms())))["pricedCostUsd"]
 
-    async def _read_new(self, session: SessionRecord) -> None:
+    async def _read_new(self, session: SessionRecord, *, search: bool) -> None:
         config, offsets = config_folder(session), usage.offsets(self._db, session.id)
         conversations, current = list(session.conversations), session.state.claude_session_id
+        known = [(name, file.agent_id) for name, file in self._files.get(session.id, {}).items()]
 
-        def grown() -> list[tuple[str, str]]:
+        def measure() -> dict[str, _File]:
             found = (each for key in conversations for each in usage_lines.transcripts(config, key))
-            return [
-                each for each in found if config.size(each[0]) not in (None, offsets.get(each[0]))
-            ]
+            sized = ((*each, config.size(each[0])) for each in (found if search else known))
+            return {n: _File(f"{config.path}/{n}", agent, size) for n, agent, size in sized if size}
 
         def read(name: str, offset: int) -> usage_lines.Batch:
             with config.open(name) as file:
                 return usage_lines.read_batch(file, offset)
 
-        for name, agent_id in await asyncio.to_thread(grown):
+        files = await asyncio.to_thread(measure)
+        for name, (_, agent_id, size) in files.items():
             offset = offsets.get(name, 0)
-            while (batch := await asyncio.to_thread(read, name, offset)).end != offset:
+            while (
+                offset != size
+                and (batch := await asyncio.to_thread(read, name, offset)).end != offset
+            ):
                 offset = batch.end
                 for line in batch.counted:
                     usage.count(self._db, session.id, agent_id, line)
@@ -101,6 +130,7 @@ class Usage:
                     session.context_tokens = batch.counted[-1].prompt_tokens
                 self._show(session)
                 await self._db.committed()
+        self._files[session.id] = files
 
     def _show(self, session: SessionRecord) -> None:
         sums = usage.sums_of(self._db, session.id)
@@ -139,3 +169,18 @@ class Usage:
             "costUsd": None if None in costs else priced,
             "pricedCostUsd": priced,
         }
+
+
+def _is_active(session: SessionRecord, since: int) -> bool:
+    may_run = session.state.phase in ("starting", "working", "finished")  # Cheaper than `status`.
+    return session.updated_at > since or (may_run and session.state.status[0] == "running")
+
+
+def _grown(files_by_session: dict[str, list[_File]]) -> list[str]:
+    def has_grown(file: _File) -> bool:
+        try:
+            return os.lstat(file.path).st_size != file.size
+        except OSError:
+            return False
+
+    return [key for key, files in files_by_session.items() if any(map(has_grown, files))]

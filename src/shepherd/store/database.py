@@ -28,7 +28,8 @@ class Database:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._connection = _open(path)
-        self._pending: asyncio.Future[StorageFailed | None] | None = None
+        self._cursor = self._connection.cursor()
+        self._waiting: list[Callable[[StorageFailed | None], None]] | None = None  # While open.
         self._failure: sqlite3.Error | None = None
         self.before_commit: list[Callable[[], None]] = []
         self.after_commit: list[Callable[[], None]] = []
@@ -42,23 +43,32 @@ class Database:
 
     def write(self, sql: str, *parameters: Any) -> None:
         """Add a statement to the open transaction. If it fails, `committed` says so."""
-        self.begin()
+        if self._waiting is None:
+            self.begin()
         if self._failure is None:
             try:
-                self._connection.execute(sql, parameters)
+                self._cursor.execute(sql, parameters)
             except sqlite3.Error as error:
                 self._failure = error
 
     def begin(self) -> None:
-        if self._pending is None:
-            loop = asyncio.get_running_loop()
-            self._pending = loop.create_future()
-            loop.call_soon(self._commit)
+        if self._waiting is None:
+            self._waiting = []
+            asyncio.get_running_loop().call_soon(self._commit)
             self.write("BEGIN")
+
+    def when_committed(self, then: Callable[[StorageFailed | None], None]) -> None:
+        """Call back once the writes made so far are committed, or with why they are not."""
+        if self._waiting is None:
+            then(None)
+        else:
+            self._waiting.append(then)
 
     async def committed(self) -> None:
         """Wait for the writes made since the caller last awaited. Raises StorageFailed."""
-        if self._pending and (failure := await asyncio.shield(self._pending)):
+        outcome = asyncio.Future[StorageFailed | None]()
+        self.when_committed(lambda failure: None if outcome.done() else outcome.set_result(failure))
+        if failure := await outcome:
             raise failure
 
     def close(self) -> None:
@@ -69,21 +79,23 @@ class Database:
         self._connection.close()
 
     def _commit(self) -> None:
-        pending = self._pending
-        if pending is None:
+        waiting = self._waiting
+        if waiting is None:
             return
         for callback in self.before_commit:
             callback()
         self.write("COMMIT")
-        error, self._pending, self._failure = self._failure, None, None
-        if error is None:
-            pending.set_result(None)
-            self._unsynced.set()
-        else:
+        error, self._waiting, self._failure = self._failure, None, None
+        failure = None
+        if error is not None:
             log.error("Could not write to the database: %s", error)
             self._connection.rollback()
             remedy = f"Check the space and permissions of {self._path.parent}, then try again."
-            pending.set_result(StorageFailed(f"Could not store that: {error}. {remedy}"))
+            failure = StorageFailed(f"Could not store that: {error}. {remedy}")
+        elif not self._unsynced.is_set():
+            self._unsynced.set()
+        for then in waiting:
+            then(failure)
         for callback in self.after_rollback if error else self.after_commit:
             callback()
 

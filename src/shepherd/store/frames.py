@@ -1,10 +1,25 @@
-"""The recent past of the event stream, for replay."""
+"""The recent past of the event stream, for replay.
 
+A row holds the frames of one commit, one on each line, under the number of the last. A hook's
+line only points into the timeline, as `SESSION SEQ`, so that no event is written twice.
+"""
+
+from shepherd.store import timeline
 from shepherd.store.database import Database
 
+_HOOK_FRAME = b'{"seq":%d,"event":"session:hook","data":{"id":"%b","event":%b}}'
 
-def append(db: Database, seq: int, frame: bytes) -> None:
-    db.write("INSERT INTO frames VALUES (?, ?)", seq, frame)
+
+def hook_frame(seq: int, session_id: bytes, listed: bytes) -> bytes:
+    return _HOOK_FRAME % (seq, session_id, listed)
+
+
+def pointer(session_id: bytes, event_seq: int) -> bytes:
+    return b"%b %d" % (session_id, event_seq)
+
+
+def append(db: Database, last: int, lines: list[bytes]) -> None:
+    db.write("INSERT INTO frames VALUES (?, ?)", last, b"\n".join(lines))
 
 
 def forget_up_to(db: Database, seq: int) -> None:
@@ -16,5 +31,24 @@ def last_seq(db: Database) -> int:
     return seq
 
 
-def between(db: Database, after: int, up_to: int) -> list[tuple[int, bytes]]:
-    return db.read("SELECT seq, frame FROM frames WHERE seq > ? AND seq <= ?", after, up_to)
+def following(db: Database, after: int, limit: int) -> list[bytes]:
+    """Return the next frames, as far as they are kept without a gap."""
+    found: list[bytes] = []
+    for last, row in db.read("SELECT * FROM frames WHERE seq > ? ORDER BY seq LIMIT 20", after):
+        lines = row.split(b"\n")
+        skipped = after - (last - len(lines))
+        if skipped < 0:
+            break
+        for line in lines[skipped:]:
+            frame = line if line.startswith(b"{") else _pointed_at(db, after + 1, line)
+            if frame is None or len(found) == limit:
+                return found
+            found.append(frame)
+            after += 1
+    return found
+
+
+def _pointed_at(db: Database, seq: int, line: bytes) -> bytes | None:
+    session_id, event_seq = line.split()
+    listed = timeline.listed(db, session_id.decode(), int(event_seq))
+    return listed and hook_frame(seq, session_id, listed)

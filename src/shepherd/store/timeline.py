@@ -2,35 +2,41 @@
 
 import msgspec
 
+from shepherd.claude.trimming import for_keeping
 from shepherd.domain.shapes import Event, Json
 from shepherd.store.database import Database
 
 
-def append(db: Database, session_id: str, event: Event, payload: Json) -> msgspec.Raw:
+def append(db: Database, session_id: str, event: Event, payload: Json) -> bytes:
     """Store an event, and return it as JSON."""
-    listed = msgspec.json.encode(event)
-    whole = msgspec.json.encode(payload) if event.get("truncated") else None
-    db.write("INSERT INTO events VALUES (?, ?, ?, ?)", session_id, event["seq"], listed, whole)
-    return msgspec.Raw(listed)
+    encoded = msgspec.json.encode(event)
+    whole = msgspec.json.encode(for_keeping(payload)) if "truncated" in event else None
+    db.write("INSERT INTO events VALUES (?, ?, ?, ?)", session_id, event["seq"], encoded, whole)
+    return encoded
+
+
+def listed(db: Database, session_id: str, seq: int) -> bytes | None:
+    rows = db.read("SELECT listed FROM events WHERE session_id = ? AND seq = ?", session_id, seq)
+    return rows[0][0] if rows else None
 
 
 def page(db: Database, session_id: str, after: int, limit: int) -> bytes:
     """Return a JSON array of events, oldest first."""
     sql = "SELECT listed FROM events WHERE session_id = ? AND seq > ? ORDER BY seq LIMIT ?"
-    return b"[%b]" % b",".join(listed for (listed,) in db.read(sql, session_id, after, limit))
+    return b"[%b]" % b",".join(event for (event,) in db.read(sql, session_id, after, limit))
 
 
 def page_before(db: Database, session_id: str, after: int, before: int, limit: int) -> bytes:
     """Return the latest events between two, as `page` does."""
     sql = "SELECT listed FROM events WHERE session_id = ? AND seq > ? AND seq < ? ORDER BY seq DESC"
     rows = db.read(f"{sql} LIMIT ?", session_id, after, before, limit)
-    return b"[%b]" % b",".join(listed for (listed,) in reversed(rows))
+    return b"[%b]" % b",".join(event for (event,) in reversed(rows))
 
 
 def whole(db: Database, session_id: str, seq: int) -> Event | None:
     sql = "SELECT listed, whole_payload FROM events WHERE session_id = ? AND seq = ?"
-    for listed, payload in db.read(sql, session_id, seq):
-        event: Event = msgspec.json.decode(listed)
+    for encoded, payload in db.read(sql, session_id, seq):
+        event: Event = msgspec.json.decode(encoded)
         if event.pop("truncated", False):
             event["payload"] = msgspec.json.decode(payload)
         return event
