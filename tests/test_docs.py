@@ -8,7 +8,7 @@ import typer
 
 from shepherd import Client
 from shepherd.api.app import create_app
-from shepherd.cli.main import app
+from shepherd.cli.commands import build_app
 from shepherd.domain.shapes import Reason, RequestKind, Session
 from shepherd.services.bodies import RepoConfig
 from shepherd.settings import Settings
@@ -35,7 +35,7 @@ def commands(group, prefix=""):
 def test_each_command_is_listed_with_its_flags():
     rows = page("cli.md").splitlines()
     missing = []
-    for name, command in commands(typer.main.get_command(app)):
+    for name, command in commands(typer.main.get_command(build_app())):
         row = " ".join(row for row in rows if re.match(rf"\| `{name}[` ]", row))
         flags = [p.opts[0] for p in command.params if p.opts[0].startswith("--")]
         missing += [f"{name} {word}" for word in (name, *flags) if word not in row]

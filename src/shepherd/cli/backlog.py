@@ -68,6 +68,10 @@ def add(
     build_queue: given.BuildQueue = None,
     keep_going: given.KeepGoing = None,
     budget: given.Budget = None,
+    land: given.AutoLand = False,
+    pr: given.AutoPr = False,
+    review: given.AutoReview = None,
+    review_plans: given.ReviewPlans = None,
     as_json: AsJson = False,
 ) -> None:
     """Add a task, or one for each unticked item of a Markdown checklist."""
@@ -76,7 +80,8 @@ def add(
         "after": _ids(client, after or []), "priority": priority, "baseBranch": base, "name": name,
         "model": model, "effort": effort, "permissionMode": permission_mode,
         "sandboxProfile": profile, "allowedHosts": allow_host, "buildQueueEnabled": build_queue,
-        "keepGoing": keep_going, "budgetUsd": budget,
+        "keepGoing": keep_going, "budgetUsd": budget, "autoLand": land, "autoPr": pr,
+        "autoReview": review, "reviewPlans": review_plans,
     }  # fmt: skip
     added: shapes.AddedTasks
     if one:

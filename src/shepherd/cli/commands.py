@@ -17,6 +17,8 @@ _MODULES = (
     "steering",
     "looking",
     "answering",
+    "reviewing",
+    "landing",
     "planning",
     "backlog",
     "terminals",
@@ -24,7 +26,7 @@ _MODULES = (
     "serving",
     "diagnosis",
 )
-_TAKE_TEXT = ("new", "send", "broadcast", "answer", "backlog")
+_TAKE_TEXT = ("new", "send", "broadcast", "answer", "backlog", "comment", "land")
 
 
 def run(args: list[str]) -> None:

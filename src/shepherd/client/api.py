@@ -11,6 +11,7 @@ from urllib.parse import quote
 from shepherd.client.connection import session_path, whole_path
 from shepherd.client.errors import ServerUnreachable
 from shepherd.client.planning import Planning
+from shepherd.client.shipping import Shipping
 from shepherd.domain import shapes
 from shepherd.domain.errors import BadInput, NotFound
 from shepherd.domain.text import suggest
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 _PAGE = 1_000
 
 
-class Client(Planning):
+class Client(Planning, Shipping):
     """Finds the local server and its token by itself, unless given ``url`` or ``token``."""
 
     def create_session(
@@ -39,6 +40,10 @@ class Client(Planning):
         build_queue_enabled: bool | None = None,
         keep_going: bool | None = None,
         budget_usd: float | None = None,
+        auto_land: bool | None = None,
+        auto_pr: bool | None = None,
+        auto_review: bool | None = None,
+        review_plans: bool | None = None,
     ) -> shapes.Session:
         body = {
             "repoPath": whole_path(repo_path),
@@ -53,6 +58,10 @@ class Client(Planning):
             "buildQueueEnabled": build_queue_enabled,
             "keepGoing": keep_going,
             "budgetUsd": budget_usd,
+            "autoLand": auto_land,
+            "autoPr": auto_pr,
+            "autoReview": auto_review,
+            "reviewPlans": review_plans,
         }
         return cast(shapes.Session, self.call("POST", "/api/sessions", body))
 

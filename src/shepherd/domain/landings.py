@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from shepherd.domain import shipping_shapes as shapes
+from shepherd.domain.session import RepoAsks
 
 MAX_ROUNDS = 3
 
@@ -18,10 +19,12 @@ class Landing(Struct, kw_only=True):
     updated_at: int
     message: str | None = None
     may_go_back: bool = True
-    by_itself: bool = False
     state: shapes.LandingState = "queued"
     round: int = 0
-    sent_back_at: int | None = None  # Set while the agent has it.
+    told_in: str | None = None  # The id of the message, while the agent has it.
+    told_at: int = 0
+    users_to_mend: bool = False  # It has failed for a reason outside the work.
+    asks: RepoAsks | None = None  # The commands that its user has been asked about.
     note: str | None = None
     files: list[str] = []
     # These are stored before any branch moves, so a restart can tell whether one has.
@@ -44,7 +47,7 @@ class Landing(Struct, kw_only=True):
             "head": self.head,
             "method": self.method,
             "round": self.round,
-            "withAgent": self.sent_back_at is not None,
+            "withAgent": self.told_in is not None,
             "note": self.note,
             "files": self.files,
             "commit": self.commit if self.state == "landed" else None,

@@ -139,6 +139,7 @@ class Polled(Observation, frozen=True, kw_only=True):
 class Launched(Observation, frozen=True, kw_only=True):
     claude_session_id: str | None = None
     with_prompt: bool = False
+    withholds_plans: bool = False
 
 
 class ProcessEnded(Observation, frozen=True, kw_only=True):
@@ -164,6 +165,7 @@ class StepsNeedUser(Observation, frozen=True, kw_only=True):
     why: str
     summary: str
     input: Json
+    is_plan: bool = False
 
 
 class Answered(Observation, frozen=True, kw_only=True):
@@ -171,6 +173,10 @@ class Answered(Observation, frozen=True, kw_only=True):
 
     request_id: str
     withdrawn: bool = False
+
+
+class PlanReviewed(Observation, frozen=True, kw_only=True):
+    request_id: str
 
 
 class Remembered(Observation, frozen=True, kw_only=True):

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from shepherd.domain import observations as seen
 from shepherd.domain.hook_rules import apply_hook
 from shepherd.domain.poll_rules import apply_poll
-from shepherd.domain.shapes import Json, RequestKind
+from shepherd.domain.shapes import RequestKind
 from shepherd.domain.state import AgentState, Effect, OpenRequest, Outcome
 from shepherd.domain.step import Step
 
@@ -32,7 +32,9 @@ def advance(state: AgentState, observation: seen.Observation) -> tuple[AgentStat
             step.state.decided_hosts = [*state.decided_hosts, request.digest][-_MAX_REMEMBERED:]
             step.close_side(lambda other: other is request, "answered")
         case seen.StepsNeedUser():
-            _open_side(step, "queue", observation.why, observation.summary, observation.input)
+            _steps_need_user(step, observation)
+        case seen.PlanReviewed() if request := state.request(observation.request_id):
+            step.update(replace(request, withheld=False))
         case seen.UserNeeded(origin="question"):
             step.open_dialog(observation.dialog, "question", observation.key)
         case _ if state.ended:
@@ -77,6 +79,7 @@ def _launched(step: Step, launch: seen.Launched) -> None:
         claude_session_id=launch.claude_session_id,
         has_sidecar=True,
         awaits_prompt=launch.with_prompt,
+        withholds_plans=launch.withholds_plans,
     )
 
 
@@ -97,9 +100,13 @@ def _host_refused(step: Step, refused: seen.HostRefused) -> None:
         return
     summary = f"Reach {wanted}" + (f", the private address of {refused.via}" if refused.via else "")
     details = refused.endpoint._asdict() | ({"via": refused.via} if refused.via else {})
-    _open_side(step, "host", wanted, summary, details)
+    step.open(_side_request(step, "host", wanted, summary), details)
 
 
-def _open_side(step: Step, kind: RequestKind, key: str, summary: str, details: Json) -> None:
-    request = OpenRequest(kind=kind, origin="side", created_at=step.at, summary=summary, digest=key)
-    step.open(request, details)
+def _steps_need_user(step: Step, asked: seen.StepsNeedUser) -> None:
+    request = _side_request(step, "queue", asked.why, asked.summary)
+    step.open(replace(request, withheld=asked.is_plan and step.state.withholds_plans), asked.input)
+
+
+def _side_request(step: Step, kind: RequestKind, key: str, summary: str) -> OpenRequest:
+    return OpenRequest(kind=kind, origin="side", created_at=step.at, summary=summary, digest=key)

@@ -27,3 +27,11 @@ class Review(Struct, frozen=True, kw_only=True):
             "findings": self.findings,
             "updatedAt": self.updated_at,
         }
+
+
+def findings_text(review: Review) -> str:
+    lines = [review.summary]
+    for finding in review.findings:
+        place = ":".join(str(part) for part in (finding["path"], finding["line"]) if part)
+        lines.append(f"- [{finding['severity']}] {place}{' ' * bool(place)}{finding['text']}")
+    return "\n".join(lines).strip()

@@ -12,6 +12,11 @@ MINUTE_MS = 60_000
 ACTIVITY_MINUTES = 30
 
 
+class Landed(Struct, frozen=True):
+    work: str
+    commit: str  # The base's commit that took it in.
+
+
 class Workspace(Struct, kw_only=True):
     repo_path: str
     base_branch: str
@@ -21,6 +26,8 @@ class Workspace(Struct, kw_only=True):
     included: list[str] = []  # Ignored files that were copied in. They never enter a snapshot.
     borrowed_objects: list[str] = []  # The object stores that a clone reads.
     branch_at: str | None = None  # Where Shepherd last put a clone's branch in the main repo.
+    forked_at: str | None = None  # Where it left the base, if it began from other sessions' work.
+    landed: Landed | None = None
 
 
 class Snapshot(Struct, frozen=True, kw_only=True):
@@ -39,6 +46,7 @@ class RepoAsks(Struct, frozen=True, kw_only=True):
     permission_mode: shapes.PermissionMode | None = None
     sandbox_profile: shapes.SandboxProfile | None = None
     allowed_hosts: tuple[str, ...] = ()
+    test: str | None = None  # Asked about when work is first to land.
 
 
 class SessionRecord(Struct, kw_only=True):
@@ -90,7 +98,10 @@ class SessionRecord(Struct, kw_only=True):
     plan_rounds: int = 0
     pull_request: PullRequest | None = None
     seen: str | None = None  # The snapshot that its user last looked at.
+    changed_files: int | None = None  # Against the tip of its base.
+    collides_in: list[str] = []
     shipped_stop: int = 0  # The time of the last finish that review and landing have dealt with.
+    not_shipped_because: str | None = None
 
     conversations: list[str] = []  # Every one that it has had, for their usage.
     budget_usd: float | None = None
@@ -166,6 +177,9 @@ class SessionRecord(Struct, kw_only=True):
             "contextPct": self.context_pct,
             "exitCode": state.exit_code,
             "snapshot": self.snapshot.commit if self.snapshot else None,
+            "seen": self.seen,
+            "changedFiles": self.changed_files,
+            "collidesIn": self.collides_in,
             "autoLand": self.auto_land,
             "autoPr": self.auto_pr,
             "autoReview": self.auto_review,
@@ -180,7 +194,7 @@ class SessionRecord(Struct, kw_only=True):
 
 def roster(state: AgentState) -> list[shapes.Subagent]:
     """List the sub-agents, oldest first."""
-    entries = []
+    entries, tools = [], {call.agent_id: call.tool for call in state.calls.values()}
     for agent_id, record in state.subagents.items():
         entry: shapes.Subagent = {
             "agentId": agent_id,
@@ -189,7 +203,7 @@ def roster(state: AgentState) -> list[shapes.Subagent]:
         }
         if record.ended_at is not None:
             entry["endedAt"] = record.ended_at
-        elif tool := state.current_tool(agent_id):
+        elif tool := tools.get(agent_id):
             entry["currentTool"] = tool.name
         if record.description:
             entry["description"] = record.description

@@ -70,6 +70,9 @@ class Session(TypedDict):
     contextPct: float | None
     exitCode: int | None
     snapshot: str | None
+    seen: str | None
+    changedFiles: int | None
+    collidesIn: list[str]
     autoLand: bool
     autoPr: bool
     autoReview: bool

@@ -59,6 +59,8 @@ class Step:
             return
         state.request_count += 1
         request = replace(request, id=f"{state.request_prefix}-{state.request_count}")
+        if request.kind == "plan" and request.hold is not None and state.withholds_plans:
+            request = replace(request, withheld=True)
         if request.origin in ("side", "question"):
             state.side_requests = [*state.side_requests, request]
         else:
@@ -79,7 +81,9 @@ class Step:
         self.open(request, details | dialog.input)
 
     def update(self, request: OpenRequest) -> None:
-        self.state.requests = [request if r.id == request.id else r for r in self.state.requests]
+        state = self.state
+        state.requests = [request if r.id == request.id else r for r in state.requests]
+        state.side_requests = [request if r.id == request.id else r for r in state.side_requests]
 
     def close(self, which: Callable[[OpenRequest], bool], outcome: Outcome = "gone") -> None:
         for request in filter(which, self.state.requests):

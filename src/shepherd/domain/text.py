@@ -1,11 +1,12 @@
 """Rules for showing and comparing text that came from users, agents and repos."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 # Controls other than tab and newline, and the marks that change the direction of text.
 _HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
+_STYLE = re.compile(r"\x1b\[[0-9;?]{0,40}[a-zA-Z]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -37,3 +38,24 @@ def suggest(word: str, known: Iterable[str], likeness: float = 0.6) -> str:
     """Return " Did you mean …?" for the nearest known word, or nothing."""
     nearest = get_close_matches(word[:100], list(known), n=1, cutoff=likeness)
     return f" Did you mean `{nearest[0]}`?" if nearest else ""
+
+
+def listing(names: Sequence[str], at_most: int = 5) -> str:
+    more = f" and {len(names) - at_most} more" if len(names) > at_most else ""
+    return ", ".join(one_line(name) for name in names[:at_most]) + more
+
+
+def fenced(text: str) -> str:
+    """Put text in a Markdown fence that nothing in it can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text}\n{fence}"
+
+
+def plain_output(output: bytes) -> str:
+    """Return what a program printed, without its colours and the earlier states of each line."""
+    lines = _STYLE.sub("", output.decode(errors="replace")).split("\n")
+    return visible("\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines))
+
+
+def without_passwords(text: str) -> str:
+    return re.sub(r"://[^/@\s]{1,2000}@", "://", text)

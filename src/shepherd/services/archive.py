@@ -8,6 +8,7 @@ from shepherd.services.launcher import Launcher
 from shepherd.services.outbox import Outbox
 from shepherd.services.sessions import Sessions
 from shepherd.services.supervisor import Supervisor
+from shepherd.services.work import Work
 from shepherd.services.workspaces import Workspaces
 from shepherd.tools.clock import now_ms
 
@@ -19,10 +20,11 @@ class Archive:
         launcher: Launcher,
         sessions: Sessions,
         workspaces: Workspaces,
+        work: Work,
         outbox: Outbox,
     ) -> None:
         self._supervisor, self._launcher, self._sessions = supervisor, launcher, sessions
-        self._workspaces, self._outbox = workspaces, outbox
+        self._workspaces, self._work, self._outbox = workspaces, work, outbox
 
     async def archive(self, session: SessionRecord) -> None:
         """Stop the agent and keep its work. With no snapshot, the trash keeps it for good."""
@@ -37,9 +39,8 @@ class Archive:
                 supervisor.archiving.discard(session.id)
             session.note = None
             try:
-                session.snapshot = (
-                    await self._workspaces.snapshot(session) if session.workspace else None
-                )
+                if session.workspace:
+                    await self._work.snapshot(session, "final")
             except ShepherdError as error:  # An agent can wreck its repo, and must still go.
                 session.snapshot, session.note = None, f"There is no snapshot. {error}"
             session.archived_at, session.token_hash = now_ms(), None

@@ -7,7 +7,7 @@ from pydantic.alias_generators import to_camel
 
 from shepherd.claude.queue_tools import STEPS_SCHEMA
 from shepherd.domain.shapes import Decision, Effort, PermissionMode, SandboxProfile, StepStatus
-from shepherd.domain.shipping_shapes import ForgeKind, LandMethod
+from shepherd.domain.shipping_shapes import ForgeKind, LandMethod, Side
 from shepherd.domain.text import suggest, well_formed
 from shepherd.settings import AllowedHost, Budget
 
@@ -177,3 +177,39 @@ class TaskChange(Body):
     after: TaskIds | None = None
     paused: bool | None = None
     before: Line | None = None
+
+
+Commit = Annotated[str, Field(pattern=r"^[0-9a-f]{7,64}$")]
+LineNumber = Annotated[int, Field(ge=1, le=100_000_000)]
+
+
+class Seen(Body):
+    head: Commit
+
+
+class LineComment(Body):
+    path: Line
+    line: LineNumber
+    end_line: LineNumber | None = None
+    side: Side = "new"
+    text: Annotated[str, Field(min_length=1, max_length=20_000), AfterValidator(well_formed)]
+
+
+class NewComments(Body):
+    """`head` and `base` are those of the diff that the line numbers come from."""
+
+    comments: list[LineComment] = Field([], max_length=200)
+    text: Text | None = None
+    head: Commit | None = None
+    base: Commit | None = None
+
+
+class NewLanding(Body):
+    head: Commit | None = None
+    method: LandMethod | None = None
+    message: Command | None = None
+    send_back: bool = True
+
+
+class NewReview(Body):
+    send_back: bool = False

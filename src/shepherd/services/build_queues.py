@@ -127,7 +127,9 @@ class BuildQueues:
 
     def _ask(self, session: SessionRecord, why: str, summary: str) -> None:
         details = {"why": why, "steps": session.queue.shape(session.id)["steps"]}
-        asked = seen.StepsNeedUser(at=now_ms(), why=why, summary=summary, input=details)
+        asked = seen.StepsNeedUser(
+            at=now_ms(), why=why, summary=summary, input=details, is_plan=why == _APPROVAL
+        )
         self._supervisor.observe(session, asked)
 
     def _withdraw(self, session: SessionRecord, *, answered: bool = False) -> None:

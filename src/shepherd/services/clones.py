@@ -40,18 +40,19 @@ class Clones:
                 Path(workspace.repo_path), "update-ref", "-d", ref, workspace.base_commit
             )
 
-    async def snapshot(self, session: SessionRecord, ref: str) -> Snapshot:
+    async def create_scratch(self, workspace: Workspace, session_id: str) -> None:
+        commit = workspace.base_commit
+        at = Snapshot(commit=commit, head=commit, head_branch=None, index_tree=commit)
+        await self._make(workspace, session_id, at, Path(workspace.path))
+
+    async def snapshot(
+        self, session: SessionRecord, purpose: snapshots.Purpose
+    ) -> snapshots.Report:
         workspace = session.workspace
         assert workspace is not None
-        taken = await snapshots.take(
-            workspace, ref, await self._sandboxes.snapshot_command(session)
-        )
-        repo = Path(workspace.repo_path)
-        # Never over commits that the user has made there, nor while they have it checked out.
-        if await git.commit_of(repo, f"refs/heads/{workspace.branch}") == workspace.branch_at:
-            moved = await git.attempt(repo, "branch", "--force", workspace.branch, taken.head)
-            workspace.branch_at = taken.head if moved.code == 0 else workspace.branch_at
-        return taken
+        have = [workspace.base_commit, *([session.snapshot.commit] if session.snapshot else [])]
+        sandbox = await self._sandboxes.snapshot_command(session)
+        return await snapshots.take_inside(workspace, purpose, sandbox, have)
 
     async def put_away(self, workspace: Workspace, session_id: str) -> None:
         trash = self._home.trash / session_id
@@ -85,8 +86,7 @@ class Clones:
         async def in_clone(*args: str, stdin: bytes = b"") -> str:
             return await git.git(folder, *args, stdin=stdin, env=_NO_USER_CONFIG)
 
-        # What the clone borrows must outlast a `git gc` after its branches are deleted.
-        await git.git(repo, "update-ref", _pin(session_id, at.commit), at.commit)
+        await pin(repo, session_id, at.commit)
         about = await git.git(repo, "rev-parse", "--show-object-format", "--git-common-dir")
         object_format, common = about.split("\n", 1)
         common_dir = (repo / common).resolve()
@@ -111,6 +111,25 @@ class Clones:
         if at.index_tree != at.commit:
             await in_clone("read-tree", at.index_tree)
         workspace.included = await worktree_include.copy_in(repo, folder)
+
+
+async def follow_branch(workspace: Workspace, head: str) -> None:
+    """Move the main repo's branch after a clone's, unless the user has used it."""
+    repo, at = Path(workspace.repo_path), workspace.branch_at
+    if head != at and await git.commit_of(repo, f"refs/heads/{workspace.branch}") == at:
+        moved = await git.attempt(repo, "branch", "--force", workspace.branch, head)
+        workspace.branch_at = head if moved.code == 0 else at
+
+
+async def pin(repo: Path, session_id: str, commit: str) -> None:
+    """What a clone borrows must outlast a `git gc` after its branches are deleted."""
+    await git.git(repo, "update-ref", _pin(session_id, commit), commit)
+
+
+async def unpin(repo: Path, session_id: str) -> None:
+    orders = await git.ask(repo, "for-each-ref", "--format=delete %(refname)", _pin(session_id, ""))
+    if orders:
+        await git.git(repo, "update-ref", "--stdin", stdin=f"{orders}\n".encode())
 
 
 def _pin(session_id: str, commit: str) -> str:

@@ -13,6 +13,7 @@ from shepherd.domain.errors import BadInput, ShepherdError
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
 from shepherd.home import Address, Home
+from shepherd.hosts.installed_claude import ClaudeFinder
 from shepherd.hosts.local import LocalHost
 from shepherd.hosts.protocol import Host
 from shepherd.hosts.sandbox import Sandboxes
@@ -20,27 +21,39 @@ from shepherd.services.archive import Archive
 from shepherd.services.backlog import Backlog
 from shepherd.services.budgets import Budgets
 from shepherd.services.build_queues import BuildQueues
+from shepherd.services.catching_up import CatchingUp
 from shepherd.services.cleanup import Cleanup
+from shepherd.services.collisions import Collisions
 from shepherd.services.devices import Devices
+from shepherd.services.diffs import Diffs
 from shepherd.services.images import Images
 from shepherd.services.ingest import Ingest
 from shepherd.services.interrupts import Interrupts
+from shepherd.services.landings import Landings
 from shepherd.services.launcher import Launcher
 from shepherd.services.limits import Limits
 from shepherd.services.links import Links
+from shepherd.services.lookout import Lookout
+from shepherd.services.merge_queue import MergeQueue
 from shepherd.services.network import Network
 from shepherd.services.notifications import Notifications
 from shepherd.services.outbox import Outbox
+from shepherd.services.plan_reviews import PlanReviews
 from shepherd.services.poller import Poller
 from shepherd.services.questions import Questions
 from shepherd.services.repos import Repos
 from shepherd.services.requests import Requests
+from shepherd.services.reviewer import Reviewer
+from shepherd.services.reviews import Reviews
 from shepherd.services.scheduler import Scheduler
+from shepherd.services.scratch import Scratch
 from shepherd.services.sessions import Sessions
+from shepherd.services.shipping import Shipping
 from shepherd.services.stream import Stream
 from shepherd.services.supervisor import Supervisor
 from shepherd.services.tending import tend
 from shepherd.services.usage import Usage
+from shepherd.services.work import Work
 from shepherd.services.workspaces import Workspaces
 from shepherd.settings import SERVERS_SECRETS, Settings
 from shepherd.sidecar.wire import Kind
@@ -70,10 +83,13 @@ class Core:
         launcher = Launcher(supervisor, self.ingest, host, settings, env, auth=bool(operator_token))
         self._poller = poller = Poller(supervisor, launcher, host, settings.stall_after_s)
         self.outbox = Outbox(supervisor, poller, host, self._refuse_tokens)
+        self.work = work = Work(supervisor, self._workspaces)
         self.sessions = Sessions(
-            supervisor, launcher, host, self.repos, self._workspaces, self._refuse_tokens
+            supervisor, launcher, host, self.repos, self._workspaces, work, self._refuse_tokens
         )
-        self.archive = Archive(supervisor, launcher, self.sessions, self._workspaces, self.outbox)
+        self.archive = Archive(
+            supervisor, launcher, self.sessions, self._workspaces, work, self.outbox
+        )
         self.interrupts = Interrupts(supervisor, poller, host)
         self.queues, self.usage = (
             BuildQueues(supervisor, self.outbox, settings),
@@ -95,9 +111,17 @@ class Core:
             self.budgets,
             self.questions,
         )
+        self._scratch = Scratch(home, self._workspaces, sandboxes, env)
+        self._set_up_shipping(launcher.claude)
         self.backlog = Backlog(supervisor, self.sessions, self.archive, self._refuse_tokens)
         self.scheduler = Scheduler(
-            supervisor, self.backlog, self.sessions, self.repos, settings, self._why_hold_backlog
+            supervisor,
+            self.backlog,
+            self.sessions,
+            self.repos,
+            self.shipping,
+            settings,
+            self._why_hold_backlog,
         )
         self.cleanup = Cleanup(supervisor, home, settings.trash_days)
         public_url = settings.public_url or address.url
@@ -108,17 +132,39 @@ class Core:
         self.ingest.on_record[Kind.QUEUE_CALL] = self.queues.spooled_call
         self.ingest.on_record[Kind.STATUS_LINE] = lambda _, record: self.limits.report(record.body)
 
+    def _set_up_shipping(self, claude: ClaudeFinder) -> None:
+        supervisor, work, outbox, repos = self.supervisor, self.work, self.outbox, self.repos
+        questions, catching_up = self.questions, CatchingUp(work, self._workspaces)
+        self._lookout, self.diffs = Lookout(supervisor, work), Diffs(supervisor, work, outbox)
+        self.collisions = Collisions(supervisor, outbox, catching_up)
+        self.landings = Landings(supervisor, work, repos, outbox, questions, catching_up)
+        self._merge_queue = MergeQueue(
+            supervisor, self.landings, repos, self._scratch, questions, self.operator_token
+        )
+        timeout_s = self.settings.review_timeout_s
+        reviewer = Reviewer(claude, self._scratch, repos, self.usage, timeout_s)
+        self.reviews = Reviews(supervisor, work, self.diffs, reviewer, outbox, questions)
+        self._plan_reviews = PlanReviews(supervisor, work, reviewer, outbox)
+        self.shipping = Shipping(supervisor, work, self.reviews, self.landings, questions)
+
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Catch up, so that the first answer is already true, and then keep up."""
+        await self._scratch.clear_leftovers()
         for session in list(self.supervisor.sessions.values()):
             try:
                 await self._take_up(session)
             except (ShepherdError, OSError) as error:
                 log.warning("Could not take up session %s: %s", session.id, error)
         await self._poller.poll_all()
-        self.outbox.start()
-        loops = [part.run() for part in (self._poller, self.cleanup, self.usage, self.scheduler)]
+        for part in (self.outbox, self._lookout, self._merge_queue):
+            part.start()
+        for taker in (self.reviews, self._plan_reviews, self.shipping):
+            taker.take_up()
+        loops = [
+            each.run()
+            for each in (self._poller, self.cleanup, self.usage, self.scheduler, self.collisions)
+        ]
         loops.append(tend(self.supervisor, self.queues, self.limits, self.budgets))
         tasks = list(map(asyncio.create_task, loops))
         try:
@@ -126,6 +172,10 @@ class Core:
         finally:
             for task in tasks:
                 task.cancel()
+            self.shipping.stop()
+            self._lookout.stop()
+            for runner in (self._merge_queue, self.reviews, self._plan_reviews):
+                await runner.stop()  # They end what they have started.
             self.outbox.stop()
             self.notifications.stop()
             self.db.close()

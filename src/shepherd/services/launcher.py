@@ -99,7 +99,10 @@ class Launcher:
             "Claude Code no longer has the conversation, so this is a new one." if lost else None
         )
         launched = seen.Launched(
-            at=now_ms(), claude_session_id=conversation, with_prompt=bool(prompt.strip())
+            at=now_ms(),
+            claude_session_id=conversation,
+            with_prompt=bool(prompt.strip()),
+            withholds_plans=session.review_plans,
         )
         supervisor.observe(session, launched)
         await supervisor.db.committed()

@@ -5,17 +5,43 @@ from typing import NamedTuple, get_args
 from shepherd.domain.observations import Dialog
 from shepherd.domain.session import RepoAsks, SessionRecord
 from shepherd.domain.shapes import SandboxProfile
+from shepherd.domain.shipping_shapes import LandMethod
 from shepherd.domain.text import visible
 from shepherd.services.bodies import RepoConfig
 
 CONFIG_FILE = ".shepherd.toml"
 _CAREFUL_MODES = ("manual", "default", "plan")
+_TEST_TIMEOUT_S = 1_800
 LOOSEST_FIRST = get_args(SandboxProfile)
 
 
 class Policy(NamedTuple):
     config: RepoConfig  # What applies already.
     asks: RepoAsks | None  # What applies once the user agrees.
+
+
+class LandingRules(NamedTuple):
+    setup: str | None
+    test: str | None
+    timeout_s: float
+    method: LandMethod
+    push_to: str | None
+    asks: RepoAsks | None  # The file's commands, where they would run as the user.
+
+
+def landing_rules(own: RepoConfig, file: RepoConfig, session: SessionRecord) -> LandingRules:
+    chosen = own.model_dump(exclude_none=True)
+    theirs, config = file.model_copy(update=dict.fromkeys(chosen)), file.model_copy(update=chosen)
+    asks = RepoAsks(setup=theirs.setup or None, test=theirs.test or None)
+    known = asks.test is None and asks.setup in (None, session.done_setup)
+    return LandingRules(
+        setup=config.setup,
+        test=config.test,
+        timeout_s=config.test_timeout_s or _TEST_TIMEOUT_S,
+        method=config.land_method or "squash",
+        push_to=(config.remote or "origin") if config.land_push else None,
+        asks=None if known or session.sandboxed or not config.test else asks,
+    )
 
 
 def settle(own: RepoConfig, file: RepoConfig, default_profile: SandboxProfile) -> Policy:

@@ -13,7 +13,7 @@ from shepherd.domain.session import RepoAsks, SessionRecord
 from shepherd.domain.text import suggest
 from shepherd.home import Home
 from shepherd.services.bodies import ONLY_THE_USERS, RepoConfig
-from shepherd.services.policy import CONFIG_FILE, Policy, settle
+from shepherd.services.policy import CONFIG_FILE, LandingRules, Policy, landing_rules, settle
 from shepherd.settings import Settings
 from shepherd.store import repos
 from shepherd.store.database import Database
@@ -74,6 +74,12 @@ class Repos:
         if choices.allowed_hosts:
             chosen.allowed_hosts = hosts
         return settle(chosen, await _read_config(base), self._default_profile)
+
+    async def landing_rules(self, base: Base, session: SessionRecord) -> LandingRules:
+        """They come from the base as it is now, so work cannot change how it is itself tested."""
+        rules = landing_rules(self.own_config(base.repo), await _read_config(base), session)
+        agreed = rules.asks and self.has_consent(str(base.repo), rules.asks)
+        return rules._replace(asks=None) if agreed else rules
 
     def has_consent(self, repo_path: str, asks: RepoAsks) -> bool:
         return repos.has_consent(self._db, repo_path, asks)

@@ -66,6 +66,8 @@ class Requests:
                 await self._poller.look_now(session)
             request = _still_open(session, request_id)
             details = requests.input_of(supervisor.db, request_id)
+            if request.kind == "plan":
+                details.pop("review", None)  # The rest goes back as the tool's input.
             if not await self._through_hook(session, request, details, answer):
                 await self._through_keys(session, request, details, answer)
         await supervisor.db.committed()

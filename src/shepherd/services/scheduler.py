@@ -24,6 +24,7 @@ from shepherd.services.bodies import NewSession
 from shepherd.services.policy import LOOSEST_FIRST
 from shepherd.services.repos import Repos
 from shepherd.services.sessions import Origin, Sessions
+from shepherd.services.shipping import Shipping
 from shepherd.services.supervisor import Supervisor
 from shepherd.settings import Settings
 from shepherd.tools import combining, git
@@ -32,6 +33,10 @@ log = logging.getLogger(__name__)
 
 _LOOK_AGAIN_S = 1  # Holds end by the clock, and nothing announces that.
 _MEMORY_FOR_EACH_AGENT = 2 * 1024**3
+_NEWS = (
+    "session:status", "session:message", "session:updated", "request:closed", "queue:update",
+    "landing:update",
+)  # fmt: skip
 
 
 class Scheduler:
@@ -41,19 +46,21 @@ class Scheduler:
         backlog: Backlog,
         sessions: Sessions,
         repos: Repos,
+        shipping: Shipping,
         settings: Settings,
         why_hold: Callable[[], str | None],
     ) -> None:
         self._supervisor, self._backlog, self._sessions = supervisor, backlog, sessions
         self._repos, self._settings, self._why_hold = repos, settings, why_hold
+        self._shipping = shipping
         memory_allows = psutil.virtual_memory().total // _MEMORY_FOR_EACH_AGENT
         self.max_agents = settings.max_agents or max(min(os.cpu_count() or 1, memory_allows), 1)
         self._busy: dict[str, asyncio.Task[None]] = {}  # Tasks being started or wound up.
         self._announced: shapes.BacklogStatus | None = None
         self._resumed: set[str] = set()
         self._finished_at: dict[str, int] = {}  # So that a finish that fails is not tried for ever.
-        for event in ("session:status", "session:message", "request:closed", "queue:update"):
-            supervisor.stream.listen(event, lambda _: backlog.wake.set())
+        for event in _NEWS:
+            supervisor.stream.listen(event, lambda _: backlog.wake.set() if backlog.tasks else None)
 
     def status(self) -> shapes.BacklogStatus:
         return {
@@ -92,7 +99,7 @@ class Scheduler:
                 self._follow(task, self._supervisor.sessions.get(task.session_id))
         if backlog.changed:
             backlog.settle_holds()
-        if not backlog.paused and not self._why_hold():
+        if backlog.tasks and not backlog.paused and not self._why_hold():
             own_limit = cache(lambda repo: self._repos.own_config(Path(repo)).max_agents)
             chosen = rules.next_to_start(
                 backlog.tasks,
@@ -131,18 +138,30 @@ class Scheduler:
             self._resumed.add(session.id)  # A crash came before its agent took the prompt.
             self._work_on(task, self._sessions.resume(session))
         elif reason == "finished" and not self._has_more_to_do(session):
-            if self._finished_at.get(task.id) != state.phase_at:
+            if session.auto_land and (why := self._shipping.why_not_landed(session)):
+                if (task.state, task.note) != ("failed", why):
+                    backlog.update(task, state="failed", note=why)
+            elif self._finished_at.get(task.id) != state.phase_at:
                 self._finished_at[task.id] = state.phase_at
                 self._work_on(task, self._finish(task, session))
         elif reason in ("error", "exited", "lost", "archived"):
-            if task.state == "running":
+            if landed := self._landed_as(session):
+                backlog.update(task, state="done", note=None, work=landed)
+            elif task.state == "running" and not self._shipping.is_busy_with(session):
                 note = f"Its agent is {'/'.join(state.status)}. {state.activity or ''}".strip()
                 backlog.update(task, state="failed", note=note)
         elif task.state == "failed" and state.status[0] == "running":  # The user has revived it.
             backlog.update(task, state="running", note=None)
 
     def _has_more_to_do(self, session: SessionRecord) -> bool:
-        return bool(session.queue.left or self._supervisor.queued_messages.get(session.id))
+        waiting = session.queue.left or self._supervisor.queued_messages.get(session.id)
+        return bool(waiting) or self._shipping.is_busy_with(session)
+
+    def _landed_as(self, session: SessionRecord) -> str | None:
+        """Return the base's commit that holds the session's last snapshot, if one does."""
+        landed = session.workspace.landed if session.workspace else None
+        is_all = landed and session.snapshot and landed.work == session.snapshot.commit
+        return landed.commit if landed and is_all else None
 
     def _work_on(self, task: Task, work: Coroutine[Any, Any, None]) -> None:
         async def guarded() -> None:
@@ -173,7 +192,11 @@ class Scheduler:
         works = [
             await self._work_of(other) for other in earlier if other.repo_path == task.repo_path
         ]
-        start = await combining.merged(Path(task.repo_path), works) if works else None
+        repo = Path(task.repo_path)
+        works = [w for w in works if not await git.holds(repo, f"refs/heads/{task.base_branch}", w)]
+        if works and len(works) < len(earlier):  # The rest is on the base by now.
+            works.append((await self._repos.base(task.repo_path, task.base_branch)).commit)
+        start = await combining.merged(repo, works) if works else None
         fields = {
             "repo_path": task.repo_path,
             "base_branch": task.base_branch,
@@ -206,7 +229,7 @@ class Scheduler:
         ):
             await self._finish(task, session)
         assert task.work is not None
-        return task.work
+        return (session and self._landed_as(session)) or task.work
 
     async def _finish(self, task: Task, session: SessionRecord) -> None:
         await self._sessions.snapshot(session)
@@ -217,5 +240,5 @@ class Scheduler:
         if task.session_id == session.id and task.state != "cancelled":
             self._backlog.update(task, state="done", note=None, work=work)
             await self._supervisor.db.committed()
-            if self._settings.backlog_archives_done:
+            if self._settings.backlog_archives_done and not session.auto_pr:
                 await self._backlog.stop_agent(session)

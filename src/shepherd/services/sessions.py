@@ -19,6 +19,7 @@ from shepherd.services.bodies import NewSession, RepoConfig
 from shepherd.services.launcher import Launcher
 from shepherd.services.repos import Base, Repos
 from shepherd.services.supervisor import Supervisor, require_own_terminal
+from shepherd.services.work import Work
 from shepherd.services.workspaces import Workspaces
 from shepherd.services.worktrees import free_branch
 from shepherd.tools import git
@@ -41,10 +42,11 @@ class Sessions:
         host: Host,
         repos: Repos,
         workspaces: Workspaces,
+        work: Work,
         refuse_tokens: Callable[[str], None],
     ) -> None:
         self._supervisor, self._launcher, self._host = supervisor, launcher, host
-        self._repos, self._workspaces = repos, workspaces
+        self._repos, self._workspaces, self._work = repos, workspaces, work
         self._refuse_tokens = refuse_tokens
 
     async def create(self, new: NewSession, origin: Origin | None = None) -> SessionRecord:
@@ -128,11 +130,9 @@ class Sessions:
 
     async def snapshot(self, session: SessionRecord) -> None:
         """Bring the work so far into the main repo, while the agent goes on."""
-        async with self._supervisor.lifecycle[session.id]:
-            require_own_terminal(session)
-            session.snapshot = await self._workspaces.snapshot(session)
-            self._supervisor.announce(session)
-            await self._supervisor.db.committed()
+        require_own_terminal(session)
+        await self._work.snapshot(session)
+        await self._supervisor.db.committed()
 
     async def rename(self, session: SessionRecord, name: str) -> None:
         async with self._supervisor.lifecycle[session.id]:
@@ -174,6 +174,13 @@ class Sessions:
             raise BadInput(
                 f"A `{profile}` agent reaches every host. Choose the profile `autonomous`."
             )
+        if new.auto_land and new.auto_pr:
+            raise BadInput("Work either lands or becomes a pull request. Choose one of the two.")
+        if new.auto_land and not config.test:
+            raise BadInput(
+                f"{base.repo} has no test command, so work may not land by itself. Set one with "
+                "`shepherd repo-config test=…`; `test=true` lands without testing."
+            )
         await self._host.check(profile)
         await self._launcher.claude.find()
         return base, policy.Policy(config, asks)
@@ -184,7 +191,11 @@ class Sessions:
     async def _plan(self, new: NewSession, origin: Origin | None) -> SessionRecord:
         base, (config, asks) = await self.vet(new)
         agreed, prompt = self._agreed(base, asks), new.prompt or ""
-        branches = set(await git.branches(base.repo))
+        branches, start = (
+            set(await git.branches(base.repo)),
+            origin.start_commit if origin else None,
+        )
+        forked_at = await git.ask(base.repo, "merge-base", start, base.commit) if start else None
         # No await from here on: the name and the branch must still be free when it is added.
         session = self._blank(new.name, name_from_prompt(prompt))
         if origin:
@@ -199,7 +210,8 @@ class Sessions:
         session.workspace = Workspace(
             repo_path=str(base.repo),
             base_branch=base.branch,
-            base_commit=(origin and origin.start_commit) or base.commit,
+            base_commit=start or base.commit,
+            forked_at=forked_at if forked_at != start else None,
             branch=free_branch(session.name, branches),
             path=self._workspaces.path_for(session),
         )

@@ -49,10 +49,22 @@ class Worktrees:
             await git.git(repo, "branch", "--move", old, new)
             workspace.branch = new
 
-    async def snapshot(self, workspace: Workspace, ref: str) -> Snapshot:
+    async def create_scratch(self, workspace: Workspace, session_id: str) -> None:
+        repo = Path(workspace.repo_path)
+        async with self._repo_locks[workspace.repo_path]:
+            add = ("worktree", "add", "--quiet", "--detach", "--no-checkout")
+            await git.git(repo, *add, workspace.path, workspace.base_commit)
+        await git.git(Path(workspace.path), "read-tree", "--reset", "-u", "HEAD")
+        await worktree_include.copy_in(repo, Path(workspace.path))
+
+    async def forget_scratch(self, repo: Path, folder: Path) -> None:
+        async with self._repo_locks[str(repo)]:
+            await git.attempt(repo, "worktree", "remove", "--force", "--force", str(folder))
+
+    async def snapshot(self, workspace: Workspace, purpose: snapshots.Purpose) -> snapshots.Report:
         if not Path(workspace.path, ".git").exists():  # git would find some repo above it.
             raise ToolFailed(f"{workspace.path} is no longer a worktree. Archive the session.")
-        return await snapshots.take(workspace, ref)
+        return await snapshots.take(workspace, purpose)
 
     async def put_away(self, workspace: Workspace, session_id: str) -> None:
         folder, trash = Path(workspace.path), self._home.trash / session_id

@@ -52,6 +52,12 @@ MIGRATIONS = (
         record BLOB NOT NULL,
         prompt TEXT NOT NULL
     );
+    CREATE TABLE landings (
+        id TEXT PRIMARY KEY,
+        session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+        record BLOB NOT NULL,
+        output TEXT NOT NULL
+    );
     CREATE TABLE facts (
         name TEXT PRIMARY KEY,
         value BLOB NOT NULL

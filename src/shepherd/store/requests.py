@@ -24,3 +24,7 @@ def input_of(db: Database, request_id: str) -> Json:
     rows = db.read("SELECT input FROM requests WHERE id = ? AND input IS NOT NULL", request_id)
     details: Json = msgspec.json.decode(rows[0][0]) if rows else {}
     return details
+
+
+def set_input(db: Database, request_id: str, details: Json) -> None:
+    db.write("UPDATE requests SET input = ? WHERE id = ?", msgspec.json.encode(details), request_id)

@@ -12,7 +12,8 @@ TIMEOUT_S = 600
 # Inherited, these would override the folder that a command is aimed at.
 _REDIRECTS = frozenset({
     "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY",
-    "GIT_NAMESPACE", "GIT_PREFIX", "SHEPHERD_TOKEN",
+    "GIT_NAMESPACE", "GIT_PREFIX",
+    "SHEPHERD_TOKEN", "SHEPHERD_GITHUB_TOKEN", "SHEPHERD_GITEA_TOKEN",  # git runs the repo's hooks.
 })  # fmt: skip
 
 
@@ -50,6 +51,11 @@ async def ask(folder: Path, *args: str, env: dict[str, str] | None = None) -> st
     return os.fsdecode(done.stdout).removesuffix("\n") if done.code == 0 else None
 
 
+def shown(output: bytes) -> str:
+    """Return a name or content as text, with any bytes that are not UTF-8 spelt out."""
+    return output.decode(errors="backslashreplace")
+
+
 def split_paths(output: str) -> list[str]:
     return [path for path in output.split("\0") if path]
 
@@ -73,6 +79,15 @@ async def repo_root(folder: Path) -> Path:
 
 async def commit_of(repo: Path, ref: str) -> str | None:
     return await ask(repo, "rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+
+
+async def tree_of(repo: Path, commit: str) -> str | None:
+    return await ask(repo, "rev-parse", "-q", "--verify", "--end-of-options", f"{commit}^{{tree}}")
+
+
+async def holds(repo: Path, commit: str, ancestor: str) -> bool:
+    """Say whether a commit's history has the other in it."""
+    return await ask(repo, "merge-base", "--is-ancestor", ancestor, commit) is not None
 
 
 async def current_branch(folder: Path) -> str | None:

@@ -1,11 +1,13 @@
 """Ends a process together with all that it started."""
 
+import os
 import time
 from contextlib import suppress
 
 import psutil
 
 _CLOCK_SLACK_MS = 5_000
+_MAX_SWEEPS = 10
 
 
 def started_near(pid: int, at_ms: int) -> bool:
@@ -30,6 +32,22 @@ def end(pid: int, patience_s: float) -> None:
         with suppress(psutil.Error):
             process.kill()
     _wait(family, 2)
+
+
+def end_marked(variable: str, value: str, leader: int | None) -> None:
+    """Kill what has this in its environment or is in the leader's session, and its children."""
+    for _ in range(_MAX_SWEEPS):  # Until none is left, since they may be forking.
+        family = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                ours = os.getsid(process.pid) == leader or process.environ().get(variable) == value
+                family += [process, *process.children(recursive=True)] if ours else []
+        if not any(map(_runs, family)):
+            return
+        for process in family:
+            with suppress(psutil.Error):
+                process.kill()
+        _wait(family, 2)
 
 
 def _wait(processes: list[psutil.Process], timeout_s: float) -> None:

@@ -5,11 +5,11 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, TypeVar
 
 from shepherd.domain.errors import ToolFailed
 
@@ -17,6 +17,7 @@ from shepherd.domain.errors import ToolFailed
 # uses vfork(). The pool is our own so that long git commands leave threads for everything else.
 _THREADS = ThreadPoolExecutor(64, thread_name_prefix="run")
 _KEPT_COMPLAINT_BYTES = 500
+_Result = TypeVar("_Result")
 
 
 class Finished(NamedTuple):
@@ -68,7 +69,12 @@ async def run(
                 stderr = complaints.read(_KEPT_COMPLAINT_BYTES)
         return Finished(process.returncode, output or b"", stderr.decode(errors="replace").strip())
 
-    return await asyncio.get_running_loop().run_in_executor(_THREADS, run_here)
+    return await in_thread(run_here)
+
+
+async def in_thread(work: Callable[[], _Result]) -> _Result:
+    """Run something that waits for other programs."""
+    return await asyncio.get_running_loop().run_in_executor(_THREADS, work)
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

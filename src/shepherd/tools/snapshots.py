@@ -6,20 +6,25 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import IO, Annotated, Any, Literal
 
 import msgspec
 
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.session import Snapshot, Workspace
-from shepherd.tools import git, processes
+from shepherd.tools import git, processes, snapshot_script
 
-SCRIPT = Path(__file__).with_name("snapshot_script.py")
-_MAX_PACK_BYTES = 2 * 1024**3
+SCRIPT = Path(snapshot_script.__file__)
+MAX_PACK_BYTES = 2 * 1024**3
+_MAX_BACKGROUND_BYTES = 100 * 2**20  # Build output that is not ignored must not fill the repo.
 _MAX_REPORT_BYTES = 4_096
+_MAX_LOOSE_OBJECTS = 100
+
+# A `background` one gives way to other work. The `final` one is the archive's.
+Purpose = Literal["asked", "background", "final"]
 
 
-class _Report(msgspec.Struct):
+class Report(msgspec.Struct):
     """What the script says. From a sandbox, that is whatever the agent wants it to say."""
 
     commit: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{40,64}\Z")]
@@ -27,44 +32,71 @@ class _Report(msgspec.Struct):
     complete: bool
 
 
-async def take(workspace: Workspace, ref: str, sandbox: Sequence[str] = ()) -> Snapshot:
-    """Commit every file that git does not ignore, and point ``ref`` at the commit.
+async def take(workspace: Workspace, purpose: Purpose) -> Report:
+    """Commit every file of a linked worktree that git does not ignore."""
+    quietly = purpose == "background"
+    folder = snapshot_script.Folder(workspace.path, git.environment(), in_background=quietly)
+    asked = _asked(workspace, purpose)
+    try:
+        taken = await processes.in_thread(lambda: snapshot_script.take(folder, **asked))
+    except snapshot_script.Failed as error:
+        raise _failed(workspace, str(error)) from None
+    return msgspec.convert(taken, Report)
 
-    With ``sandbox``, a command prefix, git runs only inside it, since a clone's config can name
-    programs to run. Earlier snapshots stay in the ref's reflog.
+
+async def take_inside(
+    workspace: Workspace, purpose: Purpose, sandbox: Sequence[str], have: list[str]
+) -> Report:
+    """Likewise for a clone, whose config can name programs to run: git runs only in ``sandbox``.
+
+    The objects that the commits in ``have`` lack are brought into the main repo.
     """
-    repo = Path(workspace.repo_path)
-    asked = {"base": workspace.base_commit, "leaveOut": workspace.included, "pack": bool(sandbox)}
+    python = [os.path.realpath(sys.executable), "-I", "-S", str(SCRIPT)]
     with tempfile.TemporaryFile(buffering=0) as output:
         done = await processes.run(
-            [*sandbox, os.path.realpath(sys.executable), "-I", "-S", str(SCRIPT)],
+            [*(["nice"] if purpose == "background" else []), *sandbox, *python],
             env=git.environment(),
             cwd=Path(workspace.path),
-            stdin=json.dumps(asked).encode(),
+            stdin=json.dumps(_asked(workspace, purpose) | {"have": have}).encode(),
             stdout=output,
             timeout_s=git.TIMEOUT_S,
         )
         output.seek(0)
         try:
-            report = msgspec.json.decode(output.readline(_MAX_REPORT_BYTES), type=_Report)
+            report = msgspec.json.decode(output.readline(_MAX_REPORT_BYTES), type=Report)
         except (msgspec.DecodeError, UnicodeDecodeError):
             report = None
         if report is None or done.code != 0:
-            raise ToolFailed(
-                f"Could not take a snapshot of {workspace.path}: {done.stderr}. "
-                "Fix that and try again."
-            )
-        if sandbox:  # --strict refuses a pack with broken objects, or with any missing.
-            limit = f"--max-input-size={_MAX_PACK_BYTES}"
-            await git.git(repo, "index-pack", "--stdin", "--strict", limit, stdin=output)
-    parents = await git.git(repo, "rev-parse", f"{report.commit}^1", f"{report.commit}^2^{{tree}}")
-    head, index_tree = parents.split()
-    await git.git(repo, "update-ref", "--create-reflog", ref, report.commit)
+            raise _failed(workspace, done.stderr)
+        if report.commit not in have:
+            await take_in_pack(Path(workspace.repo_path), output)
+    return report
+
+
+async def take_in_pack(repo: Path, pack: IO[bytes]) -> None:
+    """Add the objects of an untrusted pack. It is refused if any is broken or missing."""
+    count = int.from_bytes(os.pread(pack.fileno(), 4, pack.tell() + 8))
+    how = ("index-pack", "--stdin") if count > _MAX_LOOSE_OBJECTS else ("unpack-objects", "-q")
+    await git.git(repo, *how, "--strict", f"--max-input-size={MAX_PACK_BYTES}", stdin=pack)
+
+
+async def keep(
+    repo: Path, report: Report, ref: str, last: Snapshot | None, purpose: Purpose
+) -> Snapshot:
+    """Point ``ref`` at the commit. Earlier snapshots stay in its reflog."""
+    commit = report.commit
+    if last and last.commit == commit and purpose != "final":
+        head, index_tree, tree = last.head, last.index_tree, last.tree
+    else:
+        parts = (f"{commit}^1", f"{commit}^2^{{tree}}", f"{commit}^{{tree}}")
+        head, index_tree, tree = (await git.git(repo, "rev-parse", *parts)).split()
+        await git.git(repo, "update-ref", "--create-reflog", ref, commit)
     return Snapshot(
-        commit=report.commit,
+        commit=commit,
         head=head,
         head_branch=report.branch or None,
         index_tree=index_tree,
+        tree=tree,
         complete=report.complete,
     )
 
@@ -76,3 +108,18 @@ async def unpack(repo: Path, snapshot: Snapshot, folder: Path) -> None:
         env = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_WORK_TREE": str(folder)}
         await git.git(repo, "read-tree", snapshot.commit, env=env)
         await git.git(repo, "checkout-index", "--all", "--force", env=env)
+
+
+def _asked(workspace: Workspace, purpose: Purpose) -> dict[str, Any]:
+    return {
+        "base": workspace.base_commit,
+        "leave_out": workspace.included,
+        "max_bytes": _MAX_BACKGROUND_BYTES if purpose == "background" else None,
+        "final": purpose == "final",
+    }
+
+
+def _failed(workspace: Workspace, why: str) -> ToolFailed:
+    return ToolFailed(
+        f"Could not take a snapshot of {workspace.path}: {why}. Fix that and try again."
+    )

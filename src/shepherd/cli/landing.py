@@ -1,0 +1,138 @@
+"""Commands for the merge queue."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shepherd.cli import answering
+from shepherd.cli.arguments import AsJson, SessionName, unmarked
+from shepherd.cli.connection import connect
+from shepherd.cli.output import age, quoted, say, say_json, say_table
+from shepherd.domain import shapes, shipping_shapes
+from shepherd.domain.errors import WrongState
+
+if TYPE_CHECKING:
+    from shepherd.client import Client
+
+app = typer.Typer()
+
+_SHOWN_LINES = 30
+_STYLES = {"landed": "green", "waiting": "yellow", "conflict": "red", "failed": "red"}
+
+
+@app.command()
+def land(
+    session: SessionName,
+    merge: Annotated[
+        bool | None, typer.Option("--merge/--squash", help="Default: the repo's, or squash.")
+    ] = None,
+    message: Annotated[str | None, typer.Option("--message", "-m", help="The commit's.")] = None,
+    latest: Annotated[
+        bool, typer.Option("--latest", help="Land it even if it changed after your last look.")
+    ] = False,
+    send_back: Annotated[bool, typer.Option(help="Have the agent fix what stops it.")] = True,
+    wait: Annotated[bool, typer.Option(help="Follow it until it lands or stops.")] = True,
+    cancel: Annotated[bool, typer.Option("--cancel", help="Take it out of the queue.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Merge the work onto its base, test the result, and only then move the branch."""
+    from shepherd.client import ApiError
+
+    client = connect()
+    found = client.find(session)
+    if cancel:
+        client.cancel_landing(_last_landing(client, found)["id"])
+        say("Cancelled.")
+        return
+    with client.events() as stream:
+        try:
+            landing = client.land(
+                found["id"],
+                head=None if latest else found["seen"],
+                method=None if merge is None else "merge" if merge else "squash",
+                message=message and unmarked(message),
+                send_back=send_back,
+            )
+        except ApiError as error:
+            if "is no longer" not in str(error):
+                raise
+            raise WrongState(
+                f"The work has changed since your last look. See `shepherd diff "
+                f"{quoted(found['name'])} --new`, or add --latest."
+            ) from None
+        said = ""
+        while True:
+            if not as_json and said != (said := _in_words(landing)):
+                say(said)
+            if not wait or not _goes_on(client, landing, ask=not as_json):
+                break
+            while (frame := stream.next(None))["event"] != "landing:update":
+                pass
+            landing = frame["data"] if frame["data"]["id"] == landing["id"] else landing
+    if as_json:
+        say_json(landing)
+    elif landing["state"] == "failed" and (output := client.landing(landing["id"])["output"]):
+        say("\n".join(output.splitlines()[-_SHOWN_LINES:]))
+    sys.exit(wait and landing["state"] != "landed")
+
+
+@app.command()
+def landings(
+    session: Annotated[
+        str | None, typer.Argument(metavar="[SESSION]", help="Show its last, with the test output.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the merge queue, and what has gone through it."""
+    client = connect()
+    if session:
+        whole = client.landing(_last_landing(client, client.find(session))["id"])
+        say_json(whole) if as_json else say(f"{whole['output']}\n{_in_words(whole)}".lstrip())
+    elif as_json:
+        say_json(client.landings())
+    else:
+        listed = client.landings()
+        names = {s["id"]: s["name"] for s in client.sessions(archived=True)}
+        rows = [
+            (
+                (names.get(each["sessionId"], ""), "bold"),
+                (each["state"], _STYLES.get(each["state"], "")),
+                age(each["updatedAt"]),
+                _in_words(each),
+            )
+            for each in listed
+        ]
+        say_table(("SESSION", "STATE", "FOR", "WHAT"), rows) if rows else say("Nothing has landed.")
+
+
+def _goes_on(client: "Client", landing: shipping_shapes.Landing, *, ask: bool) -> bool:
+    """Say whether it goes on without its user, who is asked here for any consent."""
+    if landing["state"] != "waiting":
+        return landing["state"] in ("queued", "testing")
+
+    def asked() -> list[shapes.Request]:
+        own = (r for r in client.requests() if r["sessionId"] == landing["sessionId"])
+        return [request for request in own if request["input"].get("topic") == "test command"]
+
+    if not (ask and (requests := asked())):
+        return False
+    answering.offer(client, requests)
+    return not asked()
+
+
+def _last_landing(client: "Client", session: shapes.Session) -> shipping_shapes.Landing:
+    if own := [each for each in client.landings() if each["sessionId"] == session["id"]]:
+        return own[-1]
+    raise WrongState(f"{session['name']} has no landing. Start one with `shepherd land`.")
+
+
+def _in_words(landing: shipping_shapes.Landing) -> str:
+    base, state, note = landing["baseBranch"], landing["state"], landing["note"] or ""
+    if state == "landed":
+        return f"Landed on {base} as {(landing['commit'] or '')[:12]}. {note}".rstrip()
+    if state in ("queued", "testing"):
+        return f"Queued for {base}." if state == "queued" else f"Merging with {base} and testing…"
+    if landing["withAgent"]:
+        return f"{note} The agent is told (round {landing['round']}), and it lands after a fix."
+    return note

@@ -1,0 +1,91 @@
+"""Keeps snapshots fresh while agents work. An agent that changes nothing is left alone."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+
+from shepherd.claude.read_only import is_harmless
+from shepherd.domain import shapes
+from shepherd.domain.errors import ShepherdError
+from shepherd.domain.session import SessionRecord
+from shepherd.services.supervisor import Supervisor
+from shepherd.services.work import Work
+
+log = logging.getLogger(__name__)
+
+_AT_ONCE = 2
+_SETTLE_S = 0.3  # Edits come in bursts.
+_GAP_S = 2
+_LONGEST_GAP_S = 30
+_TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
+
+
+class Lookout:
+    def __init__(self, supervisor: Supervisor, work: Work) -> None:
+        self._supervisor, self._work = supervisor, work
+        self._watching: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
+        self._turns = asyncio.Semaphore(_AT_ONCE)
+        supervisor.stream.listen("session:hook", self._hook_seen)
+        supervisor.stream.listen("session:status", self._status_changed)
+
+    def start(self) -> None:
+        for session in self._supervisor.listed():
+            if session.state.status[0] == "running":
+                self._stir(session)
+
+    def stop(self) -> None:
+        for task, _ in self._watching.values():
+            task.cancel()
+
+    def _hook_seen(self, data: shapes.Json) -> None:
+        event = data["event"]
+        if event["event"] in _TOOL_EVENTS:
+            session = self._supervisor.sessions[data["id"]]
+            details = event["payload"].get("tool_input")
+            if session.workspace and not is_harmless(event.get("toolName"), details):
+                self._stir(session)
+
+    def _status_changed(self, data: shapes.Json) -> None:
+        session = self._supervisor.sessions[data["id"]]
+        if session.id in self._watching or _may_change_unheard(session):
+            self._stir(session)
+
+    def _stir(self, session: SessionRecord) -> None:
+        if session.workspace and not session.archived_at:
+            if session.id not in self._watching:
+                stirred = asyncio.Event()
+                self._watching[session.id] = (
+                    asyncio.create_task(self._watch(session, stirred)),
+                    stirred,
+                )
+            self._watching[session.id][1].set()
+
+    async def _watch(self, session: SessionRecord, stirred: asyncio.Event) -> None:
+        patience_s = 0.0
+        try:
+            while not session.archived_at and (stirred.is_set() or _may_change_unheard(session)):
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(stirred.wait(), patience_s)
+                await asyncio.sleep(_SETTLE_S)
+                last = session.snapshot
+                async with self._turns:
+                    started_at = time.monotonic()
+                    stirred.clear()
+                    try:
+                        await self._work.snapshot(session, "background")
+                    except (ShepherdError, OSError) as error:
+                        log.debug("No snapshot of session %s: %s", session.id, error)
+                changed = session.snapshot != last
+                patience_s = 0 if changed else min(max(patience_s * 2, 0.5), _LONGEST_GAP_S)
+                await asyncio.sleep(started_at + _GAP_S - time.monotonic())
+        finally:
+            del self._watching[session.id]
+
+
+def _may_change_unheard(session: SessionRecord) -> bool:
+    """A command that is still running changes files with no hook to say so."""
+    state = session.state
+    status, reason = state.status
+    unheard = state.calls or state.tasks or not state.hook_at
+    return status == "running" and reason != "starting" and bool(unheard)

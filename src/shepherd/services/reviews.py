@@ -1,0 +1,158 @@
+"""Automatic reviews of an agent's changes, and the rounds in which it answers them."""
+
+import asyncio
+import logging
+
+from msgspec.structs import replace
+
+from shepherd.claude.reviewer import prompt_for_changes
+from shepherd.domain import shipping_shapes as shapes
+from shepherd.domain.errors import ShepherdError, WrongState
+from shepherd.domain.reviews import MAX_ROUNDS, Review, findings_text
+from shepherd.domain.session import SessionRecord, Snapshot
+from shepherd.services.diffs import Diffs
+from shepherd.services.outbox import Outbox
+from shepherd.services.questions import Questions
+from shepherd.services.reviewer import Reviewer
+from shepherd.services.supervisor import Supervisor, require_own_terminal
+from shepherd.services.work import Work
+from shepherd.tools.clock import now_ms
+
+log = logging.getLogger(__name__)
+
+TOPIC = "review"
+
+
+class Reviews:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        work: Work,
+        diffs: Diffs,
+        reviewer: Reviewer,
+        outbox: Outbox,
+        questions: Questions,
+    ) -> None:
+        self._supervisor, self._work, self._diffs = supervisor, work, diffs
+        self._reviewer, self._outbox, self._questions = reviewer, outbox, questions
+        self._running: dict[str, asyncio.Task[None]] = {}
+        questions.on_answer[TOPIC] = self._decide
+
+    def take_up(self) -> None:
+        for session in self._supervisor.sessions.values():
+            if session.review and session.review.state == "running":
+                self._begin(session, session.review)
+
+    async def stop(self) -> None:
+        running = list(self._running.values())
+        for task in running:
+            task.cancel()
+        await asyncio.gather(*running, return_exceptions=True)
+
+    async def start(self, session: SessionRecord, *, send_back: bool) -> shapes.Review:
+        """Review the work as it stands, even if it has a verdict."""
+        snapshot = await self._work.snapshot(session)
+        if not await self._work.adds_something(session, snapshot):
+            raise WrongState(f"{session.name} has changed nothing, so there is nothing to review.")
+        session.review_rounds = 0
+        review = self._open(session, snapshot, goes_back=send_back or session.auto_review)
+        await self._supervisor.db.committed()
+        return review.shape(snapshot.tree, 0)
+
+    async def approves(self, session: SessionRecord, snapshot: Snapshot) -> bool:
+        """Wait for the verdict on these files. Findings go to the agent or the user."""
+        last = session.review
+        if last and last.tree == snapshot.tree and last.state == "changes":
+            self._follow_up(session)  # The agent has answered them with no change.
+        elif not (last and last.tree == snapshot.tree and last.state != "failed"):
+            self._open(session, snapshot, goes_back=True)
+        elif last.state == "running" and session.id not in self._running:
+            self._begin(session, last)
+        while running := self._running.get(session.id):
+            await asyncio.wait([running])
+        review = session.review
+        return bool(review and review.tree == snapshot.tree and review.state == "approved")
+
+    def send_findings(self, session: SessionRecord) -> str:
+        require_own_terminal(session)
+        review = session.review
+        if review is None or not (review.findings or review.state == "changes"):
+            raise WrongState(f"{session.name} has no findings to send. Run `shepherd review`.")
+        self._questions.withdraw(session, TOPIC)
+        session.review_rounds += 1
+        self._store(session, replace(review, goes_back=True))
+        words = (
+            f"An automatic reviewer has read your changes.\n\n{findings_text(review)}\n\n"
+            "Fix what is right in that, say why if something is not, and end your turn."
+        )
+        return self._outbox.enqueue(session, words).id
+
+    def _open(self, session: SessionRecord, snapshot: Snapshot, *, goes_back: bool) -> Review:
+        self._questions.withdraw(session, TOPIC)
+        review = Review(
+            state="running",
+            head=snapshot.commit,
+            tree=snapshot.tree,
+            updated_at=now_ms(),
+            goes_back=goes_back,
+        )
+        self._store(session, review)
+        self._begin(session, review)
+        return review
+
+    def _begin(self, session: SessionRecord, review: Review) -> None:
+        def forget(task: asyncio.Task[None]) -> None:
+            if self._running.get(session.id) is task:
+                del self._running[session.id]
+
+        if earlier := self._running.get(session.id):
+            earlier.cancel()
+        self._running[session.id] = asyncio.create_task(self._run(session, review))
+        self._running[session.id].add_done_callback(forget)
+
+    async def _run(self, session: SessionRecord, review: Review) -> None:
+        try:
+            diff = await self._diffs.of(session, head=review.head)
+            prompt = prompt_for_changes(diff, session.prompt)
+            verdict = await self._reviewer.judge(session, review.head, prompt)
+        except Exception as error:
+            if not isinstance(error, ShepherdError | OSError):
+                log.exception("Could not review session %s", session.id)
+            review = replace(review, state="failed", summary=str(error))
+        else:
+            state = "approved" if verdict.approved else "changes"
+            review = replace(
+                review, state=state, summary=verdict.summary, findings=verdict.findings
+            )
+        self._store(session, review)
+        if review.state == "approved":
+            session.review_rounds = 0
+        elif review.goes_back:
+            self._follow_up(session)
+
+    def _follow_up(self, session: SessionRecord) -> None:
+        review, rounds = session.review, session.review_rounds
+        assert review is not None
+        if review.state == "failed":
+            title, text, yes = "Its review has failed", review.summary, "Review it again"
+        elif rounds < MAX_ROUNDS and not session.state.ended:
+            self.send_findings(session)
+            return
+        else:
+            title = "The reviewer asks for changes" + (
+                f" after {rounds} rounds" if rounds > 1 else ""
+            )
+            text, yes = findings_text(review), "Send the findings to the agent"
+        self._questions.ask(session, TOPIC, title, text, yes, "Leave it")
+
+    async def _decide(self, session: SessionRecord, yes: bool) -> None:
+        if yes and session.review and session.review.state == "failed":
+            await self.start(session, send_back=True)
+        elif yes:
+            self.send_findings(session)
+
+    def _store(self, session: SessionRecord, review: Review) -> None:
+        session.review = replace(review, updated_at=now_ms())
+        if review.state == "approved":
+            session.shipped_stop = 0  # What waited for an approval can go on.
+        self._supervisor.announce(session)
