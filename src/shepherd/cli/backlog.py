@@ -70,7 +70,7 @@ def add(
     budget: given.Budget = None,
     land: given.AutoLand = False,
     pr: given.AutoPr = False,
-    review: given.AutoReview = None,
+    auto_review: given.AutoReview = None,
     review_plans: given.ReviewPlans = None,
     as_json: AsJson = False,
 ) -> None:
@@ -81,7 +81,7 @@ def add(
         "model": model, "effort": effort, "permissionMode": permission_mode,
         "sandboxProfile": profile, "allowedHosts": allow_host, "buildQueueEnabled": build_queue,
         "keepGoing": keep_going, "budgetUsd": budget, "autoLand": land, "autoPr": pr,
-        "autoReview": review, "reviewPlans": review_plans,
+        "autoReview": auto_review, "reviewPlans": review_plans,
     }  # fmt: skip
     added: shapes.AddedTasks
     if one:

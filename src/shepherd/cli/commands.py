@@ -21,6 +21,8 @@ _MODULES = (
     "landing",
     "planning",
     "backlog",
+    "pulls",
+    "intake",
     "terminals",
     "devices",
     "serving",

@@ -37,7 +37,7 @@ def new(
     budget: given.Budget = None,
     land: given.AutoLand = False,
     pr: given.AutoPr = False,
-    review: given.AutoReview = None,
+    auto_review: given.AutoReview = None,
     review_plans: given.ReviewPlans = None,
     as_json: AsJson = False,
 ) -> None:
@@ -47,7 +47,7 @@ def new(
         repo, text, name=name, base_branch=base, model=model, effort=effort,
         permission_mode=permission_mode, sandbox_profile=profile, allowed_hosts=allow_host,
         build_queue_enabled=build_queue, keep_going=keep_going, budget_usd=budget,
-        auto_land=land, auto_pr=pr, auto_review=review, review_plans=review_plans,
+        auto_land=land, auto_pr=pr, auto_review=auto_review, review_plans=review_plans,
     )  # fmt: skip
     if as_json:
         say_json(session)

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from shepherd.client.connection import session_path, whole_path
 from shepherd.client.errors import ServerUnreachable
+from shepherd.client.forges import Forges
 from shepherd.client.planning import Planning
 from shepherd.client.shipping import Shipping
 from shepherd.domain import shapes
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 _PAGE = 1_000
 
 
-class Client(Planning, Shipping):
+class Client(Planning, Shipping, Forges):
     """Finds the local server and its token by itself, unless given ``url`` or ``token``."""
 
     def create_session(

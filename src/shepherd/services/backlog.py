@@ -23,6 +23,7 @@ from shepherd.tools.clock import now_ms
 
 MAX_OPEN_TASKS = 20_000
 _TITLE_CHARS = 80
+_Noted = Callable[[Task], None]
 _SESSION_FIELDS = set(bodies.NewSession.model_fields) - {
     "repo_path",
     "prompt",
@@ -54,8 +55,8 @@ class Backlog:
     def with_prompt(self, task: Task) -> shapes.WholeTask:
         return {**task.shape(), "prompt": tasks.prompt_of(self._db, task.id)}
 
-    async def add(self, new: bodies.NewTask) -> Task:
-        return (await self._add_all(new, [checklist.Item(1, new.prompt or "")]))[0]
+    async def add(self, new: bodies.NewTask, in_same_commit: _Noted | None = None) -> Task:
+        return (await self._add_all(new, [checklist.Item(1, new.prompt or "")], in_same_commit))[0]
 
     async def add_checklist(self, new: bodies.NewChecklist) -> shapes.AddedTasks:
         items, skipped = checklist.parse(new.text)
@@ -126,7 +127,9 @@ class Backlog:
         self.settle_holds()
         await self._db.committed()
 
-    async def _add_all(self, new: bodies.NewTask, items: list[checklist.Item]) -> list[Task]:
+    async def _add_all(
+        self, new: bodies.NewTask, items: list[checklist.Item], in_same_commit: _Noted | None = None
+    ) -> list[Task]:
         """Add all of the items that are not ticked, or none."""
         wanted = {n: item for n, item in enumerate(items, 1) if not item.done and item.prompt}
         if not wanted:
@@ -161,6 +164,8 @@ class Backlog:
         for task, item in zip(added, wanted.values(), strict=True):
             self.tasks[task.id] = task
             tasks.insert(self._db, task, item.prompt)
+            if in_same_commit:
+                in_same_commit(task)
         self._note_changes(added)
         self.settle_holds()
         await self._db.committed()

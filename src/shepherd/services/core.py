@@ -26,8 +26,10 @@ from shepherd.services.cleanup import Cleanup
 from shepherd.services.collisions import Collisions
 from shepherd.services.devices import Devices
 from shepherd.services.diffs import Diffs
+from shepherd.services.forges import Forges
 from shepherd.services.images import Images
 from shepherd.services.ingest import Ingest
+from shepherd.services.intake import Intake
 from shepherd.services.interrupts import Interrupts
 from shepherd.services.landings import Landings
 from shepherd.services.launcher import Launcher
@@ -40,6 +42,8 @@ from shepherd.services.notifications import Notifications
 from shepherd.services.outbox import Outbox
 from shepherd.services.plan_reviews import PlanReviews
 from shepherd.services.poller import Poller
+from shepherd.services.pull_tending import PullTending
+from shepherd.services.pulls import TOPIC, Pulls
 from shepherd.services.questions import Questions
 from shepherd.services.repos import Repos
 from shepherd.services.requests import Requests
@@ -123,6 +127,16 @@ class Core:
             settings,
             self._why_hold_backlog,
         )
+        self._forges = forges = Forges(self.repos, settings, operator_token)
+        self.pulls = Pulls(
+            supervisor, self.sessions, self.archive, self.outbox, self.questions, self.repos, forges
+        )
+        self._pull_tending = PullTending(
+            supervisor, self.pulls, self.archive, settings.forge_poll_s
+        )
+        self.questions.on_answer[TOPIC] = self._pull_tending.decide
+        self.shipping.on_ready.append(self._pull_tending.on_ready)
+        self.intake = Intake(db, forges, self.backlog, settings.forge_poll_s)
         self.cleanup = Cleanup(supervisor, home, settings.trash_days)
         public_url = settings.public_url or address.url
         self.devices, self.images = Devices(db, public_url), Images(home)
@@ -166,6 +180,7 @@ class Core:
             for each in (self._poller, self.cleanup, self.usage, self.scheduler, self.collisions)
         ]
         loops.append(tend(self.supervisor, self.queues, self.limits, self.budgets))
+        loops += [self._pull_tending.run(), self.intake.run()]
         tasks = list(map(asyncio.create_task, loops))
         try:
             yield
@@ -179,6 +194,7 @@ class Core:
             self.outbox.stop()
             self.notifications.stop()
             self.db.close()
+            await self._forges.close()
 
     async def _take_up(self, session: SessionRecord) -> None:
         """Finish or undo whatever the last server was in the middle of."""
