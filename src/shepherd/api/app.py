@@ -1,5 +1,6 @@
 """The operator's API: its routes, its errors and its OpenAPI document."""
 
+import sqlite3
 from importlib import import_module
 from importlib.metadata import version
 from pkgutil import iter_modules
@@ -34,6 +35,7 @@ def create_app() -> FastAPI:
         exception_handlers={
             ShepherdError: _refused,
             OSError: _disk_failed,
+            sqlite3.DatabaseError: _unreadable,
             RequestValidationError: _invalid,
             HTTPException: _no_such_route,
         },
@@ -52,6 +54,11 @@ async def _refused(_: Request, error: ShepherdError) -> JSONResponse:
 async def _disk_failed(request: Request, error: OSError) -> JSONResponse:
     remedy = "Check the space and permissions there, then try again."
     return await _refused(request, StorageFailed(f"A file could not be used: {error}. {remedy}"))
+
+
+async def _unreadable(request: Request, error: sqlite3.DatabaseError) -> JSONResponse:
+    remedy = "Check the disk. If the file is damaged, go back to a backup with `shepherd recover`."
+    return await _refused(request, StorageFailed(f"Cannot read the database: {error}. {remedy}"))
 
 
 async def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:

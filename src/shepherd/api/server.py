@@ -4,7 +4,6 @@ import asyncio
 import errno
 import gc
 import ipaddress
-import logging
 import os
 import resource
 import signal
@@ -12,12 +11,12 @@ import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from logging.handlers import RotatingFileHandler
 from typing import cast
 
 import uvicorn
 import uvloop
 
+from shepherd.api import logs
 from shepherd.api.app import create_app
 from shepherd.api.gate import Gate
 from shepherd.api.hook_lane import HookLane
@@ -26,6 +25,7 @@ from shepherd.domain.errors import BadInput, WrongState
 from shepherd.home import Address, Home
 from shepherd.services.core import Core
 from shepherd.settings import Settings
+from shepherd.store import soundness
 from shepherd.tools.files import take_lock
 
 _LOOPBACK = "127.0.0.1"
@@ -50,8 +50,8 @@ def serve(
             "End it with `shepherd stop`, or set another SHEPHERD_HOME."
         )
     home.address_file.unlink(missing_ok=True)
-    _set_up_logging(home)
     _allow_many_connections()
+    logs.set_up(home, settings)
     api, ingress = bind(settings)
     token = None
     if auth:
@@ -59,7 +59,8 @@ def serve(
     address = Address(os.getpid(), _url(api), _url(ingress), auth)
 
     async def run() -> None:
-        core = Core(home, settings, address, operator_token=token)
+        with soundness.guarding(home.database, has_been_used=any(home.runs.iterdir())):
+            core = Core(home, settings, address, operator_token=token)
         os.chdir(home.path)  # The folder that it was started in may be deleted.
         app = create_app()
         app.state.core = core
@@ -153,12 +154,3 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
-
-
-def _set_up_logging(home: Home) -> None:
-    file = RotatingFileHandler(home.log_file, maxBytes=5_000_000, backupCount=2, encoding="utf-8")
-    handlers: list[logging.Handler] = [file]
-    if os.isatty(2):
-        handlers.append(logging.StreamHandler())
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", handlers=handlers)
-    logging.getLogger("shepherd").setLevel(logging.INFO)

@@ -53,7 +53,7 @@ async def preview_cleanup(core: TheCore) -> shapes.Cleanup:
 
 @router.post("/cleanup")
 async def clean_up(core: TheCore, body: bodies.CleanupChoice) -> Removed:
-    return {"removed": await core.cleanup.remove(body.paths)}
+    return {"removed": await core.cleanup.remove(body.paths, body.discard, history=body.history)}
 
 
 @router.get("/repos")

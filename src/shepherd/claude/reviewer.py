@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 import msgspec
 
 from shepherd.claude.usage_lines import Count, Counted, Name
-from shepherd.domain.prices import Tokens
 from shepherd.domain.errors import ToolFailed
+from shepherd.domain.prices import Tokens
 from shepherd.domain.shapes import Json
 from shepherd.domain.shipping_shapes import Diff, Finding, Severity
 from shepherd.domain.text import fenced, one_line

@@ -39,7 +39,9 @@ BuildQueue = Annotated[
 ]
 KeepGoing = Annotated[bool | None, typer.Option(help="Tell it to go on while steps are left.")]
 Budget = Annotated[float | None, typer.Option(metavar="USD", help="Stop and ask at this cost.")]
-AutoLand = Annotated[bool, typer.Option("--auto-land", help="Land the work when it passes the tests.")]
+AutoLand = Annotated[
+    bool, typer.Option("--auto-land", help="Land the work when it passes the tests.")
+]
 AutoPr = Annotated[bool, typer.Option("--auto-pr", help="Open a pull request when it finishes.")]
 AutoReview = Annotated[bool | None, typer.Option(help="Have its work reviewed when it finishes.")]
 ReviewPlans = Annotated[bool | None, typer.Option(help="Have its plans reviewed before you.")]

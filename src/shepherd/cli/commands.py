@@ -26,6 +26,8 @@ _MODULES = (
     "terminals",
     "devices",
     "serving",
+    "service",
+    "upkeep",
     "diagnosis",
 )
 _TAKE_TEXT = ("new", "send", "broadcast", "answer", "backlog", "comment", "land")

@@ -1,27 +1,21 @@
 """Commands about the server itself."""
 
 import gc as garbage
-import os
 import re
-import signal
-import sys
-import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from shepherd.cli.arguments import AsJson, Repo
+from shepherd.cli.arguments import Repo
 from shepherd.cli.connection import connect
 from shepherd.cli.output import say, say_json
-from shepherd.domain.errors import BadInput, ToolFailed
+from shepherd.domain.errors import BadInput
 from shepherd.home import Address, Home
-from shepherd.tools.files import is_locked
 
 app = typer.Typer()
 
-_STOP_PATIENCE_S = 15
+_LISTS = ("allowedHosts", "intakeAuthors")
 
 
 @app.command()
@@ -31,8 +25,19 @@ def serve(
     no_auth: Annotated[
         bool, typer.Option("--no-auth", help="Ask for no token. Only on loopback.")
     ] = False,
+    service: Annotated[
+        bool, typer.Option("--service", help="Run as `shepherd service install` has set it up.")
+    ] = False,
 ) -> None:
     """Run the server in the foreground. Agents keep working when it stops."""
+    home = Home.find()
+    if service:
+        from shepherd.cli.background import enter_service
+
+        enter_service(home)
+        if home.address():  # An error would have it started again and again.
+            say("A server already runs.")
+            return
     # Modules are no garbage, and searching them for it slows the start.
     garbage.disable()
     from shepherd.api.server import serve
@@ -43,57 +48,23 @@ def serve(
 
     def announce(address: Address, link: str) -> None:
         say(f"Shepherd serves {address.url}, with its state in {home.path}.")
+        if service:  # Its output is a system log, which is no place for a sign-in code.
+            return
         if address.auth:
             say(f"Open the dashboard with this one-time link, or with `shepherd open`:\n{link}")
         else:
             say("No token is asked for: every user and program on this machine can run agents.")
 
-    home = Home.find()
     serve(home, load_settings(home, host=host, port=port), auth=not no_auth, on_ready=announce)
 
 
 @app.command()
 def stop() -> None:
     """End the server. Agents keep working, and the next command takes them up again."""
-    home = Home.find()
-    address = home.address()
-    if address is None:
-        say("No server is running.")
-        return
-    for number in (signal.SIGTERM, signal.SIGKILL):  # It loses nothing by being killed.
-        with suppress(ProcessLookupError):
-            os.kill(address.pid, number)
-            os.kill(address.pid, signal.SIGCONT)
-        deadline = time.monotonic() + _STOP_PATIENCE_S
-        while time.monotonic() < deadline:
-            if not is_locked(home.lock_file):
-                say("Stopped the server. Agents keep working.")
-                return
-            time.sleep(0.03)
-    raise ToolFailed(f"The server (process {address.pid}) does not end. Check that process.")
+    from shepherd.cli.background import stop_server
 
-
-@app.command()
-def gc(
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Remove without asking.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Show what in the trash is past its time, and remove only that."""
-    client = connect()
-    plan = client.cleanup_preview()
-    paths = [item["path"] for item in plan["remove"]]
-    if as_json:
-        say_json({**plan, "removed": client.clean_up(paths) if yes else []})
-        return
-    for verb, items in (("keep", plan["keep"]), ("remove", plan["remove"])):
-        for item in items:
-            say(f"{verb:<6}  {item['path']}\n        {item['reason']}")
-    if not paths:
-        say("Nothing to remove.")
-    elif yes or (sys.stdin.isatty() and typer.confirm(f"Remove {len(paths)}?")):
-        say(f"Removed {len(client.clean_up(paths))}.")
-    else:
-        say("Nothing was removed. `shepherd gc --yes` removes it.")
+    was_running = stop_server(Home.find())
+    say("Stopped the server. Agents keep working." if was_running else "No server is running.")
 
 
 @app.command("repo-config")
@@ -111,7 +82,7 @@ def repo_config(
         if not has_value:
             raise BadInput(f"`{change}` has no value. Write it like sandbox_profile=standard.")
         key = re.sub(r"[_-](\w)", lambda found: found[1].upper(), key)
-        values[key] = (value.split(",") if key == "allowedHosts" else value) if value else None
+        values[key] = (value.split(",") if key in _LISTS else value) if value else None
     if changes:
         client.set_repo_config(repo, values)
     say_json({key: value for key, value in client.repo_config(repo).items() if value is not None})

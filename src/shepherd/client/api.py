@@ -193,9 +193,12 @@ class Client(Planning, Shipping, Forges):
     def cleanup_preview(self) -> shapes.Cleanup:
         return cast(shapes.Cleanup, self.call("GET", "/api/cleanup"))
 
-    def clean_up(self, paths: Sequence[str]) -> list[str]:
+    def clean_up(
+        self, paths: Sequence[str], *, discard: Sequence[str] = (), history: bool = False
+    ) -> list[str]:
         """Remove paths that the preview listed, and return those that were removed."""
-        return cast(list[str], self.call("POST", "/api/cleanup", {"paths": list(paths)})["removed"])
+        body = {"paths": list(paths), "discard": list(discard), "history": history}
+        return cast(list[str], self.call("POST", "/api/cleanup", body)["removed"])
 
     def events(self, after: int | None = None) -> "EventStream":
         """Follow the event stream from ``after``, or from now. It outlasts server restarts."""

@@ -152,14 +152,23 @@ class Frame(TypedDict):
     data: Any
 
 
+CleanupKind = Literal["trash", "session", "stray"]
+
+
 class CleanupItem(TypedDict):
     path: str
     reason: str
+    kind: CleanupKind
+    sessionId: str | None
+    bytes: int
 
 
 class Cleanup(TypedDict):
     remove: list[CleanupItem]
     keep: list[CleanupItem]
+    sizes: dict[str, int]
+    oldEvents: int
+    unusedDatabaseBytes: int
 
 
 Role = Literal["user", "assistant", "tool", "notice"]

@@ -55,6 +55,7 @@ class Archive:
         """Bring back the workspace as it stood, and go on with the conversation."""
         supervisor, workspace = self._supervisor, session.workspace
         async with supervisor.lifecycle[session.id]:
+            supervisor.get(session.id)  # A clean-up may have removed it meanwhile.
             if not session.archived_at:
                 raise WrongState(f"{session.name} is not archived, so there is nothing to restore.")
             if workspace is None:

@@ -129,6 +129,8 @@ class NewAnswer(Body):
 
 class CleanupChoice(Body):
     paths: list[Line]
+    discard: list[Line] = []  # Sessions' ids and stray paths, which go whatever work they hold.
+    history: bool = False
 
 
 class SignIn(Body):

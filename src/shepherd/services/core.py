@@ -27,6 +27,7 @@ from shepherd.services.collisions import Collisions
 from shepherd.services.devices import Devices
 from shepherd.services.diffs import Diffs
 from shepherd.services.forges import Forges
+from shepherd.services.history import History
 from shepherd.services.images import Images
 from shepherd.services.ingest import Ingest
 from shepherd.services.intake import Intake
@@ -45,6 +46,7 @@ from shepherd.services.poller import Poller
 from shepherd.services.pull_tending import PullTending
 from shepherd.services.pulls import TOPIC, Pulls
 from shepherd.services.questions import Questions
+from shepherd.services.record_copies import RecordCopies
 from shepherd.services.repos import Repos
 from shepherd.services.requests import Requests
 from shepherd.services.reviewer import Reviewer
@@ -137,9 +139,11 @@ class Core:
         self.questions.on_answer[TOPIC] = self._pull_tending.decide
         self.shipping.on_ready.append(self._pull_tending.on_ready)
         self.intake = Intake(db, forges, self.backlog, settings.forge_poll_s)
-        self.cleanup = Cleanup(supervisor, home, settings.trash_days)
         public_url = settings.public_url or address.url
         self.devices, self.images = Devices(db, public_url), Images(home)
+        history = History(supervisor, self.backlog, self.devices, home, settings)
+        self.cleanup = Cleanup(supervisor, self.backlog, history, home, settings, work.is_landed)
+        self._copies = RecordCopies(supervisor, home)
         self.notifications = Notifications(supervisor, home, settings, public_url)
         self.ingest.on_prompt.append(self.outbox.prompt_seen)
         self.ingest.on_hello.append(self.queues.send_verdict)

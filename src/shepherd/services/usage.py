@@ -16,6 +16,7 @@ from shepherd.services.conversations import config_folder
 from shepherd.services.supervisor import Supervisor
 from shepherd.settings import Settings
 from shepherd.store import usage
+from shepherd.store.pruning import REMOVED
 from shepherd.store.usage import Sum
 from shepherd.tools.clock import now_ms
 
@@ -84,15 +85,20 @@ class Usage:
 
     def of_all(self, days: int) -> shapes.AllUsage:
         sums = usage.sums_since(self._db, usage.day_of(now_ms() - (days - 1) * _DAY_MS))
+        sessions = self._supervisor.sessions
 
         def repo(one: Sum) -> str:
-            workspace = self._supervisor.sessions[one.session_id].workspace
+            if one.session_id not in sessions:
+                return one.session_id.removeprefix(REMOVED)
+            workspace = sessions[one.session_id].workspace
             return workspace.repo_path if workspace else "external"
 
         return {
             **self._summary(sums),
             "byRepo": self._by(sums, repo),
-            "bySession": self._by(sums, lambda one: one.session_id),
+            "bySession": self._by(
+                (s for s in sums if s.session_id in sessions), lambda s: s.session_id
+            ),
             "byDay": self._by(sums, lambda one: one.day),
             "pricesDated": prices.PRICES_DATED,
         }

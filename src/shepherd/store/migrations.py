@@ -74,7 +74,7 @@ MIGRATIONS = (
     ) WITHOUT ROWID;
     -- Kept up by the triggers, so that a total costs the same however long the transcript is.
     CREATE TABLE usage_sums (
-        session_id TEXT REFERENCES sessions ON DELETE CASCADE,
+        session_id TEXT,  -- The sums outlast it: see `pruning.fold_usage`.
         agent_id TEXT, model TEXT, day TEXT, long INT, messages INT,
         input INT, output INT, cache_read INT, cache_write INT, cache_write_1h INT,
         PRIMARY KEY (session_id, agent_id, model, day, long)

@@ -1,0 +1,15 @@
+"""`/metrics`, for Prometheus. No label holds a name, a path or a prompt."""
+
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
+
+from shepherd.api.context import TheCore
+
+router = APIRouter()
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def get_metrics(core: TheCore) -> Response:
+    from shepherd.api import metrics  # Most servers are never scraped.
+
+    return Response(metrics.render(core), media_type=metrics.CONTENT_TYPE)

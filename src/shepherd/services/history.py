@@ -1,0 +1,116 @@
+"""Retention: drops the history that is past its time, a little at a time. It holds no work."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+from shepherd.domain.errors import NotFound, ToolFailed
+from shepherd.domain.session import SessionRecord
+from shepherd.home import Home
+from shepherd.services.backlog import Backlog
+from shepherd.services.devices import Devices
+from shepherd.services.supervisor import Supervisor
+from shepherd.settings import Settings
+from shepherd.sidecar.run_folder import RunFolder
+from shepherd.store import pruning, usage
+from shepherd.tools import pins
+from shepherd.tools.clock import now_ms
+
+log = logging.getLogger(__name__)
+
+DAY_MS = 86_400_000
+_PAUSE_S = 0.002
+
+
+class History:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        backlog: Backlog,
+        devices: Devices,
+        home: Home,
+        settings: Settings,
+    ) -> None:
+        self._supervisor, self._db, self._backlog = supervisor, supervisor.db, backlog
+        self._devices, self._home, self._settings = devices, home, settings
+
+    @property
+    def cutoff(self) -> int:
+        return int(max(now_ms() - self._settings.retention_days * DAY_MS, 0))
+
+    async def count_old_events(self) -> int:
+        count = 0
+        for session in list(self._supervisor.sessions.values()):
+            count += len(self._old_events(session))
+            await asyncio.sleep(0)
+        return count
+
+    async def trim(self) -> None:
+        db, cutoff = self._db, self.cutoff
+        for session in list(self._supervisor.sessions.values()):
+            if old := self._old_events(session):
+                await self.drop_events(session, old[-1])
+            if not self._supervisor.queued_messages.get(session.id):
+                self._drop_images(session, cutoff)
+            await asyncio.sleep(0)
+        row: int | None = 0
+        while (row := pruning.messages_after(db, row or 0, cutoff)) is not None:
+            await self._pause()
+        while (row := pruning.requests_after(db, row or 0)) is not None:
+            await self._pause()
+        key: str | None = ""
+        in_use = {session.id for session in self._supervisor.listed()}
+        while key := pruning.usage_after(db, key or "", usage.day_of(cutoff), in_use):
+            await self._pause()
+        await self._drop_tasks(cutoff)
+        for device in self._devices.listed(None):
+            if device["lastSeenAt"] < cutoff and not device["push"]:
+                with suppress(NotFound):
+                    await self._devices.revoke(device["id"])
+
+    async def drop_events(self, session: SessionRecord, up_to: int) -> None:
+        while pruning.some_events(self._db, session.id, up_to):
+            await self._pause()
+
+    async def shrink_file(self) -> None:
+        """Give the database's unused pages back to the disk."""
+        before = None
+        while (pages := pruning.unused_pages(self._db)) and pages != before:
+            before = pages
+            pruning.some_unused_pages(self._db, pages)
+            await self._pause()
+
+    def _old_events(self, session: SessionRecord) -> range:
+        first, last = pruning.first_event(self._db, session.id), session.event_count
+        if first is None:
+            return range(0)
+        too_old = pruning.last_event_before(self._db, session.id, first, last, self.cutoff)
+        return range(first, max(too_old, last - self._settings.max_events_per_session) + 1)
+
+    def _drop_images(self, session: SessionRecord, cutoff: int) -> None:
+        for image in RunFolder(self._home.runs / session.id).images.glob("*"):
+            with suppress(OSError):
+                if image.stat().st_mtime * 1000 < cutoff:
+                    image.unlink()
+
+    async def _drop_tasks(self, cutoff: int) -> None:
+        """A task stays while its session does, and while a task that stays names it."""
+        tasks, sessions = self._backlog.tasks, self._supervisor.sessions
+        for task in sorted(tasks.values(), key=lambda task: -task.position):
+            over = task.state in ("done", "failed", "cancelled") and task.updated_at < cutoff
+            if not over or task.session_id in sessions:
+                continue
+            if not any(task.id in other.after for other in self._backlog.tasks.values()):
+                self._backlog.tasks.pop(task.id, None)
+                pruning.task(self._db, task.id)
+                await self._pause()
+                try:
+                    await pins.remove(Path(task.repo_path), [task.id] if task.work else [])
+                except ToolFailed as error:
+                    log.warning("Could not remove the pin of task %s: %s", task.id, error)
+            await asyncio.sleep(0)
+
+    async def _pause(self) -> None:
+        await self._db.committed()
+        await asyncio.sleep(_PAUSE_S)

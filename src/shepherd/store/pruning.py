@@ -1,0 +1,109 @@
+"""Deletes what is past its time. Each call does a bounded piece, so the loop never waits long."""
+
+from bisect import bisect_left
+
+import msgspec
+
+from shepherd.store import timeline
+from shepherd.store.database import Database
+
+BATCH = 200
+# Stands in `usage_sums`, before a repo's path, for the sessions that were removed from it.
+REMOVED = "removed:"
+_COUNTS = ("messages", "input", "output", "cache_read", "cache_write", "cache_write_1h")
+_KEPT_CLOSED_REQUESTS = 1_000  # They serve only to tell a late answer that it is late.
+
+
+class _Stamped(msgspec.Struct, rename="camel"):
+    received_at: int
+
+
+def first_event(db: Database, session_id: str) -> int | None:
+    seq: int | None = db.read("SELECT min(seq) FROM events WHERE session_id = ?", session_id)[0][0]
+    return seq
+
+
+def last_event_before(db: Database, session_id: str, first: int, last: int, at: int) -> int:
+    """Return the number of the last event older than ``at``, or else ``first`` less one."""
+
+    def is_new(seq: int) -> bool:
+        page = msgspec.json.decode(timeline.page(db, session_id, seq - 1, 1), type=list[_Stamped])
+        return not page or page[0].received_at >= at
+
+    return (
+        first - 1 + (0 if is_new(first) else bisect_left(range(first, last + 1), True, key=is_new))
+    )
+
+
+def some_events(db: Database, session_id: str, up_to: int) -> bool:
+    """Delete the oldest events up to a number, and say whether there were any."""
+    first = first_event(db, session_id)
+    if first is None or first > up_to:
+        return False
+    last = min(up_to, first + BATCH - 1)
+    db.write("DELETE FROM events WHERE session_id = ? AND seq <= ?", session_id, last)
+    return True
+
+
+def messages_after(db: Database, row: int, older_than: int) -> int | None:
+    """Delete the settled old messages among the next few. Return where to go on, if anywhere."""
+    made_at = "json_extract(CAST(record AS TEXT), '$.created_at')"
+    sql = f"SELECT rowid, {made_at} FROM messages WHERE rowid > ? ORDER BY rowid LIMIT 20"
+    old: list[int] = [number for number, at in db.read(sql, row) if at < older_than]
+    for number in old:
+        db.write("DELETE FROM messages WHERE rowid = ? AND state != 'queued'", number)
+    return old[-1] if old else None
+
+
+def requests_after(db: Database, row: int) -> int | None:
+    newest = db.read("SELECT coalesce(max(rowid), 0) FROM requests")[0][0]
+    sql = "SELECT rowid FROM requests WHERE rowid > ? AND rowid <= ? ORDER BY rowid LIMIT ?"
+    rows = db.read(sql, row, newest - _KEPT_CLOSED_REQUESTS, BATCH)
+    if not rows:
+        return None
+    last: int = rows[-1][0]
+    db.write("DELETE FROM requests WHERE rowid > ? AND rowid <= ? AND input IS NULL", row, last)
+    return last
+
+
+def usage_after(db: Database, key: str, before_day: str, in_use: set[str]) -> str | None:
+    """Forget which old model messages have been counted. Their sums stay."""
+    sql = "SELECT id, session_id, day FROM usage_messages WHERE id > ? ORDER BY id LIMIT ?"
+    rows = db.read(sql, key, BATCH)
+    for message_id, session_id, day in rows:
+        if day < before_day and session_id not in in_use:
+            db.write("DELETE FROM usage_messages WHERE id = ?", message_id)
+    return rows[-1][0] if rows else None
+
+
+def fold_usage(db: Database, session_id: str, repo: str) -> None:
+    """Add a session's sums to those of its repo's removed sessions, by day and model."""
+    added = ", ".join(f"{name} = {name} + excluded.{name}" for name in _COUNTS)
+    db.write(
+        f"INSERT INTO usage_sums SELECT ?, '', model, day, long, {', '.join(_COUNTS)} "
+        "FROM usage_sums WHERE session_id = ? "
+        f"ON CONFLICT (session_id, agent_id, model, day, long) DO UPDATE SET {added}",
+        *(REMOVED + repo, session_id),
+    )
+    db.write("DELETE FROM usage_sums WHERE session_id = ?", session_id)
+
+
+def task(db: Database, task_id: str) -> None:
+    db.write("DELETE FROM tasks WHERE id = ?", task_id)
+
+
+def unused_pages(db: Database) -> int:
+    pages: int = db.read("PRAGMA freelist_count")[0][0]
+    return pages
+
+
+def bytes_of(db: Database, pages: int | None = None) -> int:
+    """Return the size of so many pages, or of them all."""
+    count = db.read("PRAGMA page_count")[0][0] if pages is None else pages
+    size: int = count * db.read("PRAGMA page_size")[0][0]
+    return size
+
+
+def some_unused_pages(db: Database, pages: int) -> None:
+    for _ in range(min(pages, BATCH)):  # Python runs this pragma for one page, whatever it says.
+        db.write("PRAGMA incremental_vacuum(1)")

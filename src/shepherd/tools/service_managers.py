@@ -1,0 +1,170 @@
+"""The one door to systemd and launchd, which start a user's program at login and after a crash."""
+
+import os
+import plistlib
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from shepherd.domain.errors import BadInput, ToolFailed
+
+_PATIENCE_S = 60
+
+
+class ServiceManager(Protocol):
+    file: Path
+
+    def definition(self, argv: Sequence[str], env: Mapping[str, str]) -> str:
+        """Return the text of ``file``. Ending the program must end nothing that it started."""
+
+    def check(self) -> None:
+        """Raise ToolFailed unless the manager answers."""
+
+    def enable(self) -> None: ...
+
+    def start(self) -> None: ...
+
+    def stop(self) -> None: ...
+
+    def remove(self) -> None: ...
+
+    def advice(self) -> str | None:
+        """Say what else it takes for the program to outlast a logout, if anything can."""
+
+
+def for_this_system(name: str) -> ServiceManager:
+    return Launchd(name) if sys.platform == "darwin" else Systemd(name)
+
+
+class Systemd:
+    def __init__(self, name: str) -> None:
+        self._unit = f"{name}.service"
+        config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+        self.file = config / "systemd/user" / self._unit
+
+    def definition(self, argv: Sequence[str], env: Mapping[str, str]) -> str:
+        program, *arguments = map(_quoted, argv)
+        command = " ".join([program, *(word.replace("$", "$$") for word in arguments)])
+        variables = "".join(f"Environment={_quoted(f'{k}={v}')}\n" for k, v in env.items())
+        return f"""\
+[Unit]
+Description=Shepherd, mission control for Claude Code agents
+StartLimitIntervalSec=120
+StartLimitBurst=10
+
+[Service]
+ExecStart={command}
+{variables}Restart=on-failure
+RestartSec=2
+TimeoutStopSec=15
+# The agents share this unit's control group. They must outlive the server, the server must
+# outlive one that runs out of memory, and no cap meant for one program fits them all.
+KillMode=process
+OOMPolicy=continue
+TasksMax=infinity
+
+[Install]
+WantedBy=default.target
+"""
+
+    def check(self) -> None:
+        self._ask("daemon-reload")
+
+    def enable(self) -> None:
+        self._ask("daemon-reload")
+        self._ask("enable", self._unit)
+
+    def start(self) -> None:
+        _attempt("systemctl", "--user", "reset-failed", self._unit)  # It may have given up.
+        self._ask("start", self._unit)
+
+    def stop(self) -> None:
+        self._ask("stop", self._unit)
+
+    def remove(self) -> None:
+        _attempt("systemctl", "--user", "disable", "--now", self._unit)
+        self.file.unlink(missing_ok=True)
+        _attempt("systemctl", "--user", "daemon-reload")
+
+    def advice(self) -> str | None:
+        lingers = _attempt("loginctl", "show-user", str(os.getuid()), "--property=Linger")
+        if lingers.stdout.strip() == "Linger=yes":
+            return None
+        return "Run `loginctl enable-linger` too, or logging out ends the server and its agents."
+
+    def _ask(self, *args: str) -> None:
+        _check(_attempt("systemctl", "--user", *args))
+
+
+class Launchd:
+    def __init__(self, name: str) -> None:
+        self._label, self._domain = f"local.{name}", f"gui/{os.getuid()}"
+        self._target = f"{self._domain}/{self._label}"
+        self.file = Path.home() / "Library/LaunchAgents" / f"{self._label}.plist"
+
+    def definition(self, argv: Sequence[str], env: Mapping[str, str]) -> str:
+        job = {
+            "Label": self._label,
+            "ProgramArguments": list(argv),
+            "EnvironmentVariables": dict(env),
+            "RunAtLoad": True,
+            "KeepAlive": {"SuccessfulExit": False},
+            "AbandonProcessGroup": True,
+            "ProcessType": "Interactive",  # Else launchd throttles it, and the agents with it.
+            "SoftResourceLimits": {"NumberOfFiles": 4_096},
+        }
+        return plistlib.dumps(job).decode()
+
+    def check(self) -> None:
+        _check(_attempt("launchctl", "print", self._domain))
+
+    def enable(self) -> None:
+        _check(_attempt("launchctl", "enable", self._target))
+
+    def start(self) -> None:
+        if self._is_loaded():
+            _check(_attempt("launchctl", "kickstart", self._target))
+        else:
+            _check(_attempt("launchctl", "bootstrap", self._domain, str(self.file)))
+
+    def stop(self) -> None:
+        if self._is_loaded():  # Its file loads it again at the next login.
+            _check(_attempt("launchctl", "bootout", self._target))
+
+    def remove(self) -> None:
+        _attempt("launchctl", "bootout", self._target)
+        self.file.unlink(missing_ok=True)
+
+    def advice(self) -> str | None:
+        return None
+
+    def _is_loaded(self) -> bool:
+        return _attempt("launchctl", "print", self._target).returncode == 0
+
+
+def _quoted(word: str) -> str:
+    if not word.isprintable():
+        raise BadInput(f"A unit file cannot hold {word!r}. Rename that, or unset it.")
+    return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'
+
+
+def _attempt(*argv: str) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            argv,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_PATIENCE_S,
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return subprocess.CompletedProcess(argv, 127, "", str(error))
+
+
+def _check(done: subprocess.CompletedProcess[str]) -> None:
+    if done.returncode != 0:
+        raise ToolFailed(f"`{' '.join(done.args)}` failed: {done.stderr.strip().rstrip('.')}.")
