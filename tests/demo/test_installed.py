@@ -47,12 +47,18 @@ def test_the_installed_demo_plays_four_agents_and_cleans_up(tmp_path):
         def reasons():
             return {s["name"]: s["reason"] for s in json.loads(shepherd("ls", "--json"))}
 
+        def come_to(wanted):
+            eventually(lambda: reasons().keys(), equals=wanted.keys())
+            for name, reason in wanted.items():  # Cheaper than `ls` again and again.
+                shepherd("wait", name, "--until", reason, "--timeout", "120")
+            eventually(reasons, equals=wanted)
+
         asking = {"add-tests": "permission", "store-orders": "question"}
-        eventually(reasons, {"explain-prices": "finished", "audit": "finished", **asking}, 120)
+        come_to({"explain-prices": "finished", "audit": "finished", **asking})
         assert len(json.loads(shepherd("subagents", "audit", "--json"))) == 3
         shepherd("answer", "add-tests", "allow")
         shepherd("answer", "store-orders", "SQLite")
-        eventually(lambda: set(reasons().values()), equals={"finished"})
+        come_to(dict.fromkeys(reasons(), "finished"))
         assert list(Path(state).glob("workspaces/add-tests-*/tests/test_prices.py"))
         page = httpx.get((tmp_path / "opened").read_text().strip(), trust_env=False)
         assert (page.status_code, "<script" in page.text) == (200, True)
