@@ -11,6 +11,7 @@ from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamil
 from prometheus_client.registry import Collector, CollectorRegistry
 
 from shepherd.domain import shapes
+from shepherd.domain.shipping_shapes import LandingState
 from shepherd.services.cleanup import REMOVED_EVENTS
 from shepherd.services.core import Core
 from shepherd.store import facts, pruning
@@ -52,6 +53,8 @@ class _Figures(Collector):
         yield _gauge("queued_messages", "Messages that wait to be typed", queued)
         states = (task.state for task in core.backlog.tasks.values())
         yield _counted("tasks", "The backlog's tasks", "state", shapes.TaskState, states)
+        states = (landing.state for landing in core.landings.all.values())
+        yield _counted("landings", "Landings", "state", LandingState, states)
         events = sum(s.event_count for s in everyone) + facts.get(core.db, REMOVED_EVENTS, 0)
         yield CounterMetricFamily("shepherd_hook_events", "Hook events stored", events)
 

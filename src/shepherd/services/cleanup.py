@@ -233,12 +233,3 @@ class Cleanup:
         parts["logs"] = [*home.path.glob("server.log*"), *home.path.glob("server.out*")]
         sizes = await disk_use.of_each([path for paths in parts.values() for path in paths])
         return {name: sum(sizes[path] for path in paths) for name, paths in parts.items()}
-
-
-async def base_holds(session: SessionRecord) -> bool:
-    """Say whether merging the last snapshot into the base branch would change nothing."""
-    assert session.workspace is not None
-    assert session.snapshot is not None
-    repo, base = Path(session.workspace.repo_path), session.workspace.base_branch
-    merged = await git.ask(repo, "merge-tree", "--write-tree", base, session.snapshot.commit)
-    return merged is not None and merged == await git.ask(repo, "rev-parse", f"{base}^{{tree}}")

@@ -4,7 +4,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from shepherd.claude.hooks import MAX_BODY_BYTES
 from shepherd.domain import observations as seen
@@ -17,11 +17,12 @@ from shepherd.services.strays import REPLACED_DATABASES
 from shepherd.services.stream import encode_frame
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.sidecar.wire import read_records
-from shepherd.store import devices, facts, frames, messages, requests, sessions, tasks
+from shepherd.store import devices, facts, frames, landings, messages, requests, sessions, tasks
 from shepherd.store.database import Database
 from shepherd.tools.clock import now_ms
 
 _NO_WORKSPACE = "Its workspace was gone when a backup was recovered."
+_MAYBE_ENDED = "It was under way when the backup was made. Land it again if need be."
 _MAYBE_TYPED = "It was waiting when the backup was made, and may have been typed since."
 
 
@@ -115,16 +116,19 @@ def _repeat_nothing(db: Database, everyone: list[SessionRecord], notes: list[str
     """What was still to come at the backup may have happened since, or been called off."""
     waiting = messages.queued(db)
     for message in waiting:
-        messages.save(db, msgspec.structs.replace(message, state="failed", note=_MAYBE_TYPED))
+        messages.save(db, replace(message, state="failed", note=_MAYBE_TYPED))
     if waiting:
         notes.append("Messages that were waiting count as failed, so that none is typed twice.")
+    for landing in landings.load_all(db):
+        if landing.under_way or landing.told_in:
+            landings.save(db, replace(landing, state="failed", note=_MAYBE_ENDED, told_in=None))
     started = {session.task_id: session.id for session in everyone if not session.preparing}
     backlog = tasks.load_all(db)
     for task in backlog:
         if task.unstarted and task.id in started:
             task.state, task.session_id, task.note = "running", started[task.id], None
             tasks.update(db, task)
-    if any(task.unstarted or task.state == "running" for task in backlog):
+    if backlog or any(started):  # An issue that was taken in since would be taken in again.
         facts.put(db, "backlog paused", True)
         notes.append("The backlog is paused. Look it over, then run `shepherd backlog resume`.")
     if signed_in := devices.load_all(db):
@@ -134,7 +138,7 @@ def _repeat_nothing(db: Database, everyone: list[SessionRecord], notes: list[str
     # Far from every number that a client can have, so that each is told to load afresh.
     seq = max(now_ms() * 100, frames.last_seq(db) + 2)
     frames.forget_up_to(db, seq)
-    frames.append(db, seq, encode_frame(seq, "resync", None))
+    frames.append(db, seq, [encode_frame(seq, "resync", None)])
 
 
 def _set_aside(home: Home) -> Path | None:

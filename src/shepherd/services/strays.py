@@ -8,6 +8,7 @@ from pathlib import Path
 from shepherd.domain import shapes
 from shepherd.domain.errors import BadInput, ToolFailed, WrongState
 from shepherd.home import Home
+from shepherd.services import scratch
 from shepherd.services.backlog import Backlog
 from shepherd.services.supervisor import Supervisor
 from shepherd.sidecar.run_folder import RunFolder
@@ -65,6 +66,7 @@ class Strays:
         found = [path for path in home.workspaces.iterdir() if str(path) not in used]
         for parent in (home.trash, home.sandboxes, home.runs):
             found += [path for path in parent.iterdir() if path.name not in sessions]
+        found = [path for path in found if not path.name.startswith(scratch.PREFIX)]
         replaced = sorted(home.path.glob(f"{REPLACED_DATABASES}/*"))
         return dict.fromkeys(sorted(found), _FOLDER) | dict.fromkeys(replaced, _DATABASE)
 
@@ -73,11 +75,13 @@ class Strays:
         for repo in self._repos():
             with suppress(ToolFailed):
                 for owner in (await pins.by_owner(repo)).keys() - self._owners():
-                    found[f"{repo}:refs/shepherd/*/{owner}"] = repo, owner
+                    if not owner.startswith(scratch.PREFIX):
+                        found[f"{repo}:refs/shepherd/*/{owner}"] = repo, owner
         return dict(sorted(found.items()))
 
     def _owners(self) -> set[str]:
-        return {*self._supervisor.sessions, *self._backlog.tasks}
+        landed = (key for (key,) in self._supervisor.db.read("SELECT id FROM landings"))
+        return {*self._supervisor.sessions, *self._backlog.tasks, *landed}
 
     def _repos(self) -> set[Path]:
         return {
