@@ -53,8 +53,8 @@ class _Figures(Collector):
         yield _gauge("queued_messages", "Messages that wait to be typed", queued)
         states = (task.state for task in core.backlog.tasks.values())
         yield _counted("tasks", "The backlog's tasks", "state", shapes.TaskState, states)
-        states = (landing.state for landing in core.landings.all.values())
-        yield _counted("landings", "Landings", "state", LandingState, states)
+        fates = (landing.state for landing in core.landings.all.values())
+        yield _counted("landings", "Landings", "state", LandingState, fates)
         events = sum(s.event_count for s in everyone) + facts.get(core.db, REMOVED_EVENTS, 0)
         yield CounterMetricFamily("shepherd_hook_events", "Hook events stored", events)
 
