@@ -1,0 +1,121 @@
+"""One round, in namespaces that `__main__` has made: faults beside busy users, then the checks."""
+
+import json
+import shutil
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from pathlib import Path
+from random import Random
+
+from tests.faults.checks import Checks
+from tests.faults.faults import Faults
+from tests.faults.user import ENDED, Diary, User
+from tests.faults.world import World
+from tests.harness import eventually
+
+_USERS = 5  # A frozen part holds some of them up.
+_PATIENCE_S = 60  # A message that was cut off is reported after 20 s.
+
+
+def play(seed, faults, real_share, deck, deduplicates, keep):
+    with World(deduplicates=deduplicates) as world:
+        threading.excepthook = lambda failure: world.problems.append(_described(failure))
+        diary, dealer, calm = Diary(), Faults(world, Random(seed)), threading.Event()
+        eventually(world.client.health)
+        world.client.set_repo_config(world.repo, {"test": str(world.folder / "test")})
+        users = [User(world, diary, Random(f"{seed} {n}"), real_share) for n in range(_USERS)]
+        threads = [threading.Thread(target=user.keep_busy, args=[calm]) for user in users]
+        for thread in threads:
+            thread.start()
+        try:
+            eventually(world.agents)
+            dealer.deal(faults, deck)
+        finally:
+            calm.set()
+            for thread in threads:
+                thread.join()
+        checks, problems = Checks(world, diary, dealer.blows), world.problems
+        for problem in _wind_up(world, User(world, diary, Random(seed), 0), checks):
+            if not problems and keep:
+                _keep_evidence(world, dealer, Path(keep, f"seed-{seed}"))
+            problems.append(problem)
+        if problems and keep and not Path(keep, f"seed-{seed}").exists():
+            _keep_evidence(world, dealer, Path(keep, f"seed-{seed}"))
+    counts = {"faults": dealer.counts, "acknowledged": diary.calls, "checked": checks.counts}
+    return {"seed": seed, "problems": list(dict.fromkeys(problems)), **counts}
+
+
+def _wind_up(world, user, checks):
+    """Check the state that the faults left, let all work come to its end, and put it away."""
+    eventually(world.client.health)
+    yield from _in_time(checks.status)
+    yield from _in_time(lambda: _see_to_the_rest(world, user))
+    yield from _in_time(checks.status)
+    yield from checks.work()
+    world.client.pause_backlog()
+    for session in world.client.sessions():
+        if (outcome := user.archive(session)).fate != "acknowledged":
+            yield f"{session['name']} cannot be archived: {outcome}"
+    yield from _in_time(checks.orphans, 10)
+    for check in (checks.events, checks.messages, checks.commands, checks.work, checks.backlog):
+        yield from check()
+    yield from checks.landings()
+    yield from checks.log()
+
+
+def _see_to_the_rest(world, user):
+    """Do what Shepherd asks of its user, and yield what is still under way."""
+    client = world.client
+    for request in client.requests():
+        user.answer(request, "allow" if request["kind"] == "permission" else "deny")
+        yield f"A request stays open: {request['summary']}"
+    sessions = {session["id"]: session for session in client.sessions(archived=True)}
+    for key, session in sessions.items():
+        name, queued = session["name"], session["queuedMessages"]
+        notes = (
+            [m["note"] for m in client.messages(key) if m["state"] == "queued"] if queued else []
+        )
+        if session["reason"] in ENDED:
+            outcome = user.attempt(client.resume, key)
+            yield f"{name} stays {session['reason']}, and a resume is {outcome}."
+        elif any("draft" in (note or "") for note in notes[:1]):
+            world.press(session, "C-c")
+            time.sleep(1)  # A second one would end the agent.
+        if queued or session["status"] == "running":
+            yield f"{name} stays {session['reason']}, with messages that wait: {notes}"
+    for task in client.tasks():
+        session = sessions.get(task["sessionId"])
+        stopped = session and session["status"] == "idle" and not session["queuedMessages"]
+        if task["state"] == "running" and stopped:
+            user.send(session)
+        if task["state"] in ("running", "waiting"):
+            yield f"Task {task['id']} stays {task['state']}: {session and session['name']}"
+    for landing in client.call("GET", "/api/landings"):
+        if landing["state"] in ("queued", "testing", "waiting"):
+            yield f"Landing {landing['id']} stays {landing['state']}: {landing['note']}"
+
+
+def _in_time(check, patience_s=_PATIENCE_S):
+    deadline = time.monotonic() + patience_s
+    while (problems := list(check())) and time.monotonic() < deadline:
+        time.sleep(0.3)
+    return problems
+
+
+def _keep_evidence(world, dealer, folder):
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    subprocess.run(["cp", "-R", f"{world.folder}/.", folder], check=False, capture_output=True)
+    (folder / "screens.txt").write_text(world.diagnosis())
+    (folder / "faults.txt").write_text("\n".join(map(str, dealer.blows)))
+
+
+def _described(failure):
+    return "".join(traceback.format_exception(failure.exc_value))
+
+
+if __name__ == "__main__":
+    print(json.dumps(play(**json.loads(sys.argv[1]))))
