@@ -1,9 +1,12 @@
+import resource
 from io import BytesIO
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shepherd.sidecar.spool import Spool
+from shepherd.domain.allowance import TooMany
+from shepherd.sidecar.spool import MAX_BYTES, MAX_UNWRITTEN_BYTES, Spool
 from shepherd.sidecar.wire import Kind, Record, read_records
 
 
@@ -39,3 +42,33 @@ def test_with_a_full_disk_records_wait_in_memory(tmp_path):
     spool.append(Kind.HOOK, b"kept")
 
     assert bodies(spool.read_after(0, 100)[1]) == [(1, b"kept")]
+    with pytest.raises(TooMany, match="disk is full"):
+        spool.check_room(MAX_UNWRITTEN_BYTES)
+    spool.forget_up_to(1)
+    spool.check_room(MAX_UNWRITTEN_BYTES)
+
+
+def test_records_keep_their_order_when_the_disk_is_full_for_a_while(tmp_path):
+    spool, (soft, hard) = Spool(tmp_path / "spool"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    contents = [b"one", b"two", b"too large for the disk" * 9, b"four", b"five"]
+    resource.setrlimit(resource.RLIMIT_FSIZE, (150, hard))
+    try:
+        for body in contents:
+            spool.append(Kind.HOOK, body)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (soft, hard))
+
+    pages = [spool.read_after(seq, 1_000) for seq in (0, 2, 3)]
+
+    assert [last for last, _ in pages] == [2, 3, 5]
+    assert bodies(b"".join(data for _, data in pages)) == list(enumerate(contents, 1))
+
+
+def test_a_full_spool_refuses_until_the_server_has_stored_it(tmp_path):
+    spool = Spool(tmp_path / "spool")
+    spool.append(Kind.HOOK, b"x" * 100_000)
+
+    with pytest.raises(TooMany, match="spool is full"):
+        spool.check_room(MAX_BYTES - 50_000)
+    spool.forget_up_to(1)
+    spool.check_room(MAX_BYTES - 50_000)

@@ -16,7 +16,7 @@ from shepherd.api.context import error_body
 from shepherd.api.link import LinkServer
 from shepherd.api.reading import Bodies, ClientLeft, replay
 from shepherd.api.sockets import until_one_ends
-from shepherd.claude.json_limits import check_count
+from shepherd.claude.hook_bodies import check_count
 from shepherd.domain.allowance import Allowance
 from shepherd.domain.errors import NotFound, SessionNotFound, ShepherdError
 from shepherd.domain.session import SessionRecord

@@ -5,7 +5,12 @@ from collections import Counter
 from starlette.types import Message, Receive
 
 from shepherd.api.access import Headers
-from shepherd.claude.hooks import MAX_BODY_BYTES, MAX_UNREAD_BYTES, TOO_LARGE, TOO_MUCH_AT_ONCE
+from shepherd.claude.hook_bodies import (
+    MAX_BODY_BYTES,
+    MAX_UNREAD_BYTES,
+    TOO_LARGE,
+    TOO_MUCH_AT_ONCE,
+)
 from shepherd.domain.allowance import TooMany
 from shepherd.domain.errors import TooLarge
 

@@ -5,13 +5,14 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from shepherd.claude.config_folder import config_dir as config_dir
 from shepherd.domain.observations import OwnReport, View
 from shepherd.domain.shapes import DialogKind, Json
 
@@ -57,10 +58,6 @@ class Folder(NamedTuple):
             os.close(descriptor)
             raise OSError(f"{name} is no plain file")
         return os.fdopen(descriptor, "rb")
-
-
-def config_dir(env: Mapping[str, str]) -> Path:
-    return Path(env.get("CLAUDE_CONFIG_DIR") or Path(env.get("HOME") or Path.home()) / ".claude")
 
 
 def own_report(config: Folder, pid: int, started_at: int) -> OwnReport | None:

@@ -1,26 +1,16 @@
 """Hook bodies, turned into observations and timeline events. An agent can forge any of it."""
 
-import json
 import re
 from typing import Any, cast
 
-import msgspec
-
-from shepherd.claude import json_limits, tool_calls
+from shepherd.claude import tool_calls
+from shepherd.claude.hook_bodies import MAX_BODY_BYTES as MAX_BODY_BYTES
+from shepherd.claude.hook_bodies import parse as parse
 from shepherd.claude.trimming import LISTED_STRING_CHARS, LISTED_WHOLE_BYTES, for_listing
 from shepherd.domain import observations as seen
-from shepherd.domain.errors import BadInput, TooLarge
 from shepherd.domain.shapes import DialogKind, Event, Json
-from shepherd.domain.step import MAX_SUBAGENTS
-from shepherd.domain.text import one_line, well_formed
+from shepherd.domain.text import one_line
 
-MAX_BODY_BYTES = 16 * 1024 * 1024
-TOO_LARGE = "The body is larger than 16 MiB. Send less."
-MAX_UNREAD_BYTES = 2 * MAX_BODY_BYTES  # Of all the bodies that one agent is still sending.
-TOO_MUCH_AT_ONCE = "This session is sending more than 32 MiB at once. Send one body at a time."
-TOO_MANY_SUBAGENTS = f"This session already runs {MAX_SUBAGENTS} sub-agents. Wait for some to end."
-HELD_EVENT = "PermissionRequest"
-GATED_EVENT = "PreToolUse"
 _MAX_FIELD_CHARS = 200
 
 _EVENT_FIELDS = {
@@ -38,34 +28,7 @@ _DIALOG_NOTICES: dict[str, DialogKind] = {
     "elicitation_dialog": "dialog",
     "agent_needs_input": "dialog",
 }
-_decode = msgspec.json.Decoder().decode
 _TASK_ID = re.compile(r"<task-id>([^<]{1,100})</task-id>")
-
-
-def parse(body: bytes) -> Json:
-    """Decode a hook's body. Raises TooLarge, or BadInput if it has no ``session_id``."""
-    if len(body) > json_limits.MAX_VALUES:
-        json_limits.check_count(body)
-    try:
-        try:
-            payload = _decode(body)
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            # JavaScript cuts strings between the halves of a surrogate pair; msgspec refuses those.
-            lenient = json.loads(body.decode(errors="replace"))
-            text = json.dumps(lenient, ensure_ascii=False, allow_nan=False)
-            payload = json.loads(well_formed(text))
-    except ValueError:
-        payload = None
-    except RecursionError:
-        raise TooLarge(json_limits.TOO_DEEP) from None
-    if not isinstance(payload, dict) or not _text(payload, "session_id"):
-        raise BadInput("invalid hook event", "Send a JSON object with a non-empty `session_id`.")
-    if (
-        len(body) > LISTED_WHOLE_BYTES
-        or body.count(b"{") + body.count(b"[") > json_limits.MAX_DEPTH
-    ):
-        json_limits.check_depth(payload)
-    return payload
 
 
 def observe(payload: Json, at: int, hold: int | None = None) -> seen.Hook:

@@ -4,7 +4,6 @@ import gc
 import io
 import os
 import sys
-from typing import Any
 
 from shepherd.domain.errors import ShepherdError
 from shepherd.domain.text import visible
@@ -40,11 +39,3 @@ def _run(args: list[str]) -> None:
         from shepherd.cli.commands import run
 
         run(args)
-
-
-def __getattr__(name: str) -> Any:
-    if name != "app":
-        raise AttributeError(name)
-    from shepherd.cli.commands import build_app
-
-    return build_app()

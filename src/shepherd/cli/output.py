@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from shepherd.domain import shapes
-from shepherd.domain.text import visible
+from shepherd.domain.text import listing, visible
 
 _ORDER = {"blocked": 0, "done": 1, "idle": 2, "running": 3, "archived": 4}
 _STYLES = {"blocked": "bold yellow", "done": "green", "running": "cyan"}
@@ -111,6 +111,8 @@ def session_row(session: shapes.Session) -> Row:
         remarks.append(f"{count} sub-agent{'s' * (count > 1)}")
     if count := session["queuedMessages"]:
         remarks.append(f"{count} message{'s' * (count > 1)} waiting")
+    if files := session["collidesIn"]:
+        remarks.append(f"collides in {listing(files, 2)}")
     if session["exitCode"]:
         remarks.append(f"exit code {session['exitCode']}")
     words = [f"[{remark}]" for remark in remarks]

@@ -3,8 +3,9 @@
 from msgspec.structs import replace
 
 from shepherd.domain import observations as seen
+from shepherd.domain.allowance import MAX_SUBAGENTS
 from shepherd.domain.state import AgentState, AllowHold, Call, OpenRequest, SubagentRecord
-from shepherd.domain.step import MAX_CALLS, MAX_SUBAGENTS, MAX_TASKS, Step
+from shepherd.domain.step import MAX_CALLS, MAX_TASKS, Step
 
 
 def apply_hook(step: Step, hook: seen.Hook) -> None:

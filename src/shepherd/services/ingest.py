@@ -7,10 +7,9 @@ import msgspec
 
 from shepherd.claude import hooks
 from shepherd.domain import observations as seen
-from shepherd.domain.allowance import TooMany
+from shepherd.domain.allowance import MAX_SUBAGENTS, TOO_MANY_SUBAGENTS, TooMany
 from shepherd.domain.errors import BadInput, TooLarge
 from shepherd.domain.session import SessionRecord
-from shepherd.domain.step import MAX_SUBAGENTS
 from shepherd.domain.tokens import redact, token_hash
 from shepherd.services.network import Network
 from shepherd.services.supervisor import Supervisor
@@ -46,7 +45,7 @@ class Ingest:
         observation = hooks.observe(payload, at, hold)
         starts = may_refuse and isinstance(observation, seen.SubagentStarted)
         if starts and len(state.live_subagents) >= MAX_SUBAGENTS:
-            raise TooMany(hooks.TOO_MANY_SUBAGENTS)
+            raise TooMany(TOO_MANY_SUBAGENTS)
         event = hooks.timeline_event(
             payload, seq=session.count_event(at), at=at, size_bytes=len(body)
         )

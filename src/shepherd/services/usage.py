@@ -73,7 +73,9 @@ class Usage:
                 with suppress(OSError):  # A transcript has just gone. The others still count.
                     await self._read_new(session, search=search)
 
-    def add(self, session: SessionRecord, agent_id: str, lines: Iterable[usage_lines.Counted]) -> None:
+    def add(
+        self, session: SessionRecord, agent_id: str, lines: Iterable[usage_lines.Counted]
+    ) -> None:
         """Count what was spent for a session outside its transcripts."""
         for line in lines:
             usage.count(self._db, session.id, agent_id, line)

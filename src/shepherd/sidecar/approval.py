@@ -1,10 +1,11 @@
 """Keeps an agent from changing files until its steps are approved, with or without the server."""
 
 import asyncio
+from typing import Any
 
 import msgspec
 
-from shepherd.claude import hooks, queue_tools, read_only
+from shepherd.claude import queue_tools, read_only
 from shepherd.sidecar.holds import Holds
 from shepherd.sidecar.wire import Approval, Kind
 
@@ -20,12 +21,11 @@ class ApprovalGate:
     def hear(self, verdict: Approval) -> None:
         self._verdict = verdict
 
-    def refusal(self, pre_tool_use: bytes) -> bytes | None:
+    def refusal(self, call: dict[str, Any]) -> bytes | None:
         """Return the response that refuses a call, or None to let it go its usual way."""
         # A verdict from before the last rewrite says nothing of the steps as they now stand.
         if self._verdict.approved and self._verdict.up_to >= self._last_write:
             return None
-        call = hooks.parse(pre_tool_use)
         if read_only.is_harmless(call.get("tool_name"), call.get("tool_input")):
             return None
         return msgspec.json.encode(read_only.refusal())

@@ -11,6 +11,7 @@ import msgspec
 from shepherd.domain import allowlist
 from shepherd.domain.allowlist import Endpoint
 from shepherd.domain.errors import BadInput, Forbidden, ShepherdError
+from shepherd.sidecar.admission import Admission
 from shepherd.sidecar.peers import READ_BYTES, Peer, passed_on, relay, tunnel
 from shepherd.sidecar.spool import Spool
 from shepherd.sidecar.wire import Connection, Kind
@@ -23,9 +24,9 @@ class Unreachable(ShepherdError):
 
 
 class Egress:
-    def __init__(self, allowed: list[str], spool: Spool) -> None:
+    def __init__(self, allowed: list[str], spool: Spool, admission: Admission) -> None:
         self.allowed = allowed
-        self._spool = spool
+        self._spool, self._admission = spool, admission
 
     async def serve(self, client: Peer, request: h11.Request) -> None:
         wanted, onward = read_request(request)
@@ -49,6 +50,7 @@ class Egress:
             upstream.writer.close()
 
     async def _open(self, wanted: Endpoint) -> Peer:
+        self._admission.count()
         # An unlisted name is not even looked up: the question alone would carry data out.
         if not allowlist.allows(self.allowed, wanted):
             raise self._refuse(wanted, None)

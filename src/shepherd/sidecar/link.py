@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import msgspec
@@ -13,11 +14,14 @@ from wsproto.utilities import ProtocolError
 
 from shepherd.home import Home
 from shepherd.sidecar import wire
-from shepherd.sidecar.approval import ApprovalGate
-from shepherd.sidecar.egress import Egress
 from shepherd.sidecar.holds import Holds
 from shepherd.sidecar.run_folder import LaunchSpec
 from shepherd.sidecar.spool import Spool
+from shepherd.tools import memory
+
+if TYPE_CHECKING:
+    from shepherd.sidecar.approval import ApprovalGate
+    from shepherd.sidecar.egress import Egress
 
 _RETRY_S = 0.5
 _BATCH_BYTES = 256 * 1024
@@ -31,8 +35,8 @@ class Link:
         spec: LaunchSpec,
         spool: Spool,
         holds: Holds,
-        egress: Egress | None,
-        gate: ApprovalGate,
+        egress: "Egress | None",
+        gate: "ApprovalGate | None",
     ) -> None:
         self._spec, self._spool, self._holds, self._egress = spec, spool, holds, egress
         self._gate = gate
@@ -65,6 +69,9 @@ class Link:
                     with suppress(ProtocolError):
                         self._send(events.Ping())
             self._spool.pending.clear()
+            if self._spool.largest_bytes > _BATCH_BYTES:
+                self._spool.largest_bytes = 0
+                memory.give_back()
 
     def ingress_url(self) -> str | None:
         address = Home(Path(self._spec.home)).address() if self._spec.home else None
@@ -128,6 +135,7 @@ class Link:
                         self._send(events.BytesMessage(data[start:end], message_finished=last))
                         await writer.drain()
                         await asyncio.sleep(0)
+                    del data
                 await self._spool.grown.wait()
 
     def _obey(self, text: str) -> None:
@@ -140,7 +148,7 @@ class Link:
                 self._spool.forget_up_to(order.seq)
             case wire.Respond():
                 self._holds.respond(order.hold, order.response)
-            case wire.Approval():
+            case wire.Approval() if self._gate:
                 self._gate.hear(order)
             case wire.Allow() if self._egress:
                 self._egress.allowed = order.hosts

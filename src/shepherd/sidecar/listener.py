@@ -3,32 +3,36 @@
 import asyncio
 import hmac
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import h11
 import msgspec
 
-from shepherd.claude import hooks
+from shepherd.claude import hook_bodies
 from shepherd.claude.model_access import is_model_route
 from shepherd.claude.overlay import session_url
-from shepherd.domain.errors import BadInput, NotFound, ShepherdError, TooLarge, Unauthorized
+from shepherd.domain.errors import NotFound, ShepherdError, TooLarge, Unauthorized
 from shepherd.domain.tokens import redact
-from shepherd.sidecar.approval import ApprovalGate
-from shepherd.sidecar.egress import Egress
+from shepherd.sidecar import plain_posts
+from shepherd.sidecar.admission import Admission
 from shepherd.sidecar.holds import Holds
-from shepherd.sidecar.model_proxy import ModelProxy
 from shepherd.sidecar.peers import READ_BYTES, Peer
+from shepherd.sidecar.request_bodies import Rest, discard, pieces_of
 from shepherd.sidecar.run_folder import LaunchSpec
 from shepherd.sidecar.spool import Spool
 from shepherd.sidecar.wire import Kind
 
+if TYPE_CHECKING:
+    from shepherd.sidecar.approval import ApprovalGate
+    from shepherd.sidecar.egress import Egress
+    from shepherd.sidecar.model_proxy import ModelProxy
+
 _MAX_CONNECTIONS = 400  # Each may take two of the usual 1,024 descriptors.
 
 
-class _Head(msgspec.Struct):
-    hook_event_name: object = None
-    agent_id: object = None
+class _StatusLine(msgspec.Struct):
     rate_limits: object = None
 
 
@@ -38,12 +42,13 @@ class Listener:
         spec: LaunchSpec,
         spool: Spool,
         holds: Holds,
-        egress: Egress | None,
-        gate: ApprovalGate,
+        admission: Admission,
+        egress: "Egress | None",
+        gate: "ApprovalGate | None",
+        model: "ModelProxy | None",
     ) -> None:
-        self._spec, self._spool, self._holds, self._egress = spec, spool, holds, egress
-        self._model = ModelProxy(spec.sandbox, spec.token) if spec.sandbox else None
-        self._gate = gate if spec.mcp_config else None
+        self._spec, self._spool, self._holds, self._admission = spec, spool, holds, admission
+        self._egress, self._gate, self._model = egress, gate, model
         own_url, routes = session_url("", spec.session_id), ("hooks", "status-line", "mcp")
         self._own_routes = {f"{own_url}/{route}".encode(): route for route in routes}
         self._reported_limits: object = None
@@ -54,15 +59,8 @@ class Listener:
         """Serve HTTP on a listening socket, and return its address."""
 
         async def exchange_all(client: Peer) -> None:
-            while isinstance(request := await client.next_event(), h11.Request):
-                try:
-                    await self._route(client, request)
-                except ShepherdError as error:
-                    if client.http.their_state is h11.SEND_BODY:  # Else the close is a reset.
-                        await _read_body(client)
-                    await client.respond(error.status, msgspec.json.encode({"error": str(error)}))
-                if not client.start_next():
-                    return
+            while await self._exchange(client):
+                pass
 
         await self._accept(port, exchange_all)
         return f"http://127.0.0.1:{port.getsockname()[1]}"
@@ -88,26 +86,72 @@ class Listener:
 
         self._servers.append(await asyncio.start_server(connected, sock=port, limit=READ_BYTES))
 
+    async def _exchange(self, client: Peer) -> bool:
+        """Serve one request, and say whether another may follow."""
+        if not client.http.trailing_data[0]:
+            data = await client.reader.read(READ_BYTES)
+            head, is_whole, start = data.partition(plain_posts.END_OF_HEAD)
+            post, length = (is_whole and plain_posts.read_head(head)) or (None, 0)
+            fits = len(start) <= length <= hook_bodies.MAX_BODY_BYTES
+            if post and fits and post.target in self._own_routes:  # h11 would triple the time.
+                return await self._exchange_plainly(client, post, Rest(client, start, length))
+            client.http.receive_data(data)
+        if not isinstance(request := await client.next_event(), h11.Request):
+            return False
+        try:
+            await self._route(client, request)
+        except ShepherdError as error:
+            await client.respond(error.status, _error_body(error))
+        if client.http.their_state is h11.SEND_BODY:
+            await discard(pieces_of(client))
+        return client.start_next()
+
+    async def _exchange_plainly(
+        self, client: Peer, post: plain_posts.PlainPost, body: Rest
+    ) -> bool:
+        try:
+            status, answer = await self._serve_own(client, post.target, post.headers, body)
+        except ShepherdError as error:
+            status, answer = error.status, _error_body(error)
+        client.writer.write(plain_posts.response(status, answer))
+        await client.writer.drain()
+        if body.left:
+            await discard(body)
+        return not body.left
+
     async def _route(self, client: Peer, request: h11.Request) -> None:
-        if route := self._own_routes.get(request.target):
-            self._admit(dict(request.headers))
-            body = redact(await _read_body(client))
-            if request.method != b"POST":  # An MCP client asks for a stream, and takes this as no.
+        if request.target in self._own_routes:
+            headers = dict(request.headers)
+            if int(headers.get(b"content-length", 0)) > hook_bodies.MAX_BODY_BYTES:
+                raise TooLarge(hook_bodies.TOO_LARGE)
+            if request.method == b"POST":
+                await client.respond(
+                    *await self._serve_own(client, request.target, headers, pieces_of(client))
+                )
+            else:  # An MCP client asks for a stream, and takes this as no.
+                self._admit(headers)
                 await client.respond(405, b"")
-            elif route == "hooks":
-                await client.respond(200, await self._take(client, body))
-            elif route == "mcp" and self._gate:
-                reply = await self._gate.serve_mcp(body)
-                await client.respond(200 if reply else 202, reply or b"")
-            else:
-                self._take_status_line(body)
-                await client.respond(200, b"{}")
         elif self._model and is_model_route(request.method, request.target):
             await self._model.serve(client, request)
         elif self._egress and not request.target.startswith(b"/"):
             await self._egress.serve(client, request)
         else:
             raise NotFound("This port takes only its own agent's hooks and model calls.")
+
+    async def _serve_own(
+        self, client: Peer, target: bytes, headers: dict[bytes, bytes], pieces: AsyncIterator[bytes]
+    ) -> tuple[int, bytes]:
+        self._admit(headers)
+        async with self._admission.body(pieces) as sent:
+            route, body = self._own_routes[target], redact(sent)
+            if route == "hooks":
+                return 200, await self._take(client, body)
+            hook_bodies.check_count(body)
+            if route == "mcp" and self._gate:
+                reply = await self._gate.serve_mcp(body)
+                return (200, reply) if reply else (202, b"")
+            self._take_status_line(body)
+            return 200, b"{}"
 
     def _admit(self, headers: dict[bytes, bytes]) -> None:
         expected = f"Bearer {self._spec.token}".encode()
@@ -118,22 +162,20 @@ class Listener:
     def _take_status_line(self, body: bytes) -> None:
         """It comes several times a turn, so pass it on only when the limits in it change."""
         with suppress(ValueError, RecursionError):
-            limits = msgspec.json.decode(body, type=_Head).rate_limits
+            limits = msgspec.json.decode(body, type=_StatusLine).rate_limits
             if limits and limits != self._reported_limits:
                 self._reported_limits = limits
                 self._spool.append(Kind.STATUS_LINE, body)
 
     async def _take(self, client: Peer, body: bytes) -> bytes:
-        try:
-            head = msgspec.json.decode(body, type=_Head)  # Skips a large result without copying it.
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            payload = hooks.parse(body)
-            head = _Head(payload.get("hook_event_name"), payload.get("agent_id"))
-        hidden = bool(head.agent_id)
-        if head.hook_event_name != hooks.HELD_EVENT or (hidden and self._spec.attended):
+        hook = hook_bodies.parse(body)
+        self._admission.count_subagents(hook)
+        event, hidden = hook.get("hook_event_name"), bool(hook.get("agent_id"))
+        if event != hook_bodies.HELD_EVENT or (hidden and self._spec.attended):
             self._spool.append(Kind.HOOK, body)
-            gate = self._gate if head.hook_event_name == hooks.GATED_EVENT else None
-            return (gate and gate.refusal(body)) or b"{}"
+            gate = self._gate if event == hook_bodies.GATED_EVENT else None
+            return (gate and gate.refusal(hook)) or b"{}"
+        del hook
         number, response = self._holds.open(body, hidden=hidden)
         try:
             return await client.unless_it_leaves(asyncio.shield(response))
@@ -141,13 +183,6 @@ class Listener:
             self._holds.drop(number)
 
 
-async def _read_body(client: Peer) -> bytes:
-    parts, size = [], 0
-    while isinstance(event := await client.next_event(), h11.Data):
-        size += len(event.data)
-        if size > hooks.MAX_BODY_BYTES:
-            raise TooLarge(hooks.TOO_LARGE)
-        parts.append(event.data)
-    if not isinstance(event, h11.EndOfMessage):
-        raise BadInput("The request was cut off. Send it again.")
-    return b"".join(parts)
+def _error_body(error: ShepherdError) -> bytes:
+    detail = {"detail": error.detail} if error.detail else {}
+    return msgspec.json.encode({"error": error.message, **detail})

@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import hmac
-import ssl
 from urllib.parse import unquote, urlsplit
 
 import h11
@@ -24,8 +23,10 @@ class ModelProxy:
             (name.encode(), value.encode()) for name, value in sandbox.model_headers.items()
         ]
         self._placeholder = model_access.placeholder_key(session_token).encode()
-        self._tls: ssl.SSLContext | None = None
+        self._tls = None
         if self._url.scheme == "https":
+            import ssl
+
             self._tls = ssl.create_default_context()
             for path in sandbox.model_ca_files:
                 self._tls.load_verify_locations(path)

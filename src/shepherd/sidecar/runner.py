@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures.thread  # noqa: F401 - Imported now: an upgrade replaces files later.
 import encodings.idna  # noqa: F401
+import gc
 import os
 import signal
 import sys
@@ -11,12 +12,11 @@ from pathlib import Path
 
 import msgspec
 
-from shepherd.claude.files import config_dir
+from shepherd.claude.config_folder import config_dir
 from shepherd.claude.overlay import TOKEN_VARIABLE
 from shepherd.domain.text import visible
 from shepherd.sidecar import children
-from shepherd.sidecar.approval import ApprovalGate
-from shepherd.sidecar.egress import Egress
+from shepherd.sidecar.admission import Admission
 from shepherd.sidecar.holds import Holds
 from shepherd.sidecar.link import Link
 from shepherd.sidecar.listener import Listener
@@ -24,20 +24,17 @@ from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, Processes, RunF
 from shepherd.sidecar.spool import Spool
 from shepherd.sidecar.wire import Exit, Kind
 from shepherd.tools.clock import now_ms
-from shepherd.tools.files import take_lock
 
 KILL_AFTER_S = 5
 _FLUSH_S = 2
 
 
-def main() -> None:
-    folder = RunFolder(Path(sys.argv[1]))
-    if take_lock(folder.lock_file) is None:
-        sys.exit("This session's agent is already running.")
+def run(folder: RunFolder, spec: LaunchSpec) -> int:
     loop = asyncio.new_event_loop()
     loop.set_exception_handler(lambda _loop, _context: None)  # The screen is the agent's.
-    code = loop.run_until_complete(Runner(folder, folder.take_spec()).run())
-    os._exit(code)  # Open connections and their tasks end with the process.
+    runner = Runner(folder, spec)
+    gc.freeze()  # Searching the modules for garbage would hold a hook up.
+    return loop.run_until_complete(runner.run())
 
 
 class Runner:
@@ -45,14 +42,22 @@ class Runner:
         self._folder, self._spec = folder, spec
         self._env = spec.env | {"PWD": spec.cwd}
         self._spool = Spool(folder.spool(spec.run))
-        allowed = spec.sandbox.allowed_hosts if spec.sandbox else None
-        holds, egress = (
-            Holds(self._spool),
-            None if allowed is None else Egress(allowed, self._spool),
-        )
-        gate = ApprovalGate(holds, approved=spec.steps_approved)
+        holds, admission = Holds(self._spool), Admission(self._spool)
+        egress = gate = model = None
+        if spec.mcp_config:
+            from shepherd.sidecar.approval import ApprovalGate
+
+            gate = ApprovalGate(holds, approved=spec.steps_approved)
+        if spec.sandbox:
+            from shepherd.sidecar.model_proxy import ModelProxy
+
+            model = ModelProxy(spec.sandbox, spec.token)
+        if spec.sandbox and spec.sandbox.allowed_hosts is not None:
+            from shepherd.sidecar.egress import Egress
+
+            egress = Egress(spec.sandbox.allowed_hosts, self._spool, admission)
         self._link = Link(spec, self._spool, holds, egress, gate)
-        self._listener = Listener(spec, self._spool, holds, egress, gate)
+        self._listener = Listener(spec, self._spool, holds, admission, egress, gate, model)
         self._child: children.Child | None = None
         self._cut_off = False
 

@@ -34,9 +34,11 @@ class Record(NamedTuple):
     kind: int
     body: bytes
 
+    def header(self) -> bytes:
+        return _HEADER.pack(self.seq, self.at, self.kind, len(self.body), crc32(self.body))
+
     def encode(self) -> bytes:
-        header = _HEADER.pack(self.seq, self.at, self.kind, len(self.body), crc32(self.body))
-        return header + self.body
+        return self.header() + self.body
 
 
 def read_records(source: BinaryIO, max_body_bytes: int) -> Iterator[Record]:

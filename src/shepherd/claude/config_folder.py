@@ -1,0 +1,8 @@
+"""Where Claude Code keeps its settings and transcripts."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+
+def config_dir(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CLAUDE_CONFIG_DIR") or Path(env.get("HOME") or Path.home()) / ".claude")

@@ -1,0 +1,61 @@
+"""Refuses what an agent sends past its limits, before any of it is acknowledged."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from shepherd.claude.hook_bodies import (
+    MAX_BODY_BYTES,
+    MAX_UNREAD_BYTES,
+    TOO_LARGE,
+    TOO_MUCH_AT_ONCE,
+)
+from shepherd.domain.allowance import MAX_SUBAGENTS, TOO_MANY_SUBAGENTS, Allowance, TooMany
+from shepherd.domain.errors import TooLarge
+from shepherd.sidecar.spool import Spool
+
+
+class Admission:
+    def __init__(self, spool: Spool) -> None:
+        self._spool, self._allowance = spool, Allowance()
+        self._in_memory_bytes = 0
+        self._subagents: set[int] = set()
+
+    def count(self, size_bytes: int = 0) -> None:
+        """Count a request that will add to the spool."""
+        self._spool.check_room(size_bytes)
+        self._allowance.spend(time.monotonic(), size_bytes)
+
+    @asynccontextmanager
+    async def body(self, pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        """Read a body. It counts against the memory for as long as it is dealt with."""
+        parts, size = [], 0
+        try:
+            async for piece in pieces:
+                parts.append(piece)
+                size += len(piece)
+                self._in_memory_bytes += len(piece)
+                if size > MAX_BODY_BYTES:
+                    raise TooLarge(TOO_LARGE)
+                if self._in_memory_bytes > MAX_UNREAD_BYTES:
+                    raise TooMany(TOO_MUCH_AT_ONCE)
+            self.count(size)
+            parts[:] = [b"".join(parts)]
+            yield parts[0]
+        finally:
+            self._in_memory_bytes -= size
+            parts.clear()
+
+    def count_subagents(self, hook: dict[str, Any]) -> None:
+        """Some end without a word, so each turn of the main agent counts afresh."""
+        event, agent_id = hook.get("hook_event_name"), hook.get("agent_id")
+        if not isinstance(agent_id, str):
+            if event in ("Stop", "StopFailure", "Interrupt", "SessionStart"):
+                self._subagents.clear()
+        elif event == "SubagentStart":
+            if len(self._subagents) >= MAX_SUBAGENTS:
+                raise TooMany(TOO_MANY_SUBAGENTS)
+            self._subagents.add(hash(agent_id))
+        elif event == "SubagentStop":
+            self._subagents.discard(hash(agent_id))

@@ -1,0 +1,160 @@
+"""What an agent may send, at the ingress and at its sidecar, each with its memory capped."""
+
+import json
+import socket
+import subprocess
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
+from select import select
+from urllib.parse import urlsplit
+
+import psutil
+import pytest
+
+from shepherd.claude.hook_bodies import MAX_BODY_BYTES, MAX_DEPTH, MAX_VALUES
+from shepherd.domain.allowance import BURST, BYTES_PER_REQUEST, MAX_SUBAGENTS
+from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, RunFolder
+from tests.harness import eventually
+
+ROOM_BYTES = 150_000_000
+
+
+def cap_memory(pid):
+    process = psutil.Process(pid)
+    process.rlimit(psutil.RLIMIT_DATA, (process.memory_info().data + ROOM_BYTES,) * 2)
+
+
+class Door:
+    def __init__(self, url, session):
+        self.session, self.address = session, urlsplit(url).netloc
+        self.path = f"/api/sessions/{session['id']}/hooks"
+        self.connection = HTTPConnection(self.address)
+        self.taken = 0
+
+    def post(self, body, token=None):
+        headers = {"Authorization": f"Bearer {token or self.session['token']}"}
+        self.connection.request("POST", self.path, body, headers)
+        response = self.connection.getresponse()
+        self.taken += response.status < 300
+        self.said = response.read().decode()
+        return response.status
+
+    def begin(self, length):
+        """Return a socket on which a body of this length has been promised."""
+        opened = socket.create_connection(self.address.split(":"), timeout=60)
+        opened.sendall(self.head(length))
+        return opened
+
+    def head(self, length):
+        return (
+            f"POST {self.path} HTTP/1.1\r\nHost: {self.address}\r\nContent-Length: {length}\r\n"
+            f"Authorization: Bearer {self.session['token']}\r\n\r\n"
+        ).encode()
+
+
+@pytest.fixture(params=["ingress", "sidecar"])
+def door(request, shepherd):
+    session = shepherd.client.create_external_session()
+    url = shepherd.home.address().ingress_url
+    cap_memory(shepherd.server.pid)
+    with ExitStack() as stack:
+        if request.param == "sidecar":
+            folder = RunFolder(shepherd.folder / "run")
+            agent = shepherd.folder / "agent"
+            agent.write_text('#!/bin/sh\necho "$2"\nexec cat\n')
+            agent.chmod(0o700)
+            spec = LaunchSpec(
+                session_id=session["id"], run=1, token=session["token"], executable=str(agent),
+                args=[], overlay=SIDECAR_URL, hooks_need_token=True, env=shepherd.env,
+                cwd=str(shepherd.folder), ingress_url=url,
+            )  # fmt: skip
+            folder.write_spec(spec)
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            sidecar = subprocess.Popen(folder.sidecar_argv(), env=shepherd.env, **pipes)
+            url = stack.enter_context(sidecar).stdout.readline().decode().strip()
+            cap_memory(sidecar.pid)
+        door = Door(url, session)
+        with closing(door.connection):
+            yield door
+
+
+def hook(value=b"0", **fields):
+    return json.dumps({"session_id": "c", **fields}).encode()[:-1] + b', "x": %b}' % value
+
+
+def nested(depth):
+    return b"[" * depth + b"]" * depth
+
+
+def test_past_a_limit_comes_a_refusal_and_all_else_is_stored(shepherd, door):
+    with door.begin(MAX_BODY_BYTES + 1) as promised:
+        assert promised.recv(12) == b"HTTP/1.1 413"  # Before any of the body is sent.
+    for value, why in (
+        (nested(MAX_DEPTH), "levels deep"),
+        (nested(MAX_VALUES // 2), "levels deep"),
+        (b"[%b0]" % (b"[]," * 5_000_000), "values"),
+        (b'[%b""]' % (b'"\\\\",' * 3_000_000), "values"),
+    ):
+        assert (door.post(hook(value)), why in door.said) == (413, True)
+    assert door.post(iter([b" " * MAX_BODY_BYTES, b" "])) == 413
+    assert door.post(b"{}") == 400
+    assert door.post(hook(), token="another") == 401
+
+    source = json.dumps('f([{"a": 1}, "\\\\"]),\n' * MAX_VALUES).encode()  # Only looks like values.
+    for value in (nested(MAX_DEPTH - 1), source, b'"%b"' % (b"x" * (MAX_BODY_BYTES - 100))):
+        assert door.post(hook(value)) < 300
+
+    with ExitStack() as stack:  # Together these would not fit under the cap.
+        uploads = [stack.enter_context(door.begin(MAX_BODY_BYTES)) for _ in range(16)]
+        for upload in uploads:
+            upload.sendall(b" " * (MAX_BODY_BYTES - 1))
+        eventually(lambda: len(select(uploads, [], [], 0)[0]) >= len(uploads) - 2)
+        assert {upload.recv(12) for upload in select(uploads, [], [], 0)[0]} == {b"HTTP/1.1 429"}
+    eventually(lambda: door.post(hook(b'"%b"' % (b"x" * 1_000_000))) < 300)
+
+    starts = [
+        hook(hook_event_name="SubagentStart", agent_id=str(n)) for n in range(MAX_SUBAGENTS + 1)
+    ]
+    assert [door.post(start) < 300 for start in starts] == [True] * MAX_SUBAGENTS + [False]
+    assert "sub-agents" in door.said
+    door.post(hook(hook_event_name="SubagentStop", agent_id="0"))
+    assert door.post(starts[-1]) < 300
+
+    eventually(lambda: len(shepherd.events(door.session)), equals=door.taken)
+
+    # A refused body is counted too, and spends the allowance quickest.
+    junk = b"x" * (MAX_BODY_BYTES // 2)
+    most = 10 * BURST * BYTES_PER_REQUEST // len(junk)
+    assert 429 in (door.post(junk) for _ in range(most))
+    assert "requests a second" in door.said
+    other = Door(shepherd.home.address().ingress_url, shepherd.client.create_external_session())
+    with closing(other.connection):
+        assert other.post(hook()) == 202
+    eventually(lambda: door.post(hook()) < 300)
+
+
+def test_requests_are_answered_in_order_however_they_are_cut(shepherd, door):
+    bodies = [hook(b"1"), b"{}", hook(b"2")]
+    sent = b"".join(door.head(len(body)) + body for body in bodies)
+    first = len(door.head(len(bodies[0])))
+    cuts = (0, 10, first - 1, first, first + 3, first + len(bodies[0]), len(sent) - 1)
+    for cut in cuts:
+        with socket.create_connection(door.address.split(":"), timeout=60) as opened:
+            opened.sendall(sent[:cut])
+            assert door.post(b"{}") == 400  # By now, that much has been read.
+            opened.sendall(sent[cut:])
+            heard = b""
+            while heard.count(b"}") < len(bodies):
+                heard += opened.recv(4_096)
+        assert [answer[:1] for answer in heard.split(b"HTTP/1.1 ")[1:]] == [b"2", b"4", b"2"]
+
+    stored = lambda: [event["payload"]["x"] for event in shepherd.events(door.session)]  # noqa: E731
+    eventually(stored, equals=[1, 2] * len(cuts))
+
+
+def test_a_kept_connection_is_refused_once_its_token_has_ended(shepherd):
+    door = Door(shepherd.home.address().ingress_url, shepherd.client.create_external_session())
+    with closing(door.connection):
+        assert door.post(hook()) == 202
+        shepherd.client.archive(door.session["id"])
+        assert door.post(hook()) == 401
