@@ -1,68 +1,62 @@
-"""How fast a hook reaches the event stream, and what a sidecar costs."""
+"""How long a hook holds its agent while the server is up, frozen or dead."""
 
-import http.client
 import json
-import statistics
+import signal
 import time
-from urllib.parse import urlsplit
+from contextlib import ExitStack
+from itertools import cycle, islice
+from pathlib import Path
 
-import psutil
+from benchmarks.parts import figures
+from benchmarks.parts.recording import tool_hooks
+from benchmarks.parts.stand_ins import Poster, StandIns, hook_address
 
-from shepherd.demo.scripted_model import bash
-from tests.harness import Shepherd
-
-ROUNDS = 2_000
+ROUNDS, LARGE_ROUNDS = 2_000, 100
 
 
 def percentiles(seconds):
-    cuts = statistics.quantiles(seconds, n=100)
-    return f"p50 {cuts[49] * 1000:.2f} ms, p99 {cuts[98] * 1000:.2f} ms"
+    p50, p99 = (figures.percentile_ms(seconds, percent) for percent in (50, 99))
+    return f"p50 {p50:.2f} ms, p99 {p99:.2f} ms"
 
 
-class Poster:
-    def __init__(self, url, token):
-        self.url, self.headers = urlsplit(url), {"Authorization": f"Bearer {token}"}
-        self.connection = http.client.HTTPConnection(self.url.netloc)
-        self.answered, self.streamed = [], []
+def large_body():
+    """An edit's event holds the whole file. This one is source code, with its many escapes."""
+    edit = next(h for h in tool_hooks() if h["tool_name"] == "Edit" and "tool_response" in h)
+    source = Path(json.decoder.__file__).read_text()
+    original = (source * (4_000_000 // len(source) + 1))[:4_000_000]
+    return json.dumps(edit | {"tool_response": edit["tool_response"] | {"originalFile": original}})
 
-    def post(self, stream, body):
-        data, began = json.dumps(body).encode(), time.perf_counter()
-        self.connection.request("POST", self.url.path, data, self.headers)
-        response = self.connection.getresponse()
-        assert response.read()
-        assert response.status < 300
-        self.answered.append(time.perf_counter() - began)
-        while stream.next(10)["data"].get("event", {}).get("toolUseId") != body["tool_use_id"]:
-            pass
-        self.streamed.append(time.perf_counter() - began)
+
+def hold_times(posters, bodies, pause_s):
+    held = {state: [] for state in posters}
+    for body in bodies:
+        for state, poster in posters.items():
+            status, seconds = poster.post(body.encode())
+            assert status == 200
+            held[state].append(seconds)
+            time.sleep(pause_s)
+    return held
 
 
 def main():
-    with Shepherd() as shepherd:
-        shepherd.serve().allow_all_commands()
-        session = shepherd.start(*(bash(f"echo {n}") for n in range(20)))
-        shepherd.reaches(session, "done/finished")
-        recorded = shepherd.events(session, "PostToolUse")[0]["payload"]
-        processes = shepherd.processes(session)
-        agent = psutil.Process(processes.child_pid)
-        overlay = json.loads(agent.cmdline()[agent.cmdline().index("--settings") + 1])
-        token = agent.environ()["SHEPHERD_TOKEN"]
-        sidecar_url = overlay["hooks"]["Stop"][0]["hooks"][0]["url"]
-        ingress_url = shepherd.home.address().ingress_url + urlsplit(sidecar_url).path
-        ways = {"sidecar": Poster(sidecar_url, token), "ingress": Poster(ingress_url, token)}
+    with ExitStack() as stack:
+        posters = {}
+        for state, how in (("up", 0), ("frozen", signal.SIGSTOP), ("dead", signal.SIGKILL)):
+            shepherd = stack.enter_context(StandIns()).serve()
+            (session,) = shepherd.start_many(1)
+            posters[state] = Poster(*hook_address(shepherd, session))
+            shepherd.server.send_signal(how)
+            if state == "up":
+                sidecar = shepherd.sidecar(session)
 
-        with shepherd.client.events() as stream:
-            for number in range(ROUNDS):
-                for name, poster in ways.items():
-                    poster.post(stream, recorded | {"tool_use_id": f"{name}-{number}"})
-                    time.sleep(0.002)
-
-        for name, poster in ways.items():
-            print(f"hook to event stream, through the {name}: {percentiles(poster.streamed)}")
-        print(f"time that the sidecar holds a hook: {percentiles(ways['sidecar'].answered)}")
-        for name, pid in (("sidecar", processes.sidecar_pid), ("server", shepherd.server.pid)):
-            memory = psutil.Process(pid).memory_full_info()
-            print(f"{name} memory: {memory.rss / 1e6:.1f} MB RSS, {memory.pss / 1e6:.1f} MB PSS")
+        small = hold_times(posters, islice(cycle(map(json.dumps, tool_hooks())), ROUNDS), 0.002)
+        large = hold_times(posters, [large_body()] * LARGE_ROUNDS, 0.05)
+        for state in posters:
+            figures.record_p99(f"a hook holds the agent, server {state}", small[state], 3)
+        for state in posters:
+            figures.record_p99(f"a 4 MB hook holds the agent, server {state}", large[state], 30)
+        pss = sidecar.memory_full_info().pss / 1e6
+        figures.record("sidecar memory after those, as one of 3 (PSS)", pss, "MB", at_most=15)
 
 
 if __name__ == "__main__":

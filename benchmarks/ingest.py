@@ -1,0 +1,51 @@
+"""How many hooks a second the server stores, against an empty handler on the same stack."""
+
+import statistics
+import subprocess
+import sys
+
+from benchmarks.parts import figures, wrk
+from tests.harness import Shepherd
+
+ROUNDS, SECONDS = 5, 2
+
+
+def main():
+    argv = [sys.executable, "-m", "benchmarks.parts.empty_server"]
+    with Shepherd() as shepherd, subprocess.Popen(argv, stdout=subprocess.PIPE) as empty:
+        try:
+            measure(shepherd.serve(), f"http://127.0.0.1:{int(empty.stdout.readline())}")
+        finally:
+            empty.kill()
+
+
+def measure(shepherd, empty_url):
+    # With the operator's token, because a session's own would meet its rate limit.
+    url, token = shepherd.client.url, shepherd.home.stored_token()
+    ids = [shepherd.client.create_external_session()["id"] for _ in range(wrk.CONNECTIONS + 1)]
+    to_one = wrk.write_requests(shepherd.folder / "one", ids[:1])
+    to_many = wrk.write_requests(shepherd.folder / "many", ids[1:])
+    ways = {"empty": (empty_url, to_one), "one": (url, to_one), "many": (url, to_many)}
+    outcomes = {way: [] for way in ways}
+    for _ in range(ROUNDS):
+        for way, (where, requests) in ways.items():
+            outcomes[way].append(wrk.finish(wrk.start(where, token, requests, SECONDS)))
+
+    shepherd.crash()
+    shepherd.serve()
+    stored = sum(shepherd.client.call("GET", f"/api/sessions/{i}/hooks")[-1]["seq"] for i in ids)
+    assert stored >= sum(outcome.answered for outcome in outcomes["one"] + outcomes["many"])
+    assert not any(outcome.refused for each in outcomes.values() for outcome in each)
+    rates = {way: statistics.median(o.per_s for o in each) for way, each in outcomes.items()}
+    for way, words, target in (("one", "one session", 0.7), ("many", "32 sessions", None)):
+        figures.record(
+            f"durable ingest into {words}, against an empty handler",
+            rates[way] / rates["empty"],
+            "times",
+            at_least=target,
+            note=f"{rates[way]:,.0f} against {rates['empty']:,.0f} a second",
+        )
+
+
+if __name__ == "__main__":
+    main()

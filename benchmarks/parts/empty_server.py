@@ -1,0 +1,20 @@
+"""An empty ASGI handler on Shepherd's server stack. It prints its port."""
+
+import socket
+
+import uvicorn
+import uvloop
+
+
+async def app(scope, receive, send):
+    headers = [(b"content-type", b"application/json"), (b"content-length", b"11")]
+    await send({"type": "http.response.start", "status": 202, "headers": headers})
+    await send({"type": "http.response.body", "body": b'{"ok":true}'})
+
+
+if __name__ == "__main__":
+    listener = socket.create_server(("127.0.0.1", 0))
+    print(listener.getsockname()[1], flush=True)
+    quiet = {"log_config": None, "access_log": False, "server_header": False}
+    config = uvicorn.Config(app, http="httptools", lifespan="off", proxy_headers=False, **quiet)
+    uvloop.run(uvicorn.Server(config).serve([listener]))

@@ -1,0 +1,35 @@
+"""Fills a stopped server's database with recorded events, as if its sessions had taken turns."""
+
+import sqlite3
+from contextlib import closing
+from itertools import cycle
+
+import msgspec
+
+from benchmarks.parts.recording import tool_hooks
+from shepherd.claude import hooks
+from shepherd.tools.clock import now_ms
+
+
+def fill(shepherd, total):
+    listed = [
+        msgspec.json.encode(hooks.timeline_event(hook, seq=0, at=now_ms(), size_bytes=0))
+        for hook in tool_hooks()
+    ]
+    rests = cycle(event.removeprefix(b'{"seq":0') for event in listed)
+    with closing(sqlite3.connect(shepherd.home.database)) as db:
+        stored = db.execute("SELECT record FROM session_records")
+        records = [msgspec.json.decode(record) for (record,) in stored]
+        rounds = total // len(records)
+
+        def rows():
+            for rest, _ in zip(rests, range(rounds), strict=False):
+                for record in records:
+                    seq = record["event_count"] = record["event_count"] + 1
+                    yield record["id"], seq, b'{"seq":%d%b' % (seq, rest)
+
+        db.execute("PRAGMA journal_mode = OFF")
+        db.executemany("INSERT INTO events VALUES (?, ?, ?, NULL)", rows())
+        changed = [(msgspec.json.encode(record), record["id"]) for record in records]
+        db.executemany("UPDATE session_records SET record = ? WHERE id = ?", changed)
+        db.commit()
