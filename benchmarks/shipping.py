@@ -34,7 +34,9 @@ def diffs(shepherd, repo, profile):
 
     def with_git():
         for command in ("status", "diff"):
-            subprocess.run(["git", command], cwd=folder, env=shepherd.env, capture_output=True, check=True)
+            subprocess.run(
+                ["git", command], cwd=folder, env=shepherd.env, capture_output=True, check=True
+            )
 
     with_git()
     for round_number in range(DIFFS):  # Each has new changes, so nothing is cached.
@@ -99,7 +101,9 @@ def collisions(shepherd, repo):
         f"a new collision, with {working} agents at work: median {median(took_ms):.0f} ms, "
         f"slowest {max(took_ms):.0f} ms"
     )
-    eventually(lambda: all(s["status"] == "done" for s in shepherd.client.sessions()), timeout_s=180)
+    eventually(
+        lambda: all(s["status"] == "done" for s in shepherd.client.sessions()), timeout_s=180
+    )
     calls = count_git_calls(shepherd)
     eventually(lambda: len(shepherd.client.collisions()) >= COLLISIONS)
     before = calls()

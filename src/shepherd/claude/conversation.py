@@ -14,11 +14,13 @@ from shepherd.domain.text import well_formed
 
 _WINDOW_BYTES = 512 * 1024
 _MAX_SCANNED_BYTES = 32 * 1024 * 1024
+_MAX_SCANNED_LINES = 100_000
 _ENOUGH_ITEMS = 40
 _MAX_TEXT_CHARS = 50_000
-_WRAPPER = re.compile(r"</?pasted_content[^>]*>")
-_INJECTED = re.compile(r"<(system-reminder|local-command-caveat)>.*?</\1>", re.DOTALL)
-_TAGGED = re.compile(r"<(command-name|command-args|summary|bash-input)>(.*?)</\1>", re.DOTALL)
+_MAX_NAME_CHARS = 200
+_WRAPPER = re.compile(r"</?pasted_content[^<>]*>")
+_INJECTED = re.compile(r"<(system-reminder|local-command-caveat)>")
+_TAGGED = re.compile(r"<(command-name|command-args|summary|bash-input)>")
 _NOTICE = re.compile(r"\[Request interrupted|<(task-notification|local-command|bash-std)")
 
 
@@ -28,27 +30,30 @@ class Page(NamedTuple):
     items: list[ConversationItem]
 
 
-def page_after(file: BinaryIO, start: int, stop: int | None = None) -> Page:
+def page_after(file: BinaryIO, start: int) -> Page:
     """Read whole lines from ``start`` on. Half a line at the end is left for the next call."""
-    end, items = start, list[ConversationItem]()
-    file.seek(start)
-    while end < (start + _MAX_SCANNED_BYTES if stop is None else stop):
-        if (line := next_line(file)) is None:
-            break
-        items += _items(line, end)
-        end = file.tell()
-    return Page(start, end, items)
+    return _read(file, start, start + _MAX_SCANNED_BYTES, _MAX_SCANNED_LINES)[0]
 
 
 def page_before(file: BinaryIO, end: int | None) -> Page:
     """Read back from ``end``, or from the last whole line, until there is enough to show."""
     size = file.seek(0, os.SEEK_END)
     start = end = _line_start(file, size if end is None else min(end, size))
-    items: list[ConversationItem] = []
+    items, scanned = list[ConversationItem](), 0
     while start and len(items) < _ENOUGH_ITEMS and end - start < _MAX_SCANNED_BYTES:
-        earlier = page_after(file, _line_start(file, max(start - _WINDOW_BYTES, 0)), start)
-        start, items = earlier.start, earlier.items + items
+        earlier, lines = _read(file, _line_start(file, max(start - _WINDOW_BYTES, 0)), start, None)
+        start, items, scanned = earlier.start, earlier.items + items, scanned + lines
+        if scanned >= _MAX_SCANNED_LINES:
+            break
     return Page(start, end, items)
+
+
+def _read(file: BinaryIO, start: int, stop: int, max_lines: int | None) -> tuple[Page, int]:
+    end, items, lines = file.seek(start), list[ConversationItem](), 0
+    while end < stop and lines != max_lines and (line := next_line(file)) is not None:
+        items += _items(line, end) if b'"timestamp"' in line else []
+        end, lines = file.tell(), lines + 1
+    return Page(start, end, items), lines
 
 
 def _line_start(file: BinaryIO, offset: int) -> int:
@@ -74,7 +79,7 @@ def _items(line: bytes, offset: int) -> list[ConversationItem]:
         kept = well_formed(text[:_MAX_TEXT_CHARS])
         item: ConversationItem = {"id": f"{offset}.{number}", "role": role, "text": kept, "at": at}
         if tool_name:
-            item["toolName"] = well_formed(tool_name)
+            item["toolName"] = well_formed(tool_name[:_MAX_NAME_CHARS])
         if len(text) > _MAX_TEXT_CHARS:
             item["truncated"] = True
         items.append(item)
@@ -114,8 +119,26 @@ def _said(entry: Json) -> Iterator[tuple[Role, str, str | None]]:
 
 
 def _user_text(text: str) -> tuple[Role, str]:
-    text = _WRAPPER.sub("", _INJECTED.sub("", text)).strip()
+    text = _WRAPPER.sub("", "".join(_split_at(_INJECTED, text)[::2])).strip()
     role: Role = "notice" if _NOTICE.match(text) else "user"
     if text.startswith(("<command-", "<bash-", "<task-notification", "<local-command")):
-        return role, " ".join(words for _, words in _TAGGED.findall(text)).strip()
+        return role, " ".join(_split_at(_TAGGED, text)[1::2]).strip()
     return role, text.strip("[]") if role == "notice" else text
+
+
+def _split_at(opening: re.Pattern[str], text: str) -> list[str]:
+    """Return what lies outside and inside these elements, by turns.
+
+    One pattern for a whole element would search to the end again for each that is never closed.
+    """
+    parts, done, unclosed = [], 0, set()
+    for found in opening.finditer(text):
+        if found.start() < done or found[1] in unclosed:
+            continue
+        closing = f"</{found[1]}>"
+        if (end := text.find(closing, found.end())) < 0:
+            unclosed.add(found[1])
+        else:
+            parts += [text[done : found.start()], text[found.end() : end]]
+            done = end + len(closing)
+    return [*parts, text[done:]]

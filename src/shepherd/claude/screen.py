@@ -19,12 +19,12 @@ _RULE = re.compile(r"[─▔]{8}")
 _BOX_MARK = re.compile(r"[❯!>](?:\xa0|$)")
 _FOOTER = re.compile(r"esctocancel|entertoconfirm|entertoselect|entertocontinue", re.IGNORECASE)
 _DRAFT_IN_THE_WAY = "Sendorclearyourmessage"
-_NUMBERED = re.compile(r"(\s*)(❯ )?\s*(\d{1,2})\. (.*)")
+_NUMBERED = re.compile(r"(\s*+)(❯ )?\s*+(\d{1,2})\. (.*)")
 _TICK_BOX = re.compile(r"\[(.)\] ")
 _SPINNER = re.compile(r"[✻✶✳✢✽·*] ")
 _RETRYING = re.compile(r"retrying in \d|attempt \d+/\d+", re.IGNORECASE)
 _GOES_ON = re.compile("Continuing(automatically|shortly)")  # Before the reset, and after it.
-_BACKGROUND = re.compile(r"\d+ (?:shells?|background tasks?)\b")
+_BACKGROUND = re.compile(r"\d (?:shells?|background tasks?)\b")
 _TOOL_OF_TITLE = {"Bash command": "Bash", "Edit file": "Edit", "Create file": "Write"}
 
 
@@ -52,7 +52,7 @@ def read_screen(captured: str) -> Screen:
         dialog=_read_dialog(above) if has_dialog else None,
         busy="esc to interrupt" in footer or bool(re.match(r"\S+ [^·(]*…", spinner)),
         background=bool(
-            _BACKGROUND.search(footer) or re.search("Waiting for .* background", spinner)
+            _BACKGROUND.search(footer) or " background" in spinner.partition("Waiting for ")[2]
         ),
         retrying=bool(_RETRYING.search(spinner)),
         goes_on_by_itself=bool(_GOES_ON.search(squash(footer))),
@@ -129,9 +129,10 @@ def _progress(above: list[str]) -> int:
 def _read_dialog(lines: list[str]) -> Dialog:
     top = max((number for number, line in enumerate(lines) if _RULE.match(line)), default=-1)
     body = textwrap.dedent("\n".join(lines[top + 1 :])).strip("\n").split("\n")
-    keys = ""
+    footer = []
     while body and (line := body.pop()):  # The last paragraph lists the keys.
-        keys = f"{line.strip()} {keys}"
+        footer.append(line.strip())
+    keys = " ".join(reversed(footer))
     first, labels, selected = _numbered_options(body) or _plain_options(body, keys)
     ticks = [_TICK_BOX.match(label) for label in labels]
     ticked = tuple(n for n, tick in enumerate(ticks) if tick and tick[1] != " ")
@@ -146,7 +147,7 @@ def _read_dialog(lines: list[str]) -> Dialog:
         tool_name, title = "AskUserQuestion", " ".join(line.strip() for line in head[1:])
         choices = [{"label": o} for o in options if not o.startswith("Type something")]
         details["questions"] = [{"question": title, "options": choices, "multiSelect": any(ticks)}]
-    elif kind != "dialog" and len(framed := re.split(rf" *{DASHES}{{8,}}", text)) == 3:
+    elif kind != "dialog" and len(framed := re.split(rf"(?<! ) *{DASHES}{{8,}}", text)) == 3:
         subject = textwrap.dedent(framed[1]).strip("\n")
         if kind == "plan":
             tool_name, details["plan"] = "ExitPlanMode", subject

@@ -7,8 +7,10 @@ from typing import Literal
 
 from shepherd.domain.errors import BadInput
 
+MAX_LINES = 50_000
+
 _BULLET = r"(?:[-*+•◦–—]|\(?\d{1,4}[.)])"
-_BOX = r"(?P<box>\[\s*[xX✓✔-]?\s*\](?!\()|[☐□⬜☑☒✅]\ufe0f?)"
+_BOX = r"(?P<box>\[\s*+[xX✓✔-]?\s*+\](?!\()|[☐□⬜☑☒✅]\ufe0f?)"
 _ITEM = re.compile(rf"(?P<indent>\s*)(?:(?:{_BULLET}\s*)?{_BOX}\s*|{_BULLET}(?:\s+|$))(?P<text>.*)")
 _UNSEEN = re.compile(r"[\ufeff\u200b]|\x1b\[[0-9;]*m")  # Left by editors and by terminals' colours.
 _DONE = re.compile("[xX✓✔☑☒✅-]")
@@ -38,7 +40,10 @@ def parse(text: str) -> tuple[list[Item], list[str]]:
 
     What is indented under an item is part of its prompt. Text that is no list is one item.
     """
-    lines = _unfenced([line.rstrip() for line in _UNSEEN.sub("", text).splitlines()])
+    lines = _UNSEEN.sub("", text).splitlines()
+    if len(lines) > MAX_LINES:
+        raise BadInput(f"A list may have {MAX_LINES:,} lines. Split it, or add it with --one.")
+    lines = _unfenced([line.rstrip() for line in lines])
     lines = [re.sub(r"^\s+", lambda s: " " * len(s[0].expandtabs(4)), line) for line in lines]
     has_boxes = any(found and found["box"] for found in _matches(lines))
     items: list[Item] = []
