@@ -33,6 +33,10 @@ def test_old_sessions_go_but_for_their_cost_and_unlanded_work_goes_only_when_nam
     eventually(lambda: client.tasks()[0]["state"], equals="done")
     landed = client.session(client.tasks()[0]["sessionId"])
     shepherd.deliver(landed, script({"say": "Again"}))
+    for text in ("First", "Second"):
+        Path(landed["worktreePath"], "landed").write_text(text)
+        client.call("POST", f"/api/sessions/{landed['id']}/land")
+        eventually(lambda: client.call("GET", "/api/landings")[-1]["state"], equals="landed")
     eventually(lambda: client.usage()["messageCount"], equals=2)
     spent = client.usage()
     client.pause_backlog()
@@ -46,6 +50,7 @@ def test_old_sessions_go_but_for_their_cost_and_unlanded_work_goes_only_when_nam
     assert 'The task "Go on" starts from the work' in said
     assert "unlanded has work that main lacks" in said
     assert len(client.sessions(archived=True)) == 2
+    assert len(client.call("GET", "/api/landings")) == pins(shepherd).count("/landings/") == 1
 
     client.cancel_task(follower["id"])
     assert "Nothing was removed" in shepherd.cli("gc")
@@ -53,7 +58,7 @@ def test_old_sessions_go_but_for_their_cost_and_unlanded_work_goes_only_when_nam
     assert pins(shepherd).split() == sorted(
         f"refs/shepherd/snapshots/{owner}" for owner in (unlanded["id"], "unknown")
     )
-    assert client.tasks() == []
+    assert client.tasks() == client.call("GET", "/api/landings") == []
     assert shepherd.frames(landed, "session:removed") == [{"id": landed["id"]}]
     assert client.usage() | {"bySession": None} == spent | {"bySession": None}
     assert "total" in shepherd.cli("usage", "--by", "session")

@@ -176,6 +176,8 @@ class Cleanup:
         return self._why_needed(session)
 
     def _why_needed(self, session: SessionRecord) -> str | None:
+        if self._history.is_landing(session):
+            return f"A landing of {session.name} is under way."
         for task in self._backlog.tasks.values() if session.task_id else ():
             if session.task_id in task.after and (task.unstarted or task.state == "running"):
                 return f'The task "{task.title}" starts from the work of {session.name}.'
@@ -185,7 +187,7 @@ class Cleanup:
         if not session.archived_at:
             raise WrongState(f"{session.name} is not archived. Run `shepherd archive` first.")
         if why := self._why_needed(session):
-            raise WrongState(f"{why} Cancel that task first.")
+            raise WrongState(f"{why} Cancel that first.")
 
     async def _discard(self, session: SessionRecord) -> None:
         async with self._supervisor.lifecycle[session.id]:
@@ -211,7 +213,7 @@ class Cleanup:
     async def _forget(self, session: SessionRecord) -> None:
         """Remove all of a session but its branch and what it cost. Its record goes last."""
         db, workspace = self._db, session.workspace
-        await self._history.drop_events(session, session.event_count)
+        await self._history.drop_all_of(session)
         await self._empty_trash(session)
         for folder in (self._home.sandboxes / session.id, self._own_path(session)):
             await asyncio.to_thread(remove_tree, folder)

@@ -141,7 +141,7 @@ class Core:
         self.intake = Intake(db, forges, self.backlog, settings.forge_poll_s)
         public_url = settings.public_url or address.url
         self.devices, self.images = Devices(db, public_url), Images(home)
-        history = History(supervisor, self.backlog, self.devices, home, settings)
+        history = History(supervisor, self.backlog, self.landings, self.devices, home, settings)
         self.cleanup = Cleanup(supervisor, self.backlog, history, home, settings, work.is_landed)
         self._copies = RecordCopies(supervisor, home)
         self.notifications = Notifications(supervisor, home, settings, public_url)

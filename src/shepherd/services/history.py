@@ -6,10 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from shepherd.domain.errors import NotFound, ToolFailed
+from shepherd.domain.landings import Landing
 from shepherd.domain.session import SessionRecord
 from shepherd.home import Home
 from shepherd.services.backlog import Backlog
 from shepherd.services.devices import Devices
+from shepherd.services.landings import Landings
 from shepherd.services.supervisor import Supervisor
 from shepherd.settings import Settings
 from shepherd.sidecar.run_folder import RunFolder
@@ -28,12 +30,14 @@ class History:
         self,
         supervisor: Supervisor,
         backlog: Backlog,
+        landings: Landings,
         devices: Devices,
         home: Home,
         settings: Settings,
     ) -> None:
         self._supervisor, self._db, self._backlog = supervisor, supervisor.db, backlog
         self._devices, self._home, self._settings = devices, home, settings
+        self._landings = landings
 
     @property
     def cutoff(self) -> int:
@@ -50,7 +54,7 @@ class History:
         db, cutoff = self._db, self.cutoff
         for session in list(self._supervisor.sessions.values()):
             if old := self._old_events(session):
-                await self.drop_events(session, old[-1])
+                await self._drop_events(session, old[-1])
             if not self._supervisor.queued_messages.get(session.id):
                 self._drop_images(session, cutoff)
             await asyncio.sleep(0)
@@ -63,15 +67,23 @@ class History:
         in_use = {session.id for session in self._supervisor.listed()}
         while key := pruning.usage_after(db, key or "", usage.day_of(cutoff), in_use):
             await self._pause()
+        latest = {landing.session_id: landing.id for landing in self._landings.all.values()}
+        older = (one for one in self._landings.all.values() if one.id != latest[one.session_id])
+        await self._drop_landings([landing for landing in older if landing.updated_at < cutoff])
         await self._drop_tasks(cutoff)
         for device in self._devices.listed(None):
             if device["lastSeenAt"] < cutoff and not device["push"]:
                 with suppress(NotFound):
                     await self._devices.revoke(device["id"])
 
-    async def drop_events(self, session: SessionRecord, up_to: int) -> None:
-        while pruning.some_events(self._db, session.id, up_to):
-            await self._pause()
+    async def drop_all_of(self, session: SessionRecord) -> None:
+        await self._drop_events(session, session.event_count)
+        everyone = self._landings.all.values()
+        await self._drop_landings([one for one in everyone if one.session_id == session.id])
+
+    def is_landing(self, session: SessionRecord) -> bool:
+        landing = self._landings.latest(session)
+        return landing is not None and landing.under_way
 
     async def shrink_file(self) -> None:
         """Give the database's unused pages back to the disk."""
@@ -79,6 +91,10 @@ class History:
         while (pages := pruning.unused_pages(self._db)) and pages != before:
             before = pages
             pruning.some_unused_pages(self._db, pages)
+            await self._pause()
+
+    async def _drop_events(self, session: SessionRecord, up_to: int) -> None:
+        while pruning.some_events(self._db, session.id, up_to):
             await self._pause()
 
     def _old_events(self, session: SessionRecord) -> range:
@@ -94,6 +110,14 @@ class History:
                 if image.stat().st_mtime * 1000 < cutoff:
                     image.unlink()
 
+    async def _drop_landings(self, old: list[Landing]) -> None:
+        for landing in old:
+            await self._unpin(landing.repo_path, landing.id)
+            pruning.landing(self._db, landing.id)
+            await self._pause()
+        if old:
+            self._landings.reload()
+
     async def _drop_tasks(self, cutoff: int) -> None:
         """A task stays while its session does, and while a task that stays names it."""
         tasks, sessions = self._backlog.tasks, self._supervisor.sessions
@@ -105,11 +129,15 @@ class History:
                 self._backlog.tasks.pop(task.id, None)
                 pruning.task(self._db, task.id)
                 await self._pause()
-                try:
-                    await pins.remove(Path(task.repo_path), [task.id] if task.work else [])
-                except ToolFailed as error:
-                    log.warning("Could not remove the pin of task %s: %s", task.id, error)
+                if task.work:
+                    await self._unpin(task.repo_path, task.id)
             await asyncio.sleep(0)
+
+    async def _unpin(self, repo_path: str, owner_id: str) -> None:
+        try:
+            await pins.remove(Path(repo_path), [owner_id])
+        except ToolFailed as error:  # It shows as a stray from now on.
+            log.warning("Could not remove the pin of %s: %s", owner_id, error)
 
     async def _pause(self) -> None:
         await self._db.committed()

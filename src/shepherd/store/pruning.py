@@ -92,6 +92,10 @@ def task(db: Database, task_id: str) -> None:
     db.write("DELETE FROM tasks WHERE id = ?", task_id)
 
 
+def landing(db: Database, landing_id: str) -> None:
+    db.write("DELETE FROM landings WHERE id = ?", landing_id)
+
+
 def unused_pages(db: Database) -> int:
     pages: int = db.read("PRAGMA freelist_count")[0][0]
     return pages
