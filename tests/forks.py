@@ -106,7 +106,7 @@ def _import_everything():
 def _fork_on_request():
     """Return only in a fork, with its order. A process between the two reports how it ends."""
     control = socket.socket(fileno=os.dup(0))
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, _collect)  # Ignored, their time would not count as the tests'.
     while files := socket.recv_fds(control, 1, 4)[1]:
         if os.fork() == 0:
             break
@@ -128,6 +128,12 @@ def _fork_on_request():
             line.sendall(b"%12d" % pid)
             line.sendall(b"%12d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
         os._exit(0)
+
+
+def _collect(*_):
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
 
 
 def _take_on(env):

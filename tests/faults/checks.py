@@ -91,7 +91,8 @@ class Checks:
             typed = " ".join(entry["text"] for entry in ledger if entry["what"] == "typed")
             for message in self._client.messages(session["id"]):
                 word, state = message["text"].split()[0], message["state"]
-                self.counts[f"messages {state}"] += 1
+                archived = "archived" in (message["note"] or "")
+                self.counts[f"messages {'ended by an archive' if archived else state}"] += 1
                 if state == "queued" or (state == "failed" and not message["note"]):
                     yield f"Message {word} is {state}, with the note {message['note']}."
                 if word not in self._diary.messages:  # It is a landing's.
@@ -196,8 +197,8 @@ class Checks:
         for name in ("server.log", "server.out"):
             text = (self._world.folder / name).read_text()
             self.counts["commits that failed"] += text.count("Could not write to the database")
-            for found in re.finditer(r"(?m)^Traceback.*\n(?: .*\n)*((?: .*\n){3}.*)", text):
-                yield f"{name} has a traceback, which ends:\n{found[1]}"
+            for found in re.finditer(r"(?m)^( *)Traceback.*\n(?:\1 .*\n)*((?:\1 .*\n){2}.*)", text):
+                yield f"{name} has a traceback, which ends:\n{found[2]}"
 
     def _landings(self):
         return self._client.call("GET", "/api/landings")

@@ -55,7 +55,7 @@ class User:
         except ApiError as error:
             if error.status == 500:
                 self._world.problems.append(f"{call.__name__}{args} was answered with a 500.")
-            return Outcome("refused", error)
+            return Outcome("unknown" if "stopped in the middle" in str(error) else "refused", error)
 
     def answer(self, request, decision):
         asked = self._diary.answers[token_in(request["summary"] + str(request["input"]))]
