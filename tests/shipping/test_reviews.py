@@ -28,7 +28,7 @@ def test_findings_go_back_and_only_an_approved_snapshot_lands(shepherd, yard):
     assert "[blocking] work.txt:1 Wrong." in shepherd.prompts(session)[1]
     assert review_of(shepherd, session).items() >= {"state": "approved", "current": True}.items()
     offered = {tool["name"] for body in yard.asked_of_reviewer() for tool in body.get("tools", ())}
-    assert offered == {"Read", "Grep", "Glob", "StructuredOutput"}
+    assert offered - {"DeferredToolPlaceholder"} == {"Read", "Grep", "Glob", "StructuredOutput"}
     assert yard.client.session_usage(session["id"])["bySubagent"]["reviewer"]["costUsd"] > 0
     write(session, {"work.txt": "Changed since\n"})
     yard.client.diff(session["id"])

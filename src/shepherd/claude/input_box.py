@@ -12,7 +12,7 @@ _EXIT_WORDS = ("exit", "quit", ":q", ":q!", ":wq", ":wq!")
 _SLASH_COMMAND = re.compile(r"\s*/[\w:.-]+(?:\s|$)")
 _FOLDED = re.compile(r"\[Pasted text #\d+[^\]]*\]")
 _IMAGE = re.compile(r"\[Image\s+#\d+\]")
-_MARKUP = re.compile(rf"</?pasted_content[^>]*>|{_IMAGE.pattern}")
+_MARKUP = re.compile(rf"</?pasted_content[^<>]*>|{_IMAGE.pattern}")
 
 
 def as_typed(text: str) -> str:

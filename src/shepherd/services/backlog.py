@@ -5,7 +5,7 @@ import itertools
 import uuid
 from collections.abc import Callable, Iterable
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from shepherd.domain import checklist, shapes
 from shepherd.domain import tasks as rules
@@ -44,6 +44,7 @@ class Backlog:
         self._sessions, self._archive, self._refuse_tokens = sessions, archive, refuse_tokens
         self.changed: dict[str, Task] = {}  # Since the scheduler last looked.
         self.wake = asyncio.Event()
+        self.tasks: dict[str, Task] = {}
         self._load()
         self._db.after_rollback.append(self._load)
 
@@ -187,6 +188,10 @@ class Backlog:
         self.wake.set()
 
     def _load(self) -> None:
-        self.tasks = {task.id: task for task in tasks.load_all(self._db)}
+        known, self.tasks = self.tasks, {}
+        for stored in tasks.load_all(self._db):
+            task = self.tasks[stored.id] = known.get(stored.id, stored)  # The scheduler has these.
+            for field, value in asdict(stored).items():
+                setattr(task, field, value)
         self.paused = bool(facts.get(self._db, "backlog paused", False))
         self.changed = {}

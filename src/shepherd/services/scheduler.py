@@ -187,7 +187,9 @@ class Scheduler:
 
     async def _start(self, task: Task) -> None:
         await self._supervisor.db.committed()
-        assert task.session_id is not None
+        # The commit may be over before this begins, so see whether it was taken back.
+        if task.session_id is None or task.id not in self._backlog.tasks:
+            raise StorageFailed("The start of the task could not be stored.")
         earlier = [self._backlog.tasks[key] for key in task.after]
         works = [
             await self._work_of(other) for other in earlier if other.repo_path == task.repo_path

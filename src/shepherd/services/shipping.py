@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from shepherd.domain.errors import ShepherdError, StorageFailed
 from shepherd.domain.session import SessionRecord
+from shepherd.domain.shapes import Json
 from shepherd.services.bodies import NewLanding
 from shepherd.services.landings import Landings, NothingToLand
 from shepherd.services.questions import Questions
@@ -35,6 +36,7 @@ class Shipping:
         self._running: dict[str, asyncio.Task[None]] = {}
         for event in ("session:status", "session:message", "session:updated"):
             supervisor.stream.listen(event, lambda data: self._look(data["id"]))
+        supervisor.stream.listen("session:hook", self._hook_came)
         questions.on_answer[_TOPIC] = self._try_again
 
     def take_up(self) -> None:
@@ -70,6 +72,11 @@ class Shipping:
             return state.phase_at > landing.told_at
         wishes = (session.auto_land, session.auto_pr, session.pull_request, _is_reviewed(session))
         return bool(session.workspace and any(wishes))
+
+    def _hook_came(self, data: Json) -> None:
+        """A turn that only answers a queued message can end without any change of status."""
+        if data["event"]["event"] == "Stop":
+            asyncio.get_running_loop().call_soon(self._look, data["id"])
 
     def _look(self, session_id: str) -> None:
         session = self._supervisor.sessions.get(session_id)
