@@ -13,7 +13,7 @@ from shepherd.tools.clock import now_ms
 
 def fill(shepherd, total):
     listed = [
-        msgspec.json.encode(hooks.timeline_event(hook, seq=0, at=now_ms(), size_bytes=0))
+        msgspec.json.encode(hooks.read(hook, seq=0, at=now_ms(), size_bytes=0).event)
         for hook in tool_hooks()
     ]
     rests = cycle(event.removeprefix(b'{"seq":0') for event in listed)

@@ -63,10 +63,11 @@ def test_any_forged_body_is_taken_and_leaves_a_state_that_can_be_stored(name, fi
     body = json.dumps({**fields, "session_id": "s", "hook_event_name": name}).encode()
     payload = hooks.parse(body)
 
-    state, _ = advance(AgentState(request_prefix="x"), hooks.observe(payload, at=1))
+    hook = hooks.read(payload, seq=1, at=1, size_bytes=len(body))
+    state, _ = advance(AgentState(request_prefix="x"), hook.observation)
 
     assert msgspec.json.decode(msgspec.json.encode(state), type=AgentState) == state
-    assert hooks.timeline_event(payload, seq=1, at=1, size_bytes=len(body))["payload"] == payload
+    assert hook.event["payload"] == payload
 
 
 def test_half_a_surrogate_pair_does_not_lose_the_event():

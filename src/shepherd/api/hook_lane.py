@@ -5,7 +5,9 @@ to uvicorn for good. The gate serves the same route there.
 """
 
 import asyncio
+import logging
 import re
+from collections.abc import Callable
 from typing import Any, cast
 
 import msgspec
@@ -13,18 +15,61 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from shepherd.api.context import error_body
 from shepherd.api.gate import STORED, Gate, Sender
-from shepherd.domain.errors import ShepherdError
+from shepherd.domain.errors import ShepherdError, StorageFailed
 from shepherd.sidecar import plain_posts
 from shepherd.store.database import Database
+
+log = logging.getLogger(__name__)
+
+_Answer = Callable[[ShepherdError | None], None]
 
 _ROUTE = re.compile(rb"/api/sessions/([^/]+)/hooks")
 _MAX_BODY_BYTES = 64 * 1024  # The gate keeps count of the memory that larger ones take.
 _STORED = plain_posts.response(202, STORED)
 
 
-class HookLane(asyncio.Protocol):
-    def __init__(self, gate: Gate, db: Database, **for_uvicorn: Any) -> None:
-        self._gate, self._db, self._for_uvicorn = gate, db, for_uvicorn
+class Lanes:
+    """Makes the protocol of each connection, and takes their hooks in."""
+
+    def __init__(self, gate: Gate, db: Database) -> None:
+        self.gate, self._db = gate, db
+        self._arrived: list[tuple[Sender, bytes, _Answer]] = []
+
+    def __call__(self, **for_uvicorn: Any) -> asyncio.Protocol:
+        return _Lane(self, for_uvicorn)
+
+    def take(self, sender: Sender, body: bytes, answer: _Answer) -> None:
+        """All of one pass of the loop are taken together, which the processor's caches like."""
+        if not self._arrived:
+            asyncio.get_running_loop().call_soon(self._take_arrived)
+        self._arrived.append((sender, body, answer))
+
+    def _take_arrived(self) -> None:
+        arrived, self._arrived = self._arrived, []
+        refusals = [self._try(sender, body) for sender, body, _ in arrived]
+
+        def answer_all(failure: ShepherdError | None) -> None:
+            for (_, _, answer), refusal in zip(arrived, refusals, strict=True):
+                answer(refusal or failure)
+
+        self._db.when_committed(answer_all)
+
+    def _try(self, sender: Sender, body: bytes) -> ShepherdError | None:
+        try:
+            self.gate.take_hook(sender, body)
+        except ShepherdError as error:
+            return error.with_traceback(None)
+        except Exception:  # The other agents' hooks must still be answered.
+            log.exception("Could not take in a hook of session %s", sender.session.id)
+            return StorageFailed("Could not store that. Look in server.log in the state folder.")
+        return None
+
+
+class _Lane(asyncio.Protocol):
+    def __init__(self, lanes: Lanes, for_uvicorn: dict[str, Any]) -> None:
+        self._lanes, self._gate, self._for_uvicorn = lanes, lanes.gate, for_uvicorn
+        self._is_busy = False  # What comes before the answer waits for it.
+        self._is_closing = False
         self._open: set[object] = for_uvicorn["server_state"].connections
         self._unread = b""
         self._post: plain_posts.PlainPost | None = None
@@ -38,13 +83,19 @@ class HookLane(asyncio.Protocol):
         self._open.discard(self)
 
     def shutdown(self) -> None:
-        self._db.when_committed(lambda _: self._transport.close())
+        self._is_closing = True
+        if not self._is_busy:
+            self._transport.close()
 
     def pause_writing(self) -> None:
         self._transport.abort()  # It posts and never reads the answers.
 
     def data_received(self, data: bytes) -> None:
         data, self._unread = self._unread + data, b""
+        if self._is_busy:
+            self._unread = data
+            self._transport.pause_reading()
+            return
         head, is_whole, body = data.partition(plain_posts.END_OF_HEAD)
         post, length = (is_whole and plain_posts.read_head(head)) or (None, 0)
         sender = self._admit(post) if post and len(body) <= length <= _MAX_BODY_BYTES else None
@@ -53,13 +104,8 @@ class HookLane(asyncio.Protocol):
         elif len(body) < length:
             self._unread = data
         else:
-            try:
-                self._gate.take_hook(sender, body)
-            except ShepherdError as error:
-                refusal = error
-                self._db.when_committed(lambda _: self._answer(refusal))  # After earlier answers.
-            else:
-                self._db.when_committed(self._answer)
+            self._is_busy = True
+            self._lanes.take(sender, body, self._answer)
 
     def _admit(self, post: plain_posts.PlainPost) -> Sender | None:
         if post is self._post and self._sender and self._gate.still_admits(self._sender):
@@ -74,6 +120,7 @@ class HookLane(asyncio.Protocol):
         return self._sender
 
     def _answer(self, error: ShepherdError | None) -> None:
+        self._is_busy = False
         if self._transport.is_closing():
             return
         if error is None:
@@ -81,6 +128,11 @@ class HookLane(asyncio.Protocol):
         else:
             body = msgspec.json.encode(error_body(error))
             self._transport.write(plain_posts.response(error.status, body))
+        if self._is_closing:
+            self._transport.close()
+        elif self._unread:
+            self._transport.resume_reading()
+            self.data_received(b"")
 
     def _hand_over(self, data: bytes) -> None:
         self._open.discard(self)

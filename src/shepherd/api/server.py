@@ -10,7 +10,6 @@ import signal
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from typing import cast
 
 import uvicorn
@@ -19,7 +18,7 @@ import uvloop
 from shepherd.api import logs
 from shepherd.api.app import create_app
 from shepherd.api.gate import Gate
-from shepherd.api.hook_lane import HookLane
+from shepherd.api.hook_lane import Lanes
 from shepherd.claude.hooks import MAX_BODY_BYTES
 from shepherd.domain.errors import BadInput, WrongState
 from shepherd.home import Address, Home
@@ -67,7 +66,7 @@ def serve(
         gate = Gate(core, app, ingress.getsockname()[1])
         config = uvicorn.Config(
             gate,
-            http=cast(type[asyncio.Protocol], partial(HookLane, gate, core.db)),
+            http=cast(type[asyncio.Protocol], Lanes(gate, core.db)),
             interface="asgi3",
             lifespan="off",
             log_config=None,

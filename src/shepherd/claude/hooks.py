@@ -1,7 +1,9 @@
 """Hook bodies, turned into observations and timeline events. An agent can forge any of it."""
 
 import re
-from typing import Any, cast
+from typing import Any
+
+import msgspec
 
 from shepherd.claude import tool_calls
 from shepherd.claude.hook_bodies import MAX_BODY_BYTES as MAX_BODY_BYTES
@@ -11,18 +13,8 @@ from shepherd.domain import observations as seen
 from shepherd.domain.shapes import DialogKind, Event, Json
 from shepherd.domain.text import one_line
 
-_MAX_FIELD_CHARS = 200
-
-_EVENT_FIELDS = {
-    "toolName": "tool_name",
-    "toolUseId": "tool_use_id",
-    "notificationType": "notification_type",
-    "message": "message",
-    "source": "source",
-    "reason": "reason",
-    "agentId": "agent_id",
-    "agentType": "agent_type",
-}
+_MAX_NAME_CHARS = 200
+_TOOL_ENDINGS = {"PostToolUse": "ok", "PostToolUseFailure": "error"}
 _DIALOG_NOTICES: dict[str, DialogKind] = {
     "permission_prompt": "permission",
     "elicitation_dialog": "dialog",
@@ -31,58 +23,130 @@ _DIALOG_NOTICES: dict[str, DialogKind] = {
 _TASK_ID = re.compile(r"<task-id>([^<]{1,100})</task-id>")
 
 
-def observe(payload: Json, at: int, hold: int | None = None) -> seen.Hook:
+class Hook(msgspec.Struct, gc=False):
+    observation: seen.Hook
+    event: Event  # As it is listed: a large payload is cut, and marked `truncated`.
+    context_size: int | None  # How many tokens the main agent's context holds, if it says.
+
+
+class _Fields(msgspec.Struct, gc=False):
+    """The texts of a payload, checked in one go. One of another type counts as absent."""
+
+    hook_event_name: str = ""
+    session_id: str = ""
+    agent_id: str = ""
+    agent_type: str = ""
+    tool_name: str = ""
+    tool_use_id: str = ""
+    prompt_id: str = ""
+    notification_type: str = ""
+    message: str = ""
+    source: str = ""
+    reason: str = ""
+    cwd: str = ""
+    prompt: str = ""
+    last_assistant_message: str = ""
+
+
+def read(payload: Json, *, seq: int, at: int, size_bytes: int, hold: int | None = None) -> Hook:
+    try:
+        fields = msgspec.convert(payload, _Fields)
+    except msgspec.ValidationError:
+        fields = msgspec.convert({k: v for k, v in payload.items() if type(v) is str}, _Fields)
+    tool_input, name = _object(payload, "tool_input"), fields.tool_name[:_MAX_NAME_CHARS]
+    if name:
+        summary = tool_calls.summarise(name, tool_input, fields.cwd)
+    else:
+        summary = one_line(fields.prompt or fields.last_assistant_message)
+    event = _event(fields, payload, summary, seq, at)
+    if size_bytes > LISTED_WHOLE_BYTES and (cut := for_listing(payload)) != payload:
+        event["payload"], event["truncated"] = cut, True
+    size = _object(payload, "context_window").get("context_window_size")
+    is_sized = type(size) is int and 0 < size < 10**9 and not fields.agent_id
+    observation = _observe(fields, payload, tool_input, summary, at, hold)
+    return Hook(observation, event, size if is_sized else None)
+
+
+def _event(fields: _Fields, payload: Json, summary: str, seq: int, at: int) -> Event:
+    event: Any = {
+        "seq": seq,
+        "event": fields.hook_event_name[:_MAX_NAME_CHARS] or "unknown",
+        "sessionId": fields.session_id[:_MAX_NAME_CHARS],
+        "receivedAt": at,
+    }
+    for key, text in (
+        ("toolName", fields.tool_name),
+        ("toolUseId", fields.tool_use_id),
+        ("notificationType", fields.notification_type),
+        ("message", fields.message),
+        ("source", fields.source),
+        ("reason", fields.reason),
+        ("agentId", fields.agent_id),
+        ("agentType", fields.agent_type),
+        ("status", _TOOL_ENDINGS.get(fields.hook_event_name)),
+        ("summary", summary),
+    ):
+        if text:
+            event[key] = text[:LISTED_STRING_CHARS]
+    if type(duration_ms := payload.get("duration_ms")) is int:
+        event["durationMs"] = duration_ms
+    event["payload"] = payload
+    listed: Event = event
+    return listed
+
+
+def _observe(
+    fields: _Fields, payload: Json, tool_input: Json, summary: str, at: int, hold: int | None
+) -> seen.Hook:
     common: dict[str, Any] = {
         "at": at,
-        "claude_session_id": _field(payload, "session_id"),
-        "agent_id": _field(payload, "agent_id") or None,
-        "agent_type": _field(payload, "agent_type"),
+        "claude_session_id": fields.session_id[:_MAX_NAME_CHARS],
+        "agent_id": fields.agent_id[:_MAX_NAME_CHARS] or None,
+        "agent_type": fields.agent_type[:_MAX_NAME_CHARS],
     }
-    name, tool_input = _field(payload, "tool_name"), _object(payload, "tool_input")
-    call_id, cwd = _field(payload, "tool_use_id"), _text(payload, "cwd")
-    said = _text(payload, "last_assistant_message")
-    match payload.get("hook_event_name"):
-        case "SessionStart" if payload.get("source") != "compact":
-            return seen.ConversationStarted(**common, cleared=payload.get("source") == "clear")
-        case "SessionEnd":
-            follows = payload.get("reason") in ("clear", "resume")
-            return seen.ConversationEnded(**common, another_follows=follows)
-        case "UserPromptSubmit":
-            prompt = _text(payload, "prompt")
-            is_news = prompt.startswith("<task-notification>")
-            return seen.PromptSubmitted(
-                **common,
-                prompt=prompt,
-                prompt_id=_field(payload, "prompt_id") or None,
-                ended_tasks=tuple(_TASK_ID.findall(prompt)) if is_news else (),
-            )
+    name, call_id = fields.tool_name[:_MAX_NAME_CHARS], fields.tool_use_id[:_MAX_NAME_CHARS]
+    said = fields.last_assistant_message
+    match fields.hook_event_name:
         case "PreToolUse":
-            tool = tool_calls.tool_use(name, tool_input, cwd)
+            tool = tool_calls.tool_use(name, tool_input, summary)
             return seen.ToolStarted(**common, call_id=call_id, tool=tool)
         case "PostToolUse" | "PostToolUseFailure":
             response = _object(payload, "tool_response")
-            task_key = "agentId" if response.get("isAsync") else "backgroundTaskId"
+            task = _name(response, "agentId" if response.get("isAsync") else "backgroundTaskId")
             return seen.ToolEnded(
                 **common,
                 call_id=call_id,
                 tool_name=name,
-                started_task=_field(response, task_key) or None,
-                task_description=_field(tool_input, "description"),
+                started_task=task or None,
+                task_description=task and _name(tool_input, "description"),
+            )
+        case "SessionStart" if fields.source != "compact":
+            return seen.ConversationStarted(**common, cleared=fields.source == "clear")
+        case "SessionEnd":
+            follows = fields.reason in ("clear", "resume")
+            return seen.ConversationEnded(**common, another_follows=follows)
+        case "UserPromptSubmit":
+            is_news = fields.prompt.startswith("<task-notification>")
+            return seen.PromptSubmitted(
+                **common,
+                prompt=fields.prompt,
+                prompt_id=fields.prompt_id[:_MAX_NAME_CHARS] or None,
+                ended_tasks=tuple(_TASK_ID.findall(fields.prompt)) if is_news else (),
             )
         case "PermissionRequest":
             return seen.PermissionRequested(
                 **common,
                 kind=tool_calls.request_kind(name),
-                tool=tool_calls.tool_use(name, tool_input, cwd),
+                tool=tool_calls.tool_use(name, tool_input, summary),
                 input=tool_input,
                 likeness=tool_calls.likeness(name, tool_input),
                 needle=tool_calls.needle(name, tool_input),
                 hold=hold,
             )
         case "Notification":
-            notice = _field(payload, "notification_type")
+            notice = fields.notification_type
             if notice in _DIALOG_NOTICES or notice == "idle_prompt":
-                kind, message = _DIALOG_NOTICES.get(notice), _field(payload, "message")
+                kind, message = _DIALOG_NOTICES.get(notice), fields.message[:_MAX_NAME_CHARS]
                 return seen.InputAwaited(**common, kind=kind, message=message)
         case "Stop":
             tasks = _running_tasks(payload)
@@ -99,59 +163,20 @@ def observe(payload: Json, at: int, hold: int | None = None) -> seen.Hook:
     return seen.Hook(**common)
 
 
-def context_size(payload: Json) -> int | None:
-    """Return how many tokens the main agent's context holds, if the event says."""
-    size = _object(payload, "context_window").get("context_window_size")
-    return size if type(size) is int and 0 < size < 10**9 and not payload.get("agent_id") else None
-
-
-def timeline_event(payload: Json, *, seq: int, at: int, size_bytes: int) -> Event:
-    """Return the event as it is listed. A large payload is cut, and marked ``truncated``."""
-    name = _field(payload, "hook_event_name") or "unknown"
-    event: Json = {
-        "seq": seq,
-        "event": name,
-        "sessionId": _field(payload, "session_id"),
-        "receivedAt": at,
-    }
-    for key, source in _EVENT_FIELDS.items():
-        if value := _text(payload, source):
-            event[key] = value[:LISTED_STRING_CHARS]
-    if name in ("PostToolUse", "PostToolUseFailure"):
-        event["status"] = "ok" if name == "PostToolUse" else "error"
-    if type(duration_ms := payload.get("duration_ms")) is int:
-        event["durationMs"] = duration_ms
-    if "toolName" in event:
-        tool_input, cwd = _object(payload, "tool_input"), _text(payload, "cwd")
-        event["summary"] = tool_calls.summarise(event["toolName"], tool_input, cwd)
-    elif words := _text(payload, "prompt") or _text(payload, "last_assistant_message"):
-        event["summary"] = one_line(words)
-    event["payload"] = payload
-    if size_bytes > LISTED_WHOLE_BYTES:
-        event["payload"] = for_listing(payload)
-        if event["payload"] != payload:
-            event["truncated"] = True
-    return cast(Event, event)
-
-
 def _running_tasks(payload: Json) -> tuple[str, ...]:
     tasks = payload.get("background_tasks")
     return tuple(
-        _field(task, "id")
+        _name(task, "id")
         for task in (tasks if isinstance(tasks, list) else [])
         if isinstance(task, dict) and task.get("status") not in ("completed", "failed", "killed")
     )
 
 
-def _text(payload: Json, key: str) -> str:
+def _name(payload: Json, key: str) -> str:
     value = payload.get(key)
-    return value if isinstance(value, str) else ""
-
-
-def _field(payload: Json, key: str) -> str:
-    return _text(payload, key)[:_MAX_FIELD_CHARS]
+    return value[:_MAX_NAME_CHARS] if type(value) is str else ""
 
 
 def _object(payload: Json, key: str) -> Json:
     value = payload.get(key)
-    return value if isinstance(value, dict) else {}
+    return value if type(value) is dict else {}

@@ -15,6 +15,7 @@ _KINDS: dict[str, DialogKind] = {"AskUserQuestion": "question", "ExitPlanMode": 
 _SUBJECT_KEYS = ("command", "file_path", "notebook_path", "url", "query", "pattern", "description")
 _FILE_TOOLS = ("Edit", "MultiEdit", "Write")
 _MAX_NEEDLE_CHARS = 4_000
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
 def request_kind(tool_name: str) -> DialogKind:
@@ -28,7 +29,7 @@ def questions(tool_input: Json) -> list[Json]:
 
 
 def summarise(name: str, tool_input: Json, cwd: str = "") -> str:
-    if asked := questions(tool_input):
+    if "questions" in tool_input and (asked := questions(tool_input)):
         return one_line(asked[0]["question"])
     if isinstance(plan := tool_input.get("plan"), str):
         return one_line("Plan: " + plan.lstrip("# \n").removeprefix("Plan").lstrip(": "))
@@ -38,8 +39,7 @@ def summarise(name: str, tool_input: Json, cwd: str = "") -> str:
     return one_line(f"{name}: {subject}" if subject else name)
 
 
-def tool_use(name: str, tool_input: Json, cwd: str = "") -> ToolUse:
-    summary = summarise(name, tool_input, cwd)
+def tool_use(name: str, tool_input: Json, summary: str) -> ToolUse:
     return ToolUse(name=name, summary=summary, digest=_digest(name, tool_input))
 
 
@@ -69,9 +69,11 @@ def needle(name: str, tool_input: Json) -> str:
 
 
 def _subject(tool_input: Json) -> str:
-    values = (tool_input.get(key) for key in _SUBJECT_KEYS)
-    return next((value for value in values if isinstance(value, str) and value), "")
+    for key in _SUBJECT_KEYS:
+        if (value := tool_input.get(key)) and isinstance(value, str):
+            return value
+    return ""
 
 
 def _digest(*parts: Any) -> str:
-    return hashlib.blake2b(msgspec.json.encode(parts, order="sorted"), digest_size=16).hexdigest()
+    return hashlib.blake2b(_encode_sorted(parts), digest_size=16).hexdigest()

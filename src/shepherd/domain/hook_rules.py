@@ -23,6 +23,10 @@ def apply_hook(step: Step, hook: seen.Hook) -> None:
         _note_subagent(step, hook, hook.agent_id)
 
     match hook:
+        case seen.ToolStarted():
+            _tool_started(step, hook)
+        case seen.ToolEnded():
+            _tool_ended(step, hook)
         case seen.ConversationStarted():
             step.close(lambda request: request.origin == "screen")
             if hook.cleared or (state.phase == "starting" and not state.awaits_prompt):
@@ -33,10 +37,6 @@ def apply_hook(step: Step, hook: seen.Hook) -> None:
             step.end_process("exited")
         case seen.PromptSubmitted():
             _prompt_submitted(step, hook)
-        case seen.ToolStarted():
-            _tool_started(step, hook)
-        case seen.ToolEnded():
-            _tool_ended(step, hook)
         case seen.PermissionRequested():
             _permission_requested(step, hook)
         case seen.InputAwaited() if state.view is None and not state.requests:
@@ -48,7 +48,7 @@ def apply_hook(step: Step, hook: seen.Hook) -> None:
         case seen.SubagentStarted() if state.phase in ("starting", "ready"):
             step.enter("working")
 
-    if not any(request.origin == "screen" for request in state.requests):
+    if not state.requests or not any(request.origin == "screen" for request in state.requests):
         state.source = "hook"
 
 
@@ -58,8 +58,9 @@ def _is_ours(state: AgentState, hook: seen.Hook) -> bool:
     if state.ended:
         begins = isinstance(hook, seen.ConversationStarted | seen.PromptSubmitted)
         return state.phase == "exited" and not state.has_sidecar and (begins or not same)
-    cleared = isinstance(hook, seen.ConversationStarted) and hook.cleared
-    return same or cleared or state.switching or state.claude_session_id is None
+    if same or state.switching or state.claude_session_id is None:
+        return True
+    return isinstance(hook, seen.ConversationStarted) and hook.cleared
 
 
 def _note_subagent(step: Step, hook: seen.Hook, agent_id: str) -> None:
@@ -79,7 +80,8 @@ def _note_subagent(step: Step, hook: seen.Hook, agent_id: str) -> None:
 def _work(step: Step, hook: seen.Hook) -> None:
     if hook.agent_id is None:
         step.enter("working")
-    step.close(lambda request: request.origin == "notice")
+    if step.state.requests:
+        step.close(lambda request: request.origin == "notice")
 
 
 def _prompt_submitted(step: Step, hook: seen.PromptSubmitted) -> None:
@@ -116,7 +118,8 @@ def _tool_ended(step: Step, hook: seen.ToolEnded) -> None:
             return request.call_id == hook.call_id
         return (request.agent_id, request.tool_name) == (hook.agent_id, hook.tool_name)
 
-    step.close(was_for_this_call)
+    if state.requests:
+        step.close(was_for_this_call)
     if hook.started_task in state.subagents:
         record = state.subagents[hook.started_task]
         state.subagents[hook.started_task] = replace(record, description=hook.task_description)

@@ -23,7 +23,6 @@ from shepherd.domain.text import one_line
 MAX_REQUESTS = 100
 MAX_CALLS = 200
 MAX_TASKS = 200
-MAX_SUBAGENTS = 500
 _MAX_ENDED_CALLS = 16
 
 
@@ -32,11 +31,11 @@ class Step:
         self.at = at
         self.effects: list[Effect] = []
         # Rules assign new lists and never change one in place; only the dicts need copying.
-        self.state = replace(state, calls=dict(state.calls), subagents=dict(state.subagents))
+        self.state = replace(state, calls=state.calls.copy(), subagents=state.subagents.copy())
 
     def enter(self, phase: Phase, message: str = "") -> None:
         state = self.state
-        state.phase, state.phase_at, state.message = phase, self.at, one_line(message)
+        state.phase, state.phase_at, state.message = phase, self.at, message and one_line(message)
         state.retrying = state.stalled = False
         state.ended_on_question = message.rstrip(' \n*_`)"').endswith(("?", "？"))
         if phase in ("working", "finished", "limit", "error"):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 
 # Controls other than tab and newline, and the marks that change the direction of text.
 _HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
@@ -36,6 +35,8 @@ def squash(text: str) -> str:
 
 def suggest(word: str, known: Iterable[str], likeness: float = 0.6) -> str:
     """Return " Did you mean …?" for the nearest known word, or nothing."""
+    from difflib import get_close_matches  # Every sidecar loads this module.
+
     nearest = get_close_matches(word[:100], list(known), n=1, cutoff=likeness)
     return f" Did you mean `{nearest[0]}`?" if nearest else ""
 

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from functools import cache
 
 _TOKEN = re.compile(rb"shp_[0-9a-f]{48}")
 _BLANK = b"[token]"
@@ -23,6 +24,12 @@ def token_hash(token: str) -> str:
 
 def redact(data: bytes, chosen_token: str | None = None) -> bytes:
     """Blank out every generated token, and one that the user chose."""
-    if chosen_token and len(chosen_token) >= _MIN_SECRET_CHARS:
-        data = data.replace(chosen_token.encode(), _BLANK)
-    return _TOKEN.sub(_BLANK, data) if b"shp_" in data else data
+    if chosen := _unlike_generated(chosen_token):
+        data = data.replace(chosen, _BLANK)
+    return _TOKEN.sub(_BLANK, data)
+
+
+@cache
+def _unlike_generated(token: str | None) -> bytes | None:
+    is_own = token and len(token) >= _MIN_SECRET_CHARS and not is_generated(token)
+    return token.encode() if token and is_own else None

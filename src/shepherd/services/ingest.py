@@ -42,15 +42,15 @@ class Ingest:
         """What a sidecar has acknowledged is past refusing: the oldest sub-agent makes room."""
         supervisor, state = self._supervisor, session.state
         payload = hooks.parse(redact(body, self._operator_token))
-        observation = hooks.observe(payload, at, hold)
+        seq = session.event_count + 1
+        hook = hooks.read(payload, seq=seq, at=at, size_bytes=len(body), hold=hold)
+        observation = hook.observation
         starts = may_refuse and isinstance(observation, seen.SubagentStarted)
         if starts and len(state.live_subagents) >= MAX_SUBAGENTS:
             raise TooMany(TOO_MANY_SUBAGENTS)
-        event = hooks.timeline_event(
-            payload, seq=session.count_event(at), at=at, size_bytes=len(body)
-        )
-        supervisor.record_event(session, event, payload)
-        session.context_size = hooks.context_size(payload) or session.context_size
+        session.count_event(at)
+        supervisor.record_event(session, hook.event, payload)
+        session.context_size = hook.context_size or session.context_size
         supervisor.observe(session, observation)
         if isinstance(observation, seen.PromptSubmitted):
             for listener in self.on_prompt:

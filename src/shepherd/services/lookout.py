@@ -42,8 +42,10 @@ class Lookout:
         event = data["event"]
         if event["event"] in _TOOL_EVENTS:
             session = self._supervisor.sessions[data["id"]]
-            details = event["payload"].get("tool_input")
-            if session.workspace and not is_harmless(event.get("toolName"), details):
+            watch = self._watching.get(session.id)
+            if not session.workspace or (watch and watch[1].is_set()):
+                return
+            if not is_harmless(event.get("toolName"), event["payload"].get("tool_input")):
                 self._stir(session)
 
     def _status_changed(self, data: shapes.Json) -> None:

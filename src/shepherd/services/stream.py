@@ -48,9 +48,8 @@ class Stream:
         for listener in self._listeners.get("session:hook", ()):
             listener({"id": session_id, "event": event})
         self._last += 1
-        key = session_id.encode()
-        self._unsent.append(frames.hook_frame(self._last, key, listed))
-        self._unwritten.append(frames.pointer(key, event["seq"]))
+        self._unsent.append(frames.hook_frame(self._last, session_id, listed))
+        self._unwritten.append(frames.pointer(session_id, event["seq"]))
 
     async def follow(self, after: int) -> AsyncIterator[tuple[int, bytes]]:
         """Yield every later frame, or `resync` where some are no longer kept.

@@ -22,6 +22,8 @@ from shepherd.tools.clock import now_ms
 
 _MAX_CONVERSATIONS = 50  # What older ones cost is already counted.
 
+_Told = tuple[states.AgentState, str | None]  # With the status note.
+
 
 class Supervisor:
     def __init__(self, db: Database, stream: Stream, links: Links) -> None:
@@ -33,7 +35,9 @@ class Supervisor:
         self.keyboard: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.archiving: set[str] = set()  # Their agents are being stopped on purpose, not lost.
         self._unsaved: set[str] = set()
+        self._untold: dict[str, _Told] = {}  # What the stream last said, where that is now old.
         self._changes: dict[str, asyncio.Event] = {}
+        db.before_commit.insert(0, self._tell_untold)
         db.before_commit.append(self._write_unsaved)
         db.after_rollback.append(self._reload)
 
@@ -62,8 +66,8 @@ class Supervisor:
         """Have the record written with the next commit, and wake those who wait on it."""
         self._unsaved.add(session.id)
         self.db.begin()
-        if change := self._changes.pop(session.id, None):
-            change.set()
+        if session.id in self._changes:
+            self._changes.pop(session.id).set()
 
     def announce(self, session: SessionRecord, event: str = "session:updated") -> None:
         """Save a change that no observation made, and put the whole session on the stream."""
@@ -79,10 +83,11 @@ class Supervisor:
         self.stream.publish_hook(session.id, event, listed)
 
     def observe(self, session: SessionRecord, observation: Observation) -> None:
-        before, note_before = session.state, session.status_note
+        before = session.state
         after, effects = advance(before, observation)
         if after == before and not effects:
             return
+        told = self._untold.get(session.id) or (before, session.status_note)
         session.state = after
         if after.claude_session_id and after.claude_session_id != before.claude_session_id:
             earlier = (key for key in session.conversations if key != after.claude_session_id)
@@ -91,8 +96,13 @@ class Supervisor:
         self.save(session)
         for effect in effects:
             self._carry_out(session, effect)
-        if not session.preparing:
-            self._publish_changes(session, before, note_before)
+        if session.preparing:
+            return
+        if after.status == before.status:  # Lesser changes share a frame, at the commit.
+            self._untold[session.id] = told
+        else:
+            self._untold.pop(session.id, None)
+            self._publish_changes(session, told, "session:status")
 
     async def until(
         self, session: SessionRecord, holds: Callable[[], object], timeout_s: float | None
@@ -120,24 +130,24 @@ class Supervisor:
             case states.AllowHold(hold):
                 self.links.respond(session.id, hold, plain_allow())
 
-    def _publish_changes(
-        self, session: SessionRecord, before: states.AgentState, note_before: str | None
-    ) -> None:
-        after = session.state
-        may_differ = after.subagents and (after.subagents, after.calls) != (
-            before.subagents,
-            before.calls,
-        )
-        if may_differ and (agents := roster(after)) != roster(before):
+    def _tell_untold(self) -> None:
+        while self._untold:
+            session_id, told = self._untold.popitem()
+            if session := self.sessions.get(session_id):
+                self._publish_changes(session, told, "session:activity")
+
+    def _publish_changes(self, session: SessionRecord, told: _Told, event: str) -> None:
+        before, after = told[0], session.state
+        has_changed = (after.subagents, after.calls) != (before.subagents, before.calls)
+        if after.subagents and has_changed and (agents := roster(after)) != roster(before):
             self.stream.publish("session:subagents", {"id": session.id, "subagents": agents})
-        status, reason = after.status
-        moved = before.status != (status, reason)
-        if moved or _details(before, note_before) != _details(after, session.status_note):
+        details = _details(after, session.status_note)
+        if event == "session:status" or details != _details(*told):
             session.updated_at = now_ms()
+            status, reason = after.status
             data: shapes.Json = {"id": session.id, "status": status, "reason": reason}
             data |= {"statusSince": after.status_at, "updatedAt": session.updated_at}
-            data |= _details(after, session.status_note)
-            self.stream.publish("session:status" if moved else "session:activity", data)
+            self.stream.publish(event, data | details)
 
     def _write_unsaved(self) -> None:
         while self._unsaved:
@@ -146,6 +156,7 @@ class Supervisor:
 
     def _reload(self) -> None:
         """Go back to what is stored. Sidecars still have the rest, and will send it again."""
+        self._untold.clear()
         stored = {session.id: session for session in sessions.load_all(self.db)}
         for session_id in self.sessions.keys() - stored.keys():
             del self.sessions[session_id]

@@ -30,6 +30,8 @@ class Database:
         self._connection = _open(path)
         self._cursor = self._connection.cursor()
         self._waiting: list[Callable[[StorageFailed | None], None]] | None = None  # While open.
+        self._batch_sql = ""
+        self._batch: list[tuple[Any, ...]] = []
         self._failure: sqlite3.Error | None = None
         self.before_commit: list[Callable[[], None]] = []
         self.after_commit: list[Callable[[], None]] = []
@@ -39,17 +41,26 @@ class Database:
         self._syncer.start()
 
     def read(self, sql: str, *parameters: Any) -> list[Any]:
+        self._write_batch()
         return self._connection.execute(sql, parameters).fetchall()
 
     def write(self, sql: str, *parameters: Any) -> None:
         """Add a statement to the open transaction. If it fails, `committed` says so."""
-        if self._waiting is None:
-            self.begin()
+        self.begin()
+        self._write_batch()
         if self._failure is None:
             try:
                 self._cursor.execute(sql, parameters)
             except sqlite3.Error as error:
                 self._failure = error
+
+    def write_batched(self, sql: str, row: tuple[Any, ...]) -> None:
+        """Like `write`, but a run of the same statement goes to SQLite in one call."""
+        if sql is not self._batch_sql or not self._batch:
+            self.begin()
+            self._write_batch()
+            self._batch_sql = sql
+        self._batch.append(row)
 
     def begin(self) -> None:
         if self._waiting is None:
@@ -77,6 +88,16 @@ class Database:
         self._unsynced.set()
         self._syncer.join()
         self._connection.close()
+
+    def _write_batch(self) -> None:
+        rows = self._batch
+        if rows:
+            self._batch = []
+            try:
+                if self._failure is None:
+                    self._cursor.executemany(self._batch_sql, rows)
+            except sqlite3.Error as error:
+                self._failure = error
 
     def _commit(self) -> None:
         waiting = self._waiting

@@ -15,7 +15,8 @@ def insert(db: Database, session: SessionRecord) -> None:
 
 
 def update(db: Database, session: SessionRecord) -> None:
-    db.write("UPDATE session_records SET record = ? WHERE id = ?", _encode(session), session.id)
+    row = (_encode(session), session.id)
+    db.write_batched("UPDATE session_records SET record = ? WHERE id = ?", row)
 
 
 def delete(db: Database, session_id: str) -> None:

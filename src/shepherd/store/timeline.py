@@ -10,8 +10,12 @@ from shepherd.store.database import Database
 def append(db: Database, session_id: str, event: Event, payload: Json) -> bytes:
     """Store an event, and return it as JSON."""
     encoded = msgspec.json.encode(event)
-    whole = msgspec.json.encode(for_keeping(payload)) if "truncated" in event else None
-    db.write("INSERT INTO events VALUES (?, ?, ?, ?)", session_id, event["seq"], encoded, whole)
+    if "truncated" in event:
+        whole = msgspec.json.encode(for_keeping(payload))
+        db.write("INSERT INTO events VALUES (?, ?, ?, ?)", session_id, event["seq"], encoded, whole)
+    else:  # sqlite3 looks for an adapter for each `bytes` and each None.
+        row = (session_id, event["seq"], bytearray(encoded))
+        db.write_batched("INSERT INTO events VALUES (?, ?, ?, NULL)", row)
     return encoded
 
 

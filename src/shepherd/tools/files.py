@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -47,6 +46,8 @@ def is_locked(path: Path) -> bool:
 
 def remove_tree(path: Path) -> None:
     """Remove a folder, even with read-only ones in it, as Go's caches are. No link is followed."""
+    import shutil  # Every sidecar loads this module.
+
     for parent, folders, _ in os.walk(path):
         for folder in (Path(parent, name) for name in folders):
             if not folder.is_symlink():
