@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from shepherd.domain.errors import BadInput
+from shepherd.domain.errors import BadInput, StorageFailed
 from shepherd.domain.tokens import new_token
 from shepherd.tools.files import is_locked, write_private
 
@@ -71,7 +71,7 @@ class Home:
         token = self.stored_token()
         if token is None:
             token = new_token()
-            write_private(self.token_file, f"{token}\n".encode())
+            self._write(self.token_file, f"{token}\n")
         return token
 
     def address(self) -> Address | None:
@@ -84,4 +84,12 @@ class Home:
         return address if is_locked(self.lock_file) else None
 
     def publish(self, address: Address) -> None:
-        write_private(self.address_file, json.dumps(address._asdict()).encode())
+        self._write(self.address_file, json.dumps(address._asdict()))
+
+    def _write(self, path: Path, text: str) -> None:
+        try:
+            write_private(path, text.encode())
+        except OSError as error:
+            raise StorageFailed(
+                f"Cannot write {path}: {error.strerror}. Check the space and permissions there."
+            ) from None

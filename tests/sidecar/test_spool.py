@@ -1,3 +1,4 @@
+import asyncio
 import resource
 from io import BytesIO
 
@@ -58,10 +59,15 @@ def test_records_keep_their_order_when_the_disk_is_full_for_a_while(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, (soft, hard))
 
-    pages = [spool.read_after(seq, 1_000) for seq in (0, 2, 3)]
+    pages = [spool.read_after(seq, 1_000) for seq in (0, 2, 3, 4)]
 
-    assert [last for last, _ in pages] == [2, 3, 5]
+    assert [last for last, _ in pages] == [2, 3, 4, 5]
     assert bodies(b"".join(data for _, data in pages)) == list(enumerate(contents, 1))
+    spool.forget_up_to(3)
+    assert not spool.is_safe
+    asyncio.run(spool.sync())
+    assert spool.is_safe
+    assert bodies((tmp_path / "spool").read_bytes()) == list(enumerate(contents, 1))
 
 
 def test_a_full_spool_refuses_until_the_server_has_stored_it(tmp_path):

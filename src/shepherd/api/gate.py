@@ -1,8 +1,10 @@
 """The front door of both listeners. Every request is checked here before any route sees it."""
 
+import asyncio
 import re
 import time
 from collections import defaultdict
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
@@ -25,6 +27,7 @@ from shepherd.services.core import Core
 from shepherd.tools.clock import now_ms
 
 STORED = b'{"ok":true}'
+CUT_SHORT = "The server stopped in the middle of that. See whether it took effect, then try again."
 # All that a session's own token opens. A GET of `mcp` gets the 405 that clients expect.
 _AGENT_ROUTE = re.compile(
     r"/api/sessions/([^/]+)/"
@@ -60,6 +63,9 @@ class Gate:
             await _respond(scope, send, error.status, msgspec.json.encode(error_body(error)))
         except ClientLeft:
             pass
+        except asyncio.CancelledError:  # The server stops, and has waited long enough for this.
+            with suppress(RuntimeError):  # The answer had begun.
+                await _respond(scope, send, 503, msgspec.json.encode({"error": CUT_SHORT}))
 
     def admit(self, session_id: str, headers: Headers, port: int) -> Sender:
         """Check a request for one of an agent's routes."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from shepherd.claude import usage_lines
 from shepherd.domain import prices, shapes
+from shepherd.domain.errors import StorageFailed
 from shepherd.domain.session import SessionRecord
 from shepherd.services.conversations import config_folder
 from shepherd.services.supervisor import Supervisor
@@ -58,6 +59,8 @@ class Usage:
                 known = {key: list(files.values()) for key, files in self._files.items()}
                 for key in await asyncio.to_thread(_grown, known) if known else ():
                     await self._take_in(sessions.get(key), search=False)
+            except StorageFailed:
+                pass  # It is logged, and the next pass reads the same lines.
             except Exception:
                 log.exception("Could not read usage")
             await asyncio.sleep(_EVERY_S)

@@ -27,6 +27,7 @@ from shepherd.tools.clock import now_ms
 
 KILL_AFTER_S = 5
 _FLUSH_S = 2
+_FULL_DISK_RETRY_S = 0.25
 
 
 def run(folder: RunFolder, spec: LaunchSpec) -> int:
@@ -87,6 +88,9 @@ class Runner:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._spool.empty.wait(), _FLUSH_S)
         await self._spool.sync()
+        while not (self._spool.is_safe or self._spec.attended):  # They would end with us.
+            await asyncio.sleep(_FULL_DISK_RETRY_S)
+            await self._spool.sync()
         return ending.code or 0
 
     async def _set_up(self) -> Exit | None:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from array import array
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,7 +22,7 @@ class Spool:
     def __init__(self, path: Path) -> None:
         self._file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o600)
         self._ends = array("Q", [0])  # Where each record ends. The last is that of `last`.
-        self._unwritten: dict[int, bytes] = {}  # Kept in memory when the disk is full.
+        self._unwritten: deque[bytes] = deque()  # The last records, while the disk is full.
         self._unwritten_bytes = 0
         self._synced = 0
         self.last = self.stored = 0
@@ -29,6 +30,11 @@ class Spool:
         self.grown = asyncio.Event()
         self.pending = asyncio.Event()
         self.empty = asyncio.Event()
+
+    @property
+    def is_safe(self) -> bool:
+        """Whether all that the server lacks is in the file."""
+        return not self._unwritten
 
     def check_room(self, size_bytes: int) -> None:
         """Raise TooMany if what the agent sends should be refused, rather than be appended."""
@@ -43,13 +49,10 @@ class Spool:
         record, size = Record(self.last, now_ms(), kind, body), self._ends[-1]
         header = record.header()
         length = len(header) + len(body)
-        try:
-            written = os.pwritev(self._file, (header, body), size) == length
-        except OSError:
-            written = False
-        self._ends.append(size + length if written else size)
-        if not written:
-            self._unwritten[self.last] = header + body
+        self._write_what_waits()
+        self._ends.append(size + length)
+        if self._unwritten or not self._write(size, header, body):  # The file has no gaps.
+            self._unwritten.append(header + body)
             self._unwritten_bytes += length + _BYTES_PER_ENTRY
         self.largest_bytes = max(self.largest_bytes, length)
         self.empty.clear()
@@ -60,36 +63,44 @@ class Spool:
     def read_after(self, seq: int, max_bytes: int) -> tuple[int, bytes]:
         """Return the next records, at least one, and the number of the last."""
         seq = max(seq, self.stored)
-        if data := self._unwritten.get(seq + 1):
-            return seq + 1, data
+        written = self.last - len(self._unwritten)
+        if seq >= written:
+            return seq + 1, self._unwritten[seq - written]
         start, last = self._end_of(seq), seq + 1
-        while last < self.last and last + 1 not in self._unwritten:
-            if self._end_of(last + 1) - start > max_bytes:
-                break
+        while last < written and self._end_of(last + 1) - start <= max_bytes:
             last += 1
         return last, os.pread(self._file, self._end_of(last) - start, start)
 
     def forget_up_to(self, seq: int) -> None:
-        seq = min(seq, self.last)
-        for number in range(self.stored + 1, seq + 1) if self._unwritten else ():
-            if data := self._unwritten.pop(number, None):
-                self._unwritten_bytes -= len(data) + _BYTES_PER_ENTRY
-        self.stored = max(self.stored, seq)
+        self.stored = max(self.stored, min(seq, self.last))
         if self.stored == self.last:
             self.empty.set()
             size = self._ends[-1]
-            if size > _EMPTIED_PAST_BYTES:
+            if size > _EMPTIED_PAST_BYTES or self._unwritten:
                 with suppress(OSError):
                     os.ftruncate(self._file, 0)
-                    size = 0
+                self._unwritten.clear()
+                size = self._unwritten_bytes = 0
             self._ends = array("Q", [size])
 
     async def sync(self) -> None:
         """Make what waits for the server survive a power cut."""
+        self._write_what_waits()
         if max(self.stored, self._synced) < self.last:
-            self._synced = self.last
+            self._synced = self.last - len(self._unwritten)
             with suppress(OSError):
                 await asyncio.to_thread(os.fsync, self._file)
+
+    def _write(self, offset: int, *parts: bytes) -> bool:
+        try:
+            return os.pwritev(self._file, parts, offset) == sum(map(len, parts))
+        except OSError:
+            return False
+
+    def _write_what_waits(self) -> None:
+        waiting = self._unwritten
+        while waiting and self._write(self._ends[-1 - len(waiting)], waiting[0]):
+            self._unwritten_bytes -= len(waiting.popleft()) + _BYTES_PER_ENTRY
 
     def _end_of(self, seq: int) -> int:
         return self._ends[seq - self.last - 1]

@@ -13,9 +13,13 @@ def write_private(path: Path, data: bytes) -> None:
     """Write a file that only its owner can read. A reader sees all of it or none."""
     temporary = path.with_name(f".{path.name}.{os.getpid()}")
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
-    with os.fdopen(descriptor, "wb") as file:
-        file.write(data)
-    temporary.replace(path)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+        temporary.replace(path)
+    except OSError:
+        temporary.unlink()
+        raise
 
 
 def take_lock(path: Path) -> int | None:
