@@ -1,14 +1,11 @@
 """What must hold after any faults. Each check yields what is wrong, in words."""
 
-import json
 import re
 import subprocess
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
+from tests import forks
 from tests.faults.user import ENDED
 from tests.faults.world import NOTED_HOOKS, STAND_IN, USERS_EDITS, live_processes
 
@@ -29,14 +26,10 @@ class Checks:
         for key, count in Counter(agent.session_id for agent in agents).items():
             if count > 1 or key not in sessions:
                 yield f"{count} agents run for {key}, which is listed: {key in sessions}."
-        pids = {agent.session_id: agent.process.pid for agent in agents}
+        running = {agent.session_id: agent for agent in agents}
         for key, session in sessions.items():
-            said, truth = f"{session['status']}/{session['reason']}", "gone"
-            if key in pids:
-                truth = "starting"
-                with suppress(OSError, ValueError, KeyError):
-                    report = world.claude_config / "sessions" / f"{pids[key]}.json"
-                    truth = json.loads(report.read_text())["status"]
+            said = f"{session['status']}/{session['reason']}"
+            truth = world.own_status(session, running[key]) if key in running else "gone"
             fits = session["status"] in _STATUSES.get(truth, ()) and session["reason"] not in ENDED
             if said == "blocked/dialog":  # A question of Shepherd's own, as about a landing.
                 fits = truth != "starting"
@@ -49,6 +42,7 @@ class Checks:
         """Every acknowledged event is stored once and in order, and no other is made up."""
         for session in self._client.sessions(archived=True):
             name, real = session["name"], session["model"] != STAND_IN
+            self.counts[f"{'real' if real else session['sandboxProfile']} sessions"] += 1
             events, ledger = list(self._client.timeline(session["id"])), self._world.ledger(session)
             if [event["seq"] for event in events] != list(range(1, len(events) + 1)):
                 yield f"The events of {name} are not numbered one by one."
@@ -177,12 +171,9 @@ class Checks:
         """Once all is archived, no process, pane, worktree or scratch checkout is left."""
         world = self._world
         for process in live_processes():
-            with suppress(psutil.Error):
-                if (
-                    process.environ().get("HOME") == world.env["HOME"]
-                    and process.pid != world.server.pid
-                ):
-                    yield f"A process is left: {' '.join(process.info['cmdline'])[:200]}"
+            argv = " ".join(process.info["cmdline"] or ())
+            if process.pid != world.server.pid and forks.__file__ not in argv:
+                yield f"A process is left: {argv[:200]}"
         for pane in world.tmux("list-panes", "-a", "-F", "#{session_name}").split():
             yield f"A pane is left: {pane}"
         for worktree in world.git(world.repo, "worktree", "list").splitlines()[1:]:

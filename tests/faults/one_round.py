@@ -25,7 +25,7 @@ def play(seed, faults, real_share, deck, deduplicates, keep):
         threading.excepthook = lambda failure: world.problems.append(_described(failure))
         diary, dealer, calm = Diary(), Faults(world, Random(seed)), threading.Event()
         eventually(world.client.health)
-        world.client.set_repo_config(world.repo, {"test": str(world.folder / "test")})
+        world.client.set_repo_config(world.repo, {"test": str(world.programs / "test")})
         users = [User(world, diary, Random(f"{seed} {n}"), real_share) for n in range(_USERS)]
         threads = [threading.Thread(target=user.keep_busy, args=[calm]) for user in users]
         for thread in threads:

@@ -36,7 +36,7 @@ class Agent:
         self.hooks = json.loads(option("--settings"))["hooks"]
         self.conversation = option("--session-id") or option("--resume")
         self.cwd, config = Path.cwd(), Path(os.environ["CLAUDE_CONFIG_DIR"])
-        self.ledger = Path(os.environ["LEDGERS"], self.cwd.name)
+        self.ledger = Path(os.environ["LEDGERS"], str(self.cwd).replace("/", "_"))
         self.status_file = config / "sessions" / f"{os.getpid()}.json"
         self.transcript = config / "projects" / self.cwd.name / f"{self.conversation}.jsonl"
         for path in (self.status_file, self.transcript):
@@ -85,8 +85,9 @@ class Agent:
             report = {"sessionId": self.conversation, "kind": "interactive", "status": status}
             report |= {"statusUpdatedAt": int(time.time() * 1000), "cwd": str(self.cwd)}
             report |= {"waitingFor": "permission prompt"} if status == "waiting" else {}
-            self.status_file.with_suffix(".new").write_text(json.dumps(report))
-            self.status_file.with_suffix(".new").replace(self.status_file)
+            self.note("is", status=status)
+            with suppress(OSError):
+                self.status_file.write_text(json.dumps(report))
             self.draw()
 
     def draw(self):
@@ -202,7 +203,7 @@ class Agent:
 
 
 def append(path, entry):
-    with path.open("ab", buffering=0) as file:
+    with suppress(OSError), path.open("ab", buffering=0) as file:
         file.write(json.dumps(entry).encode() + b"\n")
 
 
@@ -215,6 +216,7 @@ def main():
     agent = Agent()
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, agent.leave)
+    agent.note("is", status="starting")
     tty.setraw(0)
     os.write(1, b"\x1b[?1049h\x1b[?2004h")
     agent.hook("SessionStart", source="resume" if option("--resume") else "startup")

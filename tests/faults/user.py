@@ -73,15 +73,19 @@ class User:
         for _ in range(random.randint(1, 3)):
             program = "ask" if random.random() < 0.25 else "work"
             token = f"{'bad' if random.random() < 0.02 else program}-{next(numbers)}x"
-            steps.append(bash(f"{self._world.folder}/{program} {token}"))
+            steps.append(bash(f"{self._world.programs}/{program} {token}"))
         return f"say-{next(numbers)}x {script(*steps)}"
 
-    def _model(self):
-        return None if self._random.random() < self._real_share else STAND_IN
+    def _kind(self):
+        """Choose a model and a profile. Only stand-ins keep ledgers inside a sandbox."""
+        if self._random.random() < self._real_share:
+            return None, "trusted"
+        return STAND_IN, self._random.choice(["trusted", "trusted", "standard", "autonomous"])
 
     def _start(self, sessions, _):
         if sum(not s["archivedAt"] for s in sessions) < _MAX_SESSIONS:
-            options = {"model": self._model(), "permission_mode": "manual"}
+            model, profile = self._kind()
+            options = {"model": model, "sandbox_profile": profile, "permission_mode": "manual"}
             options["name"] = f"s{next(self._diary.numbers)}"
             self._do(
                 "sessions", self.client.create_session, self._world.repo, self._prompt(), **options
@@ -136,7 +140,8 @@ class User:
             tasks is not None
             and sum(t["state"] in ("waiting", "running") for t in tasks) < _MAX_OPEN_TASKS
         ):
-            fields = {"model": self._model(), "permissionMode": "manual"}
+            model, profile = self._kind()
+            fields = {"model": model, "sandboxProfile": profile, "permissionMode": "manual"}
             fields["autoLand"] = self._random.random() < 0.5
             fields["after"] = [task["id"] for task in tasks[-1:] if aim < 0.3]
             self._do("tasks", self.client.add_task, self._world.repo, self._prompt(), **fields)

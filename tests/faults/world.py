@@ -23,7 +23,7 @@ STAND_IN = "stand-in"  # As a session's model, it chooses the stand-in.
 NOTED_HOOKS = ("UserPromptSubmit", "PreToolUse", "PostToolUse")
 USERS_EDITS = {"README.md": "Hello, and more\n", "notes.txt": "Not committed\n"}
 
-_LEDGER = '"$LEDGERS/${PWD##*/}"'
+_LEDGER = '"$LEDGERS/$(pwd | tr / _)"'
 _WORK = f"""echo '{{"what": "ran", "token": "'$1'"}}' >> {_LEDGER}
 sleep 0.2
 echo "$1" > "$1.work" && echo '{{"what": "wrote", "token": "'$1'"}}' >> {_LEDGER}
@@ -34,7 +34,7 @@ printf '{{"at": %s, "what": "sent", "hook": %s}}\\n' "$now" "$(cat)" >> {_LEDGER
 # One whose server has died never ends by itself, so it is found if the next server leaves it.
 _TEST = """server=$(cat "${0%/*}/server.pid")
 sleep 0.4
-kill -0 "$server" || exec sleep 3600
+[ "$server" = "$(cat "${0%/*}/server.pid")" ] || exec sleep 3600
 ! ls bad-*.work
 """
 
@@ -53,7 +53,8 @@ class World(Shepherd):
         super().__init__()
         self.deduplicates, self.problems = deduplicates, []
         self.disk, self.ledgers = self.folder / "disk", self.folder / "ledgers"
-        for folder in (self.disk, self.ledgers):
+        self.programs = self.folder / "programs"
+        for folder in (self.disk, self.ledgers, self.programs):
             folder.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=96m", "disk", self.disk], check=True)
         self.home = Home(self.disk / "state")
@@ -64,7 +65,9 @@ class World(Shepherd):
             (self.repo / name).write_text(text)
         self._write_programs()
         self.env |= {"SHEPHERD_HOME": str(self.home.path), "LEDGERS": str(self.ledgers)}
-        self.env |= {"SHEPHERD_CLAUDE": str(self.folder / "claude"), "SHEPHERD_MAX_AGENTS": "4"}
+        self.env |= {"SHEPHERD_CLAUDE": str(self.programs / "claude"), "SHEPHERD_MAX_AGENTS": "4"}
+        mounts = f"{self.ledgers}:rw,{self.programs},{HERE / 'stand_in.py'}"
+        self.env |= {"SHEPHERD_SANDBOX_MOUNTS": mounts, "SHEPHERD_SANDBOX_ENV": "LEDGERS"}
         self.client = self.new_client()
         self.full_spells = []  # Each is [from, until].
         self._closing = threading.Event()
@@ -89,7 +92,7 @@ class World(Shepherd):
 
     def ledger(self, session):
         """Return the entries of a session's agents. A killed one may have left half of one."""
-        path, entries = self.ledgers / Path(session["worktreePath"]).name, []
+        path, entries = self.ledgers / session["worktreePath"].replace("/", "_"), []
         for line in path.read_text().splitlines() if path.exists() else ():
             with suppress(ValueError):
                 entries.append(json.loads(line))
@@ -113,15 +116,25 @@ class World(Shepherd):
         # A child has its parent's arguments for an instant.
         return [agent for agent in found.values() if agent.process.info["ppid"] not in found]
 
+    def own_status(self, session, agent):
+        """Return what an agent itself knows that it is doing: busy, waiting, idle or starting."""
+        with suppress(OSError, ValueError, LookupError):
+            if session["model"] == STAND_IN:  # A full disk may keep it from its status file.
+                return [e["status"] for e in self.ledger(session) if e["what"] == "is"][-1]
+            report = self.claude_config / "sessions" / f"{agent.process.pid}.json"
+            return json.loads(report.read_text())["status"]
+        return "starting"
+
     def _keep_serving(self):
         """Start the server again whenever it ends, as a service manager would."""
         while not self._closing.is_set():
             began = time.time()
             with (self.folder / "server.out").open("ab") as output:
                 self.server = self._spawn(["serve"], output)
-            (self.folder / "server.pid").write_text(str(self.server.pid))
+            (self.programs / "server.pid").write_text(str(self.server.pid))
             while self.server.poll() is None and not self._closing.wait(0.02):
                 pass
+            (self.programs / "server.pid").write_text("gone")
             code = self.server.returncode
             if code and code not in (-9, -15) and not self.was_full(began, time.time()):
                 self.problems.append(f"The server ended by itself, with {code}.")
@@ -140,11 +153,11 @@ exec {shlex.quote(self.env["SHEPHERD_CLAUDE"])} "$@"
 """
         programs = {"claude": claude, "work": _WORK, "ask": _WORK, "note": _NOTE, "test": _TEST}
         for name, text in programs.items():
-            (self.folder / name).write_text(f"#!/bin/sh\n{text}")
-            (self.folder / name).chmod(0o755)
-        note = [{"hooks": [{"type": "command", "command": str(self.folder / "note")}]}]
+            (self.programs / name).write_text(f"#!/bin/sh\n{text}")
+            (self.programs / name).chmod(0o755)
+        note = [{"hooks": [{"type": "command", "command": str(self.programs / "note")}]}]
         self.user_settings(
-            permissions={"allow": [f"Bash({self.folder}/work *)"]},
+            permissions={"allow": [f"Bash({self.programs}/work *)"]},
             hooks=dict.fromkeys(NOTED_HOOKS, note),
         )
 
