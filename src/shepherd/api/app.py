@@ -90,14 +90,17 @@ def _document(app: FastAPI) -> dict[str, Any]:
         "properties": {"session_id": {"type": "string", "minLength": 1}},
     }
     stored = {"application/json": {"schema": {"$ref": "#/components/schemas/Ok"}}}
+    refusal = hooks["get"]["responses"]["4XX"]
     hooks["post"] = {
         "operationId": "post_hook",
         "summary": "Post Hook",
         "parameters": hooks["get"]["parameters"],
         "requestBody": {"required": True, "content": {"application/json": {"schema": body}}},
-        "responses": {
-            "202": {"description": "Stored", "content": stored},
-            "4XX": hooks["get"]["responses"]["4XX"],
-        },
+        "responses": {"202": {"description": "Stored", "content": stored}},
     }
+    # FastAPI would give an error the media type of its route's answer.
+    unstored = {**refusal, "description": "The disk or the database failed"}
+    for methods in document["paths"].values():
+        for operation in methods.values():
+            operation["responses"] |= {"4XX": refusal, "503": unstored}
     return document

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from shepherd.domain.text import well_formed
+
 _WEB_PORTS = (80, 443)  # What an entry with no port allows.
 _NAME = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*")
 _AUTHORITY = re.compile(
@@ -36,8 +38,8 @@ def checked_entry(entry: str) -> str:
         host, port = _split(entry.strip())
     except ValueError:
         raise ValueError(
-            f"`{entry}` is no host. Write it like example.com, *.example.com or example.com:8443, "
-            "with no https:// and no path"
+            f"`{well_formed(entry)}` is no host. Write it like example.com, *.example.com or "
+            "example.com:8443, with no https:// and no path"
         ) from None
     return (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
 
