@@ -99,7 +99,7 @@ class GitHub(ThreadingHTTPServer):
             self.git("push", "--quiet", cwd=clone)
         return self.git("rev-parse", branch)
 
-    def add(self, path, by=None, **fields):
+    def add(self, path, by=None, /, **fields):
         """Add an entry to one of the lists, such as `pulls/1/reviews`."""
         number = next(self.ids)
         at = f"2025-01-01T00:{number // 60 % 60:02}:{number % 60:02}Z"

@@ -7,6 +7,7 @@ from msgspec import Struct
 from shepherd.domain.errors import WrongState
 from shepherd.domain.forges import Place
 from shepherd.domain.session import Snapshot
+from shepherd.domain.text import listing
 
 Question = Literal["push", "rounds", "archive"]
 
@@ -82,7 +83,7 @@ class BranchConflict(WrongState):
     def __init__(self, conflict: Conflict, branch: str) -> None:
         super().__init__(
             f"The work conflicts with what others have put on `{branch}`, in "
-            f"{', '.join(conflict.files[:10])}. Nothing was pushed. "
+            f"{listing(conflict.files)}. Nothing was pushed. "
             "`shepherd pr send` tells the agent to merge that."
         )
         self.conflict = conflict

@@ -131,7 +131,7 @@ class Core:
         )
         self._forges = forges = Forges(self.repos, settings, operator_token)
         self.pulls = Pulls(
-            supervisor, self.sessions, self.archive, self.outbox, self.questions, self.repos, forges
+            supervisor, self.work, self.archive, self.outbox, self.questions, self.repos, forges
         )
         self._pull_tending = PullTending(
             supervisor, self.pulls, self.archive, settings.forge_poll_s

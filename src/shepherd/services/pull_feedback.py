@@ -1,6 +1,5 @@
 """Finds what a pull request has to tell its agent, and words it."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 from shepherd.domain import untrusted
@@ -9,8 +8,9 @@ from shepherd.domain.forges import Check, Comment, Pull
 from shepherd.domain.pulls import Conflict, PullRecord
 from shepherd.domain.session import SessionRecord
 from shepherd.services.forges import Forges
-from shepherd.services.pull_pushes import base_on, workspace_of
-from shepherd.tools.forges import history
+from shepherd.services.pull_pushes import base_on
+from shepherd.services.work import repo_of
+from shepherd.tools import merging
 
 _MAX_ITEMS = 40  # The rest wait for the next message.
 _ITEM_CHARS = 8_000
@@ -42,7 +42,7 @@ class Feedback:
             if comment.key not in record.sent
         ]
         if not from_anyone:
-            repo, authors = Path(workspace_of(session).repo_path), {c.author for c in comments}
+            repo, authors = repo_of(session), {c.author for c in comments}
             trusted = await self._forges.trusted(repo, record.place, authors, writers_too=True)
             comments = [comment for comment in comments if comment.author in trusted]
         conflict = record.conflict or await self._conflict_with_base(session, record, look.pull)
@@ -90,14 +90,14 @@ class Feedback:
         if pull.mergeable is not False or not record.pushes:
             self._with_base.pop(session.id, None)
             return None
-        pushed, repo = record.pushes[-1].commit, Path(workspace_of(session).repo_path)
+        pushed, repo = record.pushes[-1].commit, repo_of(session)
         if session.id not in self._with_base or self._with_base[session.id][0] != (
             pushed,
             pull.base,
         ):
             async with self._forges.remote(repo, record.place) as remote:
                 base = await remote.fetch(base_on(session, remote.name))
-            files = (await history.merge(repo, pushed, base))[1]
-            conflict = Conflict(base, files[:100]) if files else None
+            [merged] = await merging.try_all(repo, [(pushed, base)])
+            conflict = None if merged.clean else Conflict(base, merged.conflicts[:100])
             self._with_base[session.id] = (pushed, pull.base), conflict
         return self._with_base[session.id][1]

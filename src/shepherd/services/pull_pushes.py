@@ -16,13 +16,13 @@ from shepherd.domain.pulls import (
     Push,
     Wish,
 )
-from shepherd.domain.session import SessionRecord, Workspace
-from shepherd.domain.text import one_line
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.text import listing, one_line
 from shepherd.services.forges import Forges
+from shepherd.services.work import repo_of, workspace_of
 from shepherd.store import forges as stored
 from shepherd.store.database import Database
-from shepherd.tools import git
-from shepherd.tools.forges import history
+from shepherd.tools import git, merging
 from shepherd.tools.forges.remote import BranchMoved, Remote
 
 # A forge runs what these say as soon as it is pushed, and hands it the repo's secrets.
@@ -42,9 +42,11 @@ class Pushes:
         self._db, self._forges = db, forges
 
     async def push(self, session: SessionRecord, record: PullRecord, wish: Wish) -> None:
-        repo = Path(workspace_of(session).repo_path)
+        repo = repo_of(session)
         if record.place is None or not (record.pushes or record.pushing):
             record.place = await self._forges.place(repo)
+        if record.number is None:  # Push nothing if the API would then refuse the token.
+            await self._forges.at(record.place).default_branch()
         async with self._forges.remote(repo, record.place) as remote:
             try:
                 await self._push(session, record, wish, remote)
@@ -89,13 +91,13 @@ class Pushes:
     async def merged_push(self, session: SessionRecord, record: PullRecord) -> Push | None:
         """Return the last push that the merge took in. One may have come just too late."""
         assert record.place is not None
-        repo, ref = Path(workspace_of(session).repo_path), f"{_refs(session)}/merged"
+        repo, ref = repo_of(session), f"{_refs(session)}/merged"
         async with self._forges.remote(repo, record.place) as remote:
             merged = await remote.fetch_ref(f"refs/pull/{record.number}/head", ref)
             with suppress(WrongState):  # Later issues start from it.
                 await remote.fetch(base_on(session, remote.name))
         for push in reversed(record.pushes):
-            if await history.contains(repo, merged, push.commit):
+            if await git.holds(repo, merged, push.commit):
                 return push
         return None
 
@@ -106,18 +108,17 @@ class Pushes:
         tips = await self._catch_up(session, record, wish, remote)
         assert record.branch is not None
         commit = await self._next_commit(session, record, wish, tips)
-        fork = await history.fork_point(repo, commit, tips.base)
+        fork = await git.ask(repo, "merge-base", commit, tips.base)
         if fork is None:
             raise WrongState(
                 f"The work shares no history with its base on `{remote.name}`. Check the remote."
             )
-        tree = await history.tree_of(repo, commit)
-        if record.number is None and tree == await history.tree_of(repo, fork):
+        tree = await git.tree_of(repo, commit)
+        if record.number is None and tree == await git.tree_of(repo, fork):
             raise NothingToPush(f"{session.name} has no changes for a pull request.")
         if not wish.approved and (risks := await _risks(session, commit, fork, tips)):
             raise NeedsApproval(" ".join(risks))
-        own_tree = await history.tree_of(repo, snapshot.commit)
-        push = Push(commit=commit, onto=tips.branch, snapshot=snapshot.commit, tree=own_tree)
+        push = Push(commit=commit, onto=tips.branch, snapshot=snapshot.commit, tree=snapshot.tree)
         if commit != tips.branch:
             record.pushing = push
             await self._save(session, record)
@@ -136,17 +137,17 @@ class Pushes:
             )
         base_tip = await remote.fetch(base)
         tip = await remote.fetch(record.branch) if record.branch in branches else None
-        if record.pushing and await history.contains(repo, tip, record.pushing.commit):
+        if tip and record.pushing and await git.holds(repo, tip, record.pushing.commit):
             await self._arrived(session, record, record.pushing)
         if record.pushes:
-            if tip and not await history.contains(repo, tip, record.pushes[-1].commit):
+            if tip and not await git.holds(repo, tip, record.pushes[-1].commit):
                 record.rewritten = True
             return _Tips(base_tip, tip)
         if workspace.branch in branches and not record.earlier_number:
             tip = await remote.fetch(workspace.branch)
-            shared = await history.fork_point(repo, tip, wish.snapshot.head) or base_tip
+            shared = await git.ask(repo, "merge-base", tip, wish.snapshot.head) or base_tip
             starts = (base_tip, workspace.base_commit)
-            if not any([await history.contains(repo, start, shared) for start in starts]):
+            if not any([await git.holds(repo, start, shared) for start in starts]):
                 record.branch = workspace.branch  # It has the agent's commits, so it is ours.
                 return _Tips(base_tip, tip)
         others = stored.pulls(self._db)
@@ -160,33 +161,36 @@ class Pushes:
     ) -> str:
         """Add to the branch what the agent has changed since its last push."""
         assert record.branch is not None
-        repo, head = Path(workspace_of(session).repo_path), wish.snapshot.head
+        repo, head = repo_of(session), wish.snapshot.head
         message = (await self._words(session, record, wish))[0]
         if record.pushes:
             message = "Answer the feedback" if record.answering else f"Go on with: {message}"
-        work = await history.with_uncommitted(repo, wish.snapshot, message)
+        work = head
+        if wish.snapshot.tree != await git.tree_of(repo, head):
+            work = await merging.users_commit(repo, wish.snapshot.tree, [head], message)
         since = record.pushes[-1].snapshot if record.pushes and tips.branch else record.merged_work
         onto = tips.branch or (since and tips.base)
         if not onto:
             return work
-        was_cut_back = since and record.rewritten and await history.contains(repo, since, onto)
-        if not was_cut_back and await history.contains(repo, work, onto):
+        was_cut_back = since and record.rewritten and await git.holds(repo, since, onto)
+        if not was_cut_back and await git.holds(repo, work, onto):
             return work
-        since = since or await history.fork_point(repo, work, onto) or tips.base
-        tree, files = await history.replay(repo, since, work, onto)
-        if files:
+        since = since or await git.ask(repo, "merge-base", work, onto) or tips.base
+        start = merging.Fork(since, is_merge_base=False)
+        tree, clean, files = await merging.onto(repo, onto, work, start)
+        if not clean:
             name = record.branch if tips.branch else workspace_of(session).base_branch
             raise BranchConflict(Conflict(onto, files[:100]), name)
-        fork = await history.fork_point(repo, head, tips.base) or onto
-        brings_base = not await history.contains(repo, onto, fork)
-        if not brings_base and tree == await history.tree_of(repo, onto):
+        fork = await git.ask(repo, "merge-base", head, tips.base) or onto
+        brings_base = not await git.holds(repo, onto, fork)
+        if not brings_base and tree == await git.tree_of(repo, onto):
             return onto
         carried = fork if record.rewritten else head
-        more = [] if await history.contains(repo, onto, carried) else [carried]
-        return await history.commit(repo, tree, [onto, *more], message)
+        more = [] if await git.holds(repo, onto, carried) else [carried]
+        return await merging.users_commit(repo, tree, [onto, *more], message)
 
     async def _arrived(self, session: SessionRecord, record: PullRecord, push: Push) -> None:
-        repo = Path(workspace_of(session).repo_path)
+        repo = repo_of(session)
         await git.git(repo, "update-ref", f"{_refs(session)}/pushed", push.snapshot)
         record.pushes = [*record.pushes, push][-_KEPT_PUSHES:]
         record.pushing = record.conflict = None
@@ -200,7 +204,7 @@ class Pushes:
         assert record.place is not None
         base = f"refs/remotes/{record.place.remote}/{base_on(session, record.place.remote)}"
         known = filter(None, (base, workspace.base_commit, record.merged_work))
-        messages = await history.messages(Path(workspace.repo_path), wish.snapshot.head, *known)
+        messages = await _messages(repo_of(session), wish.snapshot.head, *known)
         subject, _, body = messages[0].partition("\n") if len(messages) == 1 else ("", "", "")
         if len(messages) > 1:
             body = "\n".join(f"- {one_line(text.splitlines()[0])}" for text in messages)
@@ -222,22 +226,30 @@ async def _risks(session: SessionRecord, commit: str, fork: str, tips: _Tips) ->
     workspace, risks = workspace_of(session), []
     repo = Path(workspace.repo_path)
     local = await git.commit_of(repo, f"refs/heads/{workspace.base_branch}")
-    shared = local and await history.fork_point(repo, commit, local)
-    if shared and not any([await history.contains(repo, tip, shared) for tip in tips]):
+    shared = local and await git.ask(repo, "merge-base", commit, local)
+    if shared and not any([await git.holds(repo, tip, shared) for tip in tips if tip]):
         risks.append(f"It would publish commits of your `{workspace.base_branch}` that are local.")
     if session.sandboxed:
-        files = await history.changed(repo, tips.branch or fork, commit, _CI_FOLDERS)
-        files &= await history.changed(repo, tips.base, commit, _CI_FOLDERS)
+        files = await _ci_changes(repo, tips.branch or fork, commit)
+        files &= await _ci_changes(repo, tips.base, commit)
         if files:
-            named = one_line(ascii(sorted(files))[1:-1], 500)
+            named = listing(sorted(map(ascii, files)))
             risks.append(f"It changes {named}, which the forge would run with the repo's secrets.")
     return risks
 
 
-def workspace_of(session: SessionRecord) -> Workspace:
-    if session.workspace is None:
-        raise WrongState(f"{session.name} runs in a folder of its own. Push from there.")
-    return session.workspace
+async def _ci_changes(repo: Path, old: str, new: str) -> set[str]:
+    how = ("-r", "-z", "--name-only")
+    return set(
+        git.split_paths(await git.git(repo, "diff-tree", *how, old, new, "--", *_CI_FOLDERS))
+    )
+
+
+async def _messages(repo: Path, commit: str, *not_in: str) -> list[str]:
+    """List the messages of the latest hundred commits, oldest first."""
+    how = ("--no-merges", "--no-show-signature", "--reverse", "-100", "-z", "--format=%B")
+    done = await git.attempt(repo, "log", *how, commit, "--not", *not_in)
+    return [text.strip() for text in git.shown(done.stdout).split("\0") if text.strip()]
 
 
 def base_on(session: SessionRecord, remote: str) -> str:

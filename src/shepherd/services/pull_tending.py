@@ -2,21 +2,18 @@
 
 import asyncio
 import logging
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from shepherd.domain.errors import ShepherdError, StorageFailed
 from shepherd.domain.forges import ForgeUnavailable
 from shepherd.domain.pulls import BranchConflict, NeedsApproval, NothingToPush, PullRecord, Wish
-from shepherd.domain.session import SessionRecord
+from shepherd.domain.session import SessionRecord, Snapshot
 from shepherd.services.archive import Archive
 from shepherd.services.pull_feedback import Look
-from shepherd.services.pull_pushes import workspace_of
 from shepherd.services.pulls import Pulls
 from shepherd.services.supervisor import Supervisor
 from shepherd.store import forges as stored
-from shepherd.tools.forges import history
 
 log = logging.getLogger(__name__)
 
@@ -46,15 +43,15 @@ class PullTending:
             for work in self._busy.values():
                 work.cancel()
 
-    async def on_ready(self, session: SessionRecord) -> None:
-        snapshot = session.snapshot
-        if not (snapshot and (session.auto_pr or stored.pull(self._db, session.id).answering)):
+    async def on_ready(self, session: SessionRecord, snapshot: Snapshot) -> None:
+        if not (session.auto_pr or stored.pull(self._db, session.id).answering):
             return
         async with self._pulls.holding(session) as record:
-            tree = await history.tree_of(Path(workspace_of(session).repo_path), snapshot.commit)
-            is_pushed = record.number and record.pushes[-1].tree == tree and not record.answering
+            is_pushed = record.number and record.pushes[-1].snapshot == snapshot.commit
             record.wanted = None if is_pushed else Wish(snapshot=snapshot)
             record.held = None
+            if is_pushed and not self._pulls.is_busy(session):
+                record.answering = False
             self._pulls.withdraw(session, record, "push")
         self._start(session)
 
@@ -78,6 +75,8 @@ class PullTending:
         pulls = self._pulls
         try:
             async with pulls.holding(session) as record:
+                if record.wanted and session.archived_at and not record.wanted.approved:
+                    record.wanted = None  # Its user has put the work away.
                 if record.wanted:
                     await self._push(session, record, record.wanted)
                 elif record.opening:

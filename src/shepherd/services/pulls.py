@@ -4,30 +4,27 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
 from typing import cast
 
 from shepherd.domain import shipping_shapes as shapes
 from shepherd.domain.errors import NotFound, ShepherdError, StorageFailed, ToolFailed, WrongState
 from shepherd.domain.forges import Comment, Pull
 from shepherd.domain.pulls import BranchConflict, NothingToPush, PullRecord, Question, Wish
-from shepherd.domain.session import SessionRecord, Snapshot
-from shepherd.domain.text import one_line
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.text import listing
 from shepherd.services.archive import Archive
 from shepherd.services.bodies import RepoConfig
 from shepherd.services.forge_bodies import NewMerge, NewPullRequest
 from shepherd.services.forges import Forges
 from shepherd.services.outbox import Outbox
 from shepherd.services.pull_feedback import Feedback, Item, Look
-from shepherd.services.pull_pushes import Pushes, workspace_of
+from shepherd.services.pull_pushes import Pushes
 from shepherd.services.questions import Questions
 from shepherd.services.repos import Repos
-from shepherd.services.sessions import Sessions
 from shepherd.services.supervisor import Supervisor, require_own_terminal
+from shepherd.services.work import Work, workspace_of
 from shepherd.store import forges as stored
-from shepherd.tools import git
 from shepherd.tools.clock import now_ms
-from shepherd.tools.forges import history
 
 TOPIC = "pull request"
 # They are part of the session, which is stored and streamed often.
@@ -38,14 +35,14 @@ class Pulls:
     def __init__(
         self,
         supervisor: Supervisor,
-        sessions: Sessions,
+        work: Work,
         archive: Archive,
         outbox: Outbox,
         questions: Questions,
         repos: Repos,
         forges: Forges,
     ) -> None:
-        self._supervisor, self._db, self._sessions = supervisor, supervisor.db, sessions
+        self._supervisor, self._db, self._work = supervisor, supervisor.db, work
         self._archive, self._outbox, self._questions = archive, outbox, questions
         self._repos, self._forges = repos, forges
         self.pushes, self.feedback = Pushes(self._db, forges), Feedback(forges)
@@ -59,7 +56,7 @@ class Pulls:
     async def open(self, session: SessionRecord, new: NewPullRequest) -> None:
         """Push the work as it stands, and open a pull request unless one is open."""
         async with self.holding(session) as record:
-            snapshot = await self._work(session, new.head)
+            snapshot = await self._work.as_seen(session, new.head)
             wish = Wish(
                 snapshot=snapshot, title=new.title, body=new.body, draft=new.draft, approved=True
             )
@@ -104,10 +101,10 @@ class Pulls:
                     f"Someone else has pushed to #{record.number}. Look at that, then accept it "
                     "with `shepherd pr open` and merge again."
                 )
-            unsure = [f"{one_line(c.name)} ({c.state})" for c in look.checks if c.state != "passed"]
+            unsure = [f"{c.name} ({c.state})" for c in look.checks if c.state != "passed"]
             if unsure and not new.anyway:
                 raise WrongState(
-                    f"Not every check has passed: {', '.join(unsure[:10])}. Wait, or use "
+                    f"Not every check has passed: {listing(unsure)}. Wait, or use "
                     "`shepherd pr send`, or merge with `--anyway`."
                 )
             method = new.method or await self._usual_method(session)
@@ -142,7 +139,7 @@ class Pulls:
             if record.opening and (found := await self.pushes.find(record)):
                 self.follow(session, record, found)
             if record.number is not None:
-                await self._leave_if_ended(session, record)
+                await self._leave_if_ended(session, record, wish)
             await self.pushes.push(session, record, wish)
             if record.number is None:
                 self.follow(session, record, await self.pushes.open(session, record, wish))
@@ -157,7 +154,7 @@ class Pulls:
             self._note_problem(session, record, str(error))
             raise
         record.wanted = record.held = record.problem = None
-        record.answering = False
+        record.answering = record.answering and self.is_busy(session)
         self.withdraw(session, record, "push", "archive")
         if self.of(session)["head"] != (head := record.pushes[-1].snapshot):
             self._show(session, head=head, checks=[], mergeable=None)
@@ -222,7 +219,7 @@ class Pulls:
         """After a merge, archive the session, unless it has work that the merge lacks."""
         if self.of(session)["state"] != "merged" or record.wound_up:
             return
-        repo, newer = Path(workspace_of(session).repo_path), None
+        newer = None
         try:
             merged = await self.pushes.merged_push(session, record)
         except ToolFailed as error:
@@ -230,14 +227,14 @@ class Pulls:
             raise
         if not session.archived_at:
             try:
-                tree = await history.tree_of(repo, (await self._work(session, None)).commit)
+                tree = (await self._work.snapshot(session)).tree
                 newer = None if merged and merged.tree == tree else "has work that the merge lacks"
             except ToolFailed:
                 newer = "has a workspace that cannot be read"
             if self.is_busy(session):
                 newer = "is still at work"
         record.answering, record.problem = False, None
-        self._show(session, note=None)
+        self._show(session, note=None, head=(merged or record.pushes[-1]).snapshot)
         self.withdraw(session, record, "push", "rounds")
         if newer:
             text = f"#{record.number} is merged, but {session.name} {newer}. Archiving keeps that."
@@ -259,15 +256,14 @@ class Pulls:
             record.question = None
             self._questions.withdraw(session, TOPIC)
 
-    async def _leave_if_ended(self, session: SessionRecord, record: PullRecord) -> None:
+    async def _leave_if_ended(self, session: SessionRecord, record: PullRecord, wish: Wish) -> None:
         """What is pushed to the branch of a merged or closed pull request gets nowhere."""
         state = (await self.look(session, record)).pull.state
         if state == "merged" and (merged := await self.pushes.merged_push(session, record)):
-            repo, wish = Path(workspace_of(session).repo_path), record.wanted
-            if wish and merged.tree == await history.tree_of(repo, wish.snapshot.commit):
+            if merged.tree == wish.snapshot.tree:
                 raise NothingToPush(f"#{record.number} is merged, and nothing has changed since.")
             record.merged_work = merged.snapshot
-        if state == "closed" and not (record.wanted and record.wanted.approved):
+        if state == "closed" and not wish.approved:
             raise NothingToPush(f"#{record.number} was closed.")
         if state != "open":
             record.start_over()
@@ -280,20 +276,6 @@ class Pulls:
                 f"#{number} is {self.of(session)['state']}. `shepherd pr open` opens another."
             )
         return look
-
-    async def _work(self, session: SessionRecord, head: str | None) -> Snapshot:
-        if not session.archived_at:
-            await self._sessions.snapshot(session)
-        if (snapshot := session.snapshot) is None:
-            raise WrongState(f"{session.name} was archived with no snapshot. Restore it first.")
-        if head:
-            repo = Path(workspace_of(session).repo_path)
-            seen = await git.ask(repo, "rev-parse", "-q", "--verify", f"{head}^{{tree}}")
-            if seen != await history.tree_of(repo, snapshot.commit):
-                raise WrongState(
-                    f"{session.name} has changed its work since then. Look at its diff again."
-                )
-        return snapshot
 
     async def _usual_method(self, session: SessionRecord) -> shapes.LandMethod:
         workspace = workspace_of(session)

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from shepherd.domain.errors import ShepherdError, StorageFailed
-from shepherd.domain.session import SessionRecord
+from shepherd.domain.session import SessionRecord, Snapshot
 from shepherd.domain.shapes import Json
 from shepherd.services.bodies import NewLanding
 from shepherd.services.landings import Landings, NothingToLand
@@ -32,7 +32,7 @@ class Shipping:
         self._supervisor, self._work, self._reviews = supervisor, work, reviews
         self._landings, self._questions = landings, questions
         # Called at least once for each finish with `autoPr` or a pull request, after its review.
-        self.on_ready: list[Callable[[SessionRecord], Awaitable[None]]] = []
+        self.on_ready: list[Callable[[SessionRecord, Snapshot], Awaitable[None]]] = []
         self._running: dict[str, asyncio.Task[None]] = {}
         for event in ("session:status", "session:message", "session:updated"):
             supervisor.stream.listen(event, lambda data: self._look(data["id"]))
@@ -121,7 +121,7 @@ class Shipping:
                 await self._landings.request(session, NewLanding(head=snapshot.commit))
         for step in self.on_ready:
             try:
-                await step(session)
+                await step(session, snapshot)
             except ShepherdError as error:
                 log.warning("The work of session %s went no further: %s", session.id, error)
 

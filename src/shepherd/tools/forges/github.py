@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from shepherd.domain.forges import Check, CheckState, Comment, ForgeRefused, Pull
 from shepherd.domain.shipping_shapes import LandMethod
+from shepherd.domain.text import plain_output
 from shepherd.tools.forges import tokens, wire
 from shepherd.tools.forges.forge import Forge
 from shepherd.tools.forges.http import Api, Dialect
@@ -104,4 +105,4 @@ class GitHub(Forge):
         log = await self._api.text(f"{self._repo}/actions/jobs/{check.job}/logs")
         before, error, after = log.rpartition("##[error]")  # What follows is tidying up.
         log = before + error + after.partition("\n")[0] if error else log
-        return _TIMESTAMP.sub("", log[-100_000:])
+        return plain_output(_TIMESTAMP.sub("", log[-100_000:]).encode())

@@ -187,11 +187,12 @@ class Api:
                     data += chunk
                     if len(data) > _MAX_ANSWER_BYTES:
                         raise ForgeRefused(f"{self._name} sent an answer that is too large.", 0)
-        except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
-            why = str(error).rstrip(".") or "it did not answer in time"
-            raise ForgeUnavailable(
-                f"Could not reach {self._name}: {why}. Check that it is up, and try again."
-            ) from None
+        except TimeoutError:
+            raise self._unreachable(f"it did not answer within {_TIMEOUT_S} s") from None
+        except AttributeError:  # From anyio on uvloop, if a connection is reset as it is made.
+            raise self._unreachable() from None
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise self._unreachable(str(error).rstrip(".")) from None
         link = response.links.get("next", {}).get("url")
         return _Answer(response.status_code, response.headers, bytes(data), link)
 
@@ -226,6 +227,12 @@ class Api:
             return origin(url) == origin(self._url)
         except ValueError:
             return False
+
+    def _unreachable(self, why: str = "") -> ForgeUnavailable:
+        why = why or "the connection broke off"
+        return ForgeUnavailable(
+            f"Could not reach {self._name}: {why}. Check that it is up, and try again."
+        )
 
     def _limited(self) -> ForgeUnavailable:
         until = time.strftime("%H:%M:%S", time.localtime(self._pace.not_before + 1))

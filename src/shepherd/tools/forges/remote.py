@@ -7,6 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 from shepherd.domain.errors import ToolFailed, WrongState
 from shepherd.domain.forges import ForgeUnavailable
+from shepherd.domain.text import without_passwords
 from shepherd.tools import git, processes
 from shepherd.tools.forges.http import origin
 
@@ -119,5 +120,9 @@ class Remote:
     def _tidy(self, output: str) -> str:
         for token in self._env.values():
             output = output.replace(token, "[token]")
-        lines = (line.rstrip() for line in output.splitlines() if not line.startswith("hint:"))
+        lines = (
+            line.rstrip()
+            for line in without_passwords(output).splitlines()
+            if not line.startswith("hint:")
+        )
         return "\n".join(line for line in lines if line not in ("", "remote:"))[-_MAX_WORDS_CHARS:]
