@@ -9,7 +9,7 @@ import pytest
 from shepherd.client import ApiError, ServerUnreachable
 from shepherd.demo.scripted_model import bash, script
 from shepherd.domain.errors import ToolFailed
-from tests.forges.github_server import HANG_UP, REPO, Answer, refusal
+from tests.forges.github_server import HANG_UP, REPO, TOKEN, Answer, refusal
 from tests.harness import eventually
 
 
@@ -100,7 +100,7 @@ def test_each_fault_is_named_and_loses_nothing(stage, github):
     assert len(github.calls) == calls
 
 
-def test_a_remote_on_no_known_forge_is_refused_and_gets_no_token(stage, github):
+def test_a_remote_off_the_forge_is_explained_and_gets_no_token(stage, github):
     github.host(stage, poll_s=600)
     client = stage.serve().client
     session = stage.reaches(stage.start(), "idle/ready")
@@ -129,6 +129,18 @@ def test_a_remote_on_no_known_forge_is_refused_and_gets_no_token(stage, github):
         client.open_pull_request(client.create_external_session()["id"])
     for body in ({"head": "--all"}, {"title": "x" * 251}, {"drafft": True}):
         assert stage.http("POST", f"/api/sessions/{session['id']}/pr", json=body).status_code == 400
+
+    # An SSH alias works once its forge is named. This `ssh` runs git's command here.
+    github.git("branch", "--move", "trunk", "main")
+    ssh, its_env = stage.folder / "ssh", stage.folder / "ssh.env"
+    ssh.write_text(f"#!/bin/sh\nenv >> {its_env}\nfor last; do :; done\ncd {github.root}\n")
+    ssh.write_text(ssh.read_text() + 'exec sh -c "$last"\n')
+    ssh.chmod(0o755)
+    stage.git(stage.repo, "config", "core.sshCommand", str(ssh))
+    stage.git(stage.repo, "remote", "set-url", "origin", "git@work.invalid:acme/shop.git")
+    client.set_repo_config(stage.repo, {"forge": "github"})
+    assert client.open_pull_request(session["id"])["state"] == "open"
+    assert TOKEN not in its_env.read_text()
 
 
 def test_a_kill_at_every_step_from_issue_to_merge_doubles_nothing(stage, github):

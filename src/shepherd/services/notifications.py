@@ -143,7 +143,8 @@ class Notifications:
             await asyncio.sleep(pause_s)
             try:
                 status = (await self._http.post(**request)).status_code
-            except (httpx.ConnectError, httpx.ConnectTimeout):
+            # anyio on uvloop raises AttributeError if a connection is reset as it is made.
+            except (httpx.ConnectError, httpx.ConnectTimeout, AttributeError):
                 failure = f"{host} could not be reached. Check the address and the network."
                 continue
             except (httpx.HTTPError, httpx.InvalidURL) as error:
