@@ -60,7 +60,7 @@ def _variants(schema, document, usual):
         return [[item] for item in _variants(schema["items"], document, usual)]
     if kind != "object":
         return ["a" if kind == "string" else 1, *ODD[kind]]
-    listed = schema.get("properties") or dict.fromkeys(("a", "\ud83d"), {})
+    listed = schema.get("properties") or {"a": {}, "\ud83d": {}}
     fields = {name: _variants(part, document, usual) for name, part in listed.items()}
     plain = {name: fields[name][0] for name in schema.get("required", ())}
     plain |= {name: value for name, value in usual.items() if name in fields}
