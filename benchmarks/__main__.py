@@ -1,6 +1,7 @@
 """Runs the benchmarks that are named, or all of them, and prints a table of their figures."""
 
 import runpy
+import signal
 import sys
 import traceback
 from pathlib import Path
@@ -9,6 +10,7 @@ from benchmarks.parts import figures
 
 
 def main():
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that all is tidied up.
     known = sorted(path.stem for path in Path(__file__).parent.glob("[a-z]*.py"))
     if unknown := [name for name in sys.argv[1:] if name not in known]:
         sys.exit(f"There is no benchmark `{unknown[0]}`. Choose from: {', '.join(known)}.")

@@ -10,11 +10,13 @@ import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from shepherd.claude import model_access
-from shepherd.sidecar.listener import Listener
 from shepherd.sidecar.run_folder import LaunchSpec, SandboxSpec
+
+if TYPE_CHECKING:  # The server needs only BOOTSTRAP.
+    from shepherd.sidecar.listener import Listener
 
 BOOTSTRAP = Path(__file__).with_name("bootstrap.py")
 _FIRST_FREE_FD = 10  # The shell on the way in uses those below.
@@ -30,7 +32,7 @@ class Child(NamedTuple):
 Command = Callable[[str], tuple[list[str], dict[str, str]]]
 
 
-async def start(spec: LaunchSpec, listener: Listener, command: Command, *, piped: bool) -> Child:
+async def start(spec: LaunchSpec, listener: "Listener", command: Command, *, piped: bool) -> Child:
     stdin = subprocess.PIPE if piped else None
     if spec.sandbox:
         return await _start_sandboxed(spec, spec.sandbox, listener, command, stdin)
@@ -40,7 +42,11 @@ async def start(spec: LaunchSpec, listener: Listener, command: Command, *, piped
 
 
 async def _start_sandboxed(
-    spec: LaunchSpec, sandbox: SandboxSpec, listener: Listener, command: Command, stdin: int | None
+    spec: LaunchSpec,
+    sandbox: SandboxSpec,
+    listener: "Listener",
+    command: Command,
+    stdin: int | None,
 ) -> Child:
     ours, theirs = socket.socketpair()
     ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)

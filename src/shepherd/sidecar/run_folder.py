@@ -11,6 +11,7 @@ from shepherd.tools.files import is_locked, write_private
 
 # Stands in the overlay for the sidecar's address, which is known only once it listens.
 SIDECAR_URL = "http://sidecar.invalid"
+KILL_AFTER_S = 5  # How long an agent that is told to end may take.
 
 
 class SandboxSpec(Struct, kw_only=True):

@@ -20,12 +20,12 @@ from shepherd.sidecar.admission import Admission
 from shepherd.sidecar.holds import Holds
 from shepherd.sidecar.link import Link
 from shepherd.sidecar.listener import Listener
+from shepherd.sidecar.run_folder import KILL_AFTER_S as KILL_AFTER_S
 from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, Processes, RunFolder
 from shepherd.sidecar.spool import Spool
 from shepherd.sidecar.wire import Exit, Kind
 from shepherd.tools.clock import now_ms
 
-KILL_AFTER_S = 5
 _FLUSH_S = 2
 _FULL_DISK_RETRY_S = 0.25
 
