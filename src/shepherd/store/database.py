@@ -103,6 +103,11 @@ class Database:
         waiting = self._waiting
         if waiting is None:
             return
+        if self._closing.is_set():  # A task has written while it was being cancelled.
+            self._waiting = None
+            for then in waiting:
+                then(StorageFailed("The server is stopping. Try again once it is back."))
+            return
         for callback in self.before_commit:
             callback()
         self.write("COMMIT")
