@@ -6,9 +6,10 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from tests.faults.faults import DECK
 from tests.faults.rounds import run_round
 
-FAULTS_IN_A_ROUND = 50
+FAULTS_IN_A_ROUND = 4 * len(DECK)
 
 
 def main():

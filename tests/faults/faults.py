@@ -3,6 +3,7 @@
 import ctypes
 import math
 import os
+import re
 import signal
 import sqlite3
 import subprocess
@@ -15,12 +16,19 @@ from urllib.parse import urlsplit
 
 import psutil
 
+from tests.faults.world import live_processes
+
 DECK = (
-    *("kill server",) * 3, "end server", "freeze server",
+    "kill server", "kill server in git", "kill server in a test", "end server", "freeze server",
     "kill sidecar", "freeze sidecar", "kill agent", "freeze agent", "kill tmux", "freeze tmux",
     *("drop links",) * 2, "fill disk",
 )  # fmt: skip
 _PAST_EVERY_TIMEOUT_S = 6  # Of a hook, of a tmux command and of an answer.
+_AIMING_S, _PATIENCE_S = 4, 180
+_MOMENTS = {
+    "git": re.compile(r"git .*(worktree|update-ref|merge|commit-tree|read-tree|index-pack)").search,
+    "test": re.compile(r"/programs/test").search,
+}
 _PTRACE_SEIZE, _PTRACE_INTERRUPT = 0x4206, 0x4207
 
 
@@ -34,43 +42,52 @@ class Blow(NamedTuple):
 class Faults:
     def __init__(self, world, random):
         self._world, self._random = world, random
-        self._running, self._hand = {}, []
-        self.blows = []
+        self._hand, self.blows = [], []
 
     @property
     def counts(self):
         return Counter(blow.fault for blow in self.blows)
 
-    def deal(self, count, cards):
-        """Go through the shuffled deck again and again, until so many faults have hit."""
-        random, deck, deadline = self._random, [], time.monotonic() + 60 + 10 * count
-        for _ in range(count):
-            deck = deck or random.sample(cards, len(cards))
+    def deal(self, cards):
+        """Play the cards in a shuffled order, and return when all have hit and are over."""
+        random, goal = self._random, len(self.blows) + len(cards)
+        for fault in random.sample(cards, len(cards)):
             lasts_s = _PAST_EVERY_TIMEOUT_S if random.random() < 0.1 else random.uniform(0.2, 2)
-            self._hand.append((deck.pop(), random.random(), lasts_s, random.uniform(0.1, 1.4)))
-        while len(self.blows) < count:
+            self._hand.append((fault, random.random(), lasts_s, random.uniform(0.1, 1.8)))
+        deadline = time.monotonic() + _PATIENCE_S
+        while len(self.blows) < goal:
             assert time.monotonic() < deadline, f"There is nothing to hit with {self._hand}."
             fault, _, _, pause_s = card = self._hand.pop(0) if self._hand else (None,) * 4
-            if fault in self._running and self._running[fault].is_alive():
-                self._hand.append(card)
-            elif fault:
-                self._running[fault] = threading.Thread(target=self._strike, args=[card])
-                self._running[fault].start()
+            if fault:
+                threading.Thread(target=self._strike, args=[card]).start()
             time.sleep(pause_s or 0.1)
 
     def _strike(self, card):
         fault, aim, lasts_s, _ = card
-        began, (verb, noun) = time.time(), fault.split()
+        verb, noun, *moment = fault.split()
+        if moment and not self._await_moment(moment[-1]):
+            fault = "kill server"
+        began = time.time()
         if verb in ("drop", "fill"):
             hit, ids = self._drop_links() if verb == "drop" else self._fill_disk(lasts_s), set()
         else:
             targets = self._targets(noun)
             pid, ids = targets[int(aim * len(targets))] if targets else (None, None)
+            self._world.doomed |= set() if verb == "freeze" else {pid}
             hit = pid and (_freeze(pid, lasts_s) if verb == "freeze" else _signal(pid, verb))
         if hit:
             self.blows.append(Blow(fault, ids, began, time.time()))
         else:
             self._hand.append(card)
+
+    def _await_moment(self, moment):
+        """Wait a while for the server to run git, or a landing's test. Say whether it does."""
+        deadline = time.monotonic() + _AIMING_S
+        while time.monotonic() < deadline:
+            if any(_MOMENTS[moment](" ".join(p.info["cmdline"] or ())) for p in live_processes()):
+                return True
+            time.sleep(0.03)
+        return False
 
     def _targets(self, noun):
         world = self._world

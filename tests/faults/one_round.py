@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 import traceback
+from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 
@@ -23,35 +24,47 @@ _PATIENCE_S = 60  # A message that was cut off is reported after 20 s.
 def play(seed, faults, real_share, deck, deduplicates, keep):
     with World(deduplicates=deduplicates) as world:
         threading.excepthook = lambda failure: world.problems.append(_described(failure))
-        diary, dealer, calm = Diary(), Faults(world, Random(seed)), threading.Event()
-        eventually(world.client.health)
-        world.client.set_repo_config(world.repo, {"test": str(world.programs / "test")})
+        diary, dealer, problems = Diary(), Faults(world, Random(seed)), world.problems
         users = [User(world, diary, Random(f"{seed} {n}"), real_share) for n in range(_USERS)]
-        threads = [threading.Thread(target=user.keep_busy, args=[calm]) for user in users]
-        for thread in threads:
-            thread.start()
-        try:
-            eventually(world.agents)
-            dealer.deal(faults, deck)
-        finally:
-            calm.set()
-            for thread in threads:
-                thread.join()
-        checks, problems = Checks(world, diary, dealer.blows), world.problems
-        for problem in _wind_up(world, User(world, diary, Random(seed), 0), checks):
-            if not problems and keep:
-                _keep_evidence(world, dealer, Path(keep, f"seed-{seed}"))
+        checks, evidence = Checks(world, diary, dealer.blows), keep and Path(keep, f"seed-{seed}")
+
+        def all_problems():
+            eventually(world.client.health)
+            world.client.set_repo_config(world.repo, {"test": str(world.programs / "test")})
+            for dealt in range(0, faults, len(deck)):
+                with _busy(users):
+                    eventually(world.agents)
+                    dealer.deal(deck[: faults - dealt])
+                world.await_server()
+                yield from _in_time(checks.status)
+            yield from _wind_up(world, users[0], checks)
+
+        for problem in all_problems():
+            if not problems and evidence:
+                _keep_evidence(world, dealer, evidence)
             problems.append(problem)
-        if problems and keep and not Path(keep, f"seed-{seed}").exists():
-            _keep_evidence(world, dealer, Path(keep, f"seed-{seed}"))
+        if problems and evidence and not evidence.exists():
+            _keep_evidence(world, dealer, evidence)
     counts = {"faults": dealer.counts, "acknowledged": diary.calls, "checked": checks.counts}
     return {"seed": seed, "problems": list(dict.fromkeys(problems)), **counts}
 
 
+@contextmanager
+def _busy(users):
+    calm = threading.Event()
+    threads = [threading.Thread(target=user.keep_busy, args=[calm]) for user in users]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        calm.set()
+        for thread in threads:
+            thread.join()
+
+
 def _wind_up(world, user, checks):
-    """Check the state that the faults left, let all work come to its end, and put it away."""
-    eventually(world.client.health)
-    yield from _in_time(checks.status)
+    """Let all work come to its end, put it away, and check everything."""
     yield from _in_time(lambda: _see_to_the_rest(world, user))
     yield from _in_time(checks.status)
     yield from checks.work()

@@ -45,7 +45,6 @@ class User:
             listed = self.attempt(self.client.sessions, archived=True)
             if listed.fate == "acknowledged":
                 doing(listed.answer, aim)
-        self.client.close()
 
     def attempt(self, call, *args, **options):
         try:
@@ -112,7 +111,7 @@ class User:
 
     def _archive(self, sessions, aim):
         live = [s for s in sessions if not s["archivedAt"]]
-        if len(live) >= _MAX_SESSIONS:
+        if len(live) >= _MAX_SESSIONS and self._random.random() < 0.4:
             self.archive(live[int(aim * aim * len(live))])
 
     def archive(self, session):

@@ -16,7 +16,7 @@ import psutil
 
 from shepherd.client import Client
 from shepherd.home import Home
-from tests.harness import PYTHON, Shepherd
+from tests.harness import PYTHON, Shepherd, eventually
 
 HERE = Path(__file__).parent
 STAND_IN = "stand-in"  # As a session's model, it chooses the stand-in.
@@ -70,6 +70,7 @@ class World(Shepherd):
         self.env |= {"SHEPHERD_SANDBOX_MOUNTS": mounts, "SHEPHERD_SANDBOX_ENV": "LEDGERS"}
         self.client = self.new_client()
         self.full_spells = []  # Each is [from, until].
+        self.doomed = set()  # The ids of the processes that a fault has signalled.
         self._closing = threading.Event()
         self._keeper = threading.Thread(target=self._keep_serving, daemon=True)
 
@@ -86,6 +87,10 @@ class World(Shepherd):
 
     def new_client(self):
         return Client(home=self.home.path)
+
+    def await_server(self):
+        """Wait for one that answers, and that no fault has told to end."""
+        eventually(lambda: self.server.pid not in self.doomed and self.client.health())
 
     def was_full(self, since, until):
         return any(start <= until and since <= end for start, end in self.full_spells)
