@@ -23,6 +23,7 @@ class Home:
         self.config_file = path / "config.toml"
         self.token_file = path / "token"
         self.push_key_file = path / "push-key.pem"
+        self.ingress_key_file = path / "ingress-key.pem"
         self.database = path / "shepherd.db"
         self.lock_file = path / "server.lock"
         self.address_file = path / "server.json"

@@ -18,6 +18,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, Settin
 
 from shepherd.domain.allowlist import checked_entry
 from shepherd.domain.errors import BadInput
+from shepherd.domain.placements import checked_constraint
 from shepherd.domain.prices import Price, usual_price
 from shepherd.domain.shapes import SandboxProfile
 from shepherd.home import Home
@@ -30,6 +31,9 @@ SERVERS_SECRETS = ("SHEPHERD_GITHUB_TOKEN", "SHEPHERD_GITEA_TOKEN")
 Port = Annotated[int, Field(ge=0, le=65_535)]
 AllowedHost = Annotated[str, AfterValidator(checked_entry)]
 Budget = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+CpuMhz = Annotated[int, Field(ge=20, le=10_000_000)]
+MemoryMb = Annotated[int, Field(ge=256, le=100_000_000)]
+Constraint = Annotated[str, AfterValidator(checked_constraint)]
 _Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -84,11 +88,27 @@ class Settings(BaseSettings):
     gitea_url: str | None = None
     gitea_token: SecretStr | None = None
     forge_poll_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 60
+    nomad: bool = False
+    ingress_url: str | None = None
+    ingress_host: str | None = None
+    nomad_command: str = "shepherd"
+    nomad_user: str | None = None
+    nomad_node_pool: str = "default"
+    nomad_cpu_mhz: CpuMhz = 1_000
+    nomad_memory_mb: MemoryMb = 2_048
+    nomad_constraints: Annotated[list[Constraint], NoDecode] = []
+    nomad_lost_after_s: Annotated[float, Field(ge=2, allow_inf_nan=False)] = 120
+    nomad_max_agents: Annotated[int, Field(ge=0)] = 50
     retention_days: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 90
     max_events_per_session: Annotated[int, Field(ge=100)] = 100_000
 
     @field_validator(
-        "allowed_hosts", "sandbox_extra_hosts", "sandbox_mounts", "sandbox_env", mode="before"
+        "allowed_hosts",
+        "sandbox_extra_hosts",
+        "sandbox_mounts",
+        "sandbox_env",
+        "nomad_constraints",
+        mode="before",
     )
     @classmethod
     def _split_commas(cls, value: Any) -> Any:
@@ -96,7 +116,9 @@ class Settings(BaseSettings):
             return [part.strip() for part in value.split(",") if part.strip()]
         return value
 
-    @field_validator("public_url", "webhook_url", "github_url", "gitea_url", mode="before")
+    @field_validator(
+        "public_url", "webhook_url", "github_url", "gitea_url", "ingress_url", mode="before"
+    )
     @classmethod
     def _is_web_address(cls, value: Any, info: ValidationInfo) -> Any:
         if not value or not isinstance(value, str):
@@ -104,7 +126,9 @@ class Settings(BaseSettings):
         parts = urlsplit(value.strip())
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise ValueError("it must start with https:// or http:// and a host")
-        if info.field_name == "public_url" and parts.path.strip("/"):
+        if info.field_name == "ingress_url" and parts.port == 0:  # Raises for one that is no port.
+            raise ValueError("it needs a fixed port")
+        if info.field_name in ("public_url", "ingress_url") and parts.path.strip("/"):
             raise ValueError("Shepherd needs a host of its own, with no path")
         return value.strip().rstrip("/")
 

@@ -12,7 +12,7 @@ from tests.shipping.helpers import LINES, write
 FIX = script(
     bash("git add -A; git commit -qm Use; git merge -q main; sed -i s/greet/hello/ use.py")
 )
-CHECK = f"for f in *.py; do {PYTHON} -B $f 2>errors ||  {{ tail -1 errors; cat fix.txt; exit 3; }}; done"
+CHECK = f"for f in *.py; do {PYTHON} -B $f 2>e ||  {{ tail -1 e; cat fix.txt; exit 3; }}; done"
 
 
 def test_changes_that_pass_alone_and_fail_together_land_only_after_a_fix(shepherd, yard):

@@ -8,23 +8,29 @@ import os
 import resource
 import signal
 import socket
+import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import cast
+from urllib.parse import urlsplit
 
 import uvicorn
 import uvloop
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from shepherd.api import logs
 from shepherd.api.app import create_app
 from shepherd.api.gate import Gate
 from shepherd.api.hook_lane import Lanes
+from shepherd.api.node_door import NodeDoor
 from shepherd.claude.hooks import MAX_BODY_BYTES
 from shepherd.domain.errors import BadInput, WrongState
 from shepherd.home import Address, Home
 from shepherd.services.core import Core
 from shepherd.settings import Settings
 from shepherd.store import soundness
+from shepherd.tools import certificates
 from shepherd.tools.files import take_lock
 
 _LOOPBACK = "127.0.0.1"
@@ -52,6 +58,11 @@ def serve(
     _allow_many_connections()
     logs.set_up(home, settings)
     api, ingress = bind(settings)
+    for_nodes = _bind_for_nodes(settings, auth=auth)
+    if for_nodes and settings.ingress_url:
+        settings = settings.model_copy(
+            update={"allowed_hosts": [*settings.allowed_hosts, settings.ingress_url]}
+        )
     token = None
     if auth:
         token = settings.token.get_secret_value() if settings.token else home.ensure_token()
@@ -65,7 +76,7 @@ def serve(
         app.state.core = core
         gate = Gate(core, app, ingress.getsockname()[1])
         config = uvicorn.Config(
-            gate,
+            NodeDoor(core, gate, ingress.getsockname()[1]) if settings.nomad else gate,
             http=cast(type[asyncio.Protocol], Lanes(gate, core.db)),
             interface="asgi3",
             lifespan="off",
@@ -84,13 +95,29 @@ def serve(
             gc.set_threshold(_NEW_OBJECTS_PER_SEARCH)
             home.publish(address)
             on_ready(address, f"{address.url}/#code={core.devices.new_link()['code']}")
-            await _Server(config).serve([api, ingress])
+            server = _Server(config)
+            server.with_tls = (
+                (for_nodes, certificates.serving(home.ingress_key_file)) if for_nodes else None
+            )
+            await server.serve([api, ingress])
         home.address_file.unlink(missing_ok=True)
 
     uvloop.run(run())
 
 
 class _Server(uvicorn.Server):
+    with_tls: tuple[socket.socket, ssl.SSLContext] | None
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        """uvicorn gives TLS to all of its sockets or to none, so the nodes' is added here."""
+        await super().startup(sockets)
+        if self.with_tls:
+            (listener, tls), loop = self.with_tls, asyncio.get_running_loop()
+            protocol = partial(HttpToolsProtocol, self.config, self.server_state, {})
+            self.servers.append(
+                await loop.create_server(protocol, sock=listener, ssl=tls, backlog=2048)
+            )
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Stop in good order. uvicorn's own handler raises the signal again, which would not."""
@@ -120,6 +147,34 @@ def bind(settings: Settings) -> tuple[socket.socket, socket.socket]:
         _listen(settings.host, settings.port, "SHEPHERD_PORT"),
         _listen(_LOOPBACK, settings.ingress_port, "SHEPHERD_AGENT_INGRESS_PORT"),
     )
+
+
+def _bind_for_nodes(settings: Settings, *, auth: bool) -> socket.socket | None:
+    """Return the socket on which the ingress speaks TLS, unless all nodes are this machine."""
+    if not settings.nomad:
+        return None
+    if settings.ingress_url is None:
+        raise BadInput(
+            "SHEPHERD_NOMAD needs SHEPHERD_INGRESS_URL, where nodes reach this server. "
+            f"Set it like https://10.0.0.5:{settings.ingress_port or 7331}."
+        )
+    url = urlsplit(settings.ingress_url)
+    if url.scheme == "http" and _is_loopback(url.hostname or ""):
+        return None
+    if url.scheme == "http":
+        raise BadInput(
+            "The model key and your code go to nodes, so SHEPHERD_INGRESS_URL must start with "
+            "https:// unless it is on loopback. Shepherd makes the certificate itself."
+        )
+    if not auth:
+        raise BadInput(
+            "--no-auth is for this machine alone. Leave it out, or unset SHEPHERD_NOMAD."
+        )
+    host, remedy = (
+        settings.ingress_host or url.hostname or "",
+        "SHEPHERD_INGRESS_HOST or SHEPHERD_INGRESS_URL",
+    )
+    return _listen(host, url.port or 443, remedy)
 
 
 def _listen(host: str, port: int, setting: str) -> socket.socket:

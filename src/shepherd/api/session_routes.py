@@ -107,7 +107,7 @@ async def list_messages(core: TheCore, session: TheSession) -> list[shapes.Messa
 async def get_screen(core: TheCore, session: TheSession) -> shapes.ScreenText:
     if session.workspace is None:
         raise WrongState(f"{session.name} runs in a terminal of its own. Look there.")
-    return await core.host.screen_text(session)
+    return await core.hosts.of(session).screen_text(session)
 
 
 @router.post("/broadcast")

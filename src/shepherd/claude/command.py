@@ -17,6 +17,7 @@ MODEL_TRAFFIC_ONLY = {
     "DISABLE_AUTOUPDATER": "1",
 }
 
+_PORTABLE = re.compile("ANTHROPIC_|CLAUDE_CODE_|DISABLE_|MAX_.*TOKENS|BASH_.*_MS|API_TIMEOUT_MS")
 _MAX_ARGUMENT_BYTES = 100_000  # Linux ends one argument at 128 KB.
 # These would make the agent believe that it runs inside the user's tmux or another Claude Code.
 _SURROUNDINGS = frozenset({
@@ -73,3 +74,8 @@ def agent_environment(inherited: Mapping[str, str], operator_token: str | None) 
         for name, value in inherited.items()
         if name not in _SURROUNDINGS and name != TOKEN_VARIABLE and value != operator_token
     }
+
+
+def portable_variables(env: Mapping[str, str]) -> dict[str, str]:
+    """Return what an agent on another machine needs: the model's key and the CLI's switches."""
+    return {name: value for name, value in env.items() if _PORTABLE.match(name) and value.isascii()}

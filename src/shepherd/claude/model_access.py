@@ -29,11 +29,11 @@ class ModelAccess(NamedTuple):
     headers: dict[str, str]  # These hold the real key.
 
 
-def from_environment(env: Mapping[str, str]) -> ModelAccess:
+def from_environment(env: Mapping[str, str], who: str = "A sandboxed agent") -> ModelAccess:
     variable = next((name for name in KEY_VARIABLES if env.get(name, "").strip()), None)
     if variable is None:
         raise Forbidden(
-            "A sandboxed agent cannot use your login, and the server has no model key. Run "
+            f"{who} cannot use your login, and the server has no model key. Run "
             "`claude setup-token`, export the result as CLAUDE_CODE_OAUTH_TOKEN (or export "
             "ANTHROPIC_API_KEY or ANTHROPIC_AUTH_TOKEN), then `shepherd stop` and try again."
         )

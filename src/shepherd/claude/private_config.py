@@ -31,15 +31,27 @@ def settings(user_config: Path, *, unattended: bool) -> str:
     return json.dumps(copied | {"skipDangerousModePermissionPrompt": unattended}, indent=2)
 
 
-def first_run_answers(workspace: str) -> str:
-    """Return a `.claude.json` that starts at the prompt. The sandbox is what earns the trust."""
+def first_run_answers(trusted_folder: str | None, key: str = PLACEHOLDER_ENDING) -> str:
+    """Return a `.claude.json` that starts at the prompt. A sandbox is what earns its trust."""
     return json.dumps(
         {
             "hasCompletedOnboarding": True,
-            "customApiKeyResponses": {"approved": [PLACEHOLDER_ENDING], "rejected": []},
-            "projects": {workspace: {"hasTrustDialogAccepted": True}},
+            "customApiKeyResponses": {"approved": [key[-20:]], "rejected": []},
+            "projects": {trusted_folder: {"hasTrustDialogAccepted": True}}
+            if trusted_folder
+            else {},
         }
     )
+
+
+def is_trusted(env: Mapping[str, str], repo_path: str) -> bool:
+    """Say whether the user has answered Claude Code's question on this repo with a yes."""
+    folder = Path(env.get("CLAUDE_CONFIG_DIR") or env.get("HOME") or Path.home())
+    try:
+        project = json.loads((folder / ".claude.json").read_bytes())["projects"][repo_path]
+        return project["hasTrustDialogAccepted"] is True
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
 
 
 def variables(env: Mapping[str, str], config: Path) -> dict[str, str]:

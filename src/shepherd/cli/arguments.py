@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -39,6 +39,10 @@ BuildQueue = Annotated[
 ]
 KeepGoing = Annotated[bool | None, typer.Option(help="Tell it to go on while steps are left.")]
 Budget = Annotated[float | None, typer.Option(metavar="USD", help="Stop and ask at this cost.")]
+Host = Annotated[Literal["local", "nomad"] | None, typer.Option(help="Where it runs.")]
+Cpu = Annotated[int | None, typer.Option(metavar="MHZ", help="What it asks of a node.")]
+Memory = Annotated[int | None, typer.Option(metavar="MB", help="What it asks of a node.")]
+Constraint = Annotated[list[str] | None, typer.Option(help="On its node, as 'meta.gpu = true'.")]
 AutoLand = Annotated[
     bool, typer.Option("--auto-land", help="Land the work when it passes the tests.")
 ]

@@ -72,6 +72,10 @@ def add(
     pr: given.AutoPr = False,
     auto_review: given.AutoReview = None,
     review_plans: given.ReviewPlans = None,
+    host: given.Host = None,
+    cpu: given.Cpu = None,
+    memory: given.Memory = None,
+    constraint: given.Constraint = None,
     as_json: AsJson = False,
 ) -> None:
     """Add a task, or one for each unticked item of a Markdown checklist."""
@@ -81,7 +85,8 @@ def add(
         "model": model, "effort": effort, "permissionMode": permission_mode,
         "sandboxProfile": profile, "allowedHosts": allow_host, "buildQueueEnabled": build_queue,
         "keepGoing": keep_going, "budgetUsd": budget, "autoLand": land, "autoPr": pr,
-        "autoReview": auto_review, "reviewPlans": review_plans,
+        "autoReview": auto_review, "reviewPlans": review_plans, "host": host, "cpuMhz": cpu,
+        "memoryMb": memory, "constraints": constraint,
     }  # fmt: skip
     added: shapes.AddedTasks
     if one:

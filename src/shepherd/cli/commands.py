@@ -28,6 +28,7 @@ _MODULES = (
     "serving",
     "service",
     "upkeep",
+    "hosts",
     "diagnosis",
 )
 _TAKE_TEXT = ("new", "send", "broadcast", "answer", "backlog", "comment", "land")

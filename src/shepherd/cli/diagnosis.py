@@ -1,18 +1,21 @@
 """`shepherd doctor`."""
 
 import os
-import shutil
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from shepherd.cli.arguments import AsJson
+from shepherd.cli.connection import connect
 from shepherd.cli.output import say, say_json
-from shepherd.domain.errors import Forbidden, ShepherdError, ToolFailed
+from shepherd.domain.errors import Forbidden, ToolFailed
+from shepherd.domain.shapes import CheckResult
 from shepherd.domain.tokens import new_token
 from shepherd.home import Home
+from shepherd.hosts import checks
 
 if TYPE_CHECKING:
     from shepherd.hosts.sandbox import Sandboxes
@@ -20,28 +23,28 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-class _Warning(ShepherdError):
-    """Shepherd works, but not at its best."""
-
-
 @app.command()
-def doctor(as_json: AsJson = False) -> None:
-    """Check that this machine has what Shepherd needs. It starts no server and no agent."""
+def doctor(
+    host: Annotated[
+        Literal["local", "nomad"], typer.Option(help="With nomad, the server checks each node.")
+    ] = "local",
+    as_json: AsJson = False,
+) -> None:
+    """Check that this machine, or each node, has what Shepherd needs. It starts no agent."""
     import asyncio
 
-    async def examine(name: str, check: Callable[[Home], Awaitable[str]]) -> dict[str, str]:
-        try:
-            return {"check": name, "result": "ok", "detail": await check(Home.find())}
-        except ShepherdError as error:
-            result = "warning" if isinstance(error, _Warning) else "failed"
-            return {"check": name, "result": result, "detail": str(error)}
-
-    findings = [asyncio.run(examine(name, check)) for name, check in _CHECKS.items()]
+    findings: Sequence[CheckResult]
+    if host == "nomad":
+        findings = connect().check_nodes()
+    else:
+        home = Home.find()
+        findings = [asyncio.run(checks.result_of(n, partial(c, home))) for n, c in _CHECKS.items()]
     if as_json:
         say_json(findings)
     else:
         for finding in findings:
-            say("{result:<8} {check:<9} {detail}".format(**finding))
+            where = "{host}: ".format_map(finding) if host == "nomad" else ""
+            say(f"{finding['result']:<8} {finding['check']:<9} {where}{finding['detail']}")
     raise typer.Exit(any(finding["result"] == "failed" for finding in findings))
 
 
@@ -55,36 +58,11 @@ async def _settings(home: Home) -> str:
     return f"state in {home.path}"
 
 
-async def _git(_: Home) -> str:
-    from shepherd.tools.git import git
-
-    if not shutil.which("git"):
-        raise ToolFailed("git is not on PATH. Install it with `sudo apt install git`.")
-    return await git(Path("/"), "--version")
-
-
-async def _tmux(home: Home) -> str:
-    from shepherd.tools import tmux
-
-    version = await tmux.Tmux(home.path).version()
-    if version and version < tmux.MIN_VERSION:
-        raise ToolFailed(
-            f"tmux {_dotted(version)} is older than {_dotted(tmux.MIN_VERSION)}. Upgrade it."
-        )
-    return f"tmux {_dotted(version or ())}"
-
-
 async def _claude(home: Home) -> str:
-    from shepherd.claude.command import TESTED_VERSION, agent_environment
-    from shepherd.claude.overlay import HTTP_HOOKS_SINCE
-    from shepherd.hosts.installed_claude import ClaudeFinder
+    from shepherd.claude.command import agent_environment
 
     env = agent_environment(os.environ, home.setting("token"))
-    claude = await ClaudeFinder(home.setting("claude") or "claude", env).find()
-    found = f"Claude Code {_dotted(claude.version)} at {claude.path}"
-    if claude.version < HTTP_HOOKS_SINCE:
-        raise _Warning(f"{found} has no HTTP hooks, so status is polled. Run `claude update`.")
-    return f"{found} (tested with {TESTED_VERSION})"
+    return await checks.claude_version(home.setting("claude"), env)
 
 
 async def _hooks(home: Home) -> str:
@@ -92,9 +70,9 @@ async def _hooks(home: Home) -> str:
     from shepherd.settings import load_settings
 
     if path := files.hooks_disabled_by(files.config_dir(os.environ), files.Folder(Path.cwd())):
-        raise _Warning(f"{path} turns hooks off, so status is polled. See its disableAllHooks.")
+        raise checks.Warn(f"{path} turns hooks off, so status is polled. See its disableAllHooks.")
     if not load_settings(home).hooks_ingest:
-        raise _Warning("SHEPHERD_HOOKS_INGEST is 0, so status is polled. Unset it for hooks.")
+        raise checks.Warn("SHEPHERD_HOOKS_INGEST is 0, so status is polled. Unset it for hooks.")
     return "no setting turns them off"
 
 
@@ -103,7 +81,9 @@ def _sandboxes(home: Home) -> "Sandboxes":
     from shepherd.settings import load_settings
 
     home.create()
-    return Sandboxes(home, load_settings(home), os.environ, home.setting("token") or new_token())
+    return Sandboxes.of_server(
+        home, load_settings(home), os.environ, home.setting("token") or new_token()
+    )
 
 
 async def _sandbox(home: Home) -> str:
@@ -113,14 +93,16 @@ async def _sandbox(home: Home) -> str:
         await _sandboxes(home).check("autonomous")
     except Forbidden as error:
         needed = load_settings(home).sandbox_default_profile != "trusted"
-        raise error if needed else _Warning(f"Only `trusted` agents can start. {error}") from None
+        raise (
+            error if needed else checks.Warn(f"Only `trusted` agents can start. {error}")
+        ) from None
     return "bubblewrap works, and there is a model key to swap in"
 
 
 async def _caps(home: Home) -> str:
-    if how := await _sandboxes(home).caps.describe():
+    if (caps := _sandboxes(home).caps) and (how := await caps.describe()):
         return f"a sandboxed agent's memory and processes are capped through {how}"
-    raise _Warning(
+    raise checks.Warn(
         "This system offers no cap on a sandboxed agent's memory; only its processes are capped, "
         "and not for root. Run Shepherd in a systemd user session (`loginctl enable-linger`)."
     )
@@ -139,14 +121,10 @@ async def _server(home: Home) -> str:
     return "not running; its ports are free, and the next command starts it"
 
 
-def _dotted(version: tuple[int, ...]) -> str:
-    return ".".join(map(str, version))
-
-
-_CHECKS = {
+_CHECKS: dict[str, Callable[[Home], Awaitable[str]]] = {
     "settings": _settings,
-    "git": _git,
-    "tmux": _tmux,
+    "git": lambda _: checks.git_version(),
+    "tmux": lambda _: checks.tmux_version(),
     "claude": _claude,
     "hooks": _hooks,
     "sandbox": _sandbox,

@@ -39,6 +39,10 @@ def new(
     pr: given.AutoPr = False,
     auto_review: given.AutoReview = None,
     review_plans: given.ReviewPlans = None,
+    host: given.Host = None,
+    cpu: given.Cpu = None,
+    memory: given.Memory = None,
+    constraint: given.Constraint = None,
     as_json: AsJson = False,
 ) -> None:
     """Start an agent on its own branch and copy of the repo."""
@@ -48,6 +52,7 @@ def new(
         permission_mode=permission_mode, sandbox_profile=profile, allowed_hosts=allow_host,
         build_queue_enabled=build_queue, keep_going=keep_going, budget_usd=budget,
         auto_land=land, auto_pr=pr, auto_review=auto_review, review_plans=review_plans,
+        host=host, cpu_mhz=cpu, memory_mb=memory, constraints=constraint,
     )  # fmt: skip
     if as_json:
         say_json(session)

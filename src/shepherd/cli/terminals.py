@@ -35,11 +35,14 @@ def attach(session: SessionName) -> None:
         way_back = "restore" if found["archivedAt"] else "resume"
         raise WrongState(f"{name} has ended. `shepherd {way_back} {name}` starts it again.")
     if found["claudeSessionId"] is None:
-        raise WrongState(f"{name} has not started yet. See `shepherd answer {name}`.")
-    if not client.is_local:
-        raise WrongState("The server is on another machine. Run `shepherd attach` there.")
+        raise WrongState(f"{name} has not started yet. `shepherd ls` says why.")
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise BadInput(f"Attaching takes a terminal. `shepherd screen {name}` prints the screen.")
+    if not client.is_local or found["host"] != "local":
+        from shepherd.cli import remote_terminal
+
+        say(remote_terminal.attach(client.url, client.headers, found["id"]))
+        return
     # Straight to tmux, so that the terminal outlasts the server.
     tmux, pane = Tmux(client.home.path), target(found["id"])
     env = {key: value for key, value in os.environ.items() if key not in ("TMUX", "SHEPHERD_TOKEN")}

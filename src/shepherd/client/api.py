@@ -45,6 +45,10 @@ class Client(Planning, Shipping, Forges):
         auto_pr: bool | None = None,
         auto_review: bool | None = None,
         review_plans: bool | None = None,
+        host: str | None = None,
+        cpu_mhz: int | None = None,
+        memory_mb: int | None = None,
+        constraints: Sequence[str] | None = None,
     ) -> shapes.Session:
         body = {
             "repoPath": whole_path(repo_path),
@@ -63,8 +67,18 @@ class Client(Planning, Shipping, Forges):
             "autoPr": auto_pr,
             "autoReview": auto_review,
             "reviewPlans": review_plans,
+            "host": host,
+            "cpuMhz": cpu_mhz,
+            "memoryMb": memory_mb,
+            "constraints": constraints,
         }
         return cast(shapes.Session, self.call("POST", "/api/sessions", body))
+
+    def hosts(self) -> list[shapes.Host]:
+        return cast(list[shapes.Host], self.call("GET", "/api/hosts"))
+
+    def check_nodes(self) -> list[shapes.NodeCheck]:
+        return cast(list[shapes.NodeCheck], self.call("POST", "/api/hosts/check"))
 
     def create_external_session(self, name: str | None = None) -> shapes.ExternalSession:
         body = {"external": True, "name": name}

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from shepherd.domain import shapes
 from shepherd.domain.build_queue import BuildQueue
+from shepherd.domain.placements import Needs, Placement
 from shepherd.domain.reviews import Review
 from shepherd.domain.shipping_shapes import PullRequest
 from shepherd.domain.state import AgentState
@@ -63,6 +64,11 @@ class SessionRecord(Struct, kw_only=True):
     sandbox_profile: shapes.SandboxProfile = "trusted"
     allowed_hosts: list[str] = []  # Besides those of the settings.
     host: str = "local"
+    needs: Needs = Needs()
+    node: str | None = None
+    placements: list[Placement] = []
+    host_note: str | None = None  # Why it has no node yet, or that its node is out of reach.
+    left_behind: list[str] = []  # Snapshots from nodes that came back after it had gone on.
     preparing: bool = False  # Its workspace is being made, and no client knows of it yet.
     asks: RepoAsks | None = None  # Waits for consent.
     setup: str | None = None  # Agreed to, and still to be run.
@@ -121,6 +127,15 @@ class SessionRecord(Struct, kw_only=True):
     def sandboxed(self) -> bool:
         return self.sandbox_profile != "trusted"
 
+    @property
+    def placement(self) -> Placement | None:
+        """That of the latest run, on a cluster."""
+        return next((each for each in self.placements if each.run == self.run), None)
+
+    def begin_run(self) -> None:
+        self.run, self.spooled, self.on_host = self.run + 1, 0, True
+        self.note = self.node = None
+
     def count_event(self, at: int) -> int:
         """Count one more event, and return its number."""
         counts, minute = self.events_by_minute, at // MINUTE_MS
@@ -133,8 +148,8 @@ class SessionRecord(Struct, kw_only=True):
     @property
     def status_note(self) -> str | None:
         state = self.state
-        if state.ended or state.hook_at:
-            return self.note
+        if state.ended or state.hook_at or self.host_note:
+            return self.host_note or self.note
         why = self.hooks_off_because
         if why is None and state.prompted and state.phase not in ("starting", "ready"):
             why = "no hook has arrived from this agent (`shepherd doctor` may say why)"
@@ -144,6 +159,8 @@ class SessionRecord(Struct, kw_only=True):
         state, workspace = self.state, self.workspace
         status, reason = state.status
         tree = self.snapshot.tree if self.snapshot else None
+        place = workspace if self.host == "local" else self.placement
+        path = place.path if place else None
         return {
             "id": self.id,
             "name": self.name,
@@ -152,12 +169,14 @@ class SessionRecord(Struct, kw_only=True):
             "repoPath": workspace.repo_path if workspace else None,
             "baseBranch": workspace.base_branch if workspace else None,
             "branch": workspace.branch if workspace else None,
-            "worktreePath": workspace.path if workspace else None,
+            "worktreePath": path,
             "model": self.model,
             "effort": self.effort,
             "permissionMode": self.permission_mode,
             "sandboxProfile": self.sandbox_profile,
             "host": self.host,
+            "node": self.node,
+            "leftBehind": self.left_behind,
             "claudeSessionId": state.claude_session_id,
             "status": status,
             "reason": reason,

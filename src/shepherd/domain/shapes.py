@@ -51,6 +51,8 @@ class Session(TypedDict):
     permissionMode: PermissionMode | None
     sandboxProfile: SandboxProfile
     host: str
+    node: str | None
+    leftBehind: list[str]
     claudeSessionId: str | None
     status: Status
     reason: Reason
@@ -327,3 +329,21 @@ class Limits(TypedDict):
 class Usage(AllUsage):
     limits: Limits
     dailyBudgetUsd: float | None
+
+
+class Host(TypedDict):
+    name: str
+    kind: Literal["local", "nomad"]
+    ready: bool
+    sessions: int
+    note: str | None  # Why it is not ready.
+
+
+class CheckResult(TypedDict):
+    check: str
+    result: Literal["ok", "warning", "failed"]
+    detail: str
+
+
+class NodeCheck(CheckResult):
+    host: str

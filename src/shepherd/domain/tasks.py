@@ -1,5 +1,6 @@
 """The backlog's tasks, and the rules of their order. A task is stored as JSON."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
@@ -26,7 +27,15 @@ class Task(Struct, kw_only=True):
     state: shapes.TaskState = "waiting"
     note: str | None = None
     session_id: str | None = None  # Chosen before the session is made, so it is made only once.
+    started_on: str = "local"
     work: str | None = None  # Once done: the commit that those who wait for it start from.
+
+    @property
+    def host(self) -> str | None:
+        """None if any will do."""
+        fields = self.session_fields
+        needs_node = any(fields.get(key) for key in ("cpu_mhz", "memory_mb", "constraints"))
+        return fields.get("host") or ("nomad" if needs_node else None)
 
     @property
     def unstarted(self) -> bool:
@@ -98,18 +107,20 @@ def holds(tasks: Mapping[str, Task]) -> dict[str, str]:
 def next_to_start(
     tasks: Mapping[str, Task],
     running_in: Counter[str],
-    max_agents: int,
+    free_slots: Mapping[str, int],
     repo_limit: Callable[[Task], int | None],
-) -> list[Task]:
-    """Choose what fills the free slots. ``running_in`` counts the agents in each repo."""
-    running_in, chosen = running_in.copy(), list[Task]()
-    if running_in.total() >= max_agents:
-        return chosen
-    for task in in_order(task for task in tasks.values() if task.state == "waiting"):
+) -> list[tuple[Task, str]]:
+    """Choose what fills the free slots of each host, the first host's before the next's.
+
+    ``running_in`` counts the agents in each repo.
+    """
+    running_in, free, chosen = running_in.copy(), +Counter(free_slots), list[tuple[Task, str]]()
+    for task in in_order(task for task in tasks.values() if free and task.state == "waiting"):
+        host = next((name for name in free if task.host in (None, name)), None)
         ready = all(tasks[other].state == "done" for other in task.after)
-        if ready and running_in[task.repo_path] < (repo_limit(task) or max_agents):
-            chosen.append(task)
+        if host and ready and running_in[task.repo_path] < (repo_limit(task) or math.inf):
+            chosen.append((task, host))
             running_in[task.repo_path] += 1
-            if running_in.total() >= max_agents:
+            if not (free := free - Counter([host])):
                 break
     return chosen

@@ -25,6 +25,7 @@ from shepherd.sidecar.runner import KILL_AFTER_S
 from shepherd.sidecar.wire import Record, read_records
 from shepherd.tools import process_tree
 from shepherd.tools.files import write_private
+from shepherd.tools.processes import run
 from shepherd.tools.terminal import Terminal
 from shepherd.tools.tmux import Tmux, target
 
@@ -56,7 +57,7 @@ class LocalHost:
         if session.sandboxed:
             await self._sandboxes.confine(session, spec)
         spec.env |= {"TERM": "tmux-256color", "COLORTERM": "truecolor"}
-        spec.home = str(self._home.path)
+        spec.home = None if spec.ingress_url else str(self._home.path)
         folder.write_spec(spec)
         try:
             await self._tmux.start(
@@ -136,6 +137,9 @@ class LocalHost:
                 looks[session.id] = Look(gone=self._has_ended(session))
         return looks
 
+    async def look_closely(self, session: SessionRecord) -> Look:
+        return (await self.look([session], [session.id]))[session.id]
+
     def left_in_spool(self, session: SessionRecord) -> Iterator[Record]:
         with (
             suppress(FileNotFoundError),
@@ -160,7 +164,16 @@ class LocalHost:
     async def press(self, session: SessionRecord, keys: Sequence[str]) -> None:
         await self._tmux.press(session.id, keys)
 
-    def open_terminal(
+    async def paste_image(self, session: SessionRecord, image: Path) -> None:
+        await self.paste(session, str(image))
+
+    async def show_hint(self, session: SessionRecord, *, shown: bool) -> None:
+        argv = self._tmux.argv(
+            "set-option", "-t", target(session.id), "status", "on" if shown else "off"
+        )
+        await run(argv, cwd=self._home.path, env=self._tmux.environment(), timeout_s=5)
+
+    async def open_terminal(
         self, session: SessionRecord, cols: int, rows: int, *, passive: bool
     ) -> Terminal:
         flags = ("-f", "ignore-size") if passive else ()

@@ -9,13 +9,23 @@ from shepherd.domain.session import SessionRecord
 from shepherd.domain.shapes import SandboxProfile, ScreenText
 from shepherd.sidecar.run_folder import LaunchSpec
 from shepherd.sidecar.wire import Record
-from shepherd.tools.terminal import Terminal
+from shepherd.tools.terminal import Unread
 
 
 class Look(NamedTuple):
     gone: bool = False  # Known to have ended. When in doubt, it is False.
     screen: Screen | None = None
     attended: bool = False
+
+
+class Viewer(Protocol):
+    unread: Unread
+
+    async def write(self, data: bytes) -> None: ...
+
+    async def resize(self, cols: int, rows: int) -> None: ...
+
+    async def close(self) -> None: ...
 
 
 class Host(Protocol):
@@ -45,6 +55,9 @@ class Host(Protocol):
     ) -> dict[str, Look]:
         """Look at many agents at once. Raises ToolFailed if that tells nothing."""
 
+    async def look_closely(self, session: SessionRecord) -> Look:
+        """Look at one agent and its screen, however long that takes. Raises ToolFailed."""
+
     def left_in_spool(self, session: SessionRecord) -> Iterator[Record]:
         """Yield this run's records that can be had without its link."""
 
@@ -54,7 +67,12 @@ class Host(Protocol):
 
     async def press(self, session: SessionRecord, keys: Sequence[str]) -> None: ...
 
-    def open_terminal(
+    async def paste_image(self, session: SessionRecord, image: Path) -> None: ...
+
+    async def show_hint(self, session: SessionRecord, *, shown: bool) -> None:
+        """Show viewers how to detach, in the terminal's last line."""
+
+    async def open_terminal(
         self, session: SessionRecord, cols: int, rows: int, *, passive: bool
-    ) -> Terminal:
+    ) -> Viewer:
         """Attach a viewer. A passive one leaves the size of the pane to the others."""

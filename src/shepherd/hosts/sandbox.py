@@ -7,8 +7,10 @@ import sys
 import urllib.request
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, Self
 from urllib.parse import urlsplit
 
+import msgspec
 import psutil
 
 from shepherd.claude import files, model_access, overlay, private_config
@@ -17,13 +19,16 @@ from shepherd.domain.errors import Forbidden
 from shepherd.domain.session import SessionRecord, Workspace
 from shepherd.domain.shapes import SandboxProfile
 from shepherd.home import Home
-from shepherd.settings import Settings
+from shepherd.hosts.node_wire import SandboxOptions
 from shepherd.sidecar.children import BOOTSTRAP
 from shepherd.sidecar.run_folder import LaunchSpec, RunFolder, SandboxSpec
 from shepherd.tools import git, snapshots
 from shepherd.tools.bubblewrap import Bubblewrap
 from shepherd.tools.mounts import TOOLCHAINS, Mounts
-from shepherd.tools.resource_caps import ResourceCaps
+from shepherd.tools.resource_caps import Cap, ResourceCaps
+
+if TYPE_CHECKING:  # A node's job does without pydantic.
+    from shepherd.settings import Settings
 
 _CA_FILES = ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
 _PATH_VARIABLES = (
@@ -36,24 +41,58 @@ _FIRST_UNPRIVILEGED_PORT = 1_024
 
 class Sandboxes:
     def __init__(
-        self, home: Home, settings: Settings, env: Mapping[str, str], operator_token: str | None
+        self,
+        home: Home,
+        options: SandboxOptions,
+        env: Mapping[str, str],
+        *,
+        caps: ResourceCaps | None = None,
+        operator_token: str | None = None,
+        way_out: str | None = None,
     ) -> None:
-        self._home, self._settings, self._env = home, settings, env
-        self._operator_token = operator_token
+        """``way_out`` says how an agent with an open network could leave its sandbox, if it could.
+
+        A node has no ``caps``: they would move the agent out of the cgroup that Nomad has made.
+        """
+        self._home, self._settings, self._env = home, options, env
+        self.caps, self._operator_token, self._way_out = caps, operator_token, way_out
         self._user_home = Path(env.get("HOME") or Path.home())
         self._bubblewrap = Bubblewrap(home.path)
+
+    @classmethod
+    def of_server(
+        cls, home: Home, settings: "Settings", env: Mapping[str, str], operator_token: str | None
+    ) -> Self:
         memory_mb = settings.sandbox_memory_mb or psutil.virtual_memory().total // 2**21
-        self.caps = ResourceCaps(memory_mb, settings.sandbox_max_processes)
+        options = msgspec.convert(settings, SandboxOptions, from_attributes=True)
+        way_out = None
+        if settings.nomad and not any(map(os.environ.get, ("NOMAD_TOKEN", "NOMAD_CLIENT_CERT"))):
+            way_out = (
+                "Nomad takes jobs from anyone, so a `standard` agent could run one with no "
+                "sandbox. Turn its ACLs on and set NOMAD_TOKEN"
+            )
+        if operator_token is None:
+            way_out = (
+                "Under --no-auth a `standard` agent could reach the open API and start agents "
+                "with no sandbox. Serve without --no-auth"
+            )
+        caps = ResourceCaps(memory_mb, settings.sandbox_max_processes)
+        return cls(home, options, env, caps=caps, operator_token=operator_token, way_out=way_out)
+
+    def for_nodes(self) -> SandboxOptions:
+        """Return the options, with the value of each added variable filled in."""
+        added = [f"{name}={value}" for name, value in self._added_variables().items()]
+        return msgspec.structs.replace(self._settings, sandbox_env=added)
+
+    def check_reach(self, profile: SandboxProfile) -> None:
+        if profile == "standard" and self._way_out:
+            raise Forbidden(f"{self._way_out}, or choose `autonomous`.")
 
     async def check(self, profile: SandboxProfile) -> None:
         """Raise Forbidden unless the profile can be had in full."""
         if profile == "trusted":
             return
-        if profile == "standard" and self._operator_token is None:
-            raise Forbidden(
-                "Under --no-auth a `standard` agent could reach the open API and start agents "
-                "with no sandbox. Serve without --no-auth, or choose `autonomous`."
-            )
+        self.check_reach(profile)
         await self._bubblewrap.check()
         model_access.from_environment(self._env)
         self._added_variables()
@@ -87,7 +126,7 @@ class Sandboxes:
         for name in private_config.SHARED:  # Dotfile managers link each skill from elsewhere.
             for path in (user_config / name, *(user_config / name).glob("*")):
                 mounts.found(path)
-        cap = await self.caps.make(f"{session.id}-{session.run}")
+        cap = await self.caps.make(f"{session.id}-{session.run}") if self.caps else Cap([], {}, [])
         command = self._bubblewrap.command(
             mounts, Path(workspace.path), network=not autonomous, cgroups=cap.cgroups
         )

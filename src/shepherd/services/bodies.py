@@ -9,7 +9,7 @@ from shepherd.claude.queue_tools import STEPS_SCHEMA
 from shepherd.domain.shapes import Decision, Effort, PermissionMode, SandboxProfile, StepStatus
 from shepherd.domain.shipping_shapes import ForgeKind, LandMethod, Side
 from shepherd.domain.text import suggest, well_formed
-from shepherd.settings import AllowedHost, Budget
+from shepherd.settings import AllowedHost, Budget, Constraint, CpuMhz, MemoryMb
 
 MAX_TEXT_CHARS = 1_000_000
 
@@ -62,6 +62,9 @@ class NewSession(Body):
     keep_going: bool | None = None
     budget_usd: Budget | None = None
     host: Line | None = None
+    cpu_mhz: CpuMhz | None = None
+    memory_mb: MemoryMb | None = None
+    constraints: Annotated[list[Constraint], Field(max_length=50)] | None = None
     auto_land: bool | None = None
     auto_pr: bool | None = None
     auto_review: bool | None = None

@@ -24,12 +24,10 @@ class Clones:
         self._home, self._sandboxes = home, sandboxes
 
     async def create(self, workspace: Workspace, session_id: str) -> None:
-        repo, base = Path(workspace.repo_path), workspace.base_commit
-        # The branch in the main repo follows the clone's at each snapshot.
-        await git.git(repo, "branch", "--no-track", workspace.branch, base)
-        workspace.branch_at = base
+        await make_branch(workspace)
+        base = workspace.base_commit
         start = Snapshot(commit=base, head=base, head_branch=workspace.branch, index_tree=base)
-        await self._make(workspace, session_id, start, Path(workspace.path))
+        await self.make(workspace, session_id, start, Path(workspace.path))
 
     async def discard(self, workspace: Workspace, session_id: str) -> None:
         await asyncio.to_thread(
@@ -43,7 +41,7 @@ class Clones:
     async def create_scratch(self, workspace: Workspace, session_id: str) -> None:
         commit = workspace.base_commit
         at = Snapshot(commit=commit, head=commit, head_branch=None, index_tree=commit)
-        await self._make(workspace, session_id, at, Path(workspace.path))
+        await self.make(workspace, session_id, at, Path(workspace.path))
 
     async def snapshot(
         self, session: SessionRecord, purpose: snapshots.Purpose
@@ -71,16 +69,14 @@ class Clones:
             if snapshot is None:
                 raise WrongState("Neither a snapshot nor the trash has it. Start a new session.")
             await asyncio.to_thread(shutil.rmtree, trash, ignore_errors=True)
-            await self._make(workspace, session_id, snapshot, trash / "unpacking")
+            await self.make(workspace, session_id, snapshot, trash / "unpacking")
             (trash / "unpacking").rename(trash / "files")
         Path(workspace.path).parent.mkdir(parents=True, exist_ok=True)
         (trash / "files").rename(workspace.path)
         trash.rmdir()
         return from_trash
 
-    async def _make(
-        self, workspace: Workspace, session_id: str, at: Snapshot, folder: Path
-    ) -> None:
+    async def make(self, workspace: Workspace, session_id: str, at: Snapshot, folder: Path) -> None:
         repo, dot_git = Path(workspace.repo_path), folder / ".git"
 
         async def in_clone(*args: str, stdin: bytes = b"") -> str:
@@ -97,7 +93,7 @@ class Clones:
         if (common_dir / "shallow").is_file():
             shutil.copy(common_dir / "shallow", dot_git)
         (dot_git / "info").mkdir()
-        (dot_git / "info/exclude").write_bytes(await _ignore_rules(repo, common_dir))
+        (dot_git / "info/exclude").write_bytes(await ignore_rules(repo, common_dir))
 
         base_ref = f"refs/heads/{workspace.base_branch}"
         if workspace.base_branch not in ("HEAD", workspace.base_commit):  # It may be no valid ref.
@@ -111,6 +107,13 @@ class Clones:
         if at.index_tree != at.commit:
             await in_clone("read-tree", at.index_tree)
         workspace.included = await worktree_include.copy_in(repo, folder)
+
+
+async def make_branch(workspace: Workspace) -> None:
+    """Make the branch of the main repo that follows a clone's at each snapshot."""
+    repo, base = Path(workspace.repo_path), workspace.base_commit
+    await git.git(repo, "branch", "--no-track", workspace.branch, base)
+    workspace.branch_at = base
 
 
 async def follow_branch(workspace: Workspace, head: str) -> None:
@@ -147,7 +150,7 @@ def _object_stores(objects: Path) -> list[str]:
     return list(map(str, stores))
 
 
-async def _ignore_rules(repo: Path, common_dir: Path) -> bytes:
+async def ignore_rules(repo: Path, common_dir: Path) -> bytes:
     """Return the user's own ignore rules, which lie outside the repo's files."""
     named = await git.ask(repo, "config", "--type=path", "core.excludesFile")
     usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
@@ -155,12 +158,21 @@ async def _ignore_rules(repo: Path, common_dir: Path) -> bytes:
     return b"\n".join(path.read_bytes() for path in files if path.is_file())
 
 
+async def tags_of(repo: Path, base: str) -> dict[str, str]:
+    shape = "--format=%(refname) %(objectname)"
+    tags = await git.git(repo, "for-each-ref", f"--merged={base}", shape, "refs/tags")
+    return dict(
+        line.split(" ")
+        for line in git.shown(os.fsencode(tags)).split("\n")
+        if "\\" not in line and line
+    )
+
+
 async def _copy_tags(repo: Path, dot_git: Path, base: str) -> None:
     """Give the clone the base's tags, for `git describe`, with copies that no `git gc` can take."""
-    shape = "--format=%(objectname) %(refname)"
-    tags = await git.git(repo, "for-each-ref", f"--merged={base}", shape, "refs/tags")
-    if tags:
-        (dot_git / "packed-refs").write_bytes(os.fsencode(tags + "\n"))
-        objects = "".join(line.split()[0] + "\n" for line in tags.split("\n")).encode()
+    if tags := await tags_of(repo, base):
+        lines = (f"{target} {name}\n" for name, target in tags.items())
+        (dot_git / "packed-refs").write_text("".join(lines), "utf-8")
+        objects = "".join(f"{target}\n" for target in tags.values()).encode()
         pack = ("pack-objects", "--quiet", str(dot_git / "objects/pack/pack"))
         await git.git(dot_git.parent, *pack, stdin=objects, env=_NO_USER_CONFIG)

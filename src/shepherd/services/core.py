@@ -5,7 +5,6 @@ import logging
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 from shepherd.claude.command import agent_environment
 from shepherd.domain import observations as seen
@@ -13,9 +12,11 @@ from shepherd.domain.errors import BadInput, ShepherdError
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
 from shepherd.home import Address, Home
+from shepherd.hosts.every import Hosts
 from shepherd.hosts.installed_claude import ClaudeFinder
 from shepherd.hosts.local import LocalHost
-from shepherd.hosts.protocol import Host
+from shepherd.hosts.nomad import NomadHost
+from shepherd.hosts.nomad_jobs import Jobs
 from shepherd.hosts.sandbox import Sandboxes
 from shepherd.services.archive import Archive
 from shepherd.services.backlog import Backlog
@@ -23,10 +24,12 @@ from shepherd.services.budgets import Budgets
 from shepherd.services.build_queues import BuildQueues
 from shepherd.services.catching_up import CatchingUp
 from shepherd.services.cleanup import Cleanup
+from shepherd.services.cluster import Cluster
 from shepherd.services.collisions import Collisions
 from shepherd.services.devices import Devices
 from shepherd.services.diffs import Diffs
 from shepherd.services.forges import Forges
+from shepherd.services.hand_back import HandBack
 from shepherd.services.history import History
 from shepherd.services.images import Images
 from shepherd.services.ingest import Ingest
@@ -39,6 +42,7 @@ from shepherd.services.links import Links
 from shepherd.services.lookout import Lookout
 from shepherd.services.merge_queue import MergeQueue
 from shepherd.services.network import Network
+from shepherd.services.node_checks import NodeChecks
 from shepherd.services.notifications import Notifications
 from shepherd.services.outbox import Outbox
 from shepherd.services.plan_reviews import PlanReviews
@@ -47,6 +51,7 @@ from shepherd.services.pull_tending import PullTending
 from shepherd.services.pulls import TOPIC, Pulls
 from shepherd.services.questions import Questions
 from shepherd.services.record_copies import RecordCopies
+from shepherd.services.remote_runs import RemoteRuns
 from shepherd.services.repos import Repos
 from shepherd.services.requests import Requests
 from shepherd.services.reviewer import Reviewer
@@ -65,6 +70,7 @@ from shepherd.settings import SERVERS_SECRETS, Settings
 from shepherd.sidecar.wire import Kind
 from shepherd.store.database import Database
 from shepherd.tools.clock import now_ms
+from shepherd.tools.nomad import Nomad
 
 log = logging.getLogger(__name__)
 
@@ -81,11 +87,17 @@ class Core:
         self.supervisor = supervisor = Supervisor(db, self.stream, self.links)
         env = agent_environment(os.environ, operator_token)
         env = {name: value for name, value in env.items() if name.upper() not in SERVERS_SECRETS}
-        sandboxes = Sandboxes(home, settings, env, operator_token)
-        host: Host = LocalHost(home, sandboxes)
-        self.host, network = host, Network(supervisor, sandboxes)
+        if settings.nomad:
+            env = {name: value for name, value in env.items() if not name.startswith("NOMAD_")}
+        sandboxes = Sandboxes.of_server(home, settings, env, operator_token)
+        nomad_host = NomadHost(home, sandboxes, env, enabled=settings.nomad)
+        self.hosts = host = Hosts(LocalHost(home, sandboxes), nomad_host)
+        network = Network(supervisor, sandboxes)
         self.ingest = Ingest(supervisor, network, operator_token)
-        self.repos, self._workspaces = Repos(db, home, settings), Workspaces(home, sandboxes)
+        self.repos, self._workspaces = (
+            Repos(db, home, settings),
+            Workspaces(home, sandboxes, nomad_host),
+        )
         launcher = Launcher(supervisor, self.ingest, host, settings, env, auth=bool(operator_token))
         self._poller = poller = Poller(supervisor, launcher, host, settings.stall_after_s)
         self.outbox = Outbox(supervisor, poller, host, self._refuse_tokens)
@@ -119,6 +131,7 @@ class Core:
         )
         self._scratch = Scratch(home, self._workspaces, sandboxes, env)
         self._set_up_shipping(launcher.claude)
+        self._set_up_cluster(launcher, nomad_host, sandboxes, env)
         self.backlog = Backlog(supervisor, self.sessions, self.archive, self._refuse_tokens)
         self.scheduler = Scheduler(
             supervisor,
@@ -126,6 +139,7 @@ class Core:
             self.sessions,
             self.repos,
             self.shipping,
+            self.cluster,
             settings,
             self._why_hold_backlog,
         )
@@ -165,6 +179,22 @@ class Core:
         self._plan_reviews = PlanReviews(supervisor, work, reviewer, outbox)
         self.shipping = Shipping(supervisor, work, self.reviews, self.landings, questions)
 
+    def _set_up_cluster(
+        self, launcher: Launcher, host: NomadHost, sandboxes: Sandboxes, env: dict[str, str]
+    ) -> None:
+        supervisor, home, settings = self.supervisor, self.home, self.settings
+        nomad, jobs = Nomad(os.environ), Jobs(home, settings)
+        hand_back = HandBack(
+            supervisor, self.ingest, host, self.work, self.usage, home, settings.trash_days
+        )
+        self.remote_runs = runs = RemoteRuns(
+            supervisor, launcher, host, hand_back, nomad, jobs, sandboxes, env
+        )
+        self.cluster = Cluster(
+            supervisor, runs, host, nomad, jobs, settings, lambda s: self.scheduler.is_spare(s)
+        )
+        self.node_checks = NodeChecks(host, nomad, jobs)
+
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Catch up, so that the first answer is already true, and then keep up."""
@@ -184,13 +214,14 @@ class Core:
             for each in (self._poller, self.cleanup, self.usage, self.scheduler, self.collisions)
         ]
         loops.append(tend(self.supervisor, self.queues, self.limits, self.budgets))
-        loops += [self._pull_tending.run(), self.intake.run()]
+        loops += [self._pull_tending.run(), self.intake.run(), self.cluster.run()]
         tasks = list(map(asyncio.create_task, loops))
         try:
             yield
         finally:
             for task in tasks:
                 task.cancel()
+            self.remote_runs.stop()
             self.shipping.stop()
             self._lookout.stop()
             for runner in (self._merge_queue, self.reviews, self._plan_reviews):
@@ -202,16 +233,15 @@ class Core:
 
     async def _take_up(self, session: SessionRecord) -> None:
         """Finish or undo whatever the last server was in the middle of."""
-        if session.preparing and not session.run:
-            await self.sessions.abandon(session)
+        if session.preparing:
+            await self.sessions.settle_start(session)
+        if session.id not in self.supervisor.sessions:
             return
-        if session.preparing:  # An agent may be at work there.
-            session.preparing = False
-            self.supervisor.announce(session, "session:new")
-        workspace = session.workspace
         if session.on_host:
-            self.ingest.records(session, self.host.left_in_spool(session), stop_at_gap=True)
-        elif session.archived_at and workspace and Path(workspace.path).exists():
+            self.ingest.records(
+                session, self.hosts.of(session).left_in_spool(session), stop_at_gap=True
+            )
+        elif session.archived_at and self._workspaces.is_left_out(session):
             await self._workspaces.put_away(session)
         elif not session.state.requests:
             self.supervisor.observe(session, seen.ProcessEnded(at=now_ms(), how="lost"))

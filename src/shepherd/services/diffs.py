@@ -5,6 +5,7 @@ from pathlib import Path
 from shepherd.domain import shipping_shapes as shapes
 from shepherd.domain.errors import BadInput
 from shepherd.domain.session import SessionRecord
+from shepherd.hosts.node_link import OutOfReach
 from shepherd.services import bodies
 from shepherd.services.outbox import Outbox
 from shepherd.services.supervisor import Supervisor, require_own_terminal
@@ -28,7 +29,7 @@ class Diffs:
         path: str | None = None,
     ) -> shapes.Diff:
         repo = repo_of(session)
-        head = await _known(repo, head) if head else (await self._work.snapshot(session)).commit
+        head = await _known(repo, head) if head else await self._latest(session)
         standing = await self._work.standing(session, head)
         base = standing.fork.commit
         if since:
@@ -72,6 +73,14 @@ class Diffs:
             parts.append(f"{number}. {_with_its_lines(comment, content)}")
         return (await self._outbox.send(session, "\n\n".join(parts))).id
 
+    async def _latest(self, session: SessionRecord) -> str:
+        try:
+            return (await self._work.snapshot(session)).commit
+        except OutOfReach:
+            if session.snapshot is None:
+                raise
+            return session.snapshot.commit
+
     async def _caught_up(self, session: SessionRecord, seen: str, fork: str) -> str:
         """Return what was seen, with whatever the agent has since taken in from the base."""
         repo, old_fork = repo_of(session), (await self._work.standing(session, seen)).fork
@@ -89,6 +98,8 @@ async def _known(repo: Path, commit: str) -> str:
 
 def _note(session: SessionRecord, standing: Standing, file_count: int) -> str | None:
     base, notes = workspace_of(session).base_branch, []
+    if session.host_note and session.node:
+        notes.append(f"{session.node} is out of reach, so this is the last that came from there.")
     if standing.base_is_gone:
         notes.append(f"The branch {base} is gone, so this counts from where the agent started.")
     if standing.fork.base_rewritten:

@@ -8,7 +8,7 @@ from shepherd.domain import observations as seen
 from shepherd.domain.errors import ShepherdError, WrongState
 from shepherd.domain.poll_rules import view_of
 from shepherd.domain.session import SessionRecord
-from shepherd.hosts.protocol import Host
+from shepherd.hosts.every import Hosts
 from shepherd.services.poller import Poller
 from shepherd.services.supervisor import Supervisor, require_own_terminal
 from shepherd.tools.clock import now_ms
@@ -19,8 +19,8 @@ _DRAFT_RETURNS_WITHIN_S = 0.3
 
 
 class Interrupts:
-    def __init__(self, supervisor: Supervisor, poller: Poller, host: Host) -> None:
-        self._supervisor, self._poller, self._host = supervisor, poller, host
+    def __init__(self, supervisor: Supervisor, poller: Poller, hosts: Hosts) -> None:
+        self._supervisor, self._poller, self._hosts = supervisor, poller, hosts
 
     async def interrupt(self, session: SessionRecord, *, with_subagents: bool = False) -> None:
         """End the turn or, between turns, the sub-agents. An idle agent is left as it is."""
@@ -35,12 +35,12 @@ class Interrupts:
             if session.state.phase == "starting":  # Esc in a start-up dialog would exit.
                 raise WrongState(f"{session.name} has not started yet. Wait, or archive it.")
             if session.state.phase == "limit":  # Esc calls off its going on, and this ours.
-                await self._host.press(session, input_box.INTERRUPT)
+                await self._hosts.of(session).press(session, input_box.INTERRUPT)
                 supervisor.observe(session, seen.PhaseSeen(at=now_ms(), phase="interrupted"))
                 return
             had_turn = await self._end_turn(session)
             if (with_subagents or not had_turn) and session.state.live_subagents:
-                await self._host.press(session, input_box.STOP_BACKGROUND_AGENTS)
+                await self._hosts.of(session).press(session, input_box.STOP_BACKGROUND_AGENTS)
                 # The main agent is told that they were stopped, which starts a turn.
                 await supervisor.until(
                     session, lambda: not session.state.live_subagents, _STOP_PATIENCE_S
@@ -74,7 +74,7 @@ class Interrupts:
         before = await self._poller.look_now(session)
         if not _in_turn(before) and session.state.phase != "working":
             return False
-        await self._host.press(session, input_box.INTERRUPT)
+        await self._hosts.of(session).press(session, input_box.INTERRUPT)
         deadline = time.monotonic() + _STOP_PATIENCE_S
         while _in_turn(await self._poller.look_now(session)) and time.monotonic() < deadline:
             await asyncio.sleep(0.05)
@@ -86,7 +86,7 @@ class Interrupts:
             self._supervisor.observe(session, seen.PhaseSeen(at=now_ms(), phase="interrupted"))
         # Before any output, Esc puts the prompt back in the box, where it would hold up messages.
         if before.screen and before.screen.draft == "" and after.screen and after.screen.draft:
-            await self._host.press(session, input_box.CLEAR_DRAFT)
+            await self._hosts.of(session).press(session, input_box.CLEAR_DRAFT)
         return True
 
 

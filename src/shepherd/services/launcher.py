@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from shepherd.claude import command, files, limits, queue_tools
@@ -11,8 +12,10 @@ from shepherd.domain.errors import ShepherdError, WrongState
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import one_line
 from shepherd.domain.tokens import new_token, token_hash
-from shepherd.hosts.installed_claude import ClaudeFinder, Installed
-from shepherd.hosts.protocol import Host
+from shepherd.hosts.every import Hosts
+from shepherd.hosts.installed_claude import ClaudeFinder
+from shepherd.hosts.node_link import OutOfReach
+from shepherd.hosts.site import Site, survey
 from shepherd.services.ingest import Ingest
 from shepherd.services.supervisor import Supervisor
 from shepherd.settings import Settings
@@ -25,37 +28,47 @@ _MODE_OF_PROFILE = {"standard": "default", "autonomous": "bypassPermissions"}
 class Launcher:
     """Callers hold the session's lifecycle lock."""
 
+    place: Callable[[SessionRecord], Awaitable[None]]
+
     def __init__(
         self,
         supervisor: Supervisor,
         ingest: Ingest,
-        host: Host,
+        hosts: Hosts,
         settings: Settings,
         env: dict[str, str],
         *,
         auth: bool,
     ) -> None:
-        self._supervisor, self._ingest, self._host = supervisor, ingest, host
+        self._supervisor, self._ingest, self._hosts = supervisor, ingest, hosts
         self._hooks_ingest, self._auth = settings.hooks_ingest, auth
         self._env = env
         self.claude = ClaudeFinder(settings.claude, self._env)
 
-    async def check(self, session: SessionRecord) -> Installed:
+    async def check(self, session: SessionRecord) -> None:
         """Raise unless the session's agent could start now, with its whole profile."""
-        await self._host.check(session.sandbox_profile)
-        return await self.claude.find()
+        await self._hosts.of(session).check(session.sandbox_profile)
+        if session.host == "local":
+            await self.claude.find()
 
     async def launch(self, session: SessionRecord) -> None:
-        """Go on with the session's conversation if there is one, and else begin it."""
-        supervisor, state = self._supervisor, session.state
+        """On a cluster this only asks for a node, and `start` follows when there is one."""
         assert session.workspace is not None
+        await self.check(session)
+        if session.host != "local":
+            await self.place(session)
+            return
         folder = Path(session.workspace.path)
         if not folder.is_dir():
             raise WrongState(f"The workspace {folder} is gone. Archive and restore the session.")
-        claude, user_config = await self.check(session), files.config_dir(self._env)
-        config = self._host.claude_config_dir(session) or user_config
-        project = files.Folder(folder, session.sandboxed)
-        hooks_off_because = self._why_no_hooks(claude, user_config, project)
+        claude = await self.claude.find()
+        await self.start(session, survey(claude, self._env, folder, sandboxed=session.sandboxed))
+
+    async def start(self, session: SessionRecord, site: Site) -> None:
+        """Go on with the session's conversation if there is one, and else begin it."""
+        supervisor, state, claude = self._supervisor, session.state, site.claude
+        config = self._hosts.of(session).claude_config_dir(session) or files.config_dir(self._env)
+        hooks_off_because = self._why_no_hooks(site)
         if session.build_queue_enabled and hooks_off_because:
             raise WrongState(
                 f"Approval cannot bind without hooks, and {hooks_off_because}. "
@@ -84,20 +97,19 @@ class Launcher:
             token=token if self._auth else None,
             version=claude.version,
         )
-        if limits.may_be_reported(self._env):
-            own = limits.users_status_line(None if session.sandboxed else user_config, project)
+        if (own := site.status_line) is not None:
             overlay["statusLine"] = limits.status_line(
                 SIDECAR_URL, session.id, own, signed=self._auth
             )
         mcp_config = queue_tools.mcp_config(SIDECAR_URL, session.id, signed=self._auth)
-        session.run, session.spooled, session.on_host = session.run + 1, 0, True
+        if session.host == "local":
+            session.begin_run()
         session.token_hash, session.claude_config_dir = token_hash(token), str(config)
         session.link_key_hash = token_hash(link_key)
         session.hooks_off_because = hooks_off_because
         lost = state.prompted and not resume
-        session.note = (
-            "Claude Code no longer has the conversation, so this is a new one." if lost else None
-        )
+        if lost:
+            session.note = "Claude Code no longer has the conversation, so this is a new one."
         launched = seen.Launched(
             at=now_ms(),
             claude_session_id=conversation,
@@ -118,12 +130,14 @@ class Launcher:
             overlay=None if session.hooks_off_because else json.dumps(overlay),
             hooks_need_token=self._auth,
             env=dict(self._env),
-            cwd=str(folder),
+            cwd=site.cwd,
             stdin=stdin,
             setup=session.setup,
         )
         try:
-            await self._host.start(session, spec)
+            await self._hosts.of(session).start(session, spec)
+        except OutOfReach:  # It may have started. Its job says so when it next links.
+            raise
         except ShepherdError as error:
             supervisor.observe(
                 session, seen.ProcessEnded(at=now_ms(), how="lost", message=str(error))
@@ -135,11 +149,11 @@ class Launcher:
         if not session.on_host:
             return
         if session.workspace:
-            await self._host.stop(session)
-        self._ingest.records(session, self._host.left_in_spool(session))
+            await self._hosts.of(session).stop(session)
+        self._ingest.records(session, self._hosts.of(session).left_in_spool(session))
         await self._supervisor.db.committed()
         self._supervisor.links.drop(session.id)
-        last_screen = await self._host.clear(session)
+        last_screen = await self._hosts.of(session).clear(session)
         session.on_host = False
         state = session.state
         if state.exit_code and not state.prompted and not state.message:
@@ -155,11 +169,11 @@ class Launcher:
         self._supervisor.observe(session, seen.ProcessEnded(at=now_ms(), how="lost"))
         self._supervisor.announce(session)
 
-    def _why_no_hooks(self, claude: Installed, config: Path, project: files.Folder) -> str | None:
+    def _why_no_hooks(self, site: Site) -> str | None:
         if not self._hooks_ingest:
             return "SHEPHERD_HOOKS_INGEST is 0"
-        if claude.version < HTTP_HOOKS_SINCE:
+        if site.claude.version < HTTP_HOOKS_SINCE:
             return "this Claude Code is too old for HTTP hooks (run `claude update`)"
-        if path := files.hooks_disabled_by(config, project):
+        if path := site.hooks_disabled_by:
             return f"{path} turns hooks off (disableAllHooks)"
         return None

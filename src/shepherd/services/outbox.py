@@ -15,7 +15,7 @@ from shepherd.domain import shapes
 from shepherd.domain.errors import BadInput, ShepherdError
 from shepherd.domain.poll_rules import view_of
 from shepherd.domain.session import SessionRecord
-from shepherd.hosts.protocol import Host
+from shepherd.hosts.every import Hosts
 from shepherd.services.conversations import config_folder
 from shepherd.services.poller import Poller
 from shepherd.services.supervisor import Supervisor, require_own_terminal
@@ -36,10 +36,10 @@ class Outbox:
         self,
         supervisor: Supervisor,
         poller: Poller,
-        host: Host,
+        hosts: Hosts,
         refuse_tokens: Callable[[str], None],
     ) -> None:
-        self._supervisor, self._poller, self._host = supervisor, poller, host
+        self._supervisor, self._poller, self._hosts = supervisor, poller, hosts
         self._refuse_tokens = refuse_tokens
         self._queues: dict[str, list[MessageRecord]] = {}
         self._workers: dict[str, asyncio.Task[None]] = {}
@@ -172,12 +172,12 @@ class Outbox:
             await self._supervisor.db.committed()
             for count, image in enumerate(message.images, 1):
                 await self._attach(session, image, count)
-            await self._host.paste(session, input_box.as_typed(message.text))
+            await self._hosts.of(session).paste(session, input_box.as_typed(message.text))
         return None
 
     async def _attach(self, session: SessionRecord, image: str, count: int) -> None:
         """A path that is pasted alone becomes an attachment, once the CLI has read the file."""
-        await self._host.paste(session, image)
+        await self._hosts.of(session).paste_image(session, Path(image))
         deadline = time.monotonic() + _CONFIRM_WITHIN_S / 2
         while time.monotonic() < deadline:
             screen = (await self._poller.look_now(session)).screen
@@ -212,7 +212,7 @@ class Outbox:
             else:
                 if in_box and (entered_at is None or now - entered_at > _ENTER_AGAIN_S):
                     entered_at = now
-                    await self._host.press(session, ("Enter",))
+                    await self._hosts.of(session).press(session, ("Enter",))
                 pause_s = 0.2 if entered_at else 0.03
                 await self._supervisor.until(session, lambda: message.state != "queued", pause_s)
 
@@ -248,6 +248,8 @@ class Outbox:
 def _why_not_yet(session: SessionRecord) -> str | None:
     if session.state.ended:
         return "Waits for the session to be resumed."
+    if session.host_note:
+        return "Waits for its node."
     if session.state.requests:
         return "Waits for the open request to be answered."
     return "Waits for the agent to start." if session.state.phase == "starting" else None

@@ -9,7 +9,8 @@ from shepherd.domain.errors import ShepherdError, ToolFailed
 from shepherd.domain.observations import OwnReport, Polled
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import AgentState
-from shepherd.hosts.protocol import Host, Look
+from shepherd.hosts.every import Hosts
+from shepherd.hosts.protocol import Look
 from shepherd.services.launcher import Launcher
 from shepherd.services.supervisor import Supervisor
 from shepherd.tools.clock import now_ms
@@ -45,9 +46,9 @@ class _Watch:
 
 class Poller:
     def __init__(
-        self, supervisor: Supervisor, launcher: Launcher, host: Host, stall_after_s: float
+        self, supervisor: Supervisor, launcher: Launcher, hosts: Hosts, stall_after_s: float
     ) -> None:
-        self._supervisor, self._launcher, self._host = supervisor, launcher, host
+        self._supervisor, self._launcher, self._hosts = supervisor, launcher, hosts
         self._stall_after_ms = int(stall_after_s * 1000)
         self._watches: dict[str, _Watch] = {}
         self._tick = -1
@@ -87,7 +88,7 @@ class Poller:
         hosted = [s for s in self._supervisor.sessions.values() if s.on_host and self._is_free(s)]
         async for session in _in_turns(hosted):
             state, watch = session.state, self._watch(session, at)
-            report = self._host.report(session)
+            report = self._hosts.of(session).report(session)
             calm = watch.is_calm(state, report, at)
             ask = everyone or (unlinked and not self._supervisor.links.is_up(session.id))
             if not (session.workspace and _wants_screen(state, report, at)):
@@ -115,8 +116,8 @@ class Poller:
 
     async def look_now(self, session: SessionRecord) -> Polled:
         """Look at one agent afresh, before typing into it. Raises ToolFailed if tmux is silent."""
-        at, report = now_ms(), self._host.report(session)
-        look = (await self._host.look([session], [session.id]))[session.id]
+        at, report = now_ms(), self._hosts.of(session).report(session)
+        look = await self._hosts.of(session).look_closely(session)
         return self._observe(session, at, report, look)
 
     def _watch(self, session: SessionRecord, at: int) -> _Watch:
@@ -132,7 +133,7 @@ class Poller:
         self, sessions: Sequence[SessionRecord], wanted: set[str]
     ) -> dict[str, Look]:
         try:
-            looks = await self._host.look(sessions, wanted)
+            looks = await self._hosts.look(sessions, wanted)
         except ToolFailed as error:
             if not self._failing:
                 log.warning("Cannot see the panes for now: %s", error)

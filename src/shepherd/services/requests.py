@@ -9,7 +9,7 @@ from shepherd.domain.answers import Answer, option_index
 from shepherd.domain.errors import BadInput, NotFound, ToolFailed, WrongState
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
-from shepherd.hosts.protocol import Host
+from shepherd.hosts.every import Hosts
 from shepherd.services.bodies import NewAnswer
 from shepherd.services.budgets import Budgets
 from shepherd.services.build_queues import BuildQueues
@@ -29,7 +29,7 @@ class Requests:
         self,
         supervisor: Supervisor,
         poller: Poller,
-        host: Host,
+        hosts: Hosts,
         sessions: Sessions,
         outbox: Outbox,
         network: Network,
@@ -37,7 +37,7 @@ class Requests:
         budgets: Budgets,
         questions: Questions,
     ) -> None:
-        self._supervisor, self._poller, self._host = supervisor, poller, host
+        self._supervisor, self._poller, self._hosts = supervisor, poller, hosts
         self._sessions, self._outbox, self._network = sessions, outbox, network
         self._queues, self._budgets, self._questions = queues, budgets, questions
 
@@ -117,7 +117,9 @@ class Requests:
         if answer.permission_mode:
             raise BadInput("This request is answered with keys, so choose an `option`, not a mode.")
         self._remember(session, request, answer)
-        await DialogKeys(self._poller, self._host, session).answer(request, details, answer)
+        await DialogKeys(self._poller, self._hosts.of(session), session).answer(
+            request, details, answer
+        )
         self._supervisor.observe(session, seen.Answered(at=now_ms(), request_id=request.id))
         if answer.decision == "deny" and answer.message and request.kind != "dialog":
             await self._outbox.send(session, f"I said no: {answer.message}")

@@ -9,7 +9,7 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -17,10 +17,12 @@ from shepherd.domain import shapes
 from shepherd.domain import tasks as rules
 from shepherd.domain.errors import ShepherdError, StorageFailed
 from shepherd.domain.names import first_free
+from shepherd.domain.placements import Needs
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tasks import Task
 from shepherd.services.backlog import Backlog
 from shepherd.services.bodies import NewSession
+from shepherd.services.cluster import Cluster
 from shepherd.services.policy import LOOSEST_FIRST
 from shepherd.services.repos import Repos
 from shepherd.services.sessions import Origin, Sessions
@@ -33,10 +35,17 @@ log = logging.getLogger(__name__)
 
 _LOOK_AGAIN_S = 1  # Holds end by the clock, and nothing announces that.
 _MEMORY_FOR_EACH_AGENT = 2 * 1024**3
+_MAX_UNPLACED = 2  # Nomad alone knows whether there is room, so it is offered a few at a time.
 _NEWS = (
     "session:status", "session:message", "session:updated", "request:closed", "queue:update",
-    "landing:update",
+    "landing:update", "hosts:update",
 )  # fmt: skip
+
+
+class _Agent(NamedTuple):
+    repo_path: str
+    host: str
+    waits: bool  # For a node.
 
 
 class Scheduler:
@@ -47,12 +56,13 @@ class Scheduler:
         sessions: Sessions,
         repos: Repos,
         shipping: Shipping,
+        cluster: Cluster,
         settings: Settings,
         why_hold: Callable[[], str | None],
     ) -> None:
         self._supervisor, self._backlog, self._sessions = supervisor, backlog, sessions
         self._repos, self._settings, self._why_hold = repos, settings, why_hold
-        self._shipping = shipping
+        self._shipping, self._cluster = shipping, cluster
         memory_allows = psutil.virtual_memory().total // _MEMORY_FOR_EACH_AGENT
         self.max_agents = settings.max_agents or max(min(os.cpu_count() or 1, memory_allows), 1)
         self._busy: dict[str, asyncio.Task[None]] = {}  # Tasks being started or wound up.
@@ -66,7 +76,7 @@ class Scheduler:
         return {
             "paused": self._backlog.paused,
             "hold": self._why_hold(),
-            "running": self._running_in().total(),
+            "running": len(self._running()),
             "maxAgents": self.max_agents,
         }
 
@@ -101,31 +111,54 @@ class Scheduler:
             backlog.settle_holds()
         if backlog.tasks and not backlog.paused and not self._why_hold():
             own_limit = cache(lambda repo: self._repos.own_config(Path(repo)).max_agents)
+            running = self._running()
             chosen = rules.next_to_start(
                 backlog.tasks,
-                self._running_in(),
-                self.max_agents,
+                Counter(agent.repo_path for agent in running),
+                self._free_slots(running),
                 lambda t: (
                     own_limit(t.repo_path) or t.repo_limit or self._settings.max_agents_per_repo
                 ),
             )
-            for task in (task for task in chosen if task.id not in self._busy):
-                backlog.update(task, state="running", session_id=str(uuid.uuid4()))
+            for task, host in (pair for pair in chosen if pair[0].id not in self._busy):
+                backlog.update(task, state="running", session_id=str(uuid.uuid4()), started_on=host)
                 self._work_on(task, self._start(task))
         status, changed = self.status(), [task.shape() for task in backlog.changed.values()]
         if changed or (backlog.tasks and status != self._announced):
             self._supervisor.stream.publish("backlog:update", {"tasks": changed, "status": status})
         self._announced, backlog.changed = status, {}
 
-    def _running_in(self) -> Counter[str]:
-        """Count the running tasks, and the working agents that the user started, in each repo."""
-        tasks = [task for task in self._backlog.tasks.values() if task.state == "running"]
-        theirs = {task.session_id for task in tasks}
-        others = (s for s in self._supervisor.sessions.values() if s.on_host and s.id not in theirs)
-        by_hand = (
-            s.workspace.repo_path for s in others if s.workspace and s.state.status[0] == "running"
+    def is_spare(self, session: SessionRecord) -> bool:
+        """Say whether an agent has done its task, and nothing waits for it."""
+        task, finished = (
+            self._backlog.tasks.get(session.task_id or ""),
+            session.state.status[1] == "finished",
         )
-        return Counter([*(task.repo_path for task in tasks), *by_hand])
+        is_done = task and task.state == "done" and task.session_id == session.id
+        return bool(
+            is_done and finished and not session.auto_pr and not self._has_more_to_do(session)
+        )
+
+    def _running(self) -> list[_Agent]:
+        """List the running tasks, and the working agents that the user started."""
+        sessions, found, theirs = self._supervisor.sessions, [], set()
+        for task in (task for task in self._backlog.tasks.values() if task.state == "running"):
+            session = sessions.get(task.session_id or "")
+            # One with needs of its own may wait where others would fit.
+            waits = not (session and (session.node or session.needs != Needs()))
+            found.append(_Agent(task.repo_path, task.started_on, waits))
+            theirs.add(task.session_id)
+        for s in sessions.values():
+            if s.on_host and s.workspace and s.id not in theirs and s.state.status[0] == "running":
+                found.append(_Agent(s.workspace.repo_path, s.host, waits=False))
+        return found
+
+    def _free_slots(self, running: list[_Agent]) -> dict[str, int]:
+        remote = [agent for agent in running if agent.host != "local"]
+        offered = _MAX_UNPLACED - sum(agent.waits for agent in remote)
+        on_cluster = min(offered, self._settings.nomad_max_agents - len(remote))
+        here = self.max_agents - (len(running) - len(remote))
+        return {"local": here, "nomad": on_cluster if self._cluster.is_ready else 0}
 
     def _follow(self, task: Task, session: SessionRecord | None) -> None:
         backlog = self._backlog
@@ -148,7 +181,8 @@ class Scheduler:
             if landed := self._landed_as(session):
                 backlog.update(task, state="done", note=None, work=landed)
             elif task.state == "running" and not self._shipping.is_busy_with(session):
-                note = f"Its agent is {'/'.join(state.status)}. {state.activity or ''}".strip()
+                why = session.note or state.activity or ""
+                note = f"Its agent is {'/'.join(state.status)}. {why}".strip()
                 backlog.update(task, state="failed", note=note)
         elif task.state == "failed" and state.status[0] == "running":  # The user has revived it.
             backlog.update(task, state="running", note=None)
@@ -171,7 +205,7 @@ class Scheduler:
                 self._finished_at.pop(task.id, None)
                 await asyncio.sleep(_LOOK_AGAIN_S)
             except Exception as error:
-                if not isinstance(error, ShepherdError):
+                if not isinstance(error, ShepherdError | OSError):
                     log.exception("Task %s failed", task.id)
                 if task.state == "running":
                     made = task.session_id in self._supervisor.sessions
@@ -203,6 +237,7 @@ class Scheduler:
             "repo_path": task.repo_path,
             "base_branch": task.base_branch,
             **task.session_fields,
+            "host": task.started_on,
         }
         if "name" in fields:
             fields["name"] = first_free(fields["name"], self._sessions.name_is_taken)

@@ -1,19 +1,23 @@
 """Starts, renames and resumes sessions."""
 
+import asyncio
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from shepherd.claude.command import TESTED_VERSION, parse_version
 from shepherd.claude.overlay import build_overlay
 from shepherd.domain import observations as seen
 from shepherd.domain import shapes
-from shepherd.domain.errors import BadInput, ToolFailed, WrongState
+from shepherd.domain.errors import BadInput, ShepherdError, ToolFailed, WrongState
 from shepherd.domain.names import checked_name, first_free, name_from_prompt
+from shepherd.domain.placements import Needs
 from shepherd.domain.session import RepoAsks, SessionRecord, Workspace
 from shepherd.domain.state import AgentState
 from shepherd.domain.tokens import new_token, token_hash
-from shepherd.hosts.protocol import Host
+from shepherd.hosts.every import Hosts
 from shepherd.services import policy
 from shepherd.services.bodies import NewSession, RepoConfig
 from shepherd.services.launcher import Launcher
@@ -24,6 +28,8 @@ from shepherd.services.workspaces import Workspaces
 from shepherd.services.worktrees import free_branch
 from shepherd.tools import git
 from shepherd.tools.clock import now_ms
+
+_MEND_AFTER_S = 1
 
 
 class Origin(NamedTuple):
@@ -39,15 +45,17 @@ class Sessions:
         self,
         supervisor: Supervisor,
         launcher: Launcher,
-        host: Host,
+        hosts: Hosts,
         repos: Repos,
         workspaces: Workspaces,
         work: Work,
         refuse_tokens: Callable[[str], None],
     ) -> None:
-        self._supervisor, self._launcher, self._host = supervisor, launcher, host
+        self._supervisor, self._launcher, self._hosts = supervisor, launcher, hosts
         self._repos, self._workspaces, self._work = repos, workspaces, work
         self._refuse_tokens = refuse_tokens
+        self._mending: asyncio.Task[None] | None = None
+        supervisor.db.after_rollback.append(self._mend_soon)
 
     async def create(self, new: NewSession, origin: Origin | None = None) -> SessionRecord:
         """Start a session. If that fails, no branch, folder, pane or record is left."""
@@ -98,8 +106,32 @@ class Sessions:
     async def abandon(self, session: SessionRecord) -> None:
         """Take back a start that failed, or that a crash cut short before any agent ran."""
         await self._workspaces.discard(session)
-        self._host.forget(session)
+        self._hosts.of(session).forget(session)
         self._supervisor.remove(session)
+
+    async def settle_start(self, session: SessionRecord) -> None:
+        """Finish or undo a start whose end was never stored."""
+        is_made = session.placement or (session.workspace and Path(session.workspace.path).is_dir())
+        if session.run and is_made:
+            session.preparing = False  # An agent may be at work there.
+            self._supervisor.announce(session, "session:new")
+        else:
+            await self.abandon(session)
+
+    def _mend_soon(self) -> None:
+        if self._mending is None or self._mending.done():
+            self._mending = asyncio.create_task(self._mend())
+
+    async def _mend(self) -> None:
+        supervisor = self._supervisor
+        await asyncio.sleep(_MEND_AFTER_S)
+        while half_made := [s for s in supervisor.sessions.values() if s.preparing]:
+            for session in half_made:
+                async with supervisor.lifecycle[session.id]:
+                    if session.preparing and session.id in supervisor.sessions:
+                        with suppress(ShepherdError, OSError):
+                            await self.settle_start(session)
+            await asyncio.sleep(_MEND_AFTER_S)
 
     async def decide_consent(
         self, session: SessionRecord, request_id: str, *, agreed: bool
@@ -108,7 +140,7 @@ class Sessions:
         async with supervisor.lifecycle[session.id]:
             if not (session.state.request(request_id) and session.asks and session.workspace):
                 raise WrongState("That request is answered or gone. See `shepherd ls`.")
-            await self._launcher.claude.find()
+            await self._launcher.check(session)
             if agreed:
                 self._repos.consent(session.workspace.repo_path, session.asks)
                 await self._grant(session, session.asks)
@@ -119,7 +151,7 @@ class Sessions:
 
     async def _grant(self, session: SessionRecord, asks: RepoAsks) -> None:
         assert session.workspace is not None
-        await self._host.check(asks.sandbox_profile or session.sandbox_profile)
+        await self._hosts.of(session).check(asks.sandbox_profile or session.sandbox_profile)
         leaves_sandbox = session.sandboxed and asks.sandbox_profile == "trusted"
         if leaves_sandbox:  # No agent has been in the clone yet, so a worktree can replace it.
             await self._workspaces.discard(session)
@@ -146,7 +178,7 @@ class Sessions:
     async def resume(self, session: SessionRecord) -> None:
         async with self._supervisor.lifecycle[session.id]:
             require_own_terminal(session)
-            if session.on_host and (await self._host.look([session], ()))[session.id].gone:
+            if session.on_host and (await self._hosts.look([session], ()))[session.id].gone:
                 await self._launcher.reap(session)  # Polling had not noticed yet.
             if not session.state.ended:
                 raise WrongState(
@@ -162,8 +194,7 @@ class Sessions:
         """Check all that can be checked before anything is made."""
         if new.repo_path is None or new.prompt is None:
             raise BadInput("A session needs `repoPath` and `prompt`, or else `external: true`.")
-        if new.host not in (None, "local"):
-            raise BadInput(f"There is no host `{new.host}`. Leave `host` out, or use `local`.")
+        host = self._hosts.named(new.host or "local")
         self._refuse_tokens(new.prompt)
         base = await self._repos.base(new.repo_path, new.base_branch)
         choices = new.model_dump(include=set(RepoConfig.model_fields))
@@ -181,8 +212,9 @@ class Sessions:
                 f"{base.repo} has no test command, so work may not land by itself. Set one with "
                 "`shepherd repo-config test=…`; `test=true` lands without testing."
             )
-        await self._host.check(profile)
-        await self._launcher.claude.find()
+        await host.check(profile)
+        if new.host != "nomad":
+            await self._launcher.claude.find()
         return base, policy.Policy(config, asks)
 
     def _agreed(self, base: Base, asks: RepoAsks | None) -> RepoAsks | None:
@@ -190,6 +222,11 @@ class Sessions:
 
     async def _plan(self, new: NewSession, origin: Origin | None) -> SessionRecord:
         base, (config, asks) = await self.vet(new)
+        needs = Needs(
+            cpu_mhz=new.cpu_mhz, memory_mb=new.memory_mb, constraints=tuple(new.constraints or ())
+        )
+        if needs != Needs() and new.host != "nomad":
+            raise BadInput("CPU, memory and constraints are asked of a node. Add the host `nomad`.")
         agreed, prompt = self._agreed(base, asks), new.prompt or ""
         branches, start = (
             set(await git.branches(base.repo)),
@@ -200,7 +237,7 @@ class Sessions:
         session = self._blank(new.name, name_from_prompt(prompt))
         if origin:
             session.id, session.task_id = origin.session_id, origin.task_id
-        session.budget_usd = new.budget_usd
+        session.budget_usd, session.host, session.needs = new.budget_usd, new.host or "local", needs
         session.auto_land, session.auto_pr = bool(new.auto_land), bool(new.auto_pr)
         policy.apply(session, config)
         if agreed:

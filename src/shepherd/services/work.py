@@ -27,7 +27,7 @@ class Work:
         """Return the work as it stands now, which for an archived session is its last snapshot."""
         workspace_of(session)
         async with self._workspaces.in_use[session.id]:
-            if not session.archived_at:
+            if not session.archived_at or purpose == "final":  # A node may come back late.
                 self._note(session, await self._workspaces.snapshot(session, purpose))
         if session.snapshot is None:
             raise WrongState(f"{session.name} has no snapshot. Restore it, and try again.")

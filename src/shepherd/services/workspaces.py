@@ -1,4 +1,4 @@
-"""A session's workspace: a linked worktree if it is trusted, and else a private clone."""
+"""A session's workspace: a linked worktree if it is trusted and here, and else a clone."""
 
 import asyncio
 from collections import defaultdict
@@ -8,45 +8,65 @@ from shepherd.domain.errors import ToolFailed
 from shepherd.domain.names import slug
 from shepherd.domain.session import SessionRecord, Snapshot, Workspace
 from shepherd.home import Home
+from shepherd.hosts.nomad import NomadHost
 from shepherd.hosts.sandbox import Sandboxes
-from shepherd.services import clones
+from shepherd.services import clones, node_workspaces
 from shepherd.services.clones import Clones
 from shepherd.services.worktrees import Worktrees
 from shepherd.tools import snapshots
 
 
 class Workspaces:
-    def __init__(self, home: Home, sandboxes: Sandboxes) -> None:
-        self._home = home
+    def __init__(self, home: Home, sandboxes: Sandboxes, nomad: NomadHost) -> None:
+        self._home, self._nomad = home, nomad
         self._worktrees, self._clones = Worktrees(home), Clones(home, sandboxes)
         self.in_use: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # By a snapshot.
 
     def path_for(self, session: SessionRecord) -> str:
-        if session.sandboxed:
+        """A session on a node has nothing there, but for copies of its transcripts nearby."""
+        if _is_clone(session):
             return str(self._home.sandboxes / session.id / "work" / slug(session.name))
         return str(self._home.workspaces / f"{slug(session.name)}-{session.id[:8]}")
 
     async def create(self, session: SessionRecord) -> None:
-        await self._kind(session).create(_of(session), session.id)
+        workspace = _of(session)
+        if session.host == "local":
+            await self._kind(session).create(workspace, session.id)
+        else:  # Its node makes the clone.
+            await clones.make_branch(workspace)
+            await clones.pin(Path(workspace.repo_path), session.id, workspace.base_commit)
 
     async def discard(self, session: SessionRecord) -> None:
         """Undo `create`, wherever it stopped. Only for a workspace that no agent has been in."""
         await self._kind(session).discard(_of(session), session.id)
 
     async def rename_branch(self, session: SessionRecord, name: str) -> None:
-        if not session.sandboxed:  # A clone's branch is out of the host's reach.
+        if not _is_clone(session):  # A clone's branch is out of the host's reach.
             await self._worktrees.rename_branch(_of(session), name)
 
     async def snapshot(self, session: SessionRecord, purpose: snapshots.Purpose) -> Snapshot:
         """Store the workspace as it stands under `refs/shepherd/`. Raises ToolFailed."""
         workspace, ref = _of(session), f"refs/shepherd/snapshots/{session.id}"
-        if not Path(workspace.path).is_dir():
+        repo = Path(workspace.repo_path)
+        if session.host != "local":
+            placement, linked = session.placement, (session.id, session.run) in self._nomad.links
+            # While its node holds nothing or has been given up, the last snapshot is the work.
+            if not (
+                placement
+                and placement.path
+                and not placement.handed_back
+                and (linked or not placement.ended)
+            ):
+                return await node_workspaces.starting_point(session, workspace)
+            have = [workspace.base_commit, *([session.snapshot.commit] if session.snapshot else [])]
+            link = self._nomad.link_of(session)
+            report = await node_workspaces.fetch_snapshot(link, repo, have, purpose)
+        elif not Path(workspace.path).is_dir():
             raise ToolFailed(f"The workspace {workspace.path} is gone. Archive the session.")
-        if session.sandboxed:
+        elif session.sandboxed:
             report = await self._clones.snapshot(session, purpose)
         else:
             report = await self._worktrees.snapshot(workspace, purpose)
-        repo = Path(workspace.repo_path)
         taken = await snapshots.keep(repo, report, ref, session.snapshot, purpose)
         if workspace.branch_at:
             await clones.follow_branch(workspace, taken.head)
@@ -54,16 +74,29 @@ class Workspaces:
 
     async def offer(self, session: SessionRecord, commit: str) -> None:
         """See to it that the agent's git has a commit of the main repo."""
-        if session.sandboxed:
-            await clones.pin(Path(_of(session).repo_path), session.id, commit)
+        repo = Path(_of(session).repo_path)
+        if _is_clone(session):
+            await clones.pin(repo, session.id, commit)
+        if session.host != "local":
+            link = self._nomad.link_of(session)
+            link.cached = link.cached or [_of(session).base_commit]
+            await node_workspaces.send_history(link, repo, [commit])
 
     async def put_away(self, session: SessionRecord) -> None:
         """Move the whole folder to the trash. The branch stays."""
         async with self.in_use[session.id]:
             await self._kind(session).put_away(_of(session), session.id)
 
+    def is_left_out(self, session: SessionRecord) -> bool:
+        """Say whether `put_away` has yet to end."""
+        link = self._home.trash / session.id / "files" / ".git"
+        is_registered = not session.sandboxed and link.is_file()
+        return session.workspace is not None and (is_registered or Path(_of(session).path).exists())
+
     async def bring_back(self, session: SessionRecord) -> bool:
         """Return whether the ignored files came back too, which they do while in the trash."""
+        if session.host != "local":  # Each run starts from the snapshot.
+            return False
         return await self._kind(session).bring_back(_of(session), session.id, session.snapshot)
 
     async def create_scratch(self, place: SessionRecord) -> None:
@@ -75,9 +108,13 @@ class Workspaces:
         await clones.unpin(repo, place_id)
 
     def _kind(self, session: SessionRecord) -> Worktrees | Clones:
-        return self._clones if session.sandboxed else self._worktrees
+        return self._clones if _is_clone(session) else self._worktrees
 
 
 def _of(session: SessionRecord) -> Workspace:
     assert session.workspace is not None
     return session.workspace
+
+
+def _is_clone(session: SessionRecord) -> bool:
+    return session.sandboxed or session.host != "local"

@@ -78,6 +78,8 @@ class Worktrees:
             folder.rmdir()
         async with self._repo_locks[workspace.repo_path]:
             await self._unregister(workspace)
+        if (link := trash / "files" / ".git").is_file():  # Until now, it marks this as unfinished.
+            link.unlink()
 
     async def bring_back(
         self, workspace: Workspace, session_id: str, snapshot: Snapshot | None

@@ -1,7 +1,8 @@
 """The one door to git."""
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -9,6 +10,7 @@ from shepherd.domain.errors import BadInput, ToolFailed
 from shepherd.tools import processes
 
 TIMEOUT_S = 600
+_OBJECT = re.compile("[0-9a-f]{40,64}")
 # Inherited, these would override the folder that a command is aimed at.
 _REDIRECTS = frozenset({
     "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY",
@@ -88,6 +90,24 @@ async def tree_of(repo: Path, commit: str) -> str | None:
 async def holds(repo: Path, commit: str, ancestor: str) -> bool:
     """Say whether a commit's history has the other in it."""
     return await ask(repo, "merge-base", "--is-ancestor", ancestor, commit) is not None
+
+
+async def pack(repo: Path, wanted: Sequence[str], without: Sequence[str], into: IO[bytes]) -> None:
+    """Write a pack of these objects' history. Unknown commits in ``without`` are ignored."""
+    asked = "".join(f"{name}\n" for name in without if _OBJECT.fullmatch(name)).encode()
+    answers = (await git(repo, "cat-file", "--batch-check", stdin=asked)).split("\n")
+    known = (answer.split()[0] for answer in answers if " commit " in answer)
+    revisions = "".join(f"{name}\n" for name in (*wanted, *(f"^{name}" for name in known)))
+    argv = ["git", "-C", str(repo), "pack-objects", "--quiet", "--revs", "--delta-base-offset"]
+    done = await processes.run(
+        [*argv, "--stdout"],
+        env=environment(),
+        stdin=revisions.encode(),
+        stdout=into,
+        timeout_s=TIMEOUT_S,
+    )
+    if done.code != 0:
+        raise ToolFailed(f"`git pack-objects` failed in {repo}: {done.stderr}. Fix that and retry.")
 
 
 async def current_branch(folder: Path) -> str | None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 _SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
-_SOURCE_FOLDERS = ("/usr/src", "/usr/local/src")  # Repos are kept there.
+_PRIVATE_FOLDERS = ("/usr/src", "/usr/local/src", "/etc/nomad.d")  # Repos and keys are kept there.
 # Version managers, below the home folder. Only `bin` of those that keep logins beside it.
 TOOLCHAINS = (
     ".nvm", ".pyenv", ".rustup", ".cargo/bin", ".rbenv", ".asdf", ".volta", ".bun/bin",
@@ -25,7 +25,7 @@ class Mounts:
     def __init__(self, home: Path, state: Path) -> None:
         self._home, self._state = home.resolve(), state
         self._made: dict[Path, tuple[str, ...]] = {}
-        self._hidden = [self._home, state, *map(Path, _SOURCE_FOLDERS)]
+        self._hidden = [self._home, state, *map(Path, _PRIVATE_FOLDERS)]
 
     def add_system(self) -> None:
         for path in (*_SYSTEM, "/etc/resolv.conf", "/sys/devices/system/cpu"):

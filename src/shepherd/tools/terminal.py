@@ -20,17 +20,43 @@ class ViewerFellBehind(Exception):
     """Output was dropped, so this terminal can no longer be shown."""
 
 
-class Terminal:
-    """Output is always drained, so that a slow viewer never holds the program up."""
+class Unread:
+    """Output that a viewer has yet to get. It is always taken in, so none holds a program up."""
 
+    def __init__(self) -> None:
+        self._data, self._changed, self._overflowed = bytearray(), asyncio.Event(), asyncio.Event()
+        self.ended = False
+
+    def add(self, data: bytes) -> None:
+        """No data means the end."""
+        self._data += b"" if self.ended else data
+        if len(self._data) > MAX_UNREAD_BYTES:
+            self._overflowed.set()
+        self.ended = self.ended or not data or self._overflowed.is_set()
+        self._changed.set()
+
+    async def take(self) -> bytes:
+        """Return what has been printed, or nothing once the program has ended."""
+        while not self._data and not self.ended:
+            self._changed.clear()
+            await self._changed.wait()
+        if self._overflowed.is_set():
+            raise ViewerFellBehind
+        data, self._data = bytes(self._data), bytearray()
+        return data
+
+    async def fell_behind(self) -> None:
+        """Raise ViewerFellBehind when that happens, even while the reader is stuck."""
+        await self._overflowed.wait()
+        raise ViewerFellBehind
+
+
+class Terminal:
     def __init__(
         self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], cols: int, rows: int
     ) -> None:
         self._loop = asyncio.get_running_loop()
-        self._unread = bytearray()
-        self._changed = asyncio.Event()
-        self._overflowed = asyncio.Event()
-        self._ended = False
+        self.unread = Unread()
         self._master, slave = os.openpty()
         try:
             self._set_size(*((cols, rows) if is_usable(cols, rows) else (120, 40)))
@@ -46,24 +72,9 @@ class Terminal:
         os.set_blocking(self._master, False)
         self._loop.add_reader(self._master, self._drain)
 
-    async def read(self) -> bytes:
-        """Return what has been printed, or nothing once the program has ended."""
-        while not self._unread and not self._ended:
-            self._changed.clear()
-            await self._changed.wait()
-        if self._overflowed.is_set():
-            raise ViewerFellBehind
-        data, self._unread = bytes(self._unread), bytearray()
-        return data
-
-    async def fell_behind(self) -> None:
-        """Raise ViewerFellBehind when that happens, even while the reader is stuck."""
-        await self._overflowed.wait()
-        raise ViewerFellBehind
-
     async def write(self, data: bytes) -> None:
         rest = memoryview(data)
-        while rest and not self._ended:
+        while rest and not self.unread.ended:
             try:
                 rest = rest[os.write(self._master, rest) :]
             except BlockingIOError:
@@ -71,7 +82,7 @@ class Terminal:
             except OSError:
                 return
 
-    def resize(self, cols: int, rows: int) -> None:
+    async def resize(self, cols: int, rows: int) -> None:
         if is_usable(cols, rows):
             self._set_size(cols, rows)
             self._process.send_signal(signal.SIGWINCH)  # It has no controlling terminal.
@@ -79,7 +90,6 @@ class Terminal:
     async def close(self) -> None:
         self._finish()
         os.close(self._master)
-        self._process.kill()
         await asyncio.to_thread(self._process.wait)
 
     def _set_size(self, cols: int, rows: int) -> None:
@@ -94,18 +104,14 @@ class Terminal:
             return
         except OSError:
             data = b""
-        self._unread += data
-        self._changed.set()
-        if len(self._unread) > MAX_UNREAD_BYTES:
-            self._overflowed.set()
-            self._process.kill()
-        if not data or self._overflowed.is_set():
+        self.unread.add(data)
+        if self.unread.ended:
             self._finish()
 
     def _finish(self) -> None:
         self._loop.remove_reader(self._master)
-        self._ended = True
-        self._changed.set()
+        self.unread.add(b"")
+        self._process.kill()
 
 
 def is_usable(cols: int, rows: int) -> bool:

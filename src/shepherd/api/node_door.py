@@ -1,0 +1,85 @@
+"""The ingress as nodes reach it. It serves their jobs' links, and passes the rest to the gate."""
+
+import asyncio
+import logging
+import re
+from contextlib import suppress
+
+import msgspec
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from shepherd.api.context import error_body
+from shepherd.api.sockets import close, next_frame, until_one_ends
+from shepherd.domain.errors import Forbidden, ShepherdError, Unauthorized
+from shepherd.hosts import node_wire as wire
+from shepherd.hosts.node_link import NodeLink, OutOfReach
+from shepherd.services.core import Core
+
+log = logging.getLogger(__name__)
+
+_ROUTE = re.compile(r"/api/sessions/([^/]+)/node")
+_LONGEST_HEARTBEAT_S = 10
+_HELLO_WITHIN_S = 30
+
+
+class NodeDoor:
+    def __init__(self, core: Core, gate: ASGIApp, ingress_port: int) -> None:
+        self._core, self._gate, self._ingress_port = core, gate, ingress_port
+        self._heartbeat_s = min(core.settings.nomad_lost_after_s / 4, _LONGEST_HEARTBEAT_S)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["scheme"] in ("https", "wss"):  # Only the nodes' listener has TLS.
+            scope["server"] = scope["server"][0], self._ingress_port
+        is_socket = scope["type"] == "websocket" and scope["server"][1] == self._ingress_port
+        if is_socket and (found := _ROUTE.fullmatch(scope["path"])):
+            with suppress(WebSocketDisconnect, TimeoutError, ValueError, RecursionError):
+                await self._serve(found[1], WebSocket(scope, receive, send))
+        else:
+            await self._gate(scope, receive, send)
+
+    async def _serve(self, session_id: str, socket: WebSocket) -> None:
+        runs, session = self._core.remote_runs, self._core.supervisor.sessions.get(session_id)
+        key = socket.headers.get("authorization", "").removeprefix("Bearer ")
+        placement = runs.placement_for(session, key) if session else None
+        if session is None or placement is None or "origin" in socket.headers:
+            refusal = Unauthorized("Only the session's own job has this key.")
+            await socket.send_denial_response(JSONResponse(error_body(refusal), refusal.status))
+            return
+        await socket.accept()
+        first = await asyncio.wait_for(next_frame(socket), _HELLO_WITHIN_S)
+        hello = msgspec.msgpack.decode(_as_bytes(first), type=wire.Hello)
+
+        async def send(frame: bytes) -> None:
+            try:
+                await socket.send_bytes(frame)
+            except (WebSocketDisconnect, RuntimeError):
+                raise OutOfReach(hello.node) from None
+
+        async def listen() -> None:
+            while True:
+                async with asyncio.timeout(3 * self._heartbeat_s):
+                    frame = await next_frame(socket)
+                link.hear(_as_bytes(frame))
+
+        async def until_closed() -> None:
+            await link.closed.wait()
+
+        link = NodeLink(hello, send)
+        try:
+            async with runs.linked(session, placement, link):
+                await link.tell(wire.Welcome(self._heartbeat_s))
+                await until_one_ends(
+                    listen(), runs.serve(session, placement.run, link), until_closed()
+                )
+        except Forbidden as error:
+            await close(socket, wire.REFUSED, str(error))
+        except ShepherdError as error:
+            log.debug("The link to a job of session %s has ended: %s", session.id, error)
+        else:
+            await close(socket)
+
+
+def _as_bytes(frame: bytes | str) -> bytes:
+    return frame if isinstance(frame, bytes) else b""

@@ -1,0 +1,67 @@
+"""An agent's terminal through the server, for one that is on another machine."""
+
+import os
+import re
+import shutil
+import signal
+import sys
+import termios
+import threading
+import tty
+from collections.abc import Mapping
+from contextlib import suppress
+from select import select
+
+from websockets.exceptions import ConnectionClosed, WebSocketException
+from websockets.sync.client import ClientConnection, connect
+
+from shepherd.domain.errors import ToolFailed
+
+# Ctrl-Q, also as terminals send it once a program has asked for extended keys.
+_DETACH = re.compile(rb"\x11|\x1b\[113;5u|\x1b\[27;5;113~")
+# Undoes what tmux has turned on, since a link may drop before it can.
+_RESET = b"\x1b[?1000;1002;1003;1004;1006;2004l\x1b[>4m\x1b[r\x1b[m\x1b[?25h\x1b[?1049l"
+
+
+def attach(url: str, headers: Mapping[str, str], session_id: str) -> str:
+    """Return, once it has ended, why."""
+    cols, rows = shutil.get_terminal_size()
+    address = f"ws{url.removeprefix('http')}/pty/{session_id}?cols={cols}&rows={rows}&hint=1"
+    try:
+        socket = connect(
+            address, additional_headers=headers, max_size=None, compression=None, close_timeout=1
+        )
+    except (OSError, WebSocketException) as error:
+        raise ToolFailed(f"The terminal did not open: {error}. See `shepherd doctor`.") from None
+    keyboard, screen = sys.stdin.fileno(), sys.stdout.buffer
+    modes, resized = termios.tcgetattr(keyboard), threading.Event()
+    signal.signal(signal.SIGWINCH, lambda *_: resized.set())
+    showing = threading.Thread(target=_show, args=(socket,), daemon=True)
+    why = "The link has dropped. Attach again."
+    try:
+        tty.setraw(keyboard)
+        showing.start()
+        with suppress(ConnectionClosed):
+            while showing.is_alive():
+                if resized.is_set():
+                    resized.clear()
+                    socket.send("\0resize:{}:{}\n".format(*os.get_terminal_size()))
+                if select([keyboard], [], [], 0.1)[0]:
+                    typed, *detached = _DETACH.split(keys := os.read(keyboard, 65_536), maxsplit=1)
+                    socket.send(typed)
+                    if detached or not keys:
+                        return "Detached. The agent keeps running."
+        return socket.close_reason or ("The agent has ended." if socket.close_code == 4001 else why)
+    finally:
+        socket.close()
+        showing.join(1)
+        termios.tcsetattr(keyboard, termios.TCSADRAIN, modes)
+        screen.write(_RESET)
+        screen.flush()
+
+
+def _show(socket: ClientConnection) -> None:
+    with suppress(ConnectionClosed):
+        for data in socket:
+            sys.stdout.buffer.write(data if isinstance(data, bytes) else data.encode())
+            sys.stdout.buffer.flush()

@@ -1,0 +1,58 @@
+"""The doctor's checks that any machine which runs agents must pass."""
+
+import re
+import shutil
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+
+from shepherd.claude.command import TESTED_VERSION
+from shepherd.claude.overlay import HTTP_HOOKS_SINCE
+from shepherd.domain.errors import ShepherdError, ToolFailed
+from shepherd.domain.shapes import CheckResult
+from shepherd.hosts.installed_claude import ClaudeFinder
+from shepherd.tools import git, tmux
+
+_GIT_FOR_MERGES = (2, 39)
+
+
+class Warn(ShepherdError):
+    """Shepherd works, but not at its best."""
+
+
+async def result_of(name: str, check: Callable[[], Awaitable[str]]) -> CheckResult:
+    try:
+        return {"check": name, "result": "ok", "detail": await check()}
+    except Warn as error:
+        return {"check": name, "result": "warning", "detail": str(error)}
+    except (ShepherdError, OSError) as error:
+        return {"check": name, "result": "failed", "detail": str(error)}
+
+
+async def git_version() -> str:
+    if not shutil.which("git"):
+        raise ToolFailed("git is not on PATH. Install it with `sudo apt install git`.")
+    said = await git.git(Path("/"), "--version")
+    if tuple(map(int, re.findall(r"\d+", said)[:2])) < _GIT_FOR_MERGES:
+        raise Warn(f"{said} cannot try merges, so nothing can land from here. Upgrade to 2.39.")
+    return said
+
+
+async def tmux_version() -> str:
+    version = await tmux.Tmux(Path("/")).version()
+    if version and version < tmux.MIN_VERSION:
+        raise ToolFailed(
+            f"tmux {_dotted(version)} is older than {_dotted(tmux.MIN_VERSION)}. Upgrade it."
+        )
+    return f"tmux {_dotted(version or ())}"
+
+
+async def claude_version(command: str | None, env: Mapping[str, str]) -> str:
+    claude = await ClaudeFinder(command or "claude", env).find()
+    found = f"Claude Code {_dotted(claude.version)} at {claude.path}"
+    if claude.version < HTTP_HOOKS_SINCE:
+        raise Warn(f"{found} has no HTTP hooks, so status is polled. Run `claude update`.")
+    return f"{found} (tested with {TESTED_VERSION})"
+
+
+def _dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))

@@ -1,0 +1,29 @@
+"""Both hosts as one: each call goes to the host of its session."""
+
+from collections.abc import Collection, Sequence
+
+from shepherd.domain.errors import BadInput
+from shepherd.domain.session import SessionRecord
+from shepherd.hosts.protocol import Host, Look
+
+
+class Hosts:
+    def __init__(self, local: Host, nomad: Host) -> None:
+        self._by_name = {"local": local, "nomad": nomad}
+
+    def named(self, name: str) -> Host:
+        if host := self._by_name.get(name):
+            return host
+        raise BadInput(f"There is no host `{name}`. Leave `host` out, or use `local` or `nomad`.")
+
+    def of(self, session: SessionRecord) -> Host:
+        return self._by_name[session.host]
+
+    async def look(
+        self, sessions: Sequence[SessionRecord], with_screen: Collection[str]
+    ) -> dict[str, Look]:
+        looks: dict[str, Look] = {}
+        for name, host in self._by_name.items():
+            if theirs := [session for session in sessions if session.host == name]:
+                looks |= await host.look(theirs, with_screen)
+        return looks

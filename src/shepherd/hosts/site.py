@@ -1,0 +1,29 @@
+"""What a launch must know of the machine and the workspace that it is for."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+from shepherd.claude import files, limits
+from shepherd.domain.shapes import Json
+from shepherd.hosts.installed_claude import Installed
+
+
+class Site(Struct, kw_only=True):
+    claude: Installed
+    cwd: str
+    hooks_disabled_by: str | None
+    status_line: Json | None  # The user's own, or None if there are no limits to report.
+
+
+def survey(claude: Installed, env: Mapping[str, str], workspace: Path, *, sandboxed: bool) -> Site:
+    config, project = files.config_dir(env), files.Folder(workspace, sandboxed)
+    disabled_by = files.hooks_disabled_by(config, project)
+    own = limits.users_status_line(None if sandboxed else config, project)
+    return Site(
+        claude=claude,
+        cwd=str(workspace),
+        hooks_disabled_by=str(disabled_by) if disabled_by else None,
+        status_line=own if limits.may_be_reported(env) else None,
+    )

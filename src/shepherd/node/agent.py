@@ -1,0 +1,175 @@
+"""One run of one session on this node. It is the local host, on a state folder of its own."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from shepherd.claude import files, private_config, transcript_files
+from shepherd.domain.errors import ToolFailed
+from shepherd.domain.names import slug
+from shepherd.domain.session import SessionRecord, Workspace
+from shepherd.domain.state import AgentState
+from shepherd.home import Home
+from shepherd.hosts import node_wire as wire
+from shepherd.hosts.installed_claude import Installed
+from shepherd.hosts.local import LocalHost
+from shepherd.hosts.sandbox import Sandboxes
+from shepherd.hosts.site import Site, survey
+from shepherd.node.cache import Cache
+from shepherd.services.clones import Clones
+from shepherd.sidecar.run_folder import LaunchSpec, RunFolder
+from shepherd.tools import git, snapshots
+from shepherd.tools.files import remove_tree, write_private
+
+
+class _Saved(msgspec.Struct):
+    """What a later job needs, should this one die."""
+
+    session: SessionRecord
+    options: wire.SandboxOptions
+
+
+class Agent:
+    def __init__(self, folder: Path, saved: _Saved, env: Mapping[str, str]) -> None:
+        self.folder, self.session, self._options = folder, saved.session, saved.options
+        assert self.session.workspace is not None
+        self.workspace: Workspace = self.session.workspace
+        self._project = transcript_files.project_folder(Path(self.workspace.path))
+        self.workspace.path = str(folder / "work" / Path(self.workspace.path).name)  # If moved.
+        self.cache, self.home = Cache(Path(self.workspace.repo_path)), Home(folder / "state")
+        self.run_folder = RunFolder(self.home.runs / self.session.id)
+        self._use({**env, "CLAUDE_CONFIG_DIR": str(folder / "user")})
+        self._have = [self.workspace.base_commit]
+
+    @classmethod
+    def left_in(cls, folder: Path, env: Mapping[str, str]) -> "Agent | None":
+        try:
+            saved = msgspec.json.decode((folder / "agent.json").read_bytes(), type=_Saved)
+        except FileNotFoundError:
+            return None
+        return cls(folder, saved, env)
+
+    @classmethod
+    async def make(
+        cls,
+        folder: Path,
+        whose: tuple[str, int],
+        cache: Cache,
+        order: wire.MakeWorkspace,
+        env: Mapping[str, str],
+    ) -> "Agent":
+        """Make the clone afresh. No agent has been in this folder."""
+        for name in ("work", "state", "user"):
+            remove_tree(folder / name)
+        workspace = order.workspace
+        workspace.repo_path, workspace.path = (
+            str(cache.path),
+            str(folder / "work" / slug(order.name)),
+        )
+        session = SessionRecord(
+            id=whose[0],
+            name=order.name,
+            run=whose[1],
+            state=AgentState(request_prefix=""),
+            created_at=0,
+            updated_at=0,
+            sandbox_profile=order.profile,
+            workspace=workspace,
+        )
+        agent = cls(folder, saved := _Saved(session, order.options), env)
+        agent.home.create()
+        (folder / "user").mkdir()
+        write_private(cache.path / "info/exclude", order.ignore_rules)
+        included = workspace.included
+        await Clones(agent.home, agent._sandboxes).make(
+            workspace, session.id, order.at, Path(workspace.path)
+        )
+        workspace.included = included
+        for key, value in order.identity.items():
+            await git.git(Path(workspace.path), "config", f"user.{key}", value)
+        write_private(folder / "agent.json", msgspec.json.encode(saved))
+        return agent
+
+    @property
+    def config(self) -> files.Folder:
+        if self.session.sandboxed:
+            return files.Folder(self._sandboxes.config_dir(self.session), sandboxed=True)
+        return files.Folder(self.folder / "user")
+
+    def transcripts(self) -> dict[str, int]:
+        return transcript_files.sizes(self.config, self._project, wire.MAX_TRANSCRIPTS)
+
+    def path_in(self, area: wire.Area, name: str) -> Path:
+        roots = {
+            "work": Path(self.workspace.path),
+            "user": self.folder / "user",
+            "transcripts": self.config.path / self._project,
+            "images": self.run_folder.images,
+        }
+        path = roots[area] / name
+        if not path.resolve().is_relative_to(roots[area].resolve()):  # The repo may hold links.
+            raise ToolFailed(f"{name} would lie outside the session's folder. Take it out.")
+        return path
+
+    def read(self, area: wire.Area, name: str, offset: int) -> bytes:
+        spool = self.run_folder.spool(self.session.run)
+        with (
+            spool.open("rb")
+            if area == "spool"
+            else self.config.open(f"{self._project}/{name}") as file
+        ):
+            return os.pread(file.fileno(), wire.CHUNK_BYTES, offset)
+
+    async def survey(self, claude: Installed, order: wire.Survey) -> Site:
+        self._use(self._env | order.env)
+        await self.host.check(self.session.sandbox_profile)
+        if not self.session.sandboxed:
+            key = self._env.get("ANTHROPIC_API_KEY", "")
+            trusted = self.workspace.path if order.trusted else None
+            answers = private_config.first_run_answers(trusted, key)
+            write_private(self.folder / "user/.claude.json", answers.encode())
+        return survey(
+            claude, self._env, Path(self.workspace.path), sandboxed=self.session.sandboxed
+        )
+
+    async def start(self, order: wire.Start, ingress_url: str) -> None:
+        spec = msgspec.convert(order.spec, LaunchSpec)
+        spec.env, spec.ingress_url = dict(self._env), ingress_url
+        self.session.allowed_hosts = order.allowed_hosts
+        await self.host.start(self.session, spec)
+
+    async def is_gone(self) -> bool:
+        if self.run_folder.sidecar_is_alive():
+            return False
+        return (await self.host.look([self.session], ()))[self.session.id].gone
+
+    async def snapshot(self, order: wire.TakeSnapshot, pack: Path) -> wire.Packed:
+        sandbox = (
+            await self._sandboxes.snapshot_command(self.session) if self.session.sandboxed else []
+        )
+        report = await snapshots.take_inside(self.workspace, order.purpose, sandbox, self._have)
+        self._have[1:] = [report.commit]
+        if report.commit in order.have:
+            return wire.Packed(report, 0)
+        return wire.Packed(report, await self.cache.pack(report.commit, order.have, pack))
+
+    async def stop(self) -> wire.Stopped:
+        """Safe to repeat. The spool stays until the folder goes."""
+        spool, kept = self.run_folder.spool(self.session.run), self.folder / "spool"
+        await self.host.stop(self.session)
+        if spool.exists():
+            shutil.move(spool, kept)
+        await self.host.clear(self.session)
+        if kept.exists():
+            shutil.move(kept, spool)
+        screen = (await self.host.screen_text(self.session))["text"]
+        size = spool.stat().st_size if spool.exists() else 0
+        return wire.Stopped(screen, size, self.transcripts(), has_workspace=True)
+
+    def _use(self, env: dict[str, str]) -> None:
+        self._env = env
+        self._sandboxes = Sandboxes(self.home, self._options, env)
+        self.host = LocalHost(self.home, self._sandboxes)

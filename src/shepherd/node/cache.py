@@ -1,0 +1,55 @@
+"""A node's copy of one repo's history, which its sessions' clones borrow from. It only grows."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from shepherd.tools import git
+from shepherd.tools.files import remove_tree, write_private
+
+_MAX_TIPS = 200
+
+
+class Cache:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    async def open(self, object_format: str) -> list[str]:
+        """Make it if need be, and return the latest commits that it has whole."""
+        if not self.path.is_dir():
+            aside = Path(tempfile.mkdtemp(dir=self.path.parent, prefix=".new-"))
+            how = ("--quiet", "--bare", "--template=", f"--object-format={object_format}")
+            await git.git(aside, "init", *how)
+            await git.git(aside, "config", "gc.auto", "0")
+            (aside / "info").mkdir()
+            try:
+                aside.rename(self.path)
+            except OSError:  # Another job was quicker.
+                remove_tree(aside)
+        latest = ("--sort=-committerdate", f"--count={_MAX_TIPS}", "--format=%(objectname)")
+        return (await git.git(self.path, "for-each-ref", *latest, "refs/have")).split()
+
+    async def fill(self, pack: Path, refs: dict[str, str], shallow: bytes) -> None:
+        if shallow:
+            listing = self.path / "shallow"
+            known = listing.read_bytes() if listing.exists() else b""
+            write_private(listing, b"".join(sorted({*(known + shallow).splitlines(keepends=True)})))
+        with pack.open("rb") as file:
+            if int.from_bytes(file.read(12)[8:]):
+                with pack.open("rb") as whole:
+                    await git.git(self.path, "index-pack", "--stdin", stdin=whole)
+        pack.unlink()
+        orders = "".join(f"update {ref} {commit}\n" for ref, commit in refs.items())
+        patient = ("-c", "core.filesRefLockTimeout=10000")
+        await git.git(
+            self.path,
+            *patient,
+            "update-ref",
+            "--stdin",
+            stdin=orders.encode(errors="surrogateescape"),
+        )
+
+    async def pack(self, commit: str, without: Sequence[str], into: Path) -> int:
+        with into.open("wb") as file:
+            await git.pack(self.path, [commit], without, file)
+        return into.stat().st_size

@@ -1,0 +1,82 @@
+"""The node's state folder: a cache of each repo, a folder for each session, and a trash."""
+
+import asyncio
+import os
+import pwd
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from shepherd.domain.errors import ToolFailed
+from shepherd.tools.files import remove_tree, take_lock, write_private
+
+_NEVER = "kept"
+
+
+def own_environment(inherited: Mapping[str, str]) -> dict[str, str]:
+    """Return the node's variables without Nomad's. A service may have no HOME, or root's."""
+    env = {k: v for k, v in inherited.items() if not k.startswith(("NOMAD_", "SHEPHERD_"))}
+    if not os.access(env.get("HOME", ""), os.W_OK):
+        env["HOME"] = pwd.getpwuid(os.getuid()).pw_dir
+    return {"LANG": "C.UTF-8"} | env
+
+
+class NodeHome:
+    def __init__(self, inherited: Mapping[str, str]) -> None:
+        usual = Path(own_environment(inherited)["HOME"], ".local/state/shepherd-node")
+        self.path = Path(inherited.get("SHEPHERD_NODE_HOME") or usual).resolve()
+        self.repos, self.sessions, self.trash = (
+            self.path / n for n in ("repos", "sessions", "trash")
+        )
+
+    def create(self) -> None:
+        try:
+            for folder in (self.path, self.repos, self.sessions, self.trash):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise ToolFailed(
+                f"Cannot use {self.path}: {error.strerror}. Set SHEPHERD_NODE_HOME in the "
+                "environment of the node's Nomad client to a folder that the job's user can write."
+            ) from None
+
+    def folder_of(self, session_id: str, run: int | None = None) -> Path:
+        """Each run has the first path while it works, so that its conversation's paths hold."""
+        return self.sessions / (session_id if run is None else f"{session_id}.{run}")
+
+    def find(self, session_id: str, run: int) -> Path | None:
+        folders = (self.folder_of(session_id), self.folder_of(session_id, run))
+        return next((folder for folder in folders if run_in(folder) == run), None)
+
+    def throw_away(self, folder: Path, days: float | None) -> None:
+        until = _NEVER if days is None else int(time.time() + days * 86_400)
+        folder.rename(self.trash / f"{folder.name.partition('.')[0]}.{run_in(folder)}.{until}")
+
+    def empty_trash(self) -> None:
+        for folder in self.trash.iterdir():
+            until = folder.name.rpartition(".")[2]
+            if until.isdecimal() and int(until) < time.time():
+                with suppress(OSError):  # Another job is at it too.
+                    remove_tree(folder)
+
+
+def run_in(folder: Path) -> int | None:
+    with suppress(OSError, ValueError):
+        return int((folder / "run").read_text())
+    return None
+
+
+def mark(folder: Path, run: int) -> None:
+    write_private(folder / "run", str(run).encode())
+
+
+async def lock(folder: Path) -> int | None:
+    """Wait until no other job has the folder. Returns None if that has removed it."""
+    with suppress(FileNotFoundError):
+        while (held := await asyncio.to_thread(take_lock, folder / "job.lock")) is None:
+            pass
+        with suppress(FileNotFoundError):
+            if (folder / "job.lock").stat().st_ino == os.fstat(held).st_ino:
+                return held
+        os.close(held)
+    return None

@@ -1,0 +1,203 @@
+"""What a job does for each of the server's orders."""
+
+import asyncio
+import os
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from shepherd.domain.errors import ShepherdError, WrongState
+from shepherd.hosts import node_wire as wire
+from shepherd.hosts.installed_claude import ClaudeFinder
+from shepherd.hosts.protocol import Viewer
+from shepherd.node import folders
+from shepherd.node.agent import Agent
+from shepherd.node.cache import Cache
+from shepherd.node.uplink import Uplink
+from shepherd.tools.terminal import ViewerFellBehind
+
+Send = Callable[[wire.News], Awaitable[None]]
+
+
+class Orders:
+    def __init__(self, env: Mapping[str, str], uplink: Uplink, *, only_fetches: bool) -> None:
+        self._whose = env[wire.SESSION_VARIABLE], int(env[wire.RUN_VARIABLE])
+        self._home, self._env = folders.NodeHome(env), folders.own_environment(env)
+        self._claude = ClaudeFinder(env.get("SHEPHERD_CLAUDE") or "claude", self._env)
+        self._uplink, self._only_fetches = uplink, only_fetches
+        self._folder: Path | None = None
+        self._cache: Cache | None = None
+        self._agent: Agent | None = None
+        self._changing = asyncio.Lock()  # Held by an order that the next link must wait for.
+        self._viewers: dict[int, tuple[Viewer, asyncio.Task[None]]] = {}
+        self.started = self.finished = False
+        self._early = None if only_fetches else asyncio.create_task(self._prepare())
+
+    async def standing(self) -> tuple[bool, bool]:
+        """Say whether the agent has been started, and whether it is gone."""
+        async with self._changing:
+            return self.started, (await self.seen(leaving=False)).gone
+
+    async def seen(self, *, leaving: bool) -> wire.Seen:
+        agent = self._agent
+        if agent is None or not self.started or self.finished:
+            return wire.Seen(leaving=leaving)
+        report = agent.host.report(agent.session)
+        return wire.Seen(report, await agent.is_gone(), leaving, agent.transcripts())
+
+    async def end_agent(self) -> None:
+        if self._agent and self.started and not self.finished:
+            await self._agent.stop()
+
+    async def close_viewers(self) -> None:
+        for number in list(self._viewers):
+            await self._close_viewer(number)
+
+    async def carry_out(self, order: wire.Order, send: Send) -> object:
+        match order:
+            case wire.CarryLink():
+                self._uplink.carry()
+            case wire.Put():
+                return self._put(order)
+            case wire.Get(area="pack"):
+                with self._pack.open("rb") as file:
+                    return os.pread(file.fileno(), wire.CHUNK_BYTES, order.offset)
+            case wire.Get():
+                return self._the_agent.read(order.area, order.name, order.offset)
+            case wire.OpenViewer() | wire.Input() | wire.Resize() | wire.CloseViewer():
+                await self._view(order, send)
+            case wire.LookAt() | wire.ReadScreen() | wire.Paste() | wire.Press() | wire.ShowHint():
+                return await self._at_terminal(order)
+            case _:
+                async with self._changing:
+                    return await self._change(order)
+        return None
+
+    async def _change(self, order: wire.Order) -> object:
+        match order:
+            case wire.OpenCache():
+                await self._claim_folder()
+                self._cache = Cache(self._home.repos / f"{order.repo_key}.git")
+                return await self._cache.open(order.object_format)
+            case wire.FillCache() if self._cache:
+                await self._cache.fill(self._pack, order.refs, order.shallow)
+            case wire.MakeWorkspace() if self._folder and self._cache and not self.started:
+                self._agent = await Agent.make(
+                    self._folder, self._whose, self._cache, order, self._env
+                )
+            case wire.Survey():
+                return await self._the_agent.survey(await self._claude.find(), order)
+            case wire.Start() if not (self.started or self._only_fetches):
+                await self._the_agent.start(order, await self._uplink.listen())
+                self.started = True
+            case wire.TakeSnapshot():
+                return await self._the_agent.snapshot(order, self._pack)
+            case wire.Stop():
+                await self._find_folder()
+                return await self._agent.stop() if self._agent else wire.Stopped("", 0, {}, False)
+            case wire.Finish():
+                if self._folder:
+                    self._home.throw_away(self._folder, order.trash_days)
+                self.finished = True
+            case _:
+                raise WrongState(f"{type(order).__name__} came out of turn. Resume the session.")
+        return None
+
+    async def _at_terminal(self, order: wire.Order) -> object:
+        host, session = self._the_agent.host, self._the_agent.session
+        match order:
+            case wire.LookAt():
+                return await host.look_closely(session)
+            case wire.ReadScreen():
+                return await host.screen_text(session)
+            case wire.Paste():
+                await host.paste(session, order.text)
+            case wire.Press():
+                await host.press(session, order.keys)
+            case wire.ShowHint():
+                await host.show_hint(session, shown=order.shown)
+        return None
+
+    async def _view(
+        self, order: wire.OpenViewer | wire.Input | wire.Resize | wire.CloseViewer, send: Send
+    ) -> None:
+        async def pass_on(viewer: Viewer) -> None:
+            with suppress(Exception):  # The link has gone, and the viewer goes with it.
+                with suppress(ViewerFellBehind):
+                    while data := await viewer.unread.take():
+                        await send(wire.Output(order.viewer, data))
+                await send(wire.Output(order.viewer, b""))
+
+        match order:
+            case wire.OpenViewer() if self._agent is None or not self.started:
+                await send(wire.Output(order.viewer, b""))
+            case wire.OpenViewer(cols=cols, rows=rows, passive=passive):
+                agent = self._the_agent
+                viewer = await agent.host.open_terminal(agent.session, cols, rows, passive=passive)
+                self._viewers[order.viewer] = viewer, asyncio.create_task(pass_on(viewer))
+            case _ if order.viewer not in self._viewers:
+                pass
+            case wire.Input():
+                await self._viewers[order.viewer][0].write(order.data)
+            case wire.Resize():
+                await self._viewers[order.viewer][0].resize(order.cols, order.rows)
+            case wire.CloseViewer():
+                await self._close_viewer(order.viewer)
+
+    async def _close_viewer(self, number: int) -> None:
+        viewer, passing_on = self._viewers.pop(number)
+        passing_on.cancel()
+        await viewer.close()
+
+    def _put(self, order: wire.Put) -> str:
+        name = os.fsdecode(order.name)
+        path = self._pack if order.area == "pack" else self._the_agent.path_in(order.area, name)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        flags = os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | (0 if order.offset else os.O_TRUNC)
+        with os.fdopen(os.open(path, flags, 0o700 if order.executable else 0o600), "wb") as file:
+            file.seek(order.offset)
+            file.write(order.data)
+        return str(path)
+
+    async def _prepare(self) -> None:
+        """Do early what a start would wait for. What fails here fails again, in its turn."""
+        with suppress(ShepherdError, OSError):
+            await self._claude.find()
+            await asyncio.to_thread(self._home.empty_trash)
+
+    async def _claim_folder(self) -> None:
+        if self._folder:
+            return
+        self._home.create()
+        session_id, run = self._whose
+        folder = self._home.folder_of(session_id)
+        # An earlier run that has not been handed back is ended, and set aside for that.
+        if (held := await folders.lock(folder)) is not None:
+            if left := Agent.left_in(folder, self._env):
+                await left.stop()
+            folder.rename(self._home.folder_of(session_id, folders.run_in(folder) or 0))
+            os.close(held)
+        folder.mkdir(mode=0o700)
+        await folders.lock(folder)
+        folders.mark(folder, run)
+        self._folder = folder
+
+    async def _find_folder(self) -> None:
+        while self._only_fetches and not self._folder and (found := self._home.find(*self._whose)):
+            held = await folders.lock(found)
+            if held is not None and folders.run_in(found) == self._whose[1]:
+                self._folder, self._agent = found, Agent.left_in(found, self._env)
+            elif held is not None:
+                os.close(held)
+
+    @property
+    def _the_agent(self) -> Agent:
+        if self._agent is None:
+            raise WrongState("The session has no workspace there yet. Try again in a moment.")
+        return self._agent
+
+    @property
+    def _pack(self) -> Path:
+        if self._folder is None:
+            raise WrongState("The session has no folder there yet. Try again in a moment.")
+        return self._folder / "pack"

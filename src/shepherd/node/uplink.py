@@ -1,0 +1,72 @@
+"""The way from a node to the ingress. Off loopback it is TLS, to one pinned certificate."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from shepherd.domain.errors import BadInput
+from shepherd.hosts import node_wire as wire
+from shepherd.tools import certificates
+
+CONNECT_PATIENCE_S = 5
+
+
+class Uplink:
+    """It also carries the sidecar's link, which so needs no TLS of its own."""
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        if wire.URL_VARIABLE not in env:
+            raise BadInput(
+                "Only Nomad runs this, for a server. See `shepherd doctor --host nomad`."
+            )
+        self.url = env[wire.URL_VARIABLE]
+        parts = urlsplit(self.url)
+        self.tls = None
+        if parts.scheme == "https":
+            self.tls = certificates.trusting_only(env[wire.PIN_VARIABLE])
+        self._place = parts.hostname, parts.port or (443 if self.tls else 80)
+        self._carries = asyncio.Event()
+        self._carried: set[asyncio.WriteTransport] = set()
+
+    async def connect(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        opening = asyncio.open_connection(*self._place, ssl=self.tls)
+        return await asyncio.wait_for(opening, CONNECT_PATIENCE_S)
+
+    async def listen(self) -> str:
+        """Return an address on loopback that stands for the ingress."""
+        self._server = await asyncio.start_server(self._carry, "127.0.0.1", 0)
+        return f"http://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
+
+    def carry(self) -> None:
+        self._carries.set()
+
+    def drop(self) -> None:
+        """A connection that a partition has cut would else hang for many minutes."""
+        self._carries.clear()
+        for transport in list(self._carried):
+            transport.abort()
+
+    async def _carry(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        ends = [writer.transport]
+        with suppress(OSError):
+            await self._carries.wait()
+            far_reader, far_writer = await self.connect()
+            ends.append(far_writer.transport)
+            self._carried.update(ends)
+            pumps = [_pump(reader, far_writer), _pump(far_reader, writer)]
+            _, left = await asyncio.wait(
+                map(asyncio.create_task, pumps), return_when=asyncio.FIRST_COMPLETED
+            )
+            for pump in left:
+                pump.cancel()
+        self._carried.difference_update(ends)
+        for transport in ends:
+            transport.close()
+
+
+async def _pump(source: asyncio.StreamReader, target: asyncio.StreamWriter) -> None:
+    with suppress(OSError):
+        while data := await source.read(wire.CHUNK_BYTES):
+            target.write(data)
+            await target.drain()

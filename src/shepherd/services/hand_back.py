@@ -1,0 +1,127 @@
+"""Ends a run on a node, and takes all that it holds: events, transcripts and work."""
+
+import tempfile
+from pathlib import Path
+
+from shepherd.claude import hooks, usage_lines
+from shepherd.domain.errors import BadInput, ShepherdError, TooLarge
+from shepherd.domain.names import slug
+from shepherd.domain.placements import Placement
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.tokens import redact
+from shepherd.home import Home
+from shepherd.hosts import node_wire as wire
+from shepherd.hosts.node_link import NodeLink, OutOfReach
+from shepherd.hosts.nomad import NomadHost
+from shepherd.services import node_transcripts, node_workspaces
+from shepherd.services.ingest import Ingest
+from shepherd.services.supervisor import Supervisor
+from shepherd.services.usage import Usage
+from shepherd.services.work import Work, workspace_of
+from shepherd.services.worktrees import free_branch
+from shepherd.sidecar import wire as sidecar
+from shepherd.sidecar.run_folder import RunFolder
+from shepherd.tools import combining, git, snapshots
+from shepherd.tools.files import write_private
+
+_MAX_SPOOL_BYTES = 4 * 1024**3
+
+
+class HandBack:
+    """Callers hold the session's lifecycle lock. Each step can be repeated."""
+
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        ingest: Ingest,
+        host: NomadHost,
+        work: Work,
+        usage: Usage,
+        home: Home,
+        trash_days: float,
+    ) -> None:
+        self._supervisor, self._ingest, self._host, self._work = supervisor, ingest, host, work
+        self._usage, self._home, self._trash_days = usage, home, trash_days
+
+    async def take(self, session: SessionRecord, placement: Placement, link: NodeLink) -> None:
+        """Raise OutOfReach if the link goes first."""
+        stopped, whole = await link.ask(wire.Stop(), wire.Stopped), True
+        if stopped.has_workspace and placement.path:
+            await self._take_events(session, placement, link, stopped.spool_size)
+            try:
+                if placement.run == session.run:
+                    whole = await self._take_latest(session, link, stopped)
+                else:
+                    whole = await self._take_overtaken(session, placement, link, stopped)
+            except OutOfReach:
+                raise
+            except ShepherdError as error:  # An agent can wreck its repo, and must still go.
+                whole, session.note = False, f"{error} Its files stay in that node's trash."
+        self._supervisor.announce(session)
+        await self._supervisor.db.committed()
+        await link.do(wire.Finish(self._trash_days if whole else None))
+        placement.handed_back = True
+        self._supervisor.save(session)
+
+    async def _take_events(
+        self, session: SessionRecord, placement: Placement, link: NodeLink, size: int
+    ) -> None:
+        with tempfile.TemporaryFile() as spool:
+            await link.get("spool", "", 0, min(size, _MAX_SPOOL_BYTES), spool)
+            spool.seek(0)
+            for record in sidecar.read_records(spool, hooks.MAX_BODY_BYTES):
+                if placement.run == session.run:
+                    self._ingest.records(session, [record])
+                elif record.seq > placement.spooled:
+                    placement.spooled = record.seq
+                    self._record_only(session, record)
+                await self._supervisor.db.committed()
+
+    def _record_only(self, session: SessionRecord, record: sidecar.Record) -> None:
+        """It belongs on the timeline, but says nothing of the agent that runs now."""
+        self._supervisor.save(session)
+        if record.kind in (sidecar.Kind.HOOK, sidecar.Kind.HELD_HOOK):
+            try:
+                payload = hooks.parse(redact(record.body))
+            except (BadInput, TooLarge):
+                return
+            seq, size = session.count_event(record.at), len(record.body)
+            event = hooks.read(payload, seq=seq, at=record.at, size_bytes=size).event
+            self._supervisor.record_event(session, event, payload)
+
+    async def _take_latest(
+        self, session: SessionRecord, link: NodeLink, stopped: wire.Stopped
+    ) -> bool:
+        folder = RunFolder(self._home.runs / session.id)
+        folder.path.mkdir(mode=0o700, exist_ok=True)
+        write_private(folder.last_screen, stopped.screen.encode())
+        copies = node_transcripts.folder_in(self._host.claude_config_dir(session))
+        await node_transcripts.fetch(link, stopped.transcripts, copies)
+        return (await self._work.snapshot(session, "final")).complete
+
+    async def _take_overtaken(
+        self, session: SessionRecord, placement: Placement, link: NodeLink, stopped: wire.Stopped
+    ) -> bool:
+        """The session has gone on elsewhere, so this work is kept beside it."""
+        workspace, node = workspace_of(session), placement.node
+        repo, ref = Path(workspace.repo_path), f"refs/shepherd/left/{session.id}/{placement.run}"
+        report = await node_workspaces.fetch_snapshot(link, repo, [workspace.base_commit], "final")
+        left = await snapshots.keep(repo, report, ref, None, "final")
+        if left.tree != placement.tree:
+            branch = free_branch(f"{slug(session.name)}-on-{node}", set(await git.branches(repo)))
+            work = await combining.as_commit(repo, left, f"Work left on {node}")
+            await git.git(repo, "branch", "--no-track", branch, work)
+            placement.tree = left.tree
+            session.left_behind = [*session.left_behind, left.commit]
+            session.note = f"{node} came back with other work, which is on the branch {branch}."
+            self._supervisor.save(session)
+        copies = self._home.runs / session.id / f"left-{placement.run}"
+        await node_transcripts.fetch(link, stopped.transcripts, copies)
+        for copy in copies.rglob("*.jsonl"):  # What the copies had already is not counted twice.
+            with copy.open("rb") as file:
+                offset = 0
+                while (batch := usage_lines.read_batch(file, offset)).end != offset:
+                    offset = batch.end
+                    self._usage.add(session, "", batch.counted)
+                    await self._supervisor.db.committed()
+        return left.complete
