@@ -12,6 +12,7 @@ import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from types import FrameType
 from typing import cast
 from urllib.parse import urlsplit
 
@@ -34,6 +35,7 @@ from shepherd.tools import certificates
 from shepherd.tools.files import take_lock
 
 _LOOPBACK = "127.0.0.1"
+_PING_EVERY_S = 45  # Each wakes a sidecar. Proxies close a silent socket after a minute.
 _NEW_OBJECTS_PER_SEARCH = 5_000
 _WANTED_DESCRIPTORS = (65_536, 10_240)  # macOS may refuse the first.
 
@@ -87,6 +89,8 @@ def serve(
             ws="websockets-sansio",
             ws_max_size=MAX_BODY_BYTES + 1024,
             ws_per_message_deflate=False,
+            ws_ping_interval=_PING_EVERY_S,
+            date_header=False,
             timeout_graceful_shutdown=5,
         )
         async with core.running():
@@ -117,10 +121,18 @@ class _Server(uvicorn.Server):
             self.servers.append(
                 await loop.create_server(protocol, sock=listener, ssl=tls, backlog=2048)
             )
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second, to look at a flag and the clock."""
+        await self._told_to_exit.wait()
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        super().handle_exit(sig, frame)
+        self._told_to_exit.set()
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Stop in good order. uvicorn's own handler raises the signal again, which would not."""
+        self._told_to_exit = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # nohup
                 asyncio.get_running_loop().add_signal_handler(

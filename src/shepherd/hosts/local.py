@@ -20,8 +20,7 @@ from shepherd.domain.tokens import redact
 from shepherd.home import Home
 from shepherd.hosts.protocol import Look
 from shepherd.hosts.sandbox import Sandboxes
-from shepherd.sidecar.run_folder import LaunchSpec, Processes, RunFolder
-from shepherd.sidecar.runner import KILL_AFTER_S
+from shepherd.sidecar.run_folder import KILL_AFTER_S, LaunchSpec, Processes, RunFolder
 from shepherd.sidecar.wire import Record, read_records
 from shepherd.tools import process_tree
 from shepherd.tools.files import write_private

@@ -131,9 +131,11 @@ class Collisions:
 
 async def _bring_up_to_date(base: _Base, sessions: list[SessionRecord]) -> None:
     tip = await base.tip(sessions[0])
-    tried = await asyncio.gather(*(_trial(base, session, tip) for session in sessions if tip))
-    trials = {s.id: trial for s, trial in zip(sessions, tried, strict=False) if trial}
-    same = {key for key, trial in trials.items() if base.trials.get(key) is trial}
+    known = ((s, base.trials.get(s.id)) for s in sessions)
+    trials = {s.id: last for s, last in known if last and last.inputs == _inputs(s, tip)}
+    same, stale = set(trials), [s for s in sessions if s.id not in trials]
+    tried = await asyncio.gather(*(_trial(base, session, tip) for session in stale if tip))
+    trials |= {s.id: trial for s, trial in zip(stale, tried, strict=False) if trial}
     pairs = {pair: files for pair, files in base.pairs.items() if same.issuperset(pair)}
     changed = ((a, b) for a in trials.keys() - same for b in trials if a != b)
     due = sorted({(min(p), max(p)) for p in changed if _may_collide(trials[p[0]], trials[p[1]])})
@@ -144,14 +146,15 @@ async def _bring_up_to_date(base: _Base, sessions: list[SessionRecord]) -> None:
     base.trials, base.pairs = trials, pairs
 
 
+def _inputs(session: SessionRecord, tip: str | None) -> object:
+    return session.snapshot and session.snapshot.commit, tip, workspace_of(session).landed
+
+
 async def _trial(base: _Base, session: SessionRecord, tip: str) -> _Trial | None:
     repo, snapshot, workspace = base.repo, session.snapshot, workspace_of(session)
     if snapshot is None:
         return None
-    inputs, last = (snapshot.commit, tip, workspace.landed), base.trials.get(session.id)
-    if last and last.inputs == inputs:
-        return last
-    commit, conflicts = snapshot.commit, None
+    inputs, commit, conflicts = _inputs(session, tip), snapshot.commit, None
     fork = await merging.fork_point(workspace, commit, tip)
     if fork != merging.Fork(tip):
         merged = await merging.onto(repo, tip, commit, fork)

@@ -37,6 +37,7 @@ class _Watch:
         self.run, self.state, self.changed_at = session.run, session.state, at
         self.report: OwnReport | None = None
         self.polled_at = self.screen_at = 0
+        self.rests = False  # Calm, and a hook will say when that ends.
 
     def is_calm(self, state: AgentState, report: OwnReport | None, at: int) -> bool:
         if state is not self.state or report != self.report:
@@ -85,11 +86,13 @@ class Poller:
             self._tick % every == 0 for every in (_SLOW_EVERY, _UNLINKED_EVERY, _EVERYONE_EVERY)
         )
         due, asked, wanted, working = [], [], set(), []
-        hosted = [s for s in self._supervisor.sessions.values() if s.on_host and self._is_free(s)]
-        async for session in _in_turns(hosted):
+        hosted = (s for s in self._supervisor.sessions.values() if s.on_host)
+        awake = [s for s in hosted if (slow or not self._rests(s)) and self._is_free(s)]
+        async for session in _in_turns(awake):
             state, watch = session.state, self._watch(session, at)
             report = self._hosts.of(session).report(session)
             calm = watch.is_calm(state, report, at)
+            watch.rests = calm and bool(state.hook_at)
             ask = everyone or (unlinked and not self._supervisor.links.is_up(session.id))
             if not (session.workspace and _wants_screen(state, report, at)):
                 if ask or not calm:
@@ -125,6 +128,10 @@ class Poller:
         if watch is None or watch.run != session.run:
             watch = self._watches[session.id] = _Watch(session, at)
         return watch
+
+    def _rests(self, session: SessionRecord) -> bool:
+        watch = self._watches.get(session.id)
+        return watch is not None and watch.rests and watch.state is session.state
 
     def _is_free(self, session: SessionRecord) -> bool:
         return not self._supervisor.lifecycle[session.id].locked()
