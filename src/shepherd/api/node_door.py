@@ -12,10 +12,11 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from shepherd.api.context import error_body
 from shepherd.api.sockets import close, next_frame, until_one_ends
-from shepherd.domain.errors import Forbidden, ShepherdError, Unauthorized
+from shepherd.domain.errors import Forbidden, NotFound, ShepherdError, Unauthorized
 from shepherd.hosts import node_wire as wire
 from shepherd.hosts.node_link import NodeLink, OutOfReach
 from shepherd.services.core import Core
+from shepherd.tools.clock import now_ms
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +33,12 @@ class NodeDoor:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["scheme"] in ("https", "wss"):  # Only the nodes' listener has TLS.
             scope["server"] = scope["server"][0], self._ingress_port
-        is_socket = scope["type"] == "websocket" and scope["server"][1] == self._ingress_port
-        if is_socket and (found := _ROUTE.fullmatch(scope["path"])):
+        on_ingress, is_socket = scope["server"][1] == self._ingress_port, scope["type"] != "http"
+        if on_ingress and not is_socket and scope["path"] == "/":  # The doctor reads the clock.
+            nothing = NotFound("not found", "The ingress serves only agents. Use the API's port.")
+            clock = {wire.CLOCK_HEADER: str(now_ms())}
+            await JSONResponse(error_body(nothing), nothing.status, clock)(scope, receive, send)
+        elif on_ingress and is_socket and (found := _ROUTE.fullmatch(scope["path"])):
             with suppress(WebSocketDisconnect, TimeoutError, ValueError, RecursionError):
                 await self._serve(found[1], WebSocket(scope, receive, send))
         else:

@@ -121,6 +121,7 @@ class _Server(uvicorn.Server):
             self.servers.append(
                 await loop.create_server(protocol, sock=listener, ssl=tls, backlog=2048)
             )
+
     async def main_loop(self) -> None:
         """uvicorn's own wakes ten times a second, to look at a flag and the clock."""
         await self._told_to_exit.wait()

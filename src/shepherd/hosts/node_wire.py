@@ -16,6 +16,7 @@ from shepherd.tools.snapshots import Purpose, Report
 VERSION = 1
 CHUNK_BYTES = 256 * 1024  # Small enough that a keystroke never waits long behind one.
 REFUSED = 4403
+CLOCK_HEADER = "shepherd-clock"
 MAX_TRANSCRIPTS = 5_000
 
 URL_VARIABLE = "SHEPHERD_JOB_URL"

@@ -1,19 +1,20 @@
 """What `shepherd doctor --host nomad` runs on each node."""
 
+import re
 import ssl
-import time
 from collections.abc import Awaitable, Callable, Mapping
-from email.utils import parsedate_to_datetime
 from importlib.metadata import version
 
 from shepherd.domain.errors import Forbidden, ToolFailed
 from shepherd.domain.shapes import CheckResult
 from shepherd.hosts import checks
+from shepherd.hosts.node_wire import CLOCK_HEADER
 from shepherd.node.folders import NodeHome, own_environment
 from shepherd.node.uplink import Uplink
 from shepherd.tools.bubblewrap import Bubblewrap
+from shepherd.tools.clock import now_ms
 
-_MAX_SKEW_S = 2
+_MAX_SKEW_S = 0.5  # Status weighs a node's hooks against the server's own looks.
 
 
 async def findings(env: Mapping[str, str]) -> list[CheckResult]:
@@ -42,6 +43,7 @@ async def findings(env: Mapping[str, str]) -> list[CheckResult]:
 
 
 async def _ingress(uplink: Uplink) -> str:
+    asked_at = now_ms()
     try:
         reader, writer = await uplink.connect()
         writer.write(b"GET / HTTP/1.0\r\nHost: localhost\r\n\r\n")
@@ -56,9 +58,12 @@ async def _ingress(uplink: Uplink) -> str:
             "Check SHEPHERD_INGRESS_URL and the firewall."
         ) from None
     writer.transport.abort()
-    date = head.partition("\r\ndate: ")[2].partition("\r\n")[0]
-    # The header is cut to the second, and renewed once a second.
-    skew_s = time.time() - 1 - parsedate_to_datetime(date).timestamp() if date else 0
-    if abs(skew_s) > _MAX_SKEW_S + 1:
-        raise ToolFailed(f"Its clock is {skew_s:+.0f} s from the server's. Turn NTP on for both.")
+    clock = re.search(rf"\n{CLOCK_HEADER}: (\d+)", head)
+    if clock is None:
+        raise ToolFailed(f"{uplink.url} is not Shepherd's ingress. Check SHEPHERD_INGRESS_URL.")
+    # The server read its clock at some time during the call.
+    theirs = int(clock[1])
+    skew_s = (min(max(theirs, asked_at), now_ms()) - theirs) / 1000
+    if abs(skew_s) > _MAX_SKEW_S:
+        raise ToolFailed(f"Its clock is {skew_s:+.1f} s from the server's. Turn NTP on for both.")
     return f"{uplink.url} answers{', with the pinned certificate' if uplink.tls else ''}"
