@@ -7,12 +7,14 @@ import { useCommands } from "../keys/commands";
 import { Cards } from "../needs/Cards";
 import { StepsTab } from "../queue/StepsTab";
 import { useTitle } from "../shell/title";
+import { Collisions } from "../shipping/Collisions";
 import { isFocused, isPhone, isVisible, isWide } from "../state/device";
 import { markRead, needs } from "../state/needs";
 import { pathOf, sessions } from "../state/sessions";
 import { viewing } from "../state/stream";
 import { TerminalTab } from "../terminal/TerminalTab";
 import { visible } from "../text/visible";
+import { onDemand } from "../ui/onDemand";
 import { Contained, Empty } from "../ui/parts";
 import { UsageTab } from "../usage/UsageTab";
 import { Conversation } from "./Conversation";
@@ -27,6 +29,8 @@ interface Tab {
   label: string;
   keys: string;
   Panel: FunctionComponent<{ session: Session }>;
+  /** It takes the room of the side column and of the message box. */
+  whole?: boolean;
   hidden?(session: Session): boolean;
 }
 
@@ -39,6 +43,14 @@ const TABS: Tab[] = [
     hidden: (s) => s.external,
   },
   { slug: "conversation", label: "Conversation", keys: "g c", Panel: Conversation },
+  {
+    slug: "changes",
+    label: "Changes",
+    keys: "g f",
+    Panel: onDemand(async () => (await import("../changes/ChangesTab")).ChangesTab),
+    whole: true,
+    hidden: (s) => s.external,
+  },
   {
     slug: "steps",
     label: "Steps",
@@ -68,6 +80,7 @@ function Agent({ session, slug }: { session: Session; slug?: string }) {
   const open = (tabs.find((tab) => tab.slug === slug) ??
     tabs.find((tab) => tab.slug === usual)) as Tab;
   const hrefOf = (tab: Tab) => `${pathOf(session)}/${tab.slug}`;
+  const beside = isWide.value && !open.whole;
   const cards = <Cards needs={needs.value.filter((need) => need.session.id === session.id)} />;
 
   useTitle(visible(session.name));
@@ -90,16 +103,24 @@ function Agent({ session, slug }: { session: Session; slug?: string }) {
               {tab.slug === "subagents" && session.liveSubagents > 0 && (
                 <span class="tag">{session.liveSubagents}</span>
               )}
+              {tab.slug === "changes" && Boolean(session.changedFiles) && (
+                <span class="tag">{session.changedFiles}</span>
+              )}
             </Link>
           ))}
         </nav>
+        {!open.whole && !(isPhone.value && open.slug === "terminal") && (
+          <Collisions session={session} />
+        )}
         <Contained key={open.slug}>
           <open.Panel session={session} />
         </Contained>
-        {!isWide.value && !(isPhone.value && open.slug === "terminal") && cards}
-        {!session.external && session.status !== "archived" && <MessageBox session={session} />}
+        {!beside && !(isPhone.value && open.slug === "terminal") && cards}
+        {!open.whole && !session.external && session.status !== "archived" && (
+          <MessageBox session={session} />
+        )}
       </div>
-      {isWide.value && (
+      {beside && (
         <aside aria-label="Requests and details">
           {cards}
           <Details session={session} />

@@ -19,6 +19,14 @@ export function Details({ session }: { session: Session }) {
     Sandbox: session.external ? null : `${sandbox.label}. ${sandbox.about}`,
     Host: session.host === "local" ? null : session.host,
     "Keeps going": session.keepGoing ? "Yes, while approved steps are left" : null,
+    Reviewer: [session.reviewPlans && "Its plans", session.autoReview && "Its finished work"]
+      .filter(Boolean)
+      .join(". "),
+    "At the end": session.autoLand
+      ? "Lands if the tests pass"
+      : session.autoPr
+        ? "Opens a pull request"
+        : null,
     Cost: session.costUsd === null ? null : dollars(session.costUsd),
     Budget: session.budgetUsd === null ? null : dollars(session.budgetUsd),
     Context: session.contextPct === null ? null : `${Math.round(session.contextPct)}% full`,

@@ -5,6 +5,7 @@ import { PollingTag, SandboxTag, StatusIcon, StatusLabel } from "../agents/statu
 import { api, call, withId } from "../api/client";
 import type { Session } from "../api/types";
 import { useCommands } from "../keys/commands";
+import { ProgressMark } from "../shipping/marks";
 import { isPhone } from "../state/device";
 import { needs } from "../state/needs";
 import { hasEnded } from "../state/sessions";
@@ -70,6 +71,7 @@ export function Header({ session }: { session: Session }) {
           <StatusIcon session={session} />
           <StatusLabel session={session} />
           <Age since={session.archivedAt ?? session.statusSince} />
+          <ProgressMark session={session} />
           <PollingTag session={session} />
           {!session.external && !(isPhone.value && session.sandboxProfile === "trusted") && (
             <SandboxTag session={session} />

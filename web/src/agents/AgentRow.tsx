@@ -2,6 +2,8 @@ import { useComputed } from "@preact/signals";
 import { GitFork, ListChecks, Mail } from "lucide-preact";
 import { Link } from "wouter-preact";
 import type { Session } from "../api/types";
+import { Collisions } from "../shipping/Collisions";
+import { ProgressMark } from "../shipping/marks";
 import { isUnread } from "../state/needs";
 import { pathOf, subagents } from "../state/sessions";
 import { count, dollars } from "../text/format";
@@ -56,6 +58,7 @@ function Row({ session }: { session: Session }) {
           {session.openRequests > 0 && session.status !== "blocked" && (
             <span class="tag tone-blocked">Needs you</span>
           )}
+          <ProgressMark session={session} />
           <PollingTag session={session} />
           {session.sandboxProfile !== "trusted" && <SandboxTag session={session} />}
         </span>
@@ -66,6 +69,7 @@ function Row({ session }: { session: Session }) {
         <ActivityGraph id={session.id} />
         <Age since={session.archivedAt ?? session.statusSince} />
       </Link>
+      <Collisions brief session={session} />
     </li>
   );
 }

@@ -4,6 +4,7 @@ import { Link } from "wouter-preact";
 import { api, call } from "../api/client";
 import { useCommands } from "../keys/commands";
 import { useTitle } from "../shell/title";
+import { Intake } from "../shipping/Intake";
 import { repoName } from "../state/sessions";
 import { matches } from "../text/format";
 import { ListTools, useListQuery } from "../ui/ListTools";
@@ -66,6 +67,7 @@ export function BacklogView() {
           <Sentence text={`Nothing new starts. ${hold}`} />
         </p>
       )}
+      <Intake />
       {tasks.length === 0 ? (
         <Empty icon={<ListTodo />} title="Hand over a list of tasks">
           Paste a checklist, and agents work through it a few at a time.

@@ -25,6 +25,12 @@ const FIXED: Record<string, Shortcuts> = {
     ["x", "Cancel"],
     ["r", "Retry"],
   ],
+  "The focused file": [
+    ["o", "Fold or unfold"],
+    ["v", "Mark as viewed"],
+    ["c", "Choose a line, with ↑ and ↓"],
+    ["Enter", "Comment on that line"],
+  ],
   Terminal: [
     ["Ctrl ]", "Leave the terminal"],
     ["Shift Enter", "New line"],

@@ -58,3 +58,9 @@ export function submitOnEnter(event: KeyboardEvent) {
   event.preventDefault();
   (event.target as HTMLElement).closest("form")?.requestSubmit();
 }
+
+/** Make Ctrl+Enter or ⌘Enter send a form from any of its fields. */
+export function submitOnModEnter(event: KeyboardEvent) {
+  if (event.key === "Enter" && (event.metaKey || event.ctrlKey))
+    (event.currentTarget as HTMLFormElement).requestSubmit();
+}

@@ -2,11 +2,13 @@ import type { FunctionComponent } from "preact";
 import { Link } from "wouter-preact";
 import { reasonLabel } from "../agents/status";
 import { api, call, withId } from "../api/client";
-import { asList } from "../api/json";
+import { asList, asText } from "../api/json";
 import type { AgentRequest, Answer } from "../api/types";
 import { QueueRequest } from "../queue/QueueRequest";
+import { Collisions } from "../shipping/Collisions";
 import type { Need } from "../state/needs";
 import { pathOf, repoName, subagents } from "../state/sessions";
+import { changesPath } from "../state/shipping";
 import { visible } from "../text/visible";
 import { useAction } from "../ui/hooks";
 import { memo } from "../ui/memo";
@@ -25,6 +27,14 @@ const BODIES: Record<string, FunctionComponent<RequestProps>> = {
   queue: QueueRequest,
 };
 
+const TOPICS = new Map([
+  ["landing", "Not landed"],
+  ["test command", "Needs consent"],
+  ["review", "Not approved"],
+  ["shipping", "Not shipped"],
+  ["pull request", "Pull request"],
+]);
+
 function bodyFor({ kind, asDialog, input }: AgentRequest) {
   if (asDialog && "options" in input) return asList(input.questions).length ? Question : Dialog;
   return BODIES[kind] ?? Unknown;
@@ -40,7 +50,8 @@ export const Card = memo(NeedCard);
 
 function NeedCard({ id, since, session, request, settling, answeredHere }: Props) {
   const { run, busy, problem } = useAction();
-  const what = reasonLabel(request?.kind ?? session.reason);
+  const topic = request?.kind === "dialog" ? TOPICS.get(asText(request.input.topic)) : undefined;
+  const what = topic ?? reasonLabel(request?.kind ?? session.reason);
   const subagent = subagents.value[session.id]?.find((a) => a.agentId === request?.agentId);
   const Body = request && bodyFor(request);
 
@@ -87,6 +98,12 @@ function NeedCard({ id, since, session, request, settling, answeredHere }: Props
           )}
         </Contained>
       </Locked.Provider>
+      {topic && (
+        <p>
+          <Link href={changesPath(session)}>See the changes</Link>
+        </p>
+      )}
+      <Collisions brief session={session} />
       <Problem text={problem} />
     </article>
   );

@@ -1,8 +1,10 @@
 import { CircleCheck } from "lucide-preact";
 import { AgentList } from "../agents/AgentList";
 import { FirstStep } from "../agents/FirstStep";
+import { Ready } from "../shipping/Ready";
 import { needs, unreadCount } from "../state/needs";
 import { unarchived } from "../state/sessions";
+import { awaitsReview } from "../state/shipping";
 import { count } from "../text/format";
 import { Empty } from "../ui/parts";
 import { Cards } from "./Cards";
@@ -10,6 +12,9 @@ import { Cards } from "./Cards";
 export function HomeView() {
   if (unarchived.value.length === 0) return <FirstStep />;
   const waiting = needs.value;
+  const ready = unarchived.value.filter(
+    (session) => awaitsReview(session) && !session.openRequests,
+  );
   const running = unarchived.value.filter(({ status }) => status === "running").length;
   return (
     <div class="home">
@@ -18,12 +23,16 @@ export function HomeView() {
           Needs you {waiting.length > 0 && <span class="badge">{waiting.length}</span>}
         </h1>
         <Cards needs={waiting} />
-        {waiting.length === 0 && (
+        {waiting.length === 0 && ready.length > 0 && (
+          <p class="muted">No agent waits for an answer.</p>
+        )}
+        {waiting.length + ready.length === 0 && (
           <Empty icon={<CircleCheck class="tone-done" />} title="Nothing needs you">
             {count(running, "agent")} running
             {unreadCount.value > 0 && `, ${unreadCount.value} finished since you looked`}
           </Empty>
         )}
+        <Ready sessions={ready} />
       </section>
       <section class="page" aria-labelledby="all-agents">
         <h2 id="all-agents">All agents</h2>

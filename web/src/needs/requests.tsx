@@ -1,5 +1,7 @@
 // The body of a card, for each kind of request but questions.
+
 import { asList, asText } from "../api/json";
+import { PlanReview } from "../shipping/Findings";
 import { Fields } from "../text/Fields";
 import { LongText } from "../text/LongText";
 import { Markdown } from "../text/Markdown";
@@ -39,7 +41,8 @@ export function Plan({ request, answer }: RequestProps) {
       <div class="plan">
         <Markdown text={asText(request.input.plan) || request.summary} />
       </div>
-      <Fields of={request.input} except={["plan", "planFilePath"]} />
+      <PlanReview review={request.input.review} />
+      <Fields of={request.input} except={["plan", "planFilePath", "review"]} />
       <Decision answer={answer} deny="Reject" withReason="Ask for changes">
         <Allow answer={answer} label="Approve" />
         <Choice
@@ -72,6 +75,7 @@ export function Dialog({ request: { input, kind, summary }, answer }: RequestPro
       ) : (
         rest && <LongText text={rest} warn />
       )}
+      <PlanReview review={input.review} />
       <div class="options">
         {options.map((option, n) => (
           <Choice

@@ -3,11 +3,13 @@ import type { ComponentChildren } from "preact";
 import { api, call } from "../api/client";
 import type { Schemas } from "../api/types";
 import { KeyHint, MOD } from "../keys/Keys";
+import { submitOnModEnter } from "../keys/keyboard";
 import { useTitle } from "../shell/title";
 import { isPhone } from "../state/device";
 import { visible } from "../text/visible";
 import { focusOnMount, useAction, useFetched, useSettled } from "../ui/hooks";
 import { Problem } from "../ui/parts";
+import { LITERAL, Select, YES_OR_NO } from "../ui/Select";
 import { EFFORTS, MODELS, PERMISSION_MODES } from "./choices";
 import { SandboxChoice } from "./SandboxChoice";
 
@@ -23,12 +25,13 @@ type Field =
   | "allowedHosts"
   | "buildQueueEnabled"
   | "keepGoing"
-  | "budgetUsd";
+  | "budgetUsd"
+  | "autoReview"
+  | "reviewPlans"
+  | "ending";
 
 const MAX_RECENT = 6;
-const LITERAL = { autocomplete: "off", autocapitalize: "off", spellcheck: false } as const;
-
-const YES_OR_NO = { true: "Yes", false: "No" };
+const ENDINGS = { land: "Land if the tests pass", pr: "Open a pull request" };
 
 export type Draft = Partial<Record<Field, string>>;
 type Body = Omit<Schemas["NewSession"], "prompt" | "repoPath"> & {
@@ -54,6 +57,9 @@ function bodyOf(draft: Draft, repoPath: string): Body {
     buildQueueEnabled,
     keepGoing,
     budgetUsd,
+    autoReview,
+    reviewPlans,
+    ending,
     ...texts
   } = draft;
   const given = Object.entries(texts).map(([key, value]) => [key, value.trim() || undefined]);
@@ -66,6 +72,10 @@ function bodyOf(draft: Draft, repoPath: string): Body {
     allowedHosts: texts.sandboxProfile === "autonomous" ? hosts : undefined,
     buildQueueEnabled: choice(buildQueueEnabled),
     keepGoing: choice(keepGoing),
+    autoReview: choice(autoReview),
+    reviewPlans: choice(reviewPlans),
+    autoLand: ending === "land" || undefined,
+    autoPr: ending === "pr" || undefined,
     budgetUsd: budgetUsd ? Number(budgetUsd) : undefined,
   };
 }
@@ -117,10 +127,7 @@ export function AgentForm({
           event.preventDefault();
           void run(send);
         }}
-        onKeyDown={(event) => {
-          if (event.key === "Enter" && (event.metaKey || event.ctrlKey))
-            event.currentTarget.requestSubmit();
-        }}
+        onKeyDown={submitOnModEnter}
       >
         <h1>{title}</h1>
         <label class="field">
@@ -206,6 +213,15 @@ export function AgentForm({
             />
           </label>
         </div>
+        <div class="field-grid">
+          <Select label="Review its plans" options={YES_OR_NO} {...bind("reviewPlans")} />
+          <Select label="Review its work" options={YES_OR_NO} {...bind("autoReview")} />
+          <Select
+            label="When it finishes"
+            options={{ "": "Wait for you", ...ENDINGS }}
+            {...bind("ending")}
+          />
+        </div>
         <SandboxChoice
           repo={branches?.path}
           chosen={draft.value.sandboxProfile ?? ""}
@@ -238,28 +254,6 @@ export function AgentForm({
         <Suggestions id="models" values={MODELS} />
       </form>
     </div>
-  );
-}
-
-interface SelectProps {
-  label: string;
-  options: Record<string, string>;
-  value: string;
-  onInput(event: Event): void;
-}
-
-function Select({ label, options, ...bound }: SelectProps) {
-  return (
-    <label class="field">
-      {label}
-      <select {...bound}>
-        {Object.entries({ "": "Default", ...options }).map(([value, text]) => (
-          <option key={value} value={value}>
-            {text}
-          </option>
-        ))}
-      </select>
-    </label>
   );
 }
 

@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 import type { Step } from "../api/types";
 import { Choice, Decision, type RequestProps } from "../needs/controls";
+import { PlanReview } from "../shipping/Findings";
 import { visible } from "../text/visible";
 import { StepEditor } from "./StepEditor";
 import { StepList } from "./StepList";
@@ -30,6 +31,7 @@ export function QueueRequest({ session, request, answer, act }: RequestProps) {
       <p class="ask">{visible(request.summary)}</p>
       {stopped && session.activity && <p class="muted">{visible(session.activity)}</p>}
       <StepList steps={steps} />
+      <PlanReview review={request.input.review} />
       {stopped ? (
         <Decision answer={answer} deny="Dismiss" withReason="Reply">
           {yes}

@@ -5,6 +5,7 @@ import { useFetched } from "../ui/hooks";
 import { Problem } from "../ui/parts";
 import { Devices } from "./Devices";
 import { Notifications } from "./Notifications";
+import { Repos } from "./Repos";
 
 const THEMES = [
   ["system", "System"],
@@ -22,6 +23,7 @@ export function SettingsView() {
         <Problem text={problem} />
         {data && <Notifications pushed={data.some((d) => d.current && d.push)} onChange={reload} />}
         {data && <Devices devices={data} onChange={reload} />}
+        <Repos />
         <section class="stack">
           <h2>Theme</h2>
           <div class="row">

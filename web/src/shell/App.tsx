@@ -12,11 +12,14 @@ import { theme } from "../state/device";
 import { markRead } from "../state/needs";
 import { unarchived } from "../state/sessions";
 import { link, loaded } from "../state/stream";
+import { onDemand } from "../ui/onDemand";
 import { Contained, Empty } from "../ui/parts";
 import { Toasts } from "../ui/toasts";
 import { Navigation } from "./Navigation";
 import { SignedOut } from "./SignedOut";
 import { VIEWS } from "./views";
+
+const RepoView = onDemand(async () => (await import("../settings/RepoView")).RepoView);
 
 const show = (name: typeof overlay.value) => () => {
   overlay.value = name;
@@ -70,6 +73,9 @@ function Routes() {
         ))}
         <Route path="/backlog/add">
           <AddTasksView />
+        </Route>
+        <Route path="/settings/repo">
+          <RepoView />
         </Route>
         <Route path="/agents/:id/:tab?">{({ id, tab }) => <AgentView id={id} tab={tab} />}</Route>
         <Route>

@@ -1,8 +1,10 @@
 // The top-level views. An entry here gives a view its URL, its place in the navigation, its keys
 // and its line in the palette.
+
 import type { ReadonlySignal } from "@preact/signals";
 import {
   ChartColumn,
+  GitMerge,
   Inbox,
   List,
   ListTodo,
@@ -17,6 +19,7 @@ import { HomeView } from "../needs/HomeView";
 import { NewAgentView } from "../new/NewAgentView";
 import { SettingsView } from "../settings/SettingsView";
 import { needCount } from "../state/needs";
+import { onDemand } from "../ui/onDemand";
 import { UsageView } from "../usage/UsageView";
 
 interface View {
@@ -48,6 +51,13 @@ export const VIEWS: View[] = [
     listsAgents: true,
   },
   { path: "/backlog", label: "Backlog", keys: "g b", Icon: ListTodo, Page: BacklogView },
+  {
+    path: "/landings",
+    label: "Merge queue",
+    keys: "g m",
+    Icon: GitMerge,
+    Page: onDemand(async () => (await import("../shipping/MergeQueueView")).MergeQueueView),
+  },
   { path: "/usage", label: "Usage", keys: "g u", Icon: ChartColumn, Page: UsageView },
   { path: "/new", label: "New agent", keys: "n", Icon: SquarePen, Page: NewAgentView },
   { path: "/settings", label: "Settings", keys: "g s", Icon: Settings, Page: SettingsView },

@@ -1,18 +1,13 @@
 // The service worker, and this browser's Web Push subscription.
+
 import { navigate } from "wouter-preact/use-browser-location";
 import { api, call } from "../api/client";
 import type { Schemas } from "../api/types";
-
-declare const trustedTypes:
-  | { createPolicy<T>(name: string, rules: T): T } //
-  | undefined;
+import { workerUrl } from "./workers";
 
 export function startServiceWorker() {
   if (!("serviceWorker" in navigator)) return;
-  const rules = { createScriptURL: (_: string) => "/service-worker.js" };
-  const policy =
-    typeof trustedTypes === "object" ? trustedTypes.createPolicy("worker", rules) : rules;
-  navigator.serviceWorker.register(policy.createScriptURL("")).catch(console.warn);
+  navigator.serviceWorker.register(workerUrl("/service-worker.js")).catch(console.warn);
   navigator.serviceWorker.onmessage = ({ data }) => navigate(data.path);
 }
 

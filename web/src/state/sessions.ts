@@ -38,6 +38,8 @@ onFrame("session:restored", put);
 onFrame("session:status", change);
 onFrame("session:activity", change);
 onFrame("session:usage", change);
+onFrame("session:snapshot", change);
+onFrame("session:changes", change);
 onFrame("session:message", ({ id, queuedMessages }) => change({ id, queuedMessages }));
 onFrame("session:archived", ({ id }) =>
   change({ id, status: "archived", reason: "archived", archivedAt: now.peek() }),

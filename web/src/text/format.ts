@@ -28,6 +28,8 @@ export const moment = (at: number) => MOMENT.format(at);
 export const count = (n: number, noun: string) =>
   `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
+export const times = (n: number) => ["once", "twice"][n - 1] ?? `${n} times`;
+
 const DOLLARS = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 

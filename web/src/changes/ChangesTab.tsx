@@ -1,0 +1,162 @@
+import { Columns2, FileDiff, RefreshCw, Rows2 } from "lucide-preact";
+import { useEffect, useState } from "preact/hooks";
+import type { Session } from "../api/types";
+import { useCommands } from "../keys/commands";
+import { Collisions } from "../shipping/Collisions";
+import { LandingBox } from "../shipping/LandingBox";
+import { Counts } from "../shipping/marks";
+import { PullRequestBox } from "../shipping/PullRequestBox";
+import { isWide } from "../state/device";
+import { landingOf } from "../state/shipping";
+import { stored } from "../state/stored";
+import { count } from "../text/format";
+import { visible } from "../text/visible";
+import { IconButton } from "../ui/IconButton";
+import { useListQuery } from "../ui/ListTools";
+import { Empty, Problem, Sentence } from "../ui/parts";
+import { Actions } from "./Actions";
+import { Files, type Sought } from "./Files";
+import { memoryOf } from "./memory";
+import { ReviewBox } from "./ReviewBox";
+import { useDiff } from "./useDiff";
+import "../styles/shipping.css";
+import "../styles/changes.css";
+
+const sideBySide = stored("side-by-side", false);
+
+function toggleSides() {
+  sideBySide.value = !sideBySide.value;
+}
+
+export function ChangesTab({ session }: { session: Session }) {
+  const { params, set } = useListQuery();
+  const wanted = params.get("since") ?? undefined;
+  const { diff, since, problem, busy, outdated, reload, loadWhole } = useDiff(session, wanted);
+  const [sought, setSought] = useState<Sought>();
+  const seek = (path: string, line?: number) => setSought({ path, line });
+  const { review, pullRequest } = session;
+  const landing = landingOf(session);
+  const { lastLook } = memoryOf(session.id);
+  const split = sideBySide.value && isWide.value;
+  const reviewed = review && (review.head === diff?.head || (review.current && !outdated));
+  const showAll = () => (wanted ? set("since", "") : reload());
+  const showSince = (commit = "") => (commit === wanted ? reload() : set("since", commit));
+
+  // What has just been started is shown at the top, wherever the reader was.
+  const started = `${landing?.id} ${pullRequest?.number} ${review?.state === "running"}`;
+  useEffect(() => {
+    if (document.activeElement?.closest(".changes-actions"))
+      document.querySelector(".changes .panel")?.scrollTo(0, 0);
+  }, [started]);
+
+  useCommands([
+    { label: "Show the latest changes", keys: "u", run: reload },
+    { label: "Side by side, or in one column", keys: "|", run: toggleSides },
+  ]);
+
+  const total = (key: "additions" | "deletions") =>
+    diff?.files.reduce((sum, file) => sum + file[key], 0) ?? 0;
+  const boxes = (
+    <>
+      <Collisions session={session} />
+      {landing && (
+        <LandingBox
+          landing={landing}
+          label="Landing"
+          title={`Landing on ${visible(landing.baseBranch)}`}
+        />
+      )}
+      {pullRequest && <PullRequestBox session={session} pull={pullRequest} />}
+      {review && (
+        <ReviewBox
+          session={session}
+          review={review}
+          diff={reviewed ? diff : undefined}
+          seek={seek}
+        />
+      )}
+    </>
+  );
+
+  return (
+    <div class="changes" aria-busy={busy}>
+      <div class="changes-tools">
+        <div class="filters">
+          <button type="button" class="quiet" aria-pressed={!wanted} onClick={showAll}>
+            All<span class="desk-only"> changes</span>
+          </button>
+          <button
+            type="button"
+            class="quiet"
+            aria-pressed={Boolean(wanted)}
+            disabled={!wanted && (!lastLook || lastLook === diff?.head)}
+            onClick={() => showSince(wanted ?? lastLook)}
+          >
+            Since your last look
+          </button>
+        </div>
+        <span class="muted grow total">
+          {diff && (
+            <>
+              <span class="desk-only">{count(diff.files.length, "file")}</span>
+              <Counts additions={total("additions")} deletions={total("deletions")} />
+            </>
+          )}
+        </span>
+        {isWide.value && (
+          <IconButton
+            label={split ? "Show in one column" : "Show side by side"}
+            Icon={split ? Rows2 : Columns2}
+            onClick={toggleSides}
+          />
+        )}
+        <IconButton label="Show the latest changes" Icon={RefreshCw} onClick={reload} />
+      </div>
+      <Problem text={problem} />
+      <div class="outdated" aria-live="polite">
+        {outdated && (
+          <div class="toast">
+            <p>The work has changed.</p>
+            <button type="button" onClick={() => showSince(diff?.head)}>
+              Show what is new
+            </button>
+            <button type="button" class="quiet" onClick={showAll}>
+              Show all
+            </button>
+          </div>
+        )}
+      </div>
+      {diff ? (
+        <Files
+          session={session}
+          diff={diff}
+          findings={reviewed ? review.findings : []}
+          split={split}
+          roomy={isWide.value}
+          sought={sought}
+          seek={seek}
+          loadWhole={loadWhole}
+        >
+          {boxes}
+          {diff.note && (
+            <p class="notice">
+              <Sentence text={diff.note} />
+            </p>
+          )}
+          {diff.files.length === 0 && (
+            <Empty icon={<FileDiff />} title={since ? "Nothing is new" : "No changes"}>
+              {since
+                ? "The files are as they were at your last look."
+                : `The workspace holds nothing that ${visible(session.baseBranch ?? "its base")} lacks.`}
+            </Empty>
+          )}
+        </Files>
+      ) : (
+        <div class="panel">{problem ? boxes : <p class="empty">Reading the changes…</p>}</div>
+      )}
+      {diff && session.status !== "archived" && (
+        <Actions session={session} diff={diff} hasWork={Boolean(since) || diff.files.length > 0} />
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,206 @@
+import type { Signal } from "@preact/signals";
+import { ChevronDown, ChevronRight, Zap } from "lucide-preact";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import type { Diff, FileDiff } from "../api/types";
+import { Counts, Mark } from "../shipping/marks";
+import { Exact } from "../text/visible";
+import { useAction } from "../ui/hooks";
+import { Problem } from "../ui/parts";
+import type { Drafts } from "./drafts";
+import { Lines, Remark, type Remarks, STEP_ROWS } from "./Lines";
+import { rowsOf } from "./patch";
+
+export const STATUSES = {
+  added: "Added",
+  modified: "Changed",
+  deleted: "Deleted",
+  renamed: "Renamed",
+};
+const MODES: Record<string, string> = {
+  "100644": "a plain file",
+  "100755": "an executable",
+  "120000": "a symbolic link",
+  "160000": "a submodule",
+};
+
+function notesOn(file: FileDiff): string[] {
+  const [before, after] = [file.oldMode, file.newMode].map((mode) => MODES[mode ?? ""]);
+  const notes = [];
+  if (before && after && before !== after) notes.push(`It was ${before}, and is now ${after}.`);
+  else if (file.submodule) notes.push("A submodule. Only the commit that it points to is shown.");
+  else if (after === MODES["120000"] || (!before && after === MODES["100755"]))
+    notes.push(`It is ${after}.`);
+  if (file.binary) notes.push("A binary file, which is not shown.");
+  if (notes.length || file.patch || file.truncated) return notes;
+  return [file.status === "renamed" ? "Its content is the same." : "An empty file."];
+}
+
+interface Props extends Remarks {
+  diff: Diff;
+  file: FileDiff;
+  drafts?: Signal<Drafts>;
+  split: boolean;
+  /** Drawn at once, so that the browser can search it. */
+  early: boolean;
+  collides: boolean;
+  viewed: boolean;
+  /** Changes each time that the reader asks to be taken here. */
+  sought?: { line?: number };
+  onViewed(file: FileDiff, viewed: boolean): void;
+  loadWhole(file: FileDiff): Promise<void>;
+}
+
+export function File(props: Props) {
+  const { file, findings, collides, viewed, sought, onViewed } = props;
+  const box = useRef<HTMLElement>(null);
+  const [opened, setOpened] = useState<boolean>();
+  const [near, setNear] = useState(props.early);
+  const open = opened ?? !viewed;
+  const rows = rowsOf(file);
+
+  // A later file is drawn once the reader comes near it, so that a large diff opens at once.
+  useEffect(() => {
+    if (near || !box.current) return;
+    const watcher = new IntersectionObserver(
+      (entries) => entries.some((entry) => entry.isIntersecting) && setNear(true),
+      { root: box.current.closest(".panel"), rootMargin: "1200px" },
+    );
+    watcher.observe(box.current);
+    return () => watcher.disconnect();
+  }, [near]);
+
+  useEffect(() => {
+    if (!sought) return;
+    setNear(true);
+    setOpened(true);
+    requestAnimationFrame(() => {
+      const finding = box.current?.querySelector(`[data-finding="${sought.line}"]`);
+      box.current?.focus({ preventScroll: true });
+      (finding ?? box.current)?.scrollIntoView({ block: finding ? "center" : "start" });
+    });
+  }, [sought]);
+
+  function fold(change: () => void) {
+    const top = box.current?.getBoundingClientRect().top ?? 0;
+    // Folded from its middle, a file would otherwise leave the reader somewhere far below.
+    if (top < (box.current?.closest(".panel")?.getBoundingClientRect().top ?? 0))
+      box.current?.scrollIntoView();
+    change();
+  }
+
+  const pickLine = () =>
+    box.current?.querySelector<HTMLElement>(":is(.added, .removed) > [data-line]")?.focus();
+
+  // Typing in one file's comment, or news of the agent, must not redraw every file.
+  const split = props.split && file.additions > 0 && file.deletions > 0;
+  const lines = useMemo(
+    () => <Lines {...props} split={split} />,
+    [props.diff, file, split, props.drafts, JSON.stringify([props.comments, findings])],
+  );
+
+  const Chevron = open ? ChevronDown : ChevronRight;
+  return (
+    <section
+      ref={box}
+      class="file"
+      data-item
+      tabIndex={-1}
+      aria-label={file.path}
+      data-path={file.path}
+    >
+      <header>
+        <button
+          type="button"
+          class="file-name"
+          data-key="o"
+          aria-expanded={open}
+          onClick={() => fold(() => setOpened(!open))}
+        >
+          <Chevron />
+          <code>
+            {file.oldPath && file.oldPath !== file.path && (
+              <span class="muted">
+                <Path path={file.oldPath} /> →{" "}
+              </span>
+            )}
+            <Path path={file.path} />
+          </code>
+        </button>
+        {collides && <Mark label="Collides" tone="blocked" Icon={Zap} />}
+        {file.status !== "modified" && <span class="tag desk-only">{STATUSES[file.status]}</span>}
+        <Counts {...file} />
+        <label class="check muted">
+          <input
+            type="checkbox"
+            data-key="v"
+            checked={viewed}
+            onChange={() =>
+              fold(() => {
+                setOpened(undefined);
+                onViewed(file, !viewed);
+              })
+            }
+          />
+          Viewed
+        </label>
+        <button type="button" hidden data-key="c" onClick={pickLine} />
+      </header>
+      {open && (
+        <>
+          {notesOn(file).map((note) => (
+            <p key={note} class="file-note">
+              {note}
+            </p>
+          ))}
+          {findings
+            .filter(({ line }) => !rows.some((row) => row.new === line))
+            .map((finding, n) => (
+              <Remark key={n} finding={finding} located />
+            ))}
+          {file.truncated && <TooLarge {...props} />}
+          {near ? (
+            rows.length > 0 && lines
+          ) : (
+            <div
+              style={{ height: `calc(${Math.min(rows.length, STEP_ROWS)} * var(--line-height))` }}
+            />
+          )}
+        </>
+      )}
+    </section>
+  );
+}
+
+/** A line break in a name is spelt out, like any other character that cannot be seen. */
+export function Path({ path }: { path: string }) {
+  const spelt = path.replaceAll("\n", "‹U+000A›").replaceAll("\t", "‹U+0009›");
+  return (
+    <>
+      {spelt.split(/(?<=\/)/).map((part, n) => (
+        <span key={n} class="path-part">
+          <Exact text={part} />
+        </span>
+      ))}
+    </>
+  );
+}
+
+function TooLarge({ file, loadWhole }: Props) {
+  const { run, busy, problem } = useAction();
+  return (
+    <div class="file-note stack">
+      <p>
+        These changes are large, and were left out.{" "}
+        <button
+          type="button"
+          class="link"
+          disabled={busy}
+          onClick={() => run(() => loadWhole(file))}
+        >
+          Show them
+        </button>
+      </p>
+      <Problem text={problem} />
+    </div>
+  );
+}

@@ -1,0 +1,146 @@
+import { useSignal } from "@preact/signals";
+import type { ComponentChildren } from "preact";
+import { useMemo, useState } from "preact/hooks";
+import type { Diff, FileDiff, Finding, Session } from "../api/types";
+import { collisionsOf } from "../state/shipping";
+import { count } from "../text/format";
+import { LongText } from "../text/LongText";
+import { Comment, writing } from "./Comment";
+import { type Draft, draftsOf, placed } from "./drafts";
+import { File, Path } from "./File";
+import { FileList } from "./FileList";
+import { memoryOf, remember } from "./memory";
+import { fingerprint } from "./patch";
+
+const STEP_FILES = 100;
+const EARLY_CHARS = 60_000;
+
+export interface Sought {
+  path: string;
+  line?: number;
+}
+
+interface Props {
+  session: Session;
+  diff: Diff;
+  findings: Finding[];
+  split: boolean;
+  roomy: boolean;
+  sought: Sought | undefined;
+  seek(path: string): void;
+  loadWhole(file: FileDiff): Promise<void>;
+  /** What stands above the files. */
+  children: ComponentChildren;
+}
+
+export function Files(props: Props) {
+  const { session, diff, findings, sought, roomy } = props;
+  const [asked, setAsked] = useState(STEP_FILES);
+  const drafts = draftsOf(session.id);
+  const prints = useMemo(
+    () => new Map(diff.files.map((file) => [file, fingerprint(file, diff.head)])),
+    [diff],
+  );
+  const viewed = new Set(memoryOf(session.id).viewed);
+  const isViewed = (file: FileDiff) => viewed.has(prints.get(file) ?? "");
+  const colliding = new Set(collisionsOf(session.id).flatMap(({ files }) => files));
+
+  const [comments, strays]: [Draft[], Draft[]] = [[], []];
+  for (const draft of drafts.value.comments) {
+    if (!draft.text && draft.id !== writing.value) continue;
+    const here = placed(draft, diff);
+    if (here) comments.push(here);
+    else strays.push(draft);
+  }
+  const on = <T extends { path: string | null }>(file: FileDiff, all: T[]) =>
+    all.filter(({ path }) => path === file.path);
+
+  function setViewed(file: FileDiff, now: boolean) {
+    const print = prints.get(file) ?? "";
+    const others = [...viewed].filter((other) => other !== print);
+    remember(session.id, { viewed: now ? [...others, print] : others });
+  }
+
+  const current = useSignal<string | undefined>(undefined);
+  function follow({ currentTarget }: Event) {
+    const panel = currentTarget as HTMLElement;
+    const { top } = panel.getBoundingClientRect();
+    const files = [...panel.querySelectorAll<HTMLElement>(".file")];
+    current.value = files.find(
+      (file) => file.getBoundingClientRect().bottom > top + 40,
+    )?.dataset.path;
+  }
+
+  const needed = diff.files.findIndex(({ path }) => path === sought?.path) + 1;
+  if (needed > asked) setAsked(needed);
+  const list = (
+    <FileList
+      files={diff.files}
+      current={current}
+      isViewed={isViewed}
+      remarksOn={(file) => on(file, comments).length + on(file, findings).length}
+      onChoose={props.seek}
+    />
+  );
+  let chars = 0;
+  const early = diff.files.findIndex(({ patch }) => {
+    chars += patch.length;
+    return chars > EARLY_CHARS;
+  });
+  const ticked = diff.files.filter(isViewed).length;
+
+  return (
+    <div class="changes-body">
+      {roomy && diff.files.length > 0 && list}
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
+      <section class="panel" aria-label="Changes" tabIndex={0} onScroll={follow}>
+        {props.children}
+        {strays.length > 0 && (
+          <section class="box" aria-label="Comments on other lines">
+            <h3>Comments on lines that have changed, or are not shown here</h3>
+            {strays.map((draft) => (
+              <div key={draft.id} class="stack">
+                <code>
+                  <Path path={draft.path} />
+                </code>
+                <LongText text={draft.quote.join("\n")} />
+                <Comment draft={draft} drafts={drafts} />
+              </div>
+            ))}
+          </section>
+        )}
+        {!roomy && diff.files.length > 1 && (
+          <details class="box">
+            <summary>
+              {count(diff.files.length, "file")}
+              {ticked > 0 && `, ${ticked} viewed`}
+            </summary>
+            {list}
+          </details>
+        )}
+        {diff.files.slice(0, asked).map((file, n) => (
+          <File
+            key={file.path}
+            diff={diff}
+            file={file}
+            split={props.split}
+            drafts={session.status === "archived" ? undefined : drafts}
+            comments={on(file, comments)}
+            findings={on(file, findings)}
+            early={early < 0 || n < early}
+            collides={colliding.has(file.path)}
+            viewed={isViewed(file)}
+            sought={sought?.path === file.path ? sought : undefined}
+            onViewed={setViewed}
+            loadWhole={props.loadWhole}
+          />
+        ))}
+        {diff.files.length > asked && (
+          <button type="button" onClick={() => setAsked(asked + STEP_FILES)}>
+            Show more ({count(diff.files.length - asked, "file")} left)
+          </button>
+        )}
+      </section>
+    </div>
+  );
+}

@@ -1,0 +1,73 @@
+import { api, call, withId } from "../api/client";
+import type { Diff, Review, Session } from "../api/types";
+import { Box } from "../shipping/Box";
+import { FindingText, placeOf } from "../shipping/Findings";
+import { reviewLook } from "../shipping/marks";
+import { times } from "../text/format";
+import { useAction } from "../ui/hooks";
+import { Problem, Sentence } from "../ui/parts";
+import { toast } from "../ui/toasts";
+
+interface Props {
+  session: Session;
+  review: Review;
+  /** Given if the findings are shown on its lines. */
+  diff: Diff | undefined;
+  seek(path: string, line: number): void;
+}
+
+export function ReviewBox({ session, review, diff, seek }: Props) {
+  const { run, busy, problem } = useAction();
+  const send = () =>
+    run(async () => {
+      await call(api.POST("/api/sessions/{id}/review/send", withId(session.id)));
+      toast({ text: `Sent the findings to ${session.name}.` });
+    });
+  const look = reviewLook(review.state);
+  const outOfDate = { ...look, label: "Out of date", tone: "idle" };
+  const canSend =
+    review.current &&
+    (review.findings.length > 0 || review.state === "changes") &&
+    session.status !== "archived";
+  return (
+    <Box
+      label="Review"
+      title="Reviewer"
+      look={review.current ? look : outOfDate}
+      since={review.updatedAt}
+    >
+      {!review.current && <p class="muted">The work has changed, so this no longer counts.</p>}
+      {review.summary && (
+        <p class="finding">
+          <Sentence text={review.summary} />
+        </p>
+      )}
+      {review.findings.map((finding, n) => {
+        const file = diff?.files.find(({ path }) => path === finding.path);
+        const place = <code>{placeOf(finding)}</code>;
+        return (
+          <FindingText key={n} finding={finding}>
+            {file ? (
+              <button type="button" class="link" onClick={() => seek(file.path, finding.line ?? 0)}>
+                {place}
+              </button>
+            ) : (
+              place
+            )}
+          </FindingText>
+        );
+      })}
+      <Problem text={problem} />
+      {canSend && (
+        <div class="actions">
+          <span class="muted progress">
+            {review.round > 0 && `Findings went back ${times(review.round)}.`}
+          </span>
+          <button type="button" disabled={busy} onClick={send}>
+            Send the findings
+          </button>
+        </div>
+      )}
+    </Box>
+  );
+}

@@ -1,0 +1,207 @@
+// What can be done with the changes that are shown. Each names that exact snapshot.
+import { useState } from "preact/hooks";
+import { Link } from "wouter-preact";
+import { api, call, withId } from "../api/client";
+import type { Diff, Landing, Session } from "../api/types";
+import { repoSettingsPath } from "../settings/Repos";
+import { MethodChoice } from "../shipping/MethodChoice";
+import { collisionsOf } from "../state/shipping";
+import { count } from "../text/format";
+import { visible } from "../text/visible";
+import { FormDialog } from "../ui/FormDialog";
+import { focusOnMount } from "../ui/hooks";
+import { toast } from "../ui/toasts";
+import { change, draftsOf, linesOf, messageFrom, placed, remove } from "./drafts";
+import { Path } from "./File";
+
+export interface DialogProps {
+  session: Session;
+  diff: Diff;
+  onClose(): void;
+}
+
+export const writtenFor = ({ id }: Session) =>
+  draftsOf(id).value.comments.filter(({ text }) => text.trim());
+
+export function SendComments({ session, diff, onClose }: DialogProps) {
+  const drafts = draftsOf(session.id);
+  const written = writtenFor(session);
+
+  async function send() {
+    const sent = drafts.value;
+    const body = messageFrom(sent, diff);
+    await call(api.POST("/api/sessions/{id}/comments", { ...withId(session.id), body }));
+    remove(drafts, ...sent.comments);
+    change(drafts, { text: "" });
+    toast({ text: `Sent to ${session.name} as one message.` });
+  }
+
+  return (
+    <FormDialog
+      title={`Comments for ${visible(session.name)}`}
+      submitLabel="Send"
+      submit={send}
+      onClose={onClose}
+    >
+      <label class="field">
+        On the work as a whole
+        <textarea
+          ref={written.length ? undefined : focusOnMount}
+          rows={3}
+          required={written.length === 0}
+          placeholder={written.length ? "Optional" : "To comment on a line, choose its number."}
+          value={drafts.value.text}
+          onInput={(event) => change(drafts, { text: event.currentTarget.value })}
+        />
+      </label>
+      {written.map((draft) => (
+        <div key={draft.id}>
+          <p class="muted">
+            <code>
+              <Path path={draft.path} />
+            </code>
+            , {linesOf(placed(draft, diff) ?? draft)}
+          </p>
+          <p class="finding">{visible(draft.text)}</p>
+        </div>
+      ))}
+    </FormDialog>
+  );
+}
+
+function doubtsAbout(session: Session) {
+  const { review, status } = session;
+  const unsent = writtenFor(session).length;
+  return [
+    (status === "running" || status === "blocked") && "The agent has not finished.",
+    unsent > 0 && `You have not sent ${count(unsent, "comment")}.`,
+    review?.current && review.state === "changes" && "The reviewer asked for changes.",
+    review?.current && review.state === "running" && "The reviewer has not finished.",
+    collisionsOf(session.id).some(({ sessionIds }) => sessionIds.length === 1) &&
+      "It conflicts with its base.",
+  ].filter(Boolean);
+}
+
+function Doubts({ session }: { session: Session }) {
+  const doubts = doubtsAbout(session);
+  return doubts.length ? <p class="notice">{doubts.join(" ")}</p> : null;
+}
+
+function Check(props: { label: string; checked: boolean; onChange(checked: boolean): void }) {
+  return (
+    <label class="check">
+      <input
+        type="checkbox"
+        checked={props.checked}
+        onChange={(event) => props.onChange(event.currentTarget.checked)}
+      />
+      {props.label}
+    </label>
+  );
+}
+
+export function Land({ session, diff, onClose }: DialogProps) {
+  const [method, setMethod] = useState<Landing["method"]>();
+  const [message, setMessage] = useState("");
+  const [sendBack, setSendBack] = useState(true);
+  const body = { head: diff.head, method, message: message.trim() || undefined, sendBack };
+  return (
+    <FormDialog
+      title={`Land on ${visible(session.baseBranch ?? "the base")}`}
+      submitLabel="Land"
+      submit={() => call(api.POST("/api/sessions/{id}/land", { ...withId(session.id), body }))}
+      onClose={onClose}
+    >
+      <p class="muted">
+        All of this snapshot is merged in a scratch checkout. If the repo has a test command, the
+        branch moves only when that passes.
+      </p>
+      <Doubts session={session} />
+      <label class="field">
+        Commit message
+        <textarea
+          rows={2}
+          placeholder="From the agent's work"
+          value={message}
+          onInput={(event) => setMessage(event.currentTarget.value)}
+        />
+      </label>
+      <MethodChoice method={method} onChoose={setMethod} />
+      <Check
+        label="Send a conflict or a failing test back to the agent, and land its fix"
+        checked={sendBack}
+        onChange={setSendBack}
+      />
+      <p>
+        <Link href={repoSettingsPath(session.repoPath ?? "")}>
+          The repo's test command and defaults
+        </Link>
+      </p>
+    </FormDialog>
+  );
+}
+
+export function AskForReview({ session, onClose }: DialogProps) {
+  const [sendBack, setSendBack] = useState(false);
+  return (
+    <FormDialog
+      title="Ask the reviewer"
+      submitLabel="Start the review"
+      submit={() =>
+        call(api.POST("/api/sessions/{id}/review", { ...withId(session.id), body: { sendBack } }))
+      }
+      onClose={onClose}
+    >
+      <p class="muted">
+        A second, read-only run of Claude Code reads the changes and gives a verdict. It costs
+        tokens.
+      </p>
+      <Check
+        label="Send its findings to the agent, up to three rounds"
+        checked={sendBack}
+        onChange={setSendBack}
+      />
+    </FormDialog>
+  );
+}
+
+export function OpenPullRequest({ session, diff, onClose }: DialogProps) {
+  const [title, setTitle] = useState("");
+  const [text, setText] = useState("");
+  const [draft, setDraft] = useState(false);
+  const open = session.pullRequest?.state === "open" && session.pullRequest;
+  const fields = { title: title.trim() || undefined, body: text.trim() || undefined, draft };
+  const body = { head: diff.head, ...(open ? {} : fields) };
+  return (
+    <FormDialog
+      title={open ? `Push to #${open.number}` : "Open a pull request"}
+      submitLabel={open ? "Push" : "Push and open"}
+      submit={() => call(api.POST("/api/sessions/{id}/pr", { ...withId(session.id), body }))}
+      onClose={onClose}
+    >
+      <p class="muted">All of this snapshot goes to the forge, uncommitted files too.</p>
+      <Doubts session={session} />
+      {!open && (
+        <>
+          <label class="field">
+            Title
+            <input
+              placeholder="From the agent's work"
+              value={title}
+              onInput={(event) => setTitle(event.currentTarget.value)}
+            />
+          </label>
+          <label class="field">
+            Description
+            <textarea
+              rows={4}
+              value={text}
+              onInput={(event) => setText(event.currentTarget.value)}
+            />
+          </label>
+          <Check label="As a draft" checked={draft} onChange={setDraft} />
+        </>
+      )}
+    </FormDialog>
+  );
+}

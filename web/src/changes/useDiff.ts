@@ -1,0 +1,56 @@
+import { useEffect, useRef, useState } from "preact/hooks";
+import { api, call, messageOf, withId } from "../api/client";
+import type { Diff, FileDiff, Session } from "../api/types";
+import { isVisible } from "../state/device";
+import { remember } from "./memory";
+import { byFolder } from "./patch";
+
+/** A diff that stays as it is, through reconnections too, until the reader asks for another. */
+export function useDiff({ id, snapshot }: Session, since: string | undefined) {
+  const [shown, setShown] = useState<{ diff?: Diff; since?: string; problem?: string }>({});
+  const [busy, setBusy] = useState(true);
+  const [reloads, setReloads] = useState(0);
+  // What the stream had last told of. It can be behind the diff, which takes a fresh snapshot.
+  const older = useRef(snapshot);
+  const { diff } = shown;
+  const fetchDiff = (query: { since?: string; file?: string; head?: string }) =>
+    call(api.GET("/api/sessions/{id}/diff", { params: { path: { id }, query } }));
+
+  useEffect(() => {
+    let wanted = true;
+    older.current = snapshot;
+    setBusy(true);
+    fetchDiff({ since })
+      .then(
+        (diff) => wanted && setShown({ diff: { ...diff, files: byFolder(diff.files) }, since }),
+        (error) => wanted && setShown((old) => ({ ...old, problem: messageOf(error) })),
+      )
+      .then(() => wanted && setBusy(false));
+    return () => {
+      wanted = false;
+    };
+  }, [id, since, reloads]);
+
+  useEffect(() => {
+    if (!diff || diff.seen === diff.head || !isVisible.value) return;
+    if (diff.seen) remember(id, { lastLook: diff.seen });
+    const body = { head: diff.head };
+    // If this fails, the next look only shows more as new.
+    call(api.POST("/api/sessions/{id}/seen", { ...withId(id), body })).catch(() => {});
+  }, [diff?.head, isVisible.value]);
+
+  async function loadWhole(file: FileDiff) {
+    const { files } = await fetchDiff({ since: shown.since, file: file.path, head: diff?.head });
+    const whole = files.find(({ path }) => path === file.path);
+    if (!whole || whole.truncated)
+      throw new Error("They are too large to show. Read them with git in the agent's workspace.");
+    setShown((old) => ({
+      ...old,
+      diff: old.diff && { ...old.diff, files: old.diff.files.map((f) => (f === file ? whole : f)) },
+    }));
+  }
+
+  if (snapshot === diff?.head) older.current = snapshot;
+  const outdated = Boolean(diff && !busy && snapshot !== diff.head && snapshot !== older.current);
+  return { ...shown, busy, outdated, loadWhole, reload: () => setReloads((n) => n + 1) };
+}

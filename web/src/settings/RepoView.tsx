@@ -1,0 +1,149 @@
+import { useState } from "preact/hooks";
+import { api, call } from "../api/client";
+import type { Schemas } from "../api/types";
+import { submitOnModEnter } from "../keys/keyboard";
+import { useTitle } from "../shell/title";
+import { Intake } from "../shipping/Intake";
+import { METHODS } from "../shipping/MethodChoice";
+import { repoName } from "../state/sessions";
+import { visible } from "../text/visible";
+import { useAction, useFetched, useSettled } from "../ui/hooks";
+import { useListQuery } from "../ui/ListTools";
+import { Problem } from "../ui/parts";
+import { LITERAL, Select, YES_OR_NO } from "../ui/Select";
+import { toast } from "../ui/toasts";
+
+type Config = Schemas["RepoConfig"];
+
+const flag = (typed: string) => typed === "true";
+const list = (typed: string) => typed.split(/[\s,]+/).filter(Boolean);
+const READERS = {
+  test: String,
+  testTimeoutS: Number,
+  landMethod: String,
+  landPush: flag,
+  autoReview: flag,
+  reviewPlans: flag,
+  reviewModel: String,
+  remote: String,
+  forge: String,
+  intakeLabel: String,
+  intakeAuthors: list,
+} satisfies { [Key in keyof Config]: (typed: string) => unknown };
+type Field = keyof typeof READERS;
+
+export function RepoView() {
+  const { params, set } = useListQuery();
+  const typed = params.get("repo") ?? "";
+  const repo = useSettled(typed.trim(), 250);
+  const { data, problem, reload } = useFetched(repo, async () =>
+    repo ? call(api.GET("/api/repo-config", { params: { query: { repo } } })) : undefined,
+  );
+  const title = data ? `Settings of ${visible(repoName(repo))}` : "Settings of a repo";
+  useTitle(title);
+  return (
+    <div class="page">
+      <div class="narrow settings stack">
+        <h1>{title}</h1>
+        <label class="field">
+          Repo
+          <input
+            placeholder="Its path on the server"
+            {...LITERAL}
+            value={typed}
+            onInput={(event) => set("repo", event.currentTarget.value)}
+          />
+        </label>
+        <Problem text={problem} />
+        {data && <Form key={repo} repo={repo} saved={data} onSaved={reload} />}
+      </div>
+    </div>
+  );
+}
+
+function Form({ repo, saved, onSaved }: { repo: string; saved: Config; onSaved(): void }) {
+  const [edits, setEdits] = useState<Partial<Record<Field, string>>>({});
+  const [saves, setSaves] = useState(0);
+  const { run, busy, problem } = useAction();
+  const bind = (field: Field) => ({
+    value: edits[field] ?? [saved[field] ?? ""].flat().join(", "),
+    onInput: ({ target }: Event) =>
+      setEdits((old) => ({ ...old, [field]: (target as HTMLInputElement).value })),
+  });
+  const text = (label: string, field: Field, placeholder: string, look = "") => (
+    <label class={`field ${look}`}>
+      {label}
+      <input placeholder={placeholder} {...LITERAL} {...bind(field)} />
+    </label>
+  );
+
+  async function save() {
+    const params = { query: { repo } };
+    const changed = Object.entries(edits).map(([field, typed]) => [
+      field,
+      typed.trim() ? READERS[field as Field](typed.trim()) : null,
+    ]);
+    // A PUT replaces every key, also those that were set elsewhere since the form was opened.
+    const latest = await call(api.GET("/api/repo-config", { params }));
+    const body = { ...latest, ...Object.fromEntries(changed) };
+    await call(api.PUT("/api/repo-config", { params, body }));
+    toast({ text: "Saved." });
+    setSaves(saves + 1);
+    onSaved();
+  }
+
+  return (
+    <form
+      onKeyDown={submitOnModEnter}
+      onSubmit={(event) => {
+        event.preventDefault();
+        void run(save);
+      }}
+    >
+      <section class="stack">
+        <h2>Landing</h2>
+        <div class="field-grid">
+          {text("Test command", "test", "From .shepherd.toml, or none", "whole")}
+          <label class="field">
+            Time limit in seconds
+            <input
+              type="number"
+              min="0.1"
+              max="86400"
+              step="any"
+              placeholder="Default"
+              {...bind("testTimeoutS")}
+            />
+          </label>
+          <Select label="Method" options={METHODS} {...bind("landMethod")} />
+          <Select label="Push after landing" options={YES_OR_NO} {...bind("landPush")} />
+        </div>
+      </section>
+      <section class="stack">
+        <h2>Reviewer</h2>
+        <p class="muted">A second, read-only run of Claude Code. Each review costs tokens.</p>
+        <div class="field-grid">
+          <Select label="Review finished work" options={YES_OR_NO} {...bind("autoReview")} />
+          <Select label="Review plans" options={YES_OR_NO} {...bind("reviewPlans")} />
+          {text("Reviewer's model", "reviewModel", "Default")}
+        </div>
+      </section>
+      <section class="stack">
+        <h2>Pull requests and issues</h2>
+        <div class="field-grid">
+          {text("Remote", "remote", "origin")}
+          <Select label="Forge" options={{ github: "GitHub", gitea: "Gitea" }} {...bind("forge")} />
+          {text("Take issues labelled", "intakeLabel", "None")}
+          {text("Trusted authors", "intakeAuthors", "Names on the forge, with commas", "whole")}
+        </div>
+        <Intake key={saves} repo={repo} />
+        <Problem text={problem} />
+        <div class="actions">
+          <button type="submit" class="primary" disabled={busy}>
+            Save
+          </button>
+        </div>
+      </section>
+    </form>
+  );
+}

@@ -1,0 +1,79 @@
+import { signal } from "@preact/signals";
+import { Zap } from "lucide-preact";
+import { Link } from "wouter-preact";
+import { api, call, withId } from "../api/client";
+import type { Collision, Session } from "../api/types";
+import { sessions } from "../state/sessions";
+import { changesPath, collisionsOf } from "../state/shipping";
+import { visible } from "../text/visible";
+import { useAction } from "../ui/hooks";
+import { Problem } from "../ui/parts";
+
+const MAX_NAMED = 4;
+const MAX_LINES = 3;
+
+const otherIn = ({ sessionIds }: Collision, session: Session) =>
+  sessions.value.get(sessionIds.find((id) => id !== session.id) ?? "");
+
+export function FileNames({ files }: { files: string[] }) {
+  return (
+    <span title={visible(files.slice(0, 50).join("\n"))}>
+      {files.slice(0, MAX_NAMED).map((path, n) => (
+        <span key={path}>
+          {n > 0 && ", "}
+          <code>{visible(path)}</code>
+        </span>
+      ))}
+      {files.length > MAX_NAMED && ` and ${files.length - MAX_NAMED} more`}
+    </span>
+  );
+}
+
+/** For each agent, the collisions that it was last told of from this page. */
+const told = signal<Record<string, string>>({});
+
+interface Props {
+  session: Session;
+  /** One quiet line, for a row or a card. */
+  brief?: boolean;
+}
+
+export function Collisions({ session, brief }: Props) {
+  const found = collisionsOf(session.id);
+  const { run, busy, problem } = useAction();
+  if (found.length === 0) return null;
+  const about = JSON.stringify(found);
+  const knows = told.value[session.id] === about;
+  const tell = () =>
+    run(async () => {
+      await call(api.POST("/api/sessions/{id}/collisions/tell", withId(session.id)));
+      told.value = { ...told.value, [session.id]: about };
+    });
+  return (
+    <div class={brief ? "collision brief" : "collision notice"}>
+      <Zap />
+      <div class="grow">
+        {found.slice(0, MAX_LINES).map((collision) => {
+          const other = otherIn(collision, session);
+          const name = visible(other?.name ?? session.baseBranch ?? "its base");
+          return (
+            <p key={collision.sessionIds.join()}>
+              Collides with {other && !brief ? <Link href={changesPath(other)}>{name}</Link> : name}{" "}
+              in <FileNames files={collision.files} />
+            </p>
+          );
+        })}
+        {found.length > MAX_LINES && <p>And with {found.length - MAX_LINES} more.</p>}
+        <Problem text={problem} />
+      </div>
+      <button
+        type="button"
+        class={brief ? "link" : undefined}
+        disabled={busy || knows}
+        onClick={tell}
+      >
+        {knows ? "Told" : "Tell the agent"}
+      </button>
+    </div>
+  );
+}

@@ -1,0 +1,84 @@
+// How far an agent's work is on its way to the base, in a few words.
+import {
+  CircleDashed,
+  CirclePause,
+  FlaskConical,
+  GitMerge,
+  GitPullRequest,
+  type LucideIcon,
+  ScanEye,
+  TriangleAlert,
+  Undo2,
+} from "lucide-preact";
+import type { Landing, PullRequest, Review, Session } from "../api/types";
+import { landingOf } from "../state/shipping";
+
+export interface Look {
+  label: string;
+  tone: string;
+  Icon: LucideIcon;
+}
+
+const LANDINGS: Record<Landing["state"], Look> = {
+  queued: { label: "Queued to land", tone: "idle", Icon: CircleDashed },
+  testing: { label: "Testing", tone: "running", Icon: FlaskConical },
+  waiting: { label: "Waiting to land", tone: "blocked", Icon: CirclePause },
+  landed: { label: "Landed", tone: "done", Icon: GitMerge },
+  conflict: { label: "Conflict", tone: "failed", Icon: TriangleAlert },
+  failed: { label: "Not landed", tone: "failed", Icon: TriangleAlert },
+};
+
+export const landingLook = ({ state, withAgent }: Landing): Look =>
+  withAgent ? { label: "Sent back", tone: "running", Icon: Undo2 } : LANDINGS[state];
+
+const REVIEWS: Record<Review["state"], [label: string, tone: string]> = {
+  running: ["Being reviewed", "running"],
+  approved: ["Approved", "done"],
+  changes: ["Changes asked for", "blocked"],
+  failed: ["Review failed", "failed"],
+};
+
+export function reviewLook(state: Review["state"]): Look {
+  const [label, tone] = REVIEWS[state];
+  return { label, tone, Icon: ScanEye };
+}
+
+export function pullRequestLook({ state, checks, reviews, mergeable }: PullRequest): Look {
+  const look = (label: string, tone: string) => ({ label, tone, Icon: GitPullRequest });
+  if (state === "merged") return { label: "Merged", tone: "done", Icon: GitMerge };
+  if (state === "closed") return look("Closed", "idle");
+  if (checks.some((check) => check.state === "failed")) return look("Checks failed", "failed");
+  const verdicts = reviews.filter((review) => review.state !== "commented");
+  const lastWords = new Map(verdicts.map((review) => [review.author, review.state]));
+  if ([...lastWords.values()].includes("changes")) return look("Changes asked for", "blocked");
+  if (checks.some((check) => check.state === "pending")) return look("Checks running", "running");
+  if (mergeable === false) return look("Cannot be merged", "blocked");
+  return look(checks.length ? "Checks passed" : "Open", "done");
+}
+
+export const Mark = ({ label, tone, Icon }: Look) => (
+  <span class={`tag tone-${tone}`}>
+    <Icon /> {label}
+  </span>
+);
+
+/** The furthest step that the work has reached. */
+export function ProgressMark({ session }: { session: Session }) {
+  const { review, pullRequest } = session;
+  const landing = landingOf(session);
+  if (landing) return <Mark {...landingLook(landing)} />;
+  if (pullRequest) {
+    const look = pullRequestLook(pullRequest);
+    return <Mark {...look} label={`#${pullRequest.number} ${look.label}`} />;
+  }
+  return review?.current ? <Mark {...reviewLook(review.state)} /> : null;
+}
+
+export function Counts({ additions, deletions }: { additions: number; deletions: number }) {
+  return (
+    <span class="counts">
+      {additions > 0 && <span class="tone-done">+{additions.toLocaleString("en")}</span>}
+      {deletions > 0 && <span class="tone-failed">−{deletions.toLocaleString("en")}</span>}
+    </span>
+  );
+}

@@ -1,0 +1,61 @@
+// Collisions and landings, which rows and cards show wherever they are.
+import { computed, signal } from "@preact/signals";
+import { api, call } from "../api/client";
+import type { Collision, Landing, Session } from "../api/types";
+import { pathOf } from "./sessions";
+import { onFrame, onLoad } from "./stream";
+
+export const collisions = signal<Collision[]>([]);
+/** Oldest first. */
+export const landings = signal<Landing[]>([]);
+
+function setCollisions(all: Collision[]) {
+  collisions.value = all;
+}
+
+onLoad(() => call(api.GET("/api/collisions")), setCollisions);
+onFrame("collisions:update", setCollisions);
+
+onLoad(
+  () => call(api.GET("/api/landings")),
+  (all) => {
+    landings.value = all;
+  },
+);
+onFrame("landing:update", (landing) => {
+  const at = landings.value.findIndex(({ id }) => id === landing.id);
+  landings.value = at < 0 ? [...landings.value, landing] : landings.value.with(at, landing);
+});
+
+export const collisionsOf = (id: string) =>
+  collisions.value.filter(({ sessionIds }) => sessionIds.includes(id));
+
+export const isQueued = ({ state }: Landing) => ["queued", "testing", "waiting"].includes(state);
+
+/** Each session's last landing. */
+export const lastLandings = computed(
+  () => new Map(landings.value.map((landing) => [landing.sessionId, landing])),
+);
+
+/** A session's last landing, unless that is over and the session has newer work. */
+export function landingOf({ id, snapshot, changedFiles }: Session) {
+  const last = lastLandings.value.get(id);
+  if (!last || isQueued(last) || last.withAgent) return last;
+  return last.head === snapshot || (last.state === "landed" && !changedFiles) ? last : undefined;
+}
+
+/** Whether the agent has stopped with work that nothing is taking to its base. */
+export function awaitsReview(session: Session) {
+  const landing = landingOf(session);
+  const onItsWay =
+    landing && (isQueued(landing) || landing.withAgent || landing.state === "landed");
+  const pushed = session.pullRequest?.state !== "closed" && session.pullRequest?.head;
+  return (
+    session.status === "done" &&
+    Boolean(session.changedFiles) &&
+    !onItsWay &&
+    pushed !== session.snapshot
+  );
+}
+
+export const changesPath = (session: Session) => `${pathOf(session)}/changes`;

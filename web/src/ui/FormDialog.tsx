@@ -1,0 +1,46 @@
+import type { ComponentChildren } from "preact";
+import { KeyHint, MOD } from "../keys/Keys";
+import { submitOnModEnter } from "../keys/keyboard";
+import { useAction } from "./hooks";
+import { Modal } from "./Modal";
+import { Problem } from "./parts";
+
+interface Props {
+  title: string;
+  submitLabel: string;
+  submit(): Promise<unknown>;
+  onClose(): void;
+  children: ComponentChildren;
+}
+
+/** A dialog that closes when its action has worked, and otherwise says why it has not. */
+export function FormDialog({ title, submitLabel, submit, onClose, children }: Props) {
+  const { run, busy, problem } = useAction();
+  return (
+    <Modal label={title} onClose={onClose}>
+      <form
+        class="dialog-body stack"
+        onKeyDown={submitOnModEnter}
+        onSubmit={(event) => {
+          event.preventDefault();
+          void run(() => submit().then(onClose));
+        }}
+      >
+        {/* The focus starts here, so that a phone keeps its keyboard down. */}
+        <h2 tabIndex={-1} autofocus>
+          {title}
+        </h2>
+        {children}
+        <Problem text={problem} />
+        <div class="actions">
+          <button type="submit" class="primary" disabled={busy}>
+            {submitLabel} <KeyHint keys={`${MOD} Enter`} />
+          </button>
+          <button type="button" class="quiet" onClick={onClose}>
+            Cancel
+          </button>
+        </div>
+      </form>
+    </Modal>
+  );
+}
