@@ -3,10 +3,27 @@
 from playwright.sync_api import expect
 
 from shepherd.demo import sample
-from tests.harness import ROOT, Shepherd
+from shepherd.demo.scripted_model import bash, script
+from tests.harness import ROOT, Shepherd, gate
 from tests.web.browser import chromium, new_page, sign_in
 
 IMAGES = ROOT / "docs" / "images"
+_PRICES = 'PRICES = {"rye": 420, "sourdough": 550}  # In cents.\n'
+WORK = {
+    "bulk-discount": {
+        "bakery/prices.py": f"{_PRICES}BULK_FROM = 10\n\n\ndef total(order):\n"
+        "    cents = sum(PRICES[loaf] * count for loaf, count in order.items())\n"
+        "    if sum(order.values()) >= BULK_FROM:\n        return cents * 0.9\n    return cents\n",
+        "test_prices.py": "from bakery.prices import total\n\n\n"
+        'def test_ten_loaves_cost_less():\n    assert total({"rye": 10}) == 3780\n',
+    },
+    "unknown-loaves": {
+        "bakery/prices.py": f"{_PRICES}\n\ndef total(order):\n"
+        "    return sum(PRICES.get(loaf, 0) * count for loaf, count in order.items())\n"
+    },
+    "write-usage": {"README.md": "# Bakery\n\nTakes orders for bread. Call `place`.\n"},
+    "check-orders": {"bakery/checks.py": "def is_valid(order):\n    return bool(order)\n"},
+}
 
 
 def main():
@@ -39,6 +56,42 @@ def main():
         desk.get_by_role("link", name="Timeline").click()
         desk.locator(".step").first.wait_for()
         photograph(desk, "timeline")
+
+        desk.emulate_media(color_scheme="light")
+        desk.set_viewport_size({"width": 1280, "height": 720})
+        for session in client.sessions():
+            client.archive(session["id"])
+        ship(shepherd, repo, desk, photograph)
+
+
+def ship(shepherd, repo, page, photograph):
+    shepherd.allow_all_commands()
+    client = shepherd.client
+    test = f"{gate('test')}; python3 -B -c 'import bakery.prices'"
+    client.call("PUT", f"/api/repo-config?repo={repo}", {"test": test})
+    started = {}
+    for name, files in WORK.items():
+        writes = [bash(f"cat > {path} <<'END'\n{text}END") for path, text in files.items()]
+        steps = script(*writes, {"say": "That is done."})
+        started[name] = shepherd.start(prompt=f"Go. {steps}", repo=repo, name=name)
+    for session in started.values():
+        shepherd.reaches(session, "done/finished")
+
+    page.goto(f"/agents/{started['bulk-discount']['id']}/changes")
+    page.locator(".hljs-keyword").first.wait_for()
+    page.get_by_role("button", name="Added line 8").click()
+    page.keyboard.type("Round here, so that a total stays in whole cents.")
+    page.keyboard.press("Escape")
+    page.get_by_text("Collides with").wait_for()
+    page.get_by_role("heading", level=1).click()
+    photograph(page, "changes")
+
+    for name in ("write-usage", "check-orders"):
+        client.call("POST", f"/api/sessions/{started[name]['id']}/land")
+    page.get_by_role("link", name="Merge queue").click()
+    page.get_by_text("1 ahead of it.").wait_for()
+    page.get_by_text("Testing", exact=True).wait_for()
+    photograph(page, "merge-queue")
 
 
 if __name__ == "__main__":

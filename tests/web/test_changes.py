@@ -66,6 +66,7 @@ def test_comments_outlast_a_reload_follow_their_lines_and_go_as_one_message(shep
     expect(prices.locator(".added code")).to_have_text(["import os"])
     expect(notes.get_by_label("Viewed")).not_to_be_checked()
     button(page, "All changes").click()
+    expect(prices.locator(".removed")).to_have_count(1)
     expect(prices.locator(".comment", has_text="Why double?")).to_contain_text("line 4")
     strays = page.get_by_role("region", name="Comments on other lines")
     expect(strays.locator(".comment")).to_have_text(re.compile("Say more"))
