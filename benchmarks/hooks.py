@@ -55,6 +55,7 @@ def main():
             figures.record_p99(f"a hook holds the agent, server {state}", small[state], 3)
         for state in posters:
             figures.record_p99(f"a 4 MB hook holds the agent, server {state}", large[state], 30)
+        time.sleep(3)  # It gives back the room for large bodies once they are stored.
         pss = sidecar.memory_full_info().pss / 1e6
         figures.record("sidecar memory after those, as one of 3 (PSS)", pss, "MB", at_most=15)
 

@@ -92,6 +92,7 @@ def test_past_a_limit_comes_a_refusal_and_all_else_is_stored(shepherd, door):
     for value, why in (
         (nested(MAX_DEPTH), "levels deep"),
         (nested(MAX_VALUES // 2), "levels deep"),
+        (b'{"long": "%b", "deep": %b}' % (b"x" * 1_000_000, nested(MAX_DEPTH)), "levels deep"),
         (b"[%b0]" % (b"[]," * 5_000_000), "values"),
         (b'[%b""]' % (b'"\\\\",' * 3_000_000), "values"),
     ):

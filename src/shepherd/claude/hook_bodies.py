@@ -22,17 +22,23 @@ _TOO_DEEP = f"The body is nested more than {MAX_DEPTH} levels deep. Flatten it."
 _ALL_BUT_MARKS = bytes(set(range(256)) - set(b'",[{'))
 _ALL_BUT_OPENINGS = bytes(set(range(256)) - set(b"[{"))
 _SMALL_BYTES = 8 * 1024  # Up to here, counting brackets is quicker than walking the values.
+_LONG_BYTES = 256 * 1024
+_SKIMMED_LEVELS = 3
 _decode = msgspec.json.Decoder().decode
+_decode_top = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
-def parse(body: bytes) -> dict[str, Any]:
-    """Raise TooLarge, or BadInput unless it is an object with a ``session_id``."""
+def parse(body: bytes, *, skim: bool = False) -> dict[str, Any]:
+    """Raise TooLarge, or BadInput unless it is an object with a ``session_id``.
+
+    With ``skim``, a very long text may be given as "…", which saves copying it.
+    """
     is_small = len(body) <= _SMALL_BYTES
     if not is_small:
         check_count(body)
     try:
         try:
-            payload = _decode(body)
+            payload = _skim(body, _SKIMMED_LEVELS) if skim else _decode(body)
         except (msgspec.DecodeError, UnicodeDecodeError):
             # JavaScript cuts strings between the halves of a surrogate pair; msgspec refuses those.
             lenient = json.loads(body.decode(errors="replace"))
@@ -59,6 +65,16 @@ def check_count(body: bytes) -> None:
     most_quotes = 4 * MAX_VALUES  # A string, and its key.
     if marks.count(b'"') > most_quotes or sum(map(len, marks.split(b'"')[::2])) > MAX_VALUES:
         raise TooLarge(f"The body holds more than {MAX_VALUES:,} JSON values. Send less.")
+
+
+def _skim(value: bytes | msgspec.Raw, levels: int) -> Any:
+    if len(value) > _LONG_BYTES:
+        first = bytes(memoryview(value)[:1])
+        if first == b'"':
+            return "…"
+        if first == b"{" and levels:
+            return {key: _skim(inner, levels - 1) for key, inner in _decode_top(value).items()}
+    return _decode(value)
 
 
 def _check_depth(payload: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """Takes in hook events, posted directly or forwarded by a sidecar."""
 
+import asyncio
 import logging
 from collections.abc import Callable, Iterable
 
@@ -14,9 +15,12 @@ from shepherd.domain.tokens import redact, token_hash
 from shepherd.services.network import Network
 from shepherd.services.supervisor import Supervisor
 from shepherd.sidecar import wire
+from shepherd.tools import memory
 from shepherd.tools.clock import now_ms
 
 log = logging.getLogger(__name__)
+
+_LARGE_BYTES = 256 * 1024
 
 
 class Ingest:
@@ -29,6 +33,7 @@ class Ingest:
         self.on_hello: list[Callable[[SessionRecord], None]] = [network.send_allowlist]
         self.on_record: dict[int, Callable[[SessionRecord, wire.Record], None]] = {}
         self.on_prompt: list[Callable[[SessionRecord, str], None]] = []
+        self._giving_back: asyncio.TimerHandle | None = None
 
     def hook(
         self,
@@ -42,6 +47,8 @@ class Ingest:
         """What a sidecar has acknowledged is past refusing: the oldest sub-agent makes room."""
         supervisor, state = self._supervisor, session.state
         payload = hooks.parse(redact(body, self._operator_token))
+        if len(body) > _LARGE_BYTES:
+            self._give_back_soon()
         seq = session.event_count + 1
         hook = hooks.read(payload, seq=seq, at=at, size_bytes=len(body), hold=hold)
         observation = hook.observation
@@ -87,6 +94,11 @@ class Ingest:
                 log.warning("Skipped record %d of session %s: %s", record.seq, session.id, error)
                 if record.kind == wire.Kind.HELD_HOOK:
                     self._supervisor.links.respond(session.id, record.seq, None)
+
+    def _give_back_soon(self) -> None:
+        if self._giving_back:
+            self._giving_back.cancel()
+        self._giving_back = asyncio.get_running_loop().call_later(2, memory.give_back)
 
     def _note_sidecar(self, session: SessionRecord, at: int) -> None:
         if not session.state.has_sidecar and not session.archived_at:  # It is `shepherd watch`.

@@ -168,7 +168,7 @@ class Listener:
                 self._spool.append(Kind.STATUS_LINE, body)
 
     async def _take(self, client: Peer, body: bytes) -> bytes:
-        hook = hook_bodies.parse(body)
+        hook = hook_bodies.parse(body, skim=self._gate is None)  # The gate reads commands.
         self._admission.count_subagents(hook)
         event, hidden = hook.get("hook_event_name"), bool(hook.get("agent_id"))
         if event != hook_bodies.HELD_EVENT or (hidden and self._spec.attended):
