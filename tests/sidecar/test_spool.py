@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shepherd.domain.allowance import TooMany
-from shepherd.sidecar.spool import MAX_BYTES, MAX_UNWRITTEN_BYTES, Spool
+from shepherd.sidecar.spool import MAX_BYTES, MAX_UNWRITTEN_BYTES, RESERVED_BYTES, Spool
 from shepherd.sidecar.wire import Kind, Record, read_records
 
 
@@ -34,6 +34,7 @@ def test_the_file_is_emptied_only_once_all_of_it_is_stored(tmp_path):
     spool.forget_up_to(2)
     spool.append(Kind.HOOK, b"third")
     assert bodies((tmp_path / "spool").read_bytes()) == [(3, b"third")]
+    assert (tmp_path / "spool").stat().st_blocks * 512 >= RESERVED_BYTES
 
 
 def test_with_a_full_disk_records_wait_in_memory(tmp_path):

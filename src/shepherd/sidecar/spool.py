@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 from array import array
 from collections import deque
 from contextlib import suppress
@@ -16,11 +17,13 @@ MAX_RECORDS = 1_000_000
 MAX_UNWRITTEN_BYTES = 32 * 1024 * 1024
 _BYTES_PER_ENTRY = 150  # What it takes to keep a record in memory, besides the record.
 _EMPTIED_PAST_BYTES = 32 * 1024  # A server that starts reads all that is left.
+RESERVED_BYTES = 256 * 1024
 
 
 class Spool:
     def __init__(self, path: Path) -> None:
         self._file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o600)
+        self._reserve()
         self._ends = array("Q", [0])  # Where each record ends. The last is that of `last`.
         self._unwritten: deque[bytes] = deque()  # The last records, while the disk is full.
         self._unwritten_bytes = 0
@@ -79,6 +82,7 @@ class Spool:
             if size > _EMPTIED_PAST_BYTES or self._unwritten:
                 with suppress(OSError):
                     os.ftruncate(self._file, 0)
+                self._reserve()
                 self._unwritten.clear()
                 size = self._unwritten_bytes = 0
             self._ends = array("Q", [size])
@@ -90,6 +94,12 @@ class Spool:
             self._synced = self.last - len(self._unwritten)
             with suppress(OSError):
                 await asyncio.to_thread(os.fsync, self._file)
+
+    def _reserve(self) -> None:
+        """Take room for the next records now, in case the disk fills. A reader stops at zeros."""
+        if sys.platform == "linux":
+            with suppress(OSError):
+                os.posix_fallocate(self._file, 0, RESERVED_BYTES)
 
     def _write(self, offset: int, *parts: bytes) -> bool:
         try:
