@@ -23,6 +23,7 @@ CHECKS = (
     "ignored_auth",
     "errors_say_why",
 )
+_QUICK = "--start-nothing"  # New sessions are refused once they have been checked.
 _INSIDE = "FUZZ_IS_CONFINED"
 
 
@@ -47,6 +48,9 @@ def _fuzz(flags):
         argv += ["--suppress-health-check", "all", "--warnings", "off", *flags]
         env = {"SCHEMATHESIS_HOOKS": "tests.fuzz.api_hooks", "PYTHONPATH": str(ROOT)}
         real = _real_values(stage)
+        if _QUICK in flags:
+            argv.remove(_QUICK)
+            agent.unlink()
         env |= {"REAL_VALUES": json.dumps(real), "PYTHONHASHSEED": "0"}
         failures = odd_values.try_all(stage, real)
         done = subprocess.run(argv, env=os.environ | env, cwd=stage.folder, check=False)

@@ -1,6 +1,7 @@
 import json
 import os
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -11,6 +12,14 @@ from shepherd.demo.scripted_model import script
 from tests.harness import eventually
 
 AT_ONCE = {"SHEPHERD_RETENTION_DAYS": "1e-9", "SHEPHERD_TRASH_DAYS": "0"}
+WITH_NO_WAIT = """
+import sys
+from shepherd.cli.main import main
+from shepherd.services import cleanup
+
+cleanup._FIRST_AFTER_S, sys.argv[1:] = 0, ["serve"]
+main()
+"""
 
 
 def pins(shepherd):
@@ -124,3 +133,18 @@ def test_history_is_trimmed_by_count_and_by_age_and_the_file_shrinks(stage):
     assert (left["requests"], left["usage_messages"], left["usage_sums"]) == (1_000, 1, 2)
     assert [message["id"] for message in shepherd.client.messages(busy["id"])] == ["waits"]
     eventually(lambda: shepherd.home.database.stat().st_size < size * 0.7)
+
+
+def test_the_server_cleans_up_by_itself(shepherd):
+    gone, open_ = (shepherd.client.create_external_session(name) for name in ("gone", "open"))
+    shepherd.post_hook(open_, "Stop")
+    shepherd.client.archive(gone["id"])
+    shepherd.http("POST", "/api/sign-in", json={"code": shepherd.client.sign_in_link()["code"]})
+    shepherd.cli("stop")
+
+    shepherd.server_prefix = [sys.executable, "-c", WITH_NO_WAIT]
+    client = shepherd.serve(**AT_ONCE).client
+
+    eventually(client.devices, equals=[])
+    assert [session["name"] for session in client.sessions(archived=True)] == ["open"]
+    assert shepherd.events(open_) == []
