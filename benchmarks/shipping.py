@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 from statistics import median
 
+from benchmarks.parts import figures
 from shepherd.demo.scripted_model import bash, script
 from shepherd.tools.process_tree import end
 from tests.harness import Shepherd, eventually
@@ -45,10 +46,9 @@ def diffs(shepherd, repo, profile):
         (folder / f"new{round_number}.py").write_text("new\n")
         ours.append(timed(lambda: shepherd.client.diff(session["id"])))
         gits.append(timed(with_git))
-    print(
-        f"diff, {profile}: {median(ours):.0f} ms against {median(gits):.0f} ms for git status "
-        f"and git diff, {median(ours) / median(gits):.2f} times"
-    )
+    note = f"{median(ours):.0f} ms against {median(gits):.0f} ms"
+    ratio = median(ours) / median(gits)
+    figures.record(f"a diff, {profile}", ratio, "times status and diff", at_most=2, note=note)
     shepherd.client.archive(session["id"])
 
 
@@ -97,10 +97,8 @@ def collisions(shepherd, repo):
                     break
             took_ms.append((time.perf_counter() - began) * 1000)
     working = sum(s["status"] == "running" for s in shepherd.client.sessions())
-    print(
-        f"a new collision, with {working} agents at work: median {median(took_ms):.0f} ms, "
-        f"slowest {max(took_ms):.0f} ms"
-    )
+    note = f"median {median(took_ms) / 1000:.1f} s, with {working} agents still at work"
+    figures.record("a new collision, the slowest", max(took_ms) / 1000, "s", at_most=5, note=note)
     eventually(
         lambda: all(s["status"] == "done" for s in shepherd.client.sessions()), timeout_s=180
     )
@@ -108,7 +106,7 @@ def collisions(shepherd, repo):
     eventually(lambda: len(shepherd.client.collisions()) >= COLLISIONS)
     before = calls()
     time.sleep(10)
-    print(f"git calls in 10 s for {SESSIONS} unchanged sessions: {calls() - before}")
+    figures.record("git calls in 10 s, with nothing changed", calls() - before, "", at_most=0)
 
 
 def main():

@@ -135,7 +135,7 @@ def test_a_sandboxed_session_goes_from_its_start_to_a_landing(lab, shepherd):
     assert (yard.repo / "app.py").read_text().startswith("A\n")
 
     shepherd.client.archive(session["id"])
-    assert "Mine" in shepherd.client.screen(session["id"])
+    assert session["claudeSessionId"] in shepherd.client.screen(session["id"])  # Its last words.
     shepherd.client.restore(session["id"])
     restored = shepherd.reaches(session, "idle/ready")
     assert restored["claudeSessionId"] == session["claudeSessionId"]
