@@ -9,12 +9,15 @@ from shepherd.claude.read_only import is_harmless
 from shepherd.domain import shapes
 from shepherd.domain.errors import ShepherdError
 from shepherd.domain.session import SessionRecord
+from shepherd.hosts.node_link import OutOfReach
 from shepherd.services.supervisor import Supervisor
 from shepherd.services.work import Work
 
 log = logging.getLogger(__name__)
 
 _AT_ONCE = 2
+_AT_ONCE_ON_NODES = 8  # The work is theirs, and a silent node keeps its turn for long.
+_SHORTEST_TURN_S = 0.15  # Or many agents would keep git on two cores all day.
 _SETTLE_S = 0.3  # Edits come in bursts.
 _GAP_S = 2
 _LONGEST_GAP_S = 30
@@ -26,6 +29,7 @@ class Lookout:
         self._supervisor, self._work = supervisor, work
         self._watching: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
         self._turns = asyncio.Semaphore(_AT_ONCE)
+        self._turns_on_nodes = asyncio.Semaphore(_AT_ONCE_ON_NODES)
         supervisor.stream.listen("session:hook", self._hook_seen)
         supervisor.stream.listen("session:status", self._status_changed)
 
@@ -71,18 +75,26 @@ class Lookout:
                     await asyncio.wait_for(stirred.wait(), patience_s)
                 await asyncio.sleep(_SETTLE_S)
                 last = session.snapshot
-                async with self._turns:
+                is_local = session.host == "local"
+                async with self._turns if is_local else self._turns_on_nodes:
                     started_at = time.monotonic()
-                    stirred.clear()
-                    try:
-                        await self._work.snapshot(session, "background")
-                    except (ShepherdError, OSError) as error:
-                        log.debug("No snapshot of session %s: %s", session.id, error)
+                    await self._snapshot(session, stirred)
+                    if is_local:
+                        await asyncio.sleep(started_at + _SHORTEST_TURN_S - time.monotonic())
                 changed = session.snapshot != last
                 patience_s = 0 if changed else min(max(patience_s * 2, 0.5), _LONGEST_GAP_S)
                 await asyncio.sleep(started_at + _GAP_S - time.monotonic())
         finally:
             del self._watching[session.id]
+
+    async def _snapshot(self, session: SessionRecord, stirred: asyncio.Event) -> None:
+        stirred.clear()
+        try:
+            await self._work.snapshot(session, "background")
+        except (ShepherdError, OSError) as error:
+            log.debug("No snapshot of session %s: %s", session.id, error)
+            if isinstance(error, OutOfReach) and session.on_host:
+                stirred.set()  # So the change is fetched once the node is back.
 
 
 def _may_change_unheard(session: SessionRecord) -> bool:
