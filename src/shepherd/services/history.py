@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 DAY_MS = 86_400_000
 _PAUSE_S = 0.002
+_STEPS_PER_LOG = 10
 
 
 class History:
@@ -37,7 +38,7 @@ class History:
     ) -> None:
         self._supervisor, self._db, self._backlog = supervisor, supervisor.db, backlog
         self._devices, self._home, self._settings = devices, home, settings
-        self._landings = landings
+        self._landings, self._steps = landings, 0
 
     @property
     def cutoff(self) -> int:
@@ -141,4 +142,7 @@ class History:
 
     async def _pause(self) -> None:
         await self._db.committed()
+        self._steps += 1
+        if self._steps % _STEPS_PER_LOG == 0:
+            await asyncio.to_thread(pruning.empty_log, self._home.database)
         await asyncio.sleep(_PAUSE_S)

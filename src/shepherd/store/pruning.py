@@ -1,6 +1,9 @@
 """Deletes what is past its time. Each call does a bounded piece, so the loop never waits long."""
 
+import sqlite3
 from bisect import bisect_left
+from contextlib import closing, suppress
+from pathlib import Path
 
 import msgspec
 
@@ -111,3 +114,10 @@ def bytes_of(db: Database, pages: int | None = None) -> int:
 def some_unused_pages(db: Database, pages: int) -> None:
     for _ in range(min(pages, BATCH)):  # Python runs this pragma for one page, whatever it says.
         db.write("PRAGMA incremental_vacuum(1)")
+
+
+def empty_log(database: Path) -> None:
+    """Call this in a thread. Else the log fills up, and the loop must wait for the disk."""
+    with suppress(sqlite3.Error), closing(sqlite3.connect(database)) as connection:
+        for _ in range(3):  # Each round has less to copy of what came during the last.
+            connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
