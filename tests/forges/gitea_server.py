@@ -64,7 +64,6 @@ class Gitea:
                 env=self._env,
                 stdout=output,
                 stderr=output,
-                start_new_session=True,
             )
         try:
             eventually(self._is_up)

@@ -73,7 +73,7 @@ class GitHub(ThreadingHTTPServer):
 
     # What tests do
 
-    def host(self, stage, poll_s=0.2):
+    def host(self, stage, poll_s=0.4):
         """Become the stage's forge, and the remote of its repo. Call it before `serve`."""
         stage.git(stage.repo, "push", "--quiet", str(self.bare), "main")
         stage.git(stage.repo, "remote", "add", "origin", f"{self.url}/acme/shop.git")

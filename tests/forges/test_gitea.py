@@ -14,9 +14,10 @@ from tests.forges.gitea_server import Gitea
 from tests.harness import eventually
 
 
+@pytest.mark.timeout(600)
 def test_a_labelled_issue_becomes_a_merged_pull_request(stage):
     with Gitea(stage.folder / "gitea") as gitea:
-        gitea.host(stage, poll_s=1)
+        gitea.host(stage, poll_s=2)
         client = stage.serve().client
 
         def pull():
