@@ -4,16 +4,21 @@ import json
 import socket
 import subprocess
 from contextlib import ExitStack, closing
+from functools import partial
 from http.client import HTTPConnection
 from select import select
 from urllib.parse import urlsplit
 
+import msgspec
 import psutil
 import pytest
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.client import connect
 
 from shepherd.claude.hook_bodies import MAX_BODY_BYTES, MAX_DEPTH, MAX_VALUES
 from shepherd.domain.allowance import BURST, BYTES_PER_REQUEST, MAX_SUBAGENTS
 from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, RunFolder
+from shepherd.sidecar.wire import LINK_VERSION, Hello, Kind, Record
 from tests.harness import eventually
 
 ROOM_BYTES = 150_000_000
@@ -159,3 +164,25 @@ def test_a_kept_connection_is_refused_once_its_token_has_ended(shepherd):
         assert door.post(hook()) == 202
         shepherd.client.archive(door.session["id"])
         assert door.post(hook()) == 401
+
+
+def test_a_link_cannot_crowd_out_other_agents_or_its_own_sidecar(shepherd):
+    flooder, other = (shepherd.client.create_external_session() for _ in range(2))
+    url = f"ws{shepherd.home.address().ingress_url[4:]}/api/sessions/{flooder['id']}/link"
+    link = partial(connect, url, additional_headers={"Authorization": f"Bearer {flooder['token']}"})
+    backlog = 200_000
+    records = (Record(seq, 1, Kind.HOOK, hook()).encode() for seq in range(1, backlog + 1))
+
+    with link() as silent, link(), link(), link() as sidecar:
+        with pytest.raises(ConnectionClosed):
+            silent.recv(20)
+        sidecar.send(msgspec.json.encode(Hello(LINK_VERSION, run=1, holds=[])).decode())
+        sidecar.send(b"".join(records))
+        eventually(lambda: shepherd.client.call("GET", f"/api/sessions/{flooder['id']}/hooks"))
+        shepherd.post_hook(other, "UserPromptSubmit")
+
+        assert shepherd.status(other) == "running/working"
+        assert (
+            shepherd.client.call("GET", f"/api/sessions/{flooder['id']}/hooks")[-1]["seq"] < backlog
+        )
+        shepherd.crash()
