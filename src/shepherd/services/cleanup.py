@@ -168,6 +168,8 @@ class Cleanup:
             return f"The trash of {session.name} is kept."
         if session.pull_request and session.pull_request["state"] == "open":
             return f"The pull request of {session.name} is open."
+        if any(place.path and not place.handed_back for place in session.placements):
+            return f"A node has not handed back the work of {session.name}."
         landed = False
         with suppress(ToolFailed):  # The repo may be on a disk that is not mounted.
             landed = session.snapshot is not None and await self._is_landed(session)

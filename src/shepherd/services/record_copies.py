@@ -29,7 +29,8 @@ class Copy(msgspec.Struct):
 def standing(session: SessionRecord) -> tuple[object, ...]:
     """Return what of a record mirrors processes and folders, which no backup takes back."""
     branch = session.workspace and session.workspace.branch
-    return session.run, session.on_host, session.archived_at, session.name, branch
+    nodes = [(place.run, place.node, place.path, place.handed_back) for place in session.placements]
+    return session.token_hash, session.on_host, session.archived_at, session.name, branch, nodes
 
 
 def read_all(home: Home) -> Iterator[Copy]:
@@ -43,8 +44,8 @@ class RecordCopies:
         self._supervisor, self._home = supervisor, home
         self._due: set[str] = set()
         self._written: dict[str, tuple[object, ...]] = {}
-        for event in ("session:new", "session:updated", "session:restored", "session:archived"):
-            supervisor.stream.listen(event, lambda data: self._due.add(data["id"]))
+        for event in ("new", "updated", "status", "restored", "archived"):
+            supervisor.stream.listen(f"session:{event}", lambda data: self._due.add(data["id"]))
         supervisor.db.after_commit.append(self._write_due)
 
     def _write_due(self) -> None:
