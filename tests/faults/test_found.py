@@ -1,0 +1,155 @@
+"""What the fault suite has found, each told without chance."""
+
+import asyncio
+import os
+import resource
+import shutil
+import signal
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import psutil
+import pytest
+
+from shepherd.client import ApiError, ServerUnreachable
+from shepherd.domain.errors import StorageFailed
+from shepherd.home import Address, Home
+from shepherd.sidecar.run_folder import RunFolder
+from shepherd.store.database import Database
+from tests.harness import eventually, gate
+
+UNLIMITED = (resource.RLIM_INFINITY,) * 2
+
+
+@contextmanager
+def refusing(shepherd, change):
+    """Have every commit fail that holds such a change, as on a disk that fills just then."""
+    with closing(sqlite3.connect(shepherd.home.database, isolation_level=None)) as db:
+        db.execute(f"CREATE TRIGGER full BEFORE {change} BEGIN SELECT raise(FAIL, 'full'); END")
+        yield
+        db.execute("DROP TRIGGER full")
+
+
+def test_a_sidecar_does_not_end_with_events_that_only_it_has(shepherd):
+    session = shepherd.start()
+    shepherd.reaches(session, "idle/ready")
+    processes = shepherd.processes(session)
+    shepherd.crash()
+    resource.prlimit(processes.sidecar_pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+
+    os.kill(processes.child_pid, signal.SIGTERM)
+    eventually(lambda: not psutil.pid_exists(processes.child_pid))
+    resource.prlimit(processes.sidecar_pid, resource.RLIMIT_FSIZE, UNLIMITED)
+
+    eventually(RunFolder(shepherd.home.runs / session["id"]).sidecar_is_alive, equals=False)
+    shepherd.serve()
+    assert len(shepherd.events(session, "SessionEnd")) == 1
+    assert shepherd.status(session) == "done/exited"
+
+
+def test_a_full_disk_is_named_when_the_server_starts(tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    try:
+        with pytest.raises(StorageFailed, match="Check the space"):
+            Home(tmp_path).publish(Address(1, "", "", True))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_call_that_outlasts_a_stop_is_told_so(shepherd):
+    hook, began = shepherd.repo / ".git/hooks/post-checkout", shepherd.folder / "began"
+    hook.write_text(
+        f"#!/bin/sh\ntouch {began}; {gate('go').replace('$TMPDIR', shepherd.env['TMPDIR'])}\n"
+    )
+    hook.chmod(0o755)
+    with ThreadPoolExecutor() as pool:
+        starting = pool.submit(shepherd.start)
+        eventually(began.exists)
+
+        shepherd.server.terminate()
+
+        try:
+            with pytest.raises(ApiError, match="stopped in the middle"):
+                starting.result()
+        finally:
+            shepherd.open_gate("go")
+    assert shepherd.server.wait() == 0
+
+
+def test_a_second_stop_with_no_change_of_status_is_a_finish_too(shepherd):
+    shepherd.client.set_repo_config(shepherd.repo, {"test": "true"})
+    body = {"repoPath": str(shepherd.repo), "prompt": "Hello there.", "autoLand": True}
+    session = shepherd.client.call("POST", "/api/sessions", body | {"permissionMode": "manual"})
+    conversation = shepherd.reaches(session, "done/finished")["claudeSessionId"]
+    eventually(lambda: shepherd.fresh(session)["snapshot"])
+    eventually(lambda: shepherd.frames(session, "session:updated"))
+    Path(session["worktreePath"], "late").write_text("late")
+
+    shepherd.post_hook(session, "Stop", session_id=conversation, last_assistant_message="done")
+
+    eventually((shepherd.repo / "late").exists)
+
+
+def test_a_task_does_not_start_unless_its_start_is_stored(shepherd):
+    with refusing(shepherd, "UPDATE ON tasks"):
+        task = shepherd.client.add_task(shepherd.repo, "Hello there.", permissionMode="manual")
+        eventually(lambda: shepherd.home.log_file.read_text().count("Could not write") >= 2)
+
+    eventually(lambda: shepherd.client.task(task["id"])["state"], equals="done")
+
+    assert len(shepherd.client.sessions()) == 1
+
+
+@pytest.mark.parametrize("agent", ["runs", "did not start"])
+def test_a_start_whose_end_cannot_be_stored_is_settled_later(shepherd, agent):
+    if agent == "did not start":
+        (shepherd.home.path / "tmux.conf").mkdir()
+    is_made = """instr(CAST(new.record AS TEXT), '"preparing":true') = 0"""
+    refused = {
+        "runs": f"UPDATE ON session_records WHEN {is_made}",
+        "did not start": "DELETE ON sessions",
+    }
+    with refusing(shepherd, refused[agent]):
+        with pytest.raises(ApiError):
+            shepherd.start()
+        eventually(lambda: "Could not write" in shepherd.home.log_file.read_text())
+
+    if agent == "runs":
+        shepherd.reaches(eventually(shepherd.client.sessions)[0], "idle/ready")
+    else:
+        with closing(sqlite3.connect(shepherd.home.database)) as db:
+            eventually(lambda: db.execute("SELECT id FROM sessions").fetchall(), equals=[])
+
+
+def test_an_archive_that_is_cut_short_leaves_no_worktree(stage):
+    git, crashed = stage.folder / "bin/git", stage.folder / "crashed"
+    git.parent.mkdir()
+    git.write_text(f"""#!/bin/sh
+case "$*" in *"worktree remove"*) mkdir {crashed} && kill -9 $PPID && exit;; esac
+exec {shutil.which("git")} "$@"
+""")
+    git.chmod(0o755)
+    shepherd = stage.serve(PATH=f"{git.parent}:{stage.env['PATH']}")
+    with pytest.raises(ServerUnreachable):
+        shepherd.client.archive(shepherd.start()["id"])
+    shepherd.server.wait()
+
+    shepherd.serve()
+
+    assert len(shepherd.git(shepherd.repo, "worktree", "list").splitlines()) == 1
+
+
+def test_a_write_after_the_close_is_refused_quietly(tmp_path):
+    async def write_late():
+        db = Database(tmp_path / "db")
+        db.close()
+        db.write("DELETE FROM sessions")
+        async with asyncio.timeout(30):
+            await db.committed()
+
+    with pytest.raises(StorageFailed, match="is stopping"):
+        asyncio.run(write_late())
