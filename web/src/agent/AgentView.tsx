@@ -3,6 +3,7 @@ import { useEffect } from "preact/hooks";
 import { Link } from "wouter-preact";
 import { navigate } from "wouter-preact/use-browser-location";
 import type { Session } from "../api/types";
+import { NodeNote } from "../hosts/marks";
 import { useCommands } from "../keys/commands";
 import { Cards } from "../needs/Cards";
 import { StepsTab } from "../queue/StepsTab";
@@ -109,6 +110,7 @@ function Agent({ session, slug }: { session: Session; slug?: string }) {
             </Link>
           ))}
         </nav>
+        <NodeNote session={session} />
         {!open.whole && !(isPhone.value && open.slug === "terminal") && (
           <Collisions session={session} />
         )}

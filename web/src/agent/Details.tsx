@@ -1,4 +1,5 @@
 import type { Session } from "../api/types";
+import { LeftBehind } from "../hosts/marks";
 import { PERMISSION_MODES, SANDBOXES } from "../new/choices";
 import { repoName } from "../state/sessions";
 import { dollars, moment } from "../text/format";
@@ -18,6 +19,7 @@ export function Details({ session }: { session: Session }) {
     Permissions: mode && (PERMISSION_MODES[mode] ?? mode),
     Sandbox: session.external ? null : `${sandbox.label}. ${sandbox.about}`,
     Host: session.host === "local" ? null : session.host,
+    Node: session.node,
     "Keeps going": session.keepGoing ? "Yes, while approved steps are left" : null,
     Reviewer: [session.reviewPlans && "Its plans", session.autoReview && "Its finished work"]
       .filter(Boolean)
@@ -34,7 +36,8 @@ export function Details({ session }: { session: Session }) {
   };
   return (
     <div class="panel details">
-      {session.statusNote && (
+      <LeftBehind session={session} />
+      {session.statusNote && session.host === "local" && (
         <p class="notice">
           <Sentence text={session.statusNote} />
         </p>

@@ -4,6 +4,7 @@ import { Link } from "wouter-preact";
 import { PollingTag, SandboxTag, StatusIcon, StatusLabel } from "../agents/status";
 import { api, call, withId } from "../api/client";
 import type { Session } from "../api/types";
+import { NodeTag } from "../hosts/marks";
 import { useCommands } from "../keys/commands";
 import { ProgressMark } from "../shipping/marks";
 import { isPhone } from "../state/device";
@@ -72,6 +73,7 @@ export function Header({ session }: { session: Session }) {
           <StatusLabel session={session} />
           <Age since={session.archivedAt ?? session.statusSince} />
           <ProgressMark session={session} />
+          <NodeTag session={session} />
           <PollingTag session={session} />
           {!session.external && !(isPhone.value && session.sandboxProfile === "trusted") && (
             <SandboxTag session={session} />

@@ -2,6 +2,7 @@ import { useComputed } from "@preact/signals";
 import { GitFork, ListChecks, Mail } from "lucide-preact";
 import { Link } from "wouter-preact";
 import type { Session } from "../api/types";
+import { NodeNote, NodeTag } from "../hosts/marks";
 import { Collisions } from "../shipping/Collisions";
 import { ProgressMark } from "../shipping/marks";
 import { isUnread } from "../state/needs";
@@ -59,6 +60,7 @@ function Row({ session }: { session: Session }) {
             <span class="tag tone-blocked">Needs you</span>
           )}
           <ProgressMark session={session} />
+          <NodeTag session={session} />
           <PollingTag session={session} />
           {session.sandboxProfile !== "trusted" && <SandboxTag session={session} />}
         </span>
@@ -70,6 +72,7 @@ function Row({ session }: { session: Session }) {
         <Age since={session.archivedAt ?? session.statusSince} />
       </Link>
       <Collisions brief session={session} />
+      <NodeNote session={session} />
     </li>
   );
 }

@@ -36,6 +36,7 @@ export interface Frames {
   "session:changes": Pick<Session, "id" | "changedFiles">;
   "collisions:update": Collision[];
   "landing:update": Landing;
+  "hosts:update": unknown;
   "queue:update": Schemas["Queue"];
   "backlog:update": { tasks: Task[]; status: Schemas["BacklogStatus"] };
   "usage:limits": Schemas["Limits"];

@@ -1,13 +1,15 @@
 import { Columns2, FileDiff, RefreshCw, Rows2 } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
+import { Link } from "wouter-preact";
 import type { Session } from "../api/types";
+import { LeftBehind } from "../hosts/marks";
 import { useCommands } from "../keys/commands";
 import { Collisions } from "../shipping/Collisions";
 import { LandingBox } from "../shipping/LandingBox";
 import { Counts } from "../shipping/marks";
 import { PullRequestBox } from "../shipping/PullRequestBox";
 import { isWide } from "../state/device";
-import { landingOf } from "../state/shipping";
+import { changesPath, landingOf } from "../state/shipping";
 import { stored } from "../state/stored";
 import { count } from "../text/format";
 import { visible } from "../text/visible";
@@ -31,14 +33,18 @@ function toggleSides() {
 export function ChangesTab({ session }: { session: Session }) {
   const { params, set } = useListQuery();
   const wanted = params.get("since") ?? undefined;
-  const { diff, since, problem, busy, outdated, reload, loadWhole } = useDiff(session, wanted);
+  const { diff, since, head, problem, busy, outdated, reload, loadWhole } = useDiff(
+    session,
+    wanted,
+    params.get("head") ?? undefined,
+  );
   const [sought, setSought] = useState<Sought>();
   const seek = (path: string, line?: number) => setSought({ path, line });
   const { review, pullRequest } = session;
   const landing = landingOf(session);
   const { lastLook } = memoryOf(session.id);
   const split = sideBySide.value && isWide.value;
-  const reviewed = review && (review.head === diff?.head || (review.current && !outdated));
+  const reviewed = review && (review.head === diff?.head || (review.current && !outdated && !head));
   const showAll = () => (wanted ? set("since", "") : reload());
   const showSince = (commit = "") => (commit === wanted ? reload() : set("since", commit));
 
@@ -56,8 +62,15 @@ export function ChangesTab({ session }: { session: Session }) {
 
   const total = (key: "additions" | "deletions") =>
     diff?.files.reduce((sum, file) => sum + file[key], 0) ?? 0;
-  const boxes = (
+  const readOnly = Boolean(head) || session.status === "archived";
+  const boxes = head ? (
+    <p class="notice">
+      This is the snapshot <code>{head.slice(0, 12)}</code>, which is only to be read.{" "}
+      <Link href={changesPath(session)}>See the agent's work as it is now</Link>
+    </p>
+  ) : (
     <>
+      <LeftBehind session={session} />
       <Collisions session={session} />
       {landing && (
         <LandingBox
@@ -132,6 +145,7 @@ export function ChangesTab({ session }: { session: Session }) {
           diff={diff}
           findings={reviewed ? review.findings : []}
           split={split}
+          readOnly={readOnly}
           roomy={isWide.value}
           sought={sought}
           seek={seek}
@@ -154,7 +168,7 @@ export function ChangesTab({ session }: { session: Session }) {
       ) : (
         <div class="panel">{problem ? boxes : <p class="empty">Reading the changes…</p>}</div>
       )}
-      {diff && session.status !== "archived" && (
+      {diff && !readOnly && (
         <Actions session={session} diff={diff} hasWork={Boolean(since) || diff.files.length > 0} />
       )}
     </div>

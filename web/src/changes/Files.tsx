@@ -26,6 +26,7 @@ interface Props {
   findings: Finding[];
   split: boolean;
   roomy: boolean;
+  readOnly: boolean;
   sought: Sought | undefined;
   seek(path: string): void;
   loadWhole(file: FileDiff): Promise<void>;
@@ -124,7 +125,7 @@ export function Files(props: Props) {
             diff={diff}
             file={file}
             split={props.split}
-            drafts={session.status === "archived" ? undefined : drafts}
+            drafts={props.readOnly ? undefined : drafts}
             comments={on(file, comments)}
             findings={on(file, findings)}
             early={early < 0 || n < early}

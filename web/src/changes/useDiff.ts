@@ -6,8 +6,13 @@ import { remember } from "./memory";
 import { byFolder } from "./patch";
 
 /** A diff that stays as it is, through reconnections too, until the reader asks for another. */
-export function useDiff({ id, snapshot }: Session, since: string | undefined) {
-  const [shown, setShown] = useState<{ diff?: Diff; since?: string; problem?: string }>({});
+export function useDiff({ id, snapshot }: Session, since?: string, head?: string) {
+  const [shown, setShown] = useState<{
+    diff?: Diff;
+    since?: string;
+    head?: string;
+    problem?: string;
+  }>({});
   const [busy, setBusy] = useState(true);
   const [reloads, setReloads] = useState(0);
   // What the stream had last told of. It can be behind the diff, which takes a fresh snapshot.
@@ -20,19 +25,20 @@ export function useDiff({ id, snapshot }: Session, since: string | undefined) {
     let wanted = true;
     older.current = snapshot;
     setBusy(true);
-    fetchDiff({ since })
+    fetchDiff({ since, head })
       .then(
-        (diff) => wanted && setShown({ diff: { ...diff, files: byFolder(diff.files) }, since }),
+        (diff) =>
+          wanted && setShown({ diff: { ...diff, files: byFolder(diff.files) }, since, head }),
         (error) => wanted && setShown((old) => ({ ...old, problem: messageOf(error) })),
       )
       .then(() => wanted && setBusy(false));
     return () => {
       wanted = false;
     };
-  }, [id, since, reloads]);
+  }, [id, since, head, reloads]);
 
   useEffect(() => {
-    if (!diff || diff.seen === diff.head || !isVisible.value) return;
+    if (!diff || shown.head || diff.seen === diff.head || !isVisible.value) return;
     if (diff.seen) remember(id, { lastLook: diff.seen });
     const body = { head: diff.head };
     // If this fails, the next look only shows more as new.
@@ -51,6 +57,8 @@ export function useDiff({ id, snapshot }: Session, since: string | undefined) {
   }
 
   if (snapshot === diff?.head) older.current = snapshot;
-  const outdated = Boolean(diff && !busy && snapshot !== diff.head && snapshot !== older.current);
+  const outdated = Boolean(
+    diff && !busy && !shown.head && snapshot !== diff.head && snapshot !== older.current,
+  );
   return { ...shown, busy, outdated, loadWhole, reload: () => setReloads((n) => n + 1) };
 }

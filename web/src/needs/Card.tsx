@@ -4,6 +4,7 @@ import { reasonLabel } from "../agents/status";
 import { api, call, withId } from "../api/client";
 import { asList, asText } from "../api/json";
 import type { AgentRequest, Answer } from "../api/types";
+import { NodeNote, NodeTag } from "../hosts/marks";
 import { QueueRequest } from "../queue/QueueRequest";
 import { Collisions } from "../shipping/Collisions";
 import type { Need } from "../state/needs";
@@ -78,11 +79,13 @@ function NeedCard({ id, since, session, request, settling, answeredHere }: Props
         <span class="muted clip grow card-repo">
           {session.repoPath && visible(repoName(session.repoPath))}
         </span>
+        <NodeTag session={session} />
         <span class={`status ${session.reason === "error" ? "tone-failed" : "tone-blocked"}`}>
           {what}
         </span>
         <Age since={since} />
       </header>
+      <NodeNote session={session} />
       {request?.agentId && (
         <p class="muted">
           From the sub-agent{" "}

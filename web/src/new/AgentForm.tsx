@@ -2,6 +2,7 @@ import type { Signal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { api, call } from "../api/client";
 import type { Schemas } from "../api/types";
+import { useHosts } from "../hosts/useHosts";
 import { KeyHint, MOD } from "../keys/Keys";
 import { submitOnModEnter } from "../keys/keyboard";
 import { useTitle } from "../shell/title";
@@ -28,7 +29,11 @@ type Field =
   | "budgetUsd"
   | "autoReview"
   | "reviewPlans"
-  | "ending";
+  | "ending"
+  | "host"
+  | "cpuMhz"
+  | "memoryMb"
+  | "constraints";
 
 const MAX_RECENT = 6;
 const ENDINGS = { land: "Land if the tests pass", pr: "Open a pull request" };
@@ -45,12 +50,14 @@ interface Props {
   promptLabel: string;
   promptHint: string;
   submitLabel: string;
+  /** Where it runs when no host is chosen. */
+  usualHost: string;
   submit(body: Body): Promise<void>;
   /** More fields, shown under the prompt. */
   children?: ComponentChildren;
 }
 
-function bodyOf(draft: Draft, repoPath: string): Body {
+function bodyOf(draft: Draft, repoPath: string, hasCluster: boolean): Body {
   const {
     prompt = "",
     allowedHosts = "",
@@ -60,13 +67,27 @@ function bodyOf(draft: Draft, repoPath: string): Body {
     autoReview,
     reviewPlans,
     ending,
+    host,
+    cpuMhz,
+    memoryMb,
+    constraints = "",
     ...texts
   } = draft;
   const given = Object.entries(texts).map(([key, value]) => [key, value.trim() || undefined]);
   const choice = (value?: string) => (value ? value === "true" : undefined);
   const hosts = allowedHosts.split(/[\s,]+/).filter(Boolean);
+  const rules = constraints
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
+  const onNode = {
+    cpuMhz: cpuMhz ? Number(cpuMhz) : undefined,
+    memoryMb: memoryMb ? Number(memoryMb) : undefined,
+    constraints: rules.length ? rules : undefined,
+  };
   return {
     ...Object.fromEntries(given),
+    ...(hasCluster && host && { host, ...(host === "nomad" && onNode) }),
     repoPath,
     prompt,
     allowedHosts: texts.sandboxProfile === "autonomous" ? hosts : undefined,
@@ -87,6 +108,7 @@ export function AgentForm({
   promptLabel,
   promptHint,
   submitLabel,
+  usualHost,
   submit,
   children,
 }: Props) {
@@ -98,6 +120,7 @@ export function AgentForm({
   const branches = useFetched(repo, async () =>
     repo ? call(api.GET("/api/repos/branches", { params: { query: { repo } } })) : undefined,
   ).data;
+  const hasCluster = useHosts().length > 0;
   const autonomous = draft.value.sandboxProfile === "autonomous";
 
   function change(fields: Draft) {
@@ -114,7 +137,7 @@ export function AgentForm({
   async function send() {
     const { model = "", effort = "" } = draft.value;
     const repoPath = typed.trim();
-    await submit(bodyOf(draft.value, repoPath));
+    await submit(bodyOf(draft.value, repoPath, hasCluster));
     // The sandbox and the mode start afresh, so that a loose one is never carried over unnoticed.
     draft.value = { repoPath, model, effort };
   }
@@ -222,6 +245,36 @@ export function AgentForm({
             {...bind("ending")}
           />
         </div>
+        {hasCluster && (
+          <div class="field-grid">
+            <Select
+              label="Host"
+              options={{ "": usualHost, local: "This machine", nomad: "The cluster" }}
+              {...bind("host")}
+            />
+            {draft.value.host === "nomad" && (
+              <>
+                <label class="field">
+                  CPU in MHz
+                  <input type="number" min="1" placeholder="Default" {...bind("cpuMhz")} />
+                </label>
+                <label class="field">
+                  Memory in MB
+                  <input type="number" min="1" placeholder="Default" {...bind("memoryMb")} />
+                </label>
+                <label class="field whole">
+                  Constraints, one on each line
+                  <textarea
+                    rows={2}
+                    placeholder="meta.gpu = true"
+                    {...LITERAL}
+                    {...bind("constraints")}
+                  />
+                </label>
+              </>
+            )}
+          </div>
+        )}
         <SandboxChoice
           repo={branches?.path}
           chosen={draft.value.sandboxProfile ?? ""}

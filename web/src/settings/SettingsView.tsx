@@ -1,4 +1,5 @@
 import { api, call } from "../api/client";
+import { Hosts } from "../hosts/Hosts";
 import { useTitle } from "../shell/title";
 import { theme } from "../state/device";
 import { useFetched } from "../ui/hooks";
@@ -24,6 +25,7 @@ export function SettingsView() {
         {data && <Notifications pushed={data.some((d) => d.current && d.push)} onChange={reload} />}
         {data && <Devices devices={data} onChange={reload} />}
         <Repos />
+        <Hosts />
         <section class="stack">
           <h2>Theme</h2>
           <div class="row">

@@ -1,5 +1,6 @@
 import { Link } from "wouter-preact";
 import type { Session } from "../api/types";
+import { NodeNote, NodeTag } from "../hosts/marks";
 import { repoName } from "../state/sessions";
 import { changesPath } from "../state/shipping";
 import { count } from "../text/format";
@@ -33,9 +34,11 @@ const ReadyCard = memo(({ session }: { session: Session }) => (
     <p class="row">
       <span class="card-agent clip">{visible(session.name)}</span>
       <span class="muted clip grow">{visible(repoName(session.repoPath))}</span>
+      <NodeTag session={session} />
       <Age since={session.statusSince} />
     </p>
     {session.activity && <p class="muted clip">{visible(session.activity)}</p>}
+    <NodeNote session={session} />
     <Collisions brief session={session} />
     <p class="row">
       <span class="grow row wrap">

@@ -45,7 +45,11 @@ export function LiveTerminal({ id }: { id: string }) {
         </p>
       )}
       <div class="terminal-frame" ref={frame} />
-      {viewer && !viewer.attached.value && <p class="terminal-hint connecting">Connecting…</p>}
+      {viewer && !viewer.attached.value && (
+        <p class="terminal-hint connecting">
+          {viewer.outOfReach.value ? "Its terminal is out of reach. Trying again…" : "Connecting…"}
+        </p>
+      )}
       {!isPhone.value && <p class="terminal-hint leave">Ctrl+] leaves the terminal</p>}
       {isPhone.value && viewer && <KeyBar viewer={viewer} onType={type} />}
     </section>

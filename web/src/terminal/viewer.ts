@@ -10,6 +10,7 @@ import { isPhone } from "../state/device";
 import { handleKeys, handleMouse, handleTouch } from "./input";
 import { fetchScreen } from "./TerminalTab";
 
+const TRY_LATER = 1013;
 const RETRY_MS = 1_000;
 const RESIZE_AFTER_MS = 150;
 const FOLLOW_SIZE_EVERY_MS = 2_000;
@@ -23,6 +24,7 @@ const THEME = { background: "#0e1012", foreground: "#dfe2e5", selectionBackgroun
 
 export class Viewer {
   readonly attached = signal(false);
+  readonly outOfReach = signal(false);
   private readonly terminal: Terminal;
   private readonly fit = new FitAddon();
   private readonly observer: ResizeObserver;
@@ -83,10 +85,14 @@ export class Viewer {
     let undrawn = 0;
     this.socket = socket;
     socket.binaryType = "arraybuffer";
-    socket.onclose = again;
+    socket.onclose = ({ code }) => {
+      this.outOfReach.value = code === TRY_LATER;
+      again();
+    };
     socket.onopen = () => this.transmit(`\0resize:${this.terminal.cols}:${this.terminal.rows}\n`);
     socket.onmessage = ({ data }: MessageEvent<ArrayBuffer>) => {
       this.attached.value = true;
+      this.outOfReach.value = false;
       undrawn += data.byteLength;
       // tmux draws the whole screen for a new viewer, so what cannot be kept up with is skipped.
       if (undrawn > MAX_UNDRAWN_BYTES) return again();
