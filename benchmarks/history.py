@@ -1,5 +1,6 @@
 """The session list and a timeline page, with a million stored events against 100,000."""
 
+import os
 import random
 import statistics
 import time
@@ -9,7 +10,7 @@ from http.client import HTTPConnection
 from benchmarks.parts import figures, history
 from tests.harness import Shepherd
 
-SESSIONS, ROUNDS, PAGE = 200, 500, 200
+SESSIONS, ROUNDS, PAGE = 200, 200, 200
 SIZES = (1_000_000, 100_000)
 
 
@@ -19,6 +20,7 @@ class Reader:
         shepherd.crash()
         history.fill(shepherd, total)
         self.client, self.each = shepherd.serve().client, total // SESSIONS
+        self.database = shepherd.home.database
 
     def get(self, path, rows):
         connection = HTTPConnection(self.client.url.removeprefix("http://"))
@@ -33,26 +35,32 @@ class Reader:
     def session_list(self):
         return self.get("/api/sessions", SESSIONS)
 
-    def timeline_page(self):
+    def page_from_disk(self):
+        """Left alone, the system keeps the smaller file in memory and not the larger."""
+        with self.database.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         before = random.randint(PAGE + 1, self.each)
-        path = f"/api/sessions/{random.choice(self.ids)}/events?before={before}&limit={PAGE}"
-        return self.get(path, PAGE)
+        self.path = f"/api/sessions/{random.choice(self.ids)}/events?before={before}&limit={PAGE}"
+        return self.get(self.path, PAGE)
+
+    def times(self):
+        return self.session_list(), self.page_from_disk(), self.get(self.path, PAGE)
 
 
 def main():
     random.seed(0)
     with ExitStack() as stack:
         readers = [Reader(stack.enter_context(Shepherd()).serve(), total) for total in SIZES]
-        for read in (Reader.session_list, Reader.timeline_page):
-            pairs = [[read(reader) for reader in readers] for _ in range(ROUNDS)]
-            large, small = (statistics.median(each) * 1000 for each in zip(*pairs, strict=True))
-            figures.record(
-                f"{read.__name__.replace('_', ' ')}, a million events against 100,000",
-                large / small,
-                "times",
-                at_most=1.5,
-                note=f"{large:.2f} against {small:.2f} ms",
-            )
+        rounds = [[reader.times() for reader in readers] for _ in range(ROUNDS)]
+    for n, what in enumerate(("session list", "timeline page from disk", "timeline page, cached")):
+        large, small = (statistics.median(pair[k][n] for pair in rounds) * 1000 for k in (0, 1))
+        figures.record(
+            f"{what}, a million events against 100,000",
+            large / small,
+            "times",
+            at_most=1.5,
+            note=f"{large:.2f} against {small:.2f} ms",
+        )
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -77,12 +78,16 @@ class Home:
 
     def address(self) -> Address | None:
         """Say where the server listens. None unless it runs: anyone may have the port by now."""
+        if not is_locked(self.lock_file):
+            return None
         try:
             stored = json.loads(self.address_file.read_bytes())
             address = Address(*(stored[field] for field in Address._fields))
-        except (OSError, ValueError, KeyError):
+            with suppress(PermissionError):
+                os.kill(address.pid, 0)  # A new server has the lock before it removes the old file.
+        except (OSError, ValueError, KeyError, TypeError):
             return None
-        return address if is_locked(self.lock_file) else None
+        return address
 
     def publish(self, address: Address) -> None:
         self._write(self.address_file, json.dumps(address._asdict()))

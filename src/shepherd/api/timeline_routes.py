@@ -37,9 +37,11 @@ async def list_events(
 ) -> Response:
     limit = min(limit, _MAX_PAGE)
     if before is None:
-        page = timeline.page(core.db, session.id, after, limit)
+        page = await core.db.reader.run(lambda db: timeline.page(db, session.id, after, limit))
     else:
-        page = timeline.page_before(core.db, session.id, after, before, limit)
+        page = await core.db.reader.run(
+            lambda db: timeline.page_before(db, session.id, after, before, limit)
+        )
     return Response(page, media_type="application/json")
 
 

@@ -16,6 +16,7 @@ from typing import Any
 
 from shepherd.domain.errors import StorageFailed
 from shepherd.store.migrations import MIGRATIONS
+from shepherd.store.reader import Reader
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ class Database:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._connection = _open(path)
+        self.reader = Reader(path)
         self._cursor = self._connection.cursor()
         self._waiting: list[Callable[[StorageFailed | None], None]] | None = None  # While open.
         self._batch_sql = ""
@@ -87,6 +89,7 @@ class Database:
         self._closing.set()
         self._unsynced.set()
         self._syncer.join()
+        self.reader.close()
         self._connection.close()
 
     def _write_batch(self) -> None:

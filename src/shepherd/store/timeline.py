@@ -5,6 +5,7 @@ import msgspec
 from shepherd.claude.trimming import for_keeping
 from shepherd.domain.shapes import Event, Json
 from shepherd.store.database import Database
+from shepherd.store.reader import Reads
 
 
 def append(db: Database, session_id: str, event: Event, payload: Json) -> bytes:
@@ -24,13 +25,13 @@ def listed(db: Database, session_id: str, seq: int) -> bytes | None:
     return rows[0][0] if rows else None
 
 
-def page(db: Database, session_id: str, after: int, limit: int) -> bytes:
+def page(db: Reads, session_id: str, after: int, limit: int) -> bytes:
     """Return a JSON array of events, oldest first."""
     sql = "SELECT listed FROM events WHERE session_id = ? AND seq > ? ORDER BY seq LIMIT ?"
     return b"[%b]" % b",".join(event for (event,) in db.read(sql, session_id, after, limit))
 
 
-def page_before(db: Database, session_id: str, after: int, before: int, limit: int) -> bytes:
+def page_before(db: Reads, session_id: str, after: int, before: int, limit: int) -> bytes:
     """Return the latest events between two, as `page` does."""
     sql = "SELECT listed FROM events WHERE session_id = ? AND seq > ? AND seq < ? ORDER BY seq DESC"
     rows = db.read(f"{sql} LIMIT ?", session_id, after, before, limit)

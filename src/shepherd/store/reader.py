@@ -1,0 +1,38 @@
+"""Reads on a thread of their own, for rows so old that they may have to come from the disk."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+_Result = TypeVar("_Result")
+
+
+class Reads(Protocol):
+    def read(self, sql: str, *parameters: Any) -> list[Any]: ...
+
+
+class Reader:
+    """It sees only what is committed."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="read")
+
+    async def run(self, query: Callable[[Reads], _Result]) -> _Result:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, query, self)
+
+    def read(self, sql: str, *parameters: Any) -> list[Any]:
+        return self._connection.execute(sql, parameters).fetchall()
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+        if "_connection" in vars(self):
+            self._connection.close()
+
+    @cached_property
+    def _connection(self) -> sqlite3.Connection:
+        return sqlite3.connect(self._path, check_same_thread=False)
