@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 # Controls other than tab and newline, and the marks that change the direction of text.
 _HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 _STYLE = re.compile(r"\x1b\[[0-9;?]{0,40}[a-zA-Z]")
+_MENTION = re.compile(r"(?<![A-Za-z0-9\\@])@(?!@)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -50,6 +51,11 @@ def fenced(text: str) -> str:
     """Put text in a Markdown fence that nothing in it can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}\n{text}\n{fence}"
+
+
+def without_mentions(text: str) -> str:
+    """Claude Code attaches the file that `@path` names, and asks nobody."""
+    return _MENTION.sub(r"\\@", text)
 
 
 def plain_output(output: bytes) -> str:

@@ -11,7 +11,7 @@ from shepherd.domain import shipping_shapes as shapes
 from shepherd.domain.errors import ShepherdError, WrongState
 from shepherd.domain.overlap import Footprint
 from shepherd.domain.session import SessionRecord
-from shepherd.domain.text import listing
+from shepherd.domain.text import listing, without_mentions
 from shepherd.services.catching_up import CatchingUp
 from shepherd.services.outbox import Outbox
 from shepherd.services.supervisor import Supervisor
@@ -90,7 +90,7 @@ class Collisions:
                 parts.append(f"Your changes conflict with {base} in {files}. {advice}")
         if not parts:
             raise WrongState(f"{session.name} collides with nothing. See `shepherd collisions`.")
-        return (await self._outbox.send(session, "\n\n".join(parts))).id
+        return (await self._outbox.send(session, without_mentions("\n\n".join(parts)))).id
 
     async def _refresh(self) -> None:
         grouped: defaultdict[tuple[str, str], list[SessionRecord]] = defaultdict(list)

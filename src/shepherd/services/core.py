@@ -1,15 +1,12 @@
 """Puts the services together, and takes up the agents that outlived the last server."""
 
 import asyncio
-import logging
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from shepherd.claude.command import agent_environment
-from shepherd.domain import observations as seen
-from shepherd.domain.errors import BadInput, ShepherdError
-from shepherd.domain.session import SessionRecord
+from shepherd.domain.errors import BadInput
 from shepherd.domain.tokens import redact
 from shepherd.home import Address, Home
 from shepherd.hosts.every import Hosts
@@ -62,6 +59,7 @@ from shepherd.services.sessions import Sessions
 from shepherd.services.shipping import Shipping
 from shepherd.services.stream import Stream
 from shepherd.services.supervisor import Supervisor
+from shepherd.services.taking_up import TakingUp
 from shepherd.services.tending import tend
 from shepherd.services.usage import Usage
 from shepherd.services.work import Work
@@ -69,10 +67,7 @@ from shepherd.services.workspaces import Workspaces
 from shepherd.settings import SERVERS_SECRETS, Settings
 from shepherd.sidecar.wire import Kind
 from shepherd.store.database import Database
-from shepherd.tools.clock import now_ms
 from shepherd.tools.nomad import Nomad
-
-log = logging.getLogger(__name__)
 
 
 class Core:
@@ -132,6 +127,7 @@ class Core:
         self._scratch = Scratch(home, self._workspaces, sandboxes, env)
         self._set_up_shipping(launcher.claude)
         self._set_up_cluster(launcher, nomad_host, sandboxes, env)
+        self._taking_up = TakingUp(supervisor, self.sessions, self._workspaces, host, self.ingest)
         self.backlog = Backlog(supervisor, self.sessions, self.archive, self._refuse_tokens)
         self.scheduler = Scheduler(
             supervisor,
@@ -199,11 +195,7 @@ class Core:
     async def running(self) -> AsyncIterator[None]:
         """Catch up, so that the first answer is already true, and then keep up."""
         await self._scratch.clear_leftovers()
-        for session in list(self.supervisor.sessions.values()):
-            try:
-                await self._take_up(session)
-            except (ShepherdError, OSError) as error:
-                log.warning("Could not take up session %s: %s", session.id, error)
+        await self._taking_up.everything()
         await self._poller.poll_all()
         for part in (self.outbox, self._lookout, self._merge_queue):
             part.start()
@@ -213,6 +205,7 @@ class Core:
             each.run()
             for each in (self._poller, self.cleanup, self.usage, self.scheduler, self.collisions)
         ]
+        loops.append(self._taking_up.run())
         loops.append(tend(self.supervisor, self.queues, self.limits, self.budgets))
         loops += [self._pull_tending.run(), self.intake.run(), self.cluster.run()]
         tasks = list(map(asyncio.create_task, loops))
@@ -230,21 +223,6 @@ class Core:
             self.notifications.stop()
             self.db.close()
             await self._forges.close()
-
-    async def _take_up(self, session: SessionRecord) -> None:
-        """Finish or undo whatever the last server was in the middle of."""
-        if session.preparing:
-            await self.sessions.settle_start(session)
-        if session.id not in self.supervisor.sessions:
-            return
-        if session.on_host:
-            self.ingest.records(
-                session, self.hosts.of(session).left_in_spool(session), stop_at_gap=True
-            )
-        elif session.archived_at and self._workspaces.is_left_out(session):
-            await self._workspaces.put_away(session)
-        elif not session.state.requests:
-            self.supervisor.observe(session, seen.ProcessEnded(at=now_ms(), how="lost"))
 
     def _why_hold_backlog(self) -> str | None:
         return self.limits.why_hold() or self.budgets.why_hold()

@@ -5,6 +5,7 @@ from pathlib import Path
 from shepherd.domain import shipping_shapes as shapes
 from shepherd.domain.errors import BadInput
 from shepherd.domain.session import SessionRecord
+from shepherd.domain.text import without_mentions
 from shepherd.hosts.node_link import OutOfReach
 from shepherd.services import bodies
 from shepherd.services.outbox import Outbox
@@ -123,4 +124,5 @@ def _with_its_lines(comment: bodies.LineComment, content: bytes | None) -> str:
     quoted = (
         f"> {line[:_MAX_QUOTED_CHARS]}" for line in lines[first - 1 : last][:_MAX_QUOTED_LINES]
     )
-    return "\n".join([f"{comment.path}, {where}{before}:", *quoted, comment.text.strip()])
+    theirs = without_mentions("\n".join([f"{comment.path}, {where}{before}:", *quoted]))
+    return f"{theirs}\n{comment.text.strip()}"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from shepherd.claude import hooks, usage_lines
 from shepherd.domain.errors import BadInput, ShepherdError, TooLarge
-from shepherd.domain.names import slug
+from shepherd.domain.names import first_free, slug
 from shepherd.domain.placements import Placement
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
@@ -18,7 +18,6 @@ from shepherd.services.ingest import Ingest
 from shepherd.services.supervisor import Supervisor
 from shepherd.services.usage import Usage
 from shepherd.services.work import Work, workspace_of
-from shepherd.services.worktrees import free_branch
 from shepherd.sidecar import wire as sidecar
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.tools import combining, git, snapshots
@@ -108,7 +107,10 @@ class HandBack:
         report = await node_workspaces.fetch_snapshot(link, repo, [workspace.base_commit], "final")
         left = await snapshots.keep(repo, report, ref, None, "final")
         if left.tree != placement.tree:
-            branch = free_branch(f"{slug(session.name)}-on-{node}", set(await git.branches(repo)))
+            branch = first_free(
+                f"{workspace.branch}-on-{slug(str(node))}",
+                set(await git.branches(repo)).__contains__,
+            )
             work = await combining.as_commit(repo, left, f"Work left on {node}")
             await git.git(repo, "branch", "--no-track", branch, work)
             placement.tree = left.tree

@@ -11,7 +11,7 @@ from shepherd.domain import shapes, shipping_shapes
 from shepherd.domain.errors import NotFound, ShepherdError, WrongState
 from shepherd.domain.landings import MAX_ROUNDS, Landing
 from shepherd.domain.session import SessionRecord, Snapshot
-from shepherd.domain.text import fenced
+from shepherd.domain.text import fenced, without_mentions
 from shepherd.services import bodies
 from shepherd.services.catching_up import CatchingUp
 from shepherd.services.outbox import Outbox
@@ -160,7 +160,7 @@ class Landings:
         parts = [f"Your work did not land on {landing.base_branch}. {why}"]
         parts += [f"The output ends with:\n{fenced(output)}"] if output else []
         parts.append(f"{advice} Fix this, then end your turn, and it is tried again.".strip())
-        return "\n\n".join(parts)
+        return without_mentions("\n\n".join(parts))
 
     def _send_back(self, session: SessionRecord, landing: Landing, words: str) -> None:
         message = self._outbox.enqueue(session, words)

@@ -12,6 +12,7 @@ from shepherd.domain.errors import ShepherdError
 from shepherd.domain.reviews import MAX_PLAN_ROUNDS, Review, findings_text
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
+from shepherd.domain.text import without_mentions
 from shepherd.services.outbox import Outbox
 from shepherd.services.reviewer import Reviewer
 from shepherd.services.supervisor import Supervisor, request_shape
@@ -110,7 +111,7 @@ class PlanReviews:
         )
         if request.kind == "queue":
             self._supervisor.observe(session, seen.Answered(at=now_ms(), request_id=request.id))
-            self._outbox.enqueue(session, words)
+            self._outbox.enqueue(session, without_mentions(words))
             return True
         if request.hold is None:
             return False

@@ -10,6 +10,7 @@ from shepherd.domain import shipping_shapes as shapes
 from shepherd.domain.errors import ShepherdError, WrongState
 from shepherd.domain.reviews import MAX_ROUNDS, Review, findings_text
 from shepherd.domain.session import SessionRecord, Snapshot
+from shepherd.domain.text import without_mentions
 from shepherd.services.diffs import Diffs
 from shepherd.services.outbox import Outbox
 from shepherd.services.questions import Questions
@@ -85,7 +86,7 @@ class Reviews:
             f"An automatic reviewer has read your changes.\n\n{findings_text(review)}\n\n"
             "Fix what is right in that, say why if something is not, and end your turn."
         )
-        return self._outbox.enqueue(session, words).id
+        return self._outbox.enqueue(session, without_mentions(words)).id
 
     def _open(self, session: SessionRecord, snapshot: Snapshot, *, goes_back: bool) -> Review:
         self._questions.withdraw(session, TOPIC)

@@ -1,9 +1,7 @@
 """Starts, renames and resumes sessions."""
 
-import asyncio
 import uuid
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +9,7 @@ from shepherd.claude.command import TESTED_VERSION, parse_version
 from shepherd.claude.overlay import build_overlay
 from shepherd.domain import observations as seen
 from shepherd.domain import shapes
-from shepherd.domain.errors import BadInput, ShepherdError, ToolFailed, WrongState
+from shepherd.domain.errors import BadInput, ToolFailed, WrongState
 from shepherd.domain.names import checked_name, first_free, name_from_prompt
 from shepherd.domain.placements import Needs
 from shepherd.domain.session import RepoAsks, SessionRecord, Workspace
@@ -28,8 +26,6 @@ from shepherd.services.workspaces import Workspaces
 from shepherd.services.worktrees import free_branch
 from shepherd.tools import git
 from shepherd.tools.clock import now_ms
-
-_MEND_AFTER_S = 1
 
 
 class Origin(NamedTuple):
@@ -54,8 +50,6 @@ class Sessions:
         self._supervisor, self._launcher, self._hosts = supervisor, launcher, hosts
         self._repos, self._workspaces, self._work = repos, workspaces, work
         self._refuse_tokens = refuse_tokens
-        self._mending: asyncio.Task[None] | None = None
-        supervisor.db.after_rollback.append(self._mend_soon)
 
     async def create(self, new: NewSession, origin: Origin | None = None) -> SessionRecord:
         """Start a session. If that fails, no branch, folder, pane or record is left."""
@@ -117,21 +111,6 @@ class Sessions:
             self._supervisor.announce(session, "session:new")
         else:
             await self.abandon(session)
-
-    def _mend_soon(self) -> None:
-        if self._mending is None or self._mending.done():
-            self._mending = asyncio.create_task(self._mend())
-
-    async def _mend(self) -> None:
-        supervisor = self._supervisor
-        await asyncio.sleep(_MEND_AFTER_S)
-        while half_made := [s for s in supervisor.sessions.values() if s.preparing]:
-            for session in half_made:
-                async with supervisor.lifecycle[session.id]:
-                    if session.preparing and session.id in supervisor.sessions:
-                        with suppress(ShepherdError, OSError):
-                            await self.settle_start(session)
-            await asyncio.sleep(_MEND_AFTER_S)
 
     async def decide_consent(
         self, session: SessionRecord, request_id: str, *, agreed: bool
