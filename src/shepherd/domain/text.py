@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 # Controls other than tab and newline, and the marks that change the direction of text.
 _HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 _STYLE = re.compile(r"\x1b\[[0-9;?]{0,40}[a-zA-Z]")
-_MENTION = re.compile(r"(?<![A-Za-z0-9\\@])@(?!@)")
+_MENTION = re.compile(r"(?<![A-Za-z0-9\\@])@(?!@?(?:\s|$))")  # Not the `@@` of a hunk.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 

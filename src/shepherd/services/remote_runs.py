@@ -5,7 +5,7 @@ import hmac
 import logging
 import time
 from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any
 
 from shepherd.claude import files, private_config
@@ -32,6 +32,7 @@ from shepherd.tools.nomad import Nomad
 log = logging.getLogger(__name__)
 
 _COPY_EVERY_S = 0.25
+_AGAIN_AFTER_S = 10
 
 
 class RemoteRuns:
@@ -100,10 +101,12 @@ class RemoteRuns:
 
     async def serve(self, session: SessionRecord, run: int, link: NodeLink) -> None:
         """Go on from wherever the run stands, and then follow it for as long as the link lasts."""
-        with suppress(OutOfReach, StorageFailed):
+        try:
             # A link that closes must not cut a start or a hand-back off between two commits.
             if await asyncio.shield(self._in_background(self._take_up(session, run, link))):
                 await self._follow(session, run, link)
+        except ShepherdError:
+            await asyncio.sleep(_AGAIN_AFTER_S)  # The job links again as soon as this returns.
 
     def end(
         self,

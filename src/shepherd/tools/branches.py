@@ -1,6 +1,7 @@
 """Moves a branch forward without harming a checkout that has it."""
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from shepherd.tools import diffs, git
 
 # Hooks may live among the repo's files, where a sandboxed agent's work could plant one.
 NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
+_OUT_OF_ROOM = re.compile("unable to write|No space left|Out of diskspace")
 _UNDER_WAY = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 
 
@@ -48,6 +50,8 @@ async def move(repo: Path, branch: str, old: str, new: str, why: str) -> Obstacl
         how = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
         args = ("-c", "maintenance.auto=false", "merge", *how, "--no-verify-signatures", new)
         done = await git.attempt(checkouts[0], *NO_HOOKS, *args, env={"GIT_REFLOG_ACTION": why})
+        if done.code != 0 and _OUT_OF_ROOM.search(done.stderr):
+            await _take_back(checkouts[0], old, new)
     else:
         update = ("update-ref", "-m", why, f"refs/heads/{branch}", new, old)
         done = await git.attempt(repo, *NO_HOOKS, *update)
@@ -57,6 +61,16 @@ async def move(repo: Path, branch: str, old: str, new: str, why: str) -> Obstacl
     return Obstacle(
         f"git cannot move {branch} yet, and is asked again shortly. It says: {said}", []
     )
+
+
+async def _take_back(checkout: Path, old: str, new: str) -> None:
+    """Undo what git wrote before the disk filled, which would pass for the user's own changes."""
+    for path in await _in_the_way(checkout, old, new):
+        if (file := checkout / path).is_file() and not file.is_symlink():
+            whole = await git.attempt(checkout, "cat-file", "--filters", f"{new}:{path}")
+            if whole.code == 0 and whole.stdout.startswith(file.read_bytes()):
+                file.unlink()
+        await git.attempt(checkout, "checkout-index", "--quiet", "--", path)  # Only if it is gone.
 
 
 async def _checkouts(repo: Path, branch: str) -> list[Path]:
