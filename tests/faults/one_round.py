@@ -112,8 +112,14 @@ def _see_to_the_rest(world, user):
 
 
 def _in_time(check, patience_s=_PATIENCE_S):
-    deadline = time.monotonic() + patience_s
-    while (problems := list(check())) and time.monotonic() < deadline:
+    """Wait for a check to pass, and longer while it finds new things: a queue may be long."""
+    began = time.monotonic()
+    deadline, limit = began + patience_s, began + 4 * patience_s
+    seen = set()
+    while (problems := list(check())) and time.monotonic() < min(deadline, limit):
+        if not seen.issuperset(problems):
+            seen.update(problems)
+            deadline = time.monotonic() + patience_s
         time.sleep(0.3)
     return problems
 
