@@ -19,6 +19,7 @@ from shepherd.home import Address, Home
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.store.database import Database
 from tests.harness import eventually, gate
+from tests.shipping.helpers import Shipyard, write
 
 UNLIMITED = (resource.RLIM_INFINITY,) * 2
 
@@ -153,3 +154,33 @@ def test_a_write_after_the_close_is_refused_quietly(tmp_path):
 
     with pytest.raises(StorageFailed, match="is stopping"):
         asyncio.run(write_late())
+
+
+def test_an_agent_that_a_failed_archive_has_stopped_is_listed_as_lost(shepherd):
+    session = shepherd.start()
+    shepherd.reaches(session, "idle/ready")
+    is_archived = """instr(CAST(new.record AS TEXT), '"phase":"archived"') > 0"""
+
+    with refusing(shepherd, f"UPDATE ON session_records WHEN {is_archived}"):  # noqa: SIM117
+        with pytest.raises(ApiError, match="Could not store"):
+            shepherd.client.archive(session["id"])
+
+    shepherd.reaches(session, "done/lost")
+
+
+def test_files_that_a_landing_half_wrote_are_not_taken_for_the_users(stage):
+    git, filled = stage.folder / "bin/git", stage.folder / "filled"
+    git.parent.mkdir()
+    git.write_text(f"""#!/bin/sh
+case "$*" in *--ff-only*) mkdir {filled} 2>/dev/null && trap '' XFSZ && ulimit -f 20;; esac
+exec {shutil.which("git")} "$@"
+""")
+    git.chmod(0o755)
+    shepherd = stage.serve(PATH=f"{git.parent}:{stage.env['PATH']}")
+    session, work = shepherd.start(), dict.fromkeys(["README.md", "new"], "long\n" * 20_000)
+    write(session, work)
+
+    Shipyard(shepherd).land(session)
+
+    assert filled.exists()
+    assert {name: (shepherd.repo / name).read_text() for name in work} == work
