@@ -5,7 +5,6 @@ import re
 import time
 from collections import defaultdict
 from contextlib import suppress
-from typing import NamedTuple
 
 import msgspec
 from starlette.requests import cookie_parser
@@ -38,7 +37,7 @@ _OPEN_ROUTES = {("GET", "/api/health"), ("POST", "/api/sign-in")}
 _SIGNED_OUT = 4401
 
 
-class Sender(NamedTuple):
+class Sender(msgspec.Struct):
     """One who has been admitted to an agent's routes."""
 
     session: SessionRecord

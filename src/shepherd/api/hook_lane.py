@@ -71,7 +71,7 @@ class _Lane(asyncio.Protocol):
         self._is_busy = False  # What comes before the answer waits for it.
         self._is_closing = False
         self._open: set[object] = for_uvicorn["server_state"].connections
-        self._unread = b""
+        self._unread, self._posts = b"", plain_posts.Posts()
         self._post: plain_posts.PlainPost | None = None
         self._sender: Sender | None = None
 
@@ -96,8 +96,7 @@ class _Lane(asyncio.Protocol):
             self._unread = data
             self._transport.pause_reading()
             return
-        head, is_whole, body = data.partition(plain_posts.END_OF_HEAD)
-        post, length = (is_whole and plain_posts.read_head(head)) or (None, 0)
+        post, length, body = self._posts.read(data)
         sender = self._admit(post) if post and len(body) <= length <= _MAX_BODY_BYTES else None
         if sender is None:
             self._hand_over(data)

@@ -33,6 +33,11 @@ def parse(body: bytes, *, skim: bool = False) -> dict[str, Any]:
 
     With ``skim``, a very long text may be given as "…", which saves copying it.
     """
+    return parse_keeping_text(body, skim=skim)[0]
+
+
+def parse_keeping_text(body: bytes, *, skim: bool = False) -> tuple[dict[str, Any], bytes]:
+    """Like `parse`, and also return it as JSON that anyone can read."""
     is_small = len(body) <= _SMALL_BYTES
     if not is_small:
         check_count(body)
@@ -43,7 +48,8 @@ def parse(body: bytes, *, skim: bool = False) -> dict[str, Any]:
             # JavaScript cuts strings between the halves of a surrogate pair; msgspec refuses those.
             lenient = json.loads(body.decode(errors="replace"))
             text = json.dumps(lenient, ensure_ascii=False, allow_nan=False)
-            payload = json.loads(well_formed(text))
+            body = well_formed(text).encode()
+            payload = json.loads(body)
     except ValueError:
         payload = None
     except RecursionError:
@@ -53,7 +59,7 @@ def parse(body: bytes, *, skim: bool = False) -> dict[str, Any]:
         raise BadInput("invalid hook event", "Send a JSON object with a non-empty `session_id`.")
     if not is_small or len(body.translate(None, _ALL_BUT_OPENINGS)) > MAX_DEPTH:
         _check_depth(payload)
-    return payload
+    return payload, body
 
 
 def check_count(body: bytes) -> None:

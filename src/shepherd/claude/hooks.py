@@ -1,6 +1,7 @@
 """Hook bodies, turned into observations and timeline events. An agent can forge any of it."""
 
 import re
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -20,6 +21,15 @@ _DIALOG_NOTICES: dict[str, DialogKind] = {
     "elicitation_dialog": "dialog",
     "agent_needs_input": "dialog",
 }
+_RARER = {
+    "notificationType": "notification_type",
+    "message": "message",
+    "source": "source",
+    "reason": "reason",
+    "agentId": "agent_id",
+    "agentType": "agent_type",
+}
+_read_rarer = attrgetter(*_RARER.values())
 _TASK_ID = re.compile(r"<task-id>([^<]{1,100})</task-id>")
 
 
@@ -74,20 +84,16 @@ def _event(fields: _Fields, payload: Json, summary: str, seq: int, at: int) -> E
         "sessionId": fields.session_id[:_MAX_NAME_CHARS],
         "receivedAt": at,
     }
-    for key, text in (
-        ("toolName", fields.tool_name),
-        ("toolUseId", fields.tool_use_id),
-        ("notificationType", fields.notification_type),
-        ("message", fields.message),
-        ("source", fields.source),
-        ("reason", fields.reason),
-        ("agentId", fields.agent_id),
-        ("agentType", fields.agent_type),
-        ("status", _TOOL_ENDINGS.get(fields.hook_event_name)),
-        ("summary", summary),
-    ):
-        if text:
-            event[key] = text[:LISTED_STRING_CHARS]
+    if fields.tool_name:
+        event["toolName"] = fields.tool_name[:LISTED_STRING_CHARS]
+    if fields.tool_use_id:
+        event["toolUseId"] = fields.tool_use_id[:LISTED_STRING_CHARS]
+    if any(rarer := _read_rarer(fields)):
+        event |= {k: v[:LISTED_STRING_CHARS] for k, v in zip(_RARER, rarer, strict=True) if v}
+    if fields.hook_event_name in _TOOL_ENDINGS:
+        event["status"] = _TOOL_ENDINGS[fields.hook_event_name]
+    if summary:
+        event["summary"] = summary
     if type(duration_ms := payload.get("duration_ms")) is int:
         event["durationMs"] = duration_ms
     event["payload"] = payload

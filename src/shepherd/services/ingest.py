@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 import msgspec
 
 from shepherd.claude import hooks
+from shepherd.claude.hook_bodies import parse_keeping_text
 from shepherd.domain import observations as seen
 from shepherd.domain.allowance import MAX_SUBAGENTS, TOO_MANY_SUBAGENTS, TooMany
 from shepherd.domain.errors import BadInput, TooLarge
@@ -46,7 +47,7 @@ class Ingest:
     ) -> None:
         """What a sidecar has acknowledged is past refusing: the oldest sub-agent makes room."""
         supervisor, state = self._supervisor, session.state
-        payload = hooks.parse(redact(body, self._operator_token))
+        payload, text = parse_keeping_text(redact(body, self._operator_token))
         if len(body) > _LARGE_BYTES:
             self._give_back_soon()
         seq = session.event_count + 1
@@ -56,7 +57,7 @@ class Ingest:
         if starts and len(state.live_subagents) >= MAX_SUBAGENTS:
             raise TooMany(TOO_MANY_SUBAGENTS)
         session.count_event(at)
-        supervisor.record_event(session, hook.event, payload)
+        supervisor.record_event(session, hook.event, payload, text)
         session.context_size = hook.context_size or session.context_size
         supervisor.observe(session, observation)
         if isinstance(observation, seen.PromptSubmitted):

@@ -76,9 +76,9 @@ class Supervisor:
         self.stream.publish(event, self.shape(session))
 
     def record_event(
-        self, session: SessionRecord, event: shapes.Event, payload: shapes.Json
+        self, session: SessionRecord, event: shapes.Event, payload: shapes.Json, text: bytes = b""
     ) -> None:
-        listed = timeline.append(self.db, session.id, event, payload)
+        listed = timeline.append(self.db, session.id, event, payload, text)
         self.save(session)
         self.stream.publish_hook(session.id, event, listed)
 

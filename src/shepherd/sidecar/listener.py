@@ -59,7 +59,8 @@ class Listener:
         """Serve HTTP on a listening socket, and return its address."""
 
         async def exchange_all(client: Peer) -> None:
-            while await self._exchange(client):
+            posts = plain_posts.Posts()
+            while await self._exchange(client, posts):
                 pass
 
         await self._accept(port, exchange_all)
@@ -86,12 +87,11 @@ class Listener:
 
         self._servers.append(await asyncio.start_server(connected, sock=port, limit=READ_BYTES))
 
-    async def _exchange(self, client: Peer) -> bool:
+    async def _exchange(self, client: Peer, posts: plain_posts.Posts) -> bool:
         """Serve one request, and say whether another may follow."""
         if not client.http.trailing_data[0]:
             data = await client.reader.read(READ_BYTES)
-            head, is_whole, start = data.partition(plain_posts.END_OF_HEAD)
-            post, length = (is_whole and plain_posts.read_head(head)) or (None, 0)
+            post, length, start = posts.read(data)
             fits = len(start) <= length <= hook_bodies.MAX_BODY_BYTES
             if post and fits and post.target in self._own_routes:  # h11 would triple the time.
                 return await self._exchange_plainly(client, post, Rest(client, start, length))

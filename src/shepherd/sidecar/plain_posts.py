@@ -4,7 +4,6 @@ Whatever is in the least unusual is left to one.
 """
 
 import re
-from functools import lru_cache
 from typing import NamedTuple
 
 END_OF_HEAD = b"\r\n\r\n"
@@ -17,15 +16,34 @@ _UNUSUAL = {b"content-length", b"cookie", b"expect", b"transfer-encoding", b"upg
 
 class PlainPost(NamedTuple):
     target: bytes
-    headers: dict[bytes, bytes]  # Shared by all requests with this head, so never changed.
+    headers: dict[bytes, bytes]  # Shared by the requests that have this head.
 
 
-def read_head(head: bytes) -> tuple[PlainPost, int] | None:
-    """Take a head without its blank line, and return the request and the length of its body."""
-    if len(head) > MAX_HEAD_BYTES or len(parts := _LENGTH.split(head)) != 3:
-        return None
-    post = _read_rest(parts[0] + parts[2])
-    return (post, int(parts[1])) if post else None
+class Posts:
+    """The requests of one connection. But for its length, each has the head of the last."""
+
+    def __init__(self) -> None:
+        self._post: PlainPost | None = None
+        self._before = self._after = b""  # What stood on either side of the last one's length.
+
+    def read(self, data: bytes) -> tuple[PlainPost | None, int, bytes]:
+        """Return the request if it is plain, the length of its body, and what follows its head."""
+        if self._post and data.startswith(self._before):
+            start = len(self._before)
+            end = data.find(b"\r", start, start + 10)
+            if (
+                end > 0
+                and (digits := data[start:end]).isdigit()
+                and data.startswith(self._after, end)
+            ):
+                return self._post, int(digits), data[end + len(self._after) :]
+        head, is_whole, rest = data.partition(END_OF_HEAD)
+        found = _LENGTH.search(head) if is_whole and len(head) <= MAX_HEAD_BYTES else None
+        self._post = found and _read_rest(head[: found.start()] + head[found.end() :])
+        if not (found and self._post):
+            return None, 0, b""
+        self._before, self._after = head[: found.start(1)], head[found.end() :] + END_OF_HEAD
+        return self._post, int(found[1]), rest
 
 
 def response(status: int, body: bytes) -> bytes:
@@ -33,7 +51,6 @@ def response(status: int, body: bytes) -> bytes:
     return head % (status, len(body)) + body
 
 
-@lru_cache(maxsize=256)  # But for its length, an agent's head is the same each time.
 def _read_rest(head: bytes) -> PlainPost | None:
     found = _HEAD.fullmatch(head)
     if not found:

@@ -2,15 +2,18 @@
 
 import msgspec
 
-from shepherd.claude.trimming import for_keeping
+from shepherd.claude.trimming import LISTED_WHOLE_BYTES, for_keeping
 from shepherd.domain.shapes import Event, Json
 from shepherd.store.database import Database
 from shepherd.store.reader import Reads
 
+_encode = msgspec.json.Encoder().encode
 
-def append(db: Database, session_id: str, event: Event, payload: Json) -> bytes:
-    """Store an event, and return it as JSON."""
-    encoded = msgspec.json.encode(event)
+
+def append(db: Database, session_id: str, event: Event, payload: Json, text: bytes = b"") -> bytes:
+    """Store an event, and return it as JSON. ``text`` is the payload's JSON, if that is at hand."""
+    is_verbatim = text and "truncated" not in event and len(text) <= LISTED_WHOLE_BYTES
+    encoded = _encode({**event, "payload": msgspec.Raw(text)} if is_verbatim else event)
     if "truncated" in event:
         whole = msgspec.json.encode(for_keeping(payload))
         db.write("INSERT INTO events VALUES (?, ?, ?, ?)", session_id, event["seq"], encoded, whole)
