@@ -61,6 +61,7 @@ def serve(
     logs.set_up(home, settings)
     api, ingress = bind(settings)
     for_nodes = _bind_for_nodes(settings, auth=auth)
+    with_tls = (for_nodes, certificates.serving(home.ingress_key_file)) if for_nodes else None
     if for_nodes and settings.ingress_url:
         settings = settings.model_copy(
             update={"allowed_hosts": [*settings.allowed_hosts, settings.ingress_url]}
@@ -100,9 +101,7 @@ def serve(
             home.publish(address)
             on_ready(address, f"{address.url}/#code={core.devices.new_link()['code']}")
             server = _Server(config)
-            server.with_tls = (
-                (for_nodes, certificates.serving(home.ingress_key_file)) if for_nodes else None
-            )
+            server.with_tls = with_tls
             await server.serve([api, ingress])
         home.address_file.unlink(missing_ok=True)
 

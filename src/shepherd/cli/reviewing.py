@@ -18,6 +18,7 @@ app = typer.Typer()
 _COMMENT = re.compile(
     r"\s*(?:[-*]\s+)?(\S.*?):(\d{1,8})(?:-(\d{1,8}))?(?::\s*|\s+)(\S.*)", re.DOTALL
 )
+_HOW = "Write one like 'src/app.py:12 Rename this'."
 _SIGNS = {"added": "A", "modified": "M", "deleted": "D", "renamed": "R"}
 
 
@@ -55,7 +56,9 @@ def comment(
     """Send comments on lines of the diff that you last saw, as one message."""
     if file or comments == ["-"]:
         comments = re.split(r"\n(?=\S)", given_text(comments, file).strip())
-    parsed = [_parsed(unmarked(text)) for text in comments or ()]
+    parsed = [_parsed(unmarked(text)) for text in comments or () if text]
+    if not parsed:
+        raise BadInput(f"There is no comment to send. {_HOW}")
     client = connect()
     found = client.find(session)
     client.comment(found["id"], parsed, head=found["seen"])
@@ -135,7 +138,7 @@ def findings(
 def _parsed(text: str) -> shapes.Json:
     found = _COMMENT.fullmatch(text)
     if found is None:
-        raise BadInput(f"`{text[:80]}` names no line. Write it like 'src/app.py:12 Rename this'.")
+        raise BadInput(f"`{text[:80]}` names no line. {_HOW}")
     path, line, end_line, words = found.groups()
     ending = {"endLine": int(end_line)} if end_line else {}
     return {"path": path.removeprefix("./"), "line": int(line), "text": words, **ending}
