@@ -63,7 +63,7 @@ def door(request, shepherd):
     url = shepherd.home.address().ingress_url
     cap_memory(shepherd.server.pid)
     with ExitStack() as stack:
-        if request.param == "sidecar":
+        if request.param != "ingress":
             folder = RunFolder(shepherd.folder / "run")
             agent = shepherd.folder / "agent"
             agent.write_text('#!/bin/sh\necho "$2"\nexec cat\n')
@@ -72,6 +72,7 @@ def door(request, shepherd):
                 session_id=session["id"], run=1, token=session["token"], executable=str(agent),
                 args=[], overlay=SIDECAR_URL, hooks_need_token=True, env=shepherd.env,
                 cwd=str(shepherd.folder), ingress_url=url,
+                mcp_config=SIDECAR_URL if request.param == "unapproved" else None,
             )  # fmt: skip
             folder.write_spec(spec)
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -137,6 +138,14 @@ def test_past_a_limit_comes_a_refusal_and_all_else_is_stored(shepherd, door):
     with closing(other.connection):
         assert other.post(hook()) == 202
     eventually(lambda: door.post(hook()) < 300)
+
+
+@pytest.mark.parametrize("door", ["unapproved"], indirect=True)
+def test_a_call_past_a_limit_does_not_get_around_approval(door):
+    call = {"hook_event_name": "PreToolUse", "tool_name": "Write"}
+    for value in (nested(MAX_DEPTH), b'"%b"' % (b"x" * MAX_BODY_BYTES)):
+        assert door.post(hook(value, **call)) == 200
+        assert json.loads(door.said)["hookSpecificOutput"]["permissionDecision"] == "deny"
 
 
 def test_requests_are_answered_in_order_however_they_are_cut(shepherd, door):

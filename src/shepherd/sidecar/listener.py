@@ -101,7 +101,7 @@ class Listener:
         try:
             await self._route(client, request)
         except ShepherdError as error:
-            await client.respond(error.status, _error_body(error))
+            await client.respond(*self._refuse(request.target, error))
         if client.http.their_state is h11.SEND_BODY:
             await discard(pieces_of(client))
         return client.start_next()
@@ -112,7 +112,7 @@ class Listener:
         try:
             status, answer = await self._serve_own(client, post.target, post.headers, body)
         except ShepherdError as error:
-            status, answer = error.status, _error_body(error)
+            status, answer = self._refuse(post.target, error)
         client.writer.write(plain_posts.response(status, answer))
         await client.writer.drain()
         if body.left:
@@ -153,6 +153,14 @@ class Listener:
             self._take_status_line(body)
             return 200, b"{}"
 
+    def _refuse(self, target: bytes, error: ShepherdError) -> tuple[int, bytes]:
+        """A failed hook lets its tool run, so one that is past a limit must deny it instead."""
+        is_past_limit = self._own_routes.get(target) == "hooks" and error.status in (413, 429)
+        if is_past_limit and self._gate and (denial := self._gate.refusal({})):
+            return 200, denial
+        detail = {"detail": error.detail} if error.detail else {}
+        return error.status, msgspec.json.encode({"error": error.message, **detail})
+
     def _admit(self, headers: dict[bytes, bytes]) -> None:
         expected = f"Bearer {self._spec.token}".encode()
         signed = hmac.compare_digest(headers.get(b"authorization", b""), expected)
@@ -181,8 +189,3 @@ class Listener:
             return await client.unless_it_leaves(asyncio.shield(response))
         finally:
             self._holds.drop(number)
-
-
-def _error_body(error: ShepherdError) -> bytes:
-    detail = {"detail": error.detail} if error.detail else {}
-    return msgspec.json.encode({"error": error.message, **detail})
