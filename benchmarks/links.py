@@ -94,9 +94,9 @@ def measure(shepherd, count, with_transcripts, target):
             assert jobs.stdout.readline() == b"linked\n"
             time.sleep(SETTLE_S)
             server = psutil.Process(shepherd.server.pid)
-            before = cpu_s(server)
+            before, began = cpu_s(server), time.monotonic()
             delays = viewers.delays(shepherd.client, 1, WORK_S)
-            share = (cpu_s(server) - before) / WORK_S * 100
+            share = (cpu_s(server) - before) / (time.monotonic() - began) * 100
         finally:
             jobs.kill()
     what = f"{count:,} sessions on nodes" + (", with transcripts" if with_transcripts else "")

@@ -22,12 +22,18 @@ _RECORDS_PER_TURN = 25
 _LONG_TURN_S = 0.001
 _HELLO_WITHIN_S = 30
 _MAX_UNPROVEN = 2
+# With this many links, a commit and an answer for each event would cost more than the event.
+_CROWD = 300
+_ROUND_S = 0.008
+_CONFIRM_WITHIN_S = 10
 
 
 class LinkServer:
     def __init__(self, core: Core) -> None:
         self._core = core
         self._unproven: defaultdict[str, deque[asyncio.Timeout]] = defaultdict(deque)
+        self._open = 0
+        self._round: asyncio.Event | None = None
 
     async def serve(self, session: SessionRecord, socket: WebSocket) -> None:
         core = self._core
@@ -65,7 +71,16 @@ class LinkServer:
         self, session: SessionRecord, hello: wire.Hello, socket: WebSocket, orders: Orders
     ) -> None:
         """Take a backlog in turns, with a pause after each, so that no other agent waits for it."""
-        core = self._core
+        core, loop = self._core, asyncio.get_running_loop()
+        later: asyncio.TimerHandle | None = None
+
+        def acknowledge_late() -> None:
+            nonlocal later
+            later, stored = None, wire.Stored(session.spooled)
+            if session.run == hello.run:
+                core.db.when_committed(
+                    lambda failure: None if failure else orders.put_nowait(stored)
+                )
 
         async def acknowledge() -> None:
             stored = wire.Stored(session.spooled)
@@ -74,18 +89,44 @@ class LinkServer:
 
         core.ingest.hello(session, hello)
         await acknowledge()
-        while session.run == hello.run:
-            frame = await next_frame(socket)
-            data = BytesIO(frame if isinstance(frame, bytes) else b"")
-            records = wire.read_records(data, MAX_BODY_BYTES)
-            while (turn := list(islice(records, _RECORDS_PER_TURN))) and session.run == hello.run:
-                began = time.thread_time()
-                core.ingest.records(session, turn)
-                took_s = time.thread_time() - began
-                await acknowledge()
-                if took_s > _LONG_TURN_S:
-                    await asyncio.sleep(2 * took_s)
-            del frame, data, records  # They may be large, and the next may be hours away.
+        self._open += 1
+        try:
+            while session.run == hello.run:
+                frame = await next_frame(socket)
+                if is_crowded := self._open > _CROWD:
+                    await self._next_round()
+                data = BytesIO(frame if isinstance(frame, bytes) else b"")
+                records = wire.read_records(data, MAX_BODY_BYTES)
+                while (
+                    turn := list(islice(records, _RECORDS_PER_TURN))
+                ) and session.run == hello.run:
+                    began = time.thread_time()
+                    core.ingest.records(session, turn)
+                    took_s = time.thread_time() - began
+                    if is_crowded and len(turn) == 1 and turn[0].kind == wire.Kind.HOOK:
+                        later = later or loop.call_later(_CONFIRM_WITHIN_S, acknowledge_late)
+                        await core.db.committed()  # After a failure, the next would leave a gap.
+                    else:
+                        await acknowledge()
+                    if took_s > _LONG_TURN_S:
+                        await asyncio.sleep(2 * took_s)
+                del frame, data, records  # They may be large, and the next may be hours away.
+        finally:
+            self._open -= 1
+            if later:
+                later.cancel()
+
+    async def _next_round(self) -> None:
+        """Wait with the other links, so that their events share a commit."""
+
+        def begin(ready: asyncio.Event) -> None:
+            self._round = None
+            ready.set()
+
+        if self._round is None:
+            self._round = asyncio.Event()
+            asyncio.get_running_loop().call_later(_ROUND_S, begin, self._round)
+        await self._round.wait()
 
 
 async def _speak(socket: WebSocket, orders: Orders) -> None:

@@ -12,8 +12,8 @@ from shepherd.store.database import Database
 
 KEPT_FRAMES = 10_000
 _FORGET_EVERY = 1_000
-_PAGE = 50
-_RECENT_BYTES = 512 * 1024
+_PAGE = 200
+_RECENT_BYTES = 2 * 2**20
 
 
 class Stream:
@@ -62,7 +62,7 @@ class Stream:
                 await self._grown.wait()
                 continue
             if 0 < behind <= len(self._recent):
-                page = self._recent[-behind:][:_PAGE]
+                page = self._recent[-behind:]  # All, or one pass of the loop could outrun it.
             else:
                 page = frames.following(self._db, after, _PAGE)
             if not page:
@@ -83,7 +83,8 @@ class Stream:
     def _release(self) -> None:
         if self._unsent:
             if self._recent_bytes > _RECENT_BYTES:
-                self._recent, self._recent_bytes = [], 0
+                del self._recent[: len(self._recent) // 2]
+                self._recent_bytes = sum(map(len, self._recent))
             self._recent += self._unsent
             self._recent_bytes += sum(map(len, self._unsent))
             self.committed, self._unsent, self._unwritten = self._last, [], []
