@@ -10,6 +10,7 @@ from itertools import islice
 import msgspec
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from shepherd.api.crowd import Crowd
 from shepherd.api.sockets import close, next_frame, until_one_ends
 from shepherd.claude.hooks import MAX_BODY_BYTES
 from shepherd.domain.errors import ShepherdError
@@ -22,18 +23,14 @@ _RECORDS_PER_TURN = 25
 _LONG_TURN_S = 0.001
 _HELLO_WITHIN_S = 30
 _MAX_UNPROVEN = 2
-# With this many links, a commit and an answer for each event would cost more than the event.
-_CROWD = 300
-_ROUND_S = 0.008
-_CONFIRM_WITHIN_S = 10
+_CONFIRM_WITHIN_S = 10  # In a crowd, a plain hook is confirmed along with later ones.
 
 
 class LinkServer:
     def __init__(self, core: Core) -> None:
         self._core = core
         self._unproven: defaultdict[str, deque[asyncio.Timeout]] = defaultdict(deque)
-        self._open = 0
-        self._round: asyncio.Event | None = None
+        self._crowd = Crowd()
 
     async def serve(self, session: SessionRecord, socket: WebSocket) -> None:
         core = self._core
@@ -46,6 +43,7 @@ class LinkServer:
             with (
                 suppress(ShepherdError, WebSocketDisconnect),
                 core.links.connected(session.id) as orders,
+                self._crowd.joined(),
             ):
                 await until_one_ends(
                     self._listen(session, hello, socket, orders), _speak(socket, orders)
@@ -89,12 +87,11 @@ class LinkServer:
 
         core.ingest.hello(session, hello)
         await acknowledge()
-        self._open += 1
         try:
             while session.run == hello.run:
                 frame = await next_frame(socket)
-                if is_crowded := self._open > _CROWD:
-                    await self._next_round()
+                if is_crowded := self._crowd.has_gathered:
+                    await self._crowd.next_round()
                 data = BytesIO(frame if isinstance(frame, bytes) else b"")
                 records = wire.read_records(data, MAX_BODY_BYTES)
                 while (
@@ -112,21 +109,8 @@ class LinkServer:
                         await asyncio.sleep(2 * took_s)
                 del frame, data, records  # They may be large, and the next may be hours away.
         finally:
-            self._open -= 1
             if later:
                 later.cancel()
-
-    async def _next_round(self) -> None:
-        """Wait with the other links, so that their events share a commit."""
-
-        def begin(ready: asyncio.Event) -> None:
-            self._round = None
-            ready.set()
-
-        if self._round is None:
-            self._round = asyncio.Event()
-            asyncio.get_running_loop().call_later(_ROUND_S, begin, self._round)
-        await self._round.wait()
 
 
 async def _speak(socket: WebSocket, orders: Orders) -> None:

@@ -21,8 +21,12 @@ from shepherd.store.reader import Reader
 log = logging.getLogger(__name__)
 
 _SYNC_EVERY_S = 1
-# Under a flood the second thread never catches up with the log; then the loop finishes the job.
-_MAX_LOG_PAGES = 20_000
+# The log starts over only once it is all copied, and under steady writes the second thread never
+# catches up. So it gets as near as it can, and the loop copies the last few pages.
+_LONG_LOG_PAGES = 6_000
+_MAX_LOG_PAGES = 20_000  # Then SQLite has the loop do it in any case.
+_KEPT_LOG_BYTES = 64 * 2**20  # Cutting the file stalls the loop too.
+_CHECKPOINT = "PRAGMA wal_checkpoint(PASSIVE)"
 
 
 class Database:
@@ -38,6 +42,7 @@ class Database:
         self.before_commit: list[Callable[[], None]] = []
         self.after_commit: list[Callable[[], None]] = []
         self.after_rollback: list[Callable[[], None]] = []  # To drop what memory has got ahead by.
+        self._is_nearly_copied = False
         self._unsynced, self._closing = threading.Event(), threading.Event()
         self._syncer = threading.Thread(target=self._keep_synced, name="sync", daemon=True)
         self._syncer.start()
@@ -125,6 +130,10 @@ class Database:
             self._unsynced.set()
         for then in waiting:
             then(failure)
+        if self._is_nearly_copied and self._waiting is None:
+            self._is_nearly_copied = False
+            with suppress(sqlite3.Error):
+                self._connection.execute(_CHECKPOINT)
         for callback in self.after_rollback if error else self.after_commit:
             callback()
 
@@ -133,7 +142,11 @@ class Database:
             while self._unsynced.wait() and not self._closing.wait(_SYNC_EVERY_S):
                 self._unsynced.clear()
                 with suppress(sqlite3.Error):
-                    connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+                    _, pages, _ = connection.execute(_CHECKPOINT).fetchone()
+                    if pages > _LONG_LOG_PAGES:
+                        for _ in range(2):  # Each has only what came during the one before.
+                            connection.execute(_CHECKPOINT)
+                        self._is_nearly_copied = True
                 if self._closing.is_set():
                     return
 
@@ -151,7 +164,8 @@ def _open(path: Path) -> sqlite3.Connection:
             connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
         connection.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
-            f"PRAGMA wal_autocheckpoint = {_MAX_LOG_PAGES}; PRAGMA journal_size_limit = 16000000;"
+            f"PRAGMA wal_autocheckpoint = {_MAX_LOG_PAGES};"
+            f"PRAGMA journal_size_limit = {_KEPT_LOG_BYTES};"
         )
         for number, script in enumerate(MIGRATIONS[version:], version + 1):
             connection.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
