@@ -290,7 +290,7 @@ export function AgentForm({
           <label class="field">
             More hosts that it may reach
             <input
-              placeholder="pypi.org, example.com:8443"
+              placeholder="example.org, example.com:8443"
               {...LITERAL}
               {...bind("allowedHosts")}
             />
