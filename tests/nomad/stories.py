@@ -22,6 +22,7 @@ from shepherd.hosts import node_wire as wire
 from shepherd.tools import certificates
 from tests.harness import Shepherd, eventually
 from tests.nomad.lab import SHEPHERD_IP, Lab
+from tests.services.test_conversations import PIXEL
 from tests.shipping.helpers import LINES, Shipyard, write
 
 FORGE_TOKEN = "a-forge-token-that-no-node-may-get"
@@ -100,6 +101,15 @@ def test_the_doctor_checks_each_node(lab, shepherd):
     seen = httpx.get(f"https://{SHEPHERD_IP}:7331/api/sessions", headers=operator, verify=False)
     assert seen.status_code == 404
 
+    shepherd.crash()
+    shepherd.serve(SHEPHERD_NOMAD_COMMAND="/nowhere/shepherd")
+    assert "node2: `shepherd node check` did not run" in shepherd.cli(
+        "doctor", "--host", "nomad", code=1
+    )
+    assert "/nowhere/shepherd" in shepherd.reaches(start(shepherd), "done/lost")["statusNote"]
+    shepherd.crash()
+    shepherd.serve(SHEPHERD_NOMAD_COMMAND="")
+
 
 def test_a_sandboxed_session_goes_from_its_start_to_a_landing(lab, shepherd):
     yard = Shipyard(shepherd)
@@ -122,6 +132,11 @@ def test_a_sandboxed_session_goes_from_its_start_to_a_landing(lab, shepherd):
     assert "NOMAD" not in out
     assert_no_secret_leaks(lab, session, out)
     assert_the_terminal_works(shepherd, session)
+    assert f"[on {session['node']}]" in shepherd.cli("ls")
+    route = f"/api/sessions/{session['id']}"
+    image = shepherd.http("POST", f"{route}/images", content=PIXEL).json()["id"]
+    shepherd.client.call("POST", f"{route}/reply", {"text": "See this", "images": [image]})
+    eventually(lambda: shepherd.model_heard("image/png"))
 
     # It conflicts, and the agent can merge only if the base's new commit has reached its node.
     yard.commit({"app.py": LINES.replace("line 1\n", "B\n")})

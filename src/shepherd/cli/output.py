@@ -105,6 +105,8 @@ def most_urgent_first(sessions: list[shapes.Session]) -> list[shapes.Session]:
 
 def session_row(session: shapes.Session) -> Row:
     remarks = ["needs you"] if session["openRequests"] and session["status"] != "blocked" else []
+    if session["node"]:
+        remarks.append(f"on {session['node']}")
     if queue := session["queue"]:
         remarks.append(f"{queue['done']}/{queue['total']} steps")
     if count := session["liveSubagents"]:
