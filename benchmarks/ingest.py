@@ -1,22 +1,16 @@
 """How many hooks a second the server stores, against an empty handler on the same stack."""
 
 import statistics
-import subprocess
-import sys
 
-from benchmarks.parts import figures, wrk
+from benchmarks.parts import empty_server, figures, wrk
 from tests.harness import Shepherd
 
 ROUNDS, SECONDS = 5, 2
 
 
 def main():
-    argv = [sys.executable, "-m", "benchmarks.parts.empty_server"]
-    with Shepherd() as shepherd, subprocess.Popen(argv, stdout=subprocess.PIPE) as empty:
-        try:
-            measure(shepherd.serve(), f"http://127.0.0.1:{int(empty.stdout.readline())}")
-        finally:
-            empty.kill()
+    with Shepherd() as shepherd, empty_server.running() as empty_url:
+        measure(shepherd.serve(), empty_url)
 
 
 def measure(shepherd, empty_url):

@@ -1,14 +1,17 @@
 """100 tool calls by the real Claude Code under Shepherd, against the same with no Shepherd."""
 
+import json
 import statistics
 import subprocess
 import time
 
-from benchmarks.parts import figures
+from benchmarks.parts import empty_server, figures
+from shepherd.claude.command import TESTED_VERSION, parse_version
+from shepherd.claude.overlay import build_overlay
 from shepherd.demo.scripted_model import bash, script
 from tests.harness import Shepherd, eventually
 
-ROUNDS, CALLS = 7, 100
+ROUNDS, CALLS = 6, 100
 
 
 def steps(shepherd, name):
@@ -36,11 +39,12 @@ def supervised(shepherd, name):
     return seconds
 
 
-def alone(shepherd, name):
+def alone(shepherd, name, flags=()):
     calls, *marks = steps(shepherd, name)
     tmux = ["tmux", "-S", shepherd.folder / "alone.sock", "-f", "/dev/null"]
     claude = [
         shepherd.env["SHEPHERD_CLAUDE"],
+        *flags,
         "--permission-mode",
         "manual",
         f"Go. {script(*calls)}",
@@ -55,22 +59,28 @@ def alone(shepherd, name):
         eventually(shepherd.own_processes, equals=[])
 
 
+def with_empty_hooks(shepherd, name):
+    """The same hooks, answered by an empty handler: what Claude Code itself spends on them."""
+    with empty_server.running() as url:
+        version = parse_version(TESTED_VERSION)
+        overlay = build_overlay(base_url=url, session_id=name, token=None, version=version)
+        return alone(shepherd, name, ["--settings", json.dumps(overlay)])
+
+
 def main():
-    times = {supervised: [], alone: []}
+    ways = [supervised, alone, with_empty_hooks]
+    times = {way: [] for way in ways}
     with Shepherd() as shepherd:
         shepherd.allow_all_commands()
         for number in range(ROUNDS):
-            for way in list(times)[:: 1 if number % 2 else -1]:
+            for way in (ways * 2)[number % 3 :][:3]:
                 times[way].append(way(shepherd, f"{way.__name__}-{number}"))
-    with_it, without = map(statistics.median, times.values())
-    spread = " and ".join(f"{min(each):.1f} to {max(each):.1f} s" for each in times.values())
-    figures.record(
-        "100 tool calls, against the same with no hooks",
-        with_it / without,
-        "times",
-        at_most=1.05,
-        note=f"{with_it:.2f} against {without:.2f} s; {spread}",
-    )
+    ours = statistics.median(times[supervised])
+    for way, words, target in ((alone, "no hooks", 1.05), (with_empty_hooks, "empty hooks", None)):
+        theirs = statistics.median(times[way])
+        note = f"{ours:.2f} against {theirs:.2f} s"
+        measure = f"100 tool calls, against the same with {words}"
+        figures.record(measure, ours / theirs, "times", at_most=target, note=note)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,22 @@
-"""An empty ASGI handler on Shepherd's server stack. It prints its port."""
+"""An empty ASGI handler on Shepherd's server stack."""
 
 import socket
+import subprocess
+import sys
+from contextlib import contextmanager
 
 import uvicorn
 import uvloop
+
+
+@contextmanager
+def running():
+    """Yield its address."""
+    with subprocess.Popen([sys.executable, "-m", __name__], stdout=subprocess.PIPE) as server:
+        try:
+            yield f"http://127.0.0.1:{int(server.stdout.readline())}"
+        finally:
+            server.kill()
 
 
 async def app(scope, receive, send):
