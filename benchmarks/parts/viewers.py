@@ -7,7 +7,7 @@ import time
 import uvloop
 from websockets.asyncio.client import connect
 
-_SENT = re.compile(rb'"sent_ns":(\d+)')
+_SENT = re.compile(rb'"sent_ns": ?(\d+)')
 
 
 def delays(client, viewers, seconds):
