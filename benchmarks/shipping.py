@@ -17,6 +17,7 @@ LINES = "".join(f"line {number}\n" for number in range(1_000))
 
 def make_repo(shepherd):
     files = {f"pkg{n % 50}/mod{n % 1_000}/file{n}.py": f"value = {n}\n" * 20 for n in range(FILES)}
+    shepherd.git(shepherd.repo, "config", "--global", "gc.auto", "0")  # Or one starts unasked.
     repo = shepherd.trusted_repo("large", files | {"shared.txt": LINES})
     shepherd.git(repo, "gc", "--quiet")
     return repo

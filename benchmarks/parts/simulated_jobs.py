@@ -41,6 +41,8 @@ class Simulated:
     async def link(self):
         self.job = await self.open("node")
         await self.job.send(encode(wire.Hello(1, KEY, "node", "0" * 36, True, False)))
+        first = msgspec.msgpack.decode(await self.job.recv(), type=wire.Call)
+        self.heartbeat_s = msgspec.msgpack.decode(first.order, type=wire.Welcome).heartbeat_s
         await self.tell_seen()
         self.sidecar = await self.open("link")
         await self.sidecar.send(msgspec.json.encode(sidecar.Hello(1, 1, [], KEY)).decode())
@@ -51,10 +53,11 @@ class Simulated:
         await self.job.send(encode(wire.Seen(self.report, transcripts={f"{self.id}.jsonl": size})))
 
     async def beat(self):
+        await asyncio.sleep(random.random() * self.heartbeat_s)
         while True:
-            await asyncio.sleep(10)
             await self.tell_seen()
             await self.job.ping()
+            await asyncio.sleep(self.heartbeat_s)
 
     async def hear(self):
         async for _ in self.sidecar:

@@ -130,7 +130,7 @@ def test_an_autonomous_agent_is_started_refused_a_host_and_then_allowed_it(
     expect(card(page, "boxed")).to_contain_text(f"Connect to {other}")
     button(card(page, "boxed"), "Allow for this session").click()
 
-    expect(page.get_by_text("Nothing needs you")).to_be_visible()
+    expect(card(page, "boxed")).to_have_count(0)
     assert [fetch(shepherd, session, host, ["plain"]) for host in (listed, other)] == [
         ["canary"]
     ] * 2

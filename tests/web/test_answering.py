@@ -81,7 +81,7 @@ def test_the_keyboard_remembers_denies_and_fills_in_questions(shepherd, visit):
     shown.focus()
     for key in "212a":
         press_when_ready(page, button(shown, "Lint Style"), key)
-    expect(page.get_by_text("Nothing needs you")).to_be_visible()
+    expect(shown).to_have_count(0)
     expect(page).to_have_title("1 finished · Shepherd")
     assert answers(shepherd, session) == [
         {"Which database?": "Postgres", "Which checks?": "Lint, Types"}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 SIZE = 300
-_ROUND_S = 0.008
+_ROUND_S = 0.02
 _ROUNDS_PER_FULL_SEARCH = 100_000  # One stalls 2,000 links for 0.4 s.
 
 

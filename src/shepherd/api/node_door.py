@@ -10,6 +10,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from shepherd.api import crowd
 from shepherd.api.context import error_body
 from shepherd.api.sockets import close, next_frame, until_one_ends
 from shepherd.domain.errors import Forbidden, NotFound, ShepherdError, Unauthorized
@@ -21,14 +22,13 @@ from shepherd.tools.clock import now_ms
 log = logging.getLogger(__name__)
 
 _ROUTE = re.compile(r"/api/sessions/([^/]+)/node")
-_LONGEST_HEARTBEAT_S = 10
+_HEARTBEAT_S, _HEARTBEAT_IN_A_CROWD_S = 10, 30
 _HELLO_WITHIN_S = 30
 
 
 class NodeDoor:
     def __init__(self, core: Core, gate: ASGIApp, ingress_port: int) -> None:
         self._core, self._gate, self._ingress_port = core, gate, ingress_port
-        self._heartbeat_s = min(core.settings.nomad_lost_after_s / 4, _LONGEST_HEARTBEAT_S)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["scheme"] in ("https", "wss"):  # Only the nodes' listener has TLS.
@@ -64,17 +64,20 @@ class NodeDoor:
 
         async def listen() -> None:
             while True:
-                async with asyncio.timeout(3 * self._heartbeat_s):
+                async with asyncio.timeout(3 * heartbeat_s):
                     frame = await next_frame(socket)
                 link.hear(_as_bytes(frame))
 
         async def until_closed() -> None:
             await link.closed.wait()
 
+        is_crowded = runs.link_count > crowd.SIZE
+        usual_s = _HEARTBEAT_IN_A_CROWD_S if is_crowded else _HEARTBEAT_S
+        heartbeat_s = min(self._core.settings.nomad_lost_after_s / 4, usual_s)
         link = NodeLink(hello, send)
         try:
             async with runs.linked(session, placement, link):
-                await link.tell(wire.Welcome(self._heartbeat_s))
+                await link.tell(wire.Welcome(heartbeat_s))
                 await until_one_ends(
                     listen(), runs.serve(session, placement.run, link), until_closed()
                 )

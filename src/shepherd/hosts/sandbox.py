@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import sys
+import time
 import urllib.request
 from collections.abc import Mapping
 from pathlib import Path
@@ -37,6 +38,7 @@ _PATH_VARIABLES = (
 )  # fmt: skip
 _PLAIN_VARIABLE = re.compile(r"PATH|LANG|LANGUAGE|LC_[A-Z]+|TZ|USER|LOGNAME|PYENV_VERSION")
 _FIRST_UNPRIVILEGED_PORT = 1_024
+_COMMAND_LASTS_S = 30  # Finding what to mount can take as long as a snapshot.
 
 
 class Sandboxes:
@@ -58,6 +60,7 @@ class Sandboxes:
         self.caps, self._operator_token, self._way_out = caps, operator_token, way_out
         self._user_home = Path(env.get("HOME") or Path.home())
         self._bubblewrap = Bubblewrap(home.path)
+        self._snapshot_commands: dict[tuple[str, ...], tuple[float, list[str]]] = {}
 
     @classmethod
     def of_server(
@@ -163,11 +166,17 @@ class Sandboxes:
         """Return a command prefix that runs git in the clone, with no network and no secret."""
         assert session.workspace is not None
         await self._bubblewrap.check()
-        mounts = await self._mounts(session.workspace)
-        mounts.writable(Path(session.workspace.path))
-        mounts.read_only(snapshots.SCRIPT)
-        command = self._bubblewrap.command(mounts, Path(session.workspace.path), network=False)
-        return [*command, "/usr/bin/env", f"PATH={self._env.get('PATH', os.defpath)}", "HOME=/tmp"]
+        workspace, now = session.workspace, time.monotonic()
+        known = self._snapshot_commands
+        for stale in [key for key, (at, _) in known.items() if now - at > _COMMAND_LASTS_S]:
+            del known[stale]
+        if (key := (workspace.path, *workspace.borrowed_objects)) not in known:
+            mounts = await self._mounts(workspace)
+            mounts.writable(Path(workspace.path))
+            mounts.read_only(snapshots.SCRIPT)
+            known[key] = now, self._bubblewrap.command(mounts, Path(workspace.path), network=False)
+        variables = (f"PATH={self._env.get('PATH', os.defpath)}", "HOME=/tmp")
+        return [*known[key][1], "/usr/bin/env", *variables]
 
     def _private_home(self, session: SessionRecord) -> Path:
         return self._home.sandboxes / session.id / "home"

@@ -89,6 +89,8 @@ class Clones:
         workspace.borrowed_objects = _object_stores(common_dir / "objects")
         folder.mkdir(mode=0o700, parents=True)
         await in_clone("init", "--quiet", "--template=", f"--object-format={object_format}")
+        if os.geteuid() == 0:  # Inside they have another owner, so git would reread all files.
+            await in_clone("config", "core.checkStat", "minimal")
         (dot_git / "objects/info/alternates").write_bytes(os.fsencode(common_dir / "objects"))
         if (common_dir / "shallow").is_file():
             shutil.copy(common_dir / "shallow", dot_git)

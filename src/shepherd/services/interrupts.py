@@ -16,11 +16,13 @@ from shepherd.tools.clock import now_ms
 _START_PATIENCE_S = 10
 _STOP_PATIENCE_S = 3
 _DRAFT_RETURNS_WITHIN_S = 0.3
+_BETWEEN_ESCAPES_S = 1.5  # At the prompt, two in a row open the rewind menu.
 
 
 class Interrupts:
     def __init__(self, supervisor: Supervisor, poller: Poller, hosts: Hosts) -> None:
         self._supervisor, self._poller, self._hosts = supervisor, poller, hosts
+        self._escaped_at: dict[str, float] = {}
 
     async def interrupt(self, session: SessionRecord, *, with_subagents: bool = False) -> None:
         """End the turn or, between turns, the sub-agents. An idle agent is left as it is."""
@@ -70,11 +72,14 @@ class Interrupts:
         return sum(await asyncio.gather(*map(halted, running)))
 
     async def _end_turn(self, session: SessionRecord) -> bool:
-        """Press Esc if there is a turn to end. At the prompt, two would open the rewind menu."""
+        """Press Esc if there is a turn to end. That may end by itself before the key arrives."""
+        since_s = time.monotonic() - self._escaped_at.pop(session.id, 0)
+        await asyncio.sleep(_BETWEEN_ESCAPES_S - since_s)
         before = await self._poller.look_now(session)
         if not _in_turn(before) and session.state.phase != "working":
             return False
         await self._hosts.of(session).press(session, input_box.INTERRUPT)
+        self._escaped_at[session.id] = time.monotonic()
         deadline = time.monotonic() + _STOP_PATIENCE_S
         while _in_turn(await self._poller.look_now(session)) and time.monotonic() < deadline:
             await asyncio.sleep(0.05)

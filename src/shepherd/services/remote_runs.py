@@ -59,6 +59,10 @@ class RemoteRuns:
         host.on_clear.append(self._release)
         supervisor.db.after_rollback.append(self._close_links)
 
+    @property
+    def link_count(self) -> int:
+        return len(self._host.links)
+
     def stop(self) -> None:
         for task in self._tasks:
             task.cancel()
