@@ -26,7 +26,7 @@ from tests.harness import ROOT, Shepherd
 
 SETTLE_S, WORK_S = 8, 20
 # How many sessions, whether their transcripts grow too, and the target for the p99.
-RUNS = ((2_000, False, 100), (4_000, False, None), (1_000, True, None), (2_000, True, None))
+RUNS = ((2_000, False, 100), (4_000, False, None), (1_000, True, None))
 
 
 def at_work(shepherd, session_id):

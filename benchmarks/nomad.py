@@ -87,9 +87,6 @@ def in_the_lab():
             argv = ["tmux", "-S", "tmux.sock", "new-window", "-t", session["id"], "cat"]
             subprocess.run(argv, cwd=home, env=shepherd.env, check=True)
         compare_echoes(shepherd, sessions, "cat")
-        everyone = psutil.process_iter(["cmdline"])
-        [job] = [p for p in everyone if (p.info["cmdline"] or [])[-2:] == ["node", "run"]]
-        figures.record("a session's job on its node (PSS)", job.memory_full_info().pss / 1e6, "MB")
 
 
 def main():

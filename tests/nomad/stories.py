@@ -1,5 +1,6 @@
 """Run by `test_cluster`, inside the lab's namespaces. They share one cluster and one server."""
 
+import asyncio
 import json
 import os
 import pty
@@ -13,8 +14,8 @@ from pathlib import Path
 import httpx
 import msgspec
 import pytest
+from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
-from websockets.sync.client import connect
 
 from shepherd.demo.scripted_model import bash, script, subagent
 from shepherd.demo.stage import DUMMY_KEY
@@ -173,14 +174,20 @@ def assert_no_secret_leaks(lab, session, agents_view):
     # A second process with the job's key, such as one that Nomad has started, is sent away.
     url = f"wss://{SHEPHERD_IP}:7331/api/sessions/{session['id']}/node"
     tls = certificates.trusting_only(certificates.pin(shepherd.home.ingress_key_file))
-    with connect(url, ssl=tls, additional_headers={"Authorization": f"Bearer {key}"}) as socket:
-        socket.send(msgspec.msgpack.encode(wire.Hello(1, "second", "n", "0" * 36, False, False)))
-        with pytest.raises(ConnectionClosed, match="has run before"):
-            socket.recv(30)
+
+    async def greet(headers, trusted=tls):  # The threaded client can lose its request under TLS.
+        async with connect(url, ssl=trusted, additional_headers=headers, open_timeout=60) as socket:
+            hello = wire.Hello(1, "second", "n", "0" * 36, False, False)
+            await socket.send(msgspec.msgpack.encode(hello))
+            await socket.recv()
+
+    with pytest.raises(ConnectionClosed, match="has run before"):
+        asyncio.run(greet({"Authorization": f"Bearer {key}"}))
     with pytest.raises(InvalidStatus, match="401"):
-        connect(url, ssl=tls, additional_headers=shepherd.client.headers)
+        asyncio.run(greet(shepherd.client.headers))
+    other = certificates.trusting_only(certificates.pin(lab.folder / "other.pem"))
     with pytest.raises(ssl.SSLCertVerificationError):
-        connect(url, ssl=certificates.trusting_only(certificates.pin(lab.folder / "other.pem")))
+        asyncio.run(greet({}, other))
 
 
 def assert_the_terminal_works(shepherd, session):
