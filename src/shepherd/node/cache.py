@@ -35,9 +35,8 @@ class Cache:
             known = listing.read_bytes() if listing.exists() else b""
             write_private(listing, b"".join(sorted({*(known + shallow).splitlines(keepends=True)})))
         with pack.open("rb") as file:
-            if int.from_bytes(file.read(12)[8:]):
-                with pack.open("rb") as whole:
-                    await git.git(self.path, "index-pack", "--stdin", stdin=whole)
+            if git.objects_in(file):
+                await git.git(self.path, "index-pack", "--stdin", stdin=file)
         pack.unlink()
         orders = "".join(f"update {ref} {commit}\n" for ref, commit in refs.items())
         patient = ("-c", "core.filesRefLockTimeout=10000")

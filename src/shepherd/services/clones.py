@@ -48,9 +48,8 @@ class Clones:
     ) -> snapshots.Report:
         workspace = session.workspace
         assert workspace is not None
-        have = [workspace.base_commit, *([session.snapshot.commit] if session.snapshot else [])]
         sandbox = await self._sandboxes.snapshot_command(session)
-        return await snapshots.take_inside(workspace, purpose, sandbox, have)
+        return await snapshots.take_inside(workspace, purpose, sandbox, known_commits(session))
 
     async def put_away(self, workspace: Workspace, session_id: str) -> None:
         trash = self._home.trash / session_id
@@ -109,6 +108,12 @@ class Clones:
         if at.index_tree != at.commit:
             await in_clone("read-tree", at.index_tree)
         workspace.included = await worktree_include.copy_in(repo, folder)
+
+
+def known_commits(session: SessionRecord) -> list[str]:
+    """List what both the clone and the main repo have, which a snapshot's pack can leave out."""
+    assert session.workspace is not None
+    return [session.workspace.base_commit, *([session.snapshot.commit] if session.snapshot else [])]
 
 
 async def make_branch(workspace: Workspace) -> None:

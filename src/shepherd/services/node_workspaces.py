@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from io import BytesIO
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from shepherd.claude import private_config
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.session import SessionRecord, Snapshot, Workspace
@@ -23,12 +21,13 @@ _MAX_COPIED_FILES = 5_000
 
 
 async def starting_point(session: SessionRecord, workspace: Workspace) -> Snapshot:
+    if session.snapshot:
+        return session.snapshot
     base = workspace.base_commit
     tree = await git.tree_of(Path(workspace.repo_path), base) or ""
-    first = Snapshot(
+    return Snapshot(
         commit=base, head=base, head_branch=workspace.branch, index_tree=base, tree=tree
     )
-    return session.snapshot or first
 
 
 async def set_up(
@@ -54,7 +53,7 @@ async def set_up(
         wire.MakeWorkspace(
             name=repo.name,
             profile=session.sandbox_profile,
-            workspace=replace(workspace),
+            workspace=workspace,
             at=at,
             ignore_rules=await clones.ignore_rules(repo, repo / common),
             identity={k: v for k, v in (("name", name), ("email", email)) if v},

@@ -30,9 +30,6 @@ class Questions:
             asked = seen.UserNeeded(at=now_ms(), dialog=dialog, origin="question", key=topic)
             self._supervisor.observe(session, asked)
 
-    def is_open(self, session: SessionRecord, topic: str) -> bool:
-        return _request_on(session, topic) is not None
-
     def withdraw(self, session: SessionRecord, topic: str) -> None:
         if request := _request_on(session, topic):
             closed = seen.Answered(at=now_ms(), request_id=request.id, withdrawn=True)

@@ -58,7 +58,7 @@ class Workspaces:
                 and (linked or not placement.ended)
             ):
                 return await node_workspaces.starting_point(session, workspace)
-            have = [workspace.base_commit, *([session.snapshot.commit] if session.snapshot else [])]
+            have = clones.known_commits(session)
             link = self._nomad.link_of(session)
             report = await node_workspaces.fetch_snapshot(link, repo, have, purpose)
         elif not Path(workspace.path).is_dir():

@@ -110,6 +110,11 @@ async def pack(repo: Path, wanted: Sequence[str], without: Sequence[str], into: 
         raise ToolFailed(f"`git pack-objects` failed in {repo}: {done.stderr}. Fix that and retry.")
 
 
+def objects_in(pack: IO[bytes]) -> int:
+    """Count the objects of the pack that starts at the file's position, without moving that."""
+    return int.from_bytes(os.pread(pack.fileno(), 4, pack.tell() + 8))
+
+
 async def current_branch(folder: Path) -> str | None:
     ref = await ask(folder, "symbolic-ref", "-q", "HEAD")
     return ref.removeprefix("refs/heads/") if ref else None

@@ -79,7 +79,6 @@ class Allocation(Struct, rename="pascal"):
 
 
 class _Metric(Struct, rename="pascal"):
-    nodes_evaluated: int = 0
     constraint_filtered: dict[str, int] | None = None
     dimension_exhausted: dict[str, int] | None = None
     quota_exhausted: list[str] | None = None

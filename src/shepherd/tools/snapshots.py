@@ -75,7 +75,7 @@ async def take_inside(
 
 async def take_in_pack(repo: Path, pack: IO[bytes]) -> None:
     """Add the objects of an untrusted pack. It is refused if any is broken or missing."""
-    count = int.from_bytes(os.pread(pack.fileno(), 4, pack.tell() + 8))
+    count = git.objects_in(pack)
     how = ("index-pack", "--stdin") if count > _MAX_LOOSE_OBJECTS else ("unpack-objects", "-q")
     await git.git(repo, *how, "--strict", f"--max-input-size={MAX_PACK_BYTES}", stdin=pack)
 
