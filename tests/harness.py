@@ -3,12 +3,15 @@
 import fcntl
 import json
 import os
+import random
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -83,6 +86,15 @@ def eventually(probe, equals=ANYTHING, timeout_s=60):
             raise AssertionError(f"waited for {wanted}, last saw {value!r}")
         time.sleep(pause_s)
         pause_s = min(pause_s * 1.5, 0.2)
+
+
+def spare_port():
+    """Return a free port that stays free: the system hands out none so low, nor another worker."""
+    first = 20_000 + 100 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+    for port in random.sample(range(first, first + 100), 100):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise RuntimeError(f"No port from {first} on is free.")
 
 
 def gate(name):

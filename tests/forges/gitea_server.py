@@ -2,14 +2,13 @@
 
 import getpass
 import os
-import socket
 import subprocess
 from contextlib import suppress
 
 import httpx
 
 from shepherd.tools import process_tree
-from tests.harness import conda_program, eventually
+from tests.harness import conda_program, eventually, spare_port
 
 PASSWORD = "only-for-this-test"
 # Pages are tiny, so that every list takes several. CI containers run as root.
@@ -46,8 +45,7 @@ class Gitea:
 
     def __init__(self, folder):
         folder.mkdir()
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
+        port = spare_port()
         (folder / "app.ini").write_text(_SETTINGS.format(folder=folder, port=port))
         self.folder, self.url = folder, f"http://127.0.0.1:{port}"
         self._argv = [conda_program("gitea", "1.25.5"), "--config", folder / "app.ini"]

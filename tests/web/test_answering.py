@@ -6,7 +6,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import ask, bash, plan, question, script
-from tests.harness import eventually, gate
+from tests.harness import eventually, gate, spare_port
 from tests.web.browser import asking, button, card, press_when_ready
 
 DATABASE = question("Which database?", {"SQLite": "A file", "Postgres": "A server"})
@@ -19,6 +19,8 @@ def answers(shepherd, session):
 
 
 def test_start_an_agent_answer_it_and_outlive_a_restart(shepherd, visit, size):
+    shepherd.crash()
+    shepherd.serve(SHEPHERD_PORT=str(spare_port()), SHEPHERD_AGENT_INGRESS_PORT="0")
     page = visit(size=size)
     expect(page.get_by_role("heading", name="Start your first agent")).to_be_visible()
     page.get_by_role("main").get_by_role("link", name="New agent").click()
@@ -40,12 +42,11 @@ def test_start_an_agent_answer_it_and_outlive_a_restart(shepherd, visit, size):
 
     reloaded_lists = []
     page.on("request", lambda r: r.url.endswith("/api/requests") and reloaded_lists.append(r))
-    port = shepherd.client.url.rpartition(":")[2]
     shepherd.crash()
     expect(page.get_by_role("status")).to_contain_text("Offline")
     shepherd.open_gate("go")
     shepherd.shows(session, "Which database?")
-    shepherd.serve(SHEPHERD_PORT=port)
+    shepherd.serve()
 
     button(card(page, "store"), "SQLite A file").click()
     expect(page.get_by_role("status")).to_have_count(0)

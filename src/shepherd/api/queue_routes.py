@@ -36,6 +36,7 @@ async def set_step_status(
 async def approve_queue(
     core: TheCore, session: TheSession, body: bodies.Approval | None = None
 ) -> shapes.Queue:
+    await core.supervisor.links.wait_for(session)
     core.queues.approve(session, body.revision if body else None)
     await core.db.committed()
     return session.queue.shape(session.id)

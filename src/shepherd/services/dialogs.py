@@ -18,6 +18,7 @@ from shepherd.hosts.protocol import Host
 from shepherd.services.poller import Poller
 
 _PATIENCE_S = 4
+_SETTLE_S = 0.4  # For its first 0.15 s a dialog drops any answer, though its cursor moves.
 _WAKE_TRIES = 5
 _WAKE_PATIENCE_S = 1
 _SUBMIT = "Submit answers"
@@ -28,6 +29,8 @@ class DialogKeys:
 
     def __init__(self, poller: Poller, host: Host, session: SessionRecord) -> None:
         self._poller, self._host, self._session = poller, host, session
+        self._content: str | None = None  # Of the dialog that was last seen, and since when.
+        self._shown_at = 0.0
 
     async def answer(self, request: OpenRequest, details: Json, answer: Answer) -> None:
         state = self._session.state
@@ -81,7 +84,7 @@ class DialogKeys:
             await self._leave(dialog, "Right")
 
     async def _wake(self, dialog: Dialog) -> Dialog:
-        """Move the cursor until it moves: a dialog ignores keys for a moment after it is drawn."""
+        """Move the cursor until it moves, which shows that the agent reads its keys."""
         if dialog.selected is None or len(dialog.options) < 2:
             return dialog
         key = "Up" if dialog.selected else "Down"
@@ -141,12 +144,17 @@ class DialogKeys:
     async def _look_until(
         self, holds: Callable[[Polled], object], patience_s: float = _PATIENCE_S
     ) -> Polled:
+        """A dialog that has only just been seen is given time to settle, and looked at again."""
         deadline = time.monotonic() + patience_s
-        while not holds(poll := await self._poller.look_now(self._session)):
-            if time.monotonic() > deadline:
-                break
+        while True:
+            poll = await self._poller.look_now(self._session)
+            dialog, now = dialog_of(poll), time.monotonic()
+            if (content := dialog.content if dialog else None) != self._content:
+                self._content, self._shown_at = content, now
+            is_settled = dialog is None or now - self._shown_at >= _SETTLE_S
+            if (is_settled and holds(poll)) or now > deadline:
+                return poll
             await asyncio.sleep(0.05)
-        return poll
 
     def _not_shown(self) -> WrongState:
         return WrongState(

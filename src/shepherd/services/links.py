@@ -1,9 +1,11 @@
 """The way down to each connected sidecar."""
 
 import asyncio
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from shepherd.domain.session import SessionRecord
 from shepherd.domain.shapes import Json
 from shepherd.sidecar import wire
 
@@ -30,6 +32,14 @@ class Links:
 
     def is_up(self, session_id: str) -> bool:
         return session_id in self._orders
+
+    async def wait_for(self, session: SessionRecord) -> None:
+        """Give a sidecar the moment that it needs to find a server that has just restarted."""
+        deadline = time.monotonic() + _PATIENCE_S
+        while session.state.has_sidecar and not session.state.ended:
+            if self.is_up(session.id) or time.monotonic() > deadline:
+                return
+            await asyncio.sleep(0.05)
 
     def drop(self, session_id: str) -> None:
         if orders := self._orders.pop(session_id, None):

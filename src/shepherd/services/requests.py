@@ -57,6 +57,8 @@ class Requests:
         if session_id is None:
             raise NotFound("request not found", "List the open ones with `shepherd requests`.")
         session, answer = supervisor.get(session_id), _checked(new)
+        if _still_open(session, request_id).kind in ("host", "queue"):
+            await supervisor.links.wait_for(session)  # It is the sidecar that lets the agent go on.
         if not (request := _still_open(session, request_id)).is_the_agents:
             await self._decide(session, request, answer)
             await supervisor.db.committed()
