@@ -12,10 +12,7 @@ from shepherd.tools.clock import now_ms
 
 
 def fill(shepherd, total):
-    listed = [
-        msgspec.json.encode(hooks.read(hook, seq=0, at=now_ms(), size_bytes=0).event)
-        for hook in tool_hooks()
-    ]
+    listed = [hooks.read(msgspec.json.encode(hook), 0, now_ms()).listed for hook in tool_hooks()]
     rests = cycle(event.removeprefix(b'{"seq":0') for event in listed)
     with closing(sqlite3.connect(shepherd.home.database)) as db:
         stored = db.execute("SELECT record FROM session_records")

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shepherd.claude import conversation, hooks, input_box
+from shepherd.claude import conversation, hook_bodies, hooks, input_box
+from shepherd.domain import shapes
 from shepherd.domain.errors import TooLarge
 from shepherd.domain.reducer import advance
 from shepherd.domain.state import AgentState
@@ -34,6 +35,11 @@ KEYS = st.sampled_from(
         "notification_type",
         "error",
         "cwd",
+        "context_window",
+        "context_window_size",
+        "duration_ms",
+        "isAsync",
+        "agentId",
     ]
 )
 VALUES = st.recursive(
@@ -60,24 +66,30 @@ NAMES = st.sampled_from(
 
 @given(NAMES | VALUES, st.dictionaries(KEYS, VALUES))
 def test_any_forged_body_is_taken_and_leaves_a_state_that_can_be_stored(name, fields):
-    body = json.dumps({**fields, "session_id": "s", "hook_event_name": name}).encode()
-    payload = hooks.parse(body)
+    payload = {**fields, "session_id": "s", "hook_event_name": name}
 
-    hook = hooks.read(payload, seq=1, at=1, size_bytes=len(body))
+    hook = hooks.read(json.dumps(payload).encode(), seq=1, at=1)
     state, _ = advance(AgentState(request_prefix="x"), hook.observation)
 
     assert msgspec.json.decode(msgspec.json.encode(state), type=AgentState) == state
-    assert hook.event["payload"] == payload
+    event = msgspec.json.decode(hook.listed, type=shapes.Event)
+    assert (event, event["payload"]) == (json.loads(hook.listed), payload)
+
+
+def test_a_field_of_the_wrong_type_is_left_out_and_a_long_name_is_cut():
+    payload = {"session_id": "s", "tool_name": "n" * 300, "tool_input": 7, "duration_ms": 12}
+    event = json.loads(hooks.read(json.dumps(payload).encode(), seq=1, at=1).listed)
+    assert (event["toolName"], event["durationMs"], event["payload"]) == ("n" * 200, 12, payload)
 
 
 def test_half_a_surrogate_pair_does_not_lose_the_event():
-    assert hooks.parse(b'{"session_id": "s", "x": "cut \\ud83d"}')["x"] == "cut \ufffd"
+    assert hook_bodies.parse(b'{"session_id": "s", "x": "cut \\ud83d"}')["x"] == "cut \ufffd"
 
 
 @pytest.mark.parametrize("depth", [200, 100_000])
 def test_deep_nesting_is_refused(depth):
     with pytest.raises(TooLarge, match="levels deep"):
-        hooks.parse(b'{"session_id": "s", "x": %b%b}' % (b"[" * depth, b"]" * depth))
+        hook_bodies.parse(b'{"session_id": "s", "x": %b%b}' % (b"[" * depth, b"]" * depth))
 
 
 @given(st.text() | st.text("!\\ \r\n\x1b[201~\x03\x9bexit", max_size=12))

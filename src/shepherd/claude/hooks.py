@@ -1,147 +1,126 @@
-"""Hook bodies, turned into observations and timeline events. An agent can forge any of it."""
+"""Hook bodies, turned into observations and timeline events.
+
+Every event of every agent passes through here, so the usual tool call takes the shortest way.
+"""
 
 import re
-from operator import attrgetter
 from typing import Any
 
 import msgspec
 
-from shepherd.claude import tool_calls
+from shepherd.claude import hook_fields, tool_calls
 from shepherd.claude.hook_bodies import MAX_BODY_BYTES as MAX_BODY_BYTES
-from shepherd.claude.hook_bodies import parse as parse
-from shepherd.claude.trimming import LISTED_STRING_CHARS, LISTED_WHOLE_BYTES, for_listing
+from shepherd.claude.hook_bodies import parse_keeping_text
+from shepherd.claude.hook_fields import MAX_NAME_CHARS, Fields, ToolResponse
+from shepherd.claude.trimming import (
+    LISTED_STRING_CHARS,
+    LISTED_WHOLE_BYTES,
+    for_keeping,
+    for_listing,
+)
 from shepherd.domain import observations as seen
-from shepherd.domain.shapes import DialogKind, Event, Json
+from shepherd.domain.shapes import DialogKind
 from shepherd.domain.text import one_line
 
-_MAX_NAME_CHARS = 200
 _TOOL_ENDINGS = {"PostToolUse": "ok", "PostToolUseFailure": "error"}
 _DIALOG_NOTICES: dict[str, DialogKind] = {
     "permission_prompt": "permission",
     "elicitation_dialog": "dialog",
     "agent_needs_input": "dialog",
 }
-_RARER = {
-    "notificationType": "notification_type",
-    "message": "message",
-    "source": "source",
-    "reason": "reason",
-    "agentId": "agent_id",
-    "agentType": "agent_type",
-}
-_read_rarer = attrgetter(*_RARER.values())
 _TASK_ID = re.compile(r"<task-id>([^<]{1,100})</task-id>")
+_encode = msgspec.json.Encoder().encode
 
 
 class Hook(msgspec.Struct, gc=False):
+    fields: Fields
     observation: seen.Hook
-    event: Event  # As it is listed: a large payload is cut, and marked `truncated`.
-    context_size: int | None  # How many tokens the main agent's context holds, if it says.
+    listed: bytes  # The event as JSON. A large payload is cut, and marked `truncated`.
+    whole_payload: bytes | None  # Only where the listed one is cut.
 
 
-class _Fields(msgspec.Struct, gc=False):
-    """The texts of a payload, checked in one go. One of another type counts as absent."""
+class _Event(msgspec.Struct, gc=False, omit_defaults=True, rename="camel"):
+    """Encodes as `shapes.Event` does, in a third of the time."""
 
-    hook_event_name: str = ""
-    session_id: str = ""
-    agent_id: str = ""
-    agent_type: str = ""
+    seq: int
+    event: str
+    session_id: str
+    received_at: int
     tool_name: str = ""
     tool_use_id: str = ""
-    prompt_id: str = ""
     notification_type: str = ""
     message: str = ""
     source: str = ""
     reason: str = ""
-    cwd: str = ""
-    prompt: str = ""
-    last_assistant_message: str = ""
+    agent_id: str = ""
+    agent_type: str = ""
+    status: str | None = None
+    summary: str = ""
+    duration_ms: int | None = None
+    payload: Any = None
+    truncated: bool = False
 
 
-def read(payload: Json, *, seq: int, at: int, size_bytes: int, hold: int | None = None) -> Hook:
-    try:
-        fields = msgspec.convert(payload, _Fields)
-    except msgspec.ValidationError:
-        fields = msgspec.convert({k: v for k, v in payload.items() if type(v) is str}, _Fields)
-    tool_input, name = _object(payload, "tool_input"), fields.tool_name[:_MAX_NAME_CHARS]
-    if name:
-        summary = tool_calls.summarise(name, tool_input, fields.cwd)
+def read(body: bytes, seq: int, at: int, hold: int | None = None) -> Hook:
+    """Raise BadInput or TooLarge as `hook_bodies.parse` does."""
+    payload, text = parse_keeping_text(body)
+    fields, whole = hook_fields.read(payload), None
+    listed = msgspec.Raw(text) if len(text) <= LISTED_WHOLE_BYTES else for_listing(payload)
+    if type(listed) is dict and listed != payload:
+        whole = _encode(for_keeping(payload))
+    if fields.tool_name:
+        summary = tool_calls.summarise(fields.tool_name, fields.tool_input, fields.cwd)
     else:
         summary = one_line(fields.prompt or fields.last_assistant_message)
-    event = _event(fields, payload, summary, seq, at)
-    if size_bytes > LISTED_WHOLE_BYTES and (cut := for_listing(payload)) != payload:
-        event["payload"], event["truncated"] = cut, True
-    size = _object(payload, "context_window").get("context_window_size")
-    is_sized = type(size) is int and 0 < size < 10**9 and not fields.agent_id
-    observation = _observe(fields, payload, tool_input, summary, at, hold)
-    return Hook(observation, event, size if is_sized else None)
+    event = _Event(
+        seq,
+        fields.hook_event_name or "unknown",
+        fields.session_id,
+        at,
+        fields.tool_name,
+        fields.tool_use_id,
+        fields.notification_type,
+        fields.message and fields.message[:LISTED_STRING_CHARS],
+        fields.source,
+        fields.reason,
+        fields.agent_id,
+        fields.agent_type,
+        _TOOL_ENDINGS.get(fields.hook_event_name),
+        summary,
+        fields.duration_ms,
+        listed,
+        whole is not None,
+    )
+    return Hook(fields, _observe(fields, summary, at, hold), _encode(event), whole)
 
 
-def _event(fields: _Fields, payload: Json, summary: str, seq: int, at: int) -> Event:
-    event: Any = {
-        "seq": seq,
-        "event": fields.hook_event_name[:_MAX_NAME_CHARS] or "unknown",
-        "sessionId": fields.session_id[:_MAX_NAME_CHARS],
-        "receivedAt": at,
-    }
-    if fields.tool_name:
-        event["toolName"] = fields.tool_name[:LISTED_STRING_CHARS]
-    if fields.tool_use_id:
-        event["toolUseId"] = fields.tool_use_id[:LISTED_STRING_CHARS]
-    if any(rarer := _read_rarer(fields)):
-        event |= {k: v[:LISTED_STRING_CHARS] for k, v in zip(_RARER, rarer, strict=True) if v}
-    if fields.hook_event_name in _TOOL_ENDINGS:
-        event["status"] = _TOOL_ENDINGS[fields.hook_event_name]
-    if summary:
-        event["summary"] = summary
-    if type(duration_ms := payload.get("duration_ms")) is int:
-        event["durationMs"] = duration_ms
-    event["payload"] = payload
-    listed: Event = event
-    return listed
-
-
-def _observe(
-    fields: _Fields, payload: Json, tool_input: Json, summary: str, at: int, hold: int | None
-) -> seen.Hook:
-    common: dict[str, Any] = {
-        "at": at,
-        "claude_session_id": fields.session_id[:_MAX_NAME_CHARS],
-        "agent_id": fields.agent_id[:_MAX_NAME_CHARS] or None,
-        "agent_type": fields.agent_type[:_MAX_NAME_CHARS],
-    }
-    name, call_id = fields.tool_name[:_MAX_NAME_CHARS], fields.tool_use_id[:_MAX_NAME_CHARS]
-    said = fields.last_assistant_message
+def _observe(fields: Fields, summary: str, at: int, hold: int | None) -> seen.Hook:
+    who = at, fields.session_id, fields.agent_id or None, fields.agent_type
+    name, tool_input, said = fields.tool_name, fields.tool_input, fields.last_assistant_message
     match fields.hook_event_name:
         case "PreToolUse":
             tool = tool_calls.tool_use(name, tool_input, summary)
-            return seen.ToolStarted(**common, call_id=call_id, tool=tool)
+            return seen.ToolStarted(*who, fields.tool_use_id, tool)
         case "PostToolUse" | "PostToolUseFailure":
-            response = _object(payload, "tool_response")
-            task = _name(response, "agentId" if response.get("isAsync") else "backgroundTaskId")
-            return seen.ToolEnded(
-                **common,
-                call_id=call_id,
-                tool_name=name,
-                started_task=task or None,
-                task_description=task and _name(tool_input, "description"),
-            )
+            task = _started_task(fields.tool_response)
+            description = task and _name(tool_input.get("description"))
+            return seen.ToolEnded(*who, fields.tool_use_id, name, task or None, description)
         case "SessionStart" if fields.source != "compact":
-            return seen.ConversationStarted(**common, cleared=fields.source == "clear")
+            return seen.ConversationStarted(*who, cleared=fields.source == "clear")
         case "SessionEnd":
             follows = fields.reason in ("clear", "resume")
-            return seen.ConversationEnded(**common, another_follows=follows)
+            return seen.ConversationEnded(*who, another_follows=follows)
         case "UserPromptSubmit":
             is_news = fields.prompt.startswith("<task-notification>")
             return seen.PromptSubmitted(
-                **common,
+                *who,
                 prompt=fields.prompt,
-                prompt_id=fields.prompt_id[:_MAX_NAME_CHARS] or None,
+                prompt_id=fields.prompt_id or None,
                 ended_tasks=tuple(_TASK_ID.findall(fields.prompt)) if is_news else (),
             )
         case "PermissionRequest":
             return seen.PermissionRequested(
-                **common,
+                *who,
                 kind=tool_calls.request_kind(name),
                 tool=tool_calls.tool_use(name, tool_input, summary),
                 input=tool_input,
@@ -152,37 +131,37 @@ def _observe(
         case "Notification":
             notice = fields.notification_type
             if notice in _DIALOG_NOTICES or notice == "idle_prompt":
-                kind, message = _DIALOG_NOTICES.get(notice), fields.message[:_MAX_NAME_CHARS]
-                return seen.InputAwaited(**common, kind=kind, message=message)
+                kind, message = _DIALOG_NOTICES.get(notice), fields.message[:MAX_NAME_CHARS]
+                return seen.InputAwaited(*who, kind=kind, message=message)
         case "Stop":
-            tasks = _running_tasks(payload)
-            return seen.TurnEnded(**common, ending="finished", message=said, running_tasks=tasks)
+            tasks = _running_tasks(fields.background_tasks)
+            return seen.TurnEnded(*who, ending="finished", message=said, running_tasks=tasks)
         case "StopFailure":
-            limited = payload.get("error") == "rate_limit"
-            return seen.TurnEnded(**common, ending="limit" if limited else "error", message=said)
+            limited = fields.error == "rate_limit"
+            return seen.TurnEnded(*who, ending="limit" if limited else "error", message=said)
         case "Interrupt":
-            return seen.TurnEnded(**common, ending="interrupted")
+            return seen.TurnEnded(*who, ending="interrupted")
         case "SubagentStart":
-            return seen.SubagentStarted(**common)
+            return seen.SubagentStarted(*who)
         case "SubagentStop":
-            return seen.SubagentEnded(**common)
-    return seen.Hook(**common)
+            return seen.SubagentEnded(*who)
+    return seen.Hook(*who)
 
 
-def _running_tasks(payload: Json) -> tuple[str, ...]:
-    tasks = payload.get("background_tasks")
+def _started_task(response: object) -> str:
+    if type(response) is not ToolResponse:
+        return ""
+    task = response.agent_id if response.is_async else response.background_task_id
+    return _name(task) if task else ""
+
+
+def _running_tasks(tasks: object) -> tuple[str, ...]:
     return tuple(
-        _name(task, "id")
+        _name(task.get("id"))
         for task in (tasks if isinstance(tasks, list) else [])
         if isinstance(task, dict) and task.get("status") not in ("completed", "failed", "killed")
     )
 
 
-def _name(payload: Json, key: str) -> str:
-    value = payload.get(key)
-    return value[:_MAX_NAME_CHARS] if type(value) is str else ""
-
-
-def _object(payload: Json, key: str) -> Json:
-    value = payload.get(key)
-    return value if type(value) is dict else {}
+def _name(value: object) -> str:
+    return value[:MAX_NAME_CHARS] if type(value) is str else ""

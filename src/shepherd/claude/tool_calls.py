@@ -31,7 +31,7 @@ def questions(tool_input: Json) -> list[Json]:
 def summarise(name: str, tool_input: Json, cwd: str = "") -> str:
     if "questions" in tool_input and (asked := questions(tool_input)):
         return one_line(asked[0]["question"])
-    if isinstance(plan := tool_input.get("plan"), str):
+    if "plan" in tool_input and isinstance(plan := tool_input["plan"], str):
         return one_line("Plan: " + plan.lstrip("# \n").removeprefix("Plan").lstrip(": "))
     subject = _subject(tool_input)
     if cwd and "command" not in tool_input:
@@ -40,7 +40,7 @@ def summarise(name: str, tool_input: Json, cwd: str = "") -> str:
 
 
 def tool_use(name: str, tool_input: Json, summary: str) -> ToolUse:
-    return ToolUse(name=name, summary=summary, digest=_digest(name, tool_input))
+    return ToolUse(name, summary, _digest(name, tool_input))
 
 
 def likeness(name: str, tool_input: Json) -> str:

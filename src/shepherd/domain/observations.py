@@ -11,14 +11,14 @@ Ending = Literal["finished", "interrupted", "limit", "error"]
 View = Literal["working", "background", "idle", "dialog"]
 
 
-class Observation(Struct, frozen=True, kw_only=True):
+class Observation(Struct, frozen=True):
     at: int
 
 
 # From hooks
 
 
-class Hook(Observation, frozen=True, kw_only=True):
+class Hook(Observation, frozen=True):
     """Any hook event. One that Shepherd does not know is only a sign of life."""
 
     claude_session_id: str
@@ -40,20 +40,20 @@ class PromptSubmitted(Hook, frozen=True, kw_only=True):
     ended_tasks: tuple[str, ...] = ()  # Set when this is no prompt but news of background work.
 
 
-class ToolUse(Struct, frozen=True, kw_only=True):
+class ToolUse(Struct, frozen=True):
     name: str
     summary: str = ""
     digest: str = ""  # Equal for calls with equal input.
 
 
-class ToolStarted(Hook, frozen=True, kw_only=True):
-    call_id: str
-    tool: ToolUse
+class ToolStarted(Hook, frozen=True):
+    call_id: str = ""
+    tool: ToolUse = ToolUse("")
 
 
-class ToolEnded(Hook, frozen=True, kw_only=True):
-    call_id: str
-    tool_name: str
+class ToolEnded(Hook, frozen=True):
+    call_id: str = ""
+    tool_name: str = ""
     started_task: str | None = None
     task_description: str = ""
 

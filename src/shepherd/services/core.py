@@ -155,7 +155,9 @@ class Core:
         self.cleanup = Cleanup(supervisor, self.backlog, history, home, settings, work.is_landed)
         self._copies = RecordCopies(supervisor, home)
         self.notifications = Notifications(supervisor, home, settings, public_url)
-        self.ingest.on_prompt.append(self.outbox.prompt_seen)
+        self.ingest.listen(
+            "UserPromptSubmit", lambda s, hook: self.outbox.prompt_seen(s, hook.prompt)
+        )
         self.ingest.on_hello.append(self.queues.send_verdict)
         self.ingest.on_record[Kind.QUEUE_CALL] = self.queues.spooled_call
         self.ingest.on_record[Kind.STATUS_LINE] = lambda _, record: self.limits.report(record.body)
@@ -163,7 +165,8 @@ class Core:
     def _set_up_shipping(self, claude: ClaudeFinder) -> None:
         supervisor, work, outbox, repos = self.supervisor, self.work, self.outbox, self.repos
         questions, catching_up = self.questions, CatchingUp(work, self._workspaces)
-        self._lookout, self.diffs = Lookout(supervisor, work), Diffs(supervisor, work, outbox)
+        self._lookout = Lookout(supervisor, self.ingest, work)
+        self.diffs = Diffs(supervisor, work, outbox)
         self.collisions = Collisions(supervisor, outbox, catching_up)
         self.landings = Landings(supervisor, work, repos, outbox, questions, catching_up)
         self._merge_queue = MergeQueue(
@@ -174,6 +177,7 @@ class Core:
         self.reviews = Reviews(supervisor, work, self.diffs, reviewer, outbox, questions)
         self._plan_reviews = PlanReviews(supervisor, work, reviewer, outbox)
         self.shipping = Shipping(supervisor, work, self.reviews, self.landings, questions)
+        self.ingest.listen("Stop", lambda session, _: self.shipping.turn_ended(session))
 
     def _set_up_cluster(
         self, launcher: Launcher, host: NomadHost, sandboxes: Sandboxes, env: dict[str, str]

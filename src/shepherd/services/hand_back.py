@@ -4,11 +4,10 @@ import tempfile
 from pathlib import Path
 
 from shepherd.claude import hooks, usage_lines
-from shepherd.domain.errors import BadInput, ShepherdError, TooLarge
+from shepherd.domain.errors import ShepherdError
 from shepherd.domain.names import first_free, slug
 from shepherd.domain.placements import Placement
 from shepherd.domain.session import SessionRecord
-from shepherd.domain.tokens import redact
 from shepherd.home import Home
 from shepherd.hosts import node_wire as wire
 from shepherd.hosts.node_link import NodeLink, OutOfReach
@@ -73,20 +72,8 @@ class HandBack:
                     self._ingest.records(session, [record])
                 elif record.seq > placement.spooled:
                     placement.spooled = record.seq
-                    self._record_only(session, record)
+                    self._ingest.record_only(session, record)
                 await self._supervisor.db.committed()
-
-    def _record_only(self, session: SessionRecord, record: sidecar.Record) -> None:
-        """It belongs on the timeline, but says nothing of the agent that runs now."""
-        self._supervisor.save(session)
-        if record.kind in (sidecar.Kind.HOOK, sidecar.Kind.HELD_HOOK):
-            try:
-                payload = hooks.parse(redact(record.body))
-            except (BadInput, TooLarge):
-                return
-            seq, size = session.count_event(record.at), len(record.body)
-            event = hooks.read(payload, seq=seq, at=record.at, size_bytes=size).event
-            self._supervisor.record_event(session, event, payload)
 
     async def _take_latest(
         self, session: SessionRecord, link: NodeLink, stopped: wire.Stopped

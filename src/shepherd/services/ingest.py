@@ -3,11 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 import msgspec
 
 from shepherd.claude import hooks
-from shepherd.claude.hook_bodies import parse_keeping_text
+from shepherd.claude.hook_fields import Fields
 from shepherd.domain import observations as seen
 from shepherd.domain.allowance import MAX_SUBAGENTS, TOO_MANY_SUBAGENTS, TooMany
 from shepherd.domain.errors import BadInput, TooLarge
@@ -23,6 +24,8 @@ log = logging.getLogger(__name__)
 
 _LARGE_BYTES = 256 * 1024
 
+_Listener = Callable[[SessionRecord, Fields], None]
+
 
 class Ingest:
     """Nothing here awaits. A caller acknowledges only after `Database.committed`."""
@@ -33,7 +36,7 @@ class Ingest:
         self._supervisor, self._network, self._operator_token = supervisor, network, operator_token
         self.on_hello: list[Callable[[SessionRecord], None]] = [network.send_allowlist]
         self.on_record: dict[int, Callable[[SessionRecord, wire.Record], None]] = {}
-        self.on_prompt: list[Callable[[SessionRecord, str], None]] = []
+        self._on_hook: dict[str, list[_Listener]] = {}
         self._giving_back: asyncio.TimerHandle | None = None
 
     def hook(
@@ -46,23 +49,32 @@ class Ingest:
         may_refuse: bool = False,
     ) -> None:
         """What a sidecar has acknowledged is past refusing: the oldest sub-agent makes room."""
-        supervisor, state = self._supervisor, session.state
-        payload, text = parse_keeping_text(redact(body, self._operator_token))
+        hook = hooks.read(redact(body, self._operator_token), session.event_count + 1, at, hold)
+        fields = hook.fields
         if len(body) > _LARGE_BYTES:
             self._give_back_soon()
-        seq = session.event_count + 1
-        hook = hooks.read(payload, seq=seq, at=at, size_bytes=len(body), hold=hold)
-        observation = hook.observation
-        starts = may_refuse and isinstance(observation, seen.SubagentStarted)
-        if starts and len(state.live_subagents) >= MAX_SUBAGENTS:
+        starts = may_refuse and fields.hook_event_name == "SubagentStart"
+        if starts and len(session.state.live_subagents) >= MAX_SUBAGENTS:
             raise TooMany(TOO_MANY_SUBAGENTS)
-        session.count_event(at)
-        supervisor.record_event(session, hook.event, payload, text)
-        session.context_size = hook.context_size or session.context_size
-        supervisor.observe(session, observation)
-        if isinstance(observation, seen.PromptSubmitted):
-            for listener in self.on_prompt:
-                listener(session, observation.prompt)
+        self._supervisor.record_event(session, at, hook.listed, hook.whole_payload)
+        if fields.context_window and not fields.agent_id:
+            session.context_size = fields.context_window.context_window_size
+        self._supervisor.observe(session, hook.observation)
+        for listener in self._on_hook.get(fields.hook_event_name, ()):
+            listener(session, fields)
+
+    def listen(self, event: str, listener: _Listener) -> None:
+        """Have a part of the server told of each hook of one name, once the state has it."""
+        self._on_hook.setdefault(event, []).append(listener)
+
+    def record_only(self, session: SessionRecord, record: wire.Record) -> None:
+        """Put an earlier run's hook on the timeline. It says nothing of the agent that runs now."""
+        self._supervisor.save(session)
+        if record.kind in (wire.Kind.HOOK, wire.Kind.HELD_HOOK):
+            with suppress(BadInput, TooLarge):
+                body = redact(record.body, self._operator_token)
+                hook = hooks.read(body, session.event_count + 1, record.at)
+                self._supervisor.record_event(session, record.at, hook.listed, hook.whole_payload)
 
     def is_its_sidecar(self, session: SessionRecord, hello: wire.Hello) -> bool:
         has_key = session.link_key_hash in (None, token_hash(hello.key or ""))

@@ -5,11 +5,13 @@ import logging
 import time
 from contextlib import suppress
 
+from shepherd.claude.hook_fields import Fields
 from shepherd.claude.read_only import is_harmless
 from shepherd.domain import shapes
 from shepherd.domain.errors import ShepherdError
 from shepherd.domain.session import SessionRecord
 from shepherd.hosts.node_link import OutOfReach
+from shepherd.services.ingest import Ingest
 from shepherd.services.supervisor import Supervisor
 from shepherd.services.work import Work
 
@@ -25,12 +27,13 @@ _TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
 
 
 class Lookout:
-    def __init__(self, supervisor: Supervisor, work: Work) -> None:
+    def __init__(self, supervisor: Supervisor, ingest: Ingest, work: Work) -> None:
         self._supervisor, self._work = supervisor, work
         self._watching: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
         self._turns = asyncio.Semaphore(_AT_ONCE)
         self._turns_on_nodes = asyncio.Semaphore(_AT_ONCE_ON_NODES)
-        supervisor.stream.listen("session:hook", self._hook_seen)
+        for event in _TOOL_EVENTS:
+            ingest.listen(event, self._tool_seen)
         supervisor.stream.listen("session:status", self._status_changed)
 
     def start(self) -> None:
@@ -42,14 +45,11 @@ class Lookout:
         for task, _ in self._watching.values():
             task.cancel()
 
-    def _hook_seen(self, data: shapes.Json) -> None:
-        event = data["event"]
-        if event["event"] in _TOOL_EVENTS:
-            session = self._supervisor.sessions[data["id"]]
+    def _tool_seen(self, session: SessionRecord, hook: Fields) -> None:
+        if session.workspace:
             watch = self._watching.get(session.id)
-            if not session.workspace or (watch and watch[1].is_set()):
-                return
-            if not is_harmless(event.get("toolName"), event["payload"].get("tool_input")):
+            is_stirred = watch and watch[1].is_set()
+            if not is_stirred and not is_harmless(hook.tool_name, hook.tool_input):
                 self._stir(session)
 
     def _status_changed(self, data: shapes.Json) -> None:

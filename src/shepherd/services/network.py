@@ -1,5 +1,7 @@
 """An autonomous agent's connections: logged, and allowed with one answer when refused."""
 
+import msgspec
+
 from shepherd.domain import observations as seen
 from shepherd.domain.allowlist import Endpoint, allows
 from shepherd.domain.session import SessionRecord
@@ -21,7 +23,7 @@ class Network:
         why = f" ({made.error})" if made.error else why
         details = {"host": made.host, "port": made.port, "result": made.result}
         event: Event = {
-            "seq": session.count_event(at),
+            "seq": session.event_count + 1,
             "event": "Connection",
             "sessionId": session.state.claude_session_id or "",
             "receivedAt": at,
@@ -29,7 +31,7 @@ class Network:
             "summary": f"{asked_for} {made.result}{why}",
             "payload": details,
         }
-        self._supervisor.record_event(session, event, details)
+        self._supervisor.record_event(session, at, msgspec.json.encode(event))
         # A private address needs an answer of its own, whatever name leads to it.
         needed = Endpoint(made.private_address or made.host, made.port)
         if made.result == "refused" and not allows(self._sandboxes.allowed_hosts(session), needed):

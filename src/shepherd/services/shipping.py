@@ -7,7 +7,6 @@ from contextlib import suppress
 
 from shepherd.domain.errors import ShepherdError, StorageFailed
 from shepherd.domain.session import SessionRecord, Snapshot
-from shepherd.domain.shapes import Json
 from shepherd.services.bodies import NewLanding
 from shepherd.services.landings import Landings, NothingToLand
 from shepherd.services.questions import Questions
@@ -36,7 +35,6 @@ class Shipping:
         self._running: dict[str, asyncio.Task[None]] = {}
         for event in ("session:status", "session:message", "session:updated"):
             supervisor.stream.listen(event, lambda data: self._look(data["id"]))
-        supervisor.stream.listen("session:hook", self._hook_came)
         questions.on_answer[_TOPIC] = self._try_again
 
     def take_up(self) -> None:
@@ -73,10 +71,9 @@ class Shipping:
         wishes = (session.auto_land, session.auto_pr, session.pull_request, _is_reviewed(session))
         return bool(session.workspace and any(wishes))
 
-    def _hook_came(self, data: Json) -> None:
+    def turn_ended(self, session: SessionRecord) -> None:
         """A turn that only answers a queued message can end without any change of status."""
-        if data["event"]["event"] == "Stop":
-            asyncio.get_running_loop().call_soon(self._look, data["id"])
+        asyncio.get_running_loop().call_soon(self._look, session.id)
 
     def _look(self, session_id: str) -> None:
         session = self._supervisor.sessions.get(session_id)

@@ -6,7 +6,6 @@ from typing import Any
 
 import msgspec
 
-from shepherd.domain.shapes import Event
 from shepherd.store import frames
 from shepherd.store.database import Database
 
@@ -43,13 +42,12 @@ class Stream:
         self._unwritten.append(frame)
         self._db.begin()
 
-    def publish_hook(self, session_id: str, event: Event, listed: bytes) -> None:
+    def publish_hook(self, session_id: str, event_seq: int, listed: bytes) -> None:
         """Publish an event that has just been put in the timeline as ``listed``."""
-        for listener in self._listeners.get("session:hook", ()):
-            listener({"id": session_id, "event": event})
         self._last += 1
-        self._unsent.append(frames.hook_frame(self._last, session_id, listed))
-        self._unwritten.append(frames.pointer(session_id, event["seq"]))
+        name = session_id.encode()
+        self._unsent.append(frames.HOOK_FRAME % (self._last, name, listed))
+        self._unwritten.append(frames.POINTER % (name, event_seq))
 
     async def follow(self, after: int) -> AsyncIterator[tuple[int, bytes]]:
         """Yield every later frame, or `resync` where some are no longer kept.

@@ -64,8 +64,9 @@ class Supervisor:
 
     def save(self, session: SessionRecord) -> None:
         """Have the record written with the next commit, and wake those who wait on it."""
-        self._unsaved.add(session.id)
-        self.db.begin()
+        if session.id not in self._unsaved:
+            self._unsaved.add(session.id)
+            self.db.begin()
         if session.id in self._changes:
             self._changes.pop(session.id).set()
 
@@ -76,11 +77,13 @@ class Supervisor:
         self.stream.publish(event, self.shape(session))
 
     def record_event(
-        self, session: SessionRecord, event: shapes.Event, payload: shapes.Json, text: bytes = b""
+        self, session: SessionRecord, at: int, listed: bytes, whole: bytes | None = None
     ) -> None:
-        listed = timeline.append(self.db, session.id, event, payload, text)
+        """Add an event, as JSON, to the timeline. Its number is one past ``event_count``."""
+        seq = session.count_event(at)
+        timeline.append(self.db, session.id, seq, listed, whole)
         self.save(session)
-        self.stream.publish_hook(session.id, event, listed)
+        self.stream.publish_hook(session.id, seq, listed)
 
     def observe(self, session: SessionRecord, observation: Observation) -> None:
         before = session.state
@@ -89,7 +92,7 @@ class Supervisor:
             return
         told = self._untold.get(session.id) or (before, session.status_note)
         session.state = after
-        if after.claude_session_id and after.claude_session_id != before.claude_session_id:
+        if after.claude_session_id != before.claude_session_id and after.claude_session_id:
             earlier = (key for key in session.conversations if key != after.claude_session_id)
             session.conversations = [*earlier, after.claude_session_id][-_MAX_CONVERSATIONS:]
             session.context_tokens = None

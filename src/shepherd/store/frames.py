@@ -7,14 +7,8 @@ line only points into the timeline, as `SESSION SEQ`, so that no event is writte
 from shepherd.store import timeline
 from shepherd.store.database import Database
 
-
-def hook_frame(seq: int, session_id: str, listed: bytes) -> bytes:
-    start = f'{{"seq":{seq},"event":"session:hook","data":{{"id":"{session_id}","event":'
-    return b"".join((start.encode(), listed, b"}}"))
-
-
-def pointer(session_id: str, event_seq: int) -> bytes:
-    return f"{session_id} {event_seq}".encode()
+HOOK_FRAME = b'{"seq":%d,"event":"session:hook","data":{"id":"%b","event":%b}}'
+POINTER = b"%b %d"
 
 
 def append(db: Database, last: int, lines: list[bytes]) -> None:
@@ -48,6 +42,6 @@ def following(db: Database, after: int, limit: int) -> list[bytes]:
 
 
 def _pointed_at(db: Database, seq: int, line: bytes) -> bytes | None:
-    session_id, event_seq = line.decode().split()
-    listed = timeline.listed(db, session_id, int(event_seq))
-    return listed and hook_frame(seq, session_id, listed)
+    session_id, event_seq = line.split()
+    listed = timeline.listed(db, session_id.decode(), int(event_seq))
+    return listed and HOOK_FRAME % (seq, session_id, listed)

@@ -2,25 +2,18 @@
 
 import msgspec
 
-from shepherd.claude.trimming import LISTED_WHOLE_BYTES, for_keeping
-from shepherd.domain.shapes import Event, Json
+from shepherd.domain.shapes import Event
 from shepherd.store.database import Database
 from shepherd.store.reader import Reads
 
-_encode = msgspec.json.Encoder().encode
 
-
-def append(db: Database, session_id: str, event: Event, payload: Json, text: bytes = b"") -> bytes:
-    """Store an event, and return it as JSON. ``text`` is the payload's JSON, if that is at hand."""
-    is_verbatim = text and "truncated" not in event and len(text) <= LISTED_WHOLE_BYTES
-    encoded = _encode({**event, "payload": msgspec.Raw(text)} if is_verbatim else event)
-    if "truncated" in event:
-        whole = msgspec.json.encode(for_keeping(payload))
-        db.write("INSERT INTO events VALUES (?, ?, ?, ?)", session_id, event["seq"], encoded, whole)
+def append(db: Database, session_id: str, seq: int, listed: bytes, whole: bytes | None) -> None:
+    """Store an event's JSON, and its payload's where the event has only part of it."""
+    if whole:
+        db.write("INSERT INTO events VALUES (?, ?, ?, ?)", session_id, seq, listed, whole)
     else:  # sqlite3 looks for an adapter for each `bytes` and each None.
-        row = (session_id, event["seq"], bytearray(encoded))
+        row = (session_id, seq, bytearray(listed))
         db.write_batched("INSERT INTO events VALUES (?, ?, ?, NULL)", row)
-    return encoded
 
 
 def listed(db: Database, session_id: str, seq: int) -> bytes | None:
