@@ -5,7 +5,7 @@ import statistics
 from benchmarks.parts import empty_server, figures, wrk
 from tests.harness import Shepherd
 
-ROUNDS, SECONDS = 5, 2
+ROUNDS, SECONDS = 15, 2
 
 
 def main():
@@ -34,7 +34,10 @@ def measure(shepherd, empty_url):
     for way, words, target in (("one", "one session", 0.7), ("many", "32 sessions", None)):
         figures.record(
             f"durable ingest into {words}, against an empty handler",
-            rates[way] / rates["empty"],
+            statistics.median(
+                ours.per_s / empty.per_s
+                for ours, empty in zip(outcomes[way], outcomes["empty"], strict=True)
+            ),
             "times",
             at_least=target,
             note=f"{rates[way]:,.0f} against {rates['empty']:,.0f} a second",

@@ -12,7 +12,7 @@ from shepherd.tools.clock import now_ms
 
 
 def fill(shepherd, total):
-    listed = [hooks.read(msgspec.json.encode(hook), 0, now_ms()).listed for hook in tool_hooks()]
+    listed = [hooks.read(msgspec.json.encode(hook), now_ms()).listed(0) for hook in tool_hooks()]
     rests = cycle(event.removeprefix(b'{"seq":0') for event in listed)
     with closing(sqlite3.connect(shepherd.home.database)) as db:
         stored = db.execute("SELECT record FROM session_records")
@@ -22,7 +22,7 @@ def fill(shepherd, total):
         def rows():
             for rest, _ in zip(rests, range(rounds), strict=False):
                 for record in records:
-                    seq = record["event_count"] = record["event_count"] + 1
+                    seq = record["event_count"] = record.get("event_count", 0) + 1
                     yield record["id"], seq, b'{"seq":%d%b' % (seq, rest)
 
         db.execute("PRAGMA journal_mode = OFF")

@@ -68,17 +68,17 @@ NAMES = st.sampled_from(
 def test_any_forged_body_is_taken_and_leaves_a_state_that_can_be_stored(name, fields):
     payload = {**fields, "session_id": "s", "hook_event_name": name}
 
-    hook = hooks.read(json.dumps(payload).encode(), seq=1, at=1)
+    hook = hooks.read(json.dumps(payload).encode(), at=1)
     state, _ = advance(AgentState(request_prefix="x"), hook.observation)
 
     assert msgspec.json.decode(msgspec.json.encode(state), type=AgentState) == state
-    event = msgspec.json.decode(hook.listed, type=shapes.Event)
-    assert (event, event["payload"]) == (json.loads(hook.listed), payload)
+    event = msgspec.json.decode(hook.listed(1), type=shapes.Event)
+    assert (event, event["payload"]) == (json.loads(hook.listed(1)), payload)
 
 
 def test_a_field_of_the_wrong_type_is_left_out_and_a_long_name_is_cut():
     payload = {"session_id": "s", "tool_name": "n" * 300, "tool_input": 7, "duration_ms": 12}
-    event = json.loads(hooks.read(json.dumps(payload).encode(), seq=1, at=1).listed)
+    event = json.loads(hooks.read(json.dumps(payload).encode(), at=1).listed(1))
     assert (event["toolName"], event["durationMs"], event["payload"]) == ("n" * 200, 12, payload)
 
 

@@ -84,12 +84,6 @@ class Gate:
         is_known = self._core.supervisor.sessions.get(session.id) is session
         return is_known and session.token_hash == sender.token_hash
 
-    def take_hook(self, sender: Sender, body: bytes) -> None:
-        """It is to be acknowledged only once it is committed."""
-        if sender.allowance:
-            sender.allowance.spend(time.monotonic(), len(body))
-        self._core.ingest.hook(sender.session, body, now_ms(), may_refuse=True)
-
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers: Headers = dict(scope["headers"])
         method, port = scope.get("method", "WS"), scope["server"][1]
@@ -127,14 +121,15 @@ class Gate:
             return
         share = session.id if allowance else None
         body = await self._bodies.read(dict(scope["headers"]), receive, share)
+        if allowance:
+            allowance.spend(time.monotonic(), len(body))
         if route == "hooks POST":
-            self.take_hook(sender, body)
+            ingest = self._core.ingest
+            ingest.take(session, ingest.read(body, now_ms()), may_refuse=True)
             del body
             await self._core.db.committed()
             await _respond(scope, send, 202, STORED)
             return
-        if allowance:
-            allowance.spend(time.monotonic(), len(body))
         check_count(body)
         await self._api(scope, replay(redact(body, self._core.operator_token), receive), send)
 

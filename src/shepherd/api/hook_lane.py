@@ -7,6 +7,7 @@ to uvicorn for good. The gate serves the same route there.
 import asyncio
 import logging
 import re
+import time
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -15,54 +16,78 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from shepherd.api.context import error_body
 from shepherd.api.gate import STORED, Gate, Sender
+from shepherd.claude.hooks import Hook
 from shepherd.domain.errors import ShepherdError, StorageFailed
+from shepherd.services.ingest import Ingest
 from shepherd.sidecar import plain_posts
 from shepherd.store.database import Database
+from shepherd.tools.clock import now_ms
 
 log = logging.getLogger(__name__)
-
-_Answer = Callable[[ShepherdError | None], None]
 
 _ROUTE = re.compile(rb"/api/sessions/([^/]+)/hooks")
 _MAX_BODY_BYTES = 64 * 1024  # The gate keeps count of the memory that larger ones take.
 _STORED = plain_posts.response(202, STORED)
 
 
+class _Post(msgspec.Struct, gc=False):
+    sender: Sender
+    body: bytes
+    answer: Callable[[ShepherdError | None], None]
+    hook: Hook | None = None
+    refusal: ShepherdError | None = None
+
+    def refuse(self, error: Exception) -> None:
+        if isinstance(error, ShepherdError):
+            self.refusal = error.with_traceback(None)
+        else:
+            log.exception("Could not take in a hook of session %s", self.sender.session.id)
+            self.refusal = StorageFailed(
+                "Could not store that. Look in server.log in the state folder."
+            )
+
+
 class Lanes:
     """Makes the protocol of each connection, and takes their hooks in."""
 
-    def __init__(self, gate: Gate, db: Database) -> None:
-        self.gate, self._db = gate, db
-        self._arrived: list[tuple[Sender, bytes, _Answer]] = []
+    def __init__(self, gate: Gate, ingest: Ingest, db: Database) -> None:
+        self.gate, self._ingest, self._db = gate, ingest, db
+        self._arrived: list[_Post] = []
+        db.before_commit.insert(0, self._take_arrived)  # Late ones need no commit of their own.
 
     def __call__(self, **for_uvicorn: Any) -> asyncio.Protocol:
         return _Lane(self, for_uvicorn)
 
-    def take(self, sender: Sender, body: bytes, answer: _Answer) -> None:
-        """All of one pass of the loop are taken together, which the processor's caches like."""
+    def take(self, post: _Post) -> None:
         if not self._arrived:
             asyncio.get_running_loop().call_soon(self._take_arrived)
-        self._arrived.append((sender, body, answer))
+        self._arrived.append(post)
 
     def _take_arrived(self) -> None:
+        """Each step is done for all before the next. The processor is a quarter faster so."""
+        if not self._arrived:
+            return
         arrived, self._arrived = self._arrived, []
-        refusals = [self._try(sender, body) for sender, body, _ in arrived]
+        ingest, at, now_s = self._ingest, now_ms(), time.monotonic()
+        for post in arrived:
+            try:
+                if post.sender.allowance:
+                    post.sender.allowance.spend(now_s, len(post.body))
+                post.hook = ingest.read(post.body, at)
+            except Exception as error:  # The other agents' hooks must still be answered.
+                post.refuse(error)
+        for post in arrived:
+            try:
+                if post.hook:
+                    ingest.take(post.sender.session, post.hook, may_refuse=True)
+            except Exception as error:
+                post.refuse(error)
 
         def answer_all(failure: ShepherdError | None) -> None:
-            for (_, _, answer), refusal in zip(arrived, refusals, strict=True):
-                answer(refusal or failure)
+            for post in arrived:
+                post.answer(post.refusal or failure)
 
         self._db.when_committed(answer_all)
-
-    def _try(self, sender: Sender, body: bytes) -> ShepherdError | None:
-        try:
-            self.gate.take_hook(sender, body)
-        except ShepherdError as error:
-            return error.with_traceback(None)
-        except Exception:  # The other agents' hooks must still be answered.
-            log.exception("Could not take in a hook of session %s", sender.session.id)
-            return StorageFailed("Could not store that. Look in server.log in the state folder.")
-        return None
 
 
 class _Lane(asyncio.Protocol):
@@ -104,7 +129,7 @@ class _Lane(asyncio.Protocol):
             self._unread = data
         else:
             self._is_busy = True
-            self._lanes.take(sender, body, self._answer)
+            self._lanes.take(_Post(sender, body, self._answer))
 
     def _admit(self, post: plain_posts.PlainPost) -> Sender | None:
         if post is self._post and self._sender and self._gate.still_admits(self._sender):

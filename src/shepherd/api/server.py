@@ -80,7 +80,7 @@ def serve(
         gate = Gate(core, app, ingress.getsockname()[1])
         config = uvicorn.Config(
             NodeDoor(core, gate, ingress.getsockname()[1]) if settings.nomad else gate,
-            http=cast(type[asyncio.Protocol], Lanes(gate, core.db)),
+            http=cast(type[asyncio.Protocol], Lanes(gate, core.ingest, core.db)),
             interface="asgi3",
             lifespan="off",
             log_config=None,

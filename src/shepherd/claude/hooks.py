@@ -32,13 +32,6 @@ _TASK_ID = re.compile(r"<task-id>([^<]{1,100})</task-id>")
 _encode = msgspec.json.Encoder().encode
 
 
-class Hook(msgspec.Struct, gc=False):
-    fields: Fields
-    observation: seen.Hook
-    listed: bytes  # The event as JSON. A large payload is cut, and marked `truncated`.
-    whole_payload: bytes | None  # Only where the listed one is cut.
-
-
 class _Event(msgspec.Struct, gc=False, omit_defaults=True, rename="camel"):
     """Encodes as `shapes.Event` does, in a third of the time."""
 
@@ -61,7 +54,19 @@ class _Event(msgspec.Struct, gc=False, omit_defaults=True, rename="camel"):
     truncated: bool = False
 
 
-def read(body: bytes, seq: int, at: int, hold: int | None = None) -> Hook:
+class Hook(msgspec.Struct, gc=False):
+    fields: Fields
+    observation: seen.Hook
+    event: _Event  # A large payload is cut, and marked `truncated`.
+    whole_payload: bytes | None  # Only where the event's is cut.
+
+    def listed(self, seq: int) -> bytes:
+        """Return the event as JSON, under its number in the timeline."""
+        self.event.seq = seq
+        return _encode(self.event)
+
+
+def read(body: bytes, at: int, hold: int | None = None) -> Hook:
     """Raise BadInput or TooLarge as `hook_bodies.parse` does."""
     payload, text = parse_keeping_text(body)
     fields, whole = hook_fields.read(payload), None
@@ -73,7 +78,7 @@ def read(body: bytes, seq: int, at: int, hold: int | None = None) -> Hook:
     else:
         summary = one_line(fields.prompt or fields.last_assistant_message)
     event = _Event(
-        seq,
+        0,
         fields.hook_event_name or "unknown",
         fields.session_id,
         at,
@@ -91,7 +96,7 @@ def read(body: bytes, seq: int, at: int, hold: int | None = None) -> Hook:
         listed,
         whole is not None,
     )
-    return Hook(fields, _observe(fields, summary, at, hold), _encode(event), whole)
+    return Hook(fields, _observe(fields, summary, at, hold), event, whole)
 
 
 def _observe(fields: Fields, summary: str, at: int, hold: int | None) -> seen.Hook:

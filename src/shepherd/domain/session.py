@@ -1,4 +1,7 @@
-"""Shepherd's record of one task. It is stored as JSON: give a new field a default."""
+"""Shepherd's record of one task.
+
+It is stored as JSON, without its defaults: give a new field a default, and never change one.
+"""
 
 from msgspec import Struct
 
@@ -50,7 +53,7 @@ class RepoAsks(Struct, frozen=True, kw_only=True):
     test: str | None = None  # Asked about when work is first to land.
 
 
-class SessionRecord(Struct, kw_only=True):
+class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     id: str
     name: str
     state: AgentState

@@ -27,6 +27,8 @@ _MAX_ENDED_CALLS = 16
 
 
 class Step:
+    __slots__ = ("at", "effects", "state")
+
     def __init__(self, state: AgentState, at: int) -> None:
         self.at = at
         self.effects: list[Effect] = []
@@ -37,7 +39,7 @@ class Step:
         state = self.state
         state.phase, state.phase_at, state.message = phase, self.at, message and one_line(message)
         state.retrying = state.stalled = False
-        state.ended_on_question = message.rstrip(' \n*_`)"').endswith(("?", "？"))
+        state.ended_on_question = message != "" and _asks(message)
         if phase in ("working", "finished", "limit", "error"):
             state.prompted, state.awaits_prompt = True, False
 
@@ -102,7 +104,7 @@ class Step:
 
     def end_call(self, call_id: str) -> None:
         self.state.calls.pop(call_id, None)
-        self.state.ended_calls = [*self.state.ended_calls, call_id][-_MAX_ENDED_CALLS:]
+        self.state.ended_calls = [*self.state.ended_calls[1 - _MAX_ENDED_CALLS :], call_id]
 
     def end_calls_of(self, agent_id: str | None) -> None:
         """End the calls and requests of one sub-agent or, with None, of the main agent."""
@@ -119,3 +121,7 @@ class Step:
     def presume_ended(self, agent_ids: Iterable[str]) -> None:
         for agent_id in agent_ids:
             self.end_subagent(agent_id, presumed=True)
+
+
+def _asks(message: str) -> bool:
+    return message.rstrip(' \n*_`)"').endswith(("?", "？"))

@@ -39,24 +39,19 @@ class Ingest:
         self._on_hook: dict[str, list[_Listener]] = {}
         self._giving_back: asyncio.TimerHandle | None = None
 
-    def hook(
-        self,
-        session: SessionRecord,
-        body: bytes,
-        at: int,
-        hold: int | None = None,
-        *,
-        may_refuse: bool = False,
-    ) -> None:
-        """What a sidecar has acknowledged is past refusing: the oldest sub-agent makes room."""
-        hook = hooks.read(redact(body, self._operator_token), session.event_count + 1, at, hold)
-        fields = hook.fields
+    def read(self, body: bytes, at: int, hold: int | None = None) -> hooks.Hook:
+        """Raise BadInput or TooLarge for a body that is no hook."""
         if len(body) > _LARGE_BYTES:
             self._give_back_soon()
+        return hooks.read(redact(body, self._operator_token), at, hold)
+
+    def take(self, session: SessionRecord, hook: hooks.Hook, *, may_refuse: bool = False) -> None:
+        """What a sidecar has acknowledged is past refusing: the oldest sub-agent makes room."""
+        fields = hook.fields
         starts = may_refuse and fields.hook_event_name == "SubagentStart"
         if starts and len(session.state.live_subagents) >= MAX_SUBAGENTS:
             raise TooMany(TOO_MANY_SUBAGENTS)
-        self._supervisor.record_event(session, at, hook.listed, hook.whole_payload)
+        self._record(session, hook)
         if fields.context_window and not fields.agent_id:
             session.context_size = fields.context_window.context_window_size
         self._supervisor.observe(session, hook.observation)
@@ -72,9 +67,7 @@ class Ingest:
         self._supervisor.save(session)
         if record.kind in (wire.Kind.HOOK, wire.Kind.HELD_HOOK):
             with suppress(BadInput, TooLarge):
-                body = redact(record.body, self._operator_token)
-                hook = hooks.read(body, session.event_count + 1, record.at)
-                self._supervisor.record_event(session, record.at, hook.listed, hook.whole_payload)
+                self._record(session, self.read(record.body, record.at))
 
     def is_its_sidecar(self, session: SessionRecord, hello: wire.Hello) -> bool:
         has_key = session.link_key_hash in (None, token_hash(hello.key or ""))
@@ -108,6 +101,10 @@ class Ingest:
                 if record.kind == wire.Kind.HELD_HOOK:
                     self._supervisor.links.respond(session.id, record.seq, None)
 
+    def _record(self, session: SessionRecord, hook: hooks.Hook) -> None:
+        listed = hook.listed(session.event_count + 1)
+        self._supervisor.record_event(session, hook.observation.at, listed, hook.whole_payload)
+
     def _give_back_soon(self) -> None:
         if self._giving_back:
             self._giving_back.cancel()
@@ -121,9 +118,9 @@ class Ingest:
         supervisor, at = self._supervisor, record.at
         match record.kind:
             case wire.Kind.HOOK:
-                self.hook(session, record.body, at)
+                self.take(session, self.read(record.body, at))
             case wire.Kind.HELD_HOOK:
-                self.hook(session, record.body, at, hold=record.seq)
+                self.take(session, self.read(record.body, at, hold=record.seq))
             case wire.Kind.HOLD_END:
                 end = msgspec.json.decode(record.body, type=wire.HoldEnd)
                 supervisor.observe(session, seen.HoldEnded(at=at, hold=end.hold, how=end.how))

@@ -21,10 +21,11 @@ from shepherd.store.reader import Reader
 log = logging.getLogger(__name__)
 
 _SYNC_EVERY_S = 1
+_SYNC_EVERY_ROWS = 3_000  # Or a flood would fill the log within that second.
 # The log starts over only once it is all copied, and under steady writes the second thread never
 # catches up. So it gets as near as it can, and the loop copies the last few pages.
-_LONG_LOG_PAGES = 6_000
-_MAX_LOG_PAGES = 20_000  # Then SQLite has the loop do it in any case.
+_LONG_LOG_PAGES = 4_000
+_MAX_LOG_PAGES = 16_000  # Then SQLite has the loop do it in any case.
 _KEPT_LOG_BYTES = 64 * 2**20  # Cutting the file stalls the loop too.
 _CHECKPOINT = "PRAGMA wal_checkpoint(PASSIVE)"
 
@@ -44,6 +45,7 @@ class Database:
         self.after_rollback: list[Callable[[], None]] = []  # To drop what memory has got ahead by.
         self._is_nearly_copied = False
         self._unsynced, self._closing = threading.Event(), threading.Event()
+        self._sync_now, self._rows_at_sync = threading.Event(), 0
         self._syncer = threading.Thread(target=self._keep_synced, name="sync", daemon=True)
         self._syncer.start()
 
@@ -89,10 +91,15 @@ class Database:
         if failure := await outcome:
             raise failure
 
+    def sync_soon(self) -> None:
+        """Have the log copied now, before it fills up and the loop must wait for the disk."""
+        self._sync_now.set()
+
     def close(self) -> None:
         self._commit()
         self._closing.set()
         self._unsynced.set()
+        self._sync_now.set()
         self._syncer.join()
         self.reader.close()
         self._connection.close()
@@ -126,8 +133,8 @@ class Database:
             self._connection.rollback()
             remedy = f"Check the space and permissions of {self._path.parent}, then try again."
             failure = StorageFailed(f"Could not store that: {error}. {remedy}")
-        elif not self._unsynced.is_set():
-            self._unsynced.set()
+        else:
+            self._have_synced()
         for then in waiting:
             then(failure)
         if self._is_nearly_copied and self._waiting is None:
@@ -137,9 +144,18 @@ class Database:
         for callback in self.after_rollback if error else self.after_commit:
             callback()
 
+    def _have_synced(self) -> None:
+        if not self._unsynced.is_set():
+            self._unsynced.set()
+        if (rows := self._connection.total_changes) > self._rows_at_sync + _SYNC_EVERY_ROWS:
+            self._rows_at_sync = rows
+            self.sync_soon()
+
     def _keep_synced(self) -> None:
         with closing(sqlite3.connect(self._path)) as connection:
-            while self._unsynced.wait() and not self._closing.wait(_SYNC_EVERY_S):
+            while self._unsynced.wait() and not self._closing.is_set():
+                self._sync_now.wait(_SYNC_EVERY_S)
+                self._sync_now.clear()
                 self._unsynced.clear()
                 with suppress(sqlite3.Error):
                     _, pages, _ = connection.execute(_CHECKPOINT).fetchone()
@@ -160,8 +176,8 @@ def _open(path: Path) -> sqlite3.Connection:
             raise StorageFailed(
                 f"{path} was written by a newer Shepherd. Upgrade, or set another SHEPHERD_HOME."
             )
-        if version == 0:  # So that space can be given back. It cannot be turned on later.
-            connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
+        if version == 0:  # Neither can be set later. Events leave a quarter of a 4 KB page empty.
+            connection.executescript("PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL;")
         connection.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
             f"PRAGMA wal_autocheckpoint = {_MAX_LOG_PAGES};"
