@@ -2,16 +2,19 @@
 
 import http.client
 import json
+import ssl
 import statistics
 import time
 from urllib.parse import urlsplit
 
 import psutil
 
-from benchmarks.hooks import percentiles
+from benchmarks.parts import figures
+from shepherd.demo.scripted_model import bash
 from tests.harness import Shepherd
+from tests.sandbox.test_model_proxy import certificate_for_localhost
 
-FILES, STARTS, CALLS = 5_000, 9, 500
+FILES, STARTS, CALLS, AGENTS = 5_000, 9, 500, 20
 PROFILES = ("trusted", "standard", "autonomous")
 
 
@@ -30,7 +33,8 @@ def time_starts(shepherd):
     trusted = statistics.median(seconds["trusted"])
     for profile in PROFILES:
         median = statistics.median(seconds[profile])
-        print(f"start, {profile}: {median * 1000:.0f} ms ({(median - trusted) * 1000:+.0f} ms)")
+        more = f"{(median - trusted) * 1000:+.0f} ms"
+        figures.record(f"a start, {profile}", median * 1000, "ms", note=more)
 
 
 def time_first_bytes(shepherd, protocol):
@@ -59,12 +63,35 @@ def time_first_bytes(shepherd, protocol):
             seconds[way].append(time.perf_counter() - began)
             response.read()
     for way in urls:
-        print(f"first byte, {protocol}, {len(body) // 1000} KB, {way}: {percentiles(seconds[way])}")
-    memory = psutil.Process(shepherd.processes(session).sidecar_pid).memory_info()
-    print(f"sidecar memory: {memory.rss / 1e6:.1f} MB RSS")
+        measure = f"the model's first byte, {protocol}, {way}, p50"
+        note = f"for a request of {len(body) // 1000} KB"
+        figures.record(measure, figures.percentile_ms(seconds[way], 50), "ms", note=note)
+
+
+def weigh_sidecars(shepherd):
+    """The heaviest kind: a sandbox, an allowlist, a build queue, and TLS to the model."""
+    model, pem = shepherd.model, certificate_for_localhost(shepherd.folder / "localhost.pem")
+    model.RequestHandlerClass.protocol_version = "HTTP/1.1"
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(pem)
+    model.get_request = lambda: (tls.wrap_socket(model.socket.accept()[0], server_side=True), "")
+    url = f"https://localhost:{model.server_port}"
+    shepherd.serve(ANTHROPIC_BASE_URL=url, NODE_EXTRA_CA_CERTS=str(pem))
+    sessions = []
+    for _ in range(AGENTS):
+        steps = [bash(f"echo {number}") for number in range(10)]
+        sessions.append(shepherd.start_in("autonomous", *steps, build_queue_enabled=True))
+        shepherd.reaches(sessions[-1], "done/finished")
+    time.sleep(3)
+    sidecars = (psutil.Process(shepherd.processes(s).sidecar_pid) for s in sessions)
+    pss = max(sidecar.memory_full_info().pss for sidecar in sidecars)
+    measure = f"sidecar memory in a sandbox with TLS, the largest of {AGENTS} (PSS)"
+    figures.record(measure, pss / 1e6, "MB", at_most=15)
 
 
 if __name__ == "__main__":
+    with Shepherd() as stage:
+        weigh_sidecars(stage)
     with Shepherd() as stage:
         time_starts(stage.serve())
         for protocol in ("HTTP/1.1", "HTTP/1.0"):

@@ -59,7 +59,7 @@ def test_an_event_has_its_fields_and_keeps_unknown_ones(shepherd, session):
     assert (large["truncated"], len(json.dumps(large)) < 10_000) == (True, True)
     kept = shepherd.client.event(session["id"], 3)["payload"]
     start, note, end = kept["tool_response"]["stdout"].split("\n")
-    assert note == f"[{len(output['stdout']) - len(start) - len(end):,} characters trimmed]"
+    assert note == f"[about {len(output['stdout']) - len(start) - len(end):,} characters trimmed]"
     assert (start[:5], end[-4:], len(start + end) < KEPT_OUTPUT_CHARS) == ("first", "last", True)
     assert (kept["tool_input"], kept["tool_response"]["stderr"]) == (written, output["stderr"])
 

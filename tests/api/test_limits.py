@@ -1,6 +1,7 @@
 """What an agent may send, at the ingress and at its sidecar, each with its memory capped."""
 
 import json
+import re
 import socket
 import subprocess
 from contextlib import ExitStack, closing
@@ -17,6 +18,7 @@ from websockets.sync.client import connect
 
 from shepherd.claude.hook_bodies import MAX_BODY_BYTES, MAX_DEPTH, MAX_VALUES
 from shepherd.domain.allowance import BURST, BYTES_PER_REQUEST, MAX_SUBAGENTS
+from shepherd.sidecar.connections import MAX_AT_ONCE
 from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, RunFolder
 from shepherd.sidecar.wire import LINK_VERSION, Hello, Kind, Record
 from tests.harness import eventually
@@ -148,6 +150,38 @@ def test_a_call_past_a_limit_does_not_get_around_approval(door):
         assert json.loads(door.said)["hookSpecificOutput"]["permissionDecision"] == "deny"
 
 
+@pytest.mark.parametrize("door", ["unapproved"], indirect=True)
+def test_no_number_of_open_connections_gets_a_call_around_approval(door):
+    call = hook(hook_event_name="PreToolUse", tool_name="Write")
+    with ExitStack() as stack:
+        for _ in range(MAX_AT_ONCE["hooks"]):
+            stack.enter_context(door.begin(10))
+        address = door.address.split(":")
+        silent = [stack.enter_context(socket.create_connection(address, 60)) for _ in range(500)]
+        assert silent[0].recv(1) == b""
+        assert door.post(call) == 200
+        assert json.loads(door.said)["hookSpecificOutput"]["permissionDecision"] == "deny"
+    reading = hook(hook_event_name="PreToolUse", tool_name="Read", tool_input={})
+    eventually(lambda: (door.post(reading), door.said), equals=(200, ""))
+
+
+def test_large_output_keeps_its_ends_and_says_how_much_is_missing(shepherd, door):
+    text = 'é "quoted" \\ 🐑\n' * 200_000
+    written = {"content": "z" * 500_000}
+    output = [{"text": f"first {door.session['token']}{text}last"}]
+    assert door.post(hook(tool_input=written, tool_response=output)) < 300
+
+    eventually(lambda: shepherd.events(door.session))
+    kept = shepherd.client.event(door.session["id"], 1)["payload"]
+    start, missing, end = re.split(
+        r"\n\[about (.*) characters trimmed]\n", kept["tool_response"][0]["text"]
+    )
+    assert kept["tool_input"] == written
+    assert f"first [token]{text}".startswith(start)
+    assert f"{text}last".endswith(end)
+    assert len(start + end) + int(missing.replace(",", "")) == pytest.approx(len(text), rel=0.01)
+
+
 def test_requests_are_answered_in_order_however_they_are_cut(shepherd, door):
     bodies = [hook(b"1"), b"{}", hook(b"2")]
     sent = b"".join(door.head(len(body)) + body for body in bodies)
@@ -159,7 +193,7 @@ def test_requests_are_answered_in_order_however_they_are_cut(shepherd, door):
             assert door.post(b"{}") == 400  # By now, that much has been read.
             opened.sendall(sent[cut:])
             heard = b""
-            while heard.count(b"}") < len(bodies):
+            while heard.count(b"\r\n\r\n") < len(bodies):
                 heard += opened.recv(4_096)
         assert [answer[:1] for answer in heard.split(b"HTTP/1.1 ")[1:]] == [b"2", b"4", b"2"]
 

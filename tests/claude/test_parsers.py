@@ -5,10 +5,10 @@ from io import BytesIO
 
 import msgspec
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shepherd.claude import conversation, hook_bodies, hooks, input_box
+from shepherd.claude import conversation, hook_bodies, hooks, input_box, skimming
 from shepherd.domain import shapes
 from shepherd.domain.errors import TooLarge
 from shepherd.domain.reducer import advance
@@ -82,8 +82,22 @@ def test_a_field_of_the_wrong_type_is_left_out_and_a_long_name_is_cut():
     assert (event["toolName"], event["durationMs"], event["payload"]) == ("n" * 200, 12, payload)
 
 
+@settings(max_examples=40)
+@given(st.text('\\"\né🐑u0', min_size=1, max_size=9), st.booleans())
+def test_a_skimmed_output_keeps_both_ends_wherever_the_cuts_fall(unit, as_ascii):
+    text, ends = unit * (300_000 // len(unit)), 4_000
+    sent = {"session_id": "s", "tool_input": {"x": text}, "tool_response": {"x": text}}
+
+    _, body = skimming.read(json.dumps(sent, ensure_ascii=as_ascii).encode())
+
+    passed_on = json.loads(body)
+    cut = passed_on["tool_response"]["x"]
+    assert passed_on["tool_input"] == {"x": text}
+    assert (cut[:ends], cut[-ends:], len(cut) < len(text)) == (text[:ends], text[-ends:], True)
+
+
 def test_half_a_surrogate_pair_does_not_lose_the_event():
-    assert hook_bodies.parse(b'{"session_id": "s", "x": "cut \\ud83d"}')["x"] == "cut \ufffd"
+    assert hook_bodies.parse(b'{"session_id": "s", "x": "cut \\ud83d"}')[0]["x"] == "cut \ufffd"
 
 
 @pytest.mark.parametrize("depth", [200, 100_000])

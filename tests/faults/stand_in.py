@@ -72,7 +72,7 @@ class Agent:
             head, _, answer = connection.makefile("rb").read().partition(b"\r\n\r\n")
             if head.startswith(b"HTTP/1.1 200"):
                 self.note("acknowledged", number=number)
-                return json.loads(answer)
+                return json.loads(answer or b"{}")
         return None
 
     def hook(self, event, **fields):

@@ -39,6 +39,9 @@ def test_an_agent_starts_works_and_finishes(shepherd):
         "SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop",
     ]  # fmt: skip
     assert statuses(shepherd, session) == ["running/working", "done/finished"]
+    (transcript,) = eventually(lambda: list(shepherd.claude_config.glob("projects/*/*.jsonl")))
+    eventually(lambda: '"text":"All done."' in transcript.read_text())
+    assert "hook_success" not in transcript.read_text()
 
 
 def test_an_agent_with_no_prompt_is_ready_and_can_exit(shepherd):

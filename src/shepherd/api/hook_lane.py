@@ -17,6 +17,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from shepherd.api.context import error_body
 from shepherd.api.gate import STORED, Gate, Sender
 from shepherd.claude.hooks import Hook
+from shepherd.domain.allowance import PAUSE_AFTER_REFUSAL_S, TooMany
 from shepherd.domain.errors import ShepherdError, StorageFailed
 from shepherd.services.ingest import Ingest
 from shepherd.sidecar import plain_posts
@@ -144,7 +145,6 @@ class _Lane(asyncio.Protocol):
         return self._sender
 
     def _answer(self, error: ShepherdError | None) -> None:
-        self._is_busy = False
         if self._transport.is_closing():
             return
         if error is None:
@@ -152,9 +152,16 @@ class _Lane(asyncio.Protocol):
         else:
             body = msgspec.json.encode(error_body(error))
             self._transport.write(plain_posts.response(error.status, body))
+            if isinstance(error, TooMany):
+                asyncio.get_running_loop().call_later(PAUSE_AFTER_REFUSAL_S, self._go_on)
+                return
+        self._go_on()
+
+    def _go_on(self) -> None:
+        self._is_busy = False
         if self._is_closing:
             self._transport.close()
-        elif self._unread:
+        elif self._unread and not self._transport.is_closing():
             self._transport.resume_reading()
             self.data_received(b"")
 

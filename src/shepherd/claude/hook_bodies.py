@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from shepherd.claude import skimming
 from shepherd.domain.errors import BadInput, TooLarge
 from shepherd.domain.text import well_formed
 
@@ -21,28 +22,21 @@ _TOO_DEEP = f"The body is nested more than {MAX_DEPTH} levels deep. Flatten it."
 
 _ALL_BUT_MARKS = bytes(set(range(256)) - set(b'",[{'))
 _SMALL_BYTES = 8 * 1024  # Up to here, counting brackets is quicker than walking the values.
-_LONG_BYTES = 256 * 1024
-_SKIMMED_LEVELS = 3
+_PIECE_BYTES = 64 * 1024  # `translate` takes as much fresh memory as it is given text.
 _decode = msgspec.json.Decoder().decode
-_decode_top = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
-def parse(body: bytes, *, skim: bool = False) -> dict[str, Any]:
-    """Raise TooLarge, or BadInput unless it is an object with a ``session_id``.
+def parse(body: bytes, *, skim: bool = False) -> tuple[dict[str, Any], bytes]:
+    """Return it decoded, and as JSON that anyone can read. See `skimming` for ``skim``.
 
-    With ``skim``, a very long text may be given as "…", which saves copying it.
+    Raise TooLarge, or BadInput unless it is an object with a ``session_id``.
     """
-    return parse_keeping_text(body, skim=skim)[0]
-
-
-def parse_keeping_text(body: bytes, *, skim: bool = False) -> tuple[dict[str, Any], bytes]:
-    """Like `parse`, and also return it as JSON that anyone can read."""
     is_small = len(body) <= _SMALL_BYTES
     if not is_small:
         check_count(body)
     try:
         try:
-            payload = _skim(body, _SKIMMED_LEVELS) if skim else _decode(body)
+            payload, body = skimming.read(body) if skim else (_decode(body), body)
         except (msgspec.DecodeError, UnicodeDecodeError):
             # JavaScript cuts strings between the halves of a surrogate pair; msgspec refuses those.
             lenient = json.loads(body.decode(errors="replace"))
@@ -64,23 +58,16 @@ def parse_keeping_text(body: bytes, *, skim: bool = False) -> tuple[dict[str, An
 
 def check_count(body: bytes) -> None:
     """Raise TooLarge if any JSON holds too many values. It is not decoded for that."""
-    if len(body) <= MAX_VALUES or len(body.translate(None, _ALL_BUT_MARKS)) <= MAX_VALUES:
+    if len(body) <= MAX_VALUES:
+        return
+    pieces = (body[at : at + _PIECE_BYTES] for at in range(0, len(body), _PIECE_BYTES))
+    if sum(len(piece.translate(None, _ALL_BUT_MARKS)) for piece in pieces) <= MAX_VALUES:
         return
     # Most of those marks may be inside strings, as in a large source file.
     marks = body.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _ALL_BUT_MARKS)
     most_quotes = 4 * MAX_VALUES  # A string, and its key.
     if marks.count(b'"') > most_quotes or sum(map(len, marks.split(b'"')[::2])) > MAX_VALUES:
         raise TooLarge(f"The body holds more than {MAX_VALUES:,} JSON values. Send less.")
-
-
-def _skim(value: bytes | msgspec.Raw, levels: int) -> Any:
-    if len(value) > _LONG_BYTES:
-        first = bytes(memoryview(value)[:1])
-        if first == b'"':
-            return "…"
-        if first == b"{" and levels:
-            return {key: _skim(inner, levels - 1) for key, inner in _decode_top(value).items()}
-    return _decode(value)
 
 
 def _check_depth(payload: dict[str, Any]) -> None:

@@ -10,7 +10,7 @@ import msgspec
 
 from shepherd.claude import hook_fields, tool_calls
 from shepherd.claude.hook_bodies import MAX_BODY_BYTES as MAX_BODY_BYTES
-from shepherd.claude.hook_bodies import parse_keeping_text
+from shepherd.claude.hook_bodies import parse
 from shepherd.claude.hook_fields import MAX_NAME_CHARS, Fields, ToolResponse
 from shepherd.claude.trimming import (
     LISTED_STRING_CHARS,
@@ -68,7 +68,7 @@ class Hook(msgspec.Struct, gc=False):
 
 def read(body: bytes, at: int, hold: int | None = None) -> Hook:
     """Raise BadInput or TooLarge as `hook_bodies.parse` does."""
-    payload, text = parse_keeping_text(body)
+    payload, text = parse(body)
     fields, whole = hook_fields.read(payload), None
     listed = msgspec.Raw(text) if len(text) <= LISTED_WHOLE_BYTES else for_listing(payload)
     if type(listed) is dict and listed != payload:

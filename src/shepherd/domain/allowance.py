@@ -5,6 +5,7 @@ from shepherd.domain.errors import ShepherdError
 REQUESTS_PER_S = 500
 BURST = 20_000
 BYTES_PER_REQUEST = 32 * 1024  # A larger body counts as several requests.
+PAUSE_AFTER_REFUSAL_S = 0.05  # On that connection. Refusing at full speed would take a core.
 MAX_SUBAGENTS = 500
 TOO_MANY_SUBAGENTS = f"This session already runs {MAX_SUBAGENTS} sub-agents. Wait for some to end."
 

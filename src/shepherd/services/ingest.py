@@ -1,6 +1,5 @@
 """Takes in hook events, posted directly or forwarded by a sidecar."""
 
-import asyncio
 import logging
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -22,8 +21,6 @@ from shepherd.tools.clock import now_ms
 
 log = logging.getLogger(__name__)
 
-_LARGE_BYTES = 256 * 1024
-
 _Listener = Callable[[SessionRecord, Fields], None]
 
 
@@ -37,12 +34,11 @@ class Ingest:
         self.on_hello: list[Callable[[SessionRecord], None]] = [network.send_allowlist]
         self.on_record: dict[int, Callable[[SessionRecord, wire.Record], None]] = {}
         self._on_hook: dict[str, list[_Listener]] = {}
-        self._giving_back: asyncio.TimerHandle | None = None
+        self._tidier = memory.Tidier()
 
     def read(self, body: bytes, at: int, hold: int | None = None) -> hooks.Hook:
         """Raise BadInput or TooLarge for a body that is no hook."""
-        if len(body) > _LARGE_BYTES:
-            self._give_back_soon()
+        self._tidier.has_used(len(body))
         return hooks.read(redact(body, self._operator_token), at, hold)
 
     def take(self, session: SessionRecord, hook: hooks.Hook, *, may_refuse: bool = False) -> None:
@@ -104,11 +100,6 @@ class Ingest:
     def _record(self, session: SessionRecord, hook: hooks.Hook) -> None:
         listed = hook.listed(session.event_count + 1)
         self._supervisor.record_event(session, hook.observation.at, listed, hook.whole_payload)
-
-    def _give_back_soon(self) -> None:
-        if self._giving_back:
-            self._giving_back.cancel()
-        self._giving_back = asyncio.get_running_loop().call_later(2, memory.give_back)
 
     def _note_sidecar(self, session: SessionRecord, at: int) -> None:
         if not session.state.has_sidecar and not session.archived_at:  # It is `shepherd watch`.

@@ -3,6 +3,7 @@
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from io import BytesIO
 from typing import Any
 
 from shepherd.claude.hook_bodies import (
@@ -14,12 +15,13 @@ from shepherd.claude.hook_bodies import (
 from shepherd.domain.allowance import MAX_SUBAGENTS, TOO_MANY_SUBAGENTS, Allowance, TooMany
 from shepherd.domain.errors import TooLarge
 from shepherd.sidecar.spool import Spool
+from shepherd.tools import memory
 
 
 class Admission:
     def __init__(self, spool: Spool) -> None:
         self._spool, self._allowance = spool, Allowance()
-        self._in_memory_bytes = 0
+        self._in_memory_bytes, self._tidier = 0, memory.Tidier()
         self._subagents: set[int] = set()
 
     def count(self, size_bytes: int = 0) -> None:
@@ -30,10 +32,10 @@ class Admission:
     @asynccontextmanager
     async def body(self, pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         """Read a body. It counts against the memory for as long as it is dealt with."""
-        parts, size = [], 0
+        whole, size = BytesIO(), 0  # It grows in place. Fresh memory costs more than copying.
         try:
             async for piece in pieces:
-                parts.append(piece)
+                whole.write(piece)
                 size += len(piece)
                 self._in_memory_bytes += len(piece)
                 if size > MAX_BODY_BYTES:
@@ -41,11 +43,11 @@ class Admission:
                 if self._in_memory_bytes > MAX_UNREAD_BYTES:
                     raise TooMany(TOO_MUCH_AT_ONCE)
             self.count(size)
-            parts[:] = [b"".join(parts)]
-            yield parts[0]
+            yield whole.getvalue()
         finally:
             self._in_memory_bytes -= size
-            parts.clear()
+            whole.close()
+            self._tidier.has_used(size)
 
     def count_subagents(self, hook: dict[str, Any]) -> None:
         """Some end without a word, so each turn of the main agent counts afresh."""

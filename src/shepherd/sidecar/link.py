@@ -43,6 +43,7 @@ class Link:
         self._socket = wsproto.WSConnection(wsproto.ConnectionType.CLIENT)
         self._writer: asyncio.StreamWriter | None = None
         self._heard_at = 0.0
+        self._tidier = memory.Tidier()
         self.connected = False
 
     async def keep_up(self) -> None:
@@ -69,9 +70,6 @@ class Link:
                     with suppress(ProtocolError):
                         self._send(events.Ping())
             self._spool.pending.clear()
-            if self._spool.largest_bytes > _BATCH_BYTES:
-                self._spool.largest_bytes = 0
-                memory.give_back()
 
     def ingress_url(self) -> str | None:
         address = Home(Path(self._spec.home)).address() if self._spec.home else None
@@ -135,6 +133,7 @@ class Link:
                         self._send(events.BytesMessage(data[start:end], message_finished=last))
                         await writer.drain()
                         await asyncio.sleep(0)
+                    self._tidier.has_used(len(data))
                     del data
                 await self._spool.grown.wait()
 

@@ -13,10 +13,12 @@ import msgspec
 from shepherd.claude import hook_bodies
 from shepherd.claude.model_access import is_model_route
 from shepherd.claude.overlay import session_url
+from shepherd.domain.allowance import PAUSE_AFTER_REFUSAL_S, TooMany
 from shepherd.domain.errors import NotFound, ShepherdError, TooLarge, Unauthorized
 from shepherd.domain.tokens import redact
 from shepherd.sidecar import plain_posts
 from shepherd.sidecar.admission import Admission
+from shepherd.sidecar.connections import Connections
 from shepherd.sidecar.holds import Holds
 from shepherd.sidecar.peers import READ_BYTES, Peer
 from shepherd.sidecar.request_bodies import Rest, discard, pieces_of
@@ -29,7 +31,8 @@ if TYPE_CHECKING:
     from shepherd.sidecar.egress import Egress
     from shepherd.sidecar.model_proxy import ModelProxy
 
-_MAX_CONNECTIONS = 400  # Each may take two of the usual 1,024 descriptors.
+# Claude Code would write even `{}` into its transcript, for every hook.
+_NO_DECISION = b""
 
 
 class _StatusLine(msgspec.Struct):
@@ -53,7 +56,7 @@ class Listener:
         self._own_routes = {f"{own_url}/{route}".encode(): route for route in routes}
         self._reported_limits: object = None
         self._servers: list[asyncio.Server] = []
-        self._connections = 0
+        self._connections = Connections()
 
     async def serve(self, port: socket.socket) -> str:
         """Serve HTTP on a listening socket, and return its address."""
@@ -69,21 +72,25 @@ class Listener:
     async def forward(self, port: socket.socket) -> None:
         egress, number = self._egress, port.getsockname()[1]
         assert egress is not None
-        await self._accept(port, lambda client: egress.forward(client, number))
+
+        async def join(client: Peer) -> None:
+            with self._connections.used(client, "connections to the web"):
+                await egress.forward(client, number)
+
+        await self._accept(port, join)
 
     async def _accept(self, port: socket.socket, serve: Callable[[Peer], Awaitable[None]]) -> None:
         async def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            self._connections += 1
+            client = Peer(reader, writer, is_client=True)
+            self._connections.add(client)
             try:
                 with suppress(OSError, h11.ProtocolError, ShepherdError):
-                    if self._connections <= _MAX_CONNECTIONS:
-                        # asyncio leaves Nagle's delay on for a socket that it did not make.
-                        accepted = writer.get_extra_info("socket")
-                        accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                        await serve(Peer(reader, writer, is_client=True))
+                    # asyncio leaves Nagle's delay on for a socket that it did not make.
+                    accepted = writer.get_extra_info("socket")
+                    accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    await serve(client)
             finally:
-                self._connections -= 1
-                writer.close()
+                self._connections.close(client)
 
         self._servers.append(await asyncio.start_server(connected, sock=port, limit=READ_BYTES))
 
@@ -102,6 +109,7 @@ class Listener:
             await self._route(client, request)
         except ShepherdError as error:
             await client.respond(*self._refuse(request.target, error))
+            await _pause_after(error)
         if client.http.their_state is h11.SEND_BODY:
             await discard(pieces_of(client))
         return client.start_next()
@@ -110,10 +118,11 @@ class Listener:
         self, client: Peer, post: plain_posts.PlainPost, body: Rest
     ) -> bool:
         try:
-            status, answer = await self._serve_own(client, post.target, post.headers, body)
+            answer = await self._serve_own(client, post.target, post.headers, body)
+            client.writer.write(plain_posts.response(*answer))
         except ShepherdError as error:
-            status, answer = self._refuse(post.target, error)
-        client.writer.write(plain_posts.response(status, answer))
+            client.writer.write(plain_posts.response(*self._refuse(post.target, error)))
+            await _pause_after(error)
         await client.writer.drain()
         if body.left:
             await discard(body)
@@ -132,9 +141,11 @@ class Listener:
                 self._admit(headers)
                 await client.respond(405, b"")
         elif self._model and is_model_route(request.method, request.target):
-            await self._model.serve(client, request)
+            with self._connections.used(client, "model calls"):
+                await self._model.serve(client, request)
         elif self._egress and not request.target.startswith(b"/"):
-            await self._egress.serve(client, request)
+            with self._connections.used(client, "connections to the web"):
+                await self._egress.serve(client, request)
         else:
             raise NotFound("This port takes only its own agent's hooks and model calls.")
 
@@ -142,16 +153,17 @@ class Listener:
         self, client: Peer, target: bytes, headers: dict[bytes, bytes], pieces: AsyncIterator[bytes]
     ) -> tuple[int, bytes]:
         self._admit(headers)
-        async with self._admission.body(pieces) as sent:
-            route, body = self._own_routes[target], redact(sent)
-            if route == "hooks":
-                return 200, await self._take(client, body)
-            hook_bodies.check_count(body)
-            if route == "mcp" and self._gate:
-                reply = await self._gate.serve_mcp(body)
-                return (200, reply) if reply else (202, b"")
-            self._take_status_line(body)
-            return 200, b"{}"
+        route = self._own_routes[target]
+        with self._connections.used(client, "hooks"):
+            async with self._admission.body(pieces) as body:
+                if route == "hooks":
+                    return 200, await self._take(client, body)
+                hook_bodies.check_count(body)
+                if route == "mcp" and self._gate:
+                    reply = await self._gate.serve_mcp(redact(body))
+                    return (200, reply) if reply else (202, b"")
+                self._take_status_line(redact(body))
+                return 200, b"{}"
 
     def _refuse(self, target: bytes, error: ShepherdError) -> tuple[int, bytes]:
         """A failed hook lets its tool run, so one that is past a limit must deny it instead."""
@@ -175,17 +187,24 @@ class Listener:
                 self._reported_limits = limits
                 self._spool.append(Kind.STATUS_LINE, body)
 
-    async def _take(self, client: Peer, body: bytes) -> bytes:
-        hook = hook_bodies.parse(body, skim=self._gate is None)  # The gate reads commands.
+    async def _take(self, client: Peer, sent: bytes) -> bytes:
+        hook, body = hook_bodies.parse(sent, skim=True)
+        body = redact(body)
         self._admission.count_subagents(hook)
         event, hidden = hook.get("hook_event_name"), bool(hook.get("agent_id"))
         if event != hook_bodies.HELD_EVENT or (hidden and self._spec.attended):
             self._spool.append(Kind.HOOK, body)
-            gate = self._gate if event == hook_bodies.GATED_EVENT else None
-            return (gate and gate.refusal(hook)) or b"{}"
+            if event == hook_bodies.GATED_EVENT and self._gate:  # It must see the whole command.
+                return self._gate.refusal(hook_bodies.parse(body)[0]) or _NO_DECISION
+            return _NO_DECISION
         del hook
         number, response = self._holds.open(body, hidden=hidden)
         try:
             return await client.unless_it_leaves(asyncio.shield(response))
         finally:
             self._holds.drop(number)
+
+
+async def _pause_after(error: ShepherdError) -> None:
+    if isinstance(error, TooMany):
+        await asyncio.sleep(PAUSE_AFTER_REFUSAL_S)

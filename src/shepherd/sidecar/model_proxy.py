@@ -25,11 +25,9 @@ class ModelProxy:
         self._placeholder = model_access.placeholder_key(session_token).encode()
         self._tls = None
         if self._url.scheme == "https":
-            import ssl
+            from shepherd.sidecar.tls import Tls
 
-            self._tls = ssl.create_default_context()
-            for path in sandbox.model_ca_files:
-                self._tls.load_verify_locations(path)
+            self._tls = Tls(sandbox.model_ca_files)
         self._idle: list[Peer] = []  # Kept open, since a TLS handshake costs round trips.
 
     async def serve(self, client: Peer, request: h11.Request) -> None:
@@ -69,15 +67,18 @@ class ModelProxy:
             if not peer.reader.at_eof() and not peer.writer.is_closing():
                 return peer
             peer.writer.close()
-        host, port = self._url.hostname, self._url.port or (443 if self._tls else 80)
-        if self._via and self._tls:
-            reader, writer = await _through_proxy(self._via, f"{host}:{port}")
-            await writer.start_tls(self._tls, server_hostname=host)
+        if self._tls is None:
+            host, port = self._url.hostname, self._url.port or 80
+            streams = await asyncio.open_connection(host, port, limit=READ_BYTES)
         else:
-            reader, writer = await asyncio.open_connection(
-                host, port, ssl=self._tls, limit=READ_BYTES
-            )
-        return Peer(reader, writer, is_client=False)
+            streams = await self._tls.connect(self._open_for_tls, self._url.hostname or "")
+        return Peer(*streams, is_client=False)
+
+    async def _open_for_tls(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        host, port = self._url.hostname, self._url.port or 443
+        if self._via:
+            return await _through_proxy(self._via, f"{host}:{port}")
+        return await asyncio.open_connection(host, port, limit=READ_BYTES)
 
 
 async def _through_proxy(

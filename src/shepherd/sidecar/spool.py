@@ -29,8 +29,7 @@ class Spool:
         self._unwritten_bytes = 0
         self._synced = 0
         self.last = self.stored = 0
-        self.largest_bytes = 0  # Each of these three is set here and cleared by its reader.
-        self.grown = asyncio.Event()
+        self.grown = asyncio.Event()  # This and the next are set here and cleared by their readers.
         self.pending = asyncio.Event()
         self.empty = asyncio.Event()
 
@@ -57,7 +56,6 @@ class Spool:
         if self._unwritten or not self._write(size, header, body):  # The file has no gaps.
             self._unwritten.append(header + body)
             self._unwritten_bytes += length + _BYTES_PER_ENTRY
-        self.largest_bytes = max(self.largest_bytes, length)
         self.empty.clear()
         self.grown.set()
         self.pending.set()

@@ -1,0 +1,42 @@
+"""Shares a sidecar's 1,024 descriptors out, so that no other use of its port shuts a hook out."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from shepherd.domain.allowance import TooMany
+from shepherd.sidecar.peers import Peer
+
+Use = Literal["hooks", "model calls", "connections to the web"]
+
+# The last two take two descriptors each.
+MAX_AT_ONCE: dict[Use, int] = {"hooks": 100, "model calls": 100, "connections to the web": 256}
+MAX_WAITING = 150
+
+
+class Connections:
+    def __init__(self) -> None:
+        self._waiting: dict[Peer, None] = {}  # They ask for nothing just now. The oldest is first.
+        self._in_use: Counter[Use] = Counter()
+
+    def add(self, client: Peer) -> None:
+        self._waiting[client] = None
+        if len(self._waiting) > MAX_WAITING:
+            self.close(next(iter(self._waiting)))
+
+    def close(self, client: Peer) -> None:
+        self._waiting.pop(client, None)
+        client.writer.close()
+
+    @contextmanager
+    def used(self, client: Peer, use: Use) -> Iterator[None]:
+        if self._in_use[use] >= MAX_AT_ONCE[use]:
+            raise TooMany(f"This agent has {MAX_AT_ONCE[use]} {use} open. Wait for some to end.")
+        self._waiting.pop(client, None)
+        self._in_use[use] += 1
+        try:
+            yield
+        finally:
+            self._in_use[use] -= 1
+            self.add(client)
