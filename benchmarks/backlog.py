@@ -5,6 +5,7 @@ import statistics
 import time
 import uuid
 
+from benchmarks.parts import figures
 from shepherd.demo.scripted_model import script
 from tests.harness import Shepherd
 
@@ -43,7 +44,7 @@ def time_new_lines(shepherd):
             assert shepherd.client.session_usage(session_id)["input"] == before + added
             seconds[megabytes].append(time.perf_counter() - began)
     small, large = (statistics.median(each) * 1000 for each in seconds.values())
-    print(f"one new line: {small:.2f} ms at 2 MB, {large:.2f} ms at 200 MB")
+    figures.record("one new line of a 200 MB transcript", large, "ms", note=f"{small:.2f} at 2 MB")
 
 
 def time_refills(shepherd):
@@ -58,7 +59,8 @@ def time_refills(shepherd):
             elif frame["event"] == "session:new" and freed_at:
                 seconds.append(time.perf_counter() - freed_at)
     median, slowest = statistics.median(seconds) * 1000, max(seconds) * 1000
-    print(f"refill with {WAITING:,} waiting: median {median:.0f} ms, slowest {slowest:.0f} ms")
+    measure = f"refilling a slot, with {WAITING:,} tasks waiting"
+    figures.record(measure, median, "ms", note=f"slowest {slowest:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from websockets.client import ClientProtocol
 from websockets.frames import Frame
 from websockets.uri import parse_uri
 
-from benchmarks.hooks import percentiles
+from benchmarks.parts import figures
 from shepherd.tools.tmux import Tmux
 from tests.harness import Shepherd, eventually
 from tests.web.browser import chromium, first_load, new_page, sign_in
@@ -126,8 +126,9 @@ def compare_echoes(shepherd, session, program):
                 seconds += echoes(viewer)
             eventually(lambda: shepherd.tmux("list-clients"), equals="")
     ratio = statistics.median(by_socket) / statistics.median(direct)
-    print(f"Echo from {program}: {ratio:.2f} times that of tmux attach")
-    print(f"  tmux attach  {percentiles(direct)}\n  WebSocket    {percentiles(by_socket)}")
+    ours, theirs = (figures.percentile_ms(each, 50) for each in (by_socket, direct))
+    note = f"p50 {ours:.2f} against {theirs:.2f} ms"
+    figures.record(f"echo from {program}, against tmux attach", ratio, "times", note=note)
 
 
 def main():
@@ -136,9 +137,9 @@ def main():
         with chromium() as browser:
             page = sign_in(new_page(browser, shepherd.client), shepherd.client)
             sizes = first_load(page)
-            print(f"First load: {sum(sizes.values()) / 1000:.1f} KB in {len(sizes)} responses")
+            figures.record("the dashboard's first load", sum(sizes.values()) / 1000, "KB")
             seconds = hook_to_card(shepherd, page)
-            print(f"Hook posted to card painted, {SESSIONS} sessions: {percentiles(seconds)}")
+            figures.record_p99(f"hook to card painted, {SESSIONS} sessions", seconds)
         session = shepherd.start()
         shepherd.reaches(session, "idle/ready")
         compare_echoes(shepherd, session, "Claude Code")

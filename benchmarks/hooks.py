@@ -14,11 +14,6 @@ from benchmarks.parts.stand_ins import Poster, StandIns, hook_address
 ROUNDS, LARGE_ROUNDS = 2_000, 100
 
 
-def percentiles(seconds):
-    p50, p99 = (figures.percentile_ms(seconds, percent) for percent in (50, 99))
-    return f"p50 {p50:.2f} ms, p99 {p99:.2f} ms"
-
-
 def large_body():
     """An edit's event holds the whole file. This one is source code, with its many escapes."""
     edit = next(h for h in tool_hooks() if h["tool_name"] == "Edit" and "tool_response" in h)

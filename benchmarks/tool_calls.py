@@ -13,7 +13,7 @@ from shepherd.demo.scripted_model import bash, script
 from tests.harness import Shepherd, eventually
 
 CALLS = 100
-ROUNDS, PACED_ROUNDS, PACE_S = 12, 4, 0.25
+ROUNDS, PACED_ROUNDS, PACE_S = 8, 2, 0.5
 OVERLAY = partial(build_overlay, version=parse_version(TESTED_VERSION))
 
 

@@ -168,18 +168,14 @@ async def ignore_rules(repo: Path, common_dir: Path) -> bytes:
 async def tags_of(repo: Path, base: str) -> dict[str, str]:
     shape = "--format=%(refname) %(objectname)"
     tags = await git.git(repo, "for-each-ref", f"--merged={base}", shape, "refs/tags")
-    return dict(
-        line.split(" ")
-        for line in git.shown(os.fsencode(tags)).split("\n")
-        if "\\" not in line and line
-    )
+    return dict(line.split(" ") for line in tags.split("\n") if line)
 
 
 async def _copy_tags(repo: Path, dot_git: Path, base: str) -> None:
     """Give the clone the base's tags, for `git describe`, with copies that no `git gc` can take."""
     if tags := await tags_of(repo, base):
         lines = (f"{target} {name}\n" for name, target in tags.items())
-        (dot_git / "packed-refs").write_text("".join(lines), "utf-8")
+        (dot_git / "packed-refs").write_bytes(os.fsencode("".join(lines)))
         objects = "".join(f"{target}\n" for target in tags.values()).encode()
         pack = ("pack-objects", "--quiet", str(dot_git / "objects/pack/pack"))
         await git.git(dot_git.parent, *pack, stdin=objects, env=_NO_USER_CONFIG)

@@ -10,6 +10,7 @@ from pathlib import Path
 from shepherd.claude import private_config
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.session import SessionRecord, Snapshot, Workspace
+from shepherd.domain.text import well_formed
 from shepherd.domain.tokens import token_hash
 from shepherd.hosts import node_wire as wire
 from shepherd.hosts.node_link import NodeLink
@@ -44,6 +45,7 @@ async def set_up(
         git.ask(repo, "config", "user.email"),
         worktree_include.listed_files(repo),
     )
+    tags = {tag: target for tag, target in tags.items() if well_formed(tag) == tag}  # For JSON.
     object_format, common = about.split("\n", 1)
     key = f"{token_hash(repo.as_uri())[:16]}-{object_format}"
     link.cached = await link.ask(wire.OpenCache(key, object_format), list[str])
