@@ -59,5 +59,6 @@ def test_terminals_that_open_and_close_leave_nothing_open(shepherd):
     before = server.num_fds()
     open_and_close(20)
 
-    eventually(lambda: server.num_fds() <= before and not server.children())
+    eventually(server.children, equals=[])
+    eventually(lambda: server.num_fds() < before + 10)  # The database opens a few files late.
     assert shepherd.tmux("list-clients") == ""

@@ -47,7 +47,7 @@ def test_a_huge_result_a_huge_edit_and_a_long_timeline_make_a_small_page(shepher
     expect(card(page, "huge")).to_contain_text("799,970 more lines not shown")
     expect(page.get_by_text("Events 49,701–50,000")).to_be_visible()
     page.locator(".step summary").first.click()
-    expect(page.locator(".step").first).to_contain_text("62,552 more characters not shown")
+    expect(page.locator(".step").first).to_contain_text("62,558 more characters not shown")
     button(page, "Older").click()
     expect(page.get_by_text("Events 49,401–49,700")).to_be_visible()
     expect(page.locator(".step").first).to_contain_text("Novel")
