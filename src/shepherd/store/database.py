@@ -24,7 +24,7 @@ _SYNC_EVERY_S = 1
 _SYNC_EVERY_ROWS = 3_000  # Or a flood would fill the log within that second.
 # The log starts over only once it is all copied, and under steady writes the second thread never
 # catches up. So it gets as near as it can, and the loop copies the last few pages.
-_LONG_LOG_PAGES = 4_000
+_LONG_LOG_PAGES = 6_000
 _MAX_LOG_PAGES = 16_000  # Then SQLite has the loop do it in any case.
 _KEPT_LOG_BYTES = 64 * 2**20  # Cutting the file stalls the loop too.
 _CHECKPOINT = "PRAGMA wal_checkpoint(PASSIVE)"
