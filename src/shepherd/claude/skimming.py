@@ -9,7 +9,7 @@ from msgspec import Raw
 from shepherd.claude.trimming import KEPT_OUTPUT_CHARS, OUTPUT_KEYS, gap
 
 _LONG_BYTES = 2 * KEPT_OUTPUT_CHARS
-_END_BYTES = KEPT_OUTPUT_CHARS // 2  # The server keeps less than this of either end.
+_END_BYTES = KEPT_OUTPUT_CHARS // 2  # The server keeps no more than this of either end.
 _LONGEST_ESCAPE = len(r"\ud83d\ude00")
 _LEVELS = 3
 _decode = msgspec.json.Decoder().decode

@@ -64,9 +64,8 @@ class Supervisor:
 
     def save(self, session: SessionRecord) -> None:
         """Have the record written with the next commit, and wake those who wait on it."""
-        if session.id not in self._unsaved:
-            self._unsaved.add(session.id)
-            self.db.begin()
+        self._unsaved.add(session.id)
+        self.db.begin()
         if session.id in self._changes:
             self._changes.pop(session.id).set()
 

@@ -23,7 +23,9 @@ class Connections:
     def add(self, client: Peer) -> None:
         self._waiting[client] = None
         if len(self._waiting) > MAX_WAITING:
-            self.close(next(iter(self._waiting)))
+            oldest = next(iter(self._waiting))
+            del self._waiting[oldest]
+            oldest.writer.transport.abort()  # Closing would wait for it to read its answers.
 
     def close(self, client: Peer) -> None:
         self._waiting.pop(client, None)

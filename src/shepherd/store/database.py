@@ -91,10 +91,6 @@ class Database:
         if failure := await outcome:
             raise failure
 
-    def sync_soon(self) -> None:
-        """Have the log copied now, before it fills up and the loop must wait for the disk."""
-        self._sync_now.set()
-
     def close(self) -> None:
         self._commit()
         self._closing.set()
@@ -149,7 +145,7 @@ class Database:
             self._unsynced.set()
         if (rows := self._connection.total_changes) > self._rows_at_sync + _SYNC_EVERY_ROWS:
             self._rows_at_sync = rows
-            self.sync_soon()
+            self._sync_now.set()
 
     def _keep_synced(self) -> None:
         with closing(sqlite3.connect(self._path)) as connection:
