@@ -144,5 +144,5 @@ class History:
         await self._db.committed()
         self._steps += 1
         if self._steps % _STEPS_PER_LOG == 0:
-            await pruning.empty_log(self._db, self._home.database)
+            await self._db.empty_log()
         await asyncio.sleep(_PAUSE_S)

@@ -10,7 +10,7 @@ import logging
 import sqlite3
 import threading
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +43,8 @@ class Database:
         self.before_commit: list[Callable[[], None]] = []
         self.after_commit: list[Callable[[], None]] = []
         self.after_rollback: list[Callable[[], None]] = []  # To drop what memory has got ahead by.
+        self._copier = sqlite3.connect(path, check_same_thread=False)
+        self._copying = threading.Lock()
         self._is_nearly_copied = False
         self._unsynced, self._closing = threading.Event(), threading.Event()
         self._sync_now, self._rows_at_sync = threading.Event(), 0
@@ -91,12 +93,19 @@ class Database:
         if failure := await outcome:
             raise failure
 
+    async def empty_log(self) -> None:
+        """Have the log start over, for a task that would otherwise outrun the second thread."""
+        await asyncio.to_thread(self._copy_log, nearly_all_past_pages=-1)
+        self.when_committed(lambda _: self._copy_rest())
+
     def close(self) -> None:
         self._commit()
         self._closing.set()
         self._unsynced.set()
         self._sync_now.set()
         self._syncer.join()
+        with self._copying:
+            self._copier.close()
         self.reader.close()
         self._connection.close()
 
@@ -133,10 +142,7 @@ class Database:
             self._have_synced()
         for then in waiting:
             then(failure)
-        if self._is_nearly_copied and self._waiting is None:
-            self._is_nearly_copied = False
-            with suppress(sqlite3.Error):
-                self._connection.execute(_CHECKPOINT)
+        self._copy_rest()
         for callback in self.after_rollback if error else self.after_commit:
             callback()
 
@@ -148,19 +154,27 @@ class Database:
             self._sync_now.set()
 
     def _keep_synced(self) -> None:
-        with closing(sqlite3.connect(self._path)) as connection:
-            while self._unsynced.wait() and not self._closing.is_set():
-                self._sync_now.wait(_SYNC_EVERY_S)
-                self._sync_now.clear()
-                self._unsynced.clear()
-                with suppress(sqlite3.Error):
-                    _, pages, _ = connection.execute(_CHECKPOINT).fetchone()
-                    if pages > _LONG_LOG_PAGES:
-                        for _ in range(2):  # Each has only what came during the one before.
-                            connection.execute(_CHECKPOINT)
-                        self._is_nearly_copied = True
-                if self._closing.is_set():
-                    return
+        while self._unsynced.wait() and not self._closing.is_set():
+            self._sync_now.wait(_SYNC_EVERY_S)
+            self._sync_now.clear()
+            self._unsynced.clear()
+            self._copy_log(nearly_all_past_pages=_LONG_LOG_PAGES)
+            if self._closing.is_set():
+                return
+
+    def _copy_log(self, *, nearly_all_past_pages: int) -> None:
+        with self._copying, suppress(sqlite3.Error):
+            _, pages, _ = self._copier.execute(_CHECKPOINT).fetchone()
+            if pages > nearly_all_past_pages:
+                for _ in range(2):  # Each has only what came during the one before.
+                    self._copier.execute(_CHECKPOINT).fetchone()
+                self._is_nearly_copied = True
+
+    def _copy_rest(self) -> None:
+        if self._is_nearly_copied and self._waiting is None:
+            self._is_nearly_copied = False
+            with suppress(sqlite3.Error):
+                self._connection.execute(_CHECKPOINT)
 
 
 def _open(path: Path) -> sqlite3.Connection:

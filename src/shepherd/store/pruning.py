@@ -1,10 +1,6 @@
 """Deletes what is past its time. Each call does a bounded piece, so the loop never waits long."""
 
-import asyncio
-import sqlite3
 from bisect import bisect_left
-from contextlib import closing, suppress
-from pathlib import Path
 
 import msgspec
 
@@ -113,22 +109,6 @@ def bytes_of(db: Database, pages: int | None = None) -> int:
 
 
 def some_unused_pages(db: Database, pages: int) -> None:
-    for _ in range(min(pages, BATCH)):  # Python runs this pragma for one page, whatever it says.
+    """Python runs this pragma for one page, whatever it says."""
+    for _ in range(min(pages, BATCH // 2)):
         db.write("PRAGMA incremental_vacuum(1)")
-
-
-async def empty_log(db: Database, path: Path) -> None:
-    """Have the log start over. Else it fills up, and the loop waits for the disk to take it all."""
-
-    def copy_most() -> None:
-        with closing(sqlite3.connect(path)) as connection:
-            for _ in range(2):  # The second has only what came during the first.
-                connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
-
-    def copy_rest() -> None:
-        with suppress(sqlite3.Error):  # As when the next transaction has begun already.
-            db.read("PRAGMA wal_checkpoint(PASSIVE)")
-
-    with suppress(sqlite3.Error):
-        await asyncio.to_thread(copy_most)
-    db.when_committed(lambda _: copy_rest())
