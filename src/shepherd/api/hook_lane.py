@@ -65,7 +65,7 @@ class Lanes:
         self._arrived.append(post)
 
     def _take_arrived(self) -> None:
-        """Each step is done for all before the next. The processor is a quarter faster so."""
+        """Each step is done for all before the next. That measures faster than one by one."""
         if not self._arrived:
             return
         arrived, self._arrived = self._arrived, []

@@ -50,7 +50,7 @@ def parse(body: bytes, *, skim: bool = False) -> tuple[dict[str, Any], bytes]:
     conversation = payload.get("session_id") if isinstance(payload, dict) else None
     if not isinstance(payload, dict) or not conversation or not isinstance(conversation, str):
         raise BadInput("invalid hook event", "Send a JSON object with a non-empty `session_id`.")
-    # `replace` counts three times as fast as `count` or `translate`.
+    # `replace` counts three times as fast as `translate`.
     if not is_small or len(body) - len(body.replace(b"{", b"").replace(b"[", b"")) > MAX_DEPTH:
         _check_depth(payload)
     return payload, body

@@ -33,7 +33,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 class _Event(msgspec.Struct, gc=False, omit_defaults=True, rename="camel"):
-    """Encodes as `shapes.Event` does, in a third of the time."""
+    """Encodes as `shapes.Event` does, with no dict to build."""
 
     seq: int
     event: str

@@ -67,16 +67,15 @@ class ModelProxy:
             if not peer.reader.at_eof() and not peer.writer.is_closing():
                 return peer
             peer.writer.close()
-        if self._tls is None:
-            host, port = self._url.hostname, self._url.port or 80
-            streams = await asyncio.open_connection(host, port, limit=READ_BYTES)
+        if self._tls:
+            streams = await self._tls.connect(self._open, self._url.hostname or "")
         else:
-            streams = await self._tls.connect(self._open_for_tls, self._url.hostname or "")
+            streams = await self._open()
         return Peer(*streams, is_client=False)
 
-    async def _open_for_tls(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        host, port = self._url.hostname, self._url.port or 443
-        if self._via:
+    async def _open(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        host, port = self._url.hostname, self._url.port or (443 if self._tls else 80)
+        if self._via and self._tls:
             return await _through_proxy(self._via, f"{host}:{port}")
         return await asyncio.open_connection(host, port, limit=READ_BYTES)
 
