@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
@@ -68,8 +69,16 @@ def test_the_agent_being_looked_at_sends_none(stage, receiver):
             shepherd.post_hook(session, "Stop")
 
         eventually(lambda: titles(receiver), equals=["unseen has finished"])
-    shepherd.post_hook(seen, "StopFailure")
-    eventually(lambda: titles(receiver), equals=["unseen has finished", "seen stopped at an error"])
+
+    def is_told_of_an_error():
+        # The server answers a page's goodbye before it forgets the page, so the first may be lost.
+        shepherd.post_hook(seen, "UserPromptSubmit", prompt="Again")
+        shepherd.post_hook(seen, "StopFailure")
+        with suppress(AssertionError):
+            return eventually(lambda: titles(receiver)[1:], timeout_s=3)
+
+    eventually(is_told_of_an_error, timeout_s=30)  # Sooner than the page's word would lapse.
+    assert set(titles(receiver)) == {"unseen has finished", "seen stopped at an error"}
 
 
 def test_ntfy_gets_plain_text_and_a_failure_is_retried(stage, receiver):
