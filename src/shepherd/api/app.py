@@ -13,7 +13,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from shepherd import api
-from shepherd.api.context import Error, error_body
+from shepherd.api.context import error_body
 from shepherd.domain.errors import ShepherdError, StorageFailed
 from shepherd.domain.text import well_formed
 
@@ -31,7 +31,6 @@ def create_app() -> FastAPI:
         docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
-        responses={"4XX": {"model": Error, "description": "The cause and the remedy"}},
         exception_handlers={
             ShepherdError: _refused,
             OSError: _disk_failed,
@@ -39,10 +38,9 @@ def create_app() -> FastAPI:
             RequestValidationError: _invalid,
             HTTPException: _no_such_route,
         },
-        generate_unique_id_function=lambda route: route.name,
     )
     for router in _routers():
-        app.include_router(router)
+        app.router.routes += router.routes  # `include_router` would build each a second time.
     app.openapi = lambda: _document(app)  # type: ignore[method-assign]
     return app
 

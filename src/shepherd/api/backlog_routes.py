@@ -2,14 +2,14 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
-from shepherd.api.context import TheCore, TheSession
+from shepherd.api.context import TheCore, TheSession, new_router
 from shepherd.domain import shapes
 from shepherd.domain.tasks import in_order
 from shepherd.services import bodies
 
-router = APIRouter(prefix="/api")
+router = new_router("/api")
 
 
 @router.get("/backlog")

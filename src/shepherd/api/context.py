@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, NotRequired
 
-from fastapi import Depends, Path
+from fastapi import APIRouter, Depends, Path
 from starlette.requests import HTTPConnection
 from typing_extensions import TypedDict
 
@@ -22,6 +22,14 @@ class Error(TypedDict):
 
 
 OK: Ok = {"ok": True}
+
+
+def new_router(prefix: str = "") -> APIRouter:
+    return APIRouter(
+        prefix=prefix,
+        responses={"4XX": {"model": Error, "description": "The cause and the remedy"}},
+        generate_unique_id_function=lambda route: route.name,
+    )
 
 
 def error_body(error: ShepherdError) -> Error:

@@ -1,15 +1,15 @@
 """Routes for signing in, and for notifications."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from typing_extensions import TypedDict
 
 from shepherd.api.access import cookie_name
-from shepherd.api.context import OK, Ok, TheCore, TheDevice
+from shepherd.api.context import OK, Ok, TheCore, TheDevice, new_router
 from shepherd.domain import shapes
 from shepherd.services import bodies
 from shepherd.store.devices import Subscription
 
-router = APIRouter(prefix="/api")
+router = new_router("/api")
 
 _COOKIE_LIFE_S = 400 * 86_400  # The longest that browsers keep one.
 

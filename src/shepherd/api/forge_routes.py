@@ -1,13 +1,11 @@
 """Pull requests and issue intake."""
 
-from fastapi import APIRouter
-
-from shepherd.api.context import TheCore, TheSession
+from shepherd.api.context import TheCore, TheSession, new_router
 from shepherd.api.session_routes import Queued
 from shepherd.domain.shipping_shapes import Intake, PullRequest
 from shepherd.services.forge_bodies import NewMerge, NewPullRequest
 
-router = APIRouter(prefix="/api")
+router = new_router("/api")
 
 
 @router.post("/sessions/{id}/pr")

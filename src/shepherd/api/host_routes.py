@@ -1,11 +1,9 @@
 """This machine and the cluster's nodes."""
 
-from fastapi import APIRouter
-
-from shepherd.api.context import TheCore
+from shepherd.api.context import TheCore, new_router
 from shepherd.domain import shapes
 
-router = APIRouter(prefix="/api")
+router = new_router("/api")
 
 
 @router.get("/hosts")

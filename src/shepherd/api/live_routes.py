@@ -3,13 +3,13 @@
 from contextlib import suppress
 
 import msgspec
-from fastapi import APIRouter, WebSocket
+from fastapi import WebSocket
 
-from shepherd.api.context import TheCore
+from shepherd.api.context import TheCore, new_router
 from shepherd.api.sockets import next_frame, query_number, until_one_ends
 from shepherd.services.stream import encode_frame
 
-router = APIRouter()
+router = new_router()
 
 
 class _Viewing(msgspec.Struct):

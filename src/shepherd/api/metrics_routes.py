@@ -1,11 +1,11 @@
 """`/metrics`, for Prometheus. No label holds a name, a path or a prompt."""
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 from fastapi.responses import PlainTextResponse
 
-from shepherd.api.context import TheCore
+from shepherd.api.context import TheCore, new_router
 
-router = APIRouter()
+router = new_router()
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

@@ -1,14 +1,14 @@
 """The build queue. All but approval is open to the session's own agent, on the ingress too."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
-from shepherd.api.context import TheCore, TheSession
+from shepherd.api.context import TheCore, TheSession, new_router
 from shepherd.claude import queue_tools
 from shepherd.domain import shapes
 from shepherd.services import bodies
 
-router = APIRouter(prefix="/api/sessions/{id}")
+router = new_router("/api/sessions/{id}")
 
 
 @router.get("/queue")

@@ -1,15 +1,15 @@
 """Routes that start, steer and end sessions."""
 
-from fastapi import APIRouter, Request
+from fastapi import Request
 from typing_extensions import TypedDict
 
-from shepherd.api.context import OK, Ok, TheCore, TheSession
+from shepherd.api.context import OK, Ok, TheCore, TheSession, new_router
 from shepherd.domain import shapes
 from shepherd.domain.errors import WrongState
 from shepherd.services import bodies
 from shepherd.services.supervisor import require_own_terminal
 
-router = APIRouter(prefix="/api")
+router = new_router("/api")
 
 _IMAGE_BODY = {"content": {"image/*": {"schema": {"type": "string", "format": "binary"}}}}
 

@@ -2,14 +2,14 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from typing_extensions import TypedDict
 
-from shepherd.api.context import OK, Ok, TheCore, TheSession
+from shepherd.api.context import OK, Ok, TheCore, TheSession, new_router
 from shepherd.domain import shipping_shapes as shapes
 from shepherd.services import bodies
 
-router = APIRouter(prefix="/api")
+router = new_router("/api")
 
 
 class Told(TypedDict):

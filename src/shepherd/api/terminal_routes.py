@@ -3,14 +3,14 @@
 import re
 from contextlib import suppress
 
-from fastapi import APIRouter, WebSocket
+from fastapi import WebSocket
 
-from shepherd.api.context import TheCore
+from shepherd.api.context import TheCore, new_router
 from shepherd.api.sockets import close, next_frame, query_number, until_one_ends
 from shepherd.domain.errors import ToolFailed
 from shepherd.tools.terminal import ViewerFellBehind
 
-router = APIRouter()
+router = new_router()
 
 SESSION_ENDED = 4001
 FELL_BEHIND = 4002

@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import Path, Query, Response
 
-from shepherd.api.context import TheCore, TheSession
+from shepherd.api.context import TheCore, TheSession, new_router
 from shepherd.domain import shapes
 from shepherd.domain.errors import NotFound
 from shepherd.domain.session import ACTIVITY_MINUTES, MINUTE_MS, roster
@@ -12,7 +12,7 @@ from shepherd.services import conversations
 from shepherd.store import timeline
 from shepherd.tools.clock import now_ms
 
-router = APIRouter(prefix="/api")
+router = new_router("/api")
 
 _RECENT = 50
 _MAX_PAGE = 1_000

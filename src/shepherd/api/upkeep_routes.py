@@ -2,15 +2,15 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from typing_extensions import TypedDict
 
-from shepherd.api.context import OK, Ok, TheCore
+from shepherd.api.context import OK, Ok, TheCore, new_router
 from shepherd.domain import shapes
 from shepherd.services import bodies
 from shepherd.services.repos import recent
 
-router = APIRouter(prefix="/api")
+router = new_router("/api")
 
 RepoPath = Annotated[bodies.Line, Query()]
 
