@@ -155,8 +155,8 @@ class Core:
         self.cleanup = Cleanup(supervisor, self.backlog, history, home, settings, work.is_landed)
         self._copies = RecordCopies(supervisor, home)
         self.notifications = Notifications(supervisor, home, settings, public_url)
-        self.ingest.listen(
-            "UserPromptSubmit", lambda s, hook: self.outbox.prompt_seen(s, hook.prompt)
+        self.ingest.on_hook["UserPromptSubmit"].append(
+            lambda s, hook: self.outbox.prompt_seen(s, hook.prompt)
         )
         self.ingest.on_hello.append(self.queues.send_verdict)
         self.ingest.on_record[Kind.QUEUE_CALL] = self.queues.spooled_call
@@ -177,7 +177,7 @@ class Core:
         self.reviews = Reviews(supervisor, work, self.diffs, reviewer, outbox, questions)
         self._plan_reviews = PlanReviews(supervisor, work, reviewer, outbox)
         self.shipping = Shipping(supervisor, work, self.reviews, self.landings, questions)
-        self.ingest.listen("Stop", lambda session, _: self.shipping.turn_ended(session))
+        self.ingest.on_hook["Stop"].append(lambda session, _: self.shipping.turn_ended(session))
 
     def _set_up_cluster(
         self, launcher: Launcher, host: NomadHost, sandboxes: Sandboxes, env: dict[str, str]

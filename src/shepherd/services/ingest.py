@@ -1,6 +1,7 @@
 """Takes in hook events, posted directly or forwarded by a sidecar."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
@@ -31,9 +32,10 @@ class Ingest:
         self, supervisor: Supervisor, network: Network, operator_token: str | None
     ) -> None:
         self._supervisor, self._network, self._operator_token = supervisor, network, operator_token
+        # Other parts of the server add to these. A hook's listeners run once the state has it.
+        self.on_hook: defaultdict[str, list[_Listener]] = defaultdict(list)
         self.on_hello: list[Callable[[SessionRecord], None]] = [network.send_allowlist]
         self.on_record: dict[int, Callable[[SessionRecord, wire.Record], None]] = {}
-        self._on_hook: dict[str, list[_Listener]] = {}
         self._tidier = memory.Tidier()
 
     def read(self, body: bytes, at: int, hold: int | None = None) -> hooks.Hook:
@@ -51,12 +53,8 @@ class Ingest:
         if fields.context_window and not fields.agent_id:
             session.context_size = fields.context_window.context_window_size
         self._supervisor.observe(session, hook.observation)
-        for listener in self._on_hook.get(fields.hook_event_name, ()):
+        for listener in self.on_hook.get(fields.hook_event_name, ()):
             listener(session, fields)
-
-    def listen(self, event: str, listener: _Listener) -> None:
-        """Have a part of the server told of each hook of one name, once the state has it."""
-        self._on_hook.setdefault(event, []).append(listener)
 
     def record_only(self, session: SessionRecord, record: wire.Record) -> None:
         """Put an earlier run's hook on the timeline. It says nothing of the agent that runs now."""

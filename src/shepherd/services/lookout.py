@@ -33,7 +33,7 @@ class Lookout:
         self._turns = asyncio.Semaphore(_AT_ONCE)
         self._turns_on_nodes = asyncio.Semaphore(_AT_ONCE_ON_NODES)
         for event in _TOOL_EVENTS:
-            ingest.listen(event, self._tool_seen)
+            ingest.on_hook[event].append(self._tool_seen)
         supervisor.stream.listen("session:status", self._status_changed)
 
     def start(self) -> None:
