@@ -194,8 +194,9 @@ class Listener:
         event, hidden = hook.get("hook_event_name"), bool(hook.get("agent_id"))
         if event != hook_bodies.HELD_EVENT or (hidden and self._spec.attended):
             self._spool.append(Kind.HOOK, body)
-            if event == hook_bodies.GATED_EVENT and self._gate:  # It must see the whole command.
-                return self._gate.refusal(hook_bodies.parse(body)[0]) or _NO_DECISION
+            if event == hook_bodies.GATED_EVENT and self._gate:
+                # What is left of a skimmed command is still too long to count as harmless.
+                return self._gate.refusal(hook) or _NO_DECISION
             return _NO_DECISION
         del hook
         number, response = self._holds.open(body, hidden=hidden)
