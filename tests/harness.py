@@ -97,6 +97,16 @@ def spare_port():
     raise RuntimeError(f"No port from {first} on is free.")
 
 
+def files_holding(folder, text):
+    """Search a folder in which files come and go meanwhile."""
+    search = ["grep", "-rlsF", "-D", "skip", "-e", text, folder]
+    return subprocess.run(search, capture_output=True, text=True, check=False).stdout.splitlines()
+
+
+def command_lines():
+    return [" ".join(p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"])]
+
+
 def gate(name):
     """Return a command that runs until `Shepherd.open_gate` is called."""
     return f'until [ -e "$TMPDIR/{name}" ]; do sleep 0.2; done'

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import socket
 import subprocess
 from contextlib import ExitStack, closing
@@ -20,6 +21,7 @@ from shepherd.claude.hook_bodies import MAX_BODY_BYTES, MAX_DEPTH, MAX_VALUES
 from shepherd.domain.allowance import BURST, BYTES_PER_REQUEST, MAX_SUBAGENTS
 from shepherd.sidecar.connections import MAX_AT_ONCE
 from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, RunFolder
+from shepherd.sidecar.spool import MAX_BYTES as MAX_SPOOL_BYTES
 from shepherd.sidecar.wire import LINK_VERSION, Hello, Kind, Record
 from tests.harness import eventually
 
@@ -163,6 +165,32 @@ def test_no_number_of_open_connections_gets_a_call_around_approval(door):
         assert json.loads(door.said)["hookSpecificOutput"]["permissionDecision"] == "deny"
     reading = hook(hook_event_name="PreToolUse", tool_name="Read", tool_input={})
     eventually(lambda: (door.post(reading), door.said), equals=(200, ""))
+
+
+@pytest.mark.parametrize("door", ["unapproved"], indirect=True)
+def test_the_middle_of_a_long_command_counts_for_approval(door):
+    def answer(command):
+        call = {"hook_event_name": "PreToolUse", "tool_name": "Bash"}
+        assert door.post(hook(**call, tool_input={"command": command})) == 200
+        return door.said
+
+    assert answer("echo 'a' 'a'") == ""
+    assert '"deny"' in answer("echo '{0}'; touch x; echo '{0}'".format("a" * 1_000_000))
+
+
+@pytest.mark.parametrize("door", ["sidecar"], indirect=True)
+def test_a_full_spool_refuses_until_the_server_has_stored_all_of_it(shepherd, door):
+    large = hook(b'"%b"' % (b"x" * (MAX_BODY_BYTES - 100)))
+    fitting = MAX_SPOOL_BYTES // MAX_BODY_BYTES
+    shepherd.server.send_signal(signal.SIGSTOP)
+    try:
+        assert [door.post(large) for _ in range(fitting + 1)] == [200] * fitting + [429]
+    finally:
+        shepherd.server.send_signal(signal.SIGCONT)
+    assert "spool is full" in door.said
+
+    eventually(lambda: len(shepherd.events(door.session)), equals=fitting, timeout_s=150)
+    eventually(lambda: door.post(large), equals=200)
 
 
 def test_large_output_keeps_its_ends_and_says_how_much_is_missing(shepherd, door):

@@ -61,4 +61,4 @@ def test_terminals_that_open_and_close_leave_nothing_open(shepherd):
 
     eventually(server.children, equals=[])
     eventually(lambda: server.num_fds() < before + 10)  # The database opens a few files late.
-    assert shepherd.tmux("list-clients") == ""
+    eventually(lambda: shepherd.tmux("list-clients"), equals="")

@@ -9,10 +9,9 @@ import sys
 from pathlib import Path
 
 import httpx
-import psutil
 import pytest
 
-from tests.harness import ROOT, claude, eventually
+from tests.harness import ROOT, claude, command_lines, eventually
 
 
 @pytest.mark.timeout(600)
@@ -68,5 +67,4 @@ def test_the_installed_demo_plays_four_agents_and_cleans_up(tmp_path):
 
     assert code == 0, output.read_text()
     assert [*scratch.iterdir(), *home.iterdir()] == []
-    running = (" ".join(p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"]))
-    assert [argv for argv in running if str(tmp_path) in argv] == []
+    assert [argv for argv in command_lines() if str(tmp_path) in argv] == []

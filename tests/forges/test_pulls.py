@@ -7,7 +7,7 @@ import pytest
 from shepherd.client import ApiError
 from shepherd.demo.scripted_model import bash, script
 from tests.forges.github_server import TOKEN
-from tests.harness import eventually, gate
+from tests.harness import eventually, files_holding, gate
 
 
 def write(session, **files):
@@ -107,9 +107,8 @@ def test_work_is_pushed_gets_feedback_and_is_merged(stage, github):
 
     (fetched_log,) = [call for call, _ in github.calls if call.path.startswith("/logs/")]
     assert "authorization" not in fetched_log.headers
-    files = [path for path in stage.folder.rglob("*") if path.is_file()]
-    assert any(path.name == "env.log" for path in files)
-    assert [path for path in files if TOKEN.encode() in path.read_bytes()] == []
+    assert any(path.endswith("/env.log") for path in files_holding(stage.folder, "CLAUDECODE=1"))
+    assert files_holding(stage.folder, TOKEN) == []
 
 
 def test_later_pushes_keep_what_others_did_to_the_branch(stage, github):

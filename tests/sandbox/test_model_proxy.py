@@ -5,6 +5,7 @@ import datetime
 import socket
 import ssl
 import threading
+from contextlib import ExitStack
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -16,7 +17,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from shepherd.demo.stage import DUMMY_KEY
+from shepherd.sidecar.connections import MAX_AT_ONCE
 from shepherd.sidecar.tls import Tls
+from tests.harness import eventually
 
 LOCALHOST_HASH = "ce275665"  # `openssl x509 -hash` of CN=localhost.
 
@@ -78,9 +81,8 @@ def as_the_agent(shepherd):
     shepherd.reaches(session, "idle/ready")
     inside = psutil.Process(shepherd.processes(session).child_pid).environ()
     signed = {"x-api-key": inside["ANTHROPIC_API_KEY"]}
-    return httpx.Client(
-        base_url=inside["ANTHROPIC_BASE_URL"], headers=signed, trust_env=False, timeout=30
-    )
+    how = {"trust_env": False, "timeout": 30, "limits": httpx.Limits(max_connections=None)}
+    return httpx.Client(base_url=inside["ANTHROPIC_BASE_URL"], headers=signed, **how)
 
 
 @pytest.mark.parametrize("through_a_proxy", [False, True])
@@ -100,6 +102,20 @@ def test_replies_stream_and_the_connection_is_kept(stage, model, through_a_proxy
     assert model.calls[0][:2] == ("/gateway/v1/messages?beta=true", DUMMY_KEY)
     assert model.calls[0] == model.calls[1]
     assert model.tunnels == [model.authority] * through_a_proxy
+
+
+def test_past_its_model_calls_an_agent_is_refused_until_one_ends(stage, model):
+    url, most = f"https://{model.authority}", MAX_AT_ONCE["model calls"]
+    shepherd = stage.serve(ANTHROPIC_BASE_URL=url, NODE_EXTRA_CA_CERTS=str(model.pem))
+    with as_the_agent(shepherd) as agent, ExitStack() as stack:
+
+        def call():
+            return stack.enter_context(agent.stream("POST", "/v1/messages", content=b"x"))
+
+        assert [call().status_code for _ in range(most + 1)] == [200] * most + [429]
+        model.go_on.release()
+        eventually(lambda: call().status_code, equals=200)
+        model.go_on.release(most)
 
 
 def test_the_key_goes_to_no_server_that_cannot_prove_its_name(stage, model):

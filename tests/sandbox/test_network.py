@@ -2,9 +2,11 @@
 
 import json
 import shutil
+import socket
 import sys
 from pathlib import Path
 
+from shepherd.sidecar.connections import MAX_AT_ONCE
 from tests.harness import PYTHON, eventually
 
 FETCH = """
@@ -19,6 +21,17 @@ try:
     print(response.read().decode() if response.status == 200 else response.status)
 except OSError as error:
     print("403" if "403" in str(error) else "unreachable")
+"""
+HOG = """
+import os, socket, sys, time, urllib.parse
+proxy, held = urllib.parse.urlsplit(os.environ["HTTPS_PROXY"]), []
+for _ in range(int(sys.argv[2])):
+    held.append(socket.create_connection((proxy.hostname, proxy.port)))
+    held[-1].sendall(f"CONNECT {sys.argv[1]} HTTP/1.1\\r\\nHost: x\\r\\n\\r\\n".encode())
+    print(held[-1].recv(12).split()[1].decode(), flush=True)
+if os.fork() == 0:
+    os.setsid()
+    time.sleep(600)
 """
 
 
@@ -77,6 +90,20 @@ def test_a_name_of_a_private_address_is_refused_until_that_address_is_listed(she
 
     assert fetch(shepherd, session, name) == ["canary", "canary"]
     assert fetch(shepherd, session, database.authority, ["direct"]) == ["canary"]
+
+
+def test_past_its_connections_to_the_web_an_agent_is_refused_and_otherwise_works_on(shepherd):
+    most = MAX_AT_ONCE["connections to the web"]
+    with socket.create_server(("127.0.0.2", 0), backlog=2 * most) as silent:
+        authority = f"127.0.0.2:{silent.getsockname()[1]}"
+        session = shepherd.start_in("autonomous", allowed_hosts=[authority])
+        Path(session["worktreePath"], "hog.py").write_text(HOG)
+
+        # The command's hook and the next model call come while the connections are still open.
+        printed = shepherd.run_in(session, f"{PYTHON} hog.py {authority} {most + 1}")
+
+    assert printed.split() == ["200"] * most + ["429"]
+    assert len(shepherd.events(session, "PostToolUse")) == 1
 
 
 def test_git_pip_and_npm_use_the_proxy_as_they_are(stage, website, tmp_path):

@@ -83,6 +83,7 @@ def test_the_clone_outlasts_a_gc_after_its_base_is_deleted(shepherd):
     (repo / "only-here").write_text("precious")
     git(repo, "add", "--all")
     git(repo, "commit", "--quiet", "-m", "Only on this branch")
+    git(repo, "tag", odd_tag := os.fsdecode(b"caf\xe9"), "main")
     session = shepherd.start_in("autonomous")
     git(repo, "switch", "--quiet", "main")
     git(repo, "branch", "-D", "doomed", session["branch"])
@@ -90,6 +91,7 @@ def test_the_clone_outlasts_a_gc_after_its_base_is_deleted(shepherd):
     git(repo, "gc", "--quiet", "--prune=now")
 
     assert shepherd.run_in(session, "git fsck --no-progress; git show HEAD:only-here") == "precious"
+    assert git(session["worktreePath"], "rev-parse", odd_tag) == git(repo, "rev-parse", "main")
 
 
 def test_the_users_tools_and_instructions_work_and_the_rest_of_home_stays_hidden(stage):

@@ -10,7 +10,7 @@ import pytest
 
 from shepherd import ApiError
 from shepherd.demo.scripted_model import bash
-from tests.harness import eventually
+from tests.harness import command_lines, eventually, files_holding
 
 
 def assert_nothing_is_left(shepherd):
@@ -147,11 +147,12 @@ def test_the_users_own_settings_stand_and_no_token_leaks(stage):
     seq = shepherd.events(session, "PostToolUse")[0]["seq"]
     output = shepherd.client.event(session["id"], seq)["payload"]["tool_response"]["stdout"]
     assert "SHEPHERD_TOKEN=[token]" in output
-    stored = b"".join(f.read_bytes() for f in stage.home.path.rglob("*") if f.is_file())
-    argvs = " ".join(" ".join(p.cmdline()) for p in shepherd.own_processes() if p.is_running())
+    argvs = " ".join(command_lines())
+    assert session["id"] in argvs
+    assert files_holding(stage.home.path, session["id"])
     for token in (session_token, operator_token):
-        assert token.encode() not in stored
         assert token not in argvs
+        assert files_holding(stage.home.path, token) == []
 
 
 def test_a_repos_set_up_runs_only_once_it_is_agreed_to(shepherd):

@@ -152,8 +152,11 @@ def test_a_test_that_hangs_is_cancelled_or_is_cut_off_leaves_nothing_and_lands_o
         return [int(pid) for pid in pids.read_text().split()] if pids.exists() else []
 
     def all_ended():
-        alive = (psutil.Process(pid) for pid in runs() if psutil.pid_exists(pid))
-        return all(p.status() == psutil.STATUS_ZOMBIE for p in alive) and not yard.leftovers()
+        states = {
+            process.pid: process.info["status"] for process in psutil.process_iter(["status"])
+        }
+        alive = {states.get(pid) for pid in runs()} - {None, psutil.STATUS_ZOMBIE}
+        return not alive and not yard.leftovers()
 
     hung = yard.land(session, "failed", send_back=False)
     assert "was ended after 2 s" in hung["note"]
