@@ -64,6 +64,17 @@ def test_a_request_outlasts_a_dialog_that_is_slow_to_be_drawn():
     assert agent.poll("working", since=0, for_ms=20_000) == "blocked/permission"
 
 
+def test_an_answered_dialog_that_is_slow_to_go_is_no_new_request():
+    agent, screen = Agent(), seen.Screen(dialog=DIALOG)
+    agent.ask()
+    drawn_at = agent.now
+    agent.poll("dialog", since=drawn_at, screen=screen)
+    agent.see(seen.HoldEnded, hold=1, how="answered")
+
+    assert agent.poll("dialog", since=drawn_at, screen=screen, for_ms=2_000) == "running/working"
+    assert agent.poll("dialog", since=drawn_at, screen=screen, for_ms=2_000) == "blocked/permission"
+
+
 def test_a_hidden_request_outlasts_the_main_agents_dialog():
     agent = Agent()
     agent.ask(agent_id="a", agent_type="t", needle="╌y╌", hold=1)

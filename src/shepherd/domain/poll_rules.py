@@ -110,7 +110,9 @@ def _dialog_open(step: Step, poll: Polled) -> None:
             step.update(replace(state.requests[0], shown=True))
         return
     # Give its hook time to arrive, and the dialog that was just answered time to go.
-    if poll.at - max(state.view_at, state.request_closed_at) >= SETTLE_MS:
+    may_be_answered = state.hook_at and poll.report and poll.report.since <= state.request_closed_at
+    held_ms = poll.at - max(state.view_at, state.request_closed_at)
+    if held_ms >= (STALE_SETTLE_MS if may_be_answered else SETTLE_MS):
         step.open_dialog(dialog, "screen", _fingerprint(poll, dialog))
 
 
