@@ -144,6 +144,36 @@ exec {shutil.which("git")} "$@"
     assert len(shepherd.git(shepherd.repo, "worktree", "list").splitlines()) == 1
 
 
+def test_no_message_waits_for_a_session_that_is_archived_while_it_is_written(stage):
+    git, slow = stage.folder / "bin/git", stage.folder / "slow"
+    git.parent.mkdir()
+    git.write_text(f"""#!/bin/sh
+case "$*" in *merge-base*) while [ -e {slow} ]; do sleep 0.1; done;; esac
+exec {shutil.which("git")} "$@"
+""")
+    git.chmod(0o755)
+    shepherd = stage.serve(PATH=f"{git.parent}:{stage.env['PATH']}")
+    session, yard = shepherd.start(), Shipyard(shepherd)
+    write(session, {"README.md": "The agent's\n"})
+    yard.commit({"README.md": "The user's\n"})
+    landing = yard.land(session, "conflict", send_back=False)
+    slow.touch()
+    yard.commit({"more.txt": "so that no merge base is known\n"})
+
+    with ThreadPoolExecutor() as pool:
+        sending_back = pool.submit(shepherd.client.answer, shepherd.request_of(session)["id"])
+        try:
+            eventually(lambda: shepherd.requests_of(session), equals=[])
+            shepherd.client.archive(session["id"])
+        finally:
+            slow.unlink()
+        with pytest.raises(ApiError, match="is archived"):
+            sending_back.result()
+
+    assert shepherd.client.messages(session["id"]) == []
+    assert yard.landing(landing)["withAgent"] is False
+
+
 def test_a_write_after_the_close_is_refused_quietly(tmp_path):
     async def write_late():
         db = Database(tmp_path / "db")

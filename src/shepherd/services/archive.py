@@ -44,7 +44,7 @@ class Archive:
             except ShepherdError as error:  # An agent can wreck its repo, and must still go.
                 session.snapshot, session.note = None, f"There is no snapshot. {error}"
             session.archived_at, session.token_hash = now_ms(), None
-            self._outbox.fail_all(session, "The session was archived before it could be typed.")
+            self._outbox.fail_all(session)
             supervisor.observe(session, seen.Archived(at=session.archived_at))
             supervisor.stream.publish("session:archived", {"id": session.id})
             await supervisor.db.committed()

@@ -17,7 +17,7 @@ from shepherd.services.catching_up import CatchingUp
 from shepherd.services.outbox import Outbox
 from shepherd.services.questions import Questions
 from shepherd.services.repos import Base, Repos
-from shepherd.services.supervisor import Supervisor
+from shepherd.services.supervisor import Supervisor, require_own_terminal
 from shepherd.services.work import Work, workspace_of
 from shepherd.store import landings
 from shepherd.tools import git
@@ -180,9 +180,9 @@ class Landings:
         if landing.users_to_mend:
             self.update(landing, state="queued", note=None, users_to_mend=False)
         else:
-            self._send_back(
-                session, landing, await self._words(session, landing, landing.note or "")
-            )
+            words = await self._words(session, landing, landing.note or "")
+            require_own_terminal(session)  # It may have been archived meanwhile.
+            self._send_back(session, landing, words)
 
     def _give_up(self, landing: Landing, why: str) -> None:
         if landing.under_way:

@@ -74,6 +74,8 @@ class Outbox:
         message.images, message.note = list(map(str, images)), _why_not_yet(session)
         self._queues.setdefault(session.id, []).append(message)
         self._save(session, message)
+        if session.archived_at:  # Or it would be typed after a restore, whenever that is.
+            self.fail_all(session)
         asyncio.get_running_loop().call_soon(self.start)
         return message
 
@@ -109,7 +111,8 @@ class Outbox:
             ):
                 self._settle(session, message, "delivered")
 
-    def fail_all(self, session: SessionRecord, why: str) -> None:
+    def fail_all(self, session: SessionRecord) -> None:
+        why = "The session was archived before it could be typed."
         for message in list(self._queues.get(session.id, ())):
             self._settle(session, message, "failed", why)
 
