@@ -90,7 +90,8 @@ def test_the_clone_outlasts_a_gc_after_its_base_is_deleted(shepherd):
     git(repo, "reflog", "expire", "--expire=now", "--all")
     git(repo, "gc", "--quiet", "--prune=now")
 
-    assert shepherd.run_in(session, "git fsck --no-progress; git show HEAD:only-here") == "precious"
+    check = "git fsck --no-progress --no-dangling; git show HEAD:only-here"  # Snapshots dangle.
+    assert shepherd.run_in(session, check) == "precious"
     assert git(session["worktreePath"], "rev-parse", odd_tag) == git(repo, "rev-parse", "main")
 
 
