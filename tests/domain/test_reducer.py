@@ -67,9 +67,8 @@ def test_a_request_outlasts_a_dialog_that_is_slow_to_be_drawn():
 def test_an_answered_dialog_that_is_slow_to_go_is_no_new_request():
     agent, screen = Agent(), seen.Screen(dialog=DIALOG)
     agent.ask()
-    drawn_at = agent.now
-    agent.poll("dialog", since=drawn_at, screen=screen)
     agent.see(seen.HoldEnded, hold=1, how="answered")
+    drawn_at = agent.now + 1  # It is drawn even though the answer has come first.
 
     assert agent.poll("dialog", since=drawn_at, screen=screen, for_ms=2_000) == "running/working"
     assert agent.poll("dialog", since=drawn_at, screen=screen, for_ms=2_000) == "blocked/permission"

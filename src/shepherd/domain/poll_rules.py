@@ -110,9 +110,9 @@ def _dialog_open(step: Step, poll: Polled) -> None:
             step.update(replace(state.requests[0], shown=True))
         return
     # Give its hook time to arrive, and the dialog that was just answered time to go.
-    may_be_answered = state.hook_at and poll.report and poll.report.since <= state.request_closed_at
+    hook_is_due = state.hook_at and dialog.kind != "dialog"
     held_ms = poll.at - max(state.view_at, state.request_closed_at)
-    if held_ms >= (STALE_SETTLE_MS if may_be_answered else SETTLE_MS):
+    if held_ms >= (STALE_SETTLE_MS if hook_is_due else SETTLE_MS):
         step.open_dialog(dialog, "screen", _fingerprint(poll, dialog))
 
 
