@@ -18,7 +18,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from shepherd.claude.hook_bodies import MAX_BODY_BYTES, MAX_DEPTH, MAX_VALUES
-from shepherd.domain.allowance import BURST, BYTES_PER_REQUEST, MAX_SUBAGENTS
+from shepherd.domain.allowance import BURST_BYTES, MAX_SUBAGENTS
 from shepherd.sidecar.connections import MAX_AT_ONCE
 from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, RunFolder
 from shepherd.sidecar.spool import MAX_BYTES as MAX_SPOOL_BYTES
@@ -135,9 +135,9 @@ def test_past_a_limit_comes_a_refusal_and_all_else_is_stored(shepherd, door):
 
     # A refused body is counted too, and spends the allowance quickest.
     junk = b"x" * (MAX_BODY_BYTES // 2)
-    most = 10 * BURST * BYTES_PER_REQUEST // len(junk)
+    most = 10 * BURST_BYTES // len(junk)
     assert 429 in (door.post(junk) for _ in range(most))
-    assert "requests a second" in door.said
+    assert "MiB a second" in door.said
     other = Door(shepherd.home.address().ingress_url, shepherd.client.create_external_session())
     with closing(other.connection):
         assert other.post(hook()) == 202

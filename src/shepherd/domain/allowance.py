@@ -1,10 +1,14 @@
-"""How much one agent may send. Real use stays under a hundredth of it."""
+"""How much one agent may send."""
 
 from shepherd.domain.errors import ShepherdError
 
+_MIB = 1024 * 1024
+
 REQUESTS_PER_S = 500
-BURST = 20_000
-BYTES_PER_REQUEST = 32 * 1024  # A larger body counts as several requests.
+BURST = 2_500  # It is taken at full speed, so the other agents feel it for as long as it lasts.
+WEB_BURST = 20_000  # A package manager may ask for thousands of files at once.
+BYTES_PER_S = 16 * _MIB
+BURST_BYTES = 640 * _MIB
 PAUSE_AFTER_REFUSAL_S = 0.05  # On that connection. Refusing at full speed would take a core.
 MAX_SUBAGENTS = 500
 TOO_MANY_SUBAGENTS = f"This session already runs {MAX_SUBAGENTS} sub-agents. Wait for some to end."
@@ -15,16 +19,16 @@ class TooMany(ShepherdError):
 
 
 class Allowance:
-    def __init__(self) -> None:
-        self._left, self._at_s = float(BURST), 0.0
+    def __init__(self, burst: int = BURST) -> None:
+        self._burst, self._at_s = burst, 0.0
+        self._requests, self._bytes = float(burst), float(BURST_BYTES)
 
     def spend(self, now_s: float, size_bytes: int = 0) -> None:
         """Count a request, or raise TooMany. One that is refused costs nothing."""
-        left = min(self._left + (now_s - self._at_s) * REQUESTS_PER_S, BURST)
-        left -= 1 + size_bytes // BYTES_PER_REQUEST
-        if left < 0:
-            raise TooMany(
-                f"This session has sent more than {REQUESTS_PER_S} requests a second, counting "
-                f"each {BYTES_PER_REQUEST // 1024} KiB as one. Slow down."
-            )
-        self._left, self._at_s = left, now_s
+        since_s = now_s - self._at_s
+        requests = min(self._requests + since_s * REQUESTS_PER_S, self._burst) - 1
+        room = min(self._bytes + since_s * BYTES_PER_S, BURST_BYTES) - size_bytes
+        if requests < 0 or room < 0:
+            most = f"{REQUESTS_PER_S} requests" if requests < 0 else f"{BYTES_PER_S // _MIB} MiB"
+            raise TooMany(f"This session has sent more than {most} a second. Slow down.")
+        self._requests, self._bytes, self._at_s = requests, room, now_s

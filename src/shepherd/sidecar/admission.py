@@ -12,7 +12,13 @@ from shepherd.claude.hook_bodies import (
     TOO_LARGE,
     TOO_MUCH_AT_ONCE,
 )
-from shepherd.domain.allowance import MAX_SUBAGENTS, TOO_MANY_SUBAGENTS, Allowance, TooMany
+from shepherd.domain.allowance import (
+    MAX_SUBAGENTS,
+    TOO_MANY_SUBAGENTS,
+    WEB_BURST,
+    Allowance,
+    TooMany,
+)
 from shepherd.domain.errors import TooLarge
 from shepherd.sidecar.spool import Spool
 from shepherd.tools import memory
@@ -20,14 +26,14 @@ from shepherd.tools import memory
 
 class Admission:
     def __init__(self, spool: Spool) -> None:
-        self._spool, self._allowance = spool, Allowance()
+        self._spool, self._allowance, self._web_allowance = spool, Allowance(), Allowance(WEB_BURST)
         self._in_memory_bytes, self._tidier = 0, memory.Tidier()
         self._subagents: set[int] = set()
 
-    def count(self, size_bytes: int = 0) -> None:
-        """Count a request that will add to the spool."""
-        self._spool.check_room(size_bytes)
-        self._allowance.spend(time.monotonic(), size_bytes)
+    def count_connection(self) -> None:
+        """Count a connection to the web, which adds to the spool as a hook does."""
+        self._spool.check_room(0)
+        self._web_allowance.spend(time.monotonic())
 
     @asynccontextmanager
     async def body(self, pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
@@ -42,7 +48,8 @@ class Admission:
                     raise TooLarge(TOO_LARGE)
                 if self._in_memory_bytes > MAX_UNREAD_BYTES:
                     raise TooMany(TOO_MUCH_AT_ONCE)
-            self.count(size)
+            self._spool.check_room(size)
+            self._allowance.spend(time.monotonic(), size)
             yield whole.getvalue()
         finally:
             self._in_memory_bytes -= size

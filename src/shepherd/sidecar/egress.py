@@ -50,7 +50,7 @@ class Egress:
             upstream.writer.close()
 
     async def _open(self, wanted: Endpoint) -> Peer:
-        self._admission.count()
+        self._admission.count_connection()
         # An unlisted name is not even looked up: the question alone would carry data out.
         if not allowlist.allows(self.allowed, wanted):
             raise self._refuse(wanted, None)
