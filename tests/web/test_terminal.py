@@ -9,6 +9,7 @@ from tests.harness import eventually
 from tests.web.browser import button
 
 LONG_ANSWER = {"say": "\n\n".join(f"line-{n:03}" for n in range(120))}
+SCROLLED_BACK = "Jump to bottom"  # Claude Code says so anywhere above the end.
 CLIPBOARD = ["clipboard-read", "clipboard-write"]
 COUNT_RESIZES = """
 window.resizes = [];
@@ -67,7 +68,7 @@ def test_type_paste_copy_scroll_and_resize_at_a_desk(shepherd, visit):
 
     def scrolled_back():
         page.mouse.wheel(0, -600)
-        return "line-119" not in rows(page).inner_text()
+        return SCROLLED_BACK in rows(page).inner_text()
 
     eventually(scrolled_back)
     page.keyboard.press("Enter")
@@ -97,7 +98,7 @@ def test_a_phone_looks_without_shrinking_and_types_without_a_burst_of_resizes(sh
 
     def swiped_back():
         swipe(phone, (200, 200), (200, 300), (200, 500))
-        return "line-119" not in rows(desk).inner_text()
+        return SCROLLED_BACK in rows(desk).inner_text()
 
     eventually(panned)
     eventually(swiped_back)
