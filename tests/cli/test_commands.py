@@ -64,6 +64,24 @@ def test_commands_that_race_to_start_the_server_share_one(stage):
     assert "already runs" in stage.cli("serve", code=1)
 
 
+def test_a_server_that_loses_the_race_does_not_start_later(stage):
+    slow, waits = stage.folder / "slow", stage.folder / "waits"
+    slow.mkdir()
+    (slow / "sitecustomize.py").write_text(
+        "import signal, sys\n"
+        f"if 'serve' in sys.orig_argv: open({str(waits)!r}, 'w'); signal.pause()\n"
+    )
+    with ThreadPoolExecutor() as pool:
+        late = pool.submit(stage.cli, "ls", env={"PYTHONPATH": str(slow)})
+        eventually(waits.exists)
+        stage.cli("ls")
+        late.result()
+
+    stage.cli("stop")
+
+    eventually(stage.own_processes, equals=[])
+
+
 def test_a_server_that_cannot_start_says_why(stage):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = {"SHEPHERD_PORT": str(taken.getsockname()[1]), "SHEPHERD_AGENT_INGRESS_PORT": "0"}

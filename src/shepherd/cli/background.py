@@ -59,7 +59,7 @@ def start_server(home: Home, launch: Launch | None = None, *, quietly: bool = Fa
             return file.read().decode(errors="replace").strip()
 
     has_failed: Callable[[], bool]
-    pid = None
+    server = None
     if has_service(home):
         try:
             service_of(home).start()
@@ -70,8 +70,8 @@ def start_server(home: Home, launch: Launch | None = None, *, quietly: bool = Fa
             ) from None
         has_failed = lambda: _COMPLAINT in said()  # noqa: E731
     else:
-        server = _spawn(home, launch or Launch([], dict(os.environ)), output)
-        pid, has_failed = server.pid, lambda: server.poll() is not None
+        server = spawned = _spawn(home, launch or Launch([], dict(os.environ)), output)
+        has_failed = lambda: spawned.poll() is not None  # noqa: E731
     deadline = time.monotonic() + _START_PATIENCE_S
     while (address := home.address()) is None:
         if has_failed() and not is_locked(home.lock_file):
@@ -79,7 +79,10 @@ def start_server(home: Home, launch: Launch | None = None, *, quietly: bool = Fa
         if time.monotonic() > deadline:
             raise ToolFailed(f"The server has not started in time. Look in {home.log_file}.")
         time.sleep(0.03)
-    if pid in (None, address.pid) and not quietly:
+    if server and server.pid != address.pid:  # If it is slow, it could undo a `shepherd stop`.
+        server.kill()
+        server.wait()
+    elif not quietly:
         print(f"Started the server at {address.url}. `shepherd stop` ends it.", file=sys.stderr)
     return address
 
