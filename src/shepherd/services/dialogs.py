@@ -88,9 +88,12 @@ class DialogKeys:
         if dialog.selected is None or len(dialog.options) < 2:
             return dialog
         key = "Up" if dialog.selected else "Down"
-        for _ in range(_WAKE_TRIES):
+        for earlier_keys in range(_WAKE_TRIES):
             await self._host.press(self._session, (key,))
             poll = await self._look_until(lambda p: dialog_of(p) != dialog, _WAKE_PATIENCE_S)
+            if earlier_keys and dialog_of(poll) != dialog:  # They may be late rather than dropped.
+                await asyncio.sleep(_SETTLE_S)
+                poll = await self._poller.look_now(self._session)
             now = dialog_of(poll)
             if now is None or now.content != dialog.content:
                 break
