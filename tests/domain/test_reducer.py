@@ -74,6 +74,15 @@ def test_an_answered_dialog_that_is_slow_to_go_is_no_new_request():
     assert agent.poll("dialog", since=drawn_at, screen=screen, for_ms=2_000) == "blocked/permission"
 
 
+def test_a_dialog_that_is_reported_before_it_is_drawn_is_listed_once():
+    agent = Agent(launched=False)
+    agent.see(seen.Launched, claude_session_id="c", with_prompt=True)
+    agent.poll("dialog", since=1, screen=seen.Screen(busy=True), for_ms=2_000)
+
+    assert agent.poll("dialog", since=1, screen=seen.Screen(dialog=DIALOG)) == "blocked/permission"
+    assert [type(effect) for effect in agent.effects] == [AnnounceRequest]
+
+
 def test_a_hidden_request_outlasts_the_main_agents_dialog():
     agent = Agent()
     agent.ask(agent_id="a", agent_type="t", needle="╌y╌", hold=1)

@@ -109,10 +109,11 @@ def _dialog_open(step: Step, poll: Polled) -> None:
         if len(state.requests) == 1 and not (state.requests[0].agent_id and state.requests[0].hold):
             step.update(replace(state.requests[0], shown=True))
         return
-    # Give its hook time to arrive, and the dialog that was just answered time to go.
+    # Give it time to be drawn, its hook time to arrive, and one that was just answered time to go.
+    is_drawn = poll.screen is not None and poll.screen.dialog is not None
     hook_is_due = state.hook_at and dialog.kind != "dialog"
     held_ms = poll.at - max(state.view_at, state.request_closed_at)
-    if held_ms >= (STALE_SETTLE_MS if hook_is_due else SETTLE_MS):
+    if held_ms >= (SETTLE_MS if is_drawn and not hook_is_due else STALE_SETTLE_MS):
         step.open_dialog(dialog, "screen", _fingerprint(poll, dialog))
 
 
