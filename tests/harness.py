@@ -131,6 +131,17 @@ class Shepherd(Stage):
     def allow_all_commands(self):
         self.user_settings(permissions={"allow": ["Bash"]})
 
+    def as_a_subscriber(self):
+        """Only a subscription has limit windows."""
+        del self.env["ANTHROPIC_API_KEY"]
+        self.env["CLAUDE_CODE_OAUTH_TOKEN"] = "dummy"
+        return self.without_titles()  # An answer with no limit headers wipes the limits.
+
+    def without_titles(self):
+        """Leave out the request for a title, which races with the agent's first one."""
+        self.env["CLAUDE_CODE_DISABLE_TERMINAL_TITLE"] = "1"
+        return self
+
     def open_gate(self, name):
         (self.folder / "tmp" / name).touch()
 

@@ -153,7 +153,7 @@ def test_the_users_tools_and_instructions_work_and_the_rest_of_home_stays_hidden
 )
 def test_each_kind_of_key_is_swapped_in_for_the_models_routes_only(stage, variable, header, sent):
     del stage.env["ANTHROPIC_API_KEY"]
-    shepherd = stage.serve(**{variable: "real"})
+    shepherd = stage.without_titles().serve(**{variable: "real"})
     session = shepherd.start_in("standard", prompt="Say hello.")
     shepherd.reaches(session, "done/finished")
     assert {request["headers"].get(header) for request in shepherd.model.requests} == {sent}

@@ -93,8 +93,7 @@ def test_a_refusal_by_the_model_blocks_until_the_next_message(stage, code, statu
 
 
 def test_a_subscription_limit_is_blocked(stage):
-    del stage.env["ANTHROPIC_API_KEY"]
-    shepherd = stage.serve(CLAUDE_CODE_OAUTH_TOKEN="dummy")
+    shepherd = stage.as_a_subscriber().serve()
     limit = {
         "status": "rejected",
         "representative-claim": "five_hour",

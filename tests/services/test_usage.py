@@ -159,9 +159,7 @@ def limit_headers(**values):
 
 @pytest.fixture
 def subscriber(stage):
-    del stage.env["ANTHROPIC_API_KEY"]
-    stage.env["CLAUDE_CODE_OAUTH_TOKEN"] = "dummy"
-    return stage
+    return stage.as_a_subscriber()
 
 
 @pytest.mark.parametrize("profile", ["trusted", "autonomous"])
@@ -177,6 +175,7 @@ def test_past_the_threshold_the_backlog_waits_and_the_users_status_line_stays(su
         lambda: shepherd.client.usage()["limits"]["fiveHour"],
         {"usedPct": 85, "resetsAt": reset * 1000},
     )
+    assert len(shepherd.model.requests) == 1
     add(shepherd, "next")
     shepherd.crash()
     shepherd.serve()

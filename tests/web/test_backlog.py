@@ -87,9 +87,8 @@ def test_ten_thousand_tasks_make_a_small_page_on_a_phone(shepherd, visit):
 
 
 def test_usage_shows_limits_subagents_and_what_has_no_price(stage, visit):
-    del stage.env["ANTHROPIC_API_KEY"]  # Only a subscription has limit windows.
     prices = json.dumps({"listed": {"input": 1, "output": 10}})
-    shepherd = stage.serve(CLAUDE_CODE_OAUTH_TOKEN="dummy", SHEPHERD_PRICES=prices)
+    shepherd = stage.as_a_subscriber().serve(SHEPHERD_PRICES=prices)
     page = visit("/usage")
     expect(page.get_by_text("No tokens were used in 30 days")).to_be_visible()
     window = {"status": "allowed", "5h-utilization": "0.85", "5h-reset": int(time.time()) + 3_600}
