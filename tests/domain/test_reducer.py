@@ -83,6 +83,19 @@ def test_a_dialog_that_is_reported_before_it_is_drawn_is_listed_once():
     assert [type(effect) for effect in agent.effects] == [AnnounceRequest]
 
 
+def test_a_dialog_keeps_its_request_when_the_status_file_is_found_late():
+    agent, screen = Agent(launched=False), seen.Screen(dialog=DIALOG)
+    agent.see(seen.Launched, claude_session_id="c", with_prompt=True)
+    for _ in range(100):
+        agent.see(seen.Polled, report=None, screen=screen)
+    (request,) = agent.state.requests
+
+    agent.poll("dialog", since=request.created_at - 500, screen=screen, for_ms=1_000)
+    assert agent.state.requests == [request]
+    agent.poll("dialog", since=agent.now, screen=screen, for_ms=1_000)  # Another, just like it.
+    assert [later.id != request.id for later in agent.state.requests] == [True]
+
+
 def test_a_hidden_request_outlasts_the_main_agents_dialog():
     agent = Agent()
     agent.ask(agent_id="a", agent_type="t", needle="╌y╌", hold=1)

@@ -7,7 +7,7 @@ from zlib import crc32
 
 from msgspec.structs import replace
 
-from shepherd.domain.observations import Dialog, Polled, View
+from shepherd.domain.observations import Dialog, OwnReport, Polled, View
 from shepherd.domain.state import AgentState, OpenRequest
 from shepherd.domain.step import Step
 
@@ -67,13 +67,16 @@ def shows(poll: Polled, request: OpenRequest) -> bool:
     if dialog is None:
         return False
     if request.origin == "screen":
-        return request.digest == _fingerprint(poll, dialog)
+        # The status file may have been found only since, as behind a wrapper script.
+        was_open_then = poll.report is not None and poll.report.since <= request.created_at
+        reports = (poll.report, None) if was_open_then else (poll.report,)
+        return any(request.digest == _fingerprint(report, dialog) for report in reports)
     return dialog.kind == request.kind and bool(request.needle) and request.needle in dialog.content
 
 
-def _fingerprint(poll: Polled, dialog: Dialog) -> str:
+def _fingerprint(report: OwnReport | None, dialog: Dialog) -> str:
     # The time tells two dialogs apart that read the same.
-    return f"{poll.report.since if poll.report else 0}:{crc32(dialog.content.encode())}"
+    return f"{report.since if report else 0}:{crc32(dialog.content.encode())}"
 
 
 def _hand_hidden_requests_to_terminal(step: Step) -> None:
@@ -114,7 +117,7 @@ def _dialog_open(step: Step, poll: Polled) -> None:
     hook_is_due = state.hook_at and dialog.kind != "dialog"
     held_ms = poll.at - max(state.view_at, state.request_closed_at)
     if held_ms >= (SETTLE_MS if is_drawn and not hook_is_due else STALE_SETTLE_MS):
-        step.open_dialog(dialog, "screen", _fingerprint(poll, dialog))
+        step.open_dialog(dialog, "screen", _fingerprint(poll.report, dialog))
 
 
 def _no_dialog_open(step: Step, poll: Polled) -> None:
