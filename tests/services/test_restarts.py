@@ -136,7 +136,7 @@ def test_no_session_is_declared_dead_because_tmux_does_not_answer(stage):
     for words in ("server exited unexpectedly", "no server running on tmux.sock"):
         failures.write_text("")
         broken.write_text(words)
-        eventually(lambda: len(failures.read_text()) >= 3)
+        eventually(lambda: len(failures.read_text()) >= 7)
         assert shepherd.requests_of(session) == [request]
     broken.unlink()
 

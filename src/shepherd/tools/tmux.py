@@ -89,17 +89,13 @@ class Tmux:
         """
         guard = (";", "set-option", "-s", "set-clipboard", "external") if guard_clipboard else ()
         write_private(self.folder / _CONFIG_FILE, _CONFIG.encode())
-        for _ in range(3):  # The server exits with its last pane, perhaps at this moment.
-            done = await self._attempt("new-session", "-d", "-s", name, "--", *command, *guard)
-            if not _SERVER_WAS_EXITING.search(done.stderr):
-                break
-        _check(done)
+        _check(await self._past_an_exit("new-session", "-d", "-s", name, "--", *command, *guard))
 
     async def panes(self) -> dict[str, Pane]:
         """List all panes. Raises ToolFailed when tmux does not answer, which proves nothing."""
         fields = "#{session_name} #{pane_dead} #{session_attached} #{window_activity}"
         fields += " #{pane_width} #{pane_height}"
-        done = await self._attempt("list-panes", "-a", "-F", fields)
+        done = await self._past_an_exit("list-panes", "-a", "-F", fields)
         if done.code != 0 and _NO_SERVER.search(done.stderr):
             return {}
         rows = (line.rsplit(" ", 5) for line in _check(done).splitlines())
@@ -134,6 +130,14 @@ class Tmux:
 
     async def kill(self, name: str) -> None:
         await self._attempt("kill-session", "-t", target(name))
+
+    async def _past_an_exit(self, *args: str) -> processes.Finished:
+        """Try again if the server has just exited with its last pane."""
+        for _ in range(3):
+            done = await self._attempt(*args)
+            if not _SERVER_WAS_EXITING.search(done.stderr):
+                break
+        return done
 
     async def _attempt(self, *args: str, stdin: bytes = b"") -> processes.Finished:
         return await processes.run(
