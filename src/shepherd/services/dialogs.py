@@ -88,17 +88,24 @@ class DialogKeys:
         if dialog.selected is None or len(dialog.options) < 2:
             return dialog
         key = "Up" if dialog.selected else "Down"
+
+        def has_reacted(poll: Polled) -> bool:
+            now = dialog_of(poll)
+            return now is None or _has_moved(dialog, now)
+
         for earlier_keys in range(_WAKE_TRIES):
             await self._host.press(self._session, (key,))
-            poll = await self._look_until(lambda p: dialog_of(p) != dialog, _WAKE_PATIENCE_S)
-            if earlier_keys and dialog_of(poll) != dialog:  # They may be late rather than dropped.
-                await asyncio.sleep(_SETTLE_S)
-                poll = await self._poller.look_now(self._session)
+            poll = await self._look_until(has_reacted, _WAKE_PATIENCE_S)
             now = dialog_of(poll)
-            if now is None or now.content != dialog.content:
-                break
-            if now.selected != dialog.selected:
+            if now and (now.content, now.selected) == (dialog.content, dialog.selected):
+                continue
+            if earlier_keys:  # They may be late rather than dropped.
+                await asyncio.sleep(_SETTLE_S)
+            if earlier_keys or not has_reacted(poll):
+                poll = await self._look_until(has_reacted)
+            if (now := dialog_of(poll)) and _has_moved(dialog, now):
                 return now
+            break
         raise self._not_shown()
 
     async def _choose(self, dialog: Dialog, index: int) -> None:
@@ -113,10 +120,7 @@ class DialogKeys:
     async def _press_within(self, dialog: Dialog, key: str) -> Dialog:
         """Press a key that moves within the dialog, and return the dialog as it then stands."""
         await self._host.press(self._session, (key,))
-        place = (dialog.selected, dialog.ticked)
-        moved = await self._dialog_with(
-            lambda d: d.content == dialog.content and (d.selected, d.ticked) != place
-        )
+        moved = await self._dialog_with(lambda now: _has_moved(dialog, now))
         if moved is None:
             raise self._not_shown()
         return moved
@@ -164,3 +168,11 @@ class DialogKeys:
             "The terminal does not clearly show this request, so it was not answered. "
             f"Answer it with `shepherd attach {self._session.name}`."
         )
+
+
+def _has_moved(before: Dialog, now: Dialog) -> bool:
+    """A screen that is half drawn may lack some of the text, or the cursor."""
+    is_whole = now.content == before.content and (
+        now.selected is not None or before.selected is None
+    )
+    return is_whole and (now.selected, now.ticked) != (before.selected, before.ticked)
