@@ -36,6 +36,7 @@ class Shipping:
         for event in ("session:status", "session:message", "session:updated"):
             supervisor.stream.listen(event, lambda data: self._look(data["id"]))
         questions.on_answer[_TOPIC] = self._try_again
+        supervisor.db.after_rollback.append(self._take_up_soon)
 
     def take_up(self) -> None:
         for session in self._supervisor.listed():
@@ -59,6 +60,10 @@ class Shipping:
         if session.auto_review and review and review.state != "approved":
             return f"The reviewer has not approved it. {review.summary}"
         return f"It did not land. {landing.note}" if landing and landing.state != "landed" else None
+
+    def _take_up_soon(self) -> None:
+        """A rollback can make a finish due again, with no frame to say so."""
+        asyncio.get_running_loop().call_later(1, self.take_up)
 
     def _is_due(self, session: SessionRecord) -> bool:
         state, landing = session.state, self._landings.latest(session)
