@@ -7,13 +7,14 @@ import shutil
 import signal
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
 from shepherd.client import ApiError, ServerUnreachable
+from shepherd.demo.scripted_model import bash, script
 from shepherd.domain.errors import StorageFailed
 from shepherd.home import Address, Home
 from shepherd.sidecar.run_folder import RunFolder
@@ -172,6 +173,41 @@ exec {shutil.which("git")} "$@"
 
     assert shepherd.client.messages(session["id"]) == []
     assert yard.landing(landing)["withAgent"] is False
+
+
+def test_a_task_that_has_landed_is_done_though_a_commit_failed_on_the_way(shepherd):
+    shepherd.allow_all_commands()
+    shepherd.client.set_repo_config(shepherd.repo, {"test": gate("go")})
+    is_shipped = """instr(CAST(new.record AS TEXT), '"shipped_stop"') > 0"""
+    with refusing(shepherd, f"UPDATE ON session_records WHEN {is_shipped}"):
+        fields = {"autoLand": True, "permissionMode": "manual"}
+        task = shepherd.client.add_task(shepherd.repo, script(bash("touch work")), **fields)
+        eventually(lambda: "Could not write" in shepherd.home.log_file.read_text())
+    shepherd.open_gate("go")
+
+    eventually(lambda: shepherd.client.task(task["id"])["state"], equals="done", timeout_s=30)
+    assert (shepherd.repo / "work").exists()
+
+
+def test_a_landing_that_has_moved_the_branch_is_neither_cancelled_nor_replaced(shepherd):
+    session, yard = shepherd.start(), Shipyard(shepherd)
+    shepherd.reaches(session, "idle/ready")
+    write(session, {"first": "1\n"})
+    has_landed = """instr(CAST(new.record AS TEXT), '"state":"landed"') > 0"""
+
+    def asks_again():
+        with suppress(ApiError):  # It may share a commit that fails.
+            return shepherd.client.land(session["id"])
+
+    with refusing(shepherd, f"UPDATE ON landings WHEN {has_landed}"):
+        first = shepherd.client.land(session["id"])
+        eventually(lambda: "Could not write" in shepherd.home.log_file.read_text())
+        assert "cancel" in shepherd.cli("land", session["name"], "--cancel", code=1)
+        write(session, {"second": "2\n"})
+        second = eventually(asks_again)
+
+    commits = [yard.reaches(landing, "landed")["commit"] for landing in (second, first)]
+    assert yard.git("rev-list", "-2", "main").split() == commits
 
 
 def test_a_write_after_the_close_is_refused_quietly(tmp_path):

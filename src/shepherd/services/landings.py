@@ -81,7 +81,7 @@ class Landings:
             if not await self._work.adds_something(session, snapshot):
                 raise NothingToLand(f"{branch} already has all the work of {session.name}.")
             rules = await self._repos.landing_rules(Base(repo, branch, tip), session)
-            if last:
+            if last and not await _is_past_recall(last):
                 self._give_up(last, "A newer landing has taken its place.")
             self._questions.withdraw(session, TOPIC)
             landing = Landing(
@@ -110,6 +110,11 @@ class Landings:
             if not (landing.under_way or landing.told_in):
                 raise WrongState(
                     f"That landing has ended as {landing.state}. Nothing is to cancel."
+                )
+            if await _is_past_recall(landing):
+                raise WrongState(
+                    f"It is on {landing.base_branch} already, so it is too late to cancel. "
+                    f"Undo it with `git revert {landing.commit}`."
                 )
             self._give_up(landing, "It was cancelled.")
             await self._db.committed()
@@ -200,3 +205,11 @@ class Landings:
     def _archived(self, data: shapes.Json) -> None:
         if (landing := self._latest.get(data["id"])) and landing.told_in:
             self._give_up(landing, "The session was archived before its agent had fixed that.")
+
+
+async def _is_past_recall(landing: Landing) -> bool:
+    """Say whether it has moved its branch, and a crash has kept the queue from noting that."""
+    if not (landing.under_way and landing.passed and landing.commit):
+        return False
+    repo, ref = Path(landing.repo_path), f"refs/heads/{landing.base_branch}"
+    return landing.pushed or await git.holds(repo, ref, landing.commit)
