@@ -210,6 +210,49 @@ def test_a_landing_that_has_moved_the_branch_is_neither_cancelled_nor_replaced(s
     assert yard.git("rev-list", "-2", "main").split() == commits
 
 
+@pytest.mark.parametrize("sandbox_of", ["an agent", "a landing's test"])
+def test_no_half_made_sandbox_is_left(stage, sandbox_of):
+    bwrap, hold = stage.folder / "bin/bwrap", stage.folder / "hold"
+    bwrap.parent.mkdir()
+    bwrap.write_text(f"""#!/bin/sh
+case "$*" in *bootstrap.py*) [ -p {hold} ] && exec 7>/dev/null 8<>{hold} &&
+  set -- --info-fd 7 --userns-block-fd 8 "$@";; esac
+exec {shutil.which("bwrap")} "$@"
+""")
+    bwrap.chmod(0o755)
+    shepherd = stage.serve(PATH=f"{bwrap.parent}:{stage.env['PATH']}")
+
+    def halves():
+        lines = ((p, p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"]))
+        held = ((p, argv) for p, argv in lines if "--userns-block-fd" in argv)
+        return [p for p, argv in held if str(shepherd.home.path) in " ".join(argv)]
+
+    if sandbox_of == "an agent":
+        os.mkfifo(hold)
+        shepherd.start_in("standard")
+    else:
+        shepherd.client.set_repo_config(shepherd.repo, {"test": "true"})
+        session = shepherd.start_in("standard")
+        shepherd.reaches(session, "idle/ready")
+        write(session, {"work": "1\n"})
+        os.mkfifo(hold)
+        shepherd.client.land(session["id"])
+    eventually(lambda: len(halves()), equals=2)
+    both = halves()
+    sidecar = next(half.parent() for half in both if half.parent() not in both)
+
+    try:
+        shepherd.crash()
+        sidecar.kill()
+        eventually(lambda: len(halves()), equals=1)
+        hold.unlink()
+        shepherd.serve()
+        eventually(halves, equals=[], timeout_s=30)
+    finally:
+        for half in halves():
+            half.kill()
+
+
 def test_a_write_after_the_close_is_refused_quietly(tmp_path):
     async def write_late():
         db = Database(tmp_path / "db")

@@ -86,6 +86,8 @@ class LocalHost:
             left = folder.processes()
             if left and process_tree.started_near(left.child_pid, left.child_started_at):
                 await asyncio.to_thread(process_tree.end, left.child_pid, KILL_AFTER_S)
+            if session.sandboxed:
+                await self._sandboxes.end_stranded()
             text = await self._capture(session, history_lines=100) or ""
             if text and folder.path.is_dir():
                 with suppress(OSError):

@@ -178,6 +178,9 @@ class Sandboxes:
         variables = (f"PATH={self._env.get('PATH', os.defpath)}", "HOME=/tmp")
         return [*known[key][1], "/usr/bin/env", *variables]
 
+    async def end_stranded(self) -> None:
+        await asyncio.to_thread(self._bubblewrap.end_stranded)
+
     def _private_home(self, session: SessionRecord) -> Path:
         return self._home.sandboxes / session.id / "home"
 

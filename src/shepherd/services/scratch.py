@@ -139,6 +139,8 @@ class Scratch:
 
     async def _remove(self, place_id: str) -> None:
         run_folder, worktree = self._home.runs / place_id, self._home.workspaces / place_id
+        if (self._home.sandboxes / place_id).exists():
+            await self._sandboxes.end_stranded()
         for folder in (worktree, self._home.sandboxes / place_id):
             await asyncio.to_thread(remove_tree, folder)
         if (run_folder / "repo").is_dir():

@@ -1,10 +1,14 @@
 """The one door to bubblewrap."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from shepherd.domain.errors import Forbidden
 from shepherd.tools import processes, seccomp
@@ -74,6 +78,25 @@ class Bubblewrap:
             *mounts.arguments(),
             *("--remount-ro", "/", "--chdir", str(cwd), "--"),
         ]
+
+    def end_stranded(self) -> None:
+        """Kill what is left of our sandboxes whose bubblewrap was killed as it started. It blocks.
+
+        bubblewrap forks, and --die-with-parent reaches the inner half only once that is set up.
+        Until then it outlives the outer one, or waits for it for ever (bubblewrap's bug 633).
+        """
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError, ValueError, IndexError):
+                if process.name() == "bwrap" and self._is_stranded(process):
+                    process.kill()
+
+    def _is_stranded(self, process: psutil.Process) -> bool:
+        argv, parent = process.cmdline(), process.parent()
+        if not Path(argv[argv.index("--chdir") + 1]).is_relative_to(self._state):
+            return False
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        is_inner_half = re.search(r"(?m)^NSpid:\s+\d+\s+1$", status) is not None
+        return is_inner_half and (parent is None or parent.name() != "bwrap")
 
 
 def _remedy() -> str:
