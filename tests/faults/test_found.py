@@ -34,6 +34,15 @@ def refusing(shepherd, change):
         db.execute("DROP TRIGGER full")
 
 
+def serve_with(stage, program, first):
+    """Serve with a shell script in front of a program. `$real` is the program itself."""
+    front = stage.folder / "bin" / program
+    front.parent.mkdir()
+    front.write_text(f'#!/bin/sh\nreal={shutil.which(program)}\n{first}\nexec $real "$@"\n')
+    front.chmod(0o755)
+    return stage.serve(PATH=f"{front.parent}:{stage.env['PATH']}")
+
+
 def test_a_sidecar_does_not_end_with_events_that_only_it_has(shepherd):
     session = shepherd.start()
     shepherd.reaches(session, "idle/ready")
@@ -128,14 +137,11 @@ def test_a_start_whose_end_cannot_be_stored_is_settled_later(shepherd, agent):
 
 
 def test_an_archive_that_is_cut_short_leaves_no_worktree(stage):
-    git, crashed = stage.folder / "bin/git", stage.folder / "crashed"
-    git.parent.mkdir()
-    git.write_text(f"""#!/bin/sh
+    crashed = stage.folder / "crashed"
+    first = f"""
 case "$*" in *"worktree remove"*) mkdir {crashed} && kill -9 $PPID && exit;; esac
-exec {shutil.which("git")} "$@"
-""")
-    git.chmod(0o755)
-    shepherd = stage.serve(PATH=f"{git.parent}:{stage.env['PATH']}")
+"""
+    shepherd = serve_with(stage, "git", first)
     with pytest.raises(ServerUnreachable):
         shepherd.client.archive(shepherd.start()["id"])
     shepherd.server.wait()
@@ -146,14 +152,11 @@ exec {shutil.which("git")} "$@"
 
 
 def test_no_message_waits_for_a_session_that_is_archived_while_it_is_written(stage):
-    git, slow = stage.folder / "bin/git", stage.folder / "slow"
-    git.parent.mkdir()
-    git.write_text(f"""#!/bin/sh
+    slow = stage.folder / "slow"
+    first = f"""
 case "$*" in *merge-base*) while [ -e {slow} ]; do sleep 0.1; done;; esac
-exec {shutil.which("git")} "$@"
-""")
-    git.chmod(0o755)
-    shepherd = stage.serve(PATH=f"{git.parent}:{stage.env['PATH']}")
+"""
+    shepherd = serve_with(stage, "git", first)
     session, yard = shepherd.start(), Shipyard(shepherd)
     write(session, {"README.md": "The agent's\n"})
     yard.commit({"README.md": "The user's\n"})
@@ -212,15 +215,12 @@ def test_a_landing_that_has_moved_the_branch_is_neither_cancelled_nor_replaced(s
 
 @pytest.mark.parametrize("sandbox_of", ["an agent", "a landing's test"])
 def test_no_half_made_sandbox_is_left(stage, sandbox_of):
-    bwrap, hold = stage.folder / "bin/bwrap", stage.folder / "hold"
-    bwrap.parent.mkdir()
-    bwrap.write_text(f"""#!/bin/sh
+    hold = stage.folder / "hold"
+    first = f"""
 case "$*" in *bootstrap.py*) [ -p {hold} ] && exec 7>/dev/null 8<>{hold} &&
   set -- --info-fd 7 --userns-block-fd 8 "$@";; esac
-exec {shutil.which("bwrap")} "$@"
-""")
-    bwrap.chmod(0o755)
-    shepherd = stage.serve(PATH=f"{bwrap.parent}:{stage.env['PATH']}")
+"""
+    shepherd = serve_with(stage, "bwrap", first)
 
     def halves():
         lines = ((p, p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"]))
@@ -253,6 +253,36 @@ exec {shutil.which("bwrap")} "$@"
             half.kill()
 
 
+def failing_to_start(stage, meanwhile):
+    """Serve with a tmux that reports its first new pane as a failure, as after a timeout."""
+    once = f"mkdir {stage.folder}/failed && {{ {meanwhile}\nexit 1; }}"
+    return serve_with(stage, "tmux", f'case "$*" in *new-session*) {once};; esac')
+
+
+def test_a_pane_that_tmux_makes_after_its_start_was_given_up_is_removed(stage):
+    wait = gate("go").replace("$TMPDIR", stage.env["TMPDIR"])
+    shepherd = failing_to_start(stage, f'({wait}; $real "$@") >/dev/null 2>&1 &')
+    try:
+        with pytest.raises(ApiError, match="tmux failed"):
+            shepherd.start()
+    finally:
+        shepherd.open_gate("go")
+    eventually(lambda: shepherd.tmux("list-panes", "-aF", "#{pane_dead}"), equals="1\n")
+
+    other = shepherd.start()
+
+    eventually(lambda: shepherd.tmux("ls", "-F", "#S").split(), equals=[other["id"]], timeout_s=30)
+
+
+def test_an_agent_that_runs_has_started_whatever_tmux_says(stage):
+    until_taken = "while [ -e runs/*/launch.json ]; do sleep 0.1; done"
+    shepherd = failing_to_start(stage, f'$real "$@"; {until_taken}')
+
+    session = shepherd.start()
+
+    assert shepherd.reaches(session, "idle/ready")["id"] == shepherd.tmux("ls", "-F", "#S").strip()
+
+
 def test_a_write_after_the_close_is_refused_quietly(tmp_path):
     async def write_late():
         db = Database(tmp_path / "db")
@@ -278,14 +308,11 @@ def test_an_agent_that_a_failed_archive_has_stopped_is_listed_as_lost(shepherd):
 
 
 def test_files_that_a_landing_half_wrote_are_not_taken_for_the_users(stage):
-    git, filled = stage.folder / "bin/git", stage.folder / "filled"
-    git.parent.mkdir()
-    git.write_text(f"""#!/bin/sh
+    filled = stage.folder / "filled"
+    first = f"""
 case "$*" in *--ff-only*) mkdir {filled} 2>/dev/null && trap '' XFSZ && ulimit -f 20;; esac
-exec {shutil.which("git")} "$@"
-""")
-    git.chmod(0o755)
-    shepherd = stage.serve(PATH=f"{git.parent}:{stage.env['PATH']}")
+"""
+    shepherd = serve_with(stage, "git", first)
     session, work = shepherd.start(), dict.fromkeys(["README.md", "new"], "long\n" * 20_000)
     write(session, work)
 

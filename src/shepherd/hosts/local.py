@@ -63,8 +63,8 @@ class LocalHost:
                 session.id, folder.sidecar_argv(), guard_clipboard=session.sandboxed
             )
         except ToolFailed:
-            folder.clear()  # Without its spec, a pane that starts late ends at once.
-            raise
+            if folder.withdraw_spec():  # Else tmux has started it, and failed only to say so.
+                raise
 
     async def stop(self, session: SessionRecord) -> None:
         folder = self._folder(session)
@@ -116,6 +116,9 @@ class LocalHost:
     ) -> dict[str, Look]:
         panes = await self._tmux.panes() if any(s.workspace for s in sessions) else {}
         live = {name: pane for name, pane in panes.items() if not pane.dead}
+        for name in panes.keys() - live.keys():
+            if not (self._home.runs / name).exists():  # tmux made it after its start was given up.
+                await self._tmux.kill(name)
         wanted = [name for name in with_screen if name in live]
         # tmux times activity to the second, so a reading from that same second may be old.
         changed = [

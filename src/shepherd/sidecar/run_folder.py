@@ -90,6 +90,14 @@ class RunFolder:
         sandbox = fields.pop("sandbox")
         return LaunchSpec(**fields, sandbox=SandboxSpec(**sandbox) if sandbox else None)
 
+    def withdraw_spec(self) -> bool:
+        """Make a sidecar that starts late end at once. Return False if one has taken the spec."""
+        try:
+            self._spec.unlink()
+        except FileNotFoundError:
+            return False
+        return True
+
     def write_processes(self, processes: Processes) -> None:
         write_private(self._processes, msgspec.json.encode(processes))
 
