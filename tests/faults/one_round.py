@@ -14,7 +14,7 @@ from random import Random
 from tests.faults.checks import Checks
 from tests.faults.faults import Faults
 from tests.faults.user import ENDED, Diary, User
-from tests.faults.world import World
+from tests.faults.world import World, live_processes
 from tests.harness import eventually
 
 _USERS = 5  # A frozen part holds some of them up.
@@ -39,14 +39,21 @@ def play(seed, faults, real_share, deck, deduplicates, keep):
                 yield from _in_time(checks.status)
             yield from _wind_up(world, users[0], checks)
 
-        for problem in all_problems():
+        for problem in _with_its_failure(all_problems()):
             if not problems and evidence:
-                _keep_evidence(world, dealer, evidence)
+                _keep_evidence(world, dealer, diary, evidence)
             problems.append(problem)
         if problems and evidence and not evidence.exists():
-            _keep_evidence(world, dealer, evidence)
+            _keep_evidence(world, dealer, diary, evidence)
     counts = {"faults": dealer.counts, "acknowledged": diary.calls, "checked": checks.counts}
     return {"seed": seed, "problems": list(dict.fromkeys(problems)), **counts}
+
+
+def _with_its_failure(problems):
+    try:
+        yield from problems
+    except Exception:
+        yield f"The round broke off:\n{traceback.format_exc()}"
 
 
 @contextmanager
@@ -124,12 +131,15 @@ def _in_time(check, patience_s=_PATIENCE_S):
     return problems
 
 
-def _keep_evidence(world, dealer, folder):
+def _keep_evidence(world, dealer, diary, folder):
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     subprocess.run(["cp", "-R", f"{world.folder}/.", folder], check=False, capture_output=True)
+    processes = [(process.pid, process.info) for process in live_processes()]
+    lists = {"faults": dealer.blows, "refusals": diary.refusals, "processes": processes}
+    for name, lines in lists.items():
+        (folder / f"{name}.txt").write_text("\n".join(map(str, lines)))
     (folder / "screens.txt").write_text(world.diagnosis())
-    (folder / "faults.txt").write_text("\n".join(map(str, dealer.blows)))
 
 
 def _described(failure):

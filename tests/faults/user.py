@@ -28,6 +28,7 @@ class Diary:
         self.messages = {}  # By the word that starts each.
         self.answers = defaultdict(list)  # By the token of the command that asked.
         self.made = []  # The ids of sessions, tasks and landings that were acknowledged.
+        self.refusals = []
         self.retries, self.calls = Counter(), Counter()
         self.archived = defaultdict(list)  # When each session's agent was being stopped.
 
@@ -52,6 +53,7 @@ class User:
         except ServerUnreachable:
             return Outcome("unknown")
         except ApiError as error:
+            self._diary.refusals.append((time.time(), call.__name__, str(error)))
             if error.status == 500:
                 self._world.problems.append(f"{call.__name__}{args} was answered with a 500.")
             return Outcome("unknown" if "stopped in the middle" in str(error) else "refused", error)
