@@ -101,8 +101,8 @@ def _see_to_the_rest(world, user):
         if session["reason"] in ENDED:
             outcome = user.attempt(client.resume, key)
             yield f"{name} stays {session['reason']}, and a resume is {outcome}."
-        elif any("draft" in (note or "") for note in notes[:1]):
-            world.press(session, "C-c")
+        elif session["status"] != "running" and any("draft" in (n or "") for n in notes[:1]):
+            world.press(session, "C-c")  # Mid-turn, it could make Claude Code repeat a hook.
             time.sleep(1)  # A second one would end the agent.
         if queued or session["status"] == "running":
             yield f"{name} stays {session['reason']}, with messages that wait: {notes}"
