@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import NamedTuple
 
 from shepherd.domain import shapes
@@ -18,6 +17,7 @@ from shepherd.services.supervisor import Supervisor
 from shepherd.settings import Settings
 from shepherd.tools.clock import now_ms
 from shepherd.tools.nomad import Allocation, Job, Node, Nomad
+from shepherd.tools.waiting import until_set
 
 log = logging.getLogger(__name__)
 
@@ -79,8 +79,7 @@ class Cluster:
                         session, f"{placement.node} is out of reach, so this may be old news."
                     )
             await asyncio.sleep(_BUSY_EVERY_S)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._runs.wake.wait(), 0 if busy else _CALM_EVERY_S)
+            await until_set(self._runs.wake, 0 if busy else _CALM_EVERY_S)
 
     async def hosts(self) -> list[shapes.Host]:
         hosted = [s for s in self._supervisor.listed() if s.on_host and s.workspace]

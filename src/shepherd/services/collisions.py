@@ -17,6 +17,7 @@ from shepherd.services.outbox import Outbox
 from shepherd.services.supervisor import Supervisor
 from shepherd.services.work import workspace_of
 from shepherd.tools import diffs, git, merging
+from shepherd.tools.waiting import until_set
 
 log = logging.getLogger(__name__)
 
@@ -73,8 +74,7 @@ class Collisions:
                 await self._refresh()
             except Exception:
                 log.exception("Could not look for collisions")
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), _BASES_EVERY_S if self._bases else None)
+            await until_set(self._wake, _BASES_EVERY_S if self._bases else None)
 
     async def tell(self, session: SessionRecord) -> str:
         """Tell an agent what it collides with, and return the message's id."""

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from contextlib import suppress
 
 from shepherd.claude.hook_fields import Fields
 from shepherd.claude.read_only import is_harmless
@@ -14,6 +13,7 @@ from shepherd.hosts.node_link import OutOfReach
 from shepherd.services.ingest import Ingest
 from shepherd.services.supervisor import Supervisor
 from shepherd.services.work import Work
+from shepherd.tools.waiting import until_set
 
 log = logging.getLogger(__name__)
 
@@ -71,8 +71,7 @@ class Lookout:
         patience_s = 0.0
         try:
             while not session.archived_at and (stirred.is_set() or _may_change_unheard(session)):
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(stirred.wait(), patience_s)
+                await until_set(stirred, patience_s)
                 await asyncio.sleep(_SETTLE_S)
                 last = session.snapshot
                 is_local = session.host == "local"

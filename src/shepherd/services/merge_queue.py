@@ -25,6 +25,7 @@ from shepherd.services.supervisor import Supervisor
 from shepherd.services.work import workspace_of
 from shepherd.store import landings
 from shepherd.tools import branches, git, landing_commits, merging
+from shepherd.tools.waiting import until_set
 
 log = logging.getLogger(__name__)
 
@@ -88,8 +89,7 @@ class MergeQueue:
                 await self._guarded_step(landing)
                 looked_at[landing.id] = time.monotonic()
             else:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._changed.wait(), _LOOK_AGAIN_S)
+                await until_set(self._changed, _LOOK_AGAIN_S)
         del self._workers[key]
 
     async def _guarded_step(self, landing: Landing) -> None:

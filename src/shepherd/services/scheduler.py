@@ -6,7 +6,6 @@ import os
 import uuid
 from collections import Counter
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,6 +29,7 @@ from shepherd.services.shipping import Shipping
 from shepherd.services.supervisor import Supervisor
 from shepherd.settings import Settings
 from shepherd.tools import combining, git
+from shepherd.tools.waiting import until_set
 
 log = logging.getLogger(__name__)
 
@@ -92,8 +92,7 @@ class Scheduler:
                 except Exception:
                     log.exception("Could not go through the backlog")
                 await asyncio.sleep(0.02)  # A burst of changes shares a pass.
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(wake.wait(), _LOOK_AGAIN_S)
+                await until_set(wake, _LOOK_AGAIN_S)
         finally:
             for work in self._busy.values():
                 work.cancel()

@@ -19,6 +19,7 @@ from shepherd.services.workspaces import Workspaces
 from shepherd.sidecar.run_folder import LaunchSpec, RunFolder
 from shepherd.tools import process_tree, processes
 from shepherd.tools.files import remove_tree
+from shepherd.tools.waiting import to_its_end
 
 PREFIX = "scratch-"
 _MARK = "SHEPHERD_SCRATCH"  # In the environment of all that runs there, so that it can be found.
@@ -57,16 +58,13 @@ class Scratch:
             branch=theirs.base_branch,
             path=str(self._checkout_path(place.id, sandboxed=session.sandboxed)),
         )
-        making = None
         try:
             (self._home.runs / place.id).mkdir(mode=0o700)
             (self._home.runs / place.id / "repo").symlink_to(theirs.repo_path)
-            making = asyncio.ensure_future(self._workspaces.create_scratch(place))
-            await asyncio.shield(making)
+            # git goes on after a cancel, and would write into what is being removed.
+            await to_its_end(self._workspaces.create_scratch(place))
             yield place
         finally:
-            if making:  # git goes on after a cancel, and would write into what is being removed.
-                await asyncio.wait([making])
             await self._remove(place.id)
 
     async def run(

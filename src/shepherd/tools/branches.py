@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from shepherd.domain.text import listing, one_line
 from shepherd.tools import diffs, git
+from shepherd.tools.processes import Finished
+from shepherd.tools.waiting import to_its_end
 
 # Hooks may live among the repo's files, where a sandboxed agent's work could plant one.
 NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
@@ -47,11 +49,7 @@ async def move(repo: Path, branch: str, old: str, new: str, why: str) -> Obstacl
     if await git.commit_of(repo, f"refs/heads/{branch}") != old:
         return None
     if checkouts:
-        how = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
-        args = ("-c", "maintenance.auto=false", "merge", *how, "--no-verify-signatures", new)
-        done = await git.attempt(checkouts[0], *NO_HOOKS, *args, env={"GIT_REFLOG_ACTION": why})
-        if done.code != 0 and _OUT_OF_ROOM.search(done.stderr):
-            await _take_back(checkouts[0], old, new)
+        done = await to_its_end(_fast_forward(checkouts[0], old, new, why))
     else:
         update = ("update-ref", "-m", why, f"refs/heads/{branch}", new, old)
         done = await git.attempt(repo, *NO_HOOKS, *update)
@@ -61,6 +59,15 @@ async def move(repo: Path, branch: str, old: str, new: str, why: str) -> Obstacl
     return Obstacle(
         f"git cannot move {branch} yet, and is asked again shortly. It says: {said}", []
     )
+
+
+async def _fast_forward(checkout: Path, old: str, new: str, why: str) -> Finished:
+    how = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
+    args = ("-c", "maintenance.auto=false", "merge", *how, "--no-verify-signatures", new)
+    done = await git.attempt(checkout, *NO_HOOKS, *args, env={"GIT_REFLOG_ACTION": why})
+    if done.code != 0 and _OUT_OF_ROOM.search(done.stderr):
+        await _take_back(checkout, old, new)
+    return done
 
 
 async def _take_back(checkout: Path, old: str, new: str) -> None:
