@@ -20,7 +20,7 @@ import uvicorn
 import uvloop
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from shepherd.api import logs
+from shepherd.api import last_resort, logs
 from shepherd.api.app import create_app
 from shepherd.api.gate import Gate
 from shepherd.api.hook_lane import Lanes
@@ -124,6 +124,7 @@ class _Server(uvicorn.Server):
     async def main_loop(self) -> None:
         """uvicorn's own wakes ten times a second, to look at a flag and the clock."""
         await self._told_to_exit.wait()
+        last_resort.arm()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         super().handle_exit(sig, frame)

@@ -1,0 +1,41 @@
+"""Ends a server that hangs after it was told to stop.
+
+Such a server serves nobody, yet holds the lock, so no other can start. Like a kill, ending it
+loses nothing.
+"""
+
+import asyncio
+import logging
+import os
+import threading
+from pathlib import Path
+
+log = logging.getLogger(__name__)
+
+_PATIENCE_S = 12  # `shepherd stop` and systemd kill after 15 s, and could not say what hung.
+
+
+def arm() -> None:
+    loop = asyncio.get_running_loop()
+
+    def give_up() -> None:
+        try:
+            tasks = "".join(f"\n{_where(task)}" for task in asyncio.all_tasks(loop))
+            log.error(
+                "Still busy %d s after it was told to stop, so it ends.%s", _PATIENCE_S, tasks
+            )
+        finally:
+            os._exit(1)
+
+    timer = threading.Timer(_PATIENCE_S, give_up)
+    timer.daemon = True
+    timer.start()
+
+
+def _where(task: asyncio.Task[object]) -> str:
+    places = []
+    step: object = task.get_coro()
+    while frame := getattr(step, "cr_frame", None):
+        places.append(f"{Path(frame.f_code.co_filename).name}:{frame.f_lineno}")
+        step = getattr(step, "cr_await", None)
+    return " > ".join(places)
