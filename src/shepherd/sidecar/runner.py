@@ -25,6 +25,7 @@ from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, Processes, RunF
 from shepherd.sidecar.spool import Spool
 from shepherd.sidecar.wire import Exit, Kind
 from shepherd.tools.clock import now_ms
+from shepherd.tools.waiting import until_set
 
 _FLUSH_S = 2
 _FULL_DISK_RETRY_S = 0.25
@@ -85,8 +86,7 @@ class Runner:
                 print(f"\nshepherd: {ending.message}", file=sys.stderr, flush=True)
         self._spool.append(Kind.EXIT, msgspec.json.encode(ending))
         if link.ingress_url():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._spool.empty.wait(), _FLUSH_S)
+            await until_set(self._spool.empty, _FLUSH_S)
         await self._spool.sync()
         while not (self._spool.is_safe or self._spec.attended):  # They would end with us.
             await asyncio.sleep(_FULL_DISK_RETRY_S)
