@@ -142,6 +142,10 @@ class Shepherd(Stage):
         self.env["CLAUDE_CODE_DISABLE_TERMINAL_TITLE"] = "1"
         return self
 
+    def gate_by_path(self, name):
+        """Like `gate`, for a command that may not have this stage's TMPDIR."""
+        return gate(name).replace("$TMPDIR", self.env["TMPDIR"])
+
     def open_gate(self, name):
         (self.folder / "tmp" / name).touch()
 

@@ -71,26 +71,6 @@ def test_a_full_disk_is_named_when_the_server_starts(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_a_call_that_outlasts_a_stop_is_told_so(shepherd):
-    hook, began = shepherd.repo / ".git/hooks/post-checkout", shepherd.folder / "began"
-    hook.write_text(
-        f"#!/bin/sh\ntouch {began}; {gate('go').replace('$TMPDIR', shepherd.env['TMPDIR'])}\n"
-    )
-    hook.chmod(0o755)
-    with ThreadPoolExecutor() as pool:
-        starting = pool.submit(shepherd.start)
-        eventually(began.exists)
-
-        shepherd.server.terminate()
-
-        try:
-            with pytest.raises(ApiError, match="stopped in the middle"):
-                starting.result()
-        finally:
-            shepherd.open_gate("go")
-    assert shepherd.server.wait() == 0
-
-
 def test_a_second_stop_with_no_change_of_status_is_a_finish_too(shepherd):
     shepherd.client.set_repo_config(shepherd.repo, {"test": "true"})
     body = {"repoPath": str(shepherd.repo), "prompt": "Hello there.", "autoLand": True}
@@ -260,7 +240,7 @@ def failing_to_start(stage, meanwhile):
 
 
 def test_a_pane_that_tmux_makes_after_its_start_was_given_up_is_removed(stage):
-    wait = gate("go").replace("$TMPDIR", stage.env["TMPDIR"])
+    wait = stage.gate_by_path("go")
     shepherd = failing_to_start(stage, f'({wait}; $real "$@") >/dev/null 2>&1 &')
     try:
         with pytest.raises(ApiError, match="tmux failed"):

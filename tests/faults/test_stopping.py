@@ -2,35 +2,51 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 
+from shepherd.client import ApiError
 from shepherd.tools import branches
 from shepherd.tools.waiting import until_set
-from tests.harness import eventually, gate
+from tests.harness import eventually
 from tests.shipping.helpers import Shipyard, write
 
 
 def held_at_a_gate(stage):
     """Return a command that waits at the gate `go`, and a file that exists meanwhile."""
-    held, waiting = stage.folder / "held", gate("go").replace("$TMPDIR", stage.env["TMPDIR"])
-    return f"touch {held}; {waiting}; rm {held}", held
+    held = stage.folder / "held"
+    return f"touch {held}; {stage.gate_by_path('go')}; rm {held}", held
 
 
-def test_a_server_that_hangs_as_it_stops_ends_and_lets_the_next_one_start(shepherd):
+@contextmanager
+def told_to_stop_during_a_start(shepherd):
+    """Yield the start's future and the file of its gate, which opens afterwards."""
     command, held = held_at_a_gate(shepherd)
     write(shepherd.repo, {".git/hooks/post-checkout": f"#!/bin/sh\n{command}\n"})
     (shepherd.repo / ".git/hooks/post-checkout").chmod(0o755)
     with ThreadPoolExecutor() as pool:
-        pool.submit(shepherd.start)
+        starting = pool.submit(shepherd.start)
         eventually(held.exists)
-
         shepherd.server.terminate()
-
         try:
-            assert shepherd.server.wait(60) == 1
+            yield starting, held
         finally:
             shepherd.open_gate("go")
+
+
+def test_a_call_that_outlasts_a_stop_is_told_so(shepherd):
+    with (
+        told_to_stop_during_a_start(shepherd) as (starting, _),
+        pytest.raises(ApiError, match="stopped in the middle"),
+    ):
+        starting.result()
+    assert shepherd.server.wait() == 0
+
+
+def test_a_server_that_hangs_as_it_stops_ends_and_lets_the_next_one_start(shepherd):
+    with told_to_stop_during_a_start(shepherd) as (_, held):
+        assert shepherd.server.wait(60) == 1
     eventually(held.exists, equals=False)
     assert "after it was told to stop" in shepherd.home.log_file.read_text()
     assert shepherd.serve().client.health()
