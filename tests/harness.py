@@ -112,6 +112,11 @@ def gate(name):
     return f'until [ -e "$TMPDIR/{name}" ]; do sleep 0.2; done'
 
 
+def git_hook(path, command):
+    path.write_text(f"#!/bin/sh\n{command}\n")
+    path.chmod(0o755)
+
+
 class Shepherd(Stage):
     may_fork = False  # Whether the server and commands skip their imports: see `forks`.
 

@@ -9,7 +9,7 @@ import pytest
 from shepherd.client import ApiError
 from shepherd.tools import branches
 from shepherd.tools.waiting import until_set
-from tests.harness import eventually
+from tests.harness import eventually, git_hook
 from tests.shipping.helpers import Shipyard, write
 
 
@@ -23,8 +23,7 @@ def held_at_a_gate(stage):
 def told_to_stop_during_a_start(shepherd):
     """Yield the start's future and the file of its gate, which opens afterwards."""
     command, held = held_at_a_gate(shepherd)
-    write(shepherd.repo, {".git/hooks/post-checkout": f"#!/bin/sh\n{command}\n"})
-    (shepherd.repo / ".git/hooks/post-checkout").chmod(0o755)
+    git_hook(shepherd.repo / ".git/hooks/post-checkout", command)
     with ThreadPoolExecutor() as pool:
         starting = pool.submit(shepherd.start)
         eventually(held.exists)

@@ -10,7 +10,7 @@ from shepherd.client import ApiError, ServerUnreachable
 from shepherd.demo.scripted_model import bash, script
 from shepherd.domain.errors import ToolFailed
 from tests.forges.github_server import HANG_UP, REPO, TOKEN, Answer, refusal
-from tests.harness import eventually
+from tests.harness import eventually, git_hook
 
 
 def start_with_auto_pr(stage, **fields):
@@ -33,8 +33,7 @@ def test_each_fault_is_named_and_loses_nothing(stage, github):
     # It is down when the agent finishes, and then its hook rejects the push.
     github.before = lambda call: Answer(503)
     hook = github.bare / "hooks" / "pre-receive"
-    hook.write_text("#!/bin/sh\necho 'GH013: a secret was found'; exit 1\n")
-    hook.chmod(0o755)
+    git_hook(hook, "echo 'GH013: a secret was found'; exit 1")
     session = start_with_auto_pr(stage)
     key = session["id"]
     eventually(lambda: "keeps trying" in asked())
@@ -73,8 +72,7 @@ def test_each_fault_is_named_and_loses_nothing(stage, github):
 
     # The user's own hook runs, and is heard.
     hook = stage.repo / ".git/hooks/pre-push"
-    hook.write_text("#!/bin/sh\necho 'Lint first'; exit 1\n")
-    hook.chmod(0o755)
+    git_hook(hook, "echo 'Lint first'; exit 1")
     Path(session["worktreePath"], "a").write_text("2\n")
     with pytest.raises(ApiError, match="Lint first"):
         client.open_pull_request(key)

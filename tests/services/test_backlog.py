@@ -8,7 +8,7 @@ import pytest
 
 from shepherd import ApiError, ServerUnreachable
 from shepherd.demo.scripted_model import bash, queue_step, queue_write, script
-from tests.harness import eventually, gate
+from tests.harness import eventually, gate, git_hook
 
 
 def add(shepherd, name, *steps, after=(), repo=None, **fields):
@@ -62,8 +62,7 @@ def test_a_diamond_runs_in_order_on_two_slots_across_a_kill(stage):
 
 def test_a_task_that_a_crash_cut_short_starts_once(shepherd):
     hook = shepherd.repo / ".git/hooks/post-checkout"
-    hook.write_text(f'#!/bin/sh\nrm "$0"; kill -9 {shepherd.server.pid}\n')
-    hook.chmod(0o755)
+    git_hook(hook, f'rm "$0"; kill -9 {shepherd.server.pid}')
     shepherd.client.pause_backlog()
     add(shepherd, "only")
     with contextlib.suppress(ServerUnreachable):

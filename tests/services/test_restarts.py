@@ -11,7 +11,7 @@ import pytest
 
 from shepherd import ServerUnreachable
 from shepherd.demo.scripted_model import bash, subagent
-from tests.harness import eventually, gate
+from tests.harness import eventually, gate, git_hook
 
 
 @pytest.mark.parametrize(
@@ -160,8 +160,7 @@ def test_a_killed_sidecar_leaves_no_agent_behind_and_is_reported_once(shepherd):
 
 def test_a_start_that_a_crash_cuts_short_is_taken_back(shepherd):
     hook = shepherd.repo / ".git" / "hooks" / "post-checkout"
-    hook.write_text(f"#!/bin/sh\nkill -9 {shepherd.server.pid}\n")
-    hook.chmod(0o755)
+    git_hook(hook, f"kill -9 {shepherd.server.pid}")
     with pytest.raises(ServerUnreachable):
         shepherd.start(name="half-made")
     shepherd.server.wait()

@@ -10,7 +10,7 @@ import pytest
 
 from shepherd import ApiError
 from shepherd.demo.scripted_model import bash
-from tests.harness import command_lines, eventually, files_holding
+from tests.harness import command_lines, eventually, files_holding, git_hook
 
 
 def assert_nothing_is_left(shepherd):
@@ -56,8 +56,7 @@ def test_bad_input_names_its_cause_and_remedy_and_leaves_nothing(shepherd):
     assert "`local`" in refused(shepherd, 400, host="elsewhere")
 
     hook = shepherd.repo / ".git" / "hooks" / "post-checkout"
-    hook.write_text("#!/bin/sh\necho the hook objects >&2; exit 1\n")
-    hook.chmod(0o755)
+    git_hook(hook, "echo the hook objects >&2; exit 1")
     assert "the hook objects" in refused(shepherd, 409)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from shepherd.client import ApiError
 from shepherd.demo.scripted_model import bash, script
-from tests.harness import PYTHON, eventually, gate
+from tests.harness import PYTHON, eventually, gate, git_hook
 from tests.shipping.helpers import LINES, write
 
 # What it prints on a failure holds the script with which the agent then mends it.
@@ -114,8 +114,7 @@ def test_a_rewritten_base_a_refusing_remote_and_a_submodule_each_say_why(shepher
     remote = shepherd.folder / "remote.git"
     yard.git("init", "--quiet", "--bare", str(remote))
     yard.git("remote", "add", "origin", str(remote))
-    write(remote, {"hooks/pre-receive": "#!/bin/sh\necho Not on a Friday; exit 1\n"})
-    (remote / "hooks/pre-receive").chmod(0o755)
+    git_hook(remote / "hooks/pre-receive", "echo Not on a Friday; exit 1")
     yard.configure(landPush=True)
     yard.git("switch", "--quiet", "--detach")
     before = yard.git("rev-parse", "main")
