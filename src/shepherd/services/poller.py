@@ -14,6 +14,7 @@ from shepherd.hosts.protocol import Look
 from shepherd.services.launcher import Launcher
 from shepherd.services.supervisor import Supervisor
 from shepherd.tools.clock import now_ms
+from shepherd.tools.periodic import Periodic
 
 log = logging.getLogger(__name__)
 
@@ -54,14 +55,12 @@ class Poller:
         self._watches: dict[str, _Watch] = {}
         self._tick = -1
         self._failing = False
+        self.loop = Periodic(
+            "polling", self.poll_all, _TICK_S, first_after_s=_TICK_S, stuck_after_s=120
+        )
 
     async def run(self) -> None:
-        while True:
-            await asyncio.sleep(_TICK_S)
-            try:
-                await self.poll_all()
-            except Exception:
-                log.exception("Polling failed")
+        await self.loop.run()
 
     async def poll_all(self) -> None:
         """Read each agent's report, and ask the host only about those where that may tell more."""

@@ -14,6 +14,7 @@ from shepherd.services.pull_feedback import Look
 from shepherd.services.pulls import Pulls
 from shepherd.services.supervisor import Supervisor
 from shepherd.store import forges as stored
+from shepherd.tools.periodic import Periodic
 
 log = logging.getLogger(__name__)
 
@@ -27,21 +28,23 @@ class PullTending:
         self._supervisor, self._db = supervisor, supervisor.db
         self._pulls, self._archive, self._poll_s = pulls, archive, poll_s
         self._busy: dict[str, asyncio.Task[None]] = {}
+        self.loop = Periodic("pull requests", self._pass, poll_s, on_stop=self._cancel_work)
 
     async def run(self) -> None:
-        try:
-            while True:
-                for session_id, record in stored.pulls(self._db).items():
-                    if (session := self._supervisor.sessions.get(session_id)) is None:
-                        stored.forget_pull(self._db, session_id)
-                    elif _is_due(session, record):
-                        # In turn, so that a user's call never queues behind them all. But a slow
-                        # push must not stop the rest for good.
-                        await asyncio.wait([self._start(session)], timeout=self._poll_s)
-                await asyncio.sleep(self._poll_s)
-        finally:
-            for work in self._busy.values():
-                work.cancel()
+        await self.loop.run()
+
+    async def _pass(self) -> None:
+        for session_id, record in stored.pulls(self._db).items():
+            if (session := self._supervisor.sessions.get(session_id)) is None:
+                stored.forget_pull(self._db, session_id)
+            elif _is_due(session, record):
+                # In turn, so that a user's call never queues behind them all. But a slow push must
+                # not stop the rest for good.
+                await asyncio.wait([self._start(session)], timeout=self._poll_s)
+
+    def _cancel_work(self) -> None:
+        for work in self._busy.values():
+            work.cancel()
 
     async def on_ready(self, session: SessionRecord, snapshot: Snapshot) -> None:
         if not (session.auto_pr or stored.pull(self._db, session.id).answering):

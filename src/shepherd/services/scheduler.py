@@ -29,7 +29,7 @@ from shepherd.services.shipping import Shipping
 from shepherd.services.supervisor import Supervisor
 from shepherd.settings import Settings
 from shepherd.tools import combining, git
-from shepherd.tools.waiting import until_set
+from shepherd.tools.periodic import Periodic
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +69,14 @@ class Scheduler:
         self._announced: shapes.BacklogStatus | None = None
         self._resumed: set[str] = set()
         self._finished_at: dict[str, int] = {}  # So that a finish that fails is not tried for ever.
+        self.loop = Periodic(
+            "backlog",
+            self._pass,
+            every_s=lambda: _LOOK_AGAIN_S if self._announced and self._announced["hold"] else None,
+            wake=backlog.wake,
+            min_pause_s=0.02,
+            on_stop=self._cancel_work,
+        )
         for event in _NEWS:
             supervisor.stream.listen(event, lambda _: backlog.wake.set() if backlog.tasks else None)
 
@@ -81,23 +89,13 @@ class Scheduler:
         }
 
     async def run(self) -> None:
-        wake = self._backlog.wake
-        wake.set()
-        try:
-            while True:
-                try:
-                    if wake.is_set() or (self._announced and self._announced["hold"]):
-                        wake.clear()
-                        self._pass()
-                except Exception:
-                    log.exception("Could not go through the backlog")
-                await asyncio.sleep(0.02)  # A burst of changes shares a pass.
-                await until_set(wake, _LOOK_AGAIN_S)
-        finally:
-            for work in self._busy.values():
-                work.cancel()
+        await self.loop.run()
 
-    def _pass(self) -> None:
+    def _cancel_work(self) -> None:
+        for work in self._busy.values():
+            work.cancel()
+
+    async def _pass(self) -> None:
         backlog = self._backlog
         for task in backlog.tasks.values():
             if (
