@@ -1,5 +1,7 @@
 """Errors whose text names the cause and the remedy, in words that any client can show."""
 
+from shepherd.domain.text import well_formed
+
 
 class ShepherdError(Exception):
     """``status`` is the HTTP status. ``detail`` holds the remedy where the text is fixed."""
@@ -7,6 +9,8 @@ class ShepherdError(Exception):
     status = 400
 
     def __init__(self, message: str, detail: str | None = None) -> None:
+        # It may quote a file name that is not UTF-8, and it is stored in notes and sent as JSON.
+        message, detail = well_formed(message), detail and well_formed(detail)
         super().__init__(message)
         self.message = message
         self.detail = detail

@@ -198,5 +198,11 @@ class PhaseSeen(Observation, frozen=True, kw_only=True):
     phase: Literal["working", "interrupted"]
 
 
+class CatchingUp(Observation, frozen=True, kw_only=True):
+    """The server begins or finishes reading a long backlog of this agent's events."""
+
+    is_behind: bool
+
+
 class Archived(Observation, frozen=True, kw_only=True):
     pass

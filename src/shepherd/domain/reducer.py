@@ -21,6 +21,8 @@ def advance(state: AgentState, observation: seen.Observation) -> tuple[AgentStat
             apply_hook(step, observation)
         case seen.Launched():
             _launched(step, observation)
+        case seen.CatchingUp():
+            step.state.catching_up = observation.is_behind
         case seen.Archived():
             step.end_process("archived")
             step.close_side(lambda _: True)
@@ -57,7 +59,7 @@ def advance(state: AgentState, observation: seen.Observation) -> tuple[AgentStat
 
     if step.state.status != state.status:
         step.state.status_at = observation.at
-        if not isinstance(observation, seen.Hook | seen.HoldEnded):
+        if not isinstance(observation, seen.Hook | seen.HoldEnded | seen.CatchingUp):
             step.state.source = "poll"
     return step.state, step.effects
 

@@ -10,7 +10,7 @@ Json = dict[str, Any]
 
 Status = Literal["running", "blocked", "idle", "done", "archived"]
 Reason = Literal[
-    "starting", "working", "background", "retrying",
+    "starting", "working", "background", "retrying", "catching-up",
     "permission", "question", "plan", "dialog", "stalled", "limit", "error",
     "ready", "interrupted",
     "finished", "exited", "lost",
@@ -28,6 +28,11 @@ Effort = Literal["low", "medium", "high", "xhigh", "max"]
 PermissionMode = Literal[
     "manual", "default", "plan", "acceptEdits", "auto", "dontAsk", "bypassPermissions"
 ]
+
+
+class HealthCheck(TypedDict):
+    name: str
+    problem: str | None  # The cause and the remedy, or None if this part works.
 
 
 class QueueProgress(TypedDict):

@@ -103,6 +103,7 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
     progress_at: int = 0
     retrying: bool = False
     stalled: bool = False
+    catching_up: bool = False  # Later events are still to be read, so the rest is out of date.
 
     @property
     def ended(self) -> bool:
@@ -122,6 +123,8 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def status(self) -> tuple[Status, Reason]:
+        if self.catching_up and self.phase != "archived":
+            return "running", "catching-up"
         for request in self.requests:
             if not request.withheld and (kind := request.kind) != "host" and kind != "queue":
                 return "blocked", kind

@@ -23,7 +23,7 @@ def well_formed(text: str) -> str:
 def one_line(text: str, max_chars: int = 200) -> str:
     """Fold text onto one line. An ellipsis shows that it was cut."""
     head = text[: max_chars * 8]
-    line = " ".join(head.split())
+    line = well_formed(" ".join(head.split()))
     if len(line) <= max_chars and len(head) == len(text):
         return line
     return line[: max_chars - 1] + "…"

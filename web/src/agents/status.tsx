@@ -29,6 +29,7 @@ const REASONS: Record<string, [label: string, look?: keyof typeof LOOKS]> = {
   working: ["Working"],
   background: ["In background"],
   retrying: ["Retrying"],
+  "catching-up": ["Catching up", "starting"],
   permission: ["Needs permission"],
   question: ["Has a question"],
   plan: ["Has a plan"],
