@@ -1,16 +1,24 @@
 """Who may call: the `Host` and `Origin` checks, and tokens."""
 
 import hmac
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 from urllib.parse import urlsplit
+
+from starlette.requests import cookie_parser
 
 from shepherd.domain.errors import Forbidden, Unauthorized
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import token_hash
 from shepherd.home import Home
+from shepherd.services.devices import Credentials
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+# A page can set no header on a WebSocket but its subprotocols, and an address would end up in a
+# proxy's log. So the dashboard offers `shepherd`, which is accepted, and `shepherd.key.<key>`.
+SOCKET_PROTOCOL = "shepherd"
+_KEY_IN_PROTOCOLS = re.compile(rb"shepherd\.key\.(\w+)")
 
 Headers = dict[bytes, bytes]
 
@@ -68,6 +76,16 @@ class Access:
 def cookie_name(home: Home) -> str:
     """Browsers share cookies among the ports of a host, so each state folder has its own name."""
     return f"shepherd_{token_hash(str(home.path))[:8]}"
+
+
+def device_credentials(headers: Headers, cookie_name: str) -> Credentials:
+    """Return the cookie and the device key, unless a page of another origin caused the request."""
+    if headers.get(b"sec-fetch-site") in (b"same-site", b"cross-site"):
+        return Credentials()
+    cookies = cookie_parser(headers.get(b"cookie", b"").decode("latin-1"))
+    on_socket = _KEY_IN_PROTOCOLS.search(headers.get(b"sec-websocket-protocol", b""))
+    key = on_socket[1] if on_socket else headers.get(b"shepherd-device-key", b"")
+    return Credentials(cookies.get(cookie_name, ""), key.decode("latin-1"))
 
 
 def _bearer(headers: Headers) -> bytes:

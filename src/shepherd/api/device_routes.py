@@ -1,12 +1,16 @@
 """Routes for signing in, and for notifications."""
 
+from typing import NotRequired
+
 from fastapi import Request, Response
 from typing_extensions import TypedDict
 
-from shepherd.api.access import cookie_name
+from shepherd.api.access import cookie_name, device_credentials
 from shepherd.api.context import OK, Ok, TheCore, TheDevice, new_router
 from shepherd.domain import shapes
 from shepherd.services import bodies
+from shepherd.services.core import Core
+from shepherd.services.devices import Credentials
 from shepherd.store.devices import Subscription
 
 router = new_router("/api")
@@ -18,22 +22,42 @@ class PushKey(TypedDict):
     publicKey: str
 
 
+class SignedIn(Ok):
+    deviceKey: NotRequired[str]
+
+
+def _credentials(core: Core, request: Request) -> Credentials:
+    return device_credentials(dict(request.headers.raw), cookie_name(core.home))
+
+
 @router.post("/sign-in/links")
-async def create_sign_in_link(core: TheCore) -> shapes.SignInLink:
-    return core.devices.new_link()
+async def create_sign_in_link(core: TheCore, device_id: TheDevice) -> shapes.SignInLink:
+    return core.devices.new_link(device_id)
 
 
 @router.post("/sign-in", openapi_extra={"security": []})
-async def sign_in(core: TheCore, body: bodies.SignIn, request: Request, response: Response) -> Ok:
+async def sign_in(
+    core: TheCore, body: bodies.SignIn, request: Request, response: Response
+) -> SignedIn:
+    user_agent, offered = request.headers.get("user-agent", ""), _credentials(core, request)
+    cookie, key = await core.devices.sign_in(body.code, user_agent, offered, bind=body.bind)
     response.set_cookie(
         cookie_name(core.home),
-        await core.devices.sign_in(body.code, request.headers.get("user-agent", "")),
+        cookie,
         max_age=_COOKIE_LIFE_S,
         httponly=True,
         samesite="strict",
         secure=request.headers.get("origin", "").startswith("https:"),
     )
-    return OK
+    return {"ok": True, "deviceKey": key} if body.bind else {"ok": True}
+
+
+@router.post("/sign-in/bind")
+async def bind_device(core: TheCore, device_id: TheDevice, request: Request) -> SignedIn:
+    """Give a key to a device that signed in without `bind`. Other callers get none."""
+    if device_id is None:
+        return {"ok": True}
+    return {"ok": True, "deviceKey": await core.devices.bind(_credentials(core, request))}
 
 
 @router.post("/sign-out")

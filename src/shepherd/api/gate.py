@@ -4,15 +4,15 @@ import asyncio
 import re
 import time
 from collections import defaultdict
+from collections.abc import Awaitable
 from contextlib import suppress
 
 import msgspec
-from starlette.requests import cookie_parser
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
 from shepherd.api import dashboard
-from shepherd.api.access import Access, Headers, cookie_name
+from shepherd.api.access import SOCKET_PROTOCOL, Access, Headers, cookie_name, device_credentials
 from shepherd.api.context import error_body
 from shepherd.api.link import LinkServer
 from shepherd.api.reading import Bodies, ClientLeft, replay
@@ -98,17 +98,17 @@ class Gate:
         if method in ("GET", "HEAD") and not _NOT_A_PAGE.match(scope["path"]):
             await dashboard.respond(scope["path"], headers)(scope, receive, send)
             return
-        device_id = scope["device_id"] = self._device(headers)
         is_open = (method, scope["path"]) in _OPEN_ROUTES
-        if not device_id and not is_open:
-            self._access.require_operator(headers)
+        scope["device_id"] = self._authorise(headers, is_open=is_open)
         if method in ("POST", "PUT", "PATCH"):
             body = await self._bodies.read(headers, receive, "strangers" if is_open else None)
             if not scope["path"].endswith("/images"):
                 check_count(body)
             receive = replay(body, receive)
-        if device_id and method == "WS":
-            await self._serve_until_revoked(device_id, scope, receive, send)
+            scope["device_id"] = self._authorise(headers, is_open=is_open)  # A body can take long.
+        if method == "WS":
+            serving = self._api(scope, receive, _accepting_protocol(scope, send))
+            await self._serve_until_revoked(scope["device_id"], serving, send)
         else:
             await self._api(scope, receive, send)
 
@@ -116,13 +116,17 @@ class Gate:
         self, sender: Sender, route: str, scope: Scope, receive: Receive, send: Send
     ) -> None:
         session, allowance = sender.session, sender.allowance
+        headers: Headers = dict(scope["headers"])
         if route == "link WS":  # Not counted, or an agent could shut its own sidecar out.
-            await self._links.serve(session, WebSocket(scope, receive, send))
+            serving = self._links.serve(session, WebSocket(scope, receive, send))
+            await self._serve_until_revoked(self._device(headers), serving, send)
             return
         share = session.id if allowance else None
-        body = await self._bodies.read(dict(scope["headers"]), receive, share)
+        body = await self._bodies.read(headers, receive, share)
         if allowance:
             allowance.spend(time.monotonic(), len(body))
+        else:
+            self._authorise(headers, is_open=False)  # A body can take long.
         if route == "hooks POST":
             ingest = self._core.ingest
             ingest.take(session, ingest.read(body, now_ms()), may_refuse=True)
@@ -133,26 +137,43 @@ class Gate:
         check_count(body)
         await self._api(scope, replay(redact(body, self._core.operator_token), receive), send)
 
+    def _authorise(self, headers: Headers, *, is_open: bool) -> str | None:
+        """Return the id of the calling device. Any other caller needs the operator token."""
+        device_id = self._device(headers)
+        if not device_id and not is_open:
+            self._access.require_operator(headers)
+        return device_id
+
     def _device(self, headers: Headers) -> str | None:
-        """Know a browser by its cookie, unless a page of another origin made it send that."""
-        if headers.get(b"sec-fetch-site") in (b"same-site", b"cross-site"):
-            return None
-        token = cookie_parser(headers.get(b"cookie", b"").decode("latin-1")).get(self._cookie_name)
-        return self._core.devices.recognise(token) if token else None
+        return self._core.devices.recognise(device_credentials(headers, self._cookie_name))
 
     async def _serve_until_revoked(
-        self, device_id: str, scope: Scope, receive: Receive, send: Send
+        self, device_id: str | None, serving: Awaitable[None], send: Send
     ) -> None:
+        if device_id is None:
+            await serving
+            return
         revocation = self._core.devices.revocation(device_id)
 
         async def serve() -> None:
-            await self._api(scope, receive, send)
+            await serving
 
         async def close_on_revocation() -> None:
             await revocation.wait()
             await send({"type": "websocket.close", "code": _SIGNED_OUT, "reason": "Signed out."})
 
         await until_one_ends(serve(), close_on_revocation())
+
+
+def _accepting_protocol(scope: Scope, send: Send) -> Send:
+    """A browser drops a socket on which the server accepts none of the subprotocols it offered."""
+
+    async def send_with_protocol(message: Message) -> None:
+        if message["type"] == "websocket.accept":
+            message = {**message, "subprotocol": SOCKET_PROTOCOL}
+        await send(message)
+
+    return send_with_protocol if SOCKET_PROTOCOL in scope["subprotocols"] else send
 
 
 async def _respond(scope: Scope, send: Send, status: int, body: bytes) -> None:

@@ -88,3 +88,9 @@ def devices(
             for d in found
         ]
         say_table(("ID", "SEEN", "PUSH", "NAME"), rows)
+        if unbound := [device["id"][:8] for device in found if not device.get("bound")]:
+            print(
+                f"The cookie alone signs in {', '.join(unbound)}, and a browser also sends it to "
+                "agents' web servers. Load the dashboard on each, or sign it out with --revoke.",
+                file=sys.stderr,
+            )

@@ -234,6 +234,7 @@ class Device(TypedDict):
     lastSeenAt: int
     current: bool
     push: bool
+    bound: bool
 
 
 class Sent(TypedDict):

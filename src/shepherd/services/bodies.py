@@ -138,6 +138,7 @@ class CleanupChoice(Body):
 
 class SignIn(Body):
     code: Line
+    bind: bool = False
 
 
 class PushKeys(BaseModel):

@@ -107,14 +107,15 @@ class Notifications:
 
     async def _send(self, notice: Notice, retry_after_s: tuple[int, ...]) -> shapes.Sent:
         path = f"/agents/{notice.session_id}" if notice.session_id else "/"
-        posts = {
-            subscription.endpoint: self._push_request(subscription, notice, path)
+        posts = [
+            self._post(self._push_request(subscription, notice, path), retry_after_s, is_push=True)
             for _, subscription in devices.subscriptions(self._supervisor.db)
-        }
+        ]
         if self._settings.webhook_url:
             url, kind = self._settings.webhook_url.get_secret_value(), self._settings.webhook_format
-            posts[url] = webhook.request(url, kind, notice, self._url + path)
-        results = await asyncio.gather(*(self._post(p, retry_after_s) for p in posts.values()))
+            request = webhook.request(url, kind, notice, self._url + path)
+            posts.append(self._post(request, retry_after_s, is_push=False))
+        results = await asyncio.gather(*posts)
         failures = [failure for failure in results if failure]
         return {"sent": len(posts) - len(failures), "failures": failures}
 
@@ -134,13 +135,17 @@ class Notifications:
 
         return httpx.AsyncClient(timeout=10)
 
-    async def _post(self, request: dict[str, Any], retry_after_s: tuple[int, ...]) -> str | None:
+    async def _post(
+        self, request: dict[str, Any], retry_after_s: tuple[int, ...], *, is_push: bool
+    ) -> str | None:
         """Return why it failed, without the address, which is a secret."""
         import httpx
 
         host = urlsplit(request["url"]).hostname
         for pause_s in (0, *retry_after_s):
             await asyncio.sleep(pause_s)
+            if is_push and not devices.is_subscribed(self._supervisor.db, request["url"]):
+                return f"The device behind {host} was signed out, or turned push off."
             try:
                 status = (await self._http.post(**request)).status_code
             # anyio on uvloop raises AttributeError if a connection is reset as it is made.

@@ -8,7 +8,8 @@ from shepherd.store.database import Database
 class DeviceRecord(msgspec.Struct, kw_only=True):
     id: str
     name: str
-    token_hash: str
+    token_hash: str  # Of its cookie.
+    key_hash: str | None = None  # None until it is bound.
     created_at: int
     last_seen_at: int
 
@@ -48,6 +49,10 @@ def unsubscribe(db: Database, device_id: str | None) -> None:
 
 def drop_endpoint(db: Database, endpoint: str) -> None:
     db.write("DELETE FROM push_subscriptions WHERE endpoint = ?", endpoint)
+
+
+def is_subscribed(db: Database, endpoint: str) -> bool:
+    return bool(db.read("SELECT 1 FROM push_subscriptions WHERE endpoint = ?", endpoint))
 
 
 def subscriptions(db: Database) -> list[tuple[str | None, Subscription]]:

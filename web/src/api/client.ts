@@ -1,8 +1,16 @@
 import { signal } from "@preact/signals";
 import createClient from "openapi-fetch";
+import { deviceKey } from "./device-key";
 import type { paths } from "./schema";
 
 export const api = createClient<paths>();
+
+api.use({
+  onRequest({ request }) {
+    const key = deviceKey();
+    if (key) request.headers.set("Shepherd-Device-Key", key);
+  },
+});
 
 export const signedOut = signal(false);
 
@@ -36,8 +44,12 @@ export async function call<T>(pending: Promise<Outcome<T>>): Promise<T> {
 /** The options of a call to a route whose path holds an id. */
 export const withId = (id: string) => ({ params: { path: { id } } });
 
-export const openSocket = (path: string) =>
-  new WebSocket(location.origin.replace(/^http/, "ws") + path);
+/** A page can set no header on a socket, so the device key goes as a subprotocol. */
+export function openSocket(path: string) {
+  const key = deviceKey();
+  const protocols = key ? ["shepherd", `shepherd.key.${key}`] : [];
+  return new WebSocket(location.origin.replace(/^http/, "ws") + path, protocols);
+}
 
 export const messageOf = (error: unknown) =>
   error instanceof Error ? error.message : String(error);

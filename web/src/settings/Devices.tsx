@@ -41,6 +41,11 @@ export function Devices({ devices, onChange }: { devices: Device[]; onChange(): 
                 Last seen {moment(device.lastSeenAt)}
                 {device.push && " · gets notifications"}
               </p>
+              {!device.bound && (
+                <p class="muted">
+                  Its cookie alone signs it in. Load the dashboard there, or revoke it.
+                </p>
+              )}
             </div>
             <button type="button" disabled={busy} onClick={() => remove(device)}>
               {device.current ? "Sign out" : "Revoke"}

@@ -1,15 +1,23 @@
 import { signal } from "@preact/signals";
 import { api, call, messageOf } from "../api/client";
+import { keepDeviceKey } from "../api/device-key";
 import { connect } from "./stream";
 
 export const signInProblem = signal<string | undefined>(undefined);
+
+/** Two tabs that signed in at once would be two devices. Locks need HTTPS or localhost. */
+const inTurn = (action: () => Promise<void>) =>
+  navigator.locks ? navigator.locks.request("sign-in", action) : action();
 
 /** Sign in with a one-time link or its code, then connect. */
 export async function signIn(linkOrCode: string) {
   const code = linkOrCode.trim().replace(/^.*#code=/, "");
   signInProblem.value = undefined;
   try {
-    await call(api.POST("/api/sign-in", { body: { code } }));
+    await inTurn(async () => {
+      const { deviceKey } = await call(api.POST("/api/sign-in", { body: { code, bind: true } }));
+      if (deviceKey) keepDeviceKey(deviceKey);
+    });
   } catch (error) {
     signInProblem.value = messageOf(error);
   }

@@ -1,6 +1,7 @@
 // The link to the server: load everything once, then follow the stream, and replay after a gap.
 import { batch, effect, signal } from "@preact/signals";
 import { api, call, openSocket, signedOut } from "../api/client";
+import { keepDeviceKey, onNewDeviceKey } from "../api/device-key";
 import type { Frames } from "../api/types";
 import { setClockBy } from "./clock";
 import { isVisible } from "./device";
@@ -47,6 +48,7 @@ export function onFrame<K extends keyof Frames>(name: K, listener: (data: Frames
 export async function connect() {
   const mine = hangUp();
   try {
+    await bindDevice();
     const asked = api.GET("/api/stream", { signal: AbortSignal.timeout(ANSWER_WITHIN_MS) });
     const position = (await call(asked)).seq;
     setClockBy((await asked).response);
@@ -63,6 +65,15 @@ export async function connect() {
   } catch {
     if (mine === attempt) retry();
   }
+}
+
+/** Fetch a device key if this browser signed in without one. It keeps a key that it has. */
+async function bindDevice() {
+  const asked = api.POST("/api/sign-in/bind", { signal: AbortSignal.timeout(ANSWER_WITHIN_MS) });
+  // Between an upgrade and its restart, this page is served by a server that has no such route.
+  if ((await asked).response.status === 404) return;
+  const { deviceKey } = await call(asked);
+  if (deviceKey) keepDeviceKey(deviceKey);
 }
 
 function listen() {
@@ -144,6 +155,7 @@ function wake() {
 
 setInterval(ping, PING_EVERY_MS);
 viewing.subscribe(ping);
+onNewDeviceKey(connect);
 addEventListener("online", wake);
 addEventListener("offline", ping);
 effect(() => {

@@ -1,0 +1,28 @@
+// The second half of this browser's sign-in. The cookie is sent to every port of the host, agents'
+// web servers included, but only pages of this origin can read localStorage.
+
+const NAME = "shepherd:device-key";
+
+/** Holds the key, for as long as the page lasts, where storage is blocked or full. */
+let unstored: string | undefined;
+
+/** Read it afresh for each request, since another tab may have signed in. */
+export function deviceKey(): string | undefined {
+  try {
+    return unstored ?? localStorage.getItem(NAME) ?? undefined;
+  } catch {}
+}
+
+export function keepDeviceKey(key: string) {
+  try {
+    localStorage.setItem(NAME, key);
+    unstored = undefined;
+  } catch {
+    unstored = key;
+  }
+}
+
+/** Call back when another tab has stored a new key. */
+export function onNewDeviceKey(listener: () => void) {
+  addEventListener("storage", (event) => event.key === NAME && event.newValue && listener());
+}
