@@ -103,6 +103,11 @@ async def list_messages(core: TheCore, session: TheSession) -> list[shapes.Messa
     return core.outbox.listed(session)
 
 
+@router.delete("/sessions/{id}/messages/{message_id}")
+async def withdraw_message(core: TheCore, session: TheSession, message_id: str) -> shapes.Message:
+    return (await core.outbox.withdraw(session, message_id)).shape()
+
+
 @router.get("/sessions/{id}/screen")
 async def get_screen(core: TheCore, session: TheSession) -> shapes.ScreenText:
     if session.workspace is None:

@@ -140,6 +140,11 @@ class Client(Planning, Shipping, Forges):
     def messages(self, session_id: str) -> list[shapes.Message]:
         return cast(list[shapes.Message], self.call("GET", session_path(session_id, "/messages")))
 
+    def withdraw(self, session_id: str, message_id: str) -> shapes.Message:
+        """Take back a queued message. It is refused once the message has been typed."""
+        path = session_path(session_id, f"/messages/{quote(message_id, safe='')}")
+        return cast(shapes.Message, self.call("DELETE", path))
+
     def screen(self, session_id: str) -> str:
         return str(self.call("GET", session_path(session_id, "/screen"))["text"])
 

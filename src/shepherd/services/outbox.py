@@ -12,7 +12,7 @@ from typing import BinaryIO
 from shepherd.claude import files, input_box
 from shepherd.domain import observations as seen
 from shepherd.domain import shapes
-from shepherd.domain.errors import BadInput, ShepherdError
+from shepherd.domain.errors import BadInput, NotFound, ShepherdError, WrongState
 from shepherd.domain.poll_rules import view_of
 from shepherd.domain.session import SessionRecord
 from shepherd.hosts.every import Hosts
@@ -43,6 +43,8 @@ class Outbox:
         self._refuse_tokens = refuse_tokens
         self._queues: dict[str, list[MessageRecord]] = {}
         self._workers: dict[str, asyncio.Task[None]] = {}
+        # Told of each prompt of the user's that an agent takes, from Shepherd or its terminal.
+        self.on_users_prompt: list[Callable[[SessionRecord, str], None]] = []
         self._load()
         supervisor.db.after_rollback.append(self._restart)
 
@@ -56,22 +58,33 @@ class Outbox:
             self._workers.popitem()[1].cancel()
 
     async def send(
-        self, session: SessionRecord, text: str, images: Sequence[Path] = ()
+        self,
+        session: SessionRecord,
+        text: str,
+        images: Sequence[Path] = (),
+        *,
+        from_user: bool = True,
     ) -> MessageRecord:
         require_own_terminal(session)
         self._check(text, may_be_empty=bool(images))
-        message = self.enqueue(session, text, images)
+        message = self.enqueue(session, text, images, from_user=from_user)
         await self._supervisor.db.committed()
         return message
 
     def enqueue(
-        self, session: SessionRecord, text: str, images: Sequence[Path] = ()
+        self,
+        session: SessionRecord,
+        text: str,
+        images: Sequence[Path] = (),
+        *,
+        from_user: bool = False,
     ) -> MessageRecord:
         """Queue a message in the same commit as the change that calls for it."""
         message = MessageRecord(
             id=str(uuid.uuid4()), session_id=session.id, text=text, created_at=now_ms()
         )
         message.images, message.note = list(map(str, images)), _why_not_yet(session)
+        message.from_user = from_user
         self._queues.setdefault(session.id, []).append(message)
         self._save(session, message)
         if session.archived_at:  # Or it would be typed after a restore, whenever that is.
@@ -110,6 +123,34 @@ class Outbox:
                 prompt, input_box.as_typed(message.text)
             ):
                 self._settle(session, message, "delivered")
+                return
+        if not prompt.startswith("<task-notification>"):
+            for listener in self.on_users_prompt:
+                listener(session, prompt)
+
+    def withdraw_if_queued(self, session: SessionRecord, message_id: str, why: str | None) -> bool:
+        """Take back a message that has not been typed yet, and say whether there was one."""
+        for message in self._queues.get(session.id, ()):
+            if message.id == message_id and not message.typed_in_run:
+                self._settle(session, message, "withdrawn", why)
+                return True
+        return False
+
+    async def withdraw(self, session: SessionRecord, message_id: str) -> MessageRecord:
+        """Take back a message for the user. Safe to repeat. Raises WrongState if it is too late."""
+        self.withdraw_if_queued(session, message_id, None)
+        await self._supervisor.db.committed()
+        message = messages.find(self._supervisor.db, session.id, message_id)
+        if message is None:
+            raise NotFound("message not found", "List a session's with `shepherd messages`.")
+        if message.state == "failed":
+            raise WrongState(f"That message has failed, so it no longer waits. {message.note}")
+        if message.state != "withdrawn":
+            raise WrongState(
+                "That message has already been typed, so it is too late to withdraw it. "
+                "Interrupt the agent, or send a correction."
+            )
+        return message
 
     def fail_all(self, session: SessionRecord) -> None:
         why = "The session was archived before it could be typed."
@@ -235,6 +276,9 @@ class Outbox:
         self._queues[session.id].remove(message)
         if not self._queues[session.id]:
             del self._queues[session.id]
+        if state == "delivered" and message.from_user:
+            for listener in self.on_users_prompt:
+                listener(session, message.text)
         self._save(session, message)
 
     def _save(self, session: SessionRecord, message: MessageRecord) -> None:

@@ -12,6 +12,7 @@ class MessageRecord(msgspec.Struct, kw_only=True):
     text: str
     created_at: int
     images: list[str] = []  # Their paths.
+    from_user: bool = False  # Otherwise Shepherd sent it by itself.
     state: MessageState = "queued"
     note: str | None = None  # Why it waits or failed.
     typed_in_run: int | None = None  # Stored before typing, so that it is never typed twice.
@@ -42,6 +43,12 @@ def save(db: Database, message: MessageRecord) -> None:
 def of_session(db: Database, session_id: str) -> list[MessageRecord]:
     rows = db.read("SELECT record FROM messages WHERE session_id = ? ORDER BY rowid", session_id)
     return [_DECODER.decode(record) for (record,) in rows]
+
+
+def find(db: Database, session_id: str, message_id: str) -> MessageRecord | None:
+    sql = "SELECT record FROM messages WHERE id = ? AND session_id = ?"
+    rows = db.read(sql, message_id, session_id)
+    return _DECODER.decode(rows[0][0]) if rows else None
 
 
 def queued(db: Database) -> list[MessageRecord]:

@@ -1,4 +1,4 @@
-import { Check, Clock, TriangleAlert } from "lucide-preact";
+import { Check, Clock, TriangleAlert, Undo2 } from "lucide-preact";
 import { useEffect } from "preact/hooks";
 import { api, call, withId } from "../api/client";
 import { onFrame } from "../state/stream";
@@ -9,6 +9,7 @@ const STATES = {
   queued: { label: "Queued", Icon: Clock, tone: "tone-blocked" },
   delivered: { label: "Delivered", Icon: Check, tone: "tone-done" },
   failed: { label: "Not delivered", Icon: TriangleAlert, tone: "tone-failed" },
+  withdrawn: { label: "Withdrawn", Icon: Undo2, tone: "tone-idle" },
 };
 const MAX_SHOWN = 4;
 
