@@ -160,7 +160,8 @@ def test_later_pushes_keep_what_others_did_to_the_branch(stage, github):
         push(a="2\n")
     assert github.git("rev-parse", branch) == theirs
     assert "Nothing was pushed" in client.pull_request(key, refresh=True)["note"]
-    told = stage.message(session, client.send_pull_request_feedback(key))["text"]
+    (sent,) = {client.send_pull_request_feedback(key, idempotency_key="once") for _ in range(2)}
+    told = stage.message(session, sent)["text"]
     assert f"git merge {theirs}" in told
     # The agent does nothing about it, so it comes back to the user.
     assert "Nothing was pushed" in stage.request_of(session)["input"]["text"]

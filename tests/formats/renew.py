@@ -64,7 +64,7 @@ def _use(shepherd):
     eventually(lambda: client.usage()["messageCount"], equals=3)
     client.archive(session["id"])
     client.pause_backlog()
-    client.add_task(repo, "Still to do")
+    client.add_task(repo, "Still to do", idempotency_key="still-to-do")
     asking = client.create_external_session("asking")
     shepherd.post_hook(asking, "PermissionRequest", tool_name="Bash", tool_input={"command": "ls"})
     shepherd.http("POST", "/api/sign-in", json={"code": client.sign_in_link()["code"]})

@@ -14,6 +14,7 @@ from starlette.exceptions import HTTPException
 
 from shepherd import api
 from shepherd.api.context import error_body
+from shepherd.api.idempotency import HEADER_PARAMETER, KEYED_ROUTES
 from shepherd.domain.errors import ShepherdError, StorageFailed
 from shepherd.domain.text import well_formed
 
@@ -96,6 +97,8 @@ def _document(app: FastAPI) -> dict[str, Any]:
         "requestBody": {"required": True, "content": {"application/json": {"schema": body}}},
         "responses": {"202": {"description": "Stored", "content": stored}},
     }
+    for path in KEYED_ROUTES:  # The gate handles this header too.
+        document["paths"][path]["post"].setdefault("parameters", []).append(HEADER_PARAMETER)
     # FastAPI would give an error the media type of its route's answer.
     unstored = {**refusal, "description": "The disk or the database failed"}
     for methods in document["paths"].values():

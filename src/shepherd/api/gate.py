@@ -14,6 +14,7 @@ from starlette.websockets import WebSocket
 from shepherd.api import dashboard
 from shepherd.api.access import SOCKET_PROTOCOL, Access, Headers, cookie_name, device_credentials
 from shepherd.api.context import error_body
+from shepherd.api.idempotency import IdempotencyMiddleware
 from shepherd.api.link import LinkServer
 from shepherd.api.reading import Bodies, ClientLeft, replay
 from shepherd.api.sockets import until_one_ends
@@ -53,6 +54,7 @@ class Gate:
         self._access = Access(core.operator_token, hosts, settings.host)
         self._cookie_name = cookie_name(core.home)
         self._links, self._bodies = LinkServer(core), Bodies()
+        self._idempotent_api = IdempotencyMiddleware(core, api)
         self._allowances: defaultdict[str, Allowance] = defaultdict(Allowance)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -104,9 +106,9 @@ class Gate:
             body = await self._bodies.read(headers, receive, "strangers" if is_open else None)
             if not scope["path"].endswith("/images"):
                 check_count(body)
-            receive = replay(body, receive)
             scope["device_id"] = self._authorise(headers, is_open=is_open)  # A body can take long.
-        if method == "WS":
+            await self._idempotent_api.serve(scope, body, receive, send)
+        elif method == "WS":
             serving = self._api(scope, receive, _accepting_protocol(scope, send))
             await self._serve_until_revoked(scope["device_id"], serving, send)
         else:

@@ -80,7 +80,7 @@ def add(
 ) -> None:
     """Add a task, or one for each unticked item of a Markdown checklist."""
     text, client = given_text(prompt, file), connect()
-    fields = {
+    fields: shapes.Json = {
         "after": _ids(client, after or []), "priority": priority, "baseBranch": base, "name": name,
         "model": model, "effort": effort, "permissionMode": permission_mode,
         "sandboxProfile": profile, "allowedHosts": allow_host, "buildQueueEnabled": build_queue,

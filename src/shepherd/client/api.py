@@ -49,6 +49,7 @@ class Client(Planning, Shipping, Forges):
         cpu_mhz: int | None = None,
         memory_mb: int | None = None,
         constraints: Sequence[str] | None = None,
+        idempotency_key: str | None = None,
     ) -> shapes.Session:
         body = {
             "repoPath": whole_path(repo_path),
@@ -72,7 +73,8 @@ class Client(Planning, Shipping, Forges):
             "memoryMb": memory_mb,
             "constraints": constraints,
         }
-        return cast(shapes.Session, self.call("POST", "/api/sessions", body))
+        session = self.call("POST", "/api/sessions", body, idempotency_key=idempotency_key)
+        return cast(shapes.Session, session)
 
     def hosts(self) -> list[shapes.Host]:
         return cast(list[shapes.Host], self.call("GET", "/api/hosts"))
@@ -80,9 +82,12 @@ class Client(Planning, Shipping, Forges):
     def check_nodes(self) -> list[shapes.NodeCheck]:
         return cast(list[shapes.NodeCheck], self.call("POST", "/api/hosts/check"))
 
-    def create_external_session(self, name: str | None = None) -> shapes.ExternalSession:
+    def create_external_session(
+        self, name: str | None = None, *, idempotency_key: str | None = None
+    ) -> shapes.ExternalSession:
         body = {"external": True, "name": name}
-        return cast(shapes.ExternalSession, self.call("POST", "/api/sessions", body))
+        session = self.call("POST", "/api/sessions", body, idempotency_key=idempotency_key)
+        return cast(shapes.ExternalSession, session)
 
     def sessions(self, *, archived: bool = False) -> list[shapes.Session]:
         return cast(list[shapes.Session], self.call("GET", "/api/sessions", archived=archived))
@@ -127,15 +132,17 @@ class Client(Planning, Shipping, Forges):
     def restore(self, session_id: str) -> shapes.Session:
         return cast(shapes.Session, self.call("POST", session_path(session_id, "/restore")))
 
-    def send(self, session_id: str, text: str) -> str:
+    def send(self, session_id: str, text: str, *, idempotency_key: str | None = None) -> str:
         """Queue a message, and return its id."""
-        return str(
-            self.call("POST", session_path(session_id, "/reply"), {"text": text})["messageId"]
-        )
+        path, body = session_path(session_id, "/reply"), {"text": text}
+        return str(self.call("POST", path, body, idempotency_key=idempotency_key)["messageId"])
 
-    def broadcast(self, text: str, session_ids: Sequence[str]) -> shapes.Broadcast:
+    def broadcast(
+        self, text: str, session_ids: Sequence[str], *, idempotency_key: str | None = None
+    ) -> shapes.Broadcast:
         body = {"text": text, "ids": list(session_ids)}
-        return cast(shapes.Broadcast, self.call("POST", "/api/broadcast", body))
+        counts = self.call("POST", "/api/broadcast", body, idempotency_key=idempotency_key)
+        return cast(shapes.Broadcast, counts)
 
     def messages(self, session_id: str) -> list[shapes.Message]:
         return cast(list[shapes.Message], self.call("GET", session_path(session_id, "/messages")))

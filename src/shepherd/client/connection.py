@@ -9,6 +9,7 @@ from urllib.parse import quote, urlencode
 
 from shepherd.client.errors import ApiError, ServerUnreachable
 from shepherd.client.transport import Transport
+from shepherd.domain.errors import BadInput
 from shepherd.home import Home
 
 
@@ -61,10 +62,24 @@ class Connection:
         self.close()
 
     def call(
-        self, method: str, path: str, body: Mapping[str, Any] | None = None, **query: Any
+        self,
+        method: str,
+        path: str,
+        body: Mapping[str, Any] | None = None,
+        *,
+        idempotency_key: str | None = None,
+        **query: Any,
     ) -> Any:
-        """Call any route. Fields that are None are left out."""
+        """Call any route. Fields that are None are left out.
+
+        A call that creates a session, task or message can safely be made again with the same
+        ``idempotency_key``, for example after `ServerUnreachable`.
+        """
         url, headers = self.url, self.headers | {"Content-Type": "application/json"}
+        if idempotency_key is not None:
+            if not (idempotency_key.isascii() and idempotency_key.isprintable()):
+                raise BadInput("An idempotency key is printable ASCII text. Use a new UUID.")
+            headers["Idempotency-Key"] = idempotency_key
         fields = None if body is None else {k: v for k, v in body.items() if v is not None}
         content = None if fields is None else json.dumps(fields).encode()
         asked = {k: str(v).lower() if type(v) is bool else v for k, v in query.items()}

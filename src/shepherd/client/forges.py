@@ -25,9 +25,12 @@ class Forges(Connection):
         method, rest = ("POST", "/pr/refresh") if refresh else ("GET", "/pr")
         return cast(PullRequest, self.call(method, session_path(session_id, rest)))
 
-    def send_pull_request_feedback(self, session_id: str) -> str:
+    def send_pull_request_feedback(
+        self, session_id: str, *, idempotency_key: str | None = None
+    ) -> str:
         """Pass new failed checks, comments and conflicts on, and return the message's id."""
-        return str(self.call("POST", session_path(session_id, "/pr/send"))["messageId"])
+        path = session_path(session_id, "/pr/send")
+        return str(self.call("POST", path, idempotency_key=idempotency_key)["messageId"])
 
     def merge_pull_request(
         self, session_id: str, *, method: LandMethod | None = None, anyway: bool = False

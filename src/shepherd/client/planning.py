@@ -34,13 +34,24 @@ class Planning(Connection):
     def task(self, task_id: str) -> shapes.WholeTask:
         return cast(shapes.WholeTask, self.call("GET", _task_path(task_id)))
 
-    def add_task(self, repo_path: str | Path, prompt: str, **fields: Any) -> shapes.Task:
+    def add_task(
+        self,
+        repo_path: str | Path,
+        prompt: str,
+        *,
+        idempotency_key: str | None = None,
+        **fields: Any,
+    ) -> shapes.Task:
         body = {"repoPath": whole_path(repo_path), "prompt": prompt, **fields}
-        return cast(shapes.Task, self.call("POST", "/api/backlog", body))
+        task = self.call("POST", "/api/backlog", body, idempotency_key=idempotency_key)
+        return cast(shapes.Task, task)
 
-    def add_checklist(self, repo_path: str | Path, text: str, **fields: Any) -> shapes.AddedTasks:
+    def add_checklist(
+        self, repo_path: str | Path, text: str, *, idempotency_key: str | None = None, **fields: Any
+    ) -> shapes.AddedTasks:
         body = {"repoPath": whole_path(repo_path), "text": text, **fields}
-        return cast(shapes.AddedTasks, self.call("POST", "/api/backlog/checklist", body))
+        added = self.call("POST", "/api/backlog/checklist", body, idempotency_key=idempotency_key)
+        return cast(shapes.AddedTasks, added)
 
     def change_task(self, task_id: str, **fields: Any) -> shapes.Task:
         return cast(shapes.Task, self.call("PATCH", _task_path(task_id), fields))

@@ -31,16 +31,19 @@ class Shipping(Connection):
         *,
         text: str | None = None,
         head: str | None = None,
+        idempotency_key: str | None = None,
     ) -> str:
         """Send comments on lines as one message, and return its id."""
         body = {"comments": list(comments), "text": text, "head": head}
-        return str(self.call("POST", session_path(session_id, "/comments"), body)["messageId"])
+        path = session_path(session_id, "/comments")
+        return str(self.call("POST", path, body, idempotency_key=idempotency_key)["messageId"])
 
     def collisions(self) -> list[shapes.Collision]:
         return cast(list[shapes.Collision], self.call("GET", "/api/collisions"))
 
-    def tell_of_collisions(self, session_id: str) -> str:
-        return str(self.call("POST", session_path(session_id, "/collisions/tell"))["messageId"])
+    def tell_of_collisions(self, session_id: str, *, idempotency_key: str | None = None) -> str:
+        path = session_path(session_id, "/collisions/tell")
+        return str(self.call("POST", path, idempotency_key=idempotency_key)["messageId"])
 
     def land(
         self,
@@ -69,8 +72,9 @@ class Shipping(Connection):
         path = session_path(session_id, "/review")
         return cast(shapes.Review, self.call("POST", path, {"sendBack": send_back}))
 
-    def send_findings(self, session_id: str) -> str:
-        return str(self.call("POST", session_path(session_id, "/review/send"))["messageId"])
+    def send_findings(self, session_id: str, *, idempotency_key: str | None = None) -> str:
+        path = session_path(session_id, "/review/send")
+        return str(self.call("POST", path, idempotency_key=idempotency_key)["messageId"])
 
 
 def _landing_path(landing_id: str) -> str:

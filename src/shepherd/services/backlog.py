@@ -14,7 +14,7 @@ from shepherd.domain.names import checked_name
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tasks import Task
 from shepherd.domain.text import one_line
-from shepherd.services import bodies
+from shepherd.services import bodies, idempotency
 from shepherd.services.archive import Archive
 from shepherd.services.sessions import Sessions
 from shepherd.services.supervisor import Supervisor
@@ -167,6 +167,7 @@ class Backlog:
             tasks.insert(self._db, task, item.prompt)
             if in_same_commit:
                 in_same_commit(task)
+        idempotency.note_created(*(task.id for task in added))
         self._note_changes(added)
         self.settle_holds()
         await self._db.committed()

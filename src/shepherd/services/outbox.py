@@ -16,6 +16,7 @@ from shepherd.domain.errors import BadInput, NotFound, ShepherdError, WrongState
 from shepherd.domain.poll_rules import view_of
 from shepherd.domain.session import SessionRecord
 from shepherd.hosts.every import Hosts
+from shepherd.services import idempotency
 from shepherd.services.conversations import config_folder
 from shepherd.services.poller import Poller
 from shepherd.services.supervisor import Supervisor, require_own_terminal
@@ -87,6 +88,7 @@ class Outbox:
         message.from_user = from_user
         self._queues.setdefault(session.id, []).append(message)
         self._save(session, message)
+        idempotency.note_created(message.id)
         if session.archived_at:  # Or it would be typed after a restore, whenever that is.
             self.fail_all(session)
         asyncio.get_running_loop().call_soon(self.start)
@@ -95,18 +97,19 @@ class Outbox:
     async def broadcast(self, text: str, session_ids: list[str]) -> shapes.Broadcast:
         """Send to each agent that is there, and wait a moment for those that can confirm."""
         self._check(text)
+        asked = [self._supervisor.sessions.get(key) for key in dict.fromkeys(session_ids)]
+        present = [s for s in asked if s and s.workspace and not s.state.ended]
+        sent = [self.enqueue(session, text) for session in present]  # All or none are stored.
+        await self._supervisor.db.committed()
 
-        async def reach(session_id: str) -> str:
-            session = self._supervisor.sessions.get(session_id)
-            if session is None or session.workspace is None or session.state.ended:
-                return "offline"
-            message = await self.send(session, text)
+        async def fate(session: SessionRecord, message: MessageRecord) -> str:
             await self._supervisor.until(
                 session, lambda: message.state != "queued" or message.note, _BROADCAST_PATIENCE_S
             )
             return "offline" if message.state == "failed" else message.state
 
-        fates = await asyncio.gather(*map(reach, dict.fromkeys(session_ids)))
+        fates = await asyncio.gather(*map(fate, present, sent))
+        fates += ["offline"] * (len(asked) - len(present))
         return {
             "delivered": fates.count("delivered"),
             "queued": fates.count("queued"),

@@ -14,9 +14,9 @@ from shepherd.domain.names import checked_name, first_free, name_from_prompt
 from shepherd.domain.placements import Needs
 from shepherd.domain.session import RepoAsks, SessionRecord, Workspace
 from shepherd.domain.state import AgentState
-from shepherd.domain.tokens import new_token, token_hash
+from shepherd.domain.tokens import token_hash
 from shepherd.hosts.every import Hosts
-from shepherd.services import policy
+from shepherd.services import idempotency, policy
 from shepherd.services.bodies import NewSession, RepoConfig
 from shepherd.services.launcher import Launcher
 from shepherd.services.repos import Base, Repos
@@ -58,6 +58,7 @@ class Sessions:
         supervisor = self._supervisor
         async with supervisor.lifecycle[session.id]:
             supervisor.add(session)
+            idempotency.note_created(session.id)
             await supervisor.db.committed()
             try:
                 await self._workspaces.create(session)
@@ -80,15 +81,23 @@ class Sessions:
         self, name: str | None, ingress_url: str, *, auth: bool
     ) -> shapes.ExternalSession:
         """Make a session for a `claude` that someone else runs."""
+        session = self._blank(name, "external")
+        token = idempotency.external_token(session.id)
+        session.token_hash, session.run, session.on_host = token_hash(token), 1, True
+        self._supervisor.add(session)
+        idempotency.note_created(session.id)
+        self._supervisor.announce(session, "session:new")
+        await self._supervisor.db.committed()
+        return await self.describe_external(session, token, ingress_url, auth=auth)
+
+    async def describe_external(
+        self, session: SessionRecord, token: str, ingress_url: str, *, auth: bool
+    ) -> shapes.ExternalSession:
+        """Return an external session with what its `claude` must be started with."""
         try:
             version = (await self._launcher.claude.find()).version
         except ToolFailed:  # It may run on another machine.
             version = parse_version(TESTED_VERSION) or ()
-        session, token = self._blank(name, "external"), new_token()
-        session.token_hash, session.run, session.on_host = token_hash(token), 1, True
-        self._supervisor.add(session)
-        self._supervisor.announce(session, "session:new")
-        await self._supervisor.db.committed()
         overlay = build_overlay(
             base_url=ingress_url,
             session_id=session.id,

@@ -108,4 +108,12 @@ MIGRATIONS = (
         PRIMARY KEY (repo_path, asks)
     );
     """,
+    """
+    CREATE TABLE idempotency_keys (
+        key_hash TEXT PRIMARY KEY,
+        received_at INTEGER NOT NULL,
+        record BLOB NOT NULL
+    );
+    CREATE INDEX idempotency_keys_by_age ON idempotency_keys (received_at);
+    """,
 )

@@ -1,11 +1,12 @@
 import { signal } from "@preact/signals";
 import createClient from "openapi-fetch";
 import { deviceKey } from "./device-key";
+import { idempotency } from "./idempotency";
 import type { paths } from "./schema";
 
 export const api = createClient<paths>();
 
-api.use({
+api.use(idempotency, {
   onRequest({ request }) {
     const key = deviceKey();
     if (key) request.headers.set("Shepherd-Device-Key", key);

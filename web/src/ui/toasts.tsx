@@ -1,6 +1,7 @@
 import { signal } from "@preact/signals";
 import { X } from "lucide-preact";
 import { messageOf } from "../api/client";
+import { repeats } from "../api/idempotency";
 import { Sentence } from "./parts";
 
 interface Toast {
@@ -23,6 +24,11 @@ export function toast(next: Toast) {
 }
 
 export const toastFailure = (error: unknown) => toast({ text: messageOf(error), failed: true });
+
+repeats.subscribe((count) => {
+  if (count > 0)
+    toast({ text: "Your earlier try had arrived, so this was not done a second time." });
+});
 
 export function Toasts() {
   const shown = current.value;
