@@ -11,6 +11,7 @@ from shepherd.cli.connection import connect
 from shepherd.cli.output import age, quoted, say, say_json, say_table
 from shepherd.domain import shapes, shipping_shapes
 from shepherd.domain.errors import WrongState
+from shepherd.domain.send_backs import MAX_ROUNDS
 
 if TYPE_CHECKING:
     from shepherd.client import Client
@@ -19,6 +20,15 @@ app = typer.Typer()
 
 _SHOWN_LINES = 30
 _STYLES = {"landed": "green", "waiting": "yellow", "conflict": "red", "failed": "red"}
+
+FromBranch = Annotated[
+    str | None,
+    typer.Option(
+        metavar="BRANCH",
+        help="Confirm that the work is taken from this branch, if the agent has left its own. "
+        "Name a detached HEAD as HEAD.",
+    ),
+]
 
 
 @app.command()
@@ -32,6 +42,7 @@ def land(
         bool, typer.Option("--latest", help="Land it even if it changed after your last look.")
     ] = False,
     send_back: Annotated[bool, typer.Option(help="Have the agent fix what stops it.")] = True,
+    from_branch: FromBranch = None,
     wait: Annotated[bool, typer.Option(help="Follow it until it lands or stops.")] = True,
     cancel: Annotated[bool, typer.Option("--cancel", help="Take it out of the queue.")] = False,
     as_json: AsJson = False,
@@ -53,6 +64,7 @@ def land(
                 method=None if merge is None else "merge" if merge else "squash",
                 message=message and unmarked(message),
                 send_back=send_back,
+                from_branch=from_branch,
             )
         except ApiError as error:
             if "is no longer" not in str(error):
@@ -74,6 +86,8 @@ def land(
         say_json(landing)
     elif landing["state"] == "failed" and (output := client.landing(landing["id"])["output"]):
         say("\n".join(output.splitlines()[-_SHOWN_LINES:]))
+    if not as_json and (outlook := _outlook(client, landing, quoted(found["name"]))):
+        say(outlook)
     sys.exit(wait and landing["state"] != "landed")
 
 
@@ -134,5 +148,22 @@ def _in_words(landing: shipping_shapes.Landing) -> str:
     if state in ("queued", "testing"):
         return f"Queued for {base}." if state == "queued" else f"Merging with {base} and testing…"
     if landing["withAgent"]:
-        return f"{note} The agent is told (round {landing['round']}), and it lands after a fix."
+        return f"{note} It is sent back to the agent (round {landing['round']} of {MAX_ROUNDS})."
     return note
+
+
+def _outlook(client: "Client", landing: shipping_shapes.Landing, name: str) -> str | None:
+    """Say what will become of a landing that has not landed when the command ends."""
+    base, cancel = landing["baseBranch"], f"`shepherd land {name} --cancel`"
+    if landing["withAgent"]:
+        waits = [m["note"] for m in client.messages(landing["sessionId"]) if m["state"] == "queued"]
+        delay = f"The agent has not had the message yet. {waits[0]} " if waits and waits[0] else ""
+        return (
+            f"Nothing has landed yet. {delay}When the agent has answered, its fix is tried and "
+            f"lands on {base} by itself. To stop that, run {cancel}, or give it a new prompt."
+        )
+    if landing["state"] == "waiting":
+        return f"Nothing has landed yet. It stays in the queue. To take it out, run {cancel}."
+    if landing["state"] in ("conflict", "failed"):
+        return "Nothing has landed, and nothing will until you land it again or answer its request."
+    return None

@@ -107,6 +107,8 @@ def session_row(session: shapes.Session) -> Row:
     remarks = ["needs you"] if session["openRequests"] and session["status"] != "blocked" else []
     if session["node"]:
         remarks.append(f"on {session['node']}")
+    if session["branchNote"]:
+        remarks.append(f"checked out: {session['headBranch'] or 'a detached HEAD'}")
     if queue := session["queue"]:
         remarks.append(f"{queue['done']}/{queue['total']} steps")
     if count := session["liveSubagents"]:

@@ -7,6 +7,7 @@ import typer
 
 from shepherd.cli.arguments import AsJson, SessionName, given_text
 from shepherd.cli.connection import connect
+from shepherd.cli.landing import FromBranch
 from shepherd.cli.output import say, say_json, say_table
 from shepherd.domain.errors import ShepherdError
 from shepherd.domain.shipping_shapes import LandMethod, PullRequest
@@ -29,12 +30,18 @@ def open_(
     head: Annotated[
         str | None, typer.Option(help="Only if the work is still this snapshot.")
     ] = None,
+    from_branch: FromBranch = None,
     as_json: AsJson = False,
 ) -> None:
     """Push a session's work, uncommitted files too, and open a pull request if none is open."""
     text, client = given_text([body] if body else None, file), connect()
     pull = client.open_pull_request(
-        client.find(session)["id"], title=title, body=text or None, draft=draft, head=head
+        client.find(session)["id"],
+        title=title,
+        body=text or None,
+        draft=draft,
+        head=head,
+        from_branch=from_branch,
     )
     _say(pull, as_json)
 
@@ -59,7 +66,7 @@ def send(session: SessionName) -> None:
     client = connect()
     found = client.find(session)
     client.send_pull_request_feedback(found["id"])
-    say(f"Queued for {found['name']}. Its work is pushed when it has finished.")
+    say(f"Queued for {found['name']}. Its answer is pushed, unless you give it a new prompt first.")
 
 
 @app.command()

@@ -150,6 +150,8 @@ def _say_review(verdict: shipping_shapes.Review) -> None:
     for finding in verdict["findings"]:
         place = ":".join(str(part) for part in (finding["path"], finding["line"]) if part)
         say(f"  {place or 'In general'} ({finding['severity']}): {finding['text']}")
+    if verdict["note"]:
+        say(verdict["note"])
     if not verdict["current"]:
         say("The work has changed since, so this verdict no longer counts.")
 

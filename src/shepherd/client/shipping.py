@@ -53,9 +53,15 @@ class Shipping(Connection):
         method: shapes.LandMethod | None = None,
         message: str | None = None,
         send_back: bool = True,
+        from_branch: str | None = None,
     ) -> shapes.Landing:
-        """Queue the work. With ``head``, it is refused if the work has changed since."""
+        """Queue the work. With ``head``, it is refused if the work has changed since.
+
+        While the session has a ``branchNote``, ``from_branch`` must name its ``headBranch``, or be
+        ``HEAD`` if that is None.
+        """
         body = {"head": head, "method": method, "message": message, "sendBack": send_back}
+        body["fromBranch"] = from_branch
         return cast(shapes.Landing, self.call("POST", session_path(session_id, "/land"), body))
 
     def landings(self) -> list[shapes.Landing]:

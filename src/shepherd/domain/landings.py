@@ -5,8 +5,6 @@ from msgspec import Struct
 from shepherd.domain import shipping_shapes as shapes
 from shepherd.domain.session import RepoAsks
 
-MAX_ROUNDS = 3
-
 
 class Landing(Struct, kw_only=True):
     id: str
@@ -22,7 +20,11 @@ class Landing(Struct, kw_only=True):
     state: shapes.LandingState = "queued"
     round: int = 0
     told_in: str | None = None  # The id of the message, while the agent has it.
-    told_at: int = 0
+    sent_back_at: int = 0
+    confirmed_at: int = 0  # The user's last yes to it. An automatic landing starts with none.
+    from_branch: str | None = None  # The user has agreed to land from there.
+    needs_approval: bool = False  # A fix must pass the reviewer, if the session has one.
+    repeats_undone: bool = False  # It was stopped since it may bring back undone work.
     users_to_mend: bool = False  # It has failed for a reason outside the work.
     asks: RepoAsks | None = None  # The commands that its user has been asked about.
     note: str | None = None
@@ -32,10 +34,25 @@ class Landing(Struct, kw_only=True):
     commit: str | None = None
     passed: bool = False
     pushed: bool = False
+    # What has become of it since.
+    landed_at: int = 0
+    rewritten: str | None = None  # The commit that has its changes after an amend or a rebase.
+    reverted: str | None = None  # A commit of the base that was seen to have it reverted.
+    undone_at: int = 0
 
     @property
     def under_way(self) -> bool:
         return self.state in ("queued", "testing", "waiting")
+
+    @property
+    def has_landed_once(self) -> bool:
+        return self.state in ("landed", "undone")
+
+    @property
+    def base_commit(self) -> str:
+        """The commit of the base that took the work in. Only for one that has landed once."""
+        assert self.commit is not None
+        return self.rewritten or self.commit
 
     def shape(self) -> shapes.Landing:
         return {
@@ -50,7 +67,7 @@ class Landing(Struct, kw_only=True):
             "withAgent": self.told_in is not None,
             "note": self.note,
             "files": self.files,
-            "commit": self.commit if self.state == "landed" else None,
+            "commit": self.base_commit if self.state == "landed" else None,
             "createdAt": self.created_at,
             "updatedAt": self.updated_at,
         }

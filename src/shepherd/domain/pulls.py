@@ -56,6 +56,8 @@ class PullRecord(Struct, kw_only=True):
     conflict: Conflict | None = None  # With what others have put on the branch.
 
     sent: set[str] = set()  # The feedback that the agent has had.
+    last_message: str | None = None  # Its id. If it never arrives, `last_sent` is new again.
+    last_sent: set[str] = set()
     answering: bool = False  # Its answer to feedback is still to be pushed.
     rounds: int = 0
 

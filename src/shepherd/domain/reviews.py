@@ -4,7 +4,6 @@ from msgspec import Struct
 
 from shepherd.domain import shipping_shapes as shapes
 
-MAX_ROUNDS = 3
 MAX_PLAN_ROUNDS = 5
 
 
@@ -16,6 +15,8 @@ class Review(Struct, frozen=True, kw_only=True):
     summary: str = ""
     findings: list[shapes.Finding] = []
     goes_back: bool = False  # Its findings are to go to the agent.
+    started_at: int = 0
+    note: str | None = None
 
     def shape(self, tree: str | None, rounds: int) -> shapes.Review:
         return {
@@ -25,6 +26,7 @@ class Review(Struct, frozen=True, kw_only=True):
             "round": rounds,
             "summary": self.summary,
             "findings": self.findings,
+            "note": self.note,
             "updatedAt": self.updated_at,
         }
 

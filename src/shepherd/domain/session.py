@@ -9,6 +9,7 @@ from shepherd.domain import shapes
 from shepherd.domain.build_queue import BuildQueue
 from shepherd.domain.placements import Needs, Placement
 from shepherd.domain.reviews import Review
+from shepherd.domain.send_backs import SendBack, Sender
 from shepherd.domain.shipping_shapes import PullRequest
 from shepherd.domain.state import AgentState
 
@@ -111,6 +112,8 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     collides_in: list[str] = []
     shipped_stop: int = 0  # The time of the last finish that review and landing have dealt with.
     not_shipped_because: str | None = None
+    send_backs: dict[Sender, SendBack] = {}  # Those whose answers are awaited.
+    user_prompt_at: int = 0  # When the agent last took a prompt that was its user's.
 
     conversations: list[str] = []  # Every one that it has had, for their usage.
     budget_usd: float | None = None
@@ -158,6 +161,24 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             why = "no hook has arrived from this agent (`shepherd doctor` may say why)"
         return f"Status comes from polling: {why}." if why else self.note
 
+    @property
+    def head_branch(self) -> str | None:
+        """The branch that its workspace was last seen on, or None for a detached HEAD."""
+        if self.snapshot:
+            return self.snapshot.head_branch
+        return self.workspace.branch if self.workspace else None
+
+    @property
+    def branch_note(self) -> str | None:
+        return self.branch_note_for(self.snapshot) if self.snapshot else None
+
+    def branch_note_for(self, snapshot: Snapshot) -> str | None:
+        """Say where a snapshot was taken, unless that was on the session's own branch."""
+        if self.workspace is None or snapshot.head_branch == self.workspace.branch:
+            return None
+        where = f"the branch {snapshot.head_branch}" if snapshot.head_branch else "a detached HEAD"
+        return f"The workspace is on {where}, not on its own branch {self.workspace.branch}."
+
     def shape(self, queued_messages: int = 0) -> shapes.Session:
         state, workspace = self.state, self.workspace
         status, reason = state.status
@@ -172,6 +193,8 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "repoPath": workspace.repo_path if workspace else None,
             "baseBranch": workspace.base_branch if workspace else None,
             "branch": workspace.branch if workspace else None,
+            "headBranch": self.head_branch,
+            "branchNote": self.branch_note,
             "worktreePath": path,
             "model": self.model,
             "effort": self.effort,

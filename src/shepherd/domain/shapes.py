@@ -50,6 +50,8 @@ class Session(TypedDict):
     repoPath: str | None
     baseBranch: str | None
     branch: str | None
+    headBranch: str | None  # What the workspace has checked out. Null for a detached HEAD.
+    branchNote: str | None  # Set while that is not `branch`. Landing then needs `fromBranch`.
     worktreePath: str | None
     model: str | None
     effort: Effort | None

@@ -5,7 +5,7 @@ from typing import Literal
 from typing_extensions import TypedDict
 
 FileStatus = Literal["added", "modified", "deleted", "renamed"]
-LandingState = Literal["queued", "testing", "waiting", "landed", "conflict", "failed"]
+LandingState = Literal["queued", "testing", "waiting", "landed", "conflict", "failed", "undone"]
 LandMethod = Literal["squash", "merge"]
 ReviewState = Literal["running", "approved", "changes", "failed"]
 Severity = Literal["blocking", "minor"]
@@ -50,7 +50,7 @@ class Landing(TypedDict):
     head: str
     method: LandMethod
     round: int  # How often it has gone back to the agent.
-    withAgent: bool  # The agent has been told, and it is tried again when the agent finishes.
+    withAgent: bool  # The agent has been told, and it is tried again once it has answered.
     note: str | None
     files: list[str]  # Those that conflict, or that are in the way.
     commit: str | None  # Once landed.
@@ -76,6 +76,7 @@ class Review(TypedDict):
     round: int
     summary: str  # For a failed review, why.
     findings: list[Finding]
+    note: str | None  # Why work that went back to the agent is not reviewed again.
     updatedAt: int
 
 

@@ -215,6 +215,7 @@ class NewLanding(Body):
     method: LandMethod | None = None
     message: Command | None = None
     send_back: bool = True
+    from_branch: Line | None = None
 
 
 class NewReview(Body):

@@ -17,6 +17,7 @@ from shepherd.hosts.nomad_jobs import Jobs
 from shepherd.hosts.sandbox import Sandboxes
 from shepherd.services.archive import Archive
 from shepherd.services.backlog import Backlog
+from shepherd.services.base_watcher import BaseWatcher
 from shepherd.services.budgets import Budgets
 from shepherd.services.build_queues import BuildQueues
 from shepherd.services.catching_up import CatchingUp
@@ -45,7 +46,7 @@ from shepherd.services.outbox import Outbox
 from shepherd.services.plan_reviews import PlanReviews
 from shepherd.services.poller import Poller
 from shepherd.services.pull_tending import PullTending
-from shepherd.services.pulls import TOPIC, Pulls
+from shepherd.services.pulls import Pulls
 from shepherd.services.questions import Questions
 from shepherd.services.record_copies import RecordCopies
 from shepherd.services.remote_runs import RemoteRuns
@@ -55,6 +56,7 @@ from shepherd.services.reviewer import Reviewer
 from shepherd.services.reviews import Reviews
 from shepherd.services.scheduler import Scheduler
 from shepherd.services.scratch import Scratch
+from shepherd.services.send_backs import SendBacks
 from shepherd.services.sessions import Sessions
 from shepherd.services.shipping import Shipping
 from shepherd.services.stream import Stream
@@ -112,7 +114,8 @@ class Core:
         self.budgets = Budgets(
             supervisor, self.usage, self.interrupts, self.outbox, settings.daily_budget_usd
         )
-        self.questions = Questions(supervisor)
+        self.questions = Questions(supervisor, work)
+        self._send_backs = send_backs = SendBacks(supervisor, self.outbox)
         self.requests = Requests(
             supervisor,
             poller,
@@ -141,18 +144,25 @@ class Core:
         )
         self._forges = forges = Forges(self.repos, settings, operator_token)
         self.pulls = Pulls(
-            supervisor, self.work, self.archive, self.outbox, self.questions, self.repos, forges
+            supervisor, self.work, self.archive, send_backs, self.questions, self.repos, forges
         )
         self._pull_tending = PullTending(
-            supervisor, self.pulls, self.archive, settings.forge_poll_s
+            supervisor,
+            self.pulls,
+            self.archive,
+            self.landings,
+            send_backs,
+            self.questions,
+            settings.forge_poll_s,
         )
-        self.questions.on_answer[TOPIC] = self._pull_tending.decide
         self.shipping.on_ready.append(self._pull_tending.on_ready)
         self.intake = Intake(db, forges, self.backlog, settings.forge_poll_s)
         public_url = settings.public_url or address.url
         self.devices, self.images = Devices(db, public_url), Images(home)
         history = History(supervisor, self.backlog, self.landings, self.devices, home, settings)
-        self.cleanup = Cleanup(supervisor, self.backlog, history, home, settings, work.is_landed)
+        self.cleanup = Cleanup(
+            supervisor, self.backlog, history, home, settings, self.landings.is_landed
+        )
         self._copies = RecordCopies(supervisor, home)
         self.notifications = Notifications(supervisor, home, settings, public_url)
         self.ingest.on_hook["UserPromptSubmit"].append(
@@ -168,15 +178,21 @@ class Core:
         self._lookout = Lookout(supervisor, self.ingest, work)
         self.diffs = Diffs(supervisor, work, outbox)
         self.collisions = Collisions(supervisor, outbox, catching_up)
-        self.landings = Landings(supervisor, work, repos, outbox, questions, catching_up)
+        send_backs = self._send_backs
+        self.landings = Landings(supervisor, work, repos, send_backs, questions, catching_up)
+        self._base_watcher = BaseWatcher(supervisor, self.landings, questions)
         self._merge_queue = MergeQueue(
             supervisor, self.landings, repos, self._scratch, questions, self.operator_token
         )
         timeout_s = self.settings.review_timeout_s
         reviewer = Reviewer(claude, self._scratch, repos, self.usage, timeout_s)
-        self.reviews = Reviews(supervisor, work, self.diffs, reviewer, outbox, questions)
+        self.reviews = Reviews(
+            supervisor, work, self.diffs, reviewer, send_backs, self.landings, questions
+        )
         self._plan_reviews = PlanReviews(supervisor, work, reviewer, outbox)
-        self.shipping = Shipping(supervisor, work, self.reviews, self.landings, questions)
+        self.shipping = Shipping(
+            supervisor, work, self.reviews, self.landings, send_backs, questions
+        )
         self.ingest.on_hook["Stop"].append(lambda session, _: self.shipping.turn_ended(session))
 
     def _set_up_cluster(
@@ -203,7 +219,13 @@ class Core:
         await self._poller.poll_all()
         for part in (self.outbox, self._lookout, self._merge_queue):
             part.start()
-        for taker in (self.reviews, self._plan_reviews, self.shipping):
+        for taker in (
+            self.landings,
+            self.reviews,
+            self._plan_reviews,
+            self.shipping,
+            self.questions,
+        ):
             taker.take_up()
         loops = [
             each.run()
@@ -212,6 +234,7 @@ class Core:
         loops.append(self._taking_up.run())
         loops.append(tend(self.supervisor, self.queues, self.limits, self.budgets))
         loops += [self._pull_tending.run(), self.intake.run(), self.cluster.run()]
+        loops.append(self._base_watcher.loop.run())
         tasks = list(map(asyncio.create_task, loops))
         try:
             yield
@@ -220,6 +243,7 @@ class Core:
                 task.cancel()
             self.remote_runs.stop()
             self.shipping.stop()
+            self.questions.stop()
             self._lookout.stop()
             for runner in (self._merge_queue, self.reviews, self._plan_reviews):
                 await runner.stop()  # They end what they have started.

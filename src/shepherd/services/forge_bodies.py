@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field
 
 from shepherd.domain.shipping_shapes import LandMethod
 from shepherd.domain.text import well_formed
-from shepherd.services.bodies import Body
+from shepherd.services.bodies import Body, Line
 
 
 def _on_one_line(text: str) -> str:
@@ -20,6 +20,7 @@ class NewPullRequest(Body):
     body: Annotated[str, Field(max_length=65_000), AfterValidator(well_formed)] | None = None
     draft: bool = False
     head: Annotated[str, Field(pattern="^[0-9a-f]{7,64}$")] | None = None
+    from_branch: Line | None = None
 
 
 class NewMerge(Body):

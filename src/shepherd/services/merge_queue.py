@@ -18,7 +18,7 @@ from shepherd.domain.text import listing, one_line, plain_output, visible
 from shepherd.domain.tokens import redact
 from shepherd.services.landings import CONSENT_TOPIC, Landings
 from shepherd.services.policy import CONFIG_FILE, LandingRules
-from shepherd.services.questions import Questions
+from shepherd.services.questions import Questions, Topic
 from shepherd.services.repos import Base, Repos
 from shepherd.services.scratch import Scratch
 from shepherd.services.supervisor import Supervisor
@@ -51,7 +51,7 @@ class MergeQueue:
         self._changed = asyncio.Event()
         supervisor.stream.listen("landing:update", self._landing_changed)
         supervisor.db.after_rollback.append(self.start)
-        questions.on_answer[CONSENT_TOPIC] = self._decide_consent
+        questions.topics[CONSENT_TOPIC] = Topic(self._decide_consent, landings.awaits_consent)
 
     def start(self) -> None:
         for landing in self._landings.all.values():
@@ -146,6 +146,7 @@ class MergeQueue:
         self._questions.withdraw(session, CONSENT_TOPIC)
         self._advance(landing, state="testing", note=None, files=[], commit=None, passed=False)
         landings.set_output(self._supervisor.db, landing.id, "")
+        await self._landings.undone.check((landing.repo_path, branch))
         fork = await merging.fork_point(workspace_of(session), landing.head, tip)
         merged = await merging.onto(repo, tip, landing.head, fork)
         if not merged.clean:
@@ -154,6 +155,8 @@ class MergeQueue:
             return
         if merged.tree == await git.tree_of(repo, tip):
             self._advance(landing, onto=tip, commit=tip, note=f"{branch} already had all of it.")
+            return
+        if await self._landings.stop_if_it_repeats_undone_work(landing, tip, merged.tree):
             return
         commit = await landing_commits.make(landing, session, tip, fork, merged.tree)
         await git.git(repo, "update-ref", f"refs/shepherd/landings/{landing.id}", commit)

@@ -2,32 +2,46 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from shepherd.domain.errors import ShepherdError, StorageFailed
 from shepherd.domain.forges import ForgeUnavailable
 from shepherd.domain.pulls import BranchConflict, NeedsApproval, NothingToPush, PullRecord, Wish
+from shepherd.domain.send_backs import MAX_ROUNDS, Ending, explain
 from shepherd.domain.session import SessionRecord, Snapshot
 from shepherd.services.archive import Archive
+from shepherd.services.landings import Landings
 from shepherd.services.pull_feedback import Look
-from shepherd.services.pulls import Pulls
+from shepherd.services.pulls import TOPIC, Pulls
+from shepherd.services.questions import Questions, Topic
+from shepherd.services.send_backs import SendBacks
 from shepherd.services.supervisor import Supervisor
 from shepherd.store import forges as stored
 from shepherd.tools.periodic import Periodic
 
 log = logging.getLogger(__name__)
 
-MAX_ROUNDS = 3
-
 
 class PullTending:
     def __init__(
-        self, supervisor: Supervisor, pulls: Pulls, archive: Archive, poll_s: float
+        self,
+        supervisor: Supervisor,
+        pulls: Pulls,
+        archive: Archive,
+        landings: Landings,
+        send_backs: SendBacks,
+        questions: Questions,
+        poll_s: float,
     ) -> None:
         self._supervisor, self._db = supervisor, supervisor.db
         self._pulls, self._archive, self._poll_s = pulls, archive, poll_s
+        self._landings, self._send_backs = landings, send_backs
         self._busy: dict[str, asyncio.Task[None]] = {}
+        self._noting: set[asyncio.Task[None]] = set()
+        questions.topics[TOPIC] = Topic(self._decide, self._still_applies)
+        send_backs.on_ended["pull request"] = self._send_back_ended
         self.loop = Periodic("pull requests", self._pass, poll_s, on_stop=self._cancel_work)
 
     async def run(self) -> None:
@@ -43,13 +57,17 @@ class PullTending:
                 await asyncio.wait([self._start(session)], timeout=self._poll_s)
 
     def _cancel_work(self) -> None:
-        for work in self._busy.values():
+        for work in (*self._busy.values(), *self._noting):
             work.cancel()
 
     async def on_ready(self, session: SessionRecord, snapshot: Snapshot) -> None:
-        if not (session.auto_pr or stored.pull(self._db, session.id).answering):
+        if not (session.auto_pr or "pull request" in session.send_backs):
             return
         async with self._pulls.holding(session) as record:
+            if "pull request" in self._send_backs.answered(session):
+                self._send_backs.close(session, "pull request")
+            elif not session.auto_pr:
+                return
             is_pushed = record.number and record.pushes[-1].snapshot == snapshot.commit
             record.wanted = None if is_pushed else Wish(snapshot=snapshot)
             record.held = None
@@ -58,7 +76,37 @@ class PullTending:
             self._pulls.withdraw(session, record, "push")
         self._start(session)
 
-    async def decide(self, session: SessionRecord, yes: bool) -> None:
+    def _send_back_ended(self, session: SessionRecord, ending: Ending) -> None:
+        async def note() -> None:
+            with suppress(StorageFailed):
+                async with self._pulls.holding(session) as record:
+                    if record.answering and "pull request" not in session.send_backs:
+                        record.answering = False
+                        if not session.auto_pr:
+                            why = explain(ending, "its work is not pushed by itself")
+                            remedy = "`shepherd pr open` pushes it."
+                            self._pulls.note_problem(session, record, f"{why} {remedy}")
+
+        # With `autoPr`, whatever the agent finishes next is pushed, and counts as its answer.
+        if not session.auto_pr or ending in ("withdrawn", "undelivered"):
+            task = asyncio.create_task(note())
+            self._noting.add(task)
+            task.add_done_callback(self._noting.discard)
+
+    async def _still_applies(self, session: SessionRecord) -> bool:
+        async with self._pulls.holding(session) as record:
+            if record.question == "rounds":
+                applies = session.pull_request and session.pull_request["state"] == "open"
+            elif record.question == "push" and record.held and not record.wanted:
+                applies = await self._landings.lacks(session, record.held.snapshot.commit)
+            else:
+                applies = record.question is not None
+            if not applies:
+                self._pulls.withdraw(session, record, "rounds", "push")
+                record.held = None
+            return bool(applies)
+
+    async def _decide(self, session: SessionRecord, yes: bool) -> None:
         async with self._pulls.holding(session) as record:
             question, record.question = record.question, None
             if question == "push":

@@ -6,24 +6,33 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import cast
 
+from shepherd.domain import own_branch
 from shepherd.domain import shipping_shapes as shapes
 from shepherd.domain.errors import NotFound, ShepherdError, StorageFailed, ToolFailed, WrongState
 from shepherd.domain.forges import Comment, Pull
-from shepherd.domain.pulls import BranchConflict, NothingToPush, PullRecord, Question, Wish
+from shepherd.domain.pulls import (
+    BranchConflict,
+    NeedsApproval,
+    NothingToPush,
+    PullRecord,
+    Question,
+    Wish,
+)
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import listing
 from shepherd.services.archive import Archive
 from shepherd.services.bodies import RepoConfig
 from shepherd.services.forge_bodies import NewMerge, NewPullRequest
 from shepherd.services.forges import Forges
-from shepherd.services.outbox import Outbox
 from shepherd.services.pull_feedback import Feedback, Item, Look
 from shepherd.services.pull_pushes import Pushes
 from shepherd.services.questions import Questions
 from shepherd.services.repos import Repos
+from shepherd.services.send_backs import SendBacks
 from shepherd.services.supervisor import Supervisor, require_own_terminal
 from shepherd.services.work import Work, workspace_of
 from shepherd.store import forges as stored
+from shepherd.store import messages
 from shepherd.tools.clock import now_ms
 
 TOPIC = "pull request"
@@ -37,13 +46,13 @@ class Pulls:
         supervisor: Supervisor,
         work: Work,
         archive: Archive,
-        outbox: Outbox,
+        send_backs: SendBacks,
         questions: Questions,
         repos: Repos,
         forges: Forges,
     ) -> None:
         self._supervisor, self._db, self._work = supervisor, supervisor.db, work
-        self._archive, self._outbox, self._questions = archive, outbox, questions
+        self._archive, self._send_backs, self._questions = archive, send_backs, questions
         self._repos, self._forges = repos, forges
         self.pushes, self.feedback = Pushes(self._db, forges), Feedback(forges)
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -57,6 +66,7 @@ class Pulls:
         """Push the work as it stands, and open a pull request unless one is open."""
         async with self.holding(session) as record:
             snapshot = await self._work.as_seen(session, new.head)
+            own_branch.require_confirmed(session, snapshot, new.from_branch)
             wish = Wish(
                 snapshot=snapshot, title=new.title, body=new.body, draft=new.draft, approved=True
             )
@@ -78,6 +88,9 @@ class Pulls:
         """Pass on all that the agent has not had yet, and return the message's id."""
         require_own_terminal(session)
         async with self.holding(session) as record:
+            last = messages.find(self._db, session.id, record.last_message or "")
+            if last and last.state in ("failed", "withdrawn"):
+                record.sent -= record.last_sent
             if record.conflict and record.number is None:  # It kept one from being opened.
                 return await self.pass_on(
                     session, record, {record.conflict.key: record.conflict}, 0
@@ -111,7 +124,7 @@ class Pulls:
             try:
                 await self._forges.at(record.place).merge(look.pull.number, pushed, method)
             except ToolFailed as error:
-                self._note_problem(session, record, str(error))
+                self.note_problem(session, record, str(error))
                 raise
             record.problem = None
             self._show(session, state="merged", mergeable=None, note=None)
@@ -140,6 +153,8 @@ class Pulls:
                 self.follow(session, record, found)
             if record.number is not None:
                 await self._leave_if_ended(session, record, wish)
+            if not wish.approved and (note := session.branch_note_for(wish.snapshot)):
+                raise NeedsApproval(f"{note} What would be pushed may not be the agent's work.")
             await self.pushes.push(session, record, wish)
             if record.number is None:
                 self.follow(session, record, await self.pushes.open(session, record, wish))
@@ -151,7 +166,7 @@ class Pulls:
             record.conflict = (
                 error.conflict if isinstance(error, BranchConflict) else record.conflict
             )
-            self._note_problem(session, record, str(error))
+            self.note_problem(session, record, str(error))
             raise
         record.wanted = record.held = record.problem = None
         record.answering = record.answering and self.is_busy(session)
@@ -210,10 +225,11 @@ class Pulls:
         record.sent |= items.keys()
         record.answering, record.rounds = True, rounds
         self.withdraw(session, record, "rounds", *(("push",) if record.conflict else ()))
+        message_id = self._send_backs.send(session, "pull request", text)
+        record.last_message, record.last_sent = message_id, set(items)
         stored.save_pull(self._db, session.id, record)
-        message = self._outbox.enqueue(session, text)
         await self._db.committed()
-        return message.id
+        return message_id
 
     async def wind_up(self, session: SessionRecord, record: PullRecord) -> None:
         """After a merge, archive the session, unless it has work that the merge lacks."""
@@ -231,6 +247,7 @@ class Pulls:
                 newer = None if merged and merged.tree == tree else "has work that the merge lacks"
             except ToolFailed:
                 newer = "has a workspace that cannot be read"
+            self._send_backs.close(session, "pull request")
             if self.is_busy(session):
                 newer = "is still at work"
         record.answering, record.problem = False, None
@@ -282,7 +299,7 @@ class Pulls:
         base = await self._repos.base(workspace.repo_path, workspace.base_branch)
         return (await self._repos.policy(base, RepoConfig())).config.land_method or "squash"
 
-    def _note_problem(self, session: SessionRecord, record: PullRecord, problem: str) -> None:
+    def note_problem(self, session: SessionRecord, record: PullRecord, problem: str) -> None:
         record.problem = problem
         if session.pull_request:
             self._show(session, note=problem)

@@ -2,19 +2,22 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from shepherd.claude.reviewer import prompt_for_changes
 from shepherd.domain import shipping_shapes as shapes
 from shepherd.domain.errors import ShepherdError, WrongState
-from shepherd.domain.reviews import MAX_ROUNDS, Review, findings_text
+from shepherd.domain.reviews import Review, findings_text
+from shepherd.domain.send_backs import MAX_ROUNDS, Ending, explain
 from shepherd.domain.session import SessionRecord, Snapshot
 from shepherd.domain.text import without_mentions
 from shepherd.services.diffs import Diffs
-from shepherd.services.outbox import Outbox
-from shepherd.services.questions import Questions
+from shepherd.services.landings import Landings
+from shepherd.services.questions import Questions, Topic
 from shepherd.services.reviewer import Reviewer
+from shepherd.services.send_backs import SendBacks
 from shepherd.services.supervisor import Supervisor, require_own_terminal
 from shepherd.services.work import Work
 from shepherd.tools.clock import now_ms
@@ -31,13 +34,16 @@ class Reviews:
         work: Work,
         diffs: Diffs,
         reviewer: Reviewer,
-        outbox: Outbox,
+        send_backs: SendBacks,
+        landings: Landings,
         questions: Questions,
     ) -> None:
         self._supervisor, self._work, self._diffs = supervisor, work, diffs
-        self._reviewer, self._outbox, self._questions = reviewer, outbox, questions
+        self._reviewer, self._send_backs, self._questions = reviewer, send_backs, questions
+        self._landings = landings
         self._running: dict[str, asyncio.Task[None]] = {}
-        questions.on_answer[TOPIC] = self._decide
+        questions.topics[TOPIC] = Topic(self._decide, self._objects)
+        send_backs.on_ended["review"] = self._send_back_ended
 
     def take_up(self) -> None:
         for session in self._supervisor.sessions.values():
@@ -64,7 +70,7 @@ class Reviews:
         """Wait for the verdict on these files. Findings go to the agent or the user."""
         last = session.review
         if last and last.tree == snapshot.tree and last.state == "changes":
-            self._follow_up(session)  # The agent has answered them with no change.
+            self._follow_up(session, may_go_back=True)  # The agent has changed nothing since.
         elif not (last and last.tree == snapshot.tree and last.state != "failed"):
             self._open(session, snapshot, goes_back=True)
         elif last.state == "running" and session.id not in self._running:
@@ -81,12 +87,12 @@ class Reviews:
             raise WrongState(f"{session.name} has no findings to send. Run `shepherd review`.")
         self._questions.withdraw(session, TOPIC)
         session.review_rounds += 1
-        self._store(session, replace(review, goes_back=True))
+        self._store(session, replace(review, goes_back=True, note=None))
         words = (
             f"An automatic reviewer has read your changes.\n\n{findings_text(review)}\n\n"
             "Fix what is right in that, say why if something is not, and end your turn."
         )
-        return self._outbox.enqueue(session, without_mentions(words)).id
+        return self._send_backs.send(session, "review", without_mentions(words))
 
     def _open(self, session: SessionRecord, snapshot: Snapshot, *, goes_back: bool) -> Review:
         self._questions.withdraw(session, TOPIC)
@@ -94,6 +100,7 @@ class Reviews:
             state="running",
             head=snapshot.commit,
             tree=snapshot.tree,
+            started_at=now_ms(),
             updated_at=now_ms(),
             goes_back=goes_back,
         )
@@ -125,18 +132,22 @@ class Reviews:
             review = replace(
                 review, state=state, summary=verdict.summary, findings=verdict.findings
             )
+        needs_follow_up = review.state != "approved" and review.goes_back
+        with suppress(ShepherdError):  # The work may have landed while the reviewer read it.
+            needs_follow_up = needs_follow_up and await self._landings.lacks(session, review.head)
         self._store(session, review)
         if review.state == "approved":
             session.review_rounds = 0
-        elif review.goes_back:
-            self._follow_up(session)
+        elif needs_follow_up:
+            has_moved_on = session.user_prompt_at > review.started_at and not session.auto_review
+            self._follow_up(session, may_go_back=not has_moved_on)
 
-    def _follow_up(self, session: SessionRecord) -> None:
+    def _follow_up(self, session: SessionRecord, *, may_go_back: bool) -> None:
         review, rounds = session.review, session.review_rounds
         assert review is not None
         if review.state == "failed":
             title, text, yes = "Its review has failed", review.summary, "Review it again"
-        elif rounds < MAX_ROUNDS and not session.state.ended:
+        elif may_go_back and rounds < MAX_ROUNDS and not session.state.ended:
             self.send_findings(session)
             return
         else:
@@ -145,6 +156,20 @@ class Reviews:
             )
             text, yes = findings_text(review), "Send the findings to the agent"
         self._questions.ask(session, TOPIC, title, text, yes, "Leave it")
+
+    async def _objects(self, session: SessionRecord) -> bool:
+        """Say whether the last review still stands between the work and its base."""
+        review = session.review
+        if review is None or review.state not in ("changes", "failed"):
+            return False
+        return await self._landings.lacks(session, review.head)
+
+    def _send_back_ended(self, session: SessionRecord, ending: Ending) -> None:
+        if session.review and not is_reviewed_at_each_finish(session):
+            note = explain(ending, "its work is not reviewed again by itself")
+            self._store(session, replace(session.review, note=note))
+        if session.review and session.review.state == "changes" and ending == "undelivered":
+            self._follow_up(session, may_go_back=False)
 
     async def _decide(self, session: SessionRecord, yes: bool) -> None:
         if yes and session.review and session.review.state == "failed":
@@ -157,3 +182,10 @@ class Reviews:
         if review.state == "approved":
             session.shipped_stop = 0  # What waited for an approval can go on.
         self._supervisor.announce(session)
+
+
+def is_reviewed_at_each_finish(session: SessionRecord) -> bool:
+    """Work that leaves by itself also stays under review while the reviewer objects to it."""
+    review = session.review
+    objects = review and review.goes_back and review.state == "changes"
+    return session.auto_review or bool(objects and (session.auto_land or session.auto_pr))

@@ -71,7 +71,8 @@ class Work:
         last, session.snapshot = session.snapshot, snapshot
         if snapshot != last:
             self._supervisor.save(session)
-            frame = {"id": session.id, "snapshot": snapshot.commit}
+            frame: dict[str, str | None] = {"id": session.id, "snapshot": snapshot.commit}
+            frame |= {"headBranch": session.head_branch, "branchNote": session.branch_note}
             self._supervisor.stream.publish("session:snapshot", frame)
             if last and session.review and session.review.tree in (last.tree, snapshot.tree):
                 self._supervisor.announce(session)

@@ -13,6 +13,7 @@ export function Details({ session }: { session: Session }) {
   const facts = {
     Repo: session.repoPath && repoName(session.repoPath),
     Branch: session.branch,
+    "Checked out": session.branchNote,
     "Started from": session.baseBranch,
     Model: session.model,
     Effort: session.effort,

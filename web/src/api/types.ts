@@ -32,7 +32,7 @@ export interface Frames {
   "session:subagents": { id: string; subagents: Subagent[] };
   "session:message": { id: string; queuedMessages: number };
   "session:usage": Pick<Session, "id" | "costUsd" | "contextPct">;
-  "session:snapshot": Pick<Session, "id" | "snapshot">;
+  "session:snapshot": Pick<Session, "id" | "snapshot" | "headBranch" | "branchNote">;
   "session:changes": Pick<Session, "id" | "changedFiles">;
   "collisions:update": Collision[];
   "landing:update": Landing;

@@ -55,6 +55,11 @@ export function ChangesTab({ session }: { session: Session }) {
       document.querySelector(".changes .panel")?.scrollTo(0, 0);
   }, [started]);
 
+  // An undone landing brings its changes back into the diff, though no file has changed.
+  useEffect(() => {
+    if (landing?.state === "undone" && diff) reload();
+  }, [landing?.state]);
+
   useCommands([
     { label: "Show the latest changes", keys: "u", run: reload },
     { label: "Side by side, or in one column", keys: "|", run: toggleSides },

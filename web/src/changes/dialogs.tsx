@@ -87,12 +87,20 @@ function Doubts({ session }: { session: Session }) {
   return doubts.length ? <p class="notice">{doubts.join(" ")}</p> : null;
 }
 
-function Check(props: { label: string; checked: boolean; onChange(checked: boolean): void }) {
+interface CheckProps {
+  label: string;
+  checked: boolean;
+  required?: boolean;
+  onChange(checked: boolean): void;
+}
+
+function Check(props: CheckProps) {
   return (
     <label class="check">
       <input
         type="checkbox"
         checked={props.checked}
+        required={props.required}
         onChange={(event) => props.onChange(event.currentTarget.checked)}
       />
       {props.label}
@@ -100,11 +108,37 @@ function Check(props: { label: string; checked: boolean; onChange(checked: boole
   );
 }
 
+/** Work from another branch than the session's own goes out only after an explicit yes. */
+function useOtherBranch({ branchNote, headBranch }: Session) {
+  const [confirmed, setConfirmed] = useState<string>();
+  const source = headBranch ?? "HEAD";
+  const fromBranch = branchNote && confirmed === source ? source : undefined;
+  const field = branchNote && (
+    <>
+      <p class="notice">{visible(branchNote)} These changes may not be the agent's work.</p>
+      <Check
+        required
+        label={`Take the work from ${visible(source)}`}
+        checked={fromBranch !== undefined}
+        onChange={(checked) => setConfirmed(checked ? source : undefined)}
+      />
+    </>
+  );
+  return { fromBranch, field };
+}
+
 export function Land({ session, diff, onClose }: DialogProps) {
   const [method, setMethod] = useState<Landing["method"]>();
   const [message, setMessage] = useState("");
   const [sendBack, setSendBack] = useState(true);
-  const body = { head: diff.head, method, message: message.trim() || undefined, sendBack };
+  const { fromBranch, field } = useOtherBranch(session);
+  const body = {
+    head: diff.head,
+    method,
+    message: message.trim() || undefined,
+    sendBack,
+    fromBranch,
+  };
   return (
     <FormDialog
       title={`Land on ${visible(session.baseBranch ?? "the base")}`}
@@ -117,6 +151,7 @@ export function Land({ session, diff, onClose }: DialogProps) {
         branch moves only when that passes.
       </p>
       <Doubts session={session} />
+      {field}
       <label class="field">
         Commit message
         <textarea
@@ -171,7 +206,8 @@ export function OpenPullRequest({ session, diff, onClose }: DialogProps) {
   const [draft, setDraft] = useState(false);
   const open = session.pullRequest?.state === "open" && session.pullRequest;
   const fields = { title: title.trim() || undefined, body: text.trim() || undefined, draft };
-  const body = { head: diff.head, ...(open ? {} : fields) };
+  const { fromBranch, field } = useOtherBranch(session);
+  const body = { head: diff.head, fromBranch, ...(open ? {} : fields) };
   return (
     <FormDialog
       title={open ? `Push to #${open.number}` : "Open a pull request"}
@@ -181,6 +217,7 @@ export function OpenPullRequest({ session, diff, onClose }: DialogProps) {
     >
       <p class="muted">All of this snapshot goes to the forge, uncommitted files too.</p>
       <Doubts session={session} />
+      {field}
       {!open && (
         <>
           <label class="field">

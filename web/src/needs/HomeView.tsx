@@ -10,8 +10,8 @@ import { Empty } from "../ui/parts";
 import { Cards } from "./Cards";
 
 export function HomeView() {
-  if (unarchived.value.length === 0) return <FirstStep />;
   const waiting = needs.value;
+  if (unarchived.value.length + waiting.length === 0) return <FirstStep />;
   const ready = unarchived.value.filter(
     (session) => awaitsReview(session) && !session.openRequests,
   );

@@ -2,6 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { api, call, withId } from "../api/client";
 import type { Landing } from "../api/types";
+import { sessions } from "../state/sessions";
 import { isQueued, landings } from "../state/shipping";
 import { times } from "../text/format";
 import { visible } from "../text/visible";
@@ -14,7 +15,11 @@ import { landingLook } from "./marks";
 function progressOf(landing: Landing) {
   const { state, repoPath, baseBranch, round, method, commit } = landing;
   const sentBack = round ? `Sent back ${times(round)}.` : "";
-  if (landing.withAgent) return `${sentBack} It is tried again when the agent finishes.`;
+  if (landing.withAgent) {
+    const waits = sessions.value.get(landing.sessionId)?.queuedMessages;
+    const delay = waits ? "A message still waits for the agent." : "";
+    return `${sentBack} ${delay} It is tried again when the agent has answered, unless you give it a new prompt first.`;
+  }
   if (state === "landed")
     return `${method === "squash" ? "Squashed" : "Merged"} as \`${commit?.slice(0, 8)}\`. ${sentBack}`;
   if (state === "testing") return `Merged in a scratch checkout. ${sentBack}`;

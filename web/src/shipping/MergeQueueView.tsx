@@ -21,12 +21,15 @@ export function MergeQueueView() {
   const queued = landings.value.filter(isQueued);
   const stopped = unarchived.value
     .flatMap((session) => landingOf(session) ?? [])
-    .filter((landing) => !isQueued(landing) && landing.state !== "landed");
+    .filter((landing) => !isQueued(landing) && !["landed", "undone"].includes(landing.state));
   const landed = landings.value
     .filter(({ state }) => state === "landed")
     .sort((a, b) => b.updatedAt - a.updatedAt);
   const pulls = unarchived.value.filter(({ pullRequest }) => pullRequest?.state === "open");
-  const ready = unarchived.value.filter((session) => awaitsReview(session) && !landingOf(session));
+  const ready = unarchived.value.filter(
+    (session) =>
+      awaitsReview(session) && !stopped.some(({ sessionId }) => sessionId === session.id),
+  );
   return (
     <div class="page">
       <div class="merge-queue stack">

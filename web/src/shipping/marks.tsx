@@ -3,6 +3,7 @@ import {
   CircleDashed,
   CirclePause,
   FlaskConical,
+  GitBranch,
   GitMerge,
   GitPullRequest,
   type LucideIcon,
@@ -12,6 +13,7 @@ import {
 } from "lucide-preact";
 import type { Landing, PullRequest, Review, Session } from "../api/types";
 import { landingOf } from "../state/shipping";
+import { visible } from "../text/visible";
 
 export interface Look {
   label: string;
@@ -26,6 +28,7 @@ const LANDINGS: Record<Landing["state"], Look> = {
   landed: { label: "Landed", tone: "done", Icon: GitMerge },
   conflict: { label: "Conflict", tone: "failed", Icon: TriangleAlert },
   failed: { label: "Not landed", tone: "failed", Icon: TriangleAlert },
+  undone: { label: "Landing undone", tone: "idle", Icon: Undo2 },
 };
 
 export const landingLook = ({ state, withAgent }: Landing): Look =>
@@ -62,8 +65,25 @@ export const Mark = ({ label, tone, Icon }: Look) => (
   </span>
 );
 
+/** Shown while the workspace is not on the session's own branch. */
+function BranchMark({ session: { branchNote, headBranch } }: { session: Session }) {
+  if (!branchNote) return null;
+  return (
+    <span class="tag tone-blocked clip" title={visible(branchNote)}>
+      <GitBranch /> {headBranch ? `On ${visible(headBranch)}` : "Detached HEAD"}
+    </span>
+  );
+}
+
+export const ProgressMark = ({ session }: { session: Session }) => (
+  <>
+    <BranchMark session={session} />
+    <StepMark session={session} />
+  </>
+);
+
 /** The furthest step that the work has reached. */
-export function ProgressMark({ session }: { session: Session }) {
+function StepMark({ session }: { session: Session }) {
   const { review, pullRequest } = session;
   const landing = landingOf(session);
   if (landing) return <Mark {...landingLook(landing)} />;
