@@ -46,6 +46,14 @@ async def put_repo_config(
     return body
 
 
+@router.patch("/repo-config")
+async def patch_repo_config(
+    core: TheCore, repo: RepoPath, body: bodies.RepoConfig
+) -> bodies.RepoConfig:
+    """Change only the keys that are given. Null removes a value."""
+    return await core.repos.update_own_config(await core.repos.root(repo), body)
+
+
 @router.get("/cleanup")
 async def preview_cleanup(core: TheCore) -> shapes.Cleanup:
     return await core.cleanup.preview()

@@ -76,16 +76,15 @@ def repo_config(
 ) -> None:
     """Show or set your own defaults for a repo, which win over its .shepherd.toml."""
     client = connect()
-    values = client.repo_config(repo)
+    edited: dict[str, object] = {}
     for change in changes or ():
         key, has_value, value = change.partition("=")
         if not has_value:
             raise BadInput(f"`{change}` has no value. Write it like sandbox_profile=standard.")
         key = re.sub(r"[_-](\w)", lambda found: found[1].upper(), key)
-        values[key] = (value.split(",") if key in _LISTS else value) if value else None
-    if changes:
-        client.set_repo_config(repo, values)
-    say_json({key: value for key, value in client.repo_config(repo).items() if value is not None})
+        edited[key] = (value.split(",") if key in _LISTS else value) if value else None
+    values = client.update_repo_config(repo, edited) if edited else client.repo_config(repo)
+    say_json({key: value for key, value in values.items() if value is not None})
 
 
 @app.command()

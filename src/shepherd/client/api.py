@@ -201,6 +201,11 @@ class Client(Planning, Shipping, Forges):
     def set_repo_config(self, repo_path: str | Path, values: shapes.Json) -> None:
         self.call("PUT", "/api/repo-config", values, repo=whole_path(repo_path))
 
+    def update_repo_config(self, repo_path: str | Path, changes: shapes.Json) -> shapes.Json:
+        """Change only these keys, and return all of the values. None removes a value."""
+        query = {"repo": whole_path(repo_path)}
+        return cast(shapes.Json, self._request("PATCH", "/api/repo-config", changes, query))
+
     def conversation(self, session_id: str, before: int | None = None) -> shapes.Conversation:
         """Return the latest page, or the one before an earlier page's ``start``."""
         query: dict[str, Any] = {} if before is None else {"before": before}

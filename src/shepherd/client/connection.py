@@ -75,12 +75,22 @@ class Connection:
         A call that creates a session, task or message can safely be made again with the same
         ``idempotency_key``, for example after `ServerUnreachable`.
         """
+        fields = None if body is None else {k: v for k, v in body.items() if v is not None}
+        return self._request(method, path, fields, query, idempotency_key)
+
+    def _request(
+        self,
+        method: str,
+        path: str,
+        fields: dict[str, Any] | None,
+        query: Mapping[str, Any],
+        idempotency_key: str | None = None,
+    ) -> Any:
         url, headers = self.url, self.headers | {"Content-Type": "application/json"}
         if idempotency_key is not None:
             if not (idempotency_key.isascii() and idempotency_key.isprintable()):
                 raise BadInput("An idempotency key is printable ASCII text. Use a new UUID.")
             headers["Idempotency-Key"] = idempotency_key
-        fields = None if body is None else {k: v for k, v in body.items() if v is not None}
         content = None if fields is None else json.dumps(fields).encode()
         asked = {k: str(v).lower() if type(v) is bool else v for k, v in query.items()}
         target = quote(path, safe="/%?=&")

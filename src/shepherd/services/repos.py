@@ -66,6 +66,12 @@ class Repos:
         repos.save_config(self._db, str(repo), config.model_dump(exclude_none=True))
         await self._db.committed()
 
+    async def update_own_config(self, repo: Path, changes: RepoConfig) -> RepoConfig:
+        """Change only the keys that were given, and return all of the values."""
+        config = self.own_config(repo).model_copy(update=changes.model_dump(exclude_unset=True))
+        await self.save_own_config(repo, config)
+        return config
+
     async def policy(self, base: Base, choices: RepoConfig) -> Policy:
         """Settle a session's policy. The file is read from the base commit, never a workspace."""
         own = self.own_config(base.repo)

@@ -14,8 +14,9 @@ interface Props {
 
 export function SandboxChoice({ repo = "", chosen, onChoose }: Props) {
   const params = { query: { repo } };
-  const fetchConfig = () => call(api.GET("/api/repo-config", { params }));
-  const config = useFetched(repo, async () => (repo ? fetchConfig() : undefined));
+  const config = useFetched(repo, async () =>
+    repo ? call(api.GET("/api/repo-config", { params })) : undefined,
+  );
   const { run, busy, problem } = useAction();
   const saved = config.data?.sandboxProfile;
   const name = visible(repoName(repo));
@@ -25,8 +26,7 @@ export function SandboxChoice({ repo = "", chosen, onChoose }: Props) {
 
   const save = (sandboxProfile: SandboxProfile | null) =>
     run(async () => {
-      const body = { ...(await fetchConfig()), sandboxProfile }; // A PUT replaces every key.
-      await call(api.PUT("/api/repo-config", { params, body }));
+      await call(api.PATCH("/api/repo-config", { params, body: { sandboxProfile } }));
       config.reload();
     });
 

@@ -1,4 +1,4 @@
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { api, call } from "../api/client";
 import type { Schemas } from "../api/types";
 import { submitOnModEnter } from "../keys/keyboard";
@@ -36,7 +36,7 @@ export function RepoView() {
   const { params, set } = useListQuery();
   const typed = params.get("repo") ?? "";
   const repo = useSettled(typed.trim(), 250);
-  const { data, problem, reload } = useFetched(repo, async () =>
+  const { data, problem } = useFetched(repo, async () =>
     repo ? call(api.GET("/api/repo-config", { params: { query: { repo } } })) : undefined,
   );
   const title = data ? `Settings of ${visible(repoName(repo))}` : "Settings of a repo";
@@ -55,13 +55,15 @@ export function RepoView() {
           />
         </label>
         <Problem text={problem} />
-        {data && <Form key={repo} repo={repo} saved={data} onSaved={reload} />}
+        {data && <Form key={repo} repo={repo} fetched={data} />}
       </div>
     </div>
   );
 }
 
-function Form({ repo, saved, onSaved }: { repo: string; saved: Config; onSaved(): void }) {
+function Form({ repo, fetched }: { repo: string; fetched: Config }) {
+  const [saved, setSaved] = useState(fetched);
+  useEffect(() => setSaved(fetched), [fetched]);
   const [edits, setEdits] = useState<Partial<Record<Field, string>>>({});
   const [saves, setSaves] = useState(0);
   const { run, busy, problem } = useAction();
@@ -83,13 +85,14 @@ function Form({ repo, saved, onSaved }: { repo: string; saved: Config; onSaved()
       field,
       typed.trim() ? READERS[field as Field](typed.trim()) : null,
     ]);
-    // A PUT replaces every key, also those that were set elsewhere since the form was opened.
-    const latest = await call(api.GET("/api/repo-config", { params }));
-    const body = { ...latest, ...Object.fromEntries(changed) };
-    await call(api.PUT("/api/repo-config", { params, body }));
+    const body = Object.fromEntries(changed);
+    setSaved(await call(api.PATCH("/api/repo-config", { params, body })));
+    // What was saved is no longer an edit, or the next save would write it over a later change.
+    // What was typed during the save still is.
+    const isUnsaved = ([field, typed]: [string, string]) => typed !== edits[field as Field];
+    setEdits((now) => Object.fromEntries(Object.entries(now).filter(isUnsaved)));
     toast({ text: "Saved." });
     setSaves(saves + 1);
-    onSaved();
   }
 
   return (
