@@ -32,3 +32,15 @@ def test_without_consent_a_repos_file_loosens_nothing(own, file, default):
     assert (config.setup, config.sandbox_profile) != ("repo", "trusted")
     if not own.permission_mode and config.sandbox_profile != "autonomous":
         assert config.permission_mode in (None, "manual", "default", "plan")
+
+
+@given(configs("user"), configs("repo"), st.sampled_from(PROFILES))
+def test_a_repos_permission_mode_applies_to_all_but_autonomous_agents(own, file, default):
+    config, asks = settle(own, file, default, session_chose_mode=False)
+
+    if config.sandbox_profile == "autonomous":
+        assert config.permission_mode is None
+    profile_once_agreed = (asks and asks.sandbox_profile) or config.sandbox_profile
+    mode_once_agreed = (asks and asks.permission_mode) or config.permission_mode
+    repos_mode = own.permission_mode or file.permission_mode
+    assert mode_once_agreed == (None if profile_once_agreed == "autonomous" else repos_mode)

@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from shepherd.claude import queue_tools
+from shepherd.claude import queue_tools, worktrees
 from shepherd.claude.overlay import TOKEN_VARIABLE, Version
+from shepherd.domain.text import well_formed
 
 INSTALL_HINT = "Install it with `npm install -g @anthropic-ai/claude-code`, or set SHEPHERD_CLAUDE."
 TESTED_VERSION = "2.1.358"
@@ -48,8 +49,9 @@ def invocation(
     permission_mode: str | None,
     build_queue: bool,
 ) -> Invocation:
-    args = []
-    if build_queue:  # First, because a flag that takes a list would swallow a last argument.
+    # Flags that take a list come first, because they would swallow a last argument.
+    args = ["--disallowedTools", *worktrees.DENIED_TOOLS]
+    if build_queue:
         args += ["--allowedTools", *queue_tools.TOOL_NAMES]
         args += ["--append-system-prompt", queue_tools.DIRECTIVE]
     args += ["--resume" if resume else "--session-id", claude_session_id]
@@ -78,4 +80,4 @@ def agent_environment(inherited: Mapping[str, str], operator_token: str | None) 
 
 def portable_variables(env: Mapping[str, str]) -> dict[str, str]:
     """Return what an agent on another machine needs: the model's key and the CLI's switches."""
-    return {name: value for name, value in env.items() if _PORTABLE.match(name) and value.isascii()}
+    return {name: well_formed(value) for name, value in env.items() if _PORTABLE.match(name)}

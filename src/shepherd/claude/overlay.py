@@ -4,6 +4,7 @@ The overlay rides on argv, where anyone can read it, so it never holds a token: 
 the placeholder from its environment.
 """
 
+import copy
 import os
 import shlex
 import sys
@@ -35,6 +36,7 @@ _MORE_EVENTS: dict[str, Version] = {
     "StopFailure": (2, 1, 78),
     "Interrupt": (2, 1, 337),
 }
+_BLOCK_ON_FAILURE_SINCE: Version = (2, 1, 295)
 _TIMEOUT_S = 5
 _HOLD_TIMEOUT_S = 86_400
 
@@ -65,6 +67,19 @@ def build_overlay(
         {"matcher": "*", "hooks": [{"type": "command", "command": command, "timeout": _TIMEOUT_S}]}
     )
     return {"hooks": hooks}
+
+
+def fail_closed(overlay: dict[str, Any], version: Version) -> dict[str, Any]:
+    """Return the overlay for an agent whose tool calls must pass the approval gate.
+
+    Claude Code reloads its settings while it runs. With this, a later `disableAllHooks` has no
+    effect, and a tool call is blocked if its hook fails or is refused.
+    """
+    guarded = copy.deepcopy(overlay)
+    guarded["disableAllHooks"] = False
+    if version >= _BLOCK_ON_FAILURE_SINCE:
+        guarded["hooks"]["PreToolUse"][0]["hooks"][0]["onFailure"] = "block"
+    return guarded
 
 
 def relay_argv(url: str, *, signed: bool) -> list[str]:

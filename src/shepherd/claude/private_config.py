@@ -15,7 +15,7 @@ SHARED = ("CLAUDE.md", "rules", "skills", "agents", "commands", "output-styles")
 # Not `env`, hooks or helpers: those hold secrets, or name programs outside the sandbox.
 _COPIED_SETTINGS = (
     "model", "effortLevel", "alwaysThinkingEnabled", "permissions", "outputStyle", "language",
-    "theme", "attribution", "includeCoAuthoredBy", "disableAllHooks",
+    "theme", "attribution", "includeCoAuthoredBy", "disableAllHooks", "skipWebFetchPreflight",
 )  # fmt: skip
 _OWN_VARIABLE = re.compile(r"CLAUDE_CODE_|DISABLE_|BASH_|MAX_|API_TIMEOUT|ANTHROPIC_.*MODEL")
 _MODEL_VARIABLE = re.compile(r"ANTHROPIC_\w*MODEL")
@@ -28,6 +28,10 @@ def settings(user_config: Path, *, unattended: bool) -> str:
     rules = permissions if isinstance(permissions, dict) else {}
     kept = ("deny",) if unattended else ("allow", "ask", "deny")
     copied["permissions"] = {k: rules[k] for k in kept if k in rules}
+    if (
+        unattended
+    ):  # WebFetch would first ask Anthropic about the host, which the allowlist refuses.
+        copied["skipWebFetchPreflight"] = True
     return json.dumps(copied | {"skipDangerousModePermissionPrompt": unattended}, indent=2)
 
 
@@ -63,4 +67,9 @@ def variables(env: Mapping[str, str], config: Path) -> dict[str, str]:
         and not name.startswith("CLAUDE_CODE_USE_")  # Other providers have keys of their own.
         and (re.fullmatch(r"\d{1,9}|true|false", value) or _MODEL_VARIABLE.fullmatch(name))
     }
-    return passed | MODEL_TRAFFIC_ONLY | {"CLAUDE_CONFIG_DIR": str(config)}
+    own = {
+        "CLAUDE_CONFIG_DIR": str(config),
+        # Otherwise an address in the repo's or the managed settings would replace the sidecar's.
+        "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST": "1",
+    }
+    return passed | MODEL_TRAFFIC_ONLY | own

@@ -17,7 +17,7 @@ from platformdirs import user_state_path
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.tokens import is_generated
 from shepherd.home import Address, Home
-from shepherd.tools import service_managers
+from shepherd.tools import process_marks, service_managers
 from shepherd.tools.files import is_locked, write_private
 
 MAX_OUTPUT_BYTES = 1_000_000
@@ -49,6 +49,7 @@ def how_it_runs(home: Home) -> Launch | None:
 def start_server(home: Home, launch: Launch | None = None, *, quietly: bool = False) -> Address:
     """Of several commands that start a server at once, one wins and the rest use it."""
     refuse_in_agent(home)
+    process_marks.drop()  # The server and its agents must not end with a session that started it.
     home.create()
     output = _rotated_output(home)
     offset = output.stat().st_size

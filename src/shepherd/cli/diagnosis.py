@@ -30,7 +30,7 @@ def doctor(
     ] = "local",
     as_json: AsJson = False,
 ) -> None:
-    """Check that this machine, or each node, has what Shepherd needs. It starts no agent."""
+    """Check that this machine, or each node, has what Shepherd needs. It calls no model."""
     import asyncio
 
     findings: Sequence[CheckResult]
@@ -67,13 +67,16 @@ async def _claude(home: Home) -> str:
 
 async def _hooks(home: Home) -> str:
     from shepherd.claude import files
+    from shepherd.claude.command import agent_environment
+    from shepherd.hosts.hook_check import check_hooks
     from shepherd.settings import load_settings
 
     if path := files.hooks_disabled_by(files.config_dir(os.environ), files.Folder(Path.cwd())):
         raise checks.Warn(f"{path} turns hooks off, so status is polled. See its disableAllHooks.")
     if not load_settings(home).hooks_ingest:
         raise checks.Warn("SHEPHERD_HOOKS_INGEST is 0, so status is polled. Unset it for hooks.")
-    return "no setting turns them off"
+    env = agent_environment(os.environ, home.setting("token"))
+    return await check_hooks(home.setting("claude"), env, Path.cwd())
 
 
 def _sandboxes(home: Home) -> "Sandboxes":

@@ -20,7 +20,7 @@ class Installed(NamedTuple):
 class ClaudeFinder:
     def __init__(self, command: str, env: Mapping[str, str]) -> None:
         self._command = str(Path(command).expanduser().absolute()) if "/" in command else command
-        self._env = env
+        self.env = env
         self._known: tuple[object, Installed] | None = None
         self._asking = asyncio.Lock()
 
@@ -33,7 +33,7 @@ class ClaudeFinder:
         identity = (path.resolve(), path.stat().st_mtime_ns)
         async with self._asking:
             if self._known is None or self._known[0] != identity:
-                done = await processes.run([str(path), "--version"], env=self._env, timeout_s=30)
+                done = await processes.run([str(path), "--version"], env=self.env, timeout_s=30)
                 version = parse_version(done.stdout.decode(errors="replace"))
                 if version is None:
                     said = done.stderr or "no version"

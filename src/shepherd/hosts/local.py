@@ -22,7 +22,7 @@ from shepherd.hosts.protocol import Look
 from shepherd.hosts.sandbox import Sandboxes
 from shepherd.sidecar.run_folder import KILL_AFTER_S, LaunchSpec, Processes, RunFolder
 from shepherd.sidecar.wire import Record, read_records
-from shepherd.tools import process_tree
+from shepherd.tools import process_marks, process_tree
 from shepherd.tools.files import write_private
 from shepherd.tools.processes import run
 from shepherd.tools.terminal import Terminal
@@ -78,6 +78,10 @@ class LocalHost:
                 await asyncio.to_thread(process_tree.end, processes.sidecar_pid, KILL_AFTER_S + 3)
             await asyncio.sleep(0.02)
 
+    async def end_detached(self, session: SessionRecord) -> None:
+        mark = process_marks.mark_of(self._folder(session).path)
+        await asyncio.to_thread(process_tree.end_descendants, mark, KILL_AFTER_S)
+
     async def clear(self, session: SessionRecord) -> str:
         folder = self._folder(session)
         text = ""
@@ -105,7 +109,9 @@ class LocalHost:
         if reporter := self._reporters.get(session.id):
             return reporter.read()
         processes = self._folder(session).processes()
-        for reporter in self._candidates(session, processes) if processes else ():
+        if processes is None or processes.probing:
+            return None
+        for reporter in self._candidates(session, processes):
             if report := reporter.read():
                 self._reporters[session.id] = reporter
                 return report
@@ -136,7 +142,10 @@ class LocalHost:
         for session in sessions:
             if pane := live.get(session.id):
                 reading = self._readings.get(session.id) if session.id in with_screen else None
-                looks[session.id] = Look(False, reading.screen if reading else None, pane.attached)
+                screen = reading.screen if reading else None
+                if screen and not screen.dialog and self._is_probing(session):
+                    screen = None  # The probe's input box must not be taken for the agent's.
+                looks[session.id] = Look(False, screen, pane.attached)
             else:
                 looks[session.id] = Look(gone=self._has_ended(session))
         return looks
@@ -187,6 +196,12 @@ class LocalHost:
 
     def _folder(self, session: SessionRecord) -> RunFolder:
         return RunFolder(self._home.runs / session.id)
+
+    def _is_probing(self, session: SessionRecord) -> bool:
+        if session.id in self._reporters:  # Only the agent itself is taken as a reporter.
+            return False
+        processes = self._folder(session).processes()
+        return processes is not None and processes.probing
 
     def _has_ended(self, session: SessionRecord) -> bool:
         """Judge a session with no live pane. The lock tells the truth even if tmux does not."""

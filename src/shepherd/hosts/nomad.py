@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from shepherd.claude import model_access
+from shepherd.claude.model_route import ModelRoute
 from shepherd.domain.errors import BadInput, ToolFailed
 from shepherd.domain.observations import OwnReport
 from shepherd.domain.session import SessionRecord
@@ -48,7 +49,11 @@ class NomadHost:
                 "restart it; docs/nomad.md has the steps."
             )
         self._sandboxes.check_reach(profile)
-        model_access.from_environment(self._env, "An agent on a node")
+        route = ModelRoute(self._env)
+        route.check_key("An agent on a node")
+        if profile != "trusted":
+            self._sandboxes.check_model_route(route)
+        model_access.from_environment(route.env, "An agent on a node")
 
     def claude_config_dir(self, session: SessionRecord) -> Path:
         """It holds copies of the transcripts."""
@@ -60,6 +65,9 @@ class NomadHost:
 
     async def stop(self, session: SessionRecord) -> None:
         """`clear` does it, since a node that is out of reach can only be told later."""
+
+    async def end_detached(self, session: SessionRecord) -> None:
+        """The job does it at the end of each run."""
 
     async def clear(self, session: SessionRecord) -> str:
         for step in self.on_clear:

@@ -39,7 +39,10 @@ class Host(Protocol):
         """Start a sidecar. Raises ToolFailed, leaving nothing running."""
 
     async def stop(self, session: SessionRecord) -> None:
-        """End the agent and all that it started. Safe to repeat."""
+        """End the agent and its child processes. Safe to repeat."""
+
+    async def end_detached(self, session: SessionRecord) -> None:
+        """End all else that any of its runs started, once the agent is stopped. Safe to repeat."""
 
     async def clear(self, session: SessionRecord) -> str:
         """Tidy up after an ended run whose spool is stored. Returns its last screen."""

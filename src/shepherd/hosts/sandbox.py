@@ -15,6 +15,7 @@ import msgspec
 import psutil
 
 from shepherd.claude import files, model_access, overlay, private_config
+from shepherd.claude.model_route import ModelRoute
 from shepherd.domain.allowlist import endpoint
 from shepherd.domain.errors import Forbidden
 from shepherd.domain.session import SessionRecord, Workspace
@@ -84,7 +85,8 @@ class Sandboxes:
 
     def for_nodes(self) -> SandboxOptions:
         """Return the options, with the value of each added variable filled in."""
-        added = [f"{name}={value}" for name, value in self._added_variables().items()]
+        variables = self._added_variables(ModelRoute(self._env))
+        added = [f"{name}={value}" for name, value in variables.items()]
         return msgspec.structs.replace(self._settings, sandbox_env=added)
 
     def check_reach(self, profile: SandboxProfile) -> None:
@@ -97,8 +99,13 @@ class Sandboxes:
             return
         self.check_reach(profile)
         await self._bubblewrap.check()
-        model_access.from_environment(self._env)
-        self._added_variables()
+        route = ModelRoute(self._env)
+        self.check_model_route(route)
+        model_access.from_environment(route.env)
+
+    def check_model_route(self, route: ModelRoute) -> None:
+        """Raise Forbidden unless a sandboxed agent can take this route without seeing its key."""
+        route.check_for_sandbox(self._added_variables(route))
 
     def config_dir(self, session: SessionRecord) -> Path:
         return self._home.sandboxes / session.id / "claude"
@@ -114,7 +121,9 @@ class Sandboxes:
         images = RunFolder(self._home.runs / session.id).images
         for folder in (private_home, config, images):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        user_config, model = files.config_dir(self._env), model_access.from_environment(self._env)
+        user_config, route = files.config_dir(self._env), ModelRoute(self._env)
+        self.check_model_route(route)
+        model = model_access.from_environment(route.env)
         shared = {config / name: user_config / name for name in private_config.SHARED}
         shared |= {private_home / name: self._user_home / name for name in TOOLCHAINS}
         shared = {link: target for link, target in shared.items() if target.exists()}
@@ -134,8 +143,8 @@ class Sandboxes:
             mounts, Path(workspace.path), network=not autonomous, cgroups=cap.cgroups
         )
         allowed = self.allowed_hosts(session) if autonomous else None
-        spec.env = self._variables(session) | private_config.variables(self._env, config)
-        spec.env |= self._added_variables()
+        spec.env = self._variables(session) | private_config.variables(route.env, config)
+        spec.env |= self._added_variables(route)
         spec.sandbox = SandboxSpec(
             command=[*cap.prefix, *command],
             command_env=cap.env,
@@ -154,9 +163,9 @@ class Sandboxes:
             model_url=model.url,
             model_key_variable=model.variable,
             model_headers=model.headers,
-            model_via_proxy=_proxy_for(model.url),
+            model_via_proxy=_proxy_for(model.url, route.env),
             model_ca_files=[
-                self._env[n] for n in _CA_FILES if Path(self._env.get(n, "")).is_file()
+                route.env[n] for n in _CA_FILES if Path(route.env.get(n, "")).is_file()
             ],
             allowed_hosts=allowed,
             forwarded_ports=_loopback_ports(allowed or []),
@@ -209,13 +218,13 @@ class Sandboxes:
         own = {"HOME": str(self._private_home(session)), "SHELL": "/bin/bash"}
         return {name: self._env[name] for name in kept} | own
 
-    def _added_variables(self) -> dict[str, str]:
+    def _added_variables(self, route: ModelRoute) -> dict[str, str]:
         added = {}
         for entry in self._settings.sandbox_env:
             name, has_value, value = entry.partition("=")
             if has_value or name in self._env:
                 added[name] = value if has_value else self._env[name]
-        keys = [self._env.get(name) for name in model_access.KEY_VARIABLES]
+        keys = [env.get(n) for env in (self._env, route.env) for n in model_access.KEY_VARIABLES]
         for name, value in added.items():
             if any(secret and secret in value for secret in (*keys, self._operator_token)):
                 raise Forbidden(
@@ -235,9 +244,12 @@ async def _git_identity(workspace: Workspace) -> str:
     return "[user]\n" + "".join(f'\t{k} = "{v}"\n' for k, v in zip(keys, quoted, strict=True) if v)
 
 
-def _proxy_for(url: str) -> str | None:
-    host = urlsplit(url).hostname or ""
-    return None if urllib.request.proxy_bypass(host) else urllib.request.getproxies().get("https")
+def _proxy_for(url: str, env: Mapping[str, str]) -> str | None:
+    proxy, exempt = (env.get(name, env.get(name.upper())) for name in ("https_proxy", "no_proxy"))
+    is_exempt = urllib.request.proxy_bypass_environment(  # type: ignore[attr-defined]
+        urlsplit(url).hostname or "", {"no": exempt or ""}
+    )
+    return None if is_exempt else proxy or None
 
 
 def _loopback_ports(allowed: list[str]) -> list[int]:

@@ -15,6 +15,7 @@ class Site(Struct, kw_only=True):
     cwd: str
     hooks_disabled_by: str | None
     status_line: Json | None  # The user's own, or None if there are no limits to report.
+    probes_hooks: bool = False  # The sidecars of a node with an older Shepherd do not.
 
 
 def survey(claude: Installed, env: Mapping[str, str], workspace: Path, *, sandboxed: bool) -> Site:
@@ -26,4 +27,5 @@ def survey(claude: Installed, env: Mapping[str, str], workspace: Path, *, sandbo
         cwd=str(workspace),
         hooks_disabled_by=str(disabled_by) if disabled_by else None,
         status_line=own if limits.may_be_reported(env) else None,
+        probes_hooks=True,
     )

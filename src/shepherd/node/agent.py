@@ -163,6 +163,7 @@ class Agent:
         if spool.exists():
             shutil.move(spool, kept)
         await self.host.clear(self.session)
+        await self.host.end_detached(self.session)
         if kept.exists():
             shutil.move(kept, spool)
         screen = (await self.host.screen_text(self.session))["text"]

@@ -35,6 +35,7 @@ class Archive:
             supervisor.archiving.add(session.id)
             try:
                 await self._launcher.stop(session)
+                await self._launcher.end_detached(session)
             finally:
                 supervisor.archiving.discard(session.id)
             session.note = None

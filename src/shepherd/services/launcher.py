@@ -5,8 +5,9 @@ import uuid
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from shepherd.claude import command, files, limits, queue_tools
-from shepherd.claude.overlay import HTTP_HOOKS_SINCE, build_overlay
+from shepherd.claude import command, files, limits, queue_tools, worktrees
+from shepherd.claude.model_route import LOCAL_SETTINGS, ModelRoute
+from shepherd.claude.overlay import HTTP_HOOKS_SINCE, build_overlay, fail_closed
 from shepherd.domain import observations as seen
 from shepherd.domain.errors import ShepherdError, WrongState
 from shepherd.domain.session import SessionRecord
@@ -48,6 +49,8 @@ class Launcher:
     async def check(self, session: SessionRecord) -> None:
         """Raise unless the session's agent could start now, with its whole profile."""
         await self._hosts.of(session).check(session.sandbox_profile)
+        if session.workspace:
+            self._check_model_route(session, Path(session.workspace.repo_path))
         if session.host == "local":
             await self.claude.find()
 
@@ -74,6 +77,11 @@ class Launcher:
                 f"Approval cannot bind without hooks, and {hooks_off_because}. "
                 "Turn them on, or start a session with no build queue."
             )
+        if session.build_queue_enabled and not site.probes_hooks:
+            raise WrongState(
+                f"The Shepherd on {session.node} is too old to show that hooks arrive, which a "
+                "build queue needs. Upgrade it there, or start a session with no build queue."
+            )
         with files.open_transcript(
             files.Folder(config, session.sandboxed), state.claude_session_id
         ) as transcript:
@@ -97,10 +105,14 @@ class Launcher:
             token=token if self._auth else None,
             version=claude.version,
         )
+        overlay = worktrees.with_guard(overlay)
         if (own := site.status_line) is not None:
             overlay["statusLine"] = limits.status_line(
                 SIDECAR_URL, session.id, own, signed=self._auth
             )
+        probe_overlay = None
+        if session.build_queue_enabled:
+            probe_overlay, overlay = json.dumps(overlay), fail_closed(overlay, claude.version)
         mcp_config = queue_tools.mcp_config(SIDECAR_URL, session.id, signed=self._auth)
         if session.host == "local":
             session.begin_run()
@@ -128,6 +140,7 @@ class Launcher:
             executable=claude.path,
             args=args,
             overlay=None if session.hooks_off_because else json.dumps(overlay),
+            probe_overlay=probe_overlay,
             hooks_need_token=self._auth,
             env=dict(self._env),
             cwd=site.cwd,
@@ -161,13 +174,26 @@ class Launcher:
             session.note = (
                 one_line(f"It ended at the start: {' '.join(words)}", 400) if words else None
             )
+        elif state.exit_code and state.message:  # The sidecar has said why it started no agent.
+            session.note = state.message
         self._supervisor.save(session)
+
+    async def end_detached(self, session: SessionRecord) -> None:
+        """End what the session's runs have left running, such as a server started with `nohup`."""
+        if session.workspace:
+            await self._hosts.of(session).end_detached(session)
 
     async def reap(self, session: SessionRecord) -> None:
         """Deal with an agent that is gone. With no record of its end, it is lost."""
         await self.stop(session)
         self._supervisor.observe(session, seen.ProcessEnded(at=now_ms(), how="lost"))
         self._supervisor.announce(session)
+
+    def _check_model_route(self, session: SessionRecord, repo: Path) -> None:
+        if session.sandboxed:
+            ModelRoute(self._env).check_repo(repo, "A sandboxed agent")
+        elif session.host != "local":  # The committed settings apply on the node too.
+            ModelRoute(self._env).check_repo(repo, "An agent on a node", (LOCAL_SETTINGS,))
 
     def _why_no_hooks(self, site: Site) -> str | None:
         if not self._hooks_ingest:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple, get_args
 
+from msgspec.structs import replace
+
 from shepherd.domain.observations import Dialog
 from shepherd.domain.session import RepoAsks, SessionRecord
 from shepherd.domain.shapes import SandboxProfile
@@ -44,8 +46,18 @@ def landing_rules(own: RepoConfig, file: RepoConfig, session: SessionRecord) -> 
     )
 
 
-def settle(own: RepoConfig, file: RepoConfig, default_profile: SandboxProfile) -> Policy:
-    """``own`` holds the session's choices, laid over the user's values for the repo."""
+def settle(
+    own: RepoConfig,
+    file: RepoConfig,
+    default_profile: SandboxProfile,
+    *,
+    session_chose_mode: bool = True,
+) -> Policy:
+    """``own`` holds the session's choices, laid over the user's values for the repo.
+
+    A repo's permission mode, whether from ``own`` or ``file``, is not for autonomous agents: they
+    ask nothing unless their session chose a mode.
+    """
     chosen = own.model_dump(exclude_none=True)
     theirs = file.model_copy(update=dict.fromkeys(chosen))
     wished = own.sandbox_profile or theirs.sandbox_profile or default_profile
@@ -64,6 +76,10 @@ def settle(own: RepoConfig, file: RepoConfig, default_profile: SandboxProfile) -
         key for key in ("setup", "permission_mode") if getattr(asks, key)
     }
     applied = theirs.model_dump(exclude_none=True, exclude=withheld) | chosen
+    if profile == "autonomous" and not (own.permission_mode and session_chose_mode):
+        mode = applied.pop("permission_mode", None)
+        if loosens and mode:  # It comes with the looser profile, if the user agrees to that.
+            asks = replace(asks, permission_mode=mode)
     config = RepoConfig(**applied | {"sandbox_profile": profile})
     return Policy(config, None if asks == RepoAsks() else asks)
 

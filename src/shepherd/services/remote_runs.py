@@ -10,6 +10,7 @@ from typing import Any
 
 from shepherd.claude import files, private_config
 from shepherd.claude.command import portable_variables
+from shepherd.claude.model_route import ModelRoute
 from shepherd.domain import observations as seen
 from shepherd.domain.errors import Forbidden, ShepherdError, StorageFailed, ToolFailed
 from shepherd.domain.placements import Placement
@@ -225,7 +226,8 @@ class RemoteRuns:
         copies = node_transcripts.folder_in(self._host.claude_config_dir(session))
         await node_transcripts.send(link, session.state.claude_session_id, copies)
         trusted = private_config.is_trusted(self._env, workspace_of(session).repo_path)
-        site = await link.ask(wire.Survey(portable_variables(self._env), trusted), Site)
+        variables = portable_variables(ModelRoute(self._env).env)
+        site = await link.ask(wire.Survey(variables, trusted), Site)
         placement.path = site.cwd
         await self._launcher.start(session, site)
         self._supervisor.announce(session)

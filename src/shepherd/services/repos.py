@@ -79,7 +79,8 @@ class Repos:
         chosen = own.model_copy(update=choices.model_dump(exclude_none=True))
         if choices.allowed_hosts:
             chosen.allowed_hosts = hosts
-        return settle(chosen, await _read_config(base), self._default_profile)
+        file, chose_mode = await _read_config(base), choices.permission_mode is not None
+        return settle(chosen, file, self._default_profile, session_chose_mode=chose_mode)
 
     async def landing_rules(self, base: Base, session: SessionRecord) -> LandingRules:
         """They come from the base as it is now, so work cannot change how it is itself tested."""

@@ -3,6 +3,7 @@
 import asyncio
 
 from shepherd.claude import reviewer
+from shepherd.claude.model_route import ModelRoute
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
@@ -25,6 +26,7 @@ class Reviewer:
 
     async def judge(self, session: SessionRecord, commit: str, prompt: str) -> reviewer.Verdict:
         """Raise a ShepherdError or an OSError if there is no verdict."""
+        ModelRoute(self._claude.env).check_repo(repo_of(session), "The reviewer")
         model = self._repos.own_config(repo_of(session)).review_model or session.model
         argv = [(await self._claude.find()).path, *reviewer.arguments(model)]
         async with self._turns, self._scratch.checkout(session, commit) as place:

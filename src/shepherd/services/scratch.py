@@ -17,7 +17,7 @@ from shepherd.hosts.sandbox import Sandboxes
 from shepherd.services.work import workspace_of
 from shepherd.services.workspaces import Workspaces
 from shepherd.sidecar.run_folder import LaunchSpec, RunFolder
-from shepherd.tools import process_tree, processes
+from shepherd.tools import process_marks, process_tree, processes
 from shepherd.tools.files import remove_tree
 from shepherd.tools.waiting import to_its_end
 
@@ -29,6 +29,11 @@ _KEPT_BYTES = 256 * 1024
 class Ran(NamedTuple):
     code: int | None  # None if it outlasted its time.
     output: bytes  # Its end, with standard error.
+
+
+def _end_all(run_folder: Path, leader: int | None) -> None:
+    process_tree.end_marked(_MARK, run_folder.name, leader)
+    process_tree.end_descendants(process_marks.mark_of(run_folder), 0)
 
 
 class Scratch:
@@ -115,7 +120,7 @@ class Scratch:
             with suppress(TimeoutError):
                 code = await asyncio.wait_for(processes.in_thread(process.wait), timeout_s)
         finally:
-            await processes.in_thread(lambda: process_tree.end_marked(_MARK, place.id, process.pid))
+            await processes.in_thread(lambda: _end_all(folder.path, process.pid))
             read()
             loop.remove_reader(pipe)
             process.stdout.close()
@@ -127,7 +132,7 @@ class Scratch:
     async def clear_leftovers(self) -> None:
         """End and remove what a server that crashed has left."""
         for folder in self._home.runs.glob(f"{PREFIX}*"):
-            await asyncio.to_thread(process_tree.end_marked, _MARK, folder.name, None)
+            await asyncio.to_thread(_end_all, folder, None)
             await self._remove(folder.name)
 
     def _checkout_path(self, place_id: str, *, sandboxed: bool) -> Path:

@@ -11,6 +11,7 @@ import h11
 import msgspec
 
 from shepherd.claude import hook_bodies
+from shepherd.claude.hook_probe import Evidence
 from shepherd.claude.model_access import is_model_route
 from shepherd.claude.overlay import session_url
 from shepherd.domain.allowance import PAUSE_AFTER_REFUSAL_S, TooMany
@@ -57,6 +58,7 @@ class Listener:
         self._reported_limits: object = None
         self._servers: list[asyncio.Server] = []
         self._connections = Connections()
+        self.probe: Evidence | None = None  # While it is set, hooks go there and not to the spool.
 
     async def serve(self, port: socket.socket) -> str:
         """Serve HTTP on a listening socket, and return its address."""
@@ -177,6 +179,8 @@ class Listener:
         expected = f"Bearer {self._spec.token}".encode()
         signed = hmac.compare_digest(headers.get(b"authorization", b""), expected)
         if b"origin" in headers or (self._spec.hooks_need_token and not signed):
+            if self.probe:
+                self.probe.hook_without_token = True
             raise Unauthorized("Send this session's token, from outside a browser.")
 
     def _take_status_line(self, body: bytes) -> None:
@@ -189,6 +193,9 @@ class Listener:
 
     async def _take(self, client: Peer, sent: bytes) -> bytes:
         hook, body = hook_bodies.parse(sent, skim=True)
+        if self.probe:
+            self.probe.record(hook.get("hook_event_name"))
+            return _NO_DECISION
         body = redact(body)
         self._admission.count_subagents(hook)
         event, hidden = hook.get("hook_event_name"), bool(hook.get("agent_id"))

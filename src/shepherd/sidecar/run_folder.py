@@ -44,6 +44,7 @@ class LaunchSpec(Struct, kw_only=True):
     env: dict[str, str]
     cwd: str
     mcp_config: str | None = None  # The value for `--mcp-config`, with a build queue.
+    probe_overlay: str | None = None  # If set, the agent starts only once its hooks have arrived.
     steps_approved: bool = False
     link_key: str | None = None
     sandbox: SandboxSpec | None = None
@@ -56,9 +57,10 @@ class LaunchSpec(Struct, kw_only=True):
 
 class Processes(Struct, kw_only=True):
     sidecar_pid: int
-    child_pid: int  # The set-up command, and then the agent.
+    child_pid: int  # The set-up command, then the hook probe, and then the agent.
     child_started_at: int
     claude_config_dir: str
+    probing: bool = False  # The child is the hook probe, whose status is not the agent's.
 
 
 class RunFolder:

@@ -7,11 +7,13 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
+from shepherd.claude import hook_probe
 from shepherd.claude.config_folder import config_dir
 from shepherd.claude.overlay import TOKEN_VARIABLE
 from shepherd.domain.text import visible
@@ -24,11 +26,13 @@ from shepherd.sidecar.run_folder import KILL_AFTER_S as KILL_AFTER_S
 from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, Processes, RunFolder
 from shepherd.sidecar.spool import Spool
 from shepherd.sidecar.wire import Exit, Kind
+from shepherd.tools import process_marks
 from shepherd.tools.clock import now_ms
 from shepherd.tools.waiting import until_set
 
 _FLUSH_S = 2
 _FULL_DISK_RETRY_S = 0.25
+_PROBE_EXIT_TIMEOUT_S = 30
 
 
 def run(folder: RunFolder, spec: LaunchSpec) -> int:
@@ -43,6 +47,8 @@ class Runner:
     def __init__(self, folder: RunFolder, spec: LaunchSpec) -> None:
         self._folder, self._spec = folder, spec
         self._env = spec.env | {"PWD": spec.cwd}
+        if not (spec.attended or spec.sandbox):  # A sandbox's processes all end with it.
+            self._env |= process_marks.take(process_marks.mark_of(folder.path))
         self._spool = Spool(folder.spool(spec.run))
         holds, admission = Holds(self._spool), Admission(self._spool)
         egress = gate = model = None
@@ -74,7 +80,7 @@ class Runner:
         self._tasks = [asyncio.create_task(link.keep_up()), asyncio.create_task(link.tend())]
 
         try:
-            ending = await self._set_up() or await self._run_agent()
+            ending = await self._set_up() or await self._probe_hooks() or await self._run_agent()
         except OSError as error:
             ending = Exit(127, message=f"Could not start the agent: {error}. Fix that and resume.")
         for cgroup in self._spec.sandbox.cgroups if self._spec.sandbox else ():
@@ -111,17 +117,56 @@ class Runner:
             "its output, and `shepherd resume` starts the agent without it.",
         )
 
+    async def _probe_hooks(self) -> Exit | None:
+        """Show that hooks reach the approval gate, or else return an ending."""
+        if not (overlay := self._spec.probe_overlay):
+            return None
+        command = self._claude(
+            {"--settings": overlay}, hook_probe.INTERACTIVE_ARGUMENTS, hook_probe.VARIABLES
+        )
+        self._listener.probe = evidence = hook_probe.Evidence()
+        watchdog = asyncio.create_task(self._end_stuck_probe(evidence))
+        try:
+            code = await self._wait_for(command, None)
+        finally:
+            watchdog.cancel()
+            self._listener.probe = None
+        if self._cut_off or (code != 0 and evidence == hook_probe.Evidence()):
+            return Exit(code)  # For example, the user has declined to trust the folder.
+        if evidence.problem is None:
+            return None
+        return Exit(
+            1,
+            message="The agent was not started, because a build queue needs hooks. "
+            f"{evidence.problem} Then run `shepherd resume`.",
+        )
+
+    async def _end_stuck_probe(self, evidence: hook_probe.Evidence) -> None:
+        """A key press can cancel the probe's exit. Until its first hook, a dialog may be open."""
+        while evidence == hook_probe.Evidence():
+            await asyncio.sleep(1)
+        await asyncio.sleep(_PROBE_EXIT_TIMEOUT_S)
+        self._signal(signal.SIGTERM)
+
     async def _run_agent(self) -> Exit:
+        spec = self._spec
+        flags = {"--mcp-config": spec.mcp_config, "--settings": spec.overlay}
+        return Exit(await self._wait_for(self._claude(flags, spec.args, {}), spec.stdin))
+
+    def _claude(
+        self, flags: dict[str, str | None], args: Sequence[str], variables: dict[str, str]
+    ) -> children.Command:
+        """Return a command whose flags get the sidecar's address, once that is known."""
         spec = self._spec
 
         def command(url: str) -> tuple[list[str], dict[str, str]]:
             settings = []
-            for flag, value in (("--mcp-config", spec.mcp_config), ("--settings", spec.overlay)):
+            for flag, value in flags.items():
                 settings += [flag, value.replace(SIDECAR_URL, url)] if value else []
             token = {TOKEN_VARIABLE: spec.token} if spec.hooks_need_token else {}
-            return [spec.executable, *settings, *spec.args], self._env | token
+            return [spec.executable, *settings, *args], self._env | variables | token
 
-        return Exit(await self._wait_for(command, spec.stdin))
+        return command
 
     async def _wait_for(self, command: children.Command, stdin: str | None) -> int:
         started_at, piped = now_ms(), stdin is not None
@@ -135,6 +180,7 @@ class Runner:
                     child_pid=child.pid,
                     child_started_at=started_at,
                     claude_config_dir=str(config_dir(self._env)),
+                    probing=self._listener.probe is not None,
                 )
             )
         await child.process.communicate(None if stdin is None else stdin.encode())

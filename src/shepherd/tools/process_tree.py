@@ -1,10 +1,14 @@
 """Ends a process together with all that it started."""
 
 import os
+import signal
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import psutil
+
+from shepherd.tools import process_marks
 
 _CLOCK_SLACK_MS = 5_000
 _MAX_SWEEPS = 10
@@ -36,18 +40,47 @@ def end(pid: int, patience_s: float) -> None:
 
 def end_marked(variable: str, value: str, leader: int | None) -> None:
     """Kill what has this in its environment or is in the leader's session, and its children."""
+    _kill_all(lambda p: os.getsid(p.pid) == leader or p.environ().get(variable) == value)
+
+
+def end_descendants(mark: str, timeout_s: float) -> None:
+    """End every process that has inherited a mark of `process_marks`. It blocks.
+
+    They are asked first, so that a database can shut down, and killed after the timeout.
+    """
+
+    def is_marked(process: psutil.Process) -> bool:
+        carried = process_marks.limit_mark(process.pid)
+        return carried == mark or process.environ().get(process_marks.VARIABLE) == mark
+
+    if family := _find(is_marked):
+        _signal(family, signal.SIGTERM, timeout_s)
+        _kill_all(lambda process: process in family or is_marked(process))
+
+
+def _kill_all(matches: Callable[[psutil.Process], bool]) -> None:
     for _ in range(_MAX_SWEEPS):  # Until none is left, since they may be forking.
-        family = []
-        for process in psutil.process_iter():
-            with suppress(psutil.Error, OSError):
-                ours = os.getsid(process.pid) == leader or process.environ().get(variable) == value
-                family += [process, *process.children(recursive=True)] if ours else []
-        if not any(map(_runs, family)):
+        if not (family := _find(matches)):
             return
-        for process in family:
-            with suppress(psutil.Error):
-                process.kill()
-        _wait(family, 2)
+        _signal(family, signal.SIGKILL, 2)
+
+
+def _find(matches: Callable[[psutil.Process], bool]) -> list[psutil.Process]:
+    """Return the running processes that match and their descendants, but never this process."""
+    family: set[psutil.Process] = set()
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if process not in family and matches(process):
+                family.add(process)
+                family.update(process.children(recursive=True))
+    return [process for process in family if process.pid != os.getpid() and _runs(process)]
+
+
+def _signal(processes: list[psutil.Process], number: int, timeout_s: float) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.send_signal(number)
+    _wait(processes, timeout_s)
 
 
 def _wait(processes: list[psutil.Process], timeout_s: float) -> None:

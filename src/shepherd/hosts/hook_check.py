@@ -1,0 +1,105 @@
+"""The doctor's check that Claude Code's hooks arrive, which it shows with a real probe."""
+
+import json
+import threading
+from collections.abc import Mapping
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from shepherd.claude import hook_probe, private_config
+from shepherd.claude.config_folder import config_dir
+from shepherd.claude.model_route import PROJECT_SETTINGS
+from shepherd.claude.overlay import HTTP_HOOKS_SINCE, TOKEN_VARIABLE, build_overlay
+from shepherd.domain.errors import ShepherdError, ToolFailed
+from shepherd.domain.text import one_line
+from shepherd.domain.tokens import new_token
+from shepherd.hosts.checks import Warn
+from shepherd.hosts.installed_claude import ClaudeFinder
+from shepherd.tools import git, processes
+
+_TIMEOUT_S = 60
+_CONSEQUENCE = "Until then status is polled, and no agent with a build queue starts."
+
+
+async def check_hooks(command: str | None, env: Mapping[str, str], folder: Path) -> str:
+    """Raise Warn unless a hook has arrived under all the settings that apply in this folder."""
+    checkout, main_checkout = await _checkouts(folder)
+    # A probe without a terminal would run an untrusted repo's own hooks without asking.
+    trusted = private_config.is_trusted(env, str(main_checkout))
+    try:
+        evidence = await _probe(command, env, checkout, with_project_settings=trusted)
+    except ToolFailed as error:
+        raise Warn(f"Hooks could not be tested. {error}") from None
+    if evidence.problem:
+        raise Warn(f"{evidence.problem} {_CONSEQUENCE}")
+    if trusted:
+        return f"a test hook arrived from Claude Code in {checkout}"
+    for path in (root / name for root in (checkout, main_checkout) for name in PROJECT_SETTINGS):
+        if path.exists() and path != config_dir(env) / "settings.json":
+            raise Warn(
+                f"A test hook arrived, but {path} was left out of the test, because Claude Code "
+                "does not trust that folder yet. Run `claude` there once, then run this again."
+            )
+    return "a test hook arrived from Claude Code"
+
+
+async def _checkouts(folder: Path) -> tuple[Path, Path]:
+    """Return the top of the folder's checkout and of its main checkout, or else the folder."""
+    try:
+        checkout = await git.repo_root(folder)
+        listing = await git.git(checkout, "worktree", "list", "--porcelain")
+    except ShepherdError:
+        return folder, folder
+    return checkout, Path(listing.split("\n")[0].removeprefix("worktree "))
+
+
+async def _probe(
+    command: str | None, env: Mapping[str, str], cwd: Path, *, with_project_settings: bool
+) -> hook_probe.Evidence:
+    claude = await ClaudeFinder(command or "claude", env).find()
+    if claude.version < HTTP_HOOKS_SINCE:
+        raise ToolFailed("This Claude Code is too old for HTTP hooks. Run `claude update`.")
+    with _Receiver() as receiver:
+        threading.Thread(target=receiver.serve_forever, args=(0.05,), daemon=True).start()
+        overlay = build_overlay(
+            base_url=f"http://127.0.0.1:{receiver.server_port}",
+            session_id="doctor",
+            token=receiver.token,
+            version=claude.version,
+        )
+        sources = () if with_project_settings else ("--setting-sources", "user")
+        argv = [claude.path, "--settings", json.dumps(overlay), *sources]
+        try:
+            done = await processes.run(
+                [*argv, *hook_probe.HEADLESS_ARGUMENTS],
+                env={**env, **hook_probe.VARIABLES, TOKEN_VARIABLE: receiver.token},
+                cwd=cwd,
+                timeout_s=_TIMEOUT_S,
+            )
+        finally:
+            receiver.shutdown()
+    if done.code != 0 and receiver.evidence.problem:
+        raise ToolFailed(f"Claude Code exited with code {done.code}: {one_line(done.stderr, 300)}")
+    return receiver.evidence
+
+
+class _Receiver(ThreadingHTTPServer):
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.token, self.evidence = new_token(), hook_probe.Evidence()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Receiver
+
+    def do_POST(self) -> None:
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.headers.get("Authorization") == f"Bearer {self.server.token}":
+            self.server.evidence.record(json.loads(body).get("hook_event_name"))
+        else:
+            self.server.evidence.hook_without_token = True
+        self.send_response(204)
+        self.end_headers()
+
+    def log_message(self, *_: object) -> None:
+        """Print nothing."""
