@@ -1,9 +1,7 @@
 """Whether a snapshot was taken on the session's own branch. Work from another needs a yes."""
 
 from shepherd.domain.errors import WrongState
-from shepherd.domain.session import SessionRecord, Snapshot
-
-DETACHED = "HEAD"  # git allows no branch of that name.
+from shepherd.domain.session import DETACHED, SessionRecord, Snapshot
 
 
 class OnAnotherBranch(WrongState):

@@ -4,6 +4,7 @@ It is stored as JSON, without its defaults: give a new field a default, and neve
 """
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from shepherd.domain import shapes
 from shepherd.domain.build_queue import BuildQueue
@@ -15,11 +16,13 @@ from shepherd.domain.state import AgentState
 
 MINUTE_MS = 60_000
 ACTIVITY_MINUTES = 30
+DETACHED = "HEAD"  # Stands for a detached HEAD. git allows no branch of that name.
 
 
 class Landed(Struct, frozen=True):
     work: str
     commit: str  # The base's commit that took it in.
+    branch: str | None = None  # Where the work came from, if not from the session's own branch.
 
 
 class Workspace(Struct, kw_only=True):
@@ -33,6 +36,11 @@ class Workspace(Struct, kw_only=True):
     branch_at: str | None = None  # Where Shepherd last put a clone's branch in the main repo.
     forked_at: str | None = None  # Where it left the base, if it began from other sessions' work.
     landed: Landed | None = None
+
+    def seen_from(self, other_branch: str | None) -> "Workspace":
+        """Return it without a landing from elsewhere, whose files would count as deleted here."""
+        applies = self.landed and self.landed.branch == other_branch and other_branch != DETACHED
+        return self if applies else replace(self, landed=None)
 
 
 class Snapshot(Struct, frozen=True, kw_only=True):
@@ -167,6 +175,12 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
         if self.snapshot:
             return self.snapshot.head_branch
         return self.workspace.branch if self.workspace else None
+
+    @property
+    def other_branch(self) -> str | None:
+        """The branch that its workspace was last seen on, if that is not its own."""
+        is_own = self.workspace is None or self.head_branch == self.workspace.branch
+        return None if is_own else self.head_branch or DETACHED
 
     @property
     def branch_note(self) -> str | None:

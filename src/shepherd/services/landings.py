@@ -91,6 +91,7 @@ class Landings:
         async with self.deciding[session.id]:
             snapshot, last = await self._work.as_seen(session, new.head), self.latest(session)
             own_branch.require_confirmed(session, snapshot, new.from_branch)
+            from_branch = session.other_branch
             if last and last.under_way and await git.tree_of(repo, last.head) == snapshot.tree:
                 return last
             tip = await git.commit_of(repo, f"refs/heads/{branch}")
@@ -118,7 +119,7 @@ class Landings:
                 message=new.message,
                 may_go_back=new.send_back,
                 round=last.round if last and automatic and goes_on else 0,
-                from_branch=new.from_branch,
+                from_branch=from_branch,
                 needs_approval=automatic or _is_approved(session, snapshot),
                 confirmed_at=0 if automatic else now_ms() + 1,  # After all that was just checked.
                 created_at=now_ms(),
@@ -136,12 +137,13 @@ class Landings:
         if not (landing and landing.told_in):
             return
         note = session.branch_note_for(snapshot)
-        if note and own_branch.source_of(snapshot) != landing.from_branch:
+        if note and (landing.from_branch is None or session.other_branch != landing.from_branch):
             self._stop_waiting(landing, f"{note} So it is not tried again.")
             self.update(landing, head=snapshot.commit)
             self._ask(session, landing)
             return
         landing.onto = landing.commit = landing.told_in = landing.note = None
+        landing.from_branch = session.other_branch
         self.update(landing, state="queued", head=snapshot.commit, passed=False, files=[])
 
     async def cancel(self, landing: Landing) -> None:

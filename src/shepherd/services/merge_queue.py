@@ -147,7 +147,8 @@ class MergeQueue:
         self._advance(landing, state="testing", note=None, files=[], commit=None, passed=False)
         landings.set_output(self._supervisor.db, landing.id, "")
         await self._landings.undone.check((landing.repo_path, branch))
-        fork = await merging.fork_point(workspace_of(session), landing.head, tip)
+        workspace = workspace_of(session).seen_from(landing.from_branch)
+        fork = await merging.fork_point(workspace, landing.head, tip)
         merged = await merging.onto(repo, tip, landing.head, fork)
         if not merged.clean:
             why = f"It conflicts with {branch} in {listing(merged.conflicts) or 'its folders'}."
@@ -224,7 +225,7 @@ class MergeQueue:
             and await git.tree_of(repo, theirs.base_commit) == tree
         ]
         await git.git(repo, "update-ref", f"refs/shepherd/landings/{landing.id}", landing.head)
-        workspace.landed = Landed(work=landing.head, commit=landing.commit)
+        workspace.landed = Landed(landing.head, landing.commit, landing.from_branch)
         self._supervisor.save(session)
         for heir, theirs in heirs:
             theirs.landed = Landed(work=theirs.base_commit, commit=landing.commit)

@@ -196,10 +196,10 @@ async def _what_has_landed(session: SessionRecord, landings: list[Landing]) -> L
             continue  # It took for granted the work of an earlier one that has been undone.
         undone_at = landing.undone_at
         if landing.state == "landed":
-            landed = Landed(work=landing.head, commit=landing.base_commit)
+            landed = Landed(landing.head, landing.base_commit, landing.from_branch)
         elif landing.reverted and landing.onto:
             # The history of the base still has the work, so the merge base would hide it.
-            earlier = replace(workspace_of(session), landed=landed)
+            earlier = replace(workspace_of(session), landed=landed).seen_from(landing.from_branch)
             fork = await merging.fork_point(earlier, landing.head, landing.onto)
-            landed = Landed(work=fork.commit, commit=landing.reverted)
+            landed = Landed(fork.commit, landing.reverted, landing.from_branch)
     return landed

@@ -43,7 +43,7 @@ class Work:
         return snapshot
 
     async def standing(self, session: SessionRecord, head: str) -> Standing:
-        workspace = workspace_of(session)
+        workspace = workspace_of(session).seen_from(session.other_branch)
         tip = await merging.base_tip(workspace)
         usable = tip or workspace.forked_at or workspace.base_commit
         return Standing(usable, await merging.fork_point(workspace, head, usable), tip is None)
