@@ -137,6 +137,7 @@ class Gate:
             await _respond(scope, send, 202, STORED)
             return
         check_count(body)
+        scope["is_operator"] = allowance is None
         await self._api(scope, replay(redact(body, self._core.operator_token), receive), send)
 
     def _authorise(self, headers: Headers, *, is_open: bool) -> str | None:

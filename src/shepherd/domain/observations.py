@@ -193,9 +193,12 @@ class HostDecided(Observation, frozen=True, kw_only=True):
 
 
 class PhaseSeen(Observation, frozen=True, kw_only=True):
-    """With no hook to say so, a message reached the agent or an interrupt stopped it."""
+    """With no hook to say so, a message reached the agent or an interrupt stopped it.
 
-    phase: Literal["working", "interrupted"]
+    `ready` says that its last error no longer needs the user.
+    """
+
+    phase: Literal["working", "interrupted", "ready"]
 
 
 class CatchingUp(Observation, frozen=True, kw_only=True):

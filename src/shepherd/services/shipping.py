@@ -35,6 +35,8 @@ class Shipping:
         self._landings, self._send_backs, self._questions = landings, send_backs, questions
         # Called at least once for each finish with `autoPr` or a pull request, after its review.
         self.on_ready: list[Callable[[SessionRecord, Snapshot], Awaitable[None]]] = []
+        # A finish is not due while any of these is true of its session.
+        self.waits_while: list[Callable[[SessionRecord], bool]] = []
         self._running: dict[str, asyncio.Task[None]] = {}
         for event in ("session:status", "session:message", "session:updated"):
             supervisor.stream.listen(event, lambda data: self._look(data["id"]))
@@ -78,6 +80,8 @@ class Shipping:
         if session.shipped_stop == state.phase_at or state.status != ("done", "finished"):
             return False
         if self._supervisor.queued_messages.get(session.id):
+            return False
+        if any(waits(session) for waits in self.waits_while):
             return False
         if session.send_backs:
             return bool(self._send_backs.answered(session))
