@@ -10,7 +10,7 @@ from typing import NamedTuple
 import h11
 import msgspec
 
-from shepherd.claude import conversation, files, input_box, usage_lines
+from shepherd.claude import call_results, conversation, files, input_box, receipts, usage_lines
 from shepherd.claude.screen import read_screen
 from shepherd.domain import allowlist, checklist
 from shepherd.domain.errors import BadInput
@@ -50,6 +50,11 @@ def transcript(data):
         msgspec.json.encode(line)
     for prompt in files.prompts_after(file, 0):
         input_box.confirms(prompt, "Go on")
+    msgspec.json.encode(
+        [call_results.results_between(file, 0, page.end), receipts.find(file, 0, "/go on")]
+    )
+    for call in call_results.unsuccessful_calls(file, 0, page.end):
+        assert call.result.status != "ok"
 
 
 def proxy_request(data):

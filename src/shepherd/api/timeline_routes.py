@@ -34,13 +34,18 @@ async def list_events(
     after: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0,
     before: Position = None,
     limit: Annotated[int, Query(ge=1)] = _MAX_PAGE,
+    failures: bool = False,
 ) -> Response:
     limit = min(limit, _MAX_PAGE)
     if before is None:
-        page = await core.db.reader.run(lambda db: timeline.page(db, session.id, after, limit))
+        page = await core.db.reader.run(
+            lambda db: timeline.page(db, session.id, after, limit, only_failures=failures)
+        )
     else:
         page = await core.db.reader.run(
-            lambda db: timeline.page_before(db, session.id, after, before, limit)
+            lambda db: timeline.page_before(
+                db, session.id, after, before, limit, only_failures=failures
+            )
         )
     return Response(page, media_type="application/json")
 

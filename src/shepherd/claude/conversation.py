@@ -30,6 +30,13 @@ class Page(NamedTuple):
     items: list[ConversationItem]
 
 
+class _Said(NamedTuple):
+    role: Role
+    text: str
+    tool_name: str = ""
+    call_id: str = ""
+
+
 def page_after(file: BinaryIO, start: int) -> Page:
     """Read whole lines from ``start`` on. Half a line at the end is left for the next call."""
     return _read(file, start, start + _MAX_SCANNED_BYTES, _MAX_SCANNED_LINES)[0]
@@ -75,23 +82,28 @@ def _items(line: bytes, offset: int) -> list[ConversationItem]:
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
         return []
     items = []
-    for number, (role, text, tool_name) in enumerate(said):
+    for number, (role, text, tool_name, call_id) in enumerate(said):
         kept = well_formed(text[:_MAX_TEXT_CHARS])
         item: ConversationItem = {"id": f"{offset}.{number}", "role": role, "text": kept, "at": at}
         if tool_name:
             item["toolName"] = well_formed(tool_name[:_MAX_NAME_CHARS])
+        if call_id:
+            item["toolUseId"] = well_formed(call_id[:_MAX_NAME_CHARS])
         if len(text) > _MAX_TEXT_CHARS:
             item["truncated"] = True
         items.append(item)
     return items
 
 
-def _said(entry: Json) -> Iterator[tuple[Role, str, str | None]]:
+def _said(entry: Json) -> Iterator[_Said]:
     kind = entry["type"]
     if entry.get("isMeta") or entry.get("isSidechain"):
         return
     if entry.get("isCompactSummary"):
-        yield "notice", "The conversation was compacted.", None
+        yield _Said("notice", "The conversation was compacted.")
+        return
+    if (kind, entry.get("subtype"), entry.get("level")) == ("system", "informational", "warning"):
+        yield _Said("notice", str(entry["content"]))  # Such as why a message was refused.
         return
     if kind == "attachment" and entry["attachment"]["type"] == "queued_command":  # Sent mid-turn.
         kind, content = "user", entry["attachment"]["prompt"]
@@ -105,17 +117,15 @@ def _said(entry: Json) -> Iterator[tuple[Role, str, str | None]]:
     for block in blocks:
         if block["type"] == "tool_use":
             name = str(block["name"])
-            yield "tool", tool_calls.summarise(name, block["input"], entry.get("cwd", "")), name
+            summary = tool_calls.summarise(name, block["input"], entry.get("cwd", ""))
+            yield _Said("tool", summary, name, str(block.get("id", "")))
         elif block["type"] == "text" and kind == "assistant":
-            yield (
-                "notice" if entry.get("isApiErrorMessage") else "assistant",
-                str(block["text"]),
-                None,
-            )
+            is_error = entry.get("isApiErrorMessage")
+            yield _Said("notice" if is_error else "assistant", str(block["text"]))
         elif block["type"] == "text":
             role, text = _user_text(block["text"])
             if text:
-                yield role, text, None
+                yield _Said(role, text)
 
 
 def _user_text(text: str) -> tuple[Role, str]:

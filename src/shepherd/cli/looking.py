@@ -124,6 +124,9 @@ def _say_event(event: shapes.Event) -> None:
     words = [f"[{event.get('agentType', '')} {event['agentId'][:6]}]"] if "agentId" in event else []
     about = (event.get("summary"), event.get("message"), event.get("reason"), event.get("source"))
     words.append(next(filter(None, about), ""))
+    if event.get("status", "ok") != "ok" and "toolUseId" in event:
+        outcome = "failed" if event["status"] == "error" else event["status"]
+        words.append(f"[{outcome}] {event['payload'].get('error', '')}".rstrip())
     words += [f"({event['durationMs']} ms)"] if "durationMs" in event else []
     say(f"{when}  {one_line(event['event']):<18}  {one_line(' '.join(words), 300)}".rstrip())
 
@@ -191,9 +194,10 @@ def messages(session: SessionName, as_json: AsJson = False) -> None:
         say_json(sent)
         return
     rows = [
-        (m["state"], age(m["createdAt"]), one_line(m["text"], 40), m["note"] or "") for m in sent
+        (m["id"][:8], m["state"], age(m["createdAt"]), one_line(m["text"], 40), m["note"] or "")
+        for m in sent
     ]
-    say_table(("STATE", "AGE", "TEXT", "NOTE"), rows)
+    say_table(("ID", "STATE", "AGE", "TEXT", "NOTE"), rows)
 
 
 @app.command()

@@ -1,9 +1,8 @@
 """Budgets for a session and for a day. Past one, a running agent is interrupted and asks."""
 
-from contextlib import suppress
+from typing import NamedTuple
 
 from shepherd.domain import observations as seen
-from shepherd.domain.errors import ShepherdError
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
 from shepherd.services.interrupts import Interrupts
@@ -15,6 +14,13 @@ from shepherd.store.usage import day_of
 from shepherd.tools.clock import now_ms
 
 _SESSION, _DAY = "session", "day"
+_GO_ON = "A budget stopped you, and has been raised. Go on."
+
+
+class _Spent(NamedTuple):
+    which: str
+    more_usd: float
+    text: str
 
 
 class Budgets:
@@ -41,28 +47,32 @@ class Budgets:
         return None
 
     async def tend(self, session: SessionRecord) -> None:
-        state, spent = session.state, session.priced_cost_usd
-        works = state.phase == "working" or state.live_subagents
-        if not works or not session.workspace or any(r.origin == "budget" for r in state.requests):
+        """Interrupt an agent that works past a budget, and ask once it has stopped.
+
+        Raises ShepherdError if it has not stopped. The next call tries again.
+        """
+        if not session.workspace:
             return
-        if session.budget_usd and spent >= (
-            budget := session.raised_budget_usd or session.budget_usd
-        ):
-            which, more = _SESSION, session.budget_usd
-            text = f"{session.name} has cost ${spent:.2f}, and its budget is ${budget:.2f}."
-        elif self._daily_usd and (why := self.why_hold()):
-            which, more, text = _DAY, self._daily_usd, why
-        else:
-            return
-        with suppress(ShepherdError):
+        if is_working(session) and self._spent(session):
+            self._set_stopping(session, True)
+            await self._supervisor.db.committed()
             await self._interrupts.interrupt(session, with_subagents=True)
+        spent = self._spent(session)
+        if not session.stopping_for_budget or (spent and is_working(session)):
+            return
+        self._set_stopping(session, False)
+        if is_working(session) or session.state.ended or _is_asking(session):
+            return
+        if spent is None:  # A yes for another agent has raised the day's budget meanwhile.
+            self._outbox.enqueue(session, _GO_ON)
+            return
         dialog = seen.Dialog(
             kind="dialog",
-            title=f"The {which}'s budget is spent",
-            text=text,
-            options=(f"Yes, go on for another ${more:.2f}", "No, leave it stopped"),
+            title=f"The {spent.which}'s budget is spent",
+            text=spent.text,
+            options=(f"Yes, go on for another ${spent.more_usd:.2f}", "No, leave it stopped"),
         )
-        asked = seen.UserNeeded(at=now_ms(), dialog=dialog, origin="budget", key=which)
+        asked = seen.UserNeeded(at=now_ms(), dialog=dialog, origin="budget", key=spent.which)
         self._supervisor.observe(session, asked)
 
     def decide(self, session: SessionRecord, request: OpenRequest, *, go_on: bool) -> None:
@@ -77,4 +87,26 @@ class Budgets:
         for stopped, its_request in settled:
             self._supervisor.observe(stopped, seen.Answered(at=now_ms(), request_id=its_request.id))
             if go_on:
-                self._outbox.enqueue(stopped, "A budget stopped you, and has been raised. Go on.")
+                self._outbox.enqueue(stopped, _GO_ON)
+
+    def _spent(self, session: SessionRecord) -> _Spent | None:
+        cost, budget = session.priced_cost_usd, session.raised_budget_usd or session.budget_usd
+        if session.budget_usd and budget and cost >= budget:
+            text = f"{session.name} has cost ${cost:.2f}, and its budget is ${budget:.2f}."
+            return _Spent(_SESSION, session.budget_usd, text)
+        if self._daily_usd and (why := self.why_hold()):
+            return _Spent(_DAY, self._daily_usd, why)
+        return None
+
+    def _set_stopping(self, session: SessionRecord, is_stopping: bool) -> None:
+        if session.stopping_for_budget != is_stopping:
+            session.stopping_for_budget = is_stopping
+            self._supervisor.announce(session)
+
+
+def is_working(session: SessionRecord) -> bool:
+    return session.state.phase == "working" or bool(session.state.live_subagents)
+
+
+def _is_asking(session: SessionRecord) -> bool:
+    return any(request.origin == "budget" for request in session.state.requests)

@@ -3,8 +3,9 @@
 import asyncio
 import os
 from pathlib import Path
+from typing import BinaryIO
 
-from shepherd.claude import conversation, files
+from shepherd.claude import call_results, conversation, files
 from shepherd.domain import shapes
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
@@ -16,19 +17,36 @@ def config_folder(session: SessionRecord) -> files.Folder:
     return files.Folder(path, session.sandboxed)
 
 
+def open_transcript(session: SessionRecord) -> BinaryIO:
+    return files.open_transcript(config_folder(session), session.state.claude_session_id)
+
+
 async def read(
     session: SessionRecord, before: int | None, after: int | None
 ) -> shapes.Conversation:
     claude_session_id = session.state.claude_session_id
     config = config_folder(session)
 
-    def read_page() -> conversation.Page:
+    def read_page() -> tuple[conversation.Page, list[call_results.Result]]:
         with files.open_transcript(config, claude_session_id) as file:
-            if after is not None:
-                return conversation.page_after(file, after)
-            return conversation.page_before(file, before)
+            if after is None:
+                page = conversation.page_before(file, before)
+            else:
+                page = conversation.page_after(file, after)
+            return page, call_results.results_between(file, page.start, page.end)
 
-    start, end, items = await asyncio.to_thread(read_page)
+    (start, end, items), results = await asyncio.to_thread(read_page)
     for item in items:
         item["text"] = redact(item["text"].encode()).decode()
-    return {"claudeSessionId": claude_session_id, "start": start, "end": end, "items": items}
+    outcomes: dict[str, shapes.CallOutcome] = {}
+    for call_id, status, error in results:
+        outcomes[call_id] = {"status": status}
+        if error:
+            outcomes[call_id]["error"] = redact(error.encode()).decode()
+    return {
+        "claudeSessionId": claude_session_id,
+        "start": start,
+        "end": end,
+        "items": items,
+        "outcomes": outcomes,
+    }

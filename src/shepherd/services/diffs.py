@@ -12,6 +12,7 @@ from shepherd.services.outbox import Outbox
 from shepherd.services.supervisor import Supervisor, require_own_terminal
 from shepherd.services.work import Standing, Work, repo_of, workspace_of
 from shepherd.tools import diffs, git, merging
+from shepherd.tools.line_tracker import Lines, LineTracker
 
 _MAX_QUOTED_LINES = 12
 _MAX_QUOTED_CHARS = 300
@@ -65,14 +66,23 @@ class Diffs:
         moved = await diffs.changes(repo, base, head, renames=True)
         old_paths = {git.shown(change.path): git.shown(change.old_path) for change in moved}
         parts = ["I have reviewed your changes. Please deal with each of these comments."]
-        if await git.tree_of(repo, head) != now.tree:
-            parts[0] += " You have changed files since, so the line numbers may be off."
+        tracker = LineTracker(repo, now.commit)
         parts += [new.text.strip()] if new.text else []
         for number, comment in enumerate(new.comments, 1):
             path = comment.path if comment.side == "new" else old_paths.get(comment.path)
             content = await git.file_at(repo, sides[comment.side], path or comment.path)
-            parts.append(f"{number}. {_with_its_lines(comment, content)}")
+            seen = Lines(comment.path, *sorted((comment.line, comment.end_line or comment.line)))
+            if comment.side == "old":
+                place = f"{_place(seen)} as it was before your change"
+            elif current := await tracker.follow(head, seen):
+                place = _place(current)
+            else:
+                place = f"{_place(seen)} as I saw it, which you have changed since"
+            parts.append(f"{number}. {_with_its_lines(comment, place, content)}")
         return (await self._outbox.send(session, "\n\n".join(parts))).id
+
+    async def line_tracker(self, session: SessionRecord, target: str) -> LineTracker:
+        return LineTracker(repo_of(session), await _known(repo_of(session), target))
 
     async def _latest(self, session: SessionRecord) -> str:
         try:
@@ -112,17 +122,20 @@ def _note(session: SessionRecord, standing: Standing, file_count: int) -> str | 
     return " ".join(notes) or None
 
 
-def _with_its_lines(comment: bodies.LineComment, content: bytes | None) -> str:
+def _place(lines: Lines) -> str:
+    path, first, last = lines
+    return f"{path}, line {first}" if first == last else f"{path}, lines {first}-{last}"
+
+
+def _with_its_lines(comment: bodies.LineComment, place: str, content: bytes | None) -> str:
     first, last = sorted((comment.line, comment.end_line or comment.line))
     lines = git.shown(content or b"").split("\n")
     if content is None or last > len(lines):
         raise BadInput(
             f"{comment.path} has no line {last} on the {comment.side} side. Check the comment."
         )
-    where = f"line {first}" if first == last else f"lines {first}-{last}"
-    before = " as it was before your change" if comment.side == "old" else ""
     quoted = (
         f"> {line[:_MAX_QUOTED_CHARS]}" for line in lines[first - 1 : last][:_MAX_QUOTED_LINES]
     )
-    theirs = without_mentions("\n".join([f"{comment.path}, {where}{before}:", *quoted]))
+    theirs = without_mentions("\n".join([f"{place}:", *quoted]))
     return f"{theirs}\n{comment.text.strip()}"

@@ -1,50 +1,51 @@
-"""Looks over every agent for what has come due: a nudge, a reset limit, a spent budget."""
+"""Checks every agent for what has come due: a nudge, a reset limit, a spent budget."""
 
-import asyncio
-import logging
+from functools import partial
 
-from shepherd.domain.errors import ShepherdError
 from shepherd.domain.session import SessionRecord
-from shepherd.services.budgets import Budgets
+from shepherd.services.budgets import Budgets, is_working
 from shepherd.services.build_queues import BuildQueues
 from shepherd.services.limits import Limits
 from shepherd.services.supervisor import Supervisor
-
-log = logging.getLogger(__name__)
+from shepherd.tools.keyed_tasks import KeyedTasks
+from shepherd.tools.periodic import Periodic
 
 _EVERY_S = 0.5
 
 
-async def tend(
+def tending_loop(
     supervisor: Supervisor, queues: BuildQueues, limits: Limits, budgets: Budgets
-) -> None:
-    """Each check goes by the stored state alone, so a crash makes none of them late or double."""
+) -> Periodic:
+    """Each check goes by the stored state alone, so a crash makes none of them late or double.
 
-    async def look_over(session: SessionRecord) -> None:
-        try:
-            queues.tend(session)
-            await limits.tend(session)
-            await budgets.tend(session)
-        except ShepherdError as error:
-            log.debug("Will look at session %s again: %s", session.id, error)
-        except Exception:
-            log.exception("Could not look over session %s", session.id)
+    Each session is checked in a task of its own, so one that is slow to stop delays no other.
+    """
+    checks = KeyedTasks("check session")
 
-    while True:
-        await asyncio.sleep(_EVERY_S)
-        try:
-            day_is_spent = bool(budgets.why_hold())
-        except Exception:
-            log.exception("Could not check the day's budget")
-            continue
-        due = [s for s in supervisor.sessions.values() if _may_be_due(s, day_is_spent)]
-        await asyncio.gather(*map(look_over, due))
+    async def check(session: SessionRecord) -> None:
+        await budgets.tend(session)  # First, so that no nudge goes to an agent that it has stopped.
+        queues.tend(session)
+        await limits.tend(session)
+
+    async def start_due_checks() -> None:
+        day_is_spent = bool(budgets.why_hold())
+        for session in supervisor.sessions.values():
+            if _may_be_due(session, day_is_spent):
+                checks.start(session.id, partial(check, session))
+
+    return Periodic(
+        "budgets and limits",
+        start_due_checks,
+        _EVERY_S,
+        first_after_s=_EVERY_S,
+        on_stop=checks.cancel_all,
+    )
 
 
 def _may_be_due(session: SessionRecord, day_is_spent: bool) -> bool:
     state, budget = session.state, session.raised_budget_usd or session.budget_usd
-    if session.archived_at or session.preparing:
+    if session.archived_at or session.preparing or state.catching_up:
         return False
     is_spent = day_is_spent or (budget is not None and session.priced_cost_usd >= budget)
-    works = is_spent and (state.phase == "working" or state.live_subagents)
-    return bool(works or session.queue.steps or state.phase == "limit")
+    must_stop = session.stopping_for_budget or (is_spent and is_working(session))
+    return bool(must_stop or session.queue.steps or state.phase == "limit")

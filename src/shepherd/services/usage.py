@@ -10,9 +10,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from shepherd.claude import usage_lines
+from shepherd.claude.call_results import UnsuccessfulCall, unsuccessful_calls
 from shepherd.domain import prices, shapes
 from shepherd.domain.errors import StorageFailed
 from shepherd.domain.session import SessionRecord
+from shepherd.services.call_outcomes import CallOutcomes
 from shepherd.services.conversations import config_folder
 from shepherd.services.supervisor import Supervisor
 from shepherd.settings import Settings
@@ -36,8 +38,8 @@ class _File(NamedTuple):
 
 
 class Usage:
-    def __init__(self, supervisor: Supervisor, settings: Settings) -> None:
-        self._supervisor, self._db = supervisor, supervisor.db
+    def __init__(self, supervisor: Supervisor, settings: Settings, outcomes: CallOutcomes) -> None:
+        self._supervisor, self._db, self._outcomes = supervisor, supervisor.db, outcomes
         self._prices = prices.PRICES | {name: own.price() for name, own in settings.prices.items()}
         self._reading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._files: dict[str, dict[str, _File]] = {}  # Of the sessions that are followed.
@@ -127,17 +129,20 @@ class Usage:
             sized = ((*each, config.size(each[0])) for each in (found if search else known))
             return {n: _File(f"{config.path}/{n}", agent, size) for n, agent, size in sized if size}
 
-        def read(name: str, offset: int) -> usage_lines.Batch:
+        def read(name: str, offset: int) -> tuple[usage_lines.Batch, list[UnsuccessfulCall]]:
             with config.open(name) as file:
-                return usage_lines.read_batch(file, offset)
+                batch = usage_lines.read_batch(file, offset)
+                return batch, unsuccessful_calls(file, offset, batch.end)
 
         files = await asyncio.to_thread(measure)
         for name, (_, agent_id, size) in files.items():
             offset = offsets.get(name, 0)
-            while (
-                offset != size
-                and (batch := await asyncio.to_thread(read, name, offset)).end != offset
-            ):
+            while offset != size:
+                batch, calls = await asyncio.to_thread(read, name, offset)
+                if batch.end == offset:
+                    break
+                if calls:  # Before the offset is saved, so that a crash loses none.
+                    await self._outcomes.record(session, agent_id, calls)
                 offset = batch.end
                 for line in batch.counted:
                     usage.count(self._db, session.id, agent_id, line)

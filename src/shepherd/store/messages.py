@@ -16,6 +16,7 @@ class MessageRecord(msgspec.Struct, kw_only=True):
     state: MessageState = "queued"
     note: str | None = None  # Why it waits or failed.
     typed_in_run: int | None = None  # Stored before typing, so that it is never typed twice.
+    submitted: bool = False  # A hook has reported it, though another hook may still block it.
     transcript_offset: int = 0
 
     def shape(self) -> Message:
@@ -49,6 +50,16 @@ def find(db: Database, session_id: str, message_id: str) -> MessageRecord | None
     sql = "SELECT record FROM messages WHERE id = ? AND session_id = ?"
     rows = db.read(sql, message_id, session_id)
     return _DECODER.decode(rows[0][0]) if rows else None
+
+
+def last_typed(db: Database, session_id: str) -> MessageRecord | None:
+    """Return the latest message that was typed and has since been delivered or has failed."""
+    sql = (
+        "SELECT record FROM messages WHERE session_id = ? AND state IN ('delivered', 'failed') "
+        "ORDER BY rowid DESC LIMIT 1"
+    )
+    records = [_DECODER.decode(record) for (record,) in db.read(sql, session_id)]
+    return next((message for message in records if message.typed_in_run), None)
 
 
 def queued(db: Database) -> list[MessageRecord]:

@@ -6,6 +6,23 @@ from shepherd.domain.shapes import Event
 from shepherd.store.database import Database
 from shepherd.store.reader import Reads
 
+_SCAN_PAGE = 500
+# The search for the text is cheap, and spares most events from being parsed.
+_IS_FAILURE = """
+    (instr(listed, CAST('"status":"error"' AS BLOB))
+        OR instr(listed, CAST('"status":"denied"' AS BLOB))
+        OR instr(listed, CAST('"event":"StopFailure"' AS BLOB)))
+    AND (json_extract(CAST(listed AS TEXT), '$.status') IN ('error', 'denied')
+        OR json_extract(CAST(listed AS TEXT), '$.event') = 'StopFailure')
+"""
+
+
+class _Ending(msgspec.Struct, rename="camel"):
+    seq: int
+    received_at: int
+    tool_use_id: str = ""
+    status: str = ""
+
 
 def append(db: Database, session_id: str, seq: int, listed: bytes, whole: bytes | None) -> None:
     """Store an event's JSON, and its payload's where the event has only part of it."""
@@ -21,17 +38,33 @@ def listed(db: Database, session_id: str, seq: int) -> bytes | None:
     return rows[0][0] if rows else None
 
 
-def page(db: Reads, session_id: str, after: int, limit: int) -> bytes:
+def page(
+    db: Reads, session_id: str, after: int, limit: int, *, only_failures: bool = False
+) -> bytes:
     """Return a JSON array of events, oldest first."""
-    sql = "SELECT listed FROM events WHERE session_id = ? AND seq > ? ORDER BY seq LIMIT ?"
+    sql = f"{_select(only_failures)} AND seq > ? ORDER BY seq LIMIT ?"
     return b"[%b]" % b",".join(event for (event,) in db.read(sql, session_id, after, limit))
 
 
-def page_before(db: Reads, session_id: str, after: int, before: int, limit: int) -> bytes:
+def page_before(
+    db: Reads, session_id: str, after: int, before: int, limit: int, *, only_failures: bool = False
+) -> bytes:
     """Return the latest events between two, as `page` does."""
-    sql = "SELECT listed FROM events WHERE session_id = ? AND seq > ? AND seq < ? ORDER BY seq DESC"
-    rows = db.read(f"{sql} LIMIT ?", session_id, after, before, limit)
+    sql = f"{_select(only_failures)} AND seq > ? AND seq < ? ORDER BY seq DESC LIMIT ?"
+    rows = db.read(sql, session_id, after, before, limit)
     return b"[%b]" % b",".join(event for (event,) in reversed(rows))
+
+
+def ended_calls(db: Reads, session_id: str, since: int) -> set[str]:
+    """Return the ids of the tool calls that have ended since a time, and of some before."""
+    found, before = set(), 2**62
+    while True:
+        listed = page_before(db, session_id, 0, before, _SCAN_PAGE)
+        events = msgspec.json.decode(listed, type=list[_Ending])
+        found |= {event.tool_use_id for event in events if event.status}
+        if all(event.received_at < since for event in events):
+            return found
+        before = events[0].seq
 
 
 def whole(db: Database, session_id: str, seq: int) -> Event | None:
@@ -42,3 +75,8 @@ def whole(db: Database, session_id: str, seq: int) -> Event | None:
             event["payload"] = msgspec.json.decode(payload)
         return event
     return None
+
+
+def _select(only_failures: bool) -> str:
+    sql = "SELECT listed FROM events WHERE session_id = ?"
+    return f"{sql} AND {_IS_FAILURE}" if only_failures else sql

@@ -1,12 +1,12 @@
-import { Wrench } from "lucide-preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import type { Session } from "../api/types";
+import type { Schemas, Session } from "../api/types";
 import { moment } from "../text/format";
 import { Markdown } from "../text/Markdown";
 import { visible } from "../text/visible";
 import { useAction } from "../ui/hooks";
 import { memo } from "../ui/memo";
 import { Empty, Problem } from "../ui/parts";
+import { OutcomeIcon } from "./Outcome";
 import { type Item, useTranscript } from "./useTranscript";
 
 const NEAR_END_PX = 60;
@@ -53,7 +53,7 @@ export function Conversation({ session }: { session: Session }) {
         )}
         <Problem text={earlier.problem} />
         {page?.items.map((item) => (
-          <Turn key={item.id} item={item} />
+          <Turn key={item.id} item={item} outcome={page.outcomes[item.toolUseId ?? ""]} />
         ))}
         {page?.items.length === 0 && <Empty title="Nothing has been said yet" />}
         <Problem text={problem} />
@@ -62,11 +62,23 @@ export function Conversation({ session }: { session: Session }) {
   );
 }
 
-const Turn = memo(({ item }: { item: Item }) => {
+const Turn = memo(({ item, outcome }: { item: Item; outcome?: Schemas["CallOutcome"] }) => {
   return (
     <div class={`turn ${item.role}`} title={item.at ? moment(item.at) : undefined}>
-      {item.role === "tool" && <Wrench />}
-      {item.role === "assistant" ? <Markdown text={item.text} /> : <p>{visible(item.text)}</p>}
+      {item.role === "tool" && <OutcomeIcon outcome={outcome?.status ?? "open"} />}
+      {item.role === "assistant" ? (
+        <Markdown text={item.text} />
+      ) : (
+        <p>
+          {visible(item.text)}
+          {outcome?.error && (
+            <span class="tone-failed">
+              <br />
+              {visible(outcome.error.slice(0, 300))}
+            </span>
+          )}
+        </p>
+      )}
       {item.truncated && <p class="muted">Shortened. The terminal has the rest.</p>}
     </div>
   );

@@ -54,6 +54,11 @@ export function MessageBox({ session: { id } }: { session: Session }) {
     setImages((all) => all.filter((image) => !gone.includes(image)));
   }
 
+  function edit(text: string) {
+    draft.value = draft.value ? `${draft.value}\n\n${text}` : text;
+    field.current?.focus();
+  }
+
   async function send() {
     const body = { text: draft.value, images: images.map((image) => image.id) };
     await call(api.POST("/api/sessions/{id}/reply", { ...withId(id), body }));
@@ -69,7 +74,7 @@ export function MessageBox({ session: { id } }: { session: Session }) {
         if (ready) void run(send);
       }}
     >
-      <Outbox id={id} />
+      <Outbox id={id} onEdit={edit} />
       <Problem text={problem ?? uploadProblem} />
       {images.length > 0 && (
         <div class="row">

@@ -1,9 +1,10 @@
 import { Check, Clock, TriangleAlert, Undo2 } from "lucide-preact";
-import { useEffect } from "preact/hooks";
-import { api, call, withId } from "../api/client";
+import { useEffect, useState } from "preact/hooks";
+import { listMessages, type Message, withdraw } from "../state/messages";
 import { onFrame } from "../state/stream";
 import { visible } from "../text/visible";
-import { useFetched } from "../ui/hooks";
+import { useAction, useFetched } from "../ui/hooks";
+import { Problem } from "../ui/parts";
 
 const STATES = {
   queued: { label: "Queued", Icon: Clock, tone: "tone-blocked" },
@@ -13,33 +14,58 @@ const STATES = {
 };
 const MAX_SHOWN = 4;
 
+interface Props {
+  id: string;
+  /** Put the text of a message that never arrived back in the message box. */
+  onEdit(text: string): void;
+}
+
 /** The messages that still wait, and what became of the last one. */
-export function Outbox({ id }: { id: string }) {
-  const { data = [], reload } = useFetched(id, () =>
-    call(api.GET("/api/sessions/{id}/messages", withId(id))),
-  );
+export function Outbox({ id, onEdit }: Props) {
+  const { data = [], reload } = useFetched(id, () => listMessages(id));
+  const { run, busy, problem } = useAction();
+  const [showsAll, setShowsAll] = useState(false);
   useEffect(() => onFrame("session:message", (frame) => frame.id === id && reload()), [id]);
-  const open = data.filter((message, n) =>
-    message.state !== "delivered"
-      ? n >= data.length - MAX_SHOWN || message.state === "queued"
-      : n === data.length - 1,
+  const open = data.filter(
+    ({ state }, n) => state === "queued" || n >= data.length - (state === "failed" ? MAX_SHOWN : 1),
   );
+  const shown = showsAll ? open : open.slice(-MAX_SHOWN);
+
+  function actionFor({ id: messageId, state, text }: Message) {
+    if (state === "queued")
+      return { name: "Withdraw", act: () => run(() => withdraw(id, messageId)) };
+    return state !== "delivered" && text ? { name: "Edit", act: () => onEdit(text) } : undefined;
+  }
+
   return (
     <div class="outbox" role="log" aria-label="Messages sent">
-      {open.length > MAX_SHOWN && <p class="muted">{open.length - MAX_SHOWN} more before these</p>}
-      {open.slice(-MAX_SHOWN).map(({ id, state, text, note }) => {
-        const { label, Icon, tone } = STATES[state];
+      {shown.length < open.length && (
+        <button type="button" class="link" onClick={() => setShowsAll(true)}>
+          {open.length - shown.length} more before these
+        </button>
+      )}
+      {shown.map((message) => {
+        const { label, Icon, tone } = STATES[message.state];
+        const action = actionFor(message);
         return (
-          <div key={id}>
-            <p class="row">
-              <Icon class={tone} />
-              <span class={`status ${tone}`}>{label}</span>
-              <span class="clip">{visible(text.slice(0, 300))}</span>
-            </p>
-            {note && <p class="muted">{visible(note)}</p>}
+          <div key={message.id} class="row">
+            <div class="grow" style={{ minWidth: 0 }}>
+              <p class="row">
+                <Icon class={tone} />
+                <span class={`status ${tone}`}>{label}</span>
+                <span class="clip">{visible(message.text.slice(0, 300))}</span>
+              </p>
+              {message.note && <p class="muted">{visible(message.note)}</p>}
+            </div>
+            {action && (
+              <button type="button" class="link" disabled={busy} onClick={action.act}>
+                {action.name}
+              </button>
+            )}
           </div>
         );
       })}
+      <Problem text={problem} />
     </div>
   );
 }

@@ -1,4 +1,4 @@
-import { Check, CircleDashed, Dot, X } from "lucide-preact";
+import { Dot } from "lucide-preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { api, call } from "../api/client";
 import type { Session, TimelineEvent } from "../api/types";
@@ -8,7 +8,8 @@ import { duration, moment, timeOfDay } from "../text/format";
 import { visible } from "../text/visible";
 import { useFetched } from "../ui/hooks";
 import { Empty, Problem } from "../ui/parts";
-import { errorOf, type Step, stepsOf } from "./steps";
+import { OutcomeIcon } from "./Outcome";
+import { errorOf, isFailure, type Step, stepsOf } from "./steps";
 
 // Only one page is ever held, however long the timeline is.
 const PAGE = 300;
@@ -21,78 +22,82 @@ const ROUTINE_KEYS = [
   "tool_use_id",
   "prompt_id",
 ];
-const OUTCOMES = {
-  ok: <Check class="tone-done" aria-label="Succeeded" role="img" />,
-  error: <X class="tone-failed" aria-label="Failed" role="img" />,
-  open: <CircleDashed class="muted" aria-label="No result" role="img" />,
-};
 
-export function Timeline({ session: { id } }: { session: Session }) {
-  const [before, setBefore] = useState(END);
-  const [onlyFailures, setOnlyFailures] = useState(false);
+/** One page of events. The latest page grows as they come in. */
+function usePage(id: string, before: number, failures: boolean) {
   const [live, setLive] = useState<TimelineEvent[]>([]);
   const { data, problem } = useFetched(`${id}/${before}`, () =>
     call(
       api.GET("/api/sessions/{id}/events", {
-        params: { path: { id }, query: { before, limit: PAGE } },
+        params: { path: { id }, query: { before, limit: PAGE, failures } },
       }),
     ),
   );
   useEffect(
     () =>
       onFrame("session:hook", (hook) => {
-        if (hook.id === id) setLive((events) => [...events.slice(1 - PAGE), hook.event]);
+        if (hook.id === id && (!failures || isFailure(hook.event)))
+          setLive((events) => [...events.slice(1 - PAGE), hook.event]);
       }),
     [id],
   );
-
   const events = useMemo(() => {
     if (!data || before !== END) return data ?? [];
     const last = data.at(-1)?.seq ?? 0;
     return [...data, ...live.filter(({ seq }) => seq > last)].slice(-PAGE);
   }, [data, live, before]);
   const steps = useMemo(() => stepsOf(events), [events]);
-  const failures = steps.filter(({ outcome }) => outcome === "error");
+  return { events, steps, problem, isLoaded: Boolean(data) };
+}
+
+export function Timeline({ session: { id } }: { session: Session }) {
+  // The `before` of each older page on the way to the one that is shown.
+  const [trail, setTrail] = useState<number[]>([]);
+  const [onlyFailures, setOnlyFailures] = useState(false);
+  const before = trail.at(-1) ?? END;
+  const all = usePage(id, onlyFailures ? END : before, false);
+  const failures = usePage(id, onlyFailures ? before : END, true);
+  const { events, steps, problem, isLoaded } = onlyFailures ? failures : all;
   const [first = 0, last = 0] = [events[0]?.seq, events.at(-1)?.seq];
+  const hasOlder = onlyFailures ? events.length === PAGE : first > 1;
+  const hasMoreFailures = failures.events.length === PAGE || (onlyFailures && before !== END);
+
+  function toggleFailures() {
+    setOnlyFailures(!onlyFailures);
+    setTrail([]);
+  }
 
   return (
     <section class="panel" aria-label="Timeline">
       <div class="row timeline-tools">
-        <button
-          type="button"
-          class="quiet"
-          aria-pressed={onlyFailures}
-          onClick={() => setOnlyFailures(!onlyFailures)}
-        >
-          Failures <span class="muted">{failures.length}</span>
+        <button type="button" class="quiet" aria-pressed={onlyFailures} onClick={toggleFailures}>
+          Failures <span class="muted">{hasMoreFailures ? `${PAGE}+` : failures.steps.length}</span>
         </button>
         <span class="muted grow">
           {last > 0 && `Events ${first.toLocaleString("en")}–${last.toLocaleString("en")}`}
         </span>
         {before !== END && (
           <>
-            <button type="button" onClick={() => setBefore(END)}>
+            <button type="button" onClick={() => setTrail([])}>
               Latest
             </button>
-            <button
-              type="button"
-              onClick={() => setBefore(events.length && last < before - 1 ? END : before + PAGE)}
-            >
+            <button type="button" onClick={() => setTrail(trail.slice(0, -1))}>
               Newer
             </button>
           </>
         )}
-        {first > 1 && (
-          <button type="button" onClick={() => setBefore(first)}>
+        {hasOlder && (
+          <button type="button" onClick={() => setTrail([...trail, first])}>
             Older
           </button>
         )}
       </div>
       <Problem text={problem} />
-      {(onlyFailures ? failures : steps).map((step) => (
+      {steps.map((step) => (
         <Row key={step.first.seq} id={id} step={step} />
       ))}
-      {data && steps.length === 0 && (
+      {isLoaded && steps.length === 0 && onlyFailures && <Empty title="No failures" />}
+      {isLoaded && steps.length === 0 && !onlyFailures && (
         <Empty title="No events yet">Tool calls show here as the agent's hooks report them.</Empty>
       )}
     </section>
@@ -108,7 +113,7 @@ function Row({ id, step }: { id: string; step: Step }) {
         <time class="muted" title={moment(first.receivedAt)}>
           {timeOfDay(first.receivedAt)}
         </time>
-        {outcome ? OUTCOMES[outcome] : <Dot class="muted" />}
+        {outcome ? <OutcomeIcon outcome={outcome} /> : <Dot class="muted" />}
         <span class="step-label clip">{visible(label)}</span>
         <span class="step-text clip">{visible(text)}</span>
         {last.agentId && last.toolName && <span class="tag desk-only">sub-agent</span>}

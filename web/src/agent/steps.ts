@@ -1,17 +1,18 @@
 // Turns hook events into the rows of the timeline: one for each tool call, one for anything else.
 import { asText } from "../api/json";
 import type { TimelineEvent } from "../api/types";
+import type { Outcome } from "./Outcome";
 
 export interface Step {
   first: TimelineEvent;
   last: TimelineEvent;
   label: string;
   text: string;
-  outcome?: "ok" | "error" | "open";
+  outcome?: Outcome;
   durationMs?: number;
 }
 
-const TOOL_EVENTS = ["PreToolUse", "PostToolUse", "PostToolUseFailure"];
+const TOOL_EVENTS = ["PreToolUse", "PostToolUse", "PostToolUseFailure", "ToolResult"];
 
 const LABELS: Record<string, string> = {
   SessionStart: "Started",
@@ -38,7 +39,8 @@ function stepOf(first: TimelineEvent, last: TimelineEvent): Step {
     return { first, last, label: label ?? last.event, text: said, outcome };
   }
   const label = last.toolName ?? "Tool";
-  const measured = first === last ? undefined : last.receivedAt - first.receivedAt;
+  const hasRun = first.event === "PreToolUse" && first !== last && last.status !== "denied";
+  const measured = hasRun ? last.receivedAt - first.receivedAt : undefined;
   const text = said.startsWith(label) ? said.slice(label.length).replace(/^: /, "") : said;
   return {
     first,
@@ -50,15 +52,24 @@ function stepOf(first: TimelineEvent, last: TimelineEvent): Step {
   };
 }
 
-/** Newest first. */
+/** Newest first. An event from the transcript arrives a little late, but has its own time. */
 export function stepsOf(events: TimelineEvent[]): Step[] {
   const steps = new Map<string | number, Step>();
   for (const event of events) {
     const key = (TOOL_EVENTS.includes(event.event) && event.toolUseId) || event.seq;
-    steps.set(key, stepOf(steps.get(key)?.first ?? event, event));
+    const earlier = steps.get(key);
+    const isLateStart = earlier && event.event === "PreToolUse" && earlier.last.status;
+    steps.set(
+      key,
+      isLateStart ? stepOf(event, earlier.last) : stepOf(earlier?.first ?? event, event),
+    );
   }
-  return [...steps.values()].reverse();
+  return [...steps.values()].sort((a, b) => a.first.receivedAt - b.first.receivedAt).reverse();
 }
 
-export const errorOf = ({ outcome, last }: Step) =>
-  outcome === "error" ? asText(last.payload.error).slice(0, 300) : "";
+/** The same events as the server lists for `?failures=true`. */
+export const isFailure = ({ event, status }: TimelineEvent) =>
+  status === "error" || status === "denied" || event === "StopFailure";
+
+export const errorOf = ({ last }: Step) =>
+  isFailure(last) ? asText(last.payload.error).slice(0, 300) : "";

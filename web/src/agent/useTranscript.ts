@@ -33,7 +33,13 @@ export function useTranscript(id: string) {
         if (!old) hold(next);
         else if (next.claudeSessionId !== old.claudeSessionId) hold(await fetchPage(id, {}));
         else if (next.end === old.end) setState((was) => (was.problem ? { page: old } : was));
-        else hold({ ...old, end: next.end, items: [...old.items, ...next.items] });
+        else
+          hold({
+            ...old,
+            end: next.end,
+            items: [...old.items, ...next.items],
+            outcomes: { ...old.outcomes, ...next.outcomes },
+          });
       } catch (error) {
         setState({ page: held.current, problem: messageOf(error) });
       }
@@ -50,7 +56,12 @@ export function useTranscript(id: string) {
     const earlier = await fetchPage(id, { before: held.current?.start });
     const old = held.current;
     if (old?.claudeSessionId !== earlier.claudeSessionId) return;
-    hold({ ...old, start: earlier.start, items: [...earlier.items, ...old.items] });
+    hold({
+      ...old,
+      start: earlier.start,
+      items: [...earlier.items, ...old.items],
+      outcomes: { ...earlier.outcomes, ...old.outcomes },
+    });
   }
 
   return { ...state, loadEarlier };

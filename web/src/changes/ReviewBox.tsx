@@ -3,10 +3,10 @@ import type { Diff, Review, Session } from "../api/types";
 import { Box } from "../shipping/Box";
 import { FindingText, placeOf } from "../shipping/Findings";
 import { reviewLook } from "../shipping/marks";
+import { announceMessage } from "../state/messages";
 import { times } from "../text/format";
 import { useAction } from "../ui/hooks";
 import { Problem, Sentence } from "../ui/parts";
-import { toast } from "../ui/toasts";
 
 interface Props {
   session: Session;
@@ -20,8 +20,8 @@ export function ReviewBox({ session, review, diff, seek }: Props) {
   const { run, busy, problem } = useAction();
   const send = () =>
     run(async () => {
-      await call(api.POST("/api/sessions/{id}/review/send", withId(session.id)));
-      toast({ text: `Sent the findings to ${session.name}.` });
+      const sent = await call(api.POST("/api/sessions/{id}/review/send", withId(session.id)));
+      announceMessage(session, sent.messageId, "the findings");
     });
   const look = reviewLook(review.state);
   const outOfDate = { ...look, label: "Out of date", tone: "idle" };

@@ -1,0 +1,76 @@
+"""Says what became of a message to an agent, and withdraws those that still wait."""
+
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from shepherd.cli.arguments import SessionName
+from shepherd.cli.connection import connect
+from shepherd.cli.output import quoted, say
+from shepherd.domain import shapes
+from shepherd.domain.errors import BadInput, WrongState
+from shepherd.domain.text import one_line
+
+if TYPE_CHECKING:
+    from shepherd.client import Client
+
+app = typer.Typer()
+
+_CONFIRM_TIMEOUT_S = 30
+
+
+@app.command()
+def withdraw(
+    session: SessionName,
+    message: Annotated[
+        str | None,
+        typer.Argument(help="The start of its id. Default: the last queued message."),
+    ] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every queued message.")] = False,
+) -> None:
+    """Take back a message that has not been typed yet."""
+    client = connect()
+    found = client.find(session)
+    listed, see = client.messages(found["id"]), f"See `shepherd messages {quoted(found['name'])}`."
+    if message and every:
+        raise BadInput("Give a message's id or --all, not both.")
+    if message:
+        chosen = [each for each in listed if each["id"].startswith(message)]
+        if len(chosen) != 1:
+            raise BadInput(f"`{message}` starts the ids of {len(chosen)} messages. {see}")
+    else:
+        queued = [each for each in listed if each["state"] == "queued"]
+        if not (chosen := queued if every else queued[-1:]):
+            raise WrongState(f"No message waits for {found['name']}. {see}")
+    for each in reversed(chosen):  # Or the next would be typed as soon as the first has gone.
+        say(f"Withdrew: {one_line(client.withdraw(found['id'], each['id'])['text'], 60)}")
+
+
+def wait_for_outcome(client: "Client", session_id: str, message_id: str) -> shapes.Message:
+    """Return the message once it has ended, or is known to wait for something."""
+    deadline = time.monotonic() + _CONFIRM_TIMEOUT_S
+    with client.events() as stream, suppress(TimeoutError):
+        while True:
+            message = next(m for m in client.messages(session_id) if m["id"] == message_id)
+            if message["state"] != "queued" or message["note"]:
+                break
+            while stream.next_about(session_id, deadline)["event"] == "session:hook":
+                pass
+    return message
+
+
+def say_outcome(client: "Client", session: shapes.Session, message_id: str, what: str = "") -> None:
+    """Say whether the agent has the message. Raises WrongState if it never will.
+
+    ``what`` names the content, as in "the findings".
+    """
+    message = wait_for_outcome(client, session["id"], message_id)
+    state, note = message["state"], message["note"] or ""
+    if state == "failed":
+        raise WrongState(f"The message failed. {note}")
+    if state == "withdrawn":
+        raise WrongState(f"The message was withdrawn. {note}".rstrip())
+    about = f" {what} {'for' if state == 'queued' else 'to'} {session['name']}" if what else ""
+    say(f"{state.capitalize()}{about}. {note}".rstrip())
