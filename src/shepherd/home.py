@@ -64,16 +64,25 @@ class Home:
         return str(value) if value else None
 
     def stored_token(self) -> str | None:
+        """Return None if there is none. Raises StorageFailed if the file is damaged."""
         try:
-            return self.token_file.read_text("utf-8").strip() or None
+            token = self.token_file.read_bytes().decode(errors="surrogateescape").strip()
         except FileNotFoundError:
             return None
+        if not token.isprintable():
+            raise StorageFailed(
+                f"{self.token_file} is damaged. Delete it and run `shepherd stop`. "
+                "The next command makes a new token, and the agents keep working."
+            )
+        return token or None
 
     def ensure_token(self) -> str:
-        token = self.stored_token()
-        if token is None:
-            token = new_token()
-            self._write(self.token_file, f"{token}\n")
+        """Return the stored token, or make a new one if it is missing or damaged."""
+        with suppress(StorageFailed):
+            if token := self.stored_token():
+                return token
+        token = new_token()
+        self._write(self.token_file, f"{token}\n", durable=True)
         return token
 
     def address(self) -> Address | None:
@@ -92,9 +101,9 @@ class Home:
     def publish(self, address: Address) -> None:
         self._write(self.address_file, json.dumps(address._asdict()))
 
-    def _write(self, path: Path, text: str) -> None:
+    def _write(self, path: Path, text: str, *, durable: bool = False) -> None:
         try:
-            write_private(path, text.encode())
+            write_private(path, text.encode(), durable=durable)
         except OSError as error:
             raise StorageFailed(
                 f"Cannot write {path}: {error.strerror}. Check the space and permissions there."

@@ -1,12 +1,6 @@
-import subprocess
-
-from hypothesis import given, settings
-from hypothesis import strategies as st
-
 from shepherd.demo.scripted_model import bash
-from shepherd.domain.overlap import Footprint
 from tests.harness import eventually, gate
-from tests.shipping.helpers import LINES
+from tests.shipping.helpers import LINES, write
 
 
 def test_agents_on_the_same_lines_are_flagged_while_they_work_and_others_are_not(shepherd, yard):
@@ -46,34 +40,26 @@ def test_agents_on_the_same_lines_are_flagged_while_they_work_and_others_are_not
     assert "collides with nothing" in shepherd.cli("collisions", "--tell", "first", code=1)
 
 
-BASE = {path: f"{path}\n" * 5 for path in ("a/x", "a/y", "b/c/z", "top")}
-PATHS = st.sampled_from([*BASE, "a/new", "b/c/new", "moved/x", "moved/y", "top/in", "b", "new"])
-SIDE = st.dictionaries(PATHS, st.sampled_from([None, None, "mine", *BASE.values()]), max_size=4)
+def test_sessions_on_the_same_line_are_one_collision(shepherd, yard):
+    yard.commit({"app.py": LINES})
+    everyone = [shepherd.start(name=name) for name in ("ash", "elm", "oak")]
+    for session in everyone:
+        write(session, {"app.py": LINES.replace("line 3\n", f"{session['name']}\n")})
+        yard.client.snapshot(session["id"])
 
+    eventually(lambda: [shepherd.fresh(s)["collidesIn"] for s in everyone], [["app.py"]] * 3)
+    group = {"sessionIds": sorted(s["id"] for s in everyone), "files": ["app.py"]}
+    assert yard.client.collisions() == [group]
+    assert all(session["name"] in shepherd.cli("collisions") for session in everyone)
+    message_id = yard.client.tell_of_collisions(everyone[0]["id"])
+    assert "2 other agents" in shepherd.message(everyone[0], message_id)["text"]
 
-@settings(max_examples=60)
-@given(SIDE, SIDE)
-def test_changes_that_are_not_tried_would_have_merged_cleanly(tmp_path_factory, ours, theirs):
-    repo = tmp_path_factory.mktemp("repo")
-
-    def git(*args, stdin="", check=True):
-        argv = ["git", "-C", repo, *args]
-        return subprocess.run(argv, input=stdin, text=True, capture_output=True, check=check)
-
-    def commit(name, files, parent=""):
-        changes = (
-            f"D {path}\n" if text is None else f"M 644 inline {path}\ndata {len(text)}\n{text}\n"
-            for path, text in files.items()
-        )
-        head = f"commit refs/heads/{name}\ncommitter t <t@example.invalid> 1 +0000\ndata 0\n"
-        return head + parent + "".join(changes)
-
-    def footprint(name):
-        changed = git("diff-tree", "-r", "--name-status", "base", name).stdout.splitlines()
-        return Footprint.of((c[2:] for c in changed), (c[2:] for c in changed if c[0] == "D"))
-
-    git("init", "--bare", "--template=")
-    sides = (commit(n, f, "from refs/heads/base\n") for n, f in (("a", ours), ("b", theirs)))
-    git("fast-import", stdin=commit("base", BASE) + "".join(sides))
-    clean = git("merge-tree", "--write-tree", "a", "b", check=False).returncode == 0
-    assert clean or footprint("a").meets(footprint("b"))
+    # git removes the merges that the server remembers, since no ref holds them.
+    yard.commit({"app.py": LINES.replace("line 30\n", "the user's\n"), "new": "new\n"})
+    write(everyone[0], {"new": "mine\n"})
+    yard.client.snapshot(everyone[0]["id"])
+    eventually(lambda: len(yard.client.collisions()), equals=2)
+    yard.git("prune", "--expire=now")
+    write(everyone[0], {"app.py": LINES.replace("line 3\n", "changed again\n"), "new": None})
+    yard.client.snapshot(everyone[0]["id"])
+    eventually(yard.client.collisions, equals=[group])

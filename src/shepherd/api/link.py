@@ -18,12 +18,17 @@ from shepherd.domain.session import SessionRecord
 from shepherd.services.core import Core
 from shepherd.services.links import Orders
 from shepherd.sidecar import wire
+from shepherd.tools.clock import now_ms
 
 _RECORDS_PER_TURN = 25
 _LONG_TURN_S = 0.001
 _HELLO_WITHIN_S = 30
 _MAX_UNPROVEN = 2
 _CONFIRM_WITHIN_S = 10  # In a crowd, a plain hook is confirmed along with later ones.
+# A sidecar sends a backlog in full frames of old records. A short frame or a silence ends it.
+_FULL_FRAME_BYTES = 128 * 1024
+_OLD_AFTER_MS = 5_000
+_BACKLOG_ENDS_AFTER_S = 1
 
 
 class LinkServer:
@@ -71,6 +76,7 @@ class LinkServer:
         """Take a backlog in turns, with a pause after each, so that no other agent waits for it."""
         core, loop = self._core, asyncio.get_running_loop()
         later: asyncio.TimerHandle | None = None
+        has_backlog = False
 
         def acknowledge_late() -> None:
             nonlocal later
@@ -85,11 +91,18 @@ class LinkServer:
             await core.db.committed()
             orders.put_nowait(stored)
 
+        # Its spool file is being read, which is faster than having all of it sent.
+        await core.supervisor.until(session, lambda: not session.state.catching_up, None)
         core.ingest.hello(session, hello)
         await acknowledge()
         try:
             while session.run == hello.run:
-                frame = await next_frame(socket)
+                try:
+                    async with asyncio.timeout(_BACKLOG_ENDS_AFTER_S if has_backlog else None):
+                        frame = await next_frame(socket)
+                except TimeoutError:
+                    frame = b""
+                is_full = len(frame) >= _FULL_FRAME_BYTES
                 if is_crowded := self._crowd.has_gathered:
                     await self._crowd.next_round()
                 data = BytesIO(frame if isinstance(frame, bytes) else b"")
@@ -97,6 +110,10 @@ class LinkServer:
                 while (
                     turn := list(islice(records, _RECORDS_PER_TURN))
                 ) and session.run == hello.run:
+                    is_old = turn[0].at < now_ms() - _OLD_AFTER_MS
+                    if is_full and is_old and turn[-1].seq > session.spooled:
+                        core.ingest.set_catching_up(session, True)
+                        has_backlog = True
                     began = time.thread_time()
                     core.ingest.records(session, turn)
                     took_s = time.thread_time() - began
@@ -107,10 +124,14 @@ class LinkServer:
                         await acknowledge()
                     if took_s > _LONG_TURN_S:
                         await asyncio.sleep(2 * took_s)
+                if has_backlog and not is_full:
+                    core.ingest.set_catching_up(session, has_backlog := False)
                 del frame, data, records  # They may be large, and the next may be hours away.
         finally:
             if later:
                 later.cancel()
+            if has_backlog:
+                core.ingest.set_catching_up(session, False)
 
 
 async def _speak(socket: WebSocket, orders: Orders) -> None:

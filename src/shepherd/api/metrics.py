@@ -68,6 +68,10 @@ class _Figures(Collector):
 
     def _server(self) -> Iterator[Metric]:
         core, process = self._core, psutil.Process()
+        healthy = GaugeMetricFamily("shepherd_healthy", "1 if it works, by part", labels=["part"])
+        for check in core.health.checks():
+            healthy.add_metric([check["name"]], check["problem"] is None)
+        yield healthy
         yield _gauge("database_bytes", "The size of the database", pruning.bytes_of(core.db))
         free = shutil.disk_usage(core.home.path).free
         yield _gauge("disk_free_bytes", "Free space in the state folder", free)

@@ -32,7 +32,7 @@ from shepherd.services.core import Core
 from shepherd.settings import Settings
 from shepherd.store import soundness
 from shepherd.tools import certificates
-from shepherd.tools.files import take_lock
+from shepherd.tools.files import lock_folder, take_lock
 
 _LOOPBACK = "127.0.0.1"
 _PING_EVERY_S = 45  # Each wakes a sidecar. Proxies close a silent socket after a minute.
@@ -49,7 +49,8 @@ def serve(
             "Leave it out, or set SHEPHERD_HOST to 127.0.0.1."
         )
     home.create()
-    if take_lock(home.lock_file) is None:
+    # The folder is locked too, because the lock file may be removed while a server runs.
+    if not lock_folder(home.path) or take_lock(home.lock_file) is None:
         running = home.address()
         where = f" at {running.url} (process {running.pid})" if running else ""
         raise WrongState(

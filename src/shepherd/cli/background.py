@@ -75,7 +75,8 @@ def start_server(home: Home, launch: Launch | None = None, *, quietly: bool = Fa
         has_failed = lambda: spawned.poll() is not None  # noqa: E731
     deadline = time.monotonic() + _START_PATIENCE_S
     while (address := home.address()) is None:
-        if has_failed() and not is_locked(home.lock_file):
+        # A running server whose lock file was removed makes it again within seconds.
+        if has_failed() and not (is_locked(home.lock_file) or is_locked(home.path)):
             raise ToolFailed(f"The server did not start. {said().removeprefix(_COMPLAINT)}")
         if time.monotonic() > deadline:
             raise ToolFailed(f"The server has not started in time. Look in {home.log_file}.")
@@ -131,7 +132,9 @@ def keep_variables(home: Home, variables: dict[str, str] | None) -> None:
     if variables is None:
         (home.path / _VARIABLES).unlink(missing_ok=True)
     else:
-        write_private(home.path / _VARIABLES, json.dumps(variables, indent=2).encode())
+        write_private(
+            home.path / _VARIABLES, json.dumps(variables, indent=2).encode(), durable=True
+        )
 
 
 def enter_service(home: Home) -> None:

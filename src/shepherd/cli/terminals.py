@@ -24,6 +24,8 @@ app = typer.Typer()
 @app.command()
 def attach(session: SessionName) -> None:
     """Open an agent's terminal. Ctrl-Q detaches, and the agent keeps running."""
+    import asyncio
+
     from shepherd.tools.tmux import Tmux, target
 
     client = connect()
@@ -45,6 +47,7 @@ def attach(session: SessionName) -> None:
         return
     # Straight to tmux, so that the terminal outlasts the server.
     tmux, pane = Tmux(client.home.path), target(found["id"])
+    asyncio.run(tmux.panes())  # This restores tmux's socket if it was removed.
     env = {key: value for key, value in os.environ.items() if key not in ("TMUX", "SHEPHERD_TOKEN")}
     hint = ("set-option", "-t", pane, "status")
     try:

@@ -37,7 +37,7 @@ class Diff(TypedDict):
 
 
 class Collision(TypedDict):
-    sessionIds: list[str]  # One id means a conflict with the base.
+    sessionIds: list[str]  # They conflict with each other. One id means with the base.
     files: list[str]
 
 

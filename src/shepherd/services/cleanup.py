@@ -19,6 +19,7 @@ from shepherd.store import facts, pruning
 from shepherd.tools import disk_use, git, pins
 from shepherd.tools.clock import now_ms
 from shepherd.tools.files import remove_tree
+from shepherd.tools.periodic import Periodic
 
 log = logging.getLogger(__name__)
 
@@ -41,15 +42,9 @@ class Cleanup:
         self._supervisor, self._db, self._backlog = supervisor, supervisor.db, backlog
         self._history, self._home, self._settings = history, home, settings
         self._is_landed, self._strays = is_landed, Strays(supervisor, backlog, home)
-
-    async def run(self) -> None:
-        await asyncio.sleep(_FIRST_AFTER_S)
-        while True:
-            try:
-                await self.remove_what_is_due()
-            except Exception:
-                log.exception("Could not clean up")
-            await asyncio.sleep(_EVERY_S)
+        self.loop = Periodic(
+            "clean-up", self.remove_what_is_due, _EVERY_S, first_after_s=_FIRST_AFTER_S
+        )
 
     async def remove_what_is_due(self) -> None:
         for session in self._archived():

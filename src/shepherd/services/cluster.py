@@ -1,6 +1,5 @@
 """Follows what Nomad says of its nodes, and of each job that has no link."""
 
-import asyncio
 import logging
 import time
 from collections.abc import Callable
@@ -17,7 +16,7 @@ from shepherd.services.supervisor import Supervisor
 from shepherd.settings import Settings
 from shepherd.tools.clock import now_ms
 from shepherd.tools.nomad import Allocation, Job, Node, Nomad
-from shepherd.tools.waiting import until_set
+from shepherd.tools.periodic import Periodic
 
 log = logging.getLogger(__name__)
 
@@ -57,29 +56,32 @@ class Cluster:
         self._nodes: list[Node] = []
         self._nodes_at, self._started_at = 0.0, time.monotonic()
         self._failure: str | None = None
+        self._is_busy = False
+        self.loop = Periodic(
+            "cluster", self._look, self._pause_s, wake=runs.wake, min_pause_s=_BUSY_EVERY_S
+        )
 
-    async def run(self) -> None:
-        while self._settings.nomad:
-            self._runs.wake.clear()
-            busy, before = False, (self._nodes, self._failure)
-            try:
-                busy = await self._pass()
-                self._failure = None
-            except ShepherdError as error:
-                if self._failure != str(error):
-                    log.warning("%s", error)
-                self._failure = str(error)
-            except Exception:
-                log.exception("Could not look at the cluster")
-            if before != (self._nodes, self._failure):
-                self._supervisor.stream.publish("hosts:update", {})
-            for session, placement in self._unlinked():
-                if placement.path and not placement.ended and self._silent_s(placement) > _QUIET_S:
-                    self._note(
-                        session, f"{placement.node} is out of reach, so this may be old news."
-                    )
-            await asyncio.sleep(_BUSY_EVERY_S)
-            await until_set(self._runs.wake, 0 if busy else _CALM_EVERY_S)
+    def _pause_s(self) -> float | None:
+        if not self._settings.nomad:
+            return None
+        return 0 if self._is_busy else _CALM_EVERY_S
+
+    async def _look(self) -> None:
+        if not self._settings.nomad:
+            return
+        self._is_busy, before = False, (self._nodes, self._failure)
+        try:
+            self._is_busy = await self._pass()
+            self._failure = None
+        except ShepherdError as error:  # Nomad's failure, which the list of hosts shows.
+            if self._failure != str(error):
+                log.warning("%s", error)
+            self._failure = str(error)
+        if before != (self._nodes, self._failure):
+            self._supervisor.stream.publish("hosts:update", {})
+        for session, placement in self._unlinked():
+            if placement.path and not placement.ended and self._silent_s(placement) > _QUIET_S:
+                self._note(session, f"{placement.node} is out of reach, so this may be old news.")
 
     async def hosts(self) -> list[shapes.Host]:
         hosted = [s for s in self._supervisor.listed() if s.on_host and s.workspace]

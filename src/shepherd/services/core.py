@@ -1,9 +1,9 @@
 """Puts the services together, and takes up the agents that outlived the last server."""
 
-import asyncio
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 from shepherd.claude.command import agent_environment
 from shepherd.domain.errors import BadInput
@@ -28,6 +28,7 @@ from shepherd.services.devices import Devices
 from shepherd.services.diffs import Diffs
 from shepherd.services.forges import Forges
 from shepherd.services.hand_back import HandBack
+from shepherd.services.health import Health
 from shepherd.services.history import History
 from shepherd.services.images import Images
 from shepherd.services.ingest import Ingest
@@ -59,6 +60,7 @@ from shepherd.services.scratch import Scratch
 from shepherd.services.send_backs import SendBacks
 from shepherd.services.sessions import Sessions
 from shepherd.services.shipping import Shipping
+from shepherd.services.state_folder import StateFolder
 from shepherd.services.stream import Stream
 from shepherd.services.supervisor import Supervisor
 from shepherd.services.taking_up import TakingUp
@@ -69,7 +71,9 @@ from shepherd.services.workspaces import Workspaces
 from shepherd.settings import SERVERS_SECRETS, Settings
 from shepherd.sidecar.wire import Kind
 from shepherd.store.database import Database
+from shepherd.tools import periodic
 from shepherd.tools.nomad import Nomad
+from shepherd.tools.periodic import Periodic
 
 
 class Core:
@@ -171,6 +175,20 @@ class Core:
         self.ingest.on_hello.append(self.queues.send_verdict)
         self.ingest.on_record[Kind.QUEUE_CALL] = self.queues.spooled_call
         self.ingest.on_record[Kind.STATUS_LINE] = lambda _, record: self.limits.report(record.body)
+        uses_token_file = bool(operator_token) and not settings.token
+        state_folder = StateFolder(home, address, uses_token_file=uses_token_file)
+        with_loops = (
+            poller, self.cleanup, self.usage, self.scheduler, self.collisions, self._taking_up,
+            self._pull_tending, self.intake, self.cluster, self._base_watcher, state_folder,
+        )  # fmt: skip
+        tending = partial(tend, supervisor, self.queues, self.limits, self.budgets)
+        self.health = Health(
+            supervisor,
+            [
+                *(part.loop for part in with_loops),
+                Periodic("checks", tending, 1, stuck_after_s=1e9),
+            ],
+        )
 
     def _set_up_shipping(self, claude: ClaudeFinder) -> None:
         supervisor, work, outbox, repos = self.supervisor, self.work, self.outbox, self.repos
@@ -227,20 +245,10 @@ class Core:
             self.questions,
         ):
             taker.take_up()
-        loops = [
-            each.run()
-            for each in (self._poller, self.cleanup, self.usage, self.scheduler, self.collisions)
-        ]
-        loops.append(self._taking_up.run())
-        loops.append(tend(self.supervisor, self.queues, self.limits, self.budgets))
-        loops += [self._pull_tending.run(), self.intake.run(), self.cluster.run()]
-        loops.append(self._base_watcher.loop.run())
-        tasks = list(map(asyncio.create_task, loops))
         try:
-            yield
+            async with periodic.running(self.health.loops):
+                yield
         finally:
-            for task in tasks:
-                task.cancel()
             self.remote_runs.stop()
             self.shipping.stop()
             self.questions.stop()

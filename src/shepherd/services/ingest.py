@@ -45,6 +45,7 @@ class Ingest:
 
     def take(self, session: SessionRecord, hook: hooks.Hook, *, may_refuse: bool = False) -> None:
         """What a sidecar has acknowledged is past refusing: the oldest sub-agent makes room."""
+        self._supervisor.quarantine.check(session.id)
         fields = hook.fields
         starts = may_refuse and fields.hook_event_name == "SubagentStart"
         if starts and len(session.state.live_subagents) >= MAX_SUBAGENTS:
@@ -85,15 +86,26 @@ class Ingest:
                 continue
             if stop_at_gap and record.seq != session.spooled + 1:
                 return
+            self._supervisor.quarantine.check(session.id)
             self._note_sidecar(session, record.at)
             session.spooled = record.seq
             self._supervisor.save(session)
             try:
                 self._apply(session, record)
-            except (BadInput, TooLarge, msgspec.DecodeError) as error:
-                log.warning("Skipped record %d of session %s: %s", record.seq, session.id, error)
+            except Exception as error:  # It would fail again, and keep the later ones out.
+                is_bug = not isinstance(error, BadInput | TooLarge | msgspec.DecodeError)
+                words = "Skipped record %d of session %s: %s"
+                log.warning(words, record.seq, session.id, error, exc_info=is_bug)
                 if record.kind == wire.Kind.HELD_HOOK:
                     self._supervisor.links.respond(session.id, record.seq, None)
+
+    def set_catching_up(self, session: SessionRecord, is_behind: bool) -> None:
+        """Hide the statuses that a backlog passes through, so that nothing acts on an old one."""
+        state = session.state
+        if state.catching_up != is_behind:
+            last_change_at = max(state.phase_at, *(r.created_at for r in state.requests), 0)
+            at = now_ms() if is_behind else last_change_at
+            self._supervisor.observe(session, seen.CatchingUp(at=at, is_behind=is_behind))
 
     def _record(self, session: SessionRecord, hook: hooks.Hook) -> None:
         listed = hook.listed(session.event_count + 1)

@@ -1,7 +1,6 @@
 """Turns a forge's labelled issues into backlog tasks, once each."""
 
 import asyncio
-import logging
 from pathlib import Path
 
 from shepherd.domain import shipping_shapes as shapes
@@ -16,8 +15,7 @@ from shepherd.services.forges import Forges
 from shepherd.store import forges as stored
 from shepherd.store.database import Database
 from shepherd.tools.clock import now_ms
-
-log = logging.getLogger(__name__)
+from shepherd.tools.periodic import Periodic
 
 _ISSUE_CHARS = 66_000
 _COMMENT_CHARS = 8_000
@@ -28,7 +26,7 @@ _MAX_SKIPPED = 100
 class Intake:
     def __init__(self, db: Database, forges: Forges, backlog: Backlog, poll_s: float) -> None:
         self._db, self._forges, self._backlog = db, forges, backlog
-        self._poll_s = poll_s
+        self.loop = Periodic("issues", self.look, poll_s)
         self._looking = asyncio.Lock()  # Two clones of a repo offer the same issues.
         self._last: dict[tuple[str, str], tuple[int, str | None, list[str]]] = {}
 
@@ -42,14 +40,6 @@ class Intake:
                 "taken": taken.count(path), "skipped": skipped,
             })  # fmt: skip
         return found
-
-    async def run(self) -> None:
-        while True:
-            try:
-                await self.look()
-            except Exception:
-                log.exception("Could not look for issues")
-            await asyncio.sleep(self._poll_s)
 
     async def look(self) -> None:
         async with self._looking:

@@ -45,10 +45,6 @@ class Links:
         if orders := self._orders.pop(session_id, None):
             orders.put_nowait(None)
 
-    def drop_all(self) -> None:
-        for session_id in list(self._orders):
-            self.drop(session_id)
-
     def send(self, session_id: str, order: wire.Order) -> None:
         """Send if the link is up. What a sidecar misses is made good when it says hello."""
         if orders := self._orders.get(session_id):

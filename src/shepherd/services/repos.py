@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from shepherd.domain import shapes
 from shepherd.domain.errors import BadInput, Forbidden
 from shepherd.domain.session import RepoAsks, SessionRecord
-from shepherd.domain.text import suggest
+from shepherd.domain.text import suggest, well_formed
 from shepherd.home import Home
 from shepherd.services.bodies import ONLY_THE_USERS, RepoConfig
 from shepherd.services.policy import CONFIG_FILE, LandingRules, Policy, landing_rules, settle
@@ -44,6 +44,8 @@ class Repos:
             commit = await git.commit_of(repo, f"refs/heads/{branch}")
             commit = commit or await git.commit_of(checkout, branch)
         if commit and branch:
+            if well_formed(branch) != branch:
+                raise BadInput(f"The branch name {branch} is not UTF-8. Rename the branch.")
             return Base(repo, branch, commit)
         known = await git.branches(repo)
         if not known:
@@ -57,7 +59,8 @@ class Repos:
     async def branches(self, repo_path: str) -> shapes.Branches:
         checkout, repo = await self._locate(repo_path)
         current, branches = await git.current_branch(checkout), await git.branches(repo)
-        return {"path": str(repo), "current": current, "branches": branches}
+        usable = [name for name in branches if well_formed(name) == name]  # JSON holds no others.
+        return {"path": str(repo), "current": current and well_formed(current), "branches": usable}
 
     def own_config(self, repo: Path) -> RepoConfig:
         return RepoConfig.model_validate(repos.config(self._db, str(repo)))
@@ -116,6 +119,8 @@ class Repos:
         if checkout.is_relative_to(self._home.workspaces):  # It goes when its session is archived.
             listing = await git.git(checkout, "worktree", "list", "--porcelain")
             repo = Path(listing.split("\n")[0].removeprefix("worktree "))
+        if well_formed(str(repo)) != str(repo):
+            raise BadInput(f"The path {repo} is not UTF-8. Rename that folder.")
         self._check_allowed(repo)
         return checkout, repo
 

@@ -1,6 +1,7 @@
 """The event stream. A frame is sent only once it is committed, and can then be replayed."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
@@ -8,6 +9,8 @@ import msgspec
 
 from shepherd.store import frames
 from shepherd.store.database import Database
+
+log = logging.getLogger(__name__)
 
 KEPT_FRAMES = 10_000
 _FORGET_EVERY = 1_000
@@ -34,10 +37,15 @@ class Stream:
         self._listeners.setdefault(event, []).append(listener)
 
     def publish(self, event: str, data: Any) -> None:
+        """Raises UnicodeEncodeError, with no effect, for text that JSON in UTF-8 cannot hold."""
+        encoded = msgspec.Raw(msgspec.json.encode(data))
         for listener in self._listeners.get(event, ()):
-            listener(data)
+            try:
+                listener(data)
+            except Exception:  # The publisher is in the middle of a change, and must finish it.
+                log.exception("A listener of %s failed", event)
         self._last += 1
-        frame = encode_frame(self._last, event, data)
+        frame = encode_frame(self._last, event, encoded)
         self._unsent.append(frame)
         self._unwritten.append(frame)
         self._db.begin()

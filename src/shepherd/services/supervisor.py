@@ -11,13 +11,14 @@ from shepherd.claude.decisions import plain_allow
 from shepherd.domain import shapes
 from shepherd.domain import state as states
 from shepherd.domain.errors import SessionNotFound, WrongState
-from shepherd.domain.observations import Observation
+from shepherd.domain.observations import Observation, Polled
 from shepherd.domain.reducer import advance
 from shepherd.domain.session import SessionRecord, roster
 from shepherd.services.links import Links
+from shepherd.services.quarantine import Quarantine
 from shepherd.services.stream import Stream
 from shepherd.store import requests, sessions, timeline
-from shepherd.store.database import Database
+from shepherd.store.database import Database, is_disk_error
 from shepherd.tools.clock import now_ms
 
 _MAX_CONVERSATIONS = 50  # What older ones cost is already counted.
@@ -35,6 +36,7 @@ class Supervisor:
         self.keyboard: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.archiving: set[str] = set()  # Their agents are being stopped on purpose, not lost.
         self._unsaved: set[str] = set()
+        self.quarantine = Quarantine()
         self._untold: dict[str, _Told] = {}  # What the stream last said, where that is now old.
         self._changes: dict[str, asyncio.Event] = {}
         db.before_commit.insert(0, self._tell_untold)
@@ -52,11 +54,14 @@ class Supervisor:
         return [session for session in shown if with_archived or session.archived_at is None]
 
     def shape(self, session: SessionRecord) -> shapes.Session:
-        return session.shape(self.queued_messages.get(session.id, 0))
+        shape = session.shape(self.queued_messages.get(session.id, 0))
+        if cause := self.quarantine.causes().get(session.id):
+            shape["statusNote"] = f"This may be out of date, because storing it fails: {cause}."
+        return shape
 
     def add(self, session: SessionRecord) -> None:
-        self.sessions[session.id] = session
         sessions.insert(self.db, session)
+        self.sessions[session.id] = session
 
     def remove(self, session: SessionRecord) -> None:
         self.sessions.pop(session.id, None)
@@ -85,6 +90,10 @@ class Supervisor:
         self.stream.publish_hook(session.id, seq, listed)
 
     def observe(self, session: SessionRecord, observation: Observation) -> None:
+        if isinstance(observation, Polled) and (
+            session.state.catching_up or self.quarantine.is_paused(session.id)
+        ):
+            return  # Earlier events are still to be stored. A later poll sees the same.
         before = session.state
         after, effects = advance(before, observation)
         if after == before and not effects:
@@ -136,7 +145,10 @@ class Supervisor:
         while self._untold:
             session_id, told = self._untold.popitem()
             if session := self.sessions.get(session_id):
-                self._publish_changes(session, told, "session:activity")
+                try:
+                    self._publish_changes(session, told, "session:activity")
+                except UnicodeEncodeError as error:
+                    raise sessions.UnstorableSession(session, error) from None
 
     def _publish_changes(self, session: SessionRecord, told: _Told, event: str) -> None:
         before, after = told[0], session.state
@@ -152,21 +164,34 @@ class Supervisor:
             self.stream.publish(event, data | details)
 
     def _write_unsaved(self) -> None:
-        while self._unsaved:
-            if session := self.sessions.get(self._unsaved.pop()):
+        unsaved, self._unsaved = self._unsaved, set()
+        for session_id in unsaved:
+            if session := self.sessions.get(session_id):
                 sessions.update(self.db, session)
 
     def _reload(self) -> None:
         """Go back to what is stored. Sidecars still have the rest, and will send it again."""
         self._untold.clear()
+        self._blame(self.db.last_error)
         stored = {session.id: session for session in sessions.load_all(self.db)}
         for session_id in self.sessions.keys() - stored.keys():
             del self.sessions[session_id]
+            self.links.drop(session_id)
         for session_id, record in stored.items():
             session = self.sessions.setdefault(session_id, record)  # Running tasks refer to it.
-            for field, value in msgspec.structs.asdict(record).items():
-                setattr(session, field, value)
-        self.links.drop_all()
+            if session != record:
+                for field, value in msgspec.structs.asdict(record).items():
+                    setattr(session, field, value)
+                self.links.drop(session_id)
+
+    def _blame(self, error: Exception | None) -> None:
+        """Find the session whose data has made the commit fail, if there is one."""
+        if isinstance(error, sessions.UnstorableSession):
+            self.quarantine.note_failure(error.session_id, str(error))
+        elif not is_disk_error(error):
+            texts = (value for value in self.db.refused_row if isinstance(value, str))
+            for session_id in self.sessions.keys() & texts:
+                self.quarantine.note_failure(session_id, str(error))
 
 
 def request_shape(

@@ -1,7 +1,6 @@
 """Tokens and their cost, read from each agent's transcripts as they grow."""
 
 import asyncio
-import logging
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -12,7 +11,6 @@ from typing import NamedTuple
 from shepherd.claude import usage_lines
 from shepherd.claude.call_results import UnsuccessfulCall, unsuccessful_calls
 from shepherd.domain import prices, shapes
-from shepherd.domain.errors import StorageFailed
 from shepherd.domain.session import SessionRecord
 from shepherd.services.call_outcomes import CallOutcomes
 from shepherd.services.conversations import config_folder
@@ -22,8 +20,7 @@ from shepherd.store import usage
 from shepherd.store.pruning import REMOVED
 from shepherd.store.usage import Sum
 from shepherd.tools.clock import now_ms
-
-log = logging.getLogger(__name__)
+from shepherd.tools.periodic import Periodic
 
 _EVERY_S = 1
 _WRITTEN_WITHIN_MS = 10_000  # A transcript lags behind the hooks.
@@ -43,29 +40,22 @@ class Usage:
         self._prices = prices.PRICES | {name: own.price() for name, own in settings.prices.items()}
         self._reading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._files: dict[str, dict[str, _File]] = {}  # Of the sessions that are followed.
-
-    async def run(self) -> None:
-        """Read the files that are known to grow, and look for new ones in turn."""
-        sessions = self._supervisor.sessions
         # Their agents may have worked while the server was down.
-        to_search = dict.fromkeys(session.id for session in self._supervisor.listed())
-        while True:
-            since = now_ms() - _WRITTEN_WITHIN_MS
-            active = [s.id for s in sessions.values() if _is_active(s, since)]
-            to_search |= dict.fromkeys(active)
-            self._files = {key: self._files[key] for key in active if key in self._files}
-            try:
-                for key in list(islice(to_search, _SEARCHES_PER_PASS)):
-                    del to_search[key]
-                    await self._take_in(sessions.get(key), search=True)
-                known = {key: list(files.values()) for key, files in self._files.items()}
-                for key in await asyncio.to_thread(_grown, known) if known else ():
-                    await self._take_in(sessions.get(key), search=False)
-            except StorageFailed:
-                pass  # It is logged, and the next pass reads the same lines.
-            except Exception:
-                log.exception("Could not read usage")
-            await asyncio.sleep(_EVERY_S)
+        self._to_search = dict.fromkeys(session.id for session in supervisor.listed())
+        self.loop = Periodic("usage", self._read_transcripts, _EVERY_S)
+
+    async def _read_transcripts(self) -> None:
+        """Read the files that are known to grow, and look for new ones in turn."""
+        sessions, since = self._supervisor.sessions, now_ms() - _WRITTEN_WITHIN_MS
+        active = [s.id for s in sessions.values() if _is_active(s, since)]
+        self._to_search |= dict.fromkeys(active)
+        self._files = {key: self._files[key] for key in active if key in self._files}
+        for key in list(islice(self._to_search, _SEARCHES_PER_PASS)):
+            del self._to_search[key]
+            await self._take_in(sessions.get(key), search=True)
+        known = {key: list(files.values()) for key, files in self._files.items()}
+        for key in await asyncio.to_thread(_grown, known) if known else ():
+            await self._take_in(sessions.get(key), search=False)
 
     async def take_in(self, *sessions: SessionRecord) -> None:
         """Count what is new in these sessions' transcripts."""

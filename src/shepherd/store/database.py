@@ -3,6 +3,9 @@
 Everything runs on the event loop's thread, so a read sees every earlier write. The writes of one
 pass of the loop share a transaction. A commit survives any crash of a process at once; a second
 thread syncs the log to disk within a second, so that the loop never waits for the disk.
+
+Whatever goes wrong in a transaction, it is rolled back, those who wait for it get StorageFailed,
+and the next one starts afresh.
 """
 
 import asyncio
@@ -11,10 +14,11 @@ import sqlite3
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from shepherd.domain.errors import StorageFailed
+from shepherd.domain.errors import ShepherdError, StorageFailed
 from shepherd.store.migrations import MIGRATIONS
 from shepherd.store.reader import Reader
 
@@ -28,6 +32,9 @@ _LONG_LOG_PAGES = 6_000
 _MAX_LOG_PAGES = 16_000  # Then SQLite has the loop do it in any case.
 _KEPT_LOG_BYTES = 64 * 2**20  # Cutting the file stalls the loop too.
 _CHECKPOINT = "PRAGMA wal_checkpoint(PASSIVE)"
+_DATA_ERRORS = (sqlite3.IntegrityError, sqlite3.DataError, sqlite3.ProgrammingError)
+
+_Waiter = Callable[[StorageFailed | None], None]
 
 
 class Database:
@@ -36,10 +43,13 @@ class Database:
         self._connection = _open(path)
         self.reader = Reader(path)
         self._cursor = self._connection.cursor()
-        self._waiting: list[Callable[[StorageFailed | None], None]] | None = None  # While open.
+        self._waiting: list[_Waiter] | None = None  # While open.
         self._batch_sql = ""
         self._batch: list[tuple[Any, ...]] = []
-        self._failure: sqlite3.Error | None = None
+        self._failure: Exception | None = None  # The first error of the open transaction.
+        self.last_error: Exception | None = None  # Why the last commit failed, if it did.
+        self.refused_row: tuple[Any, ...] = ()  # The parameters of the statement that failed then.
+        self._sync_error: sqlite3.Error | None = None
         self.before_commit: list[Callable[[], None]] = []
         self.after_commit: list[Callable[[], None]] = []
         self.after_rollback: list[Callable[[], None]] = []  # To drop what memory has got ahead by.
@@ -50,6 +60,12 @@ class Database:
         self._sync_now, self._rows_at_sync = threading.Event(), 0
         self._syncer = threading.Thread(target=self._keep_synced, name="sync", daemon=True)
         self._syncer.start()
+
+    @property
+    def problem(self) -> str | None:
+        """Say why writes are not reaching the disk, or return None if they are."""
+        error = self.last_error or self._sync_error
+        return f"Could not write to the database: {error}. {self._remedy(error)}" if error else None
 
     def read(self, sql: str, *parameters: Any) -> list[Any]:
         self._write_batch()
@@ -62,8 +78,8 @@ class Database:
         if self._failure is None:
             try:
                 self._cursor.execute(sql, parameters)
-            except sqlite3.Error as error:
-                self._failure = error
+            except Exception as error:  # A value that SQLite cannot take is no sqlite3.Error.
+                self._failure, self.refused_row = error, parameters
 
     def write_batched(self, sql: str, row: tuple[Any, ...]) -> None:
         """Like `write`, but a run of the same statement goes to SQLite in one call."""
@@ -75,11 +91,11 @@ class Database:
 
     def begin(self) -> None:
         if self._waiting is None:
-            self._waiting = []
+            self._waiting, self.refused_row = [], ()
             asyncio.get_running_loop().call_soon(self._commit)
             self.write("BEGIN")
 
-    def when_committed(self, then: Callable[[StorageFailed | None], None]) -> None:
+    def when_committed(self, then: _Waiter) -> None:
         """Call back once the writes made so far are committed, or with why they are not."""
         if self._waiting is None:
             then(None)
@@ -112,12 +128,12 @@ class Database:
     def _write_batch(self) -> None:
         rows = self._batch
         if rows:
-            self._batch = []
+            self._batch, unwritten = [], iter(rows)
             try:
                 if self._failure is None:
-                    self._cursor.executemany(self._batch_sql, rows)
-            except sqlite3.Error as error:
-                self._failure = error
+                    self._cursor.executemany(self._batch_sql, unwritten)
+            except Exception as error:
+                self._failure, self.refused_row = error, rows[-1 - len(list(unwritten))]
 
     def _commit(self) -> None:
         waiting = self._waiting
@@ -129,22 +145,39 @@ class Database:
                 then(StorageFailed("The server is stopping. Try again once it is back."))
             return
         for callback in self.before_commit:
-            callback()
+            try:
+                callback()
+            except Exception as error:
+                self._failure = self._failure or error
         self.write("COMMIT")
-        error, self._waiting, self._failure = self._failure, None, None
-        failure = None
-        if error is not None:
-            log.error("Could not write to the database: %s", error)
-            self._connection.rollback()
-            remedy = f"Check the space and permissions of {self._path.parent}, then try again."
-            failure = StorageFailed(f"Could not store that: {error}. {remedy}")
-        else:
-            self._have_synced()
+        self.last_error, self._waiting, self._failure = self._failure, None, None
+        if self.last_error:
+            self._roll_back(self.last_error, waiting)
+            return
+        self._have_synced()
         for then in waiting:
-            then(failure)
+            _call_isolated(partial(then, None))
         self._copy_rest()
-        for callback in self.after_rollback if error else self.after_commit:
-            callback()
+        for callback in self.after_commit:
+            _call_isolated(callback)
+
+    def _roll_back(self, error: Exception, waiting: list[_Waiter]) -> None:
+        is_bug = not isinstance(error, sqlite3.Error | ShepherdError)
+        log.error("Could not write to the database: %s", error, exc_info=error if is_bug else None)
+        failure = StorageFailed(f"Could not store that: {error}. {self._remedy(error)}")
+        _call_isolated(self._connection.rollback)
+        for then in waiting:
+            _call_isolated(partial(then, failure))
+        for callback in self.after_rollback:
+            if isinstance(unread := _call_isolated(callback), sqlite3.Error):
+                # Memory is still ahead of the database and must not be stored. So the next commit
+                # fails too, and its rollback reads the database again.
+                self._failure = unread
+
+    def _remedy(self, error: Exception) -> str:
+        if is_disk_error(error):
+            return f"Check the space and permissions of {self._path.parent}, then try again."
+        return f"Try again. If it fails again, look in {self._path.parent / 'server.log'}."
 
     def _have_synced(self) -> None:
         if not self._unsynced.is_set():
@@ -163,18 +196,38 @@ class Database:
                 return
 
     def _copy_log(self, *, nearly_all_past_pages: int) -> None:
-        with self._copying, suppress(sqlite3.Error):
-            _, pages, _ = self._copier.execute(_CHECKPOINT).fetchone()
-            if pages > nearly_all_past_pages:
-                for _ in range(2):  # Each has only what came during the one before.
-                    self._copier.execute(_CHECKPOINT).fetchone()
-                self._is_nearly_copied = True
+        with self._copying:
+            try:
+                _, pages, _ = self._copier.execute(_CHECKPOINT).fetchone()
+                if pages > nearly_all_past_pages:
+                    for _ in range(2):  # Each has only what came during the one before.
+                        self._copier.execute(_CHECKPOINT).fetchone()
+                    self._is_nearly_copied = True
+                self._sync_error = None
+            except sqlite3.Error as error:
+                self._sync_error = error
+                self._unsynced.set()  # Try again in a second.
 
     def _copy_rest(self) -> None:
         if self._is_nearly_copied and self._waiting is None:
             self._is_nearly_copied = False
             with suppress(sqlite3.Error):
                 self._connection.execute(_CHECKPOINT)
+
+
+def is_disk_error(error: Exception | None) -> bool:
+    """Say whether any write would have failed, as opposed to only the data that was written."""
+    return isinstance(error, sqlite3.Error) and not isinstance(error, _DATA_ERRORS)
+
+
+def _call_isolated(callback: Callable[[], object]) -> Exception | None:
+    """Log and return the callback's error, so that the callbacks after it still run."""
+    try:
+        callback()
+    except Exception as error:
+        log.exception("A step that follows a commit failed")
+        return error
+    return None
 
 
 def _open(path: Path) -> sqlite3.Connection:

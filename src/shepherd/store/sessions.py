@@ -3,15 +3,24 @@
 import msgspec
 from msgspec.structs import replace
 
+from shepherd.domain.errors import StorageFailed
 from shepherd.domain.session import SessionRecord
 from shepherd.store.database import Database
 
 _DECODER = msgspec.json.Decoder(SessionRecord)
 
 
+class UnstorableSession(StorageFailed):
+    def __init__(self, session: SessionRecord, cause: Exception) -> None:
+        super().__init__(f"the record of {session.name} cannot be encoded ({cause})")
+        self.session_id = session.id
+
+
 def insert(db: Database, session: SessionRecord) -> None:
+    """Raises UnstorableSession before anything is written."""
+    record = _encode(session)
     db.write("INSERT INTO sessions VALUES (?, ?)", session.id, session.prompt)
-    db.write("INSERT INTO session_records VALUES (?, ?)", session.id, _encode(session))
+    db.write("INSERT INTO session_records VALUES (?, ?)", session.id, record)
 
 
 def update(db: Database, session: SessionRecord) -> None:
@@ -30,4 +39,7 @@ def load_all(db: Database) -> list[SessionRecord]:
 
 
 def _encode(session: SessionRecord) -> bytes:
-    return msgspec.json.encode(replace(session, prompt=""))
+    try:
+        return msgspec.json.encode(replace(session, prompt=""))
+    except (ValueError, TypeError, RecursionError, msgspec.EncodeError) as error:
+        raise UnstorableSession(session, error) from None

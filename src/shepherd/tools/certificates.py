@@ -53,5 +53,5 @@ def _made(path: Path) -> Path:
     )
     pem, bare = serialization.Encoding.PEM, serialization.NoEncryption()
     private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, bare)
-    write_private(path, private + certificate.public_bytes(pem))
+    write_private(path, private + certificate.public_bytes(pem), durable=True)
     return path

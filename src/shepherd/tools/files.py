@@ -9,13 +9,19 @@ from pathlib import Path
 _PROBE_PATIENCE_S = 0.2
 
 
-def write_private(path: Path, data: bytes) -> None:
-    """Write a file that only its owner can read. A reader sees all of it or none."""
+def write_private(path: Path, data: bytes, *, durable: bool = False) -> None:
+    """Write a file that only its owner can read. A reader sees all of it or none.
+
+    ``durable`` waits for the disk. Without it, a power cut can leave the file filled with zeros.
+    """
     temporary = path.with_name(f".{path.name}.{os.getpid()}")
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
     try:
         with os.fdopen(descriptor, "wb") as file:
             file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(descriptor)
         temporary.replace(path)
     except OSError:
         temporary.unlink()
@@ -24,7 +30,18 @@ def write_private(path: Path, data: bytes) -> None:
 
 def take_lock(path: Path) -> int | None:
     """Lock the file until the descriptor is closed or the process ends. None if it is held."""
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    return _lock(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
+
+
+def lock_folder(path: Path) -> bool:
+    """Lock a folder until the process ends. Return False if another process has locked it."""
+    try:
+        return _lock(os.open(path, os.O_RDONLY)) is not None
+    except OSError:  # NFS can lock only files.
+        return True
+
+
+def _lock(descriptor: int) -> int | None:
     deadline = time.monotonic() + _PROBE_PATIENCE_S  # `is_locked` holds it for an instant.
     while True:
         try:
@@ -38,13 +55,17 @@ def take_lock(path: Path) -> int | None:
 
 
 def is_locked(path: Path) -> bool:
+    """Say whether a process has locked this file or folder."""
     try:
-        with path.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
+        descriptor = os.open(path, os.O_RDONLY)
     except (FileNotFoundError, NotADirectoryError):
         return False
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(descriptor)
     return False
 
 

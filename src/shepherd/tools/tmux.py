@@ -1,17 +1,25 @@
 """The one door to Shepherd's private tmux server. Each agent has one tmux session of one pane."""
 
+import asyncio
+import logging
 import os
 import re
 import secrets
 import shutil
+import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+import psutil
 
 from shepherd.domain.errors import ToolFailed
 from shepherd.tools import processes
 from shepherd.tools.files import write_private
+
+log = logging.getLogger(__name__)
 
 INSTALL_HINT = "Install it with `sudo apt install tmux` or `brew install tmux`."
 MIN_VERSION = (3, 2)
@@ -44,7 +52,9 @@ bind -n C-q detach-client
 """
 # The server keeps the environment that it starts with, and hands it to every pane.
 _KEPT_VARIABLES = ("HOME", "PATH", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "TERMINFO")
+_NO_SOCKET = re.compile(f"no server running|error connecting to {_SOCKET} .No such file")
 _NO_SERVER = re.compile("no server running|No such file or directory|no current target")
+_RECONNECT_PAUSES_S = (0.02, 0.1, 0.5, 1)
 _SERVER_WAS_EXITING = re.compile("server exited unexpectedly|lost server")
 _CAPTURES_PER_COMMAND = 50  # A tmux command is limited to 16 KB.
 
@@ -60,6 +70,7 @@ class Pane(NamedTuple):
 class Tmux:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._reconnecting = asyncio.Lock()
 
     @staticmethod
     def executable() -> str:
@@ -89,6 +100,7 @@ class Tmux:
         """
         guard = (";", "set-option", "-s", "set-clipboard", "external") if guard_clipboard else ()
         write_private(self.folder / _CONFIG_FILE, _CONFIG.encode())
+        await self._attempt("has-session")  # With a lost socket, tmux would start a second server.
         _check(await self._past_an_exit("new-session", "-d", "-s", name, "--", *command, *guard))
 
     async def panes(self) -> dict[str, Pane]:
@@ -131,6 +143,22 @@ class Tmux:
     async def kill(self, name: str) -> None:
         await self._attempt("kill-session", "-t", target(name))
 
+    def server_pids(self) -> list[int]:
+        """Find the tmux servers of this folder without their socket. It blocks for a moment.
+
+        There is more than one if a server was started while another had lost its socket.
+        """
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if (
+                    process.name().startswith("tmux")
+                    and self.folder.samefile(process.cwd())
+                    and any(str(link.laddr) == _SOCKET for link in process.net_connections("unix"))
+                ):
+                    found.append(process.pid)
+        return found
+
     async def _past_an_exit(self, *args: str) -> processes.Finished:
         """Try again if the server has just exited with its last pane."""
         for _ in range(3):
@@ -140,6 +168,34 @@ class Tmux:
         return done
 
     async def _attempt(self, *args: str, stdin: bytes = b"") -> processes.Finished:
+        done = await self._run(*args, stdin=stdin)
+        if _NO_SOCKET.search(done.stderr) and await self._restore_socket():
+            return await self._run(*args, stdin=stdin)
+        return done
+
+    async def _restore_socket(self) -> bool:
+        """Return whether a server runs and can be reached now. SIGUSR1 makes it bind again."""
+        async with self._reconnecting:
+            for pause_s in _RECONNECT_PAUSES_S:
+                if not (pids := await processes.in_thread(self.server_pids)):
+                    return False
+                if await self._has_socket():  # Another call has restored it.
+                    return True
+                log.warning("%s was removed, and tmux makes it again.", self.folder / _SOCKET)
+                with suppress(ProcessLookupError):
+                    os.kill(pids[0], signal.SIGUSR1)
+                await asyncio.sleep(pause_s)
+                if await self._has_socket():
+                    return True
+        raise ToolFailed(
+            f"tmux (process {pids[0]}) runs, but cannot be reached through {_SOCKET}. Remove "
+            f"whatever has that name in {self.folder}, and check the space and permissions there."
+        )
+
+    async def _has_socket(self) -> bool:
+        return not _NO_SOCKET.search((await self._run("has-session")).stderr)
+
+    async def _run(self, *args: str, stdin: bytes = b"") -> processes.Finished:
         return await processes.run(
             self.argv(*args), env=self.environment(), cwd=self.folder, stdin=stdin, timeout_s=5
         )

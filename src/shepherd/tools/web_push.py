@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from py_vapid import Vapid02
 
-from shepherd.domain.errors import BadInput
+from shepherd.domain.errors import BadInput, StorageFailed
 from shepherd.tools.files import write_private
 
 _KEPT_S = 6 * 3_600  # How long the push service keeps a message for a phone that is off.
@@ -22,8 +22,14 @@ class Pusher:
         if not key_file.exists():
             fresh = Vapid02()
             fresh.generate_keys()
-            write_private(key_file, fresh.private_pem())
-        self._vapid = Vapid02(serialization.load_pem_private_key(key_file.read_bytes(), None))
+            write_private(key_file, fresh.private_pem(), durable=True)
+        try:
+            self._vapid = Vapid02(serialization.load_pem_private_key(key_file.read_bytes(), None))
+        except ValueError:
+            raise StorageFailed(
+                f"{key_file} is damaged, so no push message can be sent. Put it back, or delete it "
+                "and turn notifications on again in each browser."
+            ) from None
         self._contact = contact
 
     @property

@@ -11,9 +11,28 @@ import { Problem } from "../ui/parts";
 
 const MAX_NAMED = 4;
 const MAX_LINES = 3;
+const MAX_AGENTS = 2;
 
-const otherIn = ({ sessionIds }: Collision, session: Session) =>
-  sessions.value.get(sessionIds.find((id) => id !== session.id) ?? "");
+/** Names the other sessions of a collision, or the base if there are none. */
+function Others({ collision, session, brief }: Props & { collision: Collision }) {
+  const ids = collision.sessionIds.filter((id) => id !== session.id);
+  if (ids.length === 0) return <>{visible(session.baseBranch ?? "its base")}</>;
+  return (
+    <>
+      {ids.slice(0, MAX_AGENTS).map((id, n) => {
+        const other = sessions.value.get(id);
+        const name = visible(other?.name ?? "another agent");
+        return (
+          <span key={id}>
+            {n > 0 && (ids.length === MAX_AGENTS ? " and " : ", ")}
+            {other && !brief ? <Link href={changesPath(other)}>{name}</Link> : name}
+          </span>
+        );
+      })}
+      {ids.length > MAX_AGENTS && ` and ${ids.length - MAX_AGENTS} more`}
+    </>
+  );
+}
 
 export function FileNames({ files }: { files: string[] }) {
   return (
@@ -53,17 +72,13 @@ export function Collisions({ session, brief }: Props) {
     <div class={brief ? "collision brief" : "collision notice"}>
       <Zap />
       <div class="grow">
-        {found.slice(0, MAX_LINES).map((collision) => {
-          const other = otherIn(collision, session);
-          const name = visible(other?.name ?? session.baseBranch ?? "its base");
-          return (
-            <p key={collision.sessionIds.join()}>
-              Collides with {other && !brief ? <Link href={changesPath(other)}>{name}</Link> : name}{" "}
-              in <FileNames files={collision.files} />
-            </p>
-          );
-        })}
-        {found.length > MAX_LINES && <p>And with {found.length - MAX_LINES} more.</p>}
+        {found.slice(0, MAX_LINES).map((collision) => (
+          <p key={collision.sessionIds.join()}>
+            Collides with <Others collision={collision} session={session} brief={brief} /> in{" "}
+            <FileNames files={collision.files} />
+          </p>
+        ))}
+        {found.length > MAX_LINES && <p>And {found.length - MAX_LINES} more.</p>}
         <Problem text={problem} />
       </div>
       <button

@@ -1,0 +1,123 @@
+"""Whatever goes wrong in a commit, only those who wait for that commit are affected."""
+
+import asyncio
+import json
+
+import pytest
+
+from shepherd.domain.errors import ShepherdError, StorageFailed, ToolFailed
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.state import AgentState
+from shepherd.domain.text import listing
+from shepherd.services.links import Links
+from shepherd.services.stream import Stream
+from shepherd.services.supervisor import Supervisor
+from shepherd.store import frames, sessions
+from shepherd.store.database import Database
+
+INSERT = "INSERT INTO facts VALUES (?, ?)"
+
+
+@pytest.fixture
+def tell(tmp_path):
+    """Runs a story with a new database."""
+
+    async def with_database(story):
+        db = Database(tmp_path / "db")
+        async with asyncio.timeout(20):
+            await story(db)
+        db.close()
+
+    return lambda story: asyncio.run(with_database(story))
+
+
+def fail_once(callbacks):
+    def fail():
+        callbacks[callbacks.index(fail)] = lambda: None
+        raise KeyError("a bug")
+
+    callbacks.insert(0, fail)
+
+
+def record(name, **fields):
+    state = AgentState(request_prefix=name)
+    return SessionRecord(id=name, name=name, state=state, created_at=0, updated_at=0, **fields)
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda db: fail_once(db.before_commit),
+        lambda db: db.write_batched(INSERT, ("text", "\udce9")),
+        lambda db: db.write(INSERT, "number", 2**70),
+    ],
+    ids=["callback", "surrogate", "overflow"],
+)
+def test_any_error_in_a_transaction_fails_its_callers_and_the_next_succeeds(tell, spoil):
+    async def story(db):
+        db.write(INSERT, "lost", "1")
+        spoil(db)
+        with pytest.raises(StorageFailed):
+            await db.committed()
+        db.write(INSERT, "kept", "1")
+        await db.committed()
+        assert db.read("SELECT name FROM facts") == [("kept",)]
+
+    tell(story)
+
+
+def test_an_error_after_a_commit_does_not_keep_others_from_hearing_of_it(tell):
+    async def story(db):
+        stream = Stream(db)
+        stream.listen("news", lambda _: 1 / 0)
+        fail_once(db.after_commit)
+        stream.publish("news", 1)
+        db.when_committed(lambda _: 1 / 0)
+        await db.committed()
+        assert stream.committed == 1
+
+    tell(story)
+
+
+def test_a_frame_that_cannot_be_encoded_leaves_no_gap_in_the_stream(tell):
+    async def story(db):
+        stream = Stream(db)
+        stream.publish("news", "first")
+        with pytest.raises(UnicodeEncodeError):
+            stream.publish("news", "\udce9")
+        stream.publish("news", "second")
+        await db.committed()
+        replayed = map(json.loads, frames.following(db, 0, 10))
+        assert [(f["seq"], f["data"]) for f in replayed] == [(1, "first"), (2, "second")]
+
+    tell(story)
+
+
+@pytest.mark.parametrize("value", ["\udce9", object()], ids=["surrogate", "object"])
+def test_a_record_that_cannot_be_encoded_is_put_back_and_other_links_stay_up(tell, value):
+    async def story(db):
+        links = Links()
+        supervisor = Supervisor(db, Stream(db), links)
+        bad, good = record("bad"), record("good")
+        supervisor.add(bad)
+        supervisor.add(good)
+        await db.committed()
+        with links.connected("bad"), links.connected("good"):
+            bad.note = value
+            supervisor.save(bad)
+            with pytest.raises(StorageFailed, match="record of bad"):
+                await db.committed()
+            assert (bad.note, links.is_up("bad"), links.is_up("good")) == (None, False, True)
+        with pytest.raises(ShepherdError):
+            supervisor.add(record("new", note=value))
+        good.note = "stored"
+        supervisor.save(good)
+        await db.committed()
+        assert sessions.load_all(db) == list(supervisor.sessions.values()) == [bad, good]
+
+    tell(story)
+
+
+def test_errors_and_listings_that_quote_a_latin_1_name_can_be_stored():
+    assert str(ToolFailed("In caf\udce9", "caf\udce9")) == "In caf\ufffd: caf\ufffd"
+    assert listing(["caf\udce9"]) == "caf\ufffd"
