@@ -28,6 +28,7 @@ class Uploaded(TypedDict):
 
 class Halted(TypedDict):
     halted: int
+    stopping: list[str]
 
 
 @router.post("/sessions", status_code=201)
@@ -122,7 +123,8 @@ async def broadcast(core: TheCore, body: bodies.NewBroadcast) -> shapes.Broadcas
 
 @router.post("/halt")
 async def halt(core: TheCore) -> Halted:
-    return {"halted": await core.interrupts.halt()}
+    halted, stopping = await core.interrupts.halt()
+    return {"halted": halted, "stopping": stopping}
 
 
 @router.get("/requests")

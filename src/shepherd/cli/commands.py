@@ -15,6 +15,7 @@ from shepherd.cli.arguments import TEXT_MARK
 # Each has an `app`. The help lists their commands in this order.
 _MODULES = (
     "steering",
+    "messages",
     "looking",
     "answering",
     "reviewing",

@@ -1,8 +1,6 @@
 """Commands that start agents, talk to them and put them away."""
 
 import sys
-import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -12,12 +10,10 @@ from shepherd.cli import answering
 from shepherd.cli import arguments as given
 from shepherd.cli.arguments import AsJson, FromFile, SessionName, Words, given_text
 from shepherd.cli.connection import connect
+from shepherd.cli.messages import say_outcome, wait_for_outcome
 from shepherd.cli.output import quoted, say, say_json, status_of
-from shepherd.domain.errors import WrongState
 
 app = typer.Typer()
-
-_CONFIRM_PATIENCE_S = 25
 
 
 @app.command()
@@ -72,23 +68,12 @@ def send(
 ) -> None:
     """Send a message. It is typed when that is safe, and confirmed by the agent."""
     words, client = given_text(text, file), connect()
-    session_id = client.find(session)["id"]
-    with client.events() as stream, suppress(TimeoutError):
-        message_id = client.send(session_id, words)
-        deadline = time.monotonic() + _CONFIRM_PATIENCE_S
-        while True:
-            message = next(m for m in client.messages(session_id) if m["id"] == message_id)
-            if message["state"] != "queued" or message["note"]:
-                break
-            while stream.next_about(session_id, deadline)["event"] == "session:hook":
-                pass
+    found = client.find(session)
+    message_id = client.send(found["id"], words)
     if as_json:
-        say_json(message)
-    elif message["state"] == "failed":
-        raise WrongState(f"The message failed. {message['note']}")
-    else:
-        say(f"{message['state'].capitalize()}. {message['note'] or ''}".rstrip())
-    sys.exit(message["state"] == "failed")
+        say_json(message := wait_for_outcome(client, found["id"], message_id))
+        sys.exit(message["state"] in ("failed", "withdrawn"))
+    say_outcome(client, found, message_id)
 
 
 @app.command()
@@ -106,6 +91,8 @@ def broadcast(
         say_json(counts)
     else:
         say("{delivered} delivered, {queued} queued, {offline} offline.".format(**counts))
+        if counts.get("failed"):
+            say(f"{counts['failed']} failed. `shepherd messages SESSION` says why.")
 
 
 @app.command()
@@ -121,8 +108,14 @@ def interrupt(session: SessionName) -> None:
 def halt() -> None:
     """Interrupt every running agent, and its sub-agents."""
     client = connect()
-    say(f"Interrupted {client.halt()}.")
-    if left := [s["name"] for s in client.sessions() if s["status"] == "running"]:
+    answer = client.call("POST", "/api/halt")
+    stopping, sessions = answer.get("stopping", []), client.sessions()
+    say(f"Interrupted {answer['halted'] - len(stopping)}.")
+    if slow := [s["name"] for s in sessions if s["id"] in stopping]:
+        say(f"Still being stopped: {', '.join(slow)}. See `shepherd ls`.")
+    if left := [
+        s["name"] for s in sessions if s["status"] == "running" and s["id"] not in stopping
+    ]:
         say(f"Still running: {', '.join(left)}. See `shepherd ls`.")
 
 

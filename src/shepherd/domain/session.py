@@ -126,6 +126,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     conversations: list[str] = []  # Every one that it has had, for their usage.
     budget_usd: float | None = None
     raised_budget_usd: float | None = None
+    stopping_for_budget: bool = False  # Its user is asked once it has stopped.
     cost_usd: float | None = None
     priced_cost_usd: float = 0
     context_tokens: int | None = None
@@ -162,6 +163,8 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     @property
     def status_note(self) -> str | None:
         state = self.state
+        if self.stopping_for_budget and not (state.ended or self.host_note):
+            return "A budget is spent. Shepherd interrupts this agent until it has stopped."
         if state.ended or state.hook_at or self.host_note:
             return self.host_note or self.note
         why = self.hooks_off_because

@@ -22,6 +22,7 @@ RequestKind = Literal[DialogKind, "host", "queue"]
 StepStatus = Literal["pending", "active", "done", "skipped"]
 TaskState = Literal["waiting", "held", "running", "done", "failed", "cancelled"]
 MessageState = Literal["queued", "delivered", "failed", "withdrawn"]
+CallStatus = Literal["ok", "error", "denied", "interrupted"]
 Decision = Literal["allow", "deny"]
 SandboxProfile = Literal["trusted", "standard", "autonomous"]
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
@@ -126,7 +127,7 @@ class Event(TypedDict):
     receivedAt: int
     toolName: NotRequired[str]
     toolUseId: NotRequired[str]
-    status: NotRequired[Literal["ok", "error"]]
+    status: NotRequired[CallStatus]
     durationMs: NotRequired[int]
     notificationType: NotRequired[str]
     message: NotRequired[str]
@@ -151,6 +152,7 @@ class Message(TypedDict):
 class Broadcast(TypedDict):
     delivered: int
     queued: int
+    failed: int
     offline: int
     total: int
 
@@ -189,7 +191,13 @@ class ConversationItem(TypedDict):
     text: str
     at: int
     toolName: NotRequired[str]
+    toolUseId: NotRequired[str]
     truncated: NotRequired[bool]
+
+
+class CallOutcome(TypedDict):
+    status: CallStatus
+    error: NotRequired[str]
 
 
 class Conversation(TypedDict):
@@ -197,6 +205,7 @@ class Conversation(TypedDict):
     start: int
     end: int
     items: list[ConversationItem]
+    outcomes: dict[str, CallOutcome]  # By `toolUseId`. The call may be on an earlier page.
 
 
 class ScreenText(TypedDict):

@@ -3,7 +3,6 @@
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
 
 from shepherd.claude.command import agent_environment
 from shepherd.domain.errors import BadInput
@@ -20,6 +19,7 @@ from shepherd.services.backlog import Backlog
 from shepherd.services.base_watcher import BaseWatcher
 from shepherd.services.budgets import Budgets
 from shepherd.services.build_queues import BuildQueues
+from shepherd.services.call_outcomes import CallOutcomes
 from shepherd.services.catching_up import CatchingUp
 from shepherd.services.cleanup import Cleanup
 from shepherd.services.cluster import Cluster
@@ -64,7 +64,7 @@ from shepherd.services.state_folder import StateFolder
 from shepherd.services.stream import Stream
 from shepherd.services.supervisor import Supervisor
 from shepherd.services.taking_up import TakingUp
-from shepherd.services.tending import tend
+from shepherd.services.tending import tending_loop
 from shepherd.services.usage import Usage
 from shepherd.services.work import Work
 from shepherd.services.workspaces import Workspaces
@@ -73,7 +73,6 @@ from shepherd.sidecar.wire import Kind
 from shepherd.store.database import Database
 from shepherd.tools import periodic
 from shepherd.tools.nomad import Nomad
-from shepherd.tools.periodic import Periodic
 
 
 class Core:
@@ -109,10 +108,10 @@ class Core:
         self.archive = Archive(
             supervisor, launcher, self.sessions, self._workspaces, work, self.outbox
         )
-        self.interrupts = Interrupts(supervisor, poller, host)
+        self.interrupts = Interrupts(supervisor, poller, host, self.outbox.leftovers)
         self.queues, self.usage = (
             BuildQueues(supervisor, self.outbox, settings),
-            Usage(supervisor, settings),
+            Usage(supervisor, settings, CallOutcomes(supervisor, self.ingest.read)),
         )
         self.limits = Limits(supervisor, poller, self.outbox, settings)
         self.budgets = Budgets(
@@ -181,14 +180,8 @@ class Core:
             poller, self.cleanup, self.usage, self.scheduler, self.collisions, self._taking_up,
             self._pull_tending, self.intake, self.cluster, self._base_watcher, state_folder,
         )  # fmt: skip
-        tending = partial(tend, supervisor, self.queues, self.limits, self.budgets)
-        self.health = Health(
-            supervisor,
-            [
-                *(part.loop for part in with_loops),
-                Periodic("checks", tending, 1, stuck_after_s=1e9),
-            ],
-        )
+        tending = tending_loop(supervisor, self.queues, self.limits, self.budgets)
+        self.health = Health(supervisor, [*(part.loop for part in with_loops), tending])
 
     def _set_up_shipping(self, claude: ClaudeFinder) -> None:
         supervisor, work, outbox, repos = self.supervisor, self.work, self.outbox, self.repos
@@ -256,6 +249,7 @@ class Core:
             for runner in (self._merge_queue, self.reviews, self._plan_reviews):
                 await runner.stop()  # They end what they have started.
             self.outbox.stop()
+            self.interrupts.stop()
             self.notifications.stop()
             self.db.close()
             await self._forges.close()

@@ -30,7 +30,11 @@ export interface Frames {
   "session:archived": { id: string };
   "session:hook": { id: string; event: TimelineEvent };
   "session:subagents": { id: string; subagents: Subagent[] };
-  "session:message": { id: string; queuedMessages: number };
+  "session:message": Pick<Schemas["Message"], "state" | "note"> & {
+    id: string;
+    messageId: string;
+    queuedMessages: number;
+  };
   "session:usage": Pick<Session, "id" | "costUsd" | "contextPct">;
   "session:snapshot": Pick<Session, "id" | "snapshot" | "headBranch" | "branchNote">;
   "session:changes": Pick<Session, "id" | "changedFiles">;
