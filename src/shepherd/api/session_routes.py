@@ -116,6 +116,11 @@ async def get_screen(core: TheCore, session: TheSession) -> shapes.ScreenText:
     return await core.hosts.of(session).screen_text(session)
 
 
+@router.post("/repos/relocate")
+async def relocate_repo(core: TheCore, body: bodies.Relocation) -> shapes.Relocated:
+    return await core.relocation.relocate(body.repo_path, body.old_path)
+
+
 @router.post("/broadcast")
 async def broadcast(core: TheCore, body: bodies.NewBroadcast) -> shapes.Broadcast:
     return await core.outbox.broadcast(body.text, body.ids)

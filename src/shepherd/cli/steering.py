@@ -157,7 +157,7 @@ def archive(
         way_back = f" `shepherd restore {quoted(found['name'])}` brings it back."
         say(f"Archived {found['name']}.{'' if found['external'] else way_back}")
         if note := client.session(found["id"])["statusNote"]:
-            say(f"{note} The trash keeps its files until you remove them.")
+            say(f"{note} Whatever files it had stay in the trash until you remove them.")
 
 
 @app.command()
@@ -166,3 +166,19 @@ def restore(session: SessionName) -> None:
     client = connect()
     restored = client.restore(client.find(session, prefer_archived=True)["id"])
     say(f"Restored {restored['name']} in {restored['worktreePath']}.")
+
+
+@app.command()
+def relocate(
+    repo: Annotated[Path, typer.Argument(help="The repo's new folder.")] = Path(),
+    old: Annotated[
+        Path | None, typer.Option("--from", help="Its old folder. Default: found by its sessions.")
+    ] = None,
+) -> None:
+    """Point the sessions, tasks and settings of a repo that you have moved at its new folder."""
+    moved = connect().relocate(repo, old)
+    count = len(moved["sessionIds"])
+    say(
+        f"{' and '.join(moved['oldPaths'])} is now {moved['repoPath']}, "
+        f"for {count} session{'' if count == 1 else 's'}."
+    )

@@ -206,6 +206,13 @@ class Client(Planning, Shipping, Forges):
         query = {"repo": whole_path(repo_path)}
         return cast(shapes.Json, self._request("PATCH", "/api/repo-config", changes, query))
 
+    def relocate(
+        self, repo_path: str | Path, old_path: str | Path | None = None
+    ) -> shapes.Relocated:
+        """Point the sessions, tasks and settings of a repo that has moved at its new folder."""
+        body = {"repoPath": whole_path(repo_path), "oldPath": old_path and whole_path(old_path)}
+        return cast(shapes.Relocated, self.call("POST", "/api/repos/relocate", body))
+
     def conversation(self, session_id: str, before: int | None = None) -> shapes.Conversation:
         """Return the latest page, or the one before an earlier page's ``start``."""
         query: dict[str, Any] = {} if before is None else {"before": before}

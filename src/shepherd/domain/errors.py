@@ -51,6 +51,14 @@ class ToolFailed(WrongState):
     """git, tmux or claude is missing, or could not do what was asked."""
 
 
+class RepoGone(ToolFailed):
+    def __init__(self, path: str) -> None:
+        super().__init__(
+            f"The repo {path} is gone. If you have moved it, run `shepherd relocate` in its new "
+            "folder."
+        )
+
+
 class TooLarge(ShepherdError):
     status = 413
 

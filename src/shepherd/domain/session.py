@@ -3,11 +3,14 @@
 It is stored as JSON, without its defaults: give a new field a default, and never change one.
 """
 
+from typing import Literal
+
 from msgspec import Struct
 from msgspec.structs import replace
 
 from shepherd.domain import shapes
 from shepherd.domain.build_queue import BuildQueue
+from shepherd.domain.errors import RepoGone
 from shepherd.domain.placements import Needs, Placement
 from shepherd.domain.reviews import Review
 from shepherd.domain.send_backs import SendBack, Sender
@@ -17,6 +20,8 @@ from shepherd.domain.state import AgentState
 MINUTE_MS = 60_000
 ACTIVITY_MINUTES = 30
 DETACHED = "HEAD"  # Stands for a detached HEAD. git allows no branch of that name.
+
+Operation = Literal["rebase", "merge", "cherry-pick", "revert", "am", "bisect"]
 
 
 class Landed(Struct, frozen=True):
@@ -33,6 +38,8 @@ class Workspace(Struct, kw_only=True):
     path: str
     included: list[str] = []  # Ignored files that were copied in. They never enter a snapshot.
     borrowed_objects: list[str] = []  # The object stores that a clone reads.
+    moved_objects: dict[str, str] = {}  # Where one of those is now, if not where the clone looks.
+    repo_is_gone: bool = False
     branch_at: str | None = None  # Where Shepherd last put a clone's branch in the main repo.
     forked_at: str | None = None  # Where it left the base, if it began from other sessions' work.
     landed: Landed | None = None
@@ -50,6 +57,14 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     index_tree: str
     tree: str = ""
     complete: bool = True  # False if the workspace holds other repos, which git cannot store.
+    in_progress: Operation | None = None  # What git was in the middle of.
+    blocker: str | None = None  # Why it may not land, such as files that were too large for it.
+    stale: bool = False  # A later one failed, so the workspace may hold more.
+    # These are a clone's: `commit` before the repo's filters ran, and the commit that keeps its
+    # branches, tags and stashes.
+    original: str | None = None
+    refs: str | None = None
+    all_refs: bool = True
 
 
 class RepoAsks(Struct, frozen=True, kw_only=True):
@@ -143,6 +158,11 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
         return self.sandbox_profile != "trusted"
 
     @property
+    def has_clone(self) -> bool:
+        """Its workspace is a clone with a `.git` of its own, and not a linked worktree."""
+        return self.sandboxed or self.host != "local"
+
+    @property
     def placement(self) -> Placement | None:
         """That of the latest run, on a cluster."""
         return next((each for each in self.placements if each.run == self.run), None)
@@ -163,6 +183,8 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     @property
     def status_note(self) -> str | None:
         state = self.state
+        if self.workspace and self.workspace.repo_is_gone:
+            return str(RepoGone(self.workspace.repo_path))
         if self.stopping_for_budget and not (state.ended or self.host_note):
             return "A budget is spent. Shepherd interrupts this agent until it has stopped."
         if state.ended or state.hook_at or self.host_note:

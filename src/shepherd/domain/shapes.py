@@ -226,6 +226,12 @@ class Repo(TypedDict):
     lastUsedAt: int
 
 
+class Relocated(TypedDict):
+    repoPath: str
+    oldPaths: list[str]
+    sessionIds: list[str]
+
+
 class Branches(TypedDict):
     path: str
     current: str | None

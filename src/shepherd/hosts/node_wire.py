@@ -11,6 +11,7 @@ from msgspec import Meta, Raw, Struct
 from shepherd.domain.observations import OwnReport
 from shepherd.domain.session import Snapshot, Workspace
 from shepherd.domain.shapes import SandboxProfile
+from shepherd.tools.clone_settings import CloneSettings
 from shepherd.tools.snapshots import Purpose, Report
 
 VERSION = 1
@@ -140,6 +141,7 @@ class MakeWorkspace(Struct, tag=True, kw_only=True):
     ignore_rules: bytes
     identity: dict[str, str]
     options: SandboxOptions
+    settings: CloneSettings | None = None  # A job of an older release reads only `ignore_rules`.
 
 
 class Survey(Struct, tag=True):

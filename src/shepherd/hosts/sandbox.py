@@ -179,7 +179,7 @@ class Sandboxes:
         known = self._snapshot_commands
         for stale in [key for key, (at, _) in known.items() if now - at > _COMMAND_LASTS_S]:
             del known[stale]
-        if (key := (workspace.path, *workspace.borrowed_objects)) not in known:
+        if (key := (workspace.path, workspace.repo_path, *workspace.borrowed_objects)) not in known:
             mounts = await self._mounts(workspace)
             mounts.writable(Path(workspace.path))
             mounts.read_only(snapshots.SCRIPT)
@@ -207,7 +207,10 @@ class Sandboxes:
                 (mounts.writable if entry.endswith(":rw") else mounts.read_only)(path)
             # Only the objects: the rest of `.git` may hold a remote's password.
             for store in workspace.borrowed_objects:
-                mounts.read_only(Path(store))
+                if source := workspace.moved_objects.get(store):
+                    mounts.read_only_at(Path(source), Path(store))
+                else:
+                    mounts.read_only(Path(store))
             mounts.hide(Path(workspace.repo_path))
             return mounts
 

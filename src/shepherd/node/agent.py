@@ -22,6 +22,7 @@ from shepherd.node.cache import Cache
 from shepherd.services.clones import Clones
 from shepherd.sidecar.run_folder import LaunchSpec, RunFolder
 from shepherd.tools import git, snapshots
+from shepherd.tools.clone_settings import CloneSettings
 from shepherd.tools.files import remove_tree, write_private
 
 
@@ -82,10 +83,10 @@ class Agent:
         agent = cls(folder, saved := _Saved(session, order.options), env)
         agent.home.create()
         (folder / "user").mkdir()
-        write_private(cache.path / "info/exclude", order.ignore_rules)
+        settings = order.settings or CloneSettings(ignore_rules=order.ignore_rules)
         included = workspace.included
         await Clones(agent.home, agent._sandboxes).make(
-            workspace, session.id, order.at, Path(workspace.path)
+            workspace, session.id, order.at, Path(workspace.path), settings
         )
         workspace.included = included
         for key, value in order.identity.items():
@@ -151,10 +152,9 @@ class Agent:
             await self._sandboxes.snapshot_command(self.session) if self.session.sandboxed else []
         )
         report = await snapshots.take_inside(self.workspace, order.purpose, sandbox, self._have)
-        self._have[1:] = [report.commit]
-        if report.commit in order.have:
-            return wire.Packed(report, 0)
-        return wire.Packed(report, await self.cache.pack(report.commit, order.have, pack))
+        self._have[1:] = report.new_commits([])
+        new = report.new_commits(order.have)
+        return wire.Packed(report, await self.cache.pack(new, order.have, pack) if new else 0)
 
     async def stop(self) -> wire.Stopped:
         """Safe to repeat. The spool stays until the folder goes."""

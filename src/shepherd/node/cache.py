@@ -21,7 +21,6 @@ class Cache:
             how = ("--quiet", "--bare", "--template=", f"--object-format={object_format}")
             await git.git(aside, "init", *how)
             await git.git(aside, "config", "gc.auto", "0")
-            (aside / "info").mkdir()
             try:
                 aside.rename(self.path)
             except OSError:  # Another job was quicker.
@@ -48,7 +47,7 @@ class Cache:
             stdin=orders.encode(errors="surrogateescape"),
         )
 
-    async def pack(self, commit: str, without: Sequence[str], into: Path) -> int:
+    async def pack(self, commits: Sequence[str], without: Sequence[str], into: Path) -> int:
         with into.open("wb") as file:
-            await git.pack(self.path, [commit], without, file)
+            await git.pack(self.path, commits, without, file)
         return into.stat().st_size

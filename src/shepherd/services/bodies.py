@@ -130,6 +130,11 @@ class NewAnswer(Body):
     permission_mode: PermissionMode | None = None
 
 
+class Relocation(Body):
+    repo_path: Line
+    old_path: Line | None = None
+
+
 class CleanupChoice(Body):
     paths: list[Line]
     discard: list[Line] = []  # Sessions' ids and stray paths, which go whatever work they hold.

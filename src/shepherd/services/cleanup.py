@@ -150,6 +150,12 @@ class Cleanup:
         repo = Path(workspace.repo_path if workspace else "")
         if not (workspace and snapshot and await git.commit_of(repo, snapshot.commit)):
             return f"{repo} has no snapshot of {session.name}, so this is the only copy."
+        if snapshot.stale:
+            return f"The last snapshot of {session.name} failed, so this may hold newer work."
+        if snapshot.blocker:
+            return f"The snapshot of {session.name} is not whole. {snapshot.blocker}"
+        if not snapshot.all_refs:
+            return f"{session.name} has more refs or stashes than a snapshot keeps."
         if not snapshot.complete:
             return f"{session.name} holds submodules or other repos, which a snapshot cannot."
         if now_ms() - (session.archived_at or now_ms()) < days * DAY_MS:
@@ -215,7 +221,9 @@ class Cleanup:
         for folder in (self._home.sandboxes / session.id, self._own_path(session)):
             await asyncio.to_thread(remove_tree, folder)
         if workspace:
-            await pins.remove(Path(workspace.repo_path), [session.id])
+            await pins.remove_and_free(
+                Path(workspace.repo_path), session.id, session.archived_at or 0
+            )
         pruning.fold_usage(db, session.id, workspace.repo_path if workspace else "external")
         facts.put(db, REMOVED_EVENTS, facts.get(db, REMOVED_EVENTS, 0) + session.event_count)
         self._supervisor.remove(session)

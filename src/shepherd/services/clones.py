@@ -7,15 +7,28 @@ name programs to run, so it is only ever moved, and read from inside the sandbox
 import asyncio
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
-from shepherd.domain.errors import WrongState
+import msgspec
+
+from shepherd.domain.errors import ToolFailed, WrongState
 from shepherd.domain.session import SessionRecord, Snapshot, Workspace
 from shepherd.home import Home
 from shepherd.hosts.sandbox import Sandboxes
-from shepherd.tools import git, snapshots, worktree_include
+from shepherd.tools import (
+    clone_refs,
+    git,
+    lfs,
+    partial_clones,
+    snapshot_script,
+    snapshots,
+    worktree_include,
+)
+from shepherd.tools.checkouts import Checkout, sparse_patterns_in
+from shepherd.tools.clone_settings import CloneSettings
 
-# The user's config could run filters such as Git LFS on an agent's files, and is absent inside.
+# The user's config could run a filter that decrypts files, and is absent inside.
 _NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
@@ -27,7 +40,8 @@ class Clones:
         await make_branch(workspace)
         base = workspace.base_commit
         start = Snapshot(commit=base, head=base, head_branch=workspace.branch, index_tree=base)
-        await self.make(workspace, session_id, start, Path(workspace.path))
+        settings = await CloneSettings.of(Path(workspace.repo_path))
+        await self.make(workspace, session_id, start, Path(workspace.path), settings)
 
     async def discard(self, workspace: Workspace, session_id: str) -> None:
         await asyncio.to_thread(
@@ -38,10 +52,14 @@ class Clones:
                 Path(workspace.repo_path), "update-ref", "-d", ref, workspace.base_commit
             )
 
-    async def create_scratch(self, workspace: Workspace, session_id: str) -> None:
+    async def create_scratch(
+        self, workspace: Workspace, session_id: str, sparse_patterns: bytes
+    ) -> None:
         commit = workspace.base_commit
         at = Snapshot(commit=commit, head=commit, head_branch=None, index_tree=commit)
-        await self.make(workspace, session_id, at, Path(workspace.path))
+        settings = await CloneSettings.of(Path(workspace.repo_path))
+        settings.sparse = sparse_patterns
+        await self.make(workspace, session_id, at, Path(workspace.path), settings)
 
     async def snapshot(
         self, session: SessionRecord, purpose: snapshots.Purpose
@@ -68,52 +86,76 @@ class Clones:
             if snapshot is None:
                 raise WrongState("Neither a snapshot nor the trash has it. Start a new session.")
             await asyncio.to_thread(shutil.rmtree, trash, ignore_errors=True)
-            await self.make(workspace, session_id, snapshot, trash / "unpacking")
+            repo = Path(workspace.repo_path)
+            at, settings = await as_in_clone(repo, snapshot), await CloneSettings.of(repo)
+            await self.make(workspace, session_id, at, trash / "unpacking", settings)
             (trash / "unpacking").rename(trash / "files")
         Path(workspace.path).parent.mkdir(parents=True, exist_ok=True)
         (trash / "files").rename(workspace.path)
         trash.rmdir()
         return from_trash
 
-    async def make(self, workspace: Workspace, session_id: str, at: Snapshot, folder: Path) -> None:
-        repo, dot_git = Path(workspace.repo_path), folder / ".git"
-
-        async def in_clone(*args: str, stdin: bytes = b"") -> str:
-            return await git.git(folder, *args, stdin=stdin, env=_NO_USER_CONFIG)
-
-        await pin(repo, session_id, at.commit)
+    async def make(
+        self,
+        workspace: Workspace,
+        session_id: str,
+        at: Snapshot,
+        folder: Path,
+        settings: CloneSettings,
+    ) -> None:
+        """``at`` is a snapshot as the clone made it: see `as_in_clone`."""
+        repo, dot_git, clone = Path(workspace.repo_path), folder / ".git", _checkout(folder)
+        for commit in filter(None, (at.commit, at.refs)):
+            await pin(repo, session_id, commit)
         about = await git.git(repo, "rev-parse", "--show-object-format", "--git-common-dir")
         object_format, common = about.split("\n", 1)
         common_dir = (repo / common).resolve()
         workspace.borrowed_objects = _object_stores(common_dir / "objects")
+        workspace.moved_objects = {}
         folder.mkdir(mode=0o700, parents=True)
-        await in_clone("init", "--quiet", "--template=", f"--object-format={object_format}")
-        if os.geteuid() == 0:  # Inside they have another owner, so git would reread all files.
-            await in_clone("config", "core.checkStat", "minimal")
+        await clone.git("init", "--quiet", "--template=", f"--object-format={object_format}")
         (dot_git / "objects/info/alternates").write_bytes(os.fsencode(common_dir / "objects"))
         if (common_dir / "shallow").is_file():
             shutil.copy(common_dir / "shallow", dot_git)
-        (dot_git / "info").mkdir()
-        (dot_git / "info/exclude").write_bytes(await ignore_rules(repo, common_dir))
+        settings.write_into(dot_git)
 
-        base_ref = f"refs/heads/{workspace.base_branch}"
-        if workspace.base_branch not in ("HEAD", workspace.base_commit):  # It may be no valid ref.
-            await git.attempt(
-                folder, "update-ref", base_ref, workspace.base_commit, env=_NO_USER_CONFIG
-            )
         await _copy_tags(repo, dot_git, workspace.base_commit)
-        await in_clone("symbolic-ref", "HEAD", f"refs/heads/{at.head_branch or workspace.branch}")
-        await in_clone("update-ref", *(() if at.head_branch else ("--no-deref",)), "HEAD", at.head)
-        await in_clone("read-tree", "--reset", "-u", at.commit)
-        if at.index_tree != at.commit:
-            await in_clone("read-tree", at.index_tree)
+        await clone.git("symbolic-ref", "HEAD", f"refs/heads/{at.head_branch or workspace.branch}")
+        await clone.set_sparse_patterns(await sparse_patterns_in(repo, at) or settings.sparse)
+        if remote := await partial_clones.promisor_remote(repo):
+            await _fetch_missing(repo, remote, clone, at)
+        if settings.has_lfs:
+            clone = await _with_lfs(workspace, common_dir, clone)
+        if at.index_tree == at.commit:
+            await clone.check_out(at.commit)
+        else:
+            await clone.set_index(at)
+            await clone.write_files(at, folder)
+
+        if workspace.base_branch not in ("HEAD", workspace.base_commit):
+            with suppress(ToolFailed):  # The name may be no valid ref.
+                base_ref = f"refs/heads/{workspace.base_branch}"
+                await clone.git("update-ref", base_ref, workspace.base_commit)
+        if at.refs:
+            await clone_refs.restore(repo, at.refs, clone)
+        await clone.git("update-ref", *(() if at.head_branch else ("--no-deref",)), "HEAD", at.head)
         workspace.included = await worktree_include.copy_in(repo, folder)
+
+
+async def as_in_clone(repo: Path, snapshot: Snapshot) -> Snapshot:
+    """Return a snapshot as its clone made it, before the repo's filters ran."""
+    if snapshot.original in (None, snapshot.commit):
+        return snapshot
+    original = await snapshots.read(repo, str(snapshot.original), snapshot.head_branch)
+    return msgspec.structs.replace(original, refs=snapshot.refs)
 
 
 def known_commits(session: SessionRecord) -> list[str]:
     """List what both the clone and the main repo have, which a snapshot's pack can leave out."""
     assert session.workspace is not None
-    return [session.workspace.base_commit, *([session.snapshot.commit] if session.snapshot else [])]
+    last = session.snapshot
+    theirs = (last.original or last.commit, last.refs) if last else ()
+    return [session.workspace.base_commit, *filter(None, theirs)]
 
 
 async def make_branch(workspace: Workspace) -> None:
@@ -157,12 +199,27 @@ def _object_stores(objects: Path) -> list[str]:
     return list(map(str, stores))
 
 
-async def ignore_rules(repo: Path, common_dir: Path) -> bytes:
-    """Return the user's own ignore rules, which lie outside the repo's files."""
-    named = await git.ask(repo, "config", "--type=path", "core.excludesFile")
-    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
-    files = (repo / named if named else usual, common_dir / "info/exclude")
-    return b"\n".join(path.read_bytes() for path in files if path.is_file())
+def _checkout(folder: Path, config: dict[str, str] | None = None) -> Checkout:
+    return Checkout(folder, _NO_USER_CONFIG | git.config_variables(config or {}))
+
+
+async def _fetch_missing(repo: Path, remote: str, clone: Checkout, at: Snapshot) -> None:
+    await partial_clones.fetch_trees(repo, at.commit)
+    needed = await clone.needed_blobs(at.commit)
+    await partial_clones.fetch_blobs(repo, remote, at.commit, needed)
+    # git bears missing objects only if some remote promises them. This one has no address.
+    await clone.git("config", "remote.not-reachable-from-this-clone.promisor", "true")
+
+
+async def _with_lfs(workspace: Workspace, common_dir: Path, clone: Checkout) -> Checkout:
+    """Lend the clone the repo's Git LFS content, which git-lfs looks for beside the objects."""
+    store, lent = await lfs.store_of(Path(workspace.repo_path)), str(common_dir / "lfs/objects")
+    workspace.borrowed_objects = [*workspace.borrowed_objects, lent]
+    (store / "objects").mkdir(parents=True, exist_ok=True)
+    workspace.moved_objects = {lent: str(store / "objects")}
+    # Out here git-lfs would hard-link the content into the clone's own store, where the agent could
+    # overwrite it. And it must not download from an address in the agent's `.lfsconfig`.
+    return _checkout(clone.folder, {"lfs.storage": str(store), "lfs.url": f"file://{os.devnull}"})
 
 
 async def tags_of(repo: Path, base: str) -> dict[str, str]:
@@ -175,7 +232,9 @@ async def _copy_tags(repo: Path, dot_git: Path, base: str) -> None:
     """Give the clone the base's tags, for `git describe`, with copies that no `git gc` can take."""
     if tags := await tags_of(repo, base):
         lines = (f"{target} {name}\n" for name, target in tags.items())
-        (dot_git / "packed-refs").write_bytes(os.fsencode("".join(lines)))
+        listed = os.fsencode("".join(lines))
+        for name in ("packed-refs", snapshot_script.BASE_TAGS):
+            (dot_git / name).write_bytes(listed)
         objects = "".join(f"{target}\n" for target in tags.values()).encode()
         pack = ("pack-objects", "--quiet", str(dot_git / "objects/pack/pack"))
         await git.git(dot_git.parent, *pack, stdin=objects, env=_NO_USER_CONFIG)

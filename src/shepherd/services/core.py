@@ -50,6 +50,7 @@ from shepherd.services.pull_tending import PullTending
 from shepherd.services.pulls import Pulls
 from shepherd.services.questions import Questions
 from shepherd.services.record_copies import RecordCopies
+from shepherd.services.relocation import Relocation
 from shepherd.services.remote_runs import RemoteRuns
 from shepherd.services.repos import Repos
 from shepherd.services.requests import Requests
@@ -135,6 +136,9 @@ class Core:
         self._set_up_cluster(launcher, nomad_host, sandboxes, env)
         self._taking_up = TakingUp(supervisor, self.sessions, self._workspaces, host, self.ingest)
         self.backlog = Backlog(supervisor, self.sessions, self.archive, self._refuse_tokens)
+        self.relocation = Relocation(
+            supervisor, self.repos, self._workspaces, self.landings, self.backlog
+        )
         self.scheduler = Scheduler(
             supervisor,
             self.backlog,
@@ -179,6 +183,7 @@ class Core:
         with_loops = (
             poller, self.cleanup, self.usage, self.scheduler, self.collisions, self._taking_up,
             self._pull_tending, self.intake, self.cluster, self._base_watcher, state_folder,
+            self.relocation,
         )  # fmt: skip
         tending = tending_loop(supervisor, self.queues, self.limits, self.budgets)
         self.health = Health(supervisor, [*(part.loop for part in with_loops), tending])

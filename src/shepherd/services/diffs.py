@@ -115,6 +115,8 @@ def _note(session: SessionRecord, standing: Standing, file_count: int) -> str | 
         notes.append(f"The branch {base} is gone, so this counts from where the agent started.")
     if standing.fork.base_rewritten:
         notes.append(f"{base} has been rewritten, so this counts from where the agent started.")
+    if session.snapshot and session.snapshot.blocker:
+        notes.append(f"It cannot land yet. {session.snapshot.blocker}")
     if session.snapshot and not session.snapshot.complete:
         notes.append("The workspace holds other repos, whose files are not part of this.")
     if file_count >= diffs.MAX_FILES:

@@ -13,13 +13,14 @@ from shepherd.hosts import node_wire as wire
 from shepherd.hosts.node_link import NodeLink, OutOfReach
 from shepherd.hosts.nomad import NomadHost
 from shepherd.services import node_transcripts, node_workspaces
+from shepherd.services.clone_import import CloneImport
 from shepherd.services.ingest import Ingest
 from shepherd.services.supervisor import Supervisor
 from shepherd.services.usage import Usage
 from shepherd.services.work import Work, workspace_of
 from shepherd.sidecar import wire as sidecar
 from shepherd.sidecar.run_folder import RunFolder
-from shepherd.tools import combining, git, snapshots
+from shepherd.tools import combining, git
 from shepherd.tools.files import write_private
 
 _MAX_SPOOL_BYTES = 4 * 1024**3
@@ -92,7 +93,7 @@ class HandBack:
         workspace, node = workspace_of(session), placement.node
         repo, ref = Path(workspace.repo_path), f"refs/shepherd/left/{session.id}/{placement.run}"
         report = await node_workspaces.fetch_snapshot(link, repo, [workspace.base_commit], "final")
-        left = await snapshots.keep(repo, report, ref, None, "final")
+        left = await CloneImport(workspace, ref).keep(report, None, "final", follow_branch=False)
         if left.tree != placement.tree:
             branch = first_free(
                 f"{workspace.branch}-on-{slug(str(node))}",

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from shepherd.domain import shapes
-from shepherd.domain.errors import ShepherdError, StorageFailed, WrongState
+from shepherd.domain.errors import ShepherdError, StorageFailed, ToolFailed, WrongState
 from shepherd.domain.landings import Landing
 from shepherd.domain.session import Landed, SessionRecord
 from shepherd.domain.text import listing, one_line, plain_output, visible
@@ -24,7 +24,7 @@ from shepherd.services.scratch import Scratch
 from shepherd.services.supervisor import Supervisor
 from shepherd.services.work import workspace_of
 from shepherd.store import landings
-from shepherd.tools import branches, git, landing_commits, merging
+from shepherd.tools import branches, git, landing_commits, merging, publishing
 from shepherd.tools.waiting import until_set
 
 log = logging.getLogger(__name__)
@@ -112,6 +112,7 @@ class MergeQueue:
 
     async def _step(self, landing: Landing, session: SessionRecord) -> None:
         repo, branch = Path(landing.repo_path), landing.base_branch
+        git.require_repo(repo)
         tip = await git.commit_of(repo, f"refs/heads/{branch}")
         if tip is None:
             raise WrongState(f"{repo} no longer has the branch {branch}. Bring it back first.")
@@ -147,6 +148,7 @@ class MergeQueue:
         self._advance(landing, state="testing", note=None, files=[], commit=None, passed=False)
         landings.set_output(self._supervisor.db, landing.id, "")
         await self._landings.undone.check((landing.repo_path, branch))
+        await publishing.check_snapshot(repo, landing.head)
         workspace = workspace_of(session).seen_from(landing.from_branch)
         fork = await merging.fork_point(workspace, landing.head, tip)
         merged = await merging.onto(repo, tip, landing.head, fork)
@@ -173,7 +175,10 @@ class MergeQueue:
             if not test.cancelled() and (failure := test.result()):
                 await self._landings.turn_back(landing, "failed", failure, [])
                 return
-        note = None if rules.test else "The repo has no `test` command, so nothing was tested."
+        notes = [] if rules.test else ["The repo has no `test` command, so nothing was tested."]
+        if session.snapshot and not session.snapshot.complete:
+            notes.append("The files of submodules and other repos in the workspace are not in it.")
+        note = " ".join(notes) or None
         self._advance(landing, onto=tip, commit=commit, passed=True, note=note)
 
     async def _test(
@@ -207,7 +212,12 @@ class MergeQueue:
             await landing_commits.push(repo, rules.push_to, new, branch)
             self._advance(landing, pushed=True)
             await self._supervisor.db.committed()
-        obstacle = obstacle or await branches.move(repo, branch, old, new, "shepherd land")
+        try:
+            obstacle = obstacle or await branches.move(repo, branch, old, new, "shepherd land")
+        except ToolFailed as error:
+            if landing.pushed:
+                raise ToolFailed(f"It has been pushed to {rules.push_to}. But {error}") from None
+            raise
         if await git.holds(repo, f"refs/heads/{branch}", new):
             await self._record(landing, session)
         elif obstacle:

@@ -16,6 +16,7 @@ from shepherd.hosts import node_wire as wire
 from shepherd.hosts.node_link import NodeLink
 from shepherd.services import clones
 from shepherd.tools import git, snapshots, worktree_include
+from shepherd.tools.clone_settings import CloneSettings
 
 _MAX_COPIED_BYTES = 100 * 2**20
 _MAX_COPIED_FILES = 5_000
@@ -37,33 +38,39 @@ async def set_up(
     """Give the node a clone that stands at the last snapshot, and the files that git lacks."""
     workspace = session.workspace
     assert workspace is not None
-    repo, at = Path(workspace.repo_path), await starting_point(session, workspace)
-    about, tags, name, email, included = await asyncio.gather(
-        git.git(repo, "rev-parse", "--show-object-format", "--git-common-dir"),
+    repo = Path(workspace.repo_path)
+    git.require_repo(repo)
+    at = await clones.as_in_clone(repo, await starting_point(session, workspace))
+    object_format, settings, tags, name, email, included = await asyncio.gather(
+        git.git(repo, "rev-parse", "--show-object-format"),
+        CloneSettings.of(repo),
         clones.tags_of(repo, workspace.base_commit),
         git.ask(repo, "config", "user.name"),
         git.ask(repo, "config", "user.email"),
         worktree_include.listed_files(repo),
     )
     tags = {tag: target for tag, target in tags.items() if well_formed(tag) == tag}  # For JSON.
-    object_format, common = about.split("\n", 1)
+    settings.has_lfs = False  # The content stays here, and new files are converted here.
     key = f"{token_hash(repo.as_uri())[:16]}-{object_format}"
     link.cached = await link.ask(wire.OpenCache(key, object_format), list[str])
-    await send_history(link, repo, [workspace.base_commit, at.commit], tags)
-    workspace.included = included
+    await send_history(
+        link, repo, [workspace.base_commit, *filter(None, (at.commit, at.refs))], tags
+    )
+    workspace.included = list(map(worktree_include.path_to_store, included))
     await link.do(
         wire.MakeWorkspace(
             name=repo.name,
             profile=session.sandbox_profile,
             workspace=workspace,
             at=at,
-            ignore_rules=await clones.ignore_rules(repo, repo / common),
+            ignore_rules=settings.ignore_rules,
+            settings=settings,
             identity={k: v for k, v in (("name", name), ("email", email)) if v},
             options=options,
         )
     )
-    settings = private_config.settings(user_config, unattended=False).encode()
-    await link.put("user", b"settings.json", BytesIO(settings))
+    claude_settings = private_config.settings(user_config, unattended=False).encode()
+    await link.put("user", b"settings.json", BytesIO(claude_settings))
     await _copy(link, "work", repo, [repo / path for path in included])
     await _copy(link, "user", user_config, list(_shared_files(user_config)))
 

@@ -22,7 +22,7 @@ from shepherd.services.forges import Forges
 from shepherd.services.work import repo_of, workspace_of
 from shepherd.store import forges as stored
 from shepherd.store.database import Database
-from shepherd.tools import git, merging
+from shepherd.tools import git, merging, publishing
 from shepherd.tools.forges.remote import BranchMoved, Remote
 
 # A forge runs what these say as soon as it is pushed, and hands it the repo's secrets.
@@ -105,6 +105,7 @@ class Pushes:
         self, session: SessionRecord, record: PullRecord, wish: Wish, remote: Remote
     ) -> None:
         repo, snapshot = remote.repo, wish.snapshot
+        await publishing.check_snapshot(repo, snapshot.commit)
         tips = await self._catch_up(session, record, wish, remote)
         assert record.branch is not None
         commit = await self._next_commit(session, record, wish, tips)
@@ -116,6 +117,15 @@ class Pushes:
         tree = await git.tree_of(repo, commit)
         if record.number is None and tree == await git.tree_of(repo, fork):
             raise NothingToPush(f"{session.name} has no changes for a pull request.")
+        [merged] = await merging.merge_all(repo, [(tips.base, commit)])
+        await publishing.check_filters(
+            repo,
+            session,
+            snapshot=snapshot.commit,
+            commit=commit,
+            published=[tip for tip in tips if tip],
+            result=merged.tree,
+        )
         if not wish.approved and (risks := await _risks(session, commit, fork, tips)):
             raise NeedsApproval(" ".join(risks))
         push = Push(commit=commit, onto=tips.branch, snapshot=snapshot.commit, tree=snapshot.tree)

@@ -67,7 +67,7 @@ class Scratch:
             (self._home.runs / place.id).mkdir(mode=0o700)
             (self._home.runs / place.id / "repo").symlink_to(theirs.repo_path)
             # git goes on after a cancel, and would write into what is being removed.
-            await to_its_end(self._workspaces.create_scratch(place))
+            await to_its_end(self._workspaces.create_scratch(place, session))
             yield place
         finally:
             await self._remove(place.id)

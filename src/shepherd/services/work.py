@@ -7,7 +7,7 @@ from shepherd.domain.errors import WrongState
 from shepherd.domain.session import SessionRecord, Snapshot, Workspace
 from shepherd.services.supervisor import Supervisor
 from shepherd.services.workspaces import Workspaces
-from shepherd.tools import git, merging
+from shepherd.tools import clone_refs, git, merging
 from shepherd.tools.snapshots import Purpose
 
 
@@ -25,13 +25,19 @@ class Work:
 
     async def snapshot(self, session: SessionRecord, purpose: Purpose = "asked") -> Snapshot:
         """Return the work as it stands now, which for an archived session is its last snapshot."""
-        workspace_of(session)
+        repo_of(session)
         async with self._workspaces.in_use[session.id]:
             if not session.archived_at or purpose == "final":  # A node may come back late.
                 self._note(session, await self._workspaces.snapshot(session, purpose))
         if session.snapshot is None:
             raise WrongState(f"{session.name} has no snapshot. Restore it, and try again.")
         return session.snapshot
+
+    async def keep_last_snapshot(self, session: SessionRecord) -> None:
+        """Settle for what is known of the work, when no new snapshot can be taken."""
+        async with self._workspaces.in_use[session.id]:
+            if last := await self._workspaces.last_good_snapshot(session):
+                self._note(session, last)
 
     async def as_seen(self, session: SessionRecord, head: str | None) -> Snapshot:
         """Return the work, having checked that its files are still those of ``head``."""
@@ -44,11 +50,14 @@ class Work:
 
     async def standing(self, session: SessionRecord, head: str) -> Standing:
         workspace = workspace_of(session).seen_from(session.other_branch)
+        git.require_repo(Path(workspace.repo_path))
         tip = await merging.base_tip(workspace)
         usable = tip or workspace.forked_at or workspace.base_commit
         return Standing(usable, await merging.fork_point(workspace, head, usable), tip is None)
 
     async def adds_something(self, session: SessionRecord, snapshot: Snapshot) -> bool:
+        if snapshot.blocker:  # Such as files that were too large for it.
+            return True
         repo, (tip, fork, _) = repo_of(session), await self.standing(session, snapshot.commit)
         merged = await merging.onto(repo, tip, snapshot.commit, fork)
         return not merged.clean or merged.tree != await git.tree_of(repo, tip)
@@ -58,6 +67,8 @@ class Work:
         snapshot, pull = session.snapshot, session.pull_request
         if snapshot is None or not await git.commit_of(repo_of(session), snapshot.commit):
             return False
+        if await self._has_side_work(session, snapshot):
+            return False
         if (
             pull
             and pull["state"] == "merged"
@@ -66,6 +77,12 @@ class Work:
             return True
         gone = await merging.base_tip(workspace_of(session)) is None
         return not gone and not await self.adds_something(session, snapshot)
+
+    async def _has_side_work(self, session: SessionRecord, snapshot: Snapshot) -> bool:
+        """Say whether a clone has stashes, or branches with commits that the snapshot lacks."""
+        known = (snapshot.original or snapshot.commit, workspace_of(session).base_commit)
+        repo, kept = repo_of(session), snapshot.refs
+        return kept is not None and await clone_refs.has_work_beyond(repo, kept, known)
 
     def _note(self, session: SessionRecord, snapshot: Snapshot) -> None:
         last, session.snapshot = session.snapshot, snapshot
@@ -87,4 +104,6 @@ def workspace_of(session: SessionRecord) -> Workspace:
 
 
 def repo_of(session: SessionRecord) -> Path:
-    return Path(workspace_of(session).repo_path)
+    """Raises RepoGone if it is no longer there."""
+    git.require_repo(repo := Path(workspace_of(session).repo_path))
+    return repo

@@ -4,15 +4,19 @@ Each step can be repeated after a crash, and at no moment are the files in neith
 """
 
 import asyncio
+import os
 import shutil
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
-from shepherd.domain.errors import ToolFailed, WrongState
+from shepherd.domain.errors import ToolFailed
 from shepherd.domain.names import BRANCH_PREFIX, first_free, slug
 from shepherd.domain.session import Snapshot, Workspace
 from shepherd.home import Home
 from shepherd.tools import git, snapshots, worktree_include
+from shepherd.tools.checkouts import Checkout, sparse_patterns_in
+from shepherd.tools.files import remove_tree
 
 
 class Worktrees:
@@ -24,8 +28,12 @@ class Worktrees:
     async def create(self, workspace: Workspace, session_id: str) -> None:
         repo = Path(workspace.repo_path)
         async with self._repo_locks[workspace.repo_path]:
-            add = ("worktree", "add", "--quiet", "--no-track", "-b", workspace.branch)
-            await git.git(repo, *add, workspace.path, workspace.base_commit)
+            await _add(workspace, "--no-track", "-b", workspace.branch, at=workspace.base_commit)
+        checkout, commit = Checkout(Path(workspace.path)), workspace.base_commit
+        await checkout.check_out("HEAD")
+        # As `git worktree add` would have run it, had it checked the files out.
+        hook = ("hook", "run", "--ignore-missing", "post-checkout")
+        await checkout.git(*hook, "--", "0" * len(commit), commit, "1")
         workspace.included = await worktree_include.copy_in(repo, Path(workspace.path))
 
     async def discard(self, workspace: Workspace, session_id: str) -> None:
@@ -49,13 +57,15 @@ class Worktrees:
             await git.git(repo, "branch", "--move", old, new)
             workspace.branch = new
 
-    async def create_scratch(self, workspace: Workspace, session_id: str) -> None:
-        repo = Path(workspace.repo_path)
+    async def create_scratch(
+        self, workspace: Workspace, session_id: str, sparse_patterns: bytes
+    ) -> None:
         async with self._repo_locks[workspace.repo_path]:
-            add = ("worktree", "add", "--quiet", "--detach", "--no-checkout")
-            await git.git(repo, *add, workspace.path, workspace.base_commit)
-        await git.git(Path(workspace.path), "read-tree", "--reset", "-u", "HEAD")
-        await worktree_include.copy_in(repo, Path(workspace.path))
+            await _add(workspace, "--detach", at=workspace.base_commit)
+        checkout = Checkout(Path(workspace.path))
+        await checkout.set_sparse_patterns(sparse_patterns)
+        await checkout.check_out("HEAD")
+        await worktree_include.copy_in(Path(workspace.repo_path), checkout.folder)
 
     async def forget_scratch(self, repo: Path, folder: Path) -> None:
         async with self._repo_locks[str(repo)]:
@@ -68,56 +78,63 @@ class Worktrees:
 
     async def put_away(self, workspace: Workspace, session_id: str) -> None:
         folder, trash = Path(workspace.path), self._home.trash / session_id
-        if folder.is_dir() and not (trash / "files").exists():
+        if folder.is_dir() and not any((trash / name).exists() for name in ("files", "unpacking")):
             trash.mkdir(exist_ok=True)
-            if (modules := await _submodule_store(folder)) and modules.is_dir():
-                await asyncio.to_thread(shutil.move, modules, trash / "modules")
             folder.rename(trash / "files")
         elif folder.is_dir():  # What an unfinished `bring_back` left.
             (folder / ".git").unlink(missing_ok=True)
             folder.rmdir()
+        repo, link = Path(workspace.repo_path), trash / "files" / ".git"
+        if git.is_gone(repo):  # The rest is done when the repo is back.
+            return
+        if link.is_file() and (modules := await admin_folder(repo, link) / "modules").is_dir():
+            await asyncio.to_thread(shutil.move, modules, trash / "modules")
         async with self._repo_locks[workspace.repo_path]:
             await self._unregister(workspace)
-        if (link := trash / "files" / ".git").is_file():  # Until now, it marks this as unfinished.
+        if link.is_file():  # Until now, it marks this as unfinished.
             link.unlink()
 
     async def bring_back(
         self, workspace: Workspace, session_id: str, snapshot: Snapshot | None
     ) -> bool:
-        repo, folder = Path(workspace.repo_path), Path(workspace.path)
+        repo, checkout = Path(workspace.repo_path), Checkout(Path(workspace.path))
         trash = self._home.trash / session_id
-        if not repo.is_dir():
-            raise WrongState(f"The repo {repo} is gone. Put it back there, then restore again.")
         await self.put_away(workspace, session_id)
         snapshot = snapshot or await _last_commit(workspace)
         from_trash = (trash / "files").is_dir()
         if not from_trash:
-            await asyncio.to_thread(shutil.rmtree, trash / "unpacking", ignore_errors=True)
-            await snapshots.unpack(repo, snapshot, trash / "unpacking")
-            workspace.included = await worktree_include.copy_in(repo, trash / "unpacking")
-            (trash / "unpacking").rename(trash / "files")
+            await asyncio.to_thread(remove_tree, trash / "unpacking")
+            (trash / "unpacking").mkdir(parents=True)
         async with self._repo_locks[workspace.repo_path]:
             await self._register(workspace, snapshot)
-        await git.git(folder, "read-tree", snapshot.index_tree)
-        (folder / ".git").replace(trash / "files" / ".git")
-        (trash / "files").replace(folder)
-        if (trash / "modules").is_dir() and (modules := await _submodule_store(folder)):
-            await asyncio.to_thread(shutil.move, trash / "modules", modules)
+        await checkout.set_sparse_patterns(await sparse_patterns_in(repo, snapshot))
+        await checkout.set_index(snapshot)
+        if not from_trash:
+            await checkout.write_files(snapshot, trash / "unpacking")
+            workspace.included = await worktree_include.copy_in(repo, trash / "unpacking")
+            (trash / "unpacking").rename(trash / "files")
+        if (trash / "modules").is_dir():
+            admin = await admin_folder(repo, checkout.folder / ".git")
+            await asyncio.to_thread(shutil.move, trash / "modules", admin / "modules")
+        (checkout.folder / ".git").replace(trash / "files" / ".git")
+        (trash / "files").replace(checkout.folder)
         trash.rmdir()
         return from_trash
 
     async def _register(self, workspace: Workspace, snapshot: Snapshot) -> None:
-        """Add an empty worktree at the snapshot's HEAD: on its branch, or else on a new one."""
+        """Add an empty worktree at the snapshot's HEAD, on its branch if that is still there.
+
+        If the branch has moved or is in use, the session's own is replaced by a new one. Any other
+        leaves HEAD detached, so that its commits do not pass for the session's.
+        """
         repo, branch = Path(workspace.repo_path), snapshot.head_branch
-        add = ("worktree", "add", "--quiet", "--no-checkout")
-        if branch is None:
-            await git.git(repo, *add, "--detach", workspace.path, snapshot.head)
-            return
-        unmoved = await git.commit_of(repo, f"refs/heads/{branch}") == snapshot.head
-        if unmoved and (await git.attempt(repo, *add, workspace.path, branch)).code == 0:
-            return
+        if branch and await git.commit_of(repo, f"refs/heads/{branch}") == snapshot.head:
+            with suppress(ToolFailed):
+                return await _add(workspace, at=branch)
+        if branch != workspace.branch:
+            return await _add(workspace, "--detach", at=snapshot.head)
         workspace.branch = first_free(workspace.branch, set(await git.branches(repo)).__contains__)
-        await git.git(repo, *add, "-b", workspace.branch, workspace.path, snapshot.head)
+        return await _add(workspace, "-b", workspace.branch, at=snapshot.head)
 
     async def _unregister(self, workspace: Workspace) -> None:
         """Forget this one worktree. `git worktree prune` could forget the user's own too."""
@@ -130,10 +147,21 @@ def free_branch(name: str, taken: set[str]) -> str:
     return first_free(BRANCH_PREFIX + slug(name), lambda branch: branch.casefold() in folded)
 
 
-async def _submodule_store(folder: Path) -> Path | None:
-    """Find where git keeps the history of this worktree's submodules."""
-    git_dir = await git.ask(folder, "rev-parse", "--absolute-git-dir")
-    return Path(git_dir) / "modules" if git_dir and (folder / ".git").is_file() else None
+async def admin_folder(repo: Path, dot_git: Path) -> Path:
+    """Find where the repo keeps the HEAD, index and submodules of the worktree with this `.git`."""
+    name = Path(os.fsdecode(dot_git.read_bytes()).strip()).name  # The rest is wrong after a move.
+    return repo / await git.git(repo, "rev-parse", "--git-common-dir") / "worktrees" / name
+
+
+async def _add(workspace: Workspace, *options: str, at: str) -> None:
+    """Add a worktree that has no files yet."""
+    repo, folder = Path(workspace.repo_path), Path(workspace.path)
+    await git.git(repo, "worktree", "add", "--quiet", "--no-checkout", *options, str(folder), at)
+    # git-crypt looks for its keys in each worktree's own git folder. They are copied and not
+    # linked, because `git-crypt lock` deletes them.
+    keys = repo / await git.git(repo, "rev-parse", "--git-path", "git-crypt")
+    if keys.is_dir():
+        shutil.copytree(keys, await admin_folder(repo, folder / ".git") / "git-crypt")
 
 
 async def _last_commit(workspace: Workspace) -> Snapshot:

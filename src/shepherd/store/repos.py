@@ -29,3 +29,12 @@ def save_consent(db: Database, repo_path: str, asks: RepoAsks) -> None:
 def _key(asks: RepoAsks) -> bytes:
     asked = {key: value for key, value in msgspec.structs.asdict(asks).items() if value}
     return msgspec.json.encode(asked, order="sorted")
+
+
+def relocate(db: Database, old_path: str, new_path: str) -> None:
+    """Values that the user has already set under the new path stay."""
+    for table in ("repo_configs", "consents"):
+        db.write(
+            f"UPDATE OR IGNORE {table} SET repo_path = ? WHERE repo_path = ?", new_path, old_path
+        )
+        db.write(f"DELETE FROM {table} WHERE repo_path = ?", old_path)

@@ -1,18 +1,20 @@
 """Moves a branch forward without harming a checkout that has it."""
 
+import asyncio
+import json
 import os
-import re
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from shepherd.domain.text import listing, one_line
-from shepherd.tools import diffs, git
-from shepherd.tools.processes import Finished
+from shepherd.domain.errors import ToolFailed
+from shepherd.domain.text import listing, one_line, without_passwords
+from shepherd.tools import diffs, fast_forward_script, git, processes
 from shepherd.tools.waiting import to_its_end
 
 # Hooks may live among the repo's files, where a sandboxed agent's work could plant one.
 NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
-_OUT_OF_ROOM = re.compile("unable to write|No space left|Out of diskspace")
+_PATHS_AT_ONCE = 200
 _UNDER_WAY = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 
 
@@ -31,7 +33,8 @@ async def obstacle(repo: Path, branch: str, old: str, new: str) -> Obstacle | No
         ):
             return Obstacle(f"You are rebasing or bisecting {branch}. It lands when that ends.", [])
     for checkout in await _checkouts(repo, branch):
-        if files := await _in_the_way(checkout, old, new):
+        files = await _in_the_way(checkout, old, new)
+        if files and await git.current_branch(checkout) == branch:  # It may have just switched.
             return Obstacle(
                 f"{checkout} has uncommitted changes to {listing(files)}. "
                 "It lands once you commit, stash or undo them.",
@@ -41,43 +44,33 @@ async def obstacle(repo: Path, branch: str, old: str, new: str) -> Obstacle | No
 
 
 async def move(repo: Path, branch: str, old: str, new: str, why: str) -> Obstacle | None:
-    """Go from ``old`` to its descendant ``new``. One git process does it, which outlives ours."""
-    checkouts = await _checkouts(repo, branch)
+    """Go from ``old`` to its descendant ``new``, unless the branch has moved meanwhile.
+
+    Raises ToolFailed if a file cannot be written. The checkout is then as it was.
+    """
+    checkouts, ref = await _checkouts(repo, branch), f"refs/heads/{branch}"
     if len(checkouts) > 1:
         places = listing(list(map(str, checkouts)))
         return Obstacle(f"{branch} is checked out in {places}. It lands once only one has it.", [])
-    if await git.commit_of(repo, f"refs/heads/{branch}") != old:
+    if await git.commit_of(repo, ref) != old:
         return None
-    if checkouts:
-        done = await to_its_end(_fast_forward(checkouts[0], old, new, why))
-    else:
-        update = ("update-ref", "-m", why, f"refs/heads/{branch}", new, old)
-        done = await git.attempt(repo, *NO_HOOKS, *update)
-    if done.code == 0:
+    order = {"repo": str(repo), "checkouts": list(map(str, [repo, *checkouts]))}
+    asked = json.dumps(order | {"ref": ref, "old": old, "new": new, "reason": why}).encode()
+    argv = [sys.executable, "-P", fast_forward_script.__file__]
+    done = await to_its_end(
+        processes.run(argv, env=git.environment(), stdin=asked, timeout_s=git.TIMEOUT_S)
+    )
+    said = one_line(without_passwords(done.stderr), 600)
+    if done.code not in (0, fast_forward_script.TRY_LATER):
+        raise ToolFailed(
+            f"git could not update your checkout, so that and your {branch} stay as they were. "
+            f"It says: {said}"
+        )
+    if done.code == 0 or await git.commit_of(repo, ref) != old:
         return None
-    said = one_line(done.stderr, 600)
     return Obstacle(
         f"git cannot move {branch} yet, and is asked again shortly. It says: {said}", []
     )
-
-
-async def _fast_forward(checkout: Path, old: str, new: str, why: str) -> Finished:
-    how = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
-    args = ("-c", "maintenance.auto=false", "merge", *how, "--no-verify-signatures", new)
-    done = await git.attempt(checkout, *NO_HOOKS, *args, env={"GIT_REFLOG_ACTION": why})
-    if done.code != 0 and _OUT_OF_ROOM.search(done.stderr):
-        await _take_back(checkout, old, new)
-    return done
-
-
-async def _take_back(checkout: Path, old: str, new: str) -> None:
-    """Undo what git wrote before the disk filled, which would pass for the user's own changes."""
-    for path in await _in_the_way(checkout, old, new):
-        if (file := checkout / path).is_file() and not file.is_symlink():
-            whole = await git.attempt(checkout, "cat-file", "--filters", f"{new}:{path}")
-            if whole.code == 0 and whole.stdout.startswith(file.read_bytes()):
-                file.unlink()
-        await git.attempt(checkout, "checkout-index", "--quiet", "--", path)  # Only if it is gone.
 
 
 async def _checkouts(repo: Path, branch: str) -> list[Path]:
@@ -87,9 +80,10 @@ async def _checkouts(repo: Path, branch: str) -> list[Path]:
 
 
 async def _in_the_way(checkout: Path, old: str, new: str) -> list[str]:
-    wanted = {git.shown(c.path): c.new_object for c in await diffs.changes(checkout, old, new)}
+    changes = await diffs.changes(checkout, old, new)
+    wanted = {git.shown(change.path): change.new_object for change in changes}
     folders = {str(folder) for path in wanted for folder in Path(path).parents}
-    how = ("--porcelain=v2", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules")
+    how = ("--porcelain=v2", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules")
     found = []
     for entry in git.shown((await git.attempt(checkout, "status", *how)).stdout).split("\0"):
         *about, path = entry.split(" ", {"1": 8, "u": 10}.get(entry[:1], 1))
@@ -99,4 +93,22 @@ async def _in_the_way(checkout: Path, old: str, new: str) -> list[str]:
         above = (str(folder) for folder in Path(path).parents)
         if path and (path in wanted or path in folders or any(f in wanted for f in above)):
             found.append(path)
-    return found
+    added = [os.fsdecode(c.path) for c in changes if c.letter == "A" and not c.is_submodule]
+    return list(dict.fromkeys([*found, *await _untracked_at(checkout, added)]))
+
+
+async def _untracked_at(checkout: Path, paths: list[str]) -> list[str]:
+    """List the untracked files in these paths' way. git would overwrite the ignored ones."""
+
+    def taken() -> list[str]:
+        above = {folder for path in paths for folder in Path(path).parents[:-1]}
+        files = (f for f in above if (checkout / f).is_symlink() or (checkout / f).is_file())
+        return [*(path for path in paths if os.path.lexists(checkout / path)), *map(str, files)]
+
+    if not (there := await asyncio.to_thread(taken)):
+        return []
+    others = ("--literal-pathspecs", "ls-files", "-z", "--others", "--")
+    listed = b""
+    for start in range(0, len(there), _PATHS_AT_ONCE):
+        listed += await git.output(checkout, *others, *there[start : start + _PATHS_AT_ONCE])
+    return git.split_paths(git.shown(listed))

@@ -139,11 +139,7 @@ async def _tell_large_from_binary(
     unsure = [(c, file) for c, file in suspects if large & {c.old_object, c.new_object}]
     for number, (change, file) in enumerate(unsure):
         blob = change.new_object if change.new_object in large else change.old_object
-        if number >= _MAX_SNIFFED or b"\0" not in await _start_of(repo, blob):
+        if number >= _MAX_SNIFFED or b"\0" not in await git.start_of_blob(
+            repo, blob, _SNIFFED_BYTES
+        ):
             file["binary"], file["truncated"] = False, True
-
-
-async def _start_of(repo: Path, blob: str) -> bytes:
-    argv = ["/bin/sh", "-c", f'git cat-file blob "$0" | head -c {_SNIFFED_BYTES}', blob]
-    done = await processes.run(argv, env=git.environment(), cwd=repo, timeout_s=git.TIMEOUT_S)
-    return done.stdout

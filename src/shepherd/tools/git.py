@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import IO
 
-from shepherd.domain.errors import BadInput, ToolFailed
+from shepherd.domain.errors import BadInput, RepoGone, ToolFailed
 from shepherd.tools import processes
 
 TIMEOUT_S = 600
@@ -35,22 +36,62 @@ async def attempt(
     )
 
 
+async def output(
+    folder: Path, *args: str, stdin: bytes | IO[bytes] = b"", env: dict[str, str] | None = None
+) -> bytes:
+    """Raises ToolFailed with git's own words."""
+    done = await attempt(folder, *args, stdin=stdin, env=env)
+    if done.code != 0:
+        raise _failed(folder, args[0], done)
+    return done.stdout
+
+
 async def git(
     folder: Path, *args: str, stdin: bytes | IO[bytes] = b"", env: dict[str, str] | None = None
 ) -> str:
-    """Return the output without its last newline. Raises ToolFailed with git's own words."""
-    done = await attempt(folder, *args, stdin=stdin, env=env)
+    """Like `output`, as text without its last newline."""
+    return os.fsdecode(await output(folder, *args, stdin=stdin, env=env)).removesuffix("\n")
+
+
+async def write_output(folder: Path, *args: str, stdin: bytes = b"", into: IO[bytes]) -> None:
+    """Like `output`, for what may be too large for memory."""
+    argv = ["git", "-C", str(folder), *args]
+    done = await processes.run(
+        argv, env=environment(), stdin=stdin, stdout=into, timeout_s=TIMEOUT_S
+    )
     if done.code != 0:
-        raise ToolFailed(
-            f"`git {args[0]}` failed in {folder}: {done.stderr.rstrip('.')}. Fix that and retry."
-        )
-    return os.fsdecode(done.stdout).removesuffix("\n")
+        raise _failed(folder, args[0], done)
 
 
 async def ask(folder: Path, *args: str, env: dict[str, str] | None = None) -> str | None:
     """Like `git`, for a question whose answer may be "there is none"."""
     done = await attempt(folder, *args, env=env)
     return os.fsdecode(done.stdout).removesuffix("\n") if done.code == 0 else None
+
+
+def config_variables(values: Mapping[str, str]) -> dict[str, str]:
+    """Return variables that set git config for one command, after any that the user has set so."""
+    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    variables = {"GIT_CONFIG_COUNT": str(first + len(values))}
+    for number, (key, value) in enumerate(values.items(), first):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return variables
+
+
+def is_gone(repo: Path) -> bool:
+    """Say whether a checkout has been moved or deleted, or lies on a disk that is not mounted."""
+    return not os.path.lexists(repo / ".git")
+
+
+def require_repo(repo: Path) -> None:
+    if is_gone(repo):
+        raise RepoGone(str(repo))
+
+
+def _failed(folder: Path, command: str, done: processes.Finished) -> ToolFailed:
+    return ToolFailed(
+        f"`git {command}` failed in {folder}: {done.stderr.rstrip('.')}. Fix that and retry."
+    )
 
 
 def shown(output: bytes) -> str:
@@ -98,16 +139,8 @@ async def pack(repo: Path, wanted: Sequence[str], without: Sequence[str], into: 
     answers = (await git(repo, "cat-file", "--batch-check", stdin=asked)).split("\n")
     known = (answer.split()[0] for answer in answers if " commit " in answer)
     revisions = "".join(f"{name}\n" for name in (*wanted, *(f"^{name}" for name in known)))
-    argv = ["git", "-C", str(repo), "pack-objects", "--quiet", "--revs", "--delta-base-offset"]
-    done = await processes.run(
-        [*argv, "--stdout"],
-        env=environment(),
-        stdin=revisions.encode(),
-        stdout=into,
-        timeout_s=TIMEOUT_S,
-    )
-    if done.code != 0:
-        raise ToolFailed(f"`git pack-objects` failed in {repo}: {done.stderr}. Fix that and retry.")
+    how = ("--quiet", "--revs", "--delta-base-offset", "--stdout")
+    await write_output(repo, "pack-objects", *how, stdin=revisions.encode(), into=into)
 
 
 def objects_in(pack: IO[bytes]) -> int:
@@ -131,3 +164,26 @@ async def branches(repo: Path) -> list[str]:
 async def file_at(repo: Path, commit: str, path: str) -> bytes | None:
     done = await attempt(repo, "cat-file", "blob", f"{commit}:{path}")
     return done.stdout if done.code == 0 else None
+
+
+async def start_of_blob(repo: Path, blob: str, size: int) -> bytes:
+    argv = ["/bin/sh", "-c", f'git cat-file blob "$0" | head -c {size}', blob]
+    return (await processes.run(argv, env=environment(), cwd=repo, timeout_s=TIMEOUT_S)).stdout
+
+
+async def read_objects(
+    repo: Path, names: Iterable[str], max_bytes: int | None = None
+) -> dict[str, bytes]:
+    """Return each object's content, in the order given. Larger and missing ones are left out."""
+    if not (asked := "".join(f"{name}\n" for name in names).encode()):
+        return {}
+    listed = await git(repo, "cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=asked)
+    pairs = (line.split(" ") for line in listed.split("\n"))
+    sizes = {name: int(size) for name, size in pairs if size.isdigit()}
+    sizes = {name: size for name, size in sizes.items() if max_bytes is None or size <= max_bytes}
+    asked = "".join(f"{name}\n" for name in sizes).encode()
+    printed, found = BytesIO(await output(repo, "cat-file", "--batch", stdin=asked)), {}
+    for name, size in sizes.items():
+        printed.readline()
+        found[name] = printed.read(size + 1)[:-1]
+    return found

@@ -96,8 +96,12 @@ async def commit(repo: Path, tree: str, parents: Sequence[str], message: str) ->
 
 async def users_commit(repo: Path, tree: str, parents: Sequence[str], message: str) -> str:
     """Make a commit in the user's name, signed if theirs are."""
-    signs = await git.ask(repo, "config", "--type=bool", "commit.gpgSign") == "true"
-    return await _commit(repo, tree, parents, message, "-S" if signs else "--no-gpg-sign", {})
+    signing = "-S" if await signs_commits(repo) else "--no-gpg-sign"
+    return await _commit(repo, tree, parents, message, signing, {})
+
+
+async def signs_commits(repo: Path) -> bool:
+    return await git.ask(repo, "config", "--type=bool", "commit.gpgSign") == "true"
 
 
 async def _commit(

@@ -15,7 +15,9 @@ TOOLCHAINS = (
     ".local/share/uv/python", ".local/share/uv/tools", ".local/share/pipx/venvs",
 )  # fmt: skip
 _BESIDE_BIN = ("bin", "lib", "lib64", "libexec", "include", "pkg", "pyvenv.cfg")
-_PROGRAMS = ("git", "node", "npm", "npx", "python", "python3", "pip", "uv", "cargo", "go", "bash")
+_PROGRAMS = (
+    "git", "git-lfs", "node", "npm", "npx", "python", "python3", "pip", "uv", "cargo", "go", "bash",
+)  # fmt: skip
 _MAX_LINKS = 40
 
 
@@ -62,6 +64,11 @@ class Mounts:
 
     def read_only(self, path: Path) -> None:
         self._bind("--ro-bind", path)
+
+    def read_only_at(self, source: Path, path: Path) -> None:
+        """Show a folder at another path than its own."""
+        if source.is_dir():
+            self._made[path] = ("--ro-bind", str(source.resolve()))
 
     def writable(self, path: Path) -> None:
         self._bind("--bind", path)

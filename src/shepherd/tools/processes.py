@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import tempfile
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -35,7 +36,11 @@ async def run(
     stdin: bytes | IO[bytes] = b"",
     stdout: IO[bytes] | None = None,
 ) -> Finished:
-    """Raise ToolFailed if the program cannot be started or outlasts its time."""
+    """Raise ToolFailed if the program cannot be started or outlasts its time.
+
+    If the caller is cancelled, the program is ended first, with all in its process group.
+    """
+    cancelled = threading.Event()
 
     def run_here() -> Finished:
         pipe = subprocess.PIPE
@@ -56,7 +61,10 @@ async def run(
                 words = f"Could not start {argv[0]}: {error}. Run `shepherd doctor`."
                 raise ToolFailed(words) from None
             open_things.enter_context(process)
+            started.append(process)
             try:
+                if cancelled.is_set():
+                    _end(process)
                 given = stdin if isinstance(stdin, bytes) else None
                 output, stderr = process.communicate(given, timeout_s)
             except subprocess.TimeoutExpired:
@@ -69,7 +77,14 @@ async def run(
                 stderr = complaints.read(_KEPT_COMPLAINT_BYTES)
         return Finished(process.returncode, output or b"", stderr.decode(errors="replace").strip())
 
-    return await in_thread(run_here)
+    started: list[subprocess.Popen[bytes]] = []
+    try:
+        return await in_thread(run_here)
+    except asyncio.CancelledError:
+        cancelled.set()  # For a program that the thread has yet to start.
+        if started and started[0].returncode is None:
+            await in_thread(lambda: _end(started[0]))
+        raise
 
 
 async def in_thread(work: Callable[[], _Result]) -> _Result:

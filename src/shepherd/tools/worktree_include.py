@@ -7,10 +7,20 @@ import tempfile
 from pathlib import Path
 
 from shepherd.domain.errors import ToolFailed
+from shepherd.domain.text import well_formed
 from shepherd.tools import typed_text
 from shepherd.tools.git import attempt, git, join_paths, split_paths
 
 FILE_NAME = ".worktreeinclude"
+
+
+def path_to_store(path: str) -> str:
+    """JSON cannot hold a name that is not UTF-8, so it is stored as a NUL and its bytes in hex."""
+    return path if well_formed(path) == path else f"\0{os.fsencode(path).hex()}"
+
+
+def path_from_stored(stored: str) -> str:
+    return os.fsdecode(bytes.fromhex(stored[1:])) if stored.startswith("\0") else stored
 
 
 async def listed_files(repo: Path) -> list[str]:
@@ -28,7 +38,7 @@ async def listed_files(repo: Path) -> list[str]:
 
 
 async def copy_in(repo: Path, workspace: Path) -> list[str]:
-    """Copy the listed files, and return those that were copied."""
+    """Copy the listed files, and return those that were copied, as `path_to_store` gives them."""
 
     def copy(paths: list[str]) -> list[str]:
         copied = []
@@ -44,7 +54,7 @@ async def copy_in(repo: Path, workspace: Path) -> list[str]:
                 raise ToolFailed(
                     f"Could not copy {path}: {error}. Fix that, or take it out of {FILE_NAME}."
                 ) from None
-            copied.append(path)
+            copied.append(path_to_store(path))
         return copied
 
     return await asyncio.to_thread(copy, await listed_files(repo))

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 from shepherd.domain.errors import ToolFailed, WrongState
 from shepherd.domain.forges import ForgeUnavailable
 from shepherd.domain.text import without_passwords
-from shepherd.tools import git, processes
+from shepherd.tools import git, lfs, processes, publishing
 from shepherd.tools.forges.http import origin
 
 _TOKEN_VARIABLE = "SHEPHERD_FORGE_TOKEN"
@@ -89,6 +89,13 @@ class Remote:
         return await git.git(self.repo, "rev-parse", "--verify", ours)
 
     async def push(self, commit: str, branch: str) -> None:
+        content = await publishing.lfs_content(self.repo, commit, [f"--remotes={self.name}"])
+        for upload in lfs.push_arguments(self.name, content):
+            if (done := await self._git(*upload)).code != 0:
+                raise ToolFailed(
+                    f"`{self.name}` did not take the Git LFS files, so nothing was pushed. "
+                    f"Fix that and retry.\n{self._tidy(done.stderr)}"
+                )
         plainly = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no")
         done = await self._git("push", *plainly, "--", self.name, f"{commit}:refs/heads/{branch}")
         if done.code == 0:
