@@ -38,6 +38,7 @@ def read(name):
         ("not_logged_in", "idle", "error"),
         ("api_error_429", "idle", "limit"),
         ("usage_limit", "idle", "limit"),
+        ("usage_limit_menu", "idle", "limit"),
         ("background_task", "background", "finished"),
         ("subagent_permission_held", "background", "finished"),
         ("exited", None, None),

@@ -12,6 +12,8 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from msgspec.structs import replace
+
 from shepherd.claude.config_folder import config_dir as config_dir
 from shepherd.domain.observations import OwnReport, View
 from shepherd.domain.shapes import DialogKind, Json
@@ -25,6 +27,8 @@ _VIEWS: dict[str, View] = {
 _WAITING_FOR: dict[str, DialogKind] = {"permission prompt": "permission"}
 _CONVERSATION_ID = re.compile(r"[0-9a-fA-F-]{36}")
 _MAX_OBJECT_BYTES = 1024 * 1024
+_MAX_STATUS_FILES = 1_000
+_MAX_SANDBOX_JOBS = 10
 _MAX_LINE_BYTES = 16 * 1024 * 1024
 _COARSEST_CLOCK_NS = 1_100_000_000
 _MANAGED_FILE = "managed-settings.json"
@@ -62,12 +66,43 @@ class Folder(NamedTuple):
 
 def own_report(config: Folder, pid: int, started_at: int) -> OwnReport | None:
     """Read the status file of one process. One from before ``started_at`` is a killed one's."""
+    return _find_report(config, pid, started_at)[0]
+
+
+def _find_report(config: Folder, pid: int, started_at: int) -> tuple[OwnReport | None, int]:
+    """Return a process's report, and the process whose file it came from.
+
+    The Left key moves the conversation to a background job, which is another process with a status
+    file of its own. The first process then only shows that job's screen, and its status is stale.
+    """
     data = read_object(config, f"sessions/{pid}.json")
+    if data.get("kind", "interactive") != "interactive":
+        return None, pid
+    if not (job_id := data.get("parkedJobId")):
+        return _parse_report(data, started_at), pid
+    # A sandboxed agent could fill its own folder with large files, and needs only a few.
+    pids = reporting_pids(config, _MAX_SANDBOX_JOBS if config.sandboxed else _MAX_STATUS_FILES)
+    reports = [
+        (report, other)
+        for other in pids
+        if (job := read_object(config, f"sessions/{other}.json")).get("jobId") == job_id
+        and (report := _parse_report(job, started_at))
+    ]
+    # A job that was killed and started again has left an older file behind.
+    if not reports:
+        return None, pid
+    report, job_pid = max(reports, key=lambda found: found[0].since)
+    # The job copies the conversation with its first turn. Until then, only the old id resumes it.
+    with open_transcript(config, report.claude_session_id) as transcript:
+        has_turns = any(prompts_after(BytesIO(transcript.read(_MAX_OBJECT_BYTES)), 0))
+    conversation = report.claude_session_id if has_turns else None
+    return replace(report, claude_session_id=conversation, moved=True), job_pid
+
+
+def _parse_report(data: Json, started_at: int) -> OwnReport | None:
     view, since = _VIEWS.get(str(data.get("status"))), data.get("statusUpdatedAt")
     since = since if type(since) is int else data.get("updatedAt")
     if view is None or type(since) is not int or since < started_at:
-        return None
-    if data.get("kind", "interactive") != "interactive":
         return None
     conversation = str(data.get("sessionId"))
     return OwnReport(
@@ -83,26 +118,30 @@ class StatusFile:
 
     def __init__(self, config: Folder, pid: int, started_at: int) -> None:
         self._whose = config, pid, started_at
-        self._path = f"{config.path}/sessions/{pid}.json"
-        self._read_as_of: int | None = None
+        self._folder, self._pid = f"{config.path}/sessions", pid
+        self._job_pid = pid  # Another one, once the conversation has moved to a background job.
+        self._read_as_of: list[int] | None = None
         self._report: OwnReport | None = None
 
     def read(self) -> OwnReport | None:
+        pids = {self._pid, self._job_pid}
         try:
-            changed_ns = os.lstat(self._path).st_ctime_ns
+            changed_ns = [os.lstat(f"{self._folder}/{pid}.json").st_ctime_ns for pid in pids]
         except OSError:
+            self._job_pid = self._pid
             return None
         if changed_ns != self._read_as_of:
             # A file's clock is coarse: a second write may follow with the same time.
-            is_settled = time.time_ns() - changed_ns > _COARSEST_CLOCK_NS
-            self._report = own_report(*self._whose)
-            self._read_as_of = changed_ns if is_settled and self._report else None
+            is_settled = time.time_ns() - max(changed_ns) > _COARSEST_CLOCK_NS
+            self._report, self._job_pid = _find_report(*self._whose)
+            is_current = is_settled and self._report and self._job_pid in pids
+            self._read_as_of = changed_ns if is_current else None
         return self._report
 
 
-def reporting_pids(config: Folder) -> list[int]:
+def reporting_pids(config: Folder, at_most: int = 50) -> list[int]:
     """List the processes that have a status file, as they number themselves, lowest first."""
-    files = islice(config.path.glob("sessions/*.json"), 50)
+    files = islice(config.path.glob("sessions/*.json"), at_most)
     return sorted(int(path.stem) for path in files if path.stem.isdecimal())
 
 

@@ -16,6 +16,7 @@ class ToolResponse(Struct, gc=False, rename="camel"):
     is_async: Any = None
     agent_id: Any = None
     background_task_id: Any = None
+    task_id: Any = None
 
 
 class ContextWindow(Struct, gc=False):
@@ -43,6 +44,7 @@ class Fields(Struct, gc=False):
     duration_ms: int | None = None
     error: Any = None
     background_tasks: Any = None
+    stop_hook_active: bool = False
 
 
 _NAMES = {field.name for field in msgspec.structs.fields(Fields) if field.type == _Name}

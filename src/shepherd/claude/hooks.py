@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from shepherd.claude import hook_fields, tool_calls
+from shepherd.claude import hook_fields, shell_commands, tool_calls
 from shepherd.claude.hook_bodies import MAX_BODY_BYTES as MAX_BODY_BYTES
 from shepherd.claude.hook_bodies import parse
 from shepherd.claude.hook_fields import MAX_NAME_CHARS, Fields, ToolResponse
@@ -19,7 +19,7 @@ from shepherd.claude.trimming import (
     for_listing,
 )
 from shepherd.domain import observations as seen
-from shepherd.domain.shapes import DialogKind
+from shepherd.domain.shapes import DialogKind, Json
 from shepherd.domain.text import one_line
 
 _TOOL_ENDINGS = {"PostToolUse": "ok", "PostToolUseFailure": "error"}
@@ -29,6 +29,15 @@ _DIALOG_NOTICES: dict[str, DialogKind] = {
     "agent_needs_input": "dialog",
 }
 _TASK_ID = re.compile(r"<task-id>([^<]{1,100})</task-id>")
+_TASK_STATUS = re.compile(r"<status>(\w{1,20})</status>")
+_TASK_OUTCOMES: dict[str, seen.TaskOutcome] = {
+    "completed": "done",
+    "failed": "failed",
+    "killed": "stopped",
+    "stopped": "stopped",
+}
+_NOTIFICATION = "<task-notification>"
+_MAX_NOTIFICATIONS = 200
 _encode = msgspec.json.Encoder().encode
 
 
@@ -107,21 +116,29 @@ def _observe(fields: Fields, summary: str, at: int, hold: int | None) -> seen.Ho
             tool = tool_calls.tool_use(name, tool_input, summary)
             return seen.ToolStarted(*who, fields.tool_use_id, tool)
         case "PostToolUse" | "PostToolUseFailure":
-            task = _started_task(fields.tool_response)
+            task = _started_task(name, fields.tool_response)
             description = task and _name(tool_input.get("description"))
-            return seen.ToolEnded(*who, fields.tool_use_id, name, task or None, description)
+            command = _command(task, tool_input) if task else None
+            stopped = _stopped_task(fields) or None
+            return seen.ToolEnded(
+                *who, fields.tool_use_id, name, task or None, description, command, stopped
+            )
         case "SessionStart" if fields.source != "compact":
-            return seen.ConversationStarted(*who, cleared=fields.source == "clear")
+            source = fields.source
+            return seen.ConversationStarted(
+                *who, cleared=source == "clear", forked=source == "fork"
+            )
         case "SessionEnd":
             follows = fields.reason in ("clear", "resume")
             return seen.ConversationEnded(*who, another_follows=follows)
         case "UserPromptSubmit":
-            is_news = fields.prompt.startswith("<task-notification>")
+            is_news = fields.prompt.startswith(_NOTIFICATION)
             return seen.PromptSubmitted(
                 *who,
                 prompt=fields.prompt,
                 prompt_id=fields.prompt_id or None,
                 ended_tasks=tuple(_TASK_ID.findall(fields.prompt)) if is_news else (),
+                outcomes=_task_outcomes(fields.prompt) if is_news else {},
             )
         case "PermissionRequest":
             return seen.PermissionRequested(
@@ -140,7 +157,16 @@ def _observe(fields: Fields, summary: str, at: int, hold: int | None) -> seen.Ho
                 return seen.InputAwaited(*who, kind=kind, message=message)
         case "Stop":
             tasks = _running_tasks(fields.background_tasks)
-            return seen.TurnEnded(*who, ending="finished", message=said, running_tasks=tasks)
+            commands = (_command(task_id, task) for task_id, task in tasks.items())
+            return seen.TurnEnded(
+                *who,
+                ending="finished",
+                message=said,
+                running_tasks=tuple(tasks),
+                running_commands=tuple(filter(None, commands)),
+                may_be_sent_back=True,
+                was_sent_back=fields.stop_hook_active,
+            )
         case "StopFailure":
             limited = fields.error == "rate_limit"
             return seen.TurnEnded(*who, ending="limit" if limited else "error", message=said)
@@ -153,19 +179,41 @@ def _observe(fields: Fields, summary: str, at: int, hold: int | None) -> seen.Ho
     return seen.Hook(*who)
 
 
-def _started_task(response: object) -> str:
+def _started_task(tool_name: str, response: object) -> str:
     if type(response) is not ToolResponse:
         return ""
+    if tool_name == "Monitor":
+        return _name(response.task_id)
     task = response.agent_id if response.is_async else response.background_task_id
     return _name(task) if task else ""
 
 
-def _running_tasks(tasks: object) -> tuple[str, ...]:
-    return tuple(
-        _name(task.get("id"))
+def _stopped_task(fields: Fields) -> str:
+    stops = fields.tool_name == "TaskStop" and fields.hook_event_name == "PostToolUse"
+    return _name(fields.tool_input.get("task_id")) if stops else ""
+
+
+def _running_tasks(tasks: object) -> dict[str, Json]:
+    return {
+        _name(task.get("id")): task
         for task in (tasks if isinstance(tasks, list) else [])
-        if isinstance(task, dict) and task.get("status") not in ("completed", "failed", "killed")
-    )
+        if isinstance(task, dict) and _name(task.get("status")) not in _TASK_OUTCOMES
+    }
+
+
+def _command(task_id: str, task: Json) -> seen.Command | None:
+    text = task.get("command")
+    return seen.Command(task_id, shell_commands.shorten(text)) if type(text) is str else None
+
+
+def _task_outcomes(prompt: str) -> dict[str, seen.TaskOutcome]:
+    """Read how tasks ended. From a notification's summary on, the text is the task's own."""
+    outcomes: dict[str, seen.TaskOutcome] = {}
+    for notification in prompt.split(_NOTIFICATION, _MAX_NOTIFICATIONS):
+        head = notification.partition("<summary>")[0]
+        if (status := _TASK_STATUS.search(head)) and status[1] in _TASK_OUTCOMES:
+            outcomes |= dict.fromkeys(_TASK_ID.findall(head), _TASK_OUTCOMES[status[1]])
+    return outcomes
 
 
 def _name(value: object) -> str:

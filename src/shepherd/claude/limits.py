@@ -13,7 +13,11 @@ import msgspec
 from shepherd.claude import files, overlay
 from shepherd.domain.shapes import Json, LimitWindow
 
-_RESETS = re.compile(r"resets (?:at )?(\d{1,2})(?::(\d\d))?\s*([ap])m(?: \(([\w/+-]+)\))?")
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_RESETS = re.compile(
+    rf"resets (?:(?P<month>{'|'.join(_MONTHS)})[a-z]* (?P<day>\d\d?)(?:, (?P<year>\d{{4}}))?,? )?"
+    r"(?:at )?(?P<hour>\d\d?)(?::(?P<minute>\d\d))?\s*(?P<half>[ap])m(?: \((?P<zone>[\w/+-]+)\))?"
+)
 _LONGEST_WINDOW_MS = 8 * 86_400_000
 
 
@@ -67,13 +71,27 @@ def windows(status_line_input: bytes, now: int) -> dict[str, LimitWindow]:
 
 
 def reset_time(message: str, said_at: int) -> int | None:
-    """Read "resets 8:48am (UTC)". It is given to the minute, so this is that minute's end."""
+    """Read when a limit resets. It is given to the minute, so this is that minute's end.
+
+    Within a day, Claude Code says "resets 8:48am (UTC)". A later reset has a date: "Dec 30, 5:34am"
+    or "Sep 15 at 7pm", with the year only if that is not the present one.
+    """
     if found := _RESETS.search(message):
-        with suppress(ValueError, LookupError, OSError):
-            then = datetime.fromtimestamp(said_at / 1000, ZoneInfo(found[4]) if found[4] else None)
-            hour = int(found[1]) % 12 + 12 * (found[3] == "p")
-            reset = then.replace(
-                hour=hour, minute=int(found[2] or 0), second=59, microsecond=999_999
-            )
-            return int((reset if reset > then else reset + timedelta(days=1)).timestamp() * 1000)
+        with suppress(ValueError, LookupError, OSError, OverflowError):
+            zone = ZoneInfo(found["zone"]) if found["zone"] else None
+            return int(_reset_of(found, datetime.fromtimestamp(said_at / 1000, zone)) * 1000)
     return None
+
+
+def _reset_of(found: re.Match[str], then: datetime) -> float:
+    hour = int(found["hour"]) % 12 + 12 * (found["half"] == "p")
+    reset = then.replace(
+        hour=hour, minute=int(found["minute"] or 0), second=59, microsecond=999_999
+    )
+    if found["month"]:
+        month = _MONTHS.index(found["month"]) + 1
+        nearest_year = then.year + (then.month - month > 6)
+        reset = reset.replace(int(found["year"] or nearest_year), month, int(found["day"]))
+    elif reset <= then:
+        reset += timedelta(days=1)
+    return reset.timestamp()

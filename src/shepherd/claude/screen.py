@@ -25,6 +25,9 @@ _SPINNER = re.compile(r"[✻✶✳✢✽·*] ")
 _RETRYING = re.compile(r"retrying in \d|attempt \d+/\d+", re.IGNORECASE)
 _GOES_ON = re.compile("Continuing(automatically|shortly)")  # Before the reset, and after it.
 _BACKGROUND = re.compile(r"\d (?:shells?|background tasks?)\b")
+_DURATION = re.compile(r"\S \S+ for \d+[dhms]")
+_LIMIT_NOTE = re.compile(r"^  ⎿\s+(You've hit your .*(?:\n {5}\S.*)*)", re.MULTILINE)
+_LIMIT_MENU_OPTION = "Stop and wait"
 _TOOL_OF_TITLE = {"Bash command": "Bash", "Edit file": "Edit", "Create file": "Write"}
 
 
@@ -41,7 +44,10 @@ def read_screen(captured: str) -> Screen:
     lines = plain_text(captured).split("\n")
     box = _find_box(lines)
     if box is None:
-        return Screen(dialog=_read_dialog(lines) if _FOOTER.search(_tail(lines)) else None)
+        dialog = _read_dialog(lines) if _FOOTER.search(_tail(lines)) else None
+        if dialog and dialog.kind == "dialog" and _is_limit_menu(dialog):
+            return Screen(limit_menu=True, ending="limit", last_words=_limit_note(lines))
+        return Screen(dialog=dialog)
     top, bottom = box
     above, footer = lines[:top], " ".join(lines[bottom + 1 :])
     has_dialog = _DRAFT_IN_THE_WAY in _tail(above) and any(map(_RULE.match, above))
@@ -57,9 +63,20 @@ def read_screen(captured: str) -> Screen:
         retrying=bool(_RETRYING.search(spinner)),
         goes_on_by_itself=bool(_GOES_ON.search(squash(footer))),
         ending=ending,
+        shows_duration=bool(_DURATION.match(spinner)),
         last_words=last_words,
         progress=_progress(above),
     )
+
+
+def _is_limit_menu(dialog: Dialog) -> bool:
+    return any(option.startswith(_LIMIT_MENU_OPTION) for option in dialog.options)
+
+
+def _limit_note(lines: list[str]) -> str:
+    """Return the last message about a usage limit, which says when it resets."""
+    notes = _LIMIT_NOTE.findall("\n".join(lines))
+    return " ".join(notes[-1].split()) if notes else "Usage limit reached"
 
 
 def _tail(lines: list[str]) -> str:
@@ -102,7 +119,7 @@ def _last_spinner(above: list[str]) -> str:
 
 def _read_ending(above: list[str], footer: str) -> tuple[Ending | None, str]:
     if "Usage limit reached" in footer:
-        return "limit", "Usage limit reached"
+        return "limit", _limit_note(above)
     starts = [n for n, line in enumerate(above) if line[:2] in ("● ", "⏺ ", "∷ ", "❯ ")]
     starts = [n for n in starts if not re.search(r"\bhooks?\b", above[n]) or above[n][0] != "∷"]
     # With no start in sight, a long answer has pushed its own bullet off the screen.
@@ -111,6 +128,10 @@ def _read_ending(above: list[str], footer: str) -> tuple[Ending | None, str]:
     first = item[0] if starts else ""
     if notes and notes[-1].startswith(("Interrupted", "Rejected", "User rejected")):
         return "interrupted", ""
+    if first.startswith("∷ Interrupted"):  # During a Stop hook.
+        return "interrupted", ""
+    if notes and notes[-1].startswith("You've hit your "):
+        return "limit", _limit_note(item)
     if notes and notes[-1].startswith("Not logged in"):
         return "error", notes[-1]
     if first.startswith("∷") and re.search("API Error|limit|/login", first):

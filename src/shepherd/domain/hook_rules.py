@@ -7,16 +7,30 @@ from shepherd.domain.allowance import MAX_SUBAGENTS
 from shepherd.domain.state import AgentState, AllowHold, Call, OpenRequest, SubagentRecord
 from shepherd.domain.step import MAX_CALLS, MAX_TASKS, Step
 
+_OUTCOME_OF_ENDING: dict[seen.Ending, seen.TaskOutcome] = {
+    "finished": "done",
+    "interrupted": "stopped",
+    "limit": "failed",
+    "error": "failed",
+}
+
 
 def apply_hook(step: Step, hook: seen.Hook) -> None:
     state = step.state
     if not _is_ours(state, hook):
+        if _may_have_moved(state, hook):
+            state.other_conversation = hook.claude_session_id
         if isinstance(hook, seen.PermissionRequested):
             step.release(hook.hold)
         return
     if state.ended:  # The user has run `claude` again with an external session's overlay.
         step.enter("ready")
+    if hook.claude_session_id != state.claude_session_id:
+        is_other = hook.claude_session_id == state.other_conversation
+        state.other_conversation = state.claude_session_id if is_other else None
     state.claude_session_id, state.switching = hook.claude_session_id, False
+    is_start = isinstance(hook, seen.ConversationStarted)
+    state.only_start_hook = is_start and (state.only_start_hook or not state.hook_at)
     state.hook_at = state.progress_at = hook.at
     state.retrying = state.stalled = False
     if hook.agent_id:
@@ -39,12 +53,16 @@ def apply_hook(step: Step, hook: seen.Hook) -> None:
             _prompt_submitted(step, hook)
         case seen.PermissionRequested():
             _permission_requested(step, hook)
+        case seen.InputAwaited(kind=None) if state.stopping:
+            step.confirm_stop()
         case seen.InputAwaited() if state.view is None and not state.requests:
             _input_awaited(step, hook)  # Where polling works, it knew seconds ago.
         case seen.TurnEnded(agent_id=None):
             _turn_ended(step, hook)
-        case seen.TurnEnded() | seen.SubagentEnded() if hook.agent_id in state.subagents:
-            step.end_subagent(hook.agent_id, presumed=False)
+        case seen.TurnEnded(agent_id=str(agent_id)) if agent_id in state.subagents:
+            step.end_subagent(agent_id, _OUTCOME_OF_ENDING[hook.ending])
+        case seen.SubagentEnded(agent_id=str(agent_id)) if agent_id in state.subagents:
+            step.end_subagent(agent_id, state.subagents[agent_id].outcome or "done")
         case seen.SubagentStarted() if state.phase in ("starting", "ready"):
             step.enter("working")
 
@@ -60,7 +78,19 @@ def _is_ours(state: AgentState, hook: seen.Hook) -> bool:
         return state.phase == "exited" and not state.has_sidecar and (begins or not same)
     if same or state.switching or state.claude_session_id is None:
         return True
+    if hook.claude_session_id == state.other_conversation:
+        # Until a fork does some work, its transcript is empty and could not be resumed.
+        return isinstance(hook, seen.PromptSubmitted | seen.ToolStarted | seen.TurnEnded)
     return isinstance(hook, seen.ConversationStarted) and hook.cleared
+
+
+def _may_have_moved(state: AgentState, hook: seen.Hook) -> bool:
+    """Say whether the agent seems to have moved to a new process, as it does on the Left key.
+
+    It moves only between tool calls. A fork that starts during a call is a nested run.
+    """
+    forks = isinstance(hook, seen.ConversationStarted) and hook.forked
+    return forks and not state.ended and state.current_tool(None) is None
 
 
 def _note_subagent(step: Step, hook: seen.Hook, agent_id: str) -> None:
@@ -70,7 +100,7 @@ def _note_subagent(step: Step, hook: seen.Hook, agent_id: str) -> None:
         works = isinstance(hook, seen.ToolStarted) and hook.call_id not in step.state.ended_calls
         ends = isinstance(hook, seen.SubagentEnded | seen.TurnEnded | seen.ToolEnded)
         if works or (record.presumed_ended and not ends):
-            roster[agent_id] = replace(record, ended_at=None, presumed_ended=False)
+            roster[agent_id] = replace(record, ended_at=None, presumed_ended=False, outcome=None)
     elif hook.agent_type or isinstance(hook, seen.SubagentStarted):  # Compaction has no type.
         if len(roster) >= MAX_SUBAGENTS:
             del roster[min(roster, key=lambda key: roster[key].ended_at is None)]
@@ -88,12 +118,26 @@ def _prompt_submitted(step: Step, hook: seen.PromptSubmitted) -> None:
     state = step.state
     state.tasks = [task for task in state.tasks if task not in hook.ended_tasks]
     step.presume_ended(key for key in state.live_subagents if key in hook.ended_tasks)
+    for task, outcome in hook.outcomes.items():
+        _task_ended(step, task, outcome)
     if hook.agent_id is None:
-        mid_turn = state.phase == "working" and hook.prompt_id == state.prompt_id
+        same_turn = hook.prompt_id is not None and hook.prompt_id == state.prompt_id
+        mid_turn = state.phase == "working" and same_turn
+        if mid_turn and state.stopping:
+            state.prompt_follows = True
+            return
         if not hook.ended_tasks:
-            state.prompt_queued = mid_turn and hook.prompt_id is not None
+            state.prompt_queued = mid_turn
         state.prompt_id = hook.prompt_id
     _work(step, hook)
+
+
+def _task_ended(step: Step, task: str, outcome: seen.TaskOutcome) -> None:
+    state = step.state
+    state.tasks = [other for other in state.tasks if other != task]
+    state.commands = [command for command in state.commands if command.id != task]
+    if task in state.subagents:
+        step.end_subagent(task, outcome)
 
 
 def _tool_started(step: Step, hook: seen.ToolStarted) -> None:
@@ -123,7 +167,11 @@ def _tool_ended(step: Step, hook: seen.ToolEnded) -> None:
     if hook.started_task in state.subagents:
         record = state.subagents[hook.started_task]
         state.subagents[hook.started_task] = replace(record, description=hook.task_description)
+    if hook.stopped_task:
+        _task_ended(step, hook.stopped_task, "stopped")
     if hook.agent_id is None:
+        if hook.started_command:
+            step.set_commands([*state.commands, hook.started_command])
         state.prompt_queued = False  # It joins the turn along with this result.
         if hook.started_task:
             state.tasks = [*state.tasks, hook.started_task][-MAX_TASKS:]
@@ -170,16 +218,36 @@ def _input_awaited(step: Step, hook: seen.InputAwaited) -> None:
 
 def _turn_ended(step: Step, hook: seen.TurnEnded) -> None:
     state = step.state
+    if hook.ending == "finished":
+        _stop_requested(step, hook)
+    else:  # Sub-agents in the foreground end with the turn.
+        step.presume_ended((k for k in state.live_subagents if k not in state.tasks), "stopped")
+        step.end_turn(hook.ending, hook.message)
+    state.prompt_queued = False
+
+
+def _stop_requested(step: Step, hook: seen.TurnEnded) -> None:
+    """Handle a Stop event, which reaches us while the user's own Stop hooks are still running.
+
+    No later hook says that they have all passed, so polling confirms the end of the turn.
+    """
+    state = step.state
     # Two things start another turn at once: a queued prompt, and a task that ended mid-turn.
     # Count on them only where polling will correct the guess.
     can_guess = state.view is not None
-    if hook.ending == "finished":
-        unheard_of = state.tasks if can_guess else []
-        state.tasks = list(dict.fromkeys([*unheard_of, *hook.running_tasks]))[-MAX_TASKS:]
-        alive = list(hook.running_tasks)
+    queued = state.prompt_queued or (hook.was_sent_back and state.prompt_follows)
+    prompt_follows = can_guess and queued
+    step.set_commands(hook.running_commands)
+    quiet = {command.id for command in state.commands if command.quiet}
+    awaited = dict.fromkeys([*(state.tasks if can_guess else []), *hook.running_tasks])
+    state.tasks = [task for task in awaited if task not in quiet][-MAX_TASKS:]
+    step.presume_ended(key for key in state.live_subagents if key not in hook.running_tasks)
+    # The status file stays busy while sub-agents work, so it could confirm nothing. That is safe:
+    # the session is `running/background` until a later turn ends, or until the agent is idle.
+    only_commands = set(state.tasks) <= {command.id for command in state.commands}
+    can_confirm = only_commands and (state.has_sidecar or can_guess)
+    if prompt_follows or (hook.may_be_sent_back and can_confirm):
+        step.end_turn("working", hook.message)
+        state.stopping, state.prompt_follows = True, prompt_follows
     else:
-        alive = state.tasks
-    step.presume_ended(key for key in state.live_subagents if key not in alive)
-    goes_on = can_guess and state.prompt_queued and hook.ending == "finished"
-    step.end_turn("working" if goes_on else hook.ending, hook.message)
-    state.prompt_queued = False
+        step.end_turn("finished", hook.message)

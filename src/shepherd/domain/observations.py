@@ -9,6 +9,15 @@ from shepherd.domain.shapes import DialogKind, Json
 
 Ending = Literal["finished", "interrupted", "limit", "error"]
 View = Literal["working", "background", "idle", "dialog"]
+TaskOutcome = Literal["done", "failed", "stopped"]
+
+
+class Command(Struct, frozen=True, omit_defaults=True):
+    """A shell command that the agent has left running in the background."""
+
+    id: str
+    command: str
+    quiet: bool = False  # It has been idle for so long that the agent no longer waits for it.
 
 
 class Observation(Struct, frozen=True):
@@ -28,6 +37,7 @@ class Hook(Observation, frozen=True):
 
 class ConversationStarted(Hook, frozen=True, kw_only=True):
     cleared: bool = False
+    forked: bool = False  # It is a copy of another conversation, under a new id.
 
 
 class ConversationEnded(Hook, frozen=True, kw_only=True):
@@ -38,6 +48,7 @@ class PromptSubmitted(Hook, frozen=True, kw_only=True):
     prompt: str = ""
     prompt_id: str | None = None
     ended_tasks: tuple[str, ...] = ()  # Set when this is no prompt but news of background work.
+    outcomes: dict[str, TaskOutcome] = {}  # By task id. A monitor also sends news while it runs.
 
 
 class ToolUse(Struct, frozen=True):
@@ -56,6 +67,8 @@ class ToolEnded(Hook, frozen=True):
     tool_name: str = ""
     started_task: str | None = None
     task_description: str = ""
+    started_command: Command | None = None
+    stopped_task: str | None = None
 
 
 class PermissionRequested(Hook, frozen=True, kw_only=True):
@@ -78,6 +91,9 @@ class TurnEnded(Hook, frozen=True, kw_only=True):
     ending: Ending
     message: str = ""
     running_tasks: tuple[str, ...] = ()
+    running_commands: tuple[Command, ...] = ()  # Those of the running tasks that are commands.
+    may_be_sent_back: bool = False  # Other Stop hooks are still running, and any can refuse.
+    was_sent_back: bool = False  # A Stop hook has already refused to let this turn end.
 
 
 class SubagentStarted(Hook, frozen=True, kw_only=True):
@@ -111,6 +127,8 @@ class Screen(Struct, frozen=True, kw_only=True):
     retrying: bool = False
     goes_on_by_itself: bool = False  # After a limit has reset.
     ending: Ending | None = None  # How the last turn on screen ended.
+    shows_duration: bool = False  # "Worked for 5s", which is drawn once the Stop hooks have run.
+    limit_menu: bool = False  # The menu that follows a usage limit covers the input box.
     last_words: str = ""
     progress: int = 0  # Changes with the conversation, but not with spinners and timers.
 
@@ -122,6 +140,7 @@ class OwnReport(Struct, frozen=True, kw_only=True):
     since: int = 0
     waiting_for: DialogKind = "dialog"
     claude_session_id: str | None = None
+    moved: bool = False  # The conversation has moved to a background job, and goes on there.
 
 
 class Polled(Observation, frozen=True, kw_only=True):
@@ -131,6 +150,13 @@ class Polled(Observation, frozen=True, kw_only=True):
     screen: Screen | None = None
     attended: bool = False  # A person has the terminal open.
     stall_after_ms: int = 600_000
+
+
+class CommandsSeen(Observation, frozen=True, kw_only=True):
+    """A look at the processes of an agent that is at its prompt."""
+
+    running: tuple[Command, ...] | None  # None if the host could not list them.
+    quiet: bool
 
 
 # From the sidecar and from Shepherd's own actions

@@ -7,7 +7,7 @@ from zlib import crc32
 
 from msgspec.structs import replace
 
-from shepherd.domain.observations import Dialog, OwnReport, Polled, View
+from shepherd.domain.observations import CommandsSeen, Dialog, OwnReport, Polled, View
 from shepherd.domain.state import AgentState, OpenRequest
 from shepherd.domain.step import Step
 
@@ -15,14 +15,26 @@ SETTLE_MS = 700
 # For a view that may only be slow to catch up with a hook, or ahead of one.
 STALE_SETTLE_MS = 3_000
 _PROMPT_TAKEN_WITHIN_MS = 10_000
+# After Esc during a Stop hook, the status file says "idle" before the Interrupt hook is sent.
+_INTERRUPT_REPORTED_WITHIN_MS = 500
 
 
 def apply_poll(step: Step, poll: Polled) -> None:
+    _follow_poll(step, poll)
+    state = step.state
+    asks = any(r.origin == "screen" and r.kind != "dialog" for r in state.requests)
+    if state.only_start_hook and (asks or state.phase not in ("starting", "ready")):
+        state.hook_at = 0  # A turn has begun with no hook to say so, so polling takes over.
+
+
+def _follow_poll(step: Step, poll: Polled) -> None:
     state = step.state
     if poll.attended:
         _hand_hidden_requests_to_terminal(step)
     view = view_of(poll)
     if view is None:
+        if state.stopping and state.view is None:  # Polling cannot read this agent at all.
+            step.confirm_stop()
         return
     if view != state.view:
         state.view, state.view_at = view, poll.at
@@ -31,13 +43,32 @@ def apply_poll(step: Step, poll: Polled) -> None:
         _dialog_open(step, poll)
         return
     _no_dialog_open(step, poll)
-    if _has_settled(state, poll):
+    if state.stopping and _has_stopped(state, poll):
+        step.confirm_stop()
+    elif _has_settled(state, poll):
         _follow_view(step, poll, view)
     _watch_progress(step, poll)
 
 
+def apply_commands(step: Step, look: CommandsSeen) -> None:
+    """Once its background commands are quiet, an agent that has answered is finished."""
+    state = step.state
+    if look.running is not None:
+        step.set_commands(look.running)
+    only_commands_run = state.view == "background" and not state.live_subagents
+    # A command that has just ended starts a turn of its own.
+    has_settled = look.at - max(state.view_at, state.phase_at) >= SETTLE_MS
+    still_quiet = bool(state.commands) and all(command.quiet for command in state.commands)
+    is_quiet = has_settled and (look.quiet or still_quiet)
+    if state.phase == "finished" and only_commands_run and is_quiet:
+        state.commands = [replace(command, quiet=True) for command in state.commands]
+        state.tasks = []
+
+
 def view_of(poll: Polled) -> View | None:
     report, screen = poll.report, poll.screen
+    if screen and screen.limit_menu:
+        return "idle"  # It asks nothing that needs an answer, and is closed before a message.
     if report and report.view == "idle" and screen and screen.busy:
         return "working"  # On a busy machine the file is written late.
     if report:
@@ -89,16 +120,23 @@ def _hand_hidden_requests_to_terminal(step: Step) -> None:
 
 def _follow_conversation(step: Step, poll: Polled) -> None:
     state = step.state
-    reported = poll.report.claude_session_id if poll.report else None
-    if reported and reported != state.claude_session_id and poll.at - state.hook_at >= SETTLE_MS:
+    if poll.report is None or (reported := poll.report.claude_session_id) is None:
+        return
+    if reported in (state.claude_session_id, state.other_conversation):
+        state.claude_session_id, state.other_conversation = reported, None
+    elif poll.at - state.hook_at >= SETTLE_MS:
         state.claude_session_id, state.switching = reported, False
-        if state.phase not in ("starting", "working"):
+        if poll.report.moved:
+            state.hook_at = 0  # A job that another agent's daemon has started lacks our token.
+        elif state.phase not in ("starting", "working"):
             step.enter("ready")
 
 
 def _dialog_open(step: Step, poll: Polled) -> None:
     state, dialog = step.state, dialog_of(poll)
     assert dialog is not None
+    if state.phase == "limit" and poll.screen is None and dialog.kind == "dialog":
+        return  # With no screen to tell, it is taken to be the limit's own menu.
     state.stalled = False
     step.close(lambda request: request.origin == "screen" and not shows(poll, request))
     showing = [request for request in state.requests if shows(poll, request)]
@@ -135,6 +173,20 @@ def _no_dialog_open(step: Step, poll: Polled) -> None:
     step.close(is_over)
 
 
+def _has_stopped(state: AgentState, poll: Polled) -> bool:
+    """Say whether the agent is back at its prompt, so that every Stop hook has let it stop."""
+    report, screen = poll.report, poll.screen
+    idle_since = report.since if report else state.view_at
+    is_new = (report.since if report else poll.at) >= state.phase_at
+    if state.view == "working" or state.prompt_follows or not is_new:
+        return False
+    if screen and (screen.busy or screen.ending not in (None, "finished")):
+        return False
+    if screen and screen.shows_duration:
+        return True
+    return poll.at - max(idle_since, state.phase_at) >= _INTERRUPT_REPORTED_WITHIN_MS
+
+
 def _has_settled(state: AgentState, poll: Polled) -> bool:
     # Where hooks work, one will end the turn. Only an interrupt has none, in older versions.
     interrupted = poll.screen is not None and poll.screen.ending == "interrupted"
@@ -155,13 +207,15 @@ def _follow_view(step: Step, poll: Polled, view: View) -> None:
         if state.phase != "working" and not (state.tasks and state.hook_at):
             step.enter("working")
         return
-    if view == "idle":
-        state.tasks = []
-        step.presume_ended(state.live_subagents)
-    elif not state.tasks:
-        state.tasks = ["unnamed"] if not state.hook_at or state.phase == "working" else []
     missed_a_turn = not state.hook_at and _changed_since_phase(state, poll)
-    if state.phase in ("starting", "working") or missed_a_turn:
+    ends_turn = state.phase in ("starting", "working") or missed_a_turn
+    if view == "background":
+        if ends_turn and not state.tasks and not state.stopping:
+            state.tasks = ["unnamed"]
+    elif not (poll.screen and poll.screen.limit_menu):  # The menu hides any background work.
+        state.tasks, state.commands = [], []
+        step.presume_ended(state.live_subagents)
+    if ends_turn:
         _turn_is_over(step, poll)
 
 
@@ -170,6 +224,10 @@ def _turn_is_over(step: Step, poll: Polled) -> None:
     ending = screen.ending if screen else None
     if state.phase == "starting" and not state.awaits_prompt:
         step.enter("ready")  # What a resumed conversation shows is old.
+    elif state.stopping and ending in (None, "finished"):
+        step.confirm_stop()
+    elif ending == "limit" and _was_just_interrupted(state, poll):
+        step.enter("interrupted")  # That called off the wait, but the limit is still on screen.
     elif screen and ending:
         step.end_turn(ending, screen.last_words)
     elif state.phase == "working":
@@ -179,6 +237,11 @@ def _turn_is_over(step: Step, poll: Polled) -> None:
         step.enter(state.phase, state.message)
     elif poll.at - state.view_at >= _PROMPT_TAKEN_WITHIN_MS:
         step.enter("ready")
+
+
+def _was_just_interrupted(state: AgentState, poll: Polled) -> bool:
+    changed_at = poll.report.since if poll.report else poll.at
+    return state.phase == "interrupted" and changed_at - state.phase_at < STALE_SETTLE_MS
 
 
 def _watch_progress(step: Step, poll: Polled) -> None:

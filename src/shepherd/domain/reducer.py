@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from shepherd.domain import observations as seen
 from shepherd.domain.hook_rules import apply_hook
-from shepherd.domain.poll_rules import apply_poll
+from shepherd.domain.poll_rules import apply_commands, apply_poll
 from shepherd.domain.shapes import RequestKind
 from shepherd.domain.state import AgentState, Effect, OpenRequest, Outcome
 from shepherd.domain.step import Step
@@ -43,6 +43,8 @@ def advance(state: AgentState, observation: seen.Observation) -> tuple[AgentStat
             pass
         case seen.Polled():
             apply_poll(step, observation)
+        case seen.CommandsSeen():
+            apply_commands(step, observation)
         case seen.ProcessEnded():
             step.end_process(observation.how, observation.message)
             step.state.exit_code = observation.exit_code
@@ -59,7 +61,9 @@ def advance(state: AgentState, observation: seen.Observation) -> tuple[AgentStat
 
     if step.state.status != state.status:
         step.state.status_at = observation.at
-        if not isinstance(observation, seen.Hook | seen.HoldEnded | seen.CatchingUp):
+        by_hook = isinstance(observation, seen.Hook | seen.HoldEnded | seen.CatchingUp)
+        confirms_hook = state.stopping and step.state.phase == "finished"
+        if not (by_hook or confirms_hook):
             step.state.source = "poll"
     return step.state, step.effects
 

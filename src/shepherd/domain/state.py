@@ -3,11 +3,11 @@
 The state is stored as JSON: give a new field a default, and never rename one.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
-from shepherd.domain.observations import ToolUse, View
+from shepherd.domain.observations import Command, TaskOutcome, ToolUse, View
 from shepherd.domain.shapes import Json, Reason, RequestKind, Status, StatusSource
 
 Phase = Literal[
@@ -64,6 +64,7 @@ class SubagentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ended_at: int | None = None
     presumed_ended: bool = False  # No hook said so, and any sign of life takes it back.
     description: str = ""
+    outcome: TaskOutcome | None = None  # None while it runs, or if nothing said how it ended.
 
 
 class AgentState(Struct, kw_only=True, omit_defaults=True):
@@ -81,9 +82,15 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
     awaits_prompt: bool = False  # It was launched with a prompt that it has not taken yet.
     prompted: bool = False  # It has taken a prompt at some time, in any run.
     switching: bool = False  # The conversation ended and the next one's id is not known yet.
+    # A fork that the agent may have moved to, or its origin. Polling settles which one is ours.
+    other_conversation: str | None = None
+    # The agent has answered, but a Stop hook may still send it back, so the phase is "working".
+    stopping: bool = False
+    prompt_follows: bool = False  # While it is stopping: a queued prompt starts another turn.
     prompt_id: str | None = None
     prompt_queued: bool = False  # A prompt sent mid-turn has not joined the turn yet.
-    tasks: list[str] = []  # Background work whose end the agent has yet to hear of.
+    tasks: list[str] = []  # Background work that the agent waits for. Quiet commands are left out.
+    commands: list[Command] = []
     calls: dict[str, Call] = {}
     ended_calls: list[str] = []
     subagents: dict[str, SubagentRecord] = {}
@@ -97,6 +104,9 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
     withholds_plans: bool = False
 
     hook_at: int = 0  # 0 until a hook of this run arrives.
+    only_start_hook: bool = (
+        False  # SessionStart is a command, so it arrives when HTTP hooks do not.
+    )
     view: View | None = None  # None until polling has made something out.
     view_at: int = 0
     progress: int = 0
@@ -112,6 +122,10 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
     @property
     def live_subagents(self) -> list[str]:
         return [key for key, agent in self.subagents.items() if agent.ended_at is None]
+
+    @property
+    def background_commands(self) -> list[Any]:
+        return [{"id": command.id, "command": command.command} for command in self.commands]
 
     @property
     def all_requests(self) -> list[OpenRequest]:

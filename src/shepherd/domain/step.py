@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from shepherd.domain.observations import Dialog
+from shepherd.domain.observations import Command, Dialog, TaskOutcome
 from shepherd.domain.shapes import Json
 from shepherd.domain.state import (
     AgentState,
@@ -23,6 +23,7 @@ from shepherd.domain.text import one_line
 MAX_REQUESTS = 100
 MAX_CALLS = 200
 MAX_TASKS = 200
+MAX_COMMANDS = 50
 _MAX_ENDED_CALLS = 16
 
 
@@ -38,7 +39,7 @@ class Step:
     def enter(self, phase: Phase, message: str = "") -> None:
         state = self.state
         state.phase, state.phase_at, state.message = phase, self.at, message and one_line(message)
-        state.retrying = state.stalled = False
+        state.retrying = state.stalled = state.stopping = state.prompt_follows = False
         state.ended_on_question = message != "" and _asks(message)
         if phase in ("working", "finished", "limit", "error"):
             state.prompted, state.awaits_prompt = True, False
@@ -47,11 +48,23 @@ class Step:
         self.enter(phase, message)
         self.end_calls_of(None)
 
+    def confirm_stop(self) -> None:
+        """Finish the turn with the answer that its Stop event carried."""
+        ended_on_question = self.state.ended_on_question  # The stored answer is cut short.
+        self.end_turn("finished", self.state.message)
+        self.state.ended_on_question = ended_on_question
+
     def end_process(self, phase: Phase, message: str = "") -> None:
         self.enter(phase, message)
         self.close(lambda _: True)
-        self.presume_ended(self.state.live_subagents)
-        self.state.calls, self.state.tasks = {}, []
+        self.presume_ended(self.state.live_subagents, "stopped")
+        self.state.calls, self.state.tasks, self.state.commands = {}, [], []
+
+    def set_commands(self, running: Iterable[Command]) -> None:
+        """Replace the background commands. One that was quiet before stays so."""
+        known = {command.id: command for command in self.state.commands}
+        current = {command.id: known.get(command.id, command) for command in running}
+        self.state.commands = list(current.values())[-MAX_COMMANDS:]
 
     def open(self, request: OpenRequest, details: Json) -> None:
         state = self.state
@@ -112,15 +125,19 @@ class Step:
             self.end_call(call_id)
         self.close(lambda request: request.agent_id == agent_id and request.is_the_agents)
 
-    def end_subagent(self, agent_id: str, *, presumed: bool) -> None:
+    def end_subagent(
+        self, agent_id: str, outcome: TaskOutcome | None, *, presumed: bool = False
+    ) -> None:
         record = self.state.subagents[agent_id]
         ended_at = max(record.ended_at or self.at, record.started_at)
-        self.state.subagents[agent_id] = replace(record, ended_at=ended_at, presumed_ended=presumed)
+        self.state.subagents[agent_id] = replace(
+            record, ended_at=ended_at, presumed_ended=presumed, outcome=outcome
+        )
         self.end_calls_of(agent_id)
 
-    def presume_ended(self, agent_ids: Iterable[str]) -> None:
+    def presume_ended(self, agent_ids: Iterable[str], outcome: TaskOutcome | None = None) -> None:
         for agent_id in agent_ids:
-            self.end_subagent(agent_id, presumed=True)
+            self.end_subagent(agent_id, outcome, presumed=True)
 
 
 def _asks(message: str) -> bool:

@@ -12,12 +12,14 @@ import psutil
 
 from shepherd.claude import files, hooks
 from shepherd.claude.screen import plain_text, read_screen
+from shepherd.domain.background import CommandProcess
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.observations import OwnReport, Screen
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.shapes import SandboxProfile, ScreenText
 from shepherd.domain.tokens import redact
 from shepherd.home import Home
+from shepherd.hosts import command_processes
 from shepherd.hosts.protocol import Look
 from shepherd.hosts.sandbox import Sandboxes
 from shepherd.sidecar.run_folder import KILL_AFTER_S, LaunchSpec, Processes, RunFolder
@@ -152,6 +154,12 @@ class LocalHost:
 
     async def look_closely(self, session: SessionRecord) -> Look:
         return (await self.look([session], [session.id]))[session.id]
+
+    async def commands(self, session: SessionRecord) -> list[CommandProcess]:
+        return await command_processes.find(self._folder(session).processes())
+
+    async def stop_command(self, session: SessionRecord, pid: int) -> None:
+        await command_processes.stop(self._folder(session).processes(), pid)
 
     def left_in_spool(self, session: SessionRecord) -> Iterator[Record]:
         with (

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from shepherd.domain.background import CommandProcess
 from shepherd.domain.observations import OwnReport, Screen
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.shapes import SandboxProfile, ScreenText
@@ -60,6 +61,12 @@ class Host(Protocol):
 
     async def look_closely(self, session: SessionRecord) -> Look:
         """Look at one agent and its screen, however long that takes. Raises ToolFailed."""
+
+    async def commands(self, session: SessionRecord) -> list[CommandProcess]:
+        """List the shell commands that the agent has running. Raises ToolFailed."""
+
+    async def stop_command(self, session: SessionRecord, pid: int) -> None:
+        """End one of those commands with all that it started. Any other id is ignored."""
 
     def left_in_spool(self, session: SessionRecord) -> Iterator[Record]:
         """Yield this run's records that can be had without its link."""

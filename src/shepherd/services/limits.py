@@ -2,7 +2,7 @@
 
 from shepherd.claude import limits
 from shepherd.domain import shapes
-from shepherd.domain.session import SessionRecord
+from shepherd.domain.session import MINUTE_MS, SessionRecord
 from shepherd.services.outbox import Outbox
 from shepherd.services.poller import Poller
 from shepherd.services.supervisor import Supervisor
@@ -80,11 +80,13 @@ class Limits:
     def _due_at(self, session: SessionRecord) -> int:
         stopped_at = session.state.phase_at
         full = [w["resetsAt"] for w in self._windows.values() if w["usedPct"] >= 100]
-        if (reset := max(full, default=0)) > stopped_at:
+        named = limits.reset_time(session.state.message, stopped_at)
+        # A window gives the second, but a limit for one model can outlast every window.
+        if (reset := max(full, default=0)) > stopped_at and reset > (named or 0) - MINUTE_MS:
             return reset
         # A plain rate limit names no time, so wait twice as long after each.
         pause_ms = min(self._retry_ms * 2 ** min(self._retries(session), 20), _LONGEST_RETRY_MS)
-        return limits.reset_time(session.state.message, stopped_at) or stopped_at + pause_ms
+        return named if named and named > stopped_at else stopped_at + pause_ms
 
     def _retries(self, session: SessionRecord) -> int:
         recent = session.state.phase_at - session.tended_stop < _FRESH_TRY_AFTER_MS

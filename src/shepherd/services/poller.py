@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Sequence
 from typing import TypeVar
 
@@ -29,6 +30,9 @@ _SLOW_SCREENS = 25  # Of working agents, in one tick. Each has its turn.
 _UNLINKED_EVERY = 6  # An agent whose link is up has not gone, so the host is seldom asked.
 _EVERYONE_EVERY = 30
 _PER_TURN = 100  # Sessions, before hooks have their turn.
+_STOP_WATCH_S = 3  # After a Stop event, the agent is watched closely for this long.
+_STOP_WATCH_EVERY_S = 0.03
+_REAP_AT_START_TIMEOUT_S = 3
 
 
 class _Watch:
@@ -55,14 +59,32 @@ class Poller:
         self._watches: dict[str, _Watch] = {}
         self._tick = -1
         self._failing = False
+        self._reaping: dict[str, asyncio.Task[None]] = {}
+        self._stop_watches: dict[str, asyncio.Task[None]] = {}
         self.loop = Periodic(
-            "polling", self.poll_all, _TICK_S, first_after_s=_TICK_S, stuck_after_s=120
+            "polling",
+            self._poll,
+            _TICK_S,
+            first_after_s=_TICK_S,
+            stuck_after_s=120,
+            on_stop=self._cancel_tasks,
         )
 
     async def run(self) -> None:
         await self.loop.run()
 
     async def poll_all(self) -> None:
+        """Poll once, and give the agents that are found to be gone a moment to be cleared away."""
+        await self._poll()
+        if self._reaping:
+            await asyncio.wait(self._reaping.values(), timeout=_REAP_AT_START_TIMEOUT_S)
+
+    def stop_requested(self, session: SessionRecord) -> None:
+        """Watch for the end of an agent's Stop hooks, which is usually far sooner than a tick."""
+        if session.state.stopping and session.on_host and session.id not in self._stop_watches:
+            self._stop_watches[session.id] = asyncio.create_task(self._watch_stop(session))
+
+    async def _poll(self) -> None:
         """Read each agent's report, and ask the host only about those where that may tell more."""
         self._tick += 1
         at = now_ms()
@@ -73,7 +95,7 @@ class Poller:
             if not session.on_host or session.run != watch.run or not self._is_free(session):
                 continue
             if look.gone:
-                await self._reap(session)
+                self._reaping[session.id] = asyncio.create_task(self._reap(session, watch.run))
             elif look.screen or session.id not in wanted:
                 self._observe(session, at, watch.report, look)
 
@@ -133,7 +155,8 @@ class Poller:
         return watch is not None and watch.rests and watch.state is session.state
 
     def _is_free(self, session: SessionRecord) -> bool:
-        return not self._supervisor.lifecycle[session.id].locked()
+        is_locked = self._supervisor.lifecycle[session.id].locked()
+        return not is_locked and session.id not in self._reaping
 
     async def _ask_host(
         self, sessions: Sequence[SessionRecord], wanted: set[str]
@@ -164,15 +187,38 @@ class Poller:
             self._supervisor.observe(session, poll)
         return poll
 
-    async def _reap(self, session: SessionRecord) -> None:
+    async def _watch_stop(self, session: SessionRecord) -> None:
+        """Watch for a few seconds. The ordinary polls see the end of a slower hook."""
+        deadline = time.monotonic() + _STOP_WATCH_S
+        try:
+            while session.state.stopping and time.monotonic() < deadline and self._is_free(session):
+                report = self._hosts.of(session).report(session)
+                if report and report.view != "working" and report.since >= session.state.phase_at:
+                    await self.look_now(session)
+                await asyncio.sleep(_STOP_WATCH_EVERY_S)
+        except ShepherdError as error:
+            log.debug("Could not look at session %s: %s", session.id, error)
+        finally:
+            del self._stop_watches[session.id]
+
+    async def _reap(self, session: SessionRecord, run: int) -> None:
+        """Clear away an agent that is gone. That can take many seconds, so it is its own task."""
         self._watches.pop(session.id, None)
         try:
             async with self._supervisor.lifecycle[session.id]:
-                await self._launcher.reap(session)
+                if session.on_host and session.run == run:  # A resume may have come first.
+                    await self._launcher.reap(session)
+                    log.info("The agent of session %s is gone: %s", session.id, session.state.phase)
         except ShepherdError as error:
             log.warning("Could not tidy up after session %s: %s", session.id, error)
-        else:
-            log.info("The agent of session %s is gone: %s", session.id, session.state.phase)
+        except Exception:
+            log.exception("Could not tidy up after session %s", session.id)
+        finally:
+            del self._reaping[session.id]
+
+    def _cancel_tasks(self) -> None:
+        for task in (*self._reaping.values(), *self._stop_watches.values()):
+            task.cancel()
 
 
 async def _in_turns(items: list[T]) -> AsyncIterator[T]:

@@ -226,5 +226,6 @@ def _details(state: states.AgentState, note: str | None) -> shapes.Json:
         "claudeSessionId": state.claude_session_id,
         "openRequests": len(state.all_requests),
         "liveSubagents": len(state.live_subagents),
+        "backgroundCommands": state.background_commands,
         "exitCode": state.exit_code,
     }
