@@ -66,6 +66,7 @@ class Settings(BaseSettings):
     claude: str = "claude"
     hooks_ingest: bool = True
     stall_after_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 600
+    background_quiet_after_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 120
     trash_days: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 7
     max_agents: Annotated[int, Field(ge=1)] | None = None
     max_agents_per_repo: Annotated[int, Field(ge=1)] | None = None

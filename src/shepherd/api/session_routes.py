@@ -1,6 +1,8 @@
 """Routes that start, steer and end sessions."""
 
-from fastapi import Request
+from typing import Annotated
+
+from fastapi import Path, Request
 from typing_extensions import TypedDict
 
 from shepherd.api.context import OK, Ok, TheCore, TheSession, new_router
@@ -78,6 +80,14 @@ async def take_snapshot(core: TheCore, session: TheSession) -> shapes.Session:
 @router.post("/sessions/{id}/interrupt")
 async def interrupt_session(core: TheCore, session: TheSession) -> Ok:
     await core.interrupts.interrupt(session)
+    return OK
+
+
+@router.post("/sessions/{id}/background-commands/{commandId}/stop")
+async def stop_background_command(
+    core: TheCore, session: TheSession, command_id: Annotated[str, Path(alias="commandId")]
+) -> Ok:
+    await core.background_commands.stop(session, command_id)
     return OK
 
 

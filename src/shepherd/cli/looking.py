@@ -23,6 +23,7 @@ app = typer.Typer()
 
 _REDRAW_S = 0.1
 _TIMED_OUT = 124  # As `timeout` exits.
+_SUBAGENT_STATES = {"done": "finished", "failed": "failed", "stopped": "stopped", None: "ended"}
 
 
 @app.command()
@@ -165,7 +166,7 @@ def wait(
 
 @app.command()
 def subagents(session: SessionName, as_json: AsJson = False) -> None:
-    """List a session's live and finished sub-agents."""
+    """List a session's sub-agents, and how each has ended."""
     client = connect()
     roster = client.subagents().get(client.find(session)["id"], [])
     if as_json:
@@ -175,7 +176,7 @@ def subagents(session: SessionName, as_json: AsJson = False) -> None:
         (
             agent["agentId"][:8],
             agent["agentType"],
-            "finished" if "endedAt" in agent else "live",
+            _SUBAGENT_STATES[agent.get("outcome")] if "endedAt" in agent else "live",
             age(agent["startedAt"], agent.get("endedAt")),
             agent.get("currentTool", ""),
             one_line(agent.get("description", "")),
@@ -183,6 +184,30 @@ def subagents(session: SessionName, as_json: AsJson = False) -> None:
         for agent in roster
     ]
     say_table(("ID", "TYPE", "STATE", "RAN", "TOOL", "TASK"), rows)
+
+
+@app.command()
+def background(
+    session: SessionName,
+    stop: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Stop this command. Can be repeated.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the commands that an agent has left running, or stop them."""
+    client = connect()
+    found = client.find(session)
+    for command_id in dict.fromkeys(stop or ()):
+        client.stop_background_command(found["id"], command_id)
+        if not as_json:
+            say(f"Stopped {command_id}.")
+    commands = client.session(found["id"])["backgroundCommands"]
+    if as_json:
+        say_json(commands)
+    elif commands:
+        say_table(("ID", "COMMAND"), [(c["id"], one_line(c["command"])) for c in commands])
+    else:
+        say(f"{found['name']} has no background commands running.")
 
 
 @app.command()

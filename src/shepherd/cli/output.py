@@ -113,6 +113,8 @@ def session_row(session: shapes.Session) -> Row:
         remarks.append(f"{queue['done']}/{queue['total']} steps")
     if count := session["liveSubagents"]:
         remarks.append(f"{count} sub-agent{'s' * (count > 1)}")
+    if count := len(session.get("backgroundCommands", ())):  # An older server does not list them.
+        remarks.append(f"{count} background command{'s' * (count > 1)}")
     if count := session["queuedMessages"]:
         remarks.append(f"{count} message{'s' * (count > 1)} waiting")
     if files := session["collidesIn"]:

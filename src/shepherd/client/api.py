@@ -116,6 +116,11 @@ class Client(Planning, Shipping, Forges):
     def interrupt(self, session_id: str) -> None:
         self.call("POST", session_path(session_id, "/interrupt"))
 
+    def stop_background_command(self, session_id: str, command_id: str) -> None:
+        """Stop one of the session's `backgroundCommands`. The agent is told why it ended."""
+        rest = f"/background-commands/{quote(command_id, safe='')}/stop"
+        self.call("POST", session_path(session_id, rest))
+
     def halt(self) -> int:
         return int(self.call("POST", "/api/halt")["halted"])
 

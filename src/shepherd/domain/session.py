@@ -251,6 +251,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "activity": state.activity,
             "openRequests": len(state.users_requests),
             "liveSubagents": len(state.live_subagents),
+            "backgroundCommands": state.background_commands,
             "queuedMessages": queued_messages,
             "buildQueueEnabled": self.build_queue_enabled,
             "keepGoing": self.keep_going,
@@ -287,6 +288,8 @@ def roster(state: AgentState) -> list[shapes.Subagent]:
         }
         if record.ended_at is not None:
             entry["endedAt"] = record.ended_at
+            if record.outcome:
+                entry["outcome"] = record.outcome
         elif tool := tools.get(agent_id):
             entry["currentTool"] = tool.name
         if record.description:

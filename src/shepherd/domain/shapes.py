@@ -43,6 +43,11 @@ class QueueProgress(TypedDict):
     current: str | None
 
 
+class BackgroundCommand(TypedDict):
+    id: str
+    command: str
+
+
 class Session(TypedDict):
     id: str
     name: str
@@ -70,6 +75,7 @@ class Session(TypedDict):
     activity: str | None
     openRequests: int
     liveSubagents: int
+    backgroundCommands: list[BackgroundCommand]
     queuedMessages: int
     buildQueueEnabled: bool
     keepGoing: bool
@@ -116,6 +122,7 @@ class Subagent(TypedDict):
     agentType: str
     startedAt: int
     endedAt: NotRequired[int]
+    outcome: NotRequired[Literal["done", "failed", "stopped"]]
     currentTool: NotRequired[str]
     description: NotRequired[str]
 

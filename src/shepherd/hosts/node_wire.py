@@ -176,6 +176,14 @@ class ShowHint(Struct, tag=True):
     shown: bool
 
 
+class ListCommands(Struct, tag=True):
+    """The reply is a list of `CommandProcess`."""
+
+
+class StopCommand(Struct, tag=True):
+    pid: int
+
+
 class OpenViewer(Struct, tag=True):
     viewer: int
     cols: int
@@ -218,5 +226,5 @@ class Finish(Struct, tag=True):
 Order = (
     Welcome | CarryLink | OpenCache | Put | Get | FillCache | MakeWorkspace | Survey | Start
     | LookAt | ReadScreen | Paste | Press | ShowHint | OpenViewer | Input | Resize | CloseViewer
-    | TakeSnapshot | Stop | Finish
+    | TakeSnapshot | Stop | Finish | ListCommands | StopCommand
 )  # fmt: skip

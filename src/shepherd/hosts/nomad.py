@@ -11,6 +11,7 @@ import msgspec
 
 from shepherd.claude import model_access
 from shepherd.claude.model_route import ModelRoute
+from shepherd.domain.background import CommandProcess
 from shepherd.domain.errors import BadInput, ToolFailed
 from shepherd.domain.observations import OwnReport
 from shepherd.domain.session import SessionRecord
@@ -98,6 +99,12 @@ class NomadHost:
     async def look_closely(self, session: SessionRecord) -> Look:
         look = await self.link_of(session).ask(wire.LookAt(), Look, _KEYS_PATIENCE_S)
         return look._replace(gone=False)
+
+    async def commands(self, session: SessionRecord) -> list[CommandProcess]:
+        return await self.link_of(session).ask(wire.ListCommands(), list[CommandProcess])
+
+    async def stop_command(self, session: SessionRecord, pid: int) -> None:
+        await self.link_of(session).do(wire.StopCommand(pid))
 
     def left_in_spool(self, session: SessionRecord) -> Iterator[Record]:
         return iter(())

@@ -68,6 +68,10 @@ class Orders:
                 await self._view(order, send)
             case wire.LookAt() | wire.ReadScreen() | wire.Paste() | wire.Press() | wire.ShowHint():
                 return await self._at_terminal(order)
+            case wire.ListCommands():
+                return await self._the_agent.host.commands(self._the_agent.session)
+            case wire.StopCommand():
+                await self._the_agent.host.stop_command(self._the_agent.session, order.pid)
             case _:
                 async with self._changing:
                     return await self._change(order)

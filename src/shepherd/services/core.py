@@ -15,6 +15,7 @@ from shepherd.hosts.nomad import NomadHost
 from shepherd.hosts.nomad_jobs import Jobs
 from shepherd.hosts.sandbox import Sandboxes
 from shepherd.services.archive import Archive
+from shepherd.services.background_commands import BackgroundCommands
 from shepherd.services.backlog import Backlog
 from shepherd.services.base_watcher import BaseWatcher
 from shepherd.services.budgets import Budgets
@@ -109,6 +110,10 @@ class Core:
         self.archive = Archive(
             supervisor, launcher, self.sessions, self._workspaces, work, self.outbox
         )
+        self.background_commands = BackgroundCommands(
+            supervisor, host, self.outbox, settings.background_quiet_after_s
+        )
+        self.ingest.on_hook["Stop"].append(lambda session, _: poller.stop_requested(session))
         self.interrupts = Interrupts(supervisor, poller, host, self.outbox.leftovers)
         self.queues, self.usage = (
             BuildQueues(supervisor, self.outbox, settings),
@@ -183,7 +188,7 @@ class Core:
         with_loops = (
             poller, self.cleanup, self.usage, self.scheduler, self.collisions, self._taking_up,
             self._pull_tending, self.intake, self.cluster, self._base_watcher, state_folder,
-            self.relocation,
+            self.relocation, self.background_commands,
         )  # fmt: skip
         tending = tending_loop(supervisor, self.queues, self.limits, self.budgets)
         self.health = Health(supervisor, [*(part.loop for part in with_loops), tending])

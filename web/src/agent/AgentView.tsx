@@ -18,6 +18,7 @@ import { visible } from "../text/visible";
 import { onDemand } from "../ui/onDemand";
 import { Contained, Empty } from "../ui/parts";
 import { UsageTab } from "../usage/UsageTab";
+import { BackgroundCommands } from "./BackgroundCommands";
 import { Conversation } from "./Conversation";
 import { Details } from "./Details";
 import { Header } from "./Header";
@@ -113,6 +114,9 @@ function Agent({ session, slug }: { session: Session; slug?: string }) {
         <NodeNote session={session} />
         {!open.whole && !(isPhone.value && open.slug === "terminal") && (
           <Collisions session={session} />
+        )}
+        {!open.whole && !(isPhone.value && open.slug === "terminal") && (
+          <BackgroundCommands session={session} />
         )}
         <Contained key={open.slug}>
           <open.Panel session={session} />

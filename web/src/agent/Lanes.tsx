@@ -5,6 +5,8 @@ import { duration, timeOfDay } from "../text/format";
 import { visible } from "../text/visible";
 import { Empty } from "../ui/parts";
 
+const OUTCOMES = { done: "Done", failed: "Failed", stopped: "Stopped", unknown: "Ended" };
+
 /** Sub-agents as bars on one time axis. */
 export function Lanes({ session }: { session: Session }) {
   const agents = subagents.value[session.id] ?? [];
@@ -29,10 +31,12 @@ export function Lanes({ session }: { session: Session }) {
         ))}
       </p>
       <ul>
-        {agents.map(({ agentId, agentType, description, currentTool, startedAt, endedAt }) => {
+        {agents.map((agent) => {
+          const { agentId, agentType, description, currentTool, startedAt, endedAt } = agent;
+          const outcome = agent.outcome ?? "unknown";
           const took = (endedAt ?? now.value) - startedAt;
           const state = endedAt
-            ? "Done"
+            ? OUTCOMES[outcome]
             : currentTool
               ? `Running ${visible(currentTool)}`
               : "Running";
@@ -46,7 +50,7 @@ export function Lanes({ session }: { session: Session }) {
               </div>
               <div class="track" title={visible(agentType)}>
                 <div
-                  class={endedAt ? "bar" : "bar live"}
+                  class={endedAt ? `bar ${outcome}` : "bar live"}
                   style={{ marginLeft: percent(startedAt - start), width: percent(took) }}
                 />
               </div>

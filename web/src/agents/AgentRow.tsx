@@ -1,5 +1,5 @@
 import { useComputed } from "@preact/signals";
-import { GitFork, ListChecks, Mail } from "lucide-preact";
+import { GitFork, ListChecks, Mail, SquareTerminal } from "lucide-preact";
 import { Link } from "wouter-preact";
 import type { Session } from "../api/types";
 import { NodeNote, NodeTag } from "../hosts/marks";
@@ -44,6 +44,11 @@ function Row({ session }: { session: Session }) {
           {session.liveSubagents > 0 && (
             <span class="tag">
               <GitFork /> {count(session.liveSubagents, "sub-agent")}
+            </span>
+          )}
+          {session.backgroundCommands.length > 0 && (
+            <span class="tag">
+              <SquareTerminal /> {count(session.backgroundCommands.length, "background command")}
             </span>
           )}
           {queue && queue.total > 0 && (
