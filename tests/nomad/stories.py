@@ -92,7 +92,7 @@ def test_the_doctor_checks_each_node(lab, shepherd):
     findings = json.loads(shepherd.cli("doctor", "--host", "nomad", "--json"))
     assert {finding["result"] for finding in findings} == {"ok"}
     checked = {(finding["host"], finding["check"]) for finding in findings}
-    assert checked >= {(n, c) for n in lab.nodes for c in ("claude", "sandbox", "ingress")}
+    assert checked >= {(n, c) for n in lab.nodes for c in ("claude", "hooks", "sandbox", "ingress")}
     assert [(h["name"], h["ready"]) for h in shepherd.client.hosts()] == [
         (name, True) for name in ("local", *lab.nodes)
     ]
@@ -299,6 +299,19 @@ def test_a_dead_nodes_work_is_fetched_after_its_reboot_and_a_drained_one_hands_o
     assert_each_event_came_once(shepherd, session)
     eventually(lambda: drained.about["Drain"], equals=False)
     drained.drain(on=False)
+
+
+@pytest.mark.parametrize("profile", ["trusted", "autonomous"])
+def test_an_agent_on_a_node_takes_the_route_in_the_users_settings(shepherd, profile):
+    shepherd.model.requests.clear()
+    try:
+        shepherd.user_settings(env={"ANTHROPIC_AUTH_TOKEN": "gateway-token"})
+        session = start(shepherd, {"say": "Hello."}, profile=profile, build_queue_enabled=True)
+        shepherd.reaches(session, "done/finished")
+    finally:
+        shepherd.user_settings()
+    calls = [request for request in shepherd.model.requests if request["body"]]
+    assert {call["headers"].get("authorization") for call in calls} == {"Bearer gateway-token"}
 
 
 def test_the_backlog_fills_local_slots_first_and_a_session_with_no_room_says_why(lab, shepherd):

@@ -82,7 +82,8 @@ def test_another_provider_beside_a_key_is_refused(stage):
     shepherd = stage.serve(CLAUDE_CODE_USE_BEDROCK="1")
 
     assert "CLAUDE_CODE_USE_BEDROCK is set in the server's environment" in refusal(shepherd)
-    assert "CLAUDE_CODE_USE_BEDROCK" in shepherd.cli("doctor")
+    no_hook_probe = {"SHEPHERD_HOOKS_INGEST": "0"}  # A real CLI would look for AWS credentials.
+    assert "CLAUDE_CODE_USE_BEDROCK" in shepherd.cli("doctor", env=no_hook_probe)
 
     shepherd.user_settings(env={"CLAUDE_CODE_USE_BEDROCK": 0, "CLAUDE_CODE_USE_VERTEX": True})
     assert f"USE_VERTEX is set in {shepherd.claude_config}/settings.json" in refusal(shepherd)

@@ -1,5 +1,6 @@
 """All that an agent or a test command started ends, however it detached, and nothing else."""
 
+import json
 import os
 import signal
 import subprocess
@@ -9,7 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from shepherd.demo.scripted_model import bash
+from shepherd.demo.scripted_model import bash, script
+from shepherd.tools import process_tree
 from tests.harness import eventually
 
 # One plain daemon, one with an empty environment, and one that ignores SIGTERM.
@@ -24,6 +26,7 @@ until [ "$(cat "$1" | wc -l)" = 3 ]; do sleep 0.1; done
 class Daemons:
     def __init__(self, folder, name):
         self._pids, self._found = folder / f"{name}.pids", []
+        self._pids.touch()
         (folder / "daemons.sh").write_text(SCRIPT)
         self.command = f"sh {folder}/daemons.sh {self._pids}"
 
@@ -36,7 +39,7 @@ class Daemons:
         return [process for process in self._found if process and is_running(process)]
 
     def kill(self):
-        for process in self.running() if self._pids.exists() else ():
+        for process in self.running():
             process.kill()
 
 
@@ -89,6 +92,46 @@ def test_archive_ends_them_after_the_sidecar_was_killed_and_the_server_restarted
     shepherd.client.archive(session["id"])
 
     assert own.running() == []
+
+
+def move_to_the_daemon(shepherd, session):
+    """Press Left and return, and return the process that now runs the conversation."""
+
+    def jobs():
+        statuses = (p.read_text() for p in shepherd.claude_config.glob("sessions/*.json"))
+        found = (json.loads(text) for text in statuses if text.endswith("}"))
+        return [s["pid"] for s in found if "jobId" in s and s["cwd"] == session["worktreePath"]]
+
+    shepherd.reaches(session, "done/finished")
+    shepherd.press(session, "Left")
+    shepherd.shows(session, "esc to return")
+    job = psutil.Process(eventually(jobs)[0])
+    shepherd.press(session, "Escape")
+    shepherd.shows(session, "● done")
+    return job
+
+
+def test_archive_ends_its_own_job_in_claude_codes_shared_daemon_and_no_other(shepherd, daemons):
+    # The first agent starts the daemon, and the jobs of all three are its descendants.
+    first, second, third = (shepherd.start(prompt="Say hello.") for _ in range(3))
+    jobs = [move_to_the_daemon(shepherd, session) for session in (first, second, third)]
+    daemon, thirds = jobs[0].parent().parent(), daemons()
+    try:
+        shepherd.client.send(third["id"], script(bash(thirds.command)))
+        eventually(lambda: len(thirds.running()), equals=3)
+
+        shepherd.client.archive(second["id"])
+        assert list(map(is_running, jobs)) == [True, False, True]
+
+        shepherd.client.archive(first["id"])
+        assert list(map(is_running, jobs)) == [False, False, True]
+        assert len(thirds.running()) >= 2  # One has only the mark that it got from the daemon.
+
+        shepherd.client.archive(third["id"])
+        assert not is_running(jobs[2])
+        assert thirds.running() == []
+    finally:
+        process_tree.end(daemon.pid, 0)
 
 
 def test_what_the_set_up_command_started_outlives_a_resume_and_ends_at_archive(shepherd, daemons):

@@ -73,10 +73,11 @@ def fail_closed(overlay: dict[str, Any], version: Version) -> dict[str, Any]:
     """Return the overlay for an agent whose tool calls must pass the approval gate.
 
     Claude Code reloads its settings while it runs. With this, a later `disableAllHooks` has no
-    effect, and a tool call is blocked if its hook fails or is refused.
+    effect, and a tool call is blocked if its hook fails or is refused. The agent also stays in
+    the process that was started for it: a background job may lack the session's token.
     """
     guarded = copy.deepcopy(overlay)
-    guarded["disableAllHooks"] = False
+    guarded |= {"disableAllHooks": False, "disableAgentView": True}
     if version >= _BLOCK_ON_FAILURE_SINCE:
         guarded["hooks"]["PreToolUse"][0]["hooks"][0]["onFailure"] = "block"
     return guarded

@@ -1,13 +1,16 @@
 """The doctor's check that Claude Code's hooks arrive, which it shows with a real probe."""
 
 import json
+import tempfile
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from shepherd.claude import hook_probe, private_config
+from shepherd.claude.command import MODEL_TRAFFIC_ONLY
 from shepherd.claude.config_folder import config_dir
+from shepherd.claude.model_access import BASE_URL_VARIABLE
 from shepherd.claude.model_route import PROJECT_SETTINGS
 from shepherd.claude.overlay import HTTP_HOOKS_SINCE, TOKEN_VARIABLE, build_overlay
 from shepherd.domain.errors import ShepherdError, ToolFailed
@@ -18,6 +21,7 @@ from shepherd.hosts.installed_claude import ClaudeFinder
 from shepherd.tools import git, processes
 
 _TIMEOUT_S = 60
+_ARRIVED = "a test hook arrived from Claude Code"
 _CONSEQUENCE = "Until then status is polled, and no agent with a build queue starts."
 
 
@@ -26,21 +30,43 @@ async def check_hooks(command: str | None, env: Mapping[str, str], folder: Path)
     checkout, main_checkout = await _checkouts(folder)
     # A probe without a terminal would run an untrusted repo's own hooks without asking.
     trusted = private_config.is_trusted(env, str(main_checkout))
-    try:
-        evidence = await _probe(command, env, checkout, with_project_settings=trusted)
-    except ToolFailed as error:
-        raise Warn(f"Hooks could not be tested. {error}") from None
-    if evidence.problem:
-        raise Warn(f"{evidence.problem} {_CONSEQUENCE}")
+    await _require_hooks(command, env, checkout, with_project_settings=trusted)
     if trusted:
-        return f"a test hook arrived from Claude Code in {checkout}"
+        return f"{_ARRIVED} in {checkout}"
     for path in (root / name for root in (checkout, main_checkout) for name in PROJECT_SETTINGS):
         if path.exists() and path != config_dir(env) / "settings.json":
             raise Warn(
                 f"A test hook arrived, but {path} was left out of the test, because Claude Code "
                 "does not trust that folder yet. Run `claude` there once, then run this again."
             )
-    return "a test hook arrived from Claude Code"
+    return _ARRIVED
+
+
+async def check_node_hooks(command: str | None, env: Mapping[str, str]) -> str:
+    """Like `check_hooks`, for a node. Of its own settings, a session gets only the managed ones."""
+    with tempfile.TemporaryDirectory() as config:
+        own = {**env, **MODEL_TRAFFIC_ONLY, "CLAUDE_CONFIG_DIR": config}
+        await _require_hooks(
+            command, own, Path(config), with_project_settings=False, has_model=False
+        )
+    return _ARRIVED
+
+
+async def _require_hooks(
+    command: str | None,
+    env: Mapping[str, str],
+    cwd: Path,
+    *,
+    with_project_settings: bool,
+    has_model: bool = True,
+) -> None:
+    sources = () if with_project_settings else ("--setting-sources", "user")
+    try:
+        evidence = await _probe(command, env, cwd, sources, has_model=has_model)
+    except ToolFailed as error:
+        raise Warn(f"Hooks could not be tested. {error}") from None
+    if evidence.problem:
+        raise Warn(f"{evidence.problem} {_CONSEQUENCE}")
 
 
 async def _checkouts(folder: Path) -> tuple[Path, Path]:
@@ -54,21 +80,23 @@ async def _checkouts(folder: Path) -> tuple[Path, Path]:
 
 
 async def _probe(
-    command: str | None, env: Mapping[str, str], cwd: Path, *, with_project_settings: bool
+    command: str | None, env: Mapping[str, str], cwd: Path, flags: Sequence[str], *, has_model: bool
 ) -> hook_probe.Evidence:
+    """Without a model of its own, Claude Code is pointed at the receiver and stays on loopback."""
     claude = await ClaudeFinder(command or "claude", env).find()
     if claude.version < HTTP_HOOKS_SINCE:
         raise ToolFailed("This Claude Code is too old for HTTP hooks. Run `claude update`.")
     with _Receiver() as receiver:
         threading.Thread(target=receiver.serve_forever, args=(0.05,), daemon=True).start()
+        url = f"http://127.0.0.1:{receiver.server_port}"
+        env = env if has_model else {**env, BASE_URL_VARIABLE: url}
         overlay = build_overlay(
-            base_url=f"http://127.0.0.1:{receiver.server_port}",
+            base_url=url,
             session_id="doctor",
             token=receiver.token,
             version=claude.version,
         )
-        sources = () if with_project_settings else ("--setting-sources", "user")
-        argv = [claude.path, "--settings", json.dumps(overlay), *sources]
+        argv = [claude.path, "--settings", json.dumps(overlay), *flags]
         try:
             done = await processes.run(
                 [*argv, *hook_probe.HEADLESS_ARGUMENTS],

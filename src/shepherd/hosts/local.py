@@ -1,6 +1,7 @@
 """Agents on this machine, each in a pane of the private tmux."""
 
 import asyncio
+import json
 import shutil
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -19,7 +20,7 @@ from shepherd.domain.session import SessionRecord
 from shepherd.domain.shapes import SandboxProfile, ScreenText
 from shepherd.domain.tokens import redact
 from shepherd.home import Home
-from shepherd.hosts import command_processes
+from shepherd.hosts import background_jobs, command_processes
 from shepherd.hosts.protocol import Look
 from shepherd.hosts.sandbox import Sandboxes
 from shepherd.sidecar.run_folder import KILL_AFTER_S, LaunchSpec, Processes, RunFolder
@@ -57,6 +58,9 @@ class LocalHost:
         folder = self._folder(session)
         if session.sandboxed:
             await self._sandboxes.confine(session, spec)
+        elif spec.overlay:  # A background job inherits the daemon's variables, but keeps these.
+            mark = {process_marks.VARIABLE: process_marks.mark_of(folder.path)}
+            spec.overlay = json.dumps(json.loads(spec.overlay) | {"env": mark})
         spec.env |= {"TERM": "tmux-256color", "COLORTERM": "truecolor"}
         spec.home = None if spec.ingress_url else str(self._home.path)
         folder.write_spec(spec)
@@ -77,12 +81,14 @@ class LocalHost:
             if time.monotonic() > deadline:
                 raise ToolFailed(f"The agent of {session.name} does not end. Try again.")
             if processes := folder.processes():
-                await asyncio.to_thread(process_tree.end, processes.sidecar_pid, KILL_AFTER_S + 3)
+                pid, shared = processes.sidecar_pid, await _shared_daemons(session)
+                await asyncio.to_thread(process_tree.end, pid, KILL_AFTER_S + 3, shared)
             await asyncio.sleep(0.02)
 
     async def end_detached(self, session: SessionRecord) -> None:
         mark = process_marks.mark_of(self._folder(session).path)
-        await asyncio.to_thread(process_tree.end_descendants, mark, KILL_AFTER_S)
+        shared = await _shared_daemons(session)
+        await asyncio.to_thread(process_tree.end_descendants, mark, KILL_AFTER_S, shared)
 
     async def clear(self, session: SessionRecord) -> str:
         folder = self._folder(session)
@@ -91,7 +97,8 @@ class LocalHost:
             # An agent can outlive a sidecar that was killed; two must never share a workspace.
             left = folder.processes()
             if left and process_tree.started_near(left.child_pid, left.child_started_at):
-                await asyncio.to_thread(process_tree.end, left.child_pid, KILL_AFTER_S)
+                shared = await _shared_daemons(session)
+                await asyncio.to_thread(process_tree.end, left.child_pid, KILL_AFTER_S, shared)
             if session.sandboxed:
                 await self._sandboxes.end_stranded()
             text = await self._capture(session, history_lines=100) or ""
@@ -242,3 +249,10 @@ class LocalHost:
         if session.id not in screens:
             return None
         return redact(plain_text(screens[session.id]).encode()).decode()
+
+
+async def _shared_daemons(session: SessionRecord) -> set[int]:
+    """A sandbox has a daemon of its own. So has a node's agent, whose record names no folder."""
+    if session.sandboxed or session.claude_config_dir is None:
+        return set()
+    return await background_jobs.daemons_in_use(Path(session.claude_config_dir))

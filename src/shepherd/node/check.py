@@ -8,6 +8,7 @@ from importlib.metadata import version
 from shepherd.domain.errors import Forbidden, ToolFailed
 from shepherd.domain.shapes import CheckResult
 from shepherd.hosts import checks
+from shepherd.hosts.hook_check import check_node_hooks
 from shepherd.hosts.node_wire import CLOCK_HEADER
 from shepherd.node.folders import NodeHome, own_environment
 from shepherd.node.uplink import Uplink
@@ -36,6 +37,7 @@ async def findings(env: Mapping[str, str]) -> list[CheckResult]:
         "git": checks.git_version,
         "tmux": checks.tmux_version,
         "claude": lambda: checks.claude_version(env.get("SHEPHERD_CLAUDE"), own_environment(env)),
+        "hooks": lambda: check_node_hooks(env.get("SHEPHERD_CLAUDE"), own_environment(env)),
         "sandbox": sandbox,
         "ingress": lambda: _ingress(uplink),
     }

@@ -13,6 +13,7 @@ from shepherd.domain.errors import ShepherdError, WrongState
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import one_line
 from shepherd.domain.tokens import new_token, token_hash
+from shepherd.hosts import background_jobs
 from shepherd.hosts.every import Hosts
 from shepherd.hosts.installed_claude import ClaudeFinder
 from shepherd.hosts.node_link import OutOfReach
@@ -161,11 +162,15 @@ class Launcher:
         """End the agent and store the last of its events. The user's own `claude` is left be."""
         if not session.on_host:
             return
+        report = self._hosts.of(session).report(session)  # It knows of a move before polling does.
         if session.workspace:
             await self._hosts.of(session).stop(session)
         self._ingest.records(session, self._hosts.of(session).left_in_spool(session))
         await self._supervisor.db.committed()
         self._supervisor.links.drop(session.id)
+        if session.workspace and session.host == "local" and not session.sandboxed:
+            reported = report.claude_session_id if report else None
+            await background_jobs.stop(self.claude, {session.state.claude_session_id, reported})
         last_screen = await self._hosts.of(session).clear(session)
         session.on_host = False
         state = session.state

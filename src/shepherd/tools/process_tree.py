@@ -3,7 +3,7 @@
 import os
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 
 import psutil
@@ -23,11 +23,14 @@ def started_near(pid: int, at_ms: int) -> bool:
         return False
 
 
-def end(pid: int, patience_s: float) -> None:
-    """Ask a process to end, and then kill what is left of it and its descendants. It blocks."""
+def end(pid: int, patience_s: float, spare: Collection[int] = ()) -> None:
+    """Ask a process to end, and then kill what is left of it and its descendants. It blocks.
+
+    The processes in ``spare`` and their descendants are left alone.
+    """
     try:
         root = psutil.Process(pid)
-        family = [root, *root.children(recursive=True)]
+        family = list({root, *root.children(recursive=True)} - _trees(spare))
         root.terminate()
     except psutil.Error:
         return
@@ -43,29 +46,34 @@ def end_marked(variable: str, value: str, leader: int | None) -> None:
     _kill_all(lambda p: os.getsid(p.pid) == leader or p.environ().get(variable) == value)
 
 
-def end_descendants(mark: str, timeout_s: float) -> None:
+def end_descendants(mark: str, timeout_s: float, spare: Collection[int] = ()) -> None:
     """End every process that has inherited a mark of `process_marks`. It blocks.
 
     They are asked first, so that a database can shut down, and killed after the timeout.
     """
 
     def is_marked(process: psutil.Process) -> bool:
-        carried = process_marks.limit_mark(process.pid)
-        return carried == mark or process.environ().get(process_marks.VARIABLE) == mark
+        # The variable comes first: it is also right below a daemon that several sessions share.
+        with suppress(psutil.AccessDenied):
+            if carried := process.environ().get(process_marks.VARIABLE):
+                return carried == mark
+        return process_marks.limit_mark(process.pid) == mark
 
-    if family := _find(is_marked):
+    if family := _find(is_marked, spare):
         _signal(family, signal.SIGTERM, timeout_s)
-        _kill_all(lambda process: process in family or is_marked(process))
+        _kill_all(lambda process: process in family or is_marked(process), spare)
 
 
-def _kill_all(matches: Callable[[psutil.Process], bool]) -> None:
+def _kill_all(matches: Callable[[psutil.Process], bool], spare: Collection[int] = ()) -> None:
     for _ in range(_MAX_SWEEPS):  # Until none is left, since they may be forking.
-        if not (family := _find(matches)):
+        if not (family := _find(matches, spare)):
             return
         _signal(family, signal.SIGKILL, 2)
 
 
-def _find(matches: Callable[[psutil.Process], bool]) -> list[psutil.Process]:
+def _find(
+    matches: Callable[[psutil.Process], bool], spare: Collection[int]
+) -> list[psutil.Process]:
     """Return the running processes that match and their descendants, but never this process."""
     family: set[psutil.Process] = set()
     for process in psutil.process_iter():
@@ -73,7 +81,16 @@ def _find(matches: Callable[[psutil.Process], bool]) -> list[psutil.Process]:
             if process not in family and matches(process):
                 family.add(process)
                 family.update(process.children(recursive=True))
-    return [process for process in family if process.pid != os.getpid() and _runs(process)]
+    return [p for p in family - _trees(spare) if p.pid != os.getpid() and _runs(p)]
+
+
+def _trees(pids: Collection[int]) -> set[psutil.Process]:
+    found: set[psutil.Process] = set()
+    for pid in pids:
+        with suppress(psutil.Error):
+            root = psutil.Process(pid)
+            found |= {root, *root.children(recursive=True)}
+    return found
 
 
 def _signal(processes: list[psutil.Process], number: int, timeout_s: float) -> None:

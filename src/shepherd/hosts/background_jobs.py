@@ -1,0 +1,60 @@
+"""Conversations that Claude Code has moved to its daemon, as it does on the Left key.
+
+One daemon serves everyone who shares a config folder, and it is a child of whichever `claude` first
+needed it. So a session's own job may lie outside its process tree, and others' jobs inside it.
+"""
+
+import asyncio
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from shepherd.claude import files
+from shepherd.hosts.installed_claude import ClaudeFinder
+from shepherd.tools import process_tree, processes
+
+_STOP_TIMEOUT_S = 20
+_EXIT_TIMEOUT_S = 5
+
+
+class _Job(NamedTuple):
+    id: str
+    conversation: str
+    pid: int
+    daemon_pid: int
+
+
+async def daemons_in_use(config: Path) -> set[int]:
+    """Return the ids of the daemons that run a job, and so must not end with any one session."""
+    return {job.daemon_pid for job in await asyncio.to_thread(_running, config)}
+
+
+async def stop(claude: ClaudeFinder, conversations: Collection[str | None]) -> None:
+    """End any job that runs one of these conversations. Raises ToolFailed."""
+    for job in await asyncio.to_thread(_running, files.config_dir(claude.env)):
+        if job.conversation in conversations:
+            # The daemon would start a job again that was only killed.
+            argv = [(await claude.find()).path, "stop", job.id]
+            await processes.run(argv, env=claude.env, cwd=Path("/"), timeout_s=_STOP_TIMEOUT_S)
+            await asyncio.to_thread(process_tree.end, job.pid, _EXIT_TIMEOUT_S)
+
+
+def _running(config: Path) -> list[_Job]:
+    jobs = []
+    for path in config.glob("sessions/*.json"):
+        status = files.read_object(files.Folder(path.parent), path.name)
+        if isinstance(job_id := status.get("jobId"), str) and path.stem.isdecimal():
+            with suppress(psutil.Error):  # A killed job leaves its status file behind.
+                pid, conversation = int(path.stem), str(status.get("sessionId"))
+                daemons = filter(_is_daemon, psutil.Process(pid).parents())
+                jobs += [_Job(job_id, conversation, pid, daemon.pid) for daemon in daemons][:1]
+    return jobs
+
+
+def _is_daemon(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return process.cmdline()[1:3] == ["daemon", "run"]
+    return False
