@@ -15,7 +15,8 @@ from shepherd.domain.text import squash
 DASHES = "╌"
 
 _ESCAPE = re.compile(r"\x1b(?:\[([0-9;:]*)m|\][^\x07\x1b]*(?:\x07|\x1b\\))")
-_RULE = re.compile(r"[─▔]{8}")
+_SCROLLED_RULE = re.compile(r"─{3} [↑↓] \d+ more ─")  # Of an input box that cannot show it all.
+_RULE = re.compile(rf"[─▔]{{8}}|{_SCROLLED_RULE.pattern}")
 _BOX_MARK = re.compile(r"[❯!>](?:\xa0|$)")
 _FOOTER = re.compile(r"esctocancel|entertoconfirm|entertoselect|entertocontinue", re.IGNORECASE)
 _DRAFT_IN_THE_WAY = "Sendorclearyourmessage"
@@ -85,7 +86,9 @@ def _tail(lines: list[str]) -> str:
 
 def _find_box(lines: list[str]) -> tuple[int, int] | None:
     rules = [number for number, line in enumerate(lines) if _RULE.match(line)]
-    if len(rules) >= 2 and _BOX_MARK.match(lines[rules[-2] + 1]):
+    if len(rules) >= 2 and (
+        _BOX_MARK.match(lines[rules[-2] + 1]) or _SCROLLED_RULE.match(lines[rules[-2]])
+    ):
         return rules[-2], rules[-1]
     return None
 
@@ -106,7 +109,7 @@ def _read_draft(styled_lines: list[str]) -> str:
                 dim = code == "2" or (dim and code not in ("", "0", "22"))
                 inverse = code == "7" or (inverse and code not in ("", "0", "27"))
     draft = bright.strip()
-    if not draft.startswith("!"):  # Shell mode counts as a draft: it would run what is typed.
+    if draft.startswith(("❯", ">")):  # Shell mode's `!` counts as a draft: it would run text.
         draft = draft[1:].strip()
     return "" if any_dim and draft == under_cursor.strip() else draft
 

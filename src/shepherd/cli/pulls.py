@@ -8,6 +8,7 @@ import typer
 from shepherd.cli.arguments import AsJson, SessionName, given_text
 from shepherd.cli.connection import connect
 from shepherd.cli.landing import FromBranch
+from shepherd.cli.messages import say_outcome
 from shepherd.cli.output import say, say_json, say_table
 from shepherd.domain.errors import ShepherdError
 from shepherd.domain.shipping_shapes import LandMethod, PullRequest
@@ -65,8 +66,8 @@ def send(session: SessionName) -> None:
     """Pass new failed checks, comments and conflicts to the agent, and push its answer."""
     client = connect()
     found = client.find(session)
-    client.send_pull_request_feedback(found["id"])
-    say(f"Queued for {found['name']}. Its answer is pushed, unless you give it a new prompt first.")
+    say_outcome(client, found, client.send_pull_request_feedback(found["id"]), "the feedback")
+    say("Its answer is pushed, unless you give it a new prompt first.")
 
 
 @app.command()

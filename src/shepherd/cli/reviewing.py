@@ -8,6 +8,7 @@ import typer
 
 from shepherd.cli.arguments import AsJson, FromFile, SessionName, given_text, unmarked
 from shepherd.cli.connection import connect
+from shepherd.cli.messages import say_outcome
 from shepherd.cli.output import quoted, say, say_json, say_table
 from shepherd.domain import shapes, shipping_shapes
 from shepherd.domain.errors import BadInput
@@ -61,8 +62,8 @@ def comment(
         raise BadInput(f"There is no comment to send. {_HOW}")
     client = connect()
     found = client.find(session)
-    client.comment(found["id"], parsed, head=found["seen"])
-    say(f"Sent {len(parsed)} comment{'s' * (len(parsed) > 1)} to {found['name']}.")
+    message_id = client.comment(found["id"], parsed, head=found["seen"])
+    say_outcome(client, found, message_id, f"{len(parsed)} comment{'s' * (len(parsed) > 1)}")
 
 
 @app.command()
@@ -75,8 +76,8 @@ def collisions(
     """List the sessions whose changes would conflict with each other, or with their base."""
     client = connect()
     if tell:
-        client.tell_of_collisions((told := client.find(tell))["id"])
-        say(f"Told {told['name']}.")
+        told = client.find(tell)
+        say_outcome(client, told, client.tell_of_collisions(told["id"]), "the collisions")
         return
     found, sessions = client.collisions(), {s["id"]: s for s in client.sessions(archived=True)}
     if as_json:
@@ -127,8 +128,7 @@ def findings(
     client = connect()
     found = client.find(session)
     if send:
-        client.send_findings(found["id"])
-        say(f"Sent to {found['name']}.")
+        say_outcome(client, found, client.send_findings(found["id"]), "the findings")
     elif found["review"]:
         _say_review(found["review"])
     else:

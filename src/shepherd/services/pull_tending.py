@@ -36,7 +36,7 @@ class PullTending:
         poll_s: float,
     ) -> None:
         self._supervisor, self._db = supervisor, supervisor.db
-        self._pulls, self._archive, self._poll_s = pulls, archive, poll_s
+        self._pulls, self._archive = pulls, archive
         self._landings, self._send_backs = landings, send_backs
         self._busy: dict[str, asyncio.Task[None]] = {}
         self._noting: set[asyncio.Task[None]] = set()
@@ -51,10 +51,10 @@ class PullTending:
         for session_id, record in stored.pulls(self._db).items():
             if (session := self._supervisor.sessions.get(session_id)) is None:
                 stored.forget_pull(self._db, session_id)
-            elif _is_due(session, record):
-                # In turn, so that a user's call never queues behind them all. But a slow push must
-                # not stop the rest for good.
-                await asyncio.wait([self._start(session)], timeout=self._poll_s)
+            elif session.id not in self._busy and _is_due(session, record):
+                # In turn, so that a user's call never queues behind them all. A slow push goes on
+                # beside the rest.
+                await asyncio.wait([self._start(session)], timeout=_TURN_TIMEOUT_S)
 
     def _cancel_work(self) -> None:
         for work in (*self._busy.values(), *self._noting):

@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -20,9 +21,11 @@ from shepherd.store import usage
 from shepherd.store.pruning import REMOVED
 from shepherd.store.usage import Sum
 from shepherd.tools.clock import now_ms
+from shepherd.tools.keyed_tasks import KeyedTasks
 from shepherd.tools.periodic import Periodic
 
 _EVERY_S = 1
+_TURN_TIMEOUT_S = 0.2
 _WRITTEN_WITHIN_MS = 10_000  # A transcript lags behind the hooks.
 _SEARCHES_PER_PASS = 8  # Looking for new files takes a look into every project's folder.
 _DAY_MS = 86_400_000
@@ -42,7 +45,10 @@ class Usage:
         self._files: dict[str, dict[str, _File]] = {}  # Of the sessions that are followed.
         # Their agents may have worked while the server was down.
         self._to_search = dict.fromkeys(session.id for session in supervisor.listed())
-        self.loop = Periodic("usage", self._read_transcripts, _EVERY_S)
+        self._readers = KeyedTasks("read the transcripts of session")
+        self.loop = Periodic(
+            "usage", self._read_transcripts, _EVERY_S, on_stop=self._readers.cancel_all
+        )
 
     async def _read_transcripts(self) -> None:
         """Read the files that are known to grow, and look for new ones in turn."""
@@ -52,10 +58,15 @@ class Usage:
         self._files = {key: self._files[key] for key in active if key in self._files}
         for key in list(islice(self._to_search, _SEARCHES_PER_PASS)):
             del self._to_search[key]
-            await self._take_in(sessions.get(key), search=True)
+            await self._read_in_turn(key, search=True)
         known = {key: list(files.values()) for key, files in self._files.items()}
         for key in await asyncio.to_thread(_grown, known) if known else ():
-            await self._take_in(sessions.get(key), search=False)
+            await self._read_in_turn(key, search=False)
+
+    async def _read_in_turn(self, session_id: str, *, search: bool) -> None:
+        """A very long transcript must not keep other sessions' costs from their budgets."""
+        read = partial(self._take_in, self._supervisor.sessions.get(session_id), search=search)
+        await self._readers.take_turn(session_id, read, _TURN_TIMEOUT_S)
 
     async def take_in(self, *sessions: SessionRecord) -> None:
         """Count what is new in these sessions' transcripts."""

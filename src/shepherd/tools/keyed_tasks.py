@@ -25,6 +25,16 @@ class KeyedTasks:
             task.add_done_callback(lambda done: self._finished(key, done))
         return task
 
+    async def take_turn(
+        self, key: str, work: Callable[[], Coroutine[Any, Any, None]], timeout_s: float
+    ) -> None:
+        """Start the work, and wait for it only so long.
+
+        A loop that calls this does quick jobs one after another, and leaves slow ones behind.
+        """
+        if key not in self._tasks:
+            await asyncio.wait([self.start(key, work)], timeout=timeout_s)
+
     def cancel_all(self) -> None:
         while self._tasks:
             self._tasks.popitem()[1].cancel()

@@ -5,8 +5,10 @@ import type { Diff, FileDiff, Finding, Session } from "../api/types";
 import { collisionsOf } from "../state/shipping";
 import { count } from "../text/format";
 import { LongText } from "../text/LongText";
+import { useFetched } from "../ui/hooks";
+import { Problem } from "../ui/parts";
 import { Comment, writing } from "./Comment";
-import { type Draft, draftsOf, placed } from "./drafts";
+import { type Draft, draftsOf, follow as followLines, placed, unfollowed } from "./drafts";
 import { File, Path } from "./File";
 import { FileList } from "./FileList";
 import { memoryOf, remember } from "./memory";
@@ -46,12 +48,16 @@ export function Files(props: Props) {
   const isViewed = (file: FileDiff) => viewed.has(prints.get(file) ?? "");
   const colliding = new Set(collisionsOf(session.id).flatMap(({ files }) => files));
 
+  const pending = unfollowed(drafts.value.comments, diff);
+  const following = useFetched(`${diff.base} ${diff.head} ${pending.map(({ id }) => id)}`, () =>
+    followLines(session.id, pending, diff),
+  );
   const [comments, strays]: [Draft[], Draft[]] = [[], []];
   for (const draft of drafts.value.comments) {
     if (!draft.text && draft.id !== writing.value) continue;
     const here = placed(draft, diff);
     if (here) comments.push(here);
-    else strays.push(draft);
+    else if (following.problem || !pending.includes(draft)) strays.push(draft);
   }
   const on = <T extends { path: string | null }>(file: FileDiff, all: T[]) =>
     all.filter(({ path }) => path === file.path);
@@ -99,6 +105,7 @@ export function Files(props: Props) {
         {strays.length > 0 && (
           <section class="box" aria-label="Comments on other lines">
             <h3>Comments on lines that have changed, or are not shown here</h3>
+            <Problem text={following.problem} />
             {strays.map((draft) => (
               <div key={draft.id} class="stack">
                 <code>

@@ -5,13 +5,13 @@ import { api, call, withId } from "../api/client";
 import type { Diff, Landing, Session } from "../api/types";
 import { repoSettingsPath } from "../settings/Repos";
 import { MethodChoice } from "../shipping/MethodChoice";
+import { announceMessage } from "../state/messages";
 import { collisionsOf } from "../state/shipping";
 import { count } from "../text/format";
 import { visible } from "../text/visible";
 import { FormDialog } from "../ui/FormDialog";
 import { focusOnMount } from "../ui/hooks";
-import { toast } from "../ui/toasts";
-import { change, draftsOf, linesOf, messageFrom, placed, remove } from "./drafts";
+import { change, draftsOf, linesOf, messageFrom, moved, remove } from "./drafts";
 import { Path } from "./File";
 
 export interface DialogProps {
@@ -29,11 +29,13 @@ export function SendComments({ session, diff, onClose }: DialogProps) {
 
   async function send() {
     const sent = drafts.value;
-    const body = messageFrom(sent, diff);
-    await call(api.POST("/api/sessions/{id}/comments", { ...withId(session.id), body }));
+    const body = await messageFrom(session.id, sent, diff);
+    const { messageId } = await call(
+      api.POST("/api/sessions/{id}/comments", { ...withId(session.id), body }),
+    );
     remove(drafts, ...sent.comments);
     change(drafts, { text: "" });
-    toast({ text: `Sent to ${session.name} as one message.` });
+    announceMessage(session, messageId, "the comments");
   }
 
   return (
@@ -60,7 +62,7 @@ export function SendComments({ session, diff, onClose }: DialogProps) {
             <code>
               <Path path={draft.path} />
             </code>
-            , {linesOf(placed(draft, diff) ?? draft)}
+            , {linesOf(moved(draft, diff) ?? draft)}
           </p>
           <p class="finding">{visible(draft.text)}</p>
         </div>

@@ -1,12 +1,14 @@
 // Comments that are not sent yet. They are kept in the browser as they are typed.
-import type { Signal } from "@preact/signals";
-import type { Diff, FileDiff, Side } from "../api/types";
+import { type Signal, signal } from "@preact/signals";
+import { api, call, withId } from "../api/client";
+import type { Diff, FileDiff, Schemas, Side } from "../api/types";
 import { stored } from "../state/stored";
 import { linesOn } from "./patch";
 
 export interface Draft {
   id: string;
   path: string;
+  oldPath?: string | null;
   side: Side;
   line: number;
   endLine: number;
@@ -53,25 +55,67 @@ export function onLines(diff: Diff, file: FileDiff, side: Side, from: number, to
   const quote = linesOn(file, side)
     .filter((row) => (row[side] ?? 0) >= line && (row[side] ?? 0) <= endLine)
     .map(({ text }) => text);
-  return { path: file.path, side, line, endLine, commit: commitOf(diff, side), quote };
+  const { path, oldPath } = file;
+  return { path, oldPath, side, line, endLine, commit: commitOf(diff, side), quote };
 }
 
-/** Move a draft to where its lines are in this diff. Returns nothing if they are not in it. */
-export function placed(draft: Draft, diff: Diff): Draft | undefined {
-  const { side, quote } = draft;
-  const file = diff.files.find(({ path }) => path === draft.path);
-  const rows = file ? linesOn(file, side) : [];
+type Lines = Schemas["LineRange"];
+
+/** What the server has said of where lines are in another commit. Null if they have changed. */
+const followed = signal(new Map<string, Lines | null>());
+const MAX_RANGES = 200;
+
+/** A renamed file has another name on the old side. */
+const pathOn = (file: { path: string; oldPath?: string | null }, side: Side) =>
+  (side === "old" && file.oldPath) || file.path;
+
+const rangeOf = (draft: Draft) => ({
+  commit: draft.commit,
+  path: pathOn(draft, draft.side),
+  line: draft.line,
+  endLine: draft.endLine,
+});
+
+const keyOf = (draft: Draft, diff: Diff) =>
+  JSON.stringify([commitOf(diff, draft.side), rangeOf(draft)]);
+
+/** The drafts that were written on another commit, and that `follow` has yet to ask about. */
+export const unfollowed = (drafts: Draft[], diff: Diff) =>
+  drafts.filter(
+    (draft) =>
+      draft.commit !== commitOf(diff, draft.side) && !followed.value.has(keyOf(draft, diff)),
+  );
+
+/** Ask where these drafts' lines are in this diff. Equal text elsewhere is not the same line. */
+export async function follow(id: string, drafts: Draft[], diff: Diff) {
+  for (const side of ["old", "new"] as const) {
+    const left = unfollowed(drafts, diff).filter((draft) => draft.side === side);
+    while (left.length > 0) {
+      const asked = left.splice(0, MAX_RANGES);
+      const body = { to: commitOf(diff, side), ranges: asked.map(rangeOf) };
+      const found = await call(api.POST("/api/sessions/{id}/lines", { ...withId(id), body }));
+      const answers = asked.map((draft, n) => [keyOf(draft, diff), found[n] ?? null] as const);
+      followed.value = new Map([...followed.value, ...answers]);
+    }
+  }
+}
+
+/** Move a draft to where `follow` found its lines. Returns nothing if they have changed. */
+export function moved(draft: Draft, diff: Diff): Draft | undefined {
+  const { side } = draft;
   const commit = commitOf(diff, side);
-  if (draft.commit === commit)
-    return rows.some((row) => row[side] === draft.endLine) ? draft : undefined;
-  const [nearest] = rows
-    .flatMap((row, at) =>
-      quote.every((text, n) => rows[at + n]?.text === text)
-        ? [{ line: row[side] ?? 0, endLine: rows[at + quote.length - 1]?.[side] ?? 0 }]
-        : [],
-    )
-    .sort((a, b) => Math.abs(a.line - draft.line) - Math.abs(b.line - draft.line));
-  return nearest && { ...draft, ...nearest, commit };
+  const lines = draft.commit === commit ? rangeOf(draft) : followed.value.get(keyOf(draft, diff));
+  if (!lines) return undefined;
+  const file = diff.files.find((each) => pathOn(each, side) === lines.path);
+  return { ...draft, ...lines, commit, path: file?.path ?? lines.path, oldPath: file?.oldPath };
+}
+
+/** As `moved`, but only if this diff shows those lines. */
+export function placed(draft: Draft, diff: Diff): Draft | undefined {
+  const now = moved(draft, diff);
+  const file = diff.files.find(({ path }) => path === now?.path);
+  const rows = file ? linesOn(file, draft.side) : [];
+  return rows.some((row) => row[draft.side] === now?.endLine) ? now : undefined;
 }
 
 export const linesOf = ({ side, line, endLine }: Draft) =>
@@ -80,12 +124,14 @@ export const linesOf = ({ side, line, endLine }: Draft) =>
 const MAX_QUOTED = 10;
 
 /** The body of the one message. A comment whose lines have changed goes along as prose. */
-export function messageFrom({ text, comments }: Drafts, diff: Diff) {
+export async function messageFrom(id: string, { text, comments }: Drafts, diff: Diff) {
+  await follow(id, comments, diff);
   const prose = [text.trim()];
   const lines = [];
   for (const written of comments.filter((draft) => draft.text.trim())) {
-    const draft = written.commit === commitOf(diff, written.side) ? written : placed(written, diff);
-    if (draft) {
+    const draft = moved(written, diff);
+    const isListed = diff.files.some(({ path }) => path === draft?.path);
+    if (draft && (draft.side === "new" || isListed)) {
       const { path, side, line, endLine } = draft;
       lines.push({ path, side, line, endLine: endLine > line ? endLine : null, text: draft.text });
     } else {

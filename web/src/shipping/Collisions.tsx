@@ -3,6 +3,7 @@ import { Zap } from "lucide-preact";
 import { Link } from "wouter-preact";
 import { api, call, withId } from "../api/client";
 import type { Collision, Session } from "../api/types";
+import { announceMessage, outcomes } from "../state/messages";
 import { sessions } from "../state/sessions";
 import { changesPath, collisionsOf } from "../state/shipping";
 import { visible } from "../text/visible";
@@ -49,7 +50,7 @@ export function FileNames({ files }: { files: string[] }) {
 }
 
 /** For each agent, the collisions that it was last told of from this page. */
-const told = signal<Record<string, string>>({});
+const told = signal<Record<string, { about: string; messageId: string }>>({});
 
 interface Props {
   session: Session;
@@ -62,11 +63,16 @@ export function Collisions({ session, brief }: Props) {
   const { run, busy, problem } = useAction();
   if (found.length === 0) return null;
   const about = JSON.stringify(found);
-  const knows = told.value[session.id] === about;
+  const last = told.value[session.id];
+  const state = last?.about === about ? outcomes.value[last.messageId]?.state : undefined;
+  const progress = state === "delivered" ? "Told" : state === "queued" ? "Queued" : undefined;
   const tell = () =>
     run(async () => {
-      await call(api.POST("/api/sessions/{id}/collisions/tell", withId(session.id)));
-      told.value = { ...told.value, [session.id]: about };
+      const { messageId } = await call(
+        api.POST("/api/sessions/{id}/collisions/tell", withId(session.id)),
+      );
+      announceMessage(session, messageId, "the collisions");
+      told.value = { ...told.value, [session.id]: { about, messageId } };
     });
   return (
     <div class={brief ? "collision brief" : "collision notice"}>
@@ -84,10 +90,10 @@ export function Collisions({ session, brief }: Props) {
       <button
         type="button"
         class={brief ? "link" : undefined}
-        disabled={busy || knows}
+        disabled={busy || Boolean(progress)}
         onClick={tell}
       >
-        {knows ? "Told" : "Tell the agent"}
+        {progress ?? "Tell the agent"}
       </button>
     </div>
   );

@@ -2,6 +2,7 @@ import { Check, CircleDashed, MessageSquare, RefreshCw, X } from "lucide-preact"
 import { useState } from "preact/hooks";
 import { api, call, withId } from "../api/client";
 import type { Landing, PullRequest, Session } from "../api/types";
+import { announceMessage } from "../state/messages";
 import { LongText } from "../text/LongText";
 import { visible } from "../text/visible";
 import { FormDialog } from "../ui/FormDialog";
@@ -9,7 +10,6 @@ import { useAction } from "../ui/hooks";
 import { IconButton } from "../ui/IconButton";
 import { Outside } from "../ui/Outside";
 import { Problem } from "../ui/parts";
-import { toast } from "../ui/toasts";
 import { Box } from "./Box";
 import { MethodChoice } from "./MethodChoice";
 import { pullRequestLook } from "./marks";
@@ -43,8 +43,8 @@ export function PullRequestBox({ session, pull }: { session: Session; pull: Pull
   const refresh = () => run(() => call(api.POST("/api/sessions/{id}/pr/refresh", target)));
   const send = () =>
     run(async () => {
-      await call(api.POST("/api/sessions/{id}/pr/send", target));
-      toast({ text: `Sent to ${session.name}.` });
+      const sent = await call(api.POST("/api/sessions/{id}/pr/send", target));
+      announceMessage(session, sent.messageId, "the feedback");
     });
   const toSend = pull.reviews.length > 0 || pull.checks.some(({ state }) => state === "failed");
   const title = (
