@@ -1,6 +1,11 @@
 """Reaches the server, starting it in the background if need be."""
 
+import sys
+import time
+from pathlib import Path
 from typing import TYPE_CHECKING
+
+from shepherd.home import Home
 
 if TYPE_CHECKING:
     from shepherd.client import Client
@@ -14,4 +19,19 @@ def connect() -> "Client":
         from shepherd.cli.background import start_server
 
         start_server(client.home)
+    elif client.is_local and server_predates_install(client.home):
+        print(
+            "Shepherd was upgraded after its server started. Run `shepherd stop` to finish the "
+            "upgrade. Agents keep working, and the next command starts the new server.",
+            file=sys.stderr,
+        )
     return client
+
+
+def server_predates_install(home: Home) -> bool:
+    """Say whether the server was started before this package's files were written."""
+    try:
+        started_at = home.address_file.stat().st_mtime
+    except FileNotFoundError:
+        return False
+    return started_at < Path(__file__).stat().st_mtime < time.time()

@@ -19,6 +19,16 @@ def main() -> None:
         _run(sys.argv[1:])
     except ShepherdError as error:
         sys.exit(f"shepherd: {visible(str(error))}")
+    except KeyError as error:
+        from shepherd.cli.connection import server_predates_install
+        from shepherd.home import Home
+
+        if not server_predates_install(Home.find()):
+            raise
+        sys.exit(
+            f"shepherd: The server is of an earlier version, and its answer lacks {error}. "
+            "The command may have taken effect. Run `shepherd stop`, then look."
+        )
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except BrokenPipeError:  # As in `shepherd ls | head`. Python would flush again as it ends.
