@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from fastapi import Query
+from fastapi.responses import JSONResponse
 from typing_extensions import TypedDict
 
 from shepherd.api.context import OK, Ok, TheCore, new_router
@@ -23,9 +24,18 @@ class Position(TypedDict):
     seq: int
 
 
-@router.get("/health", openapi_extra={"security": []})
-async def health() -> Ok:
+@router.get("/health", openapi_extra={"security": []}, response_model=Ok)
+async def health(core: TheCore) -> Ok | JSONResponse:
+    """Anyone may ask, so the answer names the parts that fail but not the causes."""
+    if failing := [check["name"] for check in core.health.checks() if check["problem"]]:
+        error = f"These parts of the server fail: {', '.join(failing)}. Run `shepherd doctor`."
+        return JSONResponse({"ok": False, "error": error, "failing": failing}, 503)
     return OK
+
+
+@router.get("/health/checks")
+async def health_checks(core: TheCore) -> list[shapes.HealthCheck]:
+    return core.health.checks()
 
 
 @router.get("/stream")

@@ -58,6 +58,20 @@ async def _settings(home: Home) -> str:
     return f"state in {home.path}"
 
 
+async def _tmux(home: Home) -> str:
+    from shepherd.tools.tmux import Tmux
+
+    version, tmux = await checks.tmux_version(), Tmux(home.path)
+    if pids := tmux.server_pids():
+        await tmux.panes()  # Restores a socket that was removed, or says why it cannot.
+    if len(pids) > 1:
+        raise ToolFailed(
+            f"{len(pids)} tmux servers run for {home.path}, because one had lost its socket. Its "
+            "agents get no messages and show no screen. Archive and restore those sessions."
+        )
+    return version
+
+
 async def _claude(home: Home) -> str:
     from shepherd.claude.command import agent_environment
 
@@ -118,7 +132,12 @@ async def _server(home: Home) -> str:
 
     with Client(timeout_s=5) as client:
         if not client.is_local or home.address():
-            return f"{client.url} answers; sessions: {len(client.sessions())}"
+            count = len(client.sessions())
+            if not client.health():
+                parts = client.call("GET", "/api/health/checks")
+                if failing := [f"{p['name']}: {p['problem']}" for p in parts if p["problem"]]:
+                    raise ToolFailed(" ".join(failing))
+            return f"{client.url} answers; sessions: {count}"
     for listener in bind(load_settings(home)):
         listener.close()
     return "not running; its ports are free, and the next command starts it"
@@ -127,7 +146,7 @@ async def _server(home: Home) -> str:
 _CHECKS: dict[str, Callable[[Home], Awaitable[str]]] = {
     "settings": _settings,
     "git": lambda _: checks.git_version(),
-    "tmux": lambda _: checks.tmux_version(),
+    "tmux": _tmux,
     "claude": _claude,
     "hooks": _hooks,
     "sandbox": _sandbox,

@@ -88,7 +88,9 @@ def collisions(
         rows = []
         for collision in found:
             one, *others = (sessions[key] for key in collision["sessionIds"])
-            against = others[0]["name"] if others else f"its base, {one['baseBranch']}"
+            against = (
+                listing([other["name"] for other in others]) or f"its base, {one['baseBranch']}"
+            )
             rows.append(((one["name"], "bold"), against, listing(collision["files"], 20)))
         say_table(("SESSION", "CONFLICTS WITH", "IN"), rows)
 

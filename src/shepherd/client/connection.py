@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote, urlencode
@@ -107,10 +108,15 @@ class Connection:
         return json.loads(answer)
 
     def health(self) -> bool:
+        """Say whether the server answers and all of its parts work."""
         try:
             return bool(self.call("GET", "/api/health")["ok"])
         except ServerUnreachable:
             return False
+        except ApiError as error:
+            if error.status == HTTPStatus.SERVICE_UNAVAILABLE:
+                return False
+            raise
 
 
 def session_path(session_id: str, rest: str = "") -> str:

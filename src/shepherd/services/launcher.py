@@ -18,6 +18,7 @@ from shepherd.hosts.every import Hosts
 from shepherd.hosts.installed_claude import ClaudeFinder
 from shepherd.hosts.node_link import OutOfReach
 from shepherd.hosts.site import Site, survey
+from shepherd.services import spools
 from shepherd.services.ingest import Ingest
 from shepherd.services.supervisor import Supervisor
 from shepherd.settings import Settings
@@ -165,8 +166,8 @@ class Launcher:
         report = self._hosts.of(session).report(session)  # It knows of a move before polling does.
         if session.workspace:
             await self._hosts.of(session).stop(session)
-        self._ingest.records(session, self._hosts.of(session).left_in_spool(session))
-        await self._supervisor.db.committed()
+        left = self._hosts.of(session).left_in_spool(session)
+        await spools.read_all(self._supervisor, self._ingest, session, left)
         self._supervisor.links.drop(session.id)
         if session.workspace and session.host == "local" and not session.sandboxed:
             reported = report.claude_session_id if report else None
