@@ -109,6 +109,8 @@ async def _known(repo: Path, commit: str) -> str:
 
 def _note(session: SessionRecord, standing: Standing, file_count: int) -> str | None:
     base, notes = workspace_of(session).base_branch, []
+    if session.branch_note:
+        notes.append(session.branch_note)
     if session.host_note and session.node:
         notes.append(f"{session.node} is out of reach, so this is the last that came from there.")
     if standing.base_is_gone:
