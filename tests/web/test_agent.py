@@ -64,6 +64,7 @@ def test_the_timeline_the_lanes_and_an_agents_whole_life(shepherd, visit):
     expect(header.get_by_role("heading")).to_have_text("calm")
     expect(page.get_by_role("dialog")).to_have_count(0)
     page.keyboard.type(".a")
+    page.keyboard.press("Control+Enter")
     button(page, "Stop and archive").click()
     expect(header).to_contain_text("Archived")
     button(header, "Restore").click()

@@ -7,7 +7,9 @@ from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import ask, bash, plan, question, script
 from tests.harness import eventually, gate, spare_port
-from tests.web.browser import asking, button, card, press_when_ready
+from tests.services.test_backlog import add
+from tests.services.test_overwrites import write
+from tests.web.browser import asking, button, card, check_view, press_when_ready
 
 DATABASE = question("Which database?", {"SQLite": "A file", "Postgres": "A server"})
 CHECKS = question("Which checks?", {"Lint": "Style", "Types": "mypy", "Docs": "-"}, several=True)
@@ -68,6 +70,7 @@ def test_the_keyboard_remembers_denies_and_fills_in_questions(shepherd, visit):
     expect(shown).to_contain_text("echo x >> listed")
     page.keyboard.press("j")
     press_when_ready(page, button(shown, "Allow for this session"), "s")
+    page.keyboard.press("Control+Enter")
 
     expect(shown.locator(".removed")).to_have_text("−Hello")
     expect(shown.locator(".added")).to_have_text("+Goodbye")
@@ -75,13 +78,15 @@ def test_the_keyboard_remembers_denies_and_fills_in_questions(shepherd, visit):
     shown.focus()
     press_when_ready(page, button(shown, "Deny"), "r")
     expect(shown.get_by_label("Reason")).to_be_focused()
-    page.keyboard.type("Keep the greeting.\n")
+    page.keyboard.type("Keep the greeting.")
+    page.keyboard.press("Control+Enter")
     eventually(lambda: shepherd.model_heard("Keep the greeting."))
 
     expect(shown).to_contain_text("Which checks?")
     shown.focus()
     for key in "212a":
         press_when_ready(page, button(shown, "Lint Style"), key)
+    page.keyboard.press("Control+Enter")
     expect(shown).to_have_count(0)
     expect(page).to_have_title("1 finished · Shepherd")
     assert answers(shepherd, session) == [
@@ -134,3 +139,55 @@ def test_the_longest_wait_is_first_and_a_card_answered_elsewhere_takes_the_focus
     expect(card(page, "second")).not_to_be_focused()
     button(card(page, "second"), "Allow").click()
     expect(card(page, "second").get_by_role("alert")).to_contain_text("terminal of its own")
+
+
+def test_a_write_over_a_file_says_so_and_shows_what_it_removes(shepherd, visit, size):
+    lines = [f"Line {number}\n" for number in range(200)]
+    repo = shepherd.trusted_repo("long", {"notes.txt": "".join(lines)})
+    read = {"tool": "Read", "input": {"file_path": "notes.txt"}}
+    shorter = write("notes.txt", "".join([*lines[:150], "New\n", *lines[152:]]))
+    shepherd.start(read, shorter, write("fresh.txt"), repo=repo, name="writer")
+    asking(shepherd, "outside", "Write", **write("/etc/hosts")["input"])
+    page = visit(size=size)
+    shown = card(page, "writer")
+
+    expect(shown).to_contain_text("Overwrite notes.txt")
+    expect(shown).to_contain_text("Removes 2 lines and adds 1 line.")
+    expect(shown.locator(".removed")).to_have_text(["−Line 150", "−Line 151"])
+    expect(card(page, "outside")).to_contain_text("may overwrite an existing file")
+    check_view(page)
+    button(shown, "Deny").click()
+    expect(shown).to_contain_text("Create fresh.txt")
+
+
+def test_whoever_loses_the_race_to_answer_is_told_what_was_decided(shepherd, visit):
+    session = shepherd.start(bash("touch approved"), name="racer")
+    desk, phone, onlooker, held = visit(), visit(size="phone"), visit(), []
+    phone.route("**/answer", lambda route: held.append(route))
+    expect(card(onlooker, "racer")).to_be_visible()
+    button(card(phone, "racer"), "Deny").tap()
+    eventually(lambda: phone.title() and held)
+
+    button(card(desk, "racer"), "Allow").click()
+    expect(onlooker.get_by_text("The request of racer was allowed elsewhere.")).to_be_visible()
+    expect(card(phone, "racer")).to_have_count(0)
+    held[0].continue_()
+
+    expect(phone.locator(".toast.failed")).to_contain_text("already allowed")
+    eventually(Path(session["worktreePath"], "approved").exists)
+
+
+def test_a_tasks_closing_question_is_replied_to_on_its_card(shepherd, visit):
+    add(shepherd, "asker", {"say": "Shall I keep the old table?"})
+    page = visit(size="phone")
+    shown = card(page, "asker")
+
+    expect(shown).to_contain_text("Shall I keep the old table?")
+    check_view(page)
+    button(shown, "Reply…").tap()
+    shown.get_by_label("Reason").fill("Keep it.")
+    button(shown, "Send").tap()
+
+    eventually(lambda: shepherd.model_heard("Keep it."))
+    page.goto("/backlog?status=done")
+    expect(page.locator(".task")).to_contain_text("No changes")

@@ -43,9 +43,11 @@ def test_a_checklist_is_drawn_rearranged_and_run(shepherd, visit):
     page.keyboard.press("]")
     expect(titles(page)).to_have_text(["Schema", "Client", "Server", "Release"])
     page.keyboard.press("x")
+    page.keyboard.press("Control+Enter")
     expect(task(page, "Release")).to_contain_text(re.compile('"Server".*was cancelled.*Held'))
     task(page, "Client").focus()
     page.keyboard.press("p")
+    page.keyboard.press("Control+Enter")
     expect(task(page, "Client")).to_contain_text("Paused")
 
     titles(page).first.click()

@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import queue_write, script
 from tests.harness import eventually
+from tests.services.test_step_edits import agent_writes
 from tests.web.browser import button, card, check_view
 
 
@@ -62,3 +63,55 @@ def test_steps_that_are_rewritten_ask_again_and_stay_text(shepherd, visit):
     button(shown, "Reject").click()
     expect(shown).to_have_count(0)
     assert queue(shepherd, session) == (False, [("<b>Push</b>", "pending")])
+
+
+def test_the_card_cannot_approve_the_unedited_steps_while_they_are_being_edited(shepherd, visit):
+    session = shepherd.client.create_external_session("planner")
+    agent_writes(shepherd, session, "Read", "Drop the table")
+    page = visit(f"/agents/{session['id']}/steps")
+    expect(button(card(page, "planner"), "Approve")).to_be_visible()
+
+    button(page, "Edit").click()
+    button(page, "Remove step 2").click()
+
+    assert button(page, "Approve").count() == 0
+    page.get_by_role("link", name="Timeline").click()  # The edit moves to the card.
+    button(card(page, "planner"), "Save and approve").click()
+    eventually(lambda: queue(shepherd, session), equals=(True, [("Read", "pending")]))
+
+
+def test_a_rewrite_under_an_open_editor_is_shown_as_a_conflict(shepherd, visit, size):
+    session = shepherd.client.create_external_session("planner")
+    agent_writes(shepherd, session, "Read", "Drop the table")
+    page = visit(size=size)
+    button(page, "Edit the steps").click()
+    page.get_by_label("Step 1", exact=True).fill("Read twice")
+
+    agent_writes(shepherd, session, "Read", "Back up", "Drop the table")
+
+    expect(page.locator(".step-title")).to_have_text(["Read", "Back up", "Drop the table"])
+    assert "changed while you were editing" in card(page, "planner").inner_text()
+    expect(page.get_by_label("Step 1", exact=True)).to_have_value("Read twice")
+    expect(button(page, "Save and approve")).to_be_disabled()
+    check_view(page)
+    button(page, "Keep my version").click()
+    button(page, "Save and approve").click()
+    mine = [("Read twice", "pending"), ("Drop the table", "pending")]
+    eventually(lambda: queue(shepherd, session), equals=(True, mine))
+
+
+def test_an_agent_that_waits_for_approval_is_not_shown_as_finished(shepherd, visit):
+    session = shepherd.client.create_external_session("planner")
+    agent_writes(shepherd, session, "Read")
+    shepherd.post_hook(session, "Stop")
+    page = visit(f"/agents/{session['id']}/steps")
+    status = page.locator(".agent-header .status")
+
+    assert (status.inner_text(), status.get_attribute("class")) == (
+        "Needs approval",
+        "status tone-blocked",
+    )
+    button(page, "Reject").click()
+    expect(status).to_have_text("Steps not approved")
+    button(page, "Approve").click()
+    expect(status).to_have_text("Finished")

@@ -17,17 +17,20 @@ async def get_queue(session: TheSession) -> shapes.Queue:
 
 
 @router.put("/queue")
-async def write_queue(core: TheCore, session: TheSession, body: bodies.Steps) -> shapes.Queue:
-    core.queues.write(session, body.steps)
+async def write_queue(
+    core: TheCore, session: TheSession, body: bodies.Steps, request: Request
+) -> shapes.Queue:
+    by_user = request.scope["is_operator"]
+    core.queues.write(session, body.steps, by_user=by_user, revision=body.revision)
     await core.db.committed()
     return session.queue.shape(session.id)
 
 
 @router.post("/queue/steps/{stepId}")
 async def set_step_status(
-    core: TheCore, session: TheSession, stepId: str, body: bodies.StepChange
+    core: TheCore, session: TheSession, stepId: str, body: bodies.StepChange, request: Request
 ) -> shapes.Queue:
-    core.queues.set_status(session, stepId, body.status)
+    core.queues.set_status(session, stepId, body.status, by_user=request.scope["is_operator"])
     await core.db.committed()
     return session.queue.shape(session.id)
 

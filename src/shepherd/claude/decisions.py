@@ -56,6 +56,13 @@ def option_labels(question: Json) -> tuple[str, ...]:
     return tuple(str(option.get("label", "")) for option in listed if isinstance(option, dict))
 
 
+def options_of(request: OpenRequest, details: Json) -> tuple[str, ...]:
+    """Return the labels that an answer's `option` chooses from, if they are known."""
+    if request.kind == "question":
+        return option_labels(asked[0]) if len(asked := questions(details)) == 1 else ()
+    return () if request.origin == "hook" else tuple(details.get("options", ()))
+
+
 def dialog_option(dialog: Dialog, answer: Answer) -> int | None:
     """Return the option that carries out the answer, or None for Esc."""
     if answer.option is not None:

@@ -4,6 +4,7 @@ The server speaks MCP's Streamable HTTP with plain JSON replies, and keeps no se
 """
 
 import json
+from collections.abc import Sequence
 from typing import Any, NamedTuple, get_args
 
 import msgspec
@@ -115,12 +116,19 @@ def read(body: bytes) -> ToolCall | Json | None:
     return _failure(message.id, -32601, "Method not found")
 
 
-def queue_reply(call: ToolCall, queue: Json) -> Json:
+def queue_reply(call: ToolCall, queue: Json, passed_over: Sequence[str] = ()) -> Json:
+    """``passed_over`` has the ids of the user's steps that the agent has gone past."""
     advice = (
         "The steps are approved."
         if queue["approved"]
         else ("The steps wait for the user's approval. End your turn; you will be told to go on.")
     )
+    if passed_over:
+        advice += (
+            " The user has edited them, and these earlier steps are still to do: "
+            f"{', '.join(passed_over)}. Do them first."
+        )
+        queue = {**queue, "note": advice}  # Claude Code shows the model only the structured part.
     texts = (json.dumps(queue, ensure_ascii=False), advice)
     content = [{"type": "text", "text": text} for text in texts]
     return _reply(call.request_id, {"content": content, "structuredContent": queue})

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from shepherd.claude.decisions import option_labels
-from shepherd.claude.tool_calls import questions
+from shepherd.claude.tool_calls import questions, written_path
+from shepherd.cli import shown_steps, type_ahead
 from shepherd.cli.arguments import AsJson, unmarked
 from shepherd.cli.connection import connect
 from shepherd.cli.output import age, say, say_json, step_lines
 from shepherd.domain import shapes
-from shepherd.domain.errors import BadInput, WrongState
+from shepherd.domain.errors import BadInput, ShepherdError, WrongState
 from shepherd.domain.text import visible
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ app = typer.Typer()
 _YES = ("allow", "yes", "y")
 _NO = ("deny", "no", "n")
 _ALWAYS = ("always", "a")
+_REQUEST_ID = re.compile(r"[0-9a-f]{8}-\d{1,3}")
 
 
 @app.command()
@@ -62,19 +64,32 @@ def answer(
     client = connect()
     found = client.requests()
     if target is not None:
-        found = [r for r in found if r["id"] == target] or _requests_of(client, target, found)
+        by_id = [request for request in found if request["id"] == target]
+        if not by_id and _REQUEST_ID.fullmatch(target):
+            _explain_closed(client, target)
+        found = by_id or _requests_of(client, target, found)
     if not reply:
-        offer(client, found)
+        if not offer(client, found):
+            raise typer.Exit(1)
         return
     if len(found) > 1:
         listed = "; ".join(f"{r['id']} ({r['summary']})" for r in found)
         raise BadInput(f"{target} has several open requests. Name one by its id: {listed}")
-    words = list(map(unmarked, reply))
+    words, details = list(map(unmarked, reply)), found[0]["input"]
+    if _asks_approval(found[0]) and found[0]["id"] != target and words[0].lower() not in _NO:
+        session_id = found[0]["sessionId"]
+        shown_steps.require_unchanged(
+            client.home, session_id, details["revision"], details["steps"]
+        )
     _send(client, found[0], words, message and unmarked(message), remember, permission_mode)
 
 
-def offer(client: "Client", found: list[shapes.Request], *, ask: bool = True) -> None:
-    """Show each request in full and, at a terminal, ask for its answer."""
+def offer(client: "Client", found: list[shapes.Request], *, ask: bool = True) -> bool:
+    """Show each request in full and, at a terminal, ask for its answer.
+
+    Returns False if an answer was refused, as when another came first.
+    """
+    all_taken = True
     if not found:
         say("No agent is asking anything.")
     names = {session["id"]: session["name"] for session in client.sessions()}
@@ -85,16 +100,42 @@ def offer(client: "Client", found: list[shapes.Request], *, ask: bool = True) ->
         say(
             f"\n{asker} · {request['kind']} · waiting {age(request['createdAt'])} · {request['id']}"
         )
-        say(textwrap.indent(_describe(request), "  "))
+        say(textwrap.indent(_describe(client, request), "  "))
+        if _asks_approval(request):
+            shown_steps.remember(client.home, request["sessionId"], request["input"]["revision"])
         if not (ask and sys.stdin.isatty()):
             say(f"Answer with `shepherd answer {request['id']} {_choices(request)}`.")
-        elif words := _ask(request):
+        elif not _ask_and_send(client, request):
+            all_taken = False
+    return all_taken
+
+
+def _ask_and_send(client: "Client", request: shapes.Request) -> bool:
+    """Ask until the reply fits the request or is empty. Say whether nothing was refused."""
+    while words := _ask(request):
+        try:
             _send(client, request, words, None, False, None)
+        except ShepherdError as error:
+            say(str(error))
+            if error.status != BadInput.status:
+                return False
+        else:
+            break
+    return True
+
+
+def _asks_approval(request: shapes.Request) -> bool:
+    details = request["input"]  # One that an earlier Shepherd opened has no revision.
+    return request["kind"] == "queue" and details["why"] == "approval" and "revision" in details
+
+
+def _explain_closed(client: "Client", request_id: str) -> None:
+    """Raise the server's error, which says what was decided."""
+    client.call("GET", f"/api/requests/{request_id}")
+    raise WrongState("That request was not open a moment ago. See `shepherd requests`.")
 
 
 def _requests_of(client: "Client", name: str, found: list[shapes.Request]) -> list[shapes.Request]:
-    if re.fullmatch(r"[0-9a-f]{8}-\d{1,3}", name):
-        raise WrongState("That request is answered or gone. See `shepherd requests`.")
     session = client.find(name)
     if its_own := [request for request in found if request["sessionId"] == session["id"]]:
         return its_own
@@ -103,10 +144,13 @@ def _requests_of(client: "Client", name: str, found: list[shapes.Request]) -> li
     )
 
 
-def _describe(request: shapes.Request) -> str:
+def _describe(client: "Client", request: shapes.Request) -> str:
     details = request["input"]
     if asked := questions(details):
         return "\n".join(f"{q['question']}\n{_numbered(option_labels(q))}" for q in asked)
+    if request["asDialog"] and details.get("topic") == "task":
+        how = f"To reply, use `shepherd send {request['sessionId'][:8]}`."
+        return f"{details['text']}\n\n{how} Or:\n{_numbered(details['options'])}"
     if request["asDialog"]:
         return f"{details['text'] or details['title']}\n\n{_numbered(details['options'])}".rstrip()
     if request["kind"] == "queue":
@@ -115,11 +159,33 @@ def _describe(request: shapes.Request) -> str:
         return f"{request['summary']}, for the rest of the session?"
     if request["kind"] == "plan":
         return str(details.get("plan", "")).strip()
+    if written_path(request["toolName"], details):
+        return _describe_write(client, request)
     if isinstance(old := details.get("old_string"), str):
         lines = difflib.ndiff(old.splitlines(), str(details.get("new_string", "")).splitlines())
         rest = {k: v for k, v in details.items() if k not in ("old_string", "new_string")}
         return "\n".join([_fields(request, rest), *(line for line in lines if line[0] != "?")])
     return _fields(request, details)
+
+
+def _describe_write(client: "Client", request: shapes.Request) -> str:
+    details = request["input"]
+    try:
+        existing = client.existing_file(request["id"])
+    except ShepherdError as error:
+        existing = {"exists": None, "content": None, "note": str(error)}
+    if existing["exists"] is False:
+        return f"{_fields(request, details)}\nThis creates a new file."
+    if existing["content"] is None:
+        verb = "overwrites an existing" if existing["exists"] else "may overwrite an existing"
+        warning = f"This {verb} file, whose content cannot be shown. {existing['note']}"
+        return f"{_fields(request, details)}\n{warning}"
+    old, new = existing["content"].splitlines(True), details["content"].splitlines(True)
+    changes = [line.removesuffix("\n") for line in difflib.unified_diff(old, new)][2:]
+    removed, added = (sum(line.startswith(sign) for line in changes) for sign in "-+")
+    rest = {key: value for key, value in details.items() if key != "content"}
+    warning = f"This overwrites an existing file. Lines removed: {removed}. Lines added: {added}."
+    return "\n".join([_fields(request, rest), *changes, warning])
 
 
 def _fields(request: shapes.Request, details: shapes.Json) -> str:
@@ -145,6 +211,7 @@ def _ask(request: shapes.Request) -> list[str]:
         prompts = ["Which number?"]
     else:
         prompts = ["Allow? yes, no or always" if request["kind"] == "permission" else "yes or no?"]
+    type_ahead.discard()
     words = []
     for prompt in prompts:
         words.append(typer.prompt(f"{prompt} (Enter skips)", default="", show_default=False))

@@ -143,7 +143,7 @@ def cancel(task: TaskId) -> None:
 
 @app.command()
 def retry(task: TaskId) -> None:
-    """Queue a failed or cancelled task again, for a new session."""
+    """Queue a done, failed or cancelled task again, for a new session."""
     client = connect()
     _say_tasks([client.retry_task(_ids(client, [task])[0])])
 

@@ -126,7 +126,7 @@ def session_row(session: shapes.Session) -> Row:
     return (
         (session["id"][:8], "dim"),
         (session["name"], "bold"),
-        (status_of(session), _STYLES[session["status"]]),
+        (status_of(session), _STYLES["blocked" if session["openRequests"] else session["status"]]),
         age(session["statusSince"]),
         (session["sandboxProfile"], "dim"),
         " ".join(words),

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from shepherd.cli import shown_steps
 from shepherd.cli.arguments import AsJson, FromFile, SessionName, given_text
 from shepherd.cli.connection import connect
 from shepherd.cli.output import money, say, say_json, say_table, step_lines
@@ -33,13 +34,19 @@ def queue(
     """Show a session's build queue, replace its steps from a Markdown list, or approve them."""
     client = connect()
     session_id = client.find(session)["id"]
+    text = given_text(None, file) if file else None  # A pipe may begin with this same command.
     found = client.queue(session_id)
-    if file:
-        items, _ = checklist.parse(given_text(None, file))
+    if file or approve:
+        shown_steps.require_unchanged(client.home, session_id, found["revision"], found["steps"])
+    if text is not None:
+        items, _ = checklist.parse(text)
         parts = (item.prompt.partition("\n") for item in items if not item.done)
-        found = client.write_queue(session_id, [{"title": t, "detail": d} for t, _, d in parts])
+        steps = [{"title": title, "detail": detail} for title, _, detail in parts]
+        found = client.write_queue(session_id, steps, found["revision"])
     if approve:
         found = client.approve_queue(session_id, found["revision"])
+    if found["revision"]:
+        shown_steps.remember(client.home, session_id, found["revision"])
     if as_json:
         say_json(found)
     elif found["steps"]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from shepherd.cli import type_ahead
 from shepherd.cli.arguments import AsJson
 from shepherd.cli.connection import connect
 from shepherd.cli.output import say, say_json
@@ -167,7 +168,10 @@ def _local_home() -> Home:
 
 
 def _agrees(question: str) -> bool:
-    return sys.stdin.isatty() and typer.confirm(question)
+    if not sys.stdin.isatty():
+        return False
+    type_ahead.discard()
+    return typer.confirm(question)
 
 
 def _size(count: float) -> str:

@@ -163,6 +163,11 @@ class Client(Planning, Shipping, Forges):
     def requests(self) -> list[shapes.Request]:
         return cast(list[shapes.Request], self.call("GET", "/api/requests"))
 
+    def existing_file(self, request_id: str) -> shapes.ExistingFile:
+        """Return the file that a request for the Write tool would replace."""
+        path = f"/api/requests/{quote(request_id, safe='')}/file"
+        return cast(shapes.ExistingFile, self.call("GET", path))
+
     def answer(
         self,
         request_id: str,

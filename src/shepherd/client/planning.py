@@ -15,9 +15,12 @@ class Planning(Connection):
     def queue(self, session_id: str) -> shapes.Queue:
         return cast(shapes.Queue, self.call("GET", session_path(session_id, "/queue")))
 
-    def write_queue(self, session_id: str, steps: Sequence[shapes.Json]) -> shapes.Queue:
-        path = session_path(session_id, "/queue")
-        return cast(shapes.Queue, self.call("PUT", path, {"steps": list(steps)}))
+    def write_queue(
+        self, session_id: str, steps: Sequence[shapes.Json], revision: int | None = None
+    ) -> shapes.Queue:
+        """With ``revision``, it is refused if the steps have changed since."""
+        path, body = session_path(session_id, "/queue"), {"steps": list(steps)}
+        return cast(shapes.Queue, self.call("PUT", path, {**body, "revision": revision}))
 
     def set_step(self, session_id: str, step_id: str, status: shapes.StepStatus) -> shapes.Queue:
         path = session_path(session_id, f"/queue/steps/{quote(step_id, safe='')}")

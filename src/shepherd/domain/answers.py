@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from shepherd.domain.errors import BadInput
 from shepherd.domain.shapes import Decision, PermissionMode
+from shepherd.domain.text import one_line
 
 
 class Answer(Struct, frozen=True, kw_only=True):
@@ -13,6 +14,18 @@ class Answer(Struct, frozen=True, kw_only=True):
     answers: dict[str, str] = {}
     option: int | str | None = None
     permission_mode: PermissionMode | None = None
+
+
+def describe(answer: Answer, options: tuple[str, ...]) -> str:
+    """Return words that complete "The request was ...". ``options`` are those of its dialog."""
+    if answer.decision == "deny":
+        return f"denied ({one_line(answer.message)})" if answer.message else "denied"
+    if answer.answers:
+        return f'answered with "{one_line("; ".join(answer.answers.values()))}"'
+    if answer.option is not None:
+        label = options[option_index(options, answer.option)] if options else str(answer.option)
+        return f'answered with "{one_line(label)}"'
+    return "allowed for the rest of the session" if answer.remember else "allowed"
 
 
 def option_index(options: tuple[str, ...], option: int | str) -> int:

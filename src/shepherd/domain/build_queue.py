@@ -1,5 +1,6 @@
 """A session's build queue: the steps that its agent plans, and whether they are approved."""
 
+from collections.abc import Sequence
 from itertools import count
 from typing import Annotated, Any
 
@@ -21,6 +22,8 @@ class BuildStep(Struct, frozen=True, kw_only=True):
     title: str
     detail: str = ""
     status: shapes.StepStatus = "pending"
+    # The user added, changed, moved up or reopened it, so the agent may not know of it there.
+    set_by_user: bool = False
 
 
 class _Written(Struct, kw_only=True):
@@ -33,11 +36,18 @@ class _Written(Struct, kw_only=True):
 class BuildQueue(Struct, frozen=True, kw_only=True):
     steps: tuple[BuildStep, ...] = ()
     approved: bool = False
-    revision: int = 0  # Counts the writes that added or changed steps.
+    revision: int = 0  # Counts the writes that changed what an approval or an edit is about.
 
     @property
     def left(self) -> list[BuildStep]:
         return [step for step in self.steps if step.status in ("pending", "active")]
+
+    @property
+    def passed_over(self) -> list[BuildStep]:
+        """Return the pending steps that the user has put before one that has been started."""
+        started = [n for n, step in enumerate(self.steps) if step.status in ("active", "done")]
+        earlier = self.steps[: max(started, default=0)]
+        return [step for step in earlier if step.status == "pending" and step.set_by_user]
 
     def shape(self, session_id: str) -> shapes.Queue:
         steps: list[shapes.Step] = [
@@ -61,7 +71,7 @@ class BuildQueue(Struct, frozen=True, kw_only=True):
         }
 
 
-def rewrite(queue: BuildQueue, given: Any) -> BuildQueue:
+def rewrite(queue: BuildQueue, given: Any, *, by_user: bool = False) -> BuildQueue:
     """Replace all steps. Adding or changing one ends the approval; moving or dropping does not."""
     try:
         written = msgspec.convert(given, Annotated[list[_Written], Meta(max_length=MAX_STEPS)])
@@ -86,13 +96,41 @@ def rewrite(queue: BuildQueue, given: Any) -> BuildQueue:
         taken.add(key)
         status = step.status or (old[key].status if key in old else "pending")
         steps.append(BuildStep(id=key, title=words[0], detail=words[1], status=status))
-    if all(s.id in old and replace(old[s.id], status=s.status) == s for s in steps):
-        return replace(queue, steps=tuple(steps))
-    return BuildQueue(steps=tuple(steps), approved=False, revision=queue.revision + 1)
+    if by_user:
+        steps = _mark_users_edits(queue.steps, steps)
+    before, after = [_wording(s) for s in queue.steps], [_wording(s) for s in steps]
+    approved = queue.approved and set(after) <= set(before)
+    # Progress on approved steps is no new revision, or it would conflict with every edit.
+    is_same = before == after and (approved or all(old[s.id].status == s.status for s in steps))
+    return BuildQueue(
+        steps=tuple(steps), approved=approved, revision=queue.revision + (not is_same)
+    )
 
 
-def set_status(queue: BuildQueue, step_id: Any, given: Any) -> BuildQueue:
-    """Starting or finishing a step also finishes the pending ones before it."""
+def _wording(step: BuildStep) -> tuple[str, str, str]:
+    return step.id, step.title, step.detail
+
+
+def _mark_users_edits(before: Sequence[BuildStep], after: list[BuildStep]) -> list[BuildStep]:
+    positions = {_wording(step): position for position, step in enumerate(before)}
+
+    def is_edited(step: BuildStep, later: list[BuildStep]) -> bool:
+        if (position := positions.get(_wording(step))) is None:
+            return True
+        moved_up = any(positions.get(_wording(other), position) < position for other in later)
+        return moved_up or before[position].set_by_user or before[position].status != step.status
+
+    # A later step whose words have changed is still the same step to the agent.
+    by_id = {step.id: step for step in before}
+    known = [by_id.get(step.id, step) for step in after]
+    return [replace(s, set_by_user=is_edited(s, known[n + 1 :])) for n, s in enumerate(after)]
+
+
+def set_status(queue: BuildQueue, step_id: Any, given: Any, *, by_user: bool = False) -> BuildQueue:
+    """Starting or finishing a step also finishes the pending ones before it.
+
+    The agent does not finish in that way a step that the user has put there.
+    """
     try:
         status: shapes.StepStatus = msgspec.convert(given, shapes.StepStatus)
     except (msgspec.ValidationError, UnicodeError):
@@ -104,7 +142,8 @@ def set_status(queue: BuildQueue, step_id: Any, given: Any) -> BuildQueue:
         raise NotFound(f"There is no step `{str(step_id)[:100]}`. The ids are: {', '.join(ids)}.")
     steps, position = list(queue.steps), ids.index(str(step_id))
     for earlier in range(position if status in ("active", "done") else 0):
-        if steps[earlier].status == "pending":
+        if steps[earlier].status == "pending" and (by_user or not steps[earlier].set_by_user):
             steps[earlier] = replace(steps[earlier], status="done")
-    steps[position] = replace(steps[position], status=status)
+    if steps[position].status != status:
+        steps[position] = replace(steps[position], status=status, set_by_user=by_user)
     return replace(queue, steps=tuple(steps))

@@ -117,6 +117,14 @@ class Request(TypedDict):
     createdAt: int
 
 
+class ExistingFile(TypedDict):
+    """The file that a Write would replace."""
+
+    exists: bool | None  # None if that is not known.
+    content: str | None
+    note: str | None  # Why the content cannot be shown.
+
+
 class Subagent(TypedDict):
     agentId: str
     agentType: str
@@ -294,12 +302,14 @@ class Task(TypedDict):
     priority: int
     position: float
     paused: bool
+    changedNothing: bool
     createdAt: int
     updatedAt: int
 
 
 class WholeTask(Task):
     prompt: str
+    finalAnswer: str | None
 
 
 class AddedTasks(TypedDict):

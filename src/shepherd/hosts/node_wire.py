@@ -164,6 +164,12 @@ class ReadScreen(Struct, tag=True):
     pass
 
 
+class ReadFile(Struct, tag=True):
+    """The reply is an `ExistingFile`, for a path that the agent asks to write."""
+
+    path: str
+
+
 class Paste(Struct, tag=True):
     text: str
 
@@ -226,5 +232,5 @@ class Finish(Struct, tag=True):
 Order = (
     Welcome | CarryLink | OpenCache | Put | Get | FillCache | MakeWorkspace | Survey | Start
     | LookAt | ReadScreen | Paste | Press | ShowHint | OpenViewer | Input | Resize | CloseViewer
-    | TakeSnapshot | Stop | Finish | ListCommands | StopCommand
+    | TakeSnapshot | Stop | Finish | ListCommands | StopCommand | ReadFile
 )  # fmt: skip

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from shepherd.domain.errors import ShepherdError, WrongState
+from shepherd.hosts import existing_files
 from shepherd.hosts import node_wire as wire
 from shepherd.hosts.installed_claude import ClaudeFinder
 from shepherd.hosts.protocol import Viewer
@@ -64,6 +65,12 @@ class Orders:
                     return os.pread(file.fileno(), wire.CHUNK_BYTES, order.offset)
             case wire.Get():
                 return self._the_agent.read(order.area, order.name, order.offset)
+            case wire.ReadFile():
+                agent = self._the_agent
+                workspace, sandboxed = Path(agent.workspace.path), agent.session.sandboxed
+                return await asyncio.to_thread(
+                    existing_files.read, order.path, workspace, sandboxed=sandboxed
+                )
             case wire.OpenViewer() | wire.Input() | wire.Resize() | wire.CloseViewer():
                 await self._view(order, send)
             case wire.LookAt() | wire.ReadScreen() | wire.Paste() | wire.Press() | wire.ShowHint():

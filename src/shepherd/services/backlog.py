@@ -4,10 +4,12 @@ import asyncio
 import itertools
 import uuid
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from msgspec.structs import asdict, replace
 
 from shepherd.domain import checklist, shapes
+from shepherd.domain import observations as seen
 from shepherd.domain import tasks as rules
 from shepherd.domain.errors import BadInput, NotFound, WrongState
 from shepherd.domain.names import checked_name
@@ -16,6 +18,7 @@ from shepherd.domain.tasks import Task
 from shepherd.domain.text import one_line
 from shepherd.services import bodies, idempotency
 from shepherd.services.archive import Archive
+from shepherd.services.landings import Landings
 from shepherd.services.sessions import Sessions
 from shepherd.services.supervisor import Supervisor
 from shepherd.store import facts, tasks
@@ -38,10 +41,12 @@ class Backlog:
         supervisor: Supervisor,
         sessions: Sessions,
         archive: Archive,
+        landings: Landings,
         refuse_tokens: Callable[[str], None],
     ) -> None:
         self._supervisor, self._db = supervisor, supervisor.db
         self._sessions, self._archive, self._refuse_tokens = sessions, archive, refuse_tokens
+        self._landings = landings
         self.changed: dict[str, Task] = {}  # Since the scheduler last looked.
         self.wake = asyncio.Event()
         self.tasks: dict[str, Task] = {}
@@ -54,7 +59,8 @@ class Backlog:
         raise NotFound("task not found", "List the tasks with `shepherd backlog`.")
 
     def with_prompt(self, task: Task) -> shapes.WholeTask:
-        return {**task.shape(), "prompt": tasks.prompt_of(self._db, task.id)}
+        prompt = tasks.prompt_of(self._db, task.id)
+        return {**task.shape(), "prompt": prompt, "finalAnswer": task.final_answer}
 
     async def add(self, new: bodies.NewTask, in_same_commit: _Noted | None = None) -> Task:
         return (await self._add_all(new, [checklist.Item(1, new.prompt or "")], in_same_commit))[0]
@@ -69,8 +75,8 @@ class Backlog:
         return {"tasks": [task.shape() for task in added], "skipped": skipped}
 
     async def change(self, task: Task, change: bodies.TaskChange) -> None:
-        if task.state in ("running", "done"):
-            raise WrongState(f"That task is {task.state}, so it cannot change. Add another.")
+        if task.state == "running":
+            raise WrongState("That task is running, so it cannot change. Add another.")
         fields = change.model_dump(include={"priority", "after", "paused"}, exclude_none=True)
         if change.before is not None:
             if change.before not in self.tasks:
@@ -89,7 +95,8 @@ class Backlog:
             raise WrongState("That task is done, so there is nothing to cancel.")
         session = self._supervisor.sessions.get(task.session_id or "")
         was_running = task.state == "running"
-        await self._apply(task, state="cancelled", note=None)
+        self.update(task, state="cancelled", note=None)
+        await self._let_go(session, "Its task was cancelled.")
         if session and was_running and not session.preparing:
             await self.stop_agent(session)
 
@@ -98,11 +105,21 @@ class Backlog:
 
     async def retry(self, task: Task) -> None:
         """Queue it again, for a new session. The old one stays."""
-        if task.state not in ("failed", "cancelled"):
+        if task.state not in ("done", "failed", "cancelled"):
             raise WrongState(
-                f"That task is {task.state}. Only a failed or cancelled one is retried."
+                f"That task is {task.state}. Only a done, failed or cancelled one is retried."
             )
-        await self._apply(task, state="waiting", note=None, session_id=None)
+        session = self._supervisor.sessions.get(task.session_id or "")
+        self.update(
+            task,
+            state="waiting",
+            note=None,
+            session_id=None,
+            final_answer=None,
+            changed_nothing=False,
+            asked_at=None,
+        )
+        await self._let_go(session, "Its task was retried in a new session.")
 
     async def set_paused(self, *, paused: bool) -> None:
         self.paused = paused
@@ -122,6 +139,25 @@ class Backlog:
         for task in self.tasks.values():
             if task.unstarted and task.note != (reason := reasons.get(task.id)):
                 self.update(task, state="held" if reason else "waiting", note=reason)
+
+    async def _let_go(self, session: SessionRecord | None, why: str) -> None:
+        """Close what Shepherd asks about a task's former session, and ship none of it unasked."""
+        self.settle_holds()
+        if session and not session.preparing:
+            supervisor, now = self._supervisor, now_ms()
+            landing = self._landings.latest(session) if session.auto_land else None
+            session.auto_land = session.auto_pr = session.keep_going = False
+            session.note = session.note if session.archived_at else why
+            for request in session.state.side_requests:
+                withdrawn = seen.Answered(at=now, request_id=request.id, withdrawn=True)
+                supervisor.observe(session, withdrawn)
+            if session.state.phase == "error":  # The agent is at its prompt, and needs nobody.
+                supervisor.observe(session, seen.PhaseSeen(at=now, phase="ready"))
+            supervisor.announce(session)
+            if landing:
+                with suppress(WrongState):  # It has ended.
+                    await self._landings.cancel(landing)
+        await self._db.committed()
 
     async def _apply(self, task: Task, **fields: object) -> None:
         self.update(task, **fields)

@@ -158,6 +158,7 @@ class PushSubscription(Body):
 
 class Steps(Body):
     steps: Annotated[Any, WithJsonSchema(STEPS_SCHEMA)] = None  # The queue checks them itself.
+    revision: int | None = None
 
 
 class StepChange(Body):

@@ -19,6 +19,7 @@ from shepherd.sidecar.approval import SERVER_PATIENCE_S
 from shepherd.tools.clock import now_ms
 
 _APPROVAL, _STOPPED = "approval", "stopped"
+_EDITED = "The user has edited your steps. Do only those that are left, in the order below."
 
 
 class BuildQueues:
@@ -27,25 +28,47 @@ class BuildQueues:
     def __init__(self, supervisor: Supervisor, outbox: Outbox, settings: Settings) -> None:
         self._supervisor, self._outbox, self._settings = supervisor, outbox, settings
 
-    def write(self, session: SessionRecord, steps: Any) -> None:
+    def write(
+        self,
+        session: SessionRecord,
+        steps: Any,
+        *,
+        by_user: bool = False,
+        revision: int | None = None,
+    ) -> None:
+        """Replace the steps. With ``revision``, refuse if they have changed since that one."""
         _require_not_archived(session)
-        before, queue = session.queue, build_queue.rewrite(session.queue, steps)
+        _require_revision(session, revision, "Look again, then save your edit.")
+        before, queue = session.queue, build_queue.rewrite(session.queue, steps, by_user=by_user)
         if self._settings.queue_auto_approve and queue.steps:
             queue = replace(queue, approved=True)
         self._change(session, queue)
-        if not queue.approved and (queue != before or not _request_of(session)):
+        if queue.approved and by_user and queue != before:
+            self._withdraw(session)
+            if queue.left or _is_working(session):
+                self._tell_to_go_on(session, _EDITED)
+        elif not queue.approved and (queue.revision != before.revision or not _request_of(session)):
             self._withdraw(session)
             if count := len(queue.steps):
                 self._ask(session, _APPROVAL, f"Approve {count} step{'s' * (count > 1)}")
 
-    def set_status(self, session: SessionRecord, step_id: Any, status: Any) -> None:
+    def set_status(
+        self, session: SessionRecord, step_id: Any, status: Any, *, by_user: bool = False
+    ) -> None:
         _require_not_archived(session)
-        self._change(session, build_queue.set_status(session.queue, step_id, status))
+        before = session.queue
+        self._change(session, build_queue.set_status(before, step_id, status, by_user=by_user))
+        if not by_user or session.queue == before:
+            return
+        if _is_working(session):  # One that has stopped hears of it when it is told to go on.
+            self._tell_to_go_on(session, _EDITED)
+        elif _request_of(session):  # It lists the steps as they were.
+            self._withdraw(session)
+            self._ask_about_stop(session)
 
     def approve(self, session: SessionRecord, revision: int | None = None) -> None:
         _require_not_archived(session)
-        if revision not in (None, session.queue.revision):
-            raise WrongState("The steps have changed since you saw them. Look again, then approve.")
+        _require_revision(session, revision, "Look again, then approve.")
         if not session.queue.approved:
             self._withdraw(session, answered=True)
             self._change(session, replace(session.queue, approved=True))
@@ -73,7 +96,8 @@ class BuildQueues:
                 self.set_status(session, call.arguments.get("stepId"), call.arguments.get("status"))
         except ShepherdError as error:
             return queue_tools.text_reply(call, error)
-        return queue_tools.queue_reply(call, dict(session.queue.shape(session.id)))
+        passed_over = [step.id for step in session.queue.passed_over]
+        return queue_tools.queue_reply(call, dict(session.queue.shape(session.id)), passed_over)
 
     def spooled_call(self, session: SessionRecord, record: wire.Record) -> None:
         call = queue_tools.read(record.body)
@@ -114,7 +138,11 @@ class BuildQueues:
             session.nudges += 1
             self._tell_to_go_on(session, "You stopped with steps left. Go on, or skip and say why.")
         elif session.keep_going or session.task_id:
-            how = "Asked something" if state.ended_on_question else "Stopped"
+            self._ask_about_stop(session)
+
+    def _ask_about_stop(self, session: SessionRecord) -> None:
+        if left := len(session.queue.left):
+            how = "Asked something" if session.state.ended_on_question else "Stopped"
             self._ask(session, _STOPPED, f"{how} with {left} step{'s' * (left > 1)} left")
 
     def _change(self, session: SessionRecord, queue: BuildQueue) -> None:
@@ -126,7 +154,8 @@ class BuildQueues:
         self.send_verdict(session)
 
     def _ask(self, session: SessionRecord, why: str, summary: str) -> None:
-        details = {"why": why, "steps": session.queue.shape(session.id)["steps"]}
+        queue = session.queue.shape(session.id)
+        details = {"why": why, "steps": queue["steps"], "revision": queue["revision"]}
         asked = seen.StepsNeedUser(
             at=now_ms(), why=why, summary=summary, input=details, is_plan=why == _APPROVAL
         )
@@ -143,12 +172,21 @@ class BuildQueues:
                 f"- {s.id}: {s.title}" + (f"\n  {s.detail}" if s.detail else "")
                 for s in session.queue.left
             ]
-            closing = f"Mark each with {queue_tools.STEP} as you go." if lines else ""
+            closing = f"Mark each with {queue_tools.STEP} as you go." if lines else "None is left."
             self._outbox.enqueue(session, "\n".join([f"{opening} {closing}", *lines]))
 
 
 def _request_of(session: SessionRecord) -> OpenRequest | None:
     return next((r for r in session.state.side_requests if r.kind == "queue"), None)
+
+
+def _is_working(session: SessionRecord) -> bool:
+    return session.state.phase == "working"
+
+
+def _require_revision(session: SessionRecord, revision: int | None, remedy: str) -> None:
+    if revision not in (None, session.queue.revision):
+        raise WrongState(f"The steps have changed since you saw them. {remedy}")
 
 
 def _require_not_archived(session: SessionRecord) -> None:

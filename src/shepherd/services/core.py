@@ -23,6 +23,7 @@ from shepherd.services.build_queues import BuildQueues
 from shepherd.services.call_outcomes import CallOutcomes
 from shepherd.services.catching_up import CatchingUp
 from shepherd.services.cleanup import Cleanup
+from shepherd.services.closing_questions import ClosingQuestions
 from shepherd.services.cluster import Cluster
 from shepherd.services.collisions import Collisions
 from shepherd.services.devices import Devices
@@ -45,6 +46,7 @@ from shepherd.services.network import Network
 from shepherd.services.node_checks import NodeChecks
 from shepherd.services.notifications import Notifications
 from shepherd.services.outbox import Outbox
+from shepherd.services.overwrites import Overwrites
 from shepherd.services.plan_reviews import PlanReviews
 from shepherd.services.poller import Poller
 from shepherd.services.pull_tending import PullTending
@@ -135,12 +137,16 @@ class Core:
             self.queues,
             self.budgets,
             self.questions,
+            self._refuse_tokens,
         )
+        self.overwrites = Overwrites(db, nomad_host, operator_token)
         self._scratch = Scratch(home, self._workspaces, sandboxes, env)
         self._set_up_shipping(launcher.claude)
         self._set_up_cluster(launcher, nomad_host, sandboxes, env)
         self._taking_up = TakingUp(supervisor, self.sessions, self._workspaces, host, self.ingest)
-        self.backlog = Backlog(supervisor, self.sessions, self.archive, self._refuse_tokens)
+        self.backlog = Backlog(
+            supervisor, self.sessions, self.archive, self.landings, self._refuse_tokens
+        )
         self.relocation = Relocation(
             supervisor, self.repos, self._workspaces, self.landings, self.backlog
         )
@@ -153,6 +159,7 @@ class Core:
             self.cluster,
             settings,
             self._why_hold_backlog,
+            ClosingQuestions(supervisor, self.backlog, self.questions, self.shipping),
         )
         self._forges = forges = Forges(self.repos, settings, operator_token)
         self.pulls = Pulls(

@@ -21,6 +21,7 @@ from shepherd.domain.session import SessionRecord
 from shepherd.domain.tasks import Task
 from shepherd.services.backlog import Backlog
 from shepherd.services.bodies import NewSession
+from shepherd.services.closing_questions import ClosingQuestions, final_answer
 from shepherd.services.cluster import Cluster
 from shepherd.services.policy import LOOSEST_FIRST
 from shepherd.services.repos import Repos
@@ -59,10 +60,12 @@ class Scheduler:
         cluster: Cluster,
         settings: Settings,
         why_hold: Callable[[], str | None],
+        closing_questions: ClosingQuestions,
     ) -> None:
         self._supervisor, self._backlog, self._sessions = supervisor, backlog, sessions
         self._repos, self._settings, self._why_hold = repos, settings, why_hold
         self._shipping, self._cluster = shipping, cluster
+        self._closing_questions = closing_questions
         memory_allows = psutil.virtual_memory().total // _MEMORY_FOR_EACH_AGENT
         self.max_agents = settings.max_agents or max(min(os.cpu_count() or 1, memory_allows), 1)
         self._busy: dict[str, asyncio.Task[None]] = {}  # Tasks being started or wound up.
@@ -163,6 +166,8 @@ class Scheduler:
             if task.state == "running":  # A crash came before its session was made.
                 backlog.update(task, state="waiting", session_id=None)
             return
+        if self._closing_questions.holds_up(task, session):
+            return
         state, reason = session.state, session.state.status[1]
         if reason == "lost" and not state.prompted and session.id not in self._resumed:
             self._resumed.add(session.id)  # A crash came before its agent took the prompt.
@@ -176,7 +181,7 @@ class Scheduler:
                 self._work_on(task, self._finish(task, session))
         elif reason in ("error", "exited", "lost", "archived"):
             if landed := self._landed_as(session):
-                backlog.update(task, state="done", note=None, work=landed)
+                self._mark_done(task, session, landed, changed_nothing=False)
             elif task.state == "running" and not self._shipping.is_busy_with(session):
                 why = session.note or state.activity or ""
                 note = f"Its agent is {'/'.join(state.status)}. {why}".strip()
@@ -240,7 +245,8 @@ class Scheduler:
             fields["name"] = first_free(fields["name"], self._sessions.name_is_taken)
         new = NewSession(**fields, prompt=self._backlog.with_prompt(task)["prompt"])
         await self._inherit_sandbox(new, earlier)
-        session = await self._sessions.create(new, Origin(task.session_id, task.id, start))
+        origin = Origin(task.session_id, task.id, start, rules.handover(earlier))
+        session = await self._sessions.create(new, origin)
         if task.state == "cancelled":
             await self._backlog.stop_agent(session)
 
@@ -262,17 +268,33 @@ class Scheduler:
             and session.state.phase_at > task.updated_at
         ):
             await self._finish(task, session)
+        if session and task.final_answer is None:  # An earlier Shepherd kept none.
+            self._backlog.update(task, final_answer=final_answer(self._supervisor.db, session))
         assert task.work is not None
         return (session and self._landed_as(session)) or task.work
 
+    def _mark_done(
+        self, task: Task, session: SessionRecord, work: str, *, changed_nothing: bool
+    ) -> None:
+        self._backlog.update(
+            task,
+            state="done",
+            work=work,
+            final_answer=final_answer(self._supervisor.db, session),
+            changed_nothing=changed_nothing,
+            note="Its agent changed nothing." if changed_nothing else None,
+        )
+
     async def _finish(self, task: Task, session: SessionRecord) -> None:
         await self._sessions.snapshot(session)
-        assert session.snapshot is not None
-        repo = Path(task.repo_path)
-        work = await combining.as_commit(repo, session.snapshot, task.title)
+        repo, snapshot, workspace = Path(task.repo_path), session.snapshot, session.workspace
+        assert snapshot is not None
+        assert workspace is not None
+        work = await combining.as_commit(repo, snapshot, task.title)
+        changed_nothing = snapshot.tree == await git.tree_of(repo, workspace.base_commit)
         await git.git(repo, "update-ref", f"refs/shepherd/tasks/{task.id}", work)
         if task.session_id == session.id and task.state != "cancelled":
-            self._backlog.update(task, state="done", note=None, work=work)
+            self._mark_done(task, session, work, changed_nothing=changed_nothing)
             await self._supervisor.db.committed()
             if self._settings.backlog_archives_done and not session.auto_pr:
                 await self._backlog.stop_agent(session)

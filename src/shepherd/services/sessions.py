@@ -34,6 +34,7 @@ class Origin(NamedTuple):
     session_id: str
     task_id: str
     start_commit: str | None  # The work of the tasks that it waited for.
+    handover: str = ""  # It follows the prompt.
 
 
 class Sessions:
@@ -225,6 +226,7 @@ class Sessions:
         session = self._blank(new.name, name_from_prompt(prompt))
         if origin:
             session.id, session.task_id = origin.session_id, origin.task_id
+            prompt += origin.handover
         session.budget_usd, session.host, session.needs = new.budget_usd, new.host or "local", needs
         session.auto_land, session.auto_pr = bool(new.auto_land), bool(new.auto_pr)
         policy.apply(session, config)

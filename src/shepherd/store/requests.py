@@ -3,7 +3,11 @@
 import msgspec
 
 from shepherd.domain.shapes import Json
+from shepherd.store import facts
 from shepherd.store.database import Database
+
+_DECISIONS = "request decisions"
+_KEPT_DECISIONS = 100
 
 
 def insert(db: Database, request_id: str, session_id: str, details: Json) -> None:
@@ -13,6 +17,17 @@ def insert(db: Database, request_id: str, session_id: str, details: Json) -> Non
 
 def close(db: Database, request_id: str) -> None:
     db.write("UPDATE requests SET input = NULL WHERE id = ?", request_id)
+
+
+def set_decision(db: Database, request_id: str, decision: str) -> None:
+    """Keep how the latest requests were answered, to tell those whose answer comes too late."""
+    latest = [*facts.get(db, _DECISIONS, {}).items(), (request_id, decision)]
+    facts.put(db, _DECISIONS, dict(latest[-_KEPT_DECISIONS:]))
+
+
+def decision_of(db: Database, request_id: str) -> str | None:
+    decision: str | None = facts.get(db, _DECISIONS, {}).get(request_id)
+    return decision
 
 
 def session_of(db: Database, request_id: str) -> str | None:

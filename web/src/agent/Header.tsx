@@ -35,7 +35,6 @@ export function Header({ session }: { session: Session }) {
       toast({ text: `Archived ${session.name}.`, undo });
     });
 
-  // Two keys each, so that words typed at a terminal that lacks the focus stop nothing.
   const actions = [
     atWork &&
       !session.external && {
@@ -57,7 +56,7 @@ export function Header({ session }: { session: Session }) {
           run: atWork ? () => setAsking("archive") : archive,
         },
   ].filter((action) => action !== false);
-  useCommands(actions);
+  useCommands(actions.map((action) => ({ ...action, confirm: action.label !== "Rename" })));
 
   const close = () => setAsking(undefined);
   return (

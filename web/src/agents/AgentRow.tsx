@@ -61,9 +61,9 @@ function Row({ session }: { session: Session }) {
               <Mail /> {session.queuedMessages} queued
             </span>
           )}
-          {session.openRequests > 0 && session.status !== "blocked" && (
-            <span class="tag tone-blocked">Needs you</span>
-          )}
+          {session.openRequests > 0 &&
+            session.status !== "blocked" &&
+            session.reason !== "finished" && <span class="tag tone-blocked">Needs you</span>}
           <ProgressMark session={session} />
           <NodeTag session={session} />
           <PollingTag session={session} />

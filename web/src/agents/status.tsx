@@ -1,4 +1,5 @@
 // A status is always a shape and a word as well as a colour.
+import { computed } from "@preact/signals";
 import {
   Archive,
   CircleAlert,
@@ -12,6 +13,7 @@ import {
 } from "lucide-preact";
 import type { Session } from "../api/types";
 import { SANDBOXES } from "../new/choices";
+import { needs } from "../state/needs";
 
 const LOOKS = {
   running: CirclePlay,
@@ -24,7 +26,12 @@ const LOOKS = {
   archived: Archive,
 };
 
-const REASONS: Record<string, [label: string, look?: keyof typeof LOOKS]> = {
+type Look = [label: string, look?: keyof typeof LOOKS];
+
+// `openRequests` also counts a plan that only the reviewer has so far.
+const sessionsInNeed = computed(() => new Set(needs.value.map(({ session }) => session.id)));
+
+const REASONS: Record<string, Look> = {
   starting: ["Starting", "starting"],
   working: ["Working"],
   background: ["In background"],
@@ -49,10 +56,24 @@ const REASONS: Record<string, [label: string, look?: keyof typeof LOOKS]> = {
 
 export const reasonLabel = (reason: string) => REASONS[reason]?.[0] ?? reason;
 
-export const statusLabel = ({ reason, exitCode }: Session) =>
-  reasonLabel(reason) + (reason === "exited" && exitCode ? ` (${exitCode})` : "");
+/** An agent that has ended its turn has not finished while it waits for the user. */
+function waitOf({ id, reason, openRequests, queue }: Session): Look | undefined {
+  if (reason !== "finished") return undefined;
+  const asks = openRequests > 0 && sessionsInNeed.value.has(id);
+  if (queue && !queue.approved) {
+    return asks ? ["Needs approval", "blocked"] : ["Steps not approved", "idle"];
+  }
+  return asks ? ["Needs you", "blocked"] : undefined;
+}
 
-const lookOf = (session: Session) => REASONS[session.reason]?.[1] ?? session.status;
+export function statusLabel(session: Session) {
+  const { reason, exitCode } = session;
+  const code = reason === "exited" && exitCode ? ` (${exitCode})` : "";
+  return waitOf(session)?.[0] ?? reasonLabel(reason) + code;
+}
+
+const lookOf = (session: Session) =>
+  (waitOf(session) ?? REASONS[session.reason])?.[1] ?? session.status;
 
 export function StatusIcon({ session }: { session: Session }) {
   const Icon = LOOKS[lookOf(session)] ?? CircleDashed;

@@ -45,5 +45,6 @@ export interface Frames {
   "backlog:update": { tasks: Task[]; status: Schemas["BacklogStatus"] };
   "usage:limits": Schemas["Limits"];
   "request:new": AgentRequest;
+  "request:answered": { id: string; sessionId: string; decision: string };
   "request:closed": { id: string };
 }

@@ -5,12 +5,13 @@ import { api, call, withId } from "../api/client";
 import type { Task } from "../api/types";
 import { repoName } from "../state/sessions";
 import { matches } from "../text/format";
+import { LongText } from "../text/LongText";
 import { visible } from "../text/visible";
 import { useAction, useFetched } from "../ui/hooks";
 import { IconButton } from "../ui/IconButton";
 import { Modal } from "../ui/Modal";
 import { Problem, Sentence } from "../ui/parts";
-import { actionsFor, changeTask, isUnstarted, TASK_STATES } from "./tasks";
+import { actionsFor, changeTask, isUnstarted, lookOf } from "./tasks";
 
 const MAX_OFFERED = 5;
 
@@ -26,8 +27,8 @@ export function TaskDialog({ task, tasks, byId, onClose }: Props) {
   const [edits, setEdits] = useState<{ prompt?: string; priority?: number; after?: string[] }>({});
   const [query, setQuery] = useState("");
   const { run, busy, problem } = useAction();
-  const { label, tone } = TASK_STATES[task.state];
-  const fixed = task.state === "running" || task.state === "done";
+  const { label, tone } = lookOf(task);
+  const fixed = task.state === "running";
   const after = edits.after ?? task.after;
   const offered = query
     ? tasks.filter((t) => t !== task && !after.includes(t.id) && matches(query, t.title))
@@ -60,6 +61,12 @@ export function TaskDialog({ task, tasks, byId, onClose }: Props) {
           <p class="notice">
             <Sentence text={task.note} />
           </p>
+        )}
+        {whole.data?.finalAnswer && (
+          <div class="field">
+            Its agent's final answer
+            <LongText text={whole.data.finalAnswer} />
+          </div>
         )}
         <label class="field">
           Prompt

@@ -8,7 +8,7 @@ import { IconButton } from "../ui/IconButton";
 import { memo } from "../ui/memo";
 import { toastFailure } from "../ui/toasts";
 import { Dependencies, linesBetween, marginPx, ROW_PX } from "./Dependencies";
-import { actionsFor, changeTask, isUnstarted, TASK_STATES } from "./tasks";
+import { actionsFor, changeTask, isUnstarted, lookOf } from "./tasks";
 
 const MAX_NAMED = 5;
 
@@ -77,7 +77,7 @@ interface RowProps {
 }
 
 const TaskRow = memo(({ task, after, above, below, open }: RowProps) => {
-  const { label, Icon, tone } = TASK_STATES[task.state];
+  const { label, Icon, tone } = lookOf(task);
   const about = [
     repoName(task.repoPath),
     task.priority && `Priority ${task.priority}`,
@@ -114,7 +114,12 @@ const TaskRow = memo(({ task, after, above, below, open }: RowProps) => {
         {actionsFor(task).map(
           ({ run, ...look }) =>
             look.hotkey && (
-              <IconButton key={look.hotkey} {...look} onClick={() => run().catch(toastFailure)} />
+              <IconButton
+                key={look.hotkey}
+                {...look}
+                confirm
+                onClick={() => run().catch(toastFailure)}
+              />
             ),
         )}
       </span>

@@ -23,6 +23,11 @@ export const TASK_STATES = {
   cancelled: { label: "Cancelled", Icon: CircleSlash, tone: "tone-idle" },
 };
 
+export const lookOf = ({ state, changedNothing }: Task) =>
+  state === "done" && changedNothing
+    ? { label: "No changes", Icon: CircleCheck, tone: "tone-blocked" }
+    : TASK_STATES[state];
+
 export const isUnstarted = ({ state }: Task) => state === "waiting" || state === "held";
 
 export const changeTask = ({ id }: Task, body: Schemas["TaskChange"]) =>
@@ -40,7 +45,7 @@ export function actionsFor(task: Task) {
       Icon: paused ? Play : Pause,
       run: pause,
     },
-    (state === "failed" || state === "cancelled") && {
+    (state === "done" || state === "failed" || state === "cancelled") && {
       label: "Retry",
       hotkey: "r",
       Icon: RotateCcw,

@@ -10,20 +10,21 @@ const FIXED: Record<string, Shortcuts> = {
     ["j", "Next"],
     ["k", "Previous"],
     ["o", "Open"],
-    ["a", "Allow, approve or retry"],
-    ["s", "Allow for this session"],
-    ["d", "Deny"],
+    ["a", "Select Allow, Approve or Retry"],
+    ["s", "Select Allow for this session"],
+    ["d", "Select Deny"],
+    ["1–9", "Select an option"],
+    [`${MOD} Enter`, "Confirm what a key has selected"],
     ["r", "Deny with a reason"],
     ["e", "Edit the steps"],
-    ["1–9", "Choose an option"],
     ["Esc", "Leave a text field"],
   ],
   "The focused task": [
     ["[", "Move up"],
     ["]", "Move down"],
-    ["p", "Pause or resume"],
-    ["x", "Cancel"],
-    ["r", "Retry"],
+    ["p", "Select Pause or Resume"],
+    ["x", "Select Cancel task"],
+    ["r", "Select Retry"],
   ],
   "The focused file": [
     ["o", "Fold or unfold"],
@@ -41,7 +42,9 @@ const FIXED: Record<string, Shortcuts> = {
 
 export function Help({ onClose }: { onClose(): void }) {
   const here: Shortcuts = [[`${MOD} k`, "Command palette"]];
-  for (const { keys, label } of availableCommands()) if (keys) here.push([keys, label]);
+  for (const { keys, label, confirm } of availableCommands()) {
+    if (keys) here.push([keys, confirm ? `Select ${label}` : label]);
+  }
   return (
     <Modal label="Keyboard shortcuts" onClose={onClose}>
       <div class="dialog-body">

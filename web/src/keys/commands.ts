@@ -5,6 +5,8 @@ export interface Command {
   label: string;
   /** One key, or two in a row such as "g a". */
   keys?: string;
+  /** Its keys only select it, and Ctrl+Enter runs it. For all that stray typing must not do. */
+  confirm?: boolean;
   run(): void;
 }
 

@@ -1,16 +1,28 @@
 // Single-key shortcuts. J and K walk the elements marked `data-item`; inside the focused one,
 // a key clicks the control whose `data-key` it is.
+//
+// Words that are typed while no field has the focus must do no harm. So the key of a control marked
+// `data-confirm`, or of a command marked `confirm`, only selects it, and Ctrl+Enter carries it out.
 import { signal } from "@preact/signals";
 import { availableCommands } from "./commands";
+import { confirmSelected, select, selected } from "./selection";
+import { isTyping, noteTyping, stopTyping } from "./typing";
 
 export const overlay = signal<"palette" | "help" | undefined>(undefined);
 
 const STEPS: Record<string, number> = { j: 1, k: -1 };
 const STEPS_WITHIN_LISTS: Record<string, number> = { ArrowDown: 1, ArrowUp: -1 };
 const FIELDS = "textarea, select, input:not([type=radio], [type=checkbox])";
+const MODIFIERS = ["Shift", "Control", "Meta", "Alt", "AltGraph", "CapsLock"];
 
-// It never times out: a slow "g a" must not become the "a" that allows.
+// It never times out: a slow "g a" must not become the "a" of a card.
 let prefix = "";
+
+addEventListener("pointerdown", () => {
+  prefix = "";
+  select(undefined);
+  stopTyping();
+});
 
 function moveFocus(step: number) {
   const items = [...document.querySelectorAll<HTMLElement>("[data-item]")];
@@ -19,22 +31,64 @@ function moveFocus(step: number) {
 }
 
 export function onKeyDown(event: KeyboardEvent) {
+  if (event.isComposing || MODIFIERS.includes(event.key)) return;
   const target = event.target as HTMLElement;
-  if (event.defaultPrevented || event.isComposing) return;
-  if ((event.metaKey || event.ctrlKey) && event.key === "k") {
+  const withMod = event.metaKey || event.ctrlKey;
+  const hadSelection = selected.value !== undefined;
+  if (withMod && event.key === "Enter" && hadSelection) {
+    event.preventDefault();
+    if (!event.repeat) confirmSelected();
+    return;
+  }
+  select(undefined);
+  if (event.key === "Escape" || withMod) stopTyping();
+  if (target.matches(FIELDS) && !withMod) followField(event);
+  if (event.defaultPrevented) return;
+  if (withMod && event.key === "k") {
     event.preventDefault();
     overlay.value = overlay.value === "palette" ? undefined : "palette";
     return;
   }
-  if (event.metaKey || event.ctrlKey || event.altKey || target.closest("dialog, .xterm")) return;
+  if (withMod || event.altKey || target.closest(".xterm")) return;
   const item = target.closest<HTMLElement>("[data-item]");
+  const inDialog = target.closest("dialog") !== null;
   if (target.matches(FIELDS)) {
-    if (event.key === "Escape") item ? item.focus() : target.blur();
-    return;
+    if (event.key === "Escape" && !inDialog) item ? item.focus() : target.blur();
+  } else if (event.key === " " || event.key === "Enter") {
+    // These press the focused button, unless they end a word or a line.
+    if (hadSelection || prefix || isTyping(event)) ignoreAsTyping(event);
+  } else if (isCharacter(event) && isTyping(event)) {
+    ignoreAsTyping(event);
+  } else if (event.key === "Tab") {
+    if (!isTyping(event)) stopTyping();
+  } else if (inDialog || !navigate(event, item)) {
+    if (isCharacter(event) && !prefix) noteTyping(event);
   }
-  const step = STEPS[event.key] ?? (item === target ? STEPS_WITHIN_LISTS[event.key] : undefined);
+}
+
+const isCharacter = ({ key }: KeyboardEvent) => [...key].length === 1;
+
+function ignoreAsTyping(event: KeyboardEvent) {
+  prefix = "";
+  event.preventDefault();
+  noteTyping(event);
+}
+
+/** A field can close under the cursor, and the rest of the sentence then goes to the page. */
+function followField(event: KeyboardEvent) {
+  if (isCharacter(event)) noteTyping(event);
+  else if (event.key === "Tab" || event.defaultPrevented) stopTyping();
+}
+
+/** Carry out a shortcut, and say whether the key was one. */
+function navigate(event: KeyboardEvent, item: HTMLElement | null): boolean {
+  const inList = item === event.target ? STEPS_WITHIN_LISTS[event.key] : undefined;
+  const step = STEPS[event.key] ?? inList;
   if (step) moveFocus(step);
-  if (step || (!event.repeat && act(event.key, item))) event.preventDefault();
+  else if (event.repeat || !act(event.key, item)) return false;
+  event.preventDefault();
+  stopTyping();
+  return true;
 }
 
 function act(key: string, item: HTMLElement | null): boolean {
@@ -44,12 +98,14 @@ function act(key: string, item: HTMLElement | null): boolean {
   prefix = begins ? key : "";
   const control = item?.querySelector<HTMLElement>(`[data-key="${CSS.escape(keys)}"]`);
   if (control) {
-    control.click();
+    if (control.hasAttribute("data-confirm")) select(control);
+    else control.click();
     return true;
   }
   const command = commands.find((command) => command.keys === keys);
-  command?.run();
-  return Boolean(command);
+  if (command?.confirm) select(command);
+  else command?.run();
+  return Boolean(command) || begins;
 }
 
 /** Make Enter send a text area's form. Shift+Enter still breaks the line. */
@@ -61,6 +117,13 @@ export function submitOnEnter(event: KeyboardEvent) {
 
 /** Make Ctrl+Enter or ⌘Enter send a form from any of its fields. */
 export function submitOnModEnter(event: KeyboardEvent) {
-  if (event.key === "Enter" && (event.metaKey || event.ctrlKey))
-    (event.currentTarget as HTMLFormElement).requestSubmit();
+  if (event.key !== "Enter" || !(event.metaKey || event.ctrlKey)) return;
+  event.preventDefault();
+  (event.currentTarget as HTMLFormElement).requestSubmit();
+}
+
+/** For a form that a single letter opens: Enter in a one-line field does not send it. */
+export function submitOnlyOnModEnter(event: KeyboardEvent) {
+  if (event.key === "Enter" && event.target instanceof HTMLInputElement) event.preventDefault();
+  submitOnModEnter(event);
 }

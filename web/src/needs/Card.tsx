@@ -1,7 +1,7 @@
 import type { FunctionComponent } from "preact";
 import { Link } from "wouter-preact";
 import { reasonLabel } from "../agents/status";
-import { api, call, withId } from "../api/client";
+import { api, call, messageOf, withId } from "../api/client";
 import { asList, asText } from "../api/json";
 import type { AgentRequest, Answer } from "../api/types";
 import { NodeNote, NodeTag } from "../hosts/marks";
@@ -14,6 +14,7 @@ import { visible } from "../text/visible";
 import { useAction } from "../ui/hooks";
 import { memo } from "../ui/memo";
 import { Age, Contained, Problem } from "../ui/parts";
+import { toast } from "../ui/toasts";
 import { Locked, type RequestProps } from "./controls";
 import { Question } from "./Question";
 import { Dialog, Host, Permission, Plan, Unknown } from "./requests";
@@ -34,6 +35,7 @@ const TOPICS = new Map([
   ["review", "Not approved"],
   ["shipping", "Not shipped"],
   ["pull request", "Pull request"],
+  ["task", "Has a question"],
 ]);
 
 function bodyFor({ kind, asDialog, input }: AgentRequest) {
@@ -41,15 +43,20 @@ function bodyFor({ kind, asDialog, input }: AgentRequest) {
   return BODIES[kind] ?? Unknown;
 }
 
+const hasClosed = (id: string) =>
+  api.GET("/api/requests/{id}", withId(id)).then(
+    ({ response }) => response.status === 409,
+    () => false,
+  );
+
 interface Props extends Omit<Need, "key"> {
   id: string;
-  settling: boolean;
   answeredHere: { current: string | undefined };
 }
 
 export const Card = memo(NeedCard);
 
-function NeedCard({ id, since, session, request, settling, answeredHere }: Props) {
+function NeedCard({ id, since, session, request, answeredHere }: Props) {
   const { run, busy, problem } = useAction();
   const topic = request?.kind === "dialog" ? TOPICS.get(asText(request.input.topic)) : undefined;
   const what = topic ?? reasonLabel(request?.kind ?? session.reason);
@@ -62,7 +69,15 @@ function NeedCard({ id, since, session, request, settling, answeredHere }: Props
   }
 
   const answer = (body: Answer) =>
-    act(() => call(api.POST("/api/requests/{id}/answer", { ...withId(id), body })));
+    act(async () => {
+      try {
+        await call(api.POST("/api/requests/{id}/answer", { ...withId(id), body }));
+      } catch (error) {
+        if (!(await hasClosed(id))) throw error;
+        // This card is leaving, so it cannot show that the answer came too late.
+        toast({ text: `${session.name}: ${messageOf(error)}`, failed: true });
+      }
+    });
 
   return (
     <article
@@ -92,7 +107,7 @@ function NeedCard({ id, since, session, request, settling, answeredHere }: Props
           {subagent && `“${visible(subagent.description ?? subagent.agentType)}”`}
         </p>
       )}
-      <Locked.Provider value={busy || settling}>
+      <Locked.Provider value={busy}>
         <Contained>
           {Body ? (
             <Body session={session} request={request} answer={answer} act={act} />

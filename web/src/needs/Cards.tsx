@@ -1,32 +1,44 @@
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Need } from "../state/needs";
+import { sessions } from "../state/sessions";
+import { onFrame } from "../state/stream";
+import { toast } from "../ui/toasts";
 import { Card } from "./Card";
 
-const SETTLE_MS = 400;
 const STEP = 50;
 
 export function Cards({ needs }: { needs: Need[] }) {
   const list = useRef<HTMLDivElement>(null);
   const before = useRef<string[]>([]);
   const answeredHere = useRef<string | undefined>(undefined);
-  const [moves, setMoves] = useState(0);
   const [limit, setLimit] = useState(STEP);
   const keys = needs.map(({ key }) => key);
+  // A card can leave before the news of its answer arrives, so those that have left count too.
+  const shown = useRef(new Set<string>());
+  for (const key of keys) shown.current.add(key);
 
   useLayoutEffect(() => {
     const gone = before.current.findIndex((key) => !keys.includes(key));
     const wasMine = gone >= 0 && before.current[gone] === answeredHere.current;
     before.current = keys;
-    if (gone < 0) return;
-    // A tap that was meant for the card that left must not land on the one that takes its place.
-    setMoves((n) => n + 1);
-    setTimeout(() => setMoves((n) => n - 1), SETTLE_MS);
     // The focus moves on only after one's own answer, so a key never approves an unread card.
     if (wasMine && document.activeElement === document.body) {
       const cards = list.current?.querySelectorAll<HTMLElement>("[data-item]");
       cards?.[Math.min(gone, cards.length - 1)]?.focus({ preventScroll: true });
     }
   });
+
+  // Otherwise a tap that comes just after the card has left would seem to have answered it.
+  useEffect(
+    () =>
+      onFrame("request:answered", ({ id, sessionId, decision }) => {
+        const session = sessions.peek().get(sessionId);
+        if (session && shown.current.has(id) && answeredHere.current !== id && !document.hidden) {
+          toast({ text: `The request of ${session.name} was ${decision} elsewhere.` });
+        }
+      }),
+    [],
+  );
 
   return (
     <div class="cards" ref={list}>
@@ -37,7 +49,6 @@ export function Cards({ needs }: { needs: Need[] }) {
           since={since}
           session={session}
           request={request}
-          settling={moves > 0}
           answeredHere={answeredHere}
         />
       ))}

@@ -74,6 +74,7 @@ export function Question({ request, answer }: RequestProps) {
                   <Choice
                     look="option"
                     hotkey={index === keyed ? digitFor(n) : undefined}
+                    harmless={!oneTap}
                     pressed={oneTap ? undefined : picked.includes(label)}
                     onChoose={() => pick(label)}
                   >
@@ -103,7 +104,7 @@ export function Question({ request, answer }: RequestProps) {
       })}
       <div class="actions">
         {(!oneTap || complete) && (
-          <button type="submit" class="primary" data-key="a" disabled={!complete}>
+          <button type="submit" class="primary" data-key="a" data-confirm disabled={!complete}>
             Answer
           </button>
         )}

@@ -4,11 +4,14 @@ import { Diff } from "../text/Diff";
 import { Fields } from "../text/Fields";
 import { LongText } from "../text/LongText";
 import { Exact, visible } from "../text/visible";
+import { type ExistingFile, Overwrite, writeVerb } from "./Overwrite";
 
 interface Props {
   tool: string;
   input: Json;
   workspace: string | null;
+  /** For a Write: the file that it would replace. */
+  existing?: ExistingFile;
 }
 
 const MAX_EDITS = 20;
@@ -20,7 +23,7 @@ const isEdit = (edit: Json) =>
 const isLabel = (value: unknown) => typeof value === "string" && value.length <= MAX_LABEL_CHARS;
 
 /** All that a tool call would do. A key with no better rendering is still listed. */
-export function ToolInput({ tool, input, workspace }: Props) {
+export function ToolInput({ tool, input, workspace, existing }: Props) {
   if (tool === "Bash" && typeof input.command === "string") {
     const described = isLabel(input.description);
     return (
@@ -41,6 +44,7 @@ export function ToolInput({ tool, input, workspace }: Props) {
         <p class="ask">
           Use <Exact text={tool} />
         </p>
+        {existing && <Overwrite existing={existing} content={input.content} />}
         <Fields of={input} />
       </>
     );
@@ -50,12 +54,13 @@ export function ToolInput({ tool, input, workspace }: Props) {
   return (
     <>
       <p class="ask">
-        {tool === "Write" ? "Write" : "Edit"}{" "}
+        {tool === "Write" ? writeVerb(existing) : "Edit"}{" "}
         <code>
           <Exact text={inside ? path.slice(workspace.length + 1) : path} />
         </code>
         {workspace && !inside && <span class="tone-blocked"> outside its workspace</span>}
       </p>
+      {tool === "Write" && <Overwrite existing={existing} content={input.content} />}
       {change.edits.map((edit, n) => (
         <div key={n}>
           <Diff before={asText(edit.old_string)} after={asText(edit.new_string)} />
@@ -69,7 +74,7 @@ export function ToolInput({ tool, input, workspace }: Props) {
 
 function changeOf(tool: string, input: Json): { edits: Json[]; keys: string[] } | undefined {
   if (tool === "Write" && typeof input.content === "string") {
-    return { edits: [{ new_string: input.content }], keys: ["content"] };
+    return { edits: [], keys: ["content"] };
   }
   if (tool === "Edit" && isEdit(input)) {
     return { edits: [input], keys: ["old_string", "new_string", "replace_all"] };

@@ -2,9 +2,10 @@
 import { type ComponentChildren, createContext } from "preact";
 import { useContext, useState } from "preact/hooks";
 import type { AgentRequest, Answer, Session } from "../api/types";
-import { KeyHint } from "../keys/Keys";
-import { submitOnEnter } from "../keys/keyboard";
+import { KeyHint, MOD } from "../keys/Keys";
+import { submitOnModEnter } from "../keys/keyboard";
 import { focusOnMount } from "../ui/hooks";
+import { useSteady } from "../ui/steady";
 
 export interface RequestProps {
   session: Session;
@@ -14,24 +15,29 @@ export interface RequestProps {
   act(action: () => Promise<unknown>): void;
 }
 
-/** True while a card takes no answer: one is on its way, or the cards have just moved. */
+/** True while a card takes no answer: one is on its way, or the card is still loading. */
 export const Locked = createContext(false);
 
 interface ChoiceProps {
   hotkey?: string;
   look?: string;
   pressed?: boolean;
+  /** It sends nothing, so its key acts at once, and it works even if it has just moved. */
+  harmless?: boolean;
   onChoose(): void;
   children: ComponentChildren;
 }
 
-export function Choice({ hotkey, look, pressed, onChoose, children }: ChoiceProps) {
-  const locked = useContext(Locked);
+export function Choice({ hotkey, look, pressed, harmless, onChoose, children }: ChoiceProps) {
+  const { ref, steady } = useSteady<HTMLButtonElement>();
+  const locked = useContext(Locked) || !(steady || harmless);
   return (
     <button
+      ref={ref}
       type="button"
       class={look}
       data-key={hotkey}
+      data-confirm={!harmless || undefined}
       aria-keyshortcuts={hotkey}
       aria-pressed={pressed}
       aria-disabled={locked}
@@ -46,7 +52,8 @@ export function Choice({ hotkey, look, pressed, onChoose, children }: ChoiceProp
 export const digitFor = (index: number) => (index < 9 ? String(index + 1) : undefined);
 
 interface DecisionProps extends Pick<RequestProps, "answer"> {
-  deny?: string;
+  /** Null where the card's own options already have a plain no. */
+  deny?: string | null;
   withReason?: string;
   children?: ComponentChildren;
 }
@@ -63,10 +70,12 @@ export function Decision({
     return (
       <div class="actions">
         {children}
-        <Choice hotkey="d" onChoose={() => answer({ decision: "deny" })}>
-          {deny}
-        </Choice>
-        <Choice hotkey="r" look="quiet" onChoose={() => setReason("")}>
+        {deny && (
+          <Choice hotkey="d" onChoose={() => answer({ decision: "deny" })}>
+            {deny}
+          </Choice>
+        )}
+        <Choice hotkey="r" look="quiet" harmless onChoose={() => setReason("")}>
           {withReason}…
         </Choice>
       </div>
@@ -75,9 +84,11 @@ export function Decision({
   return (
     <form
       class="stack"
+      onKeyDown={submitOnModEnter}
       onSubmit={(event) => {
         event.preventDefault();
-        answer({ decision: "deny", message: reason.trim() || undefined });
+        if (deny || reason.trim())
+          answer({ decision: "deny", message: reason.trim() || undefined });
       }}
     >
       <textarea
@@ -87,13 +98,11 @@ export function Decision({
         placeholder="Tell the agent what to do instead"
         value={reason}
         onInput={(event) => setReason(event.currentTarget.value)}
-        onKeyDown={(event) =>
-          event.key === "Escape" ? setReason(undefined) : submitOnEnter(event)
-        }
+        onKeyDown={(event) => event.key === "Escape" && setReason(undefined)}
       />
       <div class="actions">
         <button type="submit" class="primary">
-          {deny} and send
+          {deny ? `${deny} and send` : "Send"} <KeyHint keys={`${MOD} Enter`} />
         </button>
         <button type="button" class="quiet" onClick={() => setReason(undefined)}>
           Cancel

@@ -1,12 +1,14 @@
 // The body of a card, for each kind of request but questions.
 
+import { useContext } from "preact/hooks";
 import { asList, asText } from "../api/json";
 import { PlanReview } from "../shipping/Findings";
 import { Fields } from "../text/Fields";
 import { LongText } from "../text/LongText";
 import { Markdown } from "../text/Markdown";
 import { Exact, visible } from "../text/visible";
-import { Choice, Decision, digitFor, type RequestProps } from "./controls";
+import { Choice, Decision, digitFor, Locked, type RequestProps } from "./controls";
+import { isWrite, useExistingFile } from "./Overwrite";
 import { ToolInput } from "./ToolInput";
 
 function Allow({ answer, label = "Allow" }: Pick<RequestProps, "answer"> & { label?: string }) {
@@ -18,12 +20,15 @@ function Allow({ answer, label = "Allow" }: Pick<RequestProps, "answer"> & { lab
 }
 
 export function Permission({ session, request, answer }: RequestProps) {
+  const existing = useExistingFile(request);
+  const locked = useContext(Locked) || (isWrite(request) && !existing);
   return (
-    <>
+    <Locked.Provider value={locked}>
       <ToolInput
         tool={request.toolName ?? "a tool"}
         input={request.input}
         workspace={session.worktreePath}
+        existing={existing}
       />
       <Decision answer={answer}>
         <Allow answer={answer} />
@@ -31,7 +36,7 @@ export function Permission({ session, request, answer }: RequestProps) {
           Allow for this session
         </Choice>
       </Decision>
-    </>
+    </Locked.Provider>
   );
 }
 
@@ -76,6 +81,7 @@ export function Dialog({ request: { input, kind, summary }, answer }: RequestPro
         rest && <LongText text={rest} warn />
       )}
       <PlanReview review={input.review} />
+      {input.topic === "task" && <Decision answer={answer} deny={null} withReason="Reply" />}
       <div class="options">
         {options.map((option, n) => (
           <Choice

@@ -1,24 +1,21 @@
-import { useState } from "preact/hooks";
 import type { Step } from "../api/types";
 import { Choice, Decision, type RequestProps } from "../needs/controls";
 import { PlanReview } from "../shipping/Findings";
 import { visible } from "../text/visible";
+import { drafts, openStepsTab, startDraft } from "./drafts";
 import { StepEditor } from "./StepEditor";
 import { StepList } from "./StepList";
 
 /** Steps that wait for approval, or that an agent has stopped short of. */
 export function QueueRequest({ session, request, answer, act }: RequestProps) {
-  const [editing, setEditing] = useState(false);
+  const draft = drafts.value[session.id];
   const steps = request.input.steps as Step[]; // The server has checked them.
   const stopped = request.input.why === "stopped";
-  if (editing) {
-    return (
-      <StepEditor
-        sessionId={session.id}
-        steps={steps}
-        act={act}
-        onClose={() => setEditing(false)}
-      />
+  if (draft && !stopped) {
+    return openStepsTab.value === session.id ? (
+      <p class="ask">You are editing its steps. Approve them in the editor, or cancel the edit.</p>
+    ) : (
+      <StepEditor sessionId={session.id} draft={draft} act={act} />
     );
   }
   const yes = (
@@ -39,7 +36,7 @@ export function QueueRequest({ session, request, answer, act }: RequestProps) {
       ) : (
         <Decision answer={answer} deny="Reject" withReason="Ask for changes">
           {yes}
-          <Choice hotkey="e" onChoose={() => setEditing(true)}>
+          <Choice hotkey="e" harmless onChoose={() => startDraft(session.id, steps)}>
             Edit the steps
           </Choice>
         </Decision>

@@ -1,19 +1,16 @@
 import { ArrowDown, ArrowUp, Plus, X } from "lucide-preact";
-import { useRef, useState } from "preact/hooks";
 import { api, call, withId } from "../api/client";
-import type { Step } from "../api/types";
+import { KeyHint, MOD } from "../keys/Keys";
+import { submitOnlyOnModEnter } from "../keys/keyboard";
+import { Choice } from "../needs/controls";
 import { focusOnMount } from "../ui/hooks";
 import { IconButton } from "../ui/IconButton";
+import { Problem } from "../ui/parts";
 import { toastFailure } from "../ui/toasts";
+import { type Draft, type EditedStep, setDraft, useQueue, wordingOf } from "./drafts";
+import { StepList } from "./StepList";
 
 const [MAX_STEPS, MAX_TITLE_CHARS, MAX_DETAIL_CHARS] = [100, 200, 4_000];
-
-interface Edited {
-  key: number;
-  id?: string;
-  title: string;
-  detail: string;
-}
 
 /** Approve what the server took, and nothing that the agent may have written since. */
 export const approve = (id: string, revision: number) =>
@@ -21,39 +18,70 @@ export const approve = (id: string, revision: number) =>
 
 interface Props {
   sessionId: string;
-  steps: Step[];
+  draft: Draft;
   act(action: () => Promise<unknown>): void;
-  onClose(): void;
 }
 
-export function StepEditor({ sessionId, steps, act, onClose }: Props) {
-  const [edited, setEdited] = useState<Edited[]>(() =>
-    steps.map(({ id, title, detail }, key) => ({ key, id, title, detail })),
-  );
-  const nextKey = useRef(steps.length);
+export function StepEditor({ sessionId, draft, act }: Props) {
+  const { data: queue, problem } = useQueue(sessionId);
+  const edited = draft.steps;
+  const wording = (steps: Draft["base"]) => JSON.stringify(wordingOf(steps));
+  const conflict = queue && !draft.saving && wording(queue.steps) !== wording(draft.base);
 
-  const change = (step: Edited, fields: Partial<Edited>) =>
+  const setEdited = (steps: EditedStep[]) => setDraft(sessionId, { ...draft, steps });
+  const close = () => setDraft(sessionId, undefined);
+
+  const change = (step: EditedStep, fields: Partial<EditedStep>) =>
     setEdited(edited.map((other) => (other === step ? { ...step, ...fields } : other)));
 
-  const move = (step: Edited, to: number) =>
+  const move = (step: EditedStep, to: number) =>
     setEdited(edited.filter((other) => other !== step).toSpliced(to, 0, step));
 
-  async function save() {
-    const body = { steps: edited.map(({ id, title, detail }) => ({ id, title, detail })) };
-    const saved = await call(api.PUT("/api/sessions/{id}/queue", { ...withId(sessionId), body }));
+  function add() {
+    const key = Math.max(0, ...edited.map((step) => step.key)) + 1;
+    setEdited([...edited, { key, title: "", detail: "" }]);
+  }
+
+  async function save(revision: number) {
+    const body = { steps: wordingOf(edited), revision };
+    setDraft(sessionId, { ...draft, saving: true });
     // Saving replaces the request, and with it the card that could have shown a failure.
-    await approve(sessionId, saved.revision).catch(toastFailure);
-    onClose();
+    try {
+      const saved = await call(api.PUT("/api/sessions/{id}/queue", { ...withId(sessionId), body }));
+      await approve(sessionId, saved.revision);
+      close();
+    } catch (error) {
+      setDraft(sessionId, draft);
+      toastFailure(error);
+    }
   }
 
   return (
     <form
       class="stack"
+      inert={draft.saving}
+      onKeyDown={submitOnlyOnModEnter}
       onSubmit={(event) => {
         event.preventDefault();
-        act(save);
+        if (queue && !conflict && edited.length > 0) act(() => save(queue.revision));
       }}
     >
+      <Problem text={problem} />
+      {conflict && (
+        <>
+          <p class="notice" role="alert">
+            The steps were changed while you were editing them. They are now:
+          </p>
+          <StepList steps={queue.steps} />
+          <div class="actions" key={queue.revision}>
+            <Choice onChoose={close}>Discard my edits</Choice>
+            <Choice onChoose={() => setDraft(sessionId, { ...draft, base: queue.steps })}>
+              Keep my version
+            </Choice>
+          </div>
+          <p class="ask">Your version</p>
+        </>
+      )}
       <ol class="step-editor">
         {edited.map((step, n) => (
           <li key={step.key}>
@@ -97,17 +125,13 @@ export function StepEditor({ sessionId, steps, act, onClose }: Props) {
         ))}
       </ol>
       <div class="actions">
-        <button type="submit" class="primary" disabled={edited.length === 0}>
-          Save and approve
+        <button type="submit" class="primary" disabled={!queue || conflict || edited.length === 0}>
+          Save and approve <KeyHint keys={`${MOD} Enter`} />
         </button>
-        <button
-          type="button"
-          disabled={edited.length >= MAX_STEPS}
-          onClick={() => setEdited([...edited, { key: nextKey.current++, title: "", detail: "" }])}
-        >
+        <button type="button" disabled={edited.length >= MAX_STEPS} onClick={add}>
           <Plus /> Add a step
         </button>
-        <button type="button" class="quiet" onClick={onClose}>
+        <button type="button" class="quiet" onClick={close}>
           Cancel
         </button>
       </div>

@@ -1,21 +1,24 @@
-import { useEffect, useState } from "preact/hooks";
-import { api, call, withId } from "../api/client";
+import { useLayoutEffect } from "preact/hooks";
+import { api, call } from "../api/client";
 import type { Session, Step } from "../api/types";
-import { onFrame } from "../state/stream";
+import { Choice, Locked } from "../needs/controls";
 import { visible } from "../text/visible";
-import { useAction, useFetched } from "../ui/hooks";
+import { useAction } from "../ui/hooks";
 import { Empty, Problem } from "../ui/parts";
+import { drafts, openStepsTab, startDraft, useQueue } from "./drafts";
 import { approve, StepEditor } from "./StepEditor";
 import { STEP_STATES, StepList } from "./StepList";
 
 export function StepsTab({ session: { id, queue: progress, status } }: { session: Session }) {
-  const queue = useFetched(id, () => call(api.GET("/api/sessions/{id}/queue", withId(id))));
+  const queue = useQueue(id);
   const { run, busy, problem } = useAction();
-  const [editing, setEditing] = useState(false);
-  useEffect(
-    () => onFrame("queue:update", ({ sessionId }) => sessionId === id && queue.reload()),
-    [id],
-  );
+  const draft = drafts.value[id];
+  useLayoutEffect(() => {
+    openStepsTab.value = id;
+    return () => {
+      openStepsTab.value = undefined;
+    };
+  }, [id]);
   const { steps = [], approved = false, revision = 0 } = queue.data ?? {};
   const changeable = status !== "archived";
 
@@ -47,29 +50,29 @@ export function StepsTab({ session: { id, queue: progress, status } }: { session
             The agent writes its steps here, and changes no file until you approve them.
           </Empty>
         )}
-        {editing && (
-          <StepEditor sessionId={id} steps={steps} act={run} onClose={() => setEditing(false)} />
-        )}
-        {!editing && steps.length > 0 && (
+        {draft && <StepEditor sessionId={id} draft={draft} act={run} />}
+        {!draft && steps.length > 0 && (
           <>
             <div class="row">
               <p class="ask grow">
                 {approved ? `${progress?.done} of ${steps.length} done` : "Not approved yet"}
               </p>
               {changeable && (
-                <button type="button" onClick={() => setEditing(true)}>
+                <button type="button" onClick={() => startDraft(id, steps)}>
                   Edit
                 </button>
               )}
               {changeable && !approved && (
-                <button
-                  type="button"
-                  class="primary"
-                  disabled={busy}
-                  onClick={() => run(() => approve(id, revision))}
-                >
-                  Approve
-                </button>
+                <Locked.Provider value={busy}>
+                  {/* New steps get a new button, which takes no click for a moment. */}
+                  <Choice
+                    key={revision}
+                    look="primary"
+                    onChoose={() => run(() => approve(id, revision))}
+                  >
+                    Approve
+                  </Choice>
+                </Locked.Provider>
               )}
             </div>
             <StepList steps={steps} control={approved && changeable ? control : undefined} />

@@ -8,6 +8,7 @@ import { useCommands } from "../keys/commands";
 import { Help } from "../keys/Help";
 import { overlay } from "../keys/keyboard";
 import { Palette } from "../keys/Palette";
+import { SelectionHint } from "../keys/SelectionHint";
 import { theme } from "../state/device";
 import { markRead } from "../state/needs";
 import { unarchived } from "../state/sessions";
@@ -57,6 +58,7 @@ function Dashboard() {
       {overlay.value === "palette" && <Palette onClose={show(undefined)} />}
       {overlay.value === "help" && <Help onClose={show(undefined)} />}
       <Toasts />
+      <SelectionHint />
     </div>
   );
 }

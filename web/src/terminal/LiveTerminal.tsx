@@ -1,6 +1,7 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useCommands } from "../keys/commands";
 import { isPhone, isVisible } from "../state/device";
+import { sessions } from "../state/sessions";
 import { connections } from "../state/stream";
 import { KeyBar } from "./KeyBar";
 import { Viewer } from "./viewer";
@@ -30,7 +31,9 @@ export function LiveTerminal({ id }: { id: string }) {
     viewer?.focus();
   }
 
-  useCommands([{ label: "Type in the terminal", keys: "t", run: type }]);
+  // The rest of a word that starts with T could answer a dialog there.
+  const confirm = Boolean(sessions.value.get(id)?.openRequests);
+  useCommands([{ label: "Type in the terminal", keys: "t", confirm, run: type }]);
 
   return (
     <section class="terminal-panel" aria-label="Terminal" aria-busy={!viewer?.attached.value}>

@@ -7,14 +7,23 @@ import { Exact } from "./visible";
 const FIRST_ROWS = 30;
 const STEP_ROWS = 1_000;
 const ROW_CHARS = 400;
+const CONTEXT_LINES = 2;
 
 interface Row {
   sign: "+" | "−" | " " | "";
-  kind: "added" | "removed" | "same";
+  kind: "added" | "removed" | "same" | "muted";
   text: string;
 }
 
-function rowsOf(before: string, after: string): Row[] {
+/** Leave out the middle of a long run of unchanged lines. A number stands for those left out. */
+function folded(lines: string[]): (string | number)[] {
+  const hidden = lines.length - 2 * CONTEXT_LINES;
+  return hidden > 1
+    ? (lines as (string | number)[]).toSpliced(CONTEXT_LINES, hidden, hidden)
+    : lines;
+}
+
+function rowsOf(before: string, after: string, fold: boolean): Row[] {
   const small = before.length + after.length < 200_000;
   // When comparing would take too long, "all of this goes, all of that comes" is still true.
   const changes = (small &&
@@ -26,7 +35,12 @@ function rowsOf(before: string, after: string): Row[] {
   for (const { value, added, removed } of changes) {
     const kind = added ? "added" : removed ? "removed" : "same";
     const sign = added ? "+" : removed ? "−" : " ";
-    for (const line of value ? value.replace(/\n$/, "").split("\n") : []) {
+    const lines = value ? value.replace(/\n$/, "").split("\n") : [];
+    for (const line of fold && kind === "same" ? folded(lines) : lines) {
+      if (typeof line === "number") {
+        rows.push({ kind: "muted", sign: "", text: `⋯ ${count(line, "unchanged line")}` });
+        continue;
+      }
       // A very long line takes several rows, so that it too is shown a step at a time.
       for (let at = 0; at === 0 || at < line.length; at += ROW_CHARS) {
         rows.push({ kind, sign: at ? "" : sign, text: line.slice(at, at + ROW_CHARS) });
@@ -36,12 +50,26 @@ function rowsOf(before: string, after: string): Row[] {
   return rows;
 }
 
-export function Diff({ before, after }: { before: string; after: string }) {
-  const rows = useMemo(() => rowsOf(before, after), [before, after]);
+interface Props {
+  before: string;
+  after: string;
+  /** Fold what is unchanged and count the rest, so that a change far down is not missed. */
+  wholeFile?: boolean;
+}
+
+export function Diff({ before, after, wholeFile = false }: Props) {
+  const rows = useMemo(() => rowsOf(before, after, wholeFile), [before, after, wholeFile]);
+  const lines = (sign: Row["sign"]) =>
+    count(rows.filter((row) => row.sign === sign).length, "line");
   const [limit, setLimit] = useState(FIRST_ROWS);
   const rest = rows.length - limit;
   return (
     <div class="code diff">
+      {wholeFile && (
+        <p class="code-note">
+          Removes {lines("−")} and adds {lines("+")}.
+        </p>
+      )}
       {rows.slice(0, limit).map(({ kind, sign, text }, n) => (
         <div key={n} class={kind}>
           <span class="sign">{sign}</span>

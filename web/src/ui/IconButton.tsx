@@ -4,11 +4,13 @@ interface Props {
   label: string;
   Icon: LucideIcon;
   hotkey?: string;
+  /** The hotkey only selects it, and Ctrl+Enter presses it. */
+  confirm?: boolean;
   disabled?: boolean;
   onClick(): void;
 }
 
-export function IconButton({ label, Icon, hotkey, disabled, onClick }: Props) {
+export function IconButton({ label, Icon, hotkey, confirm, disabled, onClick }: Props) {
   const title = hotkey ? `${label} (${hotkey.toUpperCase()})` : label;
   return (
     <button
@@ -17,6 +19,7 @@ export function IconButton({ label, Icon, hotkey, disabled, onClick }: Props) {
       aria-label={label}
       title={title}
       data-key={hotkey}
+      data-confirm={confirm || undefined}
       disabled={disabled}
       onClick={onClick}
     >

@@ -1,0 +1,41 @@
+import { api, call, withId } from "../api/client";
+import { asText } from "../api/json";
+import type { AgentRequest, Schemas } from "../api/types";
+import { Diff } from "../text/Diff";
+import { useFetched } from "../ui/hooks";
+import { Sentence } from "../ui/parts";
+
+export type ExistingFile = Schemas["ExistingFile"];
+
+export const isWrite = ({ toolName, input }: AgentRequest) =>
+  toolName === "Write" && typeof input.file_path === "string" && typeof input.content === "string";
+
+/** Return the file that a Write would replace, or undefined until the server has said. */
+export function useExistingFile(request: AgentRequest): ExistingFile | undefined {
+  const { data, problem } = useFetched(request.id, async () =>
+    isWrite(request) ? call(api.GET("/api/requests/{id}/file", withId(request.id))) : undefined,
+  );
+  return problem ? { exists: null, content: null, note: problem } : data;
+}
+
+export const writeVerb = (existing?: ExistingFile) =>
+  existing?.exists ? "Overwrite" : existing?.exists === false ? "Create" : "Write";
+
+export function Overwrite({ existing, content }: { existing?: ExistingFile; content: unknown }) {
+  if (!existing) return <p class="muted">Reading what the file holds now…</p>;
+  return (
+    <>
+      {existing.note && (
+        <p class="notice">
+          This {existing.exists ? "overwrites" : "may overwrite"} an existing file, whose content
+          cannot be shown. <Sentence text={existing.note} />
+        </p>
+      )}
+      <Diff
+        before={existing.content ?? ""}
+        after={asText(content)}
+        wholeFile={existing.content !== null}
+      />
+    </>
+  );
+}
