@@ -70,9 +70,6 @@ class Poller:
             on_stop=self._cancel_tasks,
         )
 
-    async def run(self) -> None:
-        await self.loop.run()
-
     async def poll_all(self) -> None:
         """Poll once, and give the agents that are found to be gone a moment to be cleared away."""
         await self._poll()

@@ -23,6 +23,8 @@ from shepherd.tools.periodic import Periodic
 
 log = logging.getLogger(__name__)
 
+_TURN_TIMEOUT_S = 2
+
 
 class PullTending:
     def __init__(
@@ -43,9 +45,6 @@ class PullTending:
         questions.topics[TOPIC] = Topic(self._decide, self._still_applies)
         send_backs.on_ended["pull request"] = self._send_back_ended
         self.loop = Periodic("pull requests", self._pass, poll_s, on_stop=self._cancel_work)
-
-    async def run(self) -> None:
-        await self.loop.run()
 
     async def _pass(self) -> None:
         for session_id, record in stored.pulls(self._db).items():

@@ -91,9 +91,6 @@ class Scheduler:
             "maxAgents": self.max_agents,
         }
 
-    async def run(self) -> None:
-        await self.loop.run()
-
     def _cancel_work(self) -> None:
         for work in self._busy.values():
             work.cancel()
