@@ -12,6 +12,7 @@ from shepherd.tools.forges.gitea import Gitea as GiteaForge
 from shepherd.tools.forges.gitea import connect
 from tests.forges.gitea_server import Gitea
 from tests.harness import eventually
+from tests.shipping.helpers import Shipyard, write
 
 
 @pytest.mark.timeout(600)
@@ -156,3 +157,18 @@ def test_a_labelled_issue_becomes_a_merged_pull_request(stage):
         (found,) = ask(lambda forge: forge.pulls_from("shepherd/by-hand"))  # As after a crash.
         assert (found.number, found.head) == (number, last)
         stage.crash()
+
+
+def test_a_pull_request_brings_its_lfs_content_to_the_forge(stage):
+    with Gitea(stage.folder / "gitea") as gitea:
+        stage.git(stage.repo, "lfs", "install")
+        Shipyard(stage).commit({".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n"})
+        gitea.host(stage, poll_s=60)
+        stage.serve()
+        for profile in ("trusted", "autonomous"):
+            session = stage.start_in(profile, name=profile)
+            write(session, {"model.bin": f"{profile} weights\n"})
+            stage.cli("pr", "open", profile)
+            at = f"model.bin?ref={session['branch']}"
+            assert gitea.call("GET", f"raw/{at}").startswith("version https://git-lfs")
+            assert gitea.call("GET", f"media/{at}") == f"{profile} weights\n"

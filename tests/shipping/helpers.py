@@ -26,8 +26,8 @@ def verdict(decision, *findings):
 
 
 class Shipyard:
-    def __init__(self, shepherd):
-        self.shepherd, self.repo = shepherd, shepherd.repo
+    def __init__(self, shepherd, repo=None):
+        self.shepherd, self.repo = shepherd, repo or shepherd.repo
 
     @property
     def client(self):
