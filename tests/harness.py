@@ -315,13 +315,21 @@ class Shepherd(Stage):
     def choose_in_terminal(self, session, digit):
         """Press a digit in a permission dialog, which ignores keys just after it is drawn."""
         self.shows(session, "Do you want to")
+        self._press_until_gone(session, digit, "❯ 1. Yes")
 
+    def move_to_the_background(self, session):
+        """Press Left, and then Esc, which Claude Code ignores until its new process has started."""
+        self.press(session, "Left")
+        self.shows(session, "moved to the background")
+        self._press_until_gone(session, "Escape", "moved to the background")
+
+    def _press_until_gone(self, session, key, text):
         def taken():
-            if "❯ 1. Yes" not in self.screen(session):
+            if text not in self.screen(session):
                 return True
-            self.press(session, digit)
+            self.press(session, key)
             try:
-                return eventually(lambda: "❯ 1. Yes" not in self.screen(session), timeout_s=5)
+                return eventually(lambda: text not in self.screen(session), timeout_s=5)
             except AssertionError:
                 return False
 

@@ -132,22 +132,25 @@ case "$*" in *"worktree remove"*) mkdir {crashed} && kill -9 $PPID && exit;; esa
 
 
 def test_no_message_waits_for_a_session_that_is_archived_while_it_is_written(stage):
-    slow = stage.folder / "slow"
+    armed, slow = stage.folder / "armed", stage.folder / "slow"
+    # The message is written from a new snapshot, and then from the base's commit.
     first = f"""
-case "$*" in *merge-base*) while [ -e {slow} ]; do sleep 0.1; done;; esac
+case "$*" in
+status*) mv {armed} {slow} 2>/dev/null;;
+*refs/heads/main*) while [ -e {slow} ]; do sleep 0.1; done;;
+esac
 """
     shepherd = serve_with(stage, "git", first)
     session, yard = shepherd.start(), Shipyard(shepherd)
     write(session, {"README.md": "The agent's\n"})
     yard.commit({"README.md": "The user's\n"})
     landing = yard.land(session, "conflict", send_back=False)
-    slow.touch()
-    yard.commit({"more.txt": "so that no merge base is known\n"})
+    armed.touch()
 
     with ThreadPoolExecutor() as pool:
         sending_back = pool.submit(shepherd.client.answer, shepherd.request_of(session)["id"])
         try:
-            eventually(lambda: shepherd.requests_of(session), equals=[])
+            eventually(slow.exists)
             shepherd.client.archive(session["id"])
         finally:
             slow.unlink()
@@ -290,7 +293,7 @@ def test_an_agent_that_a_failed_archive_has_stopped_is_listed_as_lost(shepherd):
 def test_files_that_a_landing_half_wrote_are_not_taken_for_the_users(stage):
     filled = stage.folder / "filled"
     first = f"""
-case "$*" in *--ff-only*) mkdir {filled} 2>/dev/null && trap '' XFSZ && ulimit -f 20;; esac
+case "$*" in *"read-tree -m -u"*) mkdir {filled} 2>/dev/null && trap '' XFSZ && ulimit -f 20;; esac
 """
     shepherd = serve_with(stage, "git", first)
     session, work = shepherd.start(), dict.fromkeys(["README.md", "new"], "long\n" * 20_000)

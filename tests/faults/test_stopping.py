@@ -44,8 +44,19 @@ def test_a_call_that_outlasts_a_stop_is_told_so(shepherd):
 
 
 def test_a_server_that_hangs_as_it_stops_ends_and_lets_the_next_one_start(shepherd):
-    with told_to_stop_during_a_start(shepherd) as (_, held):
+    """A landing that has begun to update the checkout is not cancelled."""
+    session, yard = shepherd.start(), Shipyard(shepherd)
+    write(session, {"work.txt": "work\n"})
+    command, held = held_at_a_gate(shepherd)
+    yard.git("config", "filter.slow.smudge", f"{command}; cat")
+    write(yard.repo, {".git/info/attributes": "work.txt filter=slow\n"})
+    yard.client.land(session["id"])
+    eventually(held.exists)
+    shepherd.server.terminate()
+    try:
         assert shepherd.server.wait(60) == 1
+    finally:
+        shepherd.open_gate("go")
     eventually(held.exists, equals=False)
     assert "after it was told to stop" in shepherd.home.log_file.read_text()
     assert shepherd.serve().client.health()

@@ -105,7 +105,6 @@ def test_a_sandboxed_agents_lfs_content_outlasts_its_clone_and_cannot_spoil_the_
     printed = shepherd.run_in(
         session,
         "echo stashed > data/model.bin; git stash -q; head -1 data/model.bin; "
-        "find .git/lfs/objects -type f -size +700c | xargs -r -n1 truncate -s 0; "
         "echo changed > data/moved.bin; echo a > a.txt",
     )
     assert printed == "weights\n"
@@ -116,6 +115,9 @@ def test_a_sandboxed_agents_lfs_content_outlasts_its_clone_and_cannot_spoil_the_
     assert shepherd.run_in(session, "git stash pop -q; cat data/*.bin") == "stashed\nchanged\n"
     assert repo.git("cat-file", "blob", "main:data/moved.bin").startswith(LFS_POINTER)
     assert (repo.repo / "data/moved.bin").read_text() == "changed\n"
+    shepherd.run_in(
+        session, f"find .git/lfs {repo.repo}/.git/lfs -type f -exec truncate -s 0 {{}} +"
+    )
     assert "OK" in repo.git("lfs", "fsck")
 
 

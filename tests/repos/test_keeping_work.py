@@ -115,6 +115,7 @@ def test_a_session_follows_its_repo_to_a_new_folder(shepherd, profile):
     assert "for 2 sessions" in shepherd.cli("relocate", cwd=new / "app")
 
     repo.repo = new
+    shepherd.trust(new)
     assert shepherd.fresh(live)["statusNote"] is None
     assert shepherd.run_in(live, "git status --porcelain") == "?? work.txt\n"
     shepherd.client.restore(archived["id"])

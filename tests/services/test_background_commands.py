@@ -39,7 +39,8 @@ def test_an_agent_that_leaves_a_dev_server_running_finishes_and_lands(stage, pro
     assert (command["command"], done["activity"]) == (SERVER, "It is up.")
     assert "[1 background command]" in shepherd.cli("ls")
     assert command["id"] in shepherd.cli("background", session["id"])
-    eventually(lambda: "a.txt" in shepherd.git(shepherd.repo, "ls-tree", "main"))
+    eventually(lambda: [each["state"] for each in shepherd.client.landings()], equals=["landed"])
+    assert (shepherd.repo / "a.txt").read_text() == "a\n"
 
     shepherd.deliver(session, script({"say": "Still up."}))
     eventually(lambda: statuses(shepherd, session).count("done/finished"), equals=2)
@@ -50,7 +51,7 @@ def test_an_agent_that_leaves_a_dev_server_running_finishes_and_lands(stage, pro
     )
     eventually(lambda: shepherd.model_heard("Do not start it again"))
     shepherd.reaches(session, "done/finished")
-    eventually(lambda: "1 shell" not in shepherd.screen(session))
+    eventually(lambda: "1 shell" not in shepherd.screen(session).rstrip().splitlines()[-1])
     assert listed(shepherd, session) == []
 
 

@@ -103,10 +103,8 @@ def move_to_the_daemon(shepherd, session):
         return [s["pid"] for s in found if "jobId" in s and s["cwd"] == session["worktreePath"]]
 
     shepherd.reaches(session, "done/finished")
-    shepherd.press(session, "Left")
-    shepherd.shows(session, "esc to return")
+    shepherd.move_to_the_background(session)
     job = psutil.Process(eventually(jobs)[0])
-    shepherd.press(session, "Escape")
     shepherd.shows(session, "● done")
     return job
 

@@ -1,24 +1,28 @@
 """The Left key moves a conversation to a new process, under a new id."""
 
-import pytest
-
 from shepherd.demo.scripted_model import bash, script
 from tests.harness import eventually, gate
 
 
 def press_left_and_return(shepherd, session):
-    shepherd.press(session, "Left")
-    shepherd.shows(session, "Your session moved to the background")
+    shepherd.move_to_the_background(session)
     (fork,) = eventually(lambda: [e for e in shepherd.events(session) if e.get("source") == "fork"])
-    shepherd.press(session, "Escape")
-    eventually(lambda: "moved to the background" not in shepherd.screen(session))
     return fork["sessionId"]
 
 
-@pytest.mark.parametrize("profile", ["trusted", "autonomous"])
-def test_after_the_left_key_status_halt_and_restore_follow_the_new_conversation(shepherd, profile):
+def test_a_sandboxed_agent_stays_in_its_conversation_on_the_left_key(shepherd):
+    session = shepherd.start_in("autonomous", {"say": "Hello."})
+    first = shepherd.reaches(session, "done/finished")["claudeSessionId"]
+
+    shepherd.press(session, "Left")
+    shepherd.deliver(session, script({"say": "Still here."}))
+
+    assert shepherd.reaches(session, "done/finished")["claudeSessionId"] == first
+
+
+def test_after_the_left_key_status_halt_and_restore_follow_the_new_conversation(shepherd):
     shepherd.allow_all_commands()
-    session = shepherd.start_in(profile, {"say": "The first word is quince."})
+    session = shepherd.start({"say": "The first word is quince."})
     shepherd.reaches(session, "done/finished")
 
     fork = press_left_and_return(shepherd, session)
@@ -51,9 +55,7 @@ def test_a_second_agent_that_moves_is_followed_without_its_hooks(shepherd):
     shepherd.reaches(first, "done/finished")
     shepherd.reaches(second, "done/finished")
     press_left_and_return(shepherd, first)
-    shepherd.press(second, "Left")
-    shepherd.shows(second, "Your session moved to the background")
-    shepherd.press(second, "Escape")
+    shepherd.move_to_the_background(second)
     shepherd.shows(second, "● Hello.")
 
     shepherd.deliver(second, script(bash(shepherd.gate_by_path("go")), {"say": "Moved."}))

@@ -13,7 +13,7 @@ WATCH_WRITES = """() => {
   const Original = window.Request;
   window.Request = class extends Original {
     constructor(url, options) {
-      const isWrite = options?.method && options.method !== "GET";
+      const isWrite = options?.method && options.method !== "GET" && !/sign-in/.test(url);
       if (isWrite) writes.push(`${options.method} ${url}`);
       super(isWrite ? "/api/held-back" : url, options);
     }
@@ -38,7 +38,7 @@ def watch(visit):
 
 
 def writes(page):
-    return [write for write in page.evaluate("writes") if "/sign-in" not in write]
+    return page.evaluate("writes")
 
 
 def ready(control):

@@ -60,8 +60,13 @@ async def _broadcast(core: Core, ids: list[str], body: Json) -> object:
     sessions = filter(None, map(core.supervisor.sessions.get, asked))
     states = [m["state"] for s in sessions for m in core.outbox.listed(s) if m["id"] in ids]
     delivered, queued = states.count("delivered"), states.count("queued")
-    offline = len(asked) - delivered - queued
-    return {"delivered": delivered, "queued": queued, "offline": offline, "total": len(asked)}
+    return {
+        "delivered": delivered,
+        "queued": queued,
+        "failed": len(states) - delivered - queued,
+        "offline": len(asked) - len(states),
+        "total": len(asked),
+    }
 
 
 class _Route(NamedTuple):

@@ -96,7 +96,7 @@ def _find_report(config: Folder, pid: int, started_at: int) -> tuple[OwnReport |
     with open_transcript(config, report.claude_session_id) as transcript:
         has_turns = any(prompts_after(BytesIO(transcript.read(_MAX_OBJECT_BYTES)), 0))
     conversation = report.claude_session_id if has_turns else None
-    return replace(report, claude_session_id=conversation, moved=True), job_pid
+    return replace(report, claude_session_id=conversation, job_id=str(job_id)), job_pid
 
 
 def _parse_report(data: Json, started_at: int) -> OwnReport | None:

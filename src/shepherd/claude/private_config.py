@@ -28,9 +28,10 @@ def settings(user_config: Path, *, unattended: bool) -> str:
     rules = permissions if isinstance(permissions, dict) else {}
     kept = ("deny",) if unattended else ("allow", "ask", "deny")
     copied["permissions"] = {k: rules[k] for k in kept if k in rules}
-    if (
-        unattended
-    ):  # WebFetch would first ask Anthropic about the host, which the allowlist refuses.
+    # A conversation that the Left key moves to Claude Code's daemon would lose its model key.
+    copied["disableAgentView"] = True
+    if unattended:
+        # WebFetch would first ask Anthropic about the host, which the allowlist refuses.
         copied["skipWebFetchPreflight"] = True
     return json.dumps(copied | {"skipDangerousModePermissionPrompt": unattended}, indent=2)
 

@@ -92,7 +92,7 @@ def offer(client: "Client", found: list[shapes.Request], *, ask: bool = True) ->
     all_taken = True
     if not found:
         say("No agent is asking anything.")
-    names = {session["id"]: session["name"] for session in client.sessions()}
+    names = {session["id"]: session["name"] for session in client.sessions(archived=True)}
     for request in found:
         asker = names.get(request["sessionId"], "") + (
             " (a sub-agent)" if request["agentId"] else ""

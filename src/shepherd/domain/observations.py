@@ -140,7 +140,7 @@ class OwnReport(Struct, frozen=True, kw_only=True):
     since: int = 0
     waiting_for: DialogKind = "dialog"
     claude_session_id: str | None = None
-    moved: bool = False  # The conversation has moved to a background job, and goes on there.
+    job_id: str | None = None  # Of the background job that the conversation has moved to.
 
 
 class Polled(Observation, frozen=True, kw_only=True):

@@ -126,7 +126,7 @@ def _follow_conversation(step: Step, poll: Polled) -> None:
         state.claude_session_id, state.other_conversation = reported, None
     elif poll.at - state.hook_at >= SETTLE_MS:
         state.claude_session_id, state.switching = reported, False
-        if poll.report.moved:
+        if poll.report.job_id:
             state.hook_at = 0  # A job that another agent's daemon has started lacks our token.
         elif state.phase not in ("starting", "working"):
             step.enter("ready")

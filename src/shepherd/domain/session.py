@@ -213,6 +213,8 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
 
     def branch_note_for(self, snapshot: Snapshot) -> str | None:
         """Say where a snapshot was taken, unless that was on the session's own branch."""
+        if snapshot.in_progress:
+            return f"The workspace is in the middle of a {snapshot.in_progress}."
         if self.workspace is None or snapshot.head_branch == self.workspace.branch:
             return None
         where = f"the branch {snapshot.head_branch}" if snapshot.head_branch else "a detached HEAD"

@@ -5,7 +5,6 @@ needed it. So a session's own job may lie outside its process tree, and others' 
 """
 
 import asyncio
-from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -32,10 +31,10 @@ async def daemons_in_use(config: Path) -> set[int]:
     return {job.daemon_pid for job in await asyncio.to_thread(_running, config)}
 
 
-async def stop(claude: ClaudeFinder, conversations: Collection[str | None]) -> None:
-    """End any job that runs one of these conversations. Raises ToolFailed."""
+async def stop(claude: ClaudeFinder, job_id: str | None, conversation: str | None) -> None:
+    """End the job with this id, and any that runs this conversation. Raises ToolFailed."""
     for job in await asyncio.to_thread(_running, files.config_dir(claude.env)):
-        if job.conversation in conversations:
+        if job.id == job_id or job.conversation == conversation:
             # The daemon would start a job again that was only killed.
             argv = [(await claude.find()).path, "stop", job.id]
             await processes.run(argv, env=claude.env, cwd=Path("/"), timeout_s=_STOP_TIMEOUT_S)

@@ -218,11 +218,12 @@ class CollisionSearch:
 
 
 def _inputs(session: SessionRecord) -> _Inputs:
-    return session.snapshot.commit if session.snapshot else None, workspace_of(session).landed
+    landed = workspace_of(session).seen_from(session.other_branch).landed
+    return session.snapshot.commit if session.snapshot else None, landed
 
 
 async def _trial(repo: Path, session: SessionRecord, tip: str) -> Trial | None:
-    snapshot, workspace = session.snapshot, workspace_of(session)
+    snapshot, workspace = session.snapshot, workspace_of(session).seen_from(session.other_branch)
     if snapshot is None:
         return None
     inputs, commit, conflicts = _inputs(session), snapshot.commit, None

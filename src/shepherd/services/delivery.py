@@ -64,7 +64,7 @@ class Delivery:
         self._typed = input_box.as_typed(self.message.text)
         self._is_command = input_box.slash_command(self._typed) is not None
         self._conversation = self.session.state.claude_session_id
-        self._has_pasted = False
+        self._has_pasted = self._has_closed_menu = False
         self._entered_at: float | None = None
         self._has_left_box = False
 
@@ -102,6 +102,9 @@ class Delivery:
     async def _obstacle(self) -> str | None:
         """Say what keeps the text from going into an empty input box now."""
         poll = await self.poller.look_now(self.session)
+        if poll.screen and poll.screen.limit_menu and not self._has_closed_menu:
+            self._has_closed_menu = True  # Only once: at the prompt, two open the rewind menu.
+            await self.host.press(self.session, input_box.INTERRUPT)
         if await self.leftovers.clear(self.session, poll):
             poll = await self.poller.look_now(self.session)
         if why := why_not_yet(self.session):
@@ -165,8 +168,11 @@ class Delivery:
         return None
 
     def _receipt(self) -> receipts.Receipt | None:
+        # A conversation that has moved to a background job gets a new transcript with this turn.
+        has_moved = self.session.state.claude_session_id != self._conversation
+        offset = 0 if has_moved else self.message.transcript_offset
         with open_transcript(self.session) as transcript:
-            return receipts.find(transcript, self.message.transcript_offset, self._typed)
+            return receipts.find(transcript, offset, self._typed)
 
     def _outcome(
         self, receipt: receipts.Receipt | None, *, is_gone: bool, is_late: bool

@@ -170,8 +170,8 @@ class Launcher:
         await spools.read_all(self._supervisor, self._ingest, session, left)
         self._supervisor.links.drop(session.id)
         if session.workspace and session.host == "local" and not session.sandboxed:
-            reported = report.claude_session_id if report else None
-            await background_jobs.stop(self.claude, {session.state.claude_session_id, reported})
+            job_id = report.job_id if report else None
+            await background_jobs.stop(self.claude, job_id, session.state.claude_session_id)
         last_screen = await self._hosts.of(session).clear(session)
         session.on_host = False
         state = session.state

@@ -62,7 +62,7 @@ class Requests:
     def listed(self) -> list[shapes.Request]:
         found = [
             self.shape(session, request)
-            for session in self._supervisor.listed()
+            for session in self._supervisor.listed(with_archived=True)
             for request in session.state.users_requests
         ]
         return sorted(found, key=lambda request: request["createdAt"])

@@ -53,7 +53,8 @@ class UndoneLandings:
                 or (all_of and landing.session_id == all_of.id)
             ]
             for landing in due:
-                await self._judge(landing, tip, commits)
+                if not self._is_being_replaced(landing):
+                    await self._judge(landing, tip, commits)
             if due or tip != old_tip:
                 facts.put(db, fact, (tip, started_at))
 
@@ -73,6 +74,14 @@ class UndoneLandings:
                 if paths is None or paths.intersection(await Patch(repo, tip, tree).paths()):
                     return undone
         return None
+
+    def _is_being_replaced(self, landing: Landing) -> bool:
+        """A later landing of the same work may have moved the branch before it was recorded."""
+        return landing.state == "undone" and any(
+            other.session_id == landing.session_id
+            and ((other.under_way and other.passed) or other.landed_at > landing.undone_at)
+            for other in self._all()
+        )
 
     def _on(self, base: Branch) -> list[Landing]:
         return [

@@ -106,7 +106,8 @@ async def drivers_in(
 
 
 async def is_configured(repo: Path, driver: str) -> bool:
-    commands = [await git.ask(repo, "config", f"filter.{driver}.{k}") for k in ("process", "clean")]
+    keys = ("process", "clean", "smudge")  # With only the last, the user has chosen to clean none.
+    commands = [await git.ask(repo, "config", f"filter.{driver}.{key}") for key in keys]
     return any(commands)
 
 

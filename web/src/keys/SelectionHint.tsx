@@ -5,7 +5,7 @@ import { selected } from "./selection";
 export function SelectionHint() {
   const selection = selected.value;
   return (
-    <div class="toasts selection-hint" aria-live="assertive">
+    <div class="selection-hint" aria-live="assertive">
       {selection && (
         <p class="toast">
           <strong class="clip">{selection.label}</strong>
