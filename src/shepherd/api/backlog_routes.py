@@ -19,12 +19,12 @@ async def list_tasks(core: TheCore) -> list[shapes.Task]:
 
 @router.post("/backlog", status_code=201)
 async def add_task(core: TheCore, body: bodies.NewTask) -> shapes.Task:
-    return (await core.backlog.add(body)).shape()
+    return body.report_ignored((await core.backlog.add(body)).shape())
 
 
 @router.post("/backlog/checklist", status_code=201)
 async def add_checklist(core: TheCore, body: bodies.NewChecklist) -> shapes.AddedTasks:
-    return await core.backlog.add_checklist(body)
+    return body.report_ignored(await core.backlog.add_checklist(body))
 
 
 @router.get("/backlog/status")

@@ -39,8 +39,9 @@ async def create_session(
 ) -> shapes.ExternalSession | shapes.Session:
     if body.external:
         auth = core.operator_token is not None
-        return await core.sessions.create_external(body.name, core.ingress_url, auth=auth)
-    return core.supervisor.shape(await core.sessions.create(body))
+        external = await core.sessions.create_external(body.name, core.ingress_url, auth=auth)
+        return body.report_ignored(external)
+    return body.report_ignored(core.supervisor.shape(await core.sessions.create(body)))
 
 
 @router.get("/sessions")

@@ -48,7 +48,12 @@ class BackgroundCommand(TypedDict):
     command: str
 
 
-class Session(TypedDict):
+class Created(TypedDict):
+    # Only in the answer to the request that made it, if that had keys which Shepherd does not know.
+    ignoredFields: NotRequired[list[str]]
+
+
+class Session(Created):
     id: str
     name: str
     prompt: str
@@ -289,7 +294,7 @@ class Queue(TypedDict):
     steps: list[Step]
 
 
-class Task(TypedDict):
+class Task(Created):
     id: str
     title: str
     repoPath: str
@@ -312,7 +317,7 @@ class WholeTask(Task):
     finalAnswer: str | None
 
 
-class AddedTasks(TypedDict):
+class AddedTasks(Created):
     tasks: list[Task]
     skipped: list[str]  # Lines that are neither an item, a part of one nor a heading.
 

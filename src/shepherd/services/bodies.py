@@ -1,14 +1,31 @@
 """What clients may send, and how it is checked."""
 
-from typing import Annotated, Any
+import re
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ModelWrapValidatorHandler,
+    PrivateAttr,
+    WithJsonSchema,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 
 from shepherd.claude.queue_tools import STEPS_SCHEMA
-from shepherd.domain.shapes import Decision, Effort, PermissionMode, SandboxProfile, StepStatus
+from shepherd.domain.shapes import (
+    Created,
+    Decision,
+    Effort,
+    PermissionMode,
+    SandboxProfile,
+    StepStatus,
+)
 from shepherd.domain.shipping_shapes import ForgeKind, LandMethod, Side
-from shepherd.domain.text import suggest, well_formed
+from shepherd.domain.text import one_line, suggest, well_formed
 from shepherd.settings import AllowedHost, Budget, Constraint, CpuMhz, MemoryMb
 
 MAX_TEXT_CHARS = 1_000_000
@@ -25,6 +42,18 @@ Line = Annotated[str, Field(min_length=1, max_length=4096), AfterValidator(_no_n
 Command = Annotated[str, Field(max_length=50_000), AfterValidator(_no_nul)]
 Model = Annotated[str, Field(max_length=200, pattern=r"^[^\s\x00-\x1f-][^\s\x00-\x1f]*$")]
 AllowedHosts = Annotated[list[AllowedHost], Field(max_length=1_000)]
+
+
+_FIELD_OF_FLAG = {
+    **dict.fromkeys(("sandbox", "sandboxed", "profile"), "sandboxProfile"),
+    **dict.fromkeys(("allowhost", "allowhosts"), "allowedHosts"),
+    "buildqueue": "buildQueueEnabled",
+    "budget": "budgetUsd",
+    "base": "baseBranch",
+    "cpu": "cpuMhz",
+    "memory": "memoryMb",
+}
+_Answer = TypeVar("_Answer", bound=Created)
 
 
 class Body(BaseModel):
@@ -69,6 +98,27 @@ class NewSession(Body):
     auto_pr: bool | None = None
     auto_review: bool | None = None
     review_plans: bool | None = None
+    _ignored: list[str] = PrivateAttr(default_factory=list)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _check_unknown_keys(cls, data: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        """Refuse the command line's words, since ignoring one could start an unconfined agent."""
+        known = {*cls.model_fields, *map(to_camel, cls.model_fields)}
+        unknown = [key for key in data if key not in known] if isinstance(data, dict) else []
+        for key in unknown:
+            field = _FIELD_OF_FLAG.get(re.sub("[-_]", "", key.lower()))
+            if field and data[key] is not None:
+                raise ValueError(f"`{key}` is not a known field. Use `{field}`.")
+        new = handler(data)
+        new._ignored += [one_line(well_formed(key)) for key in unknown[:100]]
+        return new
+
+    def report_ignored(self, answer: _Answer) -> _Answer:
+        """List in the answer the keys of this body that had no effect."""
+        if self._ignored:
+            answer["ignoredFields"] = self._ignored
+        return answer
 
 
 class RepoConfig(Body):
