@@ -49,8 +49,7 @@ class CloneImport:
             commit = await snapshots.with_blocker(repo, commit, blocker)
         for kind, target in (("originals", report.commit), ("clone-refs", report.refs)):
             if target and target != commit:
-                ref = f"refs/shepherd/{kind}/{self._ref.split('/', 3)[3]}"
-                await git.git(repo, "update-ref", "--create-reflog", ref, target)
+                await git.git(repo, "update-ref", "--create-reflog", self._ref_for(kind), target)
         filtered = msgspec.structs.replace(report, commit=commit)
         snapshot = msgspec.structs.replace(
             await snapshots.keep(repo, filtered, self._ref, last, purpose),
@@ -62,6 +61,12 @@ class CloneImport:
             await clones.follow_branch(self.workspace, rewritten.get(tip, tip))
         self._last = report, snapshot
         return snapshot
+
+    def _ref_for(self, kind: str) -> str:
+        """git cannot have `KIND/SESSION` and `KIND/SESSION/RUN` at once, so the kinds differ."""
+        _, _, own_kind, rest = self._ref.split("/", 3)
+        prefix = "" if own_kind == "snapshots" else f"{own_kind}-"
+        return f"refs/shepherd/{prefix}{kind}/{rest}"
 
     async def _new_history(self, tips: list[str]) -> NewHistory:
         """What the user's own branches hold has been through the filters already."""
