@@ -141,3 +141,14 @@ def test_unsigned_commits_are_not_merged_into_a_repo_that_signs(shepherd):
 
     repo.land(session, method="squash")
     assert repo.git("log", "--format=%G?", "origin/main..main") == "G"
+
+
+@pytest.mark.parametrize(("kind", "path"), [(GitCrypt, "secrets/old.env"), (Lfs, "data/model.bin")])
+def test_a_file_that_a_clone_moves_out_of_its_filter_does_not_land_in_stored_form(
+    shepherd, kind, path
+):
+    repo = kind(shepherd)
+    session = shepherd.start_in("autonomous")
+    stored = f"git cat-file blob HEAD:{path} > elsewhere.txt; git rm -q {path}"
+    shepherd.run_in(session, stored)
+    assert f"moved {path} to elsewhere.txt, where the git filter" in repo.refusal(session)

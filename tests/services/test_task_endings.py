@@ -1,6 +1,10 @@
 """Tasks whose agents ask, give up or fail, and what a retry leaves behind."""
 
+import pytest
+
 from shepherd.demo.scripted_model import bash, script
+from shepherd.domain.state import AgentState
+from shepherd.domain.step import Step
 from tests.harness import eventually
 from tests.services.test_backlog import add, reaches, session_of, states
 from tests.services.test_requests import refusal
@@ -104,3 +108,18 @@ def test_the_error_of_a_retried_tasks_earlier_session_no_longer_needs_the_user(s
     reaches(shepherd, task="done")
     assert shepherd.status(earlier) == "idle/ready"
     assert "retried" in shepherd.fresh(earlier)["statusNote"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "asks"),
+    [
+        ("Which do you want?\n\n1. Keep it\n2. Drop it\n", True),
+        ("**Which one?**\n- a) this\n- b) that", True),
+        ("I have changed:\n\n1. The parser\n2. Its tests", False),
+        ("Why did it fail? A typo.\n\n- Fixed", False),
+    ],
+)
+def test_a_question_still_closes_an_answer_when_its_options_follow(answer, asks):
+    step = Step(AgentState(request_prefix="a"), at=0)
+    step.end_turn("finished", answer)
+    assert step.state.ended_on_question is asks

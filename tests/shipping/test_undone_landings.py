@@ -164,3 +164,18 @@ def test_undone_work_does_not_land_again_by_itself(shepherd, yard):
     eventually((yard.repo / "worker.txt").exists)
     shepherd.deliver(session, script(bash("echo more >> work.txt")))
     eventually(lambda: yard.git("show", "main:work.txt"), equals="work\nmore")
+
+
+def test_an_agents_stash_does_not_take_its_landed_work_off_the_base_unasked(shepherd, yard):
+    shepherd.allow_all_commands()
+    yard.configure(test="true")
+    session = shepherd.start(bash("echo more >> README.md"), auto_land=True)
+    eventually(lambda: [each["state"] for each in yard.client.landings()], equals=["landed"])
+
+    shepherd.deliver(session, script(bash("git stash -q; echo next > next.txt")))
+
+    request = shepherd.request_of(session)
+    assert "would take out changes to README.md" in request["input"]["text"]
+    assert (yard.repo / "README.md").read_text() == "Hello\nmore\n"
+    yard.client.answer(request["id"], option="Land it anyway")
+    eventually(lambda: (yard.repo / "README.md").read_text(), equals="Hello\n")

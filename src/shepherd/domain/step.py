@@ -1,5 +1,6 @@
 """One step of the reducer: a private copy of the state, and the changes its rules share."""
 
+import re
 from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
@@ -25,6 +26,8 @@ MAX_CALLS = 200
 MAX_TASKS = 200
 MAX_COMMANDS = 50
 _MAX_ENDED_CALLS = 16
+_QUESTION_CHARS = 4_000
+_OPTION_LINE = re.compile(r"\s*$|\s*(?:[-*•]|\(?\w[.)])\s")
 
 
 class Step:
@@ -141,4 +144,8 @@ class Step:
 
 
 def _asks(message: str) -> bool:
-    return message.rstrip(' \n*_`)"').endswith(("?", "？"))
+    """Say whether a message ends with a question, perhaps followed by a list of options."""
+    lines = message[-_QUESTION_CHARS:].split("\n")
+    while lines and _OPTION_LINE.match(lines[-1]):
+        lines.pop()
+    return any(text.rstrip(' \n*_`)"').endswith(("?", "？")) for text in (message, *lines[-1:]))

@@ -35,7 +35,7 @@ class ClosingQuestions:
             self._questions.ask(
                 session,
                 _TOPIC,
-                "Its agent ended with a question. Reply to it, or say how the task went",
+                "Its agent ended with a question. Send it a reply, or say how the task went",
                 final_answer(self._supervisor.db, session),
                 "Mark the task as done",
                 "Mark the task as failed",

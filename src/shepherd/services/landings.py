@@ -12,7 +12,7 @@ from shepherd.domain.errors import NotFound, ShepherdError, WrongState
 from shepherd.domain.landings import Landing
 from shepherd.domain.send_backs import MAX_ROUNDS, Ending, explain
 from shepherd.domain.session import SessionRecord, Snapshot
-from shepherd.domain.text import fenced, without_mentions
+from shepherd.domain.text import fenced, listing, without_mentions
 from shepherd.services import bodies
 from shepherd.services.catching_up import CatchingUp
 from shepherd.services.questions import Questions, Topic
@@ -22,7 +22,7 @@ from shepherd.services.supervisor import Supervisor, require_own_terminal
 from shepherd.services.undone_landings import UndoneLandings
 from shepherd.services.work import Work, repo_of, workspace_of
 from shepherd.store import landings
-from shepherd.tools import git, merging
+from shepherd.tools import git, landed_commits, merging
 from shepherd.tools.clock import now_ms
 
 TOPIC, CONSENT_TOPIC, WAITING_TOPIC = "landing", "test command", "waiting landing"
@@ -102,7 +102,9 @@ class Landings:
                 )
             await self.undone.check((str(repo), branch))
             if not await self._work.adds_something(session, snapshot):
-                raise NothingToLand(f"{branch} already has all the work of {session.name}.")
+                raise NothingToLand(
+                    f"There is nothing to land: {branch} already has all the work of {session.name}."
+                )
             rules = await self._repos.landing_rules(Base(repo, branch, tip), session)
             if last and not await _is_past_recall(last):
                 self._give_up(last, "A newer landing has taken its place.")
@@ -213,6 +215,27 @@ class Landings:
                 f"had landed on {landing.base_branch} and was undone there.",
             )
         return undone is not None
+
+    async def stop_if_it_drops_landed_work(self, landing: Landing) -> bool:
+        """Ask first if work that the user has not seen would take an earlier landing back out.
+
+        Landed changes stay uncommitted in the workspace, so a plain `git stash` removes them.
+        """
+        own = (each for each in self.all.values() if each.session_id == landing.session_id)
+        last = next((each for each in reversed(list(own)) if each.state == "landed"), None)
+        is_unseen = landing.confirmed_at <= landing.sent_back_at
+        if not (last and is_unseen and last.from_branch == landing.from_branch):
+            return False
+        files = await landed_commits.dropped_files(Path(landing.repo_path), last.head, landing.head)
+        if files and landing.under_way:
+            landing.repeats_undone = True
+            self.fail(
+                landing,
+                f"It would take out changes to {listing(files)} that this session has landed. "
+                "The agent may have stashed or reset them, since they were not committed in its "
+                "workspace.",
+            )
+        return bool(files)
 
     async def is_landed(self, session: SessionRecord) -> bool:
         """Like `Work.is_landed`, having first made sure that no landing of it has been undone."""

@@ -161,6 +161,8 @@ class MergeQueue:
             return
         if await self._landings.stop_if_it_repeats_undone_work(landing, tip, merged.tree):
             return
+        if await self._landings.stop_if_it_drops_landed_work(landing):
+            return
         commit = await landing_commits.make(landing, session, tip, fork, merged.tree)
         await git.git(repo, "update-ref", f"refs/shepherd/landings/{landing.id}", commit)
         if rules.test and landing.under_way:

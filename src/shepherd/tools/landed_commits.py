@@ -70,6 +70,21 @@ async def is_reverted(patch: Patch, commit: str, tip: str, landed: Collection[st
     return True
 
 
+async def dropped_files(repo: Path, earlier: str, later: str) -> list[str]:
+    """List the files that have lost the uncommitted changes of an earlier snapshot in a later one.
+
+    A file counts if it is back at the earlier snapshot's commit. All count if none of those changes
+    is left, whatever has been added since.
+    """
+    if not (committed := await git.commit_of(repo, f"{earlier}^")):
+        return []
+    uncommitted = Patch(repo, committed, earlier)
+    paths = await uncommitted.paths()
+    if paths and not await uncommitted.is_absent_from(later):
+        paths = sorted(set(paths) - set(await Patch(repo, committed, later).paths()))
+    return [git.shown(os.fsencode(path)) for path in paths]
+
+
 async def is_on_a_remote(repo: Path, commit: str, branch: str) -> bool:
     contains = ("for-each-ref", "--count=1", f"--contains={commit}", f"refs/remotes/*/{branch}")
     return bool(await git.ask(repo, *contains))

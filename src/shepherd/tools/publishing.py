@@ -1,11 +1,12 @@
 """The last check of work before it lands or is pushed, whichever profile it was made in."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from shepherd.domain.errors import WrongState
 from shepherd.domain.session import SessionRecord
-from shepherd.tools import filtered_files, git, lfs, snapshots
+from shepherd.tools import diffs, filtered_files, git, lfs, snapshots
 from shepherd.tools.filtered_files import FilteredFile, shown
 
 
@@ -29,6 +30,8 @@ async def check_filters(
     base, which may have gained a filter since the work began.
     """
     history = await filtered_files.in_new_history(repo, [commit], published, also_under=result)
+    if session.has_clone:
+        await _check_moves_out_of_filters(repo, history, commit, published[0])
     moved = {(file.driver, file.blob) for file in history.replaced}
     if not (files := [f for f in history.all_files if (f.driver, f.blob) not in moved]):
         return
@@ -68,6 +71,25 @@ async def lfs_content(repo: Path, commit: str, published: Sequence[str]) -> set[
     store = await lfs.store_of(repo)
     # What was never fetched, as of a file that has only been renamed, is on the remote already.
     return {pointer.oid for pointer in pointers.values() if (store / pointer.path).is_file()}
+
+
+async def _check_moves_out_of_filters(
+    repo: Path, history: filtered_files.NewHistory, commit: str, base: str
+) -> None:
+    """A clone may hold a file in its stored form, which no filter would undo at its new path."""
+    stored = {file.blob: file for file in history.replaced}
+    changes = await diffs.changes(repo, base, commit) if stored else []
+    moves = {os.fsdecode(c.path): stored[c.new_object] for c in changes if c.new_object in stored}
+    drivers = (await filtered_files.drivers_in(repo, [commit], moves))[commit]
+    for path, old in moves.items():
+        is_empty = not await git.start_of_blob(repo, old.blob, 1)
+        if drivers.get(path) != old.driver and not is_empty:
+            raise WrongState(
+                f"The agent moved {shown(old)} to {git.shown(os.fsencode(path))}, where the git "
+                f"filter `{old.driver}` does not apply, so it would land in the form in which git "
+                "stores it (encrypted, or as an LFS pointer). Have the agent move it back or add "
+                "the new path to `.gitattributes`, or move it in your own checkout."
+            )
 
 
 def _unfiltered(file: FilteredFile, *, in_last_commit: bool) -> WrongState:
