@@ -41,3 +41,20 @@ def test_a_waiting_landing_needs_you_and_an_undone_one_is_ready_again(shepherd, 
     expect(home.get_by_role("region", name="Ready for review")).to_contain_text("Landing undone")
     expect(file(page, "a")).to_be_visible()
     expect(button(page, "Land on main")).to_be_enabled()
+
+    shepherd.client.archive(session["id"])
+    expect(page.get_by_text("Restore it to land its work")).to_be_visible()
+    queue = visit("/landings")
+    expect(queue.get_by_role("region", name="Not landed yet")).to_contain_text("baker")
+
+
+def test_a_repo_that_has_moved_shows_on_the_row_and_the_diff_returns_with_it(shepherd, visit):
+    session = finished(shepherd, {"a": "a\n"}, "echo b > a")
+    moved = (shepherd.folder / "bakery").rename(shepherd.folder / "moved")
+    expect(visit("/agents").locator(".agent-list")).to_contain_text("is gone")
+    page = visit(f"/agents/{session['id']}/changes")
+    expect(page.locator(".changes")).to_contain_text("is gone")
+
+    shepherd.cli("relocate", cwd=moved)
+
+    expect(file(page, "a")).to_be_visible()

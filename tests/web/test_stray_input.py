@@ -97,6 +97,22 @@ def test_typing_on_after_a_reason_box_has_closed_answers_no_other_card(shepherd,
     assert writes(page) == []
 
 
+def test_a_word_that_starts_with_t_does_not_reach_the_terminal(shepherd, visit):
+    session = shepherd.reaches(shepherd.start(), "idle/ready")
+    page = visit(f"/agents/{session['id']}")
+    terminal = page.get_by_role("region", name="Terminal")
+    expect(terminal).to_have_attribute("aria-busy", "false")
+
+    page.keyboard.type("thanks\n")
+    page.keyboard.press("Escape")
+    page.keyboard.press("t")
+    page.keyboard.press("Control+Enter")
+    page.keyboard.type("meant")
+
+    shepherd.shows(session, "meant")
+    assert "hanks" not in shepherd.screen(session)
+
+
 def test_a_key_selects_an_answer_and_control_enter_gives_it(shepherd, watch):
     first = asking(shepherd, "first", command="ls")
     page = watch()

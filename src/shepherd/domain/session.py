@@ -232,6 +232,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "prompt": self.prompt,
             "external": workspace is None,
             "repoPath": workspace.repo_path if workspace else None,
+            "repoIsGone": bool(workspace and workspace.repo_is_gone),
             "baseBranch": workspace.base_branch if workspace else None,
             "branch": workspace.branch if workspace else None,
             "headBranch": self.head_branch,

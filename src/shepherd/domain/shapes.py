@@ -59,6 +59,7 @@ class Session(Created):
     prompt: str
     external: bool
     repoPath: str | None
+    repoIsGone: bool
     baseBranch: str | None
     branch: str | None
     headBranch: str | None  # What the workspace has checked out. Null for a detached HEAD.

@@ -103,7 +103,8 @@ class Landings:
             await self.undone.check((str(repo), branch))
             if not await self._work.adds_something(session, snapshot):
                 raise NothingToLand(
-                    f"There is nothing to land: {branch} already has all the work of {session.name}."
+                    f"There is nothing to land: {branch} already has all the work of "
+                    f"{session.name}."
                 )
             rules = await self._repos.landing_rules(Base(repo, branch, tip), session)
             if last and not await _is_past_recall(last):

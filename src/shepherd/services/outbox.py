@@ -40,6 +40,7 @@ class Outbox:
         self._refuse_tokens = refuse_tokens
         self._queues: dict[str, list[MessageRecord]] = {}
         self._deliveries, self._is_running = KeyedTasks("deliver message"), False
+        self._has_stopped = False  # For good, even if a restart is still due.
         self.leftovers = LeftoverPrompts(supervisor, poller, hosts)
         # Told of each prompt of the user's that an agent takes, from Shepherd or its terminal.
         self.on_users_prompt: list[Callable[[SessionRecord, str], None]] = []
@@ -53,7 +54,7 @@ class Outbox:
             self._advance(self._supervisor.sessions[session_id])
 
     def stop(self) -> None:
-        self._is_running = False
+        self._has_stopped = True
         self._deliveries.cancel_all()
 
     async def send(
@@ -176,13 +177,16 @@ class Outbox:
         self._supervisor.queued_messages = {key: len(q) for key, q in self._queues.items()}
 
     def _restart(self) -> None:
-        self.stop()
+        self._is_running = False
+        self._deliveries.cancel_all()
         self._load()
         asyncio.get_running_loop().call_later(1, self.start)
 
     def _advance(self, session: SessionRecord) -> None:
         """Deliver messages in order. Those behind a deferred command need not wait for it."""
-        for message in self._queues.get(session.id, ()) if self._is_running else ():
+        if self._has_stopped or not self._is_running:
+            return
+        for message in self._queues.get(session.id, ()):
             self._deliveries.start(message.id, partial(self._deliver, session, message))
             if message.note != DEFERRED:
                 return

@@ -37,6 +37,7 @@ class Questions:
         self.topics: dict[str, Topic] = {}
         self._unchecked: set[str] = set()
         self._checking: dict[str, asyncio.Task[None]] = {}
+        self._has_stopped = False
         stream = supervisor.stream
         for event in ("session:status", "session:updated", "session:snapshot"):
             stream.listen(event, lambda data: self.recheck(data["id"]))
@@ -49,6 +50,7 @@ class Questions:
             self.recheck(session_id)
 
     def stop(self) -> None:
+        self._has_stopped = True
         for task in self._checking.values():
             task.cancel()
 
@@ -74,7 +76,7 @@ class Questions:
     def recheck(self, session_id: str) -> None:
         """Soon close each of the session's questions whose cause has gone."""
         session = self._supervisor.sessions.get(session_id)
-        if session and open_questions(session):
+        if session and open_questions(session) and not self._has_stopped:
             self._unchecked.add(session_id)
             if session_id not in self._checking:
                 self._checking[session_id] = asyncio.create_task(self._check_all(session))

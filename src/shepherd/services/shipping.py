@@ -38,6 +38,7 @@ class Shipping:
         # A finish is not due while any of these is true of its session.
         self.waits_while: list[Callable[[SessionRecord], bool]] = []
         self._running: dict[str, asyncio.Task[None]] = {}
+        self._has_stopped = False
         for event in ("session:status", "session:message", "session:updated"):
             supervisor.stream.listen(event, lambda data: self._look(data["id"]))
         questions.topics[_TOPIC] = Topic(self._try_again, self._is_still_stuck)
@@ -51,6 +52,7 @@ class Shipping:
             self._look(session.id)
 
     def stop(self) -> None:
+        self._has_stopped = True
         for task in self._running.values():
             task.cancel()
 
@@ -93,7 +95,7 @@ class Shipping:
         asyncio.get_running_loop().call_soon(self._look, session.id)
 
     def _look(self, session_id: str) -> None:
-        session = self._supervisor.sessions.get(session_id)
+        session = None if self._has_stopped else self._supervisor.sessions.get(session_id)
         if session and session_id not in self._running and self._is_due(session):
             self._running[session_id] = asyncio.create_task(self._work_through(session))
 

@@ -42,9 +42,9 @@ class Work:
     async def as_seen(self, session: SessionRecord, head: str | None) -> Snapshot:
         """Return the work, having checked that its files are still those of ``head``."""
         snapshot, repo = await self.snapshot(session), repo_of(session)
-        if head not in (None, snapshot.commit) and await git.tree_of(repo, head) != snapshot.tree:
+        if head and head != snapshot.commit and await git.tree_of(repo, head) != snapshot.tree:
             raise WrongState(
-                f"The work of {session.name} is no longer {head}. Look at its diff again."
+                f"The work of {session.name} is no longer {head[:12]}. Look at its diff again."
             )
         return snapshot
 

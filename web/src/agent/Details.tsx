@@ -38,7 +38,7 @@ export function Details({ session }: { session: Session }) {
   return (
     <div class="panel details">
       <LeftBehind session={session} />
-      {session.statusNote && session.host === "local" && (
+      {session.statusNote && session.host === "local" && !session.repoIsGone && (
         <p class="notice">
           <Sentence text={session.statusNote} />
         </p>

@@ -35,7 +35,9 @@ export function AgentList() {
   const found = query ? all.filter((session) => matches(query, ...wordsOf(session))) : all;
   const having = (status: string) =>
     found.filter((s) =>
-      status ? status === (waiting.has(s) ? "blocked" : s.status) : s.status !== "archived",
+      status && status !== "archived"
+        ? status === (waiting.has(s) ? "blocked" : s.status)
+        : (s.status === "archived") === Boolean(status),
     );
   const groups = byRepo(having(filter));
 

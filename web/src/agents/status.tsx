@@ -42,7 +42,7 @@ const REASONS: Record<string, Look> = {
   plan: ["Has a plan"],
   dialog: ["Needs a choice"],
   host: ["Needs a host"],
-  queue: ["Needs a go-ahead"],
+  queue: ["Needs approval"],
   stalled: ["Stalled"],
   limit: ["At usage limit"],
   error: ["Error", "failed"],

@@ -76,6 +76,9 @@ export function ChangesTab({ session }: { session: Session }) {
   ) : (
     <>
       <LeftBehind session={session} />
+      {readOnly && Boolean(diff?.files.length) && (
+        <p class="notice">This agent is archived. Restore it to land its work from here.</p>
+      )}
       <Collisions session={session} />
       {landing && (
         <LandingBox

@@ -6,7 +6,7 @@ import { remember } from "./memory";
 import { byFolder } from "./patch";
 
 /** A diff that stays as it is, through reconnections too, until the reader asks for another. */
-export function useDiff({ id, snapshot }: Session, since?: string, head?: string) {
+export function useDiff({ id, snapshot, repoPath }: Session, since?: string, head?: string) {
   const [shown, setShown] = useState<{
     diff?: Diff;
     since?: string;
@@ -35,7 +35,7 @@ export function useDiff({ id, snapshot }: Session, since?: string, head?: string
     return () => {
       wanted = false;
     };
-  }, [id, since, head, reloads]);
+  }, [id, repoPath, since, head, reloads]);
 
   useEffect(() => {
     if (!diff || shown.head || diff.seen === diff.head || !isVisible.value) return;

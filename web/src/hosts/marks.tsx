@@ -14,9 +14,9 @@ export function NodeTag({ session: { host, node } }: { session: Session }) {
   );
 }
 
-/** Why an agent has no node yet, or that its node is out of reach and its status may be old. */
-export function NodeNote({ session: { host, statusNote } }: { session: Session }) {
-  if (host !== "nomad" || !statusNote) return null;
+/** Why an agent has no node yet, or that its node or its repo is out of reach. */
+export function NodeNote({ session: { host, repoIsGone, statusNote } }: { session: Session }) {
+  if ((host !== "nomad" && !repoIsGone) || !statusNote) return null;
   return (
     <p class="notice node-note">
       <Sentence text={statusNote} />

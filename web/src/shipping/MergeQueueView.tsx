@@ -22,6 +22,11 @@ export function MergeQueueView() {
   const stopped = unarchived.value
     .flatMap((session) => landingOf(session) ?? [])
     .filter((landing) => !isQueued(landing) && !["landed", "undone"].includes(landing.state));
+  // An archived or idle agent is not listed as ready for review, but its undone work must show.
+  for (const session of sessions.value.values()) {
+    const landing = landingOf(session);
+    if (landing?.state === "undone" && !awaitsReview(session)) stopped.push(landing);
+  }
   const landed = landings.value
     .filter(({ state }) => state === "landed")
     .sort((a, b) => b.updatedAt - a.updatedAt);

@@ -1,7 +1,6 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useCommands } from "../keys/commands";
 import { isPhone, isVisible } from "../state/device";
-import { sessions } from "../state/sessions";
 import { connections } from "../state/stream";
 import { KeyBar } from "./KeyBar";
 import { Viewer } from "./viewer";
@@ -31,9 +30,8 @@ export function LiveTerminal({ id }: { id: string }) {
     viewer?.focus();
   }
 
-  // The rest of a word that starts with T could answer a dialog there.
-  const confirm = Boolean(sessions.value.get(id)?.openRequests);
-  useCommands([{ label: "Type in the terminal", keys: "t", confirm, run: type }]);
+  // The rest of a word that starts with T could answer a dialog that opens there later.
+  useCommands([{ label: "Type in the terminal", keys: "t", confirm: true, run: type }]);
 
   return (
     <section class="terminal-panel" aria-label="Terminal" aria-busy={!viewer?.attached.value}>
