@@ -116,7 +116,8 @@ class Checks:
         world = self._world
         for session in self._client.sessions(archived=True):
             folder, snapshot = Path(session["worktreePath"]), session["snapshot"]
-            if session["archivedAt"] and snapshot:
+            is_stale = "Only an earlier snapshot" in (session["statusNote"] or "")
+            if session["archivedAt"] and snapshot and not is_stale:
                 kept = self._files_in(snapshot)
             else:
                 folder = (
