@@ -11,7 +11,7 @@ import psutil
 from benchmarks.parts import figures
 from benchmarks.parts.callers import longest_call_ms
 from benchmarks.parts.stand_ins import cpu_s
-from shepherd.claude.command import TESTED_VERSION
+from shepherd.providers.claude.command import TESTED_VERSION
 from tests.harness import Shepherd, eventually
 from tests.shipping.helpers import LINES, Shipyard, write
 

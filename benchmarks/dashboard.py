@@ -19,7 +19,7 @@ from websockets.frames import Frame
 from websockets.uri import parse_uri
 
 from benchmarks.parts import figures
-from shepherd.tools.tmux import Tmux
+from shepherd.system.tmux import Tmux
 from tests.harness import Shepherd, eventually
 from tests.web.browser import chromium, first_load, new_page, sign_in
 

@@ -20,8 +20,8 @@ from shepherd.domain.placements import Placement
 from shepherd.domain.session import SessionRecord, Workspace
 from shepherd.domain.state import AgentState
 from shepherd.domain.tokens import token_hash
-from shepherd.tools import certificates
-from shepherd.tools.clock import now_ms
+from shepherd.system import certificates
+from shepherd.system.clock import now_ms
 from tests.harness import ROOT, Shepherd
 
 SETTLE_S, WORK_S = 8, 20

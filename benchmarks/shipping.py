@@ -8,7 +8,7 @@ from statistics import median
 
 from benchmarks.parts import figures
 from shepherd.demo.scripted_model import bash, script
-from shepherd.tools.process_tree import end
+from shepherd.system.process_tree import end
 from tests.harness import Shepherd, eventually
 
 FILES, SESSIONS, DIFFS, COLLISIONS = 50_000, 20, 15, 10

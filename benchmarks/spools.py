@@ -10,7 +10,7 @@ from benchmarks.parts.callers import longest_call_ms
 from benchmarks.parts.recording import tool_hooks
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.sidecar.wire import Kind, Record
-from shepherd.tools.clock import now_ms
+from shepherd.system.clock import now_ms
 from tests.harness import Shepherd
 
 SPOOL_BYTES = 391_000_000

@@ -7,9 +7,9 @@ import time
 from functools import partial
 
 from benchmarks.parts import empty_server, figures
-from shepherd.claude.command import TESTED_VERSION, parse_version
-from shepherd.claude.overlay import build_hooks_fragment, build_overlay
 from shepherd.demo.scripted_model import bash, script
+from shepherd.providers.claude.command import TESTED_VERSION, parse_version
+from shepherd.providers.claude.overlay import build_hooks_fragment, build_overlay
 from tests.harness import Shepherd, eventually
 
 CALLS = 100

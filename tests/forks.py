@@ -89,16 +89,16 @@ def _import_everything():
     import rich.table  # noqa: F401
     import typer  # noqa: F401
 
-    import shepherd.api.app
+    import shepherd.server.app
 
     # FastAPI sets its routes up when it first looks for one.
-    create_app = shepherd.api.app.create_app = functools.cache(shepherd.api.app.create_app)
+    create_app = shepherd.server.app.create_app = functools.cache(shepherd.server.app.create_app)
     transport = httpx.ASGITransport(create_app())
     asyncio.run(httpx.AsyncClient(transport=transport).get("http://none/api/none"))
     asyncio.set_event_loop_policy(None)
 
-    import shepherd.api.server
-    import shepherd.services.core
+    import shepherd.server.main
+    import shepherd.server.wiring
 
     httpx.HTTPTransport(verify=False).close()
 

@@ -18,12 +18,12 @@ from tempfile import TemporaryFile
 import httpx
 import psutil
 
-from shepherd.claude.command import TESTED_VERSION
 from shepherd.demo import pinned_claude
 from shepherd.demo.scripted_model import bash, script
 from shepherd.demo.stage import Stage
+from shepherd.providers.claude.command import TESTED_VERSION
 from shepherd.sidecar.run_folder import RunFolder
-from shepherd.tools.tmux import Tmux
+from shepherd.system.tmux import Tmux
 from tests import forks
 
 ROOT = Path(__file__).parent.parent

@@ -7,10 +7,10 @@ import pytest
 import typer
 
 from shepherd import Client
-from shepherd.api.app import create_app
 from shepherd.cli.commands import build_app
-from shepherd.domain.shapes import Reason, RequestKind, Session
-from shepherd.services.bodies import RepoConfig
+from shepherd.domain.responses import Reason, RequestKind, Session
+from shepherd.schemas import RepoConfig
+from shepherd.server.app import create_app
 from shepherd.settings import Settings
 from tests.harness import ROOT
 

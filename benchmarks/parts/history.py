@@ -7,8 +7,8 @@ from itertools import cycle
 import msgspec
 
 from benchmarks.parts.recording import tool_hooks
-from shepherd.claude import hooks
-from shepherd.tools.clock import now_ms
+from shepherd.providers.claude import hooks
+from shepherd.system.clock import now_ms
 
 
 def fill(shepherd, total):

@@ -15,12 +15,12 @@ import msgspec
 import uvloop
 from websockets.asyncio.client import connect
 
+from shepherd.cluster import node_wire as wire
 from shepherd.domain.observations import OwnReport, Screen
-from shepherd.hosts import node_wire as wire
 from shepherd.hosts.protocol import Look
 from shepherd.sidecar import wire as sidecar
-from shepherd.tools import certificates
-from shepherd.tools.clock import now_ms
+from shepherd.system import certificates
+from shepherd.system.clock import now_ms
 
 KEY = "the-key-of-every-simulated-job"
 encode = msgspec.msgpack.encode

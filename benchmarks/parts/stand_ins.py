@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import psutil
 
 from benchmarks.parts.recording import recording
-from shepherd.claude.command import TESTED_VERSION
+from shepherd.providers.claude.command import TESTED_VERSION
 from tests.harness import PYTHON, Shepherd, eventually
 
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from shepherd.domain.errors import ShepherdError
 
 if TYPE_CHECKING:
-    from shepherd.claude.overlay import build_hooks_fragment
     from shepherd.client import ApiError, Client, ServerUnreachable
+    from shepherd.providers.claude.overlay import build_hooks_fragment
 
 __all__ = ["ApiError", "Client", "ServerUnreachable", "ShepherdError", "build_hooks_fragment"]
 
@@ -15,6 +15,6 @@ __all__ = ["ApiError", "Client", "ServerUnreachable", "ShepherdError", "build_ho
 def __getattr__(name: str) -> Any:
     # Every sidecar and every command imports this package, and pays for what it imports.
     if name in __all__:
-        module = "claude.overlay" if name == "build_hooks_fragment" else "client"
+        module = "providers.claude.overlay" if name == "build_hooks_fragment" else "client"
         return getattr(import_module(f"shepherd.{module}"), name)
     raise AttributeError(f"module 'shepherd' has no attribute {name!r}")

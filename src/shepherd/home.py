@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 from shepherd.domain.errors import BadInput, StorageFailed
 from shepherd.domain.tokens import new_token
-from shepherd.tools.files import is_locked, write_private
+from shepherd.system.files import is_locked, write_private
 
 
 class Address(NamedTuple):
@@ -58,7 +58,7 @@ class Home:
         """Read one text setting as a client needs it, without loading the server's stack."""
         value = os.environ.get(f"SHEPHERD_{key.upper()}")
         if not value and self.config_file.is_file():
-            from shepherd.tools.typed_text import parse_toml
+            from shepherd.system.typed_text import parse_toml
 
             value = parse_toml(self.config_file.read_bytes(), str(self.config_file)).get(key)
         return str(value) if value else None

@@ -20,10 +20,10 @@ from shepherd.domain.allowlist import checked_entry
 from shepherd.domain.errors import BadInput
 from shepherd.domain.placements import checked_constraint
 from shepherd.domain.prices import Price, usual_price
-from shepherd.domain.shapes import SandboxProfile
+from shepherd.domain.responses import SandboxProfile
 from shepherd.home import Home
-from shepherd.tools import webhook
-from shepherd.tools.typed_text import parse_toml
+from shepherd.notifications import webhook
+from shepherd.system.typed_text import parse_toml
 
 _PREFIX = "SHEPHERD_"
 # No agent inherits these, not even a trusted one.

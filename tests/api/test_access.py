@@ -10,7 +10,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from shepherd.api.app import create_app
+from shepherd.server.app import create_app
 
 HOOK = {"session_id": "c"}
 

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import msgspec
 from websockets.sync.client import connect
 
-from shepherd.api import crowd
+from shepherd.server import crowd
 from shepherd.sidecar import wire
 
 

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from websockets.exceptions import ConnectionClosed
 
-from shepherd.api.app import create_app
+from shepherd.server.app import create_app
 from tests.api.test_access import open_socket, socket_status
 from tests.harness import eventually, files_holding
 from tests.services.test_notifications import receiver  # noqa: F401

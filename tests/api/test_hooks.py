@@ -9,8 +9,8 @@ from contextlib import closing
 import pytest
 
 from shepherd import Client
-from shepherd.claude.trimming import KEPT_OUTPUT_CHARS
-from shepherd.services.stream import KEPT_FRAMES
+from shepherd.providers.claude.trimming import KEPT_OUTPUT_CHARS
+from shepherd.store.event_log import KEPT_FRAMES
 from tests.harness import eventually
 
 

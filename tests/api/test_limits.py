@@ -17,8 +17,8 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
-from shepherd.claude.hook_bodies import MAX_BODY_BYTES, MAX_DEPTH, MAX_VALUES
-from shepherd.domain.allowance import BURST_BYTES, MAX_SUBAGENTS
+from shepherd.domain.rate_limiter import BURST_BYTES, MAX_SUBAGENTS
+from shepherd.providers.claude.hook_bodies import MAX_BODY_BYTES, MAX_DEPTH, MAX_VALUES
 from shepherd.sidecar.connections import MAX_AT_ONCE
 from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, RunFolder
 from shepherd.sidecar.spool import MAX_BYTES as MAX_SPOOL_BYTES

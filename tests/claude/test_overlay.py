@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shepherd import build_hooks_fragment
-from shepherd.claude.overlay import build_overlay
+from shepherd.providers.claude.overlay import build_overlay
 
 EVENTS = [
     "PostToolUse", "PostToolUseFailure", "Notification", "SessionStart",

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shepherd.claude import conversation, hook_bodies, hooks, input_box, skimming
-from shepherd.domain import shapes
+from shepherd.domain import responses
 from shepherd.domain.errors import TooLarge
 from shepherd.domain.reducer import advance
 from shepherd.domain.state import AgentState
+from shepherd.providers.claude import conversation, hook_bodies, hooks, input_box, skimming
 
 KEYS = st.sampled_from(
     [
@@ -72,7 +72,7 @@ def test_any_forged_body_is_taken_and_leaves_a_state_that_can_be_stored(name, fi
     state, _ = advance(AgentState(request_prefix="x"), hook.observation)
 
     assert msgspec.json.decode(msgspec.json.encode(state), type=AgentState) == state
-    event = msgspec.json.decode(hook.listed(1), type=shapes.Event)
+    event = msgspec.json.decode(hook.listed(1), type=responses.Event)
     assert (event, event["payload"]) == (json.loads(hook.listed(1)), payload)
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shepherd.claude.read_only import is_harmless, only_reads
+from shepherd.providers.claude.read_only import is_harmless, only_reads
 
 
 @pytest.mark.parametrize(

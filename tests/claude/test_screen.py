@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shepherd.claude.screen import read_screen
-from shepherd.claude.tool_calls import needle
 from shepherd.domain.observations import Polled
 from shepherd.domain.poll_rules import view_of
+from shepherd.providers.claude.screen import read_screen
+from shepherd.providers.claude.tool_calls import needle
 
 SCREENS = Path(__file__).with_name("screens")
 RULE = "─" * 40

@@ -2,14 +2,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shepherd.domain import allowance
-from shepherd.domain.allowance import Allowance, TooMany
+from shepherd.domain import rate_limiter
+from shepherd.domain.rate_limiter import Allowance, TooMany
 
 LARGE = 16 * 1024 * 1024
 
 
 def taken(left, at_s, size_bytes):
-    for count in range(10 * allowance.BURST):
+    for count in range(10 * rate_limiter.BURST):
         try:
             left.spend(at_s, size_bytes)
         except TooMany:
@@ -20,9 +20,9 @@ def taken(left, at_s, size_bytes):
 @given(st.integers(0, 100), st.sampled_from([0, 1_000, LARGE]))
 def test_a_burst_is_taken_and_then_what_the_time_since_has_earned(pause_s, size_bytes):
     if size_bytes == LARGE:
-        burst, rate = allowance.BURST_BYTES // LARGE, allowance.BYTES_PER_S // LARGE
+        burst, rate = rate_limiter.BURST_BYTES // LARGE, rate_limiter.BYTES_PER_S // LARGE
     else:
-        burst, rate = allowance.BURST, allowance.REQUESTS_PER_S
+        burst, rate = rate_limiter.BURST, rate_limiter.REQUESTS_PER_S
     left = Allowance()
 
     assert taken(left, 7, size_bytes) == burst
@@ -35,6 +35,6 @@ def test_a_refusal_names_its_limit_and_large_bodies_leave_room_for_small_ones():
     with pytest.raises(TooMany, match="16 MiB a second"):
         left.spend(0.5, LARGE)
 
-    assert taken(left, 0.5, 1_000) == allowance.BURST
+    assert taken(left, 0.5, 1_000) == rate_limiter.BURST
     with pytest.raises(TooMany, match="500 requests a second"):
         left.spend(0.5, 1_000)

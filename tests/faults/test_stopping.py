@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import pytest
 
 from shepherd.client import ApiError
-from shepherd.tools import branches
-from shepherd.tools.waiting import until_set
+from shepherd.git import branches
+from shepherd.system.waiting import until_set
 from tests.harness import eventually, git_hook
 from tests.shipping.helpers import Shipyard, write
 

@@ -1,7 +1,7 @@
 """Runs `shepherd` with a server that stores a record again whenever it is sent again."""
 
 from shepherd.cli.main import main
-from shepherd.services.ingest import Ingest
+from shepherd.sessions.status.ingest import Ingest
 
 store = Ingest.records
 

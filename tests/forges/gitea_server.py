@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import httpx
 
-from shepherd.tools import process_tree
+from shepherd.system import process_tree
 from tests.harness import conda_program, eventually, spare_port
 
 PASSWORD = "only-for-this-test"

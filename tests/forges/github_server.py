@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from shepherd.tools import git
+from shepherd.git import git
 
 TOKEN = "ghp_only_for_the_local_server"
 REPO = "/api/v3/repos/acme/shop"

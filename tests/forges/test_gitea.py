@@ -8,8 +8,8 @@ import pytest
 from shepherd.client import ApiError
 from shepherd.demo.scripted_model import bash, script
 from shepherd.domain.forges import ForgeRefused
-from shepherd.tools.forges.gitea import Gitea as GiteaForge
-from shepherd.tools.forges.gitea import connect
+from shepherd.forges.clients.gitea import Gitea as GiteaForge
+from shepherd.forges.clients.gitea import connect
 from tests.forges.gitea_server import Gitea
 from tests.harness import eventually
 from tests.shipping.helpers import Shipyard, write

@@ -10,9 +10,9 @@ import pytest
 import uvloop
 
 from shepherd.domain.forges import ForgeUnavailable
-from shepherd.tools.forges import github as forge
-from shepherd.tools.forges import http, tokens
-from shepherd.tools.forges.pace import Pace
+from shepherd.forges.clients import github as forge
+from shepherd.forges.clients import http, tokens
+from shepherd.forges.clients.backoff import Pace
 from tests.forges.github_server import REPO, TOKEN, Answer, refusal
 from tests.harness import eventually
 

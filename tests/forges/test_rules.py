@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shepherd.claude.input_box import as_typed
 from shepherd.domain.untrusted import marked
-from shepherd.tools.forges.remote import parse_address
+from shepherd.forges.clients.remote import parse_address
+from shepherd.providers.claude.input_box import as_typed
 
 PIECES = [*"@ \n\r\x1b\\<>/a1é。\x85\u2028\U000e0041\ud800", "</untrusted-", "<system-reminder>"]
 texts = st.lists(st.sampled_from(PIECES)).map("".join)

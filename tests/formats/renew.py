@@ -10,8 +10,8 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from shepherd.api.app import create_app
 from shepherd.demo.scripted_model import bash, script
+from shepherd.server.app import create_app
 from shepherd.store.migrations import MIGRATIONS
 from tests.harness import Shepherd, eventually
 

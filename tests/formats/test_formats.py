@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from shepherd.api.app import create_app
+from shepherd.server.app import create_app
 from shepherd.store.migrations import MIGRATIONS
 from tests.formats.breaking import breaking_changes
 from tests.formats.renew import SNAPSHOT, dump_of

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from shepherd.claude.command import TESTED_VERSION
+from shepherd.providers.claude.command import TESTED_VERSION
 from tests.fuzz import odd_values
 from tests.harness import ROOT, Shepherd
 

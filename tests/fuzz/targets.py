@@ -10,10 +10,17 @@ from typing import NamedTuple
 import h11
 import msgspec
 
-from shepherd.claude import call_results, conversation, files, input_box, receipts, usage_lines
-from shepherd.claude.screen import read_screen
 from shepherd.domain import allowlist, checklist
 from shepherd.domain.errors import BadInput
+from shepherd.providers.claude import (
+    call_results,
+    conversation,
+    files,
+    input_box,
+    receipts,
+    usage_lines,
+)
+from shepherd.providers.claude.screen import read_screen
 from shepherd.sidecar.egress import read_request
 
 RULE = "─" * 20

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shepherd.claude import conversation
 from shepherd.domain import checklist
 from shepherd.domain.errors import BadInput
+from shepherd.providers.claude import conversation
 from tests.fuzz.targets import TARGETS
 
 ODD = "\0\r\x0b\x1c\x7f\x85\u2028\u202e\ufeff²٣ßİ。😀"

@@ -17,10 +17,10 @@ import pytest
 from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
+from shepherd.cluster import node_wire as wire
 from shepherd.demo.scripted_model import bash, script, subagent
 from shepherd.demo.stage import DUMMY_KEY
-from shepherd.hosts import node_wire as wire
-from shepherd.tools import certificates
+from shepherd.system import certificates
 from tests.harness import Shepherd, eventually
 from tests.nomad.lab import SHEPHERD_IP, Lab
 from tests.services.test_conversations import PIXEL

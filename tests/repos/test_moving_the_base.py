@@ -4,7 +4,7 @@ import asyncio
 import subprocess
 import threading
 
-from shepherd.tools import branches
+from shepherd.git import branches
 from tests.harness import eventually
 from tests.repos.kinds import RealRepo
 from tests.shipping.helpers import write

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shepherd.tools.checkouts import widened
+from shepherd.git.checkouts import widened
 
 FOLDERS = ["a", "a/b", "a/b/c", "a/d", "ab", "e", "e/f"]
 CONES = st.lists(st.sampled_from(FOLDERS), max_size=3)

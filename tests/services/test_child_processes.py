@@ -4,7 +4,7 @@ import os
 import psutil
 import pytest
 
-from shepherd.tools import processes
+from shepherd.system import processes
 from tests.harness import eventually
 
 

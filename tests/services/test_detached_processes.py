@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from shepherd.demo.scripted_model import bash, script
-from shepherd.tools import process_tree
+from shepherd.system import process_tree
 from tests.harness import eventually
 
 # One plain daemon, one with an empty environment, and one that ignores SIGTERM.

@@ -9,7 +9,7 @@ from websockets.sync.client import connect
 
 from shepherd.demo.scripted_model import ask, bash
 from shepherd.sidecar import wire
-from shepherd.tools.clock import now_ms
+from shepherd.system.clock import now_ms
 from tests.harness import eventually
 from tests.services.test_requests import DATABASE, refusal
 

@@ -17,7 +17,7 @@ from websockets.sync.client import connect
 
 from shepherd.demo.scripted_model import bash
 from shepherd.domain.notices import Notice
-from shepherd.tools import webhook
+from shepherd.notifications import webhook
 from tests.harness import eventually
 
 

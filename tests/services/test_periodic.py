@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from shepherd.tools import periodic
-from shepherd.tools.periodic import Periodic
+from shepherd.system import periodic
+from shepherd.system.periodic import Periodic
 
 
 @pytest.mark.parametrize("error", [KeyError("gone"), asyncio.CancelledError()], ids=repr)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from shepherd.claude.limits import reset_time
+from shepherd.providers.claude.limits import reset_time
 from tests.harness import eventually
 from tests.services.test_backlog import add, session_of, states
 from tests.services.test_status import statuses

@@ -3,9 +3,9 @@ from typing import get_args
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shepherd.domain.shapes import PermissionMode, SandboxProfile
-from shepherd.services.bodies import RepoConfig
-from shepherd.services.policy import settle
+from shepherd.domain.responses import PermissionMode, SandboxProfile
+from shepherd.schemas import RepoConfig
+from shepherd.workspaces.repo_config import settle
 
 PROFILES = get_args(SandboxProfile)
 

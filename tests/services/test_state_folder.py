@@ -6,7 +6,7 @@ from contextlib import chdir
 import pytest
 
 from shepherd.demo.scripted_model import script
-from shepherd.tools import process_tree
+from shepherd.system import process_tree
 from tests.harness import eventually
 
 

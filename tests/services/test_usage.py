@@ -9,8 +9,8 @@ import uuid
 import psutil
 import pytest
 
-from shepherd.claude.limits import reset_time
 from shepherd.demo.scripted_model import bash, script, subagent
+from shepherd.providers.claude.limits import reset_time
 from tests.harness import ccusage, eventually, gate
 from tests.services.test_backlog import add, reaches, session_of, states
 

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from shepherd.domain.session import SessionRecord, Snapshot, Workspace
 from shepherd.domain.state import AgentState
-from shepherd.services.collision_search import CollisionSearch
-from shepherd.tools import merging, processes
+from shepherd.git import merging
+from shepherd.review.collision_search import CollisionSearch
+from shepherd.system import processes
 
 
 def lines(path, **edits):

@@ -1,7 +1,7 @@
 import json
 
-from shepherd.claude import reviewer
 from shepherd.demo.scripted_model import bash, plan, queue_write, script
+from shepherd.providers.claude import reviewer
 from tests.harness import eventually
 from tests.shipping.helpers import verdict, write
 

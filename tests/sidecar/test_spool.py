@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shepherd.domain.allowance import TooMany
+from shepherd.domain.rate_limiter import TooMany
 from shepherd.sidecar.spool import MAX_BYTES, MAX_UNWRITTEN_BYTES, RESERVED_BYTES, Spool
 from shepherd.sidecar.wire import Kind, Record, read_records
 

@@ -9,11 +9,11 @@ from shepherd.domain.errors import ShepherdError, StorageFailed, ToolFailed
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import AgentState
 from shepherd.domain.text import listing
-from shepherd.services.links import Links
-from shepherd.services.stream import Stream
-from shepherd.services.supervisor import Supervisor
+from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.status.links import Links
 from shepherd.store import frames, sessions
 from shepherd.store.database import Database
+from shepherd.store.event_log import Stream
 
 INSERT = "INSERT INTO facts VALUES (?, ?)"
 

@@ -6,7 +6,7 @@ import subprocess
 
 from shepherd.cli.background import keep_variables
 from shepherd.demo.stage import DUMMY_KEY
-from shepherd.tools.service_managers import Launchd
+from shepherd.system.service_managers import Launchd
 from tests.harness import eventually
 
 

@@ -6,9 +6,9 @@ import sys
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from shepherd.api.logs import MAX_FILE_BYTES
 from shepherd.cli.background import MAX_OUTPUT_BYTES
 from shepherd.domain.tokens import new_token
+from shepherd.server.logs import MAX_FILE_BYTES
 from tests.harness import ROOT
 
 LOGS_SECRETS = """

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from shepherd.claude.decisions import option_labels
-from shepherd.claude.tool_calls import questions, written_path
 from shepherd.cli import shown_steps, type_ahead
 from shepherd.cli.arguments import AsJson, unmarked
 from shepherd.cli.connection import connect
 from shepherd.cli.output import age, say, say_json, step_lines
-from shepherd.domain import shapes
+from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, ShepherdError, WrongState
 from shepherd.domain.text import visible
+from shepherd.providers.claude.decisions import option_labels
+from shepherd.providers.claude.tool_calls import questions, written_path
 
 if TYPE_CHECKING:
     from shepherd.client import Client
@@ -57,7 +57,7 @@ def answer(
         bool, typer.Option("--remember", help="Allow the same for the rest of the session.")
     ] = False,
     permission_mode: Annotated[
-        shapes.PermissionMode | None, typer.Option(help="With allow: the mode to go on in.")
+        responses.PermissionMode | None, typer.Option(help="With allow: the mode to go on in.")
     ] = None,
 ) -> None:
     """Answer a permission request, question, plan or dialog. With no reply, show it and ask."""
@@ -84,7 +84,7 @@ def answer(
     _send(client, found[0], words, message and unmarked(message), remember, permission_mode)
 
 
-def offer(client: "Client", found: list[shapes.Request], *, ask: bool = True) -> bool:
+def offer(client: "Client", found: list[responses.Request], *, ask: bool = True) -> bool:
     """Show each request in full and, at a terminal, ask for its answer.
 
     Returns False if an answer was refused, as when another came first.
@@ -110,7 +110,7 @@ def offer(client: "Client", found: list[shapes.Request], *, ask: bool = True) ->
     return all_taken
 
 
-def _ask_and_send(client: "Client", request: shapes.Request) -> bool:
+def _ask_and_send(client: "Client", request: responses.Request) -> bool:
     """Ask until the reply fits the request or is empty. Say whether nothing was refused."""
     while words := _ask(request):
         try:
@@ -124,7 +124,7 @@ def _ask_and_send(client: "Client", request: shapes.Request) -> bool:
     return True
 
 
-def _asks_approval(request: shapes.Request) -> bool:
+def _asks_approval(request: responses.Request) -> bool:
     details = request["input"]  # One that an earlier Shepherd opened has no revision.
     return request["kind"] == "queue" and details["why"] == "approval" and "revision" in details
 
@@ -135,7 +135,9 @@ def _explain_closed(client: "Client", request_id: str) -> None:
     raise WrongState("That request was not open a moment ago. See `shepherd requests`.")
 
 
-def _requests_of(client: "Client", name: str, found: list[shapes.Request]) -> list[shapes.Request]:
+def _requests_of(
+    client: "Client", name: str, found: list[responses.Request]
+) -> list[responses.Request]:
     session = client.find(name)
     if its_own := [request for request in found if request["sessionId"] == session["id"]]:
         return its_own
@@ -144,7 +146,7 @@ def _requests_of(client: "Client", name: str, found: list[shapes.Request]) -> li
     )
 
 
-def _describe(client: "Client", request: shapes.Request) -> str:
+def _describe(client: "Client", request: responses.Request) -> str:
     details = request["input"]
     if asked := questions(details):
         return "\n".join(f"{q['question']}\n{_numbered(option_labels(q))}" for q in asked)
@@ -168,7 +170,7 @@ def _describe(client: "Client", request: shapes.Request) -> str:
     return _fields(request, details)
 
 
-def _describe_write(client: "Client", request: shapes.Request) -> str:
+def _describe_write(client: "Client", request: responses.Request) -> str:
     details = request["input"]
     try:
         existing = client.existing_file(request["id"])
@@ -188,7 +190,7 @@ def _describe_write(client: "Client", request: shapes.Request) -> str:
     return "\n".join([_fields(request, rest), *changes, warning])
 
 
-def _fields(request: shapes.Request, details: shapes.Json) -> str:
+def _fields(request: responses.Request, details: responses.Json) -> str:
     texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in details.items()}
     lines = (f"  {key}: " + text.replace("\n", "\n    ") for key, text in texts.items())
     return "\n".join([str(request["toolName"]), *lines])
@@ -198,13 +200,13 @@ def _numbered(labels: tuple[str, ...] | list[str]) -> str:
     return "\n".join(f"  {number}. {label}" for number, label in enumerate(labels, 1))
 
 
-def _choices(request: shapes.Request) -> str:
+def _choices(request: responses.Request) -> str:
     if asked := questions(request["input"]):
         return " ".join("<number or text>" for _ in asked)
     return "<number>" if request["asDialog"] else "allow|deny"
 
 
-def _ask(request: shapes.Request) -> list[str]:
+def _ask(request: responses.Request) -> list[str]:
     if asked := questions(request["input"]):
         prompts = [visible(question["question"]) for question in asked]
     elif request["asDialog"]:
@@ -222,11 +224,11 @@ def _ask(request: shapes.Request) -> list[str]:
 
 def _send(
     client: "Client",
-    request: shapes.Request,
+    request: responses.Request,
     words: list[str],
     message: str | None,
     remember: bool,
-    mode: shapes.PermissionMode | None,
+    mode: responses.PermissionMode | None,
 ) -> None:
     asked, first = questions(request["input"]), words[0].lower()
     if first == "deny" or (first in _NO and not asked):
@@ -247,7 +249,7 @@ def _send(
         say(f"Answered: {request['summary']}")
 
 
-def _spelt_out(question: shapes.Json, reply: str) -> str:
+def _spelt_out(question: responses.Json, reply: str) -> str:
     """Turn `2` or `1,3` into labels. Anything else is the answer as it stands."""
     labels = option_labels(question)
     by_key = {str(number): label for number, label in enumerate(labels, 1)}

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from shepherd.domain import shapes
+from shepherd.domain import responses
 from shepherd.domain.errors import BadInput
-from shepherd.tools.typed_text import decode
+from shepherd.system.typed_text import decode
 
 # Put before an argument that starts with a dash but is text. No real argument can hold it.
 TEXT_MARK = "\0"
@@ -27,10 +27,10 @@ Repo = Annotated[Path, typer.Option("--repo", "-r", help="A folder of the repo."
 Base = Annotated[str | None, typer.Option("--base", "-b", help="The branch to start from.")]
 Name = Annotated[str | None, typer.Option("--name", "-n", help="Default: from the prompt.")]
 Model = Annotated[str | None, typer.Option("--model", "-m", help="As for claude.")]
-Effort = Annotated[shapes.Effort | None, typer.Option(help="As for claude.")]
-PermissionMode = Annotated[shapes.PermissionMode | None, typer.Option(help="As for claude.")]
+Effort = Annotated[responses.Effort | None, typer.Option(help="As for claude.")]
+PermissionMode = Annotated[responses.PermissionMode | None, typer.Option(help="As for claude.")]
 Profile = Annotated[
-    shapes.SandboxProfile | None,
+    responses.SandboxProfile | None,
     typer.Option("--profile", "--sandbox", "-p", help="Default: the repo's, or trusted."),
 ]
 AllowHost = Annotated[list[str] | None, typer.Option(help="A host for an autonomous agent.")]

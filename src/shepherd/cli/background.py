@@ -17,8 +17,8 @@ from platformdirs import user_state_path
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.tokens import is_generated
 from shepherd.home import Address, Home
-from shepherd.tools import process_marks, service_managers
-from shepherd.tools.files import is_locked, write_private
+from shepherd.system import process_marks, service_managers
+from shepherd.system.files import is_locked, write_private
 
 MAX_OUTPUT_BYTES = 1_000_000
 _OUTPUT = "server.out"

@@ -9,7 +9,7 @@ from shepherd.cli import arguments as given
 from shepherd.cli.arguments import AsJson, FromFile, Words, given_text
 from shepherd.cli.connection import connect
 from shepherd.cli.output import say, say_json, say_table
-from shepherd.domain import shapes
+from shepherd.domain import responses
 from shepherd.domain.errors import NotFound
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def add(
 ) -> None:
     """Add a task, or one for each unticked item of a Markdown checklist."""
     text, client = given_text(prompt, file), connect()
-    fields: shapes.Json = {
+    fields: responses.Json = {
         "after": _ids(client, after or []), "priority": priority, "baseBranch": base, "name": name,
         "model": model, "effort": effort, "permissionMode": permission_mode,
         "sandboxProfile": profile, "allowedHosts": allow_host, "buildQueueEnabled": build_queue,
@@ -88,7 +88,7 @@ def add(
         "autoReview": auto_review, "reviewPlans": review_plans, "host": host, "cpuMhz": cpu,
         "memoryMb": memory, "constraints": constraint,
     }  # fmt: skip
-    added: shapes.AddedTasks
+    added: responses.AddedTasks
     if one:
         added = {"tasks": [client.add_task(repo, text, **fields)], "skipped": []}
     else:
@@ -169,7 +169,7 @@ def _ids(client: "Client", starts: list[str]) -> list[str]:
     return found
 
 
-def _say_tasks(tasks: list[shapes.Task]) -> None:
+def _say_tasks(tasks: list[responses.Task]) -> None:
     rows = [
         (
             (task["id"][:8], "dim"),

@@ -12,13 +12,13 @@ from shepherd.cli.arguments import AsJson
 from shepherd.cli.connection import connect
 from shepherd.cli.output import say, say_json
 from shepherd.domain.errors import Forbidden, ToolFailed
-from shepherd.domain.shapes import CheckResult
+from shepherd.domain.responses import CheckResult
 from shepherd.domain.tokens import new_token
 from shepherd.home import Home
 from shepherd.hosts import checks
 
 if TYPE_CHECKING:
-    from shepherd.hosts.sandbox import Sandboxes
+    from shepherd.sandbox.profiles import Sandboxes
 
 app = typer.Typer()
 
@@ -59,7 +59,7 @@ async def _settings(home: Home) -> str:
 
 
 async def _tmux(home: Home) -> str:
-    from shepherd.tools.tmux import Tmux
+    from shepherd.system.tmux import Tmux
 
     version, tmux = await checks.tmux_version(), Tmux(home.path)
     if pids := tmux.server_pids():
@@ -73,16 +73,16 @@ async def _tmux(home: Home) -> str:
 
 
 async def _claude(home: Home) -> str:
-    from shepherd.claude.command import agent_environment
+    from shepherd.providers.claude.command import agent_environment
 
     env = agent_environment(os.environ, home.setting("token"))
     return await checks.claude_version(home.setting("claude"), env)
 
 
 async def _hooks(home: Home) -> str:
-    from shepherd.claude import files
-    from shepherd.claude.command import agent_environment
     from shepherd.hosts.hook_check import check_hooks
+    from shepherd.providers.claude import files
+    from shepherd.providers.claude.command import agent_environment
     from shepherd.settings import load_settings
 
     if path := files.hooks_disabled_by(files.config_dir(os.environ), files.Folder(Path.cwd())):
@@ -94,7 +94,7 @@ async def _hooks(home: Home) -> str:
 
 
 def _sandboxes(home: Home) -> "Sandboxes":
-    from shepherd.hosts.sandbox import Sandboxes
+    from shepherd.sandbox.profiles import Sandboxes
     from shepherd.settings import load_settings
 
     home.create()
@@ -126,8 +126,8 @@ async def _caps(home: Home) -> str:
 
 
 async def _server(home: Home) -> str:
-    from shepherd.api.server import bind
     from shepherd.client import Client
+    from shepherd.server.main import bind
     from shepherd.settings import load_settings
 
     with Client(timeout_s=5) as client:

@@ -9,7 +9,7 @@ from shepherd.cli import answering
 from shepherd.cli.arguments import AsJson, SessionName, unmarked
 from shepherd.cli.connection import connect
 from shepherd.cli.output import age, quoted, say, say_json, say_table
-from shepherd.domain import shapes, shipping_shapes
+from shepherd.domain import responses, shipping_responses
 from shepherd.domain.errors import WrongState
 from shepherd.domain.send_backs import MAX_ROUNDS
 
@@ -120,12 +120,12 @@ def landings(
         say_table(("SESSION", "STATE", "FOR", "WHAT"), rows) if rows else say("Nothing has landed.")
 
 
-def _goes_on(client: "Client", landing: shipping_shapes.Landing, *, ask: bool) -> bool:
+def _goes_on(client: "Client", landing: shipping_responses.Landing, *, ask: bool) -> bool:
     """Say whether it goes on without its user, who is asked here for any consent."""
     if landing["state"] != "waiting":
         return landing["state"] in ("queued", "testing")
 
-    def asked() -> list[shapes.Request]:
+    def asked() -> list[responses.Request]:
         own = (r for r in client.requests() if r["sessionId"] == landing["sessionId"])
         return [request for request in own if request["input"].get("topic") == "test command"]
 
@@ -135,13 +135,13 @@ def _goes_on(client: "Client", landing: shipping_shapes.Landing, *, ask: bool) -
     return not asked()
 
 
-def _last_landing(client: "Client", session: shapes.Session) -> shipping_shapes.Landing:
+def _last_landing(client: "Client", session: responses.Session) -> shipping_responses.Landing:
     if own := [each for each in client.landings() if each["sessionId"] == session["id"]]:
         return own[-1]
     raise WrongState(f"{session['name']} has no landing. Start one with `shepherd land`.")
 
 
-def _in_words(landing: shipping_shapes.Landing) -> str:
+def _in_words(landing: shipping_responses.Landing) -> str:
     base, state, note = landing["baseBranch"], landing["state"], landing["note"] or ""
     if state == "landed":
         return f"Landed on {base} as {(landing['commit'] or '')[:12]}. {note}".rstrip()
@@ -152,7 +152,7 @@ def _in_words(landing: shipping_shapes.Landing) -> str:
     return note
 
 
-def _outlook(client: "Client", landing: shipping_shapes.Landing, name: str) -> str | None:
+def _outlook(client: "Client", landing: shipping_responses.Landing, name: str) -> str | None:
     """Say what will become of a landing that has not landed when the command ends."""
     base, cancel = landing["baseBranch"], f"`shepherd land {name} --cancel`"
     if landing["withAgent"]:

@@ -3,7 +3,7 @@
 from shepherd.cli import output
 from shepherd.cli.connection import connect
 from shepherd.cli.output import say, say_json, say_table
-from shepherd.domain import shapes
+from shepherd.domain import responses
 
 NO_SESSIONS = 'No sessions. Start one in a repo with `shepherd new "your task"`.'
 
@@ -20,7 +20,7 @@ def say_sessions(*, with_archived: bool, as_json: bool) -> None:
             say(f"\n{words}")
 
 
-def hint(sessions: list[shapes.Session]) -> str:
+def hint(sessions: list[responses.Session]) -> str:
     asking = [s for s in sessions if s["openRequests"]]
     name = output.quoted(asking[0]["name"]) if asking else ""
     return f"Answer with `shepherd answer {name}`." if asking else ""

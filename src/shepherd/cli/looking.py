@@ -12,7 +12,7 @@ from shepherd.cli import listing, output
 from shepherd.cli.arguments import AsJson, SessionName
 from shepherd.cli.connection import connect
 from shepherd.cli.output import age, say, say_json, say_table
-from shepherd.domain import shapes
+from shepherd.domain import responses
 from shepherd.domain.errors import BadInput
 from shepherd.domain.text import one_line, suggest
 
@@ -69,7 +69,7 @@ def watch_sessions(client: "Client", *, with_archived: bool = False, as_json: bo
                 live.update(Text(down if sessions is None else listing.NO_SESSIONS), refresh=True)
 
 
-def _listings(client: "Client", with_archived: bool) -> Iterator[list[shapes.Session] | None]:
+def _listings(client: "Client", with_archived: bool) -> Iterator[list[responses.Session] | None]:
     """Yield the list after each change and each second, or None while the server is down."""
     from shepherd.client import ServerUnreachable
 
@@ -100,7 +100,7 @@ def log(
     if as_json and not follow:
         say_json(list(client.timeline(session_id)))
         return
-    show: Callable[[shapes.Event], None] = (
+    show: Callable[[responses.Event], None] = (
         (lambda event: say_json(event, one_line=True)) if as_json else _say_event
     )
     seq = 0
@@ -120,7 +120,7 @@ def log(
                 events = iter([frame["data"]["event"]])
 
 
-def _say_event(event: shapes.Event) -> None:
+def _say_event(event: responses.Event) -> None:
     when = time.strftime("%H:%M:%S", time.localtime(event["receivedAt"] / 1000))
     words = [f"[{event.get('agentType', '')} {event['agentId'][:6]}]"] if "agentId" in event else []
     about = (event.get("summary"), event.get("message"), event.get("reason"), event.get("source"))
@@ -145,7 +145,7 @@ def wait(
     as_json: AsJson = False,
 ) -> None:
     """Wait until an agent stops running. Exits 124 on a time-out, and 1 if it ended instead."""
-    known = (*get_args(shapes.Status), *get_args(shapes.Reason))
+    known = (*get_args(responses.Status), *get_args(responses.Reason))
     wanted = [word.rpartition("/")[2] for word in until or ()]
     for word in set(wanted) - set(known):
         hint = suggest(word, known) or f" Use one of: {', '.join(known)}."

@@ -9,7 +9,7 @@ import typer
 from shepherd.cli.arguments import SessionName
 from shepherd.cli.connection import connect
 from shepherd.cli.output import quoted, say
-from shepherd.domain import shapes
+from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, WrongState
 from shepherd.domain.text import one_line
 
@@ -48,7 +48,7 @@ def withdraw(
         say(f"Withdrew: {one_line(client.withdraw(found['id'], each['id'])['text'], 60)}")
 
 
-def wait_for_outcome(client: "Client", session_id: str, message_id: str) -> shapes.Message:
+def wait_for_outcome(client: "Client", session_id: str, message_id: str) -> responses.Message:
     """Return the message once it has ended, or is known to wait for something."""
     deadline = time.monotonic() + _CONFIRM_TIMEOUT_S
     with client.events() as stream, suppress(TimeoutError):
@@ -61,7 +61,9 @@ def wait_for_outcome(client: "Client", session_id: str, message_id: str) -> shap
     return message
 
 
-def say_outcome(client: "Client", session: shapes.Session, message_id: str, what: str = "") -> None:
+def say_outcome(
+    client: "Client", session: responses.Session, message_id: str, what: str = ""
+) -> None:
     """Say whether the agent has the message. Raises WrongState if it never will.
 
     ``what`` names the content, as in "the findings".

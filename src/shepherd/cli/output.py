@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from shepherd.domain import shapes
+from shepherd.domain import responses
 from shepherd.domain.text import listing, visible
 
 _ORDER = {"blocked": 0, "done": 1, "idle": 2, "running": 3, "archived": 4}
@@ -40,18 +40,18 @@ def age(since_ms: int, until_ms: int | None = None) -> str:
     return f"{seconds}s"
 
 
-def status_of(session: shapes.Session) -> str:
+def status_of(session: responses.Session) -> str:
     return f"{session['status']}/{session['reason']}"
 
 
-def money(totals: shapes.UsageTotals) -> str:
+def money(totals: responses.UsageTotals) -> str:
     priced = f"${totals['pricedCostUsd']:,.2f}"
     if totals["costUsd"] is None:
         return f"{priced} + unpriced" if totals["pricedCostUsd"] else "unpriced"
     return "<$0.01" if 0 < totals["costUsd"] < 0.005 else priced
 
 
-def step_lines(steps: list[shapes.Step]) -> str:
+def step_lines(steps: list[responses.Step]) -> str:
     """Show steps as a checklist, which `shepherd queue --file` reads back."""
     marks = {"pending": "[ ]", "active": "[ ]", "done": "[x]", "skipped": "[-]"}
     lines = (f"- {marks[s['status']]} {s['title']}\n{s['detail']}".strip() for s in steps)
@@ -97,13 +97,13 @@ def say_table(headers: Sequence[str], rows: Sequence[Row]) -> None:
 SESSION_HEADERS = ("ID", "NAME", "STATUS", "FOR", "PROFILE", "ACTIVITY")
 
 
-def most_urgent_first(sessions: list[shapes.Session]) -> list[shapes.Session]:
+def most_urgent_first(sessions: list[responses.Session]) -> list[responses.Session]:
     return sorted(
         sessions, key=lambda s: (0 if s["openRequests"] else _ORDER[s["status"]], s["statusSince"])
     )
 
 
-def session_row(session: shapes.Session) -> Row:
+def session_row(session: responses.Session) -> Row:
     remarks = ["needs you"] if session["openRequests"] and session["status"] != "blocked" else []
     if session["node"]:
         remarks.append(f"on {session['node']}")

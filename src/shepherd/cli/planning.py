@@ -10,7 +10,7 @@ from shepherd.cli import shown_steps
 from shepherd.cli.arguments import AsJson, FromFile, SessionName, given_text
 from shepherd.cli.connection import connect
 from shepherd.cli.output import money, say, say_json, say_table, step_lines
-from shepherd.domain import checklist, shapes
+from shepherd.domain import checklist, responses
 from shepherd.domain.errors import BadInput
 
 app = typer.Typer()
@@ -98,11 +98,11 @@ def usage(
 
 
 def _say_totals(
-    header: str, parts: dict[str, shapes.UsageTotals], whole: shapes.UsageSummary
+    header: str, parts: dict[str, responses.UsageTotals], whole: responses.UsageSummary
 ) -> None:
     largest = max((part["total"] for part in parts.values()), default=0) or 1
 
-    def row(name: str, part: shapes.UsageTotals, bar: str) -> tuple[str, ...]:
+    def row(name: str, part: responses.UsageTotals, bar: str) -> tuple[str, ...]:
         counts = (part["input"], part["output"], part["cacheRead"], part["cacheWrite"])
         return (name, *(f"{count:,}" for count in counts), money(part), bar)
 

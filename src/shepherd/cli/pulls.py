@@ -11,7 +11,7 @@ from shepherd.cli.landing import FromBranch
 from shepherd.cli.messages import say_outcome
 from shepherd.cli.output import say, say_json, say_table
 from shepherd.domain.errors import ShepherdError
-from shepherd.domain.shipping_shapes import LandMethod, PullRequest
+from shepherd.domain.shipping_responses import LandMethod, PullRequest
 from shepherd.domain.text import one_line
 
 app = typer.Typer(

@@ -10,7 +10,7 @@ from shepherd.cli.arguments import AsJson, FromFile, SessionName, given_text, un
 from shepherd.cli.connection import connect
 from shepherd.cli.messages import say_outcome
 from shepherd.cli.output import quoted, say, say_json, say_table
-from shepherd.domain import shapes, shipping_shapes
+from shepherd.domain import responses, shipping_responses
 from shepherd.domain.errors import BadInput
 from shepherd.domain.text import listing, visible
 
@@ -137,7 +137,7 @@ def findings(
         say(f"It has no review. Start one with `shepherd review {quoted(found['name'])}`.")
 
 
-def _parsed(text: str) -> shapes.Json:
+def _parsed(text: str) -> responses.Json:
     found = _COMMENT.fullmatch(text)
     if found is None:
         raise BadInput(f"`{text[:80]}` names no line. {_HOW}")
@@ -146,7 +146,7 @@ def _parsed(text: str) -> shapes.Json:
     return {"path": path.removeprefix("./"), "line": int(line), "text": words, **ending}
 
 
-def _say_review(verdict: shipping_shapes.Review) -> None:
+def _say_review(verdict: shipping_responses.Review) -> None:
     words = {"approved": "Approved", "changes": "Changes wanted", "failed": "No verdict"}
     say(f"{words.get(verdict['state'], 'Still running')}. {verdict['summary']}")
     for finding in verdict["findings"]:
@@ -158,7 +158,7 @@ def _say_review(verdict: shipping_shapes.Review) -> None:
         say("The work has changed since, so this verdict no longer counts.")
 
 
-def _say_diff(shown: shipping_shapes.Diff, *, patches: bool, nothing: str) -> None:
+def _say_diff(shown: shipping_responses.Diff, *, patches: bool, nothing: str) -> None:
     for file in shown["files"]:
         name = f"{file['oldPath']} → {file['path']}" if file["oldPath"] else file["path"]
         size = "binary" if file["binary"] else f"+{file['additions']} -{file['deletions']}"

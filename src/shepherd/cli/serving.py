@@ -40,7 +40,7 @@ def serve(
             return
     # Modules are no garbage, and searching them for it slows the start.
     garbage.disable()
-    from shepherd.api.server import serve
+    from shepherd.server.main import serve
     from shepherd.settings import load_settings
 
     garbage.freeze()

@@ -7,10 +7,10 @@ import json
 from pathlib import Path
 
 from shepherd.cli.output import say, step_lines
-from shepherd.domain import shapes
+from shepherd.domain import responses
 from shepherd.domain.errors import WrongState
 from shepherd.home import Home
-from shepherd.tools.files import write_private
+from shepherd.system.files import write_private
 
 _KEPT_SESSIONS = 200
 
@@ -22,7 +22,9 @@ def remember(home: Home, session_id: str, revision: int) -> None:
     write_private(_file(home), json.dumps(latest).encode())
 
 
-def require_unchanged(home: Home, session_id: str, revision: int, steps: list[shapes.Step]) -> None:
+def require_unchanged(
+    home: Home, session_id: str, revision: int, steps: list[responses.Step]
+) -> None:
     """If other steps were shown last, show these and raise WrongState."""
     if _load(home).get(session_id, revision) != revision:
         say(step_lines(steps))

@@ -11,12 +11,12 @@ from typing import Annotated
 
 import typer
 
-from shepherd.claude.overlay import build_hooks_fragment, build_overlay
 from shepherd.cli.arguments import SessionName
 from shepherd.cli.connection import connect
 from shepherd.cli.output import quoted, say, say_json
 from shepherd.domain.errors import BadInput, WrongState
 from shepherd.home import Home
+from shepherd.providers.claude.overlay import build_hooks_fragment, build_overlay
 
 app = typer.Typer()
 
@@ -26,7 +26,7 @@ def attach(session: SessionName) -> None:
     """Open an agent's terminal. Ctrl-Q detaches, and the agent keeps running."""
     import asyncio
 
-    from shepherd.tools.tmux import Tmux, target
+    from shepherd.system.tmux import Tmux, target
 
     client = connect()
     found = client.find(session)
@@ -68,9 +68,9 @@ def watch(
     """Run claude in this terminal and folder, and supervise it like any other agent."""
     import asyncio
 
-    from shepherd.claude.command import agent_environment
     from shepherd.domain.names import first_free, slug
     from shepherd.hosts.installed_claude import ClaudeFinder
+    from shepherd.providers.claude.command import agent_environment
     from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, RunFolder
 
     args = args[1:] if args and args[0] == "claude" else args or []

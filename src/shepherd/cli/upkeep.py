@@ -12,7 +12,7 @@ from shepherd.cli import type_ahead
 from shepherd.cli.arguments import AsJson
 from shepherd.cli.connection import connect
 from shepherd.cli.output import say, say_json
-from shepherd.domain import shapes
+from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, ShepherdError, WrongState
 from shepherd.home import Home
 
@@ -70,7 +70,7 @@ def backup(
     """Write the database, the settings and each session's work to one file. Agents keep working."""
     import asyncio
 
-    from shepherd.services import backups
+    from shepherd.maintenance import backups
 
     home = _local_home()
     if not home.database.exists():
@@ -92,8 +92,8 @@ def recover(file: Annotated[Path, typer.Argument(help="A backup.")], yes: Yes = 
     import asyncio
 
     from shepherd.cli import background
-    from shepherd.services import backups, recovery
-    from shepherd.tools.files import take_lock
+    from shepherd.maintenance import backups, restore_backup
+    from shepherd.system.files import take_lock
 
     home = _local_home()
     background.refuse_in_agent(home)
@@ -109,7 +109,7 @@ def recover(file: Annotated[Path, typer.Argument(help="A backup.")], yes: Yes = 
             raise WrongState("Something has started the server again. End that, and try again.")
         try:
             home.address_file.unlink(missing_ok=True)
-            notes = asyncio.run(recovery.recover(home, manifest, folder))
+            notes = asyncio.run(restore_backup.recover(home, manifest, folder))
         except OSError as error:
             raise WrongState(f"Could not go back: {error}. Fix that, and try again.") from None
         finally:
@@ -132,7 +132,7 @@ def _discard(client: "Client", names: list[str], *, yes: bool, as_json: bool) ->
         say(f"Removed {len(removed)}. No branch was deleted.")
 
 
-def _say_plan(plan: shapes.Cleanup) -> None:
+def _say_plan(plan: responses.Cleanup) -> None:
     say(", ".join(f"{name} {_size(size)}" for name, size in plan["sizes"].items()))
     for verb, items in (("keep", plan["keep"]), ("remove", plan["remove"])):
         for item in items:

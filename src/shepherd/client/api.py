@@ -13,7 +13,7 @@ from shepherd.client.errors import ServerUnreachable
 from shepherd.client.forges import Forges
 from shepherd.client.planning import Planning
 from shepherd.client.shipping import Shipping
-from shepherd.domain import shapes
+from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, NotFound
 from shepherd.domain.text import suggest
 
@@ -34,9 +34,9 @@ class Client(Planning, Shipping, Forges):
         name: str | None = None,
         base_branch: str | None = None,
         model: str | None = None,
-        effort: shapes.Effort | None = None,
-        permission_mode: shapes.PermissionMode | None = None,
-        sandbox_profile: shapes.SandboxProfile | None = None,
+        effort: responses.Effort | None = None,
+        permission_mode: responses.PermissionMode | None = None,
+        sandbox_profile: responses.SandboxProfile | None = None,
         allowed_hosts: Sequence[str] | None = None,
         build_queue_enabled: bool | None = None,
         keep_going: bool | None = None,
@@ -50,7 +50,7 @@ class Client(Planning, Shipping, Forges):
         memory_mb: int | None = None,
         constraints: Sequence[str] | None = None,
         idempotency_key: str | None = None,
-    ) -> shapes.Session:
+    ) -> responses.Session:
         body = {
             "repoPath": whole_path(repo_path),
             "prompt": prompt,
@@ -74,28 +74,28 @@ class Client(Planning, Shipping, Forges):
             "constraints": constraints,
         }
         session = self.call("POST", "/api/sessions", body, idempotency_key=idempotency_key)
-        return cast(shapes.Session, session)
+        return cast(responses.Session, session)
 
-    def hosts(self) -> list[shapes.Host]:
-        return cast(list[shapes.Host], self.call("GET", "/api/hosts"))
+    def hosts(self) -> list[responses.Host]:
+        return cast(list[responses.Host], self.call("GET", "/api/hosts"))
 
-    def check_nodes(self) -> list[shapes.NodeCheck]:
-        return cast(list[shapes.NodeCheck], self.call("POST", "/api/hosts/check"))
+    def check_nodes(self) -> list[responses.NodeCheck]:
+        return cast(list[responses.NodeCheck], self.call("POST", "/api/hosts/check"))
 
     def create_external_session(
         self, name: str | None = None, *, idempotency_key: str | None = None
-    ) -> shapes.ExternalSession:
+    ) -> responses.ExternalSession:
         body = {"external": True, "name": name}
         session = self.call("POST", "/api/sessions", body, idempotency_key=idempotency_key)
-        return cast(shapes.ExternalSession, session)
+        return cast(responses.ExternalSession, session)
 
-    def sessions(self, *, archived: bool = False) -> list[shapes.Session]:
-        return cast(list[shapes.Session], self.call("GET", "/api/sessions", archived=archived))
+    def sessions(self, *, archived: bool = False) -> list[responses.Session]:
+        return cast(list[responses.Session], self.call("GET", "/api/sessions", archived=archived))
 
-    def session(self, session_id: str) -> shapes.Session:
-        return cast(shapes.Session, self.call("GET", session_path(session_id)))
+    def session(self, session_id: str) -> responses.Session:
+        return cast(responses.Session, self.call("GET", session_path(session_id)))
 
-    def find(self, name_or_id: str, *, prefer_archived: bool = False) -> shapes.Session:
+    def find(self, name_or_id: str, *, prefer_archived: bool = False) -> responses.Session:
         """Find a session by its name, or by the start of its id. Of one name, the latest wins."""
         sessions = self.sessions(archived=True)
         if named := [s for s in reversed(sessions) if s["name"] == _composed(name_or_id)]:
@@ -109,9 +109,9 @@ class Client(Planning, Shipping, Forges):
             raise NotFound(f"No session has the name or id `{name_or_id}`.{hint}")
         return fitting[0]
 
-    def rename(self, session_id: str, name: str) -> shapes.Session:
+    def rename(self, session_id: str, name: str) -> responses.Session:
         answer = self.call("POST", session_path(session_id, "/rename"), {"name": name})
-        return cast(shapes.Session, answer["session"])
+        return cast(responses.Session, answer["session"])
 
     def interrupt(self, session_id: str) -> None:
         self.call("POST", session_path(session_id, "/interrupt"))
@@ -124,18 +124,18 @@ class Client(Planning, Shipping, Forges):
     def halt(self) -> int:
         return int(self.call("POST", "/api/halt")["halted"])
 
-    def resume(self, session_id: str) -> shapes.Session:
-        return cast(shapes.Session, self.call("POST", session_path(session_id, "/resume")))
+    def resume(self, session_id: str) -> responses.Session:
+        return cast(responses.Session, self.call("POST", session_path(session_id, "/resume")))
 
-    def snapshot(self, session_id: str) -> shapes.Session:
+    def snapshot(self, session_id: str) -> responses.Session:
         """Commit the workspace as it stands. The session's ``snapshot`` names the commit."""
-        return cast(shapes.Session, self.call("POST", session_path(session_id, "/snapshot")))
+        return cast(responses.Session, self.call("POST", session_path(session_id, "/snapshot")))
 
     def archive(self, session_id: str) -> None:
         self.call("DELETE", session_path(session_id))
 
-    def restore(self, session_id: str) -> shapes.Session:
-        return cast(shapes.Session, self.call("POST", session_path(session_id, "/restore")))
+    def restore(self, session_id: str) -> responses.Session:
+        return cast(responses.Session, self.call("POST", session_path(session_id, "/restore")))
 
     def send(self, session_id: str, text: str, *, idempotency_key: str | None = None) -> str:
         """Queue a message, and return its id."""
@@ -144,40 +144,42 @@ class Client(Planning, Shipping, Forges):
 
     def broadcast(
         self, text: str, session_ids: Sequence[str], *, idempotency_key: str | None = None
-    ) -> shapes.Broadcast:
+    ) -> responses.Broadcast:
         body = {"text": text, "ids": list(session_ids)}
         counts = self.call("POST", "/api/broadcast", body, idempotency_key=idempotency_key)
-        return cast(shapes.Broadcast, counts)
+        return cast(responses.Broadcast, counts)
 
-    def messages(self, session_id: str) -> list[shapes.Message]:
-        return cast(list[shapes.Message], self.call("GET", session_path(session_id, "/messages")))
+    def messages(self, session_id: str) -> list[responses.Message]:
+        return cast(
+            list[responses.Message], self.call("GET", session_path(session_id, "/messages"))
+        )
 
-    def withdraw(self, session_id: str, message_id: str) -> shapes.Message:
+    def withdraw(self, session_id: str, message_id: str) -> responses.Message:
         """Take back a queued message. It is refused once the message has been typed."""
         path = session_path(session_id, f"/messages/{quote(message_id, safe='')}")
-        return cast(shapes.Message, self.call("DELETE", path))
+        return cast(responses.Message, self.call("DELETE", path))
 
     def screen(self, session_id: str) -> str:
         return str(self.call("GET", session_path(session_id, "/screen"))["text"])
 
-    def requests(self) -> list[shapes.Request]:
-        return cast(list[shapes.Request], self.call("GET", "/api/requests"))
+    def requests(self) -> list[responses.Request]:
+        return cast(list[responses.Request], self.call("GET", "/api/requests"))
 
-    def existing_file(self, request_id: str) -> shapes.ExistingFile:
+    def existing_file(self, request_id: str) -> responses.ExistingFile:
         """Return the file that a request for the Write tool would replace."""
         path = f"/api/requests/{quote(request_id, safe='')}/file"
-        return cast(shapes.ExistingFile, self.call("GET", path))
+        return cast(responses.ExistingFile, self.call("GET", path))
 
     def answer(
         self,
         request_id: str,
-        decision: shapes.Decision = "allow",
+        decision: responses.Decision = "allow",
         *,
         message: str | None = None,
         remember: bool = False,
         answers: Mapping[str, str] | None = None,
         option: int | str | None = None,
-        permission_mode: shapes.PermissionMode | None = None,
+        permission_mode: responses.PermissionMode | None = None,
     ) -> None:
         body = {
             "decision": decision,
@@ -189,7 +191,7 @@ class Client(Planning, Shipping, Forges):
         }
         self.call("POST", f"/api/requests/{quote(request_id, safe='')}/answer", body)
 
-    def timeline(self, session_id: str, after: int = 0) -> Iterator[shapes.Event]:
+    def timeline(self, session_id: str, after: int = 0) -> Iterator[responses.Event]:
         """Yield the stored events after ``after``, oldest first, fetching page by page."""
         while True:
             page = self.call("GET", session_path(session_id, "/events"), after=after, limit=_PAGE)
@@ -198,48 +200,50 @@ class Client(Planning, Shipping, Forges):
                 return
             after = page[-1]["seq"]
 
-    def event(self, session_id: str, seq: int) -> shapes.Event:
+    def event(self, session_id: str, seq: int) -> responses.Event:
         """Return one event with its whole payload."""
-        return cast(shapes.Event, self.call("GET", session_path(session_id, f"/events/{seq}")))
+        return cast(responses.Event, self.call("GET", session_path(session_id, f"/events/{seq}")))
 
-    def subagents(self) -> dict[str, list[shapes.Subagent]]:
-        return cast(dict[str, list[shapes.Subagent]], self.call("GET", "/api/subagents"))
+    def subagents(self) -> dict[str, list[responses.Subagent]]:
+        return cast(dict[str, list[responses.Subagent]], self.call("GET", "/api/subagents"))
 
-    def repo_config(self, repo_path: str | Path) -> shapes.Json:
-        return cast(shapes.Json, self.call("GET", "/api/repo-config", repo=whole_path(repo_path)))
+    def repo_config(self, repo_path: str | Path) -> responses.Json:
+        return cast(
+            responses.Json, self.call("GET", "/api/repo-config", repo=whole_path(repo_path))
+        )
 
-    def set_repo_config(self, repo_path: str | Path, values: shapes.Json) -> None:
+    def set_repo_config(self, repo_path: str | Path, values: responses.Json) -> None:
         self.call("PUT", "/api/repo-config", values, repo=whole_path(repo_path))
 
-    def update_repo_config(self, repo_path: str | Path, changes: shapes.Json) -> shapes.Json:
+    def update_repo_config(self, repo_path: str | Path, changes: responses.Json) -> responses.Json:
         """Change only these keys, and return all of the values. None removes a value."""
         query = {"repo": whole_path(repo_path)}
-        return cast(shapes.Json, self._request("PATCH", "/api/repo-config", changes, query))
+        return cast(responses.Json, self._request("PATCH", "/api/repo-config", changes, query))
 
     def relocate(
         self, repo_path: str | Path, old_path: str | Path | None = None
-    ) -> shapes.Relocated:
+    ) -> responses.Relocated:
         """Point the sessions, tasks and settings of a repo that has moved at its new folder."""
         body = {"repoPath": whole_path(repo_path), "oldPath": old_path and whole_path(old_path)}
-        return cast(shapes.Relocated, self.call("POST", "/api/repos/relocate", body))
+        return cast(responses.Relocated, self.call("POST", "/api/repos/relocate", body))
 
-    def conversation(self, session_id: str, before: int | None = None) -> shapes.Conversation:
+    def conversation(self, session_id: str, before: int | None = None) -> responses.Conversation:
         """Return the latest page, or the one before an earlier page's ``start``."""
         query: dict[str, Any] = {} if before is None else {"before": before}
         page = self.call("GET", session_path(session_id, "/conversation"), **query)
-        return cast(shapes.Conversation, page)
+        return cast(responses.Conversation, page)
 
-    def sign_in_link(self) -> shapes.SignInLink:
-        return cast(shapes.SignInLink, self.call("POST", "/api/sign-in/links"))
+    def sign_in_link(self) -> responses.SignInLink:
+        return cast(responses.SignInLink, self.call("POST", "/api/sign-in/links"))
 
-    def devices(self) -> list[shapes.Device]:
-        return cast(list[shapes.Device], self.call("GET", "/api/devices"))
+    def devices(self) -> list[responses.Device]:
+        return cast(list[responses.Device], self.call("GET", "/api/devices"))
 
     def revoke_device(self, device_id: str) -> None:
         self.call("DELETE", f"/api/devices/{quote(device_id, safe='')}")
 
-    def cleanup_preview(self) -> shapes.Cleanup:
-        return cast(shapes.Cleanup, self.call("GET", "/api/cleanup"))
+    def cleanup_preview(self) -> responses.Cleanup:
+        return cast(responses.Cleanup, self.call("GET", "/api/cleanup"))
 
     def clean_up(
         self, paths: Sequence[str], *, discard: Sequence[str] = (), history: bool = False
@@ -255,7 +259,9 @@ class Client(Planning, Shipping, Forges):
         start = self.call("GET", "/api/stream")["seq"] if after is None else after
         return EventStream(lambda: (self.url, self.headers), start)
 
-    def wait(self, session_id: str, *until: str, timeout_s: float | None = None) -> shapes.Session:
+    def wait(
+        self, session_id: str, *until: str, timeout_s: float | None = None
+    ) -> responses.Session:
         """Return the session once it has one of these statuses or reasons, or has ended.
 
         With none given, wait until it stops running and has taken every message that it can.
@@ -271,7 +277,7 @@ class Client(Planning, Shipping, Forges):
                 stream.next_about(session_id, deadline)
 
 
-def _has_arrived(session: shapes.Session, until: Sequence[str]) -> bool:
+def _has_arrived(session: responses.Session, until: Sequence[str]) -> bool:
     status, reason = session["status"], session["reason"]
     if reason in ("exited", "lost", "archived") or status in until or reason in until:
         return True

@@ -3,7 +3,7 @@
 from typing import cast
 
 from shepherd.client.connection import Connection, session_path
-from shepherd.domain.shipping_shapes import Intake, LandMethod, PullRequest
+from shepherd.domain.shipping_responses import Intake, LandMethod, PullRequest
 
 
 class Forges(Connection):

@@ -5,8 +5,8 @@ from typing import cast
 from urllib.parse import quote
 
 from shepherd.client.connection import Connection, session_path
-from shepherd.domain import shipping_shapes as shapes
-from shepherd.domain.shapes import Json
+from shepherd.domain import shipping_responses as shapes
+from shepherd.domain.responses import Json
 
 
 class Shipping(Connection):

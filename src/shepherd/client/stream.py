@@ -10,7 +10,7 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
 from shepherd.client.errors import ApiError, ServerUnreachable
-from shepherd.domain.shapes import Frame
+from shepherd.domain.responses import Frame
 
 _RETRY_S = 0.25
 

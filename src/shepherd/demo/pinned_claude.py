@@ -9,8 +9,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from shepherd.claude.command import TESTED_VERSION
 from shepherd.domain.errors import ToolFailed
+from shepherd.providers.claude.command import TESTED_VERSION
 
 _PACKAGE = f"@anthropic-ai/claude-code@{TESTED_VERSION}"
 

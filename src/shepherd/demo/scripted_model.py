@@ -31,7 +31,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import urlsplit
 
-from shepherd.domain.shapes import Json
+from shepherd.domain.responses import Json
 
 DONE: Json = {"say": "done"}
 USAGE = {

@@ -15,14 +15,14 @@ import time
 from pathlib import Path
 from typing import IO, Self
 
-from shepherd.claude.command import MODEL_TRAFFIC_ONLY
 from shepherd.client import Client
 from shepherd.demo.scripted_model import ScriptedModel
 from shepherd.domain.errors import ToolFailed
 from shepherd.home import Home
+from shepherd.providers.claude.command import MODEL_TRAFFIC_ONLY
 from shepherd.sidecar.run_folder import RunFolder
-from shepherd.tools import process_tree
-from shepherd.tools.tmux import Tmux
+from shepherd.system import process_tree
+from shepherd.system.tmux import Tmux
 
 DUMMY_KEY = "sk-ant-dummy-key-for-the-scripted-model"
 _START_PATIENCE_S = 60

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from shepherd.domain.errors import BadInput
-from shepherd.domain.shapes import Decision, PermissionMode
+from shepherd.domain.responses import Decision, PermissionMode
 from shepherd.domain.text import one_line
 
 

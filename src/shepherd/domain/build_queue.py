@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from shepherd.domain import shapes
+from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, NotFound, WrongState
 
 MAX_STEPS = 100
@@ -21,7 +21,7 @@ class BuildStep(Struct, frozen=True, kw_only=True):
     id: str
     title: str
     detail: str = ""
-    status: shapes.StepStatus = "pending"
+    status: responses.StepStatus = "pending"
     # The user added, changed, moved up or reopened it, so the agent may not know of it there.
     set_by_user: bool = False
 
@@ -30,7 +30,7 @@ class _Written(Struct, kw_only=True):
     id: Annotated[str, Meta(pattern=r"\A[^/\s]{1,100}\Z")] | int | None = None
     title: Annotated[str, Meta(max_length=MAX_TITLE_CHARS, pattern=r"\S")]
     detail: Annotated[str, Meta(max_length=MAX_DETAIL_CHARS)] | None = None
-    status: shapes.StepStatus | None = None
+    status: responses.StepStatus | None = None
 
 
 class BuildQueue(Struct, frozen=True, kw_only=True):
@@ -49,8 +49,8 @@ class BuildQueue(Struct, frozen=True, kw_only=True):
         earlier = self.steps[: max(started, default=0)]
         return [step for step in earlier if step.status == "pending" and step.set_by_user]
 
-    def shape(self, session_id: str) -> shapes.Queue:
-        steps: list[shapes.Step] = [
+    def shape(self, session_id: str) -> responses.Queue:
+        steps: list[responses.Step] = [
             {"id": s.id, "title": s.title, "detail": s.detail, "status": s.status, "position": n}
             for n, s in enumerate(self.steps)
         ]
@@ -61,7 +61,7 @@ class BuildQueue(Struct, frozen=True, kw_only=True):
             "steps": steps,
         }
 
-    def progress(self) -> shapes.QueueProgress:
+    def progress(self) -> responses.QueueProgress:
         current = min(self.left, key=lambda step: step.status != "active", default=None)
         return {
             "approved": self.approved,
@@ -132,7 +132,7 @@ def set_status(queue: BuildQueue, step_id: Any, given: Any, *, by_user: bool = F
     The agent does not finish in that way a step that the user has put there.
     """
     try:
-        status: shapes.StepStatus = msgspec.convert(given, shapes.StepStatus)
+        status: responses.StepStatus = msgspec.convert(given, responses.StepStatus)
     except (msgspec.ValidationError, UnicodeError):
         raise BadInput("`status` must be pending, active, done or skipped.") from None
     ids = [step.id for step in queue.steps]

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from shepherd.domain import shipping_shapes as shapes
+from shepherd.domain import shipping_responses as shapes
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.text import one_line
 

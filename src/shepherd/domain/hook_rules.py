@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from shepherd.domain import observations as seen
-from shepherd.domain.allowance import MAX_SUBAGENTS
+from shepherd.domain.rate_limiter import MAX_SUBAGENTS
 from shepherd.domain.state import AgentState, AllowHold, Call, OpenRequest, SubagentRecord
 from shepherd.domain.step import MAX_CALLS, MAX_TASKS, Step
 

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from shepherd.domain import shipping_shapes as shapes
+from shepherd.domain import shipping_responses as shapes
 from shepherd.domain.session import RepoAsks
 
 

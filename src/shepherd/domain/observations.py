@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from shepherd.domain.allowlist import Endpoint
-from shepherd.domain.shapes import DialogKind, Json
+from shepherd.domain.responses import DialogKind, Json
 
 Ending = Literal["finished", "interrupted", "limit", "error"]
 View = Literal["working", "background", "idle", "dialog"]

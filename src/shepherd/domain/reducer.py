@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from shepherd.domain import observations as seen
 from shepherd.domain.hook_rules import apply_hook
 from shepherd.domain.poll_rules import apply_commands, apply_poll
-from shepherd.domain.shapes import RequestKind
+from shepherd.domain.responses import RequestKind
 from shepherd.domain.state import AgentState, Effect, OpenRequest, Outcome
 from shepherd.domain.step import Step
 

@@ -8,13 +8,13 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from shepherd.domain import shapes
+from shepherd.domain import responses
 from shepherd.domain.build_queue import BuildQueue
 from shepherd.domain.errors import RepoGone
 from shepherd.domain.placements import Needs, Placement
 from shepherd.domain.reviews import Review
 from shepherd.domain.send_backs import SendBack, Sender
-from shepherd.domain.shipping_shapes import PullRequest
+from shepherd.domain.shipping_responses import PullRequest
 from shepherd.domain.state import AgentState
 
 MINUTE_MS = 60_000
@@ -71,8 +71,8 @@ class RepoAsks(Struct, frozen=True, kw_only=True):
     """What a repo's `.shepherd.toml` asks for that takes the user's consent."""
 
     setup: str | None = None
-    permission_mode: shapes.PermissionMode | None = None
-    sandbox_profile: shapes.SandboxProfile | None = None
+    permission_mode: responses.PermissionMode | None = None
+    sandbox_profile: responses.SandboxProfile | None = None
     allowed_hosts: tuple[str, ...] = ()
     test: str | None = None  # Asked about when work is first to land.
 
@@ -86,9 +86,9 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     prompt: str = ""
     workspace: Workspace | None = None  # None for an external session.
     model: str | None = None
-    effort: shapes.Effort | None = None
-    permission_mode: shapes.PermissionMode | None = None
-    sandbox_profile: shapes.SandboxProfile = "trusted"
+    effort: responses.Effort | None = None
+    permission_mode: responses.PermissionMode | None = None
+    sandbox_profile: responses.SandboxProfile = "trusted"
     allowed_hosts: list[str] = []  # Besides those of the settings.
     host: str = "local"
     needs: Needs = Needs()
@@ -220,7 +220,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
         where = f"the branch {snapshot.head_branch}" if snapshot.head_branch else "a detached HEAD"
         return f"The workspace is on {where}, not on its own branch {self.workspace.branch}."
 
-    def shape(self, queued_messages: int = 0) -> shapes.Session:
+    def shape(self, queued_messages: int = 0) -> responses.Session:
         state, workspace = self.state, self.workspace
         status, reason = state.status
         tree = self.snapshot.tree if self.snapshot else None
@@ -280,11 +280,11 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
         }
 
 
-def roster(state: AgentState) -> list[shapes.Subagent]:
+def roster(state: AgentState) -> list[responses.Subagent]:
     """List the sub-agents, oldest first."""
     entries, tools = [], {call.agent_id: call.tool for call in state.calls.values()}
     for agent_id, record in state.subagents.items():
-        entry: shapes.Subagent = {
+        entry: responses.Subagent = {
             "agentId": agent_id,
             "agentType": record.type,
             "startedAt": record.started_at,

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from shepherd.domain.observations import Command, TaskOutcome, ToolUse, View
-from shepherd.domain.shapes import Json, Reason, RequestKind, Status, StatusSource
+from shepherd.domain.responses import Json, Reason, RequestKind, Status, StatusSource
 
 Phase = Literal[
     "starting", "ready", "working", "finished", "interrupted", "limit", "error",

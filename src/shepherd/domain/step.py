@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from shepherd.domain.observations import Command, Dialog, TaskOutcome
-from shepherd.domain.shapes import Json
+from shepherd.domain.responses import Json
 from shepherd.domain.state import (
     AgentState,
     AnnounceRequest,

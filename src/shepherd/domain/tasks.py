@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from msgspec import Struct
 
-from shepherd.domain import shapes, untrusted
+from shepherd.domain import responses, untrusted
 from shepherd.domain.errors import BadInput
 
 MAX_ANSWER_CHARS = 8_000
@@ -24,7 +24,7 @@ class Task(Struct, kw_only=True):
     title: str
     repo_path: str
     base_branch: str
-    session_fields: shapes.Json  # The rest of its new session, but for the prompt.
+    session_fields: responses.Json  # The rest of its new session, but for the prompt.
     position: float
     created_at: int
     updated_at: int
@@ -32,7 +32,7 @@ class Task(Struct, kw_only=True):
     priority: int = 0
     paused: bool = False
     repo_limit: int | None = None  # From the repo's own file.
-    state: shapes.TaskState = "waiting"
+    state: responses.TaskState = "waiting"
     note: str | None = None
     session_id: str | None = None  # Chosen before the session is made, so it is made only once.
     started_on: str = "local"
@@ -54,7 +54,7 @@ class Task(Struct, kw_only=True):
     def unstarted(self) -> bool:
         return self.state in ("waiting", "held")
 
-    def shape(self) -> shapes.Task:
+    def shape(self) -> responses.Task:
         return {
             "id": self.id,
             "title": self.title,

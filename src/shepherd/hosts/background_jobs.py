@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import psutil
 
-from shepherd.claude import files
 from shepherd.hosts.installed_claude import ClaudeFinder
-from shepherd.tools import process_tree, processes
+from shepherd.providers.claude import files
+from shepherd.system import process_tree, processes
 
 _STOP_TIMEOUT_S = 20
 _EXIT_TIMEOUT_S = 5

@@ -5,12 +5,13 @@ import shutil
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
-from shepherd.claude.command import TESTED_VERSION
-from shepherd.claude.overlay import HTTP_HOOKS_SINCE
 from shepherd.domain.errors import ShepherdError, ToolFailed
-from shepherd.domain.shapes import CheckResult
+from shepherd.domain.responses import CheckResult
+from shepherd.git import git
 from shepherd.hosts.installed_claude import ClaudeFinder
-from shepherd.tools import git, tmux
+from shepherd.providers.claude.command import TESTED_VERSION
+from shepherd.providers.claude.overlay import HTTP_HOOKS_SINCE
+from shepherd.system import tmux
 
 _GIT_FOR_MERGES = (2, 39)
 

@@ -14,12 +14,12 @@ from pathlib import Path
 
 import psutil
 
-from shepherd.claude import shell_commands
 from shepherd.domain.background import CommandProcess
 from shepherd.domain.step import MAX_COMMANDS
 from shepherd.domain.tokens import redact
+from shepherd.providers.claude import shell_commands
 from shepherd.sidecar.run_folder import Processes
-from shepherd.tools import process_tree
+from shepherd.system import process_tree
 
 _KILL_AFTER_S = 5
 _TCP_LISTEN = "0A"

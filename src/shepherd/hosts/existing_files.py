@@ -3,8 +3,8 @@
 import errno
 from pathlib import Path
 
-from shepherd.claude.files import Folder
-from shepherd.domain.shapes import ExistingFile
+from shepherd.domain.responses import ExistingFile
+from shepherd.providers.claude.files import Folder
 
 MAX_BYTES = 1_000_000
 

@@ -7,18 +7,19 @@ from collections.abc import Mapping, Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from shepherd.claude import hook_probe, private_config
-from shepherd.claude.command import MODEL_TRAFFIC_ONLY
-from shepherd.claude.config_folder import config_dir
-from shepherd.claude.model_access import BASE_URL_VARIABLE
-from shepherd.claude.model_route import PROJECT_SETTINGS
-from shepherd.claude.overlay import HTTP_HOOKS_SINCE, TOKEN_VARIABLE, build_overlay
 from shepherd.domain.errors import ShepherdError, ToolFailed
 from shepherd.domain.text import one_line
 from shepherd.domain.tokens import new_token
+from shepherd.git import git
 from shepherd.hosts.checks import Warn
 from shepherd.hosts.installed_claude import ClaudeFinder
-from shepherd.tools import git, processes
+from shepherd.providers.claude import hook_probe, private_config
+from shepherd.providers.claude.command import MODEL_TRAFFIC_ONLY
+from shepherd.providers.claude.config_folder import config_dir
+from shepherd.providers.claude.model_access import BASE_URL_VARIABLE
+from shepherd.providers.claude.model_route import PROJECT_SETTINGS
+from shepherd.providers.claude.overlay import HTTP_HOOKS_SINCE, TOKEN_VARIABLE, build_overlay
+from shepherd.system import processes
 
 _TIMEOUT_S = 60
 _ARRIVED = "a test hook arrived from Claude Code"

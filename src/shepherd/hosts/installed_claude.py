@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from shepherd.claude.command import INSTALL_HINT, parse_version
-from shepherd.claude.overlay import Version
 from shepherd.domain.errors import ToolFailed
-from shepherd.tools import processes
+from shepherd.providers.claude.command import INSTALL_HINT, parse_version
+from shepherd.providers.claude.overlay import Version
+from shepherd.system import processes
 
 
 class Installed(NamedTuple):

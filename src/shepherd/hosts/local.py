@@ -11,25 +11,25 @@ from typing import NamedTuple
 
 import psutil
 
-from shepherd.claude import files, hooks
-from shepherd.claude.screen import plain_text, read_screen
 from shepherd.domain.background import CommandProcess
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.observations import OwnReport, Screen
+from shepherd.domain.responses import SandboxProfile, ScreenText
 from shepherd.domain.session import SessionRecord
-from shepherd.domain.shapes import SandboxProfile, ScreenText
 from shepherd.domain.tokens import redact
 from shepherd.home import Home
 from shepherd.hosts import background_jobs, command_processes
 from shepherd.hosts.protocol import Look
-from shepherd.hosts.sandbox import Sandboxes
+from shepherd.providers.claude import files, hooks
+from shepherd.providers.claude.screen import plain_text, read_screen
+from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sidecar.run_folder import KILL_AFTER_S, LaunchSpec, Processes, RunFolder
 from shepherd.sidecar.wire import Record, read_records
-from shepherd.tools import process_marks, process_tree
-from shepherd.tools.files import write_private
-from shepherd.tools.processes import run
-from shepherd.tools.terminal import Terminal
-from shepherd.tools.tmux import Tmux, target
+from shepherd.system import process_marks, process_tree
+from shepherd.system.files import write_private
+from shepherd.system.processes import run
+from shepherd.system.terminal import Terminal
+from shepherd.system.tmux import Tmux, target
 
 _SEARCH_EVERY_S = 2
 

@@ -6,11 +6,11 @@ from typing import NamedTuple, Protocol
 
 from shepherd.domain.background import CommandProcess
 from shepherd.domain.observations import OwnReport, Screen
+from shepherd.domain.responses import SandboxProfile, ScreenText
 from shepherd.domain.session import SessionRecord
-from shepherd.domain.shapes import SandboxProfile, ScreenText
 from shepherd.sidecar.run_folder import LaunchSpec
 from shepherd.sidecar.wire import Record
-from shepherd.tools.terminal import Unread
+from shepherd.system.terminal import Unread
 
 
 class Look(NamedTuple):

@@ -7,23 +7,23 @@ from pathlib import Path
 
 import msgspec
 
-from shepherd.claude import files, private_config, transcript_files
+from shepherd.cluster import node_wire as wire
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.names import slug
 from shepherd.domain.session import SessionRecord, Workspace
 from shepherd.domain.state import AgentState
+from shepherd.git import git, snapshots
+from shepherd.git.clone_settings import CloneSettings
 from shepherd.home import Home
-from shepherd.hosts import node_wire as wire
 from shepherd.hosts.installed_claude import Installed
+from shepherd.hosts.launch_context import Site, survey
 from shepherd.hosts.local import LocalHost
-from shepherd.hosts.sandbox import Sandboxes
-from shepherd.hosts.site import Site, survey
 from shepherd.node.cache import Cache
-from shepherd.services.clones import Clones
+from shepherd.providers.claude import files, private_config, transcript_files
+from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sidecar.run_folder import LaunchSpec, RunFolder
-from shepherd.tools import git, snapshots
-from shepherd.tools.clone_settings import CloneSettings
-from shepherd.tools.files import remove_tree, write_private
+from shepherd.system.files import remove_tree, write_private
+from shepherd.workspaces.clones import Clones
 
 
 class _Saved(msgspec.Struct):

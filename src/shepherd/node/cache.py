@@ -4,8 +4,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from shepherd.tools import git
-from shepherd.tools.files import remove_tree, write_private
+from shepherd.git import git
+from shepherd.system.files import remove_tree, write_private
 
 _MAX_TIPS = 200
 

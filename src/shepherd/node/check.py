@@ -5,15 +5,15 @@ import ssl
 from collections.abc import Awaitable, Callable, Mapping
 from importlib.metadata import version
 
+from shepherd.cluster.node_wire import CLOCK_HEADER
 from shepherd.domain.errors import Forbidden, ToolFailed
-from shepherd.domain.shapes import CheckResult
+from shepherd.domain.responses import CheckResult
 from shepherd.hosts import checks
 from shepherd.hosts.hook_check import check_node_hooks
-from shepherd.hosts.node_wire import CLOCK_HEADER
 from shepherd.node.folders import NodeHome, own_environment
 from shepherd.node.uplink import Uplink
-from shepherd.tools.bubblewrap import Bubblewrap
-from shepherd.tools.clock import now_ms
+from shepherd.sandbox.bubblewrap import Bubblewrap
+from shepherd.system.clock import now_ms
 
 _MAX_SKEW_S = 0.5  # Status weighs a node's hooks against the server's own looks.
 

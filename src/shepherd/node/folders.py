@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from shepherd.domain.errors import ToolFailed
-from shepherd.tools.files import remove_tree, take_lock, write_private
+from shepherd.system.files import remove_tree, take_lock, write_private
 
 _NEVER = "kept"
 

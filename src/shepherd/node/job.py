@@ -13,9 +13,9 @@ import msgspec
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
+from shepherd.cluster import node_wire as wire
 from shepherd.domain.errors import ShepherdError
 from shepherd.domain.tokens import new_token
-from shepherd.hosts import node_wire as wire
 from shepherd.node.orders import Orders
 from shepherd.node.uplink import CONNECT_PATIENCE_S, Uplink
 

@@ -6,16 +6,16 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from shepherd.cluster import node_wire as wire
 from shepherd.domain.errors import ShepherdError, WrongState
 from shepherd.hosts import existing_files
-from shepherd.hosts import node_wire as wire
 from shepherd.hosts.installed_claude import ClaudeFinder
 from shepherd.hosts.protocol import Viewer
 from shepherd.node import folders
 from shepherd.node.agent import Agent
 from shepherd.node.cache import Cache
 from shepherd.node.uplink import Uplink
-from shepherd.tools.terminal import ViewerFellBehind
+from shepherd.system.terminal import ViewerFellBehind
 
 Send = Callable[[wire.News], Awaitable[None]]
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from urllib.parse import urlsplit
 
+from shepherd.cluster import node_wire as wire
 from shepherd.domain.errors import BadInput
-from shepherd.hosts import node_wire as wire
-from shepherd.tools import certificates
+from shepherd.system import certificates
 
 CONNECT_PATIENCE_S = 5
 

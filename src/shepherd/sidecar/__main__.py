@@ -8,7 +8,7 @@ from pathlib import Path
 sys.modules["typing_extensions"] = typing  # Only the server's Pydantic needs the backport.
 
 from shepherd.sidecar.run_folder import RunFolder  # noqa: E402
-from shepherd.tools.files import take_lock  # noqa: E402
+from shepherd.system.files import take_lock  # noqa: E402
 
 folder = RunFolder(Path(sys.argv[1]))
 if take_lock(folder.lock_file) is None:

@@ -6,22 +6,22 @@ from contextlib import asynccontextmanager
 from io import BytesIO
 from typing import Any
 
-from shepherd.claude.hook_bodies import (
-    MAX_BODY_BYTES,
-    MAX_UNREAD_BYTES,
-    TOO_LARGE,
-    TOO_MUCH_AT_ONCE,
-)
-from shepherd.domain.allowance import (
+from shepherd.domain.errors import TooLarge
+from shepherd.domain.rate_limiter import (
     MAX_SUBAGENTS,
     TOO_MANY_SUBAGENTS,
     WEB_BURST,
     Allowance,
     TooMany,
 )
-from shepherd.domain.errors import TooLarge
+from shepherd.providers.claude.hook_bodies import (
+    MAX_BODY_BYTES,
+    MAX_UNREAD_BYTES,
+    TOO_LARGE,
+    TOO_MUCH_AT_ONCE,
+)
 from shepherd.sidecar.spool import Spool
-from shepherd.tools import memory
+from shepherd.system import memory
 
 
 class Admission:

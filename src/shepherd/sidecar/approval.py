@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-from shepherd.claude import queue_tools, read_only
+from shepherd.domain import queue_tools
+from shepherd.providers.claude import read_only
 from shepherd.sidecar.holds import Holds
 from shepherd.sidecar.wire import Approval, Kind
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from shepherd.claude import model_access
+from shepherd.providers.claude import model_access
 from shepherd.sidecar.run_folder import LaunchSpec, SandboxSpec
 
 if TYPE_CHECKING:  # The server needs only BOOTSTRAP.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from shepherd.domain.allowance import TooMany
+from shepherd.domain.rate_limiter import TooMany
 from shepherd.sidecar.peers import Peer
 
 Use = Literal["hooks", "model calls", "connections to the web"]

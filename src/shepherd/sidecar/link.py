@@ -17,7 +17,7 @@ from shepherd.sidecar import wire
 from shepherd.sidecar.holds import Holds
 from shepherd.sidecar.run_folder import LaunchSpec
 from shepherd.sidecar.spool import Spool
-from shepherd.tools import memory
+from shepherd.system import memory
 
 if TYPE_CHECKING:
     from shepherd.sidecar.approval import ApprovalGate

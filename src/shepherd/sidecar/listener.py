@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 import h11
 import msgspec
 
-from shepherd.claude import hook_bodies
-from shepherd.claude.hook_probe import Evidence
-from shepherd.claude.model_access import is_model_route
-from shepherd.claude.overlay import session_url
-from shepherd.domain.allowance import PAUSE_AFTER_REFUSAL_S, TooMany
 from shepherd.domain.errors import NotFound, ShepherdError, TooLarge, Unauthorized
+from shepherd.domain.rate_limiter import PAUSE_AFTER_REFUSAL_S, TooMany
 from shepherd.domain.tokens import redact
+from shepherd.providers.claude import hook_bodies
+from shepherd.providers.claude.hook_probe import Evidence
+from shepherd.providers.claude.model_access import is_model_route
+from shepherd.providers.claude.overlay import session_url
 from shepherd.sidecar import plain_posts
 from shepherd.sidecar.admission import Admission
 from shepherd.sidecar.connections import Connections

@@ -8,8 +8,8 @@ from urllib.parse import unquote, urlsplit
 import h11
 import msgspec
 
-from shepherd.claude import model_access
 from shepherd.domain.errors import Unauthorized
+from shepherd.providers.claude import model_access
 from shepherd.sidecar.peers import READ_BYTES, Peer, passed_on, relay
 from shepherd.sidecar.run_folder import SandboxSpec
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from shepherd.tools.files import is_locked, write_private
+from shepherd.system.files import is_locked, write_private
 
 # Stands in the overlay for the sidecar's address, which is known only once it listens.
 SIDECAR_URL = "http://sidecar.invalid"

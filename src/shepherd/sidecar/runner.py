@@ -13,10 +13,10 @@ from pathlib import Path
 
 import msgspec
 
-from shepherd.claude import hook_probe
-from shepherd.claude.config_folder import config_dir
-from shepherd.claude.overlay import TOKEN_VARIABLE
 from shepherd.domain.text import visible
+from shepherd.providers.claude import hook_probe
+from shepherd.providers.claude.config_folder import config_dir
+from shepherd.providers.claude.overlay import TOKEN_VARIABLE
 from shepherd.sidecar import children
 from shepherd.sidecar.admission import Admission
 from shepherd.sidecar.holds import Holds
@@ -26,9 +26,9 @@ from shepherd.sidecar.run_folder import KILL_AFTER_S as KILL_AFTER_S
 from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, Processes, RunFolder
 from shepherd.sidecar.spool import Spool
 from shepherd.sidecar.wire import Exit, Kind
-from shepherd.tools import process_marks
-from shepherd.tools.clock import now_ms
-from shepherd.tools.waiting import until_set
+from shepherd.system import process_marks
+from shepherd.system.clock import now_ms
+from shepherd.system.waiting import until_set
 
 _FLUSH_S = 2
 _FULL_DISK_RETRY_S = 0.25

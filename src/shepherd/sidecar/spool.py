@@ -8,9 +8,9 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-from shepherd.domain.allowance import TooMany
+from shepherd.domain.rate_limiter import TooMany
 from shepherd.sidecar.wire import Kind, Record
-from shepherd.tools.clock import now_ms
+from shepherd.system.clock import now_ms
 
 MAX_BYTES = 512 * 1024 * 1024
 MAX_RECORDS = 1_000_000

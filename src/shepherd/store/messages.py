@@ -2,7 +2,7 @@
 
 import msgspec
 
-from shepherd.domain.shapes import Message, MessageState
+from shepherd.domain.responses import Message, MessageState
 from shepherd.store.database import Database
 
 

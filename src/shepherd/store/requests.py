@@ -2,7 +2,7 @@
 
 import msgspec
 
-from shepherd.domain.shapes import Json
+from shepherd.domain.responses import Json
 from shepherd.store import facts
 from shepherd.store.database import Database
 

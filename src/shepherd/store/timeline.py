@@ -2,7 +2,7 @@
 
 import msgspec
 
-from shepherd.domain.shapes import Event
+from shepherd.domain.responses import Event
 from shepherd.store.database import Database
 from shepherd.store.reader import Reads
 

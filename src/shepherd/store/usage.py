@@ -3,8 +3,8 @@
 import time
 from typing import NamedTuple
 
-from shepherd.claude.usage_lines import Counted
 from shepherd.domain.prices import LONG_PROMPT_TOKENS, Tokens
+from shepherd.providers.claude.usage_lines import Counted
 from shepherd.store.database import Database
 
 _COUNTS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")

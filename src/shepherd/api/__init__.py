@@ -1,1 +1,0 @@
-"""Routes, sockets and auth, with no rules of their own."""

@@ -1,0 +1,1 @@
+"""Decides who may call the server: tokens, allowed origins and signed-in devices."""

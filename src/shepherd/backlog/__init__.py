@@ -1,0 +1,1 @@
+"""Tasks that wait for an agent, and the scheduler that starts them."""

@@ -1,0 +1,83 @@
+"""A task whose agent ends with a question is not done until the user replies or says so."""
+
+from shepherd.backlog.tasks import Backlog
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.tasks import MAX_ANSWER_CHARS, Task
+from shepherd.domain.tokens import redact
+from shepherd.merge_queue.on_finish import Shipping
+from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.requests.questions import Questions, Topic
+from shepherd.store import tasks, timeline
+from shepherd.store.database import Database
+
+_TOPIC = "task"
+_NOTE = "Its agent ended with a question, and waits for you."
+
+
+class ClosingQuestions:
+    def __init__(
+        self, supervisor: Supervisor, backlog: Backlog, questions: Questions, shipping: Shipping
+    ) -> None:
+        self._supervisor, self._backlog, self._questions = supervisor, backlog, questions
+        questions.topics[_TOPIC] = Topic(self._decide, self._still_applies)
+        shipping.waits_while.append(self._is_unanswered)
+
+    def holds_up(self, task: Task, session: SessionRecord) -> bool:
+        """Open or close the task's question as the session now needs, and say if it waits."""
+        stop, waits = session.state.phase_at, self._is_unanswered(session)
+        if task.asked_at is not None and not (waits and task.asked_at == stop):
+            self._questions.withdraw(session, _TOPIC)
+            self._backlog.update(
+                task, asked_at=None, note=None if task.note == _NOTE else task.note
+            )
+        if waits and task.asked_at is None:
+            self._backlog.update(task, state="running", note=_NOTE, asked_at=stop)
+            self._questions.ask(
+                session,
+                _TOPIC,
+                "Its agent ended with a question. Send it a reply, or say how the task went",
+                final_answer(self._supervisor.db, session),
+                "Mark the task as done",
+                "Mark the task as failed",
+            )
+        return waits
+
+    async def _still_applies(self, session: SessionRecord) -> bool:
+        task = self._task_of(session)
+        return task is not None and task.asked_at == session.state.phase_at
+
+    def _is_unanswered(self, session: SessionRecord) -> bool:
+        task, state = self._task_of(session), session.state
+        if task is None or state.status[1] != "finished" or not state.ended_on_question:
+            return False
+        # With steps left, the build queue asks instead.
+        goes_on = session.queue.left or self._supervisor.queued_messages.get(session.id)
+        return not goes_on and task.accepted_at != state.phase_at
+
+    def _task_of(self, session: SessionRecord) -> Task | None:
+        task = self._backlog.tasks.get(session.task_id or "")
+        is_open = task and task.session_id == session.id and task.state in ("running", "failed")
+        return task if is_open else None
+
+    async def _decide(self, session: SessionRecord, is_done: bool) -> None:
+        task = self._task_of(session)
+        if task is None or not self._is_unanswered(session):  # The answer came with a reply.
+            return
+        if is_done:
+            self._backlog.update(task, accepted_at=task.asked_at)
+            self._supervisor.announce(session)  # Its work may now be reviewed and landed.
+        else:
+            self._backlog.update(
+                task, state="failed", note="Its agent's question was not answered."
+            )
+
+
+def final_answer(db: Database, session: SessionRecord) -> str:
+    """Return the agent's last message. Without hooks, no more than its start is known."""
+    seq = tasks.last_stop(db, session.id)
+    event = timeline.whole(db, session.id, seq) if seq else None
+    said = event["payload"].get("last_assistant_message") if event else None
+    text = said if isinstance(said, str) else session.state.message
+    if len(text) > MAX_ANSWER_CHARS:  # An answer ends with its conclusion or its question.
+        text = f"[The start is left out.]\n{text[-MAX_ANSWER_CHARS:]}"
+    return redact(text.encode()).decode()

@@ -1,0 +1,297 @@
+"""Starts the backlog's tasks as slots come free, and follows each to its end."""
+
+import asyncio
+import logging
+import os
+import uuid
+from collections import Counter
+from collections.abc import Callable, Coroutine
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+
+from shepherd.backlog.closing_questions import ClosingQuestions, final_answer
+from shepherd.backlog.tasks import Backlog
+from shepherd.cluster.monitor import Cluster
+from shepherd.domain import responses
+from shepherd.domain import tasks as rules
+from shepherd.domain.errors import ShepherdError, StorageFailed
+from shepherd.domain.names import first_free
+from shepherd.domain.placements import Needs
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.tasks import Task
+from shepherd.git import combining, git
+from shepherd.merge_queue.on_finish import Shipping
+from shepherd.schemas import NewSession
+from shepherd.sessions.lifecycle import Origin, Sessions
+from shepherd.sessions.registry import Supervisor
+from shepherd.settings import Settings
+from shepherd.system.periodic import Periodic
+from shepherd.workspaces.repo_config import LOOSEST_FIRST
+from shepherd.workspaces.repos import Repos
+
+log = logging.getLogger(__name__)
+
+_LOOK_AGAIN_S = 1  # Holds end by the clock, and nothing announces that.
+_MEMORY_FOR_EACH_AGENT = 2 * 1024**3
+_MAX_UNPLACED = 2  # Nomad alone knows whether there is room, so it is offered a few at a time.
+_NEWS = (
+    "session:status", "session:message", "session:updated", "request:closed", "queue:update",
+    "landing:update", "hosts:update",
+)  # fmt: skip
+
+
+class _Agent(NamedTuple):
+    repo_path: str
+    host: str
+    waits: bool  # For a node.
+
+
+class Scheduler:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        backlog: Backlog,
+        sessions: Sessions,
+        repos: Repos,
+        shipping: Shipping,
+        cluster: Cluster,
+        settings: Settings,
+        why_hold: Callable[[], str | None],
+        closing_questions: ClosingQuestions,
+    ) -> None:
+        self._supervisor, self._backlog, self._sessions = supervisor, backlog, sessions
+        self._repos, self._settings, self._why_hold = repos, settings, why_hold
+        self._shipping, self._cluster = shipping, cluster
+        self._closing_questions = closing_questions
+        memory_allows = psutil.virtual_memory().total // _MEMORY_FOR_EACH_AGENT
+        self.max_agents = settings.max_agents or max(min(os.cpu_count() or 1, memory_allows), 1)
+        self._busy: dict[str, asyncio.Task[None]] = {}  # Tasks being started or wound up.
+        self._announced: responses.BacklogStatus | None = None
+        self._resumed: set[str] = set()
+        self._finished_at: dict[str, int] = {}  # So that a finish that fails is not tried for ever.
+        self.loop = Periodic(
+            "backlog",
+            self._pass,
+            every_s=lambda: _LOOK_AGAIN_S if self._announced and self._announced["hold"] else None,
+            wake=backlog.wake,
+            min_pause_s=0.02,
+            on_stop=self._cancel_work,
+        )
+        for event in _NEWS:
+            supervisor.stream.listen(event, lambda _: backlog.wake.set() if backlog.tasks else None)
+
+    def status(self) -> responses.BacklogStatus:
+        return {
+            "paused": self._backlog.paused,
+            "hold": self._why_hold(),
+            "running": len(self._running()),
+            "maxAgents": self.max_agents,
+        }
+
+    def _cancel_work(self) -> None:
+        for work in self._busy.values():
+            work.cancel()
+
+    async def _pass(self) -> None:
+        backlog = self._backlog
+        for task in backlog.tasks.values():
+            if (
+                task.session_id
+                and task.state in ("running", "failed")
+                and task.id not in self._busy
+            ):
+                self._follow(task, self._supervisor.sessions.get(task.session_id))
+        if backlog.changed:
+            backlog.settle_holds()
+        if backlog.tasks and not backlog.paused and not self._why_hold():
+            own_limit = cache(lambda repo: self._repos.own_config(Path(repo)).max_agents)
+            running = self._running()
+            chosen = rules.next_to_start(
+                backlog.tasks,
+                Counter(agent.repo_path for agent in running),
+                self._free_slots(running),
+                lambda t: (
+                    own_limit(t.repo_path) or t.repo_limit or self._settings.max_agents_per_repo
+                ),
+            )
+            for task, host in (pair for pair in chosen if pair[0].id not in self._busy):
+                backlog.update(task, state="running", session_id=str(uuid.uuid4()), started_on=host)
+                self._work_on(task, self._start(task))
+        status, changed = self.status(), [task.shape() for task in backlog.changed.values()]
+        if changed or (backlog.tasks and status != self._announced):
+            self._supervisor.stream.publish("backlog:update", {"tasks": changed, "status": status})
+        self._announced, backlog.changed = status, {}
+
+    def is_spare(self, session: SessionRecord) -> bool:
+        """Say whether an agent has done its task, and nothing waits for it."""
+        task, finished = (
+            self._backlog.tasks.get(session.task_id or ""),
+            session.state.status[1] == "finished",
+        )
+        is_done = task and task.state == "done" and task.session_id == session.id
+        return bool(
+            is_done and finished and not session.auto_pr and not self._has_more_to_do(session)
+        )
+
+    def _running(self) -> list[_Agent]:
+        """List the running tasks, and the working agents that the user started."""
+        sessions, found, theirs = self._supervisor.sessions, [], set()
+        for task in (task for task in self._backlog.tasks.values() if task.state == "running"):
+            session = sessions.get(task.session_id or "")
+            # One with needs of its own may wait where others would fit.
+            waits = not (session and (session.node or session.needs != Needs()))
+            found.append(_Agent(task.repo_path, task.started_on, waits))
+            theirs.add(task.session_id)
+        for s in sessions.values():
+            if s.on_host and s.workspace and s.id not in theirs and s.state.status[0] == "running":
+                found.append(_Agent(s.workspace.repo_path, s.host, waits=False))
+        return found
+
+    def _free_slots(self, running: list[_Agent]) -> dict[str, int]:
+        remote = [agent for agent in running if agent.host != "local"]
+        offered = _MAX_UNPLACED - sum(agent.waits for agent in remote)
+        on_cluster = min(offered, self._settings.nomad_max_agents - len(remote))
+        here = self.max_agents - (len(running) - len(remote))
+        return {"local": here, "nomad": on_cluster if self._cluster.is_ready else 0}
+
+    def _follow(self, task: Task, session: SessionRecord | None) -> None:
+        backlog = self._backlog
+        if session is None:
+            if task.state == "running":  # A crash came before its session was made.
+                backlog.update(task, state="waiting", session_id=None)
+            return
+        if self._closing_questions.holds_up(task, session):
+            return
+        state, reason = session.state, session.state.status[1]
+        if reason == "lost" and not state.prompted and session.id not in self._resumed:
+            self._resumed.add(session.id)  # A crash came before its agent took the prompt.
+            self._work_on(task, self._sessions.resume(session))
+        elif reason == "finished" and not self._has_more_to_do(session):
+            if session.auto_land and (why := self._shipping.why_not_landed(session)):
+                if (task.state, task.note) != ("failed", why):
+                    backlog.update(task, state="failed", note=why)
+            elif self._finished_at.get(task.id) != state.phase_at:
+                self._finished_at[task.id] = state.phase_at
+                self._work_on(task, self._finish(task, session))
+        elif reason in ("error", "exited", "lost", "archived"):
+            if landed := self._landed_as(session):
+                self._mark_done(task, session, landed, changed_nothing=False)
+            elif task.state == "running" and not self._shipping.is_busy_with(session):
+                why = session.note or state.activity or ""
+                note = f"Its agent is {'/'.join(state.status)}. {why}".strip()
+                backlog.update(task, state="failed", note=note)
+        elif task.state == "failed" and state.status[0] == "running":  # The user has revived it.
+            backlog.update(task, state="running", note=None)
+
+    def _has_more_to_do(self, session: SessionRecord) -> bool:
+        waiting = session.queue.left or self._supervisor.queued_messages.get(session.id)
+        return bool(waiting) or self._shipping.is_busy_with(session)
+
+    def _landed_as(self, session: SessionRecord) -> str | None:
+        """Return the base's commit that holds the session's last snapshot, if one does."""
+        landed = session.workspace.landed if session.workspace else None
+        is_all = landed and session.snapshot and landed.work == session.snapshot.commit
+        return landed.commit if landed and is_all else None
+
+    def _work_on(self, task: Task, work: Coroutine[Any, Any, None]) -> None:
+        async def guarded() -> None:
+            try:
+                await work
+            except StorageFailed:
+                self._finished_at.pop(task.id, None)
+                await asyncio.sleep(_LOOK_AGAIN_S)
+            except Exception as error:
+                if not isinstance(error, ShepherdError | OSError):
+                    log.exception("Task %s failed", task.id)
+                if task.state == "running":
+                    made = task.session_id in self._supervisor.sessions
+                    session_id = task.session_id if made else None
+                    self._backlog.update(
+                        task, state="failed", note=str(error), session_id=session_id
+                    )
+            finally:
+                del self._busy[task.id]
+                self._backlog.wake.set()
+
+        self._busy[task.id] = asyncio.create_task(guarded())
+
+    async def _start(self, task: Task) -> None:
+        await self._supervisor.db.committed()
+        # The commit may be over before this begins, so see whether it was taken back.
+        if task.session_id is None or task.id not in self._backlog.tasks:
+            raise StorageFailed("The start of the task could not be stored.")
+        earlier = [self._backlog.tasks[key] for key in task.after]
+        works = [
+            await self._work_of(other) for other in earlier if other.repo_path == task.repo_path
+        ]
+        repo = Path(task.repo_path)
+        works = [w for w in works if not await git.holds(repo, f"refs/heads/{task.base_branch}", w)]
+        if works and len(works) < len(earlier):  # The rest is on the base by now.
+            works.append((await self._repos.base(task.repo_path, task.base_branch)).commit)
+        start = await combining.merged(repo, works) if works else None
+        fields = {
+            "repo_path": task.repo_path,
+            "base_branch": task.base_branch,
+            **task.session_fields,
+            "host": task.started_on,
+        }
+        if "name" in fields:
+            fields["name"] = first_free(fields["name"], self._sessions.name_is_taken)
+        new = NewSession(**fields, prompt=self._backlog.with_prompt(task)["prompt"])
+        await self._inherit_sandbox(new, earlier)
+        origin = Origin(task.session_id, task.id, start, rules.handover(earlier))
+        session = await self._sessions.create(new, origin)
+        if task.state == "cancelled":
+            await self._backlog.stop_agent(session)
+
+    async def _inherit_sandbox(self, new: NewSession, earlier: list[Task]) -> None:
+        """A sandboxed agent's work can hold hooks, which must not run with more access unasked."""
+        sessions = (self._supervisor.sessions.get(task.session_id or "") for task in earlier)
+        profiles = [s.sandbox_profile for s in sessions if s and s.sandboxed]
+        if profiles and new.sandbox_profile is None:
+            _, policy = await self._sessions.vet(new)
+            own = policy.config.sandbox_profile or "trusted"
+            new.sandbox_profile = max([own, *profiles], key=LOOSEST_FIRST.index)
+
+    async def _work_of(self, task: Task) -> str:
+        """Return a done task's work, with whatever its agent has added and finished since."""
+        session = self._supervisor.sessions.get(task.session_id or "")
+        if (
+            session
+            and session.state.status[1] == "finished"
+            and session.state.phase_at > task.updated_at
+        ):
+            await self._finish(task, session)
+        if session and task.final_answer is None:  # An earlier Shepherd kept none.
+            self._backlog.update(task, final_answer=final_answer(self._supervisor.db, session))
+        assert task.work is not None
+        return (session and self._landed_as(session)) or task.work
+
+    def _mark_done(
+        self, task: Task, session: SessionRecord, work: str, *, changed_nothing: bool
+    ) -> None:
+        self._backlog.update(
+            task,
+            state="done",
+            work=work,
+            final_answer=final_answer(self._supervisor.db, session),
+            changed_nothing=changed_nothing,
+            note="Its agent changed nothing." if changed_nothing else None,
+        )
+
+    async def _finish(self, task: Task, session: SessionRecord) -> None:
+        await self._sessions.snapshot(session)
+        repo, snapshot, workspace = Path(task.repo_path), session.snapshot, session.workspace
+        assert snapshot is not None
+        assert workspace is not None
+        work = await combining.as_commit(repo, snapshot, task.title)
+        changed_nothing = snapshot.tree == await git.tree_of(repo, workspace.base_commit)
+        await git.git(repo, "update-ref", f"refs/shepherd/tasks/{task.id}", work)
+        if task.session_id == session.id and task.state != "cancelled":
+            self._mark_done(task, session, work, changed_nothing=changed_nothing)
+            await self._supervisor.db.committed()
+            if self._settings.backlog_archives_done and not session.auto_pr:
+                await self._backlog.stop_agent(session)

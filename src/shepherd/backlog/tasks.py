@@ -1,0 +1,238 @@
+"""The backlog as its user changes it. `scheduler` starts the tasks."""
+
+import asyncio
+import itertools
+import uuid
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from msgspec.structs import asdict, replace
+
+from shepherd import schemas
+from shepherd.domain import checklist, responses
+from shepherd.domain import observations as seen
+from shepherd.domain import tasks as rules
+from shepherd.domain.errors import BadInput, NotFound, WrongState
+from shepherd.domain.names import checked_name
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.tasks import Task
+from shepherd.domain.text import one_line
+from shepherd.merge_queue.landings import Landings
+from shepherd.sessions import idempotency
+from shepherd.sessions.archive import Archive
+from shepherd.sessions.lifecycle import Sessions
+from shepherd.sessions.registry import Supervisor
+from shepherd.store import facts, tasks
+from shepherd.system.clock import now_ms
+
+MAX_OPEN_TASKS = 20_000
+_TITLE_CHARS = 80
+_Noted = Callable[[Task], None]
+_SESSION_FIELDS = set(schemas.NewSession.model_fields) - {
+    "repo_path",
+    "prompt",
+    "base_branch",
+    "external",
+}
+
+
+class Backlog:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        sessions: Sessions,
+        archive: Archive,
+        landings: Landings,
+        refuse_tokens: Callable[[str], None],
+    ) -> None:
+        self._supervisor, self._db = supervisor, supervisor.db
+        self._sessions, self._archive, self._refuse_tokens = sessions, archive, refuse_tokens
+        self._landings = landings
+        self.changed: dict[str, Task] = {}  # Since the scheduler last looked.
+        self.wake = asyncio.Event()
+        self.tasks: dict[str, Task] = {}
+        self._load()
+        self._db.after_rollback.append(self._load)
+
+    def get(self, task_id: str) -> Task:
+        if task := self.tasks.get(task_id):
+            return task
+        raise NotFound("task not found", "List the tasks with `shepherd backlog`.")
+
+    def with_prompt(self, task: Task) -> responses.WholeTask:
+        prompt = tasks.prompt_of(self._db, task.id)
+        return {**task.shape(), "prompt": prompt, "finalAnswer": task.final_answer}
+
+    async def add(self, new: schemas.NewTask, in_same_commit: _Noted | None = None) -> Task:
+        return (await self._add_all(new, [checklist.Item(1, new.prompt or "")], in_same_commit))[0]
+
+    async def add_checklist(self, new: schemas.NewChecklist) -> responses.AddedTasks:
+        items, skipped = checklist.parse(new.text)
+        if new.in_order:
+            open_numbers = [n for n, item in enumerate(items, 1) if not item.done and item.prompt]
+            for earlier, later in itertools.pairwise(open_numbers):
+                items[later - 1].after.append(earlier)
+        added = await self._add_all(new, items)
+        return {"tasks": [task.shape() for task in added], "skipped": skipped}
+
+    async def change(self, task: Task, change: schemas.TaskChange) -> None:
+        if task.state == "running":
+            raise WrongState("That task is running, so it cannot change. Add another.")
+        fields = change.model_dump(include={"priority", "after", "paused"}, exclude_none=True)
+        if change.before is not None:
+            if change.before not in self.tasks:
+                raise BadInput(f"There is no task `{change.before}`. See `shepherd backlog`.")
+            fields |= self._place_before(self.tasks[change.before])
+        if change.prompt is not None:
+            fields["title"] = self._title(change.prompt, task.session_fields.get("name"))
+        rules.check_dependencies(self.tasks, [replace(task, **fields)])
+        if change.prompt is not None:
+            tasks.set_prompt(self._db, task.id, change.prompt)
+        await self._apply(task, **fields)
+
+    async def cancel(self, task: Task) -> None:
+        """A running task's session is archived, which keeps its work."""
+        if task.state == "done":
+            raise WrongState("That task is done, so there is nothing to cancel.")
+        session = self._supervisor.sessions.get(task.session_id or "")
+        was_running = task.state == "running"
+        self.update(task, state="cancelled", note=None)
+        await self._let_go(session, "Its task was cancelled.")
+        if session and was_running and not session.preparing:
+            await self.stop_agent(session)
+
+    async def stop_agent(self, session: SessionRecord) -> None:
+        await self._archive.archive(session)
+
+    async def retry(self, task: Task) -> None:
+        """Queue it again, for a new session. The old one stays."""
+        if task.state not in ("done", "failed", "cancelled"):
+            raise WrongState(
+                f"That task is {task.state}. Only a done, failed or cancelled one is retried."
+            )
+        session = self._supervisor.sessions.get(task.session_id or "")
+        self.update(
+            task,
+            state="waiting",
+            note=None,
+            session_id=None,
+            final_answer=None,
+            changed_nothing=False,
+            asked_at=None,
+        )
+        await self._let_go(session, "Its task was retried in a new session.")
+
+    async def set_paused(self, *, paused: bool) -> None:
+        self.paused = paused
+        facts.put(self._db, "backlog paused", paused)
+        self.wake.set()
+        await self._db.committed()
+
+    def update(self, task: Task, **fields: object) -> None:
+        for name, value in fields.items():
+            setattr(task, name, value)
+        task.updated_at = now_ms()
+        tasks.update(self._db, task)
+        self._note_changes([task])
+
+    def settle_holds(self) -> None:
+        reasons = rules.holds(self.tasks)
+        for task in self.tasks.values():
+            if task.unstarted and task.note != (reason := reasons.get(task.id)):
+                self.update(task, state="held" if reason else "waiting", note=reason)
+
+    async def _let_go(self, session: SessionRecord | None, why: str) -> None:
+        """Close what Shepherd asks about a task's former session, and ship none of it unasked."""
+        self.settle_holds()
+        if session and not session.preparing:
+            supervisor, now = self._supervisor, now_ms()
+            landing = self._landings.latest(session) if session.auto_land else None
+            session.auto_land = session.auto_pr = session.keep_going = False
+            session.note = session.note if session.archived_at else why
+            for request in session.state.side_requests:
+                withdrawn = seen.Answered(at=now, request_id=request.id, withdrawn=True)
+                supervisor.observe(session, withdrawn)
+            if session.state.phase == "error":  # The agent is at its prompt, and needs nobody.
+                supervisor.observe(session, seen.PhaseSeen(at=now, phase="ready"))
+            supervisor.announce(session)
+            if landing:
+                with suppress(WrongState):  # It has ended.
+                    await self._landings.cancel(landing)
+        await self._db.committed()
+
+    async def _apply(self, task: Task, **fields: object) -> None:
+        self.update(task, **fields)
+        self.settle_holds()
+        await self._db.committed()
+
+    async def _add_all(
+        self,
+        new: schemas.NewTask,
+        items: list[checklist.Item],
+        in_same_commit: _Noted | None = None,
+    ) -> list[Task]:
+        """Add all of the items that are not ticked, or none."""
+        wanted = {n: item for n, item in enumerate(items, 1) if not item.done and item.prompt}
+        if not wanted:
+            raise BadInput(
+                "There is nothing to do: give a prompt, or a list with an unticked item."
+            )
+        if new.external or (new.name and len(wanted) > 1):
+            raise BadInput("A task cannot be `external`, and several cannot share one `name`.")
+        if sum(task.unstarted for task in self.tasks.values()) + len(wanted) > MAX_OPEN_TASKS:
+            raise BadInput(f"At most {MAX_OPEN_TASKS} tasks may wait. Add these later.")
+        base, policy = await self._sessions.vet(new.model_copy(update={"prompt": ""}))
+        fields = new.model_dump(include=_SESSION_FIELDS, exclude_none=True)
+        ids, now = {number: str(uuid.uuid4()) for number in wanted}, now_ms()
+        end = max((task.position for task in self.tasks.values()), default=0)
+        added = [
+            Task(
+                id=ids[number],
+                title=self._title(item.prompt, new.name),
+                repo_path=str(base.repo),
+                base_branch=base.branch,
+                session_fields=fields,
+                position=end + number,
+                created_at=now,
+                updated_at=now,
+                after=list(dict.fromkeys([*new.after, *(ids[n] for n in item.after if n in ids)])),
+                priority=new.priority,
+                repo_limit=policy.config.max_agents,
+            )
+            for number, item in wanted.items()
+        ]
+        rules.check_dependencies(self.tasks, added)
+        for task, item in zip(added, wanted.values(), strict=True):
+            self.tasks[task.id] = task
+            tasks.insert(self._db, task, item.prompt)
+            if in_same_commit:
+                in_same_commit(task)
+        idempotency.note_created(*(task.id for task in added))
+        self._note_changes(added)
+        self.settle_holds()
+        await self._db.committed()
+        return added
+
+    def _title(self, prompt: str, name: str | None) -> str:
+        if not prompt.strip():
+            raise BadInput("A task needs a `prompt`.")
+        self._refuse_tokens(prompt)
+        return checked_name(name) if name else one_line(prompt.strip().split("\n")[0], _TITLE_CHARS)
+
+    def _place_before(self, other: Task) -> dict[str, float]:
+        earlier = (task.position for task in self.tasks.values() if task.position < other.position)
+        position = (max(earlier, default=other.position - 2) + other.position) / 2
+        return {"priority": other.priority, "position": position}
+
+    def _note_changes(self, changed: Iterable[Task]) -> None:
+        self.changed |= {task.id: task for task in changed}
+        self.wake.set()
+
+    def _load(self) -> None:
+        known, self.tasks = self.tasks, {}
+        for stored in tasks.load_all(self._db):
+            task = self.tasks[stored.id] = known.get(stored.id, stored)  # The scheduler has these.
+            for field, value in asdict(stored).items():
+                setattr(task, field, value)
+        self.paused = bool(facts.get(self._db, "backlog paused", False))
+        self.changed = {}

@@ -1,0 +1,1 @@
+"""Runs sessions on the nodes of a Nomad cluster."""

@@ -1,0 +1,117 @@
+"""Ends a run on a node, and takes all that it holds: events, transcripts and work."""
+
+import tempfile
+from pathlib import Path
+
+from shepherd.cluster import node_transcripts, node_workspaces
+from shepherd.cluster import node_wire as wire
+from shepherd.cluster.node_link import NodeLink, OutOfReach
+from shepherd.cluster.nomad_host import NomadHost
+from shepherd.domain.errors import ShepherdError
+from shepherd.domain.names import first_free, slug
+from shepherd.domain.placements import Placement
+from shepherd.domain.session import SessionRecord
+from shepherd.git import combining, git
+from shepherd.home import Home
+from shepherd.providers.claude import hooks, usage_lines
+from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.status.ingest import Ingest
+from shepherd.sessions.work.snapshots import Work, workspace_of
+from shepherd.sidecar import wire as sidecar
+from shepherd.sidecar.run_folder import RunFolder
+from shepherd.system.files import write_private
+from shepherd.usage.costs import Usage
+from shepherd.workspaces.clone_import import CloneImport
+
+_MAX_SPOOL_BYTES = 4 * 1024**3
+
+
+class HandBack:
+    """Callers hold the session's lifecycle lock. Each step can be repeated."""
+
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        ingest: Ingest,
+        host: NomadHost,
+        work: Work,
+        usage: Usage,
+        home: Home,
+        trash_days: float,
+    ) -> None:
+        self._supervisor, self._ingest, self._host, self._work = supervisor, ingest, host, work
+        self._usage, self._home, self._trash_days = usage, home, trash_days
+
+    async def take(self, session: SessionRecord, placement: Placement, link: NodeLink) -> None:
+        """Raise OutOfReach if the link goes first."""
+        stopped, whole = await link.ask(wire.Stop(), wire.Stopped), True
+        if stopped.has_workspace and placement.path:
+            await self._take_events(session, placement, link, stopped.spool_size)
+            try:
+                if placement.run == session.run:
+                    whole = await self._take_latest(session, link, stopped)
+                else:
+                    whole = await self._take_overtaken(session, placement, link, stopped)
+            except OutOfReach:
+                raise
+            except ShepherdError as error:  # An agent can wreck its repo, and must still go.
+                whole, session.note = False, f"{error} Its files stay in that node's trash."
+        self._supervisor.announce(session)
+        await self._supervisor.db.committed()
+        await link.do(wire.Finish(self._trash_days if whole else None))
+        placement.handed_back = True
+        self._supervisor.save(session)
+
+    async def _take_events(
+        self, session: SessionRecord, placement: Placement, link: NodeLink, size: int
+    ) -> None:
+        with tempfile.TemporaryFile() as spool:
+            await link.get("spool", "", 0, min(size, _MAX_SPOOL_BYTES), spool)
+            spool.seek(0)
+            for record in sidecar.read_records(spool, hooks.MAX_BODY_BYTES):
+                if placement.run == session.run:
+                    self._ingest.records(session, [record])
+                elif record.seq > placement.spooled:
+                    placement.spooled = record.seq
+                    self._ingest.record_only(session, record)
+                await self._supervisor.db.committed()
+
+    async def _take_latest(
+        self, session: SessionRecord, link: NodeLink, stopped: wire.Stopped
+    ) -> bool:
+        folder = RunFolder(self._home.runs / session.id)
+        folder.path.mkdir(mode=0o700, exist_ok=True)
+        write_private(folder.last_screen, stopped.screen.encode())
+        copies = node_transcripts.folder_in(self._host.claude_config_dir(session))
+        await node_transcripts.fetch(link, stopped.transcripts, copies)
+        return (await self._work.snapshot(session, "final")).complete
+
+    async def _take_overtaken(
+        self, session: SessionRecord, placement: Placement, link: NodeLink, stopped: wire.Stopped
+    ) -> bool:
+        """The session has gone on elsewhere, so this work is kept beside it."""
+        workspace, node = workspace_of(session), placement.node
+        repo, ref = Path(workspace.repo_path), f"refs/shepherd/left/{session.id}/{placement.run}"
+        report = await node_workspaces.fetch_snapshot(link, repo, [workspace.base_commit], "final")
+        left = await CloneImport(workspace, ref).keep(report, None, "final", follow_branch=False)
+        if left.tree != placement.tree:
+            branch = first_free(
+                f"{workspace.branch}-on-{slug(str(node))}",
+                set(await git.branches(repo)).__contains__,
+            )
+            work = await combining.as_commit(repo, left, f"Work left on {node}")
+            await git.git(repo, "branch", "--no-track", branch, work)
+            placement.tree = left.tree
+            session.left_behind = [*session.left_behind, left.commit]
+            session.note = f"{node} came back with other work, which is on the branch {branch}."
+            self._supervisor.save(session)
+        copies = self._home.runs / session.id / f"left-{placement.run}"
+        await node_transcripts.fetch(link, stopped.transcripts, copies)
+        for copy in copies.rglob("*.jsonl"):  # What the copies had already is not counted twice.
+            with copy.open("rb") as file:
+                offset = 0
+                while (batch := usage_lines.read_batch(file, offset)).end != offset:
+                    offset = batch.end
+                    self._usage.add(session, "", batch.counted)
+                    await self._supervisor.db.committed()
+        return left.complete

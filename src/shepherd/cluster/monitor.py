@@ -1,0 +1,229 @@
+"""Follows what Nomad says of its nodes, and of each job that has no link."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from shepherd.cluster.nomad_client import Allocation, Job, Node, Nomad
+from shepherd.cluster.nomad_host import NomadHost
+from shepherd.cluster.nomad_jobs import Jobs
+from shepherd.cluster.remote_runs import RemoteRuns
+from shepherd.domain import responses
+from shepherd.domain.errors import ShepherdError, ToolFailed
+from shepherd.domain.placements import Placement
+from shepherd.domain.session import SessionRecord
+from shepherd.sessions.registry import Supervisor
+from shepherd.settings import Settings
+from shepherd.system.clock import now_ms
+from shepherd.system.periodic import Periodic
+
+log = logging.getLogger(__name__)
+
+_BUSY_EVERY_S = 0.5
+_CALM_EVERY_S = 3
+_QUIET_S = 3  # A link is back sooner after a restart.
+_SLOW_START_S = 15
+_MAX_FETCHES = 3
+_GIVE_UP_AFTER_MS = 30 * 86_400_000
+
+
+class _Said(NamedTuple):
+    job: Job | None
+    allocation: Allocation | None
+
+    @property
+    def is_over(self) -> bool:
+        if self.allocation:
+            return self.job is None or self.allocation.is_over
+        return self.job is None or self.job.stop
+
+
+class Cluster:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        runs: RemoteRuns,
+        host: NomadHost,
+        nomad: Nomad,
+        jobs: Jobs,
+        settings: Settings,
+        is_spare: Callable[[SessionRecord], bool],
+    ) -> None:
+        self._supervisor, self._runs, self._host = supervisor, runs, host
+        self._nomad, self._jobs, self._settings = nomad, jobs, settings
+        self._is_spare = is_spare
+        self._nodes: list[Node] = []
+        self._nodes_at, self._started_at = 0.0, time.monotonic()
+        self._failure: str | None = None
+        self._is_busy = False
+        self.loop = Periodic(
+            "cluster", self._look, self._pause_s, wake=runs.wake, min_pause_s=_BUSY_EVERY_S
+        )
+
+    def _pause_s(self) -> float | None:
+        if not self._settings.nomad:
+            return None
+        return 0 if self._is_busy else _CALM_EVERY_S
+
+    async def _look(self) -> None:
+        if not self._settings.nomad:
+            return
+        self._is_busy, before = False, (self._nodes, self._failure)
+        try:
+            self._is_busy = await self._pass()
+            self._failure = None
+        except ShepherdError as error:  # Nomad's failure, which the list of hosts shows.
+            if self._failure != str(error):
+                log.warning("%s", error)
+            self._failure = str(error)
+        if before != (self._nodes, self._failure):
+            self._supervisor.stream.publish("hosts:update", {})
+        for session, placement in self._unlinked():
+            if placement.path and not placement.ended and self._silent_s(placement) > _QUIET_S:
+                self._note(session, f"{placement.node} is out of reach, so this may be old news.")
+
+    async def hosts(self) -> list[responses.Host]:
+        hosted = [s for s in self._supervisor.listed() if s.on_host and s.workspace]
+        here = sum(session.host == "local" for session in hosted)
+        found: list[responses.Host] = [
+            {"name": "local", "kind": "local", "ready": True, "sessions": here, "note": None}
+        ]
+        if not self._settings.nomad:
+            return found
+        try:
+            nodes, failure = await self._nomad.nodes(), None
+        except ToolFailed as error:
+            nodes, failure = self._nodes, str(error)
+        there = [session.placement.node_id for session in hosted if session.placement]
+        rows = [(n.name, there.count(n.id), failure or n.why_not_ready) for n in nodes]
+        for name, count, why_not in sorted(rows, key=lambda row: row[0]) or [
+            ("nomad", 0, failure or "It has no nodes.")
+        ]:
+            found.append(
+                {
+                    "name": name,
+                    "kind": "nomad",
+                    "ready": not why_not,
+                    "sessions": count,
+                    "note": why_not,
+                }
+            )
+        return found
+
+    @property
+    def is_ready(self) -> bool:
+        return not self._failure and any(node.why_not_ready is None for node in self._nodes)
+
+    async def _pass(self) -> bool:
+        """Say whether something is about to change."""
+        if time.monotonic() - self._nodes_at >= _CALM_EVERY_S:
+            first = not self._nodes_at
+            self._nodes, self._nodes_at = await self._nomad.nodes(), time.monotonic()
+            self._leave_drained_nodes()
+            if first:
+                await self._sweep()
+        due = [
+            (s, p, p.job_id) for s, p in self._unlinked() if p.job_id not in self._runs.submitting
+        ]
+        if not due:
+            return False
+        jobs, allocations = (
+            await self._nomad.jobs(self._jobs.prefix),
+            await self._nomad.allocations(self._jobs.prefix),
+        )
+        for session, placement, job_id in due:
+            said = _Said(jobs.get(job_id), allocations.get(job_id))
+            is_same = placement.job_id == job_id and any(p is placement for p in session.placements)
+            if is_same and (session.id, placement.run) not in self._host.links:
+                if placement.ended:
+                    await self._tend_ended(session, placement, said)
+                else:
+                    await self._tend(session, placement, said)
+        return any(self._silent_s(placement) < _SLOW_START_S for _, placement, _ in due)
+
+    async def _tend(self, session: SessionRecord, placement: Placement, said: _Said) -> None:
+        allocation, silent_s = said.allocation, self._silent_s(placement)
+        again = "Resume it to go on." if placement.path else "See `shepherd doctor --host nomad`."
+        if said.is_over:
+            how = f" on {allocation.node_name} ({allocation.last_words})" if allocation else ""
+            self._runs.end(session, f"Its job has ended{how}. {again}")
+        elif allocation is None:
+            if why := await self._nomad.why_unplaced(placement.job_id):
+                self._note(session, f"Waits for room on the cluster: {why}.")
+                if "exhausted" in why:
+                    self._free_a_job()
+        elif allocation.client_status == "unknown" and silent_s > self._settings.nomad_lost_after_s:
+            why = f"{allocation.node_name} has gone silent. Resume it from its last snapshot."
+            self._runs.end(session, why, may_go_on=bool(placement.path))
+        elif not placement.path and silent_s > _SLOW_START_S:
+            self._note(
+                session,
+                f"Its job on {allocation.node_name} has not reached {self._settings.ingress_url} "
+                f"({allocation.last_words}). {again}",
+            )
+
+    async def _tend_ended(self, session: SessionRecord, placement: Placement, said: _Said) -> None:
+        is_old = now_ms() - max(placement.made_at, session.updated_at) > _GIVE_UP_AFTER_MS
+        is_unwanted = session.archived_at or not placement.may_go_on
+        in_vain = said.is_over and placement.fetches >= _MAX_FETCHES
+        if placement.handed_back or not placement.path or in_vain or is_old:
+            await self._nomad.remove(placement.job_id)
+            if placement.path and not placement.handed_back:
+                session.note = (
+                    f"Its last work could not be fetched from {placement.path} on {placement.node}."
+                )
+            session.placements = [p for p in session.placements if p is not placement]
+            self._runs.heard_at.pop(placement.job_id, None)
+            self._supervisor.announce(session)
+        elif said.is_over:
+            await self._runs.send_fetcher(session, placement)
+        elif is_unwanted and said.job and not (said.job.stop or placement.fetches):
+            placement.may_go_on = False
+            await self._nomad.stop(placement.job_id)  # Nomad may reach it where we cannot.
+
+    def _leave_drained_nodes(self) -> None:
+        """Nomad would wait for a batch job until the drain's deadline, and then kill it."""
+        drained = {node.id for node in self._nodes if node.drain}
+        for session in self._supervisor.sessions.values() if drained else ():
+            placement = session.placement
+            if placement and session.on_host and placement.node_id in drained:
+                self._runs.end(
+                    session, f"{placement.node} is being drained. Resume it to go on elsewhere."
+                )
+
+    def _free_a_job(self) -> None:
+        """The agent of a task that is done stays open to talk to, but not while others wait."""
+        spare = [
+            s
+            for s in self._supervisor.listed()
+            if s.host != "local" and s.on_host and self._is_spare(s)
+        ]
+        if spare:
+            oldest = min(spare, key=lambda session: session.state.status_at)
+            self._runs.end(
+                oldest,
+                "Its task is done, so it has made room. Resume it to go on.",
+                on_purpose=True,
+            )
+
+    async def _sweep(self) -> None:
+        """Remove jobs of ours that no session knows, unless one runs: it may hold work."""
+        jobs = await self._nomad.jobs(self._jobs.prefix)
+        known = {p.job_id for s in self._supervisor.sessions.values() for p in s.placements}
+        for job in jobs.values():
+            if job.id not in known and job.status != "running" and "-check-" not in job.id:
+                await self._nomad.remove(job.id)
+
+    def _unlinked(self) -> list[tuple[SessionRecord, Placement]]:
+        everyone = ((s, p) for s in self._supervisor.sessions.values() for p in s.placements)
+        return [(s, p) for s, p in everyone if (s.id, p.run) not in self._host.links]
+
+    def _silent_s(self, placement: Placement) -> float:
+        return time.monotonic() - self._runs.heard_at.get(placement.job_id, self._started_at)
+
+    def _note(self, session: SessionRecord, note: str) -> None:
+        unlinked = (session.id, session.run) not in self._host.links
+        if unlinked and session.on_host and session.host_note != note:
+            session.host_note = note
+            self._supervisor.announce(session)

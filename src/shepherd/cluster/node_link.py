@@ -1,0 +1,135 @@
+"""The server's end of the link to one job."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import IO, TypeVar
+
+import msgspec
+
+from shepherd.cluster import node_wire as wire
+from shepherd.domain.errors import ToolFailed
+from shepherd.domain.text import one_line
+from shepherd.system.terminal import Unread
+
+_Answer = TypeVar("_Answer")
+_NEWS = msgspec.msgpack.Decoder(wire.News)
+_PATIENCE_S = 900  # A link that has gone is noticed long before.
+
+
+class OutOfReach(ToolFailed):
+    """Whether the order was carried out is not known."""
+
+    def __init__(self, node: str | None) -> None:
+        super().__init__(f"The node {node or 'for it'} is out of reach. Try again once it is back.")
+
+
+class NodeLink:
+    def __init__(self, hello: wire.Hello, send: Callable[[bytes], Awaitable[None]]) -> None:
+        self.hello, self._send = hello, send
+        self.seen, self.heard_at = wire.Seen(), time.monotonic()
+        self.on_seen: Callable[[], None] = lambda: None
+        self.closed = asyncio.Event()
+        self.viewers: dict[int, RemoteViewer] = {}
+        self.packing = asyncio.Lock()  # A job has one file for packs.
+        self.copying = asyncio.Lock()
+        self.cached: list[str] = []  # Commits that the node is known to have.
+        self.copied: set[str] = set()  # Names of transcripts.
+        self._numbers = itertools.count(1)
+        self._waiting: dict[int, asyncio.Future[wire.Reply | None]] = {}
+
+    def hear(self, frame: bytes) -> None:
+        """Raise ValueError for what no job would say."""
+        self.heard_at = time.monotonic()
+        match news := _NEWS.decode(frame):
+            case wire.Reply() if news.call in self._waiting:
+                if not (reply := self._waiting[news.call]).done():
+                    reply.set_result(news)
+            case wire.Output() if viewer := self.viewers.get(news.viewer):
+                viewer.unread.add(news.data)
+            case wire.Seen() if news != self.seen:
+                self.seen = news
+                self.on_seen()
+
+    def close(self) -> None:
+        self.closed.set()
+        for reply in self._waiting.values():
+            if not reply.done():
+                reply.set_result(None)
+        for viewer in self.viewers.values():
+            viewer.unread.add(b"")
+
+    async def tell(self, order: wire.Order, number: int = 0) -> None:
+        if self.closed.is_set():
+            raise OutOfReach(self.hello.node)
+        call = wire.Call(number, msgspec.Raw(msgspec.msgpack.encode(order)))
+        await self._send(msgspec.msgpack.encode(call))
+
+    async def ask(
+        self, order: wire.Order, shape: type[_Answer], patience_s: float = _PATIENCE_S
+    ) -> _Answer:
+        """Raise OutOfReach, or ToolFailed with the node's words."""
+        number, node, reply = next(self._numbers), self.hello.node, None
+        self._waiting[number] = asyncio.Future()
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(patience_s):
+                    await self.tell(order, number)
+                    reply = await self._waiting[number]
+        finally:
+            del self._waiting[number]
+        if reply is None:
+            raise OutOfReach(node)
+        if reply.error is not None:
+            raise ToolFailed(f"On {node}: {one_line(reply.error, 1_000)}")
+        try:
+            return msgspec.msgpack.decode(reply.value, type=shape)
+        except (ValueError, RecursionError) as error:
+            raise ToolFailed(f"{node} gave a strange answer ({error}). Upgrade it.") from None
+
+    async def do(self, order: wire.Order, patience_s: float = _PATIENCE_S) -> None:
+        await self.ask(order, type(None), patience_s)
+
+    async def put(
+        self, area: wire.Area, name: bytes, source: IO[bytes], *, executable: bool = False
+    ) -> str:
+        offset = 0
+        while True:
+            data = source.read(wire.CHUNK_BYTES)
+            path = await self.ask(wire.Put(area, name, offset, data, executable), str)
+            if len(data) < wire.CHUNK_BYTES:
+                return path
+            offset += len(data)
+
+    async def get(self, area: wire.Area, name: str, start: int, end: int, into: IO[bytes]) -> None:
+        while start < end and (data := await self.ask(wire.Get(area, name, start), bytes)):
+            into.write(data := data[: end - start])
+            start += len(data)
+
+    async def open_viewer(self, cols: int, rows: int, *, passive: bool) -> "RemoteViewer":
+        number = next(self._numbers)
+        viewer = self.viewers[number] = RemoteViewer(self, number)
+        await self.tell(wire.OpenViewer(number, cols, rows, passive))
+        return viewer
+
+
+class RemoteViewer:
+    def __init__(self, link: NodeLink, number: int) -> None:
+        self._link, self._number, self.unread = link, number, Unread()
+
+    async def write(self, data: bytes) -> None:
+        for start in range(0, len(data), wire.CHUNK_BYTES):
+            await self._tell(wire.Input(self._number, data[start : start + wire.CHUNK_BYTES]))
+
+    async def resize(self, cols: int, rows: int) -> None:
+        await self._tell(wire.Resize(self._number, cols, rows))
+
+    async def close(self) -> None:
+        del self._link.viewers[self._number]
+        await self._tell(wire.CloseViewer(self._number))
+
+    async def _tell(self, order: wire.Order) -> None:
+        with suppress(OutOfReach):  # Its reader has been told of the end.
+            await self._link.tell(order)

@@ -1,0 +1,46 @@
+"""Copies of a remote agent's transcripts, for its usage and conversation, and to resume from."""
+
+import os
+from pathlib import Path
+
+from shepherd.cluster.node_link import NodeLink
+from shepherd.cluster.node_wire import MAX_TRANSCRIPTS
+from shepherd.domain.errors import ToolFailed
+from shepherd.providers.claude import transcript_files
+
+_PROJECT = "projects/node"
+_MAX_BYTES = 4 * 1024**3
+_TAIL_BYTES = 16 * 2**20
+
+
+def folder_in(config: Path) -> Path:
+    return config / _PROJECT
+
+
+async def fetch(link: NodeLink, sizes: dict[str, int], folder: Path) -> None:
+    """Append what is new. A copy is never cut, whatever has become of the node's file."""
+    if sum(sizes.values()) > _MAX_BYTES:
+        raise ToolFailed("Its transcripts hold over 4 GB, so no more of them is copied.")
+    async with link.copying:
+        for name, size in sizes.items():
+            copy = folder / name
+            if transcript_files.is_name(name) and size > (have := _size(copy)):
+                if not have and len(link.copied) >= MAX_TRANSCRIPTS:
+                    continue
+                link.copied.add(name)
+                copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                with copy.open("ab") as file:
+                    await link.get("transcripts", name, have, size, file)
+
+
+async def send(link: NodeLink, conversation: str | None, folder: Path) -> None:
+    for copy in (*folder.glob(f"{conversation}.jsonl"), *folder.glob(f"{conversation}/**/*.jsonl")):
+        with copy.open("r+b") as file:  # A node that died may have sent half a line.
+            start = file.seek(max(_size(copy) - _TAIL_BYTES, 0))
+            file.truncate(start + file.read().rfind(b"\n") + 1)
+            file.seek(0)
+            await link.put("transcripts", os.fsencode(copy.relative_to(folder)), file)
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0

@@ -1,0 +1,236 @@
+"""What the server and a session's job on a node say to each other, as MessagePack on a WebSocket.
+
+The server gives orders, and the job keeps no plan of its own. Jobs outlive upgrades, so add orders
+and fields, and change none. What a job says is as untrusted as its agent.
+"""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Raw, Struct
+
+from shepherd.domain.observations import OwnReport
+from shepherd.domain.responses import SandboxProfile
+from shepherd.domain.session import Snapshot, Workspace
+from shepherd.git.clone_settings import CloneSettings
+from shepherd.git.snapshots import Purpose, Report
+
+VERSION = 1
+CHUNK_BYTES = 256 * 1024  # Small enough that a keystroke never waits long behind one.
+REFUSED = 4403
+CLOCK_HEADER = "shepherd-clock"
+MAX_TRANSCRIPTS = 5_000
+
+URL_VARIABLE = "SHEPHERD_JOB_URL"
+PIN_VARIABLE = "SHEPHERD_JOB_PIN"
+SESSION_VARIABLE = "SHEPHERD_JOB_SESSION"
+RUN_VARIABLE = "SHEPHERD_JOB_RUN"
+NODE_VARIABLE = "SHEPHERD_JOB_NODE"
+NODE_ID_VARIABLE = "SHEPHERD_JOB_NODE_ID"
+KEY_FILE = "shepherd-key"  # In the task's secrets folder.
+
+Area = Literal["pack", "work", "user", "transcripts", "images", "spool"]
+Name = Annotated[str, Meta(max_length=200)]
+Size = Annotated[int, Meta(ge=0)]
+
+
+# From the job
+
+
+class Hello(Struct):
+    version: int
+    instance: Name  # A secret of this process. A second one that Nomad starts has another.
+    node: Name
+    node_id: Annotated[str, Meta(pattern=r"\A[0-9a-f-]{36}\Z")]
+    started: bool
+    gone: bool
+
+
+class Reply(Struct, tag="reply"):
+    call: int
+    value: Raw
+    error: str | None = None
+
+
+class Seen(Struct, tag="seen"):
+    """Sent on each change, and as a heartbeat."""
+
+    report: OwnReport | None = None
+    gone: bool = False
+    leaving: bool = False  # Nomad has told it to end.
+    transcripts: Annotated[dict[Name, Size], Meta(max_length=MAX_TRANSCRIPTS)] = {}
+
+
+class Output(Struct, tag="output"):
+    viewer: int
+    data: bytes  # Empty at the end.
+
+
+News = Reply | Seen | Output
+
+
+class Packed(Struct):
+    report: Report
+    size: Size
+
+
+class Stopped(Struct):
+    screen: Annotated[str, Meta(max_length=1_000_000)]
+    spool_size: Size
+    transcripts: Annotated[dict[Name, Size], Meta(max_length=MAX_TRANSCRIPTS)]
+    has_workspace: bool
+
+
+# From the server
+
+
+class Call(Struct):
+    number: int  # 0 for one that is done in its turn, with no reply.
+    order: Raw
+
+
+class Welcome(Struct, tag=True):
+    heartbeat_s: float
+
+
+class CarryLink(Struct, tag=True):
+    """Let the sidecar's link through."""
+
+
+class OpenCache(Struct, tag=True):
+    """The reply lists commits that the node has."""
+
+    repo_key: str
+    object_format: str
+
+
+class Put(Struct, tag=True):
+    """The reply is the file's path."""
+
+    area: Area
+    name: bytes
+    offset: int
+    data: bytes
+    executable: bool = False
+
+
+class Get(Struct, tag=True):
+    area: Area
+    name: str
+    offset: int
+
+
+class FillCache(Struct, tag=True):
+    """Take in the pack that was put, and keep these refs."""
+
+    refs: dict[str, str]
+    shallow: bytes
+
+
+class SandboxOptions(Struct, kw_only=True):
+    sandbox_extra_hosts: list[str]
+    sandbox_mounts: list[str]
+    sandbox_env: list[str]
+    sandbox_max_processes: int
+
+
+class MakeWorkspace(Struct, tag=True, kw_only=True):
+    name: str
+    profile: SandboxProfile
+    workspace: Workspace
+    at: Snapshot
+    ignore_rules: bytes
+    identity: dict[str, str]
+    options: SandboxOptions
+    settings: CloneSettings | None = None  # A job of an older release reads only `ignore_rules`.
+
+
+class Survey(Struct, tag=True):
+    """The reply is a `Site`. The variables hold the model key, and are never stored."""
+
+    env: dict[str, str]
+    trusted: bool  # Whether the user has told Claude Code to trust the repo.
+
+
+class Start(Struct, tag=True):
+    spec: dict[str, Any]
+    allowed_hosts: list[str]
+
+
+class LookAt(Struct, tag=True):
+    pass
+
+
+class ReadScreen(Struct, tag=True):
+    pass
+
+
+class ReadFile(Struct, tag=True):
+    """The reply is an `ExistingFile`, for a path that the agent asks to write."""
+
+    path: str
+
+
+class Paste(Struct, tag=True):
+    text: str
+
+
+class Press(Struct, tag=True):
+    keys: list[str]
+
+
+class ShowHint(Struct, tag=True):
+    shown: bool
+
+
+class ListCommands(Struct, tag=True):
+    """The reply is a list of `CommandProcess`."""
+
+
+class StopCommand(Struct, tag=True):
+    pid: int
+
+
+class OpenViewer(Struct, tag=True):
+    viewer: int
+    cols: int
+    rows: int
+    passive: bool
+
+
+class Input(Struct, tag=True):
+    viewer: int
+    data: bytes
+
+
+class Resize(Struct, tag=True):
+    viewer: int
+    cols: int
+    rows: int
+
+
+class CloseViewer(Struct, tag=True):
+    viewer: int
+
+
+class TakeSnapshot(Struct, tag=True):
+    """The reply is a `Packed`, and the pack can then be got."""
+
+    purpose: Purpose
+    have: list[str]
+
+
+class Stop(Struct, tag=True):
+    """End the agent. The reply is a `Stopped`."""
+
+
+class Finish(Struct, tag=True):
+    """Move the folder to the node's trash, and end. With no days, it stays there for good."""
+
+    trash_days: float | None
+
+
+Order = (
+    Welcome | CarryLink | OpenCache | Put | Get | FillCache | MakeWorkspace | Survey | Start
+    | LookAt | ReadScreen | Paste | Press | ShowHint | OpenViewer | Input | Resize | CloseViewer
+    | TakeSnapshot | Stop | Finish | ListCommands | StopCommand | ReadFile
+)  # fmt: skip

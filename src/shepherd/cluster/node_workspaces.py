@@ -1,0 +1,127 @@
+"""A workspace on a node, as the main repo sees it: history goes out, and snapshots come back."""
+
+import asyncio
+import os
+import tempfile
+from collections.abc import Iterator
+from io import BytesIO
+from pathlib import Path
+
+from shepherd.cluster import node_wire as wire
+from shepherd.cluster.node_link import NodeLink
+from shepherd.domain.errors import ToolFailed
+from shepherd.domain.session import SessionRecord, Snapshot, Workspace
+from shepherd.domain.text import well_formed
+from shepherd.domain.tokens import token_hash
+from shepherd.git import git, snapshots, worktree_include
+from shepherd.git.clone_settings import CloneSettings
+from shepherd.providers.claude import private_config
+from shepherd.workspaces import clones
+
+_MAX_COPIED_BYTES = 100 * 2**20
+_MAX_COPIED_FILES = 5_000
+
+
+async def starting_point(session: SessionRecord, workspace: Workspace) -> Snapshot:
+    if session.snapshot:
+        return session.snapshot
+    base = workspace.base_commit
+    tree = await git.tree_of(Path(workspace.repo_path), base) or ""
+    return Snapshot(
+        commit=base, head=base, head_branch=workspace.branch, index_tree=base, tree=tree
+    )
+
+
+async def set_up(
+    link: NodeLink, session: SessionRecord, options: wire.SandboxOptions, user_config: Path
+) -> None:
+    """Give the node a clone that stands at the last snapshot, and the files that git lacks."""
+    workspace = session.workspace
+    assert workspace is not None
+    repo = Path(workspace.repo_path)
+    git.require_repo(repo)
+    at = await clones.as_in_clone(repo, await starting_point(session, workspace))
+    object_format, settings, tags, name, email, included = await asyncio.gather(
+        git.git(repo, "rev-parse", "--show-object-format"),
+        CloneSettings.of(repo),
+        clones.tags_of(repo, workspace.base_commit),
+        git.ask(repo, "config", "user.name"),
+        git.ask(repo, "config", "user.email"),
+        worktree_include.listed_files(repo),
+    )
+    tags = {tag: target for tag, target in tags.items() if well_formed(tag) == tag}  # For JSON.
+    settings.has_lfs = False  # The content stays here, and new files are converted here.
+    key = f"{token_hash(repo.as_uri())[:16]}-{object_format}"
+    link.cached = await link.ask(wire.OpenCache(key, object_format), list[str])
+    await send_history(
+        link, repo, [workspace.base_commit, *filter(None, (at.commit, at.refs))], tags
+    )
+    workspace.included = list(map(worktree_include.path_to_store, included))
+    await link.do(
+        wire.MakeWorkspace(
+            name=repo.name,
+            profile=session.sandbox_profile,
+            workspace=workspace,
+            at=at,
+            ignore_rules=settings.ignore_rules,
+            settings=settings,
+            identity={k: v for k, v in (("name", name), ("email", email)) if v},
+            options=options,
+        )
+    )
+    claude_settings = private_config.settings(user_config, unattended=False).encode()
+    await link.put("user", b"settings.json", BytesIO(claude_settings))
+    await _copy(link, "work", repo, [repo / path for path in included])
+    await _copy(link, "user", user_config, list(_shared_files(user_config)))
+
+
+async def send_history(
+    link: NodeLink, repo: Path, commits: list[str], tags: dict[str, str] | None = None
+) -> None:
+    """Send only what leads to these commits: no other branch, and no other session's work."""
+    refs = {f"refs/have/{commit}": commit for commit in commits} | (tags or {})
+    shallow = repo / await git.git(repo, "rev-parse", "--git-path", "shallow")
+    async with link.packing:
+        with tempfile.TemporaryFile() as pack:
+            await git.pack(repo, list(set(refs.values())), link.cached, pack)
+            pack.seek(0)
+            await link.put("pack", b"", pack)
+        await link.do(wire.FillCache(refs, shallow.read_bytes() if shallow.is_file() else b""))
+    link.cached += commits
+
+
+async def fetch_snapshot(
+    link: NodeLink, repo: Path, have: list[str], purpose: snapshots.Purpose
+) -> snapshots.Report:
+    async with link.packing:
+        packed = await link.ask(wire.TakeSnapshot(purpose, have), wire.Packed)
+        if packed.size > snapshots.MAX_PACK_BYTES:
+            raise ToolFailed("Its changes hold over 2 GB. Have the agent ignore or remove them.")
+        if packed.size:
+            with tempfile.TemporaryFile(buffering=0) as pack:
+                await link.get("pack", "", 0, packed.size, pack)
+                pack.seek(0)
+                await snapshots.take_in_pack(repo, pack)
+    return packed.report
+
+
+def _shared_files(user_config: Path) -> Iterator[Path]:
+    for name in private_config.SHARED:
+        yield user_config / name
+        for entry in (user_config / name).glob("*"):  # Dotfile managers link each from elsewhere.
+            yield entry
+            yield from (path for path in entry.rglob("*") if ".git" not in path.parts)
+
+
+async def _copy(link: NodeLink, area: wire.Area, root: Path, paths: list[Path]) -> None:
+    paths = [path for path in paths if path.is_file()]
+    if len(paths) > _MAX_COPIED_FILES or sum(p.stat().st_size for p in paths) > _MAX_COPIED_BYTES:
+        what = ".worktreeinclude lists" if area == "work" else "Your skills, agents and rules hold"
+        raise ToolFailed(
+            f"{what} over {_MAX_COPIED_FILES} files or 100 MB in {root}, which is too much to send "
+            "to a node. Make that less, or run the session here."
+        )
+    for path in paths:
+        with path.open("rb") as file:
+            name = os.fsencode(path.relative_to(root))
+            await link.put(area, name, file, executable=os.access(path, os.X_OK))

@@ -1,0 +1,235 @@
+"""The one door to Nomad's HTTP API, set up by the variables that its own CLI reads."""
+
+import ssl
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Struct, field
+
+from shepherd.domain.errors import ToolFailed
+from shepherd.domain.responses import Json
+from shepherd.domain.text import one_line, without_passwords
+
+if TYPE_CHECKING:
+    import httpx
+
+_Answer = TypeVar("_Answer")
+_TIMEOUT_S = 10
+
+
+class _Driver(Struct, rename="pascal"):
+    healthy: bool = False
+
+
+class Node(Struct, rename="pascal"):
+    id: str = field(name="ID")
+    name: str
+    status: str
+    drain: bool = False
+    scheduling_eligibility: str = "eligible"
+    drivers: dict[str, _Driver] | None = None
+
+    @property
+    def why_not_ready(self) -> str | None:
+        if self.status != "ready":
+            return f"Nomad says that it is {self.status}."
+        if self.drain or self.scheduling_eligibility != "eligible":
+            return "It is drained or ineligible. `nomad node eligibility -enable` undoes that."
+        if not (self.drivers or {}).get("raw_exec", _Driver()).healthy:
+            return "Its `raw_exec` driver is off. Enable that plugin in the client's configuration."
+        return None
+
+
+class Job(Struct, rename="pascal"):
+    id: str = field(name="ID")
+    status: str
+    stop: bool = False
+
+
+class _TaskEvent(Struct, rename="pascal"):
+    type: str = ""
+    display_message: str = ""
+
+
+class _TaskState(Struct, rename="pascal"):
+    events: list[_TaskEvent] | None = None
+
+
+class Allocation(Struct, rename="pascal"):
+    id: str = field(name="ID")
+    job_id: str = field(name="JobID")
+    node_name: str
+    client_status: str
+    create_index: int
+    task_states: dict[str, _TaskState] | None = None
+
+    @property
+    def is_over(self) -> bool:
+        return self.client_status in ("complete", "failed", "lost")
+
+    @property
+    def last_words(self) -> str:
+        events = [e for task in (self.task_states or {}).values() for e in task.events or ()]
+        telling = [e for e in events if e.type not in ("Not Restarting", "Killed", "Killing")]
+        return one_line(telling[-1].display_message, 400) if telling else self.client_status
+
+
+class _Metric(Struct, rename="pascal"):
+    constraint_filtered: dict[str, int] | None = None
+    dimension_exhausted: dict[str, int] | None = None
+    quota_exhausted: list[str] | None = None
+
+
+class _Evaluation(Struct, rename="pascal"):
+    create_index: int
+    failed: dict[str, _Metric] | None = field(name="FailedTGAllocs", default=None)
+
+
+class Nomad:
+    """Each method raises ToolFailed, with the cause and the remedy."""
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._env = {
+            name: value for name, value in env.items() if name.startswith("NOMAD_") and value
+        }
+        self._address = self._env.get("NOMAD_ADDR", "http://127.0.0.1:4646").rstrip("/")
+        self.shown_address = without_passwords(self._address)
+
+    async def nodes(self) -> list[Node]:
+        return await self._read("/v1/nodes", list[Node])
+
+    async def jobs(self, prefix: str) -> dict[str, Job]:
+        return {job.id: job for job in await self._read("/v1/jobs", list[Job], prefix=prefix)}
+
+    async def allocations(self, prefix: str) -> dict[str, Allocation]:
+        """Return the first allocation of each job whose id starts so."""
+        only = f'JobID matches "^{prefix}"'
+        found = await self._read("/v1/allocations", list[Allocation], filter=only)
+        return {each.job_id: each for each in sorted(found, key=lambda a: -a.create_index)}
+
+    async def why_unplaced(self, job_id: str) -> str | None:
+        evaluations = await self._read(f"/v1/job/{job_id}/evaluations", list[_Evaluation])
+        failures = [e.failed for e in sorted(evaluations, key=lambda e: e.create_index) if e.failed]
+        if not failures:
+            return None
+        metric = next(iter(failures[-1].values()))
+        reasons = [
+            *(
+                f"{what} is exhausted on {_nodes(n)}"
+                for what, n in (metric.dimension_exhausted or {}).items()
+            ),
+            *(
+                f"`{rule}` rules out {_nodes(n)}"
+                for rule, n in (metric.constraint_filtered or {}).items()
+            ),
+            *(f"the quota is reached ({quota})" for quota in metric.quota_exhausted or ()),
+        ]
+        return "; ".join(reasons) or "no node is eligible"
+
+    async def submit(self, job: Json, secrets: dict[str, str]) -> None:
+        """The secrets go in the variable that only this job's tasks can read."""
+        await self._call("PUT", _variable_of(job["ID"]), {"Items": secrets})
+        await self._call("POST", "/v1/jobs", {"Job": job})
+
+    async def stop(self, job_id: str) -> None:
+        await self._call("DELETE", f"/v1/job/{job_id}", may_be_gone=True)
+
+    async def remove(self, job_id: str) -> None:
+        await self._call("DELETE", _variable_of(job_id), may_be_gone=True)
+        await self._call("DELETE", f"/v1/job/{job_id}", may_be_gone=True, purge="true")
+
+    async def printed(self, allocation_id: str, task: str, stream: str) -> str:
+        path, how = f"/v1/client/fs/logs/{allocation_id}", {"task": task, "type": stream}
+        return (await self._call("GET", path, None, False, plain="true", **how)).decode(
+            errors="replace"
+        )
+
+    async def _read(self, path: str, shape: type[_Answer], **query: str) -> _Answer:
+        try:
+            return msgspec.json.decode(
+                await self._call("GET", path, None, False, **query), type=shape
+            )
+        except msgspec.DecodeError as error:
+            raise ToolFailed(
+                f"{self.shown_address} does not answer as Nomad does ({error}). Check NOMAD_ADDR."
+            ) from None
+
+    async def _call(
+        self,
+        method: str,
+        path: str,
+        body: Json | None = None,
+        may_be_gone: bool = False,
+        **query: str,
+    ) -> bytes:
+        env = self._env
+        query |= {
+            k: env[f"NOMAD_{k.upper()}"]
+            for k in ("namespace", "region")
+            if f"NOMAD_{k.upper()}" in env
+        }
+        named = (
+            {"sni_hostname": env["NOMAD_TLS_SERVER_NAME"]} if "NOMAD_TLS_SERVER_NAME" in env else {}
+        )
+        try:
+            answer = await self._http.request(
+                method, path, params=query, json=body, extensions=named
+            )
+        except Exception as error:  # Under uvloop a reset can even be an AttributeError.
+            raise ToolFailed(
+                f"Nomad at {self.shown_address} cannot be reached: {str(error) or repr(error)}. "
+                "Check NOMAD_ADDR and, for TLS, NOMAD_CACERT and NOMAD_CLIENT_CERT."
+            ) from None
+        if answer.is_success or (may_be_gone and answer.status_code == 404):
+            return answer.content
+        refused = answer.status_code in (401, 403)
+        remedy = (
+            "Give NOMAD_TOKEN the policy in docs/nomad.md."
+            if refused
+            else "Check NOMAD_NAMESPACE and the job's settings."
+        )
+        raise ToolFailed(f"Nomad refused {method} {path}: {one_line(answer.text, 400)}. {remedy}")
+
+    @cached_property
+    def _http(self) -> "httpx.AsyncClient":
+        import httpx
+
+        env, parts = self._env, urlsplit(self._address)
+        by_socket = parts.scheme == "unix"
+        user, has_user, password = env.get("NOMAD_HTTP_AUTH", "").partition(":")
+        more: dict[str, Any] = {"auth": (user, password)} if has_user else {}
+        return httpx.AsyncClient(
+            base_url="http://nomad" if by_socket else self._address,
+            headers={"X-Nomad-Token": env["NOMAD_TOKEN"].strip()} if "NOMAD_TOKEN" in env else {},
+            transport=httpx.AsyncHTTPTransport(
+                verify=self._tls(), uds=parts.path if by_socket else None
+            ),
+            timeout=_TIMEOUT_S,
+            **more,
+        )
+
+    def _tls(self) -> ssl.SSLContext:
+        env = self._env
+        context = ssl.create_default_context(cafile=env.get("NOMAD_CACERT"))
+        if folder := None if "NOMAD_CACERT" in env else env.get("NOMAD_CAPATH"):
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            for path in filter(Path.is_file, Path(folder).iterdir()):  # OpenSSL wants hashed names.
+                context.load_verify_locations(path)
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Nomad's own client is not so strict.
+        if "NOMAD_CLIENT_CERT" in env:
+            context.load_cert_chain(env["NOMAD_CLIENT_CERT"], env.get("NOMAD_CLIENT_KEY"))
+        if env.get("NOMAD_SKIP_VERIFY", "").lower() in ("1", "t", "true"):
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return context
+
+
+def _variable_of(job_id: str) -> str:
+    return f"/v1/var/nomad/jobs/{job_id}"
+
+
+def _nodes(count: int) -> str:
+    return f"{count} node{'s' * (count > 1)}"

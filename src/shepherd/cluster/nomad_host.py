@@ -1,0 +1,146 @@
+"""Agents on a cluster's nodes, each reached through the link that its job has opened."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from shepherd.cluster import node_wire as wire
+from shepherd.cluster.node_link import NodeLink, OutOfReach
+from shepherd.domain.background import CommandProcess
+from shepherd.domain.errors import BadInput, ToolFailed
+from shepherd.domain.observations import OwnReport
+from shepherd.domain.responses import SandboxProfile, ScreenText
+from shepherd.domain.session import SessionRecord
+from shepherd.home import Home
+from shepherd.hosts.protocol import Look, Viewer
+from shepherd.providers.claude import model_access
+from shepherd.providers.claude.model_route import ModelRoute
+from shepherd.sandbox.profiles import Sandboxes
+from shepherd.sidecar.run_folder import LaunchSpec, RunFolder
+from shepherd.sidecar.wire import Record
+
+_GLANCE_S = 0.5  # Polling waits no longer for one node.
+_KEYS_PATIENCE_S = 10
+
+
+class NomadHost:
+    def __init__(
+        self, home: Home, sandboxes: Sandboxes, env: Mapping[str, str], *, enabled: bool
+    ) -> None:
+        self._home, self._sandboxes, self._env, self._enabled = home, sandboxes, env, enabled
+        self.links: dict[tuple[str, int], NodeLink] = {}  # By session and run.
+        self.on_clear: list[Callable[[SessionRecord], Awaitable[None]]] = []
+        self._glances: dict[NodeLink, asyncio.Task[Look]] = {}
+
+    def link_of(self, session: SessionRecord) -> NodeLink:
+        if link := self.links.get((session.id, session.run)):
+            return link
+        raise OutOfReach(session.node)
+
+    async def check(self, profile: SandboxProfile) -> None:
+        """Whether a node can make the sandbox is known only once there is one."""
+        if not self._enabled:
+            raise BadInput(
+                "This server has no cluster. Set SHEPHERD_NOMAD=1 and SHEPHERD_INGRESS_URL, and "
+                "restart it; docs/nomad.md has the steps."
+            )
+        self._sandboxes.check_reach(profile)
+        route = ModelRoute(self._env)
+        route.check_key("An agent on a node")
+        if profile != "trusted":
+            self._sandboxes.check_model_route(route)
+        model_access.from_environment(route.env, "An agent on a node")
+
+    def claude_config_dir(self, session: SessionRecord) -> Path:
+        """It holds copies of the transcripts."""
+        return self._sandboxes.config_dir(session)
+
+    async def start(self, session: SessionRecord, spec: LaunchSpec) -> None:
+        fields = msgspec.structs.asdict(msgspec.structs.replace(spec, env={}))
+        await self.link_of(session).do(wire.Start(fields, session.allowed_hosts))
+
+    async def stop(self, session: SessionRecord) -> None:
+        """`clear` does it, since a node that is out of reach can only be told later."""
+
+    async def end_detached(self, session: SessionRecord) -> None:
+        """The job does it at the end of each run."""
+
+    async def clear(self, session: SessionRecord) -> str:
+        for step in self.on_clear:
+            await step(session)
+        return self._last_screen(session)
+
+    def forget(self, session: SessionRecord) -> None:
+        shutil.rmtree(self._home.runs / session.id, ignore_errors=True)
+
+    def report(self, session: SessionRecord) -> OwnReport | None:
+        link = self.links.get((session.id, session.run))
+        return link.seen.report if link else None
+
+    async def look(
+        self, sessions: Sequence[SessionRecord], with_screen: Collection[str]
+    ) -> dict[str, Look]:
+        """No agent is ever gone here: its job says so itself, or Nomad does."""
+        asked = {}
+        for session in (session for session in sessions if session.id in with_screen):
+            link = self.links.get((session.id, session.run))
+            if link and link not in self._glances:  # One that is late is not asked again.
+                asked[session.id] = self._glances[link] = asyncio.create_task(self._glance(link))
+        if asked:
+            await asyncio.wait(asked.values(), timeout=_GLANCE_S)
+        seen = {key: task.result() for key, task in asked.items() if task.done()}
+        return {session.id: seen.get(session.id, Look()) for session in sessions}
+
+    async def look_closely(self, session: SessionRecord) -> Look:
+        look = await self.link_of(session).ask(wire.LookAt(), Look, _KEYS_PATIENCE_S)
+        return look._replace(gone=False)
+
+    async def commands(self, session: SessionRecord) -> list[CommandProcess]:
+        return await self.link_of(session).ask(wire.ListCommands(), list[CommandProcess])
+
+    async def stop_command(self, session: SessionRecord, pid: int) -> None:
+        await self.link_of(session).do(wire.StopCommand(pid))
+
+    def left_in_spool(self, session: SessionRecord) -> Iterator[Record]:
+        return iter(())
+
+    async def screen_text(self, session: SessionRecord) -> ScreenText:
+        if session.on_host and session.placement and session.placement.path:
+            return await self.link_of(session).ask(wire.ReadScreen(), ScreenText, _KEYS_PATIENCE_S)
+        return {"text": self._last_screen(session), "cols": None, "rows": None}
+
+    async def paste(self, session: SessionRecord, text: str) -> None:
+        await self.link_of(session).do(wire.Paste(text), _KEYS_PATIENCE_S)
+
+    async def paste_image(self, session: SessionRecord, image: Path) -> None:
+        with image.open("rb") as file:
+            path = await self.link_of(session).put("images", os.fsencode(image.name), file)
+        await self.paste(session, path)
+
+    async def press(self, session: SessionRecord, keys: Sequence[str]) -> None:
+        await self.link_of(session).do(wire.Press(list(keys)), _KEYS_PATIENCE_S)
+
+    async def show_hint(self, session: SessionRecord, *, shown: bool) -> None:
+        await self.link_of(session).tell(wire.ShowHint(shown))
+
+    async def open_terminal(
+        self, session: SessionRecord, cols: int, rows: int, *, passive: bool
+    ) -> Viewer:
+        return await self.link_of(session).open_viewer(cols, rows, passive=passive)
+
+    async def _glance(self, link: NodeLink) -> Look:
+        try:
+            with suppress(ToolFailed):
+                return (await link.ask(wire.LookAt(), Look))._replace(gone=False)
+            return Look()
+        finally:
+            del self._glances[link]
+
+    def _last_screen(self, session: SessionRecord) -> str:
+        last = RunFolder(self._home.runs / session.id).last_screen
+        return last.read_text("utf-8") if last.exists() else ""

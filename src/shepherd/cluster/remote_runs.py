@@ -1,0 +1,289 @@
+"""A session's run on a node: it is placed, begun once its job links, and ended."""
+
+import asyncio
+import hmac
+import logging
+import time
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
+from typing import Any
+
+from shepherd.cluster import node_transcripts, node_workspaces
+from shepherd.cluster import node_wire as wire
+from shepherd.cluster.collect import HandBack
+from shepherd.cluster.node_link import NodeLink, OutOfReach
+from shepherd.cluster.nomad_client import Nomad
+from shepherd.cluster.nomad_host import NomadHost
+from shepherd.cluster.nomad_jobs import Jobs
+from shepherd.domain import observations as seen
+from shepherd.domain.errors import Forbidden, ShepherdError, StorageFailed, ToolFailed
+from shepherd.domain.placements import Placement
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.tokens import new_token, token_hash
+from shepherd.hosts.launch_context import Site
+from shepherd.providers.claude import files, private_config
+from shepherd.providers.claude.command import portable_variables
+from shepherd.providers.claude.model_route import ModelRoute
+from shepherd.sandbox.profiles import Sandboxes
+from shepherd.sessions.launcher import Launcher
+from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.work.snapshots import workspace_of
+from shepherd.system.clock import now_ms
+
+log = logging.getLogger(__name__)
+
+_COPY_EVERY_S = 0.25
+_AGAIN_AFTER_S = 10
+
+
+class RemoteRuns:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        launcher: Launcher,
+        host: NomadHost,
+        hand_back: HandBack,
+        nomad: Nomad,
+        jobs: Jobs,
+        sandboxes: Sandboxes,
+        env: dict[str, str],
+    ) -> None:
+        self._supervisor, self._launcher, self._host = supervisor, launcher, host
+        self._hand_back, self._nomad, self._jobs = hand_back, nomad, jobs
+        self._sandboxes, self._env = sandboxes, env
+        self.submitting: set[str] = set()  # Nomad may not list these jobs yet.
+        self.heard_at: dict[str, float] = {}  # For each job whose link has closed.
+        self.wake = asyncio.Event()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._ending: set[str] = set()
+        launcher.place = self._place
+        host.on_clear.append(self._release)
+        supervisor.db.after_rollback.append(self._close_links)
+
+    @property
+    def link_count(self) -> int:
+        return len(self._host.links)
+
+    def stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+
+    def placement_for(self, session: SessionRecord, key: str) -> Placement | None:
+        offered = token_hash(key)
+        return next(
+            (p for p in session.placements if hmac.compare_digest(offered, p.key_hash)), None
+        )
+
+    @asynccontextmanager
+    async def linked(
+        self, session: SessionRecord, placement: Placement, link: NodeLink
+    ) -> AsyncIterator[None]:
+        """Raise Forbidden for any process but the first, so that no prompt is ever run twice."""
+        hello, key = link.hello, (session.id, placement.run)
+        instance = token_hash(hello.instance)
+        if placement.instance_hash not in (None, instance) or placement.handed_back:
+            raise Forbidden("This job has run before.")
+        if placement.instance_hash is None:
+            placement.instance_hash = instance
+            if not placement.fetches:
+                placement.node, placement.node_id = hello.node, hello.node_id
+                session.node = hello.node if placement.run == session.run else session.node
+            self._supervisor.announce(session)
+            await self._supervisor.db.committed()
+        if earlier := self._host.links.get(key):
+            earlier.close()
+        self._host.links[key] = link
+        try:
+            yield
+        finally:
+            link.close()
+            if self._host.links.get(key) is link:
+                del self._host.links[key]
+                self.heard_at[placement.job_id] = link.heard_at
+                if placement.run == session.run:  # Its sidecar's link went the same way.
+                    self._supervisor.links.drop(session.id)
+                self.wake.set()
+
+    async def serve(self, session: SessionRecord, run: int, link: NodeLink) -> None:
+        """Go on from wherever the run stands, and then follow it for as long as the link lasts."""
+        try:
+            # A link that closes must not cut a start or a hand-back off between two commits.
+            if await asyncio.shield(self._in_background(self._take_up(session, run, link))):
+                await self._follow(session, run, link)
+        except ShepherdError:
+            await asyncio.sleep(_AGAIN_AFTER_S)  # The job links again as soon as this returns.
+
+    def end(
+        self,
+        session: SessionRecord,
+        why: str | None,
+        *,
+        may_go_on: bool = False,
+        on_purpose: bool = False,
+    ) -> None:
+        """Have the current run ended and handed back. With no record of its end, it is lost."""
+        run = session.run
+
+        async def work() -> None:
+            try:
+                async with self._supervisor.lifecycle[session.id]:
+                    if session.on_host and session.run == run:
+                        if on_purpose:
+                            self._supervisor.observe(
+                                session, seen.ProcessEnded(at=now_ms(), how="exited")
+                            )
+                        await self._end(session, why, may_go_on=may_go_on)
+            finally:
+                self._ending.discard(session.id)
+
+        if session.id not in self._ending:
+            self._ending.add(session.id)
+            self._in_background(work())
+
+    async def send_fetcher(self, session: SessionRecord, placement: Placement) -> None:
+        """Replace a job that has died with one that fetches what it left."""
+        assert placement.node_id is not None
+        await self._nomad.remove(placement.job_id)
+        placement.fetches += 1
+        placement.job_id = f"{self._jobs.name(session.id, placement.run)}-fetch-{placement.fetches}"
+        placement.instance_hash, placement.may_go_on = None, False
+        job = self._jobs.to_fetch(placement.job_id, session.id, placement.run, placement.node_id)
+        await self._submit(session, placement, job)
+
+    async def _place(self, session: SessionRecord) -> None:
+        start = await node_workspaces.starting_point(session, workspace_of(session))
+        for earlier in (p for p in session.placements if p.run == session.run):
+            earlier.spooled, earlier.tree, earlier.may_go_on = session.spooled, start.tree, False
+        session.begin_run()
+        session.token_hash = None
+        session.setup = session.setup or session.done_setup  # The workspace is made afresh.
+        job_id = self._jobs.name(session.id, session.run)
+        placement = Placement(run=session.run, job_id=job_id, key_hash="", made_at=now_ms())
+        session.placements = [*session.placements, placement]
+        waiting = seen.Launched(at=now_ms(), claude_session_id=session.state.claude_session_id)
+        self._supervisor.observe(session, waiting)
+        try:
+            await self._submit(
+                session,
+                placement,
+                self._jobs.for_session(job_id, session.id, session.run, session.needs),
+            )
+        except ToolFailed as error:
+            await self._end(session, str(error))
+            raise
+
+    async def _submit(
+        self, session: SessionRecord, placement: Placement, job: dict[str, Any]
+    ) -> None:
+        key = new_token()
+        placement.key_hash = token_hash(key)
+        self.submitting.add(placement.job_id)
+        try:
+            self._supervisor.save(session)
+            await self._supervisor.db.committed()
+            await self._nomad.submit(job, {"key": key})
+        finally:
+            self.submitting.discard(placement.job_id)
+            self.heard_at[placement.job_id] = time.monotonic()
+            self.wake.set()
+
+    async def _take_up(self, session: SessionRecord, run: int, link: NodeLink) -> bool:
+        """Say whether the run goes on."""
+        supervisor, hello = self._supervisor, link.hello
+        async with supervisor.lifecycle[session.id]:
+            placement = next((p for p in session.placements if p.run == run), None)
+            if placement is None or placement.handed_back or link.closed.is_set():
+                return False
+            if placement.may_go_on and not (session.archived_at or hello.gone) and hello.started:
+                placement.ended = placement.may_go_on = False
+                session.on_host, session.note = True, None
+                back = seen.Launched(
+                    at=now_ms(),
+                    claude_session_id=session.state.claude_session_id,
+                    withholds_plans=session.review_plans,
+                )
+                supervisor.observe(session, back)
+            if placement.ended:
+                await self._hand_back.take(session, placement, link)
+                return False
+            if session.host_note:
+                session.host_note = None
+                supervisor.announce(session)
+            await link.tell(wire.CarryLink())
+            if not hello.started:
+                try:
+                    await self._begin(session, placement, link)
+                except (OutOfReach, StorageFailed):
+                    raise
+                except (ShepherdError, OSError) as error:
+                    await self._end(session, str(error))
+                    return False
+            return True
+
+    async def _begin(self, session: SessionRecord, placement: Placement, link: NodeLink) -> None:
+        user_config = files.config_dir(self._env)
+        await node_workspaces.set_up(link, session, self._sandboxes.for_nodes(), user_config)
+        copies = node_transcripts.folder_in(self._host.claude_config_dir(session))
+        await node_transcripts.send(link, session.state.claude_session_id, copies)
+        trusted = private_config.is_trusted(self._env, workspace_of(session).repo_path)
+        variables = portable_variables(ModelRoute(self._env).env)
+        site = await link.ask(wire.Survey(variables, trusted), Site)
+        placement.path = site.cwd
+        await self._launcher.start(session, site)
+        self._supervisor.announce(session)
+
+    async def _follow(self, session: SessionRecord, run: int, link: NodeLink) -> None:
+        changed, copied = asyncio.Event(), None
+        link.on_seen = changed.set
+        copies = node_transcripts.folder_in(self._host.claude_config_dir(session))
+        while True:
+            changed.clear()
+            now = link.seen
+            if session.run == run and (now.gone or now.leaving):
+                stopped = f"Nomad has stopped its job on {link.hello.node}. Resume it to go on."
+                self.end(session, stopped if now.leaving else None)
+            elif session.run == run and now.transcripts != copied:
+                copied = now.transcripts
+                try:
+                    await node_transcripts.fetch(link, copied, copies)
+                except (ToolFailed, OSError) as error:
+                    log.debug("Could not copy a transcript of session %s: %s", session.id, error)
+                await asyncio.sleep(_COPY_EVERY_S)
+            await changed.wait()
+
+    async def _end(
+        self, session: SessionRecord, why: str | None, *, may_go_on: bool = False
+    ) -> None:
+        session.note = why or session.note
+        if placement := session.placement:
+            placement.may_go_on = may_go_on
+        await self._launcher.reap(session)
+
+    async def _release(self, session: SessionRecord) -> None:
+        session.host_note = None
+        if (placement := session.placement) and not placement.handed_back:
+            placement.ended = True
+            self._supervisor.save(session)
+            if link := self._host.links.get((session.id, placement.run)):
+                try:
+                    await self._hand_back.take(session, placement, link)
+                except ToolFailed as error:  # It is tried again when the job next links.
+                    log.warning("Session %s was not handed back: %s", session.id, error)
+                link.close()
+        self.wake.set()
+
+    def _close_links(self) -> None:
+        """Each job links again, and its run goes on from what is stored."""
+        for link in self._host.links.values():
+            link.close()
+
+    def _in_background(self, work: Coroutine[Any, Any, Any]) -> "asyncio.Task[Any]":
+        def done(task: "asyncio.Task[Any]") -> None:
+            self._tasks.discard(task)
+            if error := None if task.cancelled() else task.exception():
+                unexpected = None if isinstance(error, ShepherdError) else error
+                log.warning("A run on a node went no further: %s", error, exc_info=unexpected)
+
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(done)
+        return task

@@ -1,0 +1,395 @@
+"""The JSON that the API answers with. Times are epoch milliseconds."""
+
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict  # Pydantic cannot read typing's before Python 3.12.
+
+from shepherd.domain.shipping_responses import PullRequest, Review
+
+Json = dict[str, Any]
+
+Status = Literal["running", "blocked", "idle", "done", "archived"]
+Reason = Literal[
+    "starting", "working", "background", "retrying", "catching-up",
+    "permission", "question", "plan", "dialog", "stalled", "limit", "error",
+    "ready", "interrupted",
+    "finished", "exited", "lost",
+    "archived",
+]  # fmt: skip
+StatusSource = Literal["hook", "poll"]
+DialogKind = Literal["permission", "question", "plan", "dialog"]  # These block the agent.
+RequestKind = Literal[DialogKind, "host", "queue"]
+StepStatus = Literal["pending", "active", "done", "skipped"]
+TaskState = Literal["waiting", "held", "running", "done", "failed", "cancelled"]
+MessageState = Literal["queued", "delivered", "failed", "withdrawn"]
+CallStatus = Literal["ok", "error", "denied", "interrupted"]
+Decision = Literal["allow", "deny"]
+SandboxProfile = Literal["trusted", "standard", "autonomous"]
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
+PermissionMode = Literal[
+    "manual", "default", "plan", "acceptEdits", "auto", "dontAsk", "bypassPermissions"
+]
+
+
+class HealthCheck(TypedDict):
+    name: str
+    problem: str | None  # The cause and the remedy, or None if this part works.
+
+
+class QueueProgress(TypedDict):
+    approved: bool
+    done: int
+    total: int
+    current: str | None
+
+
+class BackgroundCommand(TypedDict):
+    id: str
+    command: str
+
+
+class Created(TypedDict):
+    # Only in the answer to the request that made it, if that had keys which Shepherd does not know.
+    ignoredFields: NotRequired[list[str]]
+
+
+class Session(Created):
+    id: str
+    name: str
+    prompt: str
+    external: bool
+    repoPath: str | None
+    repoIsGone: bool
+    baseBranch: str | None
+    branch: str | None
+    headBranch: str | None  # What the workspace has checked out. Null for a detached HEAD.
+    branchNote: str | None  # Set while that is not `branch`. Landing then needs `fromBranch`.
+    worktreePath: str | None
+    model: str | None
+    effort: Effort | None
+    permissionMode: PermissionMode | None
+    sandboxProfile: SandboxProfile
+    host: str
+    node: str | None
+    leftBehind: list[str]
+    claudeSessionId: str | None
+    status: Status
+    reason: Reason
+    statusSource: StatusSource
+    statusSince: int
+    statusNote: str | None
+    activity: str | None
+    openRequests: int
+    liveSubagents: int
+    backgroundCommands: list[BackgroundCommand]
+    queuedMessages: int
+    buildQueueEnabled: bool
+    keepGoing: bool
+    queue: QueueProgress | None
+    taskId: str | None
+    budgetUsd: float | None
+    costUsd: float | None
+    contextPct: float | None
+    exitCode: int | None
+    snapshot: str | None
+    seen: str | None
+    changedFiles: int | None
+    collidesIn: list[str]
+    autoLand: bool
+    autoPr: bool
+    autoReview: bool
+    reviewPlans: bool
+    review: Review | None
+    pullRequest: PullRequest | None
+    createdAt: int
+    updatedAt: int
+    archivedAt: int | None
+
+
+class ExternalSession(Session):
+    token: str
+    settings: Json
+
+
+class Request(TypedDict):
+    id: str
+    sessionId: str
+    kind: RequestKind
+    toolName: str | None
+    input: Json
+    asDialog: bool  # `input` is a dialog's `title`, `text` and `options`, not a tool's input.
+    agentId: str | None
+    summary: str
+    createdAt: int
+
+
+class ExistingFile(TypedDict):
+    """The file that a Write would replace."""
+
+    exists: bool | None  # None if that is not known.
+    content: str | None
+    note: str | None  # Why the content cannot be shown.
+
+
+class Subagent(TypedDict):
+    agentId: str
+    agentType: str
+    startedAt: int
+    endedAt: NotRequired[int]
+    outcome: NotRequired[Literal["done", "failed", "stopped"]]
+    currentTool: NotRequired[str]
+    description: NotRequired[str]
+
+
+class Event(TypedDict):
+    seq: int
+    event: str
+    sessionId: str
+    receivedAt: int
+    toolName: NotRequired[str]
+    toolUseId: NotRequired[str]
+    status: NotRequired[CallStatus]
+    durationMs: NotRequired[int]
+    notificationType: NotRequired[str]
+    message: NotRequired[str]
+    source: NotRequired[str]
+    reason: NotRequired[str]
+    agentId: NotRequired[str]
+    agentType: NotRequired[str]
+    summary: NotRequired[str]
+    payload: Json
+    truncated: NotRequired[bool]
+
+
+class Message(TypedDict):
+    id: str
+    text: str
+    imageCount: int
+    state: MessageState
+    note: str | None
+    createdAt: int
+
+
+class Broadcast(TypedDict):
+    delivered: int
+    queued: int
+    failed: int
+    offline: int
+    total: int
+
+
+class Frame(TypedDict):
+    seq: int
+    event: str
+    data: Any
+
+
+CleanupKind = Literal["trash", "session", "stray"]
+
+
+class CleanupItem(TypedDict):
+    path: str
+    reason: str
+    kind: CleanupKind
+    sessionId: str | None
+    bytes: int
+
+
+class Cleanup(TypedDict):
+    remove: list[CleanupItem]
+    keep: list[CleanupItem]
+    sizes: dict[str, int]
+    oldEvents: int
+    unusedDatabaseBytes: int
+
+
+Role = Literal["user", "assistant", "tool", "notice"]
+
+
+class ConversationItem(TypedDict):
+    id: str
+    role: Role
+    text: str
+    at: int
+    toolName: NotRequired[str]
+    toolUseId: NotRequired[str]
+    truncated: NotRequired[bool]
+
+
+class CallOutcome(TypedDict):
+    status: CallStatus
+    error: NotRequired[str]
+
+
+class Conversation(TypedDict):
+    claudeSessionId: str | None
+    start: int
+    end: int
+    items: list[ConversationItem]
+    outcomes: dict[str, CallOutcome]  # By `toolUseId`. The call may be on an earlier page.
+
+
+class ScreenText(TypedDict):
+    text: str
+    cols: int | None  # None once the pane is gone.
+    rows: int | None
+
+
+class Activity(TypedDict):
+    bucketMs: int
+    endsAt: int
+    counts: dict[str, list[int]]
+
+
+class Repo(TypedDict):
+    path: str
+    name: str
+    lastUsedAt: int
+
+
+class Relocated(TypedDict):
+    repoPath: str
+    oldPaths: list[str]
+    sessionIds: list[str]
+
+
+class Branches(TypedDict):
+    path: str
+    current: str | None
+    branches: list[str]
+
+
+class SignInLink(TypedDict):
+    url: str
+    code: str
+    expiresAt: int
+
+
+class Device(TypedDict):
+    id: str
+    name: str
+    createdAt: int
+    lastSeenAt: int
+    current: bool
+    push: bool
+    bound: bool
+
+
+class Sent(TypedDict):
+    sent: int
+    failures: list[str]
+
+
+class Step(TypedDict):
+    id: str
+    title: str
+    detail: str
+    status: StepStatus
+    position: int
+
+
+class Queue(TypedDict):
+    sessionId: str
+    approved: bool
+    revision: int
+    steps: list[Step]
+
+
+class Task(Created):
+    id: str
+    title: str
+    repoPath: str
+    baseBranch: str
+    sandboxProfile: SandboxProfile | None
+    state: TaskState
+    note: str | None
+    sessionId: str | None
+    after: list[str]
+    priority: int
+    position: float
+    paused: bool
+    changedNothing: bool
+    createdAt: int
+    updatedAt: int
+
+
+class WholeTask(Task):
+    prompt: str
+    finalAnswer: str | None
+
+
+class AddedTasks(Created):
+    tasks: list[Task]
+    skipped: list[str]  # Lines that are neither an item, a part of one nor a heading.
+
+
+class BacklogStatus(TypedDict):
+    paused: bool
+    hold: str | None
+    running: int
+    maxAgents: int
+
+
+class UsageTotals(TypedDict):
+    total: int
+    input: int
+    output: int
+    cacheRead: int
+    cacheWrite: int
+    messageCount: int
+    costUsd: float | None  # None if any of it is unpriced.
+    pricedCostUsd: float
+
+
+class UsageSummary(UsageTotals):
+    available: bool
+    byModel: dict[str, UsageTotals]
+    unpricedModels: list[str]
+
+
+class SessionUsage(UsageSummary):
+    bySubagent: dict[str, UsageTotals]
+    skippedLines: int
+    contextTokens: int | None
+    contextPct: float | None
+
+
+class AllUsage(UsageSummary):
+    byRepo: dict[str, UsageTotals]
+    bySession: dict[str, UsageTotals]
+    byDay: dict[str, UsageTotals]
+    pricesDated: str
+
+
+class LimitWindow(TypedDict):
+    usedPct: float
+    resetsAt: int
+
+
+class Limits(TypedDict):
+    fiveHour: LimitWindow | None
+    sevenDay: LimitWindow | None
+    holdPct: float
+
+
+class Usage(AllUsage):
+    limits: Limits
+    dailyBudgetUsd: float | None
+
+
+class Host(TypedDict):
+    name: str
+    kind: Literal["local", "nomad"]
+    ready: bool
+    sessions: int
+    note: str | None  # Why it is not ready.
+
+
+class CheckResult(TypedDict):
+    check: str
+    result: Literal["ok", "warning", "failed"]
+    detail: str
+
+
+class NodeCheck(CheckResult):
+    host: str

@@ -1,0 +1,1 @@
+"""The HTTP clients of GitHub and Gitea, and pushes to their remotes."""

@@ -1,0 +1,323 @@
+"""Pull requests as their user handles them. `pull_tending` does what happens by itself."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import cast
+
+from shepherd.domain import own_branch
+from shepherd.domain import shipping_responses as shapes
+from shepherd.domain.errors import NotFound, ShepherdError, StorageFailed, ToolFailed, WrongState
+from shepherd.domain.forges import Comment, Pull
+from shepherd.domain.pulls import (
+    BranchConflict,
+    NeedsApproval,
+    NothingToPush,
+    PullRecord,
+    Question,
+    Wish,
+)
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.text import listing
+from shepherd.forges.feedback import Feedback, Item, Look
+from shepherd.forges.push import Pushes
+from shepherd.forges.registry import Forges
+from shepherd.forges.schemas import NewMerge, NewPullRequest
+from shepherd.schemas import RepoConfig
+from shepherd.sessions.archive import Archive
+from shepherd.sessions.input.send_backs import SendBacks
+from shepherd.sessions.registry import Supervisor, require_own_terminal
+from shepherd.sessions.requests.questions import Questions
+from shepherd.sessions.work.snapshots import Work, workspace_of
+from shepherd.store import forges as stored
+from shepherd.store import messages
+from shepherd.system.clock import now_ms
+from shepherd.workspaces.repos import Repos
+
+TOPIC = "pull request"
+# They are part of the session, which is stored and streamed often.
+_SHOWN_CHECKS, _SHOWN_COMMENTS = 100, 30
+
+
+class Pulls:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        work: Work,
+        archive: Archive,
+        send_backs: SendBacks,
+        questions: Questions,
+        repos: Repos,
+        forges: Forges,
+    ) -> None:
+        self._supervisor, self._db, self._work = supervisor, supervisor.db, work
+        self._archive, self._send_backs, self._questions = archive, send_backs, questions
+        self._repos, self._forges = repos, forges
+        self.pushes, self.feedback = Pushes(self._db, forges), Feedback(forges)
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    def of(self, session: SessionRecord) -> shapes.PullRequest:
+        if session.pull_request is None:
+            raise NotFound(f"{session.name} has no pull request. Open one with `shepherd pr open`.")
+        return session.pull_request
+
+    async def open(self, session: SessionRecord, new: NewPullRequest) -> None:
+        """Push the work as it stands, and open a pull request unless one is open."""
+        async with self.holding(session) as record:
+            snapshot = await self._work.as_seen(session, new.head)
+            own_branch.require_confirmed(session, snapshot, new.from_branch)
+            wish = Wish(
+                snapshot=snapshot, title=new.title, body=new.body, draft=new.draft, approved=True
+            )
+            earlier, record.wanted = record.wanted, wish
+            try:
+                await self.fulfil(session, record, wish)
+            except ShepherdError:  # The user is told, and decides whether to try again.
+                record.wanted = earlier
+                raise
+
+    async def refresh(self, session: SessionRecord) -> None:
+        self.of(session)
+        async with self.holding(session) as record:
+            if record.number is not None:
+                await self.look(session, record)
+                await self.wind_up(session, record)
+
+    async def send(self, session: SessionRecord) -> str:
+        """Pass on all that the agent has not had yet, and return the message's id."""
+        require_own_terminal(session)
+        async with self.holding(session) as record:
+            last = messages.find(self._db, session.id, record.last_message or "")
+            if last and last.state in ("failed", "withdrawn"):
+                record.sent -= record.last_sent
+            if record.conflict and record.number is None:  # It kept one from being opened.
+                return await self.pass_on(
+                    session, record, {record.conflict.key: record.conflict}, 0
+                )
+            look = await self._look_at_open(session, record)
+            items = await self.feedback.new(session, record, look, from_anyone=True)
+            if not items:
+                raise WrongState(
+                    f"#{record.number} has no failed check, comment or conflict that "
+                    f"{session.name} has not been sent. Use `shepherd send` to say more."
+                )
+            return await self.pass_on(session, record, items, rounds=0)
+
+    async def merge(self, session: SessionRecord, new: NewMerge) -> None:
+        async with self.holding(session) as record:
+            look = await self._look_at_open(session, record)
+            assert record.place is not None
+            pushed = record.pushes[-1].commit
+            if look.pull.head != pushed:
+                raise WrongState(
+                    f"Someone else has pushed to #{record.number}. Look at that, then accept it "
+                    "with `shepherd pr open` and merge again."
+                )
+            unsure = [f"{c.name} ({c.state})" for c in look.checks if c.state != "passed"]
+            if unsure and not new.anyway:
+                raise WrongState(
+                    f"Not every check has passed: {listing(unsure)}. Wait, or use "
+                    "`shepherd pr send`, or merge with `--anyway`."
+                )
+            method = new.method or await self._usual_method(session)
+            try:
+                await self._forges.at(record.place).merge(look.pull.number, pushed, method)
+            except ToolFailed as error:
+                self.note_problem(session, record, str(error))
+                raise
+            record.problem = None
+            self._show(session, state="merged", mergeable=None, note=None)
+            with suppress(ToolFailed):  # It is merged whatever comes now, and polling goes on.
+                await self.wind_up(session, record)
+
+    @asynccontextmanager
+    async def holding(self, session: SessionRecord) -> AsyncIterator[PullRecord]:
+        """Lend the record to one caller at a time, and store what it changes, also if it fails."""
+        workspace_of(session)
+        async with self._locks[session.id]:
+            record = stored.pull(self._db, session.id)
+            try:
+                yield record
+            except StorageFailed:
+                raise
+            except ShepherdError:
+                await self._store(session, record)
+                raise
+            await self._store(session, record)
+
+    async def fulfil(self, session: SessionRecord, record: PullRecord, wish: Wish) -> None:
+        followed = record.number
+        try:
+            if record.opening and (found := await self.pushes.find(record)):
+                self.follow(session, record, found)
+            if record.number is not None:
+                await self._leave_if_ended(session, record, wish)
+            if not wish.approved and (note := session.branch_note_for(wish.snapshot)):
+                raise NeedsApproval(f"{note} What would be pushed may not be the agent's work.")
+            await self.pushes.push(session, record, wish)
+            if record.number is None:
+                self.follow(session, record, await self.pushes.open(session, record, wish))
+            elif followed:
+                await self.pushes.reword(session, record, wish)
+        except (StorageFailed, NothingToPush):
+            raise
+        except ShepherdError as error:
+            record.conflict = (
+                error.conflict if isinstance(error, BranchConflict) else record.conflict
+            )
+            self.note_problem(session, record, str(error))
+            raise
+        record.wanted = record.held = record.problem = None
+        record.answering = record.answering and self.is_busy(session)
+        self.withdraw(session, record, "push", "archive")
+        if self.of(session)["head"] != (head := record.pushes[-1].snapshot):
+            self._show(session, head=head, checks=[], mergeable=None)
+        await self._store(session, record)
+        with suppress(ToolFailed):
+            await self.look(session, record)
+
+    def follow(self, session: SessionRecord, record: PullRecord, pull: Pull) -> None:
+        assert record.place is not None
+        record.number, record.opening = pull.number, False
+        session.pull_request = {
+            "forge": record.place.kind, "number": pull.number, "url": pull.url, "title": pull.title,
+            "state": pull.state, "head": record.pushes[-1].snapshot, "mergeable": pull.mergeable,
+            "checks": [], "reviews": [], "note": None, "updatedAt": now_ms(),
+        }  # fmt: skip
+        self._supervisor.announce(session)
+        stored.save_pull(self._db, session.id, record)
+
+    async def look(self, session: SessionRecord, record: PullRecord) -> Look:
+        assert record.place is not None
+        assert record.number is not None
+        forge, last = self._forges.at(record.place), record.pushes[-1]
+        try:
+            pull = await forge.pull(record.number)
+            if pull.state == "open" and pull.head == last.onto != last.commit:
+                pull = pull._replace(head=last.commit, mergeable=None)  # It lags behind a push.
+            checks = await forge.checks(pull.head) if pull.head else []
+            comments = [*await forge.reviews(pull.number), *await forge.comments(pull.number)]
+        except ToolFailed as error:
+            self._show(session, note=str(error))
+            raise
+        comments.sort(key=lambda comment: comment.written_at)
+        checks.sort(
+            key=lambda check: (("failed", "pending", "passed").index(check.state), check.name)
+        )
+        self._show(
+            session,
+            url=pull.url,
+            title=pull.title,
+            state=pull.state,
+            mergeable=pull.mergeable,
+            checks=[check.shape() for check in checks[:_SHOWN_CHECKS]],
+            reviews=[comment.shape() for comment in _shown(comments)],
+            note=record.problem if pull.state == "open" else None,
+        )
+        return Look(pull, checks, comments)
+
+    async def pass_on(
+        self, session: SessionRecord, record: PullRecord, items: dict[str, Item], rounds: int
+    ) -> str:
+        text = await self.feedback.message(record, list(items.values()))
+        require_own_terminal(session)
+        record.sent |= items.keys()
+        record.answering, record.rounds = True, rounds
+        self.withdraw(session, record, "rounds", *(("push",) if record.conflict else ()))
+        message_id = self._send_backs.send(session, "pull request", text)
+        record.last_message, record.last_sent = message_id, set(items)
+        stored.save_pull(self._db, session.id, record)
+        await self._db.committed()
+        return message_id
+
+    async def wind_up(self, session: SessionRecord, record: PullRecord) -> None:
+        """After a merge, archive the session, unless it has work that the merge lacks."""
+        if self.of(session)["state"] != "merged" or record.wound_up:
+            return
+        newer = None
+        try:
+            merged = await self.pushes.merged_push(session, record)
+        except ToolFailed as error:
+            self._show(session, note=str(error))
+            raise
+        if not session.archived_at:
+            try:
+                tree = (await self._work.snapshot(session)).tree
+                newer = None if merged and merged.tree == tree else "has work that the merge lacks"
+            except ToolFailed:
+                newer = "has a workspace that cannot be read"
+            self._send_backs.close(session, "pull request")
+            if self.is_busy(session):
+                newer = "is still at work"
+        record.answering, record.problem = False, None
+        self._show(session, note=None, head=(merged or record.pushes[-1]).snapshot)
+        self.withdraw(session, record, "push", "rounds")
+        if newer:
+            text = f"#{record.number} is merged, but {session.name} {newer}. Archiving keeps that."
+            self.ask(session, record, "archive", "Archive it?", text, "Archive", "Keep it open")
+        else:
+            await self._archive.archive(session)
+        record.wound_up = True
+
+    def is_busy(self, session: SessionRecord) -> bool:
+        queued = self._supervisor.queued_messages.get(session.id)
+        return bool(queued) or session.state.status[0] in ("running", "blocked")
+
+    def ask(self, session: SessionRecord, record: PullRecord, about: Question, *words: str) -> None:
+        record.question = about
+        self._questions.ask(session, TOPIC, *words)
+
+    def withdraw(self, session: SessionRecord, record: PullRecord, *about: str) -> None:
+        if record.question in about:
+            record.question = None
+            self._questions.withdraw(session, TOPIC)
+
+    async def _leave_if_ended(self, session: SessionRecord, record: PullRecord, wish: Wish) -> None:
+        """What is pushed to the branch of a merged or closed pull request gets nowhere."""
+        state = (await self.look(session, record)).pull.state
+        if state == "merged" and (merged := await self.pushes.merged_push(session, record)):
+            if merged.tree == wish.snapshot.tree:
+                raise NothingToPush(f"#{record.number} is merged, and nothing has changed since.")
+            record.merged_work = merged.snapshot
+        if state == "closed" and not wish.approved:
+            raise NothingToPush(f"#{record.number} was closed.")
+        if state != "open":
+            record.start_over()
+
+    async def _look_at_open(self, session: SessionRecord, record: PullRecord) -> Look:
+        number = self.of(session)["number"]
+        look = await self.look(session, record) if record.number is not None else None
+        if look is None or look.pull.state != "open":
+            raise WrongState(
+                f"#{number} is {self.of(session)['state']}. `shepherd pr open` opens another."
+            )
+        return look
+
+    async def _usual_method(self, session: SessionRecord) -> shapes.LandMethod:
+        workspace = workspace_of(session)
+        base = await self._repos.base(workspace.repo_path, workspace.base_branch)
+        return (await self._repos.policy(base, RepoConfig())).config.land_method or "squash"
+
+    def note_problem(self, session: SessionRecord, record: PullRecord, problem: str) -> None:
+        record.problem = problem
+        if session.pull_request:
+            self._show(session, note=problem)
+
+    def _show(self, session: SessionRecord, **fields: object) -> None:
+        before = self.of(session)
+        if (after := {**before, **fields}) != before:
+            session.pull_request = cast(shapes.PullRequest, after | {"updatedAt": now_ms()})
+            self._supervisor.announce(session)
+
+    async def _store(self, session: SessionRecord, record: PullRecord) -> None:
+        if record != stored.pull(self._db, session.id):
+            stored.save_pull(self._db, session.id, record)
+        await self._db.committed()
+
+
+def _shown(comments: list[Comment]) -> list[Comment]:
+    """Keep the latest, and each reviewer's last verdict however old it is."""
+    verdicts = {c.author: c for c in comments if c.verdict != "commented"}
+    kept = {*comments[-_SHOWN_COMMENTS:], *list(verdicts.values())[-_SHOWN_COMMENTS:]}
+    return [comment for comment in comments if comment in kept]

@@ -1,0 +1,271 @@
+"""Pushes a snapshot and opens its pull request. Any step may be done again after a crash."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from shepherd.domain.errors import WrongState
+from shepherd.domain.forges import ForgeRefused, Pull
+from shepherd.domain.names import first_free
+from shepherd.domain.pulls import (
+    BranchConflict,
+    Conflict,
+    NeedsApproval,
+    NothingToPush,
+    PullRecord,
+    Push,
+    Wish,
+)
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.text import listing, one_line
+from shepherd.forges.clients.remote import BranchMoved, Remote
+from shepherd.forges.registry import Forges
+from shepherd.git import git, merging, publishing
+from shepherd.sessions.work.snapshots import repo_of, workspace_of
+from shepherd.store import forges as stored
+from shepherd.store.database import Database
+
+# A forge runs what these say as soon as it is pushed, and hands it the repo's secrets.
+_CI_FOLDERS = (".github/workflows", ".github/actions", ".gitea", ".forgejo")
+_TITLE_CHARS = 100
+_BODY_CHARS = 60_000
+_KEPT_PUSHES = 5
+
+
+class _Tips(NamedTuple):
+    base: str
+    branch: str | None
+
+
+class Pushes:
+    def __init__(self, db: Database, forges: Forges) -> None:
+        self._db, self._forges = db, forges
+
+    async def push(self, session: SessionRecord, record: PullRecord, wish: Wish) -> None:
+        repo = repo_of(session)
+        if record.place is None or not (record.pushes or record.pushing):
+            record.place = await self._forges.place(repo)
+        if record.number is None:  # Push nothing if the API would then refuse the token.
+            await self._forges.at(record.place).default_branch()
+        async with self._forges.remote(repo, record.place) as remote:
+            try:
+                await self._push(session, record, wish, remote)
+            except BranchMoved:
+                await self._push(session, record, wish, remote)
+
+    async def open(self, session: SessionRecord, record: PullRecord, wish: Wish) -> Pull:
+        assert record.place is not None
+        assert record.branch is not None
+        title, body = await self._words(session, record, wish)
+        record.opening = True
+        await self._save(session, record)
+        forge, base = self._forges.at(record.place), base_on(session, record.place.remote)
+        try:
+            return await forge.open(record.branch, base, title, body, draft=wish.draft)
+        except ForgeRefused as refusal:
+            # The agent may have opened one itself.
+            if refusal.code in (409, 422) and (found := await self.find(record)):
+                return found
+            record.opening = False
+            raise
+
+    async def find(self, record: PullRecord) -> Pull | None:
+        """Look for a pull request whose making we did not hear of. It may be merged by now."""
+        assert record.place is not None
+        assert record.branch is not None
+        commits = {push.commit for push in record.pushes}
+        for pull in await self._forges.at(record.place).pulls_from(record.branch):
+            is_ours = pull.head in commits and pull.number > record.earlier_number
+            if pull.state == "open" or is_ours:
+                return pull
+        return None
+
+    async def reword(self, session: SessionRecord, record: PullRecord, wish: Wish) -> None:
+        assert record.place is not None
+        assert record.number is not None
+        words = {"title": wish.title} if wish.title else {}
+        words |= {"body": self._closing(session, wish.body)} if wish.body else {}
+        if words:
+            await self._forges.at(record.place).reword(record.number, words)
+
+    async def merged_push(self, session: SessionRecord, record: PullRecord) -> Push | None:
+        """Return the last push that the merge took in. One may have come just too late."""
+        assert record.place is not None
+        repo, ref = repo_of(session), f"{_refs(session)}/merged"
+        async with self._forges.remote(repo, record.place) as remote:
+            merged = await remote.fetch_ref(f"refs/pull/{record.number}/head", ref)
+            with suppress(WrongState):  # Later issues start from it.
+                await remote.fetch(base_on(session, remote.name))
+        for push in reversed(record.pushes):
+            if await git.holds(repo, merged, push.commit):
+                return push
+        return None
+
+    async def _push(
+        self, session: SessionRecord, record: PullRecord, wish: Wish, remote: Remote
+    ) -> None:
+        repo, snapshot = remote.repo, wish.snapshot
+        await publishing.check_snapshot(repo, snapshot.commit)
+        tips = await self._catch_up(session, record, wish, remote)
+        assert record.branch is not None
+        commit = await self._next_commit(session, record, wish, tips)
+        fork = await git.ask(repo, "merge-base", commit, tips.base)
+        if fork is None:
+            raise WrongState(
+                f"The work shares no history with its base on `{remote.name}`. Check the remote."
+            )
+        tree = await git.tree_of(repo, commit)
+        if record.number is None and tree == await git.tree_of(repo, fork):
+            raise NothingToPush(f"{session.name} has no changes for a pull request.")
+        [merged] = await merging.merge_all(repo, [(tips.base, commit)])
+        await publishing.check_filters(
+            repo,
+            session,
+            snapshot=snapshot.commit,
+            commit=commit,
+            published=[tip for tip in tips if tip],
+            result=merged.tree,
+        )
+        if not wish.approved and (risks := await _risks(session, commit, fork, tips)):
+            raise NeedsApproval(" ".join(risks))
+        push = Push(commit=commit, onto=tips.branch, snapshot=snapshot.commit, tree=snapshot.tree)
+        if commit != tips.branch:
+            record.pushing = push
+            await self._save(session, record)
+            await remote.push(commit, record.branch)
+        await self._arrived(session, record, push)
+
+    async def _catch_up(
+        self, session: SessionRecord, record: PullRecord, wish: Wish, remote: Remote
+    ) -> _Tips:
+        """Fetch, learn what became of the last push, and choose a branch for the first."""
+        repo, workspace = remote.repo, workspace_of(session)
+        base, branches = base_on(session, remote.name), await remote.branches()
+        if base not in branches:
+            raise WrongState(
+                f"`{remote.name}` has no branch `{base}` to merge into. Push that branch first."
+            )
+        base_tip = await remote.fetch(base)
+        tip = await remote.fetch(record.branch) if record.branch in branches else None
+        if tip and record.pushing and await git.holds(repo, tip, record.pushing.commit):
+            await self._arrived(session, record, record.pushing)
+        if record.pushes:
+            if tip and not await git.holds(repo, tip, record.pushes[-1].commit):
+                record.rewritten = True
+            return _Tips(base_tip, tip)
+        if workspace.branch in branches and not record.earlier_number:
+            tip = await remote.fetch(workspace.branch)
+            shared = await git.ask(repo, "merge-base", tip, wish.snapshot.head) or base_tip
+            starts = (base_tip, workspace.base_commit)
+            if not any([await git.holds(repo, start, shared) for start in starts]):
+                record.branch = workspace.branch  # It has the agent's commits, so it is ours.
+                return _Tips(base_tip, tip)
+        others = stored.pulls(self._db)
+        others.pop(session.id, None)
+        branches |= {r.branch for r in others.values() if r.branch and r.place == record.place}
+        record.branch = first_free(workspace.branch, branches.__contains__)
+        return _Tips(base_tip, None)
+
+    async def _next_commit(
+        self, session: SessionRecord, record: PullRecord, wish: Wish, tips: _Tips
+    ) -> str:
+        """Add to the branch what the agent has changed since its last push."""
+        assert record.branch is not None
+        repo, head = repo_of(session), wish.snapshot.head
+        message = (await self._words(session, record, wish))[0]
+        if record.pushes:
+            message = "Answer the feedback" if record.answering else f"Go on with: {message}"
+        work = head
+        if wish.snapshot.tree != await git.tree_of(repo, head):
+            work = await merging.users_commit(repo, wish.snapshot.tree, [head], message)
+        since = record.pushes[-1].snapshot if record.pushes and tips.branch else record.merged_work
+        onto = tips.branch or (since and tips.base)
+        if not onto:
+            return work
+        was_cut_back = since and record.rewritten and await git.holds(repo, since, onto)
+        if not was_cut_back and await git.holds(repo, work, onto):
+            return work
+        since = since or await git.ask(repo, "merge-base", work, onto) or tips.base
+        start = merging.Fork(since, is_merge_base=False)
+        tree, clean, files = await merging.onto(repo, onto, work, start)
+        if not clean:
+            name = record.branch if tips.branch else workspace_of(session).base_branch
+            raise BranchConflict(Conflict(onto, files[:100]), name)
+        fork = await git.ask(repo, "merge-base", head, tips.base) or onto
+        brings_base = not await git.holds(repo, onto, fork)
+        if not brings_base and tree == await git.tree_of(repo, onto):
+            return onto
+        carried = fork if record.rewritten else head
+        more = [] if await git.holds(repo, onto, carried) else [carried]
+        return await merging.users_commit(repo, tree, [onto, *more], message)
+
+    async def _arrived(self, session: SessionRecord, record: PullRecord, push: Push) -> None:
+        repo = repo_of(session)
+        await git.git(repo, "update-ref", f"{_refs(session)}/pushed", push.snapshot)
+        record.pushes = [*record.pushes, push][-_KEPT_PUSHES:]
+        record.pushing = record.conflict = None
+        await self._save(session, record)
+
+    async def _words(
+        self, session: SessionRecord, record: PullRecord, wish: Wish
+    ) -> tuple[str, str]:
+        """Return a title and a body. Of the prompt, only the first line is ever published."""
+        workspace, issue = workspace_of(session), stored.issue_of_task(self._db, session.task_id)
+        assert record.place is not None
+        base = f"refs/remotes/{record.place.remote}/{base_on(session, record.place.remote)}"
+        known = filter(None, (base, workspace.base_commit, record.merged_work))
+        messages = await _messages(repo_of(session), wish.snapshot.head, *known)
+        subject, _, body = messages[0].partition("\n") if len(messages) == 1 else ("", "", "")
+        if len(messages) > 1:
+            body = "\n".join(f"- {one_line(text.splitlines()[0])}" for text in messages)
+        title = (issue and issue.title) or subject or session.prompt.strip().partition("\n")[0]
+        title = wish.title or one_line(title, _TITLE_CHARS) or session.name
+        return title, self._closing(session, wish.body or body.strip()[:_BODY_CHARS])
+
+    def _closing(self, session: SessionRecord, body: str) -> str:
+        issue = stored.issue_of_task(self._db, session.task_id)
+        # First, since a code block that the body leaves open would swallow it.
+        return f"Closes #{issue.number}\n\n{body}".strip() if issue else body
+
+    async def _save(self, session: SessionRecord, record: PullRecord) -> None:
+        stored.save_pull(self._db, session.id, record)
+        await self._db.committed()
+
+
+async def _risks(session: SessionRecord, commit: str, fork: str, tips: _Tips) -> list[str]:
+    workspace, risks = workspace_of(session), []
+    repo = Path(workspace.repo_path)
+    local = await git.commit_of(repo, f"refs/heads/{workspace.base_branch}")
+    shared = local and await git.ask(repo, "merge-base", commit, local)
+    if shared and not any([await git.holds(repo, tip, shared) for tip in tips if tip]):
+        risks.append(f"It would publish commits of your `{workspace.base_branch}` that are local.")
+    if session.sandboxed:
+        files = await _ci_changes(repo, tips.branch or fork, commit)
+        files &= await _ci_changes(repo, tips.base, commit)
+        if files:
+            named = listing(sorted(map(ascii, files)))
+            risks.append(f"It changes {named}, which the forge would run with the repo's secrets.")
+    return risks
+
+
+async def _ci_changes(repo: Path, old: str, new: str) -> set[str]:
+    how = ("-r", "-z", "--name-only")
+    return set(
+        git.split_paths(await git.git(repo, "diff-tree", *how, old, new, "--", *_CI_FOLDERS))
+    )
+
+
+async def _messages(repo: Path, commit: str, *not_in: str) -> list[str]:
+    """List the messages of the latest hundred commits, oldest first."""
+    how = ("--no-merges", "--no-show-signature", "--reverse", "-100", "-z", "--format=%B")
+    done = await git.attempt(repo, "log", *how, commit, "--not", *not_in)
+    return [text.strip() for text in git.shown(done.stdout).split("\0") if text.strip()]
+
+
+def base_on(session: SessionRecord, remote: str) -> str:
+    """Return the base's name on the forge: a session may start from `origin/main`."""
+    return workspace_of(session).base_branch.removeprefix(f"{remote}/")
+
+
+def _refs(session: SessionRecord) -> str:
+    return f"refs/shepherd/pulls/{session.id}"

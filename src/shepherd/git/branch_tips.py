@@ -1,0 +1,29 @@
+"""Notices that a branch may have moved, without starting a process."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from shepherd.git import git
+
+
+class BranchWatch:
+    def __init__(self, repo: Path, branch: str) -> None:
+        self._repo, self._branch = repo, branch
+        self._files: list[Path] = []
+        self._stamps: list[object] = []
+
+    async def may_have_moved(self) -> bool:
+        """Say whether a file that may hold the branch has changed since the last call."""
+        if not self._files:
+            common = self._repo / await git.git(self._repo, "rev-parse", "--git-common-dir")
+            names = (f"refs/heads/{self._branch}", "packed-refs", "reftable/tables.list")
+            self._files = [common / name for name in names]
+        before, self._stamps = self._stamps, list(map(_stamp_of, self._files))
+        return self._stamps != before
+
+
+def _stamp_of(path: Path) -> object:
+    with suppress(OSError):
+        about = path.stat()
+        return about.st_ino, about.st_mtime_ns
+    return None

@@ -1,0 +1,115 @@
+"""Moves a branch forward without harming a checkout that has it."""
+
+import asyncio
+import json
+import os
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from shepherd.domain.errors import ToolFailed
+from shepherd.domain.text import listing, one_line, without_passwords
+from shepherd.git import diffs, fast_forward_script, git
+from shepherd.system import processes
+from shepherd.system.waiting import to_its_end
+
+# Hooks may live among the repo's files, where a sandboxed agent's work could plant one.
+NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
+_PATHS_AT_ONCE = 200
+_UNDER_WAY = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
+
+
+class Obstacle(NamedTuple):
+    why: str
+    files: list[str]
+
+
+async def obstacle(repo: Path, branch: str, old: str, new: str) -> Obstacle | None:
+    """Say what is in the way of a move. It takes no lock, so it can be asked again and again."""
+    common = repo / await git.git(repo, "rev-parse", "--git-common-dir")
+    for git_dir in (common, *common.glob("worktrees/*")):
+        notes = (git_dir / name for name in _UNDER_WAY if (git_dir / name).is_file())
+        if any(
+            git.shown(n.read_bytes()).strip().removeprefix("refs/heads/") == branch for n in notes
+        ):
+            return Obstacle(f"You are rebasing or bisecting {branch}. It lands when that ends.", [])
+    for checkout in await _checkouts(repo, branch):
+        files = await _in_the_way(checkout, old, new)
+        if files and await git.current_branch(checkout) == branch:  # It may have just switched.
+            return Obstacle(
+                f"{checkout} has uncommitted changes to {listing(files)}. "
+                "It lands once you commit, stash or undo them.",
+                files,
+            )
+    return None
+
+
+async def move(repo: Path, branch: str, old: str, new: str, why: str) -> Obstacle | None:
+    """Go from ``old`` to its descendant ``new``, unless the branch has moved meanwhile.
+
+    Raises ToolFailed if a file cannot be written. The checkout is then as it was.
+    """
+    checkouts, ref = await _checkouts(repo, branch), f"refs/heads/{branch}"
+    if len(checkouts) > 1:
+        places = listing(list(map(str, checkouts)))
+        return Obstacle(f"{branch} is checked out in {places}. It lands once only one has it.", [])
+    if await git.commit_of(repo, ref) != old:
+        return None
+    order = {"repo": str(repo), "checkouts": list(map(str, [repo, *checkouts]))}
+    asked = json.dumps(order | {"ref": ref, "old": old, "new": new, "reason": why}).encode()
+    argv = [sys.executable, "-P", fast_forward_script.__file__]
+    done = await to_its_end(
+        processes.run(argv, env=git.environment(), stdin=asked, timeout_s=git.TIMEOUT_S)
+    )
+    said = one_line(without_passwords(done.stderr), 600)
+    if done.code not in (0, fast_forward_script.TRY_LATER):
+        raise ToolFailed(
+            f"git could not update your checkout, so that and your {branch} stay as they were. "
+            f"It says: {said}"
+        )
+    if done.code == 0 or await git.commit_of(repo, ref) != old:
+        return None
+    return Obstacle(
+        f"git cannot move {branch} yet, and is asked again shortly. It says: {said}", []
+    )
+
+
+async def _checkouts(repo: Path, branch: str) -> list[Path]:
+    entries = (await git.git(repo, "worktree", "list", "--porcelain", "-z")).split("\0\0")
+    having = (e.split("\0") for e in entries if f"branch refs/heads/{branch}" in e.split("\0"))
+    return [path for e in having if (path := Path(e[0].removeprefix("worktree "))).is_dir()]
+
+
+async def _in_the_way(checkout: Path, old: str, new: str) -> list[str]:
+    changes = await diffs.changes(checkout, old, new)
+    wanted = {git.shown(change.path): change.new_object for change in changes}
+    folders = {str(folder) for path in wanted for folder in Path(path).parents}
+    how = ("--porcelain=v2", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules")
+    found = []
+    for entry in git.shown((await git.attempt(checkout, "status", *how)).stdout).split("\0"):
+        *about, path = entry.split(" ", {"1": 8, "u": 10}.get(entry[:1], 1))
+        # A move that was cut short has staged the file as it will be.
+        if about[:1] == ["1"] and about[1][1] == "." and about[7] == wanted.get(path):
+            continue
+        above = (str(folder) for folder in Path(path).parents)
+        if path and (path in wanted or path in folders or any(f in wanted for f in above)):
+            found.append(path)
+    added = [os.fsdecode(c.path) for c in changes if c.letter == "A" and not c.is_submodule]
+    return list(dict.fromkeys([*found, *await _untracked_at(checkout, added)]))
+
+
+async def _untracked_at(checkout: Path, paths: list[str]) -> list[str]:
+    """List the untracked files in these paths' way. git would overwrite the ignored ones."""
+
+    def taken() -> list[str]:
+        above = {folder for path in paths for folder in Path(path).parents[:-1]}
+        files = (f for f in above if (checkout / f).is_symlink() or (checkout / f).is_file())
+        return [*(path for path in paths if os.path.lexists(checkout / path)), *map(str, files)]
+
+    if not (there := await asyncio.to_thread(taken)):
+        return []
+    others = ("--literal-pathspecs", "ls-files", "-z", "--others", "--")
+    listed = b""
+    for start in range(0, len(there), _PATHS_AT_ONCE):
+        listed += await git.output(checkout, *others, *there[start : start + _PATHS_AT_ONCE])
+    return git.split_paths(git.shown(listed))

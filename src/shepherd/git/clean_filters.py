@@ -1,0 +1,157 @@
+"""Runs the repo's clean filters over commits that were made without them.
+
+A clone has none of the user's filters, since they can hold keys, as git-crypt's does. So its
+commits are rewritten on their way into the main repo, as if they had been made there.
+"""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from shepherd.domain.errors import ToolFailed
+from shepherd.domain.text import listing, one_line
+from shepherd.git import filtered_files, git, lfs
+from shepherd.git.filtered_files import FilteredFile, NewHistory
+from shepherd.git.snapshot_script import quoted
+
+_IMPORT_REF = b"refs/shepherd/importing"
+_COMPARED_BYTES = 2**20
+_HEADER_BYTES = 10
+
+
+class FilterFailed(ToolFailed):
+    pass
+
+
+class Cleaned(NamedTuple):
+    blob: str
+    # The agent saw the stored form, such as ciphertext, and changed that as if it were the content.
+    edited_stored_form: bool = False
+
+
+class CleanFilters:
+    """It remembers each result, so that a filter that is slow or salts its output runs once."""
+
+    def __init__(self) -> None:
+        self._cleaned: dict[FilteredFile, Cleaned] = {}
+
+    async def rewrite(self, repo: Path, history: NewHistory) -> dict[str, str]:
+        """Map each commit that has to change to its new one. Raises FilterFailed."""
+        files = [file for file in history.all_files if file not in self._cleaned]
+        for file in {file.driver: file for file in files}.values():
+            if not await filtered_files.is_configured(repo, file.driver):
+                raise FilterFailed(filtered_files.not_configured(file))
+        pointers = await lfs.pointers_among(repo, [f.blob for f in files if f.driver == lfs.DRIVER])
+        stored = {(file.driver, file.blob) for file in history.replaced}
+        stored |= {(lfs.DRIVER, blob) for blob in pointers}
+        earlier = {file.path: file for file in history.replaced}
+        for file in files:
+            is_stored = (file.driver, file.blob) in stored
+            self._cleaned[file] = (
+                Cleaned(file.blob)
+                if is_stored
+                else await _clean(repo, file, earlier.get(file.path))
+            )
+        return await self._rewrite_commits(repo, history)
+
+    def blocker(self, history: NewHistory, commit: str) -> str | None:
+        """Say why a commit that has been rewritten should not land all the same."""
+        files = (f for f in history.files.get(commit, ()) if self._cleaned[f].edited_stored_form)
+        if not (names := [filtered_files.shown(file) for file in files]):
+            return None
+        return (
+            f"The agent edited {listing(names)} in the form in which git stores it (encrypted, or "
+            "as an LFS pointer), which would corrupt it. Have the agent undo that or write the "
+            "whole file anew, or use a `trusted` session on this machine."
+        )
+
+    async def _rewrite_commits(self, repo: Path, history: NewHistory) -> dict[str, str]:
+        marks: dict[str, str] = {}
+        replacements = {}
+        for commit, parents in history.parents.items():
+            files = [f for f in history.files.get(commit, ()) if self._cleaned[f].blob != f.blob]
+            if files or any(parent in marks for parent in parents):
+                marks[commit], replacements[commit] = f":{len(marks) + 1}", files
+        if not marks:
+            return {}
+        orders = []
+        for commit, content in (await git.read_objects(repo, marks)).items():
+            head, _, message = content.partition(b"\n\n")
+            tree, *headers = head.split(b"\n")
+            orders += [b"reset " + _IMPORT_REF, b"commit " + _IMPORT_REF]
+            orders.append(f"mark {marks[commit]}".encode())
+            for kept in (b"author ", b"committer ", b"encoding "):  # A signature would be wrong.
+                orders += [line for line in headers if line.startswith(kept)][:1]
+            orders.append(b"data %d\n%s" % (len(message), message))
+            for number, parent in enumerate(history.parents[commit]):
+                orders.append(
+                    f"{'merge' if number else 'from'} {marks.get(parent, parent)}".encode()
+                )
+            orders.append(b'M 040000 %s ""' % tree.removeprefix(b"tree "))
+            for file in replacements[commit]:
+                entry = f"M {file.mode} {self._cleaned[file].blob} ".encode()
+                orders.append(entry + quoted(git.join_paths([file.path])[:-1]))
+        orders += [f"get-mark {mark}".encode() for mark in marks.values()]
+        orders += [b"reset " + _IMPORT_REF, b""]  # So that no ref is written.
+        how = ("--quiet", "--date-format=raw-permissive")
+        made = await git.git(repo, "fast-import", *how, stdin=b"\n".join(orders))
+        return dict(zip(marks, made.split(), strict=True))
+
+
+async def _clean(repo: Path, file: FilteredFile, earlier: FilteredFile | None) -> Cleaned:
+    if filtered_files.is_git_crypt(file.driver):
+        is_empty = not await git.start_of_blob(repo, file.blob, 1)
+        if not is_empty and await filtered_files.is_encrypted(repo, file.blob):
+            return Cleaned(file.blob, edited_stored_form=not await _can_be_smudged(repo, file))
+    cleaned = await _run_clean(repo, file)
+    content = await git.start_of_blob(repo, file.blob, _COMPARED_BYTES)
+    if file.driver == lfs.DRIVER:
+        return Cleaned(cleaned, edited_stored_form=lfs.POINTER_START in content[:1_024])
+    stored = earlier and await git.start_of_blob(repo, earlier.blob, _COMPARED_BYTES)
+    if earlier and stored and (content.startswith(stored[:_HEADER_BYTES]) or stored in content):
+        # A filter that only strips something leaves its own output alone, so that can be edited.
+        return Cleaned(cleaned, edited_stored_form=await _run_clean(repo, earlier) != earlier.blob)
+    return Cleaned(cleaned)
+
+
+async def _run_clean(repo: Path, file: FilteredFile) -> str:
+    git_dir = await git.git(repo, "rev-parse", "--absolute-git-dir")
+    with _work_tree(repo, git_dir, file) as (folder, env), tempfile.TemporaryFile() as content:
+        await git.write_output(repo, "cat-file", "blob", file.blob, into=content)
+        content.seek(0)
+        store = ("hash-object", "-w", "--stdin", f"--path={file.path}")
+        done = await git.attempt(folder, *store, stdin=content, env=env)
+    if done.code != 0:
+        raise FilterFailed(
+            f"The git filter `{file.driver}` failed on {filtered_files.shown(file)}. Fix it first. "
+            f"It says: {one_line(done.stderr, 600)}"
+        )
+    return done.stdout.decode().strip()
+
+
+async def _can_be_smudged(repo: Path, file: FilteredFile) -> bool:
+    git_dir = await git.git(repo, "rev-parse", "--absolute-git-dir")
+    with _work_tree(repo, git_dir, file) as (folder, env):
+        read = ("cat-file", "--filters", f"--path={file.path}", file.blob)
+        return (await git.attempt(folder, *read, env=env)).code == 0
+
+
+@contextmanager
+def _work_tree(
+    repo: Path, git_dir: str, file: FilteredFile
+) -> Iterator[tuple[Path, dict[str, str]]]:
+    """Yield a folder in which git gives the file its driver, whatever the user's checkout says.
+
+    It links to the user's own files, so a filter that is a script in the repo runs as the user
+    has it, and never as the agent has changed it.
+    """
+    hidden = (".git", ".gitattributes", PurePosixPath(file.path).parts[0])
+    with tempfile.TemporaryDirectory() as scratch:
+        for entry in repo.iterdir():
+            if entry.name not in hidden:
+                Path(scratch, entry.name).symlink_to(entry)
+        Path(scratch, ".gitattributes").write_text(f"* filter={file.driver} -text\n", "utf-8")
+        env = git.config_variables({f"filter.{file.driver}.required": "true"})
+        yield Path(scratch), env | {"GIT_DIR": git_dir, "GIT_WORK_TREE": scratch}

@@ -1,0 +1,189 @@
+"""The one door to git."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from io import BytesIO
+from pathlib import Path
+from typing import IO
+
+from shepherd.domain.errors import BadInput, RepoGone, ToolFailed
+from shepherd.system import processes
+
+TIMEOUT_S = 600
+_OBJECT = re.compile("[0-9a-f]{40,64}")
+# Inherited, these would override the folder that a command is aimed at.
+_REDIRECTS = frozenset({
+    "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY",
+    "GIT_NAMESPACE", "GIT_PREFIX",
+    "SHEPHERD_TOKEN", "SHEPHERD_GITHUB_TOKEN", "SHEPHERD_GITEA_TOKEN",  # git runs the repo's hooks.
+})  # fmt: skip
+
+
+def environment() -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
+    return inherited | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+
+
+async def attempt(
+    folder: Path, *args: str, stdin: bytes | IO[bytes] = b"", env: dict[str, str] | None = None
+) -> processes.Finished:
+    return await processes.run(
+        ["git", "-C", str(folder), *args],
+        env=environment() | (env or {}),
+        stdin=stdin,
+        timeout_s=TIMEOUT_S,
+    )
+
+
+async def output(
+    folder: Path, *args: str, stdin: bytes | IO[bytes] = b"", env: dict[str, str] | None = None
+) -> bytes:
+    """Raises ToolFailed with git's own words."""
+    done = await attempt(folder, *args, stdin=stdin, env=env)
+    if done.code != 0:
+        raise _failed(folder, args[0], done)
+    return done.stdout
+
+
+async def git(
+    folder: Path, *args: str, stdin: bytes | IO[bytes] = b"", env: dict[str, str] | None = None
+) -> str:
+    """Like `output`, as text without its last newline."""
+    return os.fsdecode(await output(folder, *args, stdin=stdin, env=env)).removesuffix("\n")
+
+
+async def write_output(folder: Path, *args: str, stdin: bytes = b"", into: IO[bytes]) -> None:
+    """Like `output`, for what may be too large for memory."""
+    argv = ["git", "-C", str(folder), *args]
+    done = await processes.run(
+        argv, env=environment(), stdin=stdin, stdout=into, timeout_s=TIMEOUT_S
+    )
+    if done.code != 0:
+        raise _failed(folder, args[0], done)
+
+
+async def ask(folder: Path, *args: str, env: dict[str, str] | None = None) -> str | None:
+    """Like `git`, for a question whose answer may be "there is none"."""
+    done = await attempt(folder, *args, env=env)
+    return os.fsdecode(done.stdout).removesuffix("\n") if done.code == 0 else None
+
+
+def config_variables(values: Mapping[str, str]) -> dict[str, str]:
+    """Return variables that set git config for one command, after any that the user has set so."""
+    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    variables = {"GIT_CONFIG_COUNT": str(first + len(values))}
+    for number, (key, value) in enumerate(values.items(), first):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return variables
+
+
+def is_gone(repo: Path) -> bool:
+    """Say whether a checkout has been moved or deleted, or lies on a disk that is not mounted."""
+    return not os.path.lexists(repo / ".git")
+
+
+def require_repo(repo: Path) -> None:
+    if is_gone(repo):
+        raise RepoGone(str(repo))
+
+
+def _failed(folder: Path, command: str, done: processes.Finished) -> ToolFailed:
+    return ToolFailed(
+        f"`git {command}` failed in {folder}: {done.stderr.rstrip('.')}. Fix that and retry."
+    )
+
+
+def shown(output: bytes) -> str:
+    """Return a name or content as text, with any bytes that are not UTF-8 spelt out."""
+    return output.decode(errors="backslashreplace")
+
+
+def split_paths(output: str) -> list[str]:
+    return [path for path in output.split("\0") if path]
+
+
+def join_paths(paths: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+async def repo_root(folder: Path) -> Path:
+    if not os.path.isdir(folder):  # noqa: PTH112 - Path.is_dir raises for a name that is too long.
+        raise BadInput(f"There is no folder {folder}. Give the path of a git repo.")
+    done = await attempt(folder, "rev-parse", "--show-toplevel")
+    if done.code == 0:
+        return Path(os.fsdecode(done.stdout).removesuffix("\n"))
+    if "not a git repository" in done.stderr:
+        raise BadInput(
+            f"{folder} is not a git repo. Choose one that is, or run `git init` and commit there."
+        )
+    raise BadInput(f"git cannot work in {folder}: {done.stderr}. Choose a checked-out repo.")
+
+
+async def commit_of(repo: Path, ref: str) -> str | None:
+    return await ask(repo, "rev-parse", "-q", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+
+
+async def tree_of(repo: Path, commit: str) -> str | None:
+    return await ask(repo, "rev-parse", "-q", "--verify", "--end-of-options", f"{commit}^{{tree}}")
+
+
+async def holds(repo: Path, commit: str, ancestor: str) -> bool:
+    """Say whether a commit's history has the other in it."""
+    return await ask(repo, "merge-base", "--is-ancestor", ancestor, commit) is not None
+
+
+async def pack(repo: Path, wanted: Sequence[str], without: Sequence[str], into: IO[bytes]) -> None:
+    """Write a pack of these objects' history. Unknown commits in ``without`` are ignored."""
+    asked = "".join(f"{name}\n" for name in without if _OBJECT.fullmatch(name)).encode()
+    answers = (await git(repo, "cat-file", "--batch-check", stdin=asked)).split("\n")
+    known = (answer.split()[0] for answer in answers if " commit " in answer)
+    revisions = "".join(f"{name}\n" for name in (*wanted, *(f"^{name}" for name in known)))
+    how = ("--quiet", "--revs", "--delta-base-offset", "--stdout")
+    await write_output(repo, "pack-objects", *how, stdin=revisions.encode(), into=into)
+
+
+def objects_in(pack: IO[bytes]) -> int:
+    """Count the objects of the pack that starts at the file's position, without moving that."""
+    return int.from_bytes(os.pread(pack.fileno(), 4, pack.tell() + 8))
+
+
+async def current_branch(folder: Path) -> str | None:
+    ref = await ask(folder, "symbolic-ref", "-q", "HEAD")
+    return ref.removeprefix("refs/heads/") if ref else None
+
+
+async def branches(repo: Path) -> list[str]:
+    """List the local branches, the latest first."""
+    shape = ("--sort=-committerdate", "--format=%(refname:lstrip=2)")
+    return [
+        name for name in (await git(repo, "for-each-ref", *shape, "refs/heads")).split("\n") if name
+    ]
+
+
+async def file_at(repo: Path, commit: str, path: str) -> bytes | None:
+    done = await attempt(repo, "cat-file", "blob", f"{commit}:{path}")
+    return done.stdout if done.code == 0 else None
+
+
+async def start_of_blob(repo: Path, blob: str, size: int) -> bytes:
+    argv = ["/bin/sh", "-c", f'git cat-file blob "$0" | head -c {size}', blob]
+    return (await processes.run(argv, env=environment(), cwd=repo, timeout_s=TIMEOUT_S)).stdout
+
+
+async def read_objects(
+    repo: Path, names: Iterable[str], max_bytes: int | None = None
+) -> dict[str, bytes]:
+    """Return each object's content, in the order given. Larger and missing ones are left out."""
+    if not (asked := "".join(f"{name}\n" for name in names).encode()):
+        return {}
+    listed = await git(repo, "cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=asked)
+    pairs = (line.split(" ") for line in listed.split("\n"))
+    sizes = {name: int(size) for name, size in pairs if size.isdigit()}
+    sizes = {name: size for name, size in sizes.items() if max_bytes is None or size <= max_bytes}
+    asked = "".join(f"{name}\n" for name in sizes).encode()
+    printed, found = BytesIO(await output(repo, "cat-file", "--batch", stdin=asked)), {}
+    for name, size in sizes.items():
+        printed.readline()
+        found[name] = printed.read(size + 1)[:-1]
+    return found

@@ -1,0 +1,46 @@
+"""Git LFS: pointers, the repo's store of their content, and that content's way to a remote."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from shepherd.git import git
+
+DRIVER = "lfs"
+POINTER_START = b"version https://git-lfs.github.com/spec/"
+_MAX_POINTER_BYTES = 1_024
+_POINTER = re.compile(rb"version \S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\nsize (\d+)\n?")
+
+
+class Pointer(NamedTuple):
+    oid: str
+    size: int
+
+    @property
+    def path(self) -> str:
+        """Where the content lies, below the store."""
+        return f"objects/{self.oid[:2]}/{self.oid[2:4]}/{self.oid}"
+
+
+async def store_of(repo: Path) -> Path:
+    common_dir = repo / await git.git(repo, "rev-parse", "--git-common-dir")
+    return (common_dir / (await git.ask(repo, "config", "lfs.storage") or "lfs")).resolve()
+
+
+async def pointers_among(repo: Path, blobs: Collection[str]) -> dict[str, Pointer]:
+    small = await git.read_objects(repo, blobs, max_bytes=_MAX_POINTER_BYTES)
+    matches = {blob: _POINTER.fullmatch(content) for blob, content in small.items()}
+    return {blob: Pointer(m[1].decode(), int(m[2])) for blob, m in matches.items() if m}
+
+
+async def add_to_store(repo: Path, content: IO[bytes]) -> None:
+    """git-lfs files it under its own hash, so it cannot pose as other content."""
+    await git.git(repo, "lfs", "clean", stdin=content)
+
+
+def push_arguments(remote: str, oids: Collection[str]) -> list[list[str]]:
+    """Return git commands that upload this content. git does so only from a `pre-push` hook."""
+    ordered = sorted(oids)
+    batches = (ordered[start : start + 1_000] for start in range(0, len(ordered), 1_000))
+    return [["lfs", "push", "--object-id", "--", remote, *batch] for batch in batches]

@@ -1,0 +1,112 @@
+"""Merges that need no checkout."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from shepherd.domain.errors import ToolFailed
+from shepherd.domain.session import Workspace
+from shepherd.git import git
+
+_SHEPHERD = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "Shepherd"), ("EMAIL", "shepherd@localhost"))
+}
+
+
+class Fork(NamedTuple):
+    """The commit from which a session's own changes count."""
+
+    commit: str
+    is_merge_base: bool = True
+    base_rewritten: bool = False
+
+
+class Merged(NamedTuple):
+    tree: str  # With conflict markers, unless it is clean.
+    clean: bool
+    conflicts: list[str]
+
+
+async def base_tip(workspace: Workspace) -> str | None:
+    repo, name = Path(workspace.repo_path), workspace.base_branch
+    return await git.commit_of(repo, f"refs/heads/{name}") or await git.commit_of(repo, name)
+
+
+async def fork_point(workspace: Workspace, head: str, tip: str) -> Fork:
+    """Return the merge base, unless history hides what the base has had or has dropped."""
+    repo = Path(workspace.repo_path)
+    # A squashed landing is no ancestor of anything, so it would be landed again.
+    landed = workspace.landed
+    if (
+        landed
+        and await git.holds(repo, tip, landed.commit)
+        and not await git.holds(repo, head, landed.commit)
+    ):
+        return Fork(landed.work, is_merge_base=False)
+    started = workspace.forked_at or workspace.base_commit
+    common = await git.ask(repo, "merge-base", tip, head)
+    # After a force push, the commits that it dropped would come back as the agent's.
+    rewritten = common != started and (common is None or await git.holds(repo, started, common))
+    if common is None or (rewritten and await git.holds(repo, head, started)):
+        return Fork(started, is_merge_base=False, base_rewritten=True)
+    return Fork(common)
+
+
+async def onto(repo: Path, tip: str, work: str, fork: Fork) -> Merged:
+    """Merge what ``work`` has changed since the fork into ``tip``."""
+    sides = [tip, work]
+    if not fork.is_merge_base:  # `--merge-base` takes git 2.40.
+        sides = [await commit(repo, f"{side}^{{tree}}", [fork.commit], "Side") for side in sides]
+    return (await merge_all(repo, [(sides[0], sides[1])]))[0]
+
+
+async def merge_all(
+    repo: Path, pairs: Sequence[tuple[str, str]], env: dict[str, str] | None = None
+) -> list[Merged]:
+    asked = "".join(f"{ours} {theirs}\n" for ours, theirs in pairs).encode()
+    how = ("--stdin", "--name-only", "--no-messages", "--allow-unrelated-histories")
+    done = await git.attempt(repo, "merge-tree", *how, stdin=asked, env=env)
+    if done.code != 0:
+        too_old = "usage:" in done.stderr
+        why = (
+            "it takes git 2.39. Upgrade git." if too_old else f"{done.stderr}. Fix that and retry."
+        )
+        raise ToolFailed(f"Could not try a merge in {repo}: {why}")
+    records = (record.split("\0") for record in git.shown(done.stdout).split("\0\0") if record)
+    return [Merged(tree, clean == "1", conflicts) for clean, tree, *conflicts in records]
+
+
+async def try_all(repo: Path, pairs: Sequence[tuple[str, str]]) -> list[Merged]:
+    """Like `merge_all`, but the repo keeps none of the results."""
+    objects = repo / await git.git(repo, "rev-parse", "--git-path", "objects")
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "info").mkdir()
+        Path(scratch, "info/alternates").write_bytes(os.fsencode(objects))
+        return await merge_all(repo, pairs, {"GIT_OBJECT_DIRECTORY": scratch})
+
+
+async def commit(repo: Path, tree: str, parents: Sequence[str], message: str) -> str:
+    """Make a commit in Shepherd's name."""
+    return await _commit(repo, tree, parents, message, "--no-gpg-sign", _SHEPHERD)
+
+
+async def users_commit(repo: Path, tree: str, parents: Sequence[str], message: str) -> str:
+    """Make a commit in the user's name, signed if theirs are."""
+    signing = "-S" if await signs_commits(repo) else "--no-gpg-sign"
+    return await _commit(repo, tree, parents, message, signing, {})
+
+
+async def signs_commits(repo: Path) -> bool:
+    return await git.ask(repo, "config", "--type=bool", "commit.gpgSign") == "true"
+
+
+async def _commit(
+    repo: Path, tree: str, parents: Sequence[str], message: str, signing: str, env: dict[str, str]
+) -> str:
+    listed = [word for parent in parents for word in ("-p", parent)]
+    words = f"{message.replace(chr(0), '').strip()}\n".encode(errors="replace")
+    return await git.git(repo, "commit-tree", signing, *listed, tree, stdin=words, env=env)

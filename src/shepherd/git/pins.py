@@ -1,0 +1,75 @@
+"""The refs under `refs/shepherd/` that keep a session's, task's or landing's commits in a repo."""
+
+import asyncio
+import re
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from shepherd.git import git
+
+_PIN = re.compile(r"refs/shepherd/[^/]+/([^/]+)(?:/.*)?")
+_WORTH_FREEING_BYTES = 2**20
+
+
+def owner_of(ref: str) -> str | None:
+    found = _PIN.fullmatch(ref)
+    return found[1] if found else None
+
+
+async def by_owner(repo: Path) -> dict[str, dict[str, str]]:
+    """Return each owner's refs, and what they point at. Raises ToolFailed."""
+    listed = await git.git(
+        repo, "for-each-ref", "--format=%(objectname) %(refname)", "refs/shepherd"
+    )
+    owners: dict[str, dict[str, str]] = {}
+    for line in filter(None, listed.split("\n")):
+        commit, ref = line.split(" ", 1)
+        if owner := owner_of(ref):
+            owners.setdefault(owner, {})[ref] = commit
+    return owners
+
+
+async def remove(repo: Path, owner_ids: Collection[str]) -> None:
+    """A repo that is gone has no pins to remove."""
+    if not owner_ids or git.is_gone(repo):
+        return
+    patterns = [f"refs/shepherd/*/{key}{rest}" for key in owner_ids for rest in ("", "/*")]
+    orders = await git.git(repo, "for-each-ref", "--format=delete %(refname)", *patterns)
+    if orders:
+        await git.git(repo, "update-ref", "--no-deref", "--stdin", stdin=f"{orders}\n".encode())
+
+
+async def remove_and_free(repo: Path, owner_id: str, unused_since_ms: int) -> None:
+    """Remove an owner's refs, and the loose objects that nothing else in the repo leads to.
+
+    `git gc` would take two weeks to free them, and `git prune` would also take the user's own
+    unreachable objects, such as a dropped stash. An object that has been written again since
+    ``unused_since_ms`` stays, because another snapshot may be about to use it.
+    """
+    if git.is_gone(repo):
+        return
+    refs = list((await by_owner(repo)).get(owner_id, ()))
+    earlier = await git.ask(repo, "rev-list", "--walk-reflogs", *refs, "--") if refs else None
+    tips = "".join(f"{tip}\n" for tip in (*refs, *(earlier or "").split())).encode()
+    how = ("--objects", "--no-object-names", "--missing=allow-any", "--stdin")
+    own = (await git.git(repo, "rev-list", *how, "--not", "--branches", stdin=tips)).split()
+    await remove(repo, [owner_id])
+    objects = repo / await git.git(repo, "rev-parse", "--git-path", "objects")
+
+    def loose_sizes(names: Iterable[str]) -> dict[Path, int]:
+        sizes = {}
+        for path in (objects / name[:2] / name[2:] for name in names):
+            with suppress(OSError):
+                if (about := path.stat()).st_mtime * 1_000 <= unused_since_ms:
+                    sizes[path] = about.st_blocks * 512
+        return sizes
+
+    def delete(names: Iterable[str]) -> None:
+        for path in loose_sizes(names):
+            path.unlink(missing_ok=True)
+
+    # Finding what is unreachable reads the whole repo, which is not worth it for a few files.
+    if sum((await asyncio.to_thread(loose_sizes, own)).values()) >= _WORTH_FREEING_BYTES:
+        listed = await git.ask(repo, "prune", "--dry-run", "--expire=now") or ""
+        await asyncio.to_thread(delete, set(own).intersection(listed.split()))

@@ -1,0 +1,102 @@
+"""The last check of work before it lands or is pushed, whichever profile it was made in."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from shepherd.domain.errors import WrongState
+from shepherd.domain.session import SessionRecord
+from shepherd.git import diffs, filtered_files, git, lfs, snapshots
+from shepherd.git.filtered_files import FilteredFile, shown
+
+
+async def check_snapshot(repo: Path, snapshot: str) -> None:
+    if blocker := await snapshots.blocker_of(repo, snapshot):
+        raise WrongState(blocker)
+
+
+async def check_filters(
+    repo: Path,
+    session: SessionRecord,
+    *,
+    snapshot: str,
+    commit: str,
+    published: Sequence[str],
+    result: str,
+) -> None:
+    """Raise WrongState unless each filtered file that ``commit`` adds is in its stored form.
+
+    ``commit`` was made from ``snapshot``, and ``result`` is the tree of the two merged with the
+    base, which may have gained a filter since the work began.
+    """
+    history = await filtered_files.in_new_history(repo, [commit], published, also_under=result)
+    if session.has_clone:
+        await _check_moves_out_of_filters(repo, history, commit, published[0])
+    moved = {(file.driver, file.blob) for file in history.replaced}
+    if not (files := [f for f in history.all_files if (f.driver, f.blob) not in moved]):
+        return
+    for file in {file.driver: file for file in files}.values():
+        if not await filtered_files.is_configured(repo, file.driver):
+            raise WrongState(filtered_files.not_configured(file))
+    if session.has_clone and session.snapshot and session.snapshot.original is None:
+        raise WrongState(
+            f"The snapshot of {session.name} was taken without the git filter that "
+            f"{shown(files[0])} needs. Restore the session, which takes a new one, and try again."
+        )
+    pointers = await lfs.pointers_among(repo, [f.blob for f in files if f.driver == lfs.DRIVER])
+    store = await lfs.store_of(repo)
+    drivers = await filtered_files.drivers_in(repo, [snapshot, result], {f.path for f in files})
+    for file in files:
+        if pointer := pointers.get(file.blob):
+            is_filtered = True
+            if not (store / pointer.path).is_file():
+                raise WrongState(
+                    f"{shown(file)} is a Git LFS pointer whose content your repo lacks. Get it "
+                    "with `git lfs fetch`, or have the agent write the file again."
+                )
+        elif file.driver == lfs.DRIVER:
+            is_filtered = not await git.start_of_blob(repo, file.blob, 1)
+        elif filtered_files.is_git_crypt(file.driver):
+            is_filtered = await filtered_files.is_encrypted(repo, file.blob)
+        else:
+            is_filtered = drivers[result].get(file.path) in (None, drivers[snapshot].get(file.path))
+        if not is_filtered:
+            raise _unfiltered(file, in_last_commit=file in history.files[commit])
+
+
+async def lfs_content(repo: Path, commit: str, published: Sequence[str]) -> set[str]:
+    """List the Git LFS content that a remote with ``published`` needs along with ``commit``."""
+    files = (await filtered_files.in_new_history(repo, [commit], published)).all_files
+    pointers = await lfs.pointers_among(repo, [f.blob for f in files if f.driver == lfs.DRIVER])
+    store = await lfs.store_of(repo)
+    # What was never fetched, as of a file that has only been renamed, is on the remote already.
+    return {pointer.oid for pointer in pointers.values() if (store / pointer.path).is_file()}
+
+
+async def _check_moves_out_of_filters(
+    repo: Path, history: filtered_files.NewHistory, commit: str, base: str
+) -> None:
+    """A clone may hold a file in its stored form, which no filter would undo at its new path."""
+    stored = {file.blob: file for file in history.replaced}
+    changes = await diffs.changes(repo, base, commit) if stored else []
+    moves = {os.fsdecode(c.path): stored[c.new_object] for c in changes if c.new_object in stored}
+    drivers = (await filtered_files.drivers_in(repo, [commit], moves))[commit]
+    for path, old in moves.items():
+        is_empty = not await git.start_of_blob(repo, old.blob, 1)
+        if drivers.get(path) != old.driver and not is_empty:
+            raise WrongState(
+                f"The agent moved {shown(old)} to {git.shown(os.fsencode(path))}, where the git "
+                f"filter `{old.driver}` does not apply, so it would land in the form in which git "
+                "stores it (encrypted, or as an LFS pointer). Have the agent move it back or add "
+                "the new path to `.gitattributes`, or move it in your own checkout."
+            )
+
+
+def _unfiltered(file: FilteredFile, *, in_last_commit: bool) -> WrongState:
+    remedy = "Have the agent merge the base and run `git add --renormalize .`, then try again."
+    if not in_last_commit:
+        remedy = "One of the agent's commits has it so. Have the agent squash them, then try again."
+    return WrongState(
+        f"{shown(file)} has not been through the git filter `{file.driver}`, which the repo "
+        f"requires for it. {remedy}"
+    )

@@ -1,0 +1,178 @@
+"""Snapshots: commits in the main repo that hold a workspace as it stands."""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO, Annotated, Any, Literal
+
+import msgspec
+
+from shepherd.domain.errors import ToolFailed
+from shepherd.domain.session import Operation, Snapshot, Workspace
+from shepherd.domain.text import one_line
+from shepherd.git import git, merging, snapshot_script, worktree_include
+from shepherd.system import processes
+
+SCRIPT = Path(snapshot_script.__file__)
+MAX_PACK_BYTES = snapshot_script.MAX_PACK_BYTES
+_MAX_BACKGROUND_BYTES = 100 * 2**20  # Build output that is not ignored must not fill the repo.
+_MAX_REPORT_BYTES = 4_096
+_MAX_BLOCKER_CHARS = 2_000
+# Loose objects can be freed one by one when a session is discarded, which packed ones cannot.
+_MAX_LOOSE_OBJECTS = 2 * snapshot_script.MAX_UNTRACKED_FILES
+
+# A `background` one gives way to other work. The `final` one is the archive's.
+Purpose = Literal["asked", "background", "final"]
+_ObjectId = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{40,64}\Z")]
+
+
+class Report(msgspec.Struct):
+    """What the script says. From a sandbox, that is whatever the agent wants it to say."""
+
+    commit: _ObjectId
+    branch: Annotated[str, msgspec.Meta(pattern=r"\A([^\x00-\x20-][^\x00-\x20]*)?\Z")]
+    complete: bool
+    in_progress: Operation | None = None
+    # Only a clone has these: the commit that keeps its refs, and the tip of its own branch.
+    refs: _ObjectId | None = None
+    all_refs: bool = True
+    branch_tip: _ObjectId | None = None
+
+    def new_commits(self, have: Sequence[str]) -> list[str]:
+        return [commit for commit in (self.commit, self.refs) if commit and commit not in have]
+
+
+async def take(workspace: Workspace, purpose: Purpose) -> Report:
+    """Commit every file of a linked worktree that git does not ignore."""
+    quietly = purpose == "background"
+    folder = snapshot_script.Folder(workspace.path, git.environment(), in_background=quietly)
+    asked = _asked(workspace, purpose)
+    try:
+        taken = await processes.in_thread(lambda: snapshot_script.take(folder, **asked))
+    except snapshot_script.Failed as error:
+        raise _failed(workspace, str(error)) from None
+    finally:
+        folder.cancelled.set()
+    return msgspec.convert(taken, Report)
+
+
+async def take_inside(
+    workspace: Workspace, purpose: Purpose, sandbox: Sequence[str], have: list[str]
+) -> Report:
+    """Likewise for a clone, whose config can name programs to run: git runs only in ``sandbox``.
+
+    The objects that the commits in ``have`` lack are brought into the main repo.
+    """
+    python = [os.path.realpath(sys.executable), "-I", "-S", str(SCRIPT)]
+    asked = _asked(workspace, purpose) | {"have": have, "clone_branch": workspace.branch}
+    with tempfile.TemporaryFile(buffering=0) as output:
+        done = await processes.run(
+            [*(["nice"] if purpose == "background" else []), *sandbox, *python],
+            env=git.environment(),
+            cwd=Path(workspace.path),
+            stdin=json.dumps(asked).encode(),
+            stdout=output,
+            timeout_s=git.TIMEOUT_S,
+        )
+        output.seek(0)
+        try:
+            report = msgspec.json.decode(output.readline(_MAX_REPORT_BYTES), type=Report)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            report = None
+        if report is None or done.code != 0:
+            raise _failed(workspace, done.stderr)
+        if report.new_commits(have):
+            await take_in_pack(Path(workspace.repo_path), output)
+    return report
+
+
+async def take_in_pack(repo: Path, pack: IO[bytes]) -> None:
+    """Add the objects of an untrusted pack. It is refused if any is broken or missing."""
+    count = git.objects_in(pack)
+    how = ("index-pack", "--stdin") if count > _MAX_LOOSE_OBJECTS else ("unpack-objects", "-q")
+    await git.git(repo, *how, "--strict", f"--max-input-size={MAX_PACK_BYTES}", stdin=pack)
+
+
+async def keep(
+    repo: Path, report: Report, ref: str, last: Snapshot | None, purpose: Purpose
+) -> Snapshot:
+    """Point ``ref`` at the commit. Earlier snapshots stay in its reflog."""
+    if not (last and last.commit == report.commit and purpose != "final"):
+        last = await read(repo, report.commit, None)
+        await git.git(repo, "update-ref", "--create-reflog", ref, report.commit)
+    return msgspec.structs.replace(
+        last,
+        head_branch=report.branch or None,
+        complete=report.complete,
+        in_progress=report.in_progress,
+        stale=False,
+    )
+
+
+async def read(repo: Path, commit: str, head_branch: str | None) -> Snapshot:
+    parts = (f"{commit}^1", f"{commit}^2^{{tree}}", f"{commit}^{{tree}}")
+    head, index_tree, tree = (await git.git(repo, "rev-parse", *parts)).split()
+    return Snapshot(
+        commit=commit,
+        head=head,
+        head_branch=head_branch,
+        index_tree=index_tree,
+        tree=tree,
+        blocker=await blocker_of(repo, commit),
+    )
+
+
+async def blocker_of(repo: Path, commit: str) -> str | None:
+    """Say why a snapshot may not land or be pushed, if there is a reason."""
+    title, body = await message_of(repo, commit)
+    return (title == b"Snapshot" and one_line(git.shown(body), _MAX_BLOCKER_CHARS)) or None
+
+
+async def with_blocker(repo: Path, commit: str, why: str) -> str:
+    """Return a copy of a snapshot that may not land."""
+    headers = (await git.output(repo, "cat-file", "commit", commit)).partition(b"\n\n")[0]
+    body = " ".join(filter(None, (why, await blocker_of(repo, commit))))
+    copy = b"%s\n\nSnapshot\n\n%s\n" % (headers, body.encode(errors="backslashreplace"))
+    return await git.git(repo, "hash-object", "-w", "-t", "commit", "--stdin", stdin=copy)
+
+
+async def message_of(repo: Path, commit: str) -> tuple[bytes, bytes]:
+    """Return the title and the body of a commit's message."""
+    message = (await git.output(repo, "cat-file", "commit", commit)).partition(b"\n\n")[2]
+    title, _, body = message.partition(b"\n\n")
+    return title.strip(), body
+
+
+async def with_later_commits(repo: Path, snapshot: Snapshot, ref: str) -> Snapshot:
+    """Add what has been committed on a snapshot's branch since it was taken, if the two merge."""
+    branch = snapshot.head_branch
+    tip = branch and await git.commit_of(repo, f"refs/heads/{branch}")
+    if not tip or tip == snapshot.head or not await git.holds(repo, tip, snapshot.head):
+        return snapshot
+    [merged] = await merging.merge_all(repo, [(tip, snapshot.commit)])
+    if not merged.clean:
+        return snapshot
+    old_index = b"\n\n".join(await message_of(repo, f"{snapshot.commit}^2"))
+    index = await merging.commit(repo, f"{tip}^{{tree}}", [tip], git.shown(old_index))
+    message = f"Snapshot\n\n{snapshot.blocker or ''}"
+    commit = await merging.commit(repo, merged.tree, [tip, index], message)
+    await git.git(repo, "update-ref", "--create-reflog", ref, commit)
+    return await read(repo, commit, branch)
+
+
+def _asked(workspace: Workspace, purpose: Purpose) -> dict[str, Any]:
+    return {
+        "base": workspace.base_commit,
+        "leave_out": list(map(worktree_include.path_from_stored, workspace.included)),
+        "max_bytes": _MAX_BACKGROUND_BYTES if purpose == "background" else None,
+        "final": purpose == "final",
+    }
+
+
+def _failed(workspace: Workspace, why: str) -> ToolFailed:
+    return ToolFailed(
+        f"Could not take a snapshot of {workspace.path}: {why}. Fix that and try again."
+    )

@@ -1,0 +1,96 @@
+"""Folders and pins that nothing has a record of. Only a user removes them: they may hold work."""
+
+import asyncio
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from shepherd.backlog.tasks import Backlog
+from shepherd.domain import responses
+from shepherd.domain.errors import BadInput, ToolFailed, WrongState
+from shepherd.git import git, pins
+from shepherd.home import Home
+from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.work import scratch
+from shepherd.sidecar.run_folder import RunFolder
+from shepherd.system.files import remove_tree
+
+REPLACED_DATABASES = "replaced"
+
+_FOLDER = "No session has a record of it, so it may hold the only copy of some work."
+_PINS = "No session has a record of these refs. They may be another state folder's."
+_DATABASE = "The database that `shepherd recover` replaced."
+
+
+class Strays:
+    def __init__(self, supervisor: Supervisor, backlog: Backlog, home: Home) -> None:
+        self._supervisor, self._backlog, self._home = supervisor, backlog, home
+
+    async def listed(self) -> list[responses.CleanupItem]:
+        reasons = dict.fromkeys(await self._pins(), _PINS)
+        reasons |= {str(path): why for path, why in self._folders().items()}
+        return [
+            {"path": path, "reason": why, "kind": "stray", "sessionId": None, "bytes": 0}
+            for path, why in reasons.items()
+        ]
+
+    async def remove(self, names: Collection[str]) -> None:
+        """Remove these, or none if any is no stray."""
+        if not names:
+            return
+        pinned, folders = await self._pins(), set(map(str, self._folders()))
+        for name in names:
+            if name in folders:
+                self._refuse_if_in_use(Path(name))
+            elif name not in pinned:
+                raise BadInput(
+                    f"`{name}` is no session's id, and no stray path that `shepherd gc` lists."
+                )
+        for name in names:
+            if name in pinned:
+                await pins.remove(pinned[name][0], [pinned[name][1]])
+            else:
+                await self._remove_folder(Path(name))
+
+    async def _remove_folder(self, path: Path) -> None:
+        if path.is_dir() and not path.is_symlink():
+            await asyncio.to_thread(remove_tree, path)
+        else:
+            path.unlink(missing_ok=True)
+        for repo in self._repos() if path.parent == self._home.workspaces else ():
+            await git.attempt(repo, "worktree", "remove", "--force", "--force", str(path))
+
+    def _folders(self) -> dict[Path, str]:
+        home, sessions = self._home, self._supervisor.sessions
+        used = {session.workspace.path for session in sessions.values() if session.workspace}
+        found = [path for path in home.workspaces.iterdir() if str(path) not in used]
+        for parent in (home.trash, home.sandboxes, home.runs):
+            found += [path for path in parent.iterdir() if path.name not in sessions]
+        found = [path for path in found if not path.name.startswith(scratch.PREFIX)]
+        replaced = sorted(home.path.glob(f"{REPLACED_DATABASES}/*"))
+        return dict.fromkeys(sorted(found), _FOLDER) | dict.fromkeys(replaced, _DATABASE)
+
+    async def _pins(self) -> dict[str, tuple[Path, str]]:
+        found = {}
+        for repo in self._repos():
+            with suppress(ToolFailed):
+                for owner in (await pins.by_owner(repo)).keys() - self._owners():
+                    if not owner.startswith(scratch.PREFIX):
+                        found[f"{repo}:refs/shepherd/*/{owner}"] = repo, owner
+        return dict(sorted(found.items()))
+
+    def _owners(self) -> set[str]:
+        landed = (key for (key,) in self._supervisor.db.read("SELECT id FROM landings"))
+        return {*self._supervisor.sessions, *self._backlog.tasks, *landed}
+
+    def _repos(self) -> set[Path]:
+        return {
+            Path(s.workspace.repo_path) for s in self._supervisor.sessions.values() if s.workspace
+        }
+
+    def _refuse_if_in_use(self, path: Path) -> None:
+        """A worktree's name ends in the start of its session's id, and the others' are that id."""
+        for run in self._home.runs.iterdir():
+            is_its = path.name == run.name or path.name.endswith(f"-{run.name[:8]}")
+            if is_its and RunFolder(run).sidecar_is_alive():
+                raise WrongState(f"An agent still works in {path}. End that agent first.")

@@ -1,0 +1,65 @@
+"""A copy of each session's record beside its spool, as of its last start, end or change of name.
+
+An older database does not know the tokens of agents that started since. With these it can.
+"""
+
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+
+from shepherd.domain.responses import Json
+from shepherd.domain.session import SessionRecord
+from shepherd.home import Home
+from shepherd.sessions.registry import Supervisor
+from shepherd.store import requests
+from shepherd.system.files import write_private
+
+log = logging.getLogger(__name__)
+
+_FILE = "session.json"
+
+
+class Copy(msgspec.Struct):
+    session: SessionRecord
+    asked: dict[str, Json]  # What each of its open requests asks.
+
+
+def standing(session: SessionRecord) -> tuple[object, ...]:
+    """Return what of a record mirrors processes and folders, which no backup takes back."""
+    branch = session.workspace and session.workspace.branch
+    nodes = [(place.run, place.node, place.path, place.handed_back) for place in session.placements]
+    return session.token_hash, session.on_host, session.archived_at, session.name, branch, nodes
+
+
+def read_all(home: Home) -> Iterator[Copy]:
+    for path in home.runs.glob(f"*/{_FILE}"):
+        with suppress(OSError, ValueError):
+            yield msgspec.json.decode(path.read_bytes(), type=Copy)
+
+
+class RecordCopies:
+    def __init__(self, supervisor: Supervisor, home: Home) -> None:
+        self._supervisor, self._home = supervisor, home
+        self._due: set[str] = set()
+        self._written: dict[str, tuple[object, ...]] = {}
+        for event in ("new", "updated", "status", "restored", "archived"):
+            supervisor.stream.listen(f"session:{event}", lambda data: self._due.add(data["id"]))
+        supervisor.db.after_commit.append(self._write_due)
+
+    def _write_due(self) -> None:
+        while self._due:
+            session = self._supervisor.sessions.get(self._due.pop())
+            if session and self._written.get(session.id) != standing(session):
+                try:
+                    self._write(session)
+                except OSError as error:
+                    log.warning("Could not copy the record of session %s: %s", session.id, error)
+
+    def _write(self, session: SessionRecord) -> None:
+        db, folder = self._supervisor.db, self._home.runs / session.id
+        asked = {r.id: requests.input_of(db, r.id) for r in session.state.all_requests}
+        folder.mkdir(mode=0o700, exist_ok=True)
+        write_private(folder / _FILE, msgspec.json.encode(Copy(session, asked)))
+        self._written[session.id] = standing(session)

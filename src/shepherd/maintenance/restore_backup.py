@@ -1,0 +1,153 @@
+"""Goes back to a backup. Agents, folders and branches stay as they are, so its records catch up."""
+
+import tempfile
+import time
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from shepherd.domain import observations as seen
+from shepherd.domain.reducer import advance
+from shepherd.domain.session import SessionRecord
+from shepherd.home import Home
+from shepherd.maintenance import backups, record_copies
+from shepherd.maintenance.orphans import REPLACED_DATABASES
+from shepherd.maintenance.record_copies import Copy, standing
+from shepherd.providers.claude.hooks import MAX_BODY_BYTES
+from shepherd.sidecar.run_folder import RunFolder
+from shepherd.sidecar.wire import read_records
+from shepherd.store import devices, facts, frames, landings, messages, requests, sessions, tasks
+from shepherd.store.database import Database
+from shepherd.store.event_log import encode_frame
+from shepherd.system.clock import now_ms
+
+_NO_WORKSPACE = "Its workspace was gone when a backup was recovered."
+_MAYBE_ENDED = "It was under way when the backup was made. Land it again if need be."
+_MAYBE_TYPED = "It was waiting when the backup was made, and may have been typed since."
+
+
+async def recover(home: Home, manifest: backups.Manifest, folder: Path) -> list[str]:
+    """Put an unpacked backup in place, and say what a user should know. Hold the server's lock."""
+    notes = await backups.put_back_pins(manifest, folder)
+    db = Database(folder / backups.DATABASE)
+    try:
+        everyone = _catch_up(db, home, Path(manifest.home), notes)
+        _repeat_nothing(db, everyone, notes)
+        await db.committed()
+    finally:
+        db.close()
+    if (folder / backups.CONFIG).exists() and not home.config_file.exists():
+        (folder / backups.CONFIG).replace(home.config_file)
+    if old := _set_aside(home):
+        notes.append(f"The database that it replaces is in {old}.")
+    (folder / backups.DATABASE).replace(home.database)
+    return notes
+
+
+def _catch_up(db: Database, home: Home, old_home: Path, notes: list[str]) -> list[SessionRecord]:
+    known = {session.id: session for session in sessions.load_all(db)}
+    copies = sorted(record_copies.read_all(home), key=lambda copy: copy.session.created_at)
+    newer = [copy for copy in copies if _is_newer(copy.session, known.get(copy.session.id))]
+    for copy in newer:
+        _adopt(db, copy, known.get(copy.session.id))
+        known[copy.session.id] = copy.session
+    if newer:
+        notes.append(f"Kept as they are now: {', '.join(c.session.name for c in newer)}.")
+    homeless = []
+    for session in known.values():
+        workspace = session.workspace
+        if workspace and Path(workspace.path).is_relative_to(old_home):
+            workspace.path = str(home.path / Path(workspace.path).relative_to(old_home))
+        lies_here = session.host == "local" and not (session.archived_at or session.preparing)
+        if workspace and lies_here and not Path(workspace.path).exists():
+            _archive(db, session)
+            homeless.append(session.name)
+        _skip_forgotten_records(home, session)
+        # So that no request's id is used twice, and a late answer cannot allow another.
+        session.state.request_count = max(session.state.request_count, int(time.time()))
+        sessions.update(db, session)
+    if homeless:
+        notes.append(
+            f"Archived, since their workspaces are gone: {', '.join(homeless)}. "
+            "`shepherd restore` brings each back from its snapshot."
+        )
+    return list(known.values())
+
+
+def _is_newer(copied: SessionRecord, known: SessionRecord | None) -> bool:
+    return known is None or (
+        standing(copied) != standing(known) and copied.updated_at >= known.updated_at
+    )
+
+
+def _adopt(db: Database, copy: Copy, known: SessionRecord | None) -> None:
+    session = copy.session
+    if known is None:
+        sessions.insert(db, session)
+    else:
+        session.event_count = max(session.event_count, known.event_count)
+        for request in known.state.all_requests:
+            if request.id not in copy.asked:
+                requests.close(db, request.id)
+    for request_id, details in copy.asked.items():
+        if requests.session_of(db, request_id) is None:
+            requests.insert(db, request_id, session.id, details)
+
+
+def _archive(db: Database, session: SessionRecord) -> None:
+    for request in session.state.all_requests:
+        requests.close(db, request.id)
+    session.archived_at = session.updated_at = now_ms()
+    session.token_hash, session.on_host, session.note = None, False, _NO_WORKSPACE
+    session.state, _ = advance(session.state, seen.Archived(at=session.archived_at))
+
+
+def _skip_forgotten_records(home: Home, session: SessionRecord) -> None:
+    """A sidecar drops what was stored. The server would wait for that, and read no further."""
+    spool = RunFolder(home.runs / session.id).spool(session.run)
+    if session.on_host and spool.exists():
+        with spool.open("rb") as file:
+            if first := next(read_records(file, MAX_BODY_BYTES), None):
+                session.spooled = max(session.spooled, first.seq - 1)
+
+
+def _repeat_nothing(db: Database, everyone: list[SessionRecord], notes: list[str]) -> None:
+    """What was still to come at the backup may have happened since, or been called off."""
+    waiting = messages.queued(db)
+    for message in waiting:
+        messages.save(db, replace(message, state="failed", note=_MAYBE_TYPED))
+    if waiting:
+        notes.append("Messages that were waiting count as failed, so that none is typed twice.")
+    for landing in landings.load_all(db):
+        if landing.under_way or landing.told_in:
+            landings.save(db, replace(landing, state="failed", note=_MAYBE_ENDED, told_in=None))
+    started = {session.task_id: session.id for session in everyone if not session.preparing}
+    backlog = tasks.load_all(db)
+    for task in backlog:
+        if task.unstarted and task.id in started:
+            task.state, task.session_id, task.note = "running", started[task.id], None
+            tasks.update(db, task)
+    if backlog or any(started):  # An issue that was taken in since would be taken in again.
+        facts.put(db, "backlog paused", True)
+        notes.append("The backlog is paused. Look it over, then run `shepherd backlog resume`.")
+    if signed_in := devices.load_all(db):
+        for device in signed_in:
+            devices.delete(db, device.id)
+        notes.append("Browsers must sign in again, since any may have been revoked since.")
+    # Far from every number that a client can have, so that each is told to load afresh.
+    seq = max(now_ms() * 100, frames.last_seq(db) + 2)
+    frames.forget_up_to(db, seq)
+    frames.append(db, seq, [encode_frame(seq, "resync", None)])
+
+
+def _set_aside(home: Home) -> Path | None:
+    """The file goes last: its log, left beside another database, would damage that one."""
+    files = [Path(f"{home.database}{suffix}") for suffix in ("-shm", "-wal", "")]
+    if not any(path.exists() for path in files):
+        return None
+    parent = home.path / REPLACED_DATABASES
+    parent.mkdir(mode=0o700, exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y-%m-%d-"), dir=parent))
+    for path in filter(Path.exists, files):
+        path.replace(folder / path.name)
+    return folder

@@ -1,0 +1,1 @@
+"""Lands finished work: merges it, tests it, and moves the base branch."""

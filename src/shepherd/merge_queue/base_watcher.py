@@ -1,0 +1,54 @@
+"""Notices when a base branch moves, since that can undo a landing or settle a request."""
+
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+from shepherd.domain import responses
+from shepherd.domain.errors import ToolFailed
+from shepherd.git.branch_tips import BranchWatch
+from shepherd.merge_queue.landings import Landings
+from shepherd.merge_queue.undone_landings import Branch
+from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.requests.questions import Questions, open_questions
+from shepherd.system.periodic import Periodic
+
+_EVERY_S = 1
+
+
+class BaseWatcher:
+    def __init__(self, supervisor: Supervisor, landings: Landings, questions: Questions) -> None:
+        self._supervisor, self._landings, self._questions = supervisor, landings, questions
+        self._watches: dict[Branch, BranchWatch] = {}
+        supervisor.stream.listen("landing:update", self._landing_changed)
+        supervisor.db.after_rollback.append(self._watches.clear)
+        self.loop = Periodic("base branches", self._look, _EVERY_S)
+
+    async def _look(self) -> None:
+        for base, asking in self._bases().items():
+            # A repo that git cannot read is looked at again once the branch moves.
+            with suppress(ToolFailed):
+                await self._look_at(base, asking)
+
+    def _bases(self) -> dict[Branch, list[str]]:
+        """Return each branch that matters, with its sessions that have an open question."""
+        bases: defaultdict[Branch, list[str]] = defaultdict(list)
+        for landing in self._landings.all.values():
+            if landing.has_landed_once:
+                bases.setdefault((landing.repo_path, landing.base_branch), [])
+        for session in self._supervisor.sessions.values():
+            if (workspace := session.workspace) and open_questions(session):
+                bases[workspace.repo_path, workspace.base_branch].append(session.id)
+        return bases
+
+    async def _look_at(self, base: Branch, asking: list[str]) -> None:
+        repo = Path(base[0])
+        watch = self._watches.setdefault(base, BranchWatch(repo, base[1]))
+        if repo.is_dir() and await watch.may_have_moved():
+            await self._landings.undone.check(base)
+            for session_id in asking:
+                self._questions.recheck(session_id)
+
+    def _landing_changed(self, data: responses.Json) -> None:
+        if data["state"] == "landed":  # The user may have undone it before it was recorded.
+            self._watches.pop((data["repoPath"], data["baseBranch"]), None)

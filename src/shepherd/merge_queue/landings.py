@@ -1,0 +1,387 @@
+"""Landings as users and agents meet them. `merge_queue` carries them out."""
+
+import asyncio
+import uuid
+from collections import defaultdict
+from pathlib import Path
+
+import msgspec
+
+from shepherd import schemas
+from shepherd.domain import own_branch, responses, shipping_responses
+from shepherd.domain.errors import NotFound, ShepherdError, WrongState
+from shepherd.domain.landings import Landing
+from shepherd.domain.send_backs import MAX_ROUNDS, Ending, explain
+from shepherd.domain.session import SessionRecord, Snapshot
+from shepherd.domain.text import fenced, listing, without_mentions
+from shepherd.git import git, landed_commits, merging
+from shepherd.merge_queue.undone_landings import UndoneLandings
+from shepherd.sessions.input.send_backs import SendBacks
+from shepherd.sessions.registry import Supervisor, require_own_terminal
+from shepherd.sessions.requests.questions import Questions, Topic
+from shepherd.sessions.work.merge_advice import CatchingUp
+from shepherd.sessions.work.snapshots import Work, repo_of, workspace_of
+from shepherd.store import landings
+from shepherd.system.clock import now_ms
+from shepherd.workspaces.repos import Base, Repos
+
+TOPIC, CONSENT_TOPIC, WAITING_TOPIC = "landing", "test command", "waiting landing"
+_TOLD_CHARS = 8_000
+
+
+class NothingToLand(WrongState):
+    pass
+
+
+class Landings:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        work: Work,
+        repos: Repos,
+        send_backs: SendBacks,
+        questions: Questions,
+        catching_up: CatchingUp,
+    ) -> None:
+        self._supervisor, self._db, self._work, self._repos = supervisor, supervisor.db, work, repos
+        self._send_backs, self._questions, self._catching_up = send_backs, questions, catching_up
+        self.all: dict[str, Landing] = {}
+        self._latest: dict[str, Landing] = {}
+        # Held while a session's landing is replaced, cancelled, or moves its branch.
+        self.deciding: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.reload()
+        self._db.after_rollback.append(self.reload)
+        self.undone = UndoneLandings(supervisor, lambda: self.all.values(), self.update)
+        questions.topics[TOPIC] = Topic(self._decide, self._has_not_landed, outlasts_archive=True)
+        questions.topics[WAITING_TOPIC] = Topic(
+            self._decide_on_waiting, self._is_waiting, outlasts_archive=True
+        )
+        send_backs.on_ended["landing"] = self._send_back_ended
+        supervisor.stream.listen("session:archived", self._archived)
+
+    def get(self, landing_id: str) -> Landing:
+        if landing := self.all.get(landing_id):
+            return landing
+        raise NotFound("landing not found", "List the landings with `shepherd landings`.")
+
+    def latest(self, session: SessionRecord) -> Landing | None:
+        return self._latest.get(session.id)
+
+    def with_output(self, landing: Landing) -> shipping_responses.WholeLanding:
+        return {**landing.shape(), "output": landings.output_of(self._db, landing.id)}
+
+    def take_up(self) -> None:
+        """Bring the landings that an earlier version left open under the present rules."""
+        for session in self._supervisor.sessions.values():
+            if (landing := self.latest(session)) is None:
+                continue
+            if landing.told_in and "landing" not in session.send_backs:
+                # Nothing says whether the agent has had another prompt since.
+                self._stop_waiting(landing, "Shepherd was upgraded, so it is not tried again.")
+                self._ask(session, landing)
+            elif not self._questions.is_open(session, WAITING_TOPIC):
+                self._ask_if_waiting(landing)
+
+    async def request(
+        self, session: SessionRecord, new: schemas.NewLanding, *, automatic: bool = False
+    ) -> Landing:
+        """Queue the session's work. Asking again for the same files returns the same landing."""
+        workspace = workspace_of(session)
+        repo, branch = Path(workspace.repo_path), workspace.base_branch
+        async with self.deciding[session.id]:
+            snapshot, last = await self._work.as_seen(session, new.head), self.latest(session)
+            own_branch.require_confirmed(session, snapshot, new.from_branch)
+            from_branch = session.other_branch
+            if last and last.under_way and await git.tree_of(repo, last.head) == snapshot.tree:
+                return last
+            tip = await git.commit_of(repo, f"refs/heads/{branch}")
+            if tip is None:
+                raise WrongState(
+                    f"{repo} has no branch {branch} to land on. Make one with that name, or merge "
+                    f"the snapshot {snapshot.commit} yourself."
+                )
+            await self.undone.check((str(repo), branch))
+            if not await self._work.adds_something(session, snapshot):
+                raise NothingToLand(
+                    f"There is nothing to land: {branch} already has all the work of "
+                    f"{session.name}."
+                )
+            rules = await self._repos.landing_rules(Base(repo, branch, tip), session)
+            if last and not await _is_past_recall(last):
+                self._give_up(last, "A newer landing has taken its place.")
+            self._questions.withdraw(session, TOPIC)
+            # Or a reviewer and a failing test could pass the work between them for ever.
+            goes_on = last and not last.has_landed_once and session.user_prompt_at < last.created_at
+            landing = Landing(
+                id=str(uuid.uuid4()),
+                session_id=session.id,
+                repo_path=str(repo),
+                base_branch=branch,
+                head=snapshot.commit,
+                method=new.method or rules.method,
+                message=new.message,
+                may_go_back=new.send_back,
+                round=last.round if last and automatic and goes_on else 0,
+                from_branch=from_branch,
+                needs_approval=automatic or _is_approved(session, snapshot),
+                confirmed_at=0 if automatic else now_ms() + 1,  # After all that was just checked.
+                created_at=now_ms(),
+                updated_at=now_ms(),
+            )
+            self.all[landing.id] = self._latest[session.id] = landing
+            self.update(landing)
+            await self._db.committed()
+        return landing
+
+    def try_again(self, session: SessionRecord, snapshot: Snapshot) -> None:
+        """Queue the agent's answer to a landing that went back to it."""
+        landing = self.latest(session)
+        self._send_backs.close(session, "landing")
+        if not (landing and landing.told_in):
+            return
+        note = session.branch_note_for(snapshot)
+        if note and (landing.from_branch is None or session.other_branch != landing.from_branch):
+            self._stop_waiting(landing, f"{note} So it is not tried again.")
+            self.update(landing, head=snapshot.commit)
+            self._ask(session, landing)
+            return
+        landing.onto = landing.commit = landing.told_in = landing.note = None
+        landing.from_branch = session.other_branch
+        self.update(landing, state="queued", head=snapshot.commit, passed=False, files=[])
+
+    async def cancel(self, landing: Landing) -> None:
+        async with self.deciding[landing.session_id]:
+            if not (landing.under_way or landing.told_in):
+                raise WrongState(
+                    f"That landing has ended as {landing.state}. Nothing is to cancel."
+                )
+            if await _is_past_recall(landing):
+                raise WrongState(
+                    f"It is on {landing.base_branch} already, so it is too late to cancel. "
+                    f"Undo it with `git revert {landing.commit}`."
+                )
+            self._give_up(landing, "It was cancelled.")
+            await self._db.committed()
+
+    def update(self, landing: Landing, **fields: object) -> None:
+        has_just_landed = landing.under_way and fields.get("state") == "landed"
+        for name, value in fields.items():
+            setattr(landing, name, value)
+        landing.updated_at = now_ms()
+        if has_just_landed:
+            landing.landed_at = landing.updated_at
+        landings.save(self._db, landing)
+        self._supervisor.stream.publish("landing:update", landing.shape())
+        self._ask_if_waiting(landing)
+
+    async def turn_back(
+        self, landing: Landing, state: shipping_responses.LandingState, why: str, files: list[str]
+    ) -> None:
+        """End a try that the agent could mend: send it back if that is safe, or ask the user."""
+        session = self._supervisor.sessions[landing.session_id]
+
+        def has_moved_on() -> bool:
+            """Its answer would hold the work of a prompt that this landing was not meant for."""
+            asked_at = max(landing.created_at, landing.sent_back_at)
+            return session.user_prompt_at > asked_at and not session.auto_land
+
+        may_go_back = landing.may_go_back and landing.round < MAX_ROUNDS
+        goes_back = may_go_back and not session.state.ended and not has_moved_on()
+        words = await self._words(session, landing, why) if goes_back else None
+        if not landing.under_way:
+            return
+        if words and not session.archived_at and not has_moved_on():
+            self._send_back(session, landing, words, state=state, note=why, files=files)
+            return
+        if may_go_back and has_moved_on():
+            why = f"{why} {explain('new prompt', 'it was not sent back')}"
+        self.update(landing, state=state, note=why, files=files)
+        self._ask(session, landing)
+
+    def fail(self, landing: Landing, why: str) -> None:
+        """End a try for a reason that only the user can remove."""
+        if landing.under_way:
+            self.update(landing, state="failed", note=why, users_to_mend=True)
+            self._ask(self._supervisor.sessions[landing.session_id], landing)
+
+    async def stop_if_it_repeats_undone_work(self, landing: Landing, tip: str, tree: str) -> bool:
+        """Ask the user first if merging to ``tree`` may bring back what they have taken out."""
+        undone = await self.undone.brought_back_by(landing, tip, tree)
+        if undone and landing.under_way:
+            owner = self._supervisor.sessions.get(undone.session_id)
+            landing.repeats_undone = True
+            self.fail(
+                landing,
+                f"It may bring back work of {owner.name if owner else 'another session'} that "
+                f"had landed on {landing.base_branch} and was undone there.",
+            )
+        return undone is not None
+
+    async def stop_if_it_drops_landed_work(self, landing: Landing) -> bool:
+        """Ask first if work that the user has not seen would take an earlier landing back out.
+
+        Landed changes stay uncommitted in the workspace, so a plain `git stash` removes them.
+        """
+        own = (each for each in self.all.values() if each.session_id == landing.session_id)
+        last = next((each for each in reversed(list(own)) if each.state == "landed"), None)
+        is_unseen = landing.confirmed_at <= landing.sent_back_at
+        if not (last and is_unseen and last.from_branch == landing.from_branch):
+            return False
+        files = await landed_commits.dropped_files(Path(landing.repo_path), last.head, landing.head)
+        if files and landing.under_way:
+            landing.repeats_undone = True
+            self.fail(
+                landing,
+                f"It would take out changes to {listing(files)} that this session has landed. "
+                "The agent may have stashed or reset them, since they were not committed in its "
+                "workspace.",
+            )
+        return bool(files)
+
+    async def is_landed(self, session: SessionRecord) -> bool:
+        """Like `Work.is_landed`, having first made sure that no landing of it has been undone."""
+        workspace = workspace_of(session)
+        await self.undone.check((workspace.repo_path, workspace.base_branch), all_of=session)
+        return await self._work.is_landed(session)
+
+    async def lacks(self, session: SessionRecord, head: str) -> bool:
+        """Say whether the work still has the files of ``head``, and the base still lacks them."""
+        snapshot = session.snapshot
+        if snapshot is None or await git.tree_of(repo_of(session), head) != snapshot.tree:
+            return False
+        landed = workspace_of(session).landed
+        if session.branch_note and not (landed and landed.work == snapshot.commit):
+            return True  # That the base has another branch's files says nothing of its own work.
+        return not await self._work.is_landed(session)
+
+    async def awaits_consent(self, session: SessionRecord) -> bool:
+        landing = self.latest(session)
+        return bool(landing and landing.state == "waiting" and landing.asks)
+
+    def reload(self) -> None:
+        stored = {landing.id: landing for landing in landings.load_all(self._db)}
+        for key in self.all.keys() - stored.keys():
+            self.all[key].state = "failed"  # So that the queue drops it.
+        for key in stored.keys() & self.all.keys():  # The queue refers to these.
+            for field, value in msgspec.structs.asdict(stored[key]).items():
+                setattr(self.all[key], field, value)
+        self.all = {key: self.all.get(key, landing) for key, landing in stored.items()}
+        self._latest = {landing.session_id: landing for landing in self.all.values()}
+
+    async def _words(self, session: SessionRecord, landing: Landing, why: str) -> str:
+        try:
+            advice = await self._catching_up.advice(session)
+        except ShepherdError:  # Such as a node that is out of reach.
+            advice = ""
+        output = landings.output_of(self._db, landing.id)[-_TOLD_CHARS:].strip()
+        parts = [f"Your work did not land on {landing.base_branch}. {why}"]
+        parts += [f"The output ends with:\n{fenced(output)}"] if output else []
+        parts.append(f"{advice} Fix this, then end your turn, and it is tried again.".strip())
+        return without_mentions("\n\n".join(parts))
+
+    def _send_back(
+        self, session: SessionRecord, landing: Landing, words: str, **fields: object
+    ) -> None:
+        """Publish the failure and the send-back as one change, so that no client sees half."""
+        message_id = self._send_backs.send(session, "landing", words)
+        landing.sent_back_at = now_ms()
+        self.update(landing, round=landing.round + 1, told_in=message_id, **fields)
+
+    def _ask(self, session: SessionRecord, landing: Landing) -> None:
+        tries = f" after {landing.round} rounds with its agent" if landing.round > 1 else ""
+        output = landings.output_of(self._db, landing.id)[-2_000:].strip()
+        title = f"It did not land on {landing.base_branch}{tries}"
+        text = f"{landing.note}\n\n{output}".strip()
+        yes = "Send it back to the agent"
+        if landing.repeats_undone:
+            yes = "Land it anyway"
+        elif landing.users_to_mend or session.archived_at:
+            yes = "Try again"
+        self._questions.ask(session, TOPIC, title, text, yes, "Leave it")
+
+    async def _has_not_landed(self, session: SessionRecord) -> bool:
+        """Say whether the failure of the last landing still stands."""
+        landing = self.latest(session)
+        if not landing or landing.state not in ("conflict", "failed") or landing.told_in:
+            return False
+        if not await self.lacks(session, landing.head):
+            return False
+        if landing.state == "conflict" and not session.branch_note:
+            tip, fork, _ = await self._work.standing(session, landing.head)
+            return not (await merging.onto(repo_of(session), tip, landing.head, fork)).clean
+        return True
+
+    async def _decide(self, session: SessionRecord, yes: bool) -> None:
+        landing = self.latest(session)
+        if not (yes and landing) or landing.under_way:
+            return
+        if landing.users_to_mend or session.archived_at:
+            if landing.repeats_undone:
+                landing.confirmed_at, landing.repeats_undone = now_ms(), False
+            self.update(landing, state="queued", note=None, users_to_mend=False)
+        else:
+            words = await self._words(session, landing, landing.note or "")
+            require_own_terminal(session)  # It may have been archived meanwhile.
+            if self.latest(session) is landing:
+                self._send_back(session, landing, words)
+
+    def _ask_if_waiting(self, landing: Landing) -> None:
+        """Put a landing that waits for the user's checkout among the things that need them."""
+        if _waits_for_checkout(landing):
+            session = self._supervisor.sessions[landing.session_id]
+            title, text = f"It waits to land on {landing.base_branch}", landing.note or ""
+            self._questions.ask(
+                session, WAITING_TOPIC, title, text, "Check again", "Cancel the landing"
+            )
+
+    async def _is_waiting(self, session: SessionRecord) -> bool:
+        landing = self.latest(session)
+        return landing is not None and _waits_for_checkout(landing)
+
+    async def _decide_on_waiting(self, session: SessionRecord, yes: bool) -> None:
+        if landing := self.latest(session):
+            if not yes:
+                await self.cancel(landing)
+            elif landing.state == "waiting":
+                self.update(landing, state="queued", note=None, files=[])
+
+    def _give_up(self, landing: Landing, why: str) -> None:
+        session = self._supervisor.sessions[landing.session_id]
+        if landing.under_way:
+            self.update(landing, state="failed", note=why, files=[])
+            for topic in (CONSENT_TOPIC, WAITING_TOPIC):
+                self._questions.withdraw(session, topic)
+        elif landing.told_in:
+            self._send_backs.close(session, "landing")
+            self._stop_waiting(landing, why)
+
+    def _stop_waiting(self, landing: Landing, why: str) -> None:
+        self.update(landing, note=f"{landing.note} {why}", told_in=None)
+
+    def _send_back_ended(self, session: SessionRecord, ending: Ending) -> None:
+        if (landing := self.latest(session)) and landing.told_in:
+            self._stop_waiting(landing, explain(ending, "it is not tried again"))
+            if ending in ("undelivered", "stopped"):  # The user may not know of these.
+                self._ask(session, landing)
+
+    def _archived(self, data: responses.Json) -> None:
+        """Archiving closes all requests, but the landing stays in the queue."""
+        if landing := self._latest.get(data["id"]):
+            self._ask_if_waiting(landing)
+
+
+def _waits_for_checkout(landing: Landing) -> bool:
+    return landing.state == "waiting" and landing.asks is None
+
+
+def _is_approved(session: SessionRecord, snapshot: Snapshot) -> bool:
+    review = session.review if session.auto_review else None
+    return bool(review and review.state == "approved" and review.tree == snapshot.tree)
+
+
+async def _is_past_recall(landing: Landing) -> bool:
+    """Say whether it has moved its branch, and a crash has kept the queue from noting that."""
+    if not (landing.under_way and landing.passed and landing.commit):
+        return False
+    repo, ref = Path(landing.repo_path), f"refs/heads/{landing.base_branch}"
+    return landing.pushed or await git.holds(repo, ref, landing.commit)

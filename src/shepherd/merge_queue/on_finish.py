@@ -1,0 +1,208 @@
+"""What follows by itself when an agent finishes: a review, a landing, a pull request."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from shepherd.domain.errors import ShepherdError, StorageFailed
+from shepherd.domain.own_branch import OnAnotherBranch, source_of
+from shepherd.domain.session import SessionRecord, Snapshot
+from shepherd.merge_queue.landings import Landings, NothingToLand
+from shepherd.review.reviews import Reviews, is_reviewed_at_each_finish
+from shepherd.schemas import NewLanding
+from shepherd.sessions.input.send_backs import SendBacks
+from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.requests.questions import Questions, Topic
+from shepherd.sessions.work.snapshots import Work
+
+log = logging.getLogger(__name__)
+
+_TOPIC, _BRANCH_TOPIC = "shipping", "branch"
+
+
+class Shipping:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        work: Work,
+        reviews: Reviews,
+        landings: Landings,
+        send_backs: SendBacks,
+        questions: Questions,
+    ) -> None:
+        self._supervisor, self._work, self._reviews = supervisor, work, reviews
+        self._landings, self._send_backs, self._questions = landings, send_backs, questions
+        # Called at least once for each finish with `autoPr` or a pull request, after its review.
+        self.on_ready: list[Callable[[SessionRecord, Snapshot], Awaitable[None]]] = []
+        # A finish is not due while any of these is true of its session.
+        self.waits_while: list[Callable[[SessionRecord], bool]] = []
+        self._running: dict[str, asyncio.Task[None]] = {}
+        self._has_stopped = False
+        for event in ("session:status", "session:message", "session:updated"):
+            supervisor.stream.listen(event, lambda data: self._look(data["id"]))
+        questions.topics[_TOPIC] = Topic(self._try_again, self._is_still_stuck)
+        questions.topics[_BRANCH_TOPIC] = Topic(
+            self._land_from_that_branch, self._is_still_on_that_branch
+        )
+        supervisor.db.after_rollback.append(self._take_up_soon)
+
+    def take_up(self) -> None:
+        for session in self._supervisor.listed():
+            self._look(session.id)
+
+    def stop(self) -> None:
+        self._has_stopped = True
+        for task in self._running.values():
+            task.cancel()
+
+    def is_busy_with(self, session: SessionRecord) -> bool:
+        landing = self._landings.latest(session)
+        mends = landing and landing.told_in and session.state.status[1] == "finished"
+        lands = session.auto_land and landing and (landing.under_way or mends)
+        return bool(lands or session.id in self._running or self._is_due(session))
+
+    def why_not_landed(self, session: SessionRecord) -> str | None:
+        """For work that is to land by itself, and with which nothing more will happen unasked."""
+        landing, review = self._landings.latest(session), session.review
+        if landing and landing.state == "landed" and landing.created_at > session.state.phase_at:
+            return None  # That includes a landing that the user has asked for since.
+        if session.not_shipped_because:
+            return session.not_shipped_because
+        if session.auto_review and review and review.state != "approved":
+            return f"The reviewer has not approved it. {review.summary}"
+        return f"It did not land. {landing.note}" if landing and landing.state != "landed" else None
+
+    def _take_up_soon(self) -> None:
+        """A rollback can make a finish due again, with no frame to say so."""
+        asyncio.get_running_loop().call_later(1, self.take_up)
+
+    def _is_due(self, session: SessionRecord) -> bool:
+        state = session.state
+        if session.shipped_stop == state.phase_at or state.status != ("done", "finished"):
+            return False
+        if self._supervisor.queued_messages.get(session.id):
+            return False
+        if any(waits(session) for waits in self.waits_while):
+            return False
+        if session.send_backs:
+            return bool(self._send_backs.answered(session))
+        wishes = (session.auto_land, session.auto_pr, session.pull_request, session.auto_review)
+        return bool(session.workspace and any(wishes) and not session.queue.left)
+
+    def turn_ended(self, session: SessionRecord) -> None:
+        """A turn that only answers a queued message can end without any change of status."""
+        asyncio.get_running_loop().call_soon(self._look, session.id)
+
+    def _look(self, session_id: str) -> None:
+        session = None if self._has_stopped else self._supervisor.sessions.get(session_id)
+        if session and session_id not in self._running and self._is_due(session):
+            self._running[session_id] = asyncio.create_task(self._work_through(session))
+
+    async def _work_through(self, session: SessionRecord) -> None:
+        try:
+            while self._is_due(session):
+                stop, failure = session.state.phase_at, None
+                try:
+                    await self._ship(session, stop)
+                except StorageFailed:
+                    await asyncio.sleep(1)
+                    continue
+                except Exception as error:
+                    if not isinstance(error, ShepherdError | OSError):
+                        log.exception("Could not ship the work of session %s", session.id)
+                    failure = error
+                # With steps left, the rest is still due if the user skips them.
+                if self._is_still_at(session, stop) and (failure or not session.queue.left):
+                    session.shipped_stop = stop
+                    session.not_shipped_because = str(failure) if failure else None
+                    if failure:
+                        self._ask(session, failure)
+        finally:
+            del self._running[session.id]
+        self._supervisor.announce(session)
+
+    async def _ship(self, session: SessionRecord, stop: int) -> None:
+        for topic in (_TOPIC, _BRANCH_TOPIC):
+            self._questions.withdraw(session, topic)
+        snapshot = await self._work.snapshot(session)
+        if not self._is_still_at(session, stop):
+            return
+        answered, landing = self._send_backs.answered(session), self._landings.latest(session)
+        if "landing" in answered and not (landing and landing.needs_approval):
+            self._landings.try_again(session, snapshot)
+        if "review" in answered:
+            self._send_backs.close(session, "review")
+        is_reviewed = "review" in answered or is_reviewed_at_each_finish(session)
+        if is_reviewed and await self._work.adds_something(session, snapshot):
+            waiting = {
+                who: session.send_backs[who] for who in answered if who in session.send_backs
+            }
+            if not await self._reviews.approves(session, snapshot):
+                # Its findings are a new message, and the answer to that is no answer to these.
+                for sender, sent in waiting.items():
+                    if session.send_backs.get(sender) == sent:
+                        self._send_backs.end(session, sender, "not approved")
+                return
+            snapshot = await self._work.as_seen(session, snapshot.commit)
+        if not self._is_still_at(session, stop):
+            return
+        is_complete = not session.queue.left
+        if "landing" in self._send_backs.answered(session):
+            self._landings.try_again(session, snapshot)
+        elif session.auto_land and is_complete and "landing" not in answered:
+            with suppress(NothingToLand):
+                new = NewLanding(head=snapshot.commit)
+                await self._landings.request(session, new, automatic=True)
+        for step in self.on_ready if is_complete or "pull request" in answered else ():
+            try:
+                await step(session, snapshot)
+            except ShepherdError as error:
+                log.warning("The work of session %s went no further: %s", session.id, error)
+
+    def _is_still_at(self, session: SessionRecord, stop: int) -> bool:
+        """Say whether the agent has neither gone on since that finish, nor is about to."""
+        has_messages = self._supervisor.queued_messages.get(session.id)
+        return session.state.phase_at == stop and not has_messages
+
+    def _ask(self, session: SessionRecord, error: Exception) -> None:
+        if isinstance(error, OnAnotherBranch) and session.snapshot:
+            title, source = "It does not land by itself", source_of(session.snapshot)
+            text = f"{session.branch_note} What would land may not be the agent's work."
+            yes = f"Land it from {source}"
+            self._questions.ask(session, _BRANCH_TOPIC, title, text, yes, "Leave it")
+        else:
+            title = "Its work could not go on"
+            self._questions.ask(session, _TOPIC, title, str(error), "Try again", "Leave it")
+
+    async def _is_still_on_that_branch(self, session: SessionRecord) -> bool:
+        if not await self._is_still_stuck(session):
+            return False
+        note, why = session.branch_note, session.not_shipped_because
+        return bool(note and why and why.startswith(note))
+
+    async def _land_from_that_branch(self, session: SessionRecord, yes: bool) -> None:
+        if yes and (snapshot := session.snapshot):
+            new = NewLanding(head=snapshot.commit, from_branch=source_of(snapshot))
+            await self._landings.request(session, new)
+
+    async def _is_still_stuck(self, session: SessionRecord) -> bool:
+        """Say whether the finish that could not be shipped is still the last word on the work."""
+        if session.state.phase_at != session.shipped_stop or not session.not_shipped_because:
+            return False
+        landing = self._landings.latest(session)
+        if landing and landing.created_at > session.shipped_stop:
+            return False  # The user has taken over.
+        try:
+            snapshot = await self._work.snapshot(session, "background")
+        except ShepherdError:
+            return True
+        return await self._landings.lacks(session, snapshot.commit)
+
+    async def _try_again(self, session: SessionRecord, yes: bool) -> None:
+        if yes:
+            session.shipped_stop = 0
+            self._look(session.id)
+        else:
+            for sender in self._send_backs.answered(session):
+                self._send_backs.end(session, sender, "left")

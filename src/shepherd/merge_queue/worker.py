@@ -1,0 +1,284 @@
+"""Merges, tests and lands, one landing at a time on each branch.
+
+The commit to land is stored before any branch moves. After a crash, whether the base holds that
+commit tells whether the landing has happened.
+"""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from shepherd.domain import responses
+from shepherd.domain.errors import ShepherdError, StorageFailed, ToolFailed, WrongState
+from shepherd.domain.landings import Landing
+from shepherd.domain.session import Landed, SessionRecord
+from shepherd.domain.text import listing, one_line, plain_output, visible
+from shepherd.domain.tokens import redact
+from shepherd.git import branches, git, merging, publishing
+from shepherd.merge_queue import landing_commits
+from shepherd.merge_queue.landings import CONSENT_TOPIC, Landings
+from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.requests.questions import Questions, Topic
+from shepherd.sessions.work.scratch import Scratch
+from shepherd.sessions.work.snapshots import workspace_of
+from shepherd.store import landings
+from shepherd.system.waiting import until_set
+from shepherd.workspaces.repo_config import CONFIG_FILE, LandingRules
+from shepherd.workspaces.repos import Base, Repos
+
+log = logging.getLogger(__name__)
+
+_LOOK_AGAIN_S = 2
+_KEPT_CHARS = 64_000
+_MAX_FILES = 100
+
+
+class MergeQueue:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        landings: Landings,
+        repos: Repos,
+        scratch: Scratch,
+        questions: Questions,
+        operator_token: str | None,
+    ) -> None:
+        self._supervisor, self._landings, self._repos = supervisor, landings, repos
+        self._scratch, self._questions, self._operator_token = scratch, questions, operator_token
+        self._workers: dict[tuple[str, str], asyncio.Task[None]] = {}
+        self._testing: dict[str, asyncio.Task[str | None]] = {}
+        self._changed = asyncio.Event()
+        supervisor.stream.listen("landing:update", self._landing_changed)
+        supervisor.db.after_rollback.append(self.start)
+        questions.topics[CONSENT_TOPIC] = Topic(self._decide_consent, landings.awaits_consent)
+
+    def start(self) -> None:
+        for landing in self._landings.all.values():
+            self._landing_changed({"id": landing.id})
+
+    async def stop(self) -> None:
+        workers = list(self._workers.values())
+        for worker in workers:
+            worker.cancel()
+        await asyncio.gather(*workers, return_exceptions=True)
+
+    def _landing_changed(self, data: responses.Json) -> None:
+        landing = self._landings.all[data["id"]]
+        key = landing.repo_path, landing.base_branch
+        if landing.under_way and key not in self._workers:
+            self._workers[key] = asyncio.create_task(self._work(key))
+        elif not landing.under_way and (test := self._testing.pop(landing.id, None)):
+            test.cancel()
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    async def _work(self, key: tuple[str, str]) -> None:
+        looked_at: dict[str, float] = {}  # One that waits lets the others pass.
+
+        def is_due(landing: Landing) -> bool:
+            rested = time.monotonic() - looked_at.get(landing.id, 0) >= _LOOK_AGAIN_S
+            return landing.state != "waiting" or rested
+
+        while queue := [
+            landing
+            for landing in self._landings.all.values()
+            if landing.under_way and (landing.repo_path, landing.base_branch) == key
+        ]:
+            if landing := next(filter(is_due, queue), None):
+                await self._guarded_step(landing)
+                looked_at[landing.id] = time.monotonic()
+            else:
+                await until_set(self._changed, _LOOK_AGAIN_S)
+        del self._workers[key]
+
+    async def _guarded_step(self, landing: Landing) -> None:
+        try:
+            await self._step(landing, self._supervisor.sessions[landing.session_id])
+            await self._supervisor.db.committed()
+        except StorageFailed:
+            await asyncio.sleep(_LOOK_AGAIN_S)
+        except Exception as error:
+            if not isinstance(error, ShepherdError | OSError):
+                log.exception("Landing %s failed", landing.id)
+            repo, ref = Path(landing.repo_path), f"refs/heads/{landing.base_branch}"
+            with suppress(ShepherdError):
+                if landing.commit and await git.holds(repo, ref, landing.commit):
+                    await asyncio.sleep(_LOOK_AGAIN_S)  # It has landed, and the next step says so.
+                    return
+            self._landings.fail(landing, str(error))
+            with suppress(StorageFailed):
+                await self._supervisor.db.committed()
+
+    async def _step(self, landing: Landing, session: SessionRecord) -> None:
+        repo, branch = Path(landing.repo_path), landing.base_branch
+        git.require_repo(repo)
+        tip = await git.commit_of(repo, f"refs/heads/{branch}")
+        if tip is None:
+            raise WrongState(f"{repo} no longer has the branch {branch}. Bring it back first.")
+        if landing.commit and await git.holds(repo, tip, landing.commit):
+            await self._record(landing, session)
+            return
+        if landing.pushed and landing.onto != tip:
+            await self._record(landing, session, f"Your own {branch} has moved since, so pull it.")
+            return
+        if (
+            landing.state == "waiting"
+            and landing.passed
+            and landing.onto
+            and landing.commit
+            and (obstacle := await branches.obstacle(repo, branch, landing.onto, landing.commit))
+        ):
+            self._wait(landing, *obstacle)
+            return
+        rules = await self._repos.landing_rules(Base(repo, branch, tip), session)
+        if landing.passed and landing.onto == tip:
+            async with self._landings.deciding[session.id]:
+                await self._move(landing, session, rules)
+        elif rules.asks:
+            self._ask_consent(landing, session, rules)
+        else:
+            await self._merge_and_test(landing, session, tip, rules)
+
+    async def _merge_and_test(
+        self, landing: Landing, session: SessionRecord, tip: str, rules: LandingRules
+    ) -> None:
+        repo, branch = Path(landing.repo_path), landing.base_branch
+        self._questions.withdraw(session, CONSENT_TOPIC)
+        self._advance(landing, state="testing", note=None, files=[], commit=None, passed=False)
+        landings.set_output(self._supervisor.db, landing.id, "")
+        await self._landings.undone.check((landing.repo_path, branch))
+        await publishing.check_snapshot(repo, landing.head)
+        workspace = workspace_of(session).seen_from(landing.from_branch)
+        fork = await merging.fork_point(workspace, landing.head, tip)
+        merged = await merging.onto(repo, tip, landing.head, fork)
+        if not merged.clean:
+            why = f"It conflicts with {branch} in {listing(merged.conflicts) or 'its folders'}."
+            await self._landings.turn_back(landing, "conflict", why, merged.conflicts[:_MAX_FILES])
+            return
+        if merged.tree == await git.tree_of(repo, tip):
+            self._advance(landing, onto=tip, commit=tip, note=f"{branch} already had all of it.")
+            return
+        if await self._landings.stop_if_it_repeats_undone_work(landing, tip, merged.tree):
+            return
+        if await self._landings.stop_if_it_drops_landed_work(landing):
+            return
+        commit = await landing_commits.make(landing, session, tip, fork, merged.tree)
+        await git.git(repo, "update-ref", f"refs/shepherd/landings/{landing.id}", commit)
+        if rules.test and landing.under_way:
+            test = asyncio.create_task(self._test(landing, session, commit, rules))
+            self._testing[landing.id] = test
+            try:
+                await asyncio.wait([test])
+            finally:
+                if self._testing.pop(landing.id, None):
+                    test.cancel()
+                await asyncio.wait([test])
+            if not test.cancelled() and (failure := test.result()):
+                await self._landings.turn_back(landing, "failed", failure, [])
+                return
+        notes = [] if rules.test else ["The repo has no `test` command, so nothing was tested."]
+        if session.snapshot and not session.snapshot.complete:
+            notes.append("The files of submodules and other repos in the workspace are not in it.")
+        note = " ".join(notes) or None
+        self._advance(landing, onto=tip, commit=commit, passed=True, note=note)
+
+    async def _test(
+        self, landing: Landing, session: SessionRecord, commit: str, rules: LandingRules
+    ) -> str | None:
+        """Return why the commit may not land, if it may not."""
+        async with self._scratch.checkout(session, commit) as place:
+            for what, command in (("set-up", rules.setup), ("test", rules.test)):
+                if not command:
+                    continue
+                ran = await self._scratch.run(place, ["/bin/sh", "-c", command], rules.timeout_s)
+                output = plain_output(redact(ran.output, self._operator_token))[-_KEPT_CHARS:]
+                landings.set_output(self._supervisor.db, landing.id, output)
+                if ran.code != 0:
+                    fate = f"failed with exit code {ran.code}"
+                    if ran.code is None:
+                        fate = f"was ended after {rules.timeout_s:g} s (`test_timeout_s`)"
+                    return (
+                        f"Merged with {landing.base_branch}, the {what} command "
+                        f"`{one_line(command)}` {fate}."
+                    )
+        return None
+
+    async def _move(self, landing: Landing, session: SessionRecord, rules: LandingRules) -> None:
+        repo, branch = Path(landing.repo_path), landing.base_branch
+        old, new = landing.onto, landing.commit
+        if not (landing.under_way and old and new):
+            return
+        obstacle = await branches.obstacle(repo, branch, old, new)
+        if obstacle is None and rules.push_to and not landing.pushed:
+            await landing_commits.push(repo, rules.push_to, new, branch)
+            self._advance(landing, pushed=True)
+            await self._supervisor.db.committed()
+        try:
+            obstacle = obstacle or await branches.move(repo, branch, old, new, "shepherd land")
+        except ToolFailed as error:
+            if landing.pushed:
+                raise ToolFailed(f"It has been pushed to {rules.push_to}. But {error}") from None
+            raise
+        if await git.holds(repo, f"refs/heads/{branch}", new):
+            await self._record(landing, session)
+        elif obstacle:
+            self._wait(landing, *obstacle)
+
+    async def _record(self, landing: Landing, session: SessionRecord, note: str = "") -> None:
+        assert landing.commit is not None
+        repo, workspace = Path(landing.repo_path), workspace_of(session)
+        tree = await git.tree_of(repo, landing.head)
+        heirs = [  # They started from this work, which the base now has in another commit.
+            (other, theirs)
+            for other in self._supervisor.listed()
+            if (theirs := other.workspace) and theirs.forked_at and not theirs.landed
+            if theirs.repo_path == landing.repo_path
+            and await git.tree_of(repo, theirs.base_commit) == tree
+        ]
+        await git.git(repo, "update-ref", f"refs/shepherd/landings/{landing.id}", landing.head)
+        workspace.landed = Landed(landing.head, landing.commit, landing.from_branch)
+        self._supervisor.save(session)
+        for heir, theirs in heirs:
+            theirs.landed = Landed(work=theirs.base_commit, commit=landing.commit)
+            self._supervisor.save(heir)
+        kept = landing.note if landing.state == "testing" else None
+        self._landings.update(landing, state="landed", note=note or kept, files=[])
+
+    def _ask_consent(self, landing: Landing, session: SessionRecord, rules: LandingRules) -> None:
+        assert rules.asks is not None
+        if session.archived_at:
+            raise WrongState(
+                f"You have not agreed to the commands in {CONFIG_FILE}. Restore the session and "
+                "land it again, or set your own with `shepherd repo-config test=…`."
+            )
+        if landing.under_way and (landing.asks != rules.asks or landing.state != "waiting"):
+            commands = "\n\n".join(visible(c) for c in (rules.asks.setup, rules.asks.test) if c)
+            self._questions.ask(
+                session,
+                CONSENT_TOPIC,
+                "Run this repo's test command?",
+                f"Before work lands, {CONFIG_FILE} of {landing.repo_path} asks to run this as "
+                f"you:\n\n{commands}",
+                "Yes, and remember until it changes",
+                "No, do not land it",
+            )
+            note = "It waits for your consent to the repo's test command. See `shepherd answer`."
+            self._advance(landing, state="waiting", note=note, asks=rules.asks, passed=False)
+
+    async def _decide_consent(self, session: SessionRecord, yes: bool) -> None:
+        landing = self._landings.latest(session)
+        if landing and landing.asks and yes:
+            self._repos.consent(landing.repo_path, landing.asks)
+            self._advance(landing, state="queued", note=None, asks=None)
+        elif landing:
+            self._advance(landing, state="failed", note="You did not agree to its test command.")
+
+    def _wait(self, landing: Landing, why: str, files: list[str]) -> None:
+        if (landing.state, landing.note) != ("waiting", why):
+            self._advance(landing, state="waiting", note=why, files=files[:_MAX_FILES])
+
+    def _advance(self, landing: Landing, **fields: object) -> None:
+        if landing.under_way:  # Else it has been cancelled meanwhile.
+            self._landings.update(landing, **fields)

@@ -1,0 +1,165 @@
+"""Tells the user, by push and webhook, when an agent needs them or finishes."""
+
+import asyncio
+import json
+import logging
+import time
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+from shepherd.domain import notices, responses
+from shepherd.domain.notices import Notice
+from shepherd.home import Home
+from shepherd.notifications import webhook
+from shepherd.sessions.registry import Supervisor
+from shepherd.settings import Settings
+from shepherd.store import devices
+from shepherd.store.devices import Subscription
+
+if TYPE_CHECKING:  # Both are large, and many servers never send anything.
+    import httpx
+
+    from shepherd.notifications.web_push import Pusher
+
+log = logging.getLogger(__name__)
+
+_STILL_TRUE_AFTER_S = 0.5  # What passes at once, as when catching up after a restart, is not news.
+_VIEWING_LASTS_S = 45
+_RETRY_AFTER_S = (2, 10)
+_SUBSCRIPTION_ENDED = (404, 410)
+
+
+class Notifications:
+    def __init__(self, supervisor: Supervisor, home: Home, settings: Settings, url: str) -> None:
+        self._supervisor, self._home, self._settings, self._url = supervisor, home, settings, url
+        self._viewing: dict[object, tuple[str, float]] = {}
+        self._sending: set[asyncio.Task[None]] = set()
+        supervisor.stream.listen("request:new", self._request_opened)
+        supervisor.stream.listen("session:status", self._status_changed)
+
+    def stop(self) -> None:
+        for task in self._sending:
+            task.cancel()
+
+    def set_viewing(self, viewer: object, session_id: str | None) -> None:
+        """Note which agent a page shows. It lapses unless repeated, as when a laptop sleeps."""
+        self._viewing.pop(viewer, None)
+        if session_id:
+            self._viewing[viewer] = session_id, time.monotonic() + _VIEWING_LASTS_S
+
+    @cached_property
+    def pusher(self) -> "Pusher":
+        from shepherd.notifications.web_push import Pusher
+
+        # Push services want a way to reach the sender, and Apple's refuses `localhost`.
+        parts = urlsplit(self._url)
+        contact = f"https://{parts.hostname}" if parts.scheme == "https" else None
+        return Pusher(self._home.push_key_file, contact or "mailto:shepherd@example.com")
+
+    async def subscribe(self, device_id: str | None, subscription: Subscription) -> None:
+        from shepherd.notifications.web_push import check_subscription
+
+        check_subscription(subscription.endpoint, subscription.p256dh, subscription.auth)
+        devices.subscribe(self._supervisor.db, device_id, subscription)
+        await self._supervisor.db.committed()
+
+    async def unsubscribe(self, device_id: str | None) -> None:
+        devices.unsubscribe(self._supervisor.db, device_id)
+        await self._supervisor.db.committed()
+
+    async def send_test(self) -> responses.Sent:
+        notice = Notice(title="Shepherd", body="Notifications work.", tag="test")
+        return await self._send(notice, retry_after_s=())
+
+    def _request_opened(self, data: responses.Json) -> None:
+        session = self._supervisor.sessions[data["sessionId"]]
+
+        def notice() -> Notice | None:
+            request = session.state.request(data["id"])
+            return notices.of_request(session, request) if request else None
+
+        self._soon(session.id, notice)
+
+    def _status_changed(self, data: responses.Json) -> None:
+        session = self._supervisor.sessions[data["id"]]
+        since, notice = session.state.status_at, notices.of_status(session)
+        if notice:
+            self._soon(session.id, lambda: notice if session.state.status_at == since else None)
+
+    def _soon(self, session_id: str, current_notice: Callable[[], Notice | None]) -> None:
+        async def send() -> None:
+            await asyncio.sleep(_STILL_TRUE_AFTER_S)
+            notice = current_notice()
+            if notice and not looked_at and not self._is_looked_at(session_id):
+                for failure in (await self._send(notice, _RETRY_AFTER_S))["failures"]:
+                    log.warning("A notification was not sent: %s", failure)
+
+        looked_at = self._is_looked_at(session_id)
+        task = asyncio.create_task(send())
+        self._sending.add(task)
+        task.add_done_callback(self._sending.discard)
+
+    def _is_looked_at(self, session_id: str) -> bool:
+        now = time.monotonic()
+        return any(seen == session_id and until > now for seen, until in self._viewing.values())
+
+    async def _send(self, notice: Notice, retry_after_s: tuple[int, ...]) -> responses.Sent:
+        path = f"/agents/{notice.session_id}" if notice.session_id else "/"
+        posts = [
+            self._post(self._push_request(subscription, notice, path), retry_after_s, is_push=True)
+            for _, subscription in devices.subscriptions(self._supervisor.db)
+        ]
+        if self._settings.webhook_url:
+            url, kind = self._settings.webhook_url.get_secret_value(), self._settings.webhook_format
+            request = webhook.request(url, kind, notice, self._url + path)
+            posts.append(self._post(request, retry_after_s, is_push=False))
+        results = await asyncio.gather(*posts)
+        failures = [failure for failure in results if failure]
+        return {"sent": len(posts) - len(failures), "failures": failures}
+
+    def _push_request(self, to: Subscription, notice: Notice, path: str) -> dict[str, Any]:
+        shown = {"title": notice.title, "body": notice.body, "tag": notice.tag}
+        payload = json.dumps(
+            {**shown, "url": path, "sessionId": notice.session_id}, ensure_ascii=False
+        )
+        headers, body = self.pusher.request(
+            to.endpoint, to.p256dh, to.auth, payload.encode(), urgent=notice.urgent
+        )
+        return {"url": to.endpoint, "headers": headers, "content": body}
+
+    @cached_property
+    def _http(self) -> "httpx.AsyncClient":
+        import httpx
+
+        return httpx.AsyncClient(timeout=10)
+
+    async def _post(
+        self, request: dict[str, Any], retry_after_s: tuple[int, ...], *, is_push: bool
+    ) -> str | None:
+        """Return why it failed, without the address, which is a secret."""
+        import httpx
+
+        host = urlsplit(request["url"]).hostname
+        for pause_s in (0, *retry_after_s):
+            await asyncio.sleep(pause_s)
+            if is_push and not devices.is_subscribed(self._supervisor.db, request["url"]):
+                return f"The device behind {host} was signed out, or turned push off."
+            try:
+                status = (await self._http.post(**request)).status_code
+            # anyio on uvloop raises AttributeError if a connection is reset as it is made.
+            except (httpx.ConnectError, httpx.ConnectTimeout, AttributeError):
+                failure = f"{host} could not be reached. Check the address and the network."
+                continue
+            except (httpx.HTTPError, httpx.InvalidURL) as error:
+                # It may have arrived, and twice is worse than late.
+                return f"{host} did not answer ({type(error).__name__})."
+            if status < 300:
+                return None
+            failure = f"{host} answered {status}. Check the address, or turn push on again."
+            if status in _SUBSCRIPTION_ENDED:
+                devices.drop_endpoint(self._supervisor.db, request["url"])
+            if status < 500 and status != 429:
+                break
+        return failure

@@ -1,0 +1,77 @@
+"""Web Push: encrypted for one browser (RFC 8291), and signed with this server's key (RFC 8292)."""
+
+import base64
+import time
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import http_ece
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from py_vapid import Vapid02
+
+from shepherd.domain.errors import BadInput, StorageFailed
+from shepherd.system.files import write_private
+
+_KEPT_S = 6 * 3_600  # How long the push service keeps a message for a phone that is off.
+_AUTH_BYTES = 16
+
+
+class Pusher:
+    def __init__(self, key_file: Path, contact: str) -> None:
+        if not key_file.exists():
+            fresh = Vapid02()
+            fresh.generate_keys()
+            write_private(key_file, fresh.private_pem(), durable=True)
+        try:
+            self._vapid = Vapid02(serialization.load_pem_private_key(key_file.read_bytes(), None))
+        except ValueError:
+            raise StorageFailed(
+                f"{key_file} is damaged, so no push message can be sent. Put it back, or delete it "
+                "and turn notifications on again in each browser."
+            ) from None
+        self._contact = contact
+
+    @property
+    def public_key(self) -> str:
+        point = self._vapid.public_key.public_bytes(
+            serialization.Encoding.X962, serialization.PublicFormat.UncompressedPoint
+        )
+        return base64.urlsafe_b64encode(point).decode().rstrip("=")
+
+    def request(
+        self, endpoint: str, p256dh: str, auth: str, payload: bytes, *, urgent: bool
+    ) -> tuple[dict[str, str], bytes]:
+        """Return the headers and the body to post to the endpoint."""
+        body: bytes = http_ece.encrypt(
+            payload,
+            private_key=ec.generate_private_key(ec.SECP256R1()),
+            dh=_decode(p256dh),
+            auth_secret=_decode(auth),
+            version="aes128gcm",
+        )
+        parts = urlsplit(endpoint)
+        audience = f"{parts.scheme}://{parts.netloc}"
+        claims = {"aud": audience, "sub": self._contact, "exp": int(time.time()) + 3_600}
+        headers = {
+            "Content-Encoding": "aes128gcm",
+            "TTL": str(_KEPT_S),
+            "Urgency": "high" if urgent else "normal",
+        }
+        return headers | self._vapid.sign(claims), body
+
+
+def check_subscription(endpoint: str, p256dh: str, auth: str) -> None:
+    try:
+        parts = urlsplit(endpoint)
+        ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), _decode(p256dh))
+        local = parts.scheme == "http" and parts.hostname in ("127.0.0.1", "localhost")
+        fits = (local or parts.scheme == "https") and len(_decode(auth)) == _AUTH_BYTES
+    except ValueError:
+        fits = False
+    if not fits:
+        raise BadInput("That is no push subscription. Send the browser's own, as JSON.")
+
+
+def _decode(text: str) -> bytes:
+    return base64.urlsafe_b64decode(text + "==")

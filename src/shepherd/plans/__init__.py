@@ -1,0 +1,1 @@
+"""Build queues: the steps that an agent proposes and its user approves."""

@@ -1,0 +1,193 @@
+"""Build queues: written by the agent, approved by the user, and kept going."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from shepherd.domain import build_queue, queue_tools, responses
+from shepherd.domain import observations as seen
+from shepherd.domain.build_queue import BuildQueue
+from shepherd.domain.errors import ShepherdError, WrongState
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.state import OpenRequest
+from shepherd.sessions.input.outbox import Outbox
+from shepherd.sessions.registry import Supervisor
+from shepherd.settings import Settings
+from shepherd.sidecar import wire
+from shepherd.sidecar.approval import SERVER_PATIENCE_S
+from shepherd.system.clock import now_ms
+
+_APPROVAL, _STOPPED = "approval", "stopped"
+_EDITED = "The user has edited your steps. Do only those that are left, in the order below."
+
+
+class BuildQueues:
+    """Nothing here awaits. A caller answers only after `Database.committed`."""
+
+    def __init__(self, supervisor: Supervisor, outbox: Outbox, settings: Settings) -> None:
+        self._supervisor, self._outbox, self._settings = supervisor, outbox, settings
+
+    def write(
+        self,
+        session: SessionRecord,
+        steps: Any,
+        *,
+        by_user: bool = False,
+        revision: int | None = None,
+    ) -> None:
+        """Replace the steps. With ``revision``, refuse if they have changed since that one."""
+        _require_not_archived(session)
+        _require_revision(session, revision, "Look again, then save your edit.")
+        before, queue = session.queue, build_queue.rewrite(session.queue, steps, by_user=by_user)
+        if self._settings.queue_auto_approve and queue.steps:
+            queue = replace(queue, approved=True)
+        self._change(session, queue)
+        if queue.approved and by_user and queue != before:
+            self._withdraw(session)
+            if queue.left or _is_working(session):
+                self._tell_to_go_on(session, _EDITED)
+        elif not queue.approved and (queue.revision != before.revision or not _request_of(session)):
+            self._withdraw(session)
+            if count := len(queue.steps):
+                self._ask(session, _APPROVAL, f"Approve {count} step{'s' * (count > 1)}")
+
+    def set_status(
+        self, session: SessionRecord, step_id: Any, status: Any, *, by_user: bool = False
+    ) -> None:
+        _require_not_archived(session)
+        before = session.queue
+        self._change(session, build_queue.set_status(before, step_id, status, by_user=by_user))
+        if not by_user or session.queue == before:
+            return
+        if _is_working(session):  # One that has stopped hears of it when it is told to go on.
+            self._tell_to_go_on(session, _EDITED)
+        elif _request_of(session):  # It lists the steps as they were.
+            self._withdraw(session)
+            self._ask_about_stop(session)
+
+    def approve(self, session: SessionRecord, revision: int | None = None) -> None:
+        _require_not_archived(session)
+        _require_revision(session, revision, "Look again, then approve.")
+        if not session.queue.approved:
+            self._withdraw(session, answered=True)
+            self._change(session, replace(session.queue, approved=True))
+            self._tell_to_go_on(session, "Your steps are approved, perhaps after edits.")
+
+    def decide(
+        self, session: SessionRecord, request: OpenRequest, *, allow: bool, message: str | None
+    ) -> None:
+        self._withdraw(session, answered=True)
+        if allow and request.digest == _APPROVAL:
+            self.approve(session)
+        elif allow:
+            session.nudges = 0
+            self._tell_to_go_on(session, "Go on with your steps.")
+        if message and session.workspace:
+            opening = "About your steps" if allow else "I have not approved going on"
+            self._outbox.enqueue(session, f"{opening}: {message}")
+
+    def call(self, session: SessionRecord, call: queue_tools.ToolCall) -> responses.Json:
+        """Carry out an agent's MCP call, and return the reply."""
+        try:
+            if call.name == queue_tools.WRITE:
+                self.write(session, call.arguments.get("steps"))
+            else:
+                self.set_status(session, call.arguments.get("stepId"), call.arguments.get("status"))
+        except ShepherdError as error:
+            return queue_tools.text_reply(call, error)
+        passed_over = [step.id for step in session.queue.passed_over]
+        return queue_tools.queue_reply(call, dict(session.queue.shape(session.id)), passed_over)
+
+    def spooled_call(self, session: SessionRecord, record: wire.Record) -> None:
+        call = queue_tools.read(record.body)
+        if not isinstance(call, queue_tools.ToolCall):
+            return
+        reply = self.call(session, call)
+        self.send_verdict(session)  # Before the reply, so that it holds for the next tool call.
+        self._supervisor.links.respond(session.id, record.seq, reply)
+        if call.name == queue_tools.WRITE and now_ms() - record.at > SERVER_PATIENCE_S * 1000:
+            # The agent has had no reply, and waits to be told.
+            if problem := queue_tools.problem_in(reply):
+                self._outbox.enqueue(session, f"Your steps were not saved: {problem}")
+            elif session.queue.approved:
+                self._tell_to_go_on(session, "Your steps are approved.")
+
+    def send_verdict(self, session: SessionRecord) -> None:
+        verdict = wire.Approval(session.queue.approved, session.spooled)
+        self._supervisor.links.send(session.id, verdict)
+
+    def tend(self, session: SessionRecord) -> None:
+        """Deal once with each stop that leaves approved steps undone."""
+        state, left = session.state, len(session.queue.left)
+        request = _request_of(session)
+        if request and request.digest == _STOPPED and session.tended_stop != state.phase_at:
+            self._withdraw(session)  # That stop is over.
+        if state.status != ("done", "finished"):
+            return
+        waits = state.all_requests or self._supervisor.queued_messages.get(session.id)
+        if waits or not (left and session.queue.approved) or session.tended_stop == state.phase_at:
+            return
+        session.tended_stop = state.phase_at
+        done = len(session.queue.steps) - left
+        if done > session.most_steps_done:  # The cap is on stops with nothing gained between them.
+            session.most_steps_done, session.nudges = done, 0
+        self._supervisor.save(session)
+        may_nudge = session.keep_going and session.nudges < self._settings.keep_going_max
+        if may_nudge and not state.ended_on_question:
+            session.nudges += 1
+            self._tell_to_go_on(session, "You stopped with steps left. Go on, or skip and say why.")
+        elif session.keep_going or session.task_id:
+            self._ask_about_stop(session)
+
+    def _ask_about_stop(self, session: SessionRecord) -> None:
+        if left := len(session.queue.left):
+            how = "Asked something" if session.state.ended_on_question else "Stopped"
+            self._ask(session, _STOPPED, f"{how} with {left} step{'s' * (left > 1)} left")
+
+    def _change(self, session: SessionRecord, queue: BuildQueue) -> None:
+        if queue == session.queue:
+            return
+        session.queue = queue
+        self._supervisor.stream.publish("queue:update", queue.shape(session.id))
+        self._supervisor.announce(session)
+        self.send_verdict(session)
+
+    def _ask(self, session: SessionRecord, why: str, summary: str) -> None:
+        queue = session.queue.shape(session.id)
+        details = {"why": why, "steps": queue["steps"], "revision": queue["revision"]}
+        asked = seen.StepsNeedUser(
+            at=now_ms(), why=why, summary=summary, input=details, is_plan=why == _APPROVAL
+        )
+        self._supervisor.observe(session, asked)
+
+    def _withdraw(self, session: SessionRecord, *, answered: bool = False) -> None:
+        if request := _request_of(session):
+            closed = seen.Answered(at=now_ms(), request_id=request.id, withdrawn=not answered)
+            self._supervisor.observe(session, closed)
+
+    def _tell_to_go_on(self, session: SessionRecord, opening: str) -> None:
+        if session.workspace:
+            lines = [
+                f"- {s.id}: {s.title}" + (f"\n  {s.detail}" if s.detail else "")
+                for s in session.queue.left
+            ]
+            closing = f"Mark each with {queue_tools.STEP} as you go." if lines else "None is left."
+            self._outbox.enqueue(session, "\n".join([f"{opening} {closing}", *lines]))
+
+
+def _request_of(session: SessionRecord) -> OpenRequest | None:
+    return next((r for r in session.state.side_requests if r.kind == "queue"), None)
+
+
+def _is_working(session: SessionRecord) -> bool:
+    return session.state.phase == "working"
+
+
+def _require_revision(session: SessionRecord, revision: int | None, remedy: str) -> None:
+    if revision not in (None, session.queue.revision):
+        raise WrongState(f"The steps have changed since you saw them. {remedy}")
+
+
+def _require_not_archived(session: SessionRecord) -> None:
+    if session.archived_at:
+        raise WrongState(f"{session.name} is archived. Bring it back with `shepherd restore`.")

@@ -1,0 +1,1 @@
+"""What Shepherd knows of each agent CLI."""

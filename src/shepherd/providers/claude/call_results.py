@@ -1,0 +1,106 @@
+"""How tool calls ended, according to a transcript.
+
+No hook reports the end of a call that is denied or interrupted. A call that Claude Code rejects
+before it runs, such as an Edit whose text is not found, fires no hook at all.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import BinaryIO, NamedTuple
+
+from shepherd.domain.responses import CallStatus, Json
+from shepherd.domain.text import well_formed
+from shepherd.providers.claude.files import next_line
+from shepherd.providers.claude.hook_fields import MAX_NAME_CHARS
+
+_MAX_ERROR_CHARS = 2_000
+_MAX_CALLS = 1_000  # In one reading. An agent can write its own transcript.
+_LOOK_BACK_BYTES = 4 * 1024 * 1024
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
+_REJECTED = "The user doesn't want to proceed with this tool use"
+
+
+class Result(NamedTuple):
+    call_id: str
+    status: CallStatus
+    error: str
+
+
+class UnsuccessfulCall(NamedTuple):
+    result: Result
+    at: int
+    tool_name: str
+    tool_input: Json
+    cwd: str
+
+
+def results_between(file: BinaryIO, start: int, end: int) -> list[Result]:
+    """Return the results that lie between two offsets."""
+    found: list[Result] = []
+    for entry in _entries(file, start, end, b'"tool_result"'):
+        with suppress(*_MALFORMED):
+            found += _results_in(entry)
+    return found
+
+
+def unsuccessful_calls(file: BinaryIO, start: int, end: int) -> list[UnsuccessfulCall]:
+    """Return the calls whose results lie between two offsets and are no success."""
+    ended: dict[str, tuple[Result, int]] = {}
+    for entry in _entries(file, start, end, b'"is_error":true'):
+        try:
+            at = int(datetime.fromisoformat(entry["timestamp"]).timestamp() * 1000)
+            ended |= {r.call_id: (r, at) for r in _results_in(entry) if r.status != "ok"}
+        except _MALFORMED:
+            continue
+        if len(ended) >= _MAX_CALLS:
+            break
+    calls = {key: UnsuccessfulCall(*each, "", {}, "") for key, each in ended.items()}
+    if not calls:
+        return []
+    for entry in _entries(file, max(start - _LOOK_BACK_BYTES, 0), end, b'"tool_use"'):
+        try:
+            for block in entry["message"]["content"]:
+                if block["type"] == "tool_use" and (key := block["id"]) in ended:
+                    name, given = str(block["name"])[:MAX_NAME_CHARS], dict(block["input"])
+                    calls[key] = UnsuccessfulCall(*ended[key], name, given, entry.get("cwd", ""))
+        except _MALFORMED:
+            continue
+    return list(calls.values())
+
+
+def _entries(file: BinaryIO, start: int, end: int, marker: bytes) -> Iterator[Json]:
+    """Parse only the lines that hold the marker. Half a line at the start does not parse."""
+    file.seek(start)
+    while file.tell() < end and (line := next_line(file)):
+        try:
+            if marker in line:
+                yield json.loads(line)
+        except _MALFORMED:
+            continue
+
+
+def _results_in(entry: Json) -> Iterator[Result]:
+    """Yield the results on one line. Raises one of the usual errors if the line is malformed."""
+    content = entry["message"]["content"] if entry["type"] == "user" else ""
+    for block in [] if isinstance(content, str) else content:
+        if block["type"] == "tool_result":
+            call_id = well_formed(block["tool_use_id"][:MAX_NAME_CHARS])
+            yield Result(
+                call_id, *(_failure(entry, block) if block.get("is_error") else ("ok", ""))
+            )
+
+
+def _failure(entry: Json, block: Json) -> tuple[CallStatus, str]:
+    content = block.get("content", "")
+    text = content if isinstance(content, str) else "\n".join(b.get("text", "") for b in content)
+    if text.startswith(_REJECTED):  # The rest is addressed to the model.
+        was_running = "stopped while running" in text
+        return ("interrupted", "") if was_running else ("denied", "It was refused in the terminal.")
+    if text.startswith("[Request interrupted"):
+        return "interrupted", ""
+    text = text.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
+    return "denied" if entry.get("toolDenialKind") else "error", well_formed(
+        text[:_MAX_ERROR_CHARS]
+    )

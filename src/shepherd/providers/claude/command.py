@@ -1,0 +1,84 @@
+"""The command line and environment that Claude Code is started with."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from shepherd.domain import queue_tools
+from shepherd.domain.text import well_formed
+from shepherd.providers.claude import worktrees
+from shepherd.providers.claude.overlay import TOKEN_VARIABLE, Version
+
+INSTALL_HINT = "Install it with `npm install -g @anthropic-ai/claude-code`, or set SHEPHERD_CLAUDE."
+TESTED_VERSION = "2.1.358"
+
+# With these it talks to nothing but its model. Else it updates itself and fetches a plugin list.
+MODEL_TRAFFIC_ONLY = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
+    "DISABLE_AUTOUPDATER": "1",
+}
+
+_PORTABLE = re.compile("ANTHROPIC_|CLAUDE_CODE_|DISABLE_|MAX_.*TOKENS|BASH_.*_MS|API_TIMEOUT_MS")
+_MAX_ARGUMENT_BYTES = 100_000  # Linux ends one argument at 128 KB.
+# These would make the agent believe that it runs inside the user's tmux or another Claude Code.
+_SURROUNDINGS = frozenset({
+    "TMUX", "TMUX_PANE", "CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE",
+    "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_EXECPATH",
+    "CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN", "CLAUDE_CODE_SESSION_ID",
+    "CLAUDE_CODE_SSE_PORT",
+})  # fmt: skip
+
+
+class Invocation(NamedTuple):
+    args: list[str]
+    stdin: str | None
+
+
+def parse_version(output: str) -> Version | None:
+    found = re.search(r"(\d+)\.(\d+)\.(\d+)", output)
+    return tuple(map(int, found.groups())) if found else None
+
+
+def invocation(
+    *,
+    claude_session_id: str,
+    resume: bool,
+    prompt: str,
+    model: str | None,
+    effort: str | None,
+    permission_mode: str | None,
+    build_queue: bool,
+) -> Invocation:
+    # Flags that take a list come first, because they would swallow a last argument.
+    args = ["--disallowedTools", *worktrees.DENIED_TOOLS]
+    if build_queue:
+        args += ["--allowedTools", *queue_tools.TOOL_NAMES]
+        args += ["--append-system-prompt", queue_tools.DIRECTIVE]
+    args += ["--resume" if resume else "--session-id", claude_session_id]
+    for flag, value in (
+        ("--model", model),
+        ("--effort", effort),
+        ("--permission-mode", permission_mode),
+    ):
+        args += [flag, value] if value else []
+    if not prompt.strip():
+        return Invocation(args, None)
+    # Even after `--`, one word may name a sub-command. Standard input takes any text as it is.
+    if len(prompt.split()) == 1 or "\0" in prompt or len(prompt.encode()) > _MAX_ARGUMENT_BYTES:
+        return Invocation(args, prompt)
+    return Invocation([*args, "--", prompt], None)
+
+
+def agent_environment(inherited: Mapping[str, str], operator_token: str | None) -> dict[str, str]:
+    """Return the inherited environment, less the operator token under any name."""
+    return {
+        name: value
+        for name, value in inherited.items()
+        if name not in _SURROUNDINGS and name != TOKEN_VARIABLE and value != operator_token
+    }
+
+
+def portable_variables(env: Mapping[str, str]) -> dict[str, str]:
+    """Return what an agent on another machine needs: the model's key and the CLI's switches."""
+    return {name: well_formed(value) for name, value in env.items() if _PORTABLE.match(name)}

@@ -1,0 +1,154 @@
+"""Reads a transcript as a conversation, a page at a time, by byte offsets."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import BinaryIO, NamedTuple
+
+from shepherd.domain.responses import ConversationItem, Json, Role
+from shepherd.domain.text import well_formed
+from shepherd.providers.claude import tool_calls
+from shepherd.providers.claude.files import next_line
+
+_WINDOW_BYTES = 512 * 1024
+_MAX_SCANNED_BYTES = 32 * 1024 * 1024
+_MAX_SCANNED_LINES = 100_000
+_ENOUGH_ITEMS = 40
+_MAX_TEXT_CHARS = 50_000
+_MAX_NAME_CHARS = 200
+_WRAPPER = re.compile(r"</?pasted_content[^<>]*>")
+_INJECTED = re.compile(r"<(system-reminder|local-command-caveat)>")
+_TAGGED = re.compile(r"<(command-name|command-args|summary|bash-input)>")
+_NOTICE = re.compile(r"\[Request interrupted|<(task-notification|local-command|bash-std)")
+
+
+class Page(NamedTuple):
+    start: int
+    end: int
+    items: list[ConversationItem]
+
+
+class _Said(NamedTuple):
+    role: Role
+    text: str
+    tool_name: str = ""
+    call_id: str = ""
+
+
+def page_after(file: BinaryIO, start: int) -> Page:
+    """Read whole lines from ``start`` on. Half a line at the end is left for the next call."""
+    return _read(file, start, start + _MAX_SCANNED_BYTES, _MAX_SCANNED_LINES)[0]
+
+
+def page_before(file: BinaryIO, end: int | None) -> Page:
+    """Read back from ``end``, or from the last whole line, until there is enough to show."""
+    size = file.seek(0, os.SEEK_END)
+    start = end = _line_start(file, size if end is None else min(end, size))
+    items, scanned = list[ConversationItem](), 0
+    while start and len(items) < _ENOUGH_ITEMS and end - start < _MAX_SCANNED_BYTES:
+        earlier, lines = _read(file, _line_start(file, max(start - _WINDOW_BYTES, 0)), start, None)
+        start, items, scanned = earlier.start, earlier.items + items, scanned + lines
+        if scanned >= _MAX_SCANNED_LINES:
+            break
+    return Page(start, end, items)
+
+
+def _read(file: BinaryIO, start: int, stop: int, max_lines: int | None) -> tuple[Page, int]:
+    end, items, lines = file.seek(start), list[ConversationItem](), 0
+    while end < stop and lines != max_lines and (line := next_line(file)) is not None:
+        items += _items(line, end) if b'"timestamp"' in line else []
+        end, lines = file.tell(), lines + 1
+    return Page(start, end, items), lines
+
+
+def _line_start(file: BinaryIO, offset: int) -> int:
+    while offset:
+        start = max(offset - 65_536, 0)
+        file.seek(start)
+        if (newline := file.read(offset - start).rfind(b"\n")) >= 0:
+            return start + newline + 1
+        offset = start
+    return 0
+
+
+def _items(line: bytes, offset: int) -> list[ConversationItem]:
+    """Return what one line shows. There are over 20 kinds, and most show nothing."""
+    try:
+        entry = json.loads(line)
+        at = int(datetime.fromisoformat(entry["timestamp"]).timestamp() * 1000)
+        said = list(_said(entry))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
+        return []
+    items = []
+    for number, (role, text, tool_name, call_id) in enumerate(said):
+        kept = well_formed(text[:_MAX_TEXT_CHARS])
+        item: ConversationItem = {"id": f"{offset}.{number}", "role": role, "text": kept, "at": at}
+        if tool_name:
+            item["toolName"] = well_formed(tool_name[:_MAX_NAME_CHARS])
+        if call_id:
+            item["toolUseId"] = well_formed(call_id[:_MAX_NAME_CHARS])
+        if len(text) > _MAX_TEXT_CHARS:
+            item["truncated"] = True
+        items.append(item)
+    return items
+
+
+def _said(entry: Json) -> Iterator[_Said]:
+    kind = entry["type"]
+    if entry.get("isMeta") or entry.get("isSidechain"):
+        return
+    if entry.get("isCompactSummary"):
+        yield _Said("notice", "The conversation was compacted.")
+        return
+    if (kind, entry.get("subtype"), entry.get("level")) == ("system", "informational", "warning"):
+        yield _Said("notice", str(entry["content"]))  # Such as why a message was refused.
+        return
+    if kind == "attachment" and entry["attachment"]["type"] == "queued_command":  # Sent mid-turn.
+        kind, content = "user", entry["attachment"]["prompt"]
+    elif kind in ("user", "assistant"):
+        content = entry["message"]["content"]
+    else:
+        return
+    blocks: list[Json] = (
+        [{"type": "text", "text": content}] if isinstance(content, str) else content
+    )
+    for block in blocks:
+        if block["type"] == "tool_use":
+            name = str(block["name"])
+            summary = tool_calls.summarise(name, block["input"], entry.get("cwd", ""))
+            yield _Said("tool", summary, name, str(block.get("id", "")))
+        elif block["type"] == "text" and kind == "assistant":
+            is_error = entry.get("isApiErrorMessage")
+            yield _Said("notice" if is_error else "assistant", str(block["text"]))
+        elif block["type"] == "text":
+            role, text = _user_text(block["text"])
+            if text:
+                yield _Said(role, text)
+
+
+def _user_text(text: str) -> tuple[Role, str]:
+    text = _WRAPPER.sub("", "".join(_split_at(_INJECTED, text)[::2])).strip()
+    role: Role = "notice" if _NOTICE.match(text) else "user"
+    if text.startswith(("<command-", "<bash-", "<task-notification", "<local-command")):
+        return role, " ".join(_split_at(_TAGGED, text)[1::2]).strip()
+    return role, text.strip("[]") if role == "notice" else text
+
+
+def _split_at(opening: re.Pattern[str], text: str) -> list[str]:
+    """Return what lies outside and inside these elements, by turns.
+
+    One pattern for a whole element would search to the end again for each that is never closed.
+    """
+    parts, done, unclosed = [], 0, set()
+    for found in opening.finditer(text):
+        if found.start() < done or found[1] in unclosed:
+            continue
+        closing = f"</{found[1]}>"
+        if (end := text.find(closing, found.end())) < 0:
+            unclosed.add(found[1])
+        else:
+            parts += [text[done : found.start()], text[found.end() : end]]
+            done = end + len(closing)
+    return [*parts, text[done:]]

@@ -1,0 +1,81 @@
+"""How an answer is put to Claude Code: as a hook's response, or as an option of its dialog."""
+
+from shepherd.domain.answers import Answer, option_index
+from shepherd.domain.errors import BadInput
+from shepherd.domain.observations import Dialog
+from shepherd.domain.responses import Json
+from shepherd.domain.state import OpenRequest
+from shepherd.providers.claude.tool_calls import questions
+
+
+def plain_allow() -> Json:
+    return _response({"behavior": "allow"})
+
+
+def hook_response(request: OpenRequest, tool_input: Json, answer: Answer) -> Json:
+    if answer.decision == "deny":
+        return _response({"behavior": "deny", "message": answer.message or "The user said no."})
+    decision: Json = {"behavior": "allow"}
+    if request.kind == "question":
+        decision["updatedInput"] = {**tool_input, "answers": answers_to(tool_input, answer)}
+    elif answer.option is not None:
+        raise BadInput("This request has no options. Answer it with `allow` or `deny`.")
+    elif request.kind == "plan":
+        decision["updatedInput"] = tool_input  # A bare allow is ignored for plans and questions.
+    updates: list[Json] = []
+    if answer.permission_mode:
+        mode = "default" if answer.permission_mode == "manual" else answer.permission_mode
+        updates.append({"type": "setMode", "mode": mode})
+    command = tool_input.get("command")
+    # Shepherd remembers answers itself, since rules miss redirections and read `*` as a wildcard.
+    # Where a rule is exact it is added too, because it holds while the server is down.
+    if answer.remember and request.tool_name == "Bash" and "*" not in str(command):
+        rule = {"toolName": "Bash", "ruleContent": command}
+        updates += [{"type": "addRules", "rules": [rule], "behavior": "allow"}] if command else []
+    if updates:
+        decision["updatedPermissions"] = [u | {"destination": "session"} for u in updates]
+    return _response(decision)
+
+
+def answers_to(tool_input: Json, answer: Answer) -> dict[str, str]:
+    """Return an answer for each question. Raises BadInput unless they fit exactly."""
+    asked = questions(tool_input)
+    if answer.option is not None and len(asked) == 1:
+        labels = option_labels(asked[0])
+        return {asked[0]["question"]: labels[option_index(labels, answer.option)]}
+    texts = [question["question"] for question in asked]
+    if set(answer.answers) != set(texts) or not all(map(str.strip, answer.answers.values())):
+        listed = ", ".join(f'"{text}"' for text in texts)
+        raise BadInput(f"Give `answers` with one answer for each of these questions: {listed}.")
+    return answer.answers
+
+
+def option_labels(question: Json) -> tuple[str, ...]:
+    options = question.get("options")
+    listed = options if isinstance(options, list) else []
+    return tuple(str(option.get("label", "")) for option in listed if isinstance(option, dict))
+
+
+def options_of(request: OpenRequest, details: Json) -> tuple[str, ...]:
+    """Return the labels that an answer's `option` chooses from, if they are known."""
+    if request.kind == "question":
+        return option_labels(asked[0]) if len(asked := questions(details)) == 1 else ()
+    return () if request.origin == "hook" else tuple(details.get("options", ()))
+
+
+def dialog_option(dialog: Dialog, answer: Answer) -> int | None:
+    """Return the option that carries out the answer, or None for Esc."""
+    if answer.option is not None:
+        return option_index(dialog.options, answer.option)
+    if answer.decision == "deny":
+        return next((n for n, o in enumerate(dialog.options) if o.split(",")[0] == "No"), None)
+    # Never one that grants more than was asked, such as "Yes, and switch to auto mode".
+    for start in ("Yes, manually", "Yes", "Continue"):
+        for number, option in enumerate(dialog.options):
+            if option.startswith(start) and not option.startswith("Yes, and"):
+                return number
+    raise BadInput("This dialog has no plain yes. Name an `option`, or use `shepherd attach`.")
+
+
+def _response(decision: Json) -> Json:
+    return {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": decision}}

@@ -1,0 +1,217 @@
+"""Reads what Claude Code keeps in its config folder. Shepherd never writes there."""
+
+import json
+import os
+import re
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from io import BytesIO
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from msgspec.structs import replace
+
+from shepherd.domain.observations import OwnReport, View
+from shepherd.domain.responses import DialogKind, Json
+from shepherd.providers.claude.config_folder import config_dir as config_dir
+
+_VIEWS: dict[str, View] = {
+    "busy": "working",
+    "shell": "background",
+    "idle": "idle",
+    "waiting": "dialog",
+}
+_WAITING_FOR: dict[str, DialogKind] = {"permission prompt": "permission"}
+_CONVERSATION_ID = re.compile(r"[0-9a-fA-F-]{36}")
+_MAX_OBJECT_BYTES = 1024 * 1024
+_MAX_STATUS_FILES = 1_000
+_MAX_SANDBOX_JOBS = 10
+_MAX_LINE_BYTES = 16 * 1024 * 1024
+_COARSEST_CLOCK_NS = 1_100_000_000
+_MANAGED_FILE = "managed-settings.json"
+_MANAGED_FOLDERS = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
+
+
+class Folder(NamedTuple):
+    """A folder to read from. In a sandboxed agent's, no link is followed: it could lead out."""
+
+    path: Path
+    sandboxed: bool = False
+
+    def size(self, name: str) -> int | None:
+        try:
+            with self.open(name) as file:
+                return os.fstat(file.fileno()).st_size
+        except OSError:
+            return None
+
+    def open(self, name: str) -> BinaryIO:
+        """Open a plain file. Raises OSError for anything else, such as a pipe that would hang."""
+        flags = os.O_RDONLY | os.O_NONBLOCK | (os.O_NOFOLLOW if self.sandboxed else 0)
+        descriptor = os.open(self.path, os.O_RDONLY)
+        for part in name.split("/"):
+            parent = descriptor
+            try:
+                descriptor = os.open(part, flags, dir_fd=parent)
+            finally:
+                os.close(parent)
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            os.close(descriptor)
+            raise OSError(f"{name} is no plain file")
+        return os.fdopen(descriptor, "rb")
+
+
+def own_report(config: Folder, pid: int, started_at: int) -> OwnReport | None:
+    """Read the status file of one process. One from before ``started_at`` is a killed one's."""
+    return _find_report(config, pid, started_at)[0]
+
+
+def _find_report(config: Folder, pid: int, started_at: int) -> tuple[OwnReport | None, int]:
+    """Return a process's report, and the process whose file it came from.
+
+    The Left key moves the conversation to a background job, which is another process with a status
+    file of its own. The first process then only shows that job's screen, and its status is stale.
+    """
+    data = read_object(config, f"sessions/{pid}.json")
+    if data.get("kind", "interactive") != "interactive":
+        return None, pid
+    if not (job_id := data.get("parkedJobId")):
+        return _parse_report(data, started_at), pid
+    # A sandboxed agent could fill its own folder with large files, and needs only a few.
+    pids = reporting_pids(config, _MAX_SANDBOX_JOBS if config.sandboxed else _MAX_STATUS_FILES)
+    reports = [
+        (report, other)
+        for other in pids
+        if (job := read_object(config, f"sessions/{other}.json")).get("jobId") == job_id
+        and (report := _parse_report(job, started_at))
+    ]
+    # A job that was killed and started again has left an older file behind.
+    if not reports:
+        return None, pid
+    report, job_pid = max(reports, key=lambda found: found[0].since)
+    # The job copies the conversation with its first turn. Until then, only the old id resumes it.
+    with open_transcript(config, report.claude_session_id) as transcript:
+        has_turns = any(prompts_after(BytesIO(transcript.read(_MAX_OBJECT_BYTES)), 0))
+    conversation = report.claude_session_id if has_turns else None
+    return replace(report, claude_session_id=conversation, job_id=str(job_id)), job_pid
+
+
+def _parse_report(data: Json, started_at: int) -> OwnReport | None:
+    view, since = _VIEWS.get(str(data.get("status"))), data.get("statusUpdatedAt")
+    since = since if type(since) is int else data.get("updatedAt")
+    if view is None or type(since) is not int or since < started_at:
+        return None
+    conversation = str(data.get("sessionId"))
+    return OwnReport(
+        view=view,
+        since=since,
+        waiting_for=_WAITING_FOR.get(str(data.get("waitingFor")), "dialog"),
+        claude_session_id=conversation if is_conversation_id(conversation) else None,
+    )
+
+
+class StatusFile:
+    """One process's report, read again only when the file has changed."""
+
+    def __init__(self, config: Folder, pid: int, started_at: int) -> None:
+        self._whose = config, pid, started_at
+        self._folder, self._pid = f"{config.path}/sessions", pid
+        self._job_pid = pid  # Another one, once the conversation has moved to a background job.
+        self._read_as_of: list[int] | None = None
+        self._report: OwnReport | None = None
+
+    def read(self) -> OwnReport | None:
+        pids = {self._pid, self._job_pid}
+        try:
+            changed_ns = [os.lstat(f"{self._folder}/{pid}.json").st_ctime_ns for pid in pids]
+        except OSError:
+            self._job_pid = self._pid
+            return None
+        if changed_ns != self._read_as_of:
+            # A file's clock is coarse: a second write may follow with the same time.
+            is_settled = time.time_ns() - max(changed_ns) > _COARSEST_CLOCK_NS
+            self._report, self._job_pid = _find_report(*self._whose)
+            is_current = is_settled and self._report and self._job_pid in pids
+            self._read_as_of = changed_ns if is_current else None
+        return self._report
+
+
+def reporting_pids(config: Folder, at_most: int = 50) -> list[int]:
+    """List the processes that have a status file, as they number themselves, lowest first."""
+    files = islice(config.path.glob("sessions/*.json"), at_most)
+    return sorted(int(path.stem) for path in files if path.stem.isdecimal())
+
+
+def open_transcript(config: Folder, claude_session_id: str | None) -> BinaryIO:
+    """Open a conversation, found by its id alone: a path named by a hook could point anywhere.
+
+    One that does not exist reads as empty.
+    """
+    if is_conversation_id(claude_session_id or ""):
+        for path in config.path.glob(f"projects/*/{claude_session_id}.jsonl"):
+            with suppress(OSError):
+                return config.open(str(path.relative_to(config.path)))
+    return BytesIO()
+
+
+def prompts_after(transcript: BinaryIO, offset: int) -> Iterator[str]:
+    """Yield what the user sent, queued or not, from a byte offset on."""
+    transcript.seek(offset)
+    while line := next_line(transcript):
+        try:
+            entry = json.loads(line)
+            if entry["type"] == "queue-operation":
+                content = entry["content"]
+            elif entry["type"] == "user":
+                content = entry["message"]["content"]
+            else:
+                continue
+            blocks = [{"text": content}] if isinstance(content, str) else content
+            yield from (str(block["text"]) for block in blocks if "text" in block)
+        except (ValueError, LookupError, TypeError, RecursionError):
+            continue
+
+
+def is_conversation_id(text: str) -> bool:
+    return bool(_CONVERSATION_ID.fullmatch(text))
+
+
+def next_line(transcript: BinaryIO) -> bytes | None:
+    """Read a whole line, or return None if only half of one is there yet.
+
+    One too long to hold in memory is passed over, and only its start returned.
+    """
+    line = rest = transcript.readline(_MAX_LINE_BYTES)
+    while len(rest) == _MAX_LINE_BYTES and not rest.endswith(b"\n"):
+        line, rest = line[:100], transcript.readline(_MAX_LINE_BYTES)
+    return line if rest.endswith(b"\n") else None
+
+
+def settings_files(config: Path | None, project: Folder) -> list[tuple[Folder, str]]:
+    """List an agent's settings files. The first that says anything of a key wins."""
+    managed = [(Folder(path), _MANAGED_FILE) for path in _MANAGED_FOLDERS]
+    own = [(project, ".claude/settings.local.json"), (project, ".claude/settings.json")]
+    return [*managed, *own, *([(Folder(config), "settings.json")] if config else [])]
+
+
+def hooks_disabled_by(config: Path, project: Folder) -> Path | None:
+    """Return the settings file that turns hooks off for an agent in a folder, if one does."""
+    for folder, name in settings_files(config, project):
+        settings = read_object(folder, name)
+        if name == _MANAGED_FILE and settings.get("allowManagedHooksOnly"):
+            return folder.path / name
+        if "disableAllHooks" in settings:
+            return folder.path / name if settings["disableAllHooks"] else None
+    return None
+
+
+def read_object(folder: Folder, name: str) -> Json:
+    try:
+        with folder.open(name) as file:
+            data = json.loads(file.read(_MAX_OBJECT_BYTES))
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return data if isinstance(data, dict) else {}

@@ -1,0 +1,220 @@
+"""Hook bodies, turned into observations and timeline events.
+
+Every event of every agent passes through here, so the usual tool call takes the shortest way.
+"""
+
+import re
+from typing import Any
+
+import msgspec
+
+from shepherd.domain import observations as seen
+from shepherd.domain.responses import DialogKind, Json
+from shepherd.domain.text import one_line
+from shepherd.providers.claude import hook_fields, shell_commands, tool_calls
+from shepherd.providers.claude.hook_bodies import MAX_BODY_BYTES as MAX_BODY_BYTES
+from shepherd.providers.claude.hook_bodies import parse
+from shepherd.providers.claude.hook_fields import MAX_NAME_CHARS, Fields, ToolResponse
+from shepherd.providers.claude.trimming import (
+    LISTED_STRING_CHARS,
+    LISTED_WHOLE_BYTES,
+    for_keeping,
+    for_listing,
+)
+
+_TOOL_ENDINGS = {"PostToolUse": "ok", "PostToolUseFailure": "error"}
+_DIALOG_NOTICES: dict[str, DialogKind] = {
+    "permission_prompt": "permission",
+    "elicitation_dialog": "dialog",
+    "agent_needs_input": "dialog",
+}
+_TASK_ID = re.compile(r"<task-id>([^<]{1,100})</task-id>")
+_TASK_STATUS = re.compile(r"<status>(\w{1,20})</status>")
+_TASK_OUTCOMES: dict[str, seen.TaskOutcome] = {
+    "completed": "done",
+    "failed": "failed",
+    "killed": "stopped",
+    "stopped": "stopped",
+}
+_NOTIFICATION = "<task-notification>"
+_MAX_NOTIFICATIONS = 200
+_encode = msgspec.json.Encoder().encode
+
+
+class _Event(msgspec.Struct, gc=False, omit_defaults=True, rename="camel"):
+    """Encodes as `shapes.Event` does, with no dict to build."""
+
+    seq: int
+    event: str
+    session_id: str
+    received_at: int
+    tool_name: str = ""
+    tool_use_id: str = ""
+    notification_type: str = ""
+    message: str = ""
+    source: str = ""
+    reason: str = ""
+    agent_id: str = ""
+    agent_type: str = ""
+    status: str | None = None
+    summary: str = ""
+    duration_ms: int | None = None
+    payload: Any = None
+    truncated: bool = False
+
+
+class Hook(msgspec.Struct, gc=False):
+    fields: Fields
+    observation: seen.Hook
+    event: _Event  # A large payload is cut, and marked `truncated`.
+    whole_payload: bytes | None  # Only where the event's is cut.
+
+    def listed(self, seq: int) -> bytes:
+        """Return the event as JSON, under its number in the timeline."""
+        self.event.seq = seq
+        return _encode(self.event)
+
+
+def read(body: bytes, at: int, hold: int | None = None) -> Hook:
+    """Raise BadInput or TooLarge as `hook_bodies.parse` does."""
+    payload, text = parse(body)
+    fields, whole = hook_fields.read(payload), None
+    listed = msgspec.Raw(text) if len(text) <= LISTED_WHOLE_BYTES else for_listing(payload)
+    if type(listed) is dict and listed != payload:
+        whole = _encode(for_keeping(payload))
+    if fields.tool_name:
+        summary = tool_calls.summarise(fields.tool_name, fields.tool_input, fields.cwd)
+    else:
+        summary = one_line(fields.prompt or fields.last_assistant_message)
+    event = _Event(
+        0,
+        fields.hook_event_name or "unknown",
+        fields.session_id,
+        at,
+        fields.tool_name,
+        fields.tool_use_id,
+        fields.notification_type,
+        fields.message and fields.message[:LISTED_STRING_CHARS],
+        fields.source,
+        fields.reason,
+        fields.agent_id,
+        fields.agent_type,
+        _TOOL_ENDINGS.get(fields.hook_event_name),
+        summary,
+        fields.duration_ms,
+        listed,
+        whole is not None,
+    )
+    return Hook(fields, _observe(fields, summary, at, hold), event, whole)
+
+
+def _observe(fields: Fields, summary: str, at: int, hold: int | None) -> seen.Hook:
+    who = at, fields.session_id, fields.agent_id or None, fields.agent_type
+    name, tool_input, said = fields.tool_name, fields.tool_input, fields.last_assistant_message
+    match fields.hook_event_name:
+        case "PreToolUse":
+            tool = tool_calls.tool_use(name, tool_input, summary)
+            return seen.ToolStarted(*who, fields.tool_use_id, tool)
+        case "PostToolUse" | "PostToolUseFailure":
+            task = _started_task(name, fields.tool_response)
+            description = task and _name(tool_input.get("description"))
+            command = _command(task, tool_input) if task else None
+            stopped = _stopped_task(fields) or None
+            return seen.ToolEnded(
+                *who, fields.tool_use_id, name, task or None, description, command, stopped
+            )
+        case "SessionStart" if fields.source != "compact":
+            source = fields.source
+            return seen.ConversationStarted(
+                *who, cleared=source == "clear", forked=source == "fork"
+            )
+        case "SessionEnd":
+            follows = fields.reason in ("clear", "resume")
+            return seen.ConversationEnded(*who, another_follows=follows)
+        case "UserPromptSubmit":
+            is_news = fields.prompt.startswith(_NOTIFICATION)
+            return seen.PromptSubmitted(
+                *who,
+                prompt=fields.prompt,
+                prompt_id=fields.prompt_id or None,
+                ended_tasks=tuple(_TASK_ID.findall(fields.prompt)) if is_news else (),
+                outcomes=_task_outcomes(fields.prompt) if is_news else {},
+            )
+        case "PermissionRequest":
+            return seen.PermissionRequested(
+                *who,
+                kind=tool_calls.request_kind(name),
+                tool=tool_calls.tool_use(name, tool_input, summary),
+                input=tool_input,
+                likeness=tool_calls.likeness(name, tool_input),
+                needle=tool_calls.needle(name, tool_input),
+                hold=hold,
+            )
+        case "Notification":
+            notice = fields.notification_type
+            if notice in _DIALOG_NOTICES or notice == "idle_prompt":
+                kind, message = _DIALOG_NOTICES.get(notice), fields.message[:MAX_NAME_CHARS]
+                return seen.InputAwaited(*who, kind=kind, message=message)
+        case "Stop":
+            tasks = _running_tasks(fields.background_tasks)
+            commands = (_command(task_id, task) for task_id, task in tasks.items())
+            return seen.TurnEnded(
+                *who,
+                ending="finished",
+                message=said,
+                running_tasks=tuple(tasks),
+                running_commands=tuple(filter(None, commands)),
+                may_be_sent_back=True,
+                was_sent_back=fields.stop_hook_active,
+            )
+        case "StopFailure":
+            limited = fields.error == "rate_limit"
+            return seen.TurnEnded(*who, ending="limit" if limited else "error", message=said)
+        case "Interrupt":
+            return seen.TurnEnded(*who, ending="interrupted")
+        case "SubagentStart":
+            return seen.SubagentStarted(*who)
+        case "SubagentStop":
+            return seen.SubagentEnded(*who)
+    return seen.Hook(*who)
+
+
+def _started_task(tool_name: str, response: object) -> str:
+    if type(response) is not ToolResponse:
+        return ""
+    if tool_name == "Monitor":
+        return _name(response.task_id)
+    task = response.agent_id if response.is_async else response.background_task_id
+    return _name(task) if task else ""
+
+
+def _stopped_task(fields: Fields) -> str:
+    stops = fields.tool_name == "TaskStop" and fields.hook_event_name == "PostToolUse"
+    return _name(fields.tool_input.get("task_id")) if stops else ""
+
+
+def _running_tasks(tasks: object) -> dict[str, Json]:
+    return {
+        _name(task.get("id")): task
+        for task in (tasks if isinstance(tasks, list) else [])
+        if isinstance(task, dict) and _name(task.get("status")) not in _TASK_OUTCOMES
+    }
+
+
+def _command(task_id: str, task: Json) -> seen.Command | None:
+    text = task.get("command")
+    return seen.Command(task_id, shell_commands.shorten(text)) if type(text) is str else None
+
+
+def _task_outcomes(prompt: str) -> dict[str, seen.TaskOutcome]:
+    """Read how tasks ended. From a notification's summary on, the text is the task's own."""
+    outcomes: dict[str, seen.TaskOutcome] = {}
+    for notification in prompt.split(_NOTIFICATION, _MAX_NOTIFICATIONS):
+        head = notification.partition("<summary>")[0]
+        if (status := _TASK_STATUS.search(head)) and status[1] in _TASK_OUTCOMES:
+            outcomes |= dict.fromkeys(_TASK_ID.findall(head), _TASK_OUTCOMES[status[1]])
+    return outcomes
+
+
+def _name(value: object) -> str:
+    return value[:MAX_NAME_CHARS] if type(value) is str else ""

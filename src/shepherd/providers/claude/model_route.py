@@ -1,0 +1,149 @@
+"""Where the user's own Claude Code sends its model calls, as its environment and settings say.
+
+A sandboxed agent, an agent on a node and the reviewer do not load all of those settings. They must
+take the same route or be refused, because a missed setting sends prompts and keys elsewhere.
+"""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from shepherd.domain.errors import Forbidden
+from shepherd.domain.responses import Json
+from shepherd.providers.claude.config_folder import config_dir
+from shepherd.providers.claude.files import Folder
+from shepherd.providers.claude.model_access import KEY_VARIABLES
+
+MANAGED_FOLDERS = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
+LOCAL_SETTINGS = ".claude/settings.local.json"
+PROJECT_SETTINGS = (LOCAL_SETTINGS, ".claude/settings.json")
+
+# Any switch of this family counts as a provider unless it is known not to be one.
+_PROVIDER = re.compile(r"CLAUDE_CODE_USE_(?!POWERSHELL_TOOL|NATIVE_FILE_SEARCH|COWORK_|CCR_)\w+")
+_TRANSPORTS = ("ANTHROPIC_UNIX_SOCKET", "CLAUDE_CODE_CLIENT_CERT")
+_ADDRESS = re.compile(r"ANTHROPIC_\w*BASE_URL|ANTHROPIC_CUSTOM_HEADERS")
+_OFF = ("", "0", "false", "no", "off")
+_KEY_HELPER = "apiKeyHelper"
+_KEYS_BEFORE_HELPER = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
+
+
+class ModelRoute:
+    """Reads the settings as they are now. Raises Forbidden if a settings file cannot be read."""
+
+    def __init__(self, inherited: Mapping[str, str]) -> None:
+        home = Path(inherited.get("CLAUDE_CONFIG_DIR") or inherited.get("HOME") or Path.home())
+        self._managed = _managed_files()
+        self.env = dict(inherited)  # As Claude Code sees it: the `env` of its settings wins.
+        self._sources: dict[str, Path] = {}
+        self._key_helper_in: Path | None = None
+        for path in (
+            home / ".claude.json",
+            config_dir(inherited) / "settings.json",
+            *self._managed,
+        ):
+            settings = _read(path)
+            variables = _variables_in(settings)
+            self.env |= variables
+            self._sources |= dict.fromkeys(variables, path)
+            if settings.get(_KEY_HELPER):
+                self._key_helper_in = path
+
+    def check_key(self, who: str) -> None:
+        """Raise Forbidden if the user's key comes from a program, which only they can run."""
+        if self._key_helper_in and not any(map(self.env.get, _KEYS_BEFORE_HELPER)):
+            raise Forbidden(
+                f"{who} cannot run the {_KEY_HELPER} that {self._key_helper_in} names. Export the "
+                "key as ANTHROPIC_API_KEY or ANTHROPIC_AUTH_TOKEN, then `shepherd stop` and try "
+                "again."
+            )
+
+    def check_for_sandbox(self, passed_in: Mapping[str, str]) -> None:
+        """Raise Forbidden unless a sidecar's proxy can take this route and keep its key secret.
+
+        ``passed_in`` has the variables that the user gives every sandbox on purpose.
+        """
+        for name, value in self.env.items():
+            is_other_way = _PROVIDER.fullmatch(name) or name in _TRANSPORTS
+            if is_other_way and _meaning(name, value) and name not in passed_in:
+                where = self._sources.get(name, "the server's environment")
+                raise Forbidden(
+                    f"{name} is set in {where}, but a sandboxed agent reaches its model only at "
+                    "ANTHROPIC_BASE_URL, with a key. Unset it, or choose the profile `trusted`."
+                )
+        for name in KEY_VARIABLES:
+            if self.env.get(name) and self._sources.get(name) in self._managed:
+                raise Forbidden(
+                    f"{self._sources[name]} holds {name}, and a sandboxed agent could read it "
+                    "there. Have the key moved to your own settings, or choose the profile "
+                    "`trusted`."
+                )
+        self.check_key("A sandboxed agent")
+
+    def check_repo(self, repo: Path, who: str, names: tuple[str, ...] = PROJECT_SETTINGS) -> None:
+        """Raise Forbidden if the repo's settings choose another route.
+
+        That route is never followed: an agent can write such a file, and would then get the key.
+        """
+        for path in (repo / name for name in names):
+            settings = _read(path)
+            changed = [
+                name
+                for name, value in _variables_in(settings).items()
+                if _is_routing(name)
+                and self._sources.get(name) not in self._managed
+                and _meaning(name, value) != _meaning(name, self.env.get(name, ""))
+            ]
+            if settings.get(_KEY_HELPER) and not any(map(self.env.get, _KEYS_BEFORE_HELPER)):
+                changed.append(_KEY_HELPER)
+            if changed:
+                raise Forbidden(
+                    f"{path} sets {', '.join(changed)}. {who} takes no model address or key from a "
+                    f"repo. Set the same in {config_dir(self.env) / 'settings.json'} or in the "
+                    "server's environment."
+                )
+
+
+def _is_routing(name: str) -> bool:
+    matches = _PROVIDER.fullmatch(name) or _ADDRESS.fullmatch(name)
+    return bool(matches) or name in _TRANSPORTS or name in KEY_VARIABLES
+
+
+def _meaning(name: str, value: str) -> str:
+    """Return the value in a form that can be compared. It is empty for a switch that is off."""
+    if _PROVIDER.fullmatch(name):
+        return "" if value.strip().lower() in _OFF else "on"
+    return value.strip().rstrip("/")
+
+
+def _managed_files() -> list[Path]:
+    """List the administrator's settings files. A later one overrides an earlier one."""
+    return [
+        path
+        for folder in MANAGED_FOLDERS
+        for path in (
+            folder / "managed-settings.json",
+            *sorted(folder.glob("managed-settings.d/[!.]*.json")),
+        )
+    ]
+
+
+def _read(path: Path) -> Json:
+    try:
+        with Folder(path.parent).open(path.name) as file:
+            settings = json.loads(file.read().strip() or b"{}")
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, ValueError, RecursionError) as error:
+        raise Forbidden(
+            f"Cannot read {path}, which may say where model calls must go: {error}. "
+            "Fix the file and try again."
+        ) from None
+    return settings if isinstance(settings, dict) else {}
+
+
+def _variables_in(settings: Json) -> dict[str, str]:
+    """Return the `env` of a settings file. Claude Code takes numbers and booleans as text."""
+    env = settings.get("env")
+    items = env.items() if isinstance(env, dict) else ()
+    return {name: value if isinstance(value, str) else json.dumps(value) for name, value in items}

@@ -1,0 +1,36 @@
+"""A conversation's files, named so that they can move to a machine with another workspace path."""
+
+import re
+from itertools import islice
+from pathlib import Path
+
+from shepherd.domain.errors import ToolFailed
+from shepherd.providers.claude.files import Folder
+
+_NAME = re.compile(r"[0-9a-fA-F-]{36}(/subagents(/[\w-]{1,64}){1,4})?\.jsonl", re.ASCII)
+_LONGEST_PROJECT_NAME = 200  # Past this, Claude Code adds a hash of its own.
+
+
+def project_folder(workspace: Path) -> str:
+    """Return where, below its config folder, Claude Code looks for a conversation to resume."""
+    name = re.sub("[^a-zA-Z0-9]", "-", str(workspace))
+    if len(name) > _LONGEST_PROJECT_NAME:
+        raise ToolFailed(f"{workspace} is too long a path. Set a shorter SHEPHERD_NODE_HOME.")
+    return f"projects/{name}"
+
+
+def is_name(name: str) -> bool:
+    return bool(_NAME.fullmatch(name))
+
+
+def sizes(config: Folder, project: str, at_most: int) -> dict[str, int]:
+    root, found = config.path / project, {}
+    paths = (
+        *islice(root.glob("*.jsonl"), at_most),
+        *islice(root.glob("*/subagents/**/*.jsonl"), at_most),
+    )
+    for path in paths[:at_most]:
+        name = str(path.relative_to(root))
+        if is_name(name) and (size := config.size(f"{project}/{name}")) is not None:
+            found[name] = size
+    return found

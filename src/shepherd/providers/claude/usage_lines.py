@@ -1,0 +1,114 @@
+"""Reads token counts from a transcript, from where the last reading stopped."""
+
+import os
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice
+from typing import Annotated, BinaryIO, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from shepherd.domain.prices import Tokens
+from shepherd.providers.claude.files import Folder, is_conversation_id, next_line
+
+_BATCH_BYTES = 8 * 1024 * 1024
+_BATCH_LINES = 2_000
+_MAX_SUBAGENT_FILES = 5_000
+_SUBAGENT_FILE = re.compile(r"agent-([\w-]{1,100})\.jsonl")
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=10**9)]
+Name = Annotated[str, msgspec.Meta(min_length=1, max_length=200)]
+
+
+class _Kind(Struct):
+    type: str
+
+
+class _CacheWrites(Struct):
+    ephemeral_1h_input_tokens: Count = 0
+
+
+class _Usage(Struct):
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+    cache_read_input_tokens: Count | None = 0
+    cache_creation_input_tokens: Count | None = 0
+    cache_creation: _CacheWrites | None = None
+
+
+class _Message(Struct):
+    id: Name
+    model: Name
+    usage: _Usage
+
+
+class _AssistantLine(Struct):
+    message: _Message
+    timestamp: datetime
+
+
+class Counted(NamedTuple):
+    """One line of a message. Each of its lines repeats the counts, which grow as it streams."""
+
+    message_id: str
+    model: str
+    at: int
+    tokens: Tokens
+
+    @property
+    def prompt_tokens(self) -> int:
+        return sum(self.tokens) - self.tokens.output
+
+
+class Batch(NamedTuple):
+    end: int
+    counted: list[Counted]
+    skipped_lines: int
+
+
+def transcripts(config: Folder, claude_session_id: str) -> Iterator[tuple[str, str]]:
+    """Yield the name of each file of a conversation, and its sub-agent's id or ""."""
+    if not is_conversation_id(claude_session_id):
+        return
+    for path in config.path.glob(f"projects/*/{claude_session_id}.jsonl"):
+        yield str(path.relative_to(config.path)), ""
+        for sub in islice(path.with_suffix("").glob("subagents/**/*.jsonl"), _MAX_SUBAGENT_FILES):
+            if found := _SUBAGENT_FILE.fullmatch(sub.name):
+                yield str(sub.relative_to(config.path)), found[1]
+
+
+def read_batch(file: BinaryIO, offset: int) -> Batch:
+    """Read a bounded run of whole lines. Half a line at the end is left for the next call."""
+    if offset > file.seek(
+        0, os.SEEK_END
+    ):  # It was replaced. Ids keep messages from counting twice.
+        offset = 0
+    end, counted, skipped = file.seek(offset), list[Counted](), 0
+    while end - offset < _BATCH_BYTES and len(counted) < _BATCH_LINES:
+        line = next_line(file)
+        if line is None:
+            break
+        end = file.tell()
+        try:
+            if line.strip() and msgspec.json.decode(line, type=_Kind).type == "assistant":
+                counted += _count(msgspec.json.decode(line, type=_AssistantLine))
+        except (ValueError, RecursionError, OverflowError):
+            skipped += 1
+    return Batch(end, counted, skipped)
+
+
+def _count(line: _AssistantLine) -> list[Counted]:
+    message, usage = line.message, line.message.usage
+    if message.model == "<synthetic>":  # An API error.
+        return []
+    written = usage.cache_creation_input_tokens or 0
+    for_an_hour = min(
+        usage.cache_creation.ephemeral_1h_input_tokens if usage.cache_creation else 0, written
+    )
+    read = usage.cache_read_input_tokens or 0
+    tokens = Tokens(
+        usage.input_tokens, usage.output_tokens, read, written - for_an_hour, for_an_hour
+    )
+    return [Counted(message.id, message.model, int(line.timestamp.timestamp() * 1000), tokens)]

@@ -1,0 +1,1 @@
+"""Diffs, comments, collisions and the automatic reviewer."""

@@ -1,0 +1,136 @@
+"""Warns of sessions whose changes would conflict with each other, or with their base."""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from pathlib import Path
+
+from shepherd.domain import shipping_responses as shapes
+from shepherd.domain.errors import ShepherdError, WrongState
+from shepherd.domain.overlap import Conflict
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.text import listing, without_mentions
+from shepherd.review.collision_search import CollisionSearch
+from shepherd.sessions.input.outbox import Outbox
+from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.work.merge_advice import CatchingUp
+from shepherd.sessions.work.snapshots import workspace_of
+from shepherd.system.periodic import Periodic
+
+log = logging.getLogger(__name__)
+
+_BASES_EVERY_S = 2
+_RETRY_AFTER_S = 30
+_MAX_FILES = 100
+_MAX_TOLD = 20
+_SESSIONS_PER_COMMIT = 50
+
+_Base = tuple[str, str]  # A repo and one of its branches.
+
+
+class Collisions:
+    def __init__(self, supervisor: Supervisor, outbox: Outbox, catching_up: CatchingUp) -> None:
+        self._supervisor, self._outbox, self._catching_up = supervisor, outbox, catching_up
+        self._searches: dict[_Base, CollisionSearch] = {}
+        self._retry_at: dict[_Base, float] = {}
+        self.found: list[shapes.Collision] = []
+        self.loop = Periodic(
+            "collisions", self._refresh, lambda: _BASES_EVERY_S if self._searches else None
+        )
+        for event in ("session:snapshot", "session:archived", "session:restored", "landing:update"):
+            supervisor.stream.listen(event, lambda _: self.loop.wake.set())
+
+    async def tell(self, session: SessionRecord) -> str:
+        """Tell an agent what it collides with, and return the message's id."""
+        parts = []
+        own = [collision for collision in self.found if session.id in collision["sessionIds"]]
+        for collision in sorted(own, key=lambda each: len(each["sessionIds"]) > 1)[:_MAX_TOLD]:
+            files = listing(collision["files"], 30)
+            if others := [key for key in collision["sessionIds"] if key != session.id]:
+                parts.append(_about_others(others, files))
+            else:
+                base = workspace_of(session).base_branch
+                advice = await self._catching_up.advice(session)
+                parts.append(f"Your changes conflict with {base} in {files}. {advice}")
+        if not parts:
+            raise WrongState(f"{session.name} collides with nothing. See `shepherd collisions`.")
+        return (await self._outbox.send(session, without_mentions("\n\n".join(parts)))).id
+
+    async def _refresh(self) -> None:
+        by_base: defaultdict[_Base, list[SessionRecord]] = defaultdict(list)
+        for session in self._supervisor.listed():
+            if session.snapshot and (workspace := session.workspace):
+                by_base[workspace.repo_path, workspace.base_branch].append(session)
+        self._searches = {base: self._searches.get(base) or _new_search(base) for base in by_base}
+        conflicts: list[Conflict] = []
+        searched = [base for base in by_base if await self._update(base, by_base[base])]
+        for search in map(self._searches.__getitem__, searched):
+            trials = search.trials.items()
+            conflicts += [((key,), t.conflicts) for key, t in trials if t.conflicts is not None]
+            conflicts += search.between_sessions
+        found: list[shapes.Collision] = [
+            {"sessionIds": list(session_ids), "files": list(files[:_MAX_FILES])}
+            for session_ids, files in sorted(conflicts)
+        ]
+        if found != self.found:
+            self.found = found
+            self._supervisor.stream.publish("collisions:update", found)
+        files_of = await asyncio.to_thread(_files_by_session, conflicts) if conflicts else {}
+        for base in searched:
+            await self._show(self._searches[base], by_base[base], files_of)
+
+    async def _update(self, base: _Base, sessions: list[SessionRecord]) -> bool:
+        """Return False if git fails in this repo, which must not stop the search in the others."""
+        if time.monotonic() < self._retry_at.get(base, 0):
+            return False
+        try:
+            await self._searches[base].update(sessions)
+        except ShepherdError as error:
+            log.debug("Cannot look for collisions in %s: %s", base[0], error)
+            # `git gc` may have removed the trial commits, so the first retry starts afresh at once.
+            self._searches[base] = _new_search(base)
+            self._retry_at[base] = time.monotonic() + _RETRY_AFTER_S * (base in self._retry_at)
+            self.loop.wake.set()
+            return False
+        self._retry_at.pop(base, None)
+        return True
+
+    async def _show(
+        self, search: CollisionSearch, sessions: list[SessionRecord], files_of: dict[str, list[str]]
+    ) -> None:
+        for number, session in enumerate(sessions, 1):
+            trial = search.trials.get(session.id)
+            count, files = trial.changed_files if trial else None, files_of.get(session.id, [])
+            if (count, files) != (session.changed_files, session.collides_in):
+                session.changed_files, session.collides_in = count, files
+                self._supervisor.save(session)
+                change = {"changedFiles": count, "collidesIn": files}
+                self._supervisor.stream.publish("session:changes", {"id": session.id, **change})
+            if number % _SESSIONS_PER_COMMIT == 0:
+                await asyncio.sleep(0)
+
+
+def _new_search(base: _Base) -> CollisionSearch:
+    return CollisionSearch(Path(base[0]), base[1])
+
+
+def _files_by_session(conflicts: list[Conflict]) -> dict[str, list[str]]:
+    found: defaultdict[str, set[str]] = defaultdict(set)
+    for session_ids, files in conflicts:
+        for session_id in session_ids:
+            found[session_id].update(files[:_MAX_FILES])
+    return {session_id: sorted(files)[:_MAX_FILES] for session_id, files in found.items()}
+
+
+def _about_others(session_ids: list[str], files: str) -> str:
+    """Their names and their work stay out, since either may come from a stranger's issue."""
+    named = listing([session_id[:8] for session_id in session_ids])
+    who = f"Another agent (session {named}) is"
+    if len(session_ids) > 1:
+        who = f"{len(session_ids)} other agents (sessions {named}) are"
+    return (
+        f"{who} changing the same lines as you, in {files}. "
+        "Whoever lands later will have to resolve that. If your task allows, keep your "
+        "changes there small, or make them elsewhere."
+    )

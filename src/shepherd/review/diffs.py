@@ -1,0 +1,145 @@
+"""Diff review: what an agent has changed, and its user's comments on that."""
+
+from pathlib import Path
+
+from shepherd import schemas
+from shepherd.cluster.node_link import OutOfReach
+from shepherd.domain import shipping_responses as shapes
+from shepherd.domain.errors import BadInput
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.text import without_mentions
+from shepherd.git import diffs, git, merging
+from shepherd.git.line_tracker import Lines, LineTracker
+from shepherd.sessions.input.outbox import Outbox
+from shepherd.sessions.registry import Supervisor, require_own_terminal
+from shepherd.sessions.work.snapshots import Standing, Work, repo_of, workspace_of
+
+_MAX_QUOTED_LINES = 12
+_MAX_QUOTED_CHARS = 300
+
+
+class Diffs:
+    def __init__(self, supervisor: Supervisor, work: Work, outbox: Outbox) -> None:
+        self._supervisor, self._work, self._outbox = supervisor, work, outbox
+
+    async def of(
+        self,
+        session: SessionRecord,
+        *,
+        head: str | None = None,
+        since: str | None = None,
+        path: str | None = None,
+    ) -> shapes.Diff:
+        repo = repo_of(session)
+        head = await _known(repo, head) if head else await self._latest(session)
+        standing = await self._work.standing(session, head)
+        base = standing.fork.commit
+        if since:
+            base = await self._caught_up(session, await _known(repo, since), base)
+        files, truncated = await diffs.files(repo, base, head, path)
+        await self._supervisor.db.committed()
+        return {
+            "base": base,
+            "head": head,
+            "seen": session.seen,
+            "truncated": truncated,
+            "note": _note(session, standing, len(files)),
+            "files": files,
+        }
+
+    async def mark_seen(self, session: SessionRecord, head: str) -> None:
+        head = await _known(repo_of(session), head)
+        await git.git(repo_of(session), "update-ref", f"refs/shepherd/seen/{session.id}", head)
+        session.seen = head
+        self._supervisor.announce(session)
+        await self._supervisor.db.committed()
+
+    async def comment(self, session: SessionRecord, new: schemas.NewComments) -> str:
+        """Send all the comments as one message, and return its id."""
+        require_own_terminal(session)
+        if not new.comments and not (new.text or "").strip():
+            raise BadInput("There is nothing to send. Give `comments`, or a `text`.")
+        repo, now = repo_of(session), await self._work.snapshot(session)
+        head = await _known(repo, new.head) if new.head else now.commit
+        base = new.base or (await self._work.standing(session, head)).fork.commit
+        sides = {"new": head, "old": await _known(repo, base)}
+        moved = await diffs.changes(repo, base, head, renames=True)
+        old_paths = {git.shown(change.path): git.shown(change.old_path) for change in moved}
+        parts = ["I have reviewed your changes. Please deal with each of these comments."]
+        tracker = LineTracker(repo, now.commit)
+        parts += [new.text.strip()] if new.text else []
+        for number, comment in enumerate(new.comments, 1):
+            path = comment.path if comment.side == "new" else old_paths.get(comment.path)
+            content = await git.file_at(repo, sides[comment.side], path or comment.path)
+            seen = Lines(comment.path, *sorted((comment.line, comment.end_line or comment.line)))
+            if comment.side == "old":
+                place = f"{_place(seen)} as it was before your change"
+            elif current := await tracker.follow(head, seen):
+                place = _place(current)
+            else:
+                place = f"{_place(seen)} as I saw it, which you have changed since"
+            parts.append(f"{number}. {_with_its_lines(comment, place, content)}")
+        return (await self._outbox.send(session, "\n\n".join(parts))).id
+
+    async def line_tracker(self, session: SessionRecord, target: str) -> LineTracker:
+        return LineTracker(repo_of(session), await _known(repo_of(session), target))
+
+    async def _latest(self, session: SessionRecord) -> str:
+        try:
+            return (await self._work.snapshot(session)).commit
+        except OutOfReach:
+            if session.snapshot is None:
+                raise
+            return session.snapshot.commit
+
+    async def _caught_up(self, session: SessionRecord, seen: str, fork: str) -> str:
+        """Return what was seen, with whatever the agent has since taken in from the base."""
+        repo, old_fork = repo_of(session), (await self._work.standing(session, seen)).fork
+        if old_fork.commit == fork:
+            return seen
+        merged = await merging.onto(repo, fork, seen, old_fork._replace(is_merge_base=False))
+        return await merging.commit(repo, merged.tree, [seen, fork], "Seen")
+
+
+async def _known(repo: Path, commit: str) -> str:
+    if found := await git.commit_of(repo, commit):
+        return found
+    raise BadInput(f"{repo} has no snapshot {commit}. Take the `head` of a fresh diff.")
+
+
+def _note(session: SessionRecord, standing: Standing, file_count: int) -> str | None:
+    base, notes = workspace_of(session).base_branch, []
+    if session.branch_note:
+        notes.append(session.branch_note)
+    if session.host_note and session.node:
+        notes.append(f"{session.node} is out of reach, so this is the last that came from there.")
+    if standing.base_is_gone:
+        notes.append(f"The branch {base} is gone, so this counts from where the agent started.")
+    if standing.fork.base_rewritten:
+        notes.append(f"{base} has been rewritten, so this counts from where the agent started.")
+    if session.snapshot and session.snapshot.blocker:
+        notes.append(f"It cannot land yet. {session.snapshot.blocker}")
+    if session.snapshot and not session.snapshot.complete:
+        notes.append("The workspace holds other repos, whose files are not part of this.")
+    if file_count >= diffs.MAX_FILES:
+        notes.append(f"Only the first {diffs.MAX_FILES} files are listed.")
+    return " ".join(notes) or None
+
+
+def _place(lines: Lines) -> str:
+    path, first, last = lines
+    return f"{path}, line {first}" if first == last else f"{path}, lines {first}-{last}"
+
+
+def _with_its_lines(comment: schemas.LineComment, place: str, content: bytes | None) -> str:
+    first, last = sorted((comment.line, comment.end_line or comment.line))
+    lines = git.shown(content or b"").split("\n")
+    if content is None or last > len(lines):
+        raise BadInput(
+            f"{comment.path} has no line {last} on the {comment.side} side. Check the comment."
+        )
+    quoted = (
+        f"> {line[:_MAX_QUOTED_CHARS]}" for line in lines[first - 1 : last][:_MAX_QUOTED_LINES]
+    )
+    theirs = without_mentions("\n".join([f"{place}:", *quoted]))
+    return f"{theirs}\n{comment.text.strip()}"

@@ -1,0 +1,40 @@
+"""Runs the automatic reviewer on a snapshot, under the profile of the session that made it."""
+
+import asyncio
+
+from shepherd.domain.errors import ToolFailed
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.tokens import redact
+from shepherd.hosts.installed_claude import ClaudeFinder
+from shepherd.providers.claude import reviewer
+from shepherd.providers.claude.model_route import ModelRoute
+from shepherd.sessions.work.scratch import Scratch
+from shepherd.sessions.work.snapshots import repo_of
+from shepherd.system.clock import now_ms
+from shepherd.usage.costs import Usage
+from shepherd.workspaces.repos import Repos
+
+_AT_ONCE = 3
+
+
+class Reviewer:
+    def __init__(
+        self, claude: ClaudeFinder, scratch: Scratch, repos: Repos, usage: Usage, timeout_s: float
+    ) -> None:
+        self._claude, self._scratch, self._repos, self._usage = claude, scratch, repos, usage
+        self._timeout_s, self._turns = timeout_s, asyncio.Semaphore(_AT_ONCE)
+
+    async def judge(self, session: SessionRecord, commit: str, prompt: str) -> reviewer.Verdict:
+        """Raise a ShepherdError or an OSError if there is no verdict."""
+        ModelRoute(self._claude.env).check_repo(repo_of(session), "The reviewer")
+        model = self._repos.own_config(repo_of(session)).review_model or session.model
+        argv = [(await self._claude.find()).path, *reviewer.arguments(model)]
+        async with self._turns, self._scratch.checkout(session, commit) as place:
+            ran = await self._scratch.run(place, argv, self._timeout_s, stdin=prompt)
+        if ran.code is None:
+            raise ToolFailed(
+                f"The reviewer was ended after {self._timeout_s:g} s (SHEPHERD_REVIEW_TIMEOUT_S)."
+            )
+        result = reviewer.result_in(redact(ran.output))
+        self._usage.add(session, "reviewer", reviewer.usage_of(result, now_ms()))
+        return reviewer.verdict_of(result)

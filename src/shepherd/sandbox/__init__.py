@@ -1,0 +1,1 @@
+"""Confines an agent with bubblewrap, seccomp and resource caps."""

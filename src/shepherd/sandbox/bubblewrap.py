@@ -1,0 +1,107 @@
+"""The one door to bubblewrap."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from shepherd.domain.errors import Forbidden
+from shepherd.sandbox import seccomp
+from shepherd.sandbox.mounts import Mounts
+from shepherd.system import processes
+from shepherd.system.files import write_private
+
+_WAY_ROUND = "Or choose the profile `trusted`, which runs the agent with your own access."
+_REMEDIES = {
+    "/proc/sys/kernel/apparmor_restrict_unprivileged_userns": (
+        "1",
+        "AppArmor keeps it from making user namespaces. Save `abi <abi/4.0>, profile bwrap "
+        "/usr/bin/bwrap flags=(unconfined) { userns, }` as /etc/apparmor.d/bwrap and run "
+        "`sudo systemctl reload apparmor`.",
+    ),
+    "/proc/sys/kernel/unprivileged_userns_clone": (
+        "0",
+        "User namespaces are off. Run `sudo sysctl kernel.unprivileged_userns_clone=1`.",
+    ),
+    "/proc/sys/user/max_user_namespaces": (
+        "0",
+        "User namespaces are off. Run `sudo sysctl user.max_user_namespaces=15000`.",
+    ),
+}
+
+
+class Bubblewrap:
+    def __init__(self, state: Path) -> None:
+        self._state = state
+        self._filter = state / "seccomp.bpf"
+        self._works = False
+
+    async def check(self) -> None:
+        """Raise Forbidden, with the remedy, unless a sandbox can really be made here."""
+        if self._works and self._filter.exists():
+            return
+        mounts = Mounts(Path.home(), self._state)
+        mounts.add_system()
+        argv = self.command(mounts, Path("/"), network=False)
+        write_private(self._filter, seccomp.program())
+        done = await processes.run([*argv, "/bin/sh", "-c", ":"], env={}, timeout_s=20)
+        if done.code != 0:
+            raise Forbidden(
+                f"bubblewrap cannot make a sandbox ({done.stderr}). {_remedy()} {_WAY_ROUND}"
+            )
+        self._works = True
+
+    def command(
+        self, mounts: Mounts, cwd: Path, *, network: bool, cgroups: Sequence[Path] = ()
+    ) -> list[str]:
+        """Return a command line to which a program and its arguments are added."""
+        if sys.platform != "linux":
+            raise Forbidden(f"The sandbox needs Linux. Run Shepherd in a Linux VM. {_WAY_ROUND}")
+        bwrap = shutil.which("bwrap")
+        if bwrap is None:
+            remedy = "Install it with `sudo apt install bubblewrap`."
+            raise Forbidden(
+                f"The sandbox needs bubblewrap, which is not on PATH. {remedy} {_WAY_ROUND}"
+            )
+        enter = Path(__file__).with_name("enter_sandbox.sh")
+        return [
+            *("/bin/sh", str(enter), str(self._filter), *map(str, cgroups), "--", bwrap),
+            *("--unshare-all", "--unshare-user", *(["--share-net"] if network else [])),
+            # Claude Code refuses to bypass permissions as root.
+            *(("--uid", "1000", "--gid", "1000") if os.geteuid() == 0 else ()),
+            *("--cap-drop", "ALL", "--seccomp", "9", "--die-with-parent"),
+            *("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/var/tmp"),
+            *mounts.arguments(),
+            *("--remount-ro", "/", "--chdir", str(cwd), "--"),
+        ]
+
+    def end_stranded(self) -> None:
+        """Kill what is left of our sandboxes whose bubblewrap was killed as it started. It blocks.
+
+        bubblewrap forks, and --die-with-parent reaches the inner half only once that is set up.
+        Until then it outlives the outer one, or waits for it for ever (bubblewrap's bug 633).
+        """
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError, ValueError, IndexError):
+                if process.name() == "bwrap" and self._is_stranded(process):
+                    process.kill()
+
+    def _is_stranded(self, process: psutil.Process) -> bool:
+        argv, parent = process.cmdline(), process.parent()
+        if not Path(argv[argv.index("--chdir") + 1]).is_relative_to(self._state):
+            return False
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        is_inner_half = re.search(r"(?m)^NSpid:\s+\d+\s+1$", status) is not None
+        return is_inner_half and (parent is None or parent.name() != "bwrap")
+
+
+def _remedy() -> str:
+    for path, (blocking, remedy) in _REMEDIES.items():
+        if Path(path).exists() and Path(path).read_text().strip() == blocking:
+            return remedy
+    return "It needs user namespaces, which many containers forbid: allow them, or use a VM."

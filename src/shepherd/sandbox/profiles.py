@@ -1,0 +1,261 @@
+"""Decides what one session's sandbox holds, on this machine."""
+
+import asyncio
+import os
+import re
+import sys
+import time
+import urllib.request
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+from urllib.parse import urlsplit
+
+import msgspec
+import psutil
+
+from shepherd.cluster.node_wire import SandboxOptions
+from shepherd.domain.allowlist import endpoint
+from shepherd.domain.errors import Forbidden
+from shepherd.domain.responses import SandboxProfile
+from shepherd.domain.session import SessionRecord, Workspace
+from shepherd.git import git, snapshots
+from shepherd.home import Home
+from shepherd.providers.claude import files, model_access, overlay, private_config
+from shepherd.providers.claude.model_route import ModelRoute
+from shepherd.sandbox.bubblewrap import Bubblewrap
+from shepherd.sandbox.mounts import TOOLCHAINS, Mounts
+from shepherd.sandbox.resource_caps import Cap, ResourceCaps
+from shepherd.sidecar.children import BOOTSTRAP
+from shepherd.sidecar.run_folder import LaunchSpec, RunFolder, SandboxSpec
+
+if TYPE_CHECKING:  # A node's job does without pydantic.
+    from shepherd.settings import Settings
+
+_CA_FILES = ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
+_PATH_VARIABLES = (
+    *_CA_FILES, "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT",
+    "GIT_SSL_CAINFO", "NVM_DIR", "PYENV_ROOT", "RUSTUP_HOME", "GOROOT", "JAVA_HOME",
+)  # fmt: skip
+_PLAIN_VARIABLE = re.compile(r"PATH|LANG|LANGUAGE|LC_[A-Z]+|TZ|USER|LOGNAME|PYENV_VERSION")
+_FIRST_UNPRIVILEGED_PORT = 1_024
+_COMMAND_LASTS_S = 30  # Finding what to mount can take as long as a snapshot.
+
+
+class Sandboxes:
+    def __init__(
+        self,
+        home: Home,
+        options: SandboxOptions,
+        env: Mapping[str, str],
+        *,
+        caps: ResourceCaps | None = None,
+        operator_token: str | None = None,
+        way_out: str | None = None,
+    ) -> None:
+        """``way_out`` says how an agent with an open network could leave its sandbox, if it could.
+
+        A node has no ``caps``: they would move the agent out of the cgroup that Nomad has made.
+        """
+        self._home, self._settings, self._env = home, options, env
+        self.caps, self._operator_token, self._way_out = caps, operator_token, way_out
+        self._user_home = Path(env.get("HOME") or Path.home())
+        self._bubblewrap = Bubblewrap(home.path)
+        self._snapshot_commands: dict[tuple[str, ...], tuple[float, list[str]]] = {}
+
+    @classmethod
+    def of_server(
+        cls, home: Home, settings: "Settings", env: Mapping[str, str], operator_token: str | None
+    ) -> Self:
+        memory_mb = settings.sandbox_memory_mb or psutil.virtual_memory().total // 2**21
+        options = msgspec.convert(settings, SandboxOptions, from_attributes=True)
+        way_out = None
+        if settings.nomad and not any(map(os.environ.get, ("NOMAD_TOKEN", "NOMAD_CLIENT_CERT"))):
+            way_out = (
+                "Nomad takes jobs from anyone, so a `standard` agent could run one with no "
+                "sandbox. Turn its ACLs on and set NOMAD_TOKEN"
+            )
+        if operator_token is None:
+            way_out = (
+                "Under --no-auth a `standard` agent could reach the open API and start agents "
+                "with no sandbox. Serve without --no-auth"
+            )
+        caps = ResourceCaps(memory_mb, settings.sandbox_max_processes)
+        return cls(home, options, env, caps=caps, operator_token=operator_token, way_out=way_out)
+
+    def for_nodes(self) -> SandboxOptions:
+        """Return the options, with the value of each added variable filled in."""
+        variables = self._added_variables(ModelRoute(self._env))
+        added = [f"{name}={value}" for name, value in variables.items()]
+        return msgspec.structs.replace(self._settings, sandbox_env=added)
+
+    def check_reach(self, profile: SandboxProfile) -> None:
+        if profile == "standard" and self._way_out:
+            raise Forbidden(f"{self._way_out}, or choose `autonomous`.")
+
+    async def check(self, profile: SandboxProfile) -> None:
+        """Raise Forbidden unless the profile can be had in full."""
+        if profile == "trusted":
+            return
+        self.check_reach(profile)
+        await self._bubblewrap.check()
+        route = ModelRoute(self._env)
+        self.check_model_route(route)
+        model_access.from_environment(route.env)
+
+    def check_model_route(self, route: ModelRoute) -> None:
+        """Raise Forbidden unless a sandboxed agent can take this route without seeing its key."""
+        route.check_for_sandbox(self._added_variables(route))
+
+    def config_dir(self, session: SessionRecord) -> Path:
+        return self._home.sandboxes / session.id / "claude"
+
+    def allowed_hosts(self, session: SessionRecord) -> list[str]:
+        return [*self._settings.sandbox_extra_hosts, *session.allowed_hosts]
+
+    async def confine(self, session: SessionRecord, spec: LaunchSpec) -> None:
+        """Change a launch so that it runs in the session's sandbox, with no secret inside."""
+        assert session.workspace is not None
+        workspace, autonomous = session.workspace, session.sandbox_profile == "autonomous"
+        private_home, config = self._private_home(session), self.config_dir(session)
+        images = RunFolder(self._home.runs / session.id).images
+        for folder in (private_home, config, images):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        user_config, route = files.config_dir(self._env), ModelRoute(self._env)
+        self.check_model_route(route)
+        model = model_access.from_environment(route.env)
+        shared = {config / name: user_config / name for name in private_config.SHARED}
+        shared |= {private_home / name: self._user_home / name for name in TOOLCHAINS}
+        shared = {link: target for link, target in shared.items() if target.exists()}
+        shared[private_home / ".claude"] = config
+
+        mounts, identity = await asyncio.gather(self._mounts(workspace), _git_identity(workspace))
+        mounts.add_program(Path(spec.executable))
+        for path in (private_home, config, Path(workspace.path)):
+            mounts.writable(path)
+        for path in (images, BOOTSTRAP, overlay.RELAY):
+            mounts.read_only(path)
+        for name in private_config.SHARED:  # Dotfile managers link each skill from elsewhere.
+            for path in (user_config / name, *(user_config / name).glob("*")):
+                mounts.found(path)
+        cap = await self.caps.make(f"{session.id}-{session.run}") if self.caps else Cap([], {}, [])
+        command = self._bubblewrap.command(
+            mounts, Path(workspace.path), network=not autonomous, cgroups=cap.cgroups
+        )
+        allowed = self.allowed_hosts(session) if autonomous else None
+        spec.env = self._variables(session) | private_config.variables(route.env, config)
+        spec.env |= self._added_variables(route)
+        spec.sandbox = SandboxSpec(
+            command=[*cap.prefix, *command],
+            command_env=cap.env,
+            cgroups=list(map(str, cap.cgroups)),
+            max_processes=self._settings.sandbox_max_processes,
+            files={
+                str(config / "settings.json"): private_config.settings(
+                    user_config, unattended=autonomous
+                )
+            },
+            seeds={
+                str(config / ".claude.json"): private_config.first_run_answers(workspace.path),
+                str(private_home / ".gitconfig"): identity,
+            },
+            links={str(link): str(target) for link, target in shared.items()},
+            model_url=model.url,
+            model_key_variable=model.variable,
+            model_headers=model.headers,
+            model_via_proxy=_proxy_for(model.url, route.env),
+            model_ca_files=[
+                route.env[n] for n in _CA_FILES if Path(route.env.get(n, "")).is_file()
+            ],
+            allowed_hosts=allowed,
+            forwarded_ports=_loopback_ports(allowed or []),
+        )
+
+    async def snapshot_command(self, session: SessionRecord) -> list[str]:
+        """Return a command prefix that runs git in the clone, with no network and no secret."""
+        assert session.workspace is not None
+        await self._bubblewrap.check()
+        workspace, now = session.workspace, time.monotonic()
+        known = self._snapshot_commands
+        for stale in [key for key, (at, _) in known.items() if now - at > _COMMAND_LASTS_S]:
+            del known[stale]
+        if (key := (workspace.path, workspace.repo_path, *workspace.borrowed_objects)) not in known:
+            mounts = await self._mounts(workspace)
+            mounts.writable(Path(workspace.path))
+            mounts.read_only(snapshots.SCRIPT)
+            known[key] = now, self._bubblewrap.command(mounts, Path(workspace.path), network=False)
+        variables = (f"PATH={self._env.get('PATH', os.defpath)}", "HOME=/tmp")
+        return [*known[key][1], "/usr/bin/env", *variables]
+
+    async def end_stranded(self) -> None:
+        await asyncio.to_thread(self._bubblewrap.end_stranded)
+
+    def _private_home(self, session: SessionRecord) -> Path:
+        return self._home.sandboxes / session.id / "home"
+
+    async def _mounts(self, workspace: Workspace) -> Mounts:
+        def gather() -> Mounts:
+            mounts = Mounts(self._user_home, self._home.path)
+            mounts.add_system()
+            mounts.add_toolchains(self._env)
+            mounts.add_program(Path(sys.executable).resolve())
+            for name in _PATH_VARIABLES:
+                if Path(self._env.get(name, "")).is_absolute():
+                    mounts.found(Path(self._env[name]))
+            for entry in self._settings.sandbox_mounts:
+                path = Path(entry.removesuffix(":rw").removesuffix(":ro")).expanduser()
+                (mounts.writable if entry.endswith(":rw") else mounts.read_only)(path)
+            # Only the objects: the rest of `.git` may hold a remote's password.
+            for store in workspace.borrowed_objects:
+                if source := workspace.moved_objects.get(store):
+                    mounts.read_only_at(Path(source), Path(store))
+                else:
+                    mounts.read_only(Path(store))
+            mounts.hide(Path(workspace.repo_path))
+            return mounts
+
+        return await asyncio.to_thread(gather)
+
+    def _variables(self, session: SessionRecord) -> dict[str, str]:
+        kept = (n for n in self._env if _PLAIN_VARIABLE.fullmatch(n) or n in _PATH_VARIABLES)
+        own = {"HOME": str(self._private_home(session)), "SHELL": "/bin/bash"}
+        return {name: self._env[name] for name in kept} | own
+
+    def _added_variables(self, route: ModelRoute) -> dict[str, str]:
+        added = {}
+        for entry in self._settings.sandbox_env:
+            name, has_value, value = entry.partition("=")
+            if has_value or name in self._env:
+                added[name] = value if has_value else self._env[name]
+        keys = [env.get(n) for env in (self._env, route.env) for n in model_access.KEY_VARIABLES]
+        for name, value in added.items():
+            if any(secret and secret in value for secret in (*keys, self._operator_token)):
+                raise Forbidden(
+                    f"{name} holds the model key or the operator token, which stay outside every "
+                    "sandbox. Take it out of SHEPHERD_SANDBOX_ENV."
+                )
+        return added
+
+
+async def _git_identity(workspace: Workspace) -> str:
+    """Return a `.gitconfig` with the user's name and address, and none of their credentials."""
+    keys = ("name", "email")
+    values = await asyncio.gather(
+        *(git.ask(Path(workspace.repo_path), "config", f"user.{k}") for k in keys)
+    )
+    quoted = (re.sub(r'(["\\])', r"\\\1", " ".join((value or "").split())) for value in values)
+    return "[user]\n" + "".join(f'\t{k} = "{v}"\n' for k, v in zip(keys, quoted, strict=True) if v)
+
+
+def _proxy_for(url: str, env: Mapping[str, str]) -> str | None:
+    proxy, exempt = (env.get(name, env.get(name.upper())) for name in ("https_proxy", "no_proxy"))
+    is_exempt = urllib.request.proxy_bypass_environment(  # type: ignore[attr-defined]
+        urlsplit(url).hostname or "", {"no": exempt or ""}
+    )
+    return None if is_exempt else proxy or None
+
+
+def _loopback_ports(allowed: list[str]) -> list[int]:
+    """Tools never send `127.0.0.1` to a proxy, so its listed ports are joined up directly."""
+    listed = (endpoint(entry) for entry in allowed if re.fullmatch(r"127\.0\.0\.1:\d+", entry))
+    return sorted({port for _, port in listed if port >= _FIRST_UNPRIVILEGED_PORT})

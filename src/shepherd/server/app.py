@@ -1,0 +1,119 @@
+"""The operator's API: its routes, its errors and its OpenAPI document."""
+
+import sqlite3
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.openapi.utils import get_openapi
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from shepherd.domain.errors import ShepherdError, StorageFailed
+from shepherd.domain.text import well_formed
+from shepherd.server.context import error_body
+from shepherd.server.idempotency_middleware import HEADER_PARAMETER, KEYED_ROUTES
+from shepherd.server.routes import (
+    backlog,
+    devices,
+    events,
+    forges,
+    hosts,
+    lines,
+    maintenance,
+    metrics,
+    plans,
+    requests,
+    review,
+    sessions,
+    terminal,
+    timeline,
+)
+
+_ROUTES = (
+    backlog, devices, events, forges, hosts, lines, maintenance, metrics, plans, requests, review,
+    sessions, terminal, timeline,
+)  # fmt: skip
+
+
+def create_app() -> FastAPI:
+    """Return the app. Before it serves, set ``app.state.core``."""
+    app = FastAPI(
+        openapi_url="/api/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        exception_handlers={
+            ShepherdError: _refused,
+            OSError: _disk_failed,
+            sqlite3.DatabaseError: _unreadable,
+            RequestValidationError: _invalid,
+            HTTPException: _no_such_route,
+        },
+    )
+    for module in _ROUTES:
+        app.include_router(module.router)
+    app.openapi = lambda: _document(app)  # type: ignore[method-assign]
+    return app
+
+
+async def _refused(_: Request, error: ShepherdError) -> JSONResponse:
+    return JSONResponse(error_body(error), error.status)
+
+
+async def _disk_failed(request: Request, error: OSError) -> JSONResponse:
+    remedy = "Check the space and permissions there, then try again."
+    return await _refused(request, StorageFailed(f"A file could not be used: {error}. {remedy}"))
+
+
+async def _unreadable(request: Request, error: sqlite3.DatabaseError) -> JSONResponse:
+    remedy = "Check the disk. If the file is damaged, go back to a backup with `shepherd recover`."
+    return await _refused(request, StorageFailed(f"Cannot read the database: {error}. {remedy}"))
+
+
+async def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+    problem = error.errors()[0]
+    field = ".".join(str(part) for part in problem["loc"][1:])
+    if problem["type"] == "value_error" and not field:
+        text = problem["msg"].removeprefix("Value error, ")
+    elif problem["type"] == "json_invalid" or not field:
+        text = "The body must be a JSON object, sent with `Content-Type: application/json`."
+    else:
+        text = f"`{field}` is not valid: {problem['msg']}. See /api/openapi.json."
+    return JSONResponse({"error": well_formed(text)}, 400)
+
+
+async def _no_such_route(request: Request, error: HTTPException) -> JSONResponse:
+    text = f"{error.detail}: {request.method} {request.url.path}. See /api/openapi.json."
+    return JSONResponse({"error": text}, error.status_code, error.headers)
+
+
+def _document(app: FastAPI) -> dict[str, Any]:
+    document = get_openapi(title="Shepherd", version=version("shepherd-agents"), routes=app.routes)
+    document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    document["security"] = [{"token": []}]
+    # The gate serves this route itself.
+    hooks = document["paths"]["/api/sessions/{id}/hooks"]
+    body = {
+        "type": "object",
+        "required": ["session_id"],
+        "properties": {"session_id": {"type": "string", "minLength": 1}},
+    }
+    stored = {"application/json": {"schema": {"$ref": "#/components/schemas/Ok"}}}
+    refusal = hooks["get"]["responses"]["4XX"]
+    hooks["post"] = {
+        "operationId": "post_hook",
+        "summary": "Post Hook",
+        "parameters": hooks["get"]["parameters"],
+        "requestBody": {"required": True, "content": {"application/json": {"schema": body}}},
+        "responses": {"202": {"description": "Stored", "content": stored}},
+    }
+    for path in KEYED_ROUTES:  # The gate handles this header too.
+        document["paths"][path]["post"].setdefault("parameters", []).append(HEADER_PARAMETER)
+    # FastAPI would give an error the media type of its route's answer.
+    unstored = {**refusal, "description": "The disk or the database failed"}
+    for methods in document["paths"].values():
+        for operation in methods.values():
+            operation["responses"] |= {"4XX": refusal, "503": unstored}
+    return document

@@ -1,0 +1,186 @@
+"""The front door of both listeners. Every request is checked here before any route sees it."""
+
+import asyncio
+import re
+import time
+from collections import defaultdict
+from collections.abc import Awaitable
+from contextlib import suppress
+
+import msgspec
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocket
+
+from shepherd.auth.access import SOCKET_PROTOCOL, Access, Headers, cookie_name, device_credentials
+from shepherd.domain.errors import NotFound, SessionNotFound, ShepherdError
+from shepherd.domain.rate_limiter import Allowance
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.tokens import redact
+from shepherd.providers.claude.hook_bodies import check_count
+from shepherd.server import dashboard
+from shepherd.server.context import error_body
+from shepherd.server.idempotency_middleware import IdempotencyMiddleware
+from shepherd.server.request_body import Bodies, ClientLeft, replay
+from shepherd.server.sidecar_socket import LinkServer
+from shepherd.server.sockets import until_one_ends
+from shepherd.server.wiring import Core
+from shepherd.system.clock import now_ms
+
+STORED = b'{"ok":true}'
+CUT_SHORT = "The server stopped in the middle of that. See whether it took effect, then try again."
+# All that a session's own token opens. A GET of `mcp` gets the 405 that clients expect.
+_AGENT_ROUTE = re.compile(
+    r"/api/sessions/([^/]+)/"
+    r"(hooks POST|link WS|mcp (?:POST|GET)|queue (?:GET|PUT)|queue/steps/[^/]+ POST)"
+)
+_NOT_A_PAGE = re.compile(r"/(api|events|metrics|pty)(/|$)")
+_OPEN_ROUTES = {("GET", "/api/health"), ("POST", "/api/sign-in")}
+_SIGNED_OUT = 4401
+
+
+class Sender(msgspec.Struct):
+    """One who has been admitted to an agent's routes."""
+
+    session: SessionRecord
+    token_hash: str | None  # The session's at that time.
+    allowance: Allowance | None  # The operator has no limit.
+
+
+class Gate:
+    def __init__(self, core: Core, api: ASGIApp, ingress_port: int) -> None:
+        self._core, self._api, self._ingress_port = core, api, ingress_port
+        settings = core.settings
+        hosts = [*settings.allowed_hosts, *filter(None, [settings.public_url])]
+        self._access = Access(core.operator_token, hosts, settings.host)
+        self._cookie_name = cookie_name(core.home)
+        self._links, self._bodies = LinkServer(core), Bodies()
+        self._idempotent_api = IdempotencyMiddleware(core, api)
+        self._allowances: defaultdict[str, Allowance] = defaultdict(Allowance)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await self._route(scope, receive, send)
+        except ShepherdError as error:
+            await _respond(scope, send, error.status, msgspec.json.encode(error_body(error)))
+        except ClientLeft:
+            pass
+        except asyncio.CancelledError:  # The server stops, and has waited long enough for this.
+            with suppress(RuntimeError):  # The answer had begun.
+                await _respond(scope, send, 503, msgspec.json.encode({"error": CUT_SHORT}))
+
+    def admit(self, session_id: str, headers: Headers, port: int) -> Sender:
+        """Check a request for one of an agent's routes."""
+        self._access.check_place(headers)
+        session = self._core.supervisor.sessions.get(session_id)
+        on_api = port != self._ingress_port
+        is_operator = on_api and (self._access.is_operator(headers) or self._device(headers))
+        if not is_operator:
+            self._access.require_session(headers, session)
+        if session is None:
+            raise SessionNotFound
+        allowance = None if is_operator else self._allowances[session_id]
+        return Sender(session, session.token_hash, allowance)
+
+    def still_admits(self, sender: Sender) -> bool:
+        session = sender.session
+        is_known = self._core.supervisor.sessions.get(session.id) is session
+        return is_known and session.token_hash == sender.token_hash
+
+    async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers: Headers = dict(scope["headers"])
+        method, port = scope.get("method", "WS"), scope["server"][1]
+        if found := _AGENT_ROUTE.fullmatch(f"{scope['path']} {method}"):
+            await self._serve_agent(
+                self.admit(found[1], headers, port), found[2], scope, receive, send
+            )
+            return
+        self._access.check_place(headers)
+        if port == self._ingress_port:
+            raise NotFound("not found", "The ingress serves only agents. Use the API's port.")
+        if method in ("GET", "HEAD") and not _NOT_A_PAGE.match(scope["path"]):
+            await dashboard.respond(scope["path"], headers)(scope, receive, send)
+            return
+        is_open = (method, scope["path"]) in _OPEN_ROUTES
+        scope["device_id"] = self._authorise(headers, is_open=is_open)
+        if method in ("POST", "PUT", "PATCH"):
+            body = await self._bodies.read(headers, receive, "strangers" if is_open else None)
+            if not scope["path"].endswith("/images"):
+                check_count(body)
+            scope["device_id"] = self._authorise(headers, is_open=is_open)  # A body can take long.
+            await self._idempotent_api.serve(scope, body, receive, send)
+        elif method == "WS":
+            serving = self._api(scope, receive, _accepting_protocol(scope, send))
+            await self._serve_until_revoked(scope["device_id"], serving, send)
+        else:
+            await self._api(scope, receive, send)
+
+    async def _serve_agent(
+        self, sender: Sender, route: str, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        session, allowance = sender.session, sender.allowance
+        headers: Headers = dict(scope["headers"])
+        if route == "link WS":  # Not counted, or an agent could shut its own sidecar out.
+            serving = self._links.serve(session, WebSocket(scope, receive, send))
+            await self._serve_until_revoked(self._device(headers), serving, send)
+            return
+        share = session.id if allowance else None
+        body = await self._bodies.read(headers, receive, share)
+        if allowance:
+            allowance.spend(time.monotonic(), len(body))
+        else:
+            self._authorise(headers, is_open=False)  # A body can take long.
+        if route == "hooks POST":
+            ingest = self._core.ingest
+            ingest.take(session, ingest.read(body, now_ms()), may_refuse=True)
+            del body
+            await self._core.db.committed()
+            await _respond(scope, send, 202, STORED)
+            return
+        check_count(body)
+        scope["is_operator"] = allowance is None
+        await self._api(scope, replay(redact(body, self._core.operator_token), receive), send)
+
+    def _authorise(self, headers: Headers, *, is_open: bool) -> str | None:
+        """Return the id of the calling device. Any other caller needs the operator token."""
+        device_id = self._device(headers)
+        if not device_id and not is_open:
+            self._access.require_operator(headers)
+        return device_id
+
+    def _device(self, headers: Headers) -> str | None:
+        return self._core.devices.recognise(device_credentials(headers, self._cookie_name))
+
+    async def _serve_until_revoked(
+        self, device_id: str | None, serving: Awaitable[None], send: Send
+    ) -> None:
+        if device_id is None:
+            await serving
+            return
+        revocation = self._core.devices.revocation(device_id)
+
+        async def serve() -> None:
+            await serving
+
+        async def close_on_revocation() -> None:
+            await revocation.wait()
+            await send({"type": "websocket.close", "code": _SIGNED_OUT, "reason": "Signed out."})
+
+        await until_one_ends(serve(), close_on_revocation())
+
+
+def _accepting_protocol(scope: Scope, send: Send) -> Send:
+    """A browser drops a socket on which the server accepts none of the subprotocols it offered."""
+
+    async def send_with_protocol(message: Message) -> None:
+        if message["type"] == "websocket.accept":
+            message = {**message, "subprotocol": SOCKET_PROTOCOL}
+        await send(message)
+
+    return send_with_protocol if SOCKET_PROTOCOL in scope["subprotocols"] else send
+
+
+async def _respond(scope: Scope, send: Send, status: int, body: bytes) -> None:
+    prefix = "websocket." if scope["type"] == "websocket" else ""
+    headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+    await send({"type": f"{prefix}http.response.start", "status": status, "headers": headers})
+    await send({"type": f"{prefix}http.response.body", "body": body})

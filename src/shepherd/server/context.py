@@ -1,0 +1,63 @@
+"""What routes are handed, and the small answers that they share."""
+
+from typing import Annotated, Literal, NotRequired
+
+from fastapi import APIRouter, Depends, Path
+from starlette.requests import HTTPConnection
+from typing_extensions import TypedDict
+
+from shepherd.domain.errors import ShepherdError
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.text import well_formed
+from shepherd.server.wiring import Core
+
+
+class Ok(TypedDict):
+    ok: Literal[True]
+
+
+class Error(TypedDict):
+    error: str
+    detail: NotRequired[str]
+
+
+OK: Ok = {"ok": True}
+
+
+def new_router(prefix: str = "") -> APIRouter:
+    return APIRouter(
+        prefix=prefix,
+        responses={"4XX": {"model": Error, "description": "The cause and the remedy"}},
+        generate_unique_id_function=lambda route: route.name,
+    )
+
+
+def error_body(error: ShepherdError) -> Error:
+    body: Error = {"error": well_formed(error.message)}
+    if error.detail:
+        body["detail"] = error.detail
+    return body
+
+
+# Both are async so that FastAPI keeps them on the event loop's thread.
+async def _core(connection: HTTPConnection) -> Core:
+    core: Core = connection.app.state.core
+    return core
+
+
+TheCore = Annotated[Core, Depends(_core)]
+
+
+async def _session(core: TheCore, session_id: Annotated[str, Path(alias="id")]) -> SessionRecord:
+    return core.supervisor.get(session_id)
+
+
+TheSession = Annotated[SessionRecord, Depends(_session)]
+
+
+async def _device(connection: HTTPConnection) -> str | None:
+    device_id: str | None = connection.scope.get("device_id")
+    return device_id
+
+
+TheDevice = Annotated[str | None, Depends(_device)]  # None for a caller with a token.

@@ -1,0 +1,44 @@
+"""Whether each part of the server is doing its job."""
+
+from collections.abc import Sequence
+
+from shepherd.domain import responses
+from shepherd.domain.text import listing, well_formed
+from shepherd.sessions.registry import Supervisor
+from shepherd.store import facts
+from shepherd.system.clock import now_ms
+from shepherd.system.periodic import Periodic
+
+_PROBE_EVERY_S = 2
+
+
+class Health:
+    def __init__(self, supervisor: Supervisor, loops: Sequence[Periodic]) -> None:
+        self._supervisor, self._db = supervisor, supervisor.db
+        probe = Periodic("store probe", self._probe, every_s=_PROBE_EVERY_S)
+        self.loops = [*loops, probe]
+
+    def checks(self) -> list[responses.HealthCheck]:
+        problems = {"store": self._db.problem, "sessions": self._unstorable_sessions()}
+        problems |= {loop.name: loop.problem for loop in self.loops}
+        return [
+            {"name": name, "problem": problem and well_formed(problem)}
+            for name, problem in problems.items()
+        ]
+
+    def _unstorable_sessions(self) -> str | None:
+        known = self._supervisor.sessions
+        causes = {
+            known[key].name: cause
+            for key, cause in self._supervisor.quarantine.causes().items()
+            if key in known
+        }
+        if not causes:
+            return None
+        cause = next(iter(causes.values()))
+        return f"Storing {listing(list(causes))} keeps failing: {cause}. See server.log."
+
+    async def _probe(self) -> None:
+        """Only a write shows that a failed store works again, and an idle server makes none."""
+        if self._db.last_error:
+            facts.put(self._db, "last store probe", now_ms())

@@ -1,0 +1,148 @@
+"""The `Idempotency-Key` header, on the routes that create a session, a task or a message."""
+
+import hashlib
+import json
+import re
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple
+
+from starlette.responses import Response
+from starlette.routing import compile_path
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from shepherd.domain import checklist
+from shepherd.domain.errors import BadInput, WrongState
+from shepherd.domain.responses import Json
+from shepherd.domain.tokens import token_hash
+from shepherd.server.request_body import replay
+from shepherd.server.wiring import Core
+from shepherd.sessions.idempotency import Idempotency
+from shepherd.store.idempotency import Answer
+
+_KEY_PATTERN = r"^[ -~]{1,255}$"
+HEADER_PARAMETER = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "required": False,
+    "description": "For 24 hours, a repeat with the same key and body gets the first answer.",
+    "schema": {"type": "string", "pattern": _KEY_PATTERN},
+}
+
+
+async def _session(core: Core, ids: list[str], _: Json) -> object:
+    supervisor = core.supervisor
+    async with supervisor.lifecycle[ids[0]]:
+        if (session := supervisor.sessions.get(ids[0])) and session.preparing:
+            await core.sessions.settle_start(session)
+    if session is None or session.id not in supervisor.sessions:
+        return None
+    if session.workspace is None:
+        auth = core.operator_token is not None
+        return await core.sessions.describe_external(session, "", core.ingress_url, auth=auth)
+    return supervisor.shape(session)
+
+
+async def _task(core: Core, ids: list[str], _: Json) -> object:
+    return core.backlog.get(ids[0]).shape()
+
+
+async def _checklist(core: Core, ids: list[str], body: Json) -> object:
+    tasks = [core.backlog.get(task_id).shape() for task_id in ids]
+    return {"tasks": tasks, "skipped": checklist.parse(body["text"])[1]}
+
+
+async def _message(_core: Core, ids: list[str], _: Json) -> object:
+    return {"ok": True, "messageId": ids[0]}
+
+
+async def _broadcast(core: Core, ids: list[str], body: Json) -> object:
+    asked = set(body["ids"])
+    sessions = filter(None, map(core.supervisor.sessions.get, asked))
+    states = [m["state"] for s in sessions for m in core.outbox.listed(s) if m["id"] in ids]
+    delivered, queued = states.count("delivered"), states.count("queued")
+    return {
+        "delivered": delivered,
+        "queued": queued,
+        "failed": len(states) - delivered - queued,
+        "offline": len(asked) - len(states),
+        "total": len(asked),
+    }
+
+
+class _Route(NamedTuple):
+    status: int
+    # Given the ids that a request created and its body, returns the answer that was never stored.
+    rebuild: Callable[[Core, list[str], Json], Awaitable[object]]
+
+
+KEYED_ROUTES = {
+    "/api/sessions": _Route(201, _session),
+    "/api/backlog": _Route(201, _task),
+    "/api/backlog/checklist": _Route(201, _checklist),
+    "/api/broadcast": _Route(200, _broadcast),
+    "/api/sessions/{id}/reply": _Route(200, _message),
+    "/api/sessions/{id}/comments": _Route(200, _message),
+    "/api/sessions/{id}/collisions/tell": _Route(200, _message),
+    "/api/sessions/{id}/review/send": _Route(200, _message),
+    "/api/sessions/{id}/pr/send": _Route(200, _message),
+}
+_PATTERNS = {compile_path(path)[0]: route for path, route in KEYED_ROUTES.items()}
+
+
+class IdempotencyMiddleware:
+    """Passes a request on to the API, unless it repeats one that the API has carried out."""
+
+    def __init__(self, core: Core, api: ASGIApp) -> None:
+        self._core, self._api = core, api
+        self._idempotency = Idempotency(core.db, core.operator_token)
+
+    async def serve(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
+        path, header = scope["path"], dict(scope["headers"]).get(b"idempotency-key")
+        route = next((route for pattern, route in _PATTERNS.items() if pattern.match(path)), None)
+        if header is None or route is None or scope["method"] != "POST":
+            await self._api(scope, replay(body, receive), send)
+            return
+        key = header.decode("latin-1")
+        if not re.match(_KEY_PATTERN, key):
+            raise BadInput(
+                "An Idempotency-Key has 1 to 255 printable ASCII characters. Send a new UUID."
+            )
+        try:
+            fields = json.loads(body or b"{}")
+        except (ValueError, RecursionError):
+            raise BadInput("The body must be a JSON object.") from None
+        fingerprint = hashlib.sha256(json.dumps([path, fields], sort_keys=True).encode())
+
+        async def carry_out() -> Answer:
+            sent: list[Message] = []
+
+            async def collect(message: Message) -> None:
+                sent.append(message)
+
+            await self._api(scope, replay(body, receive), collect)
+            return Answer(sent[0]["status"], b"".join(part["body"] for part in sent[1:]).decode())
+
+        async def rebuild(ids: list[str]) -> Answer | None:
+            rebuilt = await route.rebuild(self._core, ids, fields)
+            return None if rebuilt is None else Answer(route.status, json.dumps(rebuilt))
+
+        answer, is_repeat = await self._idempotency.once(
+            key, fingerprint.hexdigest(), carry_out, rebuild
+        )
+        content = self._with_token(key, answer.json) if is_repeat else answer.json
+        headers = {"Idempotent-Replayed": "true"} if is_repeat else None
+        await Response(content, answer.status, headers, "application/json")(scope, receive, send)
+
+    def _with_token(self, key: str, answer: str) -> str:
+        """Put an external session's token, which is never stored, back into its answer."""
+        fields: dict[str, Any] = json.loads(answer)
+        if "token" not in fields:
+            return answer
+        session = self._core.supervisor.get(fields["id"])
+        token = self._idempotency.token_given(key, session.id)
+        if token_hash(token) != session.token_hash:
+            raise WrongState(
+                f"That request made the session {session.name}, but its token has ended or cannot "
+                "be shown again. Make another session, with a new Idempotency-Key."
+            )
+        return json.dumps(fields | {"token": token})

@@ -1,0 +1,15 @@
+"""`/metrics`, for Prometheus. No label holds a name, a path or a prompt."""
+
+from fastapi import Response
+from fastapi.responses import PlainTextResponse
+
+from shepherd.server.context import TheCore, new_router
+
+router = new_router()
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def get_metrics(core: TheCore) -> Response:
+    from shepherd.server import metrics  # Most servers are never scraped.
+
+    return Response(metrics.render(core), media_type=metrics.CONTENT_TYPE)

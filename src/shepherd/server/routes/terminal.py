@@ -1,0 +1,67 @@
+"""An agent's terminal over a WebSocket."""
+
+import re
+from contextlib import suppress
+
+from fastapi import WebSocket
+
+from shepherd.domain.errors import ToolFailed
+from shepherd.server.context import TheCore, new_router
+from shepherd.server.sockets import close, next_frame, query_number, until_one_ends
+from shepherd.system.terminal import ViewerFellBehind
+
+router = new_router()
+
+SESSION_ENDED = 4001
+FELL_BEHIND = 4002
+TRY_LATER = 1013
+_RESIZE = re.compile(r"\x00resize:(\d{1,6}):(\d{1,6})\n?")
+
+
+@router.websocket("/pty/{id}")
+async def terminal(core: TheCore, socket: WebSocket, id: str) -> None:
+    session = core.supervisor.get(id)
+    cols, rows = query_number(socket, "cols", 0), query_number(socket, "rows", 0)
+    passive, hint = (bool(query_number(socket, name, 0)) for name in ("passive", "hint"))
+    await socket.accept()
+    if session.state.ended or not session.on_host or session.workspace is None:
+        await close(socket, SESSION_ENDED, "The session has no running terminal.")
+        return
+    host = core.hosts.of(session)
+    try:
+        if hint:
+            await host.show_hint(session, shown=True)
+        view = await host.open_terminal(session, cols, rows, passive=passive)
+    except ToolFailed:
+        await close(socket, TRY_LATER, "Its node is out of reach, or it has none yet.")
+        return
+
+    async def speak() -> None:
+        while data := await view.unread.take():
+            await socket.send_bytes(data)
+
+    async def listen() -> None:
+        while True:
+            frame = await next_frame(socket)
+            if isinstance(frame, bytes):
+                await view.write(frame)
+            elif size := _RESIZE.fullmatch(frame):
+                await view.resize(int(size[1]), int(size[2]))
+            elif not frame.startswith("\x00resize:"):
+                await view.write(frame.encode())
+
+    async def ended(timeout_s: float | None = None) -> None:
+        await core.supervisor.until(session, lambda: session.state.ended, timeout_s)
+
+    try:
+        await until_one_ends(speak(), listen(), ended(), view.unread.fell_behind())
+    except ViewerFellBehind:
+        await close(socket, FELL_BEHIND, "Output was not read in time. Connect again.")
+        return
+    finally:
+        await view.close()
+        if hint:
+            with suppress(ToolFailed):
+                await host.show_hint(session, shown=False)
+    await ended(timeout_s=3)  # A pane that vanishes takes its viewers before polling notices.
+    await close(socket, SESSION_ENDED if session.state.ended else 1000)

@@ -1,0 +1,84 @@
+"""Routes that read what hooks have reported."""
+
+from typing import Annotated
+
+from fastapi import Path, Query, Response
+
+from shepherd.domain import responses
+from shepherd.domain.errors import NotFound
+from shepherd.domain.session import ACTIVITY_MINUTES, MINUTE_MS, roster
+from shepherd.server.context import TheCore, TheSession, new_router
+from shepherd.sessions import conversations
+from shepherd.store import timeline
+from shepherd.system.clock import now_ms
+
+router = new_router("/api")
+
+_RECENT = 50
+_MAX_PAGE = 1_000
+MAX_SEQ = 2**53
+
+Position = Annotated[int | None, Query(ge=0, le=MAX_SEQ)]
+
+
+@router.get("/sessions/{id}/hooks", response_model=list[responses.Event])
+async def recent_events(core: TheCore, session: TheSession) -> Response:
+    page = timeline.page(core.db, session.id, session.event_count - _RECENT, _RECENT)
+    return Response(page, media_type="application/json")
+
+
+@router.get("/sessions/{id}/events", response_model=list[responses.Event])
+async def list_events(
+    core: TheCore,
+    session: TheSession,
+    after: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0,
+    before: Position = None,
+    limit: Annotated[int, Query(ge=1)] = _MAX_PAGE,
+    failures: bool = False,
+) -> Response:
+    limit = min(limit, _MAX_PAGE)
+    if before is None:
+        page = await core.db.reader.run(
+            lambda db: timeline.page(db, session.id, after, limit, only_failures=failures)
+        )
+    else:
+        page = await core.db.reader.run(
+            lambda db: timeline.page_before(
+                db, session.id, after, before, limit, only_failures=failures
+            )
+        )
+    return Response(page, media_type="application/json")
+
+
+@router.get("/sessions/{id}/events/{seq}")
+async def get_event(
+    core: TheCore, session: TheSession, seq: Annotated[int, Path(ge=0, le=MAX_SEQ)]
+) -> responses.Event:
+    if event := timeline.whole(core.db, session.id, seq):
+        return event
+    raise NotFound(f"There is no event {seq}. This session has {session.event_count}.")
+
+
+@router.get("/subagents")
+async def list_subagents(core: TheCore) -> dict[str, list[responses.Subagent]]:
+    sessions = core.supervisor.listed()
+    return {session.id: roster(session.state) for session in sessions if session.state.subagents}
+
+
+@router.get("/sessions/{id}/conversation")
+async def get_conversation(
+    session: TheSession, before: Position = None, after: Position = None
+) -> responses.Conversation:
+    return await conversations.read(session, before, after)
+
+
+@router.get("/activity")
+async def get_activity(core: TheCore) -> responses.Activity:
+    newest = now_ms() // MINUTE_MS
+    buckets = range(newest - ACTIVITY_MINUTES + 1, newest + 1)
+    counts = {
+        session.id: [session.events_by_minute.get(bucket, 0) for bucket in buckets]
+        for session in core.supervisor.listed()
+    }
+    ends_at = (newest + 1) * MINUTE_MS
+    return {"bucketMs": MINUTE_MS, "endsAt": ends_at, "counts": counts}

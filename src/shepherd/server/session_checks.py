@@ -1,0 +1,51 @@
+"""Checks every agent for what has come due: a nudge, a reset limit, a spent budget."""
+
+from functools import partial
+
+from shepherd.domain.session import SessionRecord
+from shepherd.plans.build_queues import BuildQueues
+from shepherd.sessions.registry import Supervisor
+from shepherd.system.keyed_tasks import KeyedTasks
+from shepherd.system.periodic import Periodic
+from shepherd.usage.budgets import Budgets, is_working
+from shepherd.usage.plan_limits import Limits
+
+_EVERY_S = 0.5
+
+
+def tending_loop(
+    supervisor: Supervisor, queues: BuildQueues, limits: Limits, budgets: Budgets
+) -> Periodic:
+    """Each check goes by the stored state alone, so a crash makes none of them late or double.
+
+    Each session is checked in a task of its own, so one that is slow to stop delays no other.
+    """
+    checks = KeyedTasks("check session")
+
+    async def check(session: SessionRecord) -> None:
+        await budgets.tend(session)  # First, so that no nudge goes to an agent that it has stopped.
+        queues.tend(session)
+        await limits.tend(session)
+
+    async def start_due_checks() -> None:
+        day_is_spent = bool(budgets.why_hold())
+        for session in supervisor.sessions.values():
+            if _may_be_due(session, day_is_spent):
+                checks.start(session.id, partial(check, session))
+
+    return Periodic(
+        "budgets and limits",
+        start_due_checks,
+        _EVERY_S,
+        first_after_s=_EVERY_S,
+        on_stop=checks.cancel_all,
+    )
+
+
+def _may_be_due(session: SessionRecord, day_is_spent: bool) -> bool:
+    state, budget = session.state, session.raised_budget_usd or session.budget_usd
+    if session.archived_at or session.preparing or state.catching_up:
+        return False
+    is_spent = day_is_spent or (budget is not None and session.priced_cost_usd >= budget)
+    must_stop = session.stopping_for_budget or (is_spent and is_working(session))
+    return bool(must_stop or session.queue.steps or state.phase == "limit")

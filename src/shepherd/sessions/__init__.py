@@ -1,0 +1,1 @@
+"""Sessions and their life cycle: start, resume, archive and restore."""

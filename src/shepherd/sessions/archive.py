@@ -1,0 +1,103 @@
+"""Archives and restores sessions."""
+
+from shepherd.domain import observations as seen
+from shepherd.domain.errors import ShepherdError, StorageFailed, WrongState
+from shepherd.domain.names import first_free
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.text import well_formed
+from shepherd.sessions.input.outbox import Outbox
+from shepherd.sessions.launcher import Launcher
+from shepherd.sessions.lifecycle import Sessions
+from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.work.snapshots import Work
+from shepherd.system.clock import now_ms
+from shepherd.workspaces.manager import Workspaces
+
+
+class Archive:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        launcher: Launcher,
+        sessions: Sessions,
+        workspaces: Workspaces,
+        work: Work,
+        outbox: Outbox,
+    ) -> None:
+        self._supervisor, self._launcher, self._sessions = supervisor, launcher, sessions
+        self._workspaces, self._work, self._outbox = workspaces, work, outbox
+
+    async def archive(self, session: SessionRecord) -> None:
+        """Stop the agent and keep its work. What no snapshot holds stays in the trash for good."""
+        supervisor = self._supervisor
+        async with supervisor.lifecycle[session.id]:
+            if session.archived_at:
+                return
+            await self._stop(session)
+            session.note = None
+            try:
+                if session.workspace:
+                    await self._work.snapshot(session, "final")
+            except ShepherdError as error:  # An agent can wreck its repo, and must still go.
+                await self._work.keep_last_snapshot(session)
+                kept = (
+                    "Only an earlier snapshot is kept"
+                    if session.snapshot
+                    else "There is no snapshot"
+                )
+                session.note = f"{kept}. {error}"
+            else:
+                session.note = session.snapshot.blocker if session.snapshot else None
+            await self._put_away(session, now_ms())
+
+    async def restore(self, session: SessionRecord) -> None:
+        """Bring back the workspace as it stood, and go on with the conversation."""
+        supervisor, workspace = self._supervisor, session.workspace
+        async with supervisor.lifecycle[session.id]:
+            supervisor.get(session.id)  # A clean-up may have removed it meanwhile.
+            if not session.archived_at:
+                raise WrongState(f"{session.name} is not archived, so there is nothing to restore.")
+            if workspace is None:
+                raise WrongState(
+                    f"{session.name} was external. Run `shepherd watch` for a new one."
+                )
+            await self._launcher.check(session)
+            archived_at, name, asks = session.archived_at, session.name, session.asks
+            try:
+                if not await self._workspaces.bring_back(session):
+                    # What the set-up command made has left the trash, so it must run again.
+                    session.setup = session.setup or session.done_setup
+                session.name = first_free(session.name, self._sessions.name_is_taken)
+                session.archived_at = session.asks = None
+                await self._launcher.launch(session)
+            except StorageFailed:  # The record has been rolled back, and the rest follows it.
+                raise
+            except (ShepherdError, OSError) as error:
+                await self._stop(session)
+                session.name, session.asks = name, asks
+                session.note = well_formed(f"It could not be restored. {error}")
+                await self._put_away(session, archived_at)
+                supervisor.announce(session)
+                await supervisor.db.committed()
+                raise
+            supervisor.announce(session, "session:restored")
+            await supervisor.db.committed()
+
+    async def _stop(self, session: SessionRecord) -> None:
+        self._supervisor.archiving.add(session.id)
+        try:
+            await self._launcher.stop(session)
+            await self._launcher.end_detached(session)
+        finally:
+            self._supervisor.archiving.discard(session.id)
+
+    async def _put_away(self, session: SessionRecord, archived_at: int) -> None:
+        supervisor = self._supervisor
+        session.archived_at, session.token_hash = archived_at, None
+        self._outbox.fail_all(session)
+        supervisor.observe(session, seen.Archived(at=now_ms()))
+        supervisor.save(session)
+        supervisor.stream.publish("session:archived", {"id": session.id})
+        await supervisor.db.committed()
+        if session.workspace:
+            await self._workspaces.put_away(session)

@@ -1,0 +1,122 @@
+"""Carries out a request once, however often it is sent with the same `Idempotency-Key`.
+
+The answer cannot share a commit with what the request creates, since a start goes on for seconds
+after its session is stored. So whatever creates a session, task or message calls `note_created`,
+which stores the new id under the key in that same commit. If the server dies before it has stored
+the answer, a repeat rebuilds the answer from those ids.
+"""
+
+import asyncio
+import hmac
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+from shepherd.domain.errors import ShepherdError, StorageFailed
+from shepherd.domain.tokens import new_token, redact, token_hash
+from shepherd.store import idempotency as store
+from shepherd.store.database import Database
+from shepherd.store.idempotency import Answer, KeyedRequest
+from shepherd.system.clock import now_ms
+
+KEY_LIFE_MS = 24 * 3_600_000
+
+
+class KeyReused(ShepherdError):
+    status = 422
+
+
+class _Attempt(NamedTuple):
+    db: Database
+    request: KeyedRequest
+    secret: str
+    task: object
+
+
+_attempt: ContextVar[_Attempt | None] = ContextVar("attempt", default=None)
+
+
+def _own_attempt() -> _Attempt | None:
+    """Background tasks and callbacks inherit a request's context, but do not act for it."""
+    attempt = _attempt.get()
+    return attempt if attempt and attempt.task is asyncio.current_task() else None
+
+
+def note_created(*ids: str) -> None:
+    """Note what the current request has stored since it last awaited, if it came with a key."""
+    if attempt := _own_attempt():
+        attempt.request.created_ids += ids
+        store.save(attempt.db, attempt.request)
+
+
+def external_token(session_id: str) -> str:
+    """Return a token for a new external session.
+
+    Tokens are stored only as hashes, yet a repeat must get the same one. So under a key it is
+    derived from that key and the operator token, neither of which is in the database.
+    """
+    attempt = _own_attempt()
+    return _derive_token(attempt.secret, session_id) if attempt else new_token()
+
+
+def _derive_token(secret: str, session_id: str) -> str:
+    return f"shp_{hmac.digest(secret.encode(), session_id.encode(), 'sha256')[:24].hex()}"
+
+
+class Idempotency:
+    def __init__(self, db: Database, operator_token: str | None) -> None:
+        self._db, self._operator_token = db, operator_token
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def once(
+        self,
+        key: str,
+        fingerprint: str,
+        carry_out: Callable[[], Awaitable[Answer]],
+        rebuild: Callable[[list[str]], Awaitable[Answer | None]],
+    ) -> tuple[Answer, bool]:
+        """Return the answer, and whether it is an earlier one, in which tokens are blanked.
+
+        A repeat waits for the first request to end. A refusal is not kept, so the request can be
+        tried again. ``rebuild`` gets the ids that an unanswered request created, and returns None
+        if that has been undone.
+        """
+        key_hash = token_hash(key)
+        async with self._locks.setdefault(key_hash, asyncio.Lock()):
+            earlier = store.find(self._db, key_hash, now_ms() - KEY_LIFE_MS)
+            if earlier and earlier.fingerprint != fingerprint:
+                raise KeyReused(
+                    "That Idempotency-Key was already used for a different request. "
+                    "Send a new key with each new request."
+                )
+            if earlier and earlier.answer:
+                return earlier.answer, True
+            if earlier and (answer := await rebuild(earlier.created_ids)):
+                await self._keep(earlier, answer)
+                return answer, True
+            request = KeyedRequest(key_hash=key_hash, fingerprint=fingerprint, received_at=now_ms())
+            attempt = _Attempt(self._db, request, self._secret(key), asyncio.current_task())
+            previous = _attempt.set(attempt)
+            try:
+                answer = await carry_out()
+            finally:
+                _attempt.reset(previous)
+            if answer.status < 300:
+                await self._keep(request, answer)
+            return answer, False
+
+    def token_given(self, key: str, session_id: str) -> str:
+        """Return what `external_token` returned to the first request with this key."""
+        return _derive_token(self._secret(key), session_id)
+
+    def _secret(self, key: str) -> str:
+        return f"{self._operator_token or ''} {key}"
+
+    async def _keep(self, request: KeyedRequest, answer: Answer) -> None:
+        request.answer = Answer(answer.status, redact(answer.json.encode()).decode())
+        store.delete_before(self._db, now_ms() - KEY_LIFE_MS)
+        store.save(self._db, request)
+        with suppress(StorageFailed):  # The request has succeeded, and a repeat can rebuild this.
+            await self._db.committed()

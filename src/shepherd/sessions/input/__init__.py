@@ -1,0 +1,1 @@
+"""Types into an agent's terminal: messages, interrupts and the keys of dialogs."""

@@ -1,0 +1,230 @@
+"""Types one message into an agent's terminal, and finds out what became of it.
+
+The keyboard lock is held only from a look at the screen to the keys that follow from it. An
+interrupt therefore never waits for a message to be confirmed.
+"""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from shepherd.domain import observations as seen
+from shepherd.domain.poll_rules import view_of
+from shepherd.domain.responses import MessageState
+from shepherd.domain.session import SessionRecord
+from shepherd.hosts.protocol import Host
+from shepherd.providers.claude import input_box, receipts
+from shepherd.sessions.conversations import open_transcript
+from shepherd.sessions.input.leftover_prompts import LeftoverPrompts
+from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.status.poller import Poller
+from shepherd.store.messages import MessageRecord
+from shepherd.system.clock import now_ms
+
+DEFERRED = "Claude Code has it, and runs it as a command when this turn ends."
+
+_LOOK_AGAIN_S = 0.5
+_ATTACH_TIMEOUT_S = 10
+_CONFIRM_TIMEOUT_S = 20
+_ENTER_AGAIN_S = 2
+# Some commands leave no trace, and some transcripts cannot be read. What Claude Code has taken
+# and has not refused for this long counts as delivered.
+_REFUSAL_TIMEOUT_S = 8
+
+
+class Outcome(NamedTuple):
+    state: MessageState
+    note: str | None = None
+
+
+_DELIVERED = Outcome("delivered")
+_UNCONFIRMED = Outcome(
+    "failed", "It was typed, but the agent did not confirm it. Look before you resend."
+)
+
+
+@dataclass
+class Delivery:
+    """One attempt. After an error or a restart, a new one goes on from the stored message."""
+
+    supervisor: Supervisor
+    poller: Poller
+    host: Host
+    leftovers: LeftoverPrompts
+    session: SessionRecord
+    message: MessageRecord
+    save: Callable[[], None]  # Stores the message, and tells its watchers.
+    set_note: Callable[[str], None]
+
+    def __post_init__(self) -> None:
+        self._typed = input_box.as_typed(self.message.text)
+        self._is_command = input_box.slash_command(self._typed) is not None
+        self._conversation = self.session.state.claude_session_id
+        self._has_pasted = self._has_closed_menu = False
+        self._entered_at: float | None = None
+        self._has_left_box = False
+
+    async def run(self) -> Outcome | None:
+        """Return how the message ended, or None if that has been settled elsewhere."""
+        message = self.message
+        while message.state == "queued":
+            if not message.typed_in_run:
+                await self._type()
+            elif outcome := await self._confirm():
+                return outcome
+        return None
+
+    async def _type(self) -> None:
+        session, message = self.session, self.message
+        if why := why_not_yet(session):
+            self.set_note(why)
+            await self.supervisor.until(
+                session, lambda: why_not_yet(session) != why or message.state != "queued", None
+            )
+            return
+        async with self.supervisor.keyboard[session.id]:
+            obstacle = await self._obstacle()
+            if obstacle is None and message.state == "queued":
+                await self._mark_as_typed()
+                if not message.images:
+                    await self.host.paste(session, self._typed)
+        if obstacle:
+            self.set_note(obstacle)
+            await asyncio.sleep(_LOOK_AGAIN_S)
+        elif message.typed_in_run and message.images:
+            await self._paste_with_images()
+        self._has_pasted = bool(message.typed_in_run)
+
+    async def _obstacle(self) -> str | None:
+        """Say what keeps the text from going into an empty input box now."""
+        poll = await self.poller.look_now(self.session)
+        if poll.screen and poll.screen.limit_menu and not self._has_closed_menu:
+            self._has_closed_menu = True  # Only once: at the prompt, two open the rewind menu.
+            await self.host.press(self.session, input_box.INTERRUPT)
+        if await self.leftovers.clear(self.session, poll):
+            poll = await self.poller.look_now(self.session)
+        if why := why_not_yet(self.session):
+            return why
+        if view_of(poll) == "dialog" or poll.screen is None or poll.screen.draft is None:
+            return "Waits for the terminal to show its input box."
+        if poll.screen.draft:
+            return "Waits for the draft in the terminal to be sent or cleared."
+        return None
+
+    async def _mark_as_typed(self) -> None:
+        message = self.message
+        with open_transcript(self.session) as transcript:
+            message.transcript_offset = transcript.seek(0, os.SEEK_END)
+        message.typed_in_run, message.note = self.session.run, None
+        self._conversation = self.session.state.claude_session_id
+        self.save()
+        await self.supervisor.db.committed()
+
+    async def _paste_with_images(self) -> None:
+        """A path that is pasted alone becomes an attachment, once the CLI has read the file."""
+        session, keyboard = self.session, self.supervisor.keyboard[self.session.id]
+        for count, image in enumerate(self.message.images, 1):
+            async with keyboard:
+                await self.host.paste_image(session, Path(image))
+            deadline = time.monotonic() + _ATTACH_TIMEOUT_S
+            while time.monotonic() < deadline:
+                screen = (await self.poller.look_now(session)).screen
+                if screen and input_box.count_images(screen.draft) >= count:
+                    break
+                await asyncio.sleep(0.05)
+        async with keyboard:
+            await self.host.paste(session, self._typed)
+
+    async def _confirm(self) -> Outcome | None:
+        """Submit the text and wait for proof. Returns None if it is settled or must be retyped."""
+        session, message = self.session, self.message
+        deadline, is_taken = time.monotonic() + _CONFIRM_TIMEOUT_S, False
+        while message.state == "queued" and message.typed_in_run:
+            is_gone = session.state.ended or session.run != message.typed_in_run
+            receipt = await asyncio.to_thread(self._receipt)
+            is_late = time.monotonic() > deadline
+            if outcome := self._outcome(receipt, is_gone=is_gone, is_late=is_late):
+                return outcome
+            is_deferred = receipt is not None and receipt.outcome == "deferred"
+            if is_deferred:
+                self.set_note(DEFERRED)
+            self._has_left_box = self._has_left_box or receipt is not None
+            was_taken = is_taken
+            is_taken = message.submitted or (self._is_command and self._has_left_box)
+            if is_taken != was_taken or (is_deferred and session.state.phase == "working"):
+                deadline = time.monotonic() + _REFUSAL_TIMEOUT_S
+            elif is_late:
+                return _DELIVERED if is_taken else _UNCONFIRMED
+            if not (receipt or message.submitted):
+                poll = await self._submit()
+                if self._is_command and self._has_left_box and view_of(poll) == "dialog":
+                    return _DELIVERED  # It has opened the command's own dialog.
+            pause_s = _LOOK_AGAIN_S if is_deferred else 0.1 if self._entered_at else 0.03
+            await self.supervisor.until(session, lambda: message.state != "queued", pause_s)
+        return None
+
+    def _receipt(self) -> receipts.Receipt | None:
+        # A conversation that has moved to a background job gets a new transcript with this turn.
+        has_moved = self.session.state.claude_session_id != self._conversation
+        offset = 0 if has_moved else self.message.transcript_offset
+        with open_transcript(self.session) as transcript:
+            return receipts.find(transcript, offset, self._typed)
+
+    def _outcome(
+        self, receipt: receipts.Receipt | None, *, is_gone: bool, is_late: bool
+    ) -> Outcome | None:
+        session, message = self.session, self.message
+        if receipt and receipt.outcome == "refused":
+            return Outcome("failed", receipt.reason)
+        if receipt and receipt.outcome == "deferred" and not message.submitted:
+            why = "The agent ended before it had run this command."
+            return Outcome("failed", why) if is_gone else None
+        hook_is_due = session.state.hook_at and not (message.submitted or self._is_command)
+        if receipt and hook_is_due and not (is_gone or is_late):
+            return None  # Until the hook arrives, the status does not show the new turn.
+        if receipt:
+            if not session.state.hook_at and not self._is_command and not is_gone:
+                self.supervisor.observe(session, seen.PhaseSeen(at=now_ms(), phase="working"))
+            return _DELIVERED
+        # Commands such as /clear and /exit end the conversation, and write nothing more to it.
+        has_moved_on = is_gone or session.state.claude_session_id != self._conversation
+        if has_moved_on and (message.submitted or (self._is_command and self._entered_at)):
+            return _DELIVERED
+        return _UNCONFIRMED if is_gone else None
+
+    async def _submit(self) -> seen.Polled:
+        """Press Enter, only ever onto this message's own text."""
+        session, message = self.session, self.message
+        async with self.supervisor.keyboard[session.id]:
+            poll = await self.poller.look_now(session)
+            draft = poll.screen.draft if poll.screen else None
+            if message.submitted or message.state != "queued" or self._has_left_box:
+                return poll  # If the text is in the box now, an interrupt has put it back.
+            if input_box.holds(draft, self._typed, len(message.images)):
+                now = time.monotonic()
+                if self._entered_at is None or now - self._entered_at > _ENTER_AGAIN_S:
+                    self._entered_at = now
+                    await self.host.press(session, ("Enter",))
+            elif self._entered_at:
+                self._has_left_box = draft == "" or view_of(poll) == "dialog"
+            elif self._has_pasted and await self.leftovers.clear(session, poll, self._typed):
+                # A late leftover ran into the text. Neither was submitted, so it can be retyped.
+                message.typed_in_run = None
+                self.save()
+        return poll
+
+
+def why_not_yet(session: SessionRecord) -> str | None:
+    if session.state.ended:
+        return "Waits for the session to be resumed."
+    if session.host_note:
+        return "Waits for its node."
+    if session.state.catching_up:
+        return "Waits for its earlier events to be read."
+    if session.state.requests:
+        return "Waits for the open request to be answered."
+    return "Waits for the agent to start." if session.state.phase == "starting" else None

@@ -1,0 +1,178 @@
+"""Answers a dialog with keys, where no hook is held. Each key follows a look at the screen."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from shepherd.domain.answers import Answer
+from shepherd.domain.errors import BadInput, WrongState
+from shepherd.domain.observations import Dialog, Polled
+from shepherd.domain.poll_rules import dialog_of, shows
+from shepherd.domain.responses import Json
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.state import OpenRequest
+from shepherd.hosts.protocol import Host
+from shepherd.providers.claude import decisions, input_box
+from shepherd.providers.claude.screen import dialog_content
+from shepherd.providers.claude.tool_calls import questions
+from shepherd.sessions.status.poller import Poller
+
+_PATIENCE_S = 4
+_SETTLE_S = 0.4  # For its first 0.15 s a dialog drops any answer, though its cursor moves.
+_WAKE_TRIES = 5
+_WAKE_PATIENCE_S = 1
+_SUBMIT = "Submit answers"
+
+
+class DialogKeys:
+    """One answer to one request. The caller holds the session's keyboard lock."""
+
+    def __init__(self, poller: Poller, host: Host, session: SessionRecord) -> None:
+        self._poller, self._host, self._session = poller, host, session
+        self._content: str | None = None  # Of the dialog that was last seen, and since when.
+        self._shown_at = 0.0
+
+    async def answer(self, request: OpenRequest, details: Json, answer: Answer) -> None:
+        state = self._session.state
+        poll = await self._look_until(lambda p: shows(p, request))
+        dialog = dialog_of(poll)
+        rivals = [r for r in state.requests if r.digest != request.digest and shows(poll, r)]
+        if dialog is None or not shows(poll, request) or rivals:
+            raise self._not_shown()
+        if poll.screen and poll.screen.draft:
+            raise WrongState(
+                "A draft in the terminal keeps this dialog from taking keys. "
+                f"Send or clear it with `shepherd attach {self._session.name}`."
+            )
+        if request.kind == "question" and answer.decision == "allow":
+            answers = decisions.answers_to(details, answer)
+            await self._wake(dialog)
+            await self._answer_questions(details, answers)
+        elif (index := decisions.dialog_option(dialog, answer)) is not None:
+            await self._choose(await self._wake(dialog), index)
+        else:
+            await self._leave(await self._wake(dialog), "Escape")
+
+    async def _answer_questions(self, details: Json, answers: dict[str, str]) -> None:
+        for question in questions(details):
+            await self._answer_question(question["question"], answers[question["question"]])
+        dialog = dialog_of(await self._poller.look_now(self._session))
+        if dialog and dialog.kind == "question" and dialog.options[:1] == (_SUBMIT,):
+            await self._choose(dialog, 0)
+
+    async def _answer_question(self, question: str, reply: str) -> None:
+        found = await self._dialog_with(lambda d: dialog_content(question) in d.content)
+        if found is None:
+            raise self._not_shown()
+        dialog = found
+        if dialog.ticked is None and reply in dialog.options:
+            await self._choose(dialog, dialog.options.index(reply))
+        elif dialog.ticked is None:
+            await self._host.paste(self._session, input_box.as_typed(reply).strip())
+            if not await self._dialog_with(lambda d: d.content == dialog.content and d != dialog):
+                raise self._not_shown()
+            await self._leave(dialog, "Enter")
+        else:
+            labels = [reply] if reply in dialog.options else [r.strip() for r in reply.split(",")]
+            if not set(labels) <= set(dialog.options):
+                raise BadInput(
+                    f"Choose from {', '.join(dialog.options[:-1])}, or use the terminal."
+                )
+            wanted = {dialog.options.index(label) for label in labels}
+            for index in sorted(wanted ^ set(dialog.ticked)):
+                dialog = await self._press_within(dialog, str(index + 1))
+            await self._leave(dialog, "Right")
+
+    async def _wake(self, dialog: Dialog) -> Dialog:
+        """Move the cursor until it moves, which shows that the agent reads its keys."""
+        if dialog.selected is None or len(dialog.options) < 2:
+            return dialog
+        key = "Up" if dialog.selected else "Down"
+
+        def has_reacted(poll: Polled) -> bool:
+            now = dialog_of(poll)
+            return now is None or _has_moved(dialog, now)
+
+        for earlier_keys in range(_WAKE_TRIES):
+            await self._host.press(self._session, (key,))
+            poll = await self._look_until(has_reacted, _WAKE_PATIENCE_S)
+            now = dialog_of(poll)
+            if now and (now.content, now.selected) == (dialog.content, dialog.selected):
+                continue
+            if earlier_keys:  # They may be late rather than dropped.
+                await asyncio.sleep(_SETTLE_S)
+            if earlier_keys or not has_reacted(poll):
+                poll = await self._look_until(has_reacted)
+            if (now := dialog_of(poll)) and _has_moved(dialog, now):
+                return now
+            break
+        raise self._not_shown()
+
+    async def _choose(self, dialog: Dialog, index: int) -> None:
+        for _ in dialog.options:
+            if dialog.selected is not None and dialog.selected != index:
+                key = "Down" if dialog.selected < index else "Up"
+                dialog = await self._press_within(dialog, key)
+        if dialog.selected != index:
+            raise self._not_shown()
+        await self._leave(dialog, "Enter")
+
+    async def _press_within(self, dialog: Dialog, key: str) -> Dialog:
+        """Press a key that moves within the dialog, and return the dialog as it then stands."""
+        await self._host.press(self._session, (key,))
+        moved = await self._dialog_with(lambda now: _has_moved(dialog, now))
+        if moved is None:
+            raise self._not_shown()
+        return moved
+
+    async def _leave(self, dialog: Dialog, key: str) -> None:
+        """Press the key that ends the dialog. It is never repeated: it could answer the next."""
+        since = self._since()
+        await self._host.press(self._session, (key,))
+
+        def has_left(poll: Polled) -> bool:
+            shown = poll.screen.dialog if poll.screen else None
+            return shown is None or shown.content != dialog.content or self._since() != since
+
+        if not has_left(await self._look_until(has_left)):
+            raise WrongState("The dialog did not take the key. Try again, or use the terminal.")
+
+    def _since(self) -> int | None:
+        report = self._host.report(self._session)
+        return report.since if report else None
+
+    async def _dialog_with(self, fits: Callable[[Dialog], bool]) -> Dialog | None:
+        def found(poll: Polled) -> Dialog | None:
+            dialog = dialog_of(poll)
+            return dialog if dialog and fits(dialog) else None
+
+        return found(await self._look_until(found))
+
+    async def _look_until(
+        self, holds: Callable[[Polled], object], patience_s: float = _PATIENCE_S
+    ) -> Polled:
+        """A dialog that has only just been seen is given time to settle, and looked at again."""
+        deadline = time.monotonic() + patience_s
+        while True:
+            poll = await self._poller.look_now(self._session)
+            dialog, now = dialog_of(poll), time.monotonic()
+            if (content := dialog.content if dialog else None) != self._content:
+                self._content, self._shown_at = content, now
+            is_settled = dialog is None or now - self._shown_at >= _SETTLE_S
+            if (is_settled and holds(poll)) or now > deadline:
+                return poll
+            await asyncio.sleep(0.05)
+
+    def _not_shown(self) -> WrongState:
+        return WrongState(
+            "The terminal does not clearly show this request, so it was not answered. "
+            f"Answer it with `shepherd attach {self._session.name}`."
+        )
+
+
+def _has_moved(before: Dialog, now: Dialog) -> bool:
+    """A screen that is half drawn may lack some of the text, or the cursor."""
+    is_whole = now.content == before.content and (
+        now.selected is not None or before.selected is None
+    )
+    return is_whole and (now.selected, now.ticked) != (before.selected, before.ticked)

@@ -1,0 +1,89 @@
+"""Clears prompts that were left in the input box, where they would pass for a person's draft.
+
+Claude Code puts a prompt back in the box when its turn is interrupted before any output, and when
+a hook blocks it. On a busy machine that happens seconds later, so a leftover is recognised by its
+text and not by when it appears.
+"""
+
+import asyncio
+import os
+import time
+from collections import deque
+
+from shepherd.domain.observations import Polled
+from shepherd.domain.poll_rules import view_of
+from shepherd.domain.session import SessionRecord
+from shepherd.hosts.registry import Hosts
+from shepherd.providers.claude import files, input_box
+from shepherd.sessions.conversations import open_transcript
+from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.status.poller import Poller
+from shepherd.store import messages
+
+_CLEAR_TIMEOUT_S = 1
+_TRANSCRIPT_TAIL_BYTES = 2 * 1024 * 1024
+_RECENT_PROMPTS = 3  # Claude Code's own notes of an interrupt count as prompts in the transcript.
+
+
+class LeftoverPrompts:
+    def __init__(self, supervisor: Supervisor, poller: Poller, hosts: Hosts) -> None:
+        self._db, self._poller, self._hosts = supervisor.db, poller, hosts
+        self._interrupted: dict[str, tuple[int, str | None]] = {}
+        self._clearing: dict[str, tuple[int, str]] = {}
+
+    def expect(self, session: SessionRecord) -> None:
+        """Note that it is Shepherd, and no person at the terminal, who interrupts this turn."""
+        self._interrupted[session.id] = _turn_of(session)
+
+    async def clear(self, session: SessionRecord, poll: Polled, pasted: str = "") -> bool:
+        """Clear the box if it holds a leftover, and say whether the key for that was pressed.
+
+        ``pasted`` is text that Shepherd has pasted since and not submitted, which goes too.
+        The caller holds the session's keyboard lock.
+        """
+        draft = poll.screen.draft if poll.screen else None
+        if draft is None or self._clearing.get(session.id) == (session.run, draft):
+            return False  # The last key may be unread, and a second one would end the agent.
+        self._clearing.pop(session.id, None)
+        if not draft or view_of(poll) in ("working", "dialog"):
+            return False
+        if not await self._is_leftover(session, poll, draft, pasted):
+            return False
+        screen = (await self._poller.look_now(session)).screen
+        if screen is None or screen.draft != draft:
+            return False
+        self._clearing[session.id] = session.run, draft
+        await self._hosts.of(session).press(session, input_box.CLEAR_DRAFT)
+        deadline = time.monotonic() + _CLEAR_TIMEOUT_S
+        while time.monotonic() < deadline:
+            screen = (await self._poller.look_now(session)).screen
+            if screen and screen.draft == "":
+                del self._clearing[session.id]
+                break
+            await asyncio.sleep(0.05)
+        return True
+
+    async def _is_leftover(
+        self, session: SessionRecord, poll: Polled, draft: str, pasted: str
+    ) -> bool:
+        last = messages.last_typed(self._db, session.id)
+        text = input_box.as_typed(last.text) if last else session.prompt
+        if last and last.state == "failed" and input_box.holds_again(draft, text, pasted):
+            return True
+        # A person who has pressed Esc in the terminal may want to edit the prompt.
+        if poll.attended and self._interrupted.get(session.id) != _turn_of(session):
+            return False
+        if input_box.is_folded(draft) and session.state.phase != "interrupted":
+            return False  # Its text is hidden, so it may be something that a person pasted.
+        prompts = [text, *await asyncio.to_thread(_recent_prompts, session)]
+        return any(input_box.holds_again(draft, prompt, pasted) for prompt in prompts)
+
+
+def _turn_of(session: SessionRecord) -> tuple[int, str | None]:
+    return session.run, session.state.prompt_id
+
+
+def _recent_prompts(session: SessionRecord) -> deque[str]:
+    with open_transcript(session) as transcript:
+        start = max(transcript.seek(0, os.SEEK_END) - _TRANSCRIPT_TAIL_BYTES, 0)
+        return deque(files.prompts_after(transcript, start), _RECENT_PROMPTS)

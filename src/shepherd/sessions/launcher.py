@@ -1,0 +1,212 @@
+"""Starts an agent in its workspace, and takes stock once it has ended."""
+
+import json
+import uuid
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from shepherd.cluster.node_link import OutOfReach
+from shepherd.domain import observations as seen
+from shepherd.domain import queue_tools
+from shepherd.domain.errors import ShepherdError, WrongState
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.text import one_line
+from shepherd.domain.tokens import new_token, token_hash
+from shepherd.hosts import background_jobs
+from shepherd.hosts.installed_claude import ClaudeFinder
+from shepherd.hosts.launch_context import Site, survey
+from shepherd.hosts.registry import Hosts
+from shepherd.providers.claude import command, files, limits, worktrees
+from shepherd.providers.claude.model_route import LOCAL_SETTINGS, ModelRoute
+from shepherd.providers.claude.overlay import HTTP_HOOKS_SINCE, build_overlay, fail_closed
+from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.status import spools
+from shepherd.sessions.status.ingest import Ingest
+from shepherd.settings import Settings
+from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec
+from shepherd.system.clock import now_ms
+
+_MODE_OF_PROFILE = {"standard": "default", "autonomous": "bypassPermissions"}
+
+
+class Launcher:
+    """Callers hold the session's lifecycle lock."""
+
+    place: Callable[[SessionRecord], Awaitable[None]]
+
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        ingest: Ingest,
+        hosts: Hosts,
+        settings: Settings,
+        env: dict[str, str],
+        *,
+        auth: bool,
+    ) -> None:
+        self._supervisor, self._ingest, self._hosts = supervisor, ingest, hosts
+        self._hooks_ingest, self._auth = settings.hooks_ingest, auth
+        self._env = env
+        self.claude = ClaudeFinder(settings.claude, self._env)
+
+    async def check(self, session: SessionRecord) -> None:
+        """Raise unless the session's agent could start now, with its whole profile."""
+        await self._hosts.of(session).check(session.sandbox_profile)
+        if session.workspace:
+            self._check_model_route(session, Path(session.workspace.repo_path))
+        if session.host == "local":
+            await self.claude.find()
+
+    async def launch(self, session: SessionRecord) -> None:
+        """On a cluster this only asks for a node, and `start` follows when there is one."""
+        assert session.workspace is not None
+        await self.check(session)
+        if session.host != "local":
+            await self.place(session)
+            return
+        folder = Path(session.workspace.path)
+        if not folder.is_dir():
+            raise WrongState(f"The workspace {folder} is gone. Archive and restore the session.")
+        claude = await self.claude.find()
+        await self.start(session, survey(claude, self._env, folder, sandboxed=session.sandboxed))
+
+    async def start(self, session: SessionRecord, site: Site) -> None:
+        """Go on with the session's conversation if there is one, and else begin it."""
+        supervisor, state, claude = self._supervisor, session.state, site.claude
+        config = self._hosts.of(session).claude_config_dir(session) or files.config_dir(self._env)
+        hooks_off_because = self._why_no_hooks(site)
+        if session.build_queue_enabled and hooks_off_because:
+            raise WrongState(
+                f"Approval cannot bind without hooks, and {hooks_off_because}. "
+                "Turn them on, or start a session with no build queue."
+            )
+        if session.build_queue_enabled and not site.probes_hooks:
+            raise WrongState(
+                f"The Shepherd on {session.node} is too old to show that hooks arrive, which a "
+                "build queue needs. Upgrade it there, or start a session with no build queue."
+            )
+        with files.open_transcript(
+            files.Folder(config, session.sandboxed), state.claude_session_id
+        ) as transcript:
+            resume = any(files.prompts_after(transcript, 0))
+        conversation = str(state.claude_session_id if resume else uuid.uuid4())
+        prompt = "" if resume or state.prompted else session.prompt
+        args, stdin = command.invocation(
+            claude_session_id=conversation,
+            resume=resume,
+            prompt=prompt,
+            model=session.model,
+            effort=session.effort,
+            build_queue=session.build_queue_enabled,
+            permission_mode=session.permission_mode
+            or _MODE_OF_PROFILE.get(session.sandbox_profile),
+        )
+        token, link_key = new_token(), new_token()
+        overlay = build_overlay(
+            base_url=SIDECAR_URL,
+            session_id=session.id,
+            token=token if self._auth else None,
+            version=claude.version,
+        )
+        overlay = worktrees.with_guard(overlay)
+        if (own := site.status_line) is not None:
+            overlay["statusLine"] = limits.status_line(
+                SIDECAR_URL, session.id, own, signed=self._auth
+            )
+        probe_overlay = None
+        if session.build_queue_enabled:
+            probe_overlay, overlay = json.dumps(overlay), fail_closed(overlay, claude.version)
+        mcp_config = queue_tools.mcp_config(SIDECAR_URL, session.id, signed=self._auth)
+        if session.host == "local":
+            session.begin_run()
+        session.token_hash, session.claude_config_dir = token_hash(token), str(config)
+        session.link_key_hash = token_hash(link_key)
+        session.hooks_off_because = hooks_off_because
+        lost = state.prompted and not resume
+        if lost:
+            session.note = "Claude Code no longer has the conversation, so this is a new one."
+        launched = seen.Launched(
+            at=now_ms(),
+            claude_session_id=conversation,
+            with_prompt=bool(prompt.strip()),
+            withholds_plans=session.review_plans,
+        )
+        supervisor.observe(session, launched)
+        await supervisor.db.committed()
+        spec = LaunchSpec(
+            session_id=session.id,
+            run=session.run,
+            token=token,
+            link_key=link_key,
+            mcp_config=mcp_config if session.build_queue_enabled else None,
+            steps_approved=session.queue.approved,
+            executable=claude.path,
+            args=args,
+            overlay=None if session.hooks_off_because else json.dumps(overlay),
+            probe_overlay=probe_overlay,
+            hooks_need_token=self._auth,
+            env=dict(self._env),
+            cwd=site.cwd,
+            stdin=stdin,
+            setup=session.setup,
+        )
+        try:
+            await self._hosts.of(session).start(session, spec)
+        except OutOfReach:  # It may have started. Its job says so when it next links.
+            raise
+        except ShepherdError as error:
+            supervisor.observe(
+                session, seen.ProcessEnded(at=now_ms(), how="lost", message=str(error))
+            )
+            raise
+
+    async def stop(self, session: SessionRecord) -> None:
+        """End the agent and store the last of its events. The user's own `claude` is left be."""
+        if not session.on_host:
+            return
+        report = self._hosts.of(session).report(session)  # It knows of a move before polling does.
+        if session.workspace:
+            await self._hosts.of(session).stop(session)
+        left = self._hosts.of(session).left_in_spool(session)
+        await spools.read_all(self._supervisor, self._ingest, session, left)
+        self._supervisor.links.drop(session.id)
+        if session.workspace and session.host == "local" and not session.sandboxed:
+            job_id = report.job_id if report else None
+            await background_jobs.stop(self.claude, job_id, session.state.claude_session_id)
+        last_screen = await self._hosts.of(session).clear(session)
+        session.on_host = False
+        state = session.state
+        if state.exit_code and not state.prompted and not state.message:
+            words = [line for line in last_screen.splitlines() if line.strip()][-3:]
+            session.note = (
+                one_line(f"It ended at the start: {' '.join(words)}", 400) if words else None
+            )
+        elif state.exit_code and state.message:  # The sidecar has said why it started no agent.
+            session.note = state.message
+        self._supervisor.save(session)
+
+    async def end_detached(self, session: SessionRecord) -> None:
+        """End what the session's runs have left running, such as a server started with `nohup`."""
+        if session.workspace:
+            await self._hosts.of(session).end_detached(session)
+
+    async def reap(self, session: SessionRecord) -> None:
+        """Deal with an agent that is gone. With no record of its end, it is lost."""
+        await self.stop(session)
+        self._supervisor.observe(session, seen.ProcessEnded(at=now_ms(), how="lost"))
+        self._supervisor.announce(session)
+
+    def _check_model_route(self, session: SessionRecord, repo: Path) -> None:
+        if session.sandboxed:
+            ModelRoute(self._env).check_repo(repo, "A sandboxed agent")
+        elif session.host != "local":  # The committed settings apply on the node too.
+            ModelRoute(self._env).check_repo(repo, "An agent on a node", (LOCAL_SETTINGS,))
+
+    def _why_no_hooks(self, site: Site) -> str | None:
+        if not self._hooks_ingest:
+            return "SHEPHERD_HOOKS_INGEST is 0"
+        if site.claude.version < HTTP_HOOKS_SINCE:
+            return "this Claude Code is too old for HTTP hooks (run `claude update`)"
+        if path := site.hooks_disabled_by:
+            return f"{path} turns hooks off (disableAllHooks)"
+        return None

@@ -1,0 +1,275 @@
+"""Starts, renames and resumes sessions."""
+
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from shepherd.domain import observations as seen
+from shepherd.domain import responses
+from shepherd.domain.errors import BadInput, ToolFailed, WrongState
+from shepherd.domain.names import checked_name, first_free, name_from_prompt
+from shepherd.domain.placements import Needs
+from shepherd.domain.session import RepoAsks, SessionRecord, Workspace
+from shepherd.domain.state import AgentState
+from shepherd.domain.tokens import token_hash
+from shepherd.git import git
+from shepherd.hosts.registry import Hosts
+from shepherd.providers.claude.command import TESTED_VERSION, parse_version
+from shepherd.providers.claude.overlay import build_overlay
+from shepherd.schemas import NewSession, RepoConfig
+from shepherd.sessions import idempotency
+from shepherd.sessions.launcher import Launcher
+from shepherd.sessions.registry import Supervisor, require_own_terminal
+from shepherd.sessions.work.snapshots import Work
+from shepherd.system.clock import now_ms
+from shepherd.workspaces import repo_config
+from shepherd.workspaces.manager import Workspaces
+from shepherd.workspaces.repos import Base, Repos
+from shepherd.workspaces.worktrees import free_branch
+
+
+class Origin(NamedTuple):
+    """The backlog task that a session is for."""
+
+    session_id: str
+    task_id: str
+    start_commit: str | None  # The work of the tasks that it waited for.
+    handover: str = ""  # It follows the prompt.
+
+
+class Sessions:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        launcher: Launcher,
+        hosts: Hosts,
+        repos: Repos,
+        workspaces: Workspaces,
+        work: Work,
+        refuse_tokens: Callable[[str], None],
+    ) -> None:
+        self._supervisor, self._launcher, self._hosts = supervisor, launcher, hosts
+        self._repos, self._workspaces, self._work = repos, workspaces, work
+        self._refuse_tokens = refuse_tokens
+
+    async def create(self, new: NewSession, origin: Origin | None = None) -> SessionRecord:
+        """Start a session. If that fails, no branch, folder, pane or record is left."""
+        session = await self._plan(new, origin)
+        assert session.workspace is not None
+        supervisor = self._supervisor
+        async with supervisor.lifecycle[session.id]:
+            supervisor.add(session)
+            idempotency.note_created(session.id)
+            await supervisor.db.committed()
+            try:
+                await self._workspaces.create(session)
+                if not session.asks:
+                    await self._launcher.launch(session)
+            except Exception:
+                await self.abandon(session)
+                raise
+            session.preparing = False
+            supervisor.announce(session, "session:new")
+            if session.asks:
+                dialog = repo_config.consent_dialog(session.workspace.repo_path, session.asks)
+                supervisor.observe(
+                    session, seen.UserNeeded(at=now_ms(), dialog=dialog, origin="consent")
+                )
+            await supervisor.db.committed()
+        return session
+
+    async def create_external(
+        self, name: str | None, ingress_url: str, *, auth: bool
+    ) -> responses.ExternalSession:
+        """Make a session for a `claude` that someone else runs."""
+        session = self._blank(name, "external")
+        token = idempotency.external_token(session.id)
+        session.token_hash, session.run, session.on_host = token_hash(token), 1, True
+        self._supervisor.add(session)
+        idempotency.note_created(session.id)
+        self._supervisor.announce(session, "session:new")
+        await self._supervisor.db.committed()
+        return await self.describe_external(session, token, ingress_url, auth=auth)
+
+    async def describe_external(
+        self, session: SessionRecord, token: str, ingress_url: str, *, auth: bool
+    ) -> responses.ExternalSession:
+        """Return an external session with what its `claude` must be started with."""
+        try:
+            version = (await self._launcher.claude.find()).version
+        except ToolFailed:  # It may run on another machine.
+            version = parse_version(TESTED_VERSION) or ()
+        overlay = build_overlay(
+            base_url=ingress_url,
+            session_id=session.id,
+            token=token if auth else None,
+            version=version,
+        )
+        return {**self._supervisor.shape(session), "token": token, "settings": overlay}
+
+    async def abandon(self, session: SessionRecord) -> None:
+        """Take back a start that failed, or that a crash cut short before any agent ran."""
+        await self._workspaces.discard(session)
+        self._hosts.of(session).forget(session)
+        self._supervisor.remove(session)
+
+    async def settle_start(self, session: SessionRecord) -> None:
+        """Finish or undo a start whose end was never stored."""
+        is_made = session.placement or (session.workspace and Path(session.workspace.path).is_dir())
+        if session.run and is_made:
+            session.preparing = False  # An agent may be at work there.
+            self._supervisor.announce(session, "session:new")
+        else:
+            await self.abandon(session)
+
+    async def decide_consent(
+        self, session: SessionRecord, request_id: str, *, agreed: bool
+    ) -> None:
+        supervisor = self._supervisor
+        async with supervisor.lifecycle[session.id]:
+            if not (session.state.request(request_id) and session.asks and session.workspace):
+                raise WrongState("That request is answered or gone. See `shepherd ls`.")
+            await self._launcher.check(session)
+            if agreed:
+                self._repos.consent(session.workspace.repo_path, session.asks)
+                await self._grant(session, session.asks)
+            session.asks = None
+            supervisor.observe(session, seen.Answered(at=now_ms(), request_id=request_id))
+            await self._launcher.launch(session)
+            supervisor.announce(session)
+
+    async def _grant(self, session: SessionRecord, asks: RepoAsks) -> None:
+        assert session.workspace is not None
+        await self._hosts.of(session).check(asks.sandbox_profile or session.sandbox_profile)
+        leaves_sandbox = session.sandboxed and asks.sandbox_profile == "trusted"
+        if leaves_sandbox:  # No agent has been in the clone yet, so a worktree can replace it.
+            await self._workspaces.discard(session)
+        repo_config.grant(session, asks)
+        if leaves_sandbox:
+            session.workspace.path = self._workspaces.path_for(session)
+            await self._workspaces.create(session)
+
+    async def snapshot(self, session: SessionRecord) -> None:
+        """Bring the work so far into the main repo, while the agent goes on."""
+        require_own_terminal(session)
+        await self._work.snapshot(session)
+        await self._supervisor.db.committed()
+
+    async def rename(self, session: SessionRecord, name: str) -> None:
+        async with self._supervisor.lifecycle[session.id]:
+            name = self._free_name(name, session)
+            if session.workspace and not session.archived_at:
+                await self._workspaces.rename_branch(session, name)
+            session.name = self._free_name(name, session)
+            self._supervisor.announce(session)
+            await self._supervisor.db.committed()
+
+    async def resume(self, session: SessionRecord) -> None:
+        async with self._supervisor.lifecycle[session.id]:
+            require_own_terminal(session)
+            if session.on_host and (await self._hosts.look([session], ()))[session.id].gone:
+                await self._launcher.reap(session)  # Polling had not noticed yet.
+            if not session.state.ended:
+                raise WrongState(
+                    f"{session.name} has not ended, so there is nothing to resume. "
+                    "Use `shepherd send` or `shepherd attach`."
+                )
+            await self._launcher.stop(session)
+            await self._launcher.launch(session)
+            self._supervisor.announce(session)
+            await self._supervisor.db.committed()
+
+    async def vet(self, new: NewSession) -> tuple[Base, repo_config.Policy]:
+        """Check all that can be checked before anything is made."""
+        if new.repo_path is None or new.prompt is None:
+            raise BadInput("A session needs `repoPath` and `prompt`, or else `external: true`.")
+        host = self._hosts.named(new.host or "local")
+        self._refuse_tokens(new.prompt)
+        base = await self._repos.base(new.repo_path, new.base_branch)
+        choices = new.model_dump(include=set(RepoConfig.model_fields))
+        config, asks = await self._repos.policy(base, RepoConfig(**choices))
+        agreed = self._agreed(base, asks)
+        profile = (agreed and agreed.sandbox_profile) or config.sandbox_profile or "trusted"
+        if new.allowed_hosts and profile != "autonomous":
+            raise BadInput(
+                f"A `{profile}` agent reaches every host. Choose the profile `autonomous`."
+            )
+        if new.auto_land and new.auto_pr:
+            raise BadInput("Work either lands or becomes a pull request. Choose one of the two.")
+        if new.auto_land and not config.test:
+            raise BadInput(
+                f"{base.repo} has no test command, so work may not land by itself. Set one with "
+                "`shepherd repo-config test=…`; `test=true` lands without testing."
+            )
+        await host.check(profile)
+        if new.host != "nomad":
+            await self._launcher.claude.find()
+        return base, repo_config.Policy(config, asks)
+
+    def _agreed(self, base: Base, asks: RepoAsks | None) -> RepoAsks | None:
+        return asks if asks and self._repos.has_consent(str(base.repo), asks) else None
+
+    async def _plan(self, new: NewSession, origin: Origin | None) -> SessionRecord:
+        base, (config, asks) = await self.vet(new)
+        needs = Needs(
+            cpu_mhz=new.cpu_mhz, memory_mb=new.memory_mb, constraints=tuple(new.constraints or ())
+        )
+        if needs != Needs() and new.host != "nomad":
+            raise BadInput("CPU, memory and constraints are asked of a node. Add the host `nomad`.")
+        agreed, prompt = self._agreed(base, asks), new.prompt or ""
+        branches, start = (
+            set(await git.branches(base.repo)),
+            origin.start_commit if origin else None,
+        )
+        forked_at = await git.ask(base.repo, "merge-base", start, base.commit) if start else None
+        # No await from here on: the name and the branch must still be free when it is added.
+        session = self._blank(new.name, name_from_prompt(prompt))
+        if origin:
+            session.id, session.task_id = origin.session_id, origin.task_id
+            prompt += origin.handover
+        session.budget_usd, session.host, session.needs = new.budget_usd, new.host or "local", needs
+        session.auto_land, session.auto_pr = bool(new.auto_land), bool(new.auto_pr)
+        repo_config.apply(session, config)
+        if agreed:
+            repo_config.grant(session, agreed)
+        others = (other.workspace for other in self._supervisor.sessions.values())
+        branches |= {w.branch for w in others if w and w.repo_path == str(base.repo)}
+        session.workspace = Workspace(
+            repo_path=str(base.repo),
+            base_branch=base.branch,
+            base_commit=start or base.commit,
+            forked_at=forked_at if forked_at != start else None,
+            branch=free_branch(session.name, branches),
+            path=self._workspaces.path_for(session),
+        )
+        session.prompt, session.preparing, session.state.phase = prompt, True, "starting"
+        session.asks = None if agreed else asks
+        return session
+
+    def _blank(self, name: str | None, fallback_name: str) -> SessionRecord:
+        prefixes = {other.state.request_prefix for other in self._supervisor.sessions.values()}
+        while (session_id := str(uuid.uuid4()))[:8] in prefixes:
+            pass
+        now = now_ms()
+        return SessionRecord(
+            id=session_id,
+            name=first_free(fallback_name, self.name_is_taken)
+            if name is None
+            else self._free_name(name),
+            state=AgentState(request_prefix=session_id[:8], phase_at=now, status_at=now),
+            created_at=now,
+            updated_at=now,
+        )
+
+    def name_is_taken(self, name: str, by_other_than: SessionRecord | None = None) -> bool:
+        sessions = self._supervisor.sessions.values()
+        return any(
+            s.name == name and not s.archived_at and s is not by_other_than for s in sessions
+        )
+
+    def _free_name(self, name: str, owner: SessionRecord | None = None) -> str:
+        name = checked_name(name)
+        if self.name_is_taken(name, owner):
+            raise WrongState(f"A session is already named {name}. Choose another name.")
+        return name

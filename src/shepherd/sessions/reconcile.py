@@ -1,0 +1,79 @@
+"""Finishes or undoes what a crash, or a commit that failed, has left half done."""
+
+import asyncio
+import logging
+
+from shepherd.domain import observations as seen
+from shepherd.domain.errors import ShepherdError
+from shepherd.domain.session import SessionRecord
+from shepherd.hosts.registry import Hosts
+from shepherd.sessions.lifecycle import Sessions
+from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.status.ingest import Ingest
+from shepherd.sessions.status.spools import SpoolReader
+from shepherd.system.clock import now_ms
+from shepherd.system.periodic import Periodic
+from shepherd.workspaces.manager import Workspaces
+
+log = logging.getLogger(__name__)
+
+_AGAIN_AFTER_S = 1
+# Batches of spooled events that are read before the server answers, in all. Each session gets at
+# least one, which is more than an ordinary restart leaves.
+_BATCHES_AT_ONCE = 20
+
+
+class TakingUp:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        sessions: Sessions,
+        workspaces: Workspaces,
+        hosts: Hosts,
+        ingest: Ingest,
+    ) -> None:
+        self._supervisor, self._sessions, self._workspaces = supervisor, sessions, workspaces
+        self._ingest, self._spools = ingest, SpoolReader(supervisor, ingest, hosts)
+        self._has_rolled_back = False
+        self.loop = Periodic("reconcile", self._after_rollback, None, on_stop=self._spools.stop)
+        supervisor.db.after_rollback.append(self._note_rollback)
+
+    async def everything(self) -> None:
+        batches_left = _BATCHES_AT_ONCE
+        for session in list(self._supervisor.sessions.values()):
+            if self._spools.is_reading(session):
+                continue
+            try:
+                async with self._supervisor.lifecycle[session.id]:
+                    batches_left -= await self._take_up(session, max(batches_left, 1))
+            except Exception as error:  # One session must not keep the server from starting.
+                is_bug = not isinstance(error, ShepherdError | OSError)
+                log.warning("Could not take up session %s: %s", session.id, error, exc_info=is_bug)
+            await asyncio.sleep(0)  # Each gets its own commit, and a background reader its lock.
+
+    def _note_rollback(self) -> None:
+        self._has_rolled_back = True
+        self.loop.wake.set()
+
+    async def _after_rollback(self) -> None:
+        """A rollback leaves the records behind what has happened, just as a crash does."""
+        if self._has_rolled_back:
+            await asyncio.sleep(_AGAIN_AFTER_S)
+            self._has_rolled_back = False
+            await self.everything()
+
+    async def _take_up(self, session: SessionRecord, max_batches: int) -> int:
+        """Return how many batches of its spool were read."""
+        known = self._supervisor.sessions
+        if session.preparing and session.id in known:
+            await self._sessions.settle_start(session)
+        if session.id not in known:
+            return 0
+        if session.archived_at and self._workspaces.is_left_out(session):
+            await self._workspaces.put_away(session)
+        elif session.on_host:
+            return self._spools.catch_up(session, max_batches)
+        elif not session.state.requests:
+            self._supervisor.observe(session, seen.ProcessEnded(at=now_ms(), how="lost"))
+        self._ingest.set_catching_up(session, False)
+        return 0

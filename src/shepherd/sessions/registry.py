@@ -1,0 +1,231 @@
+"""Holds every session, feeds observations to the reducer and carries out its effects."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+
+from shepherd.domain import responses
+from shepherd.domain import state as states
+from shepherd.domain.errors import SessionNotFound, WrongState
+from shepherd.domain.observations import Observation, Polled
+from shepherd.domain.reducer import advance
+from shepherd.domain.session import SessionRecord, roster
+from shepherd.providers.claude.decisions import plain_allow
+from shepherd.sessions.quarantine import Quarantine
+from shepherd.sessions.status.links import Links
+from shepherd.store import requests, sessions, timeline
+from shepherd.store.database import Database, is_disk_error
+from shepherd.store.event_log import Stream
+from shepherd.system.clock import now_ms
+
+_MAX_CONVERSATIONS = 50  # What older ones cost is already counted.
+
+_Told = tuple[states.AgentState, str | None]  # With the status note.
+
+
+class Supervisor:
+    def __init__(self, db: Database, stream: Stream, links: Links) -> None:
+        self.db, self.stream, self.links = db, stream, links
+        self.sessions = {session.id: session for session in sessions.load_all(db)}
+        self.queued_messages: dict[str, int] = {}
+        # Held to start, stop or rename an agent; and to type into its terminal.
+        self.lifecycle: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.keyboard: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.archiving: set[str] = set()  # Their agents are being stopped on purpose, not lost.
+        self._unsaved: set[str] = set()
+        self.quarantine = Quarantine()
+        self._untold: dict[str, _Told] = {}  # What the stream last said, where that is now old.
+        self._changes: dict[str, asyncio.Event] = {}
+        db.before_commit.insert(0, self._tell_untold)
+        db.before_commit.append(self._write_unsaved)
+        db.after_rollback.append(self._reload)
+
+    def get(self, session_id: str) -> SessionRecord:
+        session = self.sessions.get(session_id)
+        if session is None or session.preparing:
+            raise SessionNotFound
+        return session
+
+    def listed(self, *, with_archived: bool = False) -> list[SessionRecord]:
+        shown = (session for session in self.sessions.values() if not session.preparing)
+        return [session for session in shown if with_archived or session.archived_at is None]
+
+    def shape(self, session: SessionRecord) -> responses.Session:
+        shape = session.shape(self.queued_messages.get(session.id, 0))
+        if cause := self.quarantine.causes().get(session.id):
+            shape["statusNote"] = f"This may be out of date, because storing it fails: {cause}."
+        return shape
+
+    def add(self, session: SessionRecord) -> None:
+        sessions.insert(self.db, session)
+        self.sessions[session.id] = session
+
+    def remove(self, session: SessionRecord) -> None:
+        self.sessions.pop(session.id, None)
+        sessions.delete(self.db, session.id)
+
+    def save(self, session: SessionRecord) -> None:
+        """Have the record written with the next commit, and wake those who wait on it."""
+        self._unsaved.add(session.id)
+        self.db.begin()
+        if session.id in self._changes:
+            self._changes.pop(session.id).set()
+
+    def announce(self, session: SessionRecord, event: str = "session:updated") -> None:
+        """Save a change that no observation made, and put the whole session on the stream."""
+        session.updated_at = now_ms()
+        self.save(session)
+        self.stream.publish(event, self.shape(session))
+
+    def record_event(
+        self, session: SessionRecord, at: int, listed: bytes, whole: bytes | None = None
+    ) -> None:
+        """Add an event, as JSON, to the timeline. Its number is one past ``event_count``."""
+        seq = session.count_event(at)
+        timeline.append(self.db, session.id, seq, listed, whole)
+        self.save(session)
+        self.stream.publish_hook(session.id, seq, listed)
+
+    def observe(self, session: SessionRecord, observation: Observation) -> None:
+        if isinstance(observation, Polled) and (
+            session.state.catching_up or self.quarantine.is_paused(session.id)
+        ):
+            return  # Earlier events are still to be stored. A later poll sees the same.
+        before = session.state
+        after, effects = advance(before, observation)
+        if after == before and not effects:
+            return
+        told = self._untold.get(session.id) or (before, session.status_note)
+        session.state = after
+        if after.claude_session_id != before.claude_session_id and after.claude_session_id:
+            earlier = (key for key in session.conversations if key != after.claude_session_id)
+            session.conversations = [*earlier, after.claude_session_id][-_MAX_CONVERSATIONS:]
+            session.context_tokens = None
+        self.save(session)
+        for effect in effects:
+            self._carry_out(session, effect)
+        if session.preparing:
+            return
+        if after.status == before.status:  # Lesser changes share a frame, at the commit.
+            self._untold[session.id] = told
+        else:
+            self._untold.pop(session.id, None)
+            self._publish_changes(session, told, "session:status")
+
+    async def until(
+        self, session: SessionRecord, holds: Callable[[], object], timeout_s: float | None
+    ) -> bool:
+        """Wait until a condition on the session holds, and say whether it does."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout_s):
+                while not holds():
+                    await self._changes.setdefault(session.id, asyncio.Event()).wait()
+        return bool(holds())
+
+    def _carry_out(self, session: SessionRecord, effect: states.Effect) -> None:
+        match effect:
+            case states.AnnounceRequest(request, details):
+                requests.insert(self.db, request.id, session.id, details)
+                if not request.withheld:
+                    self.stream.publish("request:new", request_shape(session, request, details))
+            case states.CloseRequest(request, outcome):
+                requests.close(self.db, request.id)
+                closed = {"id": request.id, "sessionId": session.id, "outcome": outcome}
+                if not request.withheld:
+                    self.stream.publish("request:closed", closed)
+            case states.ReleaseHold(hold):
+                self.links.respond(session.id, hold, None)
+            case states.AllowHold(hold):
+                self.links.respond(session.id, hold, plain_allow())
+
+    def _tell_untold(self) -> None:
+        while self._untold:
+            session_id, told = self._untold.popitem()
+            if session := self.sessions.get(session_id):
+                try:
+                    self._publish_changes(session, told, "session:activity")
+                except UnicodeEncodeError as error:
+                    raise sessions.UnstorableSession(session, error) from None
+
+    def _publish_changes(self, session: SessionRecord, told: _Told, event: str) -> None:
+        before, after = told[0], session.state
+        has_changed = (after.subagents, after.calls) != (before.subagents, before.calls)
+        if after.subagents and has_changed and (agents := roster(after)) != roster(before):
+            self.stream.publish("session:subagents", {"id": session.id, "subagents": agents})
+        details = _details(after, session.status_note)
+        if event == "session:status" or details != _details(*told):
+            session.updated_at = now_ms()
+            status, reason = after.status
+            data: responses.Json = {"id": session.id, "status": status, "reason": reason}
+            data |= {"statusSince": after.status_at, "updatedAt": session.updated_at}
+            self.stream.publish(event, data | details)
+
+    def _write_unsaved(self) -> None:
+        unsaved, self._unsaved = self._unsaved, set()
+        for session_id in unsaved:
+            if session := self.sessions.get(session_id):
+                sessions.update(self.db, session)
+
+    def _reload(self) -> None:
+        """Go back to what is stored. Sidecars still have the rest, and will send it again."""
+        self._untold.clear()
+        self._blame(self.db.last_error)
+        stored = {session.id: session for session in sessions.load_all(self.db)}
+        for session_id in self.sessions.keys() - stored.keys():
+            del self.sessions[session_id]
+            self.links.drop(session_id)
+        for session_id, record in stored.items():
+            session = self.sessions.setdefault(session_id, record)  # Running tasks refer to it.
+            if session != record:
+                for field, value in msgspec.structs.asdict(record).items():
+                    setattr(session, field, value)
+                self.links.drop(session_id)
+
+    def _blame(self, error: Exception | None) -> None:
+        """Find the session whose data has made the commit fail, if there is one."""
+        if isinstance(error, sessions.UnstorableSession):
+            self.quarantine.note_failure(error.session_id, str(error))
+        elif not is_disk_error(error):
+            texts = (value for value in self.db.refused_row if isinstance(value, str))
+            for session_id in self.sessions.keys() & texts:
+                self.quarantine.note_failure(session_id, str(error))
+
+
+def request_shape(
+    session: SessionRecord, request: states.OpenRequest, details: responses.Json
+) -> responses.Request:
+    return {
+        "id": request.id,
+        "sessionId": session.id,
+        "kind": request.kind,
+        "toolName": request.tool_name,
+        "input": details,
+        "asDialog": request.origin not in ("hook", "side"),
+        "agentId": request.agent_id,
+        "summary": request.summary,
+        "createdAt": request.created_at,
+    }
+
+
+def require_own_terminal(session: SessionRecord) -> None:
+    """Raise WrongState unless Shepherd runs this session's terminal, now or after a resume."""
+    if session.archived_at:
+        raise WrongState(f"{session.name} is archived. Bring it back with `shepherd restore`.")
+    if session.workspace is None:
+        raise WrongState(f"{session.name} runs in a terminal of its own. Do that there.")
+
+
+def _details(state: states.AgentState, note: str | None) -> responses.Json:
+    return {
+        "statusSource": state.source,
+        "statusNote": note,
+        "activity": state.activity,
+        "claudeSessionId": state.claude_session_id,
+        "openRequests": len(state.all_requests),
+        "liveSubagents": len(state.live_subagents),
+        "backgroundCommands": state.background_commands,
+        "exitCode": state.exit_code,
+    }

@@ -1,0 +1,1 @@
+"""What agents and Shepherd ask the user, and the answers."""

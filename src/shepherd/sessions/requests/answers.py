@@ -1,0 +1,223 @@
+"""Lists open requests, and answers each by its id."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+from shepherd.domain import observations as seen
+from shepherd.domain import responses
+from shepherd.domain.answers import Answer, describe, option_index
+from shepherd.domain.errors import BadInput, NotFound, ToolFailed, WrongState
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.state import OpenRequest
+from shepherd.hosts.registry import Hosts
+from shepherd.plans.build_queues import BuildQueues
+from shepherd.providers.claude import decisions
+from shepherd.schemas import NewAnswer
+from shepherd.sessions.input.dialogs import DialogKeys
+from shepherd.sessions.input.outbox import Outbox
+from shepherd.sessions.lifecycle import Sessions
+from shepherd.sessions.registry import Supervisor, request_shape, require_own_terminal
+from shepherd.sessions.requests.network import Network
+from shepherd.sessions.requests.questions import Questions
+from shepherd.sessions.status.poller import Poller
+from shepherd.store import requests
+from shepherd.system.clock import now_ms
+from shepherd.usage.budgets import Budgets
+
+
+class _Attempt(NamedTuple):
+    """An answer that is on its way. It counts only once its request closes as answered."""
+
+    answer: Answer
+    decision: str
+    likeness: str
+
+
+class Requests:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        poller: Poller,
+        hosts: Hosts,
+        sessions: Sessions,
+        outbox: Outbox,
+        network: Network,
+        queues: BuildQueues,
+        budgets: Budgets,
+        questions: Questions,
+        refuse_tokens: Callable[[str], None],
+    ) -> None:
+        self._supervisor, self._poller, self._hosts = supervisor, poller, hosts
+        self._sessions, self._outbox, self._network = sessions, outbox, network
+        self._queues, self._budgets, self._questions = queues, budgets, questions
+        self._refuse_tokens = refuse_tokens
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        # A request has several only if a sidecar has left one unconfirmed. It may still take it.
+        self._attempts: dict[str, list[_Attempt]] = {}
+        supervisor.stream.listen("request:closed", self._closed)
+
+    def listed(self) -> list[responses.Request]:
+        found = [
+            self.shape(session, request)
+            for session in self._supervisor.listed(with_archived=True)
+            for request in session.state.users_requests
+        ]
+        return sorted(found, key=lambda request: request["createdAt"])
+
+    def shape(self, session: SessionRecord, request: OpenRequest) -> responses.Request:
+        return request_shape(session, request, requests.input_of(self._supervisor.db, request.id))
+
+    def find(self, request_id: str) -> tuple[SessionRecord, OpenRequest]:
+        """Return an open request. For a closed one, raise WrongState with what was decided."""
+        session_id = requests.session_of(self._supervisor.db, request_id)
+        if session_id is None:
+            raise NotFound("request not found", "List the open ones with `shepherd requests`.")
+        session = self._supervisor.get(session_id)
+        if request := session.state.request(request_id):
+            return session, request
+        raise self._too_late(request_id)
+
+    async def answer(self, request_id: str, new: NewAnswer) -> None:
+        """Return once the agent has the answer.
+
+        If another answer came first, this one has no effect, and WrongState names the other.
+        """
+        answer = _checked(new)
+        self._refuse_tokens(answer.message or "")
+        async with self._locks.setdefault(request_id, asyncio.Lock()):
+            session, request = self.find(request_id)
+            if request.kind in ("host", "queue"):  # It is the sidecar that lets the agent go on.
+                await self._supervisor.links.wait_for(session)
+            elif request.origin == "question":
+                await self._questions.require_current(session, request)
+            if request.is_the_agents:
+                await self._answer_agent(session, request_id, answer)
+            else:
+                session, request = self.find(request_id)
+                with self._attempt(request, answer):
+                    await self._decide(session, request, answer)
+            await self._supervisor.db.committed()
+
+    async def _answer_agent(self, session: SessionRecord, request_id: str, answer: Answer) -> None:
+        async with self._supervisor.keyboard[session.id]:
+            with suppress(ToolFailed):  # The terminal may have just answered it.
+                await self._poller.look_now(session)
+            _, request = self.find(request_id)
+            details = requests.input_of(self._supervisor.db, request_id)
+            if request.kind == "plan":
+                details.pop("review", None)  # The rest goes back as the tool's input.
+            if not await self._through_hook(session, request, details, answer):
+                await self._through_keys(session, request, details, answer)
+
+    async def _decide(self, session: SessionRecord, request: OpenRequest, answer: Answer) -> None:
+        """Settle what Shepherd itself has asked. Where it offers options, the first is its yes."""
+        options = tuple(requests.input_of(self._supervisor.db, request.id).get("options", ()))
+        chosen = 0 if answer.option is None else option_index(options, answer.option)
+        yes = answer.decision == "allow" and chosen == 0
+        if request.origin == "consent":
+            await self._sessions.decide_consent(session, request.id, agreed=yes)
+        elif request.origin == "budget":
+            self._budgets.decide(session, request, go_on=yes)
+        elif request.origin == "question":
+            if answer.message and session.workspace:
+                self._outbox.enqueue(session, answer.message)
+            await self._questions.decide(session, request, yes=yes)
+        elif request.kind == "queue":
+            self._queues.decide(session, request, allow=yes, message=answer.message)
+        else:
+            await self._network.decide(session, request, allow=yes)
+            if answer.message:
+                await self._outbox.send(session, f"About {request.digest}: {answer.message}")
+
+    async def _through_hook(
+        self, session: SessionRecord, request: OpenRequest, details: responses.Json, answer: Answer
+    ) -> bool:
+        """Say whether a held hook took the answer."""
+        if request.hold is None:
+            return False
+        response = decisions.hook_response(request, details, answer)
+        with self._attempt(request, answer) as attempts:
+            rivals = [other.decision for other in attempts if other.answer != answer]
+            how = await self._supervisor.links.answer(session.id, request.hold, response)
+            if how is None:
+                attempts.append(attempts[-1])  # It outlasts this call, since it may yet arrive.
+                raise WrongState(
+                    f"{session.name} has not confirmed the answer, but may still take it. If the "
+                    "request stays open, try again or answer in its terminal."
+                )
+        if how == "dropped":
+            raise self._too_late(request.id)
+        if how == "answered" and rivals:
+            raise WrongState(
+                f"An earlier answer was still on its way to {session.name}, so the request may "
+                f"have been {rivals[0]}. Look at its timeline."
+            )
+        return how == "answered"
+
+    async def _through_keys(
+        self, session: SessionRecord, request: OpenRequest, details: responses.Json, answer: Answer
+    ) -> None:
+        require_own_terminal(session)
+        if answer.permission_mode:
+            raise BadInput("This request is answered with keys, so choose an `option`, not a mode.")
+        self._attempts.pop(request.id, None)  # Its hook has ended without taking any of them.
+        attempt = self._prepare(request, answer)
+        await DialogKeys(self._poller, self._hosts.of(session), session).answer(
+            request, details, answer
+        )
+        # Polling has usually closed the request by now, having seen its dialog go.
+        self._supervisor.observe(session, seen.Answered(at=now_ms(), request_id=request.id))
+        self._record(session, request.id, attempt)
+        if answer.decision == "deny" and answer.message and request.kind != "dialog":
+            await self._outbox.send(session, f"I said no: {answer.message}")
+
+    def _prepare(self, request: OpenRequest, answer: Answer) -> _Attempt:
+        options = decisions.options_of(request, requests.input_of(self._supervisor.db, request.id))
+        return _Attempt(answer, describe(answer, options), request.likeness)
+
+    @contextmanager
+    def _attempt(self, request: OpenRequest, answer: Answer) -> Iterator[list[_Attempt]]:
+        """Credit this answer if the request closes as answered within the block."""
+        attempt = self._prepare(request, answer)
+        attempts = self._attempts.setdefault(request.id, [])
+        attempts.append(attempt)
+        try:
+            yield attempts
+        finally:
+            attempts.pop()
+            if not attempts:
+                self._attempts.pop(request.id, None)
+
+    def _closed(self, data: responses.Json) -> None:
+        """Record the winner at once: the agent's next call may be in the same batch of events."""
+        attempts = self._attempts.pop(data["id"], [])
+        is_known = attempts and all(each.answer == attempts[0].answer for each in attempts)
+        if is_known and data["outcome"] == "answered":
+            self._record(self._supervisor.sessions[data["sessionId"]], data["id"], attempts[0])
+
+    def _record(self, session: SessionRecord, request_id: str, winner: _Attempt) -> None:
+        supervisor, answer = self._supervisor, winner.answer
+        requests.set_decision(supervisor.db, request_id, winner.decision)
+        frame = {"id": request_id, "sessionId": session.id, "decision": winner.decision}
+        supervisor.stream.publish("request:answered", frame)
+        if answer.remember and answer.decision == "allow" and winner.likeness:
+            supervisor.observe(session, seen.Remembered(at=now_ms(), likeness=winner.likeness))
+
+    def _too_late(self, request_id: str) -> WrongState:
+        decision = requests.decision_of(self._supervisor.db, request_id)
+        fate = f"already {decision}" if decision else "answered in the terminal or withdrawn"
+        return WrongState(
+            f"That request is answered or gone. It was {fate}, so your answer had no effect."
+        )
+
+
+def _checked(new: NewAnswer) -> Answer:
+    decision = new.decision or ("allow" if new.answers or new.option is not None else None)
+    if decision is None:
+        raise BadInput("An answer needs a `decision`: `allow` or `deny`.")
+    message = new.message if new.message and new.message.strip() else None
+    rest = new.model_dump(exclude={"decision", "message"})
+    return Answer(decision=decision, message=message, **rest)

@@ -1,0 +1,1 @@
+"""Finds out what each agent is doing, from its hooks and by polling."""

@@ -1,0 +1,59 @@
+"""Adds to the timeline the ends of tool calls that only the transcript reports."""
+
+import json
+from collections.abc import Callable, Sequence
+
+from shepherd.domain.errors import BadInput, TooLarge
+from shepherd.domain.session import SessionRecord
+from shepherd.providers.claude.call_results import UnsuccessfulCall
+from shepherd.providers.claude.hooks import Hook
+from shepherd.sessions.registry import Supervisor
+from shepherd.store import timeline
+from shepherd.system.clock import now_ms
+
+EVENT = "ToolResult"
+_CLOCK_SKEW_MS = 60_000  # Between a hook and the line of the transcript about the same call.
+
+
+class CallOutcomes:
+    def __init__(self, supervisor: Supervisor, read_hook: Callable[[bytes, int], Hook]) -> None:
+        """``read_hook`` gives these events the limits and the redaction that hooks have."""
+        self._supervisor, self._read_hook = supervisor, read_hook
+
+    async def record(
+        self, session: SessionRecord, agent_id: str, calls: Sequence[UnsuccessfulCall]
+    ) -> None:
+        """Add each call whose end the timeline lacks. Safe to repeat."""
+        if not session.event_count:
+            return  # Its hooks are off, and a timeline of failures alone would mislead.
+        db, since = self._supervisor.db, min(call.at for call in calls) - _CLOCK_SKEW_MS
+        await db.committed()
+        ended = await db.reader.run(lambda reads: timeline.ended_calls(reads, session.id, since))
+        for call in calls:
+            # A conversation can begin as a copy of an older one.
+            is_ours = call.at >= session.created_at - _CLOCK_SKEW_MS
+            if is_ours and call.result.call_id not in ended:
+                self._add(session, agent_id, call)
+
+    def _add(self, session: SessionRecord, agent_id: str, call: UnsuccessfulCall) -> None:
+        subagent = session.state.subagents.get(agent_id)
+        payload = {
+            "hook_event_name": EVENT,
+            "session_id": session.state.claude_session_id,
+            "agent_id": agent_id,
+            "agent_type": subagent.type if subagent else "",
+            "cwd": call.cwd,
+            "tool_name": call.tool_name,
+            "tool_use_id": call.result.call_id,
+            "tool_input": call.tool_input,
+            "error": call.result.error,
+        }
+        body = json.dumps({key: value for key, value in payload.items() if value}).encode()
+        at = min(call.at, now_ms())
+        try:
+            hook = self._read_hook(body, at)
+        except (BadInput, TooLarge):
+            return
+        hook.event.status = call.result.status
+        listed = hook.listed(session.event_count + 1)
+        self._supervisor.record_event(session, at, listed, hook.whole_payload)

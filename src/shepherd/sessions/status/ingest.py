@@ -1,0 +1,145 @@
+"""Takes in hook events, posted directly or forwarded by a sidecar."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+import msgspec
+
+from shepherd.domain import observations as seen
+from shepherd.domain.errors import BadInput, TooLarge
+from shepherd.domain.rate_limiter import MAX_SUBAGENTS, TOO_MANY_SUBAGENTS, TooMany
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.tokens import redact, token_hash
+from shepherd.providers.claude import hooks
+from shepherd.providers.claude.hook_fields import Fields
+from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.requests.network import Network
+from shepherd.sidecar import wire
+from shepherd.system import memory
+from shepherd.system.clock import now_ms
+
+log = logging.getLogger(__name__)
+
+_Listener = Callable[[SessionRecord, Fields], None]
+
+
+class Ingest:
+    """Nothing here awaits. A caller acknowledges only after `Database.committed`."""
+
+    def __init__(
+        self, supervisor: Supervisor, network: Network, operator_token: str | None
+    ) -> None:
+        self._supervisor, self._network, self._operator_token = supervisor, network, operator_token
+        # Other parts of the server add to these. A hook's listeners run once the state has it.
+        self.on_hook: defaultdict[str, list[_Listener]] = defaultdict(list)
+        self.on_hello: list[Callable[[SessionRecord], None]] = [network.send_allowlist]
+        self.on_record: dict[int, Callable[[SessionRecord, wire.Record], None]] = {}
+        self._tidier = memory.Tidier()
+
+    def read(self, body: bytes, at: int, hold: int | None = None) -> hooks.Hook:
+        """Raise BadInput or TooLarge for a body that is no hook."""
+        self._tidier.has_used(len(body))
+        return hooks.read(redact(body, self._operator_token), at, hold)
+
+    def take(self, session: SessionRecord, hook: hooks.Hook, *, may_refuse: bool = False) -> None:
+        """What a sidecar has acknowledged is past refusing: the oldest sub-agent makes room."""
+        self._supervisor.quarantine.check(session.id)
+        fields = hook.fields
+        starts = may_refuse and fields.hook_event_name == "SubagentStart"
+        if starts and len(session.state.live_subagents) >= MAX_SUBAGENTS:
+            raise TooMany(TOO_MANY_SUBAGENTS)
+        self._record(session, hook)
+        if fields.context_window and not fields.agent_id:
+            session.context_size = fields.context_window.context_window_size
+        self._supervisor.observe(session, hook.observation)
+        for listener in self.on_hook.get(fields.hook_event_name, ()):
+            listener(session, fields)
+
+    def record_only(self, session: SessionRecord, record: wire.Record) -> None:
+        """Put an earlier run's hook on the timeline. It says nothing of the agent that runs now."""
+        self._supervisor.save(session)
+        if record.kind in (wire.Kind.HOOK, wire.Kind.HELD_HOOK):
+            with suppress(BadInput, TooLarge):
+                self._record(session, self.read(record.body, record.at))
+
+    def is_its_sidecar(self, session: SessionRecord, hello: wire.Hello) -> bool:
+        has_key = session.link_key_hash in (None, token_hash(hello.key or ""))
+        return has_key and hello.run == session.run and hello.version <= wire.LINK_VERSION
+
+    def hello(self, session: SessionRecord, hello: wire.Hello) -> None:
+        self._note_sidecar(session, now_ms())
+        for listener in self.on_hello:
+            listener(session)
+        wanted = {request.hold for request in session.state.requests}
+        for hold in hello.holds:
+            if hold <= session.spooled and hold not in wanted:
+                self._supervisor.links.respond(session.id, hold, None)
+
+    def records(
+        self, session: SessionRecord, records: Iterable[wire.Record], *, stop_at_gap: bool = False
+    ) -> None:
+        """Store each record that is new. A gap is what a full disk kept out of the spool file."""
+        for record in records:
+            if record.seq <= session.spooled:
+                continue
+            if stop_at_gap and record.seq != session.spooled + 1:
+                return
+            self._supervisor.quarantine.check(session.id)
+            self._note_sidecar(session, record.at)
+            session.spooled = record.seq
+            self._supervisor.save(session)
+            try:
+                self._apply(session, record)
+            except Exception as error:  # It would fail again, and keep the later ones out.
+                is_bug = not isinstance(error, BadInput | TooLarge | msgspec.DecodeError)
+                words = "Skipped record %d of session %s: %s"
+                log.warning(words, record.seq, session.id, error, exc_info=is_bug)
+                if record.kind == wire.Kind.HELD_HOOK:
+                    self._supervisor.links.respond(session.id, record.seq, None)
+
+    def set_catching_up(self, session: SessionRecord, is_behind: bool) -> None:
+        """Hide the statuses that a backlog passes through, so that nothing acts on an old one."""
+        state = session.state
+        if state.catching_up != is_behind:
+            last_change_at = max(state.phase_at, *(r.created_at for r in state.requests), 0)
+            at = now_ms() if is_behind else last_change_at
+            self._supervisor.observe(session, seen.CatchingUp(at=at, is_behind=is_behind))
+
+    def _record(self, session: SessionRecord, hook: hooks.Hook) -> None:
+        listed = hook.listed(session.event_count + 1)
+        self._supervisor.record_event(session, hook.observation.at, listed, hook.whole_payload)
+
+    def _note_sidecar(self, session: SessionRecord, at: int) -> None:
+        if not session.state.has_sidecar and not session.archived_at:  # It is `shepherd watch`.
+            self._supervisor.observe(session, seen.Launched(at=at))
+
+    def _apply(self, session: SessionRecord, record: wire.Record) -> None:
+        supervisor, at = self._supervisor, record.at
+        match record.kind:
+            case wire.Kind.HOOK:
+                self.take(session, self.read(record.body, at))
+            case wire.Kind.HELD_HOOK:
+                self.take(session, self.read(record.body, at, hold=record.seq))
+            case wire.Kind.HOLD_END:
+                end = msgspec.json.decode(record.body, type=wire.HoldEnd)
+                supervisor.observe(session, seen.HoldEnded(at=at, hold=end.hold, how=end.how))
+                supervisor.links.hold_ended(session.id, end)
+            case wire.Kind.CONNECTION:
+                made = msgspec.json.decode(record.body, type=wire.Connection)
+                self._network.connection_seen(session, made, at)
+            case kind if kind in self.on_record:
+                self.on_record[kind](session, record)
+            case wire.Kind.SETUP_END:
+                session.setup, session.done_setup = None, session.setup
+            case wire.Kind.EXIT:
+                ended = msgspec.json.decode(record.body, type=wire.Exit)
+                observation = seen.ProcessEnded(
+                    at=at,
+                    how="lost" if ended.cut_off else "exited",
+                    exit_code=None if ended.cut_off else ended.code,
+                    message=ended.message,
+                )
+                if not (ended.cut_off and session.id in supervisor.archiving):
+                    supervisor.observe(session, observation)

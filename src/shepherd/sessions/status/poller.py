@@ -1,0 +1,238 @@
+"""Polling: covers what no hook reports, and notices agents that have gone."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Sequence
+from typing import TypeVar
+
+from shepherd.domain.errors import ShepherdError, ToolFailed
+from shepherd.domain.observations import OwnReport, Polled
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.state import AgentState
+from shepherd.hosts.protocol import Look
+from shepherd.hosts.registry import Hosts
+from shepherd.sessions.launcher import Launcher
+from shepherd.sessions.registry import Supervisor
+from shepherd.system.clock import now_ms
+from shepherd.system.periodic import Periodic
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_TICK_S = 0.4
+_QUIET_MS = 1_000
+# The rules have drawn all they will from a view that has not changed for this long.
+_CALM_AFTER_MS = 12_000
+_SLOW_EVERY = 3  # Ticks between looks at a screen on which nothing urgent can appear.
+_SLOW_SCREENS = 25  # Of working agents, in one tick. Each has its turn.
+_UNLINKED_EVERY = 6  # An agent whose link is up has not gone, so the host is seldom asked.
+_EVERYONE_EVERY = 30
+_PER_TURN = 100  # Sessions, before hooks have their turn.
+_STOP_WATCH_S = 3  # After a Stop event, the agent is watched closely for this long.
+_STOP_WATCH_EVERY_S = 0.03
+_REAP_AT_START_TIMEOUT_S = 3
+
+
+class _Watch:
+    """What polling remembers of one run."""
+
+    def __init__(self, session: SessionRecord, at: int) -> None:
+        self.run, self.state, self.changed_at = session.run, session.state, at
+        self.report: OwnReport | None = None
+        self.polled_at = self.screen_at = 0
+        self.rests = False  # Calm, and a hook will say when that ends.
+
+    def is_calm(self, state: AgentState, report: OwnReport | None, at: int) -> bool:
+        if state is not self.state or report != self.report:
+            self.state, self.report, self.changed_at = state, report, at
+        return report is not None and at - self.changed_at >= _CALM_AFTER_MS
+
+
+class Poller:
+    def __init__(
+        self, supervisor: Supervisor, launcher: Launcher, hosts: Hosts, stall_after_s: float
+    ) -> None:
+        self._supervisor, self._launcher, self._hosts = supervisor, launcher, hosts
+        self._stall_after_ms = int(stall_after_s * 1000)
+        self._watches: dict[str, _Watch] = {}
+        self._tick = -1
+        self._failing = False
+        self._reaping: dict[str, asyncio.Task[None]] = {}
+        self._stop_watches: dict[str, asyncio.Task[None]] = {}
+        self.loop = Periodic(
+            "polling",
+            self._poll,
+            _TICK_S,
+            first_after_s=_TICK_S,
+            stuck_after_s=120,
+            on_stop=self._cancel_tasks,
+        )
+
+    async def poll_all(self) -> None:
+        """Poll once, and give the agents that are found to be gone a moment to be cleared away."""
+        await self._poll()
+        if self._reaping:
+            await asyncio.wait(self._reaping.values(), timeout=_REAP_AT_START_TIMEOUT_S)
+
+    def stop_requested(self, session: SessionRecord) -> None:
+        """Watch for the end of an agent's Stop hooks, which is usually far sooner than a tick."""
+        if session.state.stopping and session.on_host and session.id not in self._stop_watches:
+            self._stop_watches[session.id] = asyncio.create_task(self._watch_stop(session))
+
+    async def _poll(self) -> None:
+        """Read each agent's report, and ask the host only about those where that may tell more."""
+        self._tick += 1
+        at = now_ms()
+        due, asked, wanted = await self._plan(at)
+        looks = await self._ask_host(asked, wanted) if asked else {}
+        async for session, watch in _in_turns(due):
+            look = looks.get(session.id, Look())
+            if not session.on_host or session.run != watch.run or not self._is_free(session):
+                continue
+            if look.gone:
+                self._reaping[session.id] = asyncio.create_task(self._reap(session, watch.run))
+            elif look.screen or session.id not in wanted:
+                self._observe(session, at, watch.report, look)
+
+    async def _plan(
+        self, at: int
+    ) -> tuple[list[tuple[SessionRecord, _Watch]], list[SessionRecord], set[str]]:
+        """Return whom to observe, whom to ask the host about, and whose screens to read."""
+        slow, unlinked, everyone = (
+            self._tick % every == 0 for every in (_SLOW_EVERY, _UNLINKED_EVERY, _EVERYONE_EVERY)
+        )
+        due, asked, wanted, working = [], [], set(), []
+        hosted = (s for s in self._supervisor.sessions.values() if s.on_host)
+        awake = [s for s in hosted if (slow or not self._rests(s)) and self._is_free(s)]
+        async for session in _in_turns(awake):
+            state, watch = session.state, self._watch(session, at)
+            report = self._hosts.of(session).report(session)
+            calm = watch.is_calm(state, report, at)
+            watch.rests = calm and bool(state.hook_at)
+            ask = everyone or (unlinked and not self._supervisor.links.is_up(session.id))
+            if not (session.workspace and _wants_screen(state, report, at)):
+                if ask or not calm:
+                    due.append((session, watch))
+            elif _only_works(state, report):
+                working += [(session, watch)] if slow else []
+                continue
+            elif slow or not calm:
+                ask = True
+                wanted.add(session.id)
+                due.append((session, watch))
+            if ask:
+                asked.append(session)
+        working.sort(key=lambda pair: pair[1].screen_at)
+        for place, (session, watch) in enumerate(working):
+            if place < _SLOW_SCREENS:
+                watch.screen_at = at
+                wanted.add(session.id)
+            elif self._supervisor.links.is_up(session.id):
+                continue
+            asked.append(session)
+            due.append((session, watch))
+        return due, asked, wanted
+
+    async def look_now(self, session: SessionRecord) -> Polled:
+        """Look at one agent afresh, before typing into it. Raises ToolFailed if tmux is silent."""
+        at, report = now_ms(), self._hosts.of(session).report(session)
+        look = await self._hosts.of(session).look_closely(session)
+        return self._observe(session, at, report, look)
+
+    def _watch(self, session: SessionRecord, at: int) -> _Watch:
+        watch = self._watches.get(session.id)
+        if watch is None or watch.run != session.run:
+            watch = self._watches[session.id] = _Watch(session, at)
+        return watch
+
+    def _rests(self, session: SessionRecord) -> bool:
+        watch = self._watches.get(session.id)
+        return watch is not None and watch.rests and watch.state is session.state
+
+    def _is_free(self, session: SessionRecord) -> bool:
+        is_locked = self._supervisor.lifecycle[session.id].locked()
+        return not is_locked and session.id not in self._reaping
+
+    async def _ask_host(
+        self, sessions: Sequence[SessionRecord], wanted: set[str]
+    ) -> dict[str, Look]:
+        try:
+            looks = await self._hosts.look(sessions, wanted)
+        except ToolFailed as error:
+            if not self._failing:
+                log.warning("Cannot see the panes for now: %s", error)
+            self._failing = True
+            return {}
+        self._failing = False
+        return looks
+
+    def _observe(
+        self, session: SessionRecord, at: int, report: OwnReport | None, look: Look
+    ) -> Polled:
+        poll = Polled(
+            at=at,
+            report=report,
+            screen=look.screen,
+            attended=look.attended,
+            stall_after_ms=self._stall_after_ms,
+        )
+        watch = self._watch(session, at)
+        if at >= watch.polled_at:  # A later look may have overtaken this one.
+            watch.polled_at = at
+            self._supervisor.observe(session, poll)
+        return poll
+
+    async def _watch_stop(self, session: SessionRecord) -> None:
+        """Watch for a few seconds. The ordinary polls see the end of a slower hook."""
+        deadline = time.monotonic() + _STOP_WATCH_S
+        try:
+            while session.state.stopping and time.monotonic() < deadline and self._is_free(session):
+                report = self._hosts.of(session).report(session)
+                if report and report.view != "working" and report.since >= session.state.phase_at:
+                    await self.look_now(session)
+                await asyncio.sleep(_STOP_WATCH_EVERY_S)
+        except ShepherdError as error:
+            log.debug("Could not look at session %s: %s", session.id, error)
+        finally:
+            del self._stop_watches[session.id]
+
+    async def _reap(self, session: SessionRecord, run: int) -> None:
+        """Clear away an agent that is gone. That can take many seconds, so it is its own task."""
+        self._watches.pop(session.id, None)
+        try:
+            async with self._supervisor.lifecycle[session.id]:
+                if session.on_host and session.run == run:  # A resume may have come first.
+                    await self._launcher.reap(session)
+                    log.info("The agent of session %s is gone: %s", session.id, session.state.phase)
+        except ShepherdError as error:
+            log.warning("Could not tidy up after session %s: %s", session.id, error)
+        except Exception:
+            log.exception("Could not tidy up after session %s", session.id)
+        finally:
+            del self._reaping[session.id]
+
+    def _cancel_tasks(self) -> None:
+        for task in (*self._reaping.values(), *self._stop_watches.values()):
+            task.cancel()
+
+
+async def _in_turns(items: list[T]) -> AsyncIterator[T]:
+    for number, item in enumerate(items, 1):
+        yield item
+        if number % _PER_TURN == 0:
+            await asyncio.sleep(0)
+
+
+def _only_works(state: AgentState, report: OwnReport | None) -> bool:
+    """Hooks and the report agree, so the screen can show only a retry or a stall."""
+    agreed = report is not None and report.view == state.view == state.phase == "working"
+    return agreed and bool(state.hook_at) and not state.requests
+
+
+def _wants_screen(state: AgentState, report: OwnReport | None, at: int) -> bool:
+    if report is None or report.view == "dialog" or state.requests or not state.hook_at:
+        return True
+    unsettled = state.phase in ("starting", "working")
+    return unsettled and (report.view != "working" or at - state.hook_at >= _QUIET_MS)

@@ -1,0 +1,1 @@
+"""A session's work: when snapshots are taken, and scratch checkouts of them."""

@@ -1,0 +1,152 @@
+"""Scratch checkouts, in which a command runs on a session's work under that session's profile."""
+
+import asyncio
+import os
+import subprocess
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from shepherd.domain.session import SessionRecord, Workspace
+from shepherd.domain.state import AgentState
+from shepherd.domain.tokens import new_token
+from shepherd.home import Home
+from shepherd.sandbox.profiles import Sandboxes
+from shepherd.sessions.work.snapshots import workspace_of
+from shepherd.sidecar.run_folder import LaunchSpec, RunFolder
+from shepherd.system import process_marks, process_tree, processes
+from shepherd.system.files import remove_tree
+from shepherd.system.waiting import to_its_end
+from shepherd.workspaces.manager import Workspaces
+
+PREFIX = "scratch-"
+_MARK = "SHEPHERD_SCRATCH"  # In the environment of all that runs there, so that it can be found.
+_KEPT_BYTES = 256 * 1024
+
+
+class Ran(NamedTuple):
+    code: int | None  # None if it outlasted its time.
+    output: bytes  # Its end, with standard error.
+
+
+def _end_all(run_folder: Path, leader: int | None) -> None:
+    process_tree.end_marked(_MARK, run_folder.name, leader)
+    process_tree.end_descendants(process_marks.mark_of(run_folder), 0)
+
+
+class Scratch:
+    def __init__(
+        self, home: Home, workspaces: Workspaces, sandboxes: Sandboxes, env: dict[str, str]
+    ) -> None:
+        self._home, self._workspaces, self._sandboxes, self._env = home, workspaces, sandboxes, env
+
+    @asynccontextmanager
+    async def checkout(self, session: SessionRecord, commit: str) -> AsyncIterator[SessionRecord]:
+        """Yield a stand-in for the session, whose workspace holds the commit."""
+        await self._sandboxes.check(session.sandbox_profile)
+        theirs = workspace_of(session)
+        place = SessionRecord(
+            id=f"{PREFIX}{uuid.uuid4()}",
+            name=Path(theirs.repo_path).name,
+            state=AgentState(request_prefix=""),
+            created_at=0,
+            updated_at=0,
+            sandbox_profile=session.sandbox_profile,
+            allowed_hosts=session.allowed_hosts,
+        )
+        place.workspace = Workspace(
+            repo_path=theirs.repo_path,
+            base_branch=theirs.base_branch,
+            base_commit=commit,
+            branch=theirs.base_branch,
+            path=str(self._checkout_path(place.id, sandboxed=session.sandboxed)),
+        )
+        try:
+            (self._home.runs / place.id).mkdir(mode=0o700)
+            (self._home.runs / place.id / "repo").symlink_to(theirs.repo_path)
+            # git goes on after a cancel, and would write into what is being removed.
+            await to_its_end(self._workspaces.create_scratch(place, session))
+            yield place
+        finally:
+            await self._remove(place.id)
+
+    async def run(
+        self, place: SessionRecord, argv: list[str], timeout_s: float, stdin: str | None = None
+    ) -> Ran:
+        """Run a command to its end. Nothing that it started is left, however this ends."""
+        folder = RunFolder(self._home.runs / place.id)
+        place.run += 1
+        spec = LaunchSpec(
+            session_id=place.id,
+            run=place.run,
+            token=new_token(),
+            executable=argv[0],
+            args=argv[1:],
+            overlay=None,
+            hooks_need_token=False,
+            env=dict(self._env),
+            cwd=workspace_of(place).path,
+            stdin=stdin,
+        )
+        if place.sandboxed:  # A sidecar serves its proxies, as it does for the agent.
+            await self._sandboxes.confine(place, spec)
+        spec.env |= {_MARK: place.id, "CI": "true"}
+        folder.write_spec(spec)
+        loop, output = asyncio.get_running_loop(), bytearray()
+        process = subprocess.Popen(
+            folder.sidecar_argv(),
+            env=self._env | {_MARK: place.id},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        assert process.stdout is not None
+        pipe = process.stdout.fileno()
+        os.set_blocking(pipe, False)
+
+        def read() -> None:
+            with suppress(BlockingIOError):
+                if not (data := os.read(pipe, 2**20)):
+                    loop.remove_reader(pipe)
+                output.extend(data)
+                del output[:-_KEPT_BYTES]
+
+        loop.add_reader(pipe, read)
+        code = None
+        try:
+            with suppress(TimeoutError):
+                code = await asyncio.wait_for(processes.in_thread(process.wait), timeout_s)
+        finally:
+            await processes.in_thread(lambda: _end_all(folder.path, process.pid))
+            read()
+            loop.remove_reader(pipe)
+            process.stdout.close()
+            for cgroup in spec.sandbox.cgroups if spec.sandbox else ():
+                with suppress(OSError):
+                    Path(cgroup).rmdir()
+        return Ran(code, bytes(output))
+
+    async def clear_leftovers(self) -> None:
+        """End and remove what a server that crashed has left."""
+        for folder in self._home.runs.glob(f"{PREFIX}*"):
+            await asyncio.to_thread(_end_all, folder, None)
+            await self._remove(folder.name)
+
+    def _checkout_path(self, place_id: str, *, sandboxed: bool) -> Path:
+        if sandboxed:
+            return self._home.sandboxes / place_id / "work"
+        return self._home.workspaces / place_id
+
+    async def _remove(self, place_id: str) -> None:
+        run_folder, worktree = self._home.runs / place_id, self._home.workspaces / place_id
+        if (self._home.sandboxes / place_id).exists():
+            await self._sandboxes.end_stranded()
+        for folder in (worktree, self._home.sandboxes / place_id):
+            await asyncio.to_thread(remove_tree, folder)
+        if (run_folder / "repo").is_dir():
+            repo = (run_folder / "repo").readlink()
+            await self._workspaces.forget_scratch(repo, worktree, place_id)
+        await asyncio.to_thread(remove_tree, run_folder)

@@ -1,0 +1,109 @@
+"""A session's work as the main repo sees it: its snapshot, and what that changes."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from shepherd.domain.errors import WrongState
+from shepherd.domain.session import SessionRecord, Snapshot, Workspace
+from shepherd.git import clone_refs, git, merging
+from shepherd.git.snapshots import Purpose
+from shepherd.sessions.registry import Supervisor
+from shepherd.workspaces.manager import Workspaces
+
+
+class Standing(NamedTuple):
+    """Where some work stands towards its base."""
+
+    tip: str
+    fork: merging.Fork
+    base_is_gone: bool
+
+
+class Work:
+    def __init__(self, supervisor: Supervisor, workspaces: Workspaces) -> None:
+        self._supervisor, self._workspaces = supervisor, workspaces
+
+    async def snapshot(self, session: SessionRecord, purpose: Purpose = "asked") -> Snapshot:
+        """Return the work as it stands now, which for an archived session is its last snapshot."""
+        repo_of(session)
+        async with self._workspaces.in_use[session.id]:
+            if not session.archived_at or purpose == "final":  # A node may come back late.
+                self._note(session, await self._workspaces.snapshot(session, purpose))
+        if session.snapshot is None:
+            raise WrongState(f"{session.name} has no snapshot. Restore it, and try again.")
+        return session.snapshot
+
+    async def keep_last_snapshot(self, session: SessionRecord) -> None:
+        """Settle for what is known of the work, when no new snapshot can be taken."""
+        async with self._workspaces.in_use[session.id]:
+            if last := await self._workspaces.last_good_snapshot(session):
+                self._note(session, last)
+
+    async def as_seen(self, session: SessionRecord, head: str | None) -> Snapshot:
+        """Return the work, having checked that its files are still those of ``head``."""
+        snapshot, repo = await self.snapshot(session), repo_of(session)
+        if head and head != snapshot.commit and await git.tree_of(repo, head) != snapshot.tree:
+            raise WrongState(
+                f"The work of {session.name} is no longer {head[:12]}. Look at its diff again."
+            )
+        return snapshot
+
+    async def standing(self, session: SessionRecord, head: str) -> Standing:
+        workspace = workspace_of(session).seen_from(session.other_branch)
+        git.require_repo(Path(workspace.repo_path))
+        tip = await merging.base_tip(workspace)
+        usable = tip or workspace.forked_at or workspace.base_commit
+        return Standing(usable, await merging.fork_point(workspace, head, usable), tip is None)
+
+    async def adds_something(self, session: SessionRecord, snapshot: Snapshot) -> bool:
+        if snapshot.blocker:  # Such as files that were too large for it.
+            return True
+        repo, (tip, fork, _) = repo_of(session), await self.standing(session, snapshot.commit)
+        merged = await merging.onto(repo, tip, snapshot.commit, fork)
+        return not merged.clean or merged.tree != await git.tree_of(repo, tip)
+
+    async def is_landed(self, session: SessionRecord) -> bool:
+        """Say whether the base, here or on its forge, holds all of the last snapshot."""
+        snapshot, pull = session.snapshot, session.pull_request
+        if snapshot is None or not await git.commit_of(repo_of(session), snapshot.commit):
+            return False
+        if await self._has_side_work(session, snapshot):
+            return False
+        if (
+            pull
+            and pull["state"] == "merged"
+            and await git.tree_of(repo_of(session), pull["head"]) == snapshot.tree
+        ):
+            return True
+        gone = await merging.base_tip(workspace_of(session)) is None
+        return not gone and not await self.adds_something(session, snapshot)
+
+    async def _has_side_work(self, session: SessionRecord, snapshot: Snapshot) -> bool:
+        """Say whether a clone has stashes, or branches with commits that the snapshot lacks."""
+        known = (snapshot.original or snapshot.commit, workspace_of(session).base_commit)
+        repo, kept = repo_of(session), snapshot.refs
+        return kept is not None and await clone_refs.has_work_beyond(repo, kept, known)
+
+    def _note(self, session: SessionRecord, snapshot: Snapshot) -> None:
+        last, session.snapshot = session.snapshot, snapshot
+        if snapshot != last:
+            self._supervisor.save(session)
+            frame: dict[str, str | None] = {"id": session.id, "snapshot": snapshot.commit}
+            frame |= {"headBranch": session.head_branch, "branchNote": session.branch_note}
+            self._supervisor.stream.publish("session:snapshot", frame)
+            if last and session.review and session.review.tree in (last.tree, snapshot.tree):
+                self._supervisor.announce(session)
+
+
+def workspace_of(session: SessionRecord) -> Workspace:
+    if session.workspace is None:
+        raise WrongState(
+            f"{session.name} is external, so Shepherd has no copy of its work. Use git there."
+        )
+    return session.workspace
+
+
+def repo_of(session: SessionRecord) -> Path:
+    """Raises RepoGone if it is no longer there."""
+    git.require_repo(repo := Path(workspace_of(session).repo_path))
+    return repo

@@ -1,0 +1,1 @@
+"""Processes, files, time, tmux and the other services of the operating system."""

@@ -1,0 +1,28 @@
+"""How much of the disk files and folders take."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from shepherd.system import processes
+
+_PATHS_PER_CALL = 500
+
+
+async def of_each(paths: Sequence[Path]) -> dict[Path, int]:
+    """Return bytes, and 0 for what is not there. No path may lie within another.
+
+    A walk in a thread would contend with the event loop for the interpreter.
+    """
+    sizes = dict.fromkeys(paths, 0)
+    there = [str(path) for path in sizes if os.path.lexists(path)]
+    for start in range(0, len(there), _PATHS_PER_CALL):
+        argv = ["du", "-sk", *there[start : start + _PATHS_PER_CALL]]
+        done = await processes.run(
+            argv, env={"PATH": os.environ.get("PATH", os.defpath)}, timeout_s=100
+        )
+        for line in os.fsdecode(done.stdout).split("\n"):
+            kilobytes, _, name = line.partition("\t")
+            if kilobytes.isdecimal() and Path(name) in sizes:
+                sizes[Path(name)] = int(kilobytes) * 1024
+    return sizes

@@ -1,0 +1,113 @@
+"""Ends a process together with all that it started."""
+
+import os
+import signal
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+
+import psutil
+
+from shepherd.system import process_marks
+
+_CLOCK_SLACK_MS = 5_000
+_MAX_SWEEPS = 10
+
+
+def started_near(pid: int, at_ms: int) -> bool:
+    """Say whether the process is still the one that started then. Ids are reused."""
+    try:
+        process = psutil.Process(pid)
+        return _runs(process) and abs(process.create_time() * 1000 - at_ms) < _CLOCK_SLACK_MS
+    except psutil.Error:
+        return False
+
+
+def end(pid: int, patience_s: float, spare: Collection[int] = ()) -> None:
+    """Ask a process to end, and then kill what is left of it and its descendants. It blocks.
+
+    The processes in ``spare`` and their descendants are left alone.
+    """
+    try:
+        root = psutil.Process(pid)
+        family = list({root, *root.children(recursive=True)} - _trees(spare))
+        root.terminate()
+    except psutil.Error:
+        return
+    _wait([root], patience_s)
+    for process in family:
+        with suppress(psutil.Error):
+            process.kill()
+    _wait(family, 2)
+
+
+def end_marked(variable: str, value: str, leader: int | None) -> None:
+    """Kill what has this in its environment or is in the leader's session, and its children."""
+    _kill_all(lambda p: os.getsid(p.pid) == leader or p.environ().get(variable) == value)
+
+
+def end_descendants(mark: str, timeout_s: float, spare: Collection[int] = ()) -> None:
+    """End every process that has inherited a mark of `process_marks`. It blocks.
+
+    They are asked first, so that a database can shut down, and killed after the timeout.
+    """
+
+    def is_marked(process: psutil.Process) -> bool:
+        # The variable comes first: it is also right below a daemon that several sessions share.
+        with suppress(psutil.AccessDenied):
+            if carried := process.environ().get(process_marks.VARIABLE):
+                return carried == mark
+        return process_marks.limit_mark(process.pid) == mark
+
+    if family := _find(is_marked, spare):
+        _signal(family, signal.SIGTERM, timeout_s)
+        _kill_all(lambda process: process in family or is_marked(process), spare)
+
+
+def _kill_all(matches: Callable[[psutil.Process], bool], spare: Collection[int] = ()) -> None:
+    for _ in range(_MAX_SWEEPS):  # Until none is left, since they may be forking.
+        if not (family := _find(matches, spare)):
+            return
+        _signal(family, signal.SIGKILL, 2)
+
+
+def _find(
+    matches: Callable[[psutil.Process], bool], spare: Collection[int]
+) -> list[psutil.Process]:
+    """Return the running processes that match and their descendants, but never this process."""
+    family: set[psutil.Process] = set()
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if process not in family and matches(process):
+                family.add(process)
+                family.update(process.children(recursive=True))
+    return [p for p in family - _trees(spare) if p.pid != os.getpid() and _runs(p)]
+
+
+def _trees(pids: Collection[int]) -> set[psutil.Process]:
+    found: set[psutil.Process] = set()
+    for pid in pids:
+        with suppress(psutil.Error):
+            root = psutil.Process(pid)
+            found |= {root, *root.children(recursive=True)}
+    return found
+
+
+def _signal(processes: list[psutil.Process], number: int, timeout_s: float) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.send_signal(number)
+    _wait(processes, timeout_s)
+
+
+def _wait(processes: list[psutil.Process], timeout_s: float) -> None:
+    deadline = time.monotonic() + timeout_s
+    while any(map(_runs, processes)) and time.monotonic() < deadline:
+        time.sleep(0.02)
+
+
+def _runs(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False

@@ -1,1 +1,0 @@
-"""One door each to git, tmux and the operating system."""

@@ -1,0 +1,112 @@
+"""Budgets for a session and for a day. Past one, a running agent is interrupted and asks."""
+
+from typing import NamedTuple
+
+from shepherd.domain import observations as seen
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.state import OpenRequest
+from shepherd.sessions.input.interrupts import Interrupts
+from shepherd.sessions.input.outbox import Outbox
+from shepherd.sessions.registry import Supervisor
+from shepherd.store import facts
+from shepherd.store.usage import day_of
+from shepherd.system.clock import now_ms
+from shepherd.usage.costs import Usage
+
+_SESSION, _DAY = "session", "day"
+_GO_ON = "A budget stopped you, and has been raised. Go on."
+
+
+class _Spent(NamedTuple):
+    which: str
+    more_usd: float
+    text: str
+
+
+class Budgets:
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        usage: Usage,
+        interrupts: Interrupts,
+        outbox: Outbox,
+        daily_usd: float | None,
+    ) -> None:
+        self._supervisor, self._usage, self._daily_usd = supervisor, usage, daily_usd
+        self._interrupts, self._outbox = interrupts, outbox
+
+    def todays_usd(self) -> float | None:
+        """Return the daily budget, as the user may have raised it for today."""
+        raised: dict[str, float] = facts.get(self._supervisor.db, "raised daily budget", {})
+        return self._daily_usd and raised.get(day_of(now_ms()), self._daily_usd)
+
+    def why_hold(self) -> str | None:
+        budget = self.todays_usd() if self._daily_usd else None
+        if budget and (spent := self._usage.spent_today_usd()) >= budget:
+            return f"Today's agents have cost ${spent:.2f}, and the day's budget is ${budget:.2f}."
+        return None
+
+    async def tend(self, session: SessionRecord) -> None:
+        """Interrupt an agent that works past a budget, and ask once it has stopped.
+
+        Raises ShepherdError if it has not stopped. The next call tries again.
+        """
+        if not session.workspace:
+            return
+        if is_working(session) and self._spent(session):
+            self._set_stopping(session, True)
+            await self._supervisor.db.committed()
+            await self._interrupts.interrupt(session, with_subagents=True)
+        spent = self._spent(session)
+        if not session.stopping_for_budget or (spent and is_working(session)):
+            return
+        self._set_stopping(session, False)
+        if is_working(session) or session.state.ended or _is_asking(session):
+            return
+        if spent is None:  # A yes for another agent has raised the day's budget meanwhile.
+            self._outbox.enqueue(session, _GO_ON)
+            return
+        dialog = seen.Dialog(
+            kind="dialog",
+            title=f"The {spent.which}'s budget is spent",
+            text=spent.text,
+            options=(f"Yes, go on for another ${spent.more_usd:.2f}", "No, leave it stopped"),
+        )
+        asked = seen.UserNeeded(at=now_ms(), dialog=dialog, origin="budget", key=spent.which)
+        self._supervisor.observe(session, asked)
+
+    def decide(self, session: SessionRecord, request: OpenRequest, *, go_on: bool) -> None:
+        settled = [(session, request)]
+        if go_on and request.digest == _SESSION:
+            session.raised_budget_usd = session.priced_cost_usd + (session.budget_usd or 0)
+        elif go_on:  # One yes covers every agent that the day's budget has stopped.
+            raised = self._usage.spent_today_usd() + (self._daily_usd or 0)
+            facts.put(self._supervisor.db, "raised daily budget", {day_of(now_ms()): raised})
+            everyone = ((s, r) for s in self._supervisor.listed() for r in s.state.requests)
+            settled = [(s, r) for s, r in everyone if (r.origin, r.digest) == ("budget", _DAY)]
+        for stopped, its_request in settled:
+            self._supervisor.observe(stopped, seen.Answered(at=now_ms(), request_id=its_request.id))
+            if go_on:
+                self._outbox.enqueue(stopped, _GO_ON)
+
+    def _spent(self, session: SessionRecord) -> _Spent | None:
+        cost, budget = session.priced_cost_usd, session.raised_budget_usd or session.budget_usd
+        if session.budget_usd and budget and cost >= budget:
+            text = f"{session.name} has cost ${cost:.2f}, and its budget is ${budget:.2f}."
+            return _Spent(_SESSION, session.budget_usd, text)
+        if self._daily_usd and (why := self.why_hold()):
+            return _Spent(_DAY, self._daily_usd, why)
+        return None
+
+    def _set_stopping(self, session: SessionRecord, is_stopping: bool) -> None:
+        if session.stopping_for_budget != is_stopping:
+            session.stopping_for_budget = is_stopping
+            self._supervisor.announce(session)
+
+
+def is_working(session: SessionRecord) -> bool:
+    return session.state.phase == "working" or bool(session.state.live_subagents)
+
+
+def _is_asking(session: SessionRecord) -> bool:
+    return any(request.origin == "budget" for request in session.state.requests)

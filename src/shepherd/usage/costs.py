@@ -1,0 +1,211 @@
+"""Tokens and their cost, read from each agent's transcripts as they grow."""
+
+import asyncio
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+from shepherd.domain import prices, responses
+from shepherd.domain.session import SessionRecord
+from shepherd.providers.claude import usage_lines
+from shepherd.providers.claude.call_results import UnsuccessfulCall, unsuccessful_calls
+from shepherd.sessions.conversations import config_folder
+from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.status.call_outcomes import CallOutcomes
+from shepherd.settings import Settings
+from shepherd.store import usage
+from shepherd.store.pruning import REMOVED
+from shepherd.store.usage import Sum
+from shepherd.system.clock import now_ms
+from shepherd.system.keyed_tasks import KeyedTasks
+from shepherd.system.periodic import Periodic
+
+_EVERY_S = 1
+_TURN_TIMEOUT_S = 0.2
+_WRITTEN_WITHIN_MS = 10_000  # A transcript lags behind the hooks.
+_SEARCHES_PER_PASS = 8  # Looking for new files takes a look into every project's folder.
+_DAY_MS = 86_400_000
+
+
+class _File(NamedTuple):
+    path: str
+    agent_id: str
+    size: int  # When it was last read.
+
+
+class Usage:
+    def __init__(self, supervisor: Supervisor, settings: Settings, outcomes: CallOutcomes) -> None:
+        self._supervisor, self._db, self._outcomes = supervisor, supervisor.db, outcomes
+        self._prices = prices.PRICES | {name: own.price() for name, own in settings.prices.items()}
+        self._reading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._files: dict[str, dict[str, _File]] = {}  # Of the sessions that are followed.
+        # Their agents may have worked while the server was down.
+        self._to_search = dict.fromkeys(session.id for session in supervisor.listed())
+        self._readers = KeyedTasks("read the transcripts of session")
+        self.loop = Periodic(
+            "usage", self._read_transcripts, _EVERY_S, on_stop=self._readers.cancel_all
+        )
+
+    async def _read_transcripts(self) -> None:
+        """Read the files that are known to grow, and look for new ones in turn."""
+        sessions, since = self._supervisor.sessions, now_ms() - _WRITTEN_WITHIN_MS
+        active = [s.id for s in sessions.values() if _is_active(s, since)]
+        self._to_search |= dict.fromkeys(active)
+        self._files = {key: self._files[key] for key in active if key in self._files}
+        for key in list(islice(self._to_search, _SEARCHES_PER_PASS)):
+            del self._to_search[key]
+            await self._read_in_turn(key, search=True)
+        known = {key: list(files.values()) for key, files in self._files.items()}
+        for key in await asyncio.to_thread(_grown, known) if known else ():
+            await self._read_in_turn(key, search=False)
+
+    async def _read_in_turn(self, session_id: str, *, search: bool) -> None:
+        """A very long transcript must not keep other sessions' costs from their budgets."""
+        read = partial(self._take_in, self._supervisor.sessions.get(session_id), search=search)
+        await self._readers.take_turn(session_id, read, _TURN_TIMEOUT_S)
+
+    async def take_in(self, *sessions: SessionRecord) -> None:
+        """Count what is new in these sessions' transcripts."""
+        for session in sessions:
+            await self._take_in(session, search=True)
+
+    async def _take_in(self, session: SessionRecord | None, *, search: bool) -> None:
+        if session and session.conversations:
+            async with self._reading[session.id]:
+                with suppress(OSError):  # A transcript has just gone. The others still count.
+                    await self._read_new(session, search=search)
+
+    def add(
+        self, session: SessionRecord, agent_id: str, lines: Iterable[usage_lines.Counted]
+    ) -> None:
+        """Count what was spent for a session outside its transcripts."""
+        for line in lines:
+            usage.count(self._db, session.id, agent_id, line)
+        self._show(session)
+
+    def of_session(self, session: SessionRecord) -> responses.SessionUsage:
+        sums = usage.sums_of(self._db, session.id)
+        return {
+            **self._summary(sums),
+            "bySubagent": self._by((s for s in sums if s.agent_id), lambda s: s.agent_id),
+            "skippedLines": session.skipped_lines,
+            "contextTokens": session.context_tokens,
+            "contextPct": session.context_pct,
+        }
+
+    def of_all(self, days: int) -> responses.AllUsage:
+        sums = usage.sums_since(self._db, usage.day_of(now_ms() - (days - 1) * _DAY_MS))
+        sessions = self._supervisor.sessions
+
+        def repo(one: Sum) -> str:
+            if one.session_id not in sessions:
+                return one.session_id.removeprefix(REMOVED)
+            workspace = sessions[one.session_id].workspace
+            return workspace.repo_path if workspace else "external"
+
+        return {
+            **self._summary(sums),
+            "byRepo": self._by(sums, repo),
+            "bySession": self._by(
+                (s for s in sums if s.session_id in sessions), lambda s: s.session_id
+            ),
+            "byDay": self._by(sums, lambda one: one.day),
+            "pricesDated": prices.PRICES_DATED,
+        }
+
+    def spent_today_usd(self) -> float:
+        return self._totals(usage.sums_since(self._db, usage.day_of(now_ms())))["pricedCostUsd"]
+
+    async def _read_new(self, session: SessionRecord, *, search: bool) -> None:
+        config, offsets = config_folder(session), usage.offsets(self._db, session.id)
+        conversations, current = list(session.conversations), session.state.claude_session_id
+        known = [(name, file.agent_id) for name, file in self._files.get(session.id, {}).items()]
+
+        def measure() -> dict[str, _File]:
+            found = (each for key in conversations for each in usage_lines.transcripts(config, key))
+            sized = ((*each, config.size(each[0])) for each in (found if search else known))
+            return {n: _File(f"{config.path}/{n}", agent, size) for n, agent, size in sized if size}
+
+        def read(name: str, offset: int) -> tuple[usage_lines.Batch, list[UnsuccessfulCall]]:
+            with config.open(name) as file:
+                batch = usage_lines.read_batch(file, offset)
+                return batch, unsuccessful_calls(file, offset, batch.end)
+
+        files = await asyncio.to_thread(measure)
+        for name, (_, agent_id, size) in files.items():
+            offset = offsets.get(name, 0)
+            while offset != size:
+                batch, calls = await asyncio.to_thread(read, name, offset)
+                if batch.end == offset:
+                    break
+                if calls:  # Before the offset is saved, so that a crash loses none.
+                    await self._outcomes.record(session, agent_id, calls)
+                offset = batch.end
+                for line in batch.counted:
+                    usage.count(self._db, session.id, agent_id, line)
+                usage.save_offset(self._db, session.id, name, offset)
+                session.skipped_lines += batch.skipped_lines
+                if batch.counted and name.endswith(f"/{current}.jsonl"):
+                    session.context_tokens = batch.counted[-1].prompt_tokens
+                self._show(session)
+                await self._db.committed()
+        self._files[session.id] = files
+
+    def _show(self, session: SessionRecord) -> None:
+        sums = usage.sums_of(self._db, session.id)
+        totals = self._totals(sums)
+        session.cost_usd = totals["costUsd"] if sums else None
+        session.priced_cost_usd = totals["pricedCostUsd"]
+        self._supervisor.save(session)
+        shown = {"costUsd": session.cost_usd, "contextPct": session.context_pct}
+        self._supervisor.stream.publish("session:usage", {"id": session.id, **shown})
+
+    def _summary(self, sums: list[Sum]) -> responses.UsageSummary:
+        by_model = self._by(sums, lambda one: one.model)
+        return {
+            **self._totals(sums),
+            "available": bool(sums),
+            "byModel": by_model,
+            "unpricedModels": [name for name, part in by_model.items() if part["costUsd"] is None],
+        }
+
+    def _by(
+        self, sums: Iterable[Sum], key: Callable[[Sum], str]
+    ) -> dict[str, responses.UsageTotals]:
+        groups: defaultdict[str, list[Sum]] = defaultdict(list)
+        for one in sums:
+            groups[key(one)].append(one)
+        return {name: self._totals(groups[name]) for name in sorted(groups)}
+
+    def _totals(self, sums: list[Sum]) -> responses.UsageTotals:
+        costs = [prices.cost_usd(self._prices, s.model, s.tokens, long=s.long) for s in sums]
+        priced = round(sum(cost or 0 for cost in costs), 9)
+        return {
+            "total": sum(sum(s.tokens) for s in sums),
+            "input": sum(s.tokens.input for s in sums),
+            "output": sum(s.tokens.output for s in sums),
+            "cacheRead": sum(s.tokens.cache_read for s in sums),
+            "cacheWrite": sum(s.tokens.cache_write + s.tokens.cache_write_1h for s in sums),
+            "messageCount": sum(s.messages for s in sums),
+            "costUsd": None if None in costs else priced,
+            "pricedCostUsd": priced,
+        }
+
+
+def _is_active(session: SessionRecord, since: int) -> bool:
+    may_run = session.state.phase in ("starting", "working", "finished")  # Cheaper than `status`.
+    return session.updated_at > since or (may_run and session.state.status[0] == "running")
+
+
+def _grown(files_by_session: dict[str, list[_File]]) -> list[str]:
+    def has_grown(file: _File) -> bool:
+        try:
+            return os.lstat(file.path).st_size != file.size
+        except OSError:
+            return False
+
+    return [key for key, files in files_by_session.items() if any(map(has_grown, files))]

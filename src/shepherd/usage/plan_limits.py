@@ -1,0 +1,93 @@
+"""The plan's limit windows, and going on after a limit has stopped an agent."""
+
+from shepherd.domain import responses
+from shepherd.domain.session import MINUTE_MS, SessionRecord
+from shepherd.providers.claude import limits
+from shepherd.sessions.input.outbox import Outbox
+from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.status.poller import Poller
+from shepherd.settings import Settings
+from shepherd.store import facts
+from shepherd.system.clock import now_ms
+
+_NAMES = {"fiveHour": "5-hour", "sevenDay": "7-day"}
+_LONGEST_RETRY_MS = 30 * 60_000
+# Claude Code has taken two minutes to go on by itself. Past this, it is not going to.
+_OWN_RESUME_WITHIN_MS = 15 * 60_000
+_FRESH_TRY_AFTER_MS = 60 * 60_000
+
+
+class Limits:
+    def __init__(
+        self, supervisor: Supervisor, poller: Poller, outbox: Outbox, settings: Settings
+    ) -> None:
+        self._supervisor, self._poller, self._outbox = supervisor, poller, outbox
+        self._hold_pct, self._retry_ms = settings.usage_hold_pct, int(settings.limit_retry_s * 1000)
+        self._windows: dict[str, responses.LimitWindow] = facts.get(supervisor.db, "limits", {})
+
+    def report(self, status_line_input: bytes) -> None:
+        """Take in one agent's view. It may be old, and use only grows within a window."""
+        known = dict(self._windows)
+        for name, window in limits.windows(status_line_input, now_ms()).items():
+            views = (window, known.get(name, window))
+            known[name] = max(views, key=lambda view: (view["resetsAt"], view["usedPct"]))
+        if known != self._windows:
+            self._windows = known
+            facts.put(self._supervisor.db, "limits", known)
+            self._supervisor.stream.publish("usage:limits", self.shape())
+
+    def shape(self) -> responses.Limits:
+        current = self._current()
+        return {
+            "fiveHour": current.get("fiveHour"),
+            "sevenDay": current.get("sevenDay"),
+            "holdPct": self._hold_pct,
+        }
+
+    def why_hold(self) -> str | None:
+        """Say why the backlog should start nothing now."""
+        for name, window in self._current().items():
+            if window["usedPct"] >= self._hold_pct:
+                return (
+                    f"{window['usedPct']:g}% of the {_NAMES[name]} limit is used, until it resets."
+                )
+        for session in self._supervisor.sessions.values():
+            if session.state.phase == "limit" and now_ms() < self._due_at(session):
+                return f"{session.name} has hit a limit, which has not reset yet."
+        return None
+
+    async def tend(self, session: SessionRecord) -> None:
+        """Tell an agent to go on, once, after the limit that stopped it has reset."""
+        stopped_at, now = session.state.phase_at, now_ms()
+        if session.state.phase != "limit" or session.tended_stop == stopped_at:
+            return
+        due_at = self._due_at(session)
+        if (
+            now < due_at
+            or not session.workspace
+            or self._supervisor.queued_messages.get(session.id)
+        ):
+            return
+        screen = (await self._poller.look_now(session)).screen
+        by_itself = screen and screen.goes_on_by_itself and now < due_at + _OWN_RESUME_WITHIN_MS
+        if not by_itself and session.state.phase_at == stopped_at:
+            session.limit_retries, session.tended_stop = self._retries(session) + 1, stopped_at
+            self._outbox.enqueue(session, "The limit should have reset. Go on where you stopped.")
+
+    def _current(self) -> dict[str, responses.LimitWindow]:
+        return {name: w for name, w in self._windows.items() if w["resetsAt"] > now_ms()}
+
+    def _due_at(self, session: SessionRecord) -> int:
+        stopped_at = session.state.phase_at
+        full = [w["resetsAt"] for w in self._windows.values() if w["usedPct"] >= 100]
+        named = limits.reset_time(session.state.message, stopped_at)
+        # A window gives the second, but a limit for one model can outlast every window.
+        if (reset := max(full, default=0)) > stopped_at and reset > (named or 0) - MINUTE_MS:
+            return reset
+        # A plain rate limit names no time, so wait twice as long after each.
+        pause_ms = min(self._retry_ms * 2 ** min(self._retries(session), 20), _LONGEST_RETRY_MS)
+        return named if named and named > stopped_at else stopped_at + pause_ms
+
+    def _retries(self, session: SessionRecord) -> int:
+        recent = session.state.phase_at - session.tended_stop < _FRESH_TRY_AFTER_MS
+        return session.limit_retries if recent else 0

@@ -1,0 +1,1 @@
+"""Repos, their configuration, and each session's own copy: a worktree or a clone."""

@@ -1,0 +1,240 @@
+"""A sandboxed session's private clone, which borrows the main repo's objects.
+
+The host runs git in a clone only while making it. Once an agent has been there, its config can
+name programs to run, so it is only ever moved, and read from inside the sandbox.
+"""
+
+import asyncio
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from shepherd.domain.errors import ToolFailed, WrongState
+from shepherd.domain.session import SessionRecord, Snapshot, Workspace
+from shepherd.git import (
+    clone_refs,
+    git,
+    lfs,
+    partial_clones,
+    snapshot_script,
+    snapshots,
+    worktree_include,
+)
+from shepherd.git.checkouts import Checkout, sparse_patterns_in
+from shepherd.git.clone_settings import CloneSettings
+from shepherd.home import Home
+from shepherd.sandbox.profiles import Sandboxes
+
+# The user's config could run a filter that decrypts files, and is absent inside.
+_NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+
+
+class Clones:
+    def __init__(self, home: Home, sandboxes: Sandboxes) -> None:
+        self._home, self._sandboxes = home, sandboxes
+
+    async def create(self, workspace: Workspace, session_id: str) -> None:
+        await make_branch(workspace)
+        base = workspace.base_commit
+        start = Snapshot(commit=base, head=base, head_branch=workspace.branch, index_tree=base)
+        settings = await CloneSettings.of(Path(workspace.repo_path))
+        await self.make(workspace, session_id, start, Path(workspace.path), settings)
+
+    async def discard(self, workspace: Workspace, session_id: str) -> None:
+        await asyncio.to_thread(
+            shutil.rmtree, self._home.sandboxes / session_id, ignore_errors=True
+        )
+        for ref in (f"refs/heads/{workspace.branch}", _pin(session_id, workspace.base_commit)):
+            await git.attempt(
+                Path(workspace.repo_path), "update-ref", "-d", ref, workspace.base_commit
+            )
+
+    async def create_scratch(
+        self, workspace: Workspace, session_id: str, sparse_patterns: bytes
+    ) -> None:
+        commit = workspace.base_commit
+        at = Snapshot(commit=commit, head=commit, head_branch=None, index_tree=commit)
+        settings = await CloneSettings.of(Path(workspace.repo_path))
+        settings.sparse = sparse_patterns
+        await self.make(workspace, session_id, at, Path(workspace.path), settings)
+
+    async def snapshot(
+        self, session: SessionRecord, purpose: snapshots.Purpose
+    ) -> snapshots.Report:
+        workspace = session.workspace
+        assert workspace is not None
+        sandbox = await self._sandboxes.snapshot_command(session)
+        return await snapshots.take_inside(workspace, purpose, sandbox, known_commits(session))
+
+    async def put_away(self, workspace: Workspace, session_id: str) -> None:
+        trash = self._home.trash / session_id
+        if Path(workspace.path).is_dir():
+            trash.mkdir(exist_ok=True)
+            Path(workspace.path).chmod(0o700)  # A folder must be writable to be moved.
+            Path(workspace.path).rename(trash / "files")
+
+    async def bring_back(
+        self, workspace: Workspace, session_id: str, snapshot: Snapshot | None
+    ) -> bool:
+        trash = self._home.trash / session_id
+        await self.put_away(workspace, session_id)
+        from_trash = (trash / "files").is_dir()
+        if not from_trash:
+            if snapshot is None:
+                raise WrongState("Neither a snapshot nor the trash has it. Start a new session.")
+            await asyncio.to_thread(shutil.rmtree, trash, ignore_errors=True)
+            repo = Path(workspace.repo_path)
+            at, settings = await as_in_clone(repo, snapshot), await CloneSettings.of(repo)
+            await self.make(workspace, session_id, at, trash / "unpacking", settings)
+            (trash / "unpacking").rename(trash / "files")
+        Path(workspace.path).parent.mkdir(parents=True, exist_ok=True)
+        (trash / "files").rename(workspace.path)
+        trash.rmdir()
+        return from_trash
+
+    async def make(
+        self,
+        workspace: Workspace,
+        session_id: str,
+        at: Snapshot,
+        folder: Path,
+        settings: CloneSettings,
+    ) -> None:
+        """``at`` is a snapshot as the clone made it: see `as_in_clone`."""
+        repo, dot_git, clone = Path(workspace.repo_path), folder / ".git", _checkout(folder)
+        for commit in filter(None, (at.commit, at.refs)):
+            await pin(repo, session_id, commit)
+        about = await git.git(repo, "rev-parse", "--show-object-format", "--git-common-dir")
+        object_format, common = about.split("\n", 1)
+        common_dir = (repo / common).resolve()
+        workspace.borrowed_objects = _object_stores(common_dir / "objects")
+        workspace.moved_objects = {}
+        folder.mkdir(mode=0o700, parents=True)
+        await clone.git("init", "--quiet", "--template=", f"--object-format={object_format}")
+        (dot_git / "objects/info/alternates").write_bytes(os.fsencode(common_dir / "objects"))
+        if (common_dir / "shallow").is_file():
+            shutil.copy(common_dir / "shallow", dot_git)
+        settings.write_into(dot_git)
+
+        await _copy_tags(repo, dot_git, workspace.base_commit)
+        await clone.git("symbolic-ref", "HEAD", f"refs/heads/{at.head_branch or workspace.branch}")
+        await clone.set_sparse_patterns(await sparse_patterns_in(repo, at) or settings.sparse)
+        if remote := await partial_clones.promisor_remote(repo):
+            await _fetch_missing(repo, remote, clone, at)
+        if settings.has_lfs:
+            clone = await _with_lfs(workspace, common_dir, clone)
+        if at.index_tree == at.commit:
+            await clone.check_out(at.commit)
+        else:
+            await clone.set_index(at)
+            await clone.write_files(at, folder)
+
+        if workspace.base_branch not in ("HEAD", workspace.base_commit):
+            with suppress(ToolFailed):  # The name may be no valid ref.
+                base_ref = f"refs/heads/{workspace.base_branch}"
+                await clone.git("update-ref", base_ref, workspace.base_commit)
+        if at.refs:
+            await clone_refs.restore(repo, at.refs, clone)
+        await clone.git("update-ref", *(() if at.head_branch else ("--no-deref",)), "HEAD", at.head)
+        workspace.included = await worktree_include.copy_in(repo, folder)
+
+
+async def as_in_clone(repo: Path, snapshot: Snapshot) -> Snapshot:
+    """Return a snapshot as its clone made it, before the repo's filters ran."""
+    if snapshot.original in (None, snapshot.commit):
+        return snapshot
+    original = await snapshots.read(repo, str(snapshot.original), snapshot.head_branch)
+    return msgspec.structs.replace(original, refs=snapshot.refs)
+
+
+def known_commits(session: SessionRecord) -> list[str]:
+    """List what both the clone and the main repo have, which a snapshot's pack can leave out."""
+    assert session.workspace is not None
+    last = session.snapshot
+    theirs = (last.original or last.commit, last.refs) if last else ()
+    return [session.workspace.base_commit, *filter(None, theirs)]
+
+
+async def make_branch(workspace: Workspace) -> None:
+    """Make the branch of the main repo that follows a clone's at each snapshot."""
+    repo, base = Path(workspace.repo_path), workspace.base_commit
+    await git.git(repo, "branch", "--no-track", workspace.branch, base)
+    workspace.branch_at = base
+
+
+async def follow_branch(workspace: Workspace, head: str) -> None:
+    """Move the main repo's branch after a clone's, unless the user has used it."""
+    repo, at = Path(workspace.repo_path), workspace.branch_at
+    if head != at and await git.commit_of(repo, f"refs/heads/{workspace.branch}") == at:
+        moved = await git.attempt(repo, "branch", "--force", workspace.branch, head)
+        workspace.branch_at = head if moved.code == 0 else at
+
+
+async def pin(repo: Path, session_id: str, commit: str) -> None:
+    """What a clone borrows must outlast a `git gc` after its branches are deleted."""
+    await git.git(repo, "update-ref", _pin(session_id, commit), commit)
+
+
+async def unpin(repo: Path, session_id: str) -> None:
+    orders = await git.ask(repo, "for-each-ref", "--format=delete %(refname)", _pin(session_id, ""))
+    if orders:
+        await git.git(repo, "update-ref", "--stdin", stdin=f"{orders}\n".encode())
+
+
+def _pin(session_id: str, commit: str) -> str:
+    return f"refs/shepherd/pins/{session_id}/{commit}"
+
+
+def _object_stores(objects: Path) -> list[str]:
+    """List a repo's object store, and those that it borrows from in turn."""
+    stores = [objects]
+    for store in stores:
+        listing = store / "info/alternates"
+        lines = os.fsdecode(listing.read_bytes()).splitlines() if listing.is_file() else []
+        borrowed = (store / line for line in lines if line and not line.startswith("#"))
+        stores += [path for path in borrowed if path.resolve() not in map(Path.resolve, stores)]
+    return list(map(str, stores))
+
+
+def _checkout(folder: Path, config: dict[str, str] | None = None) -> Checkout:
+    return Checkout(folder, _NO_USER_CONFIG | git.config_variables(config or {}))
+
+
+async def _fetch_missing(repo: Path, remote: str, clone: Checkout, at: Snapshot) -> None:
+    await partial_clones.fetch_trees(repo, at.commit)
+    needed = await clone.needed_blobs(at.commit)
+    await partial_clones.fetch_blobs(repo, remote, at.commit, needed)
+    # git bears missing objects only if some remote promises them. This one has no address.
+    await clone.git("config", "remote.not-reachable-from-this-clone.promisor", "true")
+
+
+async def _with_lfs(workspace: Workspace, common_dir: Path, clone: Checkout) -> Checkout:
+    """Lend the clone the repo's Git LFS content, which git-lfs looks for beside the objects."""
+    store, lent = await lfs.store_of(Path(workspace.repo_path)), str(common_dir / "lfs/objects")
+    workspace.borrowed_objects = [*workspace.borrowed_objects, lent]
+    (store / "objects").mkdir(parents=True, exist_ok=True)
+    workspace.moved_objects = {lent: str(store / "objects")}
+    # Out here git-lfs would hard-link the content into the clone's own store, where the agent could
+    # overwrite it. And it must not download from an address in the agent's `.lfsconfig`.
+    return _checkout(clone.folder, {"lfs.storage": str(store), "lfs.url": f"file://{os.devnull}"})
+
+
+async def tags_of(repo: Path, base: str) -> dict[str, str]:
+    shape = "--format=%(refname) %(objectname)"
+    tags = await git.git(repo, "for-each-ref", f"--merged={base}", shape, "refs/tags")
+    return dict(line.split(" ") for line in tags.split("\n") if line)
+
+
+async def _copy_tags(repo: Path, dot_git: Path, base: str) -> None:
+    """Give the clone the base's tags, for `git describe`, with copies that no `git gc` can take."""
+    if tags := await tags_of(repo, base):
+        lines = (f"{target} {name}\n" for name, target in tags.items())
+        listed = os.fsencode("".join(lines))
+        for name in ("packed-refs", snapshot_script.BASE_TAGS):
+            (dot_git / name).write_bytes(listed)
+        objects = "".join(f"{target}\n" for target in tags.values()).encode()
+        pack = ("pack-objects", "--quiet", str(dot_git / "objects/pack/pack"))
+        await git.git(dot_git.parent, *pack, stdin=objects, env=_NO_USER_CONFIG)

@@ -1,0 +1,125 @@
+"""Settles how a session runs. The user's choices win; a repo's file may only tighten, or ask."""
+
+from typing import NamedTuple, get_args
+
+from msgspec.structs import replace
+
+from shepherd.domain.observations import Dialog
+from shepherd.domain.responses import SandboxProfile
+from shepherd.domain.session import RepoAsks, SessionRecord
+from shepherd.domain.shipping_responses import LandMethod
+from shepherd.domain.text import visible
+from shepherd.schemas import RepoConfig
+
+CONFIG_FILE = ".shepherd.toml"
+_CAREFUL_MODES = ("manual", "default", "plan")
+_TEST_TIMEOUT_S = 1_800
+LOOSEST_FIRST = get_args(SandboxProfile)
+
+
+class Policy(NamedTuple):
+    config: RepoConfig  # What applies already.
+    asks: RepoAsks | None  # What applies once the user agrees.
+
+
+class LandingRules(NamedTuple):
+    setup: str | None
+    test: str | None
+    timeout_s: float
+    method: LandMethod
+    push_to: str | None
+    asks: RepoAsks | None  # The file's commands, where they would run as the user.
+
+
+def landing_rules(own: RepoConfig, file: RepoConfig, session: SessionRecord) -> LandingRules:
+    chosen = own.model_dump(exclude_none=True)
+    theirs, config = file.model_copy(update=dict.fromkeys(chosen)), file.model_copy(update=chosen)
+    asks = RepoAsks(setup=theirs.setup or None, test=theirs.test or None)
+    known = asks.test is None and asks.setup in (None, session.done_setup)
+    return LandingRules(
+        setup=config.setup,
+        test=config.test,
+        timeout_s=config.test_timeout_s or _TEST_TIMEOUT_S,
+        method=config.land_method or "squash",
+        push_to=(config.remote or "origin") if config.land_push else None,
+        asks=None if known or session.sandboxed or not config.test else asks,
+    )
+
+
+def settle(
+    own: RepoConfig,
+    file: RepoConfig,
+    default_profile: SandboxProfile,
+    *,
+    session_chose_mode: bool = True,
+) -> Policy:
+    """``own`` holds the session's choices, laid over the user's values for the repo.
+
+    A repo's permission mode, whether from ``own`` or ``file``, is not for autonomous agents: they
+    ask nothing unless their session chose a mode.
+    """
+    chosen = own.model_dump(exclude_none=True)
+    theirs = file.model_copy(update=dict.fromkeys(chosen))
+    wished = own.sandbox_profile or theirs.sandbox_profile or default_profile
+    loosens = not own.sandbox_profile and (
+        LOOSEST_FIRST.index(wished) < LOOSEST_FIRST.index(default_profile)
+    )
+    profile = default_profile if loosens else wished
+    drops_prompts = theirs.permission_mode not in (None, *_CAREFUL_MODES) and wished != "autonomous"
+    asks = RepoAsks(
+        setup=theirs.setup or None if wished == "trusted" else None,  # Else it runs confined.
+        permission_mode=theirs.permission_mode if drops_prompts else None,
+        sandbox_profile=wished if loosens else None,
+        allowed_hosts=tuple(theirs.allowed_hosts or ()) if wished == "autonomous" else (),
+    )
+    withheld = {"allowed_hosts"} | {
+        key for key in ("setup", "permission_mode") if getattr(asks, key)
+    }
+    applied = theirs.model_dump(exclude_none=True, exclude=withheld) | chosen
+    if profile == "autonomous" and not (own.permission_mode and session_chose_mode):
+        mode = applied.pop("permission_mode", None)
+        if loosens and mode:  # It comes with the looser profile, if the user agrees to that.
+            asks = replace(asks, permission_mode=mode)
+    config = RepoConfig(**applied | {"sandbox_profile": profile})
+    return Policy(config, None if asks == RepoAsks() else asks)
+
+
+def apply(session: SessionRecord, config: RepoConfig) -> None:
+    session.model, session.effort = config.model, config.effort
+    session.permission_mode, session.setup = config.permission_mode, config.setup or None
+    session.sandbox_profile = config.sandbox_profile or session.sandbox_profile
+    session.allowed_hosts = config.allowed_hosts or []
+    session.keep_going = bool(config.keep_going)
+    session.build_queue_enabled = bool(config.build_queue_enabled)
+    session.auto_review, session.review_plans = bool(config.auto_review), bool(config.review_plans)
+
+
+def grant(session: SessionRecord, asks: RepoAsks) -> None:
+    session.setup = asks.setup or session.setup
+    session.permission_mode = asks.permission_mode or session.permission_mode
+    session.sandbox_profile = asks.sandbox_profile or session.sandbox_profile
+    session.allowed_hosts = [*session.allowed_hosts, *asks.allowed_hosts]
+
+
+def consent_dialog(repo_path: str, asks: RepoAsks) -> Dialog:
+    wishes = []
+    if asks.sandbox_profile:
+        wishes.append(f"use the profile {asks.sandbox_profile}, which is looser than your default")
+    if asks.permission_mode:
+        wishes.append(f"start agents in the permission mode {asks.permission_mode}")
+    if asks.allowed_hosts:
+        wishes.append(f"let agents reach {', '.join(asks.allowed_hosts)}")
+    if asks.setup:
+        wishes.append(f"run this command as you, in each new workspace:\n\n{visible(asks.setup)}")
+    return Dialog(
+        kind="dialog",
+        title=f"Allow what this repo's {CONFIG_FILE} asks for?",
+        text=f"{repo_path} asks to " + "\n\nand to ".join(wishes),
+        options=("Yes, and remember until it changes", "No, start without it"),
+        input={
+            "setup": asks.setup,
+            "permissionMode": asks.permission_mode,
+            "sandboxProfile": asks.sandbox_profile,
+            "allowedHosts": list(asks.allowed_hosts),
+        },
+    )

@@ -1,0 +1,157 @@
+"""Finds a repo and its base, and settles its defaults and what needs the user's consent."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from shepherd.domain import responses
+from shepherd.domain.errors import BadInput, Forbidden
+from shepherd.domain.session import RepoAsks, SessionRecord
+from shepherd.domain.text import suggest, well_formed
+from shepherd.git import git
+from shepherd.home import Home
+from shepherd.schemas import ONLY_THE_USERS, RepoConfig
+from shepherd.settings import Settings
+from shepherd.store import repos
+from shepherd.store.database import Database
+from shepherd.system.typed_text import parse_toml
+from shepherd.workspaces.repo_config import CONFIG_FILE, LandingRules, Policy, landing_rules, settle
+
+
+class Base(NamedTuple):
+    repo: Path
+    branch: str
+    commit: str
+
+
+class Repos:
+    def __init__(self, db: Database, home: Home, settings: Settings) -> None:
+        self._db, self._home, self._allowed_root = db, home, settings.repo_root
+        self._default_profile = settings.sandbox_default_profile
+
+    async def root(self, repo_path: str) -> Path:
+        return (await self._locate(repo_path))[1]
+
+    async def base(self, repo_path: str, branch: str | None) -> Base:
+        checkout, repo = await self._locate(repo_path)
+        if branch is None:
+            commit = await git.commit_of(checkout, "HEAD")
+            branch = await git.current_branch(checkout) or commit
+        else:
+            commit = await git.commit_of(repo, f"refs/heads/{branch}")
+            commit = commit or await git.commit_of(checkout, branch)
+        if commit and branch:
+            if well_formed(branch) != branch:
+                raise BadInput(f"The branch name {branch} is not UTF-8. Rename the branch.")
+            return Base(repo, branch, commit)
+        known = await git.branches(repo)
+        if not known:
+            raise BadInput(
+                f"{repo} has no commits, so there is nothing to branch from. Make a first commit "
+                "(`git commit --allow-empty -m init` will do), then try again."
+            )
+        hint = suggest(branch or "", known) or f" Choose one such as: {', '.join(known[:5])}."
+        raise BadInput(f"{repo} has no branch `{branch}` with a commit.{hint}")
+
+    async def branches(self, repo_path: str) -> responses.Branches:
+        checkout, repo = await self._locate(repo_path)
+        current, branches = await git.current_branch(checkout), await git.branches(repo)
+        usable = [name for name in branches if well_formed(name) == name]  # JSON holds no others.
+        return {"path": str(repo), "current": current and well_formed(current), "branches": usable}
+
+    def own_config(self, repo: Path) -> RepoConfig:
+        return RepoConfig.model_validate(repos.config(self._db, str(repo)))
+
+    async def save_own_config(self, repo: Path, config: RepoConfig) -> None:
+        repos.save_config(self._db, str(repo), config.model_dump(exclude_none=True))
+        await self._db.committed()
+
+    async def update_own_config(self, repo: Path, changes: RepoConfig) -> RepoConfig:
+        """Change only the keys that were given, and return all of the values."""
+        config = self.own_config(repo).model_copy(update=changes.model_dump(exclude_unset=True))
+        await self.save_own_config(repo, config)
+        return config
+
+    async def policy(self, base: Base, choices: RepoConfig) -> Policy:
+        """Settle a session's policy. The file is read from the base commit, never a workspace."""
+        own = self.own_config(base.repo)
+        hosts = [*(own.allowed_hosts or ()), *(choices.allowed_hosts or ())]
+        chosen = own.model_copy(update=choices.model_dump(exclude_none=True))
+        if choices.allowed_hosts:
+            chosen.allowed_hosts = hosts
+        file, chose_mode = await _read_config(base), choices.permission_mode is not None
+        return settle(chosen, file, self._default_profile, session_chose_mode=chose_mode)
+
+    async def landing_rules(self, base: Base, session: SessionRecord) -> LandingRules:
+        """They come from the base as it is now, so work cannot change how it is itself tested."""
+        rules = landing_rules(self.own_config(base.repo), await _read_config(base), session)
+        agreed = rules.asks and self.has_consent(str(base.repo), rules.asks)
+        return rules._replace(asks=None) if agreed else rules
+
+    def has_consent(self, repo_path: str, asks: RepoAsks) -> bool:
+        return repos.has_consent(self._db, repo_path, asks)
+
+    def consent(self, repo_path: str, asks: RepoAsks) -> None:
+        repos.save_consent(self._db, repo_path, asks)
+
+    async def _locate(self, repo_path: str) -> tuple[Path, Path]:
+        """Return the checkout that holds the path, and the repo to record for it."""
+        try:
+            folder = Path(repo_path).expanduser()
+        except RuntimeError:
+            raise BadInput(
+                f"{repo_path} names a user who does not exist. Give the whole path."
+            ) from None
+        if not folder.is_absolute():
+            raise BadInput(f"`{repo_path}` is a relative path. Give the repo's whole path.")
+        folder = Path(os.path.realpath(folder))
+        if folder.is_relative_to(self._home.sandboxes) or folder.is_relative_to(self._home.trash):
+            raise Forbidden(
+                f"{folder} may be a sandboxed agent's copy, where git would run what the agent "
+                "has planted. Choose the repo itself."
+            )
+        if not folder.is_relative_to(self._home.workspaces):
+            self._check_allowed(folder)
+        checkout = repo = await git.repo_root(folder)
+        if checkout.is_relative_to(self._home.workspaces):  # It goes when its session is archived.
+            listing = await git.git(checkout, "worktree", "list", "--porcelain")
+            repo = Path(listing.split("\n")[0].removeprefix("worktree "))
+        if well_formed(str(repo)) != str(repo):
+            raise BadInput(f"The path {repo} is not UTF-8. Rename that folder.")
+        self._check_allowed(repo)
+        return checkout, repo
+
+    def _check_allowed(self, folder: Path) -> None:
+        if self._allowed_root and not folder.is_relative_to(self._allowed_root):
+            raise Forbidden(
+                f"{folder} is not below {self._allowed_root}. "
+                "Choose a repo there, or change SHEPHERD_REPO_ROOT."
+            )
+
+
+def recent(sessions: Iterable[SessionRecord]) -> list[responses.Repo]:
+    """List the repos that sessions were started in and that still exist, the latest first."""
+    used = {Path(s.workspace.repo_path): s.created_at for s in sessions if s.workspace}
+    latest = sorted(used.items(), key=lambda item: -item[1])
+    return [{"path": str(p), "name": p.name, "lastUsedAt": at} for p, at in latest if p.is_dir()]
+
+
+async def _read_config(base: Base) -> RepoConfig:
+    where = f"{CONFIG_FILE} on `{base.branch}` of {base.repo}"
+    data = await git.file_at(base.repo, base.commit, CONFIG_FILE)
+    table = parse_toml(data or b"", where, RepoConfig.model_fields)
+    if key := next((key for key in ONLY_THE_USERS if key in table), None):
+        raise BadInput(
+            f"`{key}` in {where} is yours alone to set. Take it out and commit, "
+            f"and use `shepherd repo-config {key}=…`."
+        )
+    try:
+        return RepoConfig.model_validate(table)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise BadInput(
+            f"`{problem['loc'][0]}` in {where} is not valid: {problem['msg']}. Commit a fix."
+        ) from None

@@ -1,0 +1,175 @@
+"""A trusted session's linked worktree: made, put away in the trash, and brought back.
+
+Each step can be repeated after a crash, and at no moment are the files in neither place.
+"""
+
+import asyncio
+import os
+import shutil
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+from shepherd.domain.errors import ToolFailed
+from shepherd.domain.names import BRANCH_PREFIX, first_free, slug
+from shepherd.domain.session import Snapshot, Workspace
+from shepherd.git import git, snapshots, worktree_include
+from shepherd.git.checkouts import Checkout, sparse_patterns_in
+from shepherd.home import Home
+from shepherd.system.files import remove_tree
+
+
+class Worktrees:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        # git's own locks fail instead of waiting.
+        self._repo_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def create(self, workspace: Workspace, session_id: str) -> None:
+        repo = Path(workspace.repo_path)
+        async with self._repo_locks[workspace.repo_path]:
+            await _add(workspace, "--no-track", "-b", workspace.branch, at=workspace.base_commit)
+        checkout, commit = Checkout(Path(workspace.path)), workspace.base_commit
+        await checkout.check_out("HEAD")
+        # As `git worktree add` would have run it, had it checked the files out.
+        hook = ("hook", "run", "--ignore-missing", "post-checkout")
+        await checkout.git(*hook, "--", "0" * len(commit), commit, "1")
+        workspace.included = await worktree_include.copy_in(repo, Path(workspace.path))
+
+    async def discard(self, workspace: Workspace, session_id: str) -> None:
+        repo = Path(workspace.repo_path)
+        await asyncio.to_thread(shutil.rmtree, workspace.path, ignore_errors=True)
+        async with self._repo_locks[workspace.repo_path]:
+            await self._unregister(workspace)
+            ref = f"refs/heads/{workspace.branch}"
+            await git.attempt(repo, "update-ref", "-d", ref, workspace.base_commit)
+
+    async def rename_branch(self, workspace: Workspace, name: str) -> None:
+        """Follow the session's new name, unless the branch is gone or has been pushed."""
+        repo, old = Path(workspace.repo_path), workspace.branch
+        async with self._repo_locks[workspace.repo_path]:
+            if not await git.commit_of(repo, f"refs/heads/{old}"):
+                return
+            pushed = await git.git(repo, "for-each-ref", "--count=1", f"refs/remotes/*/{old}")
+            if pushed or await git.ask(repo, "config", f"branch.{old}.remote"):
+                return
+            new = free_branch(name, set(await git.branches(repo)) - {old})
+            await git.git(repo, "branch", "--move", old, new)
+            workspace.branch = new
+
+    async def create_scratch(
+        self, workspace: Workspace, session_id: str, sparse_patterns: bytes
+    ) -> None:
+        async with self._repo_locks[workspace.repo_path]:
+            await _add(workspace, "--detach", at=workspace.base_commit)
+        checkout = Checkout(Path(workspace.path))
+        await checkout.set_sparse_patterns(sparse_patterns)
+        await checkout.check_out("HEAD")
+        await worktree_include.copy_in(Path(workspace.repo_path), checkout.folder)
+
+    async def forget_scratch(self, repo: Path, folder: Path) -> None:
+        async with self._repo_locks[str(repo)]:
+            await git.attempt(repo, "worktree", "remove", "--force", "--force", str(folder))
+
+    async def snapshot(self, workspace: Workspace, purpose: snapshots.Purpose) -> snapshots.Report:
+        if not Path(workspace.path, ".git").exists():  # git would find some repo above it.
+            raise ToolFailed(f"{workspace.path} is no longer a worktree. Archive the session.")
+        return await snapshots.take(workspace, purpose)
+
+    async def put_away(self, workspace: Workspace, session_id: str) -> None:
+        folder, trash = Path(workspace.path), self._home.trash / session_id
+        if folder.is_dir() and not any((trash / name).exists() for name in ("files", "unpacking")):
+            trash.mkdir(exist_ok=True)
+            folder.rename(trash / "files")
+        elif folder.is_dir():  # What an unfinished `bring_back` left.
+            (folder / ".git").unlink(missing_ok=True)
+            folder.rmdir()
+        repo, link = Path(workspace.repo_path), trash / "files" / ".git"
+        if git.is_gone(repo):  # The rest is done when the repo is back.
+            return
+        if link.is_file() and (modules := await admin_folder(repo, link) / "modules").is_dir():
+            await asyncio.to_thread(shutil.move, modules, trash / "modules")
+        async with self._repo_locks[workspace.repo_path]:
+            await self._unregister(workspace)
+        if link.is_file():  # Until now, it marks this as unfinished.
+            link.unlink()
+
+    async def bring_back(
+        self, workspace: Workspace, session_id: str, snapshot: Snapshot | None
+    ) -> bool:
+        repo, checkout = Path(workspace.repo_path), Checkout(Path(workspace.path))
+        trash = self._home.trash / session_id
+        await self.put_away(workspace, session_id)
+        snapshot = snapshot or await _last_commit(workspace)
+        from_trash = (trash / "files").is_dir()
+        if not from_trash:
+            await asyncio.to_thread(remove_tree, trash / "unpacking")
+            (trash / "unpacking").mkdir(parents=True)
+        async with self._repo_locks[workspace.repo_path]:
+            await self._register(workspace, snapshot)
+        await checkout.set_sparse_patterns(await sparse_patterns_in(repo, snapshot))
+        await checkout.set_index(snapshot)
+        if not from_trash:
+            await checkout.write_files(snapshot, trash / "unpacking")
+            workspace.included = await worktree_include.copy_in(repo, trash / "unpacking")
+            (trash / "unpacking").rename(trash / "files")
+        if (trash / "modules").is_dir():
+            admin = await admin_folder(repo, checkout.folder / ".git")
+            await asyncio.to_thread(shutil.move, trash / "modules", admin / "modules")
+        (checkout.folder / ".git").replace(trash / "files" / ".git")
+        (trash / "files").replace(checkout.folder)
+        trash.rmdir()
+        return from_trash
+
+    async def _register(self, workspace: Workspace, snapshot: Snapshot) -> None:
+        """Add an empty worktree at the snapshot's HEAD, on its branch if that is still there.
+
+        If the branch has moved or is in use, the session's own is replaced by a new one. Any other
+        leaves HEAD detached, so that its commits do not pass for the session's.
+        """
+        repo, branch = Path(workspace.repo_path), snapshot.head_branch
+        if branch and await git.commit_of(repo, f"refs/heads/{branch}") == snapshot.head:
+            with suppress(ToolFailed):
+                return await _add(workspace, at=branch)
+        if branch != workspace.branch:
+            return await _add(workspace, "--detach", at=snapshot.head)
+        workspace.branch = first_free(workspace.branch, set(await git.branches(repo)).__contains__)
+        return await _add(workspace, "-b", workspace.branch, at=snapshot.head)
+
+    async def _unregister(self, workspace: Workspace) -> None:
+        """Forget this one worktree. `git worktree prune` could forget the user's own too."""
+        remove = ("worktree", "remove", "--force", "--force", workspace.path)
+        await git.attempt(Path(workspace.repo_path), *remove)
+
+
+def free_branch(name: str, taken: set[str]) -> str:
+    folded = {branch.casefold() for branch in taken}  # Some file systems ignore case.
+    return first_free(BRANCH_PREFIX + slug(name), lambda branch: branch.casefold() in folded)
+
+
+async def admin_folder(repo: Path, dot_git: Path) -> Path:
+    """Find where the repo keeps the HEAD, index and submodules of the worktree with this `.git`."""
+    name = Path(os.fsdecode(dot_git.read_bytes()).strip()).name  # The rest is wrong after a move.
+    return repo / await git.git(repo, "rev-parse", "--git-common-dir") / "worktrees" / name
+
+
+async def _add(workspace: Workspace, *options: str, at: str) -> None:
+    """Add a worktree that has no files yet."""
+    repo, folder = Path(workspace.repo_path), Path(workspace.path)
+    await git.git(repo, "worktree", "add", "--quiet", "--no-checkout", *options, str(folder), at)
+    # git-crypt looks for its keys in each worktree's own git folder. They are copied and not
+    # linked, because `git-crypt lock` deletes them.
+    keys = repo / await git.git(repo, "rev-parse", "--git-path", "git-crypt")
+    if keys.is_dir():
+        shutil.copytree(keys, await admin_folder(repo, folder / ".git") / "git-crypt")
+
+
+async def _last_commit(workspace: Workspace) -> Snapshot:
+    repo = Path(workspace.repo_path)
+    head = await git.commit_of(repo, f"refs/heads/{workspace.branch}")
+    if head is None:
+        raise ToolFailed(
+            f"There is no snapshot, and {repo} has no branch {workspace.branch} to restore from. "
+            "Make that branch again, or start a new session."
+        )
+    return Snapshot(commit=head, head=head, head_branch=workspace.branch, index_tree=head)
