@@ -1,0 +1,1 @@
+../providers/claude/relay.py

@@ -1,0 +1,1 @@
+../sandbox/enter_sandbox.sh

@@ -1,0 +1,1 @@
+../git/snapshot_script.py
