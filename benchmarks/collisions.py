@@ -13,7 +13,7 @@ from benchmarks.parts.callers import longest_call_ms
 from benchmarks.parts.stand_ins import cpu_s
 from shepherd.providers.claude.command import TESTED_VERSION
 from tests.harness import Shepherd, eventually
-from tests.shipping.helpers import LINES, Shipyard, write
+from tests.shipyard import LINES, Shipyard, write
 
 FEW, MANY = 30, 300
 QUIET_S = 4  # The server looks at the base every two seconds.

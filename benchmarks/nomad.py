@@ -14,8 +14,8 @@ from benchmarks.dashboard import attached_by_socket, echoes
 from benchmarks.parts import figures
 from benchmarks.parts.stand_ins import cpu_s
 from shepherd.demo.scripted_model import bash
+from tests.cluster.lab import Lab, in_namespaces, is_inside
 from tests.harness import ROOT, Shepherd, eventually
-from tests.nomad.lab import Lab, in_namespaces, is_inside
 
 FILES, STARTS, ECHO_BLOCKS, SNAPSHOTS = 5_000, 9, 4, 30
 HOSTS = {"local": {}, "nomad": {"host": "nomad", "constraints": ["meta.number = 1"]}}

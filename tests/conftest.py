@@ -42,3 +42,8 @@ def stage(request):
 @pytest.fixture
 def shepherd(stage):
     return stage.serve()
+
+
+@pytest.fixture
+def yard(shepherd):
+    return Shipyard(shepherd)

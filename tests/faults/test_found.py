@@ -20,7 +20,7 @@ from shepherd.home import Address, Home
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.store.database import Database
 from tests.harness import eventually, gate
-from tests.shipping.helpers import Shipyard, write
+from tests.shipyard import Shipyard, write
 
 UNLIMITED = (resource.RLIM_INFINITY,) * 2
 

@@ -10,7 +10,7 @@ from shepherd.client import ApiError
 from shepherd.git import branches
 from shepherd.system.waiting import until_set
 from tests.harness import eventually, git_hook
-from tests.shipping.helpers import Shipyard, write
+from tests.shipyard import Shipyard, write
 
 
 def held_at_a_gate(stage):

@@ -12,7 +12,7 @@ from shepherd.forges.clients.gitea import Gitea as GiteaForge
 from shepherd.forges.clients.gitea import connect
 from tests.forges.gitea_server import Gitea
 from tests.harness import eventually
-from tests.shipping.helpers import Shipyard, write
+from tests.shipyard import Shipyard, write
 
 
 @pytest.mark.timeout(600)

@@ -2,7 +2,7 @@
 
 from shepherd.demo.scripted_model import bash, script
 from tests.harness import eventually, gate
-from tests.shipping.helpers import write
+from tests.shipyard import write
 
 
 def test_a_new_prompt_keeps_the_answer_to_feedback_from_being_pushed(stage, github):

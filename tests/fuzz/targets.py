@@ -112,7 +112,7 @@ def _usage(counts):
 
 
 def _screens():
-    folder = Path(__file__).parent.parent / "claude/screens"
+    folder = Path(__file__).parent.parent / "providers/claude/screens"
     return [path.read_bytes() for path in sorted(folder.iterdir())]
 
 

@@ -13,8 +13,8 @@ from websockets.sync.client import connect
 from shepherd import ApiError
 from shepherd.demo.scripted_model import ask, bash, question, script, subagent
 from tests.harness import PYTHON, eventually
-from tests.services.test_conversations import PIXEL
-from tests.services.test_sessions import refused
+from tests.sessions.test_conversations import PIXEL
+from tests.sessions.test_sessions import refused
 
 
 def test_a_whole_life_in_a_sandbox(stage, profile):

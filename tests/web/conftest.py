@@ -1,7 +1,7 @@
 import pytest
 
+from tests.notifications.test_notifications import receiver  # noqa: F401
 from tests.sandbox.conftest import website  # noqa: F401
-from tests.services.test_notifications import receiver  # noqa: F401
 from tests.web.browser import chromium, new_page, sign_in
 
 # What Chromium logs by itself when a request is refused or the server is down.

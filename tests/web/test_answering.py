@@ -6,9 +6,9 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import ask, bash, plan, question, script
+from tests.backlog.test_backlog import add
 from tests.harness import eventually, gate, spare_port
-from tests.services.test_backlog import add
-from tests.services.test_overwrites import write
+from tests.sessions.requests.test_overwrites import write
 from tests.web.browser import asking, button, card, check_view, press_when_ready
 
 DATABASE = question("Which database?", {"SQLite": "A file", "Postgres": "A server"})

@@ -3,8 +3,8 @@
 from playwright.sync_api import expect
 
 from tests.harness import eventually
-from tests.services.test_background_commands import in_background, running
-from tests.services.test_subagent_outcomes import three_subagents
+from tests.sessions.status.test_background_commands import in_background, running
+from tests.sessions.status.test_subagent_outcomes import three_subagents
 from tests.web.browser import button
 
 

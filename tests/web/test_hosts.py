@@ -1,4 +1,4 @@
-"""What the page makes of a cluster. Its answers are staged here; tests/nomad has the real one."""
+"""What the page makes of a cluster. Its answers are staged here; tests/cluster has the real one."""
 
 import re
 

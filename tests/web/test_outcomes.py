@@ -4,8 +4,8 @@ from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import bash, script
 from tests.harness import eventually
-from tests.services.test_call_outcomes import failing_edit
-from tests.shipping.helpers import write
+from tests.sessions.status.test_call_outcomes import failing_edit
+from tests.shipyard import write
 from tests.web.browser import button, check_view
 
 CHECKS = "def a():\n    return True\n\n\ndef b():\n    return True\n"

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import queue_write, script
 from tests.harness import eventually
-from tests.services.test_step_edits import agent_writes
+from tests.plans.test_step_edits import agent_writes
 from tests.web.browser import button, card, check_view
 
 

@@ -1,8 +1,0 @@
-import pytest
-
-from tests.shipping.helpers import Shipyard
-
-
-@pytest.fixture
-def yard(shepherd):
-    return Shipyard(shepherd)
