@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.harness import Shepherd, eventually
+from tests.shipyard import Shipyard
 
 settings.register_profile(
     "seeded",

@@ -9,9 +9,9 @@ import typer
 from shepherd import Client
 from shepherd.cli.commands import build_app
 from shepherd.domain.responses import Reason, RequestKind, Session
-from shepherd.schemas import RepoConfig
 from shepherd.server.app import create_app
 from shepherd.settings import Settings
+from shepherd.workspaces.schemas import RepoConfig
 from tests.harness import ROOT
 
 

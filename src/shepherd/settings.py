@@ -18,11 +18,11 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, Settin
 
 from shepherd.domain.allowlist import checked_entry
 from shepherd.domain.errors import BadInput
+from shepherd.domain.notices import WebhookFormat
 from shepherd.domain.placements import checked_constraint
 from shepherd.domain.prices import Price, usual_price
 from shepherd.domain.responses import SandboxProfile
 from shepherd.home import Home
-from shepherd.notifications import webhook
 from shepherd.system.typed_text import parse_toml
 
 _PREFIX = "SHEPHERD_"
@@ -61,7 +61,7 @@ class Settings(BaseSettings):
     allowed_hosts: Annotated[list[str], NoDecode] = []
     public_url: str | None = None
     webhook_url: SecretStr | None = None
-    webhook_format: webhook.Format = "auto"
+    webhook_format: WebhookFormat = "auto"
     repo_root: Path | None = None
     claude: str = "claude"
     hooks_ingest: bool = True

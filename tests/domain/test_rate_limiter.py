@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shepherd.domain import rate_limiter
-from shepherd.domain.rate_limiter import Allowance, TooMany
+from shepherd.domain.rate_limiter import RateLimiter, TooMany
 
 LARGE = 16 * 1024 * 1024
 
@@ -23,14 +23,14 @@ def test_a_burst_is_taken_and_then_what_the_time_since_has_earned(pause_s, size_
         burst, rate = rate_limiter.BURST_BYTES // LARGE, rate_limiter.BYTES_PER_S // LARGE
     else:
         burst, rate = rate_limiter.BURST, rate_limiter.REQUESTS_PER_S
-    left = Allowance()
+    left = RateLimiter()
 
     assert taken(left, 7, size_bytes) == burst
     assert taken(left, 7 + pause_s, size_bytes) == min(burst, pause_s * rate)
 
 
 def test_a_refusal_names_its_limit_and_large_bodies_leave_room_for_small_ones():
-    left = Allowance()
+    left = RateLimiter()
     taken(left, 0, LARGE)
     with pytest.raises(TooMany, match="16 MiB a second"):
         left.spend(0.5, LARGE)

@@ -10,7 +10,7 @@ from tests.faults.user import ENDED
 from tests.faults.world import NOTED_HOOKS, STAND_IN, USERS_EDITS, live_processes
 
 _STATUSES = {"busy": ["running"], "waiting": ["blocked"], "idle": ["idle", "done"]}
-_HOOK_PATIENCE_S = 6
+_HOOK_TIMEOUT_S = 6
 
 
 class Checks:
@@ -202,7 +202,7 @@ class Checks:
     def _disturbed(self, session, at):
         spells = [(b.began, b.ended) for b in self._blows if session["id"] in b.session_ids]
         spells += self._diary.archived[session["id"]]
-        return any(began - 1 <= at <= ended + _HOOK_PATIENCE_S for began, ended in spells)
+        return any(began - 1 <= at <= ended + _HOOK_TIMEOUT_S for began, ended in spells)
 
     def _had_nowhere_to_go(self, session, at):
         """Say whether its sidecar was killed while a full disk kept the event in memory."""
@@ -210,7 +210,7 @@ class Checks:
             b for b in self._blows if b.fault == "kill sidecar" and session["id"] in b.session_ids
         ]
         return any(
-            start - _HOOK_PATIENCE_S <= at <= end and at <= kill.ended and kill.began <= end + 2
+            start - _HOOK_TIMEOUT_S <= at <= end and at <= kill.ended and kill.began <= end + 2
             for start, end in self._world.full_spells
             for kill in kills
         )

@@ -24,7 +24,7 @@ DECK = (
     *("drop links",) * 2, "fill disk",
 )  # fmt: skip
 _PAST_EVERY_TIMEOUT_S = 6  # Of a hook, of a tmux command and of an answer.
-_AIMING_S, _PATIENCE_S = 4, 180
+_AIMING_S, _TIMEOUT_S = 4, 180
 _MOMENTS = {
     "git": re.compile(r"git .*(worktree|update-ref|merge|commit-tree|read-tree|index-pack)").search,
     "test": re.compile(r"/programs/test").search,
@@ -54,7 +54,7 @@ class Faults:
         for fault in random.sample(cards, len(cards)):
             lasts_s = _PAST_EVERY_TIMEOUT_S if random.random() < 0.1 else random.uniform(0.2, 2)
             self._hand.append((fault, random.random(), lasts_s, random.uniform(0.1, 1.8)))
-        deadline = time.monotonic() + _PATIENCE_S
+        deadline = time.monotonic() + _TIMEOUT_S
         while len(self.blows) < goal:
             assert time.monotonic() < deadline, f"There is nothing to hit with {self._hand}."
             fault, _, _, pause_s = card = self._hand.pop(0) if self._hand else (None,) * 4

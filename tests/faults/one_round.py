@@ -18,7 +18,7 @@ from tests.faults.world import World, live_processes
 from tests.harness import eventually
 
 _USERS = 5  # A frozen part holds some of them up.
-_PATIENCE_S = 60  # A message that was cut off is reported after 20 s.
+_TIMEOUT_S = 60  # A message that was cut off is reported after 20 s.
 
 
 def play(seed, faults, real_share, deck, deduplicates, keep):
@@ -118,15 +118,15 @@ def _see_to_the_rest(world, user):
             yield f"Landing {landing['id']} stays {landing['state']}: {landing['note']}"
 
 
-def _in_time(check, patience_s=_PATIENCE_S):
+def _in_time(check, timeout_s=_TIMEOUT_S):
     """Wait for a check to pass, and longer while it finds new things: a queue may be long."""
     began = time.monotonic()
-    deadline, limit = began + patience_s, began + 4 * patience_s
+    deadline, limit = began + timeout_s, began + 4 * timeout_s
     seen = set()
     while (problems := list(check())) and time.monotonic() < min(deadline, limit):
         if not seen.issuperset(problems):
             seen.update(problems)
-            deadline = time.monotonic() + patience_s
+            deadline = time.monotonic() + timeout_s
         time.sleep(0.3)
     return problems
 

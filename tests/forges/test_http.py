@@ -12,7 +12,7 @@ import uvloop
 from shepherd.domain.forges import ForgeUnavailable
 from shepherd.forges.clients import github as forge
 from shepherd.forges.clients import http, tokens
-from shepherd.forges.clients.backoff import Pace
+from shepherd.forges.clients.backoff import Backoff
 from tests.forges.github_server import REPO, TOKEN, Answer, refusal
 from tests.harness import eventually
 
@@ -153,7 +153,9 @@ SPENT = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(THEN + 900)}
 )
 def test_a_rate_limit_is_waited_out(code, headers, body, limited, waits_s, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: 0)
-    pace = Pace()
+    backoff = Backoff()
     for wait_s in waits_s:
-        assert pace.note(code, headers | {"date": formatdate(THEN, usegmt=True)}, body) == limited
-        assert pace.not_before == wait_s
+        assert (
+            backoff.note(code, headers | {"date": formatdate(THEN, usegmt=True)}, body) == limited
+        )
+        assert backoff.not_before == wait_s

@@ -9,11 +9,11 @@ from shepherd.domain.errors import ShepherdError, StorageFailed, ToolFailed
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import AgentState
 from shepherd.domain.text import listing
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.links import Links
 from shepherd.store import frames, sessions
 from shepherd.store.database import Database
-from shepherd.store.event_log import Stream
+from shepherd.store.event_log import EventLog
 
 INSERT = "INSERT INTO facts VALUES (?, ?)"
 
@@ -68,7 +68,7 @@ def test_any_error_in_a_transaction_fails_its_callers_and_the_next_succeeds(tell
 
 def test_an_error_after_a_commit_does_not_keep_others_from_hearing_of_it(tell):
     async def story(db):
-        stream = Stream(db)
+        stream = EventLog(db)
         stream.listen("news", lambda _: 1 / 0)
         fail_once(db.after_commit)
         stream.publish("news", 1)
@@ -81,7 +81,7 @@ def test_an_error_after_a_commit_does_not_keep_others_from_hearing_of_it(tell):
 
 def test_a_frame_that_cannot_be_encoded_leaves_no_gap_in_the_stream(tell):
     async def story(db):
-        stream = Stream(db)
+        stream = EventLog(db)
         stream.publish("news", "first")
         with pytest.raises(UnicodeEncodeError):
             stream.publish("news", "\udce9")
@@ -97,23 +97,23 @@ def test_a_frame_that_cannot_be_encoded_leaves_no_gap_in_the_stream(tell):
 def test_a_record_that_cannot_be_encoded_is_put_back_and_other_links_stay_up(tell, value):
     async def story(db):
         links = Links()
-        supervisor = Supervisor(db, Stream(db), links)
+        registry = SessionRegistry(db, EventLog(db), links)
         bad, good = record("bad"), record("good")
-        supervisor.add(bad)
-        supervisor.add(good)
+        registry.add(bad)
+        registry.add(good)
         await db.committed()
         with links.connected("bad"), links.connected("good"):
             bad.note = value
-            supervisor.save(bad)
+            registry.save(bad)
             with pytest.raises(StorageFailed, match="record of bad"):
                 await db.committed()
             assert (bad.note, links.is_up("bad"), links.is_up("good")) == (None, False, True)
         with pytest.raises(ShepherdError):
-            supervisor.add(record("new", note=value))
+            registry.add(record("new", note=value))
         good.note = "stored"
-        supervisor.save(good)
+        registry.save(good)
         await db.committed()
-        assert sessions.load_all(db) == list(supervisor.sessions.values()) == [bad, good]
+        assert sessions.load_all(db) == list(registry.sessions.values()) == [bad, good]
 
     tell(story)
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shepherd.domain.responses import PermissionMode, SandboxProfile
-from shepherd.schemas import RepoConfig
 from shepherd.workspaces.repo_config import settle
+from shepherd.workspaces.schemas import RepoConfig
 
 PROFILES = get_args(SandboxProfile)
 

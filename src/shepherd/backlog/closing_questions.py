@@ -4,8 +4,8 @@ from shepherd.backlog.tasks import Backlog
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tasks import MAX_ANSWER_CHARS, Task
 from shepherd.domain.tokens import redact
-from shepherd.merge_queue.on_finish import Shipping
-from shepherd.sessions.registry import Supervisor
+from shepherd.merge_queue.on_finish import OnFinish
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.requests.questions import Questions, Topic
 from shepherd.store import tasks, timeline
 from shepherd.store.database import Database
@@ -16,9 +16,9 @@ _NOTE = "Its agent ended with a question, and waits for you."
 
 class ClosingQuestions:
     def __init__(
-        self, supervisor: Supervisor, backlog: Backlog, questions: Questions, shipping: Shipping
+        self, registry: SessionRegistry, backlog: Backlog, questions: Questions, shipping: OnFinish
     ) -> None:
-        self._supervisor, self._backlog, self._questions = supervisor, backlog, questions
+        self._registry, self._backlog, self._questions = registry, backlog, questions
         questions.topics[_TOPIC] = Topic(self._decide, self._still_applies)
         shipping.waits_while.append(self._is_unanswered)
 
@@ -36,7 +36,7 @@ class ClosingQuestions:
                 session,
                 _TOPIC,
                 "Its agent ended with a question. Send it a reply, or say how the task went",
-                final_answer(self._supervisor.db, session),
+                final_answer(self._registry.db, session),
                 "Mark the task as done",
                 "Mark the task as failed",
             )
@@ -51,7 +51,7 @@ class ClosingQuestions:
         if task is None or state.status[1] != "finished" or not state.ended_on_question:
             return False
         # With steps left, the build queue asks instead.
-        goes_on = session.queue.left or self._supervisor.queued_messages.get(session.id)
+        goes_on = session.queue.left or self._registry.queued_messages.get(session.id)
         return not goes_on and task.accepted_at != state.phase_at
 
     def _task_of(self, session: SessionRecord) -> Task | None:
@@ -65,7 +65,7 @@ class ClosingQuestions:
             return
         if is_done:
             self._backlog.update(task, accepted_at=task.asked_at)
-            self._supervisor.announce(session)  # Its work may now be reviewed and landed.
+            self._registry.announce(session)  # Its work may now be reviewed and landed.
         else:
             self._backlog.update(
                 task, state="failed", note="Its agent's question was not answered."

@@ -14,7 +14,7 @@ import psutil
 
 from shepherd.backlog.closing_questions import ClosingQuestions, final_answer
 from shepherd.backlog.tasks import Backlog
-from shepherd.cluster.monitor import Cluster
+from shepherd.cluster.monitor import ClusterMonitor
 from shepherd.domain import responses
 from shepherd.domain import tasks as rules
 from shepherd.domain.errors import ShepherdError, StorageFailed
@@ -23,10 +23,10 @@ from shepherd.domain.placements import Needs
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tasks import Task
 from shepherd.git import combining, git
-from shepherd.merge_queue.on_finish import Shipping
-from shepherd.schemas import NewSession
+from shepherd.merge_queue.on_finish import OnFinish
 from shepherd.sessions.lifecycle import Origin, Sessions
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
+from shepherd.sessions.schemas import NewSession
 from shepherd.settings import Settings
 from shepherd.system.periodic import Periodic
 from shepherd.workspaces.repo_config import LOOSEST_FIRST
@@ -52,17 +52,17 @@ class _Agent(NamedTuple):
 class Scheduler:
     def __init__(
         self,
-        supervisor: Supervisor,
+        registry: SessionRegistry,
         backlog: Backlog,
         sessions: Sessions,
         repos: Repos,
-        shipping: Shipping,
-        cluster: Cluster,
+        shipping: OnFinish,
+        cluster: ClusterMonitor,
         settings: Settings,
         why_hold: Callable[[], str | None],
         closing_questions: ClosingQuestions,
     ) -> None:
-        self._supervisor, self._backlog, self._sessions = supervisor, backlog, sessions
+        self._registry, self._backlog, self._sessions = registry, backlog, sessions
         self._repos, self._settings, self._why_hold = repos, settings, why_hold
         self._shipping, self._cluster = shipping, cluster
         self._closing_questions = closing_questions
@@ -81,7 +81,7 @@ class Scheduler:
             on_stop=self._cancel_work,
         )
         for event in _NEWS:
-            supervisor.stream.listen(event, lambda _: backlog.wake.set() if backlog.tasks else None)
+            registry.stream.listen(event, lambda _: backlog.wake.set() if backlog.tasks else None)
 
     def status(self) -> responses.BacklogStatus:
         return {
@@ -103,7 +103,7 @@ class Scheduler:
                 and task.state in ("running", "failed")
                 and task.id not in self._busy
             ):
-                self._follow(task, self._supervisor.sessions.get(task.session_id))
+                self._follow(task, self._registry.sessions.get(task.session_id))
         if backlog.changed:
             backlog.settle_holds()
         if backlog.tasks and not backlog.paused and not self._why_hold():
@@ -120,9 +120,9 @@ class Scheduler:
             for task, host in (pair for pair in chosen if pair[0].id not in self._busy):
                 backlog.update(task, state="running", session_id=str(uuid.uuid4()), started_on=host)
                 self._work_on(task, self._start(task))
-        status, changed = self.status(), [task.shape() for task in backlog.changed.values()]
+        status, changed = self.status(), [task.response() for task in backlog.changed.values()]
         if changed or (backlog.tasks and status != self._announced):
-            self._supervisor.stream.publish("backlog:update", {"tasks": changed, "status": status})
+            self._registry.stream.publish("backlog:update", {"tasks": changed, "status": status})
         self._announced, backlog.changed = status, {}
 
     def is_spare(self, session: SessionRecord) -> bool:
@@ -138,7 +138,7 @@ class Scheduler:
 
     def _running(self) -> list[_Agent]:
         """List the running tasks, and the working agents that the user started."""
-        sessions, found, theirs = self._supervisor.sessions, [], set()
+        sessions, found, theirs = self._registry.sessions, [], set()
         for task in (task for task in self._backlog.tasks.values() if task.state == "running"):
             session = sessions.get(task.session_id or "")
             # One with needs of its own may wait where others would fit.
@@ -187,7 +187,7 @@ class Scheduler:
             backlog.update(task, state="running", note=None)
 
     def _has_more_to_do(self, session: SessionRecord) -> bool:
-        waiting = session.queue.left or self._supervisor.queued_messages.get(session.id)
+        waiting = session.queue.left or self._registry.queued_messages.get(session.id)
         return bool(waiting) or self._shipping.is_busy_with(session)
 
     def _landed_as(self, session: SessionRecord) -> str | None:
@@ -207,7 +207,7 @@ class Scheduler:
                 if not isinstance(error, ShepherdError | OSError):
                     log.exception("Task %s failed", task.id)
                 if task.state == "running":
-                    made = task.session_id in self._supervisor.sessions
+                    made = task.session_id in self._registry.sessions
                     session_id = task.session_id if made else None
                     self._backlog.update(
                         task, state="failed", note=str(error), session_id=session_id
@@ -219,7 +219,7 @@ class Scheduler:
         self._busy[task.id] = asyncio.create_task(guarded())
 
     async def _start(self, task: Task) -> None:
-        await self._supervisor.db.committed()
+        await self._registry.db.committed()
         # The commit may be over before this begins, so see whether it was taken back.
         if task.session_id is None or task.id not in self._backlog.tasks:
             raise StorageFailed("The start of the task could not be stored.")
@@ -228,7 +228,9 @@ class Scheduler:
             await self._work_of(other) for other in earlier if other.repo_path == task.repo_path
         ]
         repo = Path(task.repo_path)
-        works = [w for w in works if not await git.holds(repo, f"refs/heads/{task.base_branch}", w)]
+        works = [
+            w for w in works if not await git.is_ancestor(repo, w, f"refs/heads/{task.base_branch}")
+        ]
         if works and len(works) < len(earlier):  # The rest is on the base by now.
             works.append((await self._repos.base(task.repo_path, task.base_branch)).commit)
         start = await combining.merged(repo, works) if works else None
@@ -249,7 +251,7 @@ class Scheduler:
 
     async def _inherit_sandbox(self, new: NewSession, earlier: list[Task]) -> None:
         """A sandboxed agent's work can hold hooks, which must not run with more access unasked."""
-        sessions = (self._supervisor.sessions.get(task.session_id or "") for task in earlier)
+        sessions = (self._registry.sessions.get(task.session_id or "") for task in earlier)
         profiles = [s.sandbox_profile for s in sessions if s and s.sandboxed]
         if profiles and new.sandbox_profile is None:
             _, policy = await self._sessions.vet(new)
@@ -258,7 +260,7 @@ class Scheduler:
 
     async def _work_of(self, task: Task) -> str:
         """Return a done task's work, with whatever its agent has added and finished since."""
-        session = self._supervisor.sessions.get(task.session_id or "")
+        session = self._registry.sessions.get(task.session_id or "")
         if (
             session
             and session.state.status[1] == "finished"
@@ -266,7 +268,7 @@ class Scheduler:
         ):
             await self._finish(task, session)
         if session and task.final_answer is None:  # An earlier Shepherd kept none.
-            self._backlog.update(task, final_answer=final_answer(self._supervisor.db, session))
+            self._backlog.update(task, final_answer=final_answer(self._registry.db, session))
         assert task.work is not None
         return (session and self._landed_as(session)) or task.work
 
@@ -277,7 +279,7 @@ class Scheduler:
             task,
             state="done",
             work=work,
-            final_answer=final_answer(self._supervisor.db, session),
+            final_answer=final_answer(self._registry.db, session),
             changed_nothing=changed_nothing,
             note="Its agent changed nothing." if changed_nothing else None,
         )
@@ -292,6 +294,6 @@ class Scheduler:
         await git.git(repo, "update-ref", f"refs/shepherd/tasks/{task.id}", work)
         if task.session_id == session.id and task.state != "cancelled":
             self._mark_done(task, session, work, changed_nothing=changed_nothing)
-            await self._supervisor.db.committed()
+            await self._registry.db.committed()
             if self._settings.backlog_archives_done and not session.auto_pr:
                 await self._backlog.stop_agent(session)

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from msgspec.structs import asdict, replace
 
-from shepherd import schemas
+from shepherd.backlog.schemas import NewChecklist, NewTask, TaskChange
 from shepherd.domain import checklist, responses
 from shepherd.domain import observations as seen
 from shepherd.domain import tasks as rules
@@ -21,14 +21,15 @@ from shepherd.merge_queue.landings import Landings
 from shepherd.sessions import idempotency
 from shepherd.sessions.archive import Archive
 from shepherd.sessions.lifecycle import Sessions
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
+from shepherd.sessions.schemas import NewSession
 from shepherd.store import facts, tasks
 from shepherd.system.clock import now_ms
 
 MAX_OPEN_TASKS = 20_000
 _TITLE_CHARS = 80
 _Noted = Callable[[Task], None]
-_SESSION_FIELDS = set(schemas.NewSession.model_fields) - {
+_SESSION_FIELDS = set(NewSession.model_fields) - {
     "repo_path",
     "prompt",
     "base_branch",
@@ -39,13 +40,13 @@ _SESSION_FIELDS = set(schemas.NewSession.model_fields) - {
 class Backlog:
     def __init__(
         self,
-        supervisor: Supervisor,
+        registry: SessionRegistry,
         sessions: Sessions,
         archive: Archive,
         landings: Landings,
         refuse_tokens: Callable[[str], None],
     ) -> None:
-        self._supervisor, self._db = supervisor, supervisor.db
+        self._registry, self._db = registry, registry.db
         self._sessions, self._archive, self._refuse_tokens = sessions, archive, refuse_tokens
         self._landings = landings
         self.changed: dict[str, Task] = {}  # Since the scheduler last looked.
@@ -61,21 +62,21 @@ class Backlog:
 
     def with_prompt(self, task: Task) -> responses.WholeTask:
         prompt = tasks.prompt_of(self._db, task.id)
-        return {**task.shape(), "prompt": prompt, "finalAnswer": task.final_answer}
+        return {**task.response(), "prompt": prompt, "finalAnswer": task.final_answer}
 
-    async def add(self, new: schemas.NewTask, in_same_commit: _Noted | None = None) -> Task:
+    async def add(self, new: NewTask, in_same_commit: _Noted | None = None) -> Task:
         return (await self._add_all(new, [checklist.Item(1, new.prompt or "")], in_same_commit))[0]
 
-    async def add_checklist(self, new: schemas.NewChecklist) -> responses.AddedTasks:
+    async def add_checklist(self, new: NewChecklist) -> responses.AddedTasks:
         items, skipped = checklist.parse(new.text)
         if new.in_order:
             open_numbers = [n for n, item in enumerate(items, 1) if not item.done and item.prompt]
             for earlier, later in itertools.pairwise(open_numbers):
                 items[later - 1].after.append(earlier)
         added = await self._add_all(new, items)
-        return {"tasks": [task.shape() for task in added], "skipped": skipped}
+        return {"tasks": [task.response() for task in added], "skipped": skipped}
 
-    async def change(self, task: Task, change: schemas.TaskChange) -> None:
+    async def change(self, task: Task, change: TaskChange) -> None:
         if task.state == "running":
             raise WrongState("That task is running, so it cannot change. Add another.")
         fields = change.model_dump(include={"priority", "after", "paused"}, exclude_none=True)
@@ -94,7 +95,7 @@ class Backlog:
         """A running task's session is archived, which keeps its work."""
         if task.state == "done":
             raise WrongState("That task is done, so there is nothing to cancel.")
-        session = self._supervisor.sessions.get(task.session_id or "")
+        session = self._registry.sessions.get(task.session_id or "")
         was_running = task.state == "running"
         self.update(task, state="cancelled", note=None)
         await self._let_go(session, "Its task was cancelled.")
@@ -110,7 +111,7 @@ class Backlog:
             raise WrongState(
                 f"That task is {task.state}. Only a done, failed or cancelled one is retried."
             )
-        session = self._supervisor.sessions.get(task.session_id or "")
+        session = self._registry.sessions.get(task.session_id or "")
         self.update(
             task,
             state="waiting",
@@ -145,16 +146,16 @@ class Backlog:
         """Close what Shepherd asks about a task's former session, and ship none of it unasked."""
         self.settle_holds()
         if session and not session.preparing:
-            supervisor, now = self._supervisor, now_ms()
+            registry, now = self._registry, now_ms()
             landing = self._landings.latest(session) if session.auto_land else None
             session.auto_land = session.auto_pr = session.keep_going = False
             session.note = session.note if session.archived_at else why
             for request in session.state.side_requests:
                 withdrawn = seen.Answered(at=now, request_id=request.id, withdrawn=True)
-                supervisor.observe(session, withdrawn)
+                registry.observe(session, withdrawn)
             if session.state.phase == "error":  # The agent is at its prompt, and needs nobody.
-                supervisor.observe(session, seen.PhaseSeen(at=now, phase="ready"))
-            supervisor.announce(session)
+                registry.observe(session, seen.PhaseSeen(at=now, phase="ready"))
+            registry.announce(session)
             if landing:
                 with suppress(WrongState):  # It has ended.
                     await self._landings.cancel(landing)
@@ -167,7 +168,7 @@ class Backlog:
 
     async def _add_all(
         self,
-        new: schemas.NewTask,
+        new: NewTask,
         items: list[checklist.Item],
         in_same_commit: _Noted | None = None,
     ) -> list[Task]:

@@ -24,8 +24,8 @@ MAX_OUTPUT_BYTES = 1_000_000
 _OUTPUT = "server.out"
 _VARIABLES = "service-env.json"  # Not in the service's file, which others may read.
 _COMPLAINT = "shepherd: "
-_START_PATIENCE_S = 60
-_STOP_PATIENCE_S = 15
+_START_TIMEOUT_S = 60
+_STOP_TIMEOUT_S = 15
 
 
 class Launch(NamedTuple):
@@ -73,7 +73,7 @@ def start_server(home: Home, launch: Launch | None = None, *, quietly: bool = Fa
     else:
         server = spawned = _spawn(home, launch or Launch([], dict(os.environ)), output)
         has_failed = lambda: spawned.poll() is not None  # noqa: E731
-    deadline = time.monotonic() + _START_PATIENCE_S
+    deadline = time.monotonic() + _START_TIMEOUT_S
     while (address := home.address()) is None:
         # A running server whose lock file was removed makes it again within seconds.
         if has_failed() and not (is_locked(home.lock_file) or is_locked(home.path)):
@@ -102,7 +102,7 @@ def stop_server(home: Home) -> bool:
         with suppress(ProcessLookupError):
             os.kill(address.pid, number)
             os.kill(address.pid, signal.SIGCONT)
-        deadline = time.monotonic() + _STOP_PATIENCE_S
+        deadline = time.monotonic() + _STOP_TIMEOUT_S
         while time.monotonic() < deadline:
             if not is_locked(home.lock_file):
                 return True

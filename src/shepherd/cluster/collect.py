@@ -5,16 +5,16 @@ from pathlib import Path
 
 from shepherd.cluster import node_transcripts, node_workspaces
 from shepherd.cluster import node_wire as wire
-from shepherd.cluster.node_link import NodeLink, OutOfReach
+from shepherd.cluster.node_link import NodeLink
 from shepherd.cluster.nomad_host import NomadHost
-from shepherd.domain.errors import ShepherdError
+from shepherd.domain.errors import OutOfReach, ShepherdError
 from shepherd.domain.names import first_free, slug
 from shepherd.domain.placements import Placement
 from shepherd.domain.session import SessionRecord
 from shepherd.git import combining, git
 from shepherd.home import Home
 from shepherd.providers.claude import hooks, usage_lines
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.ingest import Ingest
 from shepherd.sessions.work.snapshots import Work, workspace_of
 from shepherd.sidecar import wire as sidecar
@@ -26,12 +26,12 @@ from shepherd.workspaces.clone_import import CloneImport
 _MAX_SPOOL_BYTES = 4 * 1024**3
 
 
-class HandBack:
+class Collector:
     """Callers hold the session's lifecycle lock. Each step can be repeated."""
 
     def __init__(
         self,
-        supervisor: Supervisor,
+        registry: SessionRegistry,
         ingest: Ingest,
         host: NomadHost,
         work: Work,
@@ -39,7 +39,7 @@ class HandBack:
         home: Home,
         trash_days: float,
     ) -> None:
-        self._supervisor, self._ingest, self._host, self._work = supervisor, ingest, host, work
+        self._registry, self._ingest, self._host, self._work = registry, ingest, host, work
         self._usage, self._home, self._trash_days = usage, home, trash_days
 
     async def take(self, session: SessionRecord, placement: Placement, link: NodeLink) -> None:
@@ -56,11 +56,11 @@ class HandBack:
                 raise
             except ShepherdError as error:  # An agent can wreck its repo, and must still go.
                 whole, session.note = False, f"{error} Its files stay in that node's trash."
-        self._supervisor.announce(session)
-        await self._supervisor.db.committed()
+        self._registry.announce(session)
+        await self._registry.db.committed()
         await link.do(wire.Finish(self._trash_days if whole else None))
         placement.handed_back = True
-        self._supervisor.save(session)
+        self._registry.save(session)
 
     async def _take_events(
         self, session: SessionRecord, placement: Placement, link: NodeLink, size: int
@@ -74,7 +74,7 @@ class HandBack:
                 elif record.seq > placement.spooled:
                     placement.spooled = record.seq
                     self._ingest.record_only(session, record)
-                await self._supervisor.db.committed()
+                await self._registry.db.committed()
 
     async def _take_latest(
         self, session: SessionRecord, link: NodeLink, stopped: wire.Stopped
@@ -104,7 +104,7 @@ class HandBack:
             placement.tree = left.tree
             session.left_behind = [*session.left_behind, left.commit]
             session.note = f"{node} came back with other work, which is on the branch {branch}."
-            self._supervisor.save(session)
+            self._registry.save(session)
         copies = self._home.runs / session.id / f"left-{placement.run}"
         await node_transcripts.fetch(link, stopped.transcripts, copies)
         for copy in copies.rglob("*.jsonl"):  # What the copies had already is not counted twice.
@@ -113,5 +113,5 @@ class HandBack:
                 while (batch := usage_lines.read_batch(file, offset)).end != offset:
                     offset = batch.end
                     self._usage.add(session, "", batch.counted)
-                    await self._supervisor.db.committed()
+                    await self._registry.db.committed()
         return left.complete

@@ -13,7 +13,7 @@ from shepherd.domain import responses
 from shepherd.domain.errors import ShepherdError, ToolFailed
 from shepherd.domain.placements import Placement
 from shepherd.domain.session import SessionRecord
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.settings import Settings
 from shepherd.system.clock import now_ms
 from shepherd.system.periodic import Periodic
@@ -39,10 +39,10 @@ class _Said(NamedTuple):
         return self.job is None or self.job.stop
 
 
-class Cluster:
+class ClusterMonitor:
     def __init__(
         self,
-        supervisor: Supervisor,
+        registry: SessionRegistry,
         runs: RemoteRuns,
         host: NomadHost,
         nomad: Nomad,
@@ -50,7 +50,7 @@ class Cluster:
         settings: Settings,
         is_spare: Callable[[SessionRecord], bool],
     ) -> None:
-        self._supervisor, self._runs, self._host = supervisor, runs, host
+        self._registry, self._runs, self._host = registry, runs, host
         self._nomad, self._jobs, self._settings = nomad, jobs, settings
         self._is_spare = is_spare
         self._nodes: list[Node] = []
@@ -78,13 +78,13 @@ class Cluster:
                 log.warning("%s", error)
             self._failure = str(error)
         if before != (self._nodes, self._failure):
-            self._supervisor.stream.publish("hosts:update", {})
+            self._registry.stream.publish("hosts:update", {})
         for session, placement in self._unlinked():
             if placement.path and not placement.ended and self._silent_s(placement) > _QUIET_S:
                 self._note(session, f"{placement.node} is out of reach, so this may be old news.")
 
     async def hosts(self) -> list[responses.Host]:
-        hosted = [s for s in self._supervisor.listed() if s.on_host and s.workspace]
+        hosted = [s for s in self._registry.listed() if s.on_host and s.workspace]
         here = sum(session.host == "local" for session in hosted)
         found: list[responses.Host] = [
             {"name": "local", "kind": "local", "ready": True, "sessions": here, "note": None}
@@ -137,12 +137,12 @@ class Cluster:
             is_same = placement.job_id == job_id and any(p is placement for p in session.placements)
             if is_same and (session.id, placement.run) not in self._host.links:
                 if placement.ended:
-                    await self._tend_ended(session, placement, said)
+                    await self._sync_ended(session, placement, said)
                 else:
-                    await self._tend(session, placement, said)
+                    await self._sync(session, placement, said)
         return any(self._silent_s(placement) < _SLOW_START_S for _, placement, _ in due)
 
-    async def _tend(self, session: SessionRecord, placement: Placement, said: _Said) -> None:
+    async def _sync(self, session: SessionRecord, placement: Placement, said: _Said) -> None:
         allocation, silent_s = said.allocation, self._silent_s(placement)
         again = "Resume it to go on." if placement.path else "See `shepherd doctor --host nomad`."
         if said.is_over:
@@ -163,7 +163,7 @@ class Cluster:
                 f"({allocation.last_words}). {again}",
             )
 
-    async def _tend_ended(self, session: SessionRecord, placement: Placement, said: _Said) -> None:
+    async def _sync_ended(self, session: SessionRecord, placement: Placement, said: _Said) -> None:
         is_old = now_ms() - max(placement.made_at, session.updated_at) > _GIVE_UP_AFTER_MS
         is_unwanted = session.archived_at or not placement.may_go_on
         in_vain = said.is_over and placement.fetches >= _MAX_FETCHES
@@ -175,7 +175,7 @@ class Cluster:
                 )
             session.placements = [p for p in session.placements if p is not placement]
             self._runs.heard_at.pop(placement.job_id, None)
-            self._supervisor.announce(session)
+            self._registry.announce(session)
         elif said.is_over:
             await self._runs.send_fetcher(session, placement)
         elif is_unwanted and said.job and not (said.job.stop or placement.fetches):
@@ -185,7 +185,7 @@ class Cluster:
     def _leave_drained_nodes(self) -> None:
         """Nomad would wait for a batch job until the drain's deadline, and then kill it."""
         drained = {node.id for node in self._nodes if node.drain}
-        for session in self._supervisor.sessions.values() if drained else ():
+        for session in self._registry.sessions.values() if drained else ():
             placement = session.placement
             if placement and session.on_host and placement.node_id in drained:
                 self._runs.end(
@@ -196,7 +196,7 @@ class Cluster:
         """The agent of a task that is done stays open to talk to, but not while others wait."""
         spare = [
             s
-            for s in self._supervisor.listed()
+            for s in self._registry.listed()
             if s.host != "local" and s.on_host and self._is_spare(s)
         ]
         if spare:
@@ -210,13 +210,13 @@ class Cluster:
     async def _sweep(self) -> None:
         """Remove jobs of ours that no session knows, unless one runs: it may hold work."""
         jobs = await self._nomad.jobs(self._jobs.prefix)
-        known = {p.job_id for s in self._supervisor.sessions.values() for p in s.placements}
+        known = {p.job_id for s in self._registry.sessions.values() for p in s.placements}
         for job in jobs.values():
             if job.id not in known and job.status != "running" and "-check-" not in job.id:
                 await self._nomad.remove(job.id)
 
     def _unlinked(self) -> list[tuple[SessionRecord, Placement]]:
-        everyone = ((s, p) for s in self._supervisor.sessions.values() for p in s.placements)
+        everyone = ((s, p) for s in self._registry.sessions.values() for p in s.placements)
         return [(s, p) for s, p in everyone if (s.id, p.run) not in self._host.links]
 
     def _silent_s(self, placement: Placement) -> float:
@@ -226,4 +226,4 @@ class Cluster:
         unlinked = (session.id, session.run) not in self._host.links
         if unlinked and session.on_host and session.host_note != note:
             session.host_note = note
-            self._supervisor.announce(session)
+            self._registry.announce(session)

@@ -14,7 +14,7 @@ from shepherd.domain import responses
 from shepherd.domain.errors import ShepherdError, ToolFailed
 from shepherd.domain.text import one_line
 
-_PATIENCE_S = 60
+_TIMEOUT_S = 60
 _AT_ONCE = 10
 
 
@@ -53,7 +53,7 @@ class NodeChecks:
         nomad, allocation = self._nomad, None
         await nomad.submit(self._jobs.to_check(job_id, node.id), {"key": "none"})
         with suppress(TimeoutError):
-            async with asyncio.timeout(_PATIENCE_S):
+            async with asyncio.timeout(_TIMEOUT_S):
                 while not (allocation and allocation.is_over):
                     await asyncio.sleep(0.25)
                     allocation = (await nomad.allocations(job_id)).get(job_id)

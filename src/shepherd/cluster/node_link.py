@@ -10,20 +10,13 @@ from typing import IO, TypeVar
 import msgspec
 
 from shepherd.cluster import node_wire as wire
-from shepherd.domain.errors import ToolFailed
+from shepherd.domain.errors import OutOfReach, ToolFailed
 from shepherd.domain.text import one_line
 from shepherd.system.terminal import Unread
 
 _Answer = TypeVar("_Answer")
 _NEWS = msgspec.msgpack.Decoder(wire.News)
-_PATIENCE_S = 900  # A link that has gone is noticed long before.
-
-
-class OutOfReach(ToolFailed):
-    """Whether the order was carried out is not known."""
-
-    def __init__(self, node: str | None) -> None:
-        super().__init__(f"The node {node or 'for it'} is out of reach. Try again once it is back.")
+_TIMEOUT_S = 900  # A link that has gone is noticed long before.
 
 
 class NodeLink:
@@ -68,14 +61,14 @@ class NodeLink:
         await self._send(msgspec.msgpack.encode(call))
 
     async def ask(
-        self, order: wire.Order, shape: type[_Answer], patience_s: float = _PATIENCE_S
+        self, order: wire.Order, answer_type: type[_Answer], timeout_s: float = _TIMEOUT_S
     ) -> _Answer:
         """Raise OutOfReach, or ToolFailed with the node's words."""
         number, node, reply = next(self._numbers), self.hello.node, None
         self._waiting[number] = asyncio.Future()
         try:
             with suppress(TimeoutError):
-                async with asyncio.timeout(patience_s):
+                async with asyncio.timeout(timeout_s):
                     await self.tell(order, number)
                     reply = await self._waiting[number]
         finally:
@@ -85,12 +78,12 @@ class NodeLink:
         if reply.error is not None:
             raise ToolFailed(f"On {node}: {one_line(reply.error, 1_000)}")
         try:
-            return msgspec.msgpack.decode(reply.value, type=shape)
+            return msgspec.msgpack.decode(reply.value, type=answer_type)
         except (ValueError, RecursionError) as error:
             raise ToolFailed(f"{node} gave a strange answer ({error}). Upgrade it.") from None
 
-    async def do(self, order: wire.Order, patience_s: float = _PATIENCE_S) -> None:
-        await self.ask(order, type(None), patience_s)
+    async def do(self, order: wire.Order, timeout_s: float = _TIMEOUT_S) -> None:
+        await self.ask(order, type(None), timeout_s)
 
     async def put(
         self, area: wire.Area, name: bytes, source: IO[bytes], *, executable: bool = False

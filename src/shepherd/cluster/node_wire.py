@@ -13,6 +13,7 @@ from shepherd.domain.responses import SandboxProfile
 from shepherd.domain.session import Snapshot, Workspace
 from shepherd.git.clone_settings import CloneSettings
 from shepherd.git.snapshots import Purpose, Report
+from shepherd.sandbox.options import SandboxOptions
 
 VERSION = 1
 CHUNK_BYTES = 256 * 1024  # Small enough that a keystroke never waits long behind one.
@@ -124,13 +125,6 @@ class FillCache(Struct, tag=True):
 
     refs: dict[str, str]
     shallow: bytes
-
-
-class SandboxOptions(Struct, kw_only=True):
-    sandbox_extra_hosts: list[str]
-    sandbox_mounts: list[str]
-    sandbox_env: list[str]
-    sandbox_max_processes: int
 
 
 class MakeWorkspace(Struct, tag=True, kw_only=True):

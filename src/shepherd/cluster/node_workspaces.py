@@ -16,6 +16,7 @@ from shepherd.domain.tokens import token_hash
 from shepherd.git import git, snapshots, worktree_include
 from shepherd.git.clone_settings import CloneSettings
 from shepherd.providers.claude import private_config
+from shepherd.sandbox.options import SandboxOptions
 from shepherd.workspaces import clones
 
 _MAX_COPIED_BYTES = 100 * 2**20
@@ -33,7 +34,7 @@ async def starting_point(session: SessionRecord, workspace: Workspace) -> Snapsh
 
 
 async def set_up(
-    link: NodeLink, session: SessionRecord, options: wire.SandboxOptions, user_config: Path
+    link: NodeLink, session: SessionRecord, options: SandboxOptions, user_config: Path
 ) -> None:
     """Give the node a clone that stands at the last snapshot, and the files that git lacks."""
     workspace = session.workspace

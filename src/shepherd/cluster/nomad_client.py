@@ -148,10 +148,10 @@ class Nomad:
             errors="replace"
         )
 
-    async def _read(self, path: str, shape: type[_Answer], **query: str) -> _Answer:
+    async def _read(self, path: str, answer_type: type[_Answer], **query: str) -> _Answer:
         try:
             return msgspec.json.decode(
-                await self._call("GET", path, None, False, **query), type=shape
+                await self._call("GET", path, None, False, **query), type=answer_type
             )
         except msgspec.DecodeError as error:
             raise ToolFailed(

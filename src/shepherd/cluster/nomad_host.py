@@ -10,9 +10,9 @@ from pathlib import Path
 import msgspec
 
 from shepherd.cluster import node_wire as wire
-from shepherd.cluster.node_link import NodeLink, OutOfReach
+from shepherd.cluster.node_link import NodeLink
 from shepherd.domain.background import CommandProcess
-from shepherd.domain.errors import BadInput, ToolFailed
+from shepherd.domain.errors import BadInput, OutOfReach, ToolFailed
 from shepherd.domain.observations import OwnReport
 from shepherd.domain.responses import SandboxProfile, ScreenText
 from shepherd.domain.session import SessionRecord
@@ -25,7 +25,7 @@ from shepherd.sidecar.run_folder import LaunchSpec, RunFolder
 from shepherd.sidecar.wire import Record
 
 _GLANCE_S = 0.5  # Polling waits no longer for one node.
-_KEYS_PATIENCE_S = 10
+_KEYS_TIMEOUT_S = 10
 
 
 class NomadHost:
@@ -97,7 +97,7 @@ class NomadHost:
         return {session.id: seen.get(session.id, Look()) for session in sessions}
 
     async def look_closely(self, session: SessionRecord) -> Look:
-        look = await self.link_of(session).ask(wire.LookAt(), Look, _KEYS_PATIENCE_S)
+        look = await self.link_of(session).ask(wire.LookAt(), Look, _KEYS_TIMEOUT_S)
         return look._replace(gone=False)
 
     async def commands(self, session: SessionRecord) -> list[CommandProcess]:
@@ -111,11 +111,11 @@ class NomadHost:
 
     async def screen_text(self, session: SessionRecord) -> ScreenText:
         if session.on_host and session.placement and session.placement.path:
-            return await self.link_of(session).ask(wire.ReadScreen(), ScreenText, _KEYS_PATIENCE_S)
+            return await self.link_of(session).ask(wire.ReadScreen(), ScreenText, _KEYS_TIMEOUT_S)
         return {"text": self._last_screen(session), "cols": None, "rows": None}
 
     async def paste(self, session: SessionRecord, text: str) -> None:
-        await self.link_of(session).do(wire.Paste(text), _KEYS_PATIENCE_S)
+        await self.link_of(session).do(wire.Paste(text), _KEYS_TIMEOUT_S)
 
     async def paste_image(self, session: SessionRecord, image: Path) -> None:
         with image.open("rb") as file:
@@ -123,7 +123,7 @@ class NomadHost:
         await self.paste(session, path)
 
     async def press(self, session: SessionRecord, keys: Sequence[str]) -> None:
-        await self.link_of(session).do(wire.Press(list(keys)), _KEYS_PATIENCE_S)
+        await self.link_of(session).do(wire.Press(list(keys)), _KEYS_TIMEOUT_S)
 
     async def show_hint(self, session: SessionRecord, *, shown: bool) -> None:
         await self.link_of(session).tell(wire.ShowHint(shown))

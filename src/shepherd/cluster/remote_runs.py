@@ -10,23 +10,23 @@ from typing import Any
 
 from shepherd.cluster import node_transcripts, node_workspaces
 from shepherd.cluster import node_wire as wire
-from shepherd.cluster.collect import HandBack
-from shepherd.cluster.node_link import NodeLink, OutOfReach
+from shepherd.cluster.collect import Collector
+from shepherd.cluster.node_link import NodeLink
 from shepherd.cluster.nomad_client import Nomad
 from shepherd.cluster.nomad_host import NomadHost
 from shepherd.cluster.nomad_jobs import Jobs
 from shepherd.domain import observations as seen
-from shepherd.domain.errors import Forbidden, ShepherdError, StorageFailed, ToolFailed
+from shepherd.domain.errors import Forbidden, OutOfReach, ShepherdError, StorageFailed, ToolFailed
 from shepherd.domain.placements import Placement
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import new_token, token_hash
-from shepherd.hosts.launch_context import Site
+from shepherd.hosts.launch_context import LaunchContext
 from shepherd.providers.claude import files, private_config
 from shepherd.providers.claude.command import portable_variables
 from shepherd.providers.claude.model_route import ModelRoute
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sessions.launcher import Launcher
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.work.snapshots import workspace_of
 from shepherd.system.clock import now_ms
 
@@ -39,17 +39,17 @@ _AGAIN_AFTER_S = 10
 class RemoteRuns:
     def __init__(
         self,
-        supervisor: Supervisor,
+        registry: SessionRegistry,
         launcher: Launcher,
         host: NomadHost,
-        hand_back: HandBack,
+        collector: Collector,
         nomad: Nomad,
         jobs: Jobs,
         sandboxes: Sandboxes,
         env: dict[str, str],
     ) -> None:
-        self._supervisor, self._launcher, self._host = supervisor, launcher, host
-        self._hand_back, self._nomad, self._jobs = hand_back, nomad, jobs
+        self._registry, self._launcher, self._host = registry, launcher, host
+        self._collector, self._nomad, self._jobs = collector, nomad, jobs
         self._sandboxes, self._env = sandboxes, env
         self.submitting: set[str] = set()  # Nomad may not list these jobs yet.
         self.heard_at: dict[str, float] = {}  # For each job whose link has closed.
@@ -58,7 +58,7 @@ class RemoteRuns:
         self._ending: set[str] = set()
         launcher.place = self._place
         host.on_clear.append(self._release)
-        supervisor.db.after_rollback.append(self._close_links)
+        registry.db.after_rollback.append(self._close_links)
 
     @property
     def link_count(self) -> int:
@@ -88,8 +88,8 @@ class RemoteRuns:
             if not placement.fetches:
                 placement.node, placement.node_id = hello.node, hello.node_id
                 session.node = hello.node if placement.run == session.run else session.node
-            self._supervisor.announce(session)
-            await self._supervisor.db.committed()
+            self._registry.announce(session)
+            await self._registry.db.committed()
         if earlier := self._host.links.get(key):
             earlier.close()
         self._host.links[key] = link
@@ -101,14 +101,14 @@ class RemoteRuns:
                 del self._host.links[key]
                 self.heard_at[placement.job_id] = link.heard_at
                 if placement.run == session.run:  # Its sidecar's link went the same way.
-                    self._supervisor.links.drop(session.id)
+                    self._registry.links.drop(session.id)
                 self.wake.set()
 
     async def serve(self, session: SessionRecord, run: int, link: NodeLink) -> None:
         """Go on from wherever the run stands, and then follow it for as long as the link lasts."""
         try:
             # A link that closes must not cut a start or a hand-back off between two commits.
-            if await asyncio.shield(self._in_background(self._take_up(session, run, link))):
+            if await asyncio.shield(self._in_background(self._reconcile(session, run, link))):
                 await self._follow(session, run, link)
         except ShepherdError:
             await asyncio.sleep(_AGAIN_AFTER_S)  # The job links again as soon as this returns.
@@ -126,10 +126,10 @@ class RemoteRuns:
 
         async def work() -> None:
             try:
-                async with self._supervisor.lifecycle[session.id]:
+                async with self._registry.lifecycle[session.id]:
                     if session.on_host and session.run == run:
                         if on_purpose:
-                            self._supervisor.observe(
+                            self._registry.observe(
                                 session, seen.ProcessEnded(at=now_ms(), how="exited")
                             )
                         await self._end(session, why, may_go_on=may_go_on)
@@ -161,7 +161,7 @@ class RemoteRuns:
         placement = Placement(run=session.run, job_id=job_id, key_hash="", made_at=now_ms())
         session.placements = [*session.placements, placement]
         waiting = seen.Launched(at=now_ms(), claude_session_id=session.state.claude_session_id)
-        self._supervisor.observe(session, waiting)
+        self._registry.observe(session, waiting)
         try:
             await self._submit(
                 session,
@@ -179,18 +179,18 @@ class RemoteRuns:
         placement.key_hash = token_hash(key)
         self.submitting.add(placement.job_id)
         try:
-            self._supervisor.save(session)
-            await self._supervisor.db.committed()
+            self._registry.save(session)
+            await self._registry.db.committed()
             await self._nomad.submit(job, {"key": key})
         finally:
             self.submitting.discard(placement.job_id)
             self.heard_at[placement.job_id] = time.monotonic()
             self.wake.set()
 
-    async def _take_up(self, session: SessionRecord, run: int, link: NodeLink) -> bool:
+    async def _reconcile(self, session: SessionRecord, run: int, link: NodeLink) -> bool:
         """Say whether the run goes on."""
-        supervisor, hello = self._supervisor, link.hello
-        async with supervisor.lifecycle[session.id]:
+        registry, hello = self._registry, link.hello
+        async with registry.lifecycle[session.id]:
             placement = next((p for p in session.placements if p.run == run), None)
             if placement is None or placement.handed_back or link.closed.is_set():
                 return False
@@ -202,13 +202,13 @@ class RemoteRuns:
                     claude_session_id=session.state.claude_session_id,
                     withholds_plans=session.review_plans,
                 )
-                supervisor.observe(session, back)
+                registry.observe(session, back)
             if placement.ended:
-                await self._hand_back.take(session, placement, link)
+                await self._collector.take(session, placement, link)
                 return False
             if session.host_note:
                 session.host_note = None
-                supervisor.announce(session)
+                registry.announce(session)
             await link.tell(wire.CarryLink())
             if not hello.started:
                 try:
@@ -227,10 +227,10 @@ class RemoteRuns:
         await node_transcripts.send(link, session.state.claude_session_id, copies)
         trusted = private_config.is_trusted(self._env, workspace_of(session).repo_path)
         variables = portable_variables(ModelRoute(self._env).env)
-        site = await link.ask(wire.Survey(variables, trusted), Site)
+        site = await link.ask(wire.Survey(variables, trusted), LaunchContext)
         placement.path = site.cwd
         await self._launcher.start(session, site)
-        self._supervisor.announce(session)
+        self._registry.announce(session)
 
     async def _follow(self, session: SessionRecord, run: int, link: NodeLink) -> None:
         changed, copied = asyncio.Event(), None
@@ -263,10 +263,10 @@ class RemoteRuns:
         session.host_note = None
         if (placement := session.placement) and not placement.handed_back:
             placement.ended = True
-            self._supervisor.save(session)
+            self._registry.save(session)
             if link := self._host.links.get((session.id, placement.run)):
                 try:
-                    await self._hand_back.take(session, placement, link)
+                    await self._collector.take(session, placement, link)
                 except ToolFailed as error:  # It is tried again when the job next links.
                     log.warning("Session %s was not handed back: %s", session.id, error)
                 link.close()

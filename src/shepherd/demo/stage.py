@@ -25,7 +25,7 @@ from shepherd.system import process_tree
 from shepherd.system.tmux import Tmux
 
 DUMMY_KEY = "sk-ant-dummy-key-for-the-scripted-model"
-_START_PATIENCE_S = 60
+_START_TIMEOUT_S = 60
 
 
 class Stage:
@@ -102,7 +102,7 @@ class Stage:
         output = self.folder / "server.out"
         with output.open("wb") as file:
             self.server = self._spawn(["serve", *flags], file)
-        deadline = time.monotonic() + _START_PATIENCE_S
+        deadline = time.monotonic() + _START_TIMEOUT_S
         while (address := self.home.address()) is None:
             if self.server.poll() is not None or time.monotonic() > deadline:
                 raise ToolFailed(f"The server did not start: {output.read_text('utf-8')}")

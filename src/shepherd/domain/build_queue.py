@@ -49,7 +49,7 @@ class BuildQueue(Struct, frozen=True, kw_only=True):
         earlier = self.steps[: max(started, default=0)]
         return [step for step in earlier if step.status == "pending" and step.set_by_user]
 
-    def shape(self, session_id: str) -> responses.Queue:
+    def response(self, session_id: str) -> responses.Queue:
         steps: list[responses.Step] = [
             {"id": s.id, "title": s.title, "detail": s.detail, "status": s.status, "position": n}
             for n, s in enumerate(self.steps)

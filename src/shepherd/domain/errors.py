@@ -59,6 +59,13 @@ class RepoGone(ToolFailed):
         )
 
 
+class OutOfReach(ToolFailed):
+    """Whether the order was carried out is not known."""
+
+    def __init__(self, node: str | None) -> None:
+        super().__init__(f"The node {node or 'for it'} is out of reach. Try again once it is back.")
+
+
 class TooLarge(ShepherdError):
     status = 413
 

@@ -26,7 +26,7 @@ class ForgeRefused(ToolFailed):
         self.code = code
 
 
-class Place(Struct, frozen=True):
+class ForgeRepo(Struct, frozen=True):
     """Where a repo's work is sent."""
 
     kind: shapes.ForgeKind
@@ -51,7 +51,7 @@ class Check(NamedTuple):
     words: str = ""
     job: int | None = None  # It has a log under this number.
 
-    def shape(self) -> shapes.Check:
+    def response(self) -> shapes.Check:
         return {"name": one_line(self.name), "state": self.state, "url": self.url}
 
 
@@ -71,7 +71,7 @@ class Comment(NamedTuple):
         place = ":".join(str(part) for part in (self.path, self.line) if part)
         return f"{place}: {self.text}" if place else self.text
 
-    def shape(self) -> shapes.ForgeReview:
+    def response(self) -> shapes.ForgeReview:
         text = self.placed_text
         text = text if len(text) <= _SHOWN_CHARS else text[: _SHOWN_CHARS - 1] + "…"
         return {"author": self.author, "state": self.verdict, "text": text}

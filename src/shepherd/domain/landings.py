@@ -54,7 +54,7 @@ class Landing(Struct, kw_only=True):
         assert self.commit is not None
         return self.rewritten or self.commit
 
-    def shape(self) -> shapes.Landing:
+    def response(self) -> shapes.Landing:
         return {
             "id": self.id,
             "sessionId": self.session_id,

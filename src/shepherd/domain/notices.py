@@ -1,5 +1,7 @@
 """Which changes are worth a notification, and what it says."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from shepherd.domain.session import SessionRecord
@@ -55,3 +57,6 @@ def _queue_speaks_for(session: SessionRecord) -> bool:
     """With steps left, it has either asked for approval, or will be told to go on or ask."""
     tended = session.keep_going or session.task_id or not session.queue.approved
     return bool(session.queue.left and tended)
+
+
+WebhookFormat = Literal["auto", "ntfy", "slack", "json"]

@@ -5,14 +5,14 @@ from typing import Literal
 from msgspec import Struct
 
 from shepherd.domain.errors import WrongState
-from shepherd.domain.forges import Place
+from shepherd.domain.forges import ForgeRepo
 from shepherd.domain.session import Snapshot
 from shepherd.domain.text import listing
 
 Question = Literal["push", "rounds", "archive"]
 
 
-class Wish(Struct, frozen=True, kw_only=True):
+class PushRequest(Struct, frozen=True, kw_only=True):
     """Work to push, and to open a pull request for if none is open."""
 
     snapshot: Snapshot
@@ -41,9 +41,9 @@ class Conflict(Struct, frozen=True):
 class PullRecord(Struct, kw_only=True):
     """Each step that others can see is noted here first, so a crash never doubles it."""
 
-    place: Place | None = None
+    place: ForgeRepo | None = None
     branch: str | None = None
-    wanted: Wish | None = None
+    wanted: PushRequest | None = None
     pushing: Push | None = None  # It may or may not have arrived.
     pushes: list[Push] = []
     opening: bool = False  # The forge may or may not have made the pull request.
@@ -62,7 +62,7 @@ class PullRecord(Struct, kw_only=True):
     rounds: int = 0
 
     question: Question | None = None
-    held: Wish | None = None  # What a `push` question is about.
+    held: PushRequest | None = None  # What a `push` question is about.
     asked_about: set[str] = set()  # What `rounds` questions were about.
 
     def start_over(self) -> None:

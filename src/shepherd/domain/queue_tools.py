@@ -12,7 +12,6 @@ import msgspec
 from shepherd.domain import build_queue
 from shepherd.domain.errors import ShepherdError
 from shepherd.domain.responses import Json, StepStatus
-from shepherd.providers.claude.overlay import TOKEN_VARIABLE, session_url
 
 WRITE, STEP = "queue_write", "queue_step"
 TOOL_NAMES = (f"mcp__shepherd__{WRITE}", f"mcp__shepherd__{STEP}")
@@ -72,14 +71,6 @@ class _Message(msgspec.Struct):
     method: str = ""
     id: int | str | None = None
     params: Json | None = None
-
-
-def mcp_config(base_url: str, session_id: str, *, signed: bool) -> str:
-    """Return the value for `--mcp-config`. Like the overlay, it holds only a placeholder."""
-    server: Json = {"type": "http", "url": f"{session_url(base_url, session_id)}/mcp"}
-    if signed:
-        server["headers"] = {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}
-    return json.dumps({"mcpServers": {"shepherd": server}})
 
 
 def read(body: bytes) -> ToolCall | Json | None:

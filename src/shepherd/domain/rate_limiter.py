@@ -18,7 +18,7 @@ class TooMany(ShepherdError):
     status = 429
 
 
-class Allowance:
+class RateLimiter:
     def __init__(self, burst: int = BURST) -> None:
         self._burst, self._at_s = burst, 0.0
         self._requests, self._bytes = float(burst), float(BURST_BYTES)

@@ -18,7 +18,7 @@ class Review(Struct, frozen=True, kw_only=True):
     started_at: int = 0
     note: str | None = None
 
-    def shape(self, tree: str | None, rounds: int) -> shapes.Review:
+    def response(self, tree: str | None, rounds: int) -> shapes.Review:
         return {
             "state": self.state,
             "head": self.head,

@@ -220,7 +220,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
         where = f"the branch {snapshot.head_branch}" if snapshot.head_branch else "a detached HEAD"
         return f"The workspace is on {where}, not on its own branch {self.workspace.branch}."
 
-    def shape(self, queued_messages: int = 0) -> responses.Session:
+    def response(self, queued_messages: int = 0) -> responses.Session:
         state, workspace = self.state, self.workspace
         status, reason = state.status
         tree = self.snapshot.tree if self.snapshot else None
@@ -272,7 +272,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "autoPr": self.auto_pr,
             "autoReview": self.auto_review,
             "reviewPlans": self.review_plans,
-            "review": self.review.shape(tree, self.review_rounds) if self.review else None,
+            "review": self.review.response(tree, self.review_rounds) if self.review else None,
             "pullRequest": self.pull_request,
             "createdAt": self.created_at,
             "updatedAt": self.updated_at,

@@ -1,3 +1,3 @@
-"""The released name of `responses`, for programs that import the types that `Client` returns."""
+"""The released name of `responses`, from which programs import the types of `Client`."""
 
 from shepherd.domain.responses import *  # noqa: F403

@@ -1,3 +1,3 @@
-"""The released name of `shipping_responses`, for programs that import the types that `Client` returns."""
+"""The released name of `shipping_responses`, from which programs import the types of `Client`."""
 
 from shepherd.domain.shipping_responses import *  # noqa: F403

@@ -54,7 +54,7 @@ class Task(Struct, kw_only=True):
     def unstarted(self) -> bool:
         return self.state in ("waiting", "held")
 
-    def shape(self) -> responses.Task:
+    def response(self) -> responses.Task:
         return {
             "id": self.id,
             "title": self.title,

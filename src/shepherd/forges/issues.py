@@ -3,15 +3,15 @@
 import asyncio
 from pathlib import Path
 
+from shepherd.backlog.schemas import NewTask
 from shepherd.backlog.tasks import Backlog
 from shepherd.domain import shipping_responses as shapes
 from shepherd.domain import untrusted
 from shepherd.domain.errors import ShepherdError
-from shepherd.domain.forges import ForgeRefused, Issue, Place, TakenIssue
+from shepherd.domain.forges import ForgeRefused, ForgeRepo, Issue, TakenIssue
 from shepherd.domain.tasks import Task
 from shepherd.domain.text import one_line
 from shepherd.forges.registry import Forges
-from shepherd.schemas import NewTask
 from shepherd.store import forges as stored
 from shepherd.store.database import Database
 from shepherd.system.clock import now_ms
@@ -23,7 +23,7 @@ _MAX_COMMENTS = 20
 _MAX_SKIPPED = 100
 
 
-class Intake:
+class IssueIntake:
     def __init__(self, db: Database, forges: Forges, backlog: Backlog, poll_s: float) -> None:
         self._db, self._forges, self._backlog = db, forges, backlog
         self.loop = Periodic("issues", self.look, poll_s)
@@ -75,7 +75,7 @@ class Intake:
             if key not in wanted
         ]
 
-    async def _take(self, repo: Path, place: Place, base: str, key: str, issue: Issue) -> None:
+    async def _take(self, repo: Path, place: ForgeRepo, base: str, key: str, issue: Issue) -> None:
         def note_taken(task: Task) -> None:
             title = one_line(issue.title)
             taken = TakenIssue(
@@ -94,7 +94,7 @@ class Intake:
         )
         await self._backlog.add(new, in_same_commit=note_taken)
 
-    async def _prompt(self, repo: Path, place: Place, issue: Issue) -> str:
+    async def _prompt(self, repo: Path, place: ForgeRepo, issue: Issue) -> str:
         comments = await self._forges.at(place).comments(issue.number)
         authors = {comment.author for comment in comments}
         trusted = await self._forges.trusted(repo, place, authors, writers_too=True)
@@ -110,7 +110,7 @@ class Intake:
             parts.append(f"A comment on it:\n{self._forges.for_agent(text, _COMMENT_CHARS)}")
         return "\n\n".join(parts)
 
-    async def _withdraw(self, place: Place, label: str, key: str, taken: TakenIssue) -> None:
+    async def _withdraw(self, place: ForgeRepo, label: str, key: str, taken: TakenIssue) -> None:
         """Cancel a task that has not started, if its issue was closed or lost the label."""
         task = self._backlog.tasks.get(taken.task_id)
         if taken.withdrawn or task is None or not task.unstarted:

@@ -15,8 +15,8 @@ from shepherd.domain.pulls import (
     NeedsApproval,
     NothingToPush,
     PullRecord,
+    PushRequest,
     Question,
-    Wish,
 )
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import listing
@@ -24,26 +24,26 @@ from shepherd.forges.feedback import Feedback, Item, Look
 from shepherd.forges.push import Pushes
 from shepherd.forges.registry import Forges
 from shepherd.forges.schemas import NewMerge, NewPullRequest
-from shepherd.schemas import RepoConfig
 from shepherd.sessions.archive import Archive
 from shepherd.sessions.input.send_backs import SendBacks
-from shepherd.sessions.registry import Supervisor, require_own_terminal
+from shepherd.sessions.registry import SessionRegistry, require_own_terminal
 from shepherd.sessions.requests.questions import Questions
 from shepherd.sessions.work.snapshots import Work, workspace_of
 from shepherd.store import forges as stored
 from shepherd.store import messages
 from shepherd.system.clock import now_ms
 from shepherd.workspaces.repos import Repos
+from shepherd.workspaces.schemas import RepoConfig
 
 TOPIC = "pull request"
 # They are part of the session, which is stored and streamed often.
 _SHOWN_CHECKS, _SHOWN_COMMENTS = 100, 30
 
 
-class Pulls:
+class PullRequests:
     def __init__(
         self,
-        supervisor: Supervisor,
+        registry: SessionRegistry,
         work: Work,
         archive: Archive,
         send_backs: SendBacks,
@@ -51,7 +51,7 @@ class Pulls:
         repos: Repos,
         forges: Forges,
     ) -> None:
-        self._supervisor, self._db, self._work = supervisor, supervisor.db, work
+        self._registry, self._db, self._work = registry, registry.db, work
         self._archive, self._send_backs, self._questions = archive, send_backs, questions
         self._repos, self._forges = repos, forges
         self.pushes, self.feedback = Pushes(self._db, forges), Feedback(forges)
@@ -67,12 +67,12 @@ class Pulls:
         async with self.holding(session) as record:
             snapshot = await self._work.as_seen(session, new.head)
             own_branch.require_confirmed(session, snapshot, new.from_branch)
-            wish = Wish(
+            push_request = PushRequest(
                 snapshot=snapshot, title=new.title, body=new.body, draft=new.draft, approved=True
             )
-            earlier, record.wanted = record.wanted, wish
+            earlier, record.wanted = record.wanted, push_request
             try:
-                await self.fulfil(session, record, wish)
+                await self.fulfil(session, record, push_request)
             except ShepherdError:  # The user is told, and decides whether to try again.
                 record.wanted = earlier
                 raise
@@ -146,20 +146,24 @@ class Pulls:
                 raise
             await self._store(session, record)
 
-    async def fulfil(self, session: SessionRecord, record: PullRecord, wish: Wish) -> None:
+    async def fulfil(
+        self, session: SessionRecord, record: PullRecord, push_request: PushRequest
+    ) -> None:
         followed = record.number
         try:
             if record.opening and (found := await self.pushes.find(record)):
                 self.follow(session, record, found)
             if record.number is not None:
-                await self._leave_if_ended(session, record, wish)
-            if not wish.approved and (note := session.branch_note_for(wish.snapshot)):
+                await self._leave_if_ended(session, record, push_request)
+            if not push_request.approved and (
+                note := session.branch_note_for(push_request.snapshot)
+            ):
                 raise NeedsApproval(f"{note} What would be pushed may not be the agent's work.")
-            await self.pushes.push(session, record, wish)
+            await self.pushes.push(session, record, push_request)
             if record.number is None:
-                self.follow(session, record, await self.pushes.open(session, record, wish))
+                self.follow(session, record, await self.pushes.open(session, record, push_request))
             elif followed:
-                await self.pushes.reword(session, record, wish)
+                await self.pushes.reword(session, record, push_request)
         except (StorageFailed, NothingToPush):
             raise
         except ShepherdError as error:
@@ -185,7 +189,7 @@ class Pulls:
             "state": pull.state, "head": record.pushes[-1].snapshot, "mergeable": pull.mergeable,
             "checks": [], "reviews": [], "note": None, "updatedAt": now_ms(),
         }  # fmt: skip
-        self._supervisor.announce(session)
+        self._registry.announce(session)
         stored.save_pull(self._db, session.id, record)
 
     async def look(self, session: SessionRecord, record: PullRecord) -> Look:
@@ -211,8 +215,8 @@ class Pulls:
             title=pull.title,
             state=pull.state,
             mergeable=pull.mergeable,
-            checks=[check.shape() for check in checks[:_SHOWN_CHECKS]],
-            reviews=[comment.shape() for comment in _shown(comments)],
+            checks=[check.response() for check in checks[:_SHOWN_CHECKS]],
+            reviews=[comment.response() for comment in _shown(comments)],
             note=record.problem if pull.state == "open" else None,
         )
         return Look(pull, checks, comments)
@@ -261,7 +265,7 @@ class Pulls:
         record.wound_up = True
 
     def is_busy(self, session: SessionRecord) -> bool:
-        queued = self._supervisor.queued_messages.get(session.id)
+        queued = self._registry.queued_messages.get(session.id)
         return bool(queued) or session.state.status[0] in ("running", "blocked")
 
     def ask(self, session: SessionRecord, record: PullRecord, about: Question, *words: str) -> None:
@@ -273,14 +277,16 @@ class Pulls:
             record.question = None
             self._questions.withdraw(session, TOPIC)
 
-    async def _leave_if_ended(self, session: SessionRecord, record: PullRecord, wish: Wish) -> None:
+    async def _leave_if_ended(
+        self, session: SessionRecord, record: PullRecord, push_request: PushRequest
+    ) -> None:
         """What is pushed to the branch of a merged or closed pull request gets nowhere."""
         state = (await self.look(session, record)).pull.state
         if state == "merged" and (merged := await self.pushes.merged_push(session, record)):
-            if merged.tree == wish.snapshot.tree:
+            if merged.tree == push_request.snapshot.tree:
                 raise NothingToPush(f"#{record.number} is merged, and nothing has changed since.")
             record.merged_work = merged.snapshot
-        if state == "closed" and not wish.approved:
+        if state == "closed" and not push_request.approved:
             raise NothingToPush(f"#{record.number} was closed.")
         if state != "open":
             record.start_over()
@@ -308,7 +314,7 @@ class Pulls:
         before = self.of(session)
         if (after := {**before, **fields}) != before:
             session.pull_request = cast(shapes.PullRequest, after | {"updatedAt": now_ms()})
-            self._supervisor.announce(session)
+            self._registry.announce(session)
 
     async def _store(self, session: SessionRecord, record: PullRecord) -> None:
         if record != stored.pull(self._db, session.id):

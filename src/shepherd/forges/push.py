@@ -14,7 +14,7 @@ from shepherd.domain.pulls import (
     NothingToPush,
     PullRecord,
     Push,
-    Wish,
+    PushRequest,
 )
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import listing, one_line
@@ -41,7 +41,9 @@ class Pushes:
     def __init__(self, db: Database, forges: Forges) -> None:
         self._db, self._forges = db, forges
 
-    async def push(self, session: SessionRecord, record: PullRecord, wish: Wish) -> None:
+    async def push(
+        self, session: SessionRecord, record: PullRecord, push_request: PushRequest
+    ) -> None:
         repo = repo_of(session)
         if record.place is None or not (record.pushes or record.pushing):
             record.place = await self._forges.place(repo)
@@ -49,19 +51,21 @@ class Pushes:
             await self._forges.at(record.place).default_branch()
         async with self._forges.remote(repo, record.place) as remote:
             try:
-                await self._push(session, record, wish, remote)
+                await self._push(session, record, push_request, remote)
             except BranchMoved:
-                await self._push(session, record, wish, remote)
+                await self._push(session, record, push_request, remote)
 
-    async def open(self, session: SessionRecord, record: PullRecord, wish: Wish) -> Pull:
+    async def open(
+        self, session: SessionRecord, record: PullRecord, push_request: PushRequest
+    ) -> Pull:
         assert record.place is not None
         assert record.branch is not None
-        title, body = await self._words(session, record, wish)
+        title, body = await self._words(session, record, push_request)
         record.opening = True
         await self._save(session, record)
         forge, base = self._forges.at(record.place), base_on(session, record.place.remote)
         try:
-            return await forge.open(record.branch, base, title, body, draft=wish.draft)
+            return await forge.open(record.branch, base, title, body, draft=push_request.draft)
         except ForgeRefused as refusal:
             # The agent may have opened one itself.
             if refusal.code in (409, 422) and (found := await self.find(record)):
@@ -80,11 +84,13 @@ class Pushes:
                 return pull
         return None
 
-    async def reword(self, session: SessionRecord, record: PullRecord, wish: Wish) -> None:
+    async def reword(
+        self, session: SessionRecord, record: PullRecord, push_request: PushRequest
+    ) -> None:
         assert record.place is not None
         assert record.number is not None
-        words = {"title": wish.title} if wish.title else {}
-        words |= {"body": self._closing(session, wish.body)} if wish.body else {}
+        words = {"title": push_request.title} if push_request.title else {}
+        words |= {"body": self._closing(session, push_request.body)} if push_request.body else {}
         if words:
             await self._forges.at(record.place).reword(record.number, words)
 
@@ -97,18 +103,18 @@ class Pushes:
             with suppress(WrongState):  # Later issues start from it.
                 await remote.fetch(base_on(session, remote.name))
         for push in reversed(record.pushes):
-            if await git.holds(repo, merged, push.commit):
+            if await git.is_ancestor(repo, push.commit, merged):
                 return push
         return None
 
     async def _push(
-        self, session: SessionRecord, record: PullRecord, wish: Wish, remote: Remote
+        self, session: SessionRecord, record: PullRecord, push_request: PushRequest, remote: Remote
     ) -> None:
-        repo, snapshot = remote.repo, wish.snapshot
+        repo, snapshot = remote.repo, push_request.snapshot
         await publishing.check_snapshot(repo, snapshot.commit)
-        tips = await self._catch_up(session, record, wish, remote)
+        tips = await self._catch_up(session, record, push_request, remote)
         assert record.branch is not None
-        commit = await self._next_commit(session, record, wish, tips)
+        commit = await self._next_commit(session, record, push_request, tips)
         fork = await git.ask(repo, "merge-base", commit, tips.base)
         if fork is None:
             raise WrongState(
@@ -126,7 +132,7 @@ class Pushes:
             published=[tip for tip in tips if tip],
             result=merged.tree,
         )
-        if not wish.approved and (risks := await _risks(session, commit, fork, tips)):
+        if not push_request.approved and (risks := await _risks(session, commit, fork, tips)):
             raise NeedsApproval(" ".join(risks))
         push = Push(commit=commit, onto=tips.branch, snapshot=snapshot.commit, tree=snapshot.tree)
         if commit != tips.branch:
@@ -136,7 +142,7 @@ class Pushes:
         await self._arrived(session, record, push)
 
     async def _catch_up(
-        self, session: SessionRecord, record: PullRecord, wish: Wish, remote: Remote
+        self, session: SessionRecord, record: PullRecord, push_request: PushRequest, remote: Remote
     ) -> _Tips:
         """Fetch, learn what became of the last push, and choose a branch for the first."""
         repo, workspace = remote.repo, workspace_of(session)
@@ -147,17 +153,17 @@ class Pushes:
             )
         base_tip = await remote.fetch(base)
         tip = await remote.fetch(record.branch) if record.branch in branches else None
-        if tip and record.pushing and await git.holds(repo, tip, record.pushing.commit):
+        if tip and record.pushing and await git.is_ancestor(repo, record.pushing.commit, tip):
             await self._arrived(session, record, record.pushing)
         if record.pushes:
-            if tip and not await git.holds(repo, tip, record.pushes[-1].commit):
+            if tip and not await git.is_ancestor(repo, record.pushes[-1].commit, tip):
                 record.rewritten = True
             return _Tips(base_tip, tip)
         if workspace.branch in branches and not record.earlier_number:
             tip = await remote.fetch(workspace.branch)
-            shared = await git.ask(repo, "merge-base", tip, wish.snapshot.head) or base_tip
+            shared = await git.ask(repo, "merge-base", tip, push_request.snapshot.head) or base_tip
             starts = (base_tip, workspace.base_commit)
-            if not any([await git.holds(repo, start, shared) for start in starts]):
+            if not any([await git.is_ancestor(repo, shared, start) for start in starts]):
                 record.branch = workspace.branch  # It has the agent's commits, so it is ours.
                 return _Tips(base_tip, tip)
         others = stored.pulls(self._db)
@@ -167,23 +173,23 @@ class Pushes:
         return _Tips(base_tip, None)
 
     async def _next_commit(
-        self, session: SessionRecord, record: PullRecord, wish: Wish, tips: _Tips
+        self, session: SessionRecord, record: PullRecord, push_request: PushRequest, tips: _Tips
     ) -> str:
         """Add to the branch what the agent has changed since its last push."""
         assert record.branch is not None
-        repo, head = repo_of(session), wish.snapshot.head
-        message = (await self._words(session, record, wish))[0]
+        repo, head = repo_of(session), push_request.snapshot.head
+        message = (await self._words(session, record, push_request))[0]
         if record.pushes:
             message = "Answer the feedback" if record.answering else f"Go on with: {message}"
         work = head
-        if wish.snapshot.tree != await git.tree_of(repo, head):
-            work = await merging.users_commit(repo, wish.snapshot.tree, [head], message)
+        if push_request.snapshot.tree != await git.tree_of(repo, head):
+            work = await merging.users_commit(repo, push_request.snapshot.tree, [head], message)
         since = record.pushes[-1].snapshot if record.pushes and tips.branch else record.merged_work
         onto = tips.branch or (since and tips.base)
         if not onto:
             return work
-        was_cut_back = since and record.rewritten and await git.holds(repo, since, onto)
-        if not was_cut_back and await git.holds(repo, work, onto):
+        was_cut_back = since and record.rewritten and await git.is_ancestor(repo, onto, since)
+        if not was_cut_back and await git.is_ancestor(repo, onto, work):
             return work
         since = since or await git.ask(repo, "merge-base", work, onto) or tips.base
         start = merging.Fork(since, is_merge_base=False)
@@ -192,11 +198,11 @@ class Pushes:
             name = record.branch if tips.branch else workspace_of(session).base_branch
             raise BranchConflict(Conflict(onto, files[:100]), name)
         fork = await git.ask(repo, "merge-base", head, tips.base) or onto
-        brings_base = not await git.holds(repo, onto, fork)
+        brings_base = not await git.is_ancestor(repo, fork, onto)
         if not brings_base and tree == await git.tree_of(repo, onto):
             return onto
         carried = fork if record.rewritten else head
-        more = [] if await git.holds(repo, onto, carried) else [carried]
+        more = [] if await git.is_ancestor(repo, carried, onto) else [carried]
         return await merging.users_commit(repo, tree, [onto, *more], message)
 
     async def _arrived(self, session: SessionRecord, record: PullRecord, push: Push) -> None:
@@ -207,20 +213,20 @@ class Pushes:
         await self._save(session, record)
 
     async def _words(
-        self, session: SessionRecord, record: PullRecord, wish: Wish
+        self, session: SessionRecord, record: PullRecord, push_request: PushRequest
     ) -> tuple[str, str]:
         """Return a title and a body. Of the prompt, only the first line is ever published."""
         workspace, issue = workspace_of(session), stored.issue_of_task(self._db, session.task_id)
         assert record.place is not None
         base = f"refs/remotes/{record.place.remote}/{base_on(session, record.place.remote)}"
         known = filter(None, (base, workspace.base_commit, record.merged_work))
-        messages = await _messages(repo_of(session), wish.snapshot.head, *known)
+        messages = await _messages(repo_of(session), push_request.snapshot.head, *known)
         subject, _, body = messages[0].partition("\n") if len(messages) == 1 else ("", "", "")
         if len(messages) > 1:
             body = "\n".join(f"- {one_line(text.splitlines()[0])}" for text in messages)
         title = (issue and issue.title) or subject or session.prompt.strip().partition("\n")[0]
-        title = wish.title or one_line(title, _TITLE_CHARS) or session.name
-        return title, self._closing(session, wish.body or body.strip()[:_BODY_CHARS])
+        title = push_request.title or one_line(title, _TITLE_CHARS) or session.name
+        return title, self._closing(session, push_request.body or body.strip()[:_BODY_CHARS])
 
     def _closing(self, session: SessionRecord, body: str) -> str:
         issue = stored.issue_of_task(self._db, session.task_id)
@@ -237,7 +243,7 @@ async def _risks(session: SessionRecord, commit: str, fork: str, tips: _Tips) ->
     repo = Path(workspace.repo_path)
     local = await git.commit_of(repo, f"refs/heads/{workspace.base_branch}")
     shared = local and await git.ask(repo, "merge-base", commit, local)
-    if shared and not any([await git.holds(repo, tip, shared) for tip in tips if tip]):
+    if shared and not any([await git.is_ancestor(repo, shared, tip) for tip in tips if tip]):
         risks.append(f"It would publish commits of your `{workspace.base_branch}` that are local.")
     if session.sandboxed:
         files = await _ci_changes(repo, tips.branch or fork, commit)

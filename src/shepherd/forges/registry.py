@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from shepherd.domain import untrusted
 from shepherd.domain.errors import WrongState
-from shepherd.domain.forges import Place
+from shepherd.domain.forges import ForgeRepo
 from shepherd.domain.shipping_responses import ForgeKind
 from shepherd.domain.text import well_formed
 from shepherd.domain.tokens import redact
@@ -33,7 +33,7 @@ class Forges:
         self._apis: dict[ForgeKind, Api] = {}
         self._fetching: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def place(self, repo: Path) -> Place:
+    async def place(self, repo: Path) -> ForgeRepo:
         own = self._repos.own_config(repo)
         remote = own.remote or "origin"
         address = await address_of(repo, remote)
@@ -44,17 +44,17 @@ class Forges:
                 "Set SHEPHERD_GITEA_URL or SHEPHERD_GITHUB_URL; for an SSH alias, run "
                 "`shepherd repo-config forge=github` or `forge=gitea`."
             )
-        return Place(kind, address.slug, remote)
+        return ForgeRepo(kind, address.slug, remote)
 
-    def at(self, place: Place) -> Forge:
+    def at(self, place: ForgeRepo) -> Forge:
         kind = github.GitHub if place.kind == "github" else gitea.Gitea
         return kind(self._api(place.kind), place.slug)
 
-    def host(self, place: Place) -> str:
+    def host(self, place: ForgeRepo) -> str:
         return urlsplit(self._url(place.kind)).netloc.lower()
 
     @asynccontextmanager
-    async def remote(self, repo: Path, place: Place) -> AsyncIterator[Remote]:
+    async def remote(self, repo: Path, place: ForgeRepo) -> AsyncIterator[Remote]:
         """One caller at a time has it: two fetches of a branch would trip over git's lock."""
         url, address = self._url(place.kind), await address_of(repo, place.remote)
         token = await self._api(place.kind).token()
@@ -63,7 +63,7 @@ class Forges:
             yield Remote(repo, place.remote, url, token if over_the_web else None)
 
     async def trusted(
-        self, repo: Path, place: Place, authors: set[str], *, writers_too: bool
+        self, repo: Path, place: ForgeRepo, authors: set[str], *, writers_too: bool
     ) -> set[str]:
         """Keep those in `intake_authors`. With no such list, keep those who may write there."""
         listed = self._repos.own_config(repo).intake_authors

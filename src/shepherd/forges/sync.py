@@ -8,15 +8,21 @@ from msgspec.structs import replace
 
 from shepherd.domain.errors import ShepherdError, StorageFailed
 from shepherd.domain.forges import ForgeUnavailable
-from shepherd.domain.pulls import BranchConflict, NeedsApproval, NothingToPush, PullRecord, Wish
+from shepherd.domain.pulls import (
+    BranchConflict,
+    NeedsApproval,
+    NothingToPush,
+    PullRecord,
+    PushRequest,
+)
 from shepherd.domain.send_backs import MAX_ROUNDS, Ending, explain
 from shepherd.domain.session import SessionRecord, Snapshot
 from shepherd.forges.feedback import Look
-from shepherd.forges.pull_requests import TOPIC, Pulls
+from shepherd.forges.pull_requests import TOPIC, PullRequests
 from shepherd.merge_queue.landings import Landings
 from shepherd.sessions.archive import Archive
 from shepherd.sessions.input.send_backs import SendBacks
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.requests.questions import Questions, Topic
 from shepherd.store import forges as stored
 from shepherd.system.periodic import Periodic
@@ -26,18 +32,18 @@ log = logging.getLogger(__name__)
 _TURN_TIMEOUT_S = 2
 
 
-class PullTending:
+class PullRequestSync:
     def __init__(
         self,
-        supervisor: Supervisor,
-        pulls: Pulls,
+        registry: SessionRegistry,
+        pulls: PullRequests,
         archive: Archive,
         landings: Landings,
         send_backs: SendBacks,
         questions: Questions,
         poll_s: float,
     ) -> None:
-        self._supervisor, self._db = supervisor, supervisor.db
+        self._registry, self._db = registry, registry.db
         self._pulls, self._archive = pulls, archive
         self._landings, self._send_backs = landings, send_backs
         self._busy: dict[str, asyncio.Task[None]] = {}
@@ -48,7 +54,7 @@ class PullTending:
 
     async def _pass(self) -> None:
         for session_id, record in stored.pulls(self._db).items():
-            if (session := self._supervisor.sessions.get(session_id)) is None:
+            if (session := self._registry.sessions.get(session_id)) is None:
                 stored.forget_pull(self._db, session_id)
             elif session.id not in self._busy and _is_due(session, record):
                 # In turn, so that a user's call never queues behind them all. A slow push goes on
@@ -68,7 +74,7 @@ class PullTending:
             elif not session.auto_pr:
                 return
             is_pushed = record.number and record.pushes[-1].snapshot == snapshot.commit
-            record.wanted = None if is_pushed else Wish(snapshot=snapshot)
+            record.wanted = None if is_pushed else PushRequest(snapshot=snapshot)
             record.held = None
             if is_pushed and not self._pulls.is_busy(session):
                 record.answering = False
@@ -118,10 +124,10 @@ class PullTending:
 
     def _start(self, session: SessionRecord) -> asyncio.Task[None]:
         if session.id not in self._busy:
-            self._busy[session.id] = asyncio.create_task(self._tend(session))
+            self._busy[session.id] = asyncio.create_task(self._sync(session))
         return self._busy[session.id]
 
-    async def _tend(self, session: SessionRecord) -> None:
+    async def _sync(self, session: SessionRecord) -> None:
         pulls = self._pulls
         try:
             async with pulls.holding(session) as record:
@@ -146,22 +152,24 @@ class PullTending:
         finally:
             del self._busy[session.id]
 
-    async def _push(self, session: SessionRecord, record: PullRecord, wish: Wish) -> None:
+    async def _push(
+        self, session: SessionRecord, record: PullRecord, push_request: PushRequest
+    ) -> None:
         pulls = self._pulls
         try:
-            await pulls.fulfil(session, record, wish)
+            await pulls.fulfil(session, record, push_request)
         except StorageFailed:
             raise
         except NothingToPush:
             record.wanted, record.answering = None, False
             pulls.withdraw(session, record, "push")
         except NeedsApproval as risk:
-            record.wanted, record.held = None, replace(wish, approved=True)
+            record.wanted, record.held = None, replace(push_request, approved=True)
             pulls.ask(session, record, "push", "Push this work?", str(risk), "Push", "Do not push")
         except ForgeUnavailable as error:
             # An open pull request shows the note. With none, nothing else would say it.
-            if record.number is None and record.held != wish:
-                record.held, text = wish, f"{error}\n\nShepherd keeps trying."
+            if record.number is None and record.held != push_request:
+                record.held, text = push_request, f"{error}\n\nShepherd keeps trying."
                 title = "The pull request is not open yet"
                 pulls.ask(session, record, "push", title, text, "Try now", "Stop trying")
             raise
@@ -169,7 +177,7 @@ class PullTending:
             record.wanted, record.answering = None, False
             is_news = isinstance(error, BranchConflict) and error.conflict.key not in record.sent
             if not (is_news and session.auto_pr and record.number):  # Else the agent is told.
-                record.held, title = wish, "The work is not in a pull request"
+                record.held, title = push_request, "The work is not in a pull request"
                 pulls.ask(session, record, "push", title, str(error), "Try again", "Leave it")
 
     async def _pass_on(self, session: SessionRecord, record: PullRecord, look: Look) -> None:

@@ -55,11 +55,11 @@ class CloneSettings(Struct, kw_only=True):
         (dot_git / "info/exclude").write_bytes(self.ignore_rules)
         (dot_git / "info/attributes").write_bytes(self.repo_attributes)
         (dot_git / _USER_ATTRIBUTES).write_bytes(self.user_attributes)
-        core = self.line_endings | {"attributesFile": f".git/{_USER_ATTRIBUTES}"}
+        services = self.line_endings | {"attributesFile": f".git/{_USER_ATTRIBUTES}"}
         if os.geteuid() == 0:  # Inside they have another owner, so git would reread all files.
-            core["checkStat"] = "minimal"
+            services["checkStat"] = "minimal"
         with (dot_git / "config").open("a", encoding="utf-8") as config:
-            config.write("[core]\n" + "".join(f"\t{key} = {v}\n" for key, v in core.items()))
+            config.write("[core]\n" + "".join(f"\t{key} = {v}\n" for key, v in services.items()))
             config.write(_WITH_LFS if self.has_lfs else _WITHOUT_LFS)
 
 

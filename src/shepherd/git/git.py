@@ -128,8 +128,8 @@ async def tree_of(repo: Path, commit: str) -> str | None:
     return await ask(repo, "rev-parse", "-q", "--verify", "--end-of-options", f"{commit}^{{tree}}")
 
 
-async def holds(repo: Path, commit: str, ancestor: str) -> bool:
-    """Say whether a commit's history has the other in it."""
+async def is_ancestor(repo: Path, ancestor: str, commit: str) -> bool:
+    """A commit counts as its own ancestor."""
     return await ask(repo, "merge-base", "--is-ancestor", ancestor, commit) is not None
 
 
@@ -155,9 +155,11 @@ async def current_branch(folder: Path) -> str | None:
 
 async def branches(repo: Path) -> list[str]:
     """List the local branches, the latest first."""
-    shape = ("--sort=-committerdate", "--format=%(refname:lstrip=2)")
+    ref_format = ("--sort=-committerdate", "--format=%(refname:lstrip=2)")
     return [
-        name for name in (await git(repo, "for-each-ref", *shape, "refs/heads")).split("\n") if name
+        name
+        for name in (await git(repo, "for-each-ref", *ref_format, "refs/heads")).split("\n")
+        if name
     ]
 
 

@@ -43,15 +43,17 @@ async def fork_point(workspace: Workspace, head: str, tip: str) -> Fork:
     landed = workspace.landed
     if (
         landed
-        and await git.holds(repo, tip, landed.commit)
-        and not await git.holds(repo, head, landed.commit)
+        and await git.is_ancestor(repo, landed.commit, tip)
+        and not await git.is_ancestor(repo, landed.commit, head)
     ):
         return Fork(landed.work, is_merge_base=False)
     started = workspace.forked_at or workspace.base_commit
     common = await git.ask(repo, "merge-base", tip, head)
     # After a force push, the commits that it dropped would come back as the agent's.
-    rewritten = common != started and (common is None or await git.holds(repo, started, common))
-    if common is None or (rewritten and await git.holds(repo, head, started)):
+    rewritten = common != started and (
+        common is None or await git.is_ancestor(repo, common, started)
+    )
+    if common is None or (rewritten and await git.is_ancestor(repo, started, head)):
         return Fork(started, is_merge_base=False, base_rewritten=True)
     return Fork(common)
 

@@ -170,8 +170,10 @@ class Refs:
         self.complete = True
         base_tags = folder.git_dir / BASE_TAGS
         given = set(base_tags.read_bytes().splitlines()) if base_tags.is_file() else set()
-        shape = "--format=%(objectname) %(refname)%00%(objecttype)%00%(*objecttype) %(*objectname)"
-        listed = [line.split(b"\0") for line in folder.git("for-each-ref", shape).splitlines()]
+        ref_format = (
+            "--format=%(objectname) %(refname)%00%(objecttype)%00%(*objecttype) %(*objectname)"
+        )
+        listed = [line.split(b"\0") for line in folder.git("for-each-ref", ref_format).splitlines()]
         own = [ref for ref in listed if ref[0] not in given]
         for line, kind, tagged in own[:MAX_REFS]:
             self._add(line, kind, tagged)

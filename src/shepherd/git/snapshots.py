@@ -150,7 +150,7 @@ async def with_later_commits(repo: Path, snapshot: Snapshot, ref: str) -> Snapsh
     """Add what has been committed on a snapshot's branch since it was taken, if the two merge."""
     branch = snapshot.head_branch
     tip = branch and await git.commit_of(repo, f"refs/heads/{branch}")
-    if not tip or tip == snapshot.head or not await git.holds(repo, tip, snapshot.head):
+    if not tip or tip == snapshot.head or not await git.is_ancestor(repo, snapshot.head, tip):
         return snapshot
     [merged] = await merging.merge_all(repo, [(tip, snapshot.commit)])
     if not merged.clean:

@@ -10,7 +10,7 @@ from shepherd.hosts.installed_claude import Installed
 from shepherd.providers.claude import files, limits
 
 
-class Site(Struct, kw_only=True):
+class LaunchContext(Struct, kw_only=True):
     claude: Installed
     cwd: str
     hooks_disabled_by: str | None
@@ -18,11 +18,13 @@ class Site(Struct, kw_only=True):
     probes_hooks: bool = False  # The sidecars of a node with an older Shepherd do not.
 
 
-def survey(claude: Installed, env: Mapping[str, str], workspace: Path, *, sandboxed: bool) -> Site:
+def survey(
+    claude: Installed, env: Mapping[str, str], workspace: Path, *, sandboxed: bool
+) -> LaunchContext:
     config, project = files.config_dir(env), files.Folder(workspace, sandboxed)
     disabled_by = files.hooks_disabled_by(config, project)
     own = limits.users_status_line(None if sandboxed else config, project)
-    return Site(
+    return LaunchContext(
         claude=claude,
         cwd=str(workspace),
         hooks_disabled_by=str(disabled_by) if disabled_by else None,

@@ -7,7 +7,7 @@ from shepherd.domain.session import SessionRecord
 from shepherd.hosts.protocol import Host, Look
 
 
-class Hosts:
+class HostRegistry:
     def __init__(self, local: Host, nomad: Host) -> None:
         self._by_name = {"local": local, "nomad": nomad}
 

@@ -12,9 +12,9 @@ from shepherd.domain.errors import ShepherdError, ToolFailed, WrongState
 from shepherd.domain.session import SessionRecord
 from shepherd.git import git, pins
 from shepherd.home import Home
-from shepherd.maintenance.orphans import Strays
-from shepherd.maintenance.retention import DAY_MS, History
-from shepherd.sessions.registry import Supervisor
+from shepherd.maintenance.orphans import Orphans
+from shepherd.maintenance.retention import DAY_MS, Retention
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.settings import Settings
 from shepherd.store import facts, pruning
 from shepherd.system import disk_use
@@ -33,16 +33,16 @@ _EVERY_S = 3_600
 class Cleanup:
     def __init__(
         self,
-        supervisor: Supervisor,
+        registry: SessionRegistry,
         backlog: Backlog,
-        history: History,
+        history: Retention,
         home: Home,
         settings: Settings,
         is_landed: Callable[[SessionRecord], Awaitable[bool]],
     ) -> None:
-        self._supervisor, self._db, self._backlog = supervisor, supervisor.db, backlog
-        self._history, self._home, self._settings = history, home, settings
-        self._is_landed, self._strays = is_landed, Strays(supervisor, backlog, home)
+        self._registry, self._db, self._backlog = registry, registry.db, backlog
+        self._retention, self._home, self._settings = history, home, settings
+        self._is_landed, self._orphans = is_landed, Orphans(registry, backlog, home)
         self.loop = Periodic(
             "clean-up", self.remove_what_is_due, _EVERY_S, first_after_s=_FIRST_AFTER_S
         )
@@ -53,14 +53,14 @@ class Cleanup:
                 await self._remove_of(session, [self._trash(session), self._own_path(session)])
             except (ShepherdError, OSError, RecursionError) as error:  # The others still go.
                 log.warning("Could not clean up session %s: %s", session.id, error)
-        await self._history.trim()
-        await self._history.shrink_file()
+        await self._retention.trim()
+        await self._retention.shrink_file()
 
     async def preview(self) -> responses.Cleanup:
         found: list[tuple[bool, responses.CleanupItem, list[Path]]] = []
         for session in self._archived():
             found += await self._judge(session)
-        found += [(False, item, [Path(item["path"])]) for item in await self._strays.listed()]
+        found += [(False, item, [Path(item["path"])]) for item in await self._orphans.listed()]
         sizes = await disk_use.of_each([path for _, _, paths in found for path in paths])
         for _, item, paths in found:
             item["bytes"] = sum(sizes[path] for path in paths)
@@ -68,7 +68,7 @@ class Cleanup:
             "remove": [item for goes, item, _ in found if goes],
             "keep": [item for goes, item, _ in found if not goes],
             "sizes": await self._sizes(),
-            "oldEvents": await self._history.count_old_events(),
+            "oldEvents": await self._retention.count_old_events(),
             "unusedDatabaseBytes": pruning.bytes_of(self._db, pruning.unused_pages(self._db)),
         }
 
@@ -76,24 +76,24 @@ class Cleanup:
         self, chosen: Collection[str], discard: Collection[str], *, history: bool
     ) -> list[str]:
         """Remove the chosen paths that a preview would still list, and all that is discarded."""
-        known = self._supervisor.sessions
+        known = self._registry.sessions
         sessions = [known[name] for name in discard if name in known]
         removed, paths = [name for name in discard if name not in known], set(map(Path, chosen))
         for session in sessions:
             self._check_discard(session)
-        await self._strays.remove(removed)  # First, while a session still leads to their repo.
+        await self._orphans.remove(removed)  # First, while a session still leads to their repo.
         for session in sessions:
             await self._discard(session)
             removed.append(str(self._own_path(session)))
         for session in self._archived():
             removed += await self._remove_of(session, paths)
         if history:
-            await self._history.trim()
-            await self._history.shrink_file()
+            await self._retention.trim()
+            await self._retention.shrink_file()
         return removed
 
     def _archived(self) -> list[SessionRecord]:
-        return [session for session in self._supervisor.sessions.values() if session.archived_at]
+        return [session for session in self._registry.sessions.values() if session.archived_at]
 
     def _trash(self, session: SessionRecord) -> Path:
         return self._home.trash / session.id
@@ -132,8 +132,8 @@ class Cleanup:
         trash, own, removed = self._trash(session), self._own_path(session), []
         if trash not in chosen and own not in chosen:
             return []
-        async with self._supervisor.lifecycle[session.id]:
-            if not session.archived_at or session.id not in self._supervisor.sessions:
+        async with self._registry.lifecycle[session.id]:
+            if not session.archived_at or session.id not in self._registry.sessions:
                 return []
             if trash in chosen and trash.exists() and not await self._why_keep_trash(session):
                 await self._empty_trash(session)
@@ -144,7 +144,7 @@ class Cleanup:
         return removed
 
     def _is_old(self, session: SessionRecord) -> bool:
-        return session.archived_at is not None and session.archived_at < self._history.cutoff
+        return session.archived_at is not None and session.archived_at < self._retention.cutoff
 
     async def _why_keep_trash(self, session: SessionRecord) -> str | None:
         workspace, snapshot, days = session.workspace, session.snapshot, self._settings.trash_days
@@ -180,7 +180,7 @@ class Cleanup:
         return self._why_needed(session)
 
     def _why_needed(self, session: SessionRecord) -> str | None:
-        if self._history.is_landing(session):
+        if self._retention.is_landing(session):
             return f"A landing of {session.name} is under way."
         for task in self._backlog.tasks.values() if session.task_id else ():
             if session.task_id in task.after and (task.unstarted or task.state == "running"):
@@ -194,9 +194,9 @@ class Cleanup:
             raise WrongState(f"{why} Cancel that first.")
 
     async def _discard(self, session: SessionRecord) -> None:
-        async with self._supervisor.lifecycle[session.id]:
+        async with self._registry.lifecycle[session.id]:
             self._check_discard(session)
-            if session.id not in self._supervisor.sessions:
+            if session.id not in self._registry.sessions:
                 return
             task = self._backlog.tasks.get(session.task_id or "")
             if task and task.session_id == session.id and task.state == "done":
@@ -217,7 +217,7 @@ class Cleanup:
     async def _forget(self, session: SessionRecord) -> None:
         """Remove all of a session but its branch and what it cost. Its record goes last."""
         db, workspace = self._db, session.workspace
-        await self._history.drop_all_of(session)
+        await self._retention.drop_all_of(session)
         await self._empty_trash(session)
         for folder in (self._home.sandboxes / session.id, self._own_path(session)):
             await asyncio.to_thread(remove_tree, folder)
@@ -227,8 +227,8 @@ class Cleanup:
             )
         pruning.fold_usage(db, session.id, workspace.repo_path if workspace else "external")
         facts.put(db, REMOVED_EVENTS, facts.get(db, REMOVED_EVENTS, 0) + session.event_count)
-        self._supervisor.remove(session)
-        self._supervisor.stream.publish("session:removed", {"id": session.id})
+        self._registry.remove(session)
+        self._registry.stream.publish("session:removed", {"id": session.id})
         await db.committed()
         log.info("Removed session %s (%s)", session.id, session.name)
 

@@ -10,7 +10,7 @@ from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, ToolFailed, WrongState
 from shepherd.git import git, pins
 from shepherd.home import Home
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.work import scratch
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.system.files import remove_tree
@@ -22,9 +22,9 @@ _PINS = "No session has a record of these refs. They may be another state folder
 _DATABASE = "The database that `shepherd recover` replaced."
 
 
-class Strays:
-    def __init__(self, supervisor: Supervisor, backlog: Backlog, home: Home) -> None:
-        self._supervisor, self._backlog, self._home = supervisor, backlog, home
+class Orphans:
+    def __init__(self, registry: SessionRegistry, backlog: Backlog, home: Home) -> None:
+        self._registry, self._backlog, self._home = registry, backlog, home
 
     async def listed(self) -> list[responses.CleanupItem]:
         reasons = dict.fromkeys(await self._pins(), _PINS)
@@ -61,7 +61,7 @@ class Strays:
             await git.attempt(repo, "worktree", "remove", "--force", "--force", str(path))
 
     def _folders(self) -> dict[Path, str]:
-        home, sessions = self._home, self._supervisor.sessions
+        home, sessions = self._home, self._registry.sessions
         used = {session.workspace.path for session in sessions.values() if session.workspace}
         found = [path for path in home.workspaces.iterdir() if str(path) not in used]
         for parent in (home.trash, home.sandboxes, home.runs):
@@ -80,12 +80,12 @@ class Strays:
         return dict(sorted(found.items()))
 
     def _owners(self) -> set[str]:
-        landed = (key for (key,) in self._supervisor.db.read("SELECT id FROM landings"))
-        return {*self._supervisor.sessions, *self._backlog.tasks, *landed}
+        landed = (key for (key,) in self._registry.db.read("SELECT id FROM landings"))
+        return {*self._registry.sessions, *self._backlog.tasks, *landed}
 
     def _repos(self) -> set[Path]:
         return {
-            Path(s.workspace.repo_path) for s in self._supervisor.sessions.values() if s.workspace
+            Path(s.workspace.repo_path) for s in self._registry.sessions.values() if s.workspace
         }
 
     def _refuse_if_in_use(self, path: Path) -> None:

@@ -12,7 +12,7 @@ import msgspec
 from shepherd.domain.responses import Json
 from shepherd.domain.session import SessionRecord
 from shepherd.home import Home
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.store import requests
 from shepherd.system.files import write_private
 
@@ -40,17 +40,17 @@ def read_all(home: Home) -> Iterator[Copy]:
 
 
 class RecordCopies:
-    def __init__(self, supervisor: Supervisor, home: Home) -> None:
-        self._supervisor, self._home = supervisor, home
+    def __init__(self, registry: SessionRegistry, home: Home) -> None:
+        self._registry, self._home = registry, home
         self._due: set[str] = set()
         self._written: dict[str, tuple[object, ...]] = {}
         for event in ("new", "updated", "status", "restored", "archived"):
-            supervisor.stream.listen(f"session:{event}", lambda data: self._due.add(data["id"]))
-        supervisor.db.after_commit.append(self._write_due)
+            registry.stream.listen(f"session:{event}", lambda data: self._due.add(data["id"]))
+        registry.db.after_commit.append(self._write_due)
 
     def _write_due(self) -> None:
         while self._due:
-            session = self._supervisor.sessions.get(self._due.pop())
+            session = self._registry.sessions.get(self._due.pop())
             if session and self._written.get(session.id) != standing(session):
                 try:
                     self._write(session)
@@ -58,7 +58,7 @@ class RecordCopies:
                     log.warning("Could not copy the record of session %s: %s", session.id, error)
 
     def _write(self, session: SessionRecord) -> None:
-        db, folder = self._supervisor.db, self._home.runs / session.id
+        db, folder = self._registry.db, self._home.runs / session.id
         asked = {r.id: requests.input_of(db, r.id) for r in session.state.all_requests}
         folder.mkdir(mode=0o700, exist_ok=True)
         write_private(folder / _FILE, msgspec.json.encode(Copy(session, asked)))

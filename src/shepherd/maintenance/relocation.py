@@ -10,7 +10,7 @@ from shepherd.domain.errors import WrongState
 from shepherd.domain.session import SessionRecord, Workspace
 from shepherd.git import git, pins
 from shepherd.merge_queue.landings import Landings
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.store import forges, repos
 from shepherd.system.periodic import Periodic
 from shepherd.workspaces.manager import Workspaces
@@ -23,13 +23,13 @@ _CHECK_EVERY_S = 2
 class Relocation:
     def __init__(
         self,
-        supervisor: Supervisor,
+        registry: SessionRegistry,
         repos: Repos,
         workspaces: Workspaces,
         landings: Landings,
         backlog: Backlog,
     ) -> None:
-        self._supervisor, self._db, self._repos = supervisor, supervisor.db, repos
+        self._registry, self._db, self._repos = registry, registry.db, repos
         self._workspaces, self._landings, self._backlog = workspaces, landings, backlog
         self.loop = Periodic("repo check", self._note_missing_repos, _CHECK_EVERY_S)
 
@@ -92,7 +92,7 @@ class Relocation:
                 for store in workspace.borrowed_objects:
                     if (was := Path(workspace.moved_objects.get(store, store))).is_relative_to(old):
                         workspace.moved_objects[store] = str(repo / was.relative_to(old))
-                self._supervisor.announce(session)
+                self._registry.announce(session)
         for landing in [each for each in self._landings.all.values() if each.repo_path == old]:
             self._landings.update(landing, repo_path=str(repo))
         for task in [each for each in self._backlog.tasks.values() if each.repo_path == old]:
@@ -110,10 +110,10 @@ class Relocation:
         for session, workspace in watched:
             if workspace.repo_is_gone != (workspace.repo_path in gone):
                 workspace.repo_is_gone = not workspace.repo_is_gone
-                self._supervisor.announce(session)
+                self._registry.announce(session)
 
     def _sessions(self) -> list[tuple[SessionRecord, Workspace]]:
-        listed = self._supervisor.listed(with_archived=True)
+        listed = self._registry.listed(with_archived=True)
         return [(session, session.workspace) for session in listed if session.workspace]
 
 

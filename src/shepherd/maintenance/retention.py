@@ -13,7 +13,7 @@ from shepherd.domain.session import SessionRecord
 from shepherd.git import pins
 from shepherd.home import Home
 from shepherd.merge_queue.landings import Landings
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.settings import Settings
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.store import pruning, usage
@@ -26,17 +26,17 @@ _PAUSE_S = 0.002
 _STEPS_PER_LOG = 10
 
 
-class History:
+class Retention:
     def __init__(
         self,
-        supervisor: Supervisor,
+        registry: SessionRegistry,
         backlog: Backlog,
         landings: Landings,
         devices: Devices,
         home: Home,
         settings: Settings,
     ) -> None:
-        self._supervisor, self._db, self._backlog = supervisor, supervisor.db, backlog
+        self._registry, self._db, self._backlog = registry, registry.db, backlog
         self._devices, self._home, self._settings = devices, home, settings
         self._landings, self._steps = landings, 0
 
@@ -46,17 +46,17 @@ class History:
 
     async def count_old_events(self) -> int:
         count = 0
-        for session in list(self._supervisor.sessions.values()):
+        for session in list(self._registry.sessions.values()):
             count += len(self._old_events(session))
             await asyncio.sleep(0)
         return count
 
     async def trim(self) -> None:
         db, cutoff = self._db, self.cutoff
-        for session in list(self._supervisor.sessions.values()):
+        for session in list(self._registry.sessions.values()):
             if old := self._old_events(session):
                 await self._drop_events(session, old[-1])
-            if not self._supervisor.queued_messages.get(session.id):
+            if not self._registry.queued_messages.get(session.id):
                 self._drop_images(session, cutoff)
             await asyncio.sleep(0)
         row: int | None = 0
@@ -65,7 +65,7 @@ class History:
         while (row := pruning.requests_after(db, row or 0)) is not None:
             await self._pause()
         key: str | None = ""
-        in_use = {session.id for session in self._supervisor.listed()}
+        in_use = {session.id for session in self._registry.listed()}
         while key := pruning.usage_after(db, key or "", usage.day_of(cutoff), in_use):
             await self._pause()
         latest = {landing.session_id: landing.id for landing in self._landings.all.values()}
@@ -121,7 +121,7 @@ class History:
 
     async def _drop_tasks(self, cutoff: int) -> None:
         """A task stays while its session does, and while a task that stays names it."""
-        tasks, sessions = self._backlog.tasks, self._supervisor.sessions
+        tasks, sessions = self._backlog.tasks, self._registry.sessions
         for task in sorted(tasks.values(), key=lambda task: -task.position):
             over = task.state in ("done", "failed", "cancelled") and task.updated_at < cutoff
             if not over or task.session_id in sessions:

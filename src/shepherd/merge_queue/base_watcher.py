@@ -9,7 +9,7 @@ from shepherd.domain.errors import ToolFailed
 from shepherd.git.branch_tips import BranchWatch
 from shepherd.merge_queue.landings import Landings
 from shepherd.merge_queue.undone_landings import Branch
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.requests.questions import Questions, open_questions
 from shepherd.system.periodic import Periodic
 
@@ -17,11 +17,11 @@ _EVERY_S = 1
 
 
 class BaseWatcher:
-    def __init__(self, supervisor: Supervisor, landings: Landings, questions: Questions) -> None:
-        self._supervisor, self._landings, self._questions = supervisor, landings, questions
+    def __init__(self, registry: SessionRegistry, landings: Landings, questions: Questions) -> None:
+        self._registry, self._landings, self._questions = registry, landings, questions
         self._watches: dict[Branch, BranchWatch] = {}
-        supervisor.stream.listen("landing:update", self._landing_changed)
-        supervisor.db.after_rollback.append(self._watches.clear)
+        registry.stream.listen("landing:update", self._landing_changed)
+        registry.db.after_rollback.append(self._watches.clear)
         self.loop = Periodic("base branches", self._look, _EVERY_S)
 
     async def _look(self) -> None:
@@ -36,7 +36,7 @@ class BaseWatcher:
         for landing in self._landings.all.values():
             if landing.has_landed_once:
                 bases.setdefault((landing.repo_path, landing.base_branch), [])
-        for session in self._supervisor.sessions.values():
+        for session in self._registry.sessions.values():
             if (workspace := session.workspace) and open_questions(session):
                 bases[workspace.repo_path, workspace.base_branch].append(session.id)
         return bases

@@ -40,7 +40,7 @@ async def _commit(
     # As a parent, its history would bring back what a force push has dropped.
     if landing.method == "merge" and not fork.base_rewritten:
         files = await git.git(repo, "rev-parse", f"{landing.head}^{{tree}}")
-        if files != await git.tree_of(repo, head) or await git.holds(repo, tip, head):
+        if files != await git.tree_of(repo, head) or await git.is_ancestor(repo, head, tip):
             head = await merging.users_commit(repo, files, [head], title)
         message = landing.message or f"Merge {session.name}\n\n{title}"
         return await merging.users_commit(repo, tree, [tip, head], message)

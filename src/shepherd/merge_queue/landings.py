@@ -7,7 +7,6 @@ from pathlib import Path
 
 import msgspec
 
-from shepherd import schemas
 from shepherd.domain import own_branch, responses, shipping_responses
 from shepherd.domain.errors import NotFound, ShepherdError, WrongState
 from shepherd.domain.landings import Landing
@@ -15,11 +14,12 @@ from shepherd.domain.send_backs import MAX_ROUNDS, Ending, explain
 from shepherd.domain.session import SessionRecord, Snapshot
 from shepherd.domain.text import fenced, listing, without_mentions
 from shepherd.git import git, landed_commits, merging
+from shepherd.merge_queue.schemas import NewLanding
 from shepherd.merge_queue.undone_landings import UndoneLandings
 from shepherd.sessions.input.send_backs import SendBacks
-from shepherd.sessions.registry import Supervisor, require_own_terminal
+from shepherd.sessions.registry import SessionRegistry, require_own_terminal
 from shepherd.sessions.requests.questions import Questions, Topic
-from shepherd.sessions.work.merge_advice import CatchingUp
+from shepherd.sessions.work.merge_advice import MergeAdvice
 from shepherd.sessions.work.snapshots import Work, repo_of, workspace_of
 from shepherd.store import landings
 from shepherd.system.clock import now_ms
@@ -36,28 +36,28 @@ class NothingToLand(WrongState):
 class Landings:
     def __init__(
         self,
-        supervisor: Supervisor,
+        registry: SessionRegistry,
         work: Work,
         repos: Repos,
         send_backs: SendBacks,
         questions: Questions,
-        catching_up: CatchingUp,
+        merge_advice: MergeAdvice,
     ) -> None:
-        self._supervisor, self._db, self._work, self._repos = supervisor, supervisor.db, work, repos
-        self._send_backs, self._questions, self._catching_up = send_backs, questions, catching_up
+        self._registry, self._db, self._work, self._repos = registry, registry.db, work, repos
+        self._send_backs, self._questions, self._merge_advice = send_backs, questions, merge_advice
         self.all: dict[str, Landing] = {}
         self._latest: dict[str, Landing] = {}
         # Held while a session's landing is replaced, cancelled, or moves its branch.
         self.deciding: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.reload()
         self._db.after_rollback.append(self.reload)
-        self.undone = UndoneLandings(supervisor, lambda: self.all.values(), self.update)
+        self.undone = UndoneLandings(registry, lambda: self.all.values(), self.update)
         questions.topics[TOPIC] = Topic(self._decide, self._has_not_landed, outlasts_archive=True)
         questions.topics[WAITING_TOPIC] = Topic(
             self._decide_on_waiting, self._is_waiting, outlasts_archive=True
         )
         send_backs.on_ended["landing"] = self._send_back_ended
-        supervisor.stream.listen("session:archived", self._archived)
+        registry.stream.listen("session:archived", self._archived)
 
     def get(self, landing_id: str) -> Landing:
         if landing := self.all.get(landing_id):
@@ -68,11 +68,11 @@ class Landings:
         return self._latest.get(session.id)
 
     def with_output(self, landing: Landing) -> shipping_responses.WholeLanding:
-        return {**landing.shape(), "output": landings.output_of(self._db, landing.id)}
+        return {**landing.response(), "output": landings.output_of(self._db, landing.id)}
 
-    def take_up(self) -> None:
+    def reconcile(self) -> None:
         """Bring the landings that an earlier version left open under the present rules."""
-        for session in self._supervisor.sessions.values():
+        for session in self._registry.sessions.values():
             if (landing := self.latest(session)) is None:
                 continue
             if landing.told_in and "landing" not in session.send_backs:
@@ -83,7 +83,7 @@ class Landings:
                 self._ask_if_waiting(landing)
 
     async def request(
-        self, session: SessionRecord, new: schemas.NewLanding, *, automatic: bool = False
+        self, session: SessionRecord, new: NewLanding, *, automatic: bool = False
     ) -> Landing:
         """Queue the session's work. Asking again for the same files returns the same landing."""
         workspace = workspace_of(session)
@@ -171,14 +171,14 @@ class Landings:
         if has_just_landed:
             landing.landed_at = landing.updated_at
         landings.save(self._db, landing)
-        self._supervisor.stream.publish("landing:update", landing.shape())
+        self._registry.stream.publish("landing:update", landing.response())
         self._ask_if_waiting(landing)
 
     async def turn_back(
         self, landing: Landing, state: shipping_responses.LandingState, why: str, files: list[str]
     ) -> None:
         """End a try that the agent could mend: send it back if that is safe, or ask the user."""
-        session = self._supervisor.sessions[landing.session_id]
+        session = self._registry.sessions[landing.session_id]
 
         def has_moved_on() -> bool:
             """Its answer would hold the work of a prompt that this landing was not meant for."""
@@ -202,13 +202,13 @@ class Landings:
         """End a try for a reason that only the user can remove."""
         if landing.under_way:
             self.update(landing, state="failed", note=why, users_to_mend=True)
-            self._ask(self._supervisor.sessions[landing.session_id], landing)
+            self._ask(self._registry.sessions[landing.session_id], landing)
 
     async def stop_if_it_repeats_undone_work(self, landing: Landing, tip: str, tree: str) -> bool:
         """Ask the user first if merging to ``tree`` may bring back what they have taken out."""
         undone = await self.undone.brought_back_by(landing, tip, tree)
         if undone and landing.under_way:
-            owner = self._supervisor.sessions.get(undone.session_id)
+            owner = self._registry.sessions.get(undone.session_id)
             landing.repeats_undone = True
             self.fail(
                 landing,
@@ -270,7 +270,7 @@ class Landings:
 
     async def _words(self, session: SessionRecord, landing: Landing, why: str) -> str:
         try:
-            advice = await self._catching_up.advice(session)
+            advice = await self._merge_advice.advice(session)
         except ShepherdError:  # Such as a node that is out of reach.
             advice = ""
         output = landings.output_of(self._db, landing.id)[-_TOLD_CHARS:].strip()
@@ -328,7 +328,7 @@ class Landings:
     def _ask_if_waiting(self, landing: Landing) -> None:
         """Put a landing that waits for the user's checkout among the things that need them."""
         if _waits_for_checkout(landing):
-            session = self._supervisor.sessions[landing.session_id]
+            session = self._registry.sessions[landing.session_id]
             title, text = f"It waits to land on {landing.base_branch}", landing.note or ""
             self._questions.ask(
                 session, WAITING_TOPIC, title, text, "Check again", "Cancel the landing"
@@ -346,7 +346,7 @@ class Landings:
                 self.update(landing, state="queued", note=None, files=[])
 
     def _give_up(self, landing: Landing, why: str) -> None:
-        session = self._supervisor.sessions[landing.session_id]
+        session = self._registry.sessions[landing.session_id]
         if landing.under_way:
             self.update(landing, state="failed", note=why, files=[])
             for topic in (CONSENT_TOPIC, WAITING_TOPIC):
@@ -384,4 +384,4 @@ async def _is_past_recall(landing: Landing) -> bool:
     if not (landing.under_way and landing.passed and landing.commit):
         return False
     repo, ref = Path(landing.repo_path), f"refs/heads/{landing.base_branch}"
-    return landing.pushed or await git.holds(repo, ref, landing.commit)
+    return landing.pushed or await git.is_ancestor(repo, landing.commit, ref)

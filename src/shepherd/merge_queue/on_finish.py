@@ -9,10 +9,10 @@ from shepherd.domain.errors import ShepherdError, StorageFailed
 from shepherd.domain.own_branch import OnAnotherBranch, source_of
 from shepherd.domain.session import SessionRecord, Snapshot
 from shepherd.merge_queue.landings import Landings, NothingToLand
+from shepherd.merge_queue.schemas import NewLanding
 from shepherd.review.reviews import Reviews, is_reviewed_at_each_finish
-from shepherd.schemas import NewLanding
 from shepherd.sessions.input.send_backs import SendBacks
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.requests.questions import Questions, Topic
 from shepherd.sessions.work.snapshots import Work
 
@@ -21,17 +21,17 @@ log = logging.getLogger(__name__)
 _TOPIC, _BRANCH_TOPIC = "shipping", "branch"
 
 
-class Shipping:
+class OnFinish:
     def __init__(
         self,
-        supervisor: Supervisor,
+        registry: SessionRegistry,
         work: Work,
         reviews: Reviews,
         landings: Landings,
         send_backs: SendBacks,
         questions: Questions,
     ) -> None:
-        self._supervisor, self._work, self._reviews = supervisor, work, reviews
+        self._registry, self._work, self._reviews = registry, work, reviews
         self._landings, self._send_backs, self._questions = landings, send_backs, questions
         # Called at least once for each finish with `autoPr` or a pull request, after its review.
         self.on_ready: list[Callable[[SessionRecord, Snapshot], Awaitable[None]]] = []
@@ -40,15 +40,15 @@ class Shipping:
         self._running: dict[str, asyncio.Task[None]] = {}
         self._has_stopped = False
         for event in ("session:status", "session:message", "session:updated"):
-            supervisor.stream.listen(event, lambda data: self._look(data["id"]))
+            registry.stream.listen(event, lambda data: self._look(data["id"]))
         questions.topics[_TOPIC] = Topic(self._try_again, self._is_still_stuck)
         questions.topics[_BRANCH_TOPIC] = Topic(
             self._land_from_that_branch, self._is_still_on_that_branch
         )
-        supervisor.db.after_rollback.append(self._take_up_soon)
+        registry.db.after_rollback.append(self._reconcile_soon)
 
-    def take_up(self) -> None:
-        for session in self._supervisor.listed():
+    def reconcile(self) -> None:
+        for session in self._registry.listed():
             self._look(session.id)
 
     def stop(self) -> None:
@@ -73,15 +73,15 @@ class Shipping:
             return f"The reviewer has not approved it. {review.summary}"
         return f"It did not land. {landing.note}" if landing and landing.state != "landed" else None
 
-    def _take_up_soon(self) -> None:
+    def _reconcile_soon(self) -> None:
         """A rollback can make a finish due again, with no frame to say so."""
-        asyncio.get_running_loop().call_later(1, self.take_up)
+        asyncio.get_running_loop().call_later(1, self.reconcile)
 
     def _is_due(self, session: SessionRecord) -> bool:
         state = session.state
         if session.shipped_stop == state.phase_at or state.status != ("done", "finished"):
             return False
-        if self._supervisor.queued_messages.get(session.id):
+        if self._registry.queued_messages.get(session.id):
             return False
         if any(waits(session) for waits in self.waits_while):
             return False
@@ -95,7 +95,7 @@ class Shipping:
         asyncio.get_running_loop().call_soon(self._look, session.id)
 
     def _look(self, session_id: str) -> None:
-        session = None if self._has_stopped else self._supervisor.sessions.get(session_id)
+        session = None if self._has_stopped else self._registry.sessions.get(session_id)
         if session and session_id not in self._running and self._is_due(session):
             self._running[session_id] = asyncio.create_task(self._work_through(session))
 
@@ -120,7 +120,7 @@ class Shipping:
                         self._ask(session, failure)
         finally:
             del self._running[session.id]
-        self._supervisor.announce(session)
+        self._registry.announce(session)
 
     async def _ship(self, session: SessionRecord, stop: int) -> None:
         for topic in (_TOPIC, _BRANCH_TOPIC):
@@ -162,7 +162,7 @@ class Shipping:
 
     def _is_still_at(self, session: SessionRecord, stop: int) -> bool:
         """Say whether the agent has neither gone on since that finish, nor is about to."""
-        has_messages = self._supervisor.queued_messages.get(session.id)
+        has_messages = self._registry.queued_messages.get(session.id)
         return session.state.phase_at == stop and not has_messages
 
     def _ask(self, session: SessionRecord, error: Exception) -> None:

@@ -11,7 +11,7 @@ from shepherd.domain.landings import Landing
 from shepherd.domain.session import Landed, SessionRecord
 from shepherd.git import git, landed_commits, merging
 from shepherd.git.landed_commits import Patch
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.work.snapshots import workspace_of
 from shepherd.store import facts
 from shepherd.system.clock import now_ms
@@ -22,11 +22,11 @@ Branch = tuple[str, str]  # A repo's path and a branch's name.
 class UndoneLandings:
     def __init__(
         self,
-        supervisor: Supervisor,
+        registry: SessionRegistry,
         all_landings: Callable[[], Iterable[Landing]],
         update: Callable[..., None],
     ) -> None:
-        self._supervisor, self._all, self._update = supervisor, all_landings, update
+        self._registry, self._all, self._update = registry, all_landings, update
         self._locks: defaultdict[Branch, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._paths: dict[str, frozenset[str]] = {}  # What each landing changed.
 
@@ -35,7 +35,7 @@ class UndoneLandings:
 
         Those of the session ``all_of`` are looked at in any case.
         """
-        repo, db, fact = Path(base[0]), self._supervisor.db, f"landings checked {base}"
+        repo, db, fact = Path(base[0]), self._registry.db, f"landings checked {base}"
         async with self._locks[base]:
             # Listed before the tip is read, so that none of them is newer than that tip.
             started_at, landings = now_ms(), self._on(base)
@@ -60,14 +60,17 @@ class UndoneLandings:
 
     async def brought_back_by(self, landing: Landing, tip: str, tree: str) -> Landing | None:
         """Return a landing that was undone since this one's last yes, and that it may repeat."""
-        repo, session = Path(landing.repo_path), self._supervisor.sessions[landing.session_id]
+        repo, session = Path(landing.repo_path), self._registry.sessions[landing.session_id]
         for undone in _not_replaced(self._on((landing.repo_path, landing.base_branch))):
             if undone.state != "undone" or undone.undone_at < landing.confirmed_at:
                 continue
             is_related = (
                 undone.session_id == session.id
                 or workspace_of(session).forked_at  # It began from the work of other sessions.
-                or (not undone.reverted and await git.holds(repo, landing.head, undone.base_commit))
+                or (
+                    not undone.reverted
+                    and await git.is_ancestor(repo, undone.base_commit, landing.head)
+                )
             )
             if is_related:
                 paths = await self._paths_of(undone)
@@ -101,7 +104,7 @@ class UndoneLandings:
         moved = old_tip and await git.ask(repo, "rev-list", *how, f"{old_tip}...{tip}")
         if not (old_tip and moved):
             return {landing.id for landing in landings}
-        is_rewritten = "<" in moved and not await git.holds(repo, tip, old_tip)
+        is_rewritten = "<" in moved and not await git.is_ancestor(repo, old_tip, tip)
         dropped = (await git.git(repo, "rev-list", old_tip, f"^{tip}")).split() * is_rewritten
         found = {one.id for one in landings if one.state == "undone" or one.base_commit in dropped}
         if {line[1:] for line in moved.split()} - commits:  # The user has had a hand in it.
@@ -115,7 +118,7 @@ class UndoneLandings:
         repo, branch = Path(landing.repo_path), landing.base_branch
         patch = await _patch_of(landing)
         commit: str | None = landing.base_commit
-        if not await git.holds(repo, tip, landing.base_commit):
+        if not await git.is_ancestor(repo, landing.base_commit, tip):
             commit = patch and await landed_commits.copy_of(patch, tip)
         if commit is None:
             if landing.pushed and await landed_commits.is_on_a_remote(
@@ -128,7 +131,7 @@ class UndoneLandings:
                 await self._set(landing, state="undone", note=note, reverted=None)
             return
         # Later edits to the same lines can hide a revert, so one that was seen is remembered.
-        known = landing.reverted and await git.holds(repo, tip, landing.reverted)
+        known = landing.reverted and await git.is_ancestor(repo, landing.reverted, tip)
         if patch and (
             not await patch.is_in(tip)
             if known
@@ -144,7 +147,7 @@ class UndoneLandings:
 
     async def _set(self, landing: Landing, **fields: object) -> None:
         """Store a landing's new state in one commit with what follows from it for the diffs."""
-        session = self._supervisor.sessions.get(landing.session_id)
+        session = self._registry.sessions.get(landing.session_id)
         if session is None or all(getattr(landing, name) == new for name, new in fields.items()):
             return
         if fields["state"] != landing.state:
@@ -157,13 +160,13 @@ class UndoneLandings:
             landed = await _what_has_landed(session, own)
             if workspace.landed is before:  # Else another landing of it has just ended.
                 break
-        for heir in self._supervisor.sessions.values():  # They started from this work.
+        for heir in self._registry.sessions.values():  # They started from this work.
             theirs = heir.workspace
             if theirs and theirs.landed and theirs.landed.commit == landing.base_commit:
                 theirs.landed = replace(theirs.landed, commit=changed.base_commit)
-                self._supervisor.save(heir)
+                self._registry.save(heir)
         workspace.landed = landed
-        self._supervisor.save(session)
+        self._registry.save(session)
         self._update(landing, **fields)
 
     async def _paths_of(self, landing: Landing) -> frozenset[str] | None:

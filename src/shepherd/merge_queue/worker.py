@@ -19,7 +19,7 @@ from shepherd.domain.tokens import redact
 from shepherd.git import branches, git, merging, publishing
 from shepherd.merge_queue import landing_commits
 from shepherd.merge_queue.landings import CONSENT_TOPIC, Landings
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.requests.questions import Questions, Topic
 from shepherd.sessions.work.scratch import Scratch
 from shepherd.sessions.work.snapshots import workspace_of
@@ -35,23 +35,23 @@ _KEPT_CHARS = 64_000
 _MAX_FILES = 100
 
 
-class MergeQueue:
+class MergeWorker:
     def __init__(
         self,
-        supervisor: Supervisor,
+        registry: SessionRegistry,
         landings: Landings,
         repos: Repos,
         scratch: Scratch,
         questions: Questions,
         operator_token: str | None,
     ) -> None:
-        self._supervisor, self._landings, self._repos = supervisor, landings, repos
+        self._registry, self._landings, self._repos = registry, landings, repos
         self._scratch, self._questions, self._operator_token = scratch, questions, operator_token
         self._workers: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._testing: dict[str, asyncio.Task[str | None]] = {}
         self._changed = asyncio.Event()
-        supervisor.stream.listen("landing:update", self._landing_changed)
-        supervisor.db.after_rollback.append(self.start)
+        registry.stream.listen("landing:update", self._landing_changed)
+        registry.db.after_rollback.append(self.start)
         questions.topics[CONSENT_TOPIC] = Topic(self._decide_consent, landings.awaits_consent)
 
     def start(self) -> None:
@@ -95,8 +95,8 @@ class MergeQueue:
 
     async def _guarded_step(self, landing: Landing) -> None:
         try:
-            await self._step(landing, self._supervisor.sessions[landing.session_id])
-            await self._supervisor.db.committed()
+            await self._step(landing, self._registry.sessions[landing.session_id])
+            await self._registry.db.committed()
         except StorageFailed:
             await asyncio.sleep(_LOOK_AGAIN_S)
         except Exception as error:
@@ -104,12 +104,12 @@ class MergeQueue:
                 log.exception("Landing %s failed", landing.id)
             repo, ref = Path(landing.repo_path), f"refs/heads/{landing.base_branch}"
             with suppress(ShepherdError):
-                if landing.commit and await git.holds(repo, ref, landing.commit):
+                if landing.commit and await git.is_ancestor(repo, landing.commit, ref):
                     await asyncio.sleep(_LOOK_AGAIN_S)  # It has landed, and the next step says so.
                     return
             self._landings.fail(landing, str(error))
             with suppress(StorageFailed):
-                await self._supervisor.db.committed()
+                await self._registry.db.committed()
 
     async def _step(self, landing: Landing, session: SessionRecord) -> None:
         repo, branch = Path(landing.repo_path), landing.base_branch
@@ -117,7 +117,7 @@ class MergeQueue:
         tip = await git.commit_of(repo, f"refs/heads/{branch}")
         if tip is None:
             raise WrongState(f"{repo} no longer has the branch {branch}. Bring it back first.")
-        if landing.commit and await git.holds(repo, tip, landing.commit):
+        if landing.commit and await git.is_ancestor(repo, landing.commit, tip):
             await self._record(landing, session)
             return
         if landing.pushed and landing.onto != tip:
@@ -147,7 +147,7 @@ class MergeQueue:
         repo, branch = Path(landing.repo_path), landing.base_branch
         self._questions.withdraw(session, CONSENT_TOPIC)
         self._advance(landing, state="testing", note=None, files=[], commit=None, passed=False)
-        landings.set_output(self._supervisor.db, landing.id, "")
+        landings.set_output(self._registry.db, landing.id, "")
         await self._landings.undone.check((landing.repo_path, branch))
         await publishing.check_snapshot(repo, landing.head)
         workspace = workspace_of(session).seen_from(landing.from_branch)
@@ -194,7 +194,7 @@ class MergeQueue:
                     continue
                 ran = await self._scratch.run(place, ["/bin/sh", "-c", command], rules.timeout_s)
                 output = plain_output(redact(ran.output, self._operator_token))[-_KEPT_CHARS:]
-                landings.set_output(self._supervisor.db, landing.id, output)
+                landings.set_output(self._registry.db, landing.id, output)
                 if ran.code != 0:
                     fate = f"failed with exit code {ran.code}"
                     if ran.code is None:
@@ -214,14 +214,14 @@ class MergeQueue:
         if obstacle is None and rules.push_to and not landing.pushed:
             await landing_commits.push(repo, rules.push_to, new, branch)
             self._advance(landing, pushed=True)
-            await self._supervisor.db.committed()
+            await self._registry.db.committed()
         try:
             obstacle = obstacle or await branches.move(repo, branch, old, new, "shepherd land")
         except ToolFailed as error:
             if landing.pushed:
                 raise ToolFailed(f"It has been pushed to {rules.push_to}. But {error}") from None
             raise
-        if await git.holds(repo, f"refs/heads/{branch}", new):
+        if await git.is_ancestor(repo, new, f"refs/heads/{branch}"):
             await self._record(landing, session)
         elif obstacle:
             self._wait(landing, *obstacle)
@@ -232,17 +232,17 @@ class MergeQueue:
         tree = await git.tree_of(repo, landing.head)
         heirs = [  # They started from this work, which the base now has in another commit.
             (other, theirs)
-            for other in self._supervisor.listed()
+            for other in self._registry.listed()
             if (theirs := other.workspace) and theirs.forked_at and not theirs.landed
             if theirs.repo_path == landing.repo_path
             and await git.tree_of(repo, theirs.base_commit) == tree
         ]
         await git.git(repo, "update-ref", f"refs/shepherd/landings/{landing.id}", landing.head)
         workspace.landed = Landed(landing.head, landing.commit, landing.from_branch)
-        self._supervisor.save(session)
+        self._registry.save(session)
         for heir, theirs in heirs:
             theirs.landed = Landed(work=theirs.base_commit, commit=landing.commit)
-            self._supervisor.save(heir)
+            self._registry.save(heir)
         kept = landing.note if landing.state == "testing" else None
         self._landings.update(landing, state="landed", note=note or kept, files=[])
 

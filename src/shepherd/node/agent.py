@@ -16,10 +16,11 @@ from shepherd.git import git, snapshots
 from shepherd.git.clone_settings import CloneSettings
 from shepherd.home import Home
 from shepherd.hosts.installed_claude import Installed
-from shepherd.hosts.launch_context import Site, survey
+from shepherd.hosts.launch_context import LaunchContext, survey
 from shepherd.hosts.local import LocalHost
 from shepherd.node.cache import Cache
 from shepherd.providers.claude import files, private_config, transcript_files
+from shepherd.sandbox.options import SandboxOptions
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sidecar.run_folder import LaunchSpec, RunFolder
 from shepherd.system.files import remove_tree, write_private
@@ -30,7 +31,7 @@ class _Saved(msgspec.Struct):
     """What a later job needs, should this one die."""
 
     session: SessionRecord
-    options: wire.SandboxOptions
+    options: SandboxOptions
 
 
 class Agent:
@@ -124,7 +125,7 @@ class Agent:
         ):
             return os.pread(file.fileno(), wire.CHUNK_BYTES, offset)
 
-    async def survey(self, claude: Installed, order: wire.Survey) -> Site:
+    async def survey(self, claude: Installed, order: wire.Survey) -> LaunchContext:
         self._use(self._env | order.env)
         await self.host.check(self.session.sandbox_profile)
         if not self.session.sandboxed:

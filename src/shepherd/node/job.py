@@ -17,7 +17,7 @@ from shepherd.cluster import node_wire as wire
 from shepherd.domain.errors import ShepherdError
 from shepherd.domain.tokens import new_token
 from shepherd.node.orders import Orders
-from shepherd.node.uplink import CONNECT_PATIENCE_S, Uplink
+from shepherd.node.uplink import CONNECT_TIMEOUT_S, Uplink
 
 _RETRY_S = 0.5
 _LOOK_EVERY_S = 0.25
@@ -60,7 +60,7 @@ class Job:
                     url,
                     ssl=self._uplink.tls,
                     additional_headers={"Authorization": f"Bearer {self._key}"},
-                    open_timeout=CONNECT_PATIENCE_S,
+                    open_timeout=CONNECT_TIMEOUT_S,
                     close_timeout=1,
                     ping_interval=None,
                     max_size=_MAX_FRAME_BYTES,
@@ -89,7 +89,7 @@ class Job:
 
         node = self._env[wire.NODE_VARIABLE], self._env[wire.NODE_ID_VARIABLE]
         await send(wire.Hello(wire.VERSION, self._instance, *node, *await self._orders.standing()))
-        first = await asyncio.wait_for(socket.recv(decode=False), 6 * CONNECT_PATIENCE_S)
+        first = await asyncio.wait_for(socket.recv(decode=False), 6 * CONNECT_TIMEOUT_S)
         welcome = msgspec.msgpack.decode(_CALL.decode(first).order, type=wire.Welcome)
         self._linked = True
         self._say("Linked to the server.")

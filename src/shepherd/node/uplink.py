@@ -9,7 +9,7 @@ from shepherd.cluster import node_wire as wire
 from shepherd.domain.errors import BadInput
 from shepherd.system import certificates
 
-CONNECT_PATIENCE_S = 5
+CONNECT_TIMEOUT_S = 5
 
 
 class Uplink:
@@ -31,7 +31,7 @@ class Uplink:
 
     async def connect(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         opening = asyncio.open_connection(*self._place, ssl=self.tls)
-        return await asyncio.wait_for(opening, CONNECT_PATIENCE_S)
+        return await asyncio.wait_for(opening, CONNECT_TIMEOUT_S)
 
     async def listen(self) -> str:
         """Return an address on loopback that stands for the ingress."""

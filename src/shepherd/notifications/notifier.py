@@ -13,7 +13,7 @@ from shepherd.domain import notices, responses
 from shepherd.domain.notices import Notice
 from shepherd.home import Home
 from shepherd.notifications import webhook
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.settings import Settings
 from shepherd.store import devices
 from shepherd.store.devices import Subscription
@@ -32,12 +32,12 @@ _SUBSCRIPTION_ENDED = (404, 410)
 
 
 class Notifications:
-    def __init__(self, supervisor: Supervisor, home: Home, settings: Settings, url: str) -> None:
-        self._supervisor, self._home, self._settings, self._url = supervisor, home, settings, url
+    def __init__(self, registry: SessionRegistry, home: Home, settings: Settings, url: str) -> None:
+        self._registry, self._home, self._settings, self._url = registry, home, settings, url
         self._viewing: dict[object, tuple[str, float]] = {}
         self._sending: set[asyncio.Task[None]] = set()
-        supervisor.stream.listen("request:new", self._request_opened)
-        supervisor.stream.listen("session:status", self._status_changed)
+        registry.stream.listen("request:new", self._request_opened)
+        registry.stream.listen("session:status", self._status_changed)
 
     def stop(self) -> None:
         for task in self._sending:
@@ -62,19 +62,19 @@ class Notifications:
         from shepherd.notifications.web_push import check_subscription
 
         check_subscription(subscription.endpoint, subscription.p256dh, subscription.auth)
-        devices.subscribe(self._supervisor.db, device_id, subscription)
-        await self._supervisor.db.committed()
+        devices.subscribe(self._registry.db, device_id, subscription)
+        await self._registry.db.committed()
 
     async def unsubscribe(self, device_id: str | None) -> None:
-        devices.unsubscribe(self._supervisor.db, device_id)
-        await self._supervisor.db.committed()
+        devices.unsubscribe(self._registry.db, device_id)
+        await self._registry.db.committed()
 
     async def send_test(self) -> responses.Sent:
         notice = Notice(title="Shepherd", body="Notifications work.", tag="test")
         return await self._send(notice, retry_after_s=())
 
     def _request_opened(self, data: responses.Json) -> None:
-        session = self._supervisor.sessions[data["sessionId"]]
+        session = self._registry.sessions[data["sessionId"]]
 
         def notice() -> Notice | None:
             request = session.state.request(data["id"])
@@ -83,7 +83,7 @@ class Notifications:
         self._soon(session.id, notice)
 
     def _status_changed(self, data: responses.Json) -> None:
-        session = self._supervisor.sessions[data["id"]]
+        session = self._registry.sessions[data["id"]]
         since, notice = session.state.status_at, notices.of_status(session)
         if notice:
             self._soon(session.id, lambda: notice if session.state.status_at == since else None)
@@ -109,7 +109,7 @@ class Notifications:
         path = f"/agents/{notice.session_id}" if notice.session_id else "/"
         posts = [
             self._post(self._push_request(subscription, notice, path), retry_after_s, is_push=True)
-            for _, subscription in devices.subscriptions(self._supervisor.db)
+            for _, subscription in devices.subscriptions(self._registry.db)
         ]
         if self._settings.webhook_url:
             url, kind = self._settings.webhook_url.get_secret_value(), self._settings.webhook_format
@@ -144,7 +144,7 @@ class Notifications:
         host = urlsplit(request["url"]).hostname
         for pause_s in (0, *retry_after_s):
             await asyncio.sleep(pause_s)
-            if is_push and not devices.is_subscribed(self._supervisor.db, request["url"]):
+            if is_push and not devices.is_subscribed(self._registry.db, request["url"]):
                 return f"The device behind {host} was signed out, or turned push off."
             try:
                 status = (await self._http.post(**request)).status_code
@@ -159,7 +159,7 @@ class Notifications:
                 return None
             failure = f"{host} answered {status}. Check the address, or turn push on again."
             if status in _SUBSCRIPTION_ENDED:
-                devices.drop_endpoint(self._supervisor.db, request["url"])
+                devices.drop_endpoint(self._registry.db, request["url"])
             if status < 500 and status != 429:
                 break
         return failure

@@ -1,14 +1,12 @@
 """The body that each kind of webhook receiver expects."""
 
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import urlencode, urlsplit, urlunsplit
 
-from shepherd.domain.notices import Notice
-
-Format = Literal["auto", "ntfy", "slack", "json"]
+from shepherd.domain.notices import Notice, WebhookFormat
 
 
-def request(url: str, kind: Format, notice: Notice, link: str) -> dict[str, Any]:
+def request(url: str, kind: WebhookFormat, notice: Notice, link: str) -> dict[str, Any]:
     """Return the arguments for `httpx.post`. The notice never becomes a header or markup."""
     parts = urlsplit(url)
     if kind == "auto":

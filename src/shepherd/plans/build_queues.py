@@ -11,10 +11,10 @@ from shepherd.domain.errors import ShepherdError, WrongState
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
 from shepherd.sessions.input.outbox import Outbox
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.settings import Settings
 from shepherd.sidecar import wire
-from shepherd.sidecar.approval import SERVER_PATIENCE_S
+from shepherd.sidecar.approval import SERVER_TIMEOUT_S
 from shepherd.system.clock import now_ms
 
 _APPROVAL, _STOPPED = "approval", "stopped"
@@ -24,8 +24,8 @@ _EDITED = "The user has edited your steps. Do only those that are left, in the o
 class BuildQueues:
     """Nothing here awaits. A caller answers only after `Database.committed`."""
 
-    def __init__(self, supervisor: Supervisor, outbox: Outbox, settings: Settings) -> None:
-        self._supervisor, self._outbox, self._settings = supervisor, outbox, settings
+    def __init__(self, registry: SessionRegistry, outbox: Outbox, settings: Settings) -> None:
+        self._registry, self._outbox, self._settings = registry, outbox, settings
 
     def write(
         self,
@@ -96,7 +96,7 @@ class BuildQueues:
         except ShepherdError as error:
             return queue_tools.text_reply(call, error)
         passed_over = [step.id for step in session.queue.passed_over]
-        return queue_tools.queue_reply(call, dict(session.queue.shape(session.id)), passed_over)
+        return queue_tools.queue_reply(call, dict(session.queue.response(session.id)), passed_over)
 
     def spooled_call(self, session: SessionRecord, record: wire.Record) -> None:
         call = queue_tools.read(record.body)
@@ -104,8 +104,8 @@ class BuildQueues:
             return
         reply = self.call(session, call)
         self.send_verdict(session)  # Before the reply, so that it holds for the next tool call.
-        self._supervisor.links.respond(session.id, record.seq, reply)
-        if call.name == queue_tools.WRITE and now_ms() - record.at > SERVER_PATIENCE_S * 1000:
+        self._registry.links.respond(session.id, record.seq, reply)
+        if call.name == queue_tools.WRITE and now_ms() - record.at > SERVER_TIMEOUT_S * 1000:
             # The agent has had no reply, and waits to be told.
             if problem := queue_tools.problem_in(reply):
                 self._outbox.enqueue(session, f"Your steps were not saved: {problem}")
@@ -114,9 +114,9 @@ class BuildQueues:
 
     def send_verdict(self, session: SessionRecord) -> None:
         verdict = wire.Approval(session.queue.approved, session.spooled)
-        self._supervisor.links.send(session.id, verdict)
+        self._registry.links.send(session.id, verdict)
 
-    def tend(self, session: SessionRecord) -> None:
+    def check(self, session: SessionRecord) -> None:
         """Deal once with each stop that leaves approved steps undone."""
         state, left = session.state, len(session.queue.left)
         request = _request_of(session)
@@ -124,14 +124,14 @@ class BuildQueues:
             self._withdraw(session)  # That stop is over.
         if state.status != ("done", "finished"):
             return
-        waits = state.all_requests or self._supervisor.queued_messages.get(session.id)
+        waits = state.all_requests or self._registry.queued_messages.get(session.id)
         if waits or not (left and session.queue.approved) or session.tended_stop == state.phase_at:
             return
         session.tended_stop = state.phase_at
         done = len(session.queue.steps) - left
         if done > session.most_steps_done:  # The cap is on stops with nothing gained between them.
             session.most_steps_done, session.nudges = done, 0
-        self._supervisor.save(session)
+        self._registry.save(session)
         may_nudge = session.keep_going and session.nudges < self._settings.keep_going_max
         if may_nudge and not state.ended_on_question:
             session.nudges += 1
@@ -148,22 +148,22 @@ class BuildQueues:
         if queue == session.queue:
             return
         session.queue = queue
-        self._supervisor.stream.publish("queue:update", queue.shape(session.id))
-        self._supervisor.announce(session)
+        self._registry.stream.publish("queue:update", queue.response(session.id))
+        self._registry.announce(session)
         self.send_verdict(session)
 
     def _ask(self, session: SessionRecord, why: str, summary: str) -> None:
-        queue = session.queue.shape(session.id)
+        queue = session.queue.response(session.id)
         details = {"why": why, "steps": queue["steps"], "revision": queue["revision"]}
         asked = seen.StepsNeedUser(
             at=now_ms(), why=why, summary=summary, input=details, is_plan=why == _APPROVAL
         )
-        self._supervisor.observe(session, asked)
+        self._registry.observe(session, asked)
 
     def _withdraw(self, session: SessionRecord, *, answered: bool = False) -> None:
         if request := _request_of(session):
             closed = seen.Answered(at=now_ms(), request_id=request.id, withdrawn=not answered)
-            self._supervisor.observe(session, closed)
+            self._registry.observe(session, closed)
 
     def _tell_to_go_on(self, session: SessionRecord, opening: str) -> None:
         if session.workspace:

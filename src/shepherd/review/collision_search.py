@@ -100,7 +100,7 @@ class CollisionSearch:
         if any(path.rpartition("/")[2] == ".gitattributes" for path in changes.paths()):
             self._hunks, self._has_own_rule, self._file_conflicts = {}, {}, {}
             return list(self.trials)
-        if not await git.holds(self.repo, new, old):
+        if not await git.is_ancestor(self.repo, old, new):
             return list(self.trials)  # After a rewrite, any work may count from another commit.
         commits = await changed_lines.commits_since(self.repo, old, new)
         footprint = await asyncio.to_thread(Footprint.of_base, changes)

@@ -13,8 +13,8 @@ from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import listing, without_mentions
 from shepherd.review.collision_search import CollisionSearch
 from shepherd.sessions.input.outbox import Outbox
-from shepherd.sessions.registry import Supervisor
-from shepherd.sessions.work.merge_advice import CatchingUp
+from shepherd.sessions.registry import SessionRegistry
+from shepherd.sessions.work.merge_advice import MergeAdvice
 from shepherd.sessions.work.snapshots import workspace_of
 from shepherd.system.periodic import Periodic
 
@@ -30,8 +30,10 @@ _Base = tuple[str, str]  # A repo and one of its branches.
 
 
 class Collisions:
-    def __init__(self, supervisor: Supervisor, outbox: Outbox, catching_up: CatchingUp) -> None:
-        self._supervisor, self._outbox, self._catching_up = supervisor, outbox, catching_up
+    def __init__(
+        self, registry: SessionRegistry, outbox: Outbox, merge_advice: MergeAdvice
+    ) -> None:
+        self._registry, self._outbox, self._merge_advice = registry, outbox, merge_advice
         self._searches: dict[_Base, CollisionSearch] = {}
         self._retry_at: dict[_Base, float] = {}
         self.found: list[shapes.Collision] = []
@@ -39,7 +41,7 @@ class Collisions:
             "collisions", self._refresh, lambda: _BASES_EVERY_S if self._searches else None
         )
         for event in ("session:snapshot", "session:archived", "session:restored", "landing:update"):
-            supervisor.stream.listen(event, lambda _: self.loop.wake.set())
+            registry.stream.listen(event, lambda _: self.loop.wake.set())
 
     async def tell(self, session: SessionRecord) -> str:
         """Tell an agent what it collides with, and return the message's id."""
@@ -51,7 +53,7 @@ class Collisions:
                 parts.append(_about_others(others, files))
             else:
                 base = workspace_of(session).base_branch
-                advice = await self._catching_up.advice(session)
+                advice = await self._merge_advice.advice(session)
                 parts.append(f"Your changes conflict with {base} in {files}. {advice}")
         if not parts:
             raise WrongState(f"{session.name} collides with nothing. See `shepherd collisions`.")
@@ -59,7 +61,7 @@ class Collisions:
 
     async def _refresh(self) -> None:
         by_base: defaultdict[_Base, list[SessionRecord]] = defaultdict(list)
-        for session in self._supervisor.listed():
+        for session in self._registry.listed():
             if session.snapshot and (workspace := session.workspace):
                 by_base[workspace.repo_path, workspace.base_branch].append(session)
         self._searches = {base: self._searches.get(base) or _new_search(base) for base in by_base}
@@ -75,7 +77,7 @@ class Collisions:
         ]
         if found != self.found:
             self.found = found
-            self._supervisor.stream.publish("collisions:update", found)
+            self._registry.stream.publish("collisions:update", found)
         files_of = await asyncio.to_thread(_files_by_session, conflicts) if conflicts else {}
         for base in searched:
             await self._show(self._searches[base], by_base[base], files_of)
@@ -104,9 +106,9 @@ class Collisions:
             count, files = trial.changed_files if trial else None, files_of.get(session.id, [])
             if (count, files) != (session.changed_files, session.collides_in):
                 session.changed_files, session.collides_in = count, files
-                self._supervisor.save(session)
+                self._registry.save(session)
                 change = {"changedFiles": count, "collidesIn": files}
-                self._supervisor.stream.publish("session:changes", {"id": session.id, **change})
+                self._registry.stream.publish("session:changes", {"id": session.id, **change})
             if number % _SESSIONS_PER_COMMIT == 0:
                 await asyncio.sleep(0)
 

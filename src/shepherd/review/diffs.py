@@ -2,16 +2,15 @@
 
 from pathlib import Path
 
-from shepherd import schemas
-from shepherd.cluster.node_link import OutOfReach
 from shepherd.domain import shipping_responses as shapes
-from shepherd.domain.errors import BadInput
+from shepherd.domain.errors import BadInput, OutOfReach
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import without_mentions
 from shepherd.git import diffs, git, merging
 from shepherd.git.line_tracker import Lines, LineTracker
+from shepherd.review.schemas import LineComment, NewComments
 from shepherd.sessions.input.outbox import Outbox
-from shepherd.sessions.registry import Supervisor, require_own_terminal
+from shepherd.sessions.registry import SessionRegistry, require_own_terminal
 from shepherd.sessions.work.snapshots import Standing, Work, repo_of, workspace_of
 
 _MAX_QUOTED_LINES = 12
@@ -19,8 +18,8 @@ _MAX_QUOTED_CHARS = 300
 
 
 class Diffs:
-    def __init__(self, supervisor: Supervisor, work: Work, outbox: Outbox) -> None:
-        self._supervisor, self._work, self._outbox = supervisor, work, outbox
+    def __init__(self, registry: SessionRegistry, work: Work, outbox: Outbox) -> None:
+        self._registry, self._work, self._outbox = registry, work, outbox
 
     async def of(
         self,
@@ -37,7 +36,7 @@ class Diffs:
         if since:
             base = await self._caught_up(session, await _known(repo, since), base)
         files, truncated = await diffs.files(repo, base, head, path)
-        await self._supervisor.db.committed()
+        await self._registry.db.committed()
         return {
             "base": base,
             "head": head,
@@ -51,10 +50,10 @@ class Diffs:
         head = await _known(repo_of(session), head)
         await git.git(repo_of(session), "update-ref", f"refs/shepherd/seen/{session.id}", head)
         session.seen = head
-        self._supervisor.announce(session)
-        await self._supervisor.db.committed()
+        self._registry.announce(session)
+        await self._registry.db.committed()
 
-    async def comment(self, session: SessionRecord, new: schemas.NewComments) -> str:
+    async def comment(self, session: SessionRecord, new: NewComments) -> str:
         """Send all the comments as one message, and return its id."""
         require_own_terminal(session)
         if not new.comments and not (new.text or "").strip():
@@ -131,7 +130,7 @@ def _place(lines: Lines) -> str:
     return f"{path}, line {first}" if first == last else f"{path}, lines {first}-{last}"
 
 
-def _with_its_lines(comment: schemas.LineComment, place: str, content: bytes | None) -> str:
+def _with_its_lines(comment: LineComment, place: str, content: bytes | None) -> str:
     first, last = sorted((comment.line, comment.end_line or comment.line))
     lines = git.shown(content or b"").split("\n")
     if content is None or last > len(lines):

@@ -15,7 +15,7 @@ from shepherd.providers.claude import decisions
 from shepherd.providers.claude.reviewer import prompt_for_plan
 from shepherd.review.reviewer import Reviewer
 from shepherd.sessions.input.outbox import Outbox
-from shepherd.sessions.registry import Supervisor, request_shape
+from shepherd.sessions.registry import SessionRegistry, request_response
 from shepherd.sessions.work.snapshots import Work
 from shepherd.store import requests
 from shepherd.system.clock import now_ms
@@ -25,17 +25,17 @@ log = logging.getLogger(__name__)
 
 class PlanReviews:
     def __init__(
-        self, supervisor: Supervisor, work: Work, reviewer: Reviewer, outbox: Outbox
+        self, registry: SessionRegistry, work: Work, reviewer: Reviewer, outbox: Outbox
     ) -> None:
-        self._supervisor, self._work, self._reviewer = supervisor, work, reviewer
+        self._registry, self._work, self._reviewer = registry, work, reviewer
         self._outbox = outbox
         self._running: dict[str, asyncio.Task[None]] = {}
         for event in ("session:status", "session:activity"):
-            supervisor.stream.listen(event, lambda data: self._look(data["id"]))
-        supervisor.stream.listen("queue:update", self._steps_changed)
+            registry.stream.listen(event, lambda data: self._look(data["id"]))
+        registry.stream.listen("queue:update", self._steps_changed)
 
-    def take_up(self) -> None:
-        for session in self._supervisor.listed():
+    def reconcile(self) -> None:
+        for session in self._registry.listed():
             self._look(session.id)
 
     async def stop(self) -> None:
@@ -48,7 +48,7 @@ class PlanReviews:
         asyncio.get_running_loop().call_soon(self._look, data["sessionId"])  # Its request follows.
 
     def _look(self, session_id: str) -> None:
-        session = self._supervisor.sessions.get(session_id)
+        session = self._registry.sessions.get(session_id)
         if (
             session
             and session.review_plans
@@ -60,7 +60,7 @@ class PlanReviews:
     async def _work_through(self, session: SessionRecord) -> None:
         try:
             while request := _withheld(session):
-                details = requests.input_of(self._supervisor.db, request.id)
+                details = requests.input_of(self._registry.db, request.id)
                 review = await self._judge(session, details)
                 if request_now := session.state.request(request.id):  # Else the terminal was first.
                     await self._act(session, request_now, details, review)
@@ -89,18 +89,18 @@ class PlanReviews:
     async def _act(
         self, session: SessionRecord, request: OpenRequest, details: responses.Json, review: Review
     ) -> None:
-        supervisor = self._supervisor
+        registry = self._registry
         if review.state == "changes" and session.plan_rounds < MAX_PLAN_ROUNDS:
             session.plan_rounds += 1
             if await self._send_back(session, request, details, review):
                 return
         if session.state.request(request.id):
             rounds, session.plan_rounds = session.plan_rounds, 0
-            details |= {"review": review.shape(review.tree, rounds)}
-            requests.set_input(supervisor.db, request.id, details)
-            supervisor.observe(session, seen.PlanReviewed(at=now_ms(), request_id=request.id))
-            supervisor.stream.publish("request:new", request_shape(session, request, details))
-            supervisor.announce(session)
+            details |= {"review": review.response(review.tree, rounds)}
+            requests.set_input(registry.db, request.id, details)
+            registry.observe(session, seen.PlanReviewed(at=now_ms(), request_id=request.id))
+            registry.stream.publish("request:new", request_response(session, request, details))
+            registry.announce(session)
 
     async def _send_back(
         self, session: SessionRecord, request: OpenRequest, details: responses.Json, review: Review
@@ -110,13 +110,13 @@ class PlanReviews:
             f"{findings_text(review)}\n\nRevise the plan, and present it again."
         )
         if request.kind == "queue":
-            self._supervisor.observe(session, seen.Answered(at=now_ms(), request_id=request.id))
+            self._registry.observe(session, seen.Answered(at=now_ms(), request_id=request.id))
             self._outbox.enqueue(session, without_mentions(words))
             return True
         if request.hold is None:
             return False
         response = decisions.hook_response(request, details, Answer(decision="deny", message=words))
-        return await self._supervisor.links.answer(session.id, request.hold, response) == "answered"
+        return await self._registry.links.answer(session.id, request.hold, response) == "answered"
 
 
 def _withheld(session: SessionRecord) -> OpenRequest | None:

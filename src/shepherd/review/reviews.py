@@ -17,7 +17,7 @@ from shepherd.providers.claude.reviewer import prompt_for_changes
 from shepherd.review.diffs import Diffs
 from shepherd.review.reviewer import Reviewer
 from shepherd.sessions.input.send_backs import SendBacks
-from shepherd.sessions.registry import Supervisor, require_own_terminal
+from shepherd.sessions.registry import SessionRegistry, require_own_terminal
 from shepherd.sessions.requests.questions import Questions, Topic
 from shepherd.sessions.work.snapshots import Work
 from shepherd.system.clock import now_ms
@@ -30,7 +30,7 @@ TOPIC = "review"
 class Reviews:
     def __init__(
         self,
-        supervisor: Supervisor,
+        registry: SessionRegistry,
         work: Work,
         diffs: Diffs,
         reviewer: Reviewer,
@@ -38,15 +38,15 @@ class Reviews:
         landings: Landings,
         questions: Questions,
     ) -> None:
-        self._supervisor, self._work, self._diffs = supervisor, work, diffs
+        self._registry, self._work, self._diffs = registry, work, diffs
         self._reviewer, self._send_backs, self._questions = reviewer, send_backs, questions
         self._landings = landings
         self._running: dict[str, asyncio.Task[None]] = {}
         questions.topics[TOPIC] = Topic(self._decide, self._objects)
         send_backs.on_ended["review"] = self._send_back_ended
 
-    def take_up(self) -> None:
-        for session in self._supervisor.sessions.values():
+    def reconcile(self) -> None:
+        for session in self._registry.sessions.values():
             if session.review and session.review.state == "running":
                 self._begin(session, session.review)
 
@@ -63,8 +63,8 @@ class Reviews:
             raise WrongState(f"{session.name} has changed nothing, so there is nothing to review.")
         session.review_rounds = 0
         review = self._open(session, snapshot, goes_back=send_back or session.auto_review)
-        await self._supervisor.db.committed()
-        return review.shape(snapshot.tree, 0)
+        await self._registry.db.committed()
+        return review.response(snapshot.tree, 0)
 
     async def approves(self, session: SessionRecord, snapshot: Snapshot) -> bool:
         """Wait for the verdict on these files. Findings go to the agent or the user."""
@@ -181,7 +181,7 @@ class Reviews:
         session.review = replace(review, updated_at=now_ms())
         if review.state == "approved":
             session.shipped_stop = 0  # What waited for an approval can go on.
-        self._supervisor.announce(session)
+        self._registry.announce(session)
 
 
 def is_reviewed_at_each_finish(session: SessionRecord) -> bool:

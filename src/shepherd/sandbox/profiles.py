@@ -14,7 +14,6 @@ from urllib.parse import urlsplit
 import msgspec
 import psutil
 
-from shepherd.cluster.node_wire import SandboxOptions
 from shepherd.domain.allowlist import endpoint
 from shepherd.domain.errors import Forbidden
 from shepherd.domain.responses import SandboxProfile
@@ -25,6 +24,7 @@ from shepherd.providers.claude import files, model_access, overlay, private_conf
 from shepherd.providers.claude.model_route import ModelRoute
 from shepherd.sandbox.bubblewrap import Bubblewrap
 from shepherd.sandbox.mounts import TOOLCHAINS, Mounts
+from shepherd.sandbox.options import SandboxOptions
 from shepherd.sandbox.resource_caps import Cap, ResourceCaps
 from shepherd.sidecar.children import BOOTSTRAP
 from shepherd.sidecar.run_folder import LaunchSpec, RunFolder, SandboxSpec

@@ -13,7 +13,7 @@ from starlette.websockets import WebSocket
 
 from shepherd.auth.access import SOCKET_PROTOCOL, Access, Headers, cookie_name, device_credentials
 from shepherd.domain.errors import NotFound, SessionNotFound, ShepherdError
-from shepherd.domain.rate_limiter import Allowance
+from shepherd.domain.rate_limiter import RateLimiter
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
 from shepherd.providers.claude.hook_bodies import check_count
@@ -21,9 +21,9 @@ from shepherd.server import dashboard
 from shepherd.server.context import error_body
 from shepherd.server.idempotency_middleware import IdempotencyMiddleware
 from shepherd.server.request_body import Bodies, ClientLeft, replay
-from shepherd.server.sidecar_socket import LinkServer
+from shepherd.server.sidecar_socket import SidecarSocket
 from shepherd.server.sockets import until_one_ends
-from shepherd.server.wiring import Core
+from shepherd.server.wiring import Services
 from shepherd.system.clock import now_ms
 
 STORED = b'{"ok":true}'
@@ -43,19 +43,19 @@ class Sender(msgspec.Struct):
 
     session: SessionRecord
     token_hash: str | None  # The session's at that time.
-    allowance: Allowance | None  # The operator has no limit.
+    rate_limiter: RateLimiter | None  # The operator has no limit.
 
 
-class Gate:
-    def __init__(self, core: Core, api: ASGIApp, ingress_port: int) -> None:
-        self._core, self._api, self._ingress_port = core, api, ingress_port
-        settings = core.settings
+class AuthMiddleware:
+    def __init__(self, services: Services, api: ASGIApp, ingress_port: int) -> None:
+        self._services, self._api, self._ingress_port = services, api, ingress_port
+        settings = services.settings
         hosts = [*settings.allowed_hosts, *filter(None, [settings.public_url])]
-        self._access = Access(core.operator_token, hosts, settings.host)
-        self._cookie_name = cookie_name(core.home)
-        self._links, self._bodies = LinkServer(core), Bodies()
-        self._idempotent_api = IdempotencyMiddleware(core, api)
-        self._allowances: defaultdict[str, Allowance] = defaultdict(Allowance)
+        self._access = Access(services.operator_token, hosts, settings.host)
+        self._cookie_name = cookie_name(services.home)
+        self._links, self._bodies = SidecarSocket(services), Bodies()
+        self._idempotent_api = IdempotencyMiddleware(services, api)
+        self._rate_limiters: defaultdict[str, RateLimiter] = defaultdict(RateLimiter)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -71,19 +71,19 @@ class Gate:
     def admit(self, session_id: str, headers: Headers, port: int) -> Sender:
         """Check a request for one of an agent's routes."""
         self._access.check_place(headers)
-        session = self._core.supervisor.sessions.get(session_id)
+        session = self._services.registry.sessions.get(session_id)
         on_api = port != self._ingress_port
         is_operator = on_api and (self._access.is_operator(headers) or self._device(headers))
         if not is_operator:
             self._access.require_session(headers, session)
         if session is None:
             raise SessionNotFound
-        allowance = None if is_operator else self._allowances[session_id]
-        return Sender(session, session.token_hash, allowance)
+        rate_limiter = None if is_operator else self._rate_limiters[session_id]
+        return Sender(session, session.token_hash, rate_limiter)
 
     def still_admits(self, sender: Sender) -> bool:
         session = sender.session
-        is_known = self._core.supervisor.sessions.get(session.id) is session
+        is_known = self._services.registry.sessions.get(session.id) is session
         return is_known and session.token_hash == sender.token_hash
 
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -117,28 +117,28 @@ class Gate:
     async def _serve_agent(
         self, sender: Sender, route: str, scope: Scope, receive: Receive, send: Send
     ) -> None:
-        session, allowance = sender.session, sender.allowance
+        session, rate_limiter = sender.session, sender.rate_limiter
         headers: Headers = dict(scope["headers"])
         if route == "link WS":  # Not counted, or an agent could shut its own sidecar out.
             serving = self._links.serve(session, WebSocket(scope, receive, send))
             await self._serve_until_revoked(self._device(headers), serving, send)
             return
-        share = session.id if allowance else None
+        share = session.id if rate_limiter else None
         body = await self._bodies.read(headers, receive, share)
-        if allowance:
-            allowance.spend(time.monotonic(), len(body))
+        if rate_limiter:
+            rate_limiter.spend(time.monotonic(), len(body))
         else:
             self._authorise(headers, is_open=False)  # A body can take long.
         if route == "hooks POST":
-            ingest = self._core.ingest
+            ingest = self._services.ingest
             ingest.take(session, ingest.read(body, now_ms()), may_refuse=True)
             del body
-            await self._core.db.committed()
+            await self._services.db.committed()
             await _respond(scope, send, 202, STORED)
             return
         check_count(body)
-        scope["is_operator"] = allowance is None
-        await self._api(scope, replay(redact(body, self._core.operator_token), receive), send)
+        scope["is_operator"] = rate_limiter is None
+        await self._api(scope, replay(redact(body, self._services.operator_token), receive), send)
 
     def _authorise(self, headers: Headers, *, is_open: bool) -> str | None:
         """Return the id of the calling device. Any other caller needs the operator token."""
@@ -148,7 +148,7 @@ class Gate:
         return device_id
 
     def _device(self, headers: Headers) -> str | None:
-        return self._core.devices.recognise(device_credentials(headers, self._cookie_name))
+        return self._services.devices.recognise(device_credentials(headers, self._cookie_name))
 
     async def _serve_until_revoked(
         self, device_id: str | None, serving: Awaitable[None], send: Send
@@ -156,7 +156,7 @@ class Gate:
         if device_id is None:
             await serving
             return
-        revocation = self._core.devices.revocation(device_id)
+        revocation = self._services.devices.revocation(device_id)
 
         async def serve() -> None:
             await serving

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from shepherd.domain.errors import ShepherdError
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import well_formed
-from shepherd.server.wiring import Core
+from shepherd.server.wiring import Services
 
 
 class Ok(TypedDict):
@@ -40,16 +40,18 @@ def error_body(error: ShepherdError) -> Error:
 
 
 # Both are async so that FastAPI keeps them on the event loop's thread.
-async def _core(connection: HTTPConnection) -> Core:
-    core: Core = connection.app.state.core
-    return core
+async def _services(connection: HTTPConnection) -> Services:
+    services: Services = connection.app.state.services
+    return services
 
 
-TheCore = Annotated[Core, Depends(_core)]
+TheServices = Annotated[Services, Depends(_services)]
 
 
-async def _session(core: TheCore, session_id: Annotated[str, Path(alias="id")]) -> SessionRecord:
-    return core.supervisor.get(session_id)
+async def _session(
+    services: TheServices, session_id: Annotated[str, Path(alias="id")]
+) -> SessionRecord:
+    return services.registry.get(session_id)
 
 
 TheSession = Annotated[SessionRecord, Depends(_session)]

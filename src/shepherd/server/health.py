@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from shepherd.domain import responses
 from shepherd.domain.text import listing, well_formed
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.store import facts
 from shepherd.system.clock import now_ms
 from shepherd.system.periodic import Periodic
@@ -13,8 +13,8 @@ _PROBE_EVERY_S = 2
 
 
 class Health:
-    def __init__(self, supervisor: Supervisor, loops: Sequence[Periodic]) -> None:
-        self._supervisor, self._db = supervisor, supervisor.db
+    def __init__(self, registry: SessionRegistry, loops: Sequence[Periodic]) -> None:
+        self._registry, self._db = registry, registry.db
         probe = Periodic("store probe", self._probe, every_s=_PROBE_EVERY_S)
         self.loops = [*loops, probe]
 
@@ -27,10 +27,10 @@ class Health:
         ]
 
     def _unstorable_sessions(self) -> str | None:
-        known = self._supervisor.sessions
+        known = self._registry.sessions
         causes = {
             known[key].name: cause
-            for key, cause in self._supervisor.quarantine.causes().items()
+            for key, cause in self._registry.quarantine.causes().items()
             if key in known
         }
         if not causes:

@@ -17,7 +17,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from shepherd.domain.errors import ShepherdError, StorageFailed
 from shepherd.domain.rate_limiter import PAUSE_AFTER_REFUSAL_S, TooMany
 from shepherd.providers.claude.hooks import Hook
-from shepherd.server.auth_middleware import STORED, Gate, Sender
+from shepherd.server.auth_middleware import STORED, AuthMiddleware, Sender
 from shepherd.server.context import error_body
 from shepherd.sessions.status.ingest import Ingest
 from shepherd.sidecar import plain_posts
@@ -51,7 +51,7 @@ class _Post(msgspec.Struct, gc=False):
 class Lanes:
     """Makes the protocol of each connection, and takes their hooks in."""
 
-    def __init__(self, gate: Gate, ingest: Ingest, db: Database) -> None:
+    def __init__(self, gate: AuthMiddleware, ingest: Ingest, db: Database) -> None:
         self.gate, self._ingest, self._db = gate, ingest, db
         self._arrived: list[_Post] = []
         db.before_commit.insert(0, self._take_arrived)  # Late ones need no commit of their own.
@@ -72,8 +72,8 @@ class Lanes:
         ingest, at, now_s = self._ingest, now_ms(), time.monotonic()
         for post in arrived:
             try:
-                if post.sender.allowance:
-                    post.sender.allowance.spend(now_s, len(post.body))
+                if post.sender.rate_limiter:
+                    post.sender.rate_limiter.spend(now_s, len(post.body))
                 post.hook = ingest.read(post.body, at)
             except Exception as error:  # The other agents' hooks must still be answered.
                 post.refuse(error)

@@ -15,7 +15,7 @@ from shepherd.domain.errors import BadInput, WrongState
 from shepherd.domain.responses import Json
 from shepherd.domain.tokens import token_hash
 from shepherd.server.request_body import replay
-from shepherd.server.wiring import Core
+from shepherd.server.wiring import Services
 from shepherd.sessions.idempotency import Idempotency
 from shepherd.store.idempotency import Answer
 
@@ -29,36 +29,38 @@ HEADER_PARAMETER = {
 }
 
 
-async def _session(core: Core, ids: list[str], _: Json) -> object:
-    supervisor = core.supervisor
-    async with supervisor.lifecycle[ids[0]]:
-        if (session := supervisor.sessions.get(ids[0])) and session.preparing:
-            await core.sessions.settle_start(session)
-    if session is None or session.id not in supervisor.sessions:
+async def _session(services: Services, ids: list[str], _: Json) -> object:
+    registry = services.registry
+    async with registry.lifecycle[ids[0]]:
+        if (session := registry.sessions.get(ids[0])) and session.preparing:
+            await services.sessions.settle_start(session)
+    if session is None or session.id not in registry.sessions:
         return None
     if session.workspace is None:
-        auth = core.operator_token is not None
-        return await core.sessions.describe_external(session, "", core.ingress_url, auth=auth)
-    return supervisor.shape(session)
+        auth = services.operator_token is not None
+        return await services.sessions.describe_external(
+            session, "", services.ingress_url, auth=auth
+        )
+    return registry.response(session)
 
 
-async def _task(core: Core, ids: list[str], _: Json) -> object:
-    return core.backlog.get(ids[0]).shape()
+async def _task(services: Services, ids: list[str], _: Json) -> object:
+    return services.backlog.get(ids[0]).response()
 
 
-async def _checklist(core: Core, ids: list[str], body: Json) -> object:
-    tasks = [core.backlog.get(task_id).shape() for task_id in ids]
+async def _checklist(services: Services, ids: list[str], body: Json) -> object:
+    tasks = [services.backlog.get(task_id).response() for task_id in ids]
     return {"tasks": tasks, "skipped": checklist.parse(body["text"])[1]}
 
 
-async def _message(_core: Core, ids: list[str], _: Json) -> object:
+async def _message(_services: Services, ids: list[str], _: Json) -> object:
     return {"ok": True, "messageId": ids[0]}
 
 
-async def _broadcast(core: Core, ids: list[str], body: Json) -> object:
+async def _broadcast(services: Services, ids: list[str], body: Json) -> object:
     asked = set(body["ids"])
-    sessions = filter(None, map(core.supervisor.sessions.get, asked))
-    states = [m["state"] for s in sessions for m in core.outbox.listed(s) if m["id"] in ids]
+    sessions = filter(None, map(services.registry.sessions.get, asked))
+    states = [m["state"] for s in sessions for m in services.outbox.listed(s) if m["id"] in ids]
     delivered, queued = states.count("delivered"), states.count("queued")
     return {
         "delivered": delivered,
@@ -72,7 +74,7 @@ async def _broadcast(core: Core, ids: list[str], body: Json) -> object:
 class _Route(NamedTuple):
     status: int
     # Given the ids that a request created and its body, returns the answer that was never stored.
-    rebuild: Callable[[Core, list[str], Json], Awaitable[object]]
+    rebuild: Callable[[Services, list[str], Json], Awaitable[object]]
 
 
 KEYED_ROUTES = {
@@ -92,9 +94,9 @@ _PATTERNS = {compile_path(path)[0]: route for path, route in KEYED_ROUTES.items(
 class IdempotencyMiddleware:
     """Passes a request on to the API, unless it repeats one that the API has carried out."""
 
-    def __init__(self, core: Core, api: ASGIApp) -> None:
-        self._core, self._api = core, api
-        self._idempotency = Idempotency(core.db, core.operator_token)
+    def __init__(self, services: Services, api: ASGIApp) -> None:
+        self._services, self._api = services, api
+        self._idempotency = Idempotency(services.db, services.operator_token)
 
     async def serve(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
         path, header = scope["path"], dict(scope["headers"]).get(b"idempotency-key")
@@ -123,7 +125,7 @@ class IdempotencyMiddleware:
             return Answer(sent[0]["status"], b"".join(part["body"] for part in sent[1:]).decode())
 
         async def rebuild(ids: list[str]) -> Answer | None:
-            rebuilt = await route.rebuild(self._core, ids, fields)
+            rebuilt = await route.rebuild(self._services, ids, fields)
             return None if rebuilt is None else Answer(route.status, json.dumps(rebuilt))
 
         answer, is_repeat = await self._idempotency.once(
@@ -138,7 +140,7 @@ class IdempotencyMiddleware:
         fields: dict[str, Any] = json.loads(answer)
         if "token" not in fields:
             return answer
-        session = self._core.supervisor.get(fields["id"])
+        session = self._services.registry.get(fields["id"])
         token = self._idempotency.token_given(key, session.id)
         if token_hash(token) != session.token_hash:
             raise WrongState(

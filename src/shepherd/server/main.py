@@ -25,10 +25,10 @@ from shepherd.home import Address, Home
 from shepherd.providers.claude.hooks import MAX_BODY_BYTES
 from shepherd.server import logs, shutdown_watchdog
 from shepherd.server.app import create_app
-from shepherd.server.auth_middleware import Gate
+from shepherd.server.auth_middleware import AuthMiddleware
 from shepherd.server.hook_lane import Lanes
-from shepherd.server.node_socket import NodeDoor
-from shepherd.server.wiring import Core
+from shepherd.server.node_socket import NodeSocket
+from shepherd.server.wiring import Services
 from shepherd.settings import Settings
 from shepherd.store import integrity
 from shepherd.system import certificates
@@ -74,14 +74,14 @@ def serve(
 
     async def run() -> None:
         with integrity.guarding(home.database, has_been_used=any(home.runs.iterdir())):
-            core = Core(home, settings, address, operator_token=token)
+            services = Services(home, settings, address, operator_token=token)
         os.chdir(home.path)  # The folder that it was started in may be deleted.
         app = create_app()
-        app.state.core = core
-        gate = Gate(core, app, ingress.getsockname()[1])
+        app.state.services = services
+        gate = AuthMiddleware(services, app, ingress.getsockname()[1])
         config = uvicorn.Config(
-            NodeDoor(core, gate, ingress.getsockname()[1]) if settings.nomad else gate,
-            http=cast(type[asyncio.Protocol], Lanes(gate, core.ingest, core.db)),
+            NodeSocket(services, gate, ingress.getsockname()[1]) if settings.nomad else gate,
+            http=cast(type[asyncio.Protocol], Lanes(gate, services.ingest, services.db)),
             interface="asgi3",
             lifespan="off",
             log_config=None,
@@ -95,12 +95,12 @@ def serve(
             date_header=False,
             timeout_graceful_shutdown=5,
         )
-        async with core.running():
+        async with services.running():
             # What is here by now stays, and searching it for garbage would stall every agent.
             gc.freeze()
             gc.set_threshold(_NEW_OBJECTS_PER_SEARCH)
             home.publish(address)
-            on_ready(address, f"{address.url}/#code={core.devices.new_link()['code']}")
+            on_ready(address, f"{address.url}/#code={services.devices.new_link()['code']}")
             server = _Server(config)
             server.with_tls = with_tls
             await server.serve([api, ingress])

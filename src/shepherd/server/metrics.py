@@ -13,22 +13,22 @@ from prometheus_client.registry import Collector, CollectorRegistry
 from shepherd.domain import responses
 from shepherd.domain.shipping_responses import LandingState
 from shepherd.maintenance.cleanup import REMOVED_EVENTS
-from shepherd.server.wiring import Core
+from shepherd.server.wiring import Services
 from shepherd.store import facts, pruning
 from shepherd.system.clock import now_ms
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
-def render(core: Core) -> bytes:
+def render(services: Services) -> bytes:
     registry = CollectorRegistry()
-    registry.register(_Figures(core))
+    registry.register(_Figures(services))
     return generate_latest(registry)
 
 
 class _Figures(Collector):
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(self, services: Services) -> None:
+        self._services = services
 
     def collect(self) -> Iterator[Metric]:
         yield from self._agents()
@@ -36,8 +36,8 @@ class _Figures(Collector):
         yield from self._server()
 
     def _agents(self) -> Iterator[Metric]:
-        core = self._core
-        everyone = core.supervisor.listed(with_archived=True)
+        services = self._services
+        everyone = services.registry.listed(with_archived=True)
         statuses = (session.state.status[0] for session in everyone)
         yield _counted("sessions", "Sessions", "status", responses.Status, statuses)
         reasons = (session.state.status[1] for session in everyone)
@@ -49,31 +49,31 @@ class _Figures(Collector):
         yield _gauge(
             "oldest_request_age_seconds", "The longest wait for an answer", waited_ms / 1000
         )
-        queued = sum(core.supervisor.queued_messages.values())
+        queued = sum(services.registry.queued_messages.values())
         yield _gauge("queued_messages", "Messages that wait to be typed", queued)
-        states = (task.state for task in core.backlog.tasks.values())
+        states = (task.state for task in services.backlog.tasks.values())
         yield _counted("tasks", "The backlog's tasks", "state", responses.TaskState, states)
-        fates = (landing.state for landing in core.landings.all.values())
+        fates = (landing.state for landing in services.landings.all.values())
         yield _counted("landings", "Landings", "state", LandingState, fates)
-        events = sum(s.event_count for s in everyone) + facts.get(core.db, REMOVED_EVENTS, 0)
+        events = sum(s.event_count for s in everyone) + facts.get(services.db, REMOVED_EVENTS, 0)
         yield CounterMetricFamily("shepherd_hook_events", "Hook events stored", events)
 
     def _usage(self) -> Iterator[Metric]:
         tokens = CounterMetricFamily("shepherd_tokens", "Tokens used", labels=["kind"])
-        for kind, count in _token_totals(self._core).items():
+        for kind, count in _token_totals(self._services).items():
             tokens.add_metric([kind], count)
         yield tokens
-        spent = self._core.usage.spent_today_usd()
+        spent = self._services.usage.spent_today_usd()
         yield _gauge("cost_today_usd", "The estimated cost since midnight", spent)
 
     def _server(self) -> Iterator[Metric]:
-        core, process = self._core, psutil.Process()
+        services, process = self._services, psutil.Process()
         healthy = GaugeMetricFamily("shepherd_healthy", "1 if it works, by part", labels=["part"])
-        for check in core.health.checks():
+        for check in services.health.checks():
             healthy.add_metric([check["name"]], check["problem"] is None)
         yield healthy
-        yield _gauge("database_bytes", "The size of the database", pruning.bytes_of(core.db))
-        free = shutil.disk_usage(core.home.path).free
+        yield _gauge("database_bytes", "The size of the database", pruning.bytes_of(services.db))
+        free = shutil.disk_usage(services.home.path).free
         yield _gauge("disk_free_bytes", "Free space in the state folder", free)
         # The library's own collector of these needs /proc, which macOS lacks.
         yield CounterMetricFamily("process_cpu_seconds", "CPU time", sum(process.cpu_times()[:2]))
@@ -84,13 +84,13 @@ class _Figures(Collector):
         yield GaugeMetricFamily("process_start_time_seconds", "Start time", process.create_time())
 
 
-def _token_totals(core: Core) -> Mapping[str, int]:
+def _token_totals(services: Services) -> Mapping[str, int]:
     sql = (
         "SELECT total(input), total(output), total(cache_read), "
         "total(cache_write + cache_write_1h) FROM usage_sums"
     )
     return dict(
-        zip(("input", "output", "cache_read", "cache_write"), core.db.read(sql)[0], strict=True)
+        zip(("input", "output", "cache_read", "cache_write"), services.db.read(sql)[0], strict=True)
     )
 
 

@@ -11,12 +11,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from shepherd.cluster import node_wire as wire
-from shepherd.cluster.node_link import NodeLink, OutOfReach
-from shepherd.domain.errors import Forbidden, NotFound, ShepherdError, Unauthorized
+from shepherd.cluster.node_link import NodeLink
+from shepherd.domain.errors import Forbidden, NotFound, OutOfReach, ShepherdError, Unauthorized
 from shepherd.server import crowd
 from shepherd.server.context import error_body
 from shepherd.server.sockets import close, next_frame, until_one_ends
-from shepherd.server.wiring import Core
+from shepherd.server.wiring import Services
 from shepherd.system.clock import now_ms
 
 log = logging.getLogger(__name__)
@@ -26,9 +26,9 @@ _HEARTBEAT_S, _HEARTBEAT_IN_A_CROWD_S = 10, 30
 _HELLO_WITHIN_S = 30
 
 
-class NodeDoor:
-    def __init__(self, core: Core, gate: ASGIApp, ingress_port: int) -> None:
-        self._core, self._gate, self._ingress_port = core, gate, ingress_port
+class NodeSocket:
+    def __init__(self, services: Services, gate: ASGIApp, ingress_port: int) -> None:
+        self._services, self._gate, self._ingress_port = services, gate, ingress_port
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["scheme"] in ("https", "wss"):  # Only the nodes' listener has TLS.
@@ -45,7 +45,7 @@ class NodeDoor:
             await self._gate(scope, receive, send)
 
     async def _serve(self, session_id: str, socket: WebSocket) -> None:
-        runs, session = self._core.remote_runs, self._core.supervisor.sessions.get(session_id)
+        runs, session = self._services.remote_runs, self._services.registry.sessions.get(session_id)
         key = socket.headers.get("authorization", "").removeprefix("Bearer ")
         placement = runs.placement_for(session, key) if session else None
         if session is None or placement is None or "origin" in socket.headers:
@@ -73,7 +73,7 @@ class NodeDoor:
 
         is_crowded = runs.link_count > crowd.SIZE
         usual_s = _HEARTBEAT_IN_A_CROWD_S if is_crowded else _HEARTBEAT_S
-        heartbeat_s = min(self._core.settings.nomad_lost_after_s / 4, usual_s)
+        heartbeat_s = min(self._services.settings.nomad_lost_after_s / 4, usual_s)
         link = NodeLink(hello, send)
         try:
             async with runs.linked(session, placement, link):

@@ -4,17 +4,17 @@ from functools import partial
 
 from shepherd.domain.session import SessionRecord
 from shepherd.plans.build_queues import BuildQueues
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.system.keyed_tasks import KeyedTasks
 from shepherd.system.periodic import Periodic
 from shepherd.usage.budgets import Budgets, is_working
-from shepherd.usage.plan_limits import Limits
+from shepherd.usage.plan_limits import PlanLimits
 
 _EVERY_S = 0.5
 
 
-def tending_loop(
-    supervisor: Supervisor, queues: BuildQueues, limits: Limits, budgets: Budgets
+def session_checks(
+    registry: SessionRegistry, queues: BuildQueues, limits: PlanLimits, budgets: Budgets
 ) -> Periodic:
     """Each check goes by the stored state alone, so a crash makes none of them late or double.
 
@@ -23,13 +23,15 @@ def tending_loop(
     checks = KeyedTasks("check session")
 
     async def check(session: SessionRecord) -> None:
-        await budgets.tend(session)  # First, so that no nudge goes to an agent that it has stopped.
-        queues.tend(session)
-        await limits.tend(session)
+        await budgets.check(
+            session
+        )  # First, so that no nudge goes to an agent that it has stopped.
+        queues.check(session)
+        await limits.check(session)
 
     async def start_due_checks() -> None:
         day_is_spent = bool(budgets.why_hold())
-        for session in supervisor.sessions.values():
+        for session in registry.sessions.values():
             if _may_be_due(session, day_is_spent):
                 checks.start(session.id, partial(check, session))
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 log = logging.getLogger(__name__)
 
-_PATIENCE_S = 12  # `shepherd stop` and systemd kill after 15 s, and could not say what hung.
+_TIMEOUT_S = 12  # `shepherd stop` and systemd kill after 15 s, and could not say what hung.
 
 
 def arm() -> None:
@@ -21,13 +21,11 @@ def arm() -> None:
     def give_up() -> None:
         try:
             tasks = "".join(f"\n{_where(task)}" for task in asyncio.all_tasks(loop))
-            log.error(
-                "Still busy %d s after it was told to stop, so it ends.%s", _PATIENCE_S, tasks
-            )
+            log.error("Still busy %d s after it was told to stop, so it ends.%s", _TIMEOUT_S, tasks)
         finally:
             os._exit(1)
 
-    timer = threading.Timer(_PATIENCE_S, give_up)
+    timer = threading.Timer(_TIMEOUT_S, give_up)
     timer.daemon = True
     timer.start()
 

@@ -15,7 +15,7 @@ from shepherd.domain.session import SessionRecord
 from shepherd.providers.claude.hooks import MAX_BODY_BYTES
 from shepherd.server.crowd import Crowd
 from shepherd.server.sockets import close, next_frame, until_one_ends
-from shepherd.server.wiring import Core
+from shepherd.server.wiring import Services
 from shepherd.sessions.status.links import Orders
 from shepherd.sidecar import wire
 from shepherd.system.clock import now_ms
@@ -31,23 +31,23 @@ _OLD_AFTER_MS = 5_000
 _BACKLOG_ENDS_AFTER_S = 1
 
 
-class LinkServer:
-    def __init__(self, core: Core) -> None:
-        self._core = core
+class SidecarSocket:
+    def __init__(self, services: Services) -> None:
+        self._services = services
         self._unproven: defaultdict[str, deque[asyncio.Timeout]] = defaultdict(deque)
         self._crowd = Crowd()
 
     async def serve(self, session: SessionRecord, socket: WebSocket) -> None:
-        core = self._core
+        services = self._services
         await socket.accept()
         try:
             hello = await self._hello(session, socket)
         except (TimeoutError, ValueError, RecursionError, WebSocketDisconnect):
             return
-        if core.ingest.is_its_sidecar(session, hello):
+        if services.ingest.is_its_sidecar(session, hello):
             with (
                 suppress(ShepherdError, WebSocketDisconnect),
-                core.links.connected(session.id) as orders,
+                services.links.connected(session.id) as orders,
                 self._crowd.joined(),
             ):
                 await until_one_ends(
@@ -74,7 +74,7 @@ class LinkServer:
         self, session: SessionRecord, hello: wire.Hello, socket: WebSocket, orders: Orders
     ) -> None:
         """Take a backlog in turns, with a pause after each, so that no other agent waits for it."""
-        core, loop = self._core, asyncio.get_running_loop()
+        services, loop = self._services, asyncio.get_running_loop()
         later: asyncio.TimerHandle | None = None
         has_backlog = False
 
@@ -82,18 +82,18 @@ class LinkServer:
             nonlocal later
             later, stored = None, wire.Stored(session.spooled)
             if session.run == hello.run:
-                core.db.when_committed(
+                services.db.when_committed(
                     lambda failure: None if failure else orders.put_nowait(stored)
                 )
 
         async def acknowledge() -> None:
             stored = wire.Stored(session.spooled)
-            await core.db.committed()
+            await services.db.committed()
             orders.put_nowait(stored)
 
         # Its spool file is being read, which is faster than having all of it sent.
-        await core.supervisor.until(session, lambda: not session.state.catching_up, None)
-        core.ingest.hello(session, hello)
+        await services.registry.until(session, lambda: not session.state.catching_up, None)
+        services.ingest.hello(session, hello)
         await acknowledge()
         try:
             while session.run == hello.run:
@@ -112,26 +112,28 @@ class LinkServer:
                 ) and session.run == hello.run:
                     is_old = turn[0].at < now_ms() - _OLD_AFTER_MS
                     if is_full and is_old and turn[-1].seq > session.spooled:
-                        core.ingest.set_catching_up(session, True)
+                        services.ingest.set_catching_up(session, True)
                         has_backlog = True
                     began = time.thread_time()
-                    core.ingest.records(session, turn)
+                    services.ingest.records(session, turn)
                     took_s = time.thread_time() - began
                     if is_crowded and len(turn) == 1 and turn[0].kind == wire.Kind.HOOK:
                         later = later or loop.call_later(_CONFIRM_WITHIN_S, acknowledge_late)
-                        await core.db.committed()  # After a failure, the next would leave a gap.
+                        await (
+                            services.db.committed()
+                        )  # After a failure, the next would leave a gap.
                     else:
                         await acknowledge()
                     if took_s > _LONG_TURN_S:
                         await asyncio.sleep(2 * took_s)
                 if has_backlog and not is_full:
-                    core.ingest.set_catching_up(session, has_backlog := False)
+                    services.ingest.set_catching_up(session, has_backlog := False)
                 del frame, data, records  # They may be large, and the next may be hours away.
         finally:
             if later:
                 later.cancel()
             if has_backlog:
-                core.ingest.set_catching_up(session, False)
+                services.ingest.set_catching_up(session, False)
 
 
 async def _speak(socket: WebSocket, orders: Orders) -> None:

@@ -8,8 +8,8 @@ from shepherd.auth.devices import Devices
 from shepherd.backlog.closing_questions import ClosingQuestions
 from shepherd.backlog.scheduler import Scheduler
 from shepherd.backlog.tasks import Backlog
-from shepherd.cluster.collect import HandBack
-from shepherd.cluster.monitor import Cluster
+from shepherd.cluster.collect import Collector
+from shepherd.cluster.monitor import ClusterMonitor
 from shepherd.cluster.node_checks import NodeChecks
 from shepherd.cluster.nomad_client import Nomad
 from shepherd.cluster.nomad_host import NomadHost
@@ -17,23 +17,23 @@ from shepherd.cluster.nomad_jobs import Jobs
 from shepherd.cluster.remote_runs import RemoteRuns
 from shepherd.domain.errors import BadInput
 from shepherd.domain.tokens import redact
-from shepherd.forges.issues import Intake
-from shepherd.forges.pull_requests import Pulls
+from shepherd.forges.issues import IssueIntake
+from shepherd.forges.pull_requests import PullRequests
 from shepherd.forges.registry import Forges
-from shepherd.forges.sync import PullTending
+from shepherd.forges.sync import PullRequestSync
 from shepherd.home import Address, Home
 from shepherd.hosts.installed_claude import ClaudeFinder
 from shepherd.hosts.local import LocalHost
-from shepherd.hosts.registry import Hosts
+from shepherd.hosts.registry import HostRegistry
 from shepherd.maintenance.cleanup import Cleanup
 from shepherd.maintenance.record_copies import RecordCopies
 from shepherd.maintenance.relocation import Relocation
-from shepherd.maintenance.retention import History
+from shepherd.maintenance.retention import Retention
 from shepherd.maintenance.state_folder import StateFolder
 from shepherd.merge_queue.base_watcher import BaseWatcher
 from shepherd.merge_queue.landings import Landings
-from shepherd.merge_queue.on_finish import Shipping
-from shepherd.merge_queue.worker import MergeQueue
+from shepherd.merge_queue.on_finish import OnFinish
+from shepherd.merge_queue.worker import MergeWorker
 from shepherd.notifications.notifier import Notifications
 from shepherd.plans.build_queues import BuildQueues
 from shepherd.providers.claude.command import agent_environment
@@ -44,7 +44,7 @@ from shepherd.review.reviewer import Reviewer
 from shepherd.review.reviews import Reviews
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.server.health import Health
-from shepherd.server.session_checks import tending_loop
+from shepherd.server.session_checks import session_checks
 from shepherd.sessions.archive import Archive
 from shepherd.sessions.input.images import Images
 from shepherd.sessions.input.interrupts import Interrupts
@@ -52,8 +52,8 @@ from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.input.send_backs import SendBacks
 from shepherd.sessions.launcher import Launcher
 from shepherd.sessions.lifecycle import Sessions
-from shepherd.sessions.reconcile import TakingUp
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.reconcile import Reconciler
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.requests.answers import Requests
 from shepherd.sessions.requests.network import Network
 from shepherd.sessions.requests.overwrites import Overwrites
@@ -63,23 +63,23 @@ from shepherd.sessions.status.call_outcomes import CallOutcomes
 from shepherd.sessions.status.ingest import Ingest
 from shepherd.sessions.status.links import Links
 from shepherd.sessions.status.poller import Poller
-from shepherd.sessions.work.auto_snapshot import Lookout
-from shepherd.sessions.work.merge_advice import CatchingUp
+from shepherd.sessions.work.auto_snapshot import AutoSnapshot
+from shepherd.sessions.work.merge_advice import MergeAdvice
 from shepherd.sessions.work.scratch import Scratch
 from shepherd.sessions.work.snapshots import Work
 from shepherd.settings import SERVERS_SECRETS, Settings
 from shepherd.sidecar.wire import Kind
 from shepherd.store.database import Database
-from shepherd.store.event_log import Stream
+from shepherd.store.event_log import EventLog
 from shepherd.system import periodic
 from shepherd.usage.budgets import Budgets
 from shepherd.usage.costs import Usage
-from shepherd.usage.plan_limits import Limits
+from shepherd.usage.plan_limits import PlanLimits
 from shepherd.workspaces.manager import Workspaces
 from shepherd.workspaces.repos import Repos
 
 
-class Core:
+class Services:
     def __init__(
         self, home: Home, settings: Settings, address: Address, *, operator_token: str | None
     ) -> None:
@@ -87,48 +87,48 @@ class Core:
         self.home, self.settings = home, settings
         self.operator_token, self.ingress_url = operator_token, address.ingress_url
         self.db = db = Database(home.database)
-        self.stream, self.links = Stream(db), Links()
-        self.supervisor = supervisor = Supervisor(db, self.stream, self.links)
+        self.stream, self.links = EventLog(db), Links()
+        self.registry = registry = SessionRegistry(db, self.stream, self.links)
         env = agent_environment(os.environ, operator_token)
         env = {name: value for name, value in env.items() if name.upper() not in SERVERS_SECRETS}
         if settings.nomad:
             env = {name: value for name, value in env.items() if not name.startswith("NOMAD_")}
         sandboxes = Sandboxes.of_server(home, settings, env, operator_token)
         nomad_host = NomadHost(home, sandboxes, env, enabled=settings.nomad)
-        self.hosts = host = Hosts(LocalHost(home, sandboxes), nomad_host)
-        network = Network(supervisor, sandboxes)
-        self.ingest = Ingest(supervisor, network, operator_token)
+        self.hosts = host = HostRegistry(LocalHost(home, sandboxes), nomad_host)
+        network = Network(registry, sandboxes)
+        self.ingest = Ingest(registry, network, operator_token)
         self.repos, self._workspaces = (
             Repos(db, home, settings),
             Workspaces(home, sandboxes, nomad_host),
         )
-        launcher = Launcher(supervisor, self.ingest, host, settings, env, auth=bool(operator_token))
-        self._poller = poller = Poller(supervisor, launcher, host, settings.stall_after_s)
-        self.outbox = Outbox(supervisor, poller, host, self._refuse_tokens)
-        self.work = work = Work(supervisor, self._workspaces)
+        launcher = Launcher(registry, self.ingest, host, settings, env, auth=bool(operator_token))
+        self._poller = poller = Poller(registry, launcher, host, settings.stall_after_s)
+        self.outbox = Outbox(registry, poller, host, self._refuse_tokens)
+        self.work = work = Work(registry, self._workspaces)
         self.sessions = Sessions(
-            supervisor, launcher, host, self.repos, self._workspaces, work, self._refuse_tokens
+            registry, launcher, host, self.repos, self._workspaces, work, self._refuse_tokens
         )
         self.archive = Archive(
-            supervisor, launcher, self.sessions, self._workspaces, work, self.outbox
+            registry, launcher, self.sessions, self._workspaces, work, self.outbox
         )
         self.background_commands = BackgroundCommands(
-            supervisor, host, self.outbox, settings.background_quiet_after_s
+            registry, host, self.outbox, settings.background_quiet_after_s
         )
         self.ingest.on_hook["Stop"].append(lambda session, _: poller.stop_requested(session))
-        self.interrupts = Interrupts(supervisor, poller, host, self.outbox.leftovers)
+        self.interrupts = Interrupts(registry, poller, host, self.outbox.leftovers)
         self.queues, self.usage = (
-            BuildQueues(supervisor, self.outbox, settings),
-            Usage(supervisor, settings, CallOutcomes(supervisor, self.ingest.read)),
+            BuildQueues(registry, self.outbox, settings),
+            Usage(registry, settings, CallOutcomes(registry, self.ingest.read)),
         )
-        self.limits = Limits(supervisor, poller, self.outbox, settings)
+        self.limits = PlanLimits(registry, poller, self.outbox, settings)
         self.budgets = Budgets(
-            supervisor, self.usage, self.interrupts, self.outbox, settings.daily_budget_usd
+            registry, self.usage, self.interrupts, self.outbox, settings.daily_budget_usd
         )
-        self.questions = Questions(supervisor, work)
-        self._send_backs = send_backs = SendBacks(supervisor, self.outbox)
+        self.questions = Questions(registry, work)
+        self._send_backs = send_backs = SendBacks(registry, self.outbox)
         self.requests = Requests(
-            supervisor,
+            registry,
             poller,
             host,
             self.sessions,
@@ -143,15 +143,15 @@ class Core:
         self._scratch = Scratch(home, self._workspaces, sandboxes, env)
         self._set_up_shipping(launcher.claude)
         self._set_up_cluster(launcher, nomad_host, sandboxes, env)
-        self._taking_up = TakingUp(supervisor, self.sessions, self._workspaces, host, self.ingest)
+        self._reconciler = Reconciler(registry, self.sessions, self._workspaces, host, self.ingest)
         self.backlog = Backlog(
-            supervisor, self.sessions, self.archive, self.landings, self._refuse_tokens
+            registry, self.sessions, self.archive, self.landings, self._refuse_tokens
         )
         self.relocation = Relocation(
-            supervisor, self.repos, self._workspaces, self.landings, self.backlog
+            registry, self.repos, self._workspaces, self.landings, self.backlog
         )
         self.scheduler = Scheduler(
-            supervisor,
+            registry,
             self.backlog,
             self.sessions,
             self.repos,
@@ -159,14 +159,14 @@ class Core:
             self.cluster,
             settings,
             self._why_hold_backlog,
-            ClosingQuestions(supervisor, self.backlog, self.questions, self.shipping),
+            ClosingQuestions(registry, self.backlog, self.questions, self.shipping),
         )
         self._forges = forges = Forges(self.repos, settings, operator_token)
-        self.pulls = Pulls(
-            supervisor, self.work, self.archive, send_backs, self.questions, self.repos, forges
+        self.pulls = PullRequests(
+            registry, self.work, self.archive, send_backs, self.questions, self.repos, forges
         )
-        self._pull_tending = PullTending(
-            supervisor,
+        self._pull_request_sync = PullRequestSync(
+            registry,
             self.pulls,
             self.archive,
             self.landings,
@@ -174,16 +174,16 @@ class Core:
             self.questions,
             settings.forge_poll_s,
         )
-        self.shipping.on_ready.append(self._pull_tending.on_ready)
-        self.intake = Intake(db, forges, self.backlog, settings.forge_poll_s)
+        self.shipping.on_ready.append(self._pull_request_sync.on_ready)
+        self.intake = IssueIntake(db, forges, self.backlog, settings.forge_poll_s)
         public_url = settings.public_url or address.url
         self.devices, self.images = Devices(db, public_url), Images(home)
-        history = History(supervisor, self.backlog, self.landings, self.devices, home, settings)
+        history = Retention(registry, self.backlog, self.landings, self.devices, home, settings)
         self.cleanup = Cleanup(
-            supervisor, self.backlog, history, home, settings, self.landings.is_landed
+            registry, self.backlog, history, home, settings, self.landings.is_landed
         )
-        self._copies = RecordCopies(supervisor, home)
-        self.notifications = Notifications(supervisor, home, settings, public_url)
+        self._copies = RecordCopies(registry, home)
+        self.notifications = Notifications(registry, home, settings, public_url)
         self.ingest.on_hook["UserPromptSubmit"].append(
             lambda s, hook: self.outbox.prompt_seen(s, hook.prompt)
         )
@@ -193,49 +193,47 @@ class Core:
         uses_token_file = bool(operator_token) and not settings.token
         state_folder = StateFolder(home, address, uses_token_file=uses_token_file)
         with_loops = (
-            poller, self.cleanup, self.usage, self.scheduler, self.collisions, self._taking_up,
-            self._pull_tending, self.intake, self.cluster, self._base_watcher, state_folder,
+            poller, self.cleanup, self.usage, self.scheduler, self.collisions, self._reconciler,
+            self._pull_request_sync, self.intake, self.cluster, self._base_watcher, state_folder,
             self.relocation, self.background_commands,
         )  # fmt: skip
-        tending = tending_loop(supervisor, self.queues, self.limits, self.budgets)
-        self.health = Health(supervisor, [*(part.loop for part in with_loops), tending])
+        tending = session_checks(registry, self.queues, self.limits, self.budgets)
+        self.health = Health(registry, [*(part.loop for part in with_loops), tending])
 
     def _set_up_shipping(self, claude: ClaudeFinder) -> None:
-        supervisor, work, outbox, repos = self.supervisor, self.work, self.outbox, self.repos
-        questions, catching_up = self.questions, CatchingUp(work, self._workspaces)
-        self._lookout = Lookout(supervisor, self.ingest, work)
-        self.diffs = Diffs(supervisor, work, outbox)
-        self.collisions = Collisions(supervisor, outbox, catching_up)
+        registry, work, outbox, repos = self.registry, self.work, self.outbox, self.repos
+        questions, merge_advice = self.questions, MergeAdvice(work, self._workspaces)
+        self._auto_snapshot = AutoSnapshot(registry, self.ingest, work)
+        self.diffs = Diffs(registry, work, outbox)
+        self.collisions = Collisions(registry, outbox, merge_advice)
         send_backs = self._send_backs
-        self.landings = Landings(supervisor, work, repos, send_backs, questions, catching_up)
-        self._base_watcher = BaseWatcher(supervisor, self.landings, questions)
-        self._merge_queue = MergeQueue(
-            supervisor, self.landings, repos, self._scratch, questions, self.operator_token
+        self.landings = Landings(registry, work, repos, send_backs, questions, merge_advice)
+        self._base_watcher = BaseWatcher(registry, self.landings, questions)
+        self._merge_worker = MergeWorker(
+            registry, self.landings, repos, self._scratch, questions, self.operator_token
         )
         timeout_s = self.settings.review_timeout_s
         reviewer = Reviewer(claude, self._scratch, repos, self.usage, timeout_s)
         self.reviews = Reviews(
-            supervisor, work, self.diffs, reviewer, send_backs, self.landings, questions
+            registry, work, self.diffs, reviewer, send_backs, self.landings, questions
         )
-        self._plan_reviews = PlanReviews(supervisor, work, reviewer, outbox)
-        self.shipping = Shipping(
-            supervisor, work, self.reviews, self.landings, send_backs, questions
-        )
+        self._plan_reviews = PlanReviews(registry, work, reviewer, outbox)
+        self.shipping = OnFinish(registry, work, self.reviews, self.landings, send_backs, questions)
         self.ingest.on_hook["Stop"].append(lambda session, _: self.shipping.turn_ended(session))
 
     def _set_up_cluster(
         self, launcher: Launcher, host: NomadHost, sandboxes: Sandboxes, env: dict[str, str]
     ) -> None:
-        supervisor, home, settings = self.supervisor, self.home, self.settings
+        registry, home, settings = self.registry, self.home, self.settings
         nomad, jobs = Nomad(os.environ), Jobs(home, settings)
-        hand_back = HandBack(
-            supervisor, self.ingest, host, self.work, self.usage, home, settings.trash_days
+        collector = Collector(
+            registry, self.ingest, host, self.work, self.usage, home, settings.trash_days
         )
         self.remote_runs = runs = RemoteRuns(
-            supervisor, launcher, host, hand_back, nomad, jobs, sandboxes, env
+            registry, launcher, host, collector, nomad, jobs, sandboxes, env
         )
-        self.cluster = Cluster(
-            supervisor, runs, host, nomad, jobs, settings, lambda s: self.scheduler.is_spare(s)
+        self.cluster = ClusterMonitor(
+            registry, runs, host, nomad, jobs, settings, lambda s: self.scheduler.is_spare(s)
         )
         self.node_checks = NodeChecks(host, nomad, jobs)
 
@@ -243,9 +241,9 @@ class Core:
     async def running(self) -> AsyncIterator[None]:
         """Catch up, so that the first answer is already true, and then keep up."""
         await self._scratch.clear_leftovers()
-        await self._taking_up.everything()
+        await self._reconciler.everything()
         await self._poller.poll_all()
-        for part in (self.outbox, self._lookout, self._merge_queue):
+        for part in (self.outbox, self._auto_snapshot, self._merge_worker):
             part.start()
         for taker in (
             self.landings,
@@ -254,7 +252,7 @@ class Core:
             self.shipping,
             self.questions,
         ):
-            taker.take_up()
+            taker.reconcile()
         try:
             async with periodic.running(self.health.loops):
                 yield
@@ -262,8 +260,8 @@ class Core:
             self.remote_runs.stop()
             self.shipping.stop()
             self.questions.stop()
-            self._lookout.stop()
-            for runner in (self._merge_queue, self.reviews, self._plan_reviews):
+            self._auto_snapshot.stop()
+            for runner in (self._merge_worker, self.reviews, self._plan_reviews):
                 await runner.stop()  # They end what they have started.
             self.outbox.stop()
             self.interrupts.stop()

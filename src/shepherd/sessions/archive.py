@@ -8,7 +8,7 @@ from shepherd.domain.text import well_formed
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.launcher import Launcher
 from shepherd.sessions.lifecycle import Sessions
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.work.snapshots import Work
 from shepherd.system.clock import now_ms
 from shepherd.workspaces.manager import Workspaces
@@ -17,20 +17,20 @@ from shepherd.workspaces.manager import Workspaces
 class Archive:
     def __init__(
         self,
-        supervisor: Supervisor,
+        registry: SessionRegistry,
         launcher: Launcher,
         sessions: Sessions,
         workspaces: Workspaces,
         work: Work,
         outbox: Outbox,
     ) -> None:
-        self._supervisor, self._launcher, self._sessions = supervisor, launcher, sessions
+        self._registry, self._launcher, self._sessions = registry, launcher, sessions
         self._workspaces, self._work, self._outbox = workspaces, work, outbox
 
     async def archive(self, session: SessionRecord) -> None:
         """Stop the agent and keep its work. What no snapshot holds stays in the trash for good."""
-        supervisor = self._supervisor
-        async with supervisor.lifecycle[session.id]:
+        registry = self._registry
+        async with registry.lifecycle[session.id]:
             if session.archived_at:
                 return
             await self._stop(session)
@@ -52,9 +52,9 @@ class Archive:
 
     async def restore(self, session: SessionRecord) -> None:
         """Bring back the workspace as it stood, and go on with the conversation."""
-        supervisor, workspace = self._supervisor, session.workspace
-        async with supervisor.lifecycle[session.id]:
-            supervisor.get(session.id)  # A clean-up may have removed it meanwhile.
+        registry, workspace = self._registry, session.workspace
+        async with registry.lifecycle[session.id]:
+            registry.get(session.id)  # A clean-up may have removed it meanwhile.
             if not session.archived_at:
                 raise WrongState(f"{session.name} is not archived, so there is nothing to restore.")
             if workspace is None:
@@ -77,27 +77,27 @@ class Archive:
                 session.name, session.asks = name, asks
                 session.note = well_formed(f"It could not be restored. {error}")
                 await self._put_away(session, archived_at)
-                supervisor.announce(session)
-                await supervisor.db.committed()
+                registry.announce(session)
+                await registry.db.committed()
                 raise
-            supervisor.announce(session, "session:restored")
-            await supervisor.db.committed()
+            registry.announce(session, "session:restored")
+            await registry.db.committed()
 
     async def _stop(self, session: SessionRecord) -> None:
-        self._supervisor.archiving.add(session.id)
+        self._registry.archiving.add(session.id)
         try:
             await self._launcher.stop(session)
             await self._launcher.end_detached(session)
         finally:
-            self._supervisor.archiving.discard(session.id)
+            self._registry.archiving.discard(session.id)
 
     async def _put_away(self, session: SessionRecord, archived_at: int) -> None:
-        supervisor = self._supervisor
+        registry = self._registry
         session.archived_at, session.token_hash = archived_at, None
         self._outbox.fail_all(session)
-        supervisor.observe(session, seen.Archived(at=now_ms()))
-        supervisor.save(session)
-        supervisor.stream.publish("session:archived", {"id": session.id})
-        await supervisor.db.committed()
+        registry.observe(session, seen.Archived(at=now_ms()))
+        registry.save(session)
+        registry.stream.publish("session:archived", {"id": session.id})
+        await registry.db.committed()
         if session.workspace:
             await self._workspaces.put_away(session)

@@ -5,21 +5,24 @@ import uuid
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from shepherd.cluster.node_link import OutOfReach
 from shepherd.domain import observations as seen
-from shepherd.domain import queue_tools
-from shepherd.domain.errors import ShepherdError, WrongState
+from shepherd.domain.errors import OutOfReach, ShepherdError, WrongState
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import one_line
 from shepherd.domain.tokens import new_token, token_hash
 from shepherd.hosts import background_jobs
 from shepherd.hosts.installed_claude import ClaudeFinder
-from shepherd.hosts.launch_context import Site, survey
-from shepherd.hosts.registry import Hosts
+from shepherd.hosts.launch_context import LaunchContext, survey
+from shepherd.hosts.registry import HostRegistry
 from shepherd.providers.claude import command, files, limits, worktrees
 from shepherd.providers.claude.model_route import LOCAL_SETTINGS, ModelRoute
-from shepherd.providers.claude.overlay import HTTP_HOOKS_SINCE, build_overlay, fail_closed
-from shepherd.sessions.registry import Supervisor
+from shepherd.providers.claude.overlay import (
+    HTTP_HOOKS_SINCE,
+    build_overlay,
+    fail_closed,
+    mcp_config,
+)
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status import spools
 from shepherd.sessions.status.ingest import Ingest
 from shepherd.settings import Settings
@@ -36,15 +39,15 @@ class Launcher:
 
     def __init__(
         self,
-        supervisor: Supervisor,
+        registry: SessionRegistry,
         ingest: Ingest,
-        hosts: Hosts,
+        hosts: HostRegistry,
         settings: Settings,
         env: dict[str, str],
         *,
         auth: bool,
     ) -> None:
-        self._supervisor, self._ingest, self._hosts = supervisor, ingest, hosts
+        self._registry, self._ingest, self._hosts = registry, ingest, hosts
         self._hooks_ingest, self._auth = settings.hooks_ingest, auth
         self._env = env
         self.claude = ClaudeFinder(settings.claude, self._env)
@@ -70,9 +73,9 @@ class Launcher:
         claude = await self.claude.find()
         await self.start(session, survey(claude, self._env, folder, sandboxed=session.sandboxed))
 
-    async def start(self, session: SessionRecord, site: Site) -> None:
+    async def start(self, session: SessionRecord, site: LaunchContext) -> None:
         """Go on with the session's conversation if there is one, and else begin it."""
-        supervisor, state, claude = self._supervisor, session.state, site.claude
+        registry, state, claude = self._registry, session.state, site.claude
         config = self._hosts.of(session).claude_config_dir(session) or files.config_dir(self._env)
         hooks_off_because = self._why_no_hooks(site)
         if session.build_queue_enabled and hooks_off_because:
@@ -116,7 +119,7 @@ class Launcher:
         probe_overlay = None
         if session.build_queue_enabled:
             probe_overlay, overlay = json.dumps(overlay), fail_closed(overlay, claude.version)
-        mcp_config = queue_tools.mcp_config(SIDECAR_URL, session.id, signed=self._auth)
+        mcp_servers = mcp_config(SIDECAR_URL, session.id, signed=self._auth)
         if session.host == "local":
             session.begin_run()
         session.token_hash, session.claude_config_dir = token_hash(token), str(config)
@@ -131,14 +134,14 @@ class Launcher:
             with_prompt=bool(prompt.strip()),
             withholds_plans=session.review_plans,
         )
-        supervisor.observe(session, launched)
-        await supervisor.db.committed()
+        registry.observe(session, launched)
+        await registry.db.committed()
         spec = LaunchSpec(
             session_id=session.id,
             run=session.run,
             token=token,
             link_key=link_key,
-            mcp_config=mcp_config if session.build_queue_enabled else None,
+            mcp_config=mcp_servers if session.build_queue_enabled else None,
             steps_approved=session.queue.approved,
             executable=claude.path,
             args=args,
@@ -155,7 +158,7 @@ class Launcher:
         except OutOfReach:  # It may have started. Its job says so when it next links.
             raise
         except ShepherdError as error:
-            supervisor.observe(
+            registry.observe(
                 session, seen.ProcessEnded(at=now_ms(), how="lost", message=str(error))
             )
             raise
@@ -168,8 +171,8 @@ class Launcher:
         if session.workspace:
             await self._hosts.of(session).stop(session)
         left = self._hosts.of(session).left_in_spool(session)
-        await spools.read_all(self._supervisor, self._ingest, session, left)
-        self._supervisor.links.drop(session.id)
+        await spools.read_all(self._registry, self._ingest, session, left)
+        self._registry.links.drop(session.id)
         if session.workspace and session.host == "local" and not session.sandboxed:
             job_id = report.job_id if report else None
             await background_jobs.stop(self.claude, job_id, session.state.claude_session_id)
@@ -183,7 +186,7 @@ class Launcher:
             )
         elif state.exit_code and state.message:  # The sidecar has said why it started no agent.
             session.note = state.message
-        self._supervisor.save(session)
+        self._registry.save(session)
 
     async def end_detached(self, session: SessionRecord) -> None:
         """End what the session's runs have left running, such as a server started with `nohup`."""
@@ -193,8 +196,8 @@ class Launcher:
     async def reap(self, session: SessionRecord) -> None:
         """Deal with an agent that is gone. With no record of its end, it is lost."""
         await self.stop(session)
-        self._supervisor.observe(session, seen.ProcessEnded(at=now_ms(), how="lost"))
-        self._supervisor.announce(session)
+        self._registry.observe(session, seen.ProcessEnded(at=now_ms(), how="lost"))
+        self._registry.announce(session)
 
     def _check_model_route(self, session: SessionRecord, repo: Path) -> None:
         if session.sandboxed:
@@ -202,7 +205,7 @@ class Launcher:
         elif session.host != "local":  # The committed settings apply on the node too.
             ModelRoute(self._env).check_repo(repo, "An agent on a node", (LOCAL_SETTINGS,))
 
-    def _why_no_hooks(self, site: Site) -> str | None:
+    def _why_no_hooks(self, site: LaunchContext) -> str | None:
         if not self._hooks_ingest:
             return "SHEPHERD_HOOKS_INGEST is 0"
         if site.claude.version < HTTP_HOOKS_SINCE:

@@ -14,18 +14,19 @@ from shepherd.domain.session import RepoAsks, SessionRecord, Workspace
 from shepherd.domain.state import AgentState
 from shepherd.domain.tokens import token_hash
 from shepherd.git import git
-from shepherd.hosts.registry import Hosts
+from shepherd.hosts.registry import HostRegistry
 from shepherd.providers.claude.command import TESTED_VERSION, parse_version
 from shepherd.providers.claude.overlay import build_overlay
-from shepherd.schemas import NewSession, RepoConfig
 from shepherd.sessions import idempotency
 from shepherd.sessions.launcher import Launcher
-from shepherd.sessions.registry import Supervisor, require_own_terminal
+from shepherd.sessions.registry import SessionRegistry, require_own_terminal
+from shepherd.sessions.schemas import NewSession
 from shepherd.sessions.work.snapshots import Work
 from shepherd.system.clock import now_ms
 from shepherd.workspaces import repo_config
 from shepherd.workspaces.manager import Workspaces
 from shepherd.workspaces.repos import Base, Repos
+from shepherd.workspaces.schemas import RepoConfig
 from shepherd.workspaces.worktrees import free_branch
 
 
@@ -41,15 +42,15 @@ class Origin(NamedTuple):
 class Sessions:
     def __init__(
         self,
-        supervisor: Supervisor,
+        registry: SessionRegistry,
         launcher: Launcher,
-        hosts: Hosts,
+        hosts: HostRegistry,
         repos: Repos,
         workspaces: Workspaces,
         work: Work,
         refuse_tokens: Callable[[str], None],
     ) -> None:
-        self._supervisor, self._launcher, self._hosts = supervisor, launcher, hosts
+        self._registry, self._launcher, self._hosts = registry, launcher, hosts
         self._repos, self._workspaces, self._work = repos, workspaces, work
         self._refuse_tokens = refuse_tokens
 
@@ -57,11 +58,11 @@ class Sessions:
         """Start a session. If that fails, no branch, folder, pane or record is left."""
         session = await self._plan(new, origin)
         assert session.workspace is not None
-        supervisor = self._supervisor
-        async with supervisor.lifecycle[session.id]:
-            supervisor.add(session)
+        registry = self._registry
+        async with registry.lifecycle[session.id]:
+            registry.add(session)
             idempotency.note_created(session.id)
-            await supervisor.db.committed()
+            await registry.db.committed()
             try:
                 await self._workspaces.create(session)
                 if not session.asks:
@@ -70,13 +71,13 @@ class Sessions:
                 await self.abandon(session)
                 raise
             session.preparing = False
-            supervisor.announce(session, "session:new")
+            registry.announce(session, "session:new")
             if session.asks:
                 dialog = repo_config.consent_dialog(session.workspace.repo_path, session.asks)
-                supervisor.observe(
+                registry.observe(
                     session, seen.UserNeeded(at=now_ms(), dialog=dialog, origin="consent")
                 )
-            await supervisor.db.committed()
+            await registry.db.committed()
         return session
 
     async def create_external(
@@ -86,10 +87,10 @@ class Sessions:
         session = self._blank(name, "external")
         token = idempotency.external_token(session.id)
         session.token_hash, session.run, session.on_host = token_hash(token), 1, True
-        self._supervisor.add(session)
+        self._registry.add(session)
         idempotency.note_created(session.id)
-        self._supervisor.announce(session, "session:new")
-        await self._supervisor.db.committed()
+        self._registry.announce(session, "session:new")
+        await self._registry.db.committed()
         return await self.describe_external(session, token, ingress_url, auth=auth)
 
     async def describe_external(
@@ -106,28 +107,28 @@ class Sessions:
             token=token if auth else None,
             version=version,
         )
-        return {**self._supervisor.shape(session), "token": token, "settings": overlay}
+        return {**self._registry.response(session), "token": token, "settings": overlay}
 
     async def abandon(self, session: SessionRecord) -> None:
         """Take back a start that failed, or that a crash cut short before any agent ran."""
         await self._workspaces.discard(session)
         self._hosts.of(session).forget(session)
-        self._supervisor.remove(session)
+        self._registry.remove(session)
 
     async def settle_start(self, session: SessionRecord) -> None:
         """Finish or undo a start whose end was never stored."""
         is_made = session.placement or (session.workspace and Path(session.workspace.path).is_dir())
         if session.run and is_made:
             session.preparing = False  # An agent may be at work there.
-            self._supervisor.announce(session, "session:new")
+            self._registry.announce(session, "session:new")
         else:
             await self.abandon(session)
 
     async def decide_consent(
         self, session: SessionRecord, request_id: str, *, agreed: bool
     ) -> None:
-        supervisor = self._supervisor
-        async with supervisor.lifecycle[session.id]:
+        registry = self._registry
+        async with registry.lifecycle[session.id]:
             if not (session.state.request(request_id) and session.asks and session.workspace):
                 raise WrongState("That request is answered or gone. See `shepherd ls`.")
             await self._launcher.check(session)
@@ -135,9 +136,9 @@ class Sessions:
                 self._repos.consent(session.workspace.repo_path, session.asks)
                 await self._grant(session, session.asks)
             session.asks = None
-            supervisor.observe(session, seen.Answered(at=now_ms(), request_id=request_id))
+            registry.observe(session, seen.Answered(at=now_ms(), request_id=request_id))
             await self._launcher.launch(session)
-            supervisor.announce(session)
+            registry.announce(session)
 
     async def _grant(self, session: SessionRecord, asks: RepoAsks) -> None:
         assert session.workspace is not None
@@ -154,19 +155,19 @@ class Sessions:
         """Bring the work so far into the main repo, while the agent goes on."""
         require_own_terminal(session)
         await self._work.snapshot(session)
-        await self._supervisor.db.committed()
+        await self._registry.db.committed()
 
     async def rename(self, session: SessionRecord, name: str) -> None:
-        async with self._supervisor.lifecycle[session.id]:
+        async with self._registry.lifecycle[session.id]:
             name = self._free_name(name, session)
             if session.workspace and not session.archived_at:
                 await self._workspaces.rename_branch(session, name)
             session.name = self._free_name(name, session)
-            self._supervisor.announce(session)
-            await self._supervisor.db.committed()
+            self._registry.announce(session)
+            await self._registry.db.committed()
 
     async def resume(self, session: SessionRecord) -> None:
-        async with self._supervisor.lifecycle[session.id]:
+        async with self._registry.lifecycle[session.id]:
             require_own_terminal(session)
             if session.on_host and (await self._hosts.look([session], ()))[session.id].gone:
                 await self._launcher.reap(session)  # Polling had not noticed yet.
@@ -177,8 +178,8 @@ class Sessions:
                 )
             await self._launcher.stop(session)
             await self._launcher.launch(session)
-            self._supervisor.announce(session)
-            await self._supervisor.db.committed()
+            self._registry.announce(session)
+            await self._registry.db.committed()
 
     async def vet(self, new: NewSession) -> tuple[Base, repo_config.Policy]:
         """Check all that can be checked before anything is made."""
@@ -233,7 +234,7 @@ class Sessions:
         repo_config.apply(session, config)
         if agreed:
             repo_config.grant(session, agreed)
-        others = (other.workspace for other in self._supervisor.sessions.values())
+        others = (other.workspace for other in self._registry.sessions.values())
         branches |= {w.branch for w in others if w and w.repo_path == str(base.repo)}
         session.workspace = Workspace(
             repo_path=str(base.repo),
@@ -248,7 +249,7 @@ class Sessions:
         return session
 
     def _blank(self, name: str | None, fallback_name: str) -> SessionRecord:
-        prefixes = {other.state.request_prefix for other in self._supervisor.sessions.values()}
+        prefixes = {other.state.request_prefix for other in self._registry.sessions.values()}
         while (session_id := str(uuid.uuid4()))[:8] in prefixes:
             pass
         now = now_ms()
@@ -263,7 +264,7 @@ class Sessions:
         )
 
     def name_is_taken(self, name: str, by_other_than: SessionRecord | None = None) -> bool:
-        sessions = self._supervisor.sessions.values()
+        sessions = self._registry.sessions.values()
         return any(
             s.name == name and not s.archived_at and s is not by_other_than for s in sessions
         )

@@ -6,9 +6,9 @@ import logging
 from shepherd.domain import observations as seen
 from shepherd.domain.errors import ShepherdError
 from shepherd.domain.session import SessionRecord
-from shepherd.hosts.registry import Hosts
+from shepherd.hosts.registry import HostRegistry
 from shepherd.sessions.lifecycle import Sessions
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.ingest import Ingest
 from shepherd.sessions.status.spools import SpoolReader
 from shepherd.system.clock import now_ms
@@ -23,29 +23,29 @@ _AGAIN_AFTER_S = 1
 _BATCHES_AT_ONCE = 20
 
 
-class TakingUp:
+class Reconciler:
     def __init__(
         self,
-        supervisor: Supervisor,
+        registry: SessionRegistry,
         sessions: Sessions,
         workspaces: Workspaces,
-        hosts: Hosts,
+        hosts: HostRegistry,
         ingest: Ingest,
     ) -> None:
-        self._supervisor, self._sessions, self._workspaces = supervisor, sessions, workspaces
-        self._ingest, self._spools = ingest, SpoolReader(supervisor, ingest, hosts)
+        self._registry, self._sessions, self._workspaces = registry, sessions, workspaces
+        self._ingest, self._spools = ingest, SpoolReader(registry, ingest, hosts)
         self._has_rolled_back = False
         self.loop = Periodic("reconcile", self._after_rollback, None, on_stop=self._spools.stop)
-        supervisor.db.after_rollback.append(self._note_rollback)
+        registry.db.after_rollback.append(self._note_rollback)
 
     async def everything(self) -> None:
         batches_left = _BATCHES_AT_ONCE
-        for session in list(self._supervisor.sessions.values()):
+        for session in list(self._registry.sessions.values()):
             if self._spools.is_reading(session):
                 continue
             try:
-                async with self._supervisor.lifecycle[session.id]:
-                    batches_left -= await self._take_up(session, max(batches_left, 1))
+                async with self._registry.lifecycle[session.id]:
+                    batches_left -= await self._reconcile(session, max(batches_left, 1))
             except Exception as error:  # One session must not keep the server from starting.
                 is_bug = not isinstance(error, ShepherdError | OSError)
                 log.warning("Could not take up session %s: %s", session.id, error, exc_info=is_bug)
@@ -62,9 +62,9 @@ class TakingUp:
             self._has_rolled_back = False
             await self.everything()
 
-    async def _take_up(self, session: SessionRecord, max_batches: int) -> int:
+    async def _reconcile(self, session: SessionRecord, max_batches: int) -> int:
         """Return how many batches of its spool were read."""
-        known = self._supervisor.sessions
+        known = self._registry.sessions
         if session.preparing and session.id in known:
             await self._sessions.settle_start(session)
         if session.id not in known:
@@ -74,6 +74,6 @@ class TakingUp:
         elif session.on_host:
             return self._spools.catch_up(session, max_batches)
         elif not session.state.requests:
-            self._supervisor.observe(session, seen.ProcessEnded(at=now_ms(), how="lost"))
+            self._registry.observe(session, seen.ProcessEnded(at=now_ms(), how="lost"))
         self._ingest.set_catching_up(session, False)
         return 0

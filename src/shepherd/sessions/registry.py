@@ -18,7 +18,7 @@ from shepherd.sessions.quarantine import Quarantine
 from shepherd.sessions.status.links import Links
 from shepherd.store import requests, sessions, timeline
 from shepherd.store.database import Database, is_disk_error
-from shepherd.store.event_log import Stream
+from shepherd.store.event_log import EventLog
 from shepherd.system.clock import now_ms
 
 _MAX_CONVERSATIONS = 50  # What older ones cost is already counted.
@@ -26,8 +26,8 @@ _MAX_CONVERSATIONS = 50  # What older ones cost is already counted.
 _Told = tuple[states.AgentState, str | None]  # With the status note.
 
 
-class Supervisor:
-    def __init__(self, db: Database, stream: Stream, links: Links) -> None:
+class SessionRegistry:
+    def __init__(self, db: Database, stream: EventLog, links: Links) -> None:
         self.db, self.stream, self.links = db, stream, links
         self.sessions = {session.id: session for session in sessions.load_all(db)}
         self.queued_messages: dict[str, int] = {}
@@ -53,11 +53,11 @@ class Supervisor:
         shown = (session for session in self.sessions.values() if not session.preparing)
         return [session for session in shown if with_archived or session.archived_at is None]
 
-    def shape(self, session: SessionRecord) -> responses.Session:
-        shape = session.shape(self.queued_messages.get(session.id, 0))
+    def response(self, session: SessionRecord) -> responses.Session:
+        response = session.response(self.queued_messages.get(session.id, 0))
         if cause := self.quarantine.causes().get(session.id):
-            shape["statusNote"] = f"This may be out of date, because storing it fails: {cause}."
-        return shape
+            response["statusNote"] = f"This may be out of date, because storing it fails: {cause}."
+        return response
 
     def add(self, session: SessionRecord) -> None:
         sessions.insert(self.db, session)
@@ -78,7 +78,7 @@ class Supervisor:
         """Save a change that no observation made, and put the whole session on the stream."""
         session.updated_at = now_ms()
         self.save(session)
-        self.stream.publish(event, self.shape(session))
+        self.stream.publish(event, self.response(session))
 
     def record_event(
         self, session: SessionRecord, at: int, listed: bytes, whole: bytes | None = None
@@ -130,7 +130,7 @@ class Supervisor:
             case states.AnnounceRequest(request, details):
                 requests.insert(self.db, request.id, session.id, details)
                 if not request.withheld:
-                    self.stream.publish("request:new", request_shape(session, request, details))
+                    self.stream.publish("request:new", request_response(session, request, details))
             case states.CloseRequest(request, outcome):
                 requests.close(self.db, request.id)
                 closed = {"id": request.id, "sessionId": session.id, "outcome": outcome}
@@ -194,7 +194,7 @@ class Supervisor:
                 self.quarantine.note_failure(session_id, str(error))
 
 
-def request_shape(
+def request_response(
     session: SessionRecord, request: states.OpenRequest, details: responses.Json
 ) -> responses.Request:
     return {

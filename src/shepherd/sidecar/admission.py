@@ -11,7 +11,7 @@ from shepherd.domain.rate_limiter import (
     MAX_SUBAGENTS,
     TOO_MANY_SUBAGENTS,
     WEB_BURST,
-    Allowance,
+    RateLimiter,
     TooMany,
 )
 from shepherd.providers.claude.hook_bodies import (
@@ -26,7 +26,11 @@ from shepherd.system import memory
 
 class Admission:
     def __init__(self, spool: Spool) -> None:
-        self._spool, self._allowance, self._web_allowance = spool, Allowance(), Allowance(WEB_BURST)
+        self._spool, self._allowance, self._web_allowance = (
+            spool,
+            RateLimiter(),
+            RateLimiter(WEB_BURST),
+        )
         self._in_memory_bytes, self._tidier = 0, memory.Tidier()
         self._subagents: set[int] = set()
 

@@ -10,7 +10,7 @@ from shepherd.providers.claude import read_only
 from shepherd.sidecar.holds import Holds
 from shepherd.sidecar.wire import Approval, Kind
 
-SERVER_PATIENCE_S = 3
+SERVER_TIMEOUT_S = 3
 
 
 class ApprovalGate:
@@ -39,7 +39,7 @@ class ApprovalGate:
         number, response = self._holds.open(body, kind=Kind.QUEUE_CALL)
         if call.name == queue_tools.WRITE:
             self._last_write = number
-        await asyncio.wait((response,), timeout=SERVER_PATIENCE_S)
+        await asyncio.wait((response,), timeout=SERVER_TIMEOUT_S)
         self._holds.drop(number)
         if response.result() != b"{}":
             return response.result()

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _RETRY_S = 0.5
 _BATCH_BYTES = 256 * 1024
 # How long a request that nobody can see may wait for a silent server.
-_HIDDEN_HOLD_PATIENCE_S = 10
+_HIDDEN_HOLD_TIMEOUT_S = 10
 
 
 class Link:
@@ -55,7 +55,7 @@ class Link:
                     await self._converse(url)
             await asyncio.sleep(_RETRY_S)
 
-    async def tend(self) -> None:
+    async def check(self) -> None:
         """Do what is due while the server is down or frozen. It sleeps while nothing waits."""
         while True:
             await self._spool.pending.wait()
@@ -63,7 +63,7 @@ class Link:
             while self._spool.stored < self._spool.last or self._holds.hidden:
                 await asyncio.sleep(1)
                 await self._spool.sync()
-                if time.monotonic() - max(since, self._heard_at) > _HIDDEN_HOLD_PATIENCE_S:
+                if time.monotonic() - max(since, self._heard_at) > _HIDDEN_HOLD_TIMEOUT_S:
                     for number in self._holds.hidden:
                         self._holds.respond(number, None)
                 elif self.connected and self._holds.hidden:

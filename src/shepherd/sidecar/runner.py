@@ -77,7 +77,7 @@ class Runner:
         for number in (signal.SIGINT, signal.SIGQUIT):  # The terminal sends these to the child too.
             loop.add_signal_handler(number, lambda: None)
         link = self._link
-        self._tasks = [asyncio.create_task(link.keep_up()), asyncio.create_task(link.tend())]
+        self._tasks = [asyncio.create_task(link.keep_up()), asyncio.create_task(link.check())]
 
         try:
             ending = await self._set_up() or await self._probe_hooks() or await self._run_agent()

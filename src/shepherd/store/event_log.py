@@ -18,7 +18,7 @@ _PAGE = 200
 _RECENT_BYTES = 2 * 2**20
 
 
-class Stream:
+class EventLog:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._last = self.committed = frames.last_seq(db)

@@ -19,7 +19,7 @@ class MessageRecord(msgspec.Struct, kw_only=True):
     submitted: bool = False  # A hook has reported it, though another hook may still block it.
     transcript_offset: int = 0
 
-    def shape(self) -> Message:
+    def response(self) -> Message:
         return {
             "id": self.id,
             "text": self.text,

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-_PROBE_PATIENCE_S = 0.2
+_PROBE_TIMEOUT_S = 0.2
 
 
 def write_private(path: Path, data: bytes, *, durable: bool = False) -> None:
@@ -42,7 +42,7 @@ def lock_folder(path: Path) -> bool:
 
 
 def _lock(descriptor: int) -> int | None:
-    deadline = time.monotonic() + _PROBE_PATIENCE_S  # `is_locked` holds it for an instant.
+    deadline = time.monotonic() + _PROBE_TIMEOUT_S  # `is_locked` holds it for an instant.
     while True:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -23,7 +23,7 @@ def started_near(pid: int, at_ms: int) -> bool:
         return False
 
 
-def end(pid: int, patience_s: float, spare: Collection[int] = ()) -> None:
+def end(pid: int, timeout_s: float, spare: Collection[int] = ()) -> None:
     """Ask a process to end, and then kill what is left of it and its descendants. It blocks.
 
     The processes in ``spare`` and their descendants are left alone.
@@ -34,7 +34,7 @@ def end(pid: int, patience_s: float, spare: Collection[int] = ()) -> None:
         root.terminate()
     except psutil.Error:
         return
-    _wait([root], patience_s)
+    _wait([root], timeout_s)
     for process in family:
         with suppress(psutil.Error):
             process.kill()

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from shepherd.domain.errors import BadInput, ToolFailed
 
-_PATIENCE_S = 60
+_TIMEOUT_S = 60
 
 
 class ServiceManager(Protocol):
@@ -158,7 +158,7 @@ def _attempt(*argv: str) -> subprocess.CompletedProcess[str]:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=_PATIENCE_S,
+            timeout=_TIMEOUT_S,
             check=False,
         )
     except (OSError, subprocess.TimeoutExpired) as error:

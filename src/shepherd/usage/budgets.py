@@ -7,7 +7,7 @@ from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
 from shepherd.sessions.input.interrupts import Interrupts
 from shepherd.sessions.input.outbox import Outbox
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.store import facts
 from shepherd.store.usage import day_of
 from shepherd.system.clock import now_ms
@@ -26,18 +26,18 @@ class _Spent(NamedTuple):
 class Budgets:
     def __init__(
         self,
-        supervisor: Supervisor,
+        registry: SessionRegistry,
         usage: Usage,
         interrupts: Interrupts,
         outbox: Outbox,
         daily_usd: float | None,
     ) -> None:
-        self._supervisor, self._usage, self._daily_usd = supervisor, usage, daily_usd
+        self._registry, self._usage, self._daily_usd = registry, usage, daily_usd
         self._interrupts, self._outbox = interrupts, outbox
 
     def todays_usd(self) -> float | None:
         """Return the daily budget, as the user may have raised it for today."""
-        raised: dict[str, float] = facts.get(self._supervisor.db, "raised daily budget", {})
+        raised: dict[str, float] = facts.get(self._registry.db, "raised daily budget", {})
         return self._daily_usd and raised.get(day_of(now_ms()), self._daily_usd)
 
     def why_hold(self) -> str | None:
@@ -46,7 +46,7 @@ class Budgets:
             return f"Today's agents have cost ${spent:.2f}, and the day's budget is ${budget:.2f}."
         return None
 
-    async def tend(self, session: SessionRecord) -> None:
+    async def check(self, session: SessionRecord) -> None:
         """Interrupt an agent that works past a budget, and ask once it has stopped.
 
         Raises ShepherdError if it has not stopped. The next call tries again.
@@ -55,7 +55,7 @@ class Budgets:
             return
         if is_working(session) and self._spent(session):
             self._set_stopping(session, True)
-            await self._supervisor.db.committed()
+            await self._registry.db.committed()
             await self._interrupts.interrupt(session, with_subagents=True)
         spent = self._spent(session)
         if not session.stopping_for_budget or (spent and is_working(session)):
@@ -73,7 +73,7 @@ class Budgets:
             options=(f"Yes, go on for another ${spent.more_usd:.2f}", "No, leave it stopped"),
         )
         asked = seen.UserNeeded(at=now_ms(), dialog=dialog, origin="budget", key=spent.which)
-        self._supervisor.observe(session, asked)
+        self._registry.observe(session, asked)
 
     def decide(self, session: SessionRecord, request: OpenRequest, *, go_on: bool) -> None:
         settled = [(session, request)]
@@ -81,11 +81,11 @@ class Budgets:
             session.raised_budget_usd = session.priced_cost_usd + (session.budget_usd or 0)
         elif go_on:  # One yes covers every agent that the day's budget has stopped.
             raised = self._usage.spent_today_usd() + (self._daily_usd or 0)
-            facts.put(self._supervisor.db, "raised daily budget", {day_of(now_ms()): raised})
-            everyone = ((s, r) for s in self._supervisor.listed() for r in s.state.requests)
+            facts.put(self._registry.db, "raised daily budget", {day_of(now_ms()): raised})
+            everyone = ((s, r) for s in self._registry.listed() for r in s.state.requests)
             settled = [(s, r) for s, r in everyone if (r.origin, r.digest) == ("budget", _DAY)]
         for stopped, its_request in settled:
-            self._supervisor.observe(stopped, seen.Answered(at=now_ms(), request_id=its_request.id))
+            self._registry.observe(stopped, seen.Answered(at=now_ms(), request_id=its_request.id))
             if go_on:
                 self._outbox.enqueue(stopped, _GO_ON)
 
@@ -101,7 +101,7 @@ class Budgets:
     def _set_stopping(self, session: SessionRecord, is_stopping: bool) -> None:
         if session.stopping_for_budget != is_stopping:
             session.stopping_for_budget = is_stopping
-            self._supervisor.announce(session)
+            self._registry.announce(session)
 
 
 def is_working(session: SessionRecord) -> bool:

@@ -14,7 +14,7 @@ from shepherd.domain.session import SessionRecord
 from shepherd.providers.claude import usage_lines
 from shepherd.providers.claude.call_results import UnsuccessfulCall, unsuccessful_calls
 from shepherd.sessions.conversations import config_folder
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.call_outcomes import CallOutcomes
 from shepherd.settings import Settings
 from shepherd.store import usage
@@ -38,13 +38,15 @@ class _File(NamedTuple):
 
 
 class Usage:
-    def __init__(self, supervisor: Supervisor, settings: Settings, outcomes: CallOutcomes) -> None:
-        self._supervisor, self._db, self._outcomes = supervisor, supervisor.db, outcomes
+    def __init__(
+        self, registry: SessionRegistry, settings: Settings, outcomes: CallOutcomes
+    ) -> None:
+        self._registry, self._db, self._outcomes = registry, registry.db, outcomes
         self._prices = prices.PRICES | {name: own.price() for name, own in settings.prices.items()}
         self._reading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._files: dict[str, dict[str, _File]] = {}  # Of the sessions that are followed.
         # Their agents may have worked while the server was down.
-        self._to_search = dict.fromkeys(session.id for session in supervisor.listed())
+        self._to_search = dict.fromkeys(session.id for session in registry.listed())
         self._readers = KeyedTasks("read the transcripts of session")
         self.loop = Periodic(
             "usage", self._read_transcripts, _EVERY_S, on_stop=self._readers.cancel_all
@@ -52,7 +54,7 @@ class Usage:
 
     async def _read_transcripts(self) -> None:
         """Read the files that are known to grow, and look for new ones in turn."""
-        sessions, since = self._supervisor.sessions, now_ms() - _WRITTEN_WITHIN_MS
+        sessions, since = self._registry.sessions, now_ms() - _WRITTEN_WITHIN_MS
         active = [s.id for s in sessions.values() if _is_active(s, since)]
         self._to_search |= dict.fromkeys(active)
         self._files = {key: self._files[key] for key in active if key in self._files}
@@ -65,7 +67,7 @@ class Usage:
 
     async def _read_in_turn(self, session_id: str, *, search: bool) -> None:
         """A very long transcript must not keep other sessions' costs from their budgets."""
-        read = partial(self._take_in, self._supervisor.sessions.get(session_id), search=search)
+        read = partial(self._take_in, self._registry.sessions.get(session_id), search=search)
         await self._readers.take_turn(session_id, read, _TURN_TIMEOUT_S)
 
     async def take_in(self, *sessions: SessionRecord) -> None:
@@ -99,7 +101,7 @@ class Usage:
 
     def of_all(self, days: int) -> responses.AllUsage:
         sums = usage.sums_since(self._db, usage.day_of(now_ms() - (days - 1) * _DAY_MS))
-        sessions = self._supervisor.sessions
+        sessions = self._registry.sessions
 
         def repo(one: Sum) -> str:
             if one.session_id not in sessions:
@@ -160,9 +162,9 @@ class Usage:
         totals = self._totals(sums)
         session.cost_usd = totals["costUsd"] if sums else None
         session.priced_cost_usd = totals["pricedCostUsd"]
-        self._supervisor.save(session)
+        self._registry.save(session)
         shown = {"costUsd": session.cost_usd, "contextPct": session.context_pct}
-        self._supervisor.stream.publish("session:usage", {"id": session.id, **shown})
+        self._registry.stream.publish("session:usage", {"id": session.id, **shown})
 
     def _summary(self, sums: list[Sum]) -> responses.UsageSummary:
         by_model = self._by(sums, lambda one: one.model)

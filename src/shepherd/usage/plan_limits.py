@@ -4,7 +4,7 @@ from shepherd.domain import responses
 from shepherd.domain.session import MINUTE_MS, SessionRecord
 from shepherd.providers.claude import limits
 from shepherd.sessions.input.outbox import Outbox
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.poller import Poller
 from shepherd.settings import Settings
 from shepherd.store import facts
@@ -17,13 +17,13 @@ _OWN_RESUME_WITHIN_MS = 15 * 60_000
 _FRESH_TRY_AFTER_MS = 60 * 60_000
 
 
-class Limits:
+class PlanLimits:
     def __init__(
-        self, supervisor: Supervisor, poller: Poller, outbox: Outbox, settings: Settings
+        self, registry: SessionRegistry, poller: Poller, outbox: Outbox, settings: Settings
     ) -> None:
-        self._supervisor, self._poller, self._outbox = supervisor, poller, outbox
+        self._registry, self._poller, self._outbox = registry, poller, outbox
         self._hold_pct, self._retry_ms = settings.usage_hold_pct, int(settings.limit_retry_s * 1000)
-        self._windows: dict[str, responses.LimitWindow] = facts.get(supervisor.db, "limits", {})
+        self._windows: dict[str, responses.LimitWindow] = facts.get(registry.db, "limits", {})
 
     def report(self, status_line_input: bytes) -> None:
         """Take in one agent's view. It may be old, and use only grows within a window."""
@@ -33,10 +33,10 @@ class Limits:
             known[name] = max(views, key=lambda view: (view["resetsAt"], view["usedPct"]))
         if known != self._windows:
             self._windows = known
-            facts.put(self._supervisor.db, "limits", known)
-            self._supervisor.stream.publish("usage:limits", self.shape())
+            facts.put(self._registry.db, "limits", known)
+            self._registry.stream.publish("usage:limits", self.response())
 
-    def shape(self) -> responses.Limits:
+    def response(self) -> responses.Limits:
         current = self._current()
         return {
             "fiveHour": current.get("fiveHour"),
@@ -51,22 +51,18 @@ class Limits:
                 return (
                     f"{window['usedPct']:g}% of the {_NAMES[name]} limit is used, until it resets."
                 )
-        for session in self._supervisor.sessions.values():
+        for session in self._registry.sessions.values():
             if session.state.phase == "limit" and now_ms() < self._due_at(session):
                 return f"{session.name} has hit a limit, which has not reset yet."
         return None
 
-    async def tend(self, session: SessionRecord) -> None:
+    async def check(self, session: SessionRecord) -> None:
         """Tell an agent to go on, once, after the limit that stopped it has reset."""
         stopped_at, now = session.state.phase_at, now_ms()
         if session.state.phase != "limit" or session.tended_stop == stopped_at:
             return
         due_at = self._due_at(session)
-        if (
-            now < due_at
-            or not session.workspace
-            or self._supervisor.queued_messages.get(session.id)
-        ):
+        if now < due_at or not session.workspace or self._registry.queued_messages.get(session.id):
             return
         screen = (await self._poller.look_now(session)).screen
         by_itself = screen and screen.goes_on_by_itself and now < due_at + _OWN_RESUME_WITHIN_MS

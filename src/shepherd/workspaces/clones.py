@@ -223,8 +223,8 @@ async def _with_lfs(workspace: Workspace, common_dir: Path, clone: Checkout) -> 
 
 
 async def tags_of(repo: Path, base: str) -> dict[str, str]:
-    shape = "--format=%(refname) %(objectname)"
-    tags = await git.git(repo, "for-each-ref", f"--merged={base}", shape, "refs/tags")
+    ref_format = "--format=%(refname) %(objectname)"
+    tags = await git.git(repo, "for-each-ref", f"--merged={base}", ref_format, "refs/tags")
     return dict(line.split(" ") for line in tags.split("\n") if line)
 
 

@@ -9,7 +9,7 @@ from shepherd.domain.responses import SandboxProfile
 from shepherd.domain.session import RepoAsks, SessionRecord
 from shepherd.domain.shipping_responses import LandMethod
 from shepherd.domain.text import visible
-from shepherd.schemas import RepoConfig
+from shepherd.workspaces.schemas import RepoConfig
 
 CONFIG_FILE = ".shepherd.toml"
 _CAREFUL_MODES = ("manual", "default", "plan")

@@ -13,12 +13,12 @@ from shepherd.domain.session import RepoAsks, SessionRecord
 from shepherd.domain.text import suggest, well_formed
 from shepherd.git import git
 from shepherd.home import Home
-from shepherd.schemas import ONLY_THE_USERS, RepoConfig
 from shepherd.settings import Settings
 from shepherd.store import repos
 from shepherd.store.database import Database
 from shepherd.system.typed_text import parse_toml
 from shepherd.workspaces.repo_config import CONFIG_FILE, LandingRules, Policy, landing_rules, settle
+from shepherd.workspaces.schemas import ONLY_THE_USERS, RepoConfig
 
 
 class Base(NamedTuple):

@@ -10,7 +10,7 @@ _FIRST_WAIT_S = 60
 _LONGEST_WAIT_S = 3_700  # A window lasts an hour. Anything longer is a mistake.
 
 
-class Pace:
+class Backoff:
     def __init__(self) -> None:
         self.not_before = 0.0
         self._refusals = 0

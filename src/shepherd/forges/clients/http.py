@@ -11,7 +11,7 @@ import msgspec
 
 from shepherd.domain.forges import ForgeRefused, ForgeUnavailable
 from shepherd.domain.text import one_line
-from shepherd.forges.clients.backoff import Pace
+from shepherd.forges.clients.backoff import Backoff
 
 if TYPE_CHECKING:
     import httpx
@@ -57,7 +57,7 @@ class Api:
         self._name = f"{dialect.name} at {urlsplit(url).netloc}"
         self._token: str | None = None
         self._refused = ("", 0.0)
-        self._turn, self._pace, self._written_at = asyncio.Lock(), Pace(), 0.0
+        self._turn, self._backoff, self._written_at = asyncio.Lock(), Backoff(), 0.0
         self._kept: dict[str, _Answer] = {}  # The least lately used first.
 
     async def token(self) -> str:
@@ -67,15 +67,17 @@ class Api:
         self._token = token
         return token
 
-    async def get(self, path: str, shape: type[_Shape]) -> _Shape:
-        return cast(_Shape, self._read((await self._ask("GET", self._url + path)).body, shape))
+    async def get(self, path: str, answer_type: type[_Shape]) -> _Shape:
+        return cast(
+            _Shape, self._read((await self._ask("GET", self._url + path)).body, answer_type)
+        )
 
     async def send(self, method: str, path: str, body: dict[str, Any]) -> None:
         await self._ask(method, self._url + path, body)
 
-    async def create(self, path: str, body: dict[str, Any], shape: type[_Shape]) -> _Shape:
+    async def create(self, path: str, body: dict[str, Any], answer_type: type[_Shape]) -> _Shape:
         answer = await self._ask("POST", self._url + path, body)
-        return cast(_Shape, self._read(answer.body, shape))
+        return cast(_Shape, self._read(answer.body, answer_type))
 
     async def text(self, path: str) -> str:
         """Fetch a file, which may be kept on another host. That host gets no token."""
@@ -134,7 +136,7 @@ class Api:
         self, method: str, url: str, body: dict[str, Any] | None = None, *, may_leave: bool = False
     ) -> _Answer:
         async with self._turn:
-            if time.time() < self._pace.not_before:
+            if time.time() < self._backoff.not_before:
                 raise self._limited()
             token, kept = await self.token(), self._kept.get(url) if body is None else None
             headers = self._dialect.headers | {"Authorization": f"Bearer {token}"}
@@ -148,7 +150,7 @@ class Api:
                 self._written_at = self._written_at if body is None else time.monotonic()
             if len(token) >= _MIN_TOKEN_CHARS:  # A check's log may print it.
                 answer = answer._replace(body=answer.body.replace(token.encode(), b"[token]"))
-            if self._pace.note(answer.code, answer.headers, answer.body):
+            if self._backoff.note(answer.code, answer.headers, answer.body):
                 raise self._limited()
             if answer.code == 401 and not may_leave:
                 self._token, self._refused = None, (token, time.time())
@@ -213,9 +215,9 @@ class Api:
             while sum(len(each.body) + 4_000 for each in self._kept.values()) > _MAX_KEPT_BYTES:
                 del self._kept[next(iter(self._kept))]
 
-    def _read(self, data: bytes, shape: Any) -> Any:
+    def _read(self, data: bytes, answer_type: Any) -> Any:
         try:
-            return msgspec.json.decode(data, type=shape)
+            return msgspec.json.decode(data, type=answer_type)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise ForgeUnavailable(
                 f"{self._name} did not answer as {self._dialect.name} does ({error}). "
@@ -235,7 +237,7 @@ class Api:
         )
 
     def _limited(self) -> ForgeUnavailable:
-        until = time.strftime("%H:%M:%S", time.localtime(self._pace.not_before + 1))
+        until = time.strftime("%H:%M:%S", time.localtime(self._backoff.not_before + 1))
         return ForgeUnavailable(f"{self._name} has set a rate limit. Try again at {until}.")
 
     def _token_refused(self) -> ForgeUnavailable:

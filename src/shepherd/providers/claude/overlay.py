@@ -5,12 +5,15 @@ the placeholder from its environment.
 """
 
 import copy
+import json
 import os
 import shlex
 import sys
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
+
+from shepherd.domain.responses import Json
 
 Version = tuple[int, ...]
 
@@ -81,6 +84,14 @@ def fail_closed(overlay: dict[str, Any], version: Version) -> dict[str, Any]:
     if version >= _BLOCK_ON_FAILURE_SINCE:
         guarded["hooks"]["PreToolUse"][0]["hooks"][0]["onFailure"] = "block"
     return guarded
+
+
+def mcp_config(base_url: str, session_id: str, *, signed: bool) -> str:
+    """Return the value for `--mcp-config`. Like the overlay, it holds only a placeholder."""
+    server: Json = {"type": "http", "url": f"{session_url(base_url, session_id)}/mcp"}
+    if signed:
+        server["headers"] = {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}
+    return json.dumps({"mcpServers": {"shepherd": server}})
 
 
 def relay_argv(url: str, *, signed: bool) -> list[str]:

@@ -4,79 +4,83 @@ from typing import Annotated
 
 from fastapi import Query
 
-from shepherd import schemas
+from shepherd.backlog.schemas import NewChecklist, NewTask, TaskChange
 from shepherd.domain import responses
 from shepherd.domain.tasks import in_order
-from shepherd.server.context import TheCore, TheSession, new_router
+from shepherd.server.context import TheServices, TheSession, new_router
 
 router = new_router("/api")
 
 
 @router.get("/backlog")
-async def list_tasks(core: TheCore) -> list[responses.Task]:
-    return [task.shape() for task in in_order(core.backlog.tasks.values())]
+async def list_tasks(services: TheServices) -> list[responses.Task]:
+    return [task.response() for task in in_order(services.backlog.tasks.values())]
 
 
 @router.post("/backlog", status_code=201)
-async def add_task(core: TheCore, body: schemas.NewTask) -> responses.Task:
-    return body.report_ignored((await core.backlog.add(body)).shape())
+async def add_task(services: TheServices, body: NewTask) -> responses.Task:
+    return body.report_ignored((await services.backlog.add(body)).response())
 
 
 @router.post("/backlog/checklist", status_code=201)
-async def add_checklist(core: TheCore, body: schemas.NewChecklist) -> responses.AddedTasks:
-    return body.report_ignored(await core.backlog.add_checklist(body))
+async def add_checklist(services: TheServices, body: NewChecklist) -> responses.AddedTasks:
+    return body.report_ignored(await services.backlog.add_checklist(body))
 
 
 @router.get("/backlog/status")
-async def backlog_status(core: TheCore) -> responses.BacklogStatus:
-    return core.scheduler.status()
+async def backlog_status(services: TheServices) -> responses.BacklogStatus:
+    return services.scheduler.status()
 
 
 @router.post("/backlog/pause")
-async def pause_backlog(core: TheCore) -> responses.BacklogStatus:
-    await core.backlog.set_paused(paused=True)
-    return core.scheduler.status()
+async def pause_backlog(services: TheServices) -> responses.BacklogStatus:
+    await services.backlog.set_paused(paused=True)
+    return services.scheduler.status()
 
 
 @router.post("/backlog/resume")
-async def resume_backlog(core: TheCore) -> responses.BacklogStatus:
-    await core.backlog.set_paused(paused=False)
-    return core.scheduler.status()
+async def resume_backlog(services: TheServices) -> responses.BacklogStatus:
+    await services.backlog.set_paused(paused=False)
+    return services.scheduler.status()
 
 
 @router.get("/backlog/{id}")
-async def get_task(core: TheCore, id: str) -> responses.WholeTask:
-    return core.backlog.with_prompt(core.backlog.get(id))
+async def get_task(services: TheServices, id: str) -> responses.WholeTask:
+    return services.backlog.with_prompt(services.backlog.get(id))
 
 
 @router.patch("/backlog/{id}")
-async def change_task(core: TheCore, id: str, body: schemas.TaskChange) -> responses.Task:
-    await core.backlog.change(task := core.backlog.get(id), body)
-    return task.shape()
+async def change_task(services: TheServices, id: str, body: TaskChange) -> responses.Task:
+    await services.backlog.change(task := services.backlog.get(id), body)
+    return task.response()
 
 
 @router.delete("/backlog/{id}")
-async def cancel_task(core: TheCore, id: str) -> responses.Task:
-    await core.backlog.cancel(task := core.backlog.get(id))
-    return task.shape()
+async def cancel_task(services: TheServices, id: str) -> responses.Task:
+    await services.backlog.cancel(task := services.backlog.get(id))
+    return task.response()
 
 
 @router.post("/backlog/{id}/retry")
-async def retry_task(core: TheCore, id: str) -> responses.Task:
-    await core.backlog.retry(task := core.backlog.get(id))
-    return task.shape()
+async def retry_task(services: TheServices, id: str) -> responses.Task:
+    await services.backlog.retry(task := services.backlog.get(id))
+    return task.response()
 
 
 @router.get("/sessions/{id}/usage")
-async def session_usage(core: TheCore, session: TheSession) -> responses.SessionUsage:
-    await core.usage.take_in(session)
-    return core.usage.of_session(session)
+async def session_usage(services: TheServices, session: TheSession) -> responses.SessionUsage:
+    await services.usage.take_in(session)
+    return services.usage.of_session(session)
 
 
 @router.get("/usage")
 async def all_usage(
-    core: TheCore, days: Annotated[int, Query(ge=1, le=3_660)] = 30
+    services: TheServices, days: Annotated[int, Query(ge=1, le=3_660)] = 30
 ) -> responses.Usage:
-    await core.usage.take_in(*core.supervisor.listed())
-    budget = core.budgets.todays_usd()
-    return {**core.usage.of_all(days), "limits": core.limits.shape(), "dailyBudgetUsd": budget}
+    await services.usage.take_in(*services.registry.listed())
+    budget = services.budgets.todays_usd()
+    return {
+        **services.usage.of_all(days),
+        "limits": services.limits.response(),
+        "dailyBudgetUsd": budget,
+    }

@@ -5,12 +5,13 @@ from typing import NotRequired
 from fastapi import Request, Response
 from typing_extensions import TypedDict
 
-from shepherd import schemas
 from shepherd.auth.access import cookie_name, device_credentials
 from shepherd.auth.devices import Credentials
+from shepherd.auth.schemas import SignIn
 from shepherd.domain import responses
-from shepherd.server.context import OK, Ok, TheCore, TheDevice, new_router
-from shepherd.server.wiring import Core
+from shepherd.notifications.schemas import PushSubscription
+from shepherd.server.context import OK, Ok, TheDevice, TheServices, new_router
+from shepherd.server.wiring import Services
 from shepherd.store.devices import Subscription
 
 router = new_router("/api")
@@ -26,23 +27,23 @@ class SignedIn(Ok):
     deviceKey: NotRequired[str]
 
 
-def _credentials(core: Core, request: Request) -> Credentials:
-    return device_credentials(dict(request.headers.raw), cookie_name(core.home))
+def _credentials(services: Services, request: Request) -> Credentials:
+    return device_credentials(dict(request.headers.raw), cookie_name(services.home))
 
 
 @router.post("/sign-in/links")
-async def create_sign_in_link(core: TheCore, device_id: TheDevice) -> responses.SignInLink:
-    return core.devices.new_link(device_id)
+async def create_sign_in_link(services: TheServices, device_id: TheDevice) -> responses.SignInLink:
+    return services.devices.new_link(device_id)
 
 
 @router.post("/sign-in", openapi_extra={"security": []})
 async def sign_in(
-    core: TheCore, body: schemas.SignIn, request: Request, response: Response
+    services: TheServices, body: SignIn, request: Request, response: Response
 ) -> SignedIn:
-    user_agent, offered = request.headers.get("user-agent", ""), _credentials(core, request)
-    cookie, key = await core.devices.sign_in(body.code, user_agent, offered, bind=body.bind)
+    user_agent, offered = request.headers.get("user-agent", ""), _credentials(services, request)
+    cookie, key = await services.devices.sign_in(body.code, user_agent, offered, bind=body.bind)
     response.set_cookie(
-        cookie_name(core.home),
+        cookie_name(services.home),
         cookie,
         max_age=_COOKIE_LIFE_S,
         httponly=True,
@@ -53,50 +54,50 @@ async def sign_in(
 
 
 @router.post("/sign-in/bind")
-async def bind_device(core: TheCore, device_id: TheDevice, request: Request) -> SignedIn:
+async def bind_device(services: TheServices, device_id: TheDevice, request: Request) -> SignedIn:
     """Give a key to a device that signed in without `bind`. Other callers get none."""
     if device_id is None:
         return {"ok": True}
-    return {"ok": True, "deviceKey": await core.devices.bind(_credentials(core, request))}
+    return {"ok": True, "deviceKey": await services.devices.bind(_credentials(services, request))}
 
 
 @router.post("/sign-out")
-async def sign_out(core: TheCore, device_id: TheDevice, response: Response) -> Ok:
+async def sign_out(services: TheServices, device_id: TheDevice, response: Response) -> Ok:
     if device_id:
-        await core.devices.revoke(device_id)
-    response.delete_cookie(cookie_name(core.home))
+        await services.devices.revoke(device_id)
+    response.delete_cookie(cookie_name(services.home))
     return OK
 
 
 @router.get("/devices")
-async def list_devices(core: TheCore, device_id: TheDevice) -> list[responses.Device]:
-    return core.devices.listed(device_id)
+async def list_devices(services: TheServices, device_id: TheDevice) -> list[responses.Device]:
+    return services.devices.listed(device_id)
 
 
 @router.delete("/devices/{id}")
-async def revoke_device(core: TheCore, id: str) -> Ok:
-    await core.devices.revoke(id)
+async def revoke_device(services: TheServices, id: str) -> Ok:
+    await services.devices.revoke(id)
     return OK
 
 
 @router.get("/push/key")
-async def push_key(core: TheCore) -> PushKey:
-    return {"publicKey": core.notifications.pusher.public_key}
+async def push_key(services: TheServices) -> PushKey:
+    return {"publicKey": services.notifications.pusher.public_key}
 
 
 @router.put("/push/subscription")
-async def subscribe(core: TheCore, device_id: TheDevice, body: schemas.PushSubscription) -> Ok:
+async def subscribe(services: TheServices, device_id: TheDevice, body: PushSubscription) -> Ok:
     subscription = Subscription(endpoint=body.endpoint, **body.keys.model_dump())
-    await core.notifications.subscribe(device_id, subscription)
+    await services.notifications.subscribe(device_id, subscription)
     return OK
 
 
 @router.delete("/push/subscription")
-async def unsubscribe(core: TheCore, device_id: TheDevice) -> Ok:
-    await core.notifications.unsubscribe(device_id)
+async def unsubscribe(services: TheServices, device_id: TheDevice) -> Ok:
+    await services.notifications.unsubscribe(device_id)
     return OK
 
 
 @router.post("/notifications/test")
-async def test_notifications(core: TheCore) -> responses.Sent:
-    return await core.notifications.send_test()
+async def test_notifications(services: TheServices) -> responses.Sent:
+    return await services.notifications.send_test()

@@ -5,7 +5,7 @@ from contextlib import suppress
 import msgspec
 from fastapi import WebSocket
 
-from shepherd.server.context import TheCore, new_router
+from shepherd.server.context import TheServices, new_router
 from shepherd.server.sockets import next_frame, query_number, until_one_ends
 from shepherd.store.event_log import encode_frame
 
@@ -17,12 +17,12 @@ class _Viewing(msgspec.Struct):
 
 
 @router.websocket("/events")
-async def events(core: TheCore, socket: WebSocket) -> None:
-    sent = query_number(socket, "after", core.stream.committed)
+async def events(services: TheServices, socket: WebSocket) -> None:
+    sent = query_number(socket, "after", services.stream.committed)
 
     async def speak() -> None:
         nonlocal sent
-        async for seq, frame in core.stream.follow(sent):
+        async for seq, frame in services.stream.follow(sent):
             await socket.send_text(frame.decode())
             sent = seq
 
@@ -31,11 +31,11 @@ async def events(core: TheCore, socket: WebSocket) -> None:
             frame = await next_frame(socket)
             with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
                 said = msgspec.json.decode(frame, type=_Viewing)
-                core.notifications.set_viewing(id(socket), said.viewing)
+                services.notifications.set_viewing(id(socket), said.viewing)
                 await socket.send_text(encode_frame(sent, "pong", None).decode())
 
     await socket.accept()
     try:
         await until_one_ends(speak(), listen())
     finally:
-        core.notifications.set_viewing(id(socket), None)
+        services.notifications.set_viewing(id(socket), None)

@@ -3,22 +3,23 @@
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from shepherd import schemas
 from shepherd.git.line_tracker import Lines
-from shepherd.server.context import TheCore, TheSession, new_router
+from shepherd.review.schemas import LineNumber
+from shepherd.schemas import Body, Commit, Line
+from shepherd.server.context import TheServices, TheSession, new_router
 
 router = new_router("/api")
 
 
-class EarlierLines(schemas.Body):
-    commit: schemas.Commit
-    path: schemas.Line
-    line: schemas.LineNumber
-    end_line: schemas.LineNumber | None = None
+class EarlierLines(Body):
+    commit: Commit
+    path: Line
+    line: LineNumber
+    end_line: LineNumber | None = None
 
 
-class LinesToFollow(schemas.Body):
-    to: schemas.Commit
+class LinesToFollow(Body):
+    to: Commit
     ranges: list[EarlierLines] = Field(max_length=200)
 
 
@@ -30,9 +31,9 @@ class LineRange(TypedDict):
 
 @router.post("/sessions/{id}/lines")
 async def follow_lines(
-    core: TheCore, session: TheSession, body: LinesToFollow
+    services: TheServices, session: TheSession, body: LinesToFollow
 ) -> list[LineRange | None]:
-    tracker, found = await core.diffs.line_tracker(session, body.to), list[LineRange | None]()
+    tracker, found = await services.diffs.line_tracker(session, body.to), list[LineRange | None]()
     for each in body.ranges:
         first, last = sorted((each.line, each.end_line or each.line))
         now = await tracker.follow(each.commit, Lines(each.path, first, last))

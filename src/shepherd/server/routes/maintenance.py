@@ -6,14 +6,16 @@ from fastapi import Query
 from fastapi.responses import JSONResponse
 from typing_extensions import TypedDict
 
-from shepherd import schemas
 from shepherd.domain import responses
-from shepherd.server.context import OK, Ok, TheCore, new_router
+from shepherd.maintenance.schemas import CleanupChoice
+from shepherd.schemas import Line
+from shepherd.server.context import OK, Ok, TheServices, new_router
 from shepherd.workspaces.repos import recent
+from shepherd.workspaces.schemas import RepoConfig
 
 router = new_router("/api")
 
-RepoPath = Annotated[schemas.Line, Query()]
+RepoPath = Annotated[Line, Query()]
 
 
 class Removed(TypedDict):
@@ -25,60 +27,58 @@ class Position(TypedDict):
 
 
 @router.get("/health", openapi_extra={"security": []}, response_model=Ok)
-async def health(core: TheCore) -> Ok | JSONResponse:
+async def health(services: TheServices) -> Ok | JSONResponse:
     """Anyone may ask, so the answer names the parts that fail but not the causes."""
-    if failing := [check["name"] for check in core.health.checks() if check["problem"]]:
+    if failing := [check["name"] for check in services.health.checks() if check["problem"]]:
         error = f"These parts of the server fail: {', '.join(failing)}. Run `shepherd doctor`."
         return JSONResponse({"ok": False, "error": error, "failing": failing}, 503)
     return OK
 
 
 @router.get("/health/checks")
-async def health_checks(core: TheCore) -> list[responses.HealthCheck]:
-    return core.health.checks()
+async def health_checks(services: TheServices) -> list[responses.HealthCheck]:
+    return services.health.checks()
 
 
 @router.get("/stream")
-async def stream_position(core: TheCore) -> Position:
-    return {"seq": core.stream.committed}
+async def stream_position(services: TheServices) -> Position:
+    return {"seq": services.stream.committed}
 
 
 @router.get("/repo-config")
-async def get_repo_config(core: TheCore, repo: RepoPath) -> schemas.RepoConfig:
-    return core.repos.own_config(await core.repos.root(repo))
+async def get_repo_config(services: TheServices, repo: RepoPath) -> RepoConfig:
+    return services.repos.own_config(await services.repos.root(repo))
 
 
 @router.put("/repo-config")
-async def put_repo_config(
-    core: TheCore, repo: RepoPath, body: schemas.RepoConfig
-) -> schemas.RepoConfig:
-    await core.repos.save_own_config(await core.repos.root(repo), body)
+async def put_repo_config(services: TheServices, repo: RepoPath, body: RepoConfig) -> RepoConfig:
+    await services.repos.save_own_config(await services.repos.root(repo), body)
     return body
 
 
 @router.patch("/repo-config")
-async def patch_repo_config(
-    core: TheCore, repo: RepoPath, body: schemas.RepoConfig
-) -> schemas.RepoConfig:
+async def patch_repo_config(services: TheServices, repo: RepoPath, body: RepoConfig) -> RepoConfig:
     """Change only the keys that are given. Null removes a value."""
-    return await core.repos.update_own_config(await core.repos.root(repo), body)
+    return await services.repos.update_own_config(await services.repos.root(repo), body)
 
 
 @router.get("/cleanup")
-async def preview_cleanup(core: TheCore) -> responses.Cleanup:
-    return await core.cleanup.preview()
+async def preview_cleanup(services: TheServices) -> responses.Cleanup:
+    return await services.cleanup.preview()
 
 
 @router.post("/cleanup")
-async def clean_up(core: TheCore, body: schemas.CleanupChoice) -> Removed:
-    return {"removed": await core.cleanup.remove(body.paths, body.discard, history=body.history)}
+async def clean_up(services: TheServices, body: CleanupChoice) -> Removed:
+    return {
+        "removed": await services.cleanup.remove(body.paths, body.discard, history=body.history)
+    }
 
 
 @router.get("/repos")
-async def recent_repos(core: TheCore) -> list[responses.Repo]:
-    return recent(core.supervisor.listed(with_archived=True))
+async def recent_repos(services: TheServices) -> list[responses.Repo]:
+    return recent(services.registry.listed(with_archived=True))
 
 
 @router.get("/repos/branches")
-async def list_branches(core: TheCore, repo: RepoPath) -> responses.Branches:
-    return await core.repos.branches(repo)
+async def list_branches(services: TheServices, repo: RepoPath) -> responses.Branches:
+    return await services.repos.branches(repo)

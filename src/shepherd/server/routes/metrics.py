@@ -3,13 +3,13 @@
 from fastapi import Response
 from fastapi.responses import PlainTextResponse
 
-from shepherd.server.context import TheCore, new_router
+from shepherd.server.context import TheServices, new_router
 
 router = new_router()
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def get_metrics(core: TheCore) -> Response:
+async def get_metrics(services: TheServices) -> Response:
     from shepherd.server import metrics  # Most servers are never scraped.
 
-    return Response(metrics.render(core), media_type=metrics.CONTENT_TYPE)
+    return Response(metrics.render(services), media_type=metrics.CONTENT_TYPE)

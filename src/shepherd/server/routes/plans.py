@@ -3,51 +3,51 @@
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
-from shepherd import schemas
 from shepherd.domain import queue_tools, responses
-from shepherd.server.context import TheCore, TheSession, new_router
+from shepherd.plans.schemas import Approval, StepChange, Steps
+from shepherd.server.context import TheServices, TheSession, new_router
 
 router = new_router("/api/sessions/{id}")
 
 
 @router.get("/queue")
 async def get_queue(session: TheSession) -> responses.Queue:
-    return session.queue.shape(session.id)
+    return session.queue.response(session.id)
 
 
 @router.put("/queue")
 async def write_queue(
-    core: TheCore, session: TheSession, body: schemas.Steps, request: Request
+    services: TheServices, session: TheSession, body: Steps, request: Request
 ) -> responses.Queue:
     by_user = request.scope["is_operator"]
-    core.queues.write(session, body.steps, by_user=by_user, revision=body.revision)
-    await core.db.committed()
-    return session.queue.shape(session.id)
+    services.queues.write(session, body.steps, by_user=by_user, revision=body.revision)
+    await services.db.committed()
+    return session.queue.response(session.id)
 
 
 @router.post("/queue/steps/{stepId}")
 async def set_step_status(
-    core: TheCore, session: TheSession, stepId: str, body: schemas.StepChange, request: Request
+    services: TheServices, session: TheSession, stepId: str, body: StepChange, request: Request
 ) -> responses.Queue:
-    core.queues.set_status(session, stepId, body.status, by_user=request.scope["is_operator"])
-    await core.db.committed()
-    return session.queue.shape(session.id)
+    services.queues.set_status(session, stepId, body.status, by_user=request.scope["is_operator"])
+    await services.db.committed()
+    return session.queue.response(session.id)
 
 
 @router.post("/queue/approve")
 async def approve_queue(
-    core: TheCore, session: TheSession, body: schemas.Approval | None = None
+    services: TheServices, session: TheSession, body: Approval | None = None
 ) -> responses.Queue:
-    await core.supervisor.links.wait_for(session)
-    core.queues.approve(session, body.revision if body else None)
-    await core.db.committed()
-    return session.queue.shape(session.id)
+    await services.registry.links.wait_for(session)
+    services.queues.approve(session, body.revision if body else None)
+    await services.db.committed()
+    return session.queue.response(session.id)
 
 
 @router.post("/mcp", responses={202: {"description": "A notification was taken"}})
-async def mcp(core: TheCore, session: TheSession, request: Request) -> Response:
+async def mcp(services: TheServices, session: TheSession, request: Request) -> Response:
     reply = queue_tools.read(await request.body())
     if isinstance(reply, queue_tools.ToolCall):
-        reply = core.queues.call(session, reply)
-        await core.db.committed()
+        reply = services.queues.call(session, reply)
+        await services.db.committed()
     return Response(status_code=202) if reply is None else JSONResponse(reply)

@@ -5,9 +5,11 @@ from typing import Annotated, Literal
 from fastapi import Query
 from typing_extensions import TypedDict
 
-from shepherd import schemas
 from shepherd.domain import shipping_responses as shapes
-from shepherd.server.context import OK, Ok, TheCore, TheSession, new_router
+from shepherd.merge_queue.schemas import NewLanding
+from shepherd.review.schemas import NewComments, NewReview, Seen
+from shepherd.schemas import Commit, Line
+from shepherd.server.context import OK, Ok, TheServices, TheSession, new_router
 
 router = new_router("/api")
 
@@ -19,68 +21,68 @@ class Told(TypedDict):
 
 @router.get("/sessions/{id}/diff")
 async def get_diff(
-    core: TheCore,
+    services: TheServices,
     session: TheSession,
-    since: Annotated[schemas.Commit | None, Query()] = None,
-    head: Annotated[schemas.Commit | None, Query()] = None,
-    file: Annotated[schemas.Line | None, Query()] = None,
+    since: Annotated[Commit | None, Query()] = None,
+    head: Annotated[Commit | None, Query()] = None,
+    file: Annotated[Line | None, Query()] = None,
 ) -> shapes.Diff:
-    return await core.diffs.of(session, head=head, since=since, path=file)
+    return await services.diffs.of(session, head=head, since=since, path=file)
 
 
 @router.post("/sessions/{id}/seen")
-async def mark_seen(core: TheCore, session: TheSession, body: schemas.Seen) -> Ok:
-    await core.diffs.mark_seen(session, body.head)
+async def mark_seen(services: TheServices, session: TheSession, body: Seen) -> Ok:
+    await services.diffs.mark_seen(session, body.head)
     return OK
 
 
 @router.post("/sessions/{id}/comments")
-async def send_comments(core: TheCore, session: TheSession, body: schemas.NewComments) -> Told:
-    return {"ok": True, "messageId": await core.diffs.comment(session, body)}
+async def send_comments(services: TheServices, session: TheSession, body: NewComments) -> Told:
+    return {"ok": True, "messageId": await services.diffs.comment(session, body)}
 
 
 @router.get("/collisions")
-async def list_collisions(core: TheCore) -> list[shapes.Collision]:
-    return core.collisions.found
+async def list_collisions(services: TheServices) -> list[shapes.Collision]:
+    return services.collisions.found
 
 
 @router.post("/sessions/{id}/collisions/tell")
-async def tell_of_collisions(core: TheCore, session: TheSession) -> Told:
-    return {"ok": True, "messageId": await core.collisions.tell(session)}
+async def tell_of_collisions(services: TheServices, session: TheSession) -> Told:
+    return {"ok": True, "messageId": await services.collisions.tell(session)}
 
 
 @router.post("/sessions/{id}/land", status_code=202)
 async def land(
-    core: TheCore, session: TheSession, body: schemas.NewLanding | None = None
+    services: TheServices, session: TheSession, body: NewLanding | None = None
 ) -> shapes.Landing:
-    return (await core.landings.request(session, body or schemas.NewLanding())).shape()
+    return (await services.landings.request(session, body or NewLanding())).response()
 
 
 @router.get("/landings")
-async def list_landings(core: TheCore) -> list[shapes.Landing]:
-    return [landing.shape() for landing in core.landings.all.values()]
+async def list_landings(services: TheServices) -> list[shapes.Landing]:
+    return [landing.response() for landing in services.landings.all.values()]
 
 
 @router.get("/landings/{id}")
-async def get_landing(core: TheCore, id: str) -> shapes.WholeLanding:
-    return core.landings.with_output(core.landings.get(id))
+async def get_landing(services: TheServices, id: str) -> shapes.WholeLanding:
+    return services.landings.with_output(services.landings.get(id))
 
 
 @router.delete("/landings/{id}")
-async def cancel_landing(core: TheCore, id: str) -> shapes.Landing:
-    await core.landings.cancel(landing := core.landings.get(id))
-    return landing.shape()
+async def cancel_landing(services: TheServices, id: str) -> shapes.Landing:
+    await services.landings.cancel(landing := services.landings.get(id))
+    return landing.response()
 
 
 @router.post("/sessions/{id}/review", status_code=202)
 async def start_review(
-    core: TheCore, session: TheSession, body: schemas.NewReview | None = None
+    services: TheServices, session: TheSession, body: NewReview | None = None
 ) -> shapes.Review:
-    return await core.reviews.start(session, send_back=bool(body and body.send_back))
+    return await services.reviews.start(session, send_back=bool(body and body.send_back))
 
 
 @router.post("/sessions/{id}/review/send")
-async def send_findings(core: TheCore, session: TheSession) -> Told:
-    message_id = core.reviews.send_findings(session)
-    await core.db.committed()
+async def send_findings(services: TheServices, session: TheSession) -> Told:
+    message_id = services.reviews.send_findings(session)
+    await services.db.committed()
     return {"ok": True, "messageId": message_id}

@@ -5,11 +5,12 @@ from typing import Annotated
 from fastapi import Path, Request
 from typing_extensions import TypedDict
 
-from shepherd import schemas
 from shepherd.domain import responses
 from shepherd.domain.errors import WrongState
-from shepherd.server.context import OK, Ok, TheCore, TheSession, new_router
+from shepherd.maintenance.schemas import Relocation
+from shepherd.server.context import OK, Ok, TheServices, TheSession, new_router
 from shepherd.sessions.registry import require_own_terminal
+from shepherd.sessions.schemas import NewAnswer, NewBroadcast, NewSession, Rename, Reply
 
 router = new_router("/api")
 
@@ -35,122 +36,124 @@ class Halted(TypedDict):
 
 @router.post("/sessions", status_code=201)
 async def create_session(
-    core: TheCore, body: schemas.NewSession
+    services: TheServices, body: NewSession
 ) -> responses.ExternalSession | responses.Session:
     if body.external:
-        auth = core.operator_token is not None
-        external = await core.sessions.create_external(body.name, core.ingress_url, auth=auth)
+        auth = services.operator_token is not None
+        external = await services.sessions.create_external(
+            body.name, services.ingress_url, auth=auth
+        )
         return body.report_ignored(external)
-    return body.report_ignored(core.supervisor.shape(await core.sessions.create(body)))
+    return body.report_ignored(services.registry.response(await services.sessions.create(body)))
 
 
 @router.get("/sessions")
-async def list_sessions(core: TheCore, archived: bool = False) -> list[responses.Session]:
-    return [core.supervisor.shape(s) for s in core.supervisor.listed(with_archived=archived)]
+async def list_sessions(services: TheServices, archived: bool = False) -> list[responses.Session]:
+    return [services.registry.response(s) for s in services.registry.listed(with_archived=archived)]
 
 
 @router.get("/sessions/{id}")
-async def get_session(core: TheCore, session: TheSession) -> responses.Session:
-    return core.supervisor.shape(session)
+async def get_session(services: TheServices, session: TheSession) -> responses.Session:
+    return services.registry.response(session)
 
 
 @router.delete("/sessions/{id}")
-async def archive_session(core: TheCore, session: TheSession) -> Ok:
-    await core.archive.archive(session)
+async def archive_session(services: TheServices, session: TheSession) -> Ok:
+    await services.archive.archive(session)
     return OK
 
 
 @router.post("/sessions/{id}/restore")
-async def restore_session(core: TheCore, session: TheSession) -> responses.Session:
-    await core.archive.restore(session)
-    return core.supervisor.shape(session)
+async def restore_session(services: TheServices, session: TheSession) -> responses.Session:
+    await services.archive.restore(session)
+    return services.registry.response(session)
 
 
 @router.post("/sessions/{id}/resume")
-async def resume_session(core: TheCore, session: TheSession) -> responses.Session:
-    await core.sessions.resume(session)
-    return core.supervisor.shape(session)
+async def resume_session(services: TheServices, session: TheSession) -> responses.Session:
+    await services.sessions.resume(session)
+    return services.registry.response(session)
 
 
 @router.post("/sessions/{id}/snapshot")
-async def take_snapshot(core: TheCore, session: TheSession) -> responses.Session:
-    await core.sessions.snapshot(session)
-    return core.supervisor.shape(session)
+async def take_snapshot(services: TheServices, session: TheSession) -> responses.Session:
+    await services.sessions.snapshot(session)
+    return services.registry.response(session)
 
 
 @router.post("/sessions/{id}/interrupt")
-async def interrupt_session(core: TheCore, session: TheSession) -> Ok:
-    await core.interrupts.interrupt(session)
+async def interrupt_session(services: TheServices, session: TheSession) -> Ok:
+    await services.interrupts.interrupt(session)
     return OK
 
 
 @router.post("/sessions/{id}/background-commands/{commandId}/stop")
 async def stop_background_command(
-    core: TheCore, session: TheSession, command_id: Annotated[str, Path(alias="commandId")]
+    services: TheServices, session: TheSession, command_id: Annotated[str, Path(alias="commandId")]
 ) -> Ok:
-    await core.background_commands.stop(session, command_id)
+    await services.background_commands.stop(session, command_id)
     return OK
 
 
 @router.post("/sessions/{id}/rename")
-async def rename_session(core: TheCore, session: TheSession, body: schemas.Rename) -> Renamed:
-    await core.sessions.rename(session, body.name)
-    return {"session": core.supervisor.shape(session)}
+async def rename_session(services: TheServices, session: TheSession, body: Rename) -> Renamed:
+    await services.sessions.rename(session, body.name)
+    return {"session": services.registry.response(session)}
 
 
 @router.post("/sessions/{id}/reply")
-async def send_message(core: TheCore, session: TheSession, body: schemas.Reply) -> Queued:
-    images = [core.images.path(session.id, image_id) for image_id in body.images]
-    return {"ok": True, "messageId": (await core.outbox.send(session, body.text, images)).id}
+async def send_message(services: TheServices, session: TheSession, body: Reply) -> Queued:
+    images = [services.images.path(session.id, image_id) for image_id in body.images]
+    return {"ok": True, "messageId": (await services.outbox.send(session, body.text, images)).id}
 
 
 @router.post("/sessions/{id}/images", status_code=201, openapi_extra={"requestBody": _IMAGE_BODY})
-async def upload_image(core: TheCore, session: TheSession, request: Request) -> Uploaded:
+async def upload_image(services: TheServices, session: TheSession, request: Request) -> Uploaded:
     require_own_terminal(session)
-    return {"id": core.images.save(session.id, await request.body())}
+    return {"id": services.images.save(session.id, await request.body())}
 
 
 @router.get("/sessions/{id}/messages")
-async def list_messages(core: TheCore, session: TheSession) -> list[responses.Message]:
-    return core.outbox.listed(session)
+async def list_messages(services: TheServices, session: TheSession) -> list[responses.Message]:
+    return services.outbox.listed(session)
 
 
 @router.delete("/sessions/{id}/messages/{message_id}")
 async def withdraw_message(
-    core: TheCore, session: TheSession, message_id: str
+    services: TheServices, session: TheSession, message_id: str
 ) -> responses.Message:
-    return (await core.outbox.withdraw(session, message_id)).shape()
+    return (await services.outbox.withdraw(session, message_id)).response()
 
 
 @router.get("/sessions/{id}/screen")
-async def get_screen(core: TheCore, session: TheSession) -> responses.ScreenText:
+async def get_screen(services: TheServices, session: TheSession) -> responses.ScreenText:
     if session.workspace is None:
         raise WrongState(f"{session.name} runs in a terminal of its own. Look there.")
-    return await core.hosts.of(session).screen_text(session)
+    return await services.hosts.of(session).screen_text(session)
 
 
 @router.post("/repos/relocate")
-async def relocate_repo(core: TheCore, body: schemas.Relocation) -> responses.Relocated:
-    return await core.relocation.relocate(body.repo_path, body.old_path)
+async def relocate_repo(services: TheServices, body: Relocation) -> responses.Relocated:
+    return await services.relocation.relocate(body.repo_path, body.old_path)
 
 
 @router.post("/broadcast")
-async def broadcast(core: TheCore, body: schemas.NewBroadcast) -> responses.Broadcast:
-    return await core.outbox.broadcast(body.text, body.ids)
+async def broadcast(services: TheServices, body: NewBroadcast) -> responses.Broadcast:
+    return await services.outbox.broadcast(body.text, body.ids)
 
 
 @router.post("/halt")
-async def halt(core: TheCore) -> Halted:
-    halted, stopping = await core.interrupts.halt()
+async def halt(services: TheServices) -> Halted:
+    halted, stopping = await services.interrupts.halt()
     return {"halted": halted, "stopping": stopping}
 
 
 @router.get("/requests")
-async def list_requests(core: TheCore) -> list[responses.Request]:
-    return core.requests.listed()
+async def list_requests(services: TheServices) -> list[responses.Request]:
+    return services.requests.listed()
 
 
 @router.post("/requests/{id}/answer")
-async def answer_request(core: TheCore, id: str, body: schemas.NewAnswer) -> Ok:
-    await core.requests.answer(id, body)
+async def answer_request(services: TheServices, id: str, body: NewAnswer) -> Ok:
+    await services.requests.answer(id, body)
     return OK

@@ -6,7 +6,7 @@ from contextlib import suppress
 from fastapi import WebSocket
 
 from shepherd.domain.errors import ToolFailed
-from shepherd.server.context import TheCore, new_router
+from shepherd.server.context import TheServices, new_router
 from shepherd.server.sockets import close, next_frame, query_number, until_one_ends
 from shepherd.system.terminal import ViewerFellBehind
 
@@ -19,15 +19,15 @@ _RESIZE = re.compile(r"\x00resize:(\d{1,6}):(\d{1,6})\n?")
 
 
 @router.websocket("/pty/{id}")
-async def terminal(core: TheCore, socket: WebSocket, id: str) -> None:
-    session = core.supervisor.get(id)
+async def terminal(services: TheServices, socket: WebSocket, id: str) -> None:
+    session = services.registry.get(id)
     cols, rows = query_number(socket, "cols", 0), query_number(socket, "rows", 0)
     passive, hint = (bool(query_number(socket, name, 0)) for name in ("passive", "hint"))
     await socket.accept()
     if session.state.ended or not session.on_host or session.workspace is None:
         await close(socket, SESSION_ENDED, "The session has no running terminal.")
         return
-    host = core.hosts.of(session)
+    host = services.hosts.of(session)
     try:
         if hint:
             await host.show_hint(session, shown=True)
@@ -51,7 +51,7 @@ async def terminal(core: TheCore, socket: WebSocket, id: str) -> None:
                 await view.write(frame.encode())
 
     async def ended(timeout_s: float | None = None) -> None:
-        await core.supervisor.until(session, lambda: session.state.ended, timeout_s)
+        await services.registry.until(session, lambda: session.state.ended, timeout_s)
 
     try:
         await until_one_ends(speak(), listen(), ended(), view.unread.fell_behind())

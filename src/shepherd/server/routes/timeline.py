@@ -7,7 +7,7 @@ from fastapi import Path, Query, Response
 from shepherd.domain import responses
 from shepherd.domain.errors import NotFound
 from shepherd.domain.session import ACTIVITY_MINUTES, MINUTE_MS, roster
-from shepherd.server.context import TheCore, TheSession, new_router
+from shepherd.server.context import TheServices, TheSession, new_router
 from shepherd.sessions import conversations
 from shepherd.store import timeline
 from shepherd.system.clock import now_ms
@@ -22,14 +22,14 @@ Position = Annotated[int | None, Query(ge=0, le=MAX_SEQ)]
 
 
 @router.get("/sessions/{id}/hooks", response_model=list[responses.Event])
-async def recent_events(core: TheCore, session: TheSession) -> Response:
-    page = timeline.page(core.db, session.id, session.event_count - _RECENT, _RECENT)
+async def recent_events(services: TheServices, session: TheSession) -> Response:
+    page = timeline.page(services.db, session.id, session.event_count - _RECENT, _RECENT)
     return Response(page, media_type="application/json")
 
 
 @router.get("/sessions/{id}/events", response_model=list[responses.Event])
 async def list_events(
-    core: TheCore,
+    services: TheServices,
     session: TheSession,
     after: Annotated[int, Query(ge=0, le=MAX_SEQ)] = 0,
     before: Position = None,
@@ -38,11 +38,11 @@ async def list_events(
 ) -> Response:
     limit = min(limit, _MAX_PAGE)
     if before is None:
-        page = await core.db.reader.run(
+        page = await services.db.reader.run(
             lambda db: timeline.page(db, session.id, after, limit, only_failures=failures)
         )
     else:
-        page = await core.db.reader.run(
+        page = await services.db.reader.run(
             lambda db: timeline.page_before(
                 db, session.id, after, before, limit, only_failures=failures
             )
@@ -52,16 +52,16 @@ async def list_events(
 
 @router.get("/sessions/{id}/events/{seq}")
 async def get_event(
-    core: TheCore, session: TheSession, seq: Annotated[int, Path(ge=0, le=MAX_SEQ)]
+    services: TheServices, session: TheSession, seq: Annotated[int, Path(ge=0, le=MAX_SEQ)]
 ) -> responses.Event:
-    if event := timeline.whole(core.db, session.id, seq):
+    if event := timeline.whole(services.db, session.id, seq):
         return event
     raise NotFound(f"There is no event {seq}. This session has {session.event_count}.")
 
 
 @router.get("/subagents")
-async def list_subagents(core: TheCore) -> dict[str, list[responses.Subagent]]:
-    sessions = core.supervisor.listed()
+async def list_subagents(services: TheServices) -> dict[str, list[responses.Subagent]]:
+    sessions = services.registry.listed()
     return {session.id: roster(session.state) for session in sessions if session.state.subagents}
 
 
@@ -73,12 +73,12 @@ async def get_conversation(
 
 
 @router.get("/activity")
-async def get_activity(core: TheCore) -> responses.Activity:
+async def get_activity(services: TheServices) -> responses.Activity:
     newest = now_ms() // MINUTE_MS
     buckets = range(newest - ACTIVITY_MINUTES + 1, newest + 1)
     counts = {
         session.id: [session.events_by_minute.get(bucket, 0) for bucket in buckets]
-        for session in core.supervisor.listed()
+        for session in services.registry.listed()
     }
     ends_at = (newest + 1) * MINUTE_MS
     return {"bucketMs": MINUTE_MS, "endsAt": ends_at, "counts": counts}

@@ -20,7 +20,7 @@ from shepherd.hosts.protocol import Host
 from shepherd.providers.claude import input_box, receipts
 from shepherd.sessions.conversations import open_transcript
 from shepherd.sessions.input.leftover_prompts import LeftoverPrompts
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.poller import Poller
 from shepherd.store.messages import MessageRecord
 from shepherd.system.clock import now_ms
@@ -51,7 +51,7 @@ _UNCONFIRMED = Outcome(
 class Delivery:
     """One attempt. After an error or a restart, a new one goes on from the stored message."""
 
-    supervisor: Supervisor
+    registry: SessionRegistry
     poller: Poller
     host: Host
     leftovers: LeftoverPrompts
@@ -82,11 +82,11 @@ class Delivery:
         session, message = self.session, self.message
         if why := why_not_yet(session):
             self.set_note(why)
-            await self.supervisor.until(
+            await self.registry.until(
                 session, lambda: why_not_yet(session) != why or message.state != "queued", None
             )
             return
-        async with self.supervisor.keyboard[session.id]:
+        async with self.registry.keyboard[session.id]:
             obstacle = await self._obstacle()
             if obstacle is None and message.state == "queued":
                 await self._mark_as_typed()
@@ -122,11 +122,11 @@ class Delivery:
         message.typed_in_run, message.note = self.session.run, None
         self._conversation = self.session.state.claude_session_id
         self.save()
-        await self.supervisor.db.committed()
+        await self.registry.db.committed()
 
     async def _paste_with_images(self) -> None:
         """A path that is pasted alone becomes an attachment, once the CLI has read the file."""
-        session, keyboard = self.session, self.supervisor.keyboard[self.session.id]
+        session, keyboard = self.session, self.registry.keyboard[self.session.id]
         for count, image in enumerate(self.message.images, 1):
             async with keyboard:
                 await self.host.paste_image(session, Path(image))
@@ -164,7 +164,7 @@ class Delivery:
                 if self._is_command and self._has_left_box and view_of(poll) == "dialog":
                     return _DELIVERED  # It has opened the command's own dialog.
             pause_s = _LOOK_AGAIN_S if is_deferred else 0.1 if self._entered_at else 0.03
-            await self.supervisor.until(session, lambda: message.state != "queued", pause_s)
+            await self.registry.until(session, lambda: message.state != "queued", pause_s)
         return None
 
     def _receipt(self) -> receipts.Receipt | None:
@@ -188,7 +188,7 @@ class Delivery:
             return None  # Until the hook arrives, the status does not show the new turn.
         if receipt:
             if not session.state.hook_at and not self._is_command and not is_gone:
-                self.supervisor.observe(session, seen.PhaseSeen(at=now_ms(), phase="working"))
+                self.registry.observe(session, seen.PhaseSeen(at=now_ms(), phase="working"))
             return _DELIVERED
         # Commands such as /clear and /exit end the conversation, and write nothing more to it.
         has_moved_on = is_gone or session.state.claude_session_id != self._conversation
@@ -199,7 +199,7 @@ class Delivery:
     async def _submit(self) -> seen.Polled:
         """Press Enter, only ever onto this message's own text."""
         session, message = self.session, self.message
-        async with self.supervisor.keyboard[session.id]:
+        async with self.registry.keyboard[session.id]:
             poll = await self.poller.look_now(session)
             draft = poll.screen.draft if poll.screen else None
             if message.submitted or message.state != "queued" or self._has_left_box:

@@ -17,10 +17,10 @@ from shepherd.providers.claude.screen import dialog_content
 from shepherd.providers.claude.tool_calls import questions
 from shepherd.sessions.status.poller import Poller
 
-_PATIENCE_S = 4
+_TIMEOUT_S = 4
 _SETTLE_S = 0.4  # For its first 0.15 s a dialog drops any answer, though its cursor moves.
 _WAKE_TRIES = 5
-_WAKE_PATIENCE_S = 1
+_WAKE_TIMEOUT_S = 1
 _SUBMIT = "Submit answers"
 
 
@@ -95,7 +95,7 @@ class DialogKeys:
 
         for earlier_keys in range(_WAKE_TRIES):
             await self._host.press(self._session, (key,))
-            poll = await self._look_until(has_reacted, _WAKE_PATIENCE_S)
+            poll = await self._look_until(has_reacted, _WAKE_TIMEOUT_S)
             now = dialog_of(poll)
             if now and (now.content, now.selected) == (dialog.content, dialog.selected):
                 continue
@@ -149,10 +149,10 @@ class DialogKeys:
         return found(await self._look_until(found))
 
     async def _look_until(
-        self, holds: Callable[[Polled], object], patience_s: float = _PATIENCE_S
+        self, holds: Callable[[Polled], object], timeout_s: float = _TIMEOUT_S
     ) -> Polled:
         """A dialog that has only just been seen is given time to settle, and looked at again."""
-        deadline = time.monotonic() + patience_s
+        deadline = time.monotonic() + timeout_s
         while True:
             poll = await self._poller.look_now(self._session)
             dialog, now = dialog_of(poll), time.monotonic()

@@ -11,10 +11,10 @@ from shepherd.domain import responses
 from shepherd.domain.errors import WrongState
 from shepherd.domain.poll_rules import view_of
 from shepherd.domain.session import SessionRecord
-from shepherd.hosts.registry import Hosts
+from shepherd.hosts.registry import HostRegistry
 from shepherd.providers.claude import input_box
 from shepherd.sessions.input.leftover_prompts import LeftoverPrompts
-from shepherd.sessions.registry import Supervisor, require_own_terminal
+from shepherd.sessions.registry import SessionRegistry, require_own_terminal
 from shepherd.sessions.status.poller import Poller
 from shepherd.system.clock import now_ms
 from shepherd.system.keyed_tasks import KeyedTasks
@@ -41,14 +41,18 @@ class _Escape(NamedTuple):
 
 class Interrupts:
     def __init__(
-        self, supervisor: Supervisor, poller: Poller, hosts: Hosts, leftovers: LeftoverPrompts
+        self,
+        registry: SessionRegistry,
+        poller: Poller,
+        hosts: HostRegistry,
+        leftovers: LeftoverPrompts,
     ) -> None:
-        self._supervisor, self._poller, self._hosts = supervisor, poller, hosts
+        self._registry, self._poller, self._hosts = registry, poller, hosts
         self._leftovers = leftovers
         self._escapes: dict[str, _Escape] = {}
         self._ended_turns: Counter[str] = Counter()
         self._halts = KeyedTasks("halt session")
-        supervisor.stream.listen("session:status", self._status_changed)
+        registry.stream.listen("session:status", self._status_changed)
 
     def stop(self) -> None:
         self._halts.cancel_all()
@@ -60,16 +64,16 @@ class Interrupts:
         Raises WrongState unless the agent is seen to stop.
         """
         require_own_terminal(session)
-        supervisor = self._supervisor
-        await supervisor.until(session, lambda: not _is_starting(session), _START_TIMEOUT_S)
-        async with supervisor.keyboard[session.id]:
+        registry = self._registry
+        await registry.until(session, lambda: not _is_starting(session), _START_TIMEOUT_S)
+        async with registry.keyboard[session.id]:
             if session.state.ended:
                 raise WrongState(f"{session.name} has ended. `shepherd resume` starts it again.")
             if session.state.phase == "starting":  # Esc in a start-up dialog would exit.
                 raise WrongState(f"{session.name} has not started yet. Wait, or archive it.")
             if session.state.phase == "limit":  # Esc calls off its going on, and this ours.
                 await self._hosts.of(session).press(session, input_box.INTERRUPT)
-                supervisor.observe(session, seen.PhaseSeen(at=now_ms(), phase="interrupted"))
+                registry.observe(session, seen.PhaseSeen(at=now_ms(), phase="interrupted"))
                 return
             had_turn = await self._end_turn(session)
             if (with_subagents or not had_turn) and session.state.live_subagents:
@@ -89,7 +93,7 @@ class Interrupts:
         This returns within a few seconds. Agents that are slow, starting or out of reach are
         still stopped afterwards.
         """
-        running = [s for s in self._supervisor.listed() if s.workspace and _is_running(s)]
+        running = [s for s in self._registry.listed() if s.workspace and _is_running(s)]
         tasks = {s.id: self._halts.start(s.id, partial(self._halt, s)) for s in running}
         if reachable := [tasks[session.id] for session in running if _takes_keys(session)]:
             await asyncio.wait(reachable, timeout=_HALT_ANSWER_TIMEOUT_S)
@@ -99,13 +103,13 @@ class Interrupts:
 
     async def _halt(self, session: SessionRecord) -> None:
         run = session.run
-        await self._supervisor.until(session, lambda: _takes_keys(session), None)
+        await self._registry.until(session, lambda: _takes_keys(session), None)
         if session.run == run:
             await self.interrupt(session, with_subagents=True)
 
     async def _stop_subagents(self, session: SessionRecord) -> None:
         await self._hosts.of(session).press(session, input_box.STOP_BACKGROUND_AGENTS)
-        have_stopped = await self._supervisor.until(
+        have_stopped = await self._registry.until(
             session, lambda: not session.state.live_subagents, _STOP_TIMEOUT_S
         )
         # The main agent is told that they were stopped, which starts a turn.
@@ -127,7 +131,7 @@ class Interrupts:
                 if not _in_turn(await self._poller.look_now(session)):
                     if session.state.phase == "working":
                         interrupted = seen.PhaseSeen(at=now_ms(), phase="interrupted")
-                        self._supervisor.observe(session, interrupted)
+                        self._registry.observe(session, interrupted)
                     break
             elif not has_pressed and not _in_turn(poll) and session.state.phase != "working":
                 break

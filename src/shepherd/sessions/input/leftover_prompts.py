@@ -13,10 +13,10 @@ from collections import deque
 from shepherd.domain.observations import Polled
 from shepherd.domain.poll_rules import view_of
 from shepherd.domain.session import SessionRecord
-from shepherd.hosts.registry import Hosts
+from shepherd.hosts.registry import HostRegistry
 from shepherd.providers.claude import files, input_box
 from shepherd.sessions.conversations import open_transcript
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.poller import Poller
 from shepherd.store import messages
 
@@ -26,8 +26,8 @@ _RECENT_PROMPTS = 3  # Claude Code's own notes of an interrupt count as prompts 
 
 
 class LeftoverPrompts:
-    def __init__(self, supervisor: Supervisor, poller: Poller, hosts: Hosts) -> None:
-        self._db, self._poller, self._hosts = supervisor.db, poller, hosts
+    def __init__(self, registry: SessionRegistry, poller: Poller, hosts: HostRegistry) -> None:
+        self._db, self._poller, self._hosts = registry.db, poller, hosts
         self._interrupted: dict[str, tuple[int, str | None]] = {}
         self._clearing: dict[str, tuple[int, str]] = {}
 

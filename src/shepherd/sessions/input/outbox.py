@@ -10,12 +10,12 @@ from pathlib import Path
 from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, NotFound, ShepherdError, ToolFailed, WrongState
 from shepherd.domain.session import SessionRecord
-from shepherd.hosts.registry import Hosts
+from shepherd.hosts.registry import HostRegistry
 from shepherd.providers.claude import input_box
 from shepherd.sessions import idempotency
 from shepherd.sessions.input.delivery import DEFERRED, Delivery, why_not_yet
 from shepherd.sessions.input.leftover_prompts import LeftoverPrompts
-from shepherd.sessions.registry import Supervisor, require_own_terminal
+from shepherd.sessions.registry import SessionRegistry, require_own_terminal
 from shepherd.sessions.status.poller import Poller
 from shepherd.store import messages
 from shepherd.store.messages import MessageRecord
@@ -31,27 +31,27 @@ _BEHIND = "Waits for the messages before it."
 class Outbox:
     def __init__(
         self,
-        supervisor: Supervisor,
+        registry: SessionRegistry,
         poller: Poller,
-        hosts: Hosts,
+        hosts: HostRegistry,
         refuse_tokens: Callable[[str], None],
     ) -> None:
-        self._supervisor, self._poller, self._hosts = supervisor, poller, hosts
+        self._registry, self._poller, self._hosts = registry, poller, hosts
         self._refuse_tokens = refuse_tokens
         self._queues: dict[str, list[MessageRecord]] = {}
         self._deliveries, self._is_running = KeyedTasks("deliver message"), False
         self._has_stopped = False  # For good, even if a restart is still due.
-        self.leftovers = LeftoverPrompts(supervisor, poller, hosts)
+        self.leftovers = LeftoverPrompts(registry, poller, hosts)
         # Told of each prompt of the user's that an agent takes, from Shepherd or its terminal.
         self.on_users_prompt: list[Callable[[SessionRecord, str], None]] = []
         self._load()
-        supervisor.db.after_rollback.append(self._restart)
-        supervisor.stream.listen("session:status", self._status_changed)
+        registry.db.after_rollback.append(self._restart)
+        registry.stream.listen("session:status", self._status_changed)
 
     def start(self) -> None:
         self._is_running = True
         for session_id in self._queues:
-            self._advance(self._supervisor.sessions[session_id])
+            self._advance(self._registry.sessions[session_id])
 
     def stop(self) -> None:
         self._has_stopped = True
@@ -68,7 +68,7 @@ class Outbox:
         require_own_terminal(session)
         self._check(text, may_be_empty=bool(images))
         message = self.enqueue(session, text, images, from_user=from_user)
-        await self._supervisor.db.committed()
+        await self._registry.db.committed()
         return message
 
     def enqueue(
@@ -97,14 +97,14 @@ class Outbox:
     async def broadcast(self, text: str, session_ids: list[str]) -> responses.Broadcast:
         """Send to each agent that is there, and wait a moment for those that can confirm."""
         self._check(text)
-        asked = [self._supervisor.sessions.get(key) for key in dict.fromkeys(session_ids)]
+        asked = [self._registry.sessions.get(key) for key in dict.fromkeys(session_ids)]
         present = [s for s in asked if s and s.workspace and not s.state.ended]
         # They share a commit, so all or none are stored.
         sent = [self.enqueue(session, text, from_user=True) for session in present]
-        await self._supervisor.db.committed()
+        await self._registry.db.committed()
 
         async def fate(session: SessionRecord, message: MessageRecord) -> str:
-            await self._supervisor.until(
+            await self._registry.until(
                 session, lambda: message.state != "queued" or message.note, _BROADCAST_TIMEOUT_S
             )
             return "failed" if message.state == "withdrawn" else message.state
@@ -120,14 +120,16 @@ class Outbox:
         }
 
     def listed(self, session: SessionRecord) -> list[responses.Message]:
-        return [message.shape() for message in messages.of_session(self._supervisor.db, session.id)]
+        return [
+            message.response() for message in messages.of_session(self._registry.db, session.id)
+        ]
 
     def prompt_seen(self, session: SessionRecord, prompt: str) -> None:
         for message in self._queues.get(session.id, ()):
             is_due = message.typed_in_run and not message.submitted
             if is_due and input_box.confirms(prompt, input_box.as_typed(message.text)):
                 message.submitted = True
-                messages.save(self._supervisor.db, message)
+                messages.save(self._registry.db, message)
                 return
         if not prompt.startswith("<task-notification>"):
             for listener in self.on_users_prompt:
@@ -144,8 +146,8 @@ class Outbox:
     async def withdraw(self, session: SessionRecord, message_id: str) -> MessageRecord:
         """Take back a message for the user. Safe to repeat. Raises WrongState if it is too late."""
         self.withdraw_if_queued(session, message_id, None)
-        await self._supervisor.db.committed()
-        message = messages.find(self._supervisor.db, session.id, message_id)
+        await self._registry.db.committed()
+        message = messages.find(self._registry.db, session.id, message_id)
         if message is None:
             raise NotFound("message not found", "List a session's with `shepherd messages`.")
         if message.state == "failed":
@@ -172,9 +174,9 @@ class Outbox:
 
     def _load(self) -> None:
         self._queues = {}
-        for message in messages.queued(self._supervisor.db):
+        for message in messages.queued(self._registry.db):
             self._queues.setdefault(message.session_id, []).append(message)
-        self._supervisor.queued_messages = {key: len(q) for key, q in self._queues.items()}
+        self._registry.queued_messages = {key: len(q) for key, q in self._queues.items()}
 
     def _restart(self) -> None:
         self._is_running = False
@@ -194,7 +196,7 @@ class Outbox:
     async def _deliver(self, session: SessionRecord, message: MessageRecord) -> None:
         while message.state == "queued":
             delivery = Delivery(
-                self._supervisor,
+                self._registry,
                 self._poller,
                 self._hosts.of(session),
                 self.leftovers,
@@ -218,7 +220,7 @@ class Outbox:
         """A prompt whose turn has ended was not blocked, whatever the transcript has so far."""
         if data["reason"] in ("finished", "background", "limit", "error"):
             for message in [m for m in self._queues.get(data["id"], ()) if m.submitted]:
-                self._settle(self._supervisor.sessions[data["id"]], message, "delivered")
+                self._settle(self._registry.sessions[data["id"]], message, "delivered")
 
     def _note(self, session: SessionRecord, message: MessageRecord, note: str) -> None:
         if message.state == "queued" and message.note != note:
@@ -244,11 +246,11 @@ class Outbox:
         self._advance(session)
 
     def _save(self, session: SessionRecord, message: MessageRecord) -> None:
-        supervisor = self._supervisor
-        queued = supervisor.queued_messages[session.id] = len(self._queues.get(session.id, ()))
-        messages.save(supervisor.db, message)
-        supervisor.save(session)
+        registry = self._registry
+        queued = registry.queued_messages[session.id] = len(self._queues.get(session.id, ()))
+        messages.save(registry.db, message)
+        registry.save(session)
         change = {"messageId": message.id, "state": message.state, "note": message.note}
-        supervisor.stream.publish(
+        registry.stream.publish(
             "session:message", {"id": session.id, **change, "queuedMessages": queued}
         )

@@ -11,7 +11,7 @@ from shepherd.domain.send_backs import Ending, SendBack, Sender
 from shepherd.domain.session import SessionRecord
 from shepherd.providers.claude.own_prompts import is_own_prompt
 from shepherd.sessions.input.outbox import Outbox
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.system.clock import now_ms
 
 # An agent in one of these phases does nothing more until it gets a new prompt.
@@ -19,20 +19,20 @@ _STOPPED = ("ready", "interrupted", "exited", "lost")
 
 
 class SendBacks:
-    def __init__(self, supervisor: Supervisor, outbox: Outbox) -> None:
-        self._supervisor, self._outbox = supervisor, outbox
+    def __init__(self, registry: SessionRegistry, outbox: Outbox) -> None:
+        self._registry, self._outbox = registry, outbox
         # Each sender is told when a send-back of its own ends without an answer.
         self.on_ended: dict[Sender, Callable[[SessionRecord, Ending], None]] = {}
         outbox.on_users_prompt.append(self._prompt_taken)
-        supervisor.stream.listen("session:message", self._message_changed)
-        supervisor.stream.listen("session:status", self._end_if_stopped)
+        registry.stream.listen("session:message", self._message_changed)
+        registry.stream.listen("session:status", self._end_if_stopped)
 
     def send(self, session: SessionRecord, sender: Sender, text: str) -> str:
         """Queue the message and return its id. Only the answer to the latest one counts."""
         message = self._outbox.enqueue(session, text)
         sent = SendBack(message_id=message.id, sent_at=now_ms())
         session.send_backs = {**session.send_backs, sender: sent}
-        self._supervisor.save(session)
+        self._registry.save(session)
         return message.id
 
     def answered(self, session: SessionRecord) -> set[Sender]:
@@ -46,7 +46,7 @@ class SendBacks:
         """Stop waiting for an answer. A message that has not been typed yet is withdrawn."""
         if sent := session.send_backs.get(sender):
             session.send_backs = {who: s for who, s in session.send_backs.items() if who != sender}
-            self._supervisor.save(session)
+            self._registry.save(session)
             self._outbox.withdraw_if_queued(session, sent.message_id, "It no longer applies.")
 
     def end(self, session: SessionRecord, sender: Sender, ending: Ending) -> None:
@@ -61,11 +61,11 @@ class SendBacks:
     def _prompt_taken(self, session: SessionRecord, prompt: str) -> None:
         if not is_own_prompt(prompt):
             session.user_prompt_at = now_ms()
-            self._supervisor.save(session)
+            self._registry.save(session)
             self._end_all(session, "new prompt")
 
     def _message_changed(self, data: responses.Json) -> None:
-        session, state = self._supervisor.sessions[data["id"]], data["state"]
+        session, state = self._registry.sessions[data["id"]], data["state"]
         for sender, sent in list(session.send_backs.items()):
             if sent.message_id == data["messageId"] and state not in ("queued", "delivered"):
                 failure: Ending = "archived" if session.archived_at else "undelivered"
@@ -74,11 +74,11 @@ class SendBacks:
             self._end_if_stopped(data)
 
     def _end_if_stopped(self, data: responses.Json) -> None:
-        session = self._supervisor.sessions[data["id"]]
+        session = self._registry.sessions[data["id"]]
         if session.archived_at:
             self._end_all(session, "archived")
         elif session.state.phase in _STOPPED and not self._has_queued_messages(session):
             self._end_all(session, "stopped")
 
     def _has_queued_messages(self, session: SessionRecord) -> bool:
-        return bool(self._supervisor.queued_messages.get(session.id))
+        return bool(self._registry.queued_messages.get(session.id))

@@ -12,16 +12,16 @@ from shepherd.domain.answers import Answer, describe, option_index
 from shepherd.domain.errors import BadInput, NotFound, ToolFailed, WrongState
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
-from shepherd.hosts.registry import Hosts
+from shepherd.hosts.registry import HostRegistry
 from shepherd.plans.build_queues import BuildQueues
 from shepherd.providers.claude import decisions
-from shepherd.schemas import NewAnswer
 from shepherd.sessions.input.dialogs import DialogKeys
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.lifecycle import Sessions
-from shepherd.sessions.registry import Supervisor, request_shape, require_own_terminal
+from shepherd.sessions.registry import SessionRegistry, request_response, require_own_terminal
 from shepherd.sessions.requests.network import Network
 from shepherd.sessions.requests.questions import Questions
+from shepherd.sessions.schemas import NewAnswer
 from shepherd.sessions.status.poller import Poller
 from shepherd.store import requests
 from shepherd.system.clock import now_ms
@@ -39,9 +39,9 @@ class _Attempt(NamedTuple):
 class Requests:
     def __init__(
         self,
-        supervisor: Supervisor,
+        registry: SessionRegistry,
         poller: Poller,
-        hosts: Hosts,
+        hosts: HostRegistry,
         sessions: Sessions,
         outbox: Outbox,
         network: Network,
@@ -50,32 +50,32 @@ class Requests:
         questions: Questions,
         refuse_tokens: Callable[[str], None],
     ) -> None:
-        self._supervisor, self._poller, self._hosts = supervisor, poller, hosts
+        self._registry, self._poller, self._hosts = registry, poller, hosts
         self._sessions, self._outbox, self._network = sessions, outbox, network
         self._queues, self._budgets, self._questions = queues, budgets, questions
         self._refuse_tokens = refuse_tokens
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         # A request has several only if a sidecar has left one unconfirmed. It may still take it.
         self._attempts: dict[str, list[_Attempt]] = {}
-        supervisor.stream.listen("request:closed", self._closed)
+        registry.stream.listen("request:closed", self._closed)
 
     def listed(self) -> list[responses.Request]:
         found = [
-            self.shape(session, request)
-            for session in self._supervisor.listed(with_archived=True)
+            self.response(session, request)
+            for session in self._registry.listed(with_archived=True)
             for request in session.state.users_requests
         ]
         return sorted(found, key=lambda request: request["createdAt"])
 
-    def shape(self, session: SessionRecord, request: OpenRequest) -> responses.Request:
-        return request_shape(session, request, requests.input_of(self._supervisor.db, request.id))
+    def response(self, session: SessionRecord, request: OpenRequest) -> responses.Request:
+        return request_response(session, request, requests.input_of(self._registry.db, request.id))
 
     def find(self, request_id: str) -> tuple[SessionRecord, OpenRequest]:
         """Return an open request. For a closed one, raise WrongState with what was decided."""
-        session_id = requests.session_of(self._supervisor.db, request_id)
+        session_id = requests.session_of(self._registry.db, request_id)
         if session_id is None:
             raise NotFound("request not found", "List the open ones with `shepherd requests`.")
-        session = self._supervisor.get(session_id)
+        session = self._registry.get(session_id)
         if request := session.state.request(request_id):
             return session, request
         raise self._too_late(request_id)
@@ -90,7 +90,7 @@ class Requests:
         async with self._locks.setdefault(request_id, asyncio.Lock()):
             session, request = self.find(request_id)
             if request.kind in ("host", "queue"):  # It is the sidecar that lets the agent go on.
-                await self._supervisor.links.wait_for(session)
+                await self._registry.links.wait_for(session)
             elif request.origin == "question":
                 await self._questions.require_current(session, request)
             if request.is_the_agents:
@@ -99,14 +99,14 @@ class Requests:
                 session, request = self.find(request_id)
                 with self._attempt(request, answer):
                     await self._decide(session, request, answer)
-            await self._supervisor.db.committed()
+            await self._registry.db.committed()
 
     async def _answer_agent(self, session: SessionRecord, request_id: str, answer: Answer) -> None:
-        async with self._supervisor.keyboard[session.id]:
+        async with self._registry.keyboard[session.id]:
             with suppress(ToolFailed):  # The terminal may have just answered it.
                 await self._poller.look_now(session)
             _, request = self.find(request_id)
-            details = requests.input_of(self._supervisor.db, request_id)
+            details = requests.input_of(self._registry.db, request_id)
             if request.kind == "plan":
                 details.pop("review", None)  # The rest goes back as the tool's input.
             if not await self._through_hook(session, request, details, answer):
@@ -114,7 +114,7 @@ class Requests:
 
     async def _decide(self, session: SessionRecord, request: OpenRequest, answer: Answer) -> None:
         """Settle what Shepherd itself has asked. Where it offers options, the first is its yes."""
-        options = tuple(requests.input_of(self._supervisor.db, request.id).get("options", ()))
+        options = tuple(requests.input_of(self._registry.db, request.id).get("options", ()))
         chosen = 0 if answer.option is None else option_index(options, answer.option)
         yes = answer.decision == "allow" and chosen == 0
         if request.origin == "consent":
@@ -141,7 +141,7 @@ class Requests:
         response = decisions.hook_response(request, details, answer)
         with self._attempt(request, answer) as attempts:
             rivals = [other.decision for other in attempts if other.answer != answer]
-            how = await self._supervisor.links.answer(session.id, request.hold, response)
+            how = await self._registry.links.answer(session.id, request.hold, response)
             if how is None:
                 attempts.append(attempts[-1])  # It outlasts this call, since it may yet arrive.
                 raise WrongState(
@@ -169,13 +169,13 @@ class Requests:
             request, details, answer
         )
         # Polling has usually closed the request by now, having seen its dialog go.
-        self._supervisor.observe(session, seen.Answered(at=now_ms(), request_id=request.id))
+        self._registry.observe(session, seen.Answered(at=now_ms(), request_id=request.id))
         self._record(session, request.id, attempt)
         if answer.decision == "deny" and answer.message and request.kind != "dialog":
             await self._outbox.send(session, f"I said no: {answer.message}")
 
     def _prepare(self, request: OpenRequest, answer: Answer) -> _Attempt:
-        options = decisions.options_of(request, requests.input_of(self._supervisor.db, request.id))
+        options = decisions.options_of(request, requests.input_of(self._registry.db, request.id))
         return _Attempt(answer, describe(answer, options), request.likeness)
 
     @contextmanager
@@ -196,18 +196,18 @@ class Requests:
         attempts = self._attempts.pop(data["id"], [])
         is_known = attempts and all(each.answer == attempts[0].answer for each in attempts)
         if is_known and data["outcome"] == "answered":
-            self._record(self._supervisor.sessions[data["sessionId"]], data["id"], attempts[0])
+            self._record(self._registry.sessions[data["sessionId"]], data["id"], attempts[0])
 
     def _record(self, session: SessionRecord, request_id: str, winner: _Attempt) -> None:
-        supervisor, answer = self._supervisor, winner.answer
-        requests.set_decision(supervisor.db, request_id, winner.decision)
+        registry, answer = self._registry, winner.answer
+        requests.set_decision(registry.db, request_id, winner.decision)
         frame = {"id": request_id, "sessionId": session.id, "decision": winner.decision}
-        supervisor.stream.publish("request:answered", frame)
+        registry.stream.publish("request:answered", frame)
         if answer.remember and answer.decision == "allow" and winner.likeness:
-            supervisor.observe(session, seen.Remembered(at=now_ms(), likeness=winner.likeness))
+            registry.observe(session, seen.Remembered(at=now_ms(), likeness=winner.likeness))
 
     def _too_late(self, request_id: str) -> WrongState:
-        decision = requests.decision_of(self._supervisor.db, request_id)
+        decision = requests.decision_of(self._registry.db, request_id)
         fate = f"already {decision}" if decision else "answered in the terminal or withdrawn"
         return WrongState(
             f"That request is answered or gone. It was {fate}, so your answer had no effect."

@@ -15,7 +15,7 @@ from shepherd.domain import observations as seen
 from shepherd.domain.errors import ShepherdError, WrongState
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.work.snapshots import Work
 from shepherd.system.clock import now_ms
 
@@ -32,21 +32,21 @@ class Topic(NamedTuple):
 class Questions:
     """A session has at most one open question on each topic. It lasts through restarts."""
 
-    def __init__(self, supervisor: Supervisor, work: Work) -> None:
-        self._supervisor, self._work = supervisor, work
+    def __init__(self, registry: SessionRegistry, work: Work) -> None:
+        self._registry, self._work = registry, work
         self.topics: dict[str, Topic] = {}
         self._unchecked: set[str] = set()
         self._checking: dict[str, asyncio.Task[None]] = {}
         self._has_stopped = False
-        stream = supervisor.stream
+        stream = registry.stream
         for event in ("session:status", "session:updated", "session:snapshot"):
             stream.listen(event, lambda data: self.recheck(data["id"]))
         for event in ("landing:update", "request:new"):
             stream.listen(event, lambda data: self.recheck(data["sessionId"]))
-        supervisor.db.after_rollback.append(self._take_up_soon)
+        registry.db.after_rollback.append(self._reconcile_soon)
 
-    def take_up(self) -> None:
-        for session_id in self._supervisor.sessions:
+    def reconcile(self) -> None:
+        for session_id in self._registry.sessions:
             self.recheck(session_id)
 
     def stop(self) -> None:
@@ -63,7 +63,7 @@ class Questions:
                 kind="dialog", title=title, text=text, options=(yes, no), input={"topic": topic}
             )
             asked = seen.UserNeeded(at=now_ms(), dialog=dialog, origin="question", key=topic)
-            self._supervisor.observe(session, asked)
+            self._registry.observe(session, asked)
 
     def is_open(self, session: SessionRecord, topic: str) -> bool:
         return any(request.digest == topic for request in open_questions(session))
@@ -75,7 +75,7 @@ class Questions:
 
     def recheck(self, session_id: str) -> None:
         """Soon close each of the session's questions whose cause has gone."""
-        session = self._supervisor.sessions.get(session_id)
+        session = self._registry.sessions.get(session_id)
         if session and open_questions(session) and not self._has_stopped:
             self._unchecked.add(session_id)
             if session_id not in self._checking:
@@ -87,19 +87,19 @@ class Questions:
             with suppress(ShepherdError):
                 await self._work.snapshot(session)
         if await self._close_if_stale(session, request):
-            await self._supervisor.db.committed()
+            await self._registry.db.committed()
             raise WrongState(
                 f"That request no longer applies, because the work of {session.name} has landed "
                 "or changed since. Nothing was done."
             )
 
     async def decide(self, session: SessionRecord, request: OpenRequest, *, yes: bool) -> None:
-        self._supervisor.observe(session, seen.Answered(at=now_ms(), request_id=request.id))
+        self._registry.observe(session, seen.Answered(at=now_ms(), request_id=request.id))
         await self.topics[request.digest].decide(session, yes)
 
-    def _take_up_soon(self) -> None:
+    def _reconcile_soon(self) -> None:
         """A rollback can reopen a question, with no frame to say so."""
-        asyncio.get_running_loop().call_later(1, self.take_up)
+        asyncio.get_running_loop().call_later(1, self.reconcile)
 
     async def _check_all(self, session: SessionRecord) -> None:
         try:
@@ -123,7 +123,7 @@ class Questions:
 
     def _close(self, session: SessionRecord, request: OpenRequest) -> None:
         closed = seen.Answered(at=now_ms(), request_id=request.id, withdrawn=True)
-        self._supervisor.observe(session, closed)
+        self._registry.observe(session, closed)
 
 
 def open_questions(session: SessionRecord) -> list[OpenRequest]:

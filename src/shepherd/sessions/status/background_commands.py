@@ -10,9 +10,9 @@ from shepherd.domain.errors import NotFound, ShepherdError, WrongState
 from shepherd.domain.observations import CommandsSeen
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import one_line, without_mentions
-from shepherd.hosts.registry import Hosts
+from shepherd.hosts.registry import HostRegistry
 from shepherd.sessions.input.outbox import Outbox
-from shepherd.sessions.registry import Supervisor, require_own_terminal
+from shepherd.sessions.registry import SessionRegistry, require_own_terminal
 from shepherd.system.clock import now_ms
 from shepherd.system.periodic import Periodic
 
@@ -32,9 +32,9 @@ class _Watch:
 
 class BackgroundCommands:
     def __init__(
-        self, supervisor: Supervisor, hosts: Hosts, outbox: Outbox, quiet_after_s: float
+        self, registry: SessionRegistry, hosts: HostRegistry, outbox: Outbox, quiet_after_s: float
     ) -> None:
-        self._supervisor, self._hosts, self._outbox = supervisor, hosts, outbox
+        self._registry, self._hosts, self._outbox = registry, hosts, outbox
         self._quiet_after_s = quiet_after_s
         self._watches: dict[str, _Watch] = {}
         self._looks: dict[str, asyncio.Task[None]] = {}
@@ -64,13 +64,13 @@ class BackgroundCommands:
         )
         await host.stop_command(session, process.pid)
         left = tuple(command for command in session.state.commands if command.id != command_id)
-        self._supervisor.observe(session, CommandsSeen(at=now_ms(), running=left, quiet=False))
+        self._registry.observe(session, CommandsSeen(at=now_ms(), running=left, quiet=False))
 
     async def _step(self) -> None:
         """Start each look as its own task, so that a slow node delays no other session."""
         now, earlier = time.monotonic(), self._watches
         self._watches = {}
-        for session in filter(self._only_runs_commands, self._supervisor.sessions.values()):
+        for session in filter(self._only_runs_commands, self._registry.sessions.values()):
             watch, turn_ended_at = earlier.get(session.id), session.state.phase_at
             if watch is None or watch.turn_ended_at != turn_ended_at:
                 watch = _Watch(turn_ended_at, QuietTimer(now, self._quiet_after_s))
@@ -103,7 +103,7 @@ class BackgroundCommands:
             quiet = watch.timer.is_quiet(list(running.values()), time.monotonic())
             # The agent says that something runs, so an empty list means that we cannot see it.
             look = CommandsSeen(at=now_ms(), running=tuple(running) or None, quiet=quiet)
-            self._supervisor.observe(session, look)
+            self._registry.observe(session, look)
 
     def _cancel(self) -> None:
         for task in self._looks.values():

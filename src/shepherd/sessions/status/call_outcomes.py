@@ -7,7 +7,7 @@ from shepherd.domain.errors import BadInput, TooLarge
 from shepherd.domain.session import SessionRecord
 from shepherd.providers.claude.call_results import UnsuccessfulCall
 from shepherd.providers.claude.hooks import Hook
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.store import timeline
 from shepherd.system.clock import now_ms
 
@@ -16,9 +16,9 @@ _CLOCK_SKEW_MS = 60_000  # Between a hook and the line of the transcript about t
 
 
 class CallOutcomes:
-    def __init__(self, supervisor: Supervisor, read_hook: Callable[[bytes, int], Hook]) -> None:
+    def __init__(self, registry: SessionRegistry, read_hook: Callable[[bytes, int], Hook]) -> None:
         """``read_hook`` gives these events the limits and the redaction that hooks have."""
-        self._supervisor, self._read_hook = supervisor, read_hook
+        self._registry, self._read_hook = registry, read_hook
 
     async def record(
         self, session: SessionRecord, agent_id: str, calls: Sequence[UnsuccessfulCall]
@@ -26,7 +26,7 @@ class CallOutcomes:
         """Add each call whose end the timeline lacks. Safe to repeat."""
         if not session.event_count:
             return  # Its hooks are off, and a timeline of failures alone would mislead.
-        db, since = self._supervisor.db, min(call.at for call in calls) - _CLOCK_SKEW_MS
+        db, since = self._registry.db, min(call.at for call in calls) - _CLOCK_SKEW_MS
         await db.committed()
         ended = await db.reader.run(lambda reads: timeline.ended_calls(reads, session.id, since))
         for call in calls:
@@ -56,4 +56,4 @@ class CallOutcomes:
             return
         hook.event.status = call.result.status
         listed = hook.listed(session.event_count + 1)
-        self._supervisor.record_event(session, at, listed, hook.whole_payload)
+        self._registry.record_event(session, at, listed, hook.whole_payload)

@@ -14,7 +14,7 @@ from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact, token_hash
 from shepherd.providers.claude import hooks
 from shepherd.providers.claude.hook_fields import Fields
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.requests.network import Network
 from shepherd.sidecar import wire
 from shepherd.system import memory
@@ -29,9 +29,9 @@ class Ingest:
     """Nothing here awaits. A caller acknowledges only after `Database.committed`."""
 
     def __init__(
-        self, supervisor: Supervisor, network: Network, operator_token: str | None
+        self, registry: SessionRegistry, network: Network, operator_token: str | None
     ) -> None:
-        self._supervisor, self._network, self._operator_token = supervisor, network, operator_token
+        self._registry, self._network, self._operator_token = registry, network, operator_token
         # Other parts of the server add to these. A hook's listeners run once the state has it.
         self.on_hook: defaultdict[str, list[_Listener]] = defaultdict(list)
         self.on_hello: list[Callable[[SessionRecord], None]] = [network.send_allowlist]
@@ -45,7 +45,7 @@ class Ingest:
 
     def take(self, session: SessionRecord, hook: hooks.Hook, *, may_refuse: bool = False) -> None:
         """What a sidecar has acknowledged is past refusing: the oldest sub-agent makes room."""
-        self._supervisor.quarantine.check(session.id)
+        self._registry.quarantine.check(session.id)
         fields = hook.fields
         starts = may_refuse and fields.hook_event_name == "SubagentStart"
         if starts and len(session.state.live_subagents) >= MAX_SUBAGENTS:
@@ -53,13 +53,13 @@ class Ingest:
         self._record(session, hook)
         if fields.context_window and not fields.agent_id:
             session.context_size = fields.context_window.context_window_size
-        self._supervisor.observe(session, hook.observation)
+        self._registry.observe(session, hook.observation)
         for listener in self.on_hook.get(fields.hook_event_name, ()):
             listener(session, fields)
 
     def record_only(self, session: SessionRecord, record: wire.Record) -> None:
         """Put an earlier run's hook on the timeline. It says nothing of the agent that runs now."""
-        self._supervisor.save(session)
+        self._registry.save(session)
         if record.kind in (wire.Kind.HOOK, wire.Kind.HELD_HOOK):
             with suppress(BadInput, TooLarge):
                 self._record(session, self.read(record.body, record.at))
@@ -75,7 +75,7 @@ class Ingest:
         wanted = {request.hold for request in session.state.requests}
         for hold in hello.holds:
             if hold <= session.spooled and hold not in wanted:
-                self._supervisor.links.respond(session.id, hold, None)
+                self._registry.links.respond(session.id, hold, None)
 
     def records(
         self, session: SessionRecord, records: Iterable[wire.Record], *, stop_at_gap: bool = False
@@ -86,10 +86,10 @@ class Ingest:
                 continue
             if stop_at_gap and record.seq != session.spooled + 1:
                 return
-            self._supervisor.quarantine.check(session.id)
+            self._registry.quarantine.check(session.id)
             self._note_sidecar(session, record.at)
             session.spooled = record.seq
-            self._supervisor.save(session)
+            self._registry.save(session)
             try:
                 self._apply(session, record)
             except Exception as error:  # It would fail again, and keep the later ones out.
@@ -97,7 +97,7 @@ class Ingest:
                 words = "Skipped record %d of session %s: %s"
                 log.warning(words, record.seq, session.id, error, exc_info=is_bug)
                 if record.kind == wire.Kind.HELD_HOOK:
-                    self._supervisor.links.respond(session.id, record.seq, None)
+                    self._registry.links.respond(session.id, record.seq, None)
 
     def set_catching_up(self, session: SessionRecord, is_behind: bool) -> None:
         """Hide the statuses that a backlog passes through, so that nothing acts on an old one."""
@@ -105,18 +105,18 @@ class Ingest:
         if state.catching_up != is_behind:
             last_change_at = max(state.phase_at, *(r.created_at for r in state.requests), 0)
             at = now_ms() if is_behind else last_change_at
-            self._supervisor.observe(session, seen.CatchingUp(at=at, is_behind=is_behind))
+            self._registry.observe(session, seen.CatchingUp(at=at, is_behind=is_behind))
 
     def _record(self, session: SessionRecord, hook: hooks.Hook) -> None:
         listed = hook.listed(session.event_count + 1)
-        self._supervisor.record_event(session, hook.observation.at, listed, hook.whole_payload)
+        self._registry.record_event(session, hook.observation.at, listed, hook.whole_payload)
 
     def _note_sidecar(self, session: SessionRecord, at: int) -> None:
         if not session.state.has_sidecar and not session.archived_at:  # It is `shepherd watch`.
-            self._supervisor.observe(session, seen.Launched(at=at))
+            self._registry.observe(session, seen.Launched(at=at))
 
     def _apply(self, session: SessionRecord, record: wire.Record) -> None:
-        supervisor, at = self._supervisor, record.at
+        registry, at = self._registry, record.at
         match record.kind:
             case wire.Kind.HOOK:
                 self.take(session, self.read(record.body, at))
@@ -124,8 +124,8 @@ class Ingest:
                 self.take(session, self.read(record.body, at, hold=record.seq))
             case wire.Kind.HOLD_END:
                 end = msgspec.json.decode(record.body, type=wire.HoldEnd)
-                supervisor.observe(session, seen.HoldEnded(at=at, hold=end.hold, how=end.how))
-                supervisor.links.hold_ended(session.id, end)
+                registry.observe(session, seen.HoldEnded(at=at, hold=end.hold, how=end.how))
+                registry.links.hold_ended(session.id, end)
             case wire.Kind.CONNECTION:
                 made = msgspec.json.decode(record.body, type=wire.Connection)
                 self._network.connection_seen(session, made, at)
@@ -141,5 +141,5 @@ class Ingest:
                     exit_code=None if ended.cut_off else ended.code,
                     message=ended.message,
                 )
-                if not (ended.cut_off and session.id in supervisor.archiving):
-                    supervisor.observe(session, observation)
+                if not (ended.cut_off and session.id in registry.archiving):
+                    registry.observe(session, observation)

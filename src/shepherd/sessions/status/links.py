@@ -12,7 +12,7 @@ from shepherd.sidecar import wire
 # None tells the connection to close. The sidecar then connects again and resends.
 Orders = asyncio.Queue[wire.Order | None]
 
-_PATIENCE_S = 5
+_TIMEOUT_S = 5
 
 
 class Links:
@@ -35,7 +35,7 @@ class Links:
 
     async def wait_for(self, session: SessionRecord) -> None:
         """Give a sidecar the moment that it needs to find a server that has just restarted."""
-        deadline = time.monotonic() + _PATIENCE_S
+        deadline = time.monotonic() + _TIMEOUT_S
         while session.state.has_sidecar and not session.state.ended:
             if self.is_up(session.id) or time.monotonic() > deadline:
                 return
@@ -57,7 +57,7 @@ class Links:
         """Respond, and return how the sidecar says the hold ended, or None if it does not say."""
         ending = self._endings[session_id, hold] = asyncio.Future[str]()
         try:
-            async with asyncio.timeout(_PATIENCE_S):
+            async with asyncio.timeout(_TIMEOUT_S):
                 while not ending.done():  # After a restart, the link is back within a second.
                     self.respond(session_id, hold, response)
                     await asyncio.wait((ending,), timeout=0.25)

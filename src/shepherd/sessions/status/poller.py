@@ -11,9 +11,9 @@ from shepherd.domain.observations import OwnReport, Polled
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import AgentState
 from shepherd.hosts.protocol import Look
-from shepherd.hosts.registry import Hosts
+from shepherd.hosts.registry import HostRegistry
 from shepherd.sessions.launcher import Launcher
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.system.clock import now_ms
 from shepherd.system.periodic import Periodic
 
@@ -52,9 +52,13 @@ class _Watch:
 
 class Poller:
     def __init__(
-        self, supervisor: Supervisor, launcher: Launcher, hosts: Hosts, stall_after_s: float
+        self,
+        registry: SessionRegistry,
+        launcher: Launcher,
+        hosts: HostRegistry,
+        stall_after_s: float,
     ) -> None:
-        self._supervisor, self._launcher, self._hosts = supervisor, launcher, hosts
+        self._registry, self._launcher, self._hosts = registry, launcher, hosts
         self._stall_after_ms = int(stall_after_s * 1000)
         self._watches: dict[str, _Watch] = {}
         self._tick = -1
@@ -104,14 +108,14 @@ class Poller:
             self._tick % every == 0 for every in (_SLOW_EVERY, _UNLINKED_EVERY, _EVERYONE_EVERY)
         )
         due, asked, wanted, working = [], [], set(), []
-        hosted = (s for s in self._supervisor.sessions.values() if s.on_host)
+        hosted = (s for s in self._registry.sessions.values() if s.on_host)
         awake = [s for s in hosted if (slow or not self._rests(s)) and self._is_free(s)]
         async for session in _in_turns(awake):
             state, watch = session.state, self._watch(session, at)
             report = self._hosts.of(session).report(session)
             calm = watch.is_calm(state, report, at)
             watch.rests = calm and bool(state.hook_at)
-            ask = everyone or (unlinked and not self._supervisor.links.is_up(session.id))
+            ask = everyone or (unlinked and not self._registry.links.is_up(session.id))
             if not (session.workspace and _wants_screen(state, report, at)):
                 if ask or not calm:
                     due.append((session, watch))
@@ -129,7 +133,7 @@ class Poller:
             if place < _SLOW_SCREENS:
                 watch.screen_at = at
                 wanted.add(session.id)
-            elif self._supervisor.links.is_up(session.id):
+            elif self._registry.links.is_up(session.id):
                 continue
             asked.append(session)
             due.append((session, watch))
@@ -152,7 +156,7 @@ class Poller:
         return watch is not None and watch.rests and watch.state is session.state
 
     def _is_free(self, session: SessionRecord) -> bool:
-        is_locked = self._supervisor.lifecycle[session.id].locked()
+        is_locked = self._registry.lifecycle[session.id].locked()
         return not is_locked and session.id not in self._reaping
 
     async def _ask_host(
@@ -181,7 +185,7 @@ class Poller:
         watch = self._watch(session, at)
         if at >= watch.polled_at:  # A later look may have overtaken this one.
             watch.polled_at = at
-            self._supervisor.observe(session, poll)
+            self._registry.observe(session, poll)
         return poll
 
     async def _watch_stop(self, session: SessionRecord) -> None:
@@ -202,7 +206,7 @@ class Poller:
         """Clear away an agent that is gone. That can take many seconds, so it is its own task."""
         self._watches.pop(session.id, None)
         try:
-            async with self._supervisor.lifecycle[session.id]:
+            async with self._registry.lifecycle[session.id]:
                 if session.on_host and session.run == run:  # A resume may have come first.
                     await self._launcher.reap(session)
                     log.info("The agent of session %s is gone: %s", session.id, session.state.phase)

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 
 from shepherd.domain.errors import StorageFailed
 from shepherd.domain.session import SessionRecord
-from shepherd.hosts.registry import Hosts
-from shepherd.sessions.registry import Supervisor
+from shepherd.hosts.registry import HostRegistry
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.ingest import Ingest
 from shepherd.sidecar.wire import Record
 
@@ -20,8 +20,8 @@ _RETRY_AFTER_S = 1
 
 
 class SpoolReader:
-    def __init__(self, supervisor: Supervisor, ingest: Ingest, hosts: Hosts) -> None:
-        self._supervisor, self._ingest, self._hosts = supervisor, ingest, hosts
+    def __init__(self, registry: SessionRegistry, ingest: Ingest, hosts: HostRegistry) -> None:
+        self._registry, self._ingest, self._hosts = registry, ingest, hosts
         self._in_background: dict[str, asyncio.Task[None]] = {}
 
     def is_reading(self, session: SessionRecord) -> bool:
@@ -52,10 +52,10 @@ class SpoolReader:
         try:
             while True:
                 try:
-                    async with self._supervisor.lifecycle[session.id]:
+                    async with self._registry.lifecycle[session.id]:
                         left = self._hosts.of(session).left_in_spool(session)
                         await read_all(
-                            self._supervisor, self._ingest, session, left, stop_at_gap=True
+                            self._registry, self._ingest, session, left, stop_at_gap=True
                         )
                     return
                 except StorageFailed:
@@ -69,7 +69,7 @@ class SpoolReader:
 
 
 async def read_all(
-    supervisor: Supervisor,
+    registry: SessionRegistry,
     ingest: Ingest,
     session: SessionRecord,
     records: Iterable[Record],
@@ -78,17 +78,17 @@ async def read_all(
 ) -> None:
     """Store the records in batches. The caller holds the lifecycle lock. Raises StorageFailed."""
     for count, batch in enumerate(_batches(records)):
-        supervisor.quarantine.check(session.id)
+        registry.quarantine.check(session.id)
         if count and batch[-1].seq > session.spooled:
             ingest.set_catching_up(session, True)
         began = time.monotonic()
         ingest.records(session, batch, stop_at_gap=stop_at_gap)
         took_s = time.monotonic() - began
-        await supervisor.db.committed()
+        await registry.db.committed()
         # A request takes many passes of the event loop, so one pass between batches is too few.
         await asyncio.sleep(took_s / 2)
     ingest.set_catching_up(session, False)
-    await supervisor.db.committed()
+    await registry.db.committed()
 
 
 def _batches(records: Iterable[Record]) -> Iterator[list[Record]]:

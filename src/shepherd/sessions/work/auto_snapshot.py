@@ -4,13 +4,12 @@ import asyncio
 import logging
 import time
 
-from shepherd.cluster.node_link import OutOfReach
 from shepherd.domain import responses
-from shepherd.domain.errors import ShepherdError
+from shepherd.domain.errors import OutOfReach, ShepherdError
 from shepherd.domain.session import SessionRecord
 from shepherd.providers.claude.hook_fields import Fields
 from shepherd.providers.claude.read_only import is_harmless
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.ingest import Ingest
 from shepherd.sessions.work.snapshots import Work
 from shepherd.system.waiting import until_set
@@ -26,20 +25,20 @@ _LONGEST_GAP_S = 30
 _TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
 
 
-class Lookout:
-    def __init__(self, supervisor: Supervisor, ingest: Ingest, work: Work) -> None:
-        self._supervisor, self._work = supervisor, work
+class AutoSnapshot:
+    def __init__(self, registry: SessionRegistry, ingest: Ingest, work: Work) -> None:
+        self._registry, self._work = registry, work
         self._watching: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
         self._turns = asyncio.Semaphore(_AT_ONCE)
         self._turns_on_nodes = asyncio.Semaphore(_AT_ONCE_ON_NODES)
         for event in _TOOL_EVENTS:
             ingest.on_hook[event].append(self._tool_seen)
-        supervisor.stream.listen("session:status", self._status_changed)
+        registry.stream.listen("session:status", self._status_changed)
 
     def start(self) -> None:
-        for session in self._supervisor.listed():
+        for session in self._registry.listed():
             if session.state.status[0] == "running":
-                self._stir(session)
+                self._mark_dirty(session)
 
     def stop(self) -> None:
         for task, _ in self._watching.values():
@@ -48,52 +47,52 @@ class Lookout:
     def _tool_seen(self, session: SessionRecord, hook: Fields) -> None:
         if session.workspace:
             watch = self._watching.get(session.id)
-            is_stirred = watch and watch[1].is_set()
-            if not is_stirred and not is_harmless(hook.tool_name, hook.tool_input):
-                self._stir(session)
+            is_dirty = watch and watch[1].is_set()
+            if not is_dirty and not is_harmless(hook.tool_name, hook.tool_input):
+                self._mark_dirty(session)
 
     def _status_changed(self, data: responses.Json) -> None:
-        session = self._supervisor.sessions[data["id"]]
+        session = self._registry.sessions[data["id"]]
         if session.id in self._watching or _may_change_unheard(session):
-            self._stir(session)
+            self._mark_dirty(session)
 
-    def _stir(self, session: SessionRecord) -> None:
+    def _mark_dirty(self, session: SessionRecord) -> None:
         if session.workspace and not session.archived_at:
             if session.id not in self._watching:
-                stirred = asyncio.Event()
+                dirty = asyncio.Event()
                 self._watching[session.id] = (
-                    asyncio.create_task(self._watch(session, stirred)),
-                    stirred,
+                    asyncio.create_task(self._watch(session, dirty)),
+                    dirty,
                 )
             self._watching[session.id][1].set()
 
-    async def _watch(self, session: SessionRecord, stirred: asyncio.Event) -> None:
-        patience_s = 0.0
+    async def _watch(self, session: SessionRecord, dirty: asyncio.Event) -> None:
+        timeout_s = 0.0
         try:
-            while not session.archived_at and (stirred.is_set() or _may_change_unheard(session)):
-                await until_set(stirred, patience_s)
+            while not session.archived_at and (dirty.is_set() or _may_change_unheard(session)):
+                await until_set(dirty, timeout_s)
                 await asyncio.sleep(_SETTLE_S)
                 last = session.snapshot
                 is_local = session.host == "local"
                 async with self._turns if is_local else self._turns_on_nodes:
                     started_at = time.monotonic()
-                    await self._snapshot(session, stirred)
+                    await self._snapshot(session, dirty)
                     if is_local:
                         await asyncio.sleep(started_at + _SHORTEST_TURN_S - time.monotonic())
                 changed = session.snapshot != last
-                patience_s = 0 if changed else min(max(patience_s * 2, 0.5), _LONGEST_GAP_S)
+                timeout_s = 0 if changed else min(max(timeout_s * 2, 0.5), _LONGEST_GAP_S)
                 await asyncio.sleep(started_at + _GAP_S - time.monotonic())
         finally:
             del self._watching[session.id]
 
-    async def _snapshot(self, session: SessionRecord, stirred: asyncio.Event) -> None:
-        stirred.clear()
+    async def _snapshot(self, session: SessionRecord, dirty: asyncio.Event) -> None:
+        dirty.clear()
         try:
             await self._work.snapshot(session, "background")
         except (ShepherdError, OSError) as error:
             log.debug("No snapshot of session %s: %s", session.id, error)
             if isinstance(error, OutOfReach) and session.on_host:
-                stirred.set()  # So the change is fetched once the node is back.
+                dirty.set()  # So the change is fetched once the node is back.
 
 
 def _may_change_unheard(session: SessionRecord) -> bool:

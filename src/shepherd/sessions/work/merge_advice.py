@@ -5,7 +5,7 @@ from shepherd.sessions.work.snapshots import Work, workspace_of
 from shepherd.workspaces.manager import Workspaces
 
 
-class CatchingUp:
+class MergeAdvice:
     def __init__(self, work: Work, workspaces: Workspaces) -> None:
         self._work, self._workspaces = work, workspaces
 

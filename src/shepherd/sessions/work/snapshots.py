@@ -7,7 +7,7 @@ from shepherd.domain.errors import WrongState
 from shepherd.domain.session import SessionRecord, Snapshot, Workspace
 from shepherd.git import clone_refs, git, merging
 from shepherd.git.snapshots import Purpose
-from shepherd.sessions.registry import Supervisor
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.workspaces.manager import Workspaces
 
 
@@ -20,8 +20,8 @@ class Standing(NamedTuple):
 
 
 class Work:
-    def __init__(self, supervisor: Supervisor, workspaces: Workspaces) -> None:
-        self._supervisor, self._workspaces = supervisor, workspaces
+    def __init__(self, registry: SessionRegistry, workspaces: Workspaces) -> None:
+        self._registry, self._workspaces = registry, workspaces
 
     async def snapshot(self, session: SessionRecord, purpose: Purpose = "asked") -> Snapshot:
         """Return the work as it stands now, which for an archived session is its last snapshot."""
@@ -87,12 +87,12 @@ class Work:
     def _note(self, session: SessionRecord, snapshot: Snapshot) -> None:
         last, session.snapshot = session.snapshot, snapshot
         if snapshot != last:
-            self._supervisor.save(session)
+            self._registry.save(session)
             frame: dict[str, str | None] = {"id": session.id, "snapshot": snapshot.commit}
             frame |= {"headBranch": session.head_branch, "branchNote": session.branch_note}
-            self._supervisor.stream.publish("session:snapshot", frame)
+            self._registry.stream.publish("session:snapshot", frame)
             if last and session.review and session.review.tree in (last.tree, snapshot.tree):
-                self._supervisor.announce(session)
+                self._registry.announce(session)
 
 
 def workspace_of(session: SessionRecord) -> Workspace:

@@ -1,0 +1,14 @@
+"""Request bodies for clean-up and for a repo that has moved."""
+
+from shepherd.schemas import Body, Line
+
+
+class Relocation(Body):
+    repo_path: Line
+    old_path: Line | None = None
+
+
+class CleanupChoice(Body):
+    paths: list[Line]
+    discard: list[Line] = []  # Sessions' ids and stray paths, which go whatever work they hold.
+    history: bool = False

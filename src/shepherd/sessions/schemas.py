@@ -1,0 +1,106 @@
+"""Request bodies for sessions, messages and answers."""
+
+import re
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import (
+    Field,
+    ModelWrapValidatorHandler,
+    PrivateAttr,
+    model_validator,
+)
+from pydantic.alias_generators import to_camel
+
+from shepherd.domain.responses import (
+    Created,
+    Decision,
+    Effort,
+    PermissionMode,
+    SandboxProfile,
+)
+from shepherd.domain.text import one_line, well_formed
+from shepherd.schemas import AllowedHosts, Body, Line, Model, Text
+from shepherd.settings import Budget, Constraint, CpuMhz, MemoryMb
+
+_FIELD_OF_FLAG = {
+    **dict.fromkeys(("sandbox", "sandboxed", "profile"), "sandboxProfile"),
+    **dict.fromkeys(("allowhost", "allowhosts"), "allowedHosts"),
+    "buildqueue": "buildQueueEnabled",
+    "budget": "budgetUsd",
+    "base": "baseBranch",
+    "cpu": "cpuMhz",
+    "memory": "memoryMb",
+}
+_Answer = TypeVar("_Answer", bound=Created)
+
+
+class NewSession(Body):
+    """Either `repoPath` and `prompt` (which may be empty), or `external`."""
+
+    repo_path: Line | None = None
+    prompt: Text | None = None
+    external: bool = False
+    name: Text | None = None
+    base_branch: Line | None = None
+    model: Model | None = None
+    effort: Effort | None = None
+    permission_mode: PermissionMode | None = None
+    sandbox_profile: SandboxProfile | None = None
+    allowed_hosts: AllowedHosts | None = None
+    build_queue_enabled: bool | None = None
+    keep_going: bool | None = None
+    budget_usd: Budget | None = None
+    host: Line | None = None
+    cpu_mhz: CpuMhz | None = None
+    memory_mb: MemoryMb | None = None
+    constraints: Annotated[list[Constraint], Field(max_length=50)] | None = None
+    auto_land: bool | None = None
+    auto_pr: bool | None = None
+    auto_review: bool | None = None
+    review_plans: bool | None = None
+    _ignored: list[str] = PrivateAttr(default_factory=list)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _check_unknown_keys(cls, data: Any, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        """Refuse the command line's words, since ignoring one could start an unconfined agent."""
+        known = {*cls.model_fields, *map(to_camel, cls.model_fields)}
+        unknown = [key for key in data if key not in known] if isinstance(data, dict) else []
+        for key in unknown:
+            field = _FIELD_OF_FLAG.get(re.sub("[-_]", "", key.lower()))
+            if field and data[key] is not None:
+                raise ValueError(f"`{key}` is not a known field. Use `{field}`.")
+        new = handler(data)
+        new._ignored += [one_line(well_formed(key)) for key in unknown[:100]]
+        return new
+
+    def report_ignored(self, answer: _Answer) -> _Answer:
+        """List in the answer the keys of this body that had no effect."""
+        if self._ignored:
+            answer["ignoredFields"] = self._ignored
+        return answer
+
+
+class Rename(Body):
+    name: Text
+
+
+class Reply(Body):
+    text: Text
+    images: list[Line] = Field([], max_length=10)
+
+
+class NewBroadcast(Body):
+    text: Text
+    ids: list[Line] = Field(max_length=10_000)
+
+
+class NewAnswer(Body):
+    """`decision` may be left out beside `answers` or `option`."""
+
+    decision: Decision | None = None
+    message: Text | None = None
+    remember: bool = False
+    answers: dict[Text, Text] = {}
+    option: int | Text | None = None
+    permission_mode: PermissionMode | None = None
