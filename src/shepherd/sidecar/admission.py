@@ -21,7 +21,6 @@ from shepherd.providers.claude.hook_bodies import (
     TOO_MUCH_AT_ONCE,
 )
 from shepherd.sidecar.spool import Spool
-from shepherd.system import memory
 
 
 class Admission:
@@ -31,7 +30,7 @@ class Admission:
             RateLimiter(),
             RateLimiter(WEB_BURST),
         )
-        self._in_memory_bytes, self._tidier = 0, memory.Tidier()
+        self._in_memory_bytes = 0
         self._subagents: set[int] = set()
 
     def count_connection(self) -> None:
@@ -58,7 +57,6 @@ class Admission:
         finally:
             self._in_memory_bytes -= size
             whole.close()
-            self._tidier.has_used(size)
 
     def count_subagents(self, hook: dict[str, Any]) -> None:
         """Some end without a word, so each turn of the main agent counts afresh."""

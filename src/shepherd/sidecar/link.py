@@ -17,7 +17,6 @@ from shepherd.sidecar import wire
 from shepherd.sidecar.holds import Holds
 from shepherd.sidecar.run_folder import LaunchSpec
 from shepherd.sidecar.spool import Spool
-from shepherd.system import memory
 
 if TYPE_CHECKING:
     from shepherd.sidecar.approval import ApprovalGate
@@ -43,7 +42,6 @@ class Link:
         self._socket = wsproto.WSConnection(wsproto.ConnectionType.CLIENT)
         self._writer: asyncio.StreamWriter | None = None
         self._heard_at = 0.0
-        self._tidier = memory.Tidier()
         self.connected = False
 
     async def keep_up(self) -> None:
@@ -133,8 +131,6 @@ class Link:
                         self._send(events.BytesMessage(data[start:end], message_finished=last))
                         await writer.drain()
                         await asyncio.sleep(0)
-                    self._tidier.has_used(len(data))
-                    del data
                 await self._spool.grown.wait()
 
     def _obey(self, text: str) -> None:

@@ -17,7 +17,6 @@ from shepherd.providers.claude.hook_fields import Fields
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.requests.network import Network
 from shepherd.sidecar import wire
-from shepherd.system import memory
 from shepherd.system.clock import now_ms
 
 log = logging.getLogger(__name__)
@@ -36,11 +35,9 @@ class Ingest:
         self.on_hook: defaultdict[str, list[_Listener]] = defaultdict(list)
         self.on_hello: list[Callable[[SessionRecord], None]] = [network.send_allowlist]
         self.on_record: dict[int, Callable[[SessionRecord, wire.Record], None]] = {}
-        self._tidier = memory.Tidier()
 
     def read(self, body: bytes, at: int, hold: int | None = None) -> hooks.Hook:
         """Raise BadInput or TooLarge for a body that is no hook."""
-        self._tidier.has_used(len(body))
         return hooks.read(redact(body, self._operator_token), at, hold)
 
     def take(self, session: SessionRecord, hook: hooks.Hook, *, may_refuse: bool = False) -> None:
