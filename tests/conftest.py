@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.harness import Shepherd, eventually
+from tests.harness import QUICK_RUN, Shepherd, eventually
 from tests.shipyard import Shipyard
 
 settings.register_profile(
@@ -20,9 +20,28 @@ for name in [name for name in os.environ if name.startswith("SHEPHERD_")]:
 
 Shepherd.may_fork = True
 
+# A test is slow if it uses one of these, directly or through another fixture.
+SLOW_FIXTURES = {"stage", "browser", "released"}
 
-def pytest_collection_modifyitems(items):
-    """Start the tests that have a long wait first, so that it passes beside the others."""
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave out the slow tests")
+
+
+def pytest_configure(config):
+    if config.option.quick:
+        os.environ[QUICK_RUN] = "1"  # In the environment, so that child processes see it too.
+
+
+def is_slow(item):
+    return item.get_closest_marker("slow") or SLOW_FIXTURES.intersection(item.fixturenames)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.option.quick:
+        config.hook.pytest_deselected(items=[item for item in items if is_slow(item)])
+        items[:] = [item for item in items if not is_slow(item)]
+    # Tests with a timeout of their own take longest, so they start first and overlap the rest.
     items.sort(key=lambda item: item.get_closest_marker("timeout") is None)
 
 

@@ -1,4 +1,4 @@
-"""A real Shepherd in a scratch folder, with the words that tests tell their stories in."""
+"""A real Shepherd in a scratch folder, and the helpers that tests drive it with."""
 
 import fcntl
 import json
@@ -29,13 +29,25 @@ from tests import forks
 ROOT = Path(__file__).parent.parent
 PYTHON = Path(sys.executable).resolve()  # It is there in a sandbox too.
 ANYTHING = object()
+QUICK_RUN = "PYTEST_QUICK_RUN"  # The environment variable that `pytest --quick` sets.
+
+
+def refuse_in_quick_run(program):
+    """Fail a test that `scripts/check` selected by mistake, before it downloads anything."""
+    if os.environ.get(QUICK_RUN):
+        raise RuntimeError(
+            f"This test needs {program}, which `scripts/check` does not install. "
+            "Mark it with `@pytest.mark.slow`, so that only `scripts/test` runs it."
+        )
 
 
 def claude():
+    refuse_in_quick_run("Claude Code")
     return pinned_claude.install(ROOT / ".tools" / f"claude-code-{TESTED_VERSION}")
 
 
 def ccusage():
+    refuse_in_quick_run("ccusage")
     folder = ROOT / ".tools" / "ccusage-20.0.24"
     if not (program := folder / "node_modules/.bin/ccusage").exists():
         install = ["npm", "install", "--silent", "--prefix", folder, folder.name.replace("-", "@")]
@@ -45,6 +57,7 @@ def ccusage():
 
 def conda_program(name, version):
     """Return a program from conda-forge, which is installed the first time."""
+    refuse_in_quick_run(name)
     folder = ROOT / ".tools" / f"{name}-{version}"
     program = folder / "bin" / name
     folder.parent.mkdir(exist_ok=True)
@@ -89,7 +102,7 @@ def eventually(probe, equals=ANYTHING, timeout_s=60):
 
 
 def spare_port():
-    """Return a free port that stays free: the system hands out none so low, nor another worker."""
+    """Return a free port from this worker's own range, which is below the ephemeral ports."""
     first = 20_000 + 100 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
     for port in random.sample(range(first, first + 100), 100):
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):
@@ -98,7 +111,7 @@ def spare_port():
 
 
 def files_holding(folder, text):
-    """Search a folder in which files come and go meanwhile."""
+    """List the files that contain the text. Files may be added or deleted during the search."""
     search = ["grep", "-rlsF", "-D", "skip", "-e", text, folder]
     return subprocess.run(search, capture_output=True, text=True, check=False).stdout.splitlines()
 
@@ -278,7 +291,7 @@ class Shepherd(Stage):
         return printed
 
     def frames(self, session, name):
-        """Return all that the stream has said so far under one name."""
+        """Return the data of the session's frames of one kind, from the start of the stream."""
         last, found = self.client.call("GET", "/api/stream")["seq"], []
         with self.client.events(after=0) as stream:
             while stream.seq < last:

@@ -12,6 +12,7 @@ from tests.cluster.lab import in_namespaces
 from tests.harness import ROOT
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(840)
 def test_the_stories_of_a_real_cluster():
     stories = Path(__file__).with_name("stories.py")

@@ -14,6 +14,7 @@ import pytest
 from tests.harness import ROOT, claude, command_lines, eventually
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_the_installed_demo_plays_four_agents_and_cleans_up(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)

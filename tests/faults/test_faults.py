@@ -6,6 +6,7 @@ from tests.faults.faults import DECK
 from tests.faults.rounds import run_round
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(420)
 def test_nothing_is_lost_doubled_or_orphaned_whatever_crashes(tmp_path):
     result = run_round(1, 2 * len(DECK), real_share=0.15, keep=str(tmp_path))
@@ -16,6 +17,7 @@ def test_nothing_is_lost_doubled_or_orphaned_whatever_crashes(tmp_path):
     assert result["checked"]["stand-ins' events"] > 0
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(420)
 def test_the_suite_fails_when_the_server_stores_a_record_again():
     result = run_round(1, 3, real_share=0, deduplicates=False, deck=["kill server"] * 3)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-from tests.harness import ROOT
+from tests.harness import ROOT, refuse_in_quick_run
 
 PATIENCE_MS = 60_000
 SIZES = {
@@ -42,6 +42,7 @@ def executable():
 
 @contextmanager
 def chromium():
+    refuse_in_quick_run("Chromium")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=executable(),

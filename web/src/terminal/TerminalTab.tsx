@@ -1,10 +1,8 @@
-import { api, call, withId } from "../api/client";
 import type { Session } from "../api/types";
 import { hasEnded } from "../state/sessions";
 import { useFetched } from "../ui/hooks";
 import { Empty, Problem } from "../ui/parts";
-
-export const fetchScreen = (id: string) => call(api.GET("/api/sessions/{id}/screen", withId(id)));
+import { fetchScreen } from "./screen";
 
 export function TerminalTab({ session }: { session: Session }) {
   return hasEnded(session) ? <LastScreen session={session} /> : <OnDemand session={session} />;

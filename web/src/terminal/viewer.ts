@@ -8,7 +8,7 @@ import "@xterm/xterm/css/xterm.css";
 import { openSocket } from "../api/client";
 import { isPhone } from "../state/device";
 import { handleKeys, handleMouse, handleTouch } from "./input";
-import { fetchScreen } from "./TerminalTab";
+import { fetchScreen } from "./screen";
 
 const TRY_LATER = 1013;
 const RETRY_MS = 1_000;
