@@ -1,4 +1,4 @@
-// Shows pushes, and stands in for the page while the server is out of reach. It caches nothing.
+// Shows push notifications, and an offline page while the server is unreachable. It caches nothing.
 
 const OFFLINE_PAGE = `<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
@@ -25,7 +25,7 @@ self.addEventListener("push", (event) => {
 
 self.addEventListener("notificationclick", (event) => {
   event.notification.close();
-  // Only the path counts: this device may know the server by another name than the server does.
+  // Use only the path, because this device may reach the server under a different host name.
   const { pathname } = new URL(event.notification.data.url ?? "/", self.location.origin);
   event.waitUntil(show(pathname));
 });

@@ -16,7 +16,7 @@ import { viewing } from "../state/stream";
 import { TerminalTab } from "../terminal/TerminalTab";
 import { visible } from "../text/visible";
 import { onDemand } from "../ui/onDemand";
-import { Contained, Empty } from "../ui/parts";
+import { Empty, ErrorBoundary } from "../ui/parts";
 import { UsageTab } from "../usage/UsageTab";
 import { BackgroundCommands } from "./BackgroundCommands";
 import { Conversation } from "./Conversation";
@@ -31,7 +31,7 @@ interface Tab {
   label: string;
   keys: string;
   Panel: FunctionComponent<{ session: Session }>;
-  /** It takes the room of the side column and of the message box. */
+  /** The tab also fills the space of the side column and the message box. */
   whole?: boolean;
   hidden?(session: Session): boolean;
 }
@@ -86,7 +86,7 @@ function Agent({ session, slug }: { session: Session; slug?: string }) {
   const cards = <Cards needs={needs.value.filter((need) => need.session.id === session.id)} />;
 
   useTitle(visible(session.name));
-  useLookingAt(session);
+  useViewing(session);
   useEffect(() => {
     document
       .querySelector(".tabs [aria-current=page]")
@@ -118,9 +118,9 @@ function Agent({ session, slug }: { session: Session; slug?: string }) {
         {!open.whole && !(isPhone.value && open.slug === "terminal") && (
           <BackgroundCommands session={session} />
         )}
-        <Contained key={open.slug}>
+        <ErrorBoundary key={open.slug}>
           <open.Panel session={session} />
-        </Contained>
+        </ErrorBoundary>
         {!beside && !(isPhone.value && open.slug === "terminal") && cards}
         {!open.whole && !session.external && session.status !== "archived" && (
           <MessageBox session={session} />
@@ -136,7 +136,7 @@ function Agent({ session, slug }: { session: Session; slug?: string }) {
   );
 }
 
-function useLookingAt(session: Session) {
+function useViewing(session: Session) {
   const looking = isVisible.value && isFocused.value;
   useEffect(() => {
     if (!looking) return;

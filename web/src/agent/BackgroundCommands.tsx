@@ -23,7 +23,8 @@ function CommandRow({ session, command }: { session: Session; command: Command }
   const { busy, problem, run } = useAction();
   const text = visible(command.command);
   const stop = (event: MouseEvent) => {
-    if (event.detail > 1) return; // The next row moves under a double click.
+    // Ignore a double click, whose second click would hit the next row.
+    if (event.detail > 1) return;
     const path = { id: session.id, commandId: command.id };
     run(() =>
       call(

@@ -21,7 +21,7 @@ export function Header({ session }: { session: Session }) {
   const { run, busy, problem } = useAction();
   const target = withId(session.id);
   const archived = session.status === "archived";
-  const atWork = session.status === "running" || session.status === "blocked";
+  const isWorking = session.status === "running" || session.status === "blocked";
   const elsewhere = needs.value.filter((need) => need.session.id !== session.id).length;
 
   const post = (verb: "interrupt" | "resume" | "restore") => () =>
@@ -36,7 +36,7 @@ export function Header({ session }: { session: Session }) {
     });
 
   const actions = [
-    atWork &&
+    isWorking &&
       !session.external && {
         label: "Interrupt",
         keys: ". i",
@@ -53,7 +53,7 @@ export function Header({ session }: { session: Session }) {
           label: "Archive",
           keys: ". a",
           Icon: Archive,
-          run: atWork ? () => setAsking("archive") : archive,
+          run: isWorking ? () => setAsking("archive") : archive,
         },
   ].filter((action) => action !== false);
   useCommands(actions.map((action) => ({ ...action, confirm: action.label !== "Rename" })));

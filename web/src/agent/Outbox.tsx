@@ -20,7 +20,7 @@ interface Props {
   onEdit(text: string): void;
 }
 
-/** The messages that still wait, and what became of the last one. */
+/** The messages that are still queued, and the outcome of the last one. */
 export function Outbox({ id, onEdit }: Props) {
   const { data = [], reload } = useFetched(id, () => listMessages(id));
   const { run, busy, problem } = useAction();

@@ -3,7 +3,7 @@ import type { Schemas } from "../api/types";
 
 export type Outcome = Schemas["CallOutcome"]["status"] | "open";
 
-const LOOKS = {
+const APPEARANCES = {
   ok: { Icon: Check, tone: "tone-done", label: "Succeeded" },
   error: { Icon: X, tone: "tone-failed", label: "Failed" },
   denied: { Icon: Ban, tone: "tone-blocked", label: "Denied" },
@@ -13,6 +13,6 @@ const LOOKS = {
 
 /** How a tool call ended. */
 export function OutcomeIcon({ outcome }: { outcome: Outcome }) {
-  const { Icon, tone, label } = LOOKS[outcome];
+  const { Icon, tone, label } = APPEARANCES[outcome];
   return <Icon class={tone} aria-label={label} role="img" />;
 }

@@ -11,7 +11,7 @@ import { Empty, Problem } from "../ui/parts";
 import { OutcomeIcon } from "./Outcome";
 import { errorOf, isFailure, type Step, stepsOf } from "./steps";
 
-// Only one page is ever held, however long the timeline is.
+// Only one page is kept in memory, however long the timeline is.
 const PAGE = 300;
 const END = Number.MAX_SAFE_INTEGER;
 const ROUTINE_KEYS = [
@@ -51,7 +51,7 @@ function usePage(id: string, before: number, failures: boolean) {
 }
 
 export function Timeline({ session: { id } }: { session: Session }) {
-  // The `before` of each older page on the way to the one that is shown.
+  // The `before` cursors of the pages that lead back to the current one.
   const [trail, setTrail] = useState<number[]>([]);
   const [onlyFailures, setOnlyFailures] = useState(false);
   const before = trail.at(-1) ?? END;

@@ -28,20 +28,20 @@ const LABELS: Record<string, string> = {
 };
 
 function stepOf(first: TimelineEvent, last: TimelineEvent): Step {
-  const said = last.summary ?? last.message ?? last.agentType ?? last.reason ?? last.source ?? "";
-  if (last.event === "UserPromptSubmit" && said.startsWith("<task-notification>")) {
+  const detail = last.summary ?? last.message ?? last.agentType ?? last.reason ?? last.source ?? "";
+  if (last.event === "UserPromptSubmit" && detail.startsWith("<task-notification>")) {
     const text = /<summary>([^<]*)/.exec(asText(last.payload.prompt))?.[1] ?? "";
     return { first, last, label: "Background news", text };
   }
   if (!TOOL_EVENTS.includes(last.event)) {
     const outcome = last.event === "StopFailure" ? "error" : last.status;
     const label = Object.hasOwn(LABELS, last.event) ? LABELS[last.event] : undefined;
-    return { first, last, label: label ?? last.event, text: said, outcome };
+    return { first, last, label: label ?? last.event, text: detail, outcome };
   }
   const label = last.toolName ?? "Tool";
   const hasRun = first.event === "PreToolUse" && first !== last && last.status !== "denied";
   const measured = hasRun ? last.receivedAt - first.receivedAt : undefined;
-  const text = said.startsWith(label) ? said.slice(label.length).replace(/^: /, "") : said;
+  const text = detail.startsWith(label) ? detail.slice(label.length).replace(/^: /, "") : detail;
   return {
     first,
     last,

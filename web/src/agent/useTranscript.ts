@@ -2,7 +2,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { api, call, messageOf } from "../api/client";
 import { isVisible } from "../state/device";
 
-const LOOK_EVERY_MS = 1_000;
+const POLL_INTERVAL_MS = 1_000;
 
 const fetchPage = (id: string, query: { before?: number; after?: number }) =>
   call(api.GET("/api/sessions/{id}/conversation", { params: { path: { id }, query } }));
@@ -12,23 +12,23 @@ export type Item = Page["items"][number];
 
 /** The conversation so far. It is polled, because no hook says when the transcript has grown. */
 export function useTranscript(id: string) {
-  const held = useRef<Page | undefined>(undefined);
+  const latest = useRef<Page | undefined>(undefined);
   const [state, setState] = useState<{ page?: Page; problem?: string }>({});
-  const looking = isVisible.value;
+  const shouldPoll = isVisible.value;
 
   function hold(page: Page) {
-    held.current = page;
+    latest.current = page;
     setState({ page });
   }
 
   useEffect(() => {
-    if (!looking) return;
+    if (!shouldPoll) return;
     let stopped = false;
     let timer: number | undefined;
-    async function look() {
+    async function poll() {
       try {
-        const next = await fetchPage(id, { after: held.current?.end });
-        const old = held.current;
+        const next = await fetchPage(id, { after: latest.current?.end });
+        const old = latest.current;
         if (stopped) return;
         if (!old) hold(next);
         else if (next.claudeSessionId !== old.claudeSessionId) hold(await fetchPage(id, {}));
@@ -41,20 +41,20 @@ export function useTranscript(id: string) {
             outcomes: { ...old.outcomes, ...next.outcomes },
           });
       } catch (error) {
-        setState({ page: held.current, problem: messageOf(error) });
+        setState({ page: latest.current, problem: messageOf(error) });
       }
-      if (!stopped) timer = setTimeout(look, LOOK_EVERY_MS);
+      if (!stopped) timer = setTimeout(poll, POLL_INTERVAL_MS);
     }
-    void look();
+    void poll();
     return () => {
       stopped = true;
       clearTimeout(timer);
     };
-  }, [id, looking]);
+  }, [id, shouldPoll]);
 
   async function loadEarlier() {
-    const earlier = await fetchPage(id, { before: held.current?.start });
-    const old = held.current;
+    const earlier = await fetchPage(id, { before: latest.current?.start });
+    const old = latest.current;
     if (old?.claudeSessionId !== earlier.claudeSessionId) return;
     hold({
       ...old,

@@ -33,17 +33,17 @@ export function AgentList() {
   const waiting = new Set(needs.value.map((need) => need.session));
   const all = [...sessions.value.values()];
   const found = query ? all.filter((session) => matches(query, ...wordsOf(session))) : all;
-  const having = (status: string) =>
+  const withStatus = (status: string) =>
     found.filter((s) =>
       status && status !== "archived"
         ? status === (waiting.has(s) ? "blocked" : s.status)
         : (s.status === "archived") === Boolean(status),
     );
-  const groups = byRepo(having(filter));
+  const groups = byRepo(withStatus(filter));
 
   return (
     <div class="agent-list">
-      <ListTools noun="agents" filters={FILTERS} countOf={(status) => having(status).length} />
+      <ListTools noun="agents" filters={FILTERS} countOf={(status) => withStatus(status).length} />
       {groups.map(([repo, members]) => (
         <div key={repo} class="repo">
           <h3 title={repo ?? "Agents that `shepherd watch` follows"}>

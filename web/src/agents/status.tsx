@@ -1,4 +1,4 @@
-// A status is always a shape and a word as well as a colour.
+// A status is always shown as an icon and a label, and never by colour alone.
 import { computed } from "@preact/signals";
 import {
   Archive,
@@ -15,7 +15,7 @@ import type { Session } from "../api/types";
 import { SANDBOXES } from "../new/choices";
 import { needs } from "../state/needs";
 
-const LOOKS = {
+const ICONS = {
   running: CirclePlay,
   blocked: CircleAlert,
   failed: TriangleAlert,
@@ -26,12 +26,12 @@ const LOOKS = {
   archived: Archive,
 };
 
-type Look = [label: string, look?: keyof typeof LOOKS];
+type Appearance = [label: string, tone?: keyof typeof ICONS];
 
-// `openRequests` also counts a plan that only the reviewer has so far.
+// `openRequests` is not enough, because it also counts a plan that is still with the reviewer.
 const sessionsInNeed = computed(() => new Set(needs.value.map(({ session }) => session.id)));
 
-const REASONS: Record<string, Look> = {
+const REASONS: Record<string, Appearance> = {
   starting: ["Starting", "starting"],
   working: ["Working"],
   background: ["In background"],
@@ -56,8 +56,8 @@ const REASONS: Record<string, Look> = {
 
 export const reasonLabel = (reason: string) => REASONS[reason]?.[0] ?? reason;
 
-/** An agent that has ended its turn has not finished while it waits for the user. */
-function waitOf({ id, reason, openRequests, queue }: Session): Look | undefined {
+/** An agent that has ended its turn is not shown as finished while it waits for the user. */
+function waitOf({ id, reason, openRequests, queue }: Session): Appearance | undefined {
   if (reason !== "finished") return undefined;
   const asks = openRequests > 0 && sessionsInNeed.value.has(id);
   if (queue && !queue.approved) {
@@ -72,19 +72,19 @@ export function statusLabel(session: Session) {
   return waitOf(session)?.[0] ?? reasonLabel(reason) + code;
 }
 
-const lookOf = (session: Session) =>
+const toneOf = (session: Session) =>
   (waitOf(session) ?? REASONS[session.reason])?.[1] ?? session.status;
 
 export function StatusIcon({ session }: { session: Session }) {
-  const Icon = LOOKS[lookOf(session)] ?? CircleDashed;
-  return <Icon class={`tone-${lookOf(session)}`} />;
+  const Icon = ICONS[toneOf(session)] ?? CircleDashed;
+  return <Icon class={`tone-${toneOf(session)}`} />;
 }
 
 export function StatusLabel({ session }: { session: Session }) {
-  return <span class={`status tone-${lookOf(session)}`}>{statusLabel(session)}</span>;
+  return <span class={`status tone-${toneOf(session)}`}>{statusLabel(session)}</span>;
 }
 
-/** Marks an agent whose hooks do not arrive. Every agent is polled for a moment as it starts. */
+/** Marks an agent whose hooks do not arrive, but not one that is polled briefly at startup. */
 export function PollingTag({ session }: { session: Session }) {
   if (session.statusSource !== "poll" || !session.statusNote?.includes("polling")) return null;
   return (

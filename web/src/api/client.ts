@@ -30,22 +30,22 @@ interface Outcome<T> {
   response: Response;
 }
 
-/** Return the answer's body, or throw an ApiError that says the cause and the remedy. */
+/** Return the response's body, or throw an ApiError with the cause and the remedy. */
 export async function call<T>(pending: Promise<Outcome<T>>): Promise<T> {
   const { data, error, response } = await pending.catch(() => {
     throw new ApiError("The server did not answer. Check that it runs, then try again.", 0);
   });
   if (response.ok) return data as T;
   if (response.status === 401) signedOut.value = true;
-  const said = [error?.error, error?.detail].filter(Boolean).join(": ");
+  const reason = [error?.error, error?.detail].filter(Boolean).join(": ");
   const fallback = `The server answered ${response.status}. Look at its log, then try again.`;
-  throw new ApiError(said || fallback, response.status);
+  throw new ApiError(reason || fallback, response.status);
 }
 
 /** The options of a call to a route whose path holds an id. */
 export const withId = (id: string) => ({ params: { path: { id } } });
 
-/** A page can set no header on a socket, so the device key goes as a subprotocol. */
+/** Browsers cannot set headers on a WebSocket, so the device key is sent as a subprotocol. */
 export function openSocket(path: string) {
   const key = deviceKey();
   const protocols = key ? ["shepherd", `shepherd.key.${key}`] : [];

@@ -3,10 +3,10 @@
 
 const NAME = "shepherd:device-key";
 
-/** Holds the key, for as long as the page lasts, where storage is blocked or full. */
+/** An in-memory fallback for when localStorage is blocked or full. */
 let unstored: string | undefined;
 
-/** Read it afresh for each request, since another tab may have signed in. */
+/** Read it again for each request, because another tab may have signed in. */
 export function deviceKey(): string | undefined {
   try {
     return unstored ?? localStorage.getItem(NAME) ?? undefined;

@@ -28,7 +28,7 @@ const KEYED_PATHS: Record<KeyedPath, true> = {
   "/api/sessions/{id}/pr/send": true,
 };
 const HEADER = "Idempotency-Key";
-const KEY_LIFE_MS = 24 * 3_600_000; // The server's.
+const KEY_TTL_MS = 24 * 3_600_000; // This matches the server's limit.
 
 interface Sent {
   url: string;
@@ -37,10 +37,10 @@ interface Sent {
   at: number;
 }
 
-/** The last request to each address, while it is not known to have succeeded. */
+/** The last request to each URL, until it is known to have succeeded. */
 const unconfirmed = stored<Sent[]>("unconfirmed", [], { shared: true });
 
-/** Counts the requests that turned out to have been carried out already. */
+/** Counts the requests that the server had already executed, and only replayed. */
 export const repeats = signal(0);
 
 /** `crypto.randomUUID` is missing on pages that come over plain HTTP. */
@@ -50,7 +50,7 @@ export const idempotency: Middleware = {
   async onRequest({ request, schemaPath }) {
     if (request.method !== "POST" || !(schemaPath in KEYED_PATHS)) return;
     const [url, body, at] = [request.url, await request.clone().text(), Date.now()];
-    const recent = unconfirmed.peek().filter((sent) => sent.at > at - KEY_LIFE_MS);
+    const recent = unconfirmed.peek().filter((sent) => sent.at > at - KEY_TTL_MS);
     const earlier = recent.find((sent) => sent.url === url && sent.body === body);
     const sent = earlier ?? { url, body, key: newKey(), at };
     unconfirmed.value = [...recent.filter((other) => other.url !== url), sent];

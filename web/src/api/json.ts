@@ -1,4 +1,4 @@
-// An agent can put anything in a tool's input, so nothing in one is taken to have its usual type.
+// An agent can put anything in a tool's input, so every value's type is checked before use.
 import type { Json } from "./types";
 
 export const asText = (value: unknown): string => (typeof value === "string" ? value : "");

@@ -16,7 +16,7 @@ export const AddTasksView = () => (
     promptHint={
       "- [ ] Add a parser for the config file\n- [ ] Test it\n- [ ] Describe it in the README"
     }
-    usualHost="Here first, then the cluster"
+    defaultHostLabel="Here first, then the cluster"
     submitLabel="Add tasks"
     submit={async ({ prompt, ...fields }) => {
       const body = { ...fields, text: prompt, inOrder: inOrder.value };

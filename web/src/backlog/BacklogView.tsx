@@ -30,14 +30,14 @@ export function BacklogView() {
       query ? tasks.filter((t) => matches(query, t.title, repoName(t.repoPath), t.note)) : tasks,
     [tasks, query],
   );
-  const having = (filter: string) => found.filter(({ state }) => fits(state, filter));
-  const listed = having(filter);
+  const withState = (filter: string) => found.filter(({ state }) => fits(state, filter));
+  const listed = withState(filter);
   const opened = byId.get(params.get("task") ?? "");
 
   const verb = status?.paused ? "Resume" : "Pause";
   const toggle = () =>
     call(api.POST(status?.paused ? "/api/backlog/resume" : "/api/backlog/pause"))
-      .then(() => tasks.length || reload()) // The stream says nothing of an empty backlog.
+      .then(() => tasks.length || reload()) // An empty backlog produces no stream event, so reload.
       .catch(toastFailure);
   useCommands([{ label: `${verb} the backlog`, run: toggle }]);
 
@@ -74,7 +74,7 @@ export function BacklogView() {
         </Empty>
       ) : (
         <>
-          <ListTools noun="tasks" filters={FILTERS} countOf={(name) => having(name).length} />
+          <ListTools noun="tasks" filters={FILTERS} countOf={(name) => withState(name).length} />
           <TaskList tasks={listed.slice(0, limit)} byId={byId} onOpen={(id) => set("task", id)} />
           {listed.length === 0 && (
             <Empty title={query || filter ? "No tasks match" : "No tasks are left"} />

@@ -48,7 +48,7 @@ function pathOf({ from, to, lane }: Line): string {
   return `M${edge} ${leave}${along}H${edge}m-4 -3l4 3l-4 3`;
 }
 
-/** Each row also names what it waits for, so this is only for the eye. */
+/** This is decorative, because each row also names its dependencies in text. */
 export function Dependencies({ lines, litRow }: { lines: Line[]; litRow: number }) {
   return (
     <svg class="dependencies" aria-hidden="true">

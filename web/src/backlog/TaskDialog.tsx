@@ -11,7 +11,7 @@ import { useAction, useFetched } from "../ui/hooks";
 import { IconButton } from "../ui/IconButton";
 import { Modal } from "../ui/Modal";
 import { Problem, Sentence } from "../ui/parts";
-import { actionsFor, changeTask, isUnstarted, lookOf } from "./tasks";
+import { actionsFor, appearanceOf, changeTask, isUnstarted } from "./tasks";
 
 const MAX_OFFERED = 5;
 
@@ -27,7 +27,7 @@ export function TaskDialog({ task, tasks, byId, onClose }: Props) {
   const [edits, setEdits] = useState<{ prompt?: string; priority?: number; after?: string[] }>({});
   const [query, setQuery] = useState("");
   const { run, busy, problem } = useAction();
-  const { label, tone } = lookOf(task);
+  const { label, tone } = appearanceOf(task);
   const fixed = task.state === "running";
   const after = edits.after ?? task.after;
   const offered = query

@@ -8,7 +8,7 @@ import { IconButton } from "../ui/IconButton";
 import { memo } from "../ui/memo";
 import { toastFailure } from "../ui/toasts";
 import { Dependencies, linesBetween, marginPx, ROW_PX } from "./Dependencies";
-import { actionsFor, changeTask, isUnstarted, lookOf } from "./tasks";
+import { actionsFor, appearanceOf, changeTask, isUnstarted } from "./tasks";
 
 const MAX_NAMED = 5;
 
@@ -26,7 +26,7 @@ export function TaskList({ tasks, byId, onOpen }: Props) {
   const lines = linesBetween(tasks);
   const movable = tasks.filter(isUnstarted);
 
-  // A row that is moved in the page loses the focus.
+  // Restore the focus, which a row loses when it is moved in the DOM.
   useLayoutEffect(() => {
     if (document.activeElement === document.body) focused.current?.focus({ preventScroll: true });
   }, [tasks.map(({ id }) => id).join()]);
@@ -77,7 +77,7 @@ interface RowProps {
 }
 
 const TaskRow = memo(({ task, after, above, below, open }: RowProps) => {
-  const { label, Icon, tone } = lookOf(task);
+  const { label, Icon, tone } = appearanceOf(task);
   const about = [
     repoName(task.repoPath),
     task.priority && `Priority ${task.priority}`,
@@ -112,11 +112,11 @@ const TaskRow = memo(({ task, after, above, below, open }: RowProps) => {
           </>
         )}
         {actionsFor(task).map(
-          ({ run, ...look }) =>
-            look.hotkey && (
+          ({ run, ...appearance }) =>
+            appearance.hotkey && (
               <IconButton
-                key={look.hotkey}
-                {...look}
+                key={appearance.hotkey}
+                {...appearance}
                 confirm
                 onClick={() => run().catch(toastFailure)}
               />

@@ -23,7 +23,7 @@ export const TASK_STATES = {
   cancelled: { label: "Cancelled", Icon: CircleSlash, tone: "tone-idle" },
 };
 
-export const lookOf = ({ state, changedNothing }: Task) =>
+export const appearanceOf = ({ state, changedNothing }: Task) =>
   state === "done" && changedNothing
     ? { label: "No changes", Icon: CircleCheck, tone: "tone-blocked" }
     : TASK_STATES[state];

@@ -7,7 +7,9 @@ import { useFetched } from "../ui/hooks";
 const fetchAll = () =>
   Promise.all([call(api.GET("/api/backlog")), call(api.GET("/api/backlog/status"))]);
 
-/** The tasks in the order in which they start. They may be many, so only their view holds them. */
+/**
+ * The tasks in start order. There may be many, so they are loaded only while their view is open.
+ */
 export function useBacklog() {
   const { data, problem, reload } = useFetched("backlog", fetchAll);
   const [changed, setChanged] = useState<ReadonlyMap<string, Task>>(new Map());

@@ -17,7 +17,7 @@ import { IconButton } from "../ui/IconButton";
 import { useListQuery } from "../ui/ListTools";
 import { Empty, Problem, Sentence } from "../ui/parts";
 import { Actions } from "./Actions";
-import { Files, type Sought } from "./Files";
+import { Files, type JumpTarget } from "./Files";
 import { memoryOf } from "./memory";
 import { ReviewBox } from "./ReviewBox";
 import { useDiff } from "./useDiff";
@@ -38,8 +38,8 @@ export function ChangesTab({ session }: { session: Session }) {
     wanted,
     params.get("head") ?? undefined,
   );
-  const [sought, setSought] = useState<Sought>();
-  const seek = (path: string, line?: number) => setSought({ path, line });
+  const [jumpTarget, setJumpTarget] = useState<JumpTarget>();
+  const jumpTo = (path: string, line?: number) => setJumpTarget({ path, line });
   const { review, pullRequest } = session;
   const landing = landingOf(session);
   const { lastLook } = memoryOf(session.id);
@@ -48,7 +48,7 @@ export function ChangesTab({ session }: { session: Session }) {
   const showAll = () => (wanted ? set("since", "") : reload());
   const showSince = (commit = "") => (commit === wanted ? reload() : set("since", commit));
 
-  // What has just been started is shown at the top, wherever the reader was.
+  // Scroll to the top, where a newly started landing, pull request or review is shown.
   const started = `${landing?.id} ${pullRequest?.number} ${review?.state === "running"}`;
   useEffect(() => {
     if (document.activeElement?.closest(".changes-actions"))
@@ -93,7 +93,7 @@ export function ChangesTab({ session }: { session: Session }) {
           session={session}
           review={review}
           diff={reviewed ? diff : undefined}
-          seek={seek}
+          jumpTo={jumpTo}
         />
       )}
     </>
@@ -155,8 +155,8 @@ export function ChangesTab({ session }: { session: Session }) {
           split={split}
           readOnly={readOnly}
           roomy={isWide.value}
-          sought={sought}
-          seek={seek}
+          jumpTarget={jumpTarget}
+          jumpTo={jumpTo}
           loadWhole={loadWhole}
         >
           {boxes}

@@ -12,11 +12,11 @@ const STEP_CHARS = 50_000;
 const MAX_HANG = 20;
 const MAX_COMPARED_CHARS = 400;
 
-/** The stretches of a line that differ from its partner, unless most of it does. */
+/** The ranges in which a line differs from its partner, or none if most of the line differs. */
 function changedIn({ kind, text, partner }: Row): [start: number, end: number][] {
   if (!partner || Math.max(text.length, partner.text.length) > MAX_COMPARED_CHARS) return [];
   const [before, after] = kind === "added" ? [partner.text, text] : [text, partner.text];
-  const stretches: [number, number][] = [];
+  const ranges: [number, number][] = [];
   const shared = Math.min(...[before, after].map((line) => line.length - line.trimStart().length));
   const from = before.slice(0, shared) === after.slice(0, shared) ? shared : 0;
   let [at, same] = [from, 0];
@@ -25,31 +25,31 @@ function changedIn({ kind, text, partner }: Row): [start: number, end: number][]
   }) ?? []) {
     if (kind === "added" ? part.removed : part.added) continue;
     const end = at + part.value.length;
-    const last = stretches.at(-1);
+    const last = ranges.at(-1);
     if (!part.added && !part.removed) same += part.value.trim().length;
     else if (last && !text.slice(last[1], at).trim()) last[1] = end;
-    else stretches.push([at, end]);
+    else ranges.push([at, end]);
     at = end;
   }
-  return same * 3 >= Math.max(before.trim().length, after.trim().length) ? stretches : [];
+  return same * 3 >= Math.max(before.trim().length, after.trim().length) ? ranges : [];
 }
 
-function marked(tokens: Token[], stretches: [number, number][]): Token[] {
-  const edges = stretches.flat();
+function marked(tokens: Token[], ranges: [number, number][]): Token[] {
+  const edges = ranges.flat();
   const parts: Token[] = [];
   let at = 0;
-  for (const [text, look] of tokens) {
+  for (const [text, className] of tokens) {
     const [start, end] = [at, at + text.length];
     for (const edge of [...edges.filter((edge) => edge > start && edge < end), end]) {
-      const inside = stretches.some(([from, to]) => from <= at && at < to);
-      parts.push([text.slice(at - start, edge - start), inside ? `${look} word` : look]);
+      const inside = ranges.some(([from, to]) => from <= at && at < to);
+      parts.push([text.slice(at - start, edge - start), inside ? `${className} word` : className]);
       at = edge;
     }
   }
   return parts;
 }
 
-/** A long call wraps after its bracket, and not in the middle of a name. */
+/** Let a long call wrap after its opening bracket, instead of in the middle of a name. */
 const breakable = (text: string) =>
   text.split(/(?<=\()/).flatMap((part) => (part.endsWith("(") ? [part, h("wbr", null)] : part));
 
@@ -63,11 +63,11 @@ export const Code = memo(({ row, tokens }: { row: Row; tokens: Token[] | undefin
   const hang = Math.min(4 + indent - (indent % 4), MAX_HANG);
   return (
     <code class={indent ? "indented" : undefined} style={indent ? { "--hang": hang } : undefined}>
-      {parts.map(([part, look], n) => {
+      {parts.map(([part, className], n) => {
         const text = plainEnding && n === parts.length - 1 ? part.replace(/\r$/, "") : part;
         const exact = /[^\t -~]/.test(text) ? <Exact text={text} /> : breakable(text);
-        return look ? (
-          <span key={n} class={look}>
+        return className ? (
+          <span key={n} class={className}>
             {exact}
           </span>
         ) : (

@@ -13,7 +13,7 @@ export const writing = signal<string | undefined>(undefined);
 interface Props {
   draft: Draft;
   drafts: Signal<Drafts>;
-  /** Called before the field goes, to take the focus from it. */
+  /** Called before the field is removed, so that the caller can move the focus. */
   onDone?(): void;
 }
 

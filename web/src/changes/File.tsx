@@ -40,25 +40,25 @@ interface Props extends Remarks {
   file: FileDiff;
   drafts?: Signal<Drafts>;
   split: boolean;
-  /** Drawn at once, so that the browser can search it. */
+  /** Render it immediately, so that the browser's search can find its text. */
   early: boolean;
   collides: boolean;
   viewed: boolean;
-  /** Changes each time that the reader asks to be taken here. */
-  sought?: { line?: number };
+  /** Changes each time the user asks to jump to this file. */
+  jumpTarget?: { line?: number };
   onViewed(file: FileDiff, viewed: boolean): void;
   loadWhole(file: FileDiff): Promise<void>;
 }
 
 export function File(props: Props) {
-  const { file, findings, collides, viewed, sought, onViewed } = props;
+  const { file, findings, collides, viewed, jumpTarget, onViewed } = props;
   const box = useRef<HTMLElement>(null);
   const [opened, setOpened] = useState<boolean>();
   const [near, setNear] = useState(props.early);
   const open = opened ?? !viewed;
   const rows = rowsOf(file);
 
-  // A later file is drawn once the reader comes near it, so that a large diff opens at once.
+  // Later files are rendered only as they near the viewport, so that a large diff opens quickly.
   useEffect(() => {
     if (near || !box.current) return;
     const watcher = new IntersectionObserver(
@@ -70,19 +70,19 @@ export function File(props: Props) {
   }, [near]);
 
   useEffect(() => {
-    if (!sought) return;
+    if (!jumpTarget) return;
     setNear(true);
     setOpened(true);
     requestAnimationFrame(() => {
-      const finding = box.current?.querySelector(`[data-finding="${sought.line}"]`);
+      const finding = box.current?.querySelector(`[data-finding="${jumpTarget.line}"]`);
       box.current?.focus({ preventScroll: true });
       (finding ?? box.current)?.scrollIntoView({ block: finding ? "center" : "start" });
     });
-  }, [sought]);
+  }, [jumpTarget]);
 
   function fold(change: () => void) {
     const top = box.current?.getBoundingClientRect().top ?? 0;
-    // Folded from its middle, a file would otherwise leave the reader somewhere far below.
+    // Without this, collapsing a file from its middle would leave the view far below it.
     if (top < (box.current?.closest(".panel")?.getBoundingClientRect().top ?? 0))
       box.current?.scrollIntoView();
     change();
@@ -91,7 +91,7 @@ export function File(props: Props) {
   const pickLine = () =>
     box.current?.querySelector<HTMLElement>(":is(.added, .removed) > [data-line]")?.focus();
 
-  // Typing in one file's comment, or news of the agent, must not redraw every file.
+  // Typing a comment in one file, or an update to the session, must not re-render every file.
   const split = props.split && file.additions > 0 && file.deletions > 0;
   const lines = useMemo(
     () => <Lines {...props} split={split} />,
@@ -171,12 +171,12 @@ export function File(props: Props) {
   );
 }
 
-/** A line break in a name is spelt out, like any other character that cannot be seen. */
+/** A line break in a name is escaped, like any other invisible character. */
 export function Path({ path }: { path: string }) {
-  const spelt = path.replaceAll("\n", "‹U+000A›").replaceAll("\t", "‹U+0009›");
+  const escaped = path.replaceAll("\n", "‹U+000A›").replaceAll("\t", "‹U+0009›");
   return (
     <>
-      {spelt.split(/(?<=\/)/).map((part, n) => (
+      {escaped.split(/(?<=\/)/).map((part, n) => (
         <span key={n} class="path-part">
           <Exact text={part} />
         </span>

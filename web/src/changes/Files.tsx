@@ -17,7 +17,7 @@ import { fingerprint } from "./patch";
 const STEP_FILES = 100;
 const EARLY_CHARS = 60_000;
 
-export interface Sought {
+export interface JumpTarget {
   path: string;
   line?: number;
 }
@@ -29,15 +29,15 @@ interface Props {
   split: boolean;
   roomy: boolean;
   readOnly: boolean;
-  sought: Sought | undefined;
-  seek(path: string): void;
+  jumpTarget: JumpTarget | undefined;
+  jumpTo(path: string): void;
   loadWhole(file: FileDiff): Promise<void>;
-  /** What stands above the files. */
+  /** Content to show above the files. */
   children: ComponentChildren;
 }
 
 export function Files(props: Props) {
-  const { session, diff, findings, sought, roomy } = props;
+  const { session, diff, findings, jumpTarget, roomy } = props;
   const [asked, setAsked] = useState(STEP_FILES);
   const drafts = draftsOf(session.id);
   const prints = useMemo(
@@ -78,7 +78,7 @@ export function Files(props: Props) {
     )?.dataset.path;
   }
 
-  const needed = diff.files.findIndex(({ path }) => path === sought?.path) + 1;
+  const needed = diff.files.findIndex(({ path }) => path === jumpTarget?.path) + 1;
   if (needed > asked) setAsked(needed);
   const list = (
     <FileList
@@ -86,7 +86,7 @@ export function Files(props: Props) {
       current={current}
       isViewed={isViewed}
       remarksOn={(file) => on(file, comments).length + on(file, findings).length}
-      onChoose={props.seek}
+      onChoose={props.jumpTo}
     />
   );
   let chars = 0;
@@ -138,7 +138,7 @@ export function Files(props: Props) {
             early={early < 0 || n < early}
             collides={colliding.has(file.path)}
             viewed={isViewed(file)}
-            sought={sought?.path === file.path ? sought : undefined}
+            jumpTarget={jumpTarget?.path === file.path ? jumpTarget : undefined}
             onViewed={setViewed}
             loadWhole={props.loadWhole}
           />

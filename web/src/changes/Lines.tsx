@@ -25,7 +25,7 @@ interface Props extends Remarks {
   diff: Diff;
   file: FileDiff;
   split: boolean;
-  /** Left out where no comment can be sent. */
+  /** Omitted where comments cannot be sent. */
   drafts?: Signal<Drafts>;
 }
 

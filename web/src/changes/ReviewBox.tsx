@@ -2,7 +2,7 @@ import { api, call, withId } from "../api/client";
 import type { Diff, Review, Session } from "../api/types";
 import { Box } from "../shipping/Box";
 import { FindingText, placeOf } from "../shipping/Findings";
-import { reviewLook } from "../shipping/marks";
+import { reviewAppearance } from "../shipping/marks";
 import { announceMessage } from "../state/messages";
 import { times } from "../text/format";
 import { useAction } from "../ui/hooks";
@@ -11,20 +11,20 @@ import { Problem, Sentence } from "../ui/parts";
 interface Props {
   session: Session;
   review: Review;
-  /** Given if the findings are shown on its lines. */
+  /** The diff, if the findings are shown on its lines. */
   diff: Diff | undefined;
-  seek(path: string, line: number): void;
+  jumpTo(path: string, line: number): void;
 }
 
-export function ReviewBox({ session, review, diff, seek }: Props) {
+export function ReviewBox({ session, review, diff, jumpTo }: Props) {
   const { run, busy, problem } = useAction();
   const send = () =>
     run(async () => {
       const sent = await call(api.POST("/api/sessions/{id}/review/send", withId(session.id)));
       announceMessage(session, sent.messageId, "the findings");
     });
-  const look = reviewLook(review.state);
-  const outOfDate = { ...look, label: "Out of date", tone: "idle" };
+  const appearance = reviewAppearance(review.state);
+  const outOfDate = { ...appearance, label: "Out of date", tone: "idle" };
   const canSend =
     review.current &&
     (review.findings.length > 0 || review.state === "changes") &&
@@ -33,7 +33,7 @@ export function ReviewBox({ session, review, diff, seek }: Props) {
     <Box
       label="Review"
       title="Reviewer"
-      look={review.current ? look : outOfDate}
+      appearance={review.current ? appearance : outOfDate}
       since={review.updatedAt}
     >
       {!review.current && <p class="muted">The work has changed, so this no longer counts.</p>}
@@ -48,7 +48,11 @@ export function ReviewBox({ session, review, diff, seek }: Props) {
         return (
           <FindingText key={n} finding={finding}>
             {file ? (
-              <button type="button" class="link" onClick={() => seek(file.path, finding.line ?? 0)}>
+              <button
+                type="button"
+                class="link"
+                onClick={() => jumpTo(file.path, finding.line ?? 0)}
+              >
                 {place}
               </button>
             ) : (

@@ -1,10 +1,10 @@
-// Syntax colours. Until they come, and if they never do, the text is shown plain.
+// Syntax highlighting. The text is shown plain until it is ready, or if it fails.
 import { useEffect, useState } from "preact/hooks";
 import { workerUrl } from "../state/workers";
 import script from "./highlighter?worker&url";
 import type { Row } from "./patch";
 
-export type Token = [text: string, look: string];
+export type Token = [text: string, className: string];
 export type Colours = ReadonlyMap<Row, Token[]>;
 export interface Job {
   path: string;
@@ -16,7 +16,7 @@ const MAX_LINE_CHARS = 2_000;
 const NONE: Colours = new Map();
 
 let worker: Worker | undefined;
-let turn: Promise<unknown> = Promise.resolve();
+let queue: Promise<unknown> = Promise.resolve();
 
 const answerOf = (asked: Worker, limitMs: number) =>
   new Promise<Token[][][]>((resolve, reject) => {
@@ -53,7 +53,7 @@ async function colour(path: string, rows: Row[]): Promise<Colours> {
   runs.forEach((run, n) => {
     run.forEach((row, line) => {
       const tokens = answer[n]?.[line];
-      // Colours must never change what a line says.
+      // Highlighting must never change a line's text.
       if (tokens?.map(([text]) => text).join("") === row.text) colours.set(row, tokens);
     });
   });
@@ -64,7 +64,7 @@ export function useColours(path: string, rows: Row[]): Colours {
   const [colours, setColours] = useState(NONE);
   useEffect(() => {
     let wanted = true;
-    turn = turn.then(async () => wanted && setColours(await colour(path, rows)));
+    queue = queue.then(async () => wanted && setColours(await colour(path, rows)));
     return () => {
       wanted = false;
     };

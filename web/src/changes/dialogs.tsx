@@ -1,4 +1,4 @@
-// What can be done with the changes that are shown. Each names that exact snapshot.
+// The dialogs for acting on the displayed changes. Each action names that exact snapshot.
 import { useState } from "preact/hooks";
 import { Link } from "wouter-preact";
 import { api, call, withId } from "../api/client";
@@ -71,7 +71,7 @@ export function SendComments({ session, diff, onClose }: DialogProps) {
   );
 }
 
-function doubtsAbout(session: Session) {
+function warningsFor(session: Session) {
   const { review, status } = session;
   const unsent = writtenFor(session).length;
   return [
@@ -84,9 +84,9 @@ function doubtsAbout(session: Session) {
   ].filter(Boolean);
 }
 
-function Doubts({ session }: { session: Session }) {
-  const doubts = doubtsAbout(session);
-  return doubts.length ? <p class="notice">{doubts.join(" ")}</p> : null;
+function Warnings({ session }: { session: Session }) {
+  const warnings = warningsFor(session);
+  return warnings.length ? <p class="notice">{warnings.join(" ")}</p> : null;
 }
 
 interface CheckProps {
@@ -110,7 +110,7 @@ function Check(props: CheckProps) {
   );
 }
 
-/** Work from another branch than the session's own goes out only after an explicit yes. */
+/** Work that is not on the session's own branch needs an explicit confirmation. */
 function useOtherBranch({ branchNote, headBranch }: Session) {
   const [confirmed, setConfirmed] = useState<string>();
   const source = headBranch ?? "HEAD";
@@ -152,7 +152,7 @@ export function Land({ session, diff, onClose }: DialogProps) {
         All of this snapshot is merged in a scratch checkout. If the repo has a test command, the
         branch moves only when that passes.
       </p>
-      <Doubts session={session} />
+      <Warnings session={session} />
       {field}
       <label class="field">
         Commit message
@@ -218,7 +218,7 @@ export function OpenPullRequest({ session, diff, onClose }: DialogProps) {
       onClose={onClose}
     >
       <p class="muted">All of this snapshot goes to the forge, uncommitted files too.</p>
-      <Doubts session={session} />
+      <Warnings session={session} />
       {field}
       {!open && (
         <>

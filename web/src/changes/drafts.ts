@@ -13,7 +13,7 @@ export interface Draft {
   line: number;
   endLine: number;
   text: string;
-  /** The commit whose lines these are, and what they say. */
+  /** The commit that these lines belong to, and their text. */
   commit: string;
   quote: string[];
 }
@@ -61,7 +61,7 @@ export function onLines(diff: Diff, file: FileDiff, side: Side, from: number, to
 
 type Lines = Schemas["LineRange"];
 
-/** What the server has said of where lines are in another commit. Null if they have changed. */
+/** Where the server found each range of lines in another commit, or null if they changed. */
 const followed = signal(new Map<string, Lines | null>());
 const MAX_RANGES = 200;
 
@@ -79,7 +79,7 @@ const rangeOf = (draft: Draft) => ({
 const keyOf = (draft: Draft, diff: Diff) =>
   JSON.stringify([commitOf(diff, draft.side), rangeOf(draft)]);
 
-/** The drafts that were written on another commit, and that `follow` has yet to ask about. */
+/** The drafts that were written on another commit, and that `follow` has not located yet. */
 export const unfollowed = (drafts: Draft[], diff: Diff) =>
   drafts.filter(
     (draft) =>
@@ -123,7 +123,7 @@ export const linesOf = ({ side, line, endLine }: Draft) =>
 
 const MAX_QUOTED = 10;
 
-/** The body of the one message. A comment whose lines have changed goes along as prose. */
+/** Combine the drafts into one message. A comment whose lines have changed is sent as prose. */
 export async function messageFrom(id: string, { text, comments }: Drafts, diff: Diff) {
   await follow(id, comments, diff);
   const prose = [text.trim()];

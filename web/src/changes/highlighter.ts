@@ -1,4 +1,4 @@
-// Runs in a worker, where a text that a grammar is slow on cannot hold the page up.
+// Runs in a worker, so that a slow grammar cannot block the page.
 import dockerfile from "highlight.js/lib/languages/dockerfile";
 import { common, createLowlight } from "lowlight";
 import type { Job, Token } from "./colours";
@@ -9,14 +9,14 @@ type Node = ReturnType<typeof lowlight.highlight>["children"][number];
 
 function tokensOf(language: string, text: string): Token[][] {
   const lines: Token[][] = [[]];
-  function walk(node: Node, look: string) {
+  function walk(node: Node, className: string) {
     if (node.type === "element") {
       const [own] = node.properties.className as string[];
-      for (const child of node.children) walk(child, own ?? look);
+      for (const child of node.children) walk(child, own ?? className);
     } else if (node.type === "text") {
       node.value.split("\n").forEach((part, n) => {
         if (n > 0) lines.push([]);
-        if (part) lines.at(-1)?.push([part, look]);
+        if (part) lines.at(-1)?.push([part, className]);
       });
     }
   }

@@ -1,4 +1,4 @@
-// highlight.js knows most languages by their files' endings. These are the rest.
+// highlight.js recognizes most languages by file extension. These are the exceptions.
 const NAMES: Record<string, string> = {
   gnumakefile: "makefile",
   gemfile: "ruby",

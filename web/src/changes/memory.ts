@@ -3,9 +3,9 @@ import { unarchived } from "../state/sessions";
 import { stored } from "../state/stored";
 
 interface Memory {
-  /** The look before the latest one, which the server has by then replaced. */
+  /** The snapshot that was viewed before the latest one. The server keeps only the latest. */
   lastLook?: string;
-  /** The fingerprints of the files that are ticked off. */
+  /** The fingerprints of the files that are marked as viewed. */
   viewed?: string[];
 }
 

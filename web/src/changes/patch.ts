@@ -1,4 +1,4 @@
-// A file's patch as rows.
+// Parses a file's patch into rows.
 import type { FileDiff, Side } from "../api/types";
 
 export interface Row {
@@ -64,8 +64,8 @@ function blocksOf(rows: Row[]): [Row[], Row[]][] {
   return blocks;
 }
 
-/** How many characters two lines share at their two ends. */
-function likeness(one: string, other: string): number {
+/** The length of two lines' common prefix plus that of their common suffix. */
+function similarity(one: string, other: string): number {
   const [a, b] = [one.trim(), other.trim()];
   const most = Math.min(a.length, b.length);
   let [start, end] = [0, 0];
@@ -74,7 +74,7 @@ function likeness(one: string, other: string): number {
   return start + end;
 }
 
-/** Give each line of the shorter side the likeliest partner that keeps the order. */
+/** Pair each line of the shorter side with its most similar line, preserving the order. */
 function pairUp(removed: Row[], added: Row[]) {
   if (removed[0] === added[0]) return;
   const [few, many] = removed.length <= added.length ? [removed, added] : [added, removed];
@@ -82,7 +82,7 @@ function pairUp(removed: Row[], added: Row[]) {
   few.forEach((row, n) => {
     const spare = Math.min(many.length - few.length - skipped, MAX_SKIPPED);
     const choices = many.slice(n + skipped, n + skipped + spare + 1);
-    const scores = choices.map(({ text }) => likeness(row.text, text));
+    const scores = choices.map(({ text }) => similarity(row.text, text));
     const best = scores.indexOf(Math.max(...scores));
     skipped += best;
     row.partner = choices[best];
@@ -97,7 +97,7 @@ export const sideBySide = (rows: Row[]) =>
     const [lefts, rights] = [new Set(left), new Set(right)];
     const longer = left.length > right.length ? left : right;
     const pairs = longer.map((row) => (lefts.has(row) ? [row, row.partner] : [row.partner, row]));
-    // Where the rows end within a change, its partners may be cut off, and no line may be lost.
+    // If the rows are truncated within a change, a partner may be missing. No line may be dropped.
     const whole = [...lefts, ...rights].every(
       (row) => !row.partner || lefts.has(row.partner) || rights.has(row.partner),
     );
@@ -106,16 +106,16 @@ export const sideBySide = (rows: Row[]) =>
 
 export const folderOf = ({ path }: FileDiff) => path.slice(0, path.lastIndexOf("/") + 1);
 
-/** Git's order puts a folder's own files on both sides of its sub-folders. */
+/** Sort by folder, because git lists a folder's files both before and after its subfolders. */
 export const byFolder = (files: FileDiff[]) =>
   files.toSorted((a, b) => Number(folderOf(a) > folderOf(b)) - Number(folderOf(a) < folderOf(b)));
 
 export const linesOn = (file: FileDiff, side: Side) => rowsOf(file).filter((row) => row[side]);
 
-/** Changes when the file's changes do. */
+/** A hash that changes whenever the file's diff does. */
 export function fingerprint({ path, patch, additions, deletions }: FileDiff, head: string): string {
   let hash = 0;
-  // Without a patch, nothing but the snapshot tells one version from the next.
+  // Without a patch, only the snapshot distinguishes one version from the next.
   for (const letter of `${path}\0${patch || head}`)
     hash = (Math.imul(hash, 31) + (letter.codePointAt(0) ?? 0)) | 0;
   return `${hash}+${additions}-${deletions}`;

@@ -5,7 +5,7 @@ import { isVisible } from "../state/device";
 import { remember } from "./memory";
 import { byFolder } from "./patch";
 
-/** A diff that stays as it is, through reconnections too, until the reader asks for another. */
+/** A diff that stays fixed, even across reconnections, until the user asks to reload it. */
 export function useDiff({ id, snapshot, repoPath }: Session, since?: string, head?: string) {
   const [shown, setShown] = useState<{
     diff?: Diff;
@@ -15,7 +15,7 @@ export function useDiff({ id, snapshot, repoPath }: Session, since?: string, hea
   }>({});
   const [busy, setBusy] = useState(true);
   const [reloads, setReloads] = useState(0);
-  // What the stream had last told of. It can be behind the diff, which takes a fresh snapshot.
+  // The last snapshot from the stream. It can be older than the diff, which takes a new snapshot.
   const older = useRef(snapshot);
   const { diff } = shown;
   const fetchDiff = (query: { since?: string; file?: string; head?: string }) =>
@@ -41,7 +41,7 @@ export function useDiff({ id, snapshot, repoPath }: Session, since?: string, hea
     if (!diff || shown.head || diff.seen === diff.head || !isVisible.value) return;
     if (diff.seen) remember(id, { lastLook: diff.seen });
     const body = { head: diff.head };
-    // If this fails, the next look only shows more as new.
+    // A failure is harmless: the next visit only shows more changes as new.
     call(api.POST("/api/sessions/{id}/seen", { ...withId(id), body })).catch(() => {});
   }, [diff?.head, isVisible.value]);
 

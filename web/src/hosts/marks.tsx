@@ -14,7 +14,7 @@ export function NodeTag({ session: { host, node } }: { session: Session }) {
   );
 }
 
-/** Why an agent has no node yet, or that its node or its repo is out of reach. */
+/** Says why an agent has no node yet, or that its node or its repo is unreachable. */
 export function NodeNote({ session: { host, repoIsGone, statusNote } }: { session: Session }) {
   if ((host !== "nomad" && !repoIsGone) || !statusNote) return null;
   return (

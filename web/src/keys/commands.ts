@@ -1,11 +1,11 @@
-// What can be done right now. The keyboard, the palette and the help all read this one list.
+// The commands that are available now. The keyboard, the palette and the help share this list.
 import { useLayoutEffect, useRef } from "preact/hooks";
 
 export interface Command {
   label: string;
   /** One key, or two in a row such as "g a". */
   keys?: string;
-  /** Its keys only select it, and Ctrl+Enter runs it. For all that stray typing must not do. */
+  /** The keys only select it, and Ctrl+Enter runs it, so accidental typing cannot trigger it. */
   confirm?: boolean;
   run(): void;
 }

@@ -15,7 +15,7 @@ const STEPS_WITHIN_LISTS: Record<string, number> = { ArrowDown: 1, ArrowUp: -1 }
 const FIELDS = "textarea, select, input:not([type=radio], [type=checkbox])";
 const MODIFIERS = ["Shift", "Control", "Meta", "Alt", "AltGraph", "CapsLock"];
 
-// It never times out: a slow "g a" must not become the "a" of a card.
+// The prefix never times out, so that a slow "g a" cannot trigger a card's "a" shortcut.
 let prefix = "";
 
 addEventListener("pointerdown", () => {
@@ -74,13 +74,13 @@ function ignoreAsTyping(event: KeyboardEvent) {
   noteTyping(event);
 }
 
-/** A field can close under the cursor, and the rest of the sentence then goes to the page. */
+/** Track typing in a field. If the field closes, the remaining keystrokes go to the page. */
 function followField(event: KeyboardEvent) {
   if (isCharacter(event)) noteTyping(event);
   else if (event.key === "Tab" || event.defaultPrevented) stopTyping();
 }
 
-/** Carry out a shortcut, and say whether the key was one. */
+/** Run a shortcut, and return whether the key was one. */
 function navigate(event: KeyboardEvent, item: HTMLElement | null): boolean {
   const inList = item === event.target ? STEPS_WITHIN_LISTS[event.key] : undefined;
   const step = STEPS[event.key] ?? inList;

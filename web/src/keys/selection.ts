@@ -2,7 +2,7 @@
 import { signal } from "@preact/signals";
 import { availableCommands, type Command } from "./commands";
 
-const KEPT_MS = 10_000;
+const SELECTION_TIMEOUT_MS = 10_000;
 
 interface Selection {
   label: string;
@@ -31,7 +31,7 @@ export function select(target: HTMLElement | Command | undefined) {
   };
   if (!target) return;
   if (target instanceof HTMLElement) target.setAttribute("data-selected", "");
-  timer = setTimeout(() => select(undefined), KEPT_MS);
+  timer = setTimeout(() => select(undefined), SELECTION_TIMEOUT_MS);
   changes.observe(document.body, { childList: true, subtree: true });
 }
 
@@ -52,7 +52,7 @@ function labelOf(target: HTMLElement | Command) {
   return target.ariaLabel ?? words.map((node) => node.textContent).join("");
 }
 
-/** Return what to run, unless the thing that was selected has gone or become something else. */
+/** Return the action to run, unless the selected target has been removed or has changed. */
 function actionOf({ label, target, path, focus }: Selection) {
   if (path !== location.pathname || focus !== document.activeElement) return undefined;
   if (target instanceof HTMLElement) {

@@ -1,5 +1,5 @@
-// Tells words that are being typed from shortcuts. A character that is no shortcut starts a spell
-// of typing, in which no key is one.
+// Distinguishes typed text from shortcuts. A character that is not a shortcut starts a period of
+// typing, during which shortcuts are disabled.
 
 const PAUSE_MS = 1_000;
 
@@ -13,7 +13,7 @@ export function stopTyping() {
   lastTypedAt = undefined;
 }
 
-/** Shortcuts work again after a pause. Space and Enter do not, since they follow a slow word too. */
+/** Shortcuts work again after a pause. Space and Enter stay off, as they may end a slow word. */
 export function isTyping({ key, timeStamp }: KeyboardEvent) {
   if (lastTypedAt === undefined) return false;
   return key === " " || key === "Enter" || timeStamp - lastTypedAt < PAUSE_MS;

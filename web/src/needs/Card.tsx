@@ -13,7 +13,7 @@ import { changesPath } from "../state/shipping";
 import { visible } from "../text/visible";
 import { useAction } from "../ui/hooks";
 import { memo } from "../ui/memo";
-import { Age, Contained, Problem } from "../ui/parts";
+import { Age, ErrorBoundary, Problem } from "../ui/parts";
 import { toast } from "../ui/toasts";
 import { Locked, type RequestProps } from "./controls";
 import { Question } from "./Question";
@@ -74,7 +74,7 @@ function NeedCard({ id, since, session, request, answeredHere }: Props) {
         await call(api.POST("/api/requests/{id}/answer", { ...withId(id), body }));
       } catch (error) {
         if (!(await hasClosed(id))) throw error;
-        // This card is leaving, so it cannot show that the answer came too late.
+        // Use a toast, because this card is being removed and cannot show the error.
         toast({ text: `${session.name}: ${messageOf(error)}`, failed: true });
       }
     });
@@ -108,13 +108,13 @@ function NeedCard({ id, since, session, request, answeredHere }: Props) {
         </p>
       )}
       <Locked.Provider value={busy}>
-        <Contained>
+        <ErrorBoundary>
           {Body ? (
             <Body session={session} request={request} answer={answer} act={act} />
           ) : (
             <Stuck session={session} act={act} />
           )}
-        </Contained>
+        </ErrorBoundary>
       </Locked.Provider>
       {topic && (
         <p>

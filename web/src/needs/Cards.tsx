@@ -13,7 +13,7 @@ export function Cards({ needs }: { needs: Need[] }) {
   const answeredHere = useRef<string | undefined>(undefined);
   const [limit, setLimit] = useState(STEP);
   const keys = needs.map(({ key }) => key);
-  // A card can leave before the news of its answer arrives, so those that have left count too.
+  // A card can be removed before its `request:answered` frame arrives, so remember past cards too.
   const shown = useRef(new Set<string>());
   for (const key of keys) shown.current.add(key);
 
@@ -21,14 +21,14 @@ export function Cards({ needs }: { needs: Need[] }) {
     const gone = before.current.findIndex((key) => !keys.includes(key));
     const wasMine = gone >= 0 && before.current[gone] === answeredHere.current;
     before.current = keys;
-    // The focus moves on only after one's own answer, so a key never approves an unread card.
+    // Move the focus only after the user's own answer, so that a key never approves an unread card.
     if (wasMine && document.activeElement === document.body) {
       const cards = list.current?.querySelectorAll<HTMLElement>("[data-item]");
       cards?.[Math.min(gone, cards.length - 1)]?.focus({ preventScroll: true });
     }
   });
 
-  // Otherwise a tap that comes just after the card has left would seem to have answered it.
+  // Report the real answer, or a tap just after the card was removed would seem to have given it.
   useEffect(
     () =>
       onFrame("request:answered", ({ id, sessionId, decision }) => {

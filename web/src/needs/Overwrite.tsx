@@ -10,7 +10,7 @@ export type ExistingFile = Schemas["ExistingFile"];
 export const isWrite = ({ toolName, input }: AgentRequest) =>
   toolName === "Write" && typeof input.file_path === "string" && typeof input.content === "string";
 
-/** Return the file that a Write would replace, or undefined until the server has said. */
+/** Return the file that a Write would replace, or undefined while it is loading. */
 export function useExistingFile(request: AgentRequest): ExistingFile | undefined {
   const { data, problem } = useFetched(request.id, async () =>
     isWrite(request) ? call(api.GET("/api/requests/{id}/file", withId(request.id))) : undefined,

@@ -20,7 +20,7 @@ const prose = (text: string) =>
 
 const entries = (value: unknown) => asList(value).slice(0, MAX_LISTED).map(asObject);
 
-/** One question with one answer takes one tap. More are filled in, then sent together. */
+/** A single-choice question takes one tap. Otherwise the answers are filled in and then sent. */
 export function Question({ request, answer }: RequestProps) {
   const questions = entries(request.input.questions).map((entry) => ({
     text: asText(entry.question),
@@ -28,14 +28,14 @@ export function Question({ request, answer }: RequestProps) {
     options: entries(entry.options),
   }));
   const [replies, setReplies] = useState<Reply[]>(questions.map(() => NO_REPLY));
-  const said = replies.map(({ picked, typed }) =>
+  const answerTexts = replies.map(({ picked, typed }) =>
     [...picked, typed.trim()].filter(Boolean).join(", "),
   );
   const oneTap = questions.length === 1 && !questions[0]?.several;
-  const complete = said.length > 0 && said.every(Boolean);
-  // Digits go to the first question that is open, and stay on one that takes several answers.
+  const complete = answerTexts.length > 0 && answerTexts.every(Boolean);
+  // Digit keys go to the first unanswered question, but stay on a multiple-choice one.
   const [touched, setTouched] = useState(0);
-  const keyed = questions[touched]?.several ? touched : Math.max(0, said.indexOf(""));
+  const keyed = questions[touched]?.several ? touched : Math.max(0, answerTexts.indexOf(""));
 
   const send = (texts: string[]) =>
     answer({ answers: Object.fromEntries(questions.map((q, n) => [q.text, texts[n] ?? ""])) });
@@ -50,7 +50,7 @@ export function Question({ request, answer }: RequestProps) {
       class="stack"
       onSubmit={(event) => {
         event.preventDefault();
-        if (complete) send(said);
+        if (complete) send(answerTexts);
       }}
     >
       {questions.map(({ text, several, options }, index) => {
@@ -72,7 +72,7 @@ export function Question({ request, answer }: RequestProps) {
               return (
                 <div key={n}>
                   <Choice
-                    look="option"
+                    variant="option"
                     hotkey={index === keyed ? digitFor(n) : undefined}
                     harmless={!oneTap}
                     pressed={oneTap ? undefined : picked.includes(label)}
@@ -108,7 +108,7 @@ export function Question({ request, answer }: RequestProps) {
             Answer
           </button>
         )}
-        <Choice hotkey="d" look="quiet" onChoose={() => answer({ decision: "deny" })}>
+        <Choice hotkey="d" variant="quiet" onChoose={() => answer({ decision: "deny" })}>
           Decline to answer
         </Choice>
       </div>

@@ -16,7 +16,7 @@ interface Props {
   act(action: () => Promise<unknown>): void;
 }
 
-/** An agent that asks nothing but cannot go on. */
+/** An agent that has no open request, but cannot continue. */
 export function Stuck({ session, act }: Props) {
   const target = withId(session.id);
   const body = { text: "Please try again and continue." };
@@ -32,7 +32,7 @@ export function Stuck({ session, act }: Props) {
           {session.queuedMessages > 0 && !stalled ? (
             <span class="muted">A message is on its way to it.</span>
           ) : (
-            <Choice hotkey="a" look="primary" onChoose={() => act(stalled ? interrupt : retry)}>
+            <Choice hotkey="a" variant="primary" onChoose={() => act(stalled ? interrupt : retry)}>
               {stalled ? "Interrupt" : "Retry"}
             </Choice>
           )}

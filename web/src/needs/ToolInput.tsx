@@ -22,7 +22,7 @@ const isEdit = (edit: Json) =>
 
 const isLabel = (value: unknown) => typeof value === "string" && value.length <= MAX_LABEL_CHARS;
 
-/** All that a tool call would do. A key with no better rendering is still listed. */
+/** Shows a tool call's whole input. Keys with no special rendering are listed as they are. */
 export function ToolInput({ tool, input, workspace, existing }: Props) {
   if (tool === "Bash" && typeof input.command === "string") {
     const described = isLabel(input.description);

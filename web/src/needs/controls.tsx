@@ -11,31 +11,31 @@ export interface RequestProps {
   session: Session;
   request: AgentRequest;
   answer(answer: Answer): void;
-  /** For an answer that takes other calls. */
+  /** For an answer that needs other API calls. */
   act(action: () => Promise<unknown>): void;
 }
 
-/** True while a card takes no answer: one is on its way, or the card is still loading. */
+/** True while a card is disabled, because an answer is being sent or the card is still loading. */
 export const Locked = createContext(false);
 
 interface ChoiceProps {
   hotkey?: string;
-  look?: string;
+  variant?: string;
   pressed?: boolean;
-  /** It sends nothing, so its key acts at once, and it works even if it has just moved. */
+  /** It sends nothing, so its key needs no confirmation, and it works even if it has just moved. */
   harmless?: boolean;
   onChoose(): void;
   children: ComponentChildren;
 }
 
-export function Choice({ hotkey, look, pressed, harmless, onChoose, children }: ChoiceProps) {
+export function Choice({ hotkey, variant, pressed, harmless, onChoose, children }: ChoiceProps) {
   const { ref, steady } = useSteady<HTMLButtonElement>();
   const locked = useContext(Locked) || !(steady || harmless);
   return (
     <button
       ref={ref}
       type="button"
-      class={look}
+      class={variant}
       data-key={hotkey}
       data-confirm={!harmless || undefined}
       aria-keyshortcuts={hotkey}
@@ -58,7 +58,7 @@ interface DecisionProps extends Pick<RequestProps, "answer"> {
   children?: ComponentChildren;
 }
 
-/** The given ways to say yes, then the two ways to say no. */
+/** The given buttons that allow, followed by the two that deny. */
 export function Decision({
   answer,
   deny = "Deny",
@@ -75,7 +75,7 @@ export function Decision({
             {deny}
           </Choice>
         )}
-        <Choice hotkey="r" look="quiet" harmless onChoose={() => setReason("")}>
+        <Choice hotkey="r" variant="quiet" harmless onChoose={() => setReason("")}>
           {withReason}…
         </Choice>
       </div>

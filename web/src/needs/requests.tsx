@@ -13,7 +13,7 @@ import { ToolInput } from "./ToolInput";
 
 function Allow({ answer, label = "Allow" }: Pick<RequestProps, "answer"> & { label?: string }) {
   return (
-    <Choice hotkey="a" look="primary" onChoose={() => answer({ decision: "allow" })}>
+    <Choice hotkey="a" variant="primary" onChoose={() => answer({ decision: "allow" })}>
       {label}
     </Choice>
   );
@@ -87,7 +87,7 @@ export function Dialog({ request: { input, kind, summary }, answer }: RequestPro
           <Choice
             key={n}
             hotkey={digitFor(n)}
-            look="option"
+            variant="option"
             onChoose={() => answer({ option: n + 1 })}
           >
             <span class="grow">{visible(option)}</span>

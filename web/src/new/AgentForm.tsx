@@ -8,7 +8,7 @@ import { submitOnModEnter } from "../keys/keyboard";
 import { useTitle } from "../shell/title";
 import { isPhone } from "../state/device";
 import { visible } from "../text/visible";
-import { focusOnMount, useAction, useFetched, useSettled } from "../ui/hooks";
+import { focusOnMount, useAction, useDebounced, useFetched } from "../ui/hooks";
 import { Problem } from "../ui/parts";
 import { LITERAL, Select, YES_OR_NO } from "../ui/Select";
 import { EFFORTS, MODELS, PERMISSION_MODES } from "./choices";
@@ -50,8 +50,8 @@ interface Props {
   promptLabel: string;
   promptHint: string;
   submitLabel: string;
-  /** Where it runs when no host is chosen. */
-  usualHost: string;
+  /** The label for the default host. */
+  defaultHostLabel: string;
   submit(body: Body): Promise<void>;
   /** More fields, shown under the prompt. */
   children?: ComponentChildren;
@@ -101,14 +101,14 @@ function bodyOf(draft: Draft, repoPath: string, hasCluster: boolean): Body {
   };
 }
 
-/** What an agent is started with, now or from the backlog. The draft is kept until that works. */
+/** The form for a new agent or backlog task. The draft is kept until it has been submitted. */
 export function AgentForm({
   title,
   draft,
   promptLabel,
   promptHint,
   submitLabel,
-  usualHost,
+  defaultHostLabel,
   submit,
   children,
 }: Props) {
@@ -116,7 +116,7 @@ export function AgentForm({
   const { run, busy, problem } = useAction();
   const recent = useFetched("repos", () => call(api.GET("/api/repos"))).data ?? [];
   const typed = draft.value.repoPath ?? recent[0]?.path ?? "";
-  const repo = useSettled(typed.trim(), 250);
+  const repo = useDebounced(typed.trim(), 250);
   const branches = useFetched(repo, async () =>
     repo ? call(api.GET("/api/repos/branches", { params: { query: { repo } } })) : undefined,
   ).data;
@@ -138,7 +138,7 @@ export function AgentForm({
     const { model = "", effort = "" } = draft.value;
     const repoPath = typed.trim();
     await submit(bodyOf(draft.value, repoPath, hasCluster));
-    // The sandbox and the mode start afresh, so that a loose one is never carried over unnoticed.
+    // Reset the sandbox and the mode, so that a permissive one is never carried over unnoticed.
     draft.value = { repoPath, model, effort };
   }
 
@@ -249,7 +249,7 @@ export function AgentForm({
           <div class="field-grid">
             <Select
               label="Host"
-              options={{ "": usualHost, local: "This machine", nomad: "The cluster" }}
+              options={{ "": defaultHostLabel, local: "This machine", nomad: "The cluster" }}
               {...bind("host")}
             />
             {draft.value.host === "nomad" && (

@@ -12,7 +12,7 @@ export const NewAgentView = () => (
     draft={draft}
     promptLabel="Prompt"
     promptHint="What should it do?"
-    usualHost="Default"
+    defaultHostLabel="Default"
     submitLabel="Start agent"
     submit={async (body) => {
       const session = await call(api.POST("/api/sessions", { body }));

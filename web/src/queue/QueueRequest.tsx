@@ -6,7 +6,7 @@ import { drafts, openStepsTab, startDraft } from "./drafts";
 import { StepEditor } from "./StepEditor";
 import { StepList } from "./StepList";
 
-/** Steps that wait for approval, or that an agent has stopped short of. */
+/** Steps that need approval, or that the agent has left unfinished. */
 export function QueueRequest({ session, request, answer, act }: RequestProps) {
   const draft = drafts.value[session.id];
   const steps = request.input.steps as Step[]; // The server has checked them.
@@ -19,7 +19,7 @@ export function QueueRequest({ session, request, answer, act }: RequestProps) {
     );
   }
   const yes = (
-    <Choice hotkey="a" look="primary" onChoose={() => answer({ decision: "allow" })}>
+    <Choice hotkey="a" variant="primary" onChoose={() => answer({ decision: "allow" })}>
       {stopped ? "Go on" : "Approve"}
     </Choice>
   );

@@ -12,7 +12,7 @@ import { StepList } from "./StepList";
 
 const [MAX_STEPS, MAX_TITLE_CHARS, MAX_DETAIL_CHARS] = [100, 200, 4_000];
 
-/** Approve what the server took, and nothing that the agent may have written since. */
+/** Approve exactly this revision, and nothing that the agent may have written since. */
 export const approve = (id: string, revision: number) =>
   call(api.POST("/api/sessions/{id}/queue/approve", { ...withId(id), body: { revision } }));
 

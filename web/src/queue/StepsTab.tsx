@@ -67,7 +67,7 @@ export function StepsTab({ session: { id, queue: progress, status } }: { session
                   {/* New steps get a new button, which takes no click for a moment. */}
                   <Choice
                     key={revision}
-                    look="primary"
+                    variant="primary"
                     onChoose={() => run(() => approve(id, revision))}
                   >
                     Approve

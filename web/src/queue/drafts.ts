@@ -1,5 +1,5 @@
-// The steps that the user is editing. A session has one draft, which its card and its Steps tab
-// share, so neither can approve the unedited steps meanwhile. It outlasts both.
+// The steps that the user is editing. A session's card and its Steps tab share one draft, so
+// neither can approve the unedited steps in the meantime. The draft survives when they close.
 import { signal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
 import { api, call, withId } from "../api/client";
@@ -35,7 +35,7 @@ export function startDraft(sessionId: string, base: Step[]) {
   setDraft(sessionId, { base, steps });
 }
 
-/** What an approval is about: the steps' words and order, but not their progress. */
+/** The part of the steps that an approval covers: their text and order, but not their progress. */
 export const wordingOf = (steps: (Step | EditedStep)[]) =>
   steps.map(({ id, title, detail }) => ({ id, title, detail }));
 

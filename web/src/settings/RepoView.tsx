@@ -7,7 +7,7 @@ import { Intake } from "../shipping/Intake";
 import { METHODS } from "../shipping/MethodChoice";
 import { repoName } from "../state/sessions";
 import { visible } from "../text/visible";
-import { useAction, useFetched, useSettled } from "../ui/hooks";
+import { useAction, useDebounced, useFetched } from "../ui/hooks";
 import { useListQuery } from "../ui/ListTools";
 import { Problem } from "../ui/parts";
 import { LITERAL, Select, YES_OR_NO } from "../ui/Select";
@@ -35,7 +35,7 @@ type Field = keyof typeof READERS;
 export function RepoView() {
   const { params, set } = useListQuery();
   const typed = params.get("repo") ?? "";
-  const repo = useSettled(typed.trim(), 250);
+  const repo = useDebounced(typed.trim(), 250);
   const { data, problem } = useFetched(repo, async () =>
     repo ? call(api.GET("/api/repo-config", { params: { query: { repo } } })) : undefined,
   );
@@ -72,8 +72,8 @@ function Form({ repo, fetched }: { repo: string; fetched: Config }) {
     onInput: ({ target }: Event) =>
       setEdits((old) => ({ ...old, [field]: (target as HTMLInputElement).value })),
   });
-  const text = (label: string, field: Field, placeholder: string, look = "") => (
-    <label class={`field ${look}`}>
+  const text = (label: string, field: Field, placeholder: string, className = "") => (
+    <label class={`field ${className}`}>
       {label}
       <input placeholder={placeholder} {...LITERAL} {...bind(field)} />
     </label>
@@ -87,8 +87,8 @@ function Form({ repo, fetched }: { repo: string; fetched: Config }) {
     ]);
     const body = Object.fromEntries(changed);
     setSaved(await call(api.PATCH("/api/repo-config", { params, body })));
-    // What was saved is no longer an edit, or the next save would write it over a later change.
-    // What was typed during the save still is.
+    // Clear the saved edits, or the next save would write them over a later change. Keep whatever
+    // was typed during the save.
     const isUnsaved = ([field, typed]: [string, string]) => typed !== edits[field as Field];
     setEdits((now) => Object.fromEntries(Object.entries(now).filter(isUnsaved)));
     toast({ text: "Saved." });

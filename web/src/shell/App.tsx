@@ -14,7 +14,7 @@ import { markRead } from "../state/needs";
 import { unarchived } from "../state/sessions";
 import { link, loaded } from "../state/stream";
 import { onDemand } from "../ui/onDemand";
-import { Contained, Empty } from "../ui/parts";
+import { Empty, ErrorBoundary } from "../ui/parts";
 import { Toasts } from "../ui/toasts";
 import { Navigation } from "./Navigation";
 import { SignedOut } from "./SignedOut";
@@ -66,7 +66,7 @@ function Dashboard() {
 function Routes() {
   const page = usePathname().split("/", 3).join("/");
   return (
-    <Contained key={page}>
+    <ErrorBoundary key={page}>
       <Switch>
         {VIEWS.map(({ path, Page }) => (
           <Route key={path} path={path}>
@@ -86,6 +86,6 @@ function Routes() {
           </Empty>
         </Route>
       </Switch>
-    </Contained>
+    </ErrorBoundary>
   );
 }

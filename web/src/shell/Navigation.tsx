@@ -16,7 +16,7 @@ const TOOLS = [
   { name: "help", label: "Shortcuts", keys: "?", Icon: Keyboard },
 ] as const;
 
-/** A sidebar at a desk, and a bar along the bottom on a phone. */
+/** A sidebar on a desktop, and a bar along the bottom on a phone. */
 export function Navigation() {
   const here = usePathname();
   return (

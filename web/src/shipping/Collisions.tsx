@@ -49,12 +49,12 @@ export function FileNames({ files }: { files: string[] }) {
   );
 }
 
-/** For each agent, the collisions that it was last told of from this page. */
-const told = signal<Record<string, { about: string; messageId: string }>>({});
+/** For each agent, the last collisions that this page sent it a message about. */
+const notified = signal<Record<string, { about: string; messageId: string }>>({});
 
 interface Props {
   session: Session;
-  /** One quiet line, for a row or a card. */
+  /** Show a single muted line, for a row or a card. */
   brief?: boolean;
 }
 
@@ -63,7 +63,7 @@ export function Collisions({ session, brief }: Props) {
   const { run, busy, problem } = useAction();
   if (found.length === 0) return null;
   const about = JSON.stringify(found);
-  const last = told.value[session.id];
+  const last = notified.value[session.id];
   const state = last?.about === about ? outcomes.value[last.messageId]?.state : undefined;
   const progress = state === "delivered" ? "Told" : state === "queued" ? "Queued" : undefined;
   const tell = () =>
@@ -72,7 +72,7 @@ export function Collisions({ session, brief }: Props) {
         api.POST("/api/sessions/{id}/collisions/tell", withId(session.id)),
       );
       announceMessage(session, messageId, "the collisions");
-      told.value = { ...told.value, [session.id]: { about, messageId } };
+      notified.value = { ...notified.value, [session.id]: { about, messageId } };
     });
   return (
     <div class={brief ? "collision brief" : "collision notice"}>

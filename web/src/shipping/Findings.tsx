@@ -3,7 +3,7 @@ import { asList, asObject, asText } from "../api/json";
 import type { Finding } from "../api/types";
 import { visible } from "../text/visible";
 import { Sentence } from "../ui/parts";
-import { Mark, reviewLook } from "./marks";
+import { Mark, reviewAppearance } from "./marks";
 
 export function FindingText(props: { finding: Finding; children?: ComponentChildren }) {
   const minor = props.finding.severity === "minor";
@@ -18,14 +18,14 @@ export function FindingText(props: { finding: Finding; children?: ComponentChild
 export const placeOf = ({ path, line }: Finding) =>
   path ? visible(line ? `${path}:${line}` : path) : "";
 
-/** The reviewer's last word on a plan. */
+/** The reviewer's latest verdict on a plan. */
 export function PlanReview({ review }: { review: unknown }) {
   const { state, summary, findings } = asObject(review);
   if (state !== "approved" && state !== "changes" && state !== "failed") return null;
   return (
     <div class="plan stack">
       <p class="row ask">
-        Reviewer <Mark {...reviewLook(state)} />
+        Reviewer <Mark {...reviewAppearance(state)} />
       </p>
       <p class="finding">
         <Sentence text={asText(summary)} />

@@ -9,7 +9,7 @@ import { Age, Problem } from "../ui/parts";
 
 const REFRESH_MS = 15_000;
 
-/** What became of labelled issues, for one repo or for all that take them. */
+/** The status of labelled issues, for one repo or for every repo that imports them. */
 export function Intake({ repo }: { repo?: string }) {
   const { data = [], reload } = useFetched("intake", () => call(api.GET("/api/intake")));
   useEffect(() => {

@@ -10,7 +10,7 @@ import { useAction, useFetched } from "../ui/hooks";
 import { Problem, Sentence } from "../ui/parts";
 import { Box } from "./Box";
 import { FileNames } from "./Collisions";
-import { landingLook } from "./marks";
+import { landingAppearance } from "./marks";
 
 function progressOf(landing: Landing) {
   const { state, repoPath, baseBranch, round, method, commit } = landing;
@@ -43,7 +43,12 @@ export function LandingBox({ landing, label, title }: Props) {
   const progress = progressOf(landing);
   const tested = landing.state === "failed" || landing.state === "landed";
   return (
-    <Box label={label} look={landingLook(landing)} title={title} since={landing.updatedAt}>
+    <Box
+      label={label}
+      appearance={landingAppearance(landing)}
+      title={title}
+      since={landing.updatedAt}
+    >
       {landing.note && (
         <p>
           <Sentence text={landing.note} />

@@ -9,7 +9,7 @@ import { awaitsReview, changesPath, isQueued, landingOf, landings } from "../sta
 import { visible } from "../text/visible";
 import { Age, Empty } from "../ui/parts";
 import { LandingBox } from "./LandingBox";
-import { Mark, pullRequestLook } from "./marks";
+import { Mark, pullRequestAppearance } from "./marks";
 import { Ready } from "./Ready";
 import "../styles/shipping.css";
 
@@ -101,7 +101,7 @@ function pullRow(session: Session) {
           <span class="muted clip grow">
             #{pull.number} {visible(pull.title)}
           </span>
-          <Mark {...pullRequestLook(pull)} />
+          <Mark {...pullRequestAppearance(pull)} />
           <Age since={pull.updatedAt} />
         </span>
       </Link>

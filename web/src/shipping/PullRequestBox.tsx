@@ -5,14 +5,14 @@ import type { Landing, PullRequest, Session } from "../api/types";
 import { announceMessage } from "../state/messages";
 import { LongText } from "../text/LongText";
 import { visible } from "../text/visible";
+import { ExternalLink } from "../ui/ExternalLink";
 import { FormDialog } from "../ui/FormDialog";
 import { useAction } from "../ui/hooks";
 import { IconButton } from "../ui/IconButton";
-import { Outside } from "../ui/Outside";
 import { Problem } from "../ui/parts";
 import { Box } from "./Box";
 import { MethodChoice } from "./MethodChoice";
-import { pullRequestLook } from "./marks";
+import { pullRequestAppearance } from "./marks";
 
 const STATES = {
   pending: [CircleDashed, "running", "is running"],
@@ -29,7 +29,7 @@ function Line(props: { state: keyof typeof STATES; name: string; url?: string | 
     <p class="row">
       <Icon class={`tone-${tone}`} />
       <span>
-        <Outside url={props.url ?? null}>{visible(props.name)}</Outside>{" "}
+        <ExternalLink url={props.url ?? null}>{visible(props.name)}</ExternalLink>{" "}
         <span class="muted">{words}</span>
       </span>
     </p>
@@ -48,12 +48,17 @@ export function PullRequestBox({ session, pull }: { session: Session; pull: Pull
     });
   const toSend = pull.reviews.length > 0 || pull.checks.some(({ state }) => state === "failed");
   const title = (
-    <Outside url={pull.url}>
+    <ExternalLink url={pull.url}>
       #{pull.number} {visible(pull.title)}
-    </Outside>
+    </ExternalLink>
   );
   return (
-    <Box label="Pull request" look={pullRequestLook(pull)} title={title} since={pull.updatedAt}>
+    <Box
+      label="Pull request"
+      appearance={pullRequestAppearance(pull)}
+      title={title}
+      since={pull.updatedAt}
+    >
       {pull.checks.map((check, n) => (
         <Line key={n} {...check} />
       ))}
@@ -91,7 +96,7 @@ function Merge(props: { session: Session; pull: PullRequest; onClose(): void }) 
   const { session, pull, onClose } = props;
   const [method, setMethod] = useState<Landing["method"]>();
   const anyway = pull.checks.some(({ state }) => state !== "passed");
-  const { label, tone } = pullRequestLook(pull);
+  const { label, tone } = pullRequestAppearance(pull);
   return (
     <FormDialog
       title={`Merge #${pull.number}`}

@@ -1,4 +1,4 @@
-// How far an agent's work is on its way to the base, in a few words.
+// Short badges that show how close an agent's work is to being merged.
 import {
   CircleDashed,
   CirclePause,
@@ -15,13 +15,13 @@ import type { Landing, PullRequest, Review, Session } from "../api/types";
 import { landingOf } from "../state/shipping";
 import { visible } from "../text/visible";
 
-export interface Look {
+export interface Appearance {
   label: string;
   tone: string;
   Icon: LucideIcon;
 }
 
-const LANDINGS: Record<Landing["state"], Look> = {
+const LANDINGS: Record<Landing["state"], Appearance> = {
   queued: { label: "Queued to land", tone: "idle", Icon: CircleDashed },
   testing: { label: "Testing", tone: "running", Icon: FlaskConical },
   waiting: { label: "Waiting to land", tone: "blocked", Icon: CirclePause },
@@ -31,7 +31,7 @@ const LANDINGS: Record<Landing["state"], Look> = {
   undone: { label: "Landing undone", tone: "idle", Icon: Undo2 },
 };
 
-export const landingLook = ({ state, withAgent }: Landing): Look =>
+export const landingAppearance = ({ state, withAgent }: Landing): Appearance =>
   withAgent ? { label: "Sent back", tone: "running", Icon: Undo2 } : LANDINGS[state];
 
 const REVIEWS: Record<Review["state"], [label: string, tone: string]> = {
@@ -41,25 +41,33 @@ const REVIEWS: Record<Review["state"], [label: string, tone: string]> = {
   failed: ["Review failed", "failed"],
 };
 
-export function reviewLook(state: Review["state"]): Look {
+export function reviewAppearance(state: Review["state"]): Appearance {
   const [label, tone] = REVIEWS[state];
   return { label, tone, Icon: ScanEye };
 }
 
-export function pullRequestLook({ state, checks, reviews, mergeable }: PullRequest): Look {
-  const look = (label: string, tone: string) => ({ label, tone, Icon: GitPullRequest });
+export function pullRequestAppearance({
+  state,
+  checks,
+  reviews,
+  mergeable,
+}: PullRequest): Appearance {
+  const appearance = (label: string, tone: string) => ({ label, tone, Icon: GitPullRequest });
   if (state === "merged") return { label: "Merged", tone: "done", Icon: GitMerge };
-  if (state === "closed") return look("Closed", "idle");
-  if (checks.some((check) => check.state === "failed")) return look("Checks failed", "failed");
+  if (state === "closed") return appearance("Closed", "idle");
+  if (checks.some((check) => check.state === "failed"))
+    return appearance("Checks failed", "failed");
   const verdicts = reviews.filter((review) => review.state !== "commented");
-  const lastWords = new Map(verdicts.map((review) => [review.author, review.state]));
-  if ([...lastWords.values()].includes("changes")) return look("Changes asked for", "blocked");
-  if (checks.some((check) => check.state === "pending")) return look("Checks running", "running");
-  if (mergeable === false) return look("Cannot be merged", "blocked");
-  return look(checks.length ? "Checks passed" : "Open", "done");
+  const latestVerdicts = new Map(verdicts.map((review) => [review.author, review.state]));
+  if ([...latestVerdicts.values()].includes("changes"))
+    return appearance("Changes asked for", "blocked");
+  if (checks.some((check) => check.state === "pending"))
+    return appearance("Checks running", "running");
+  if (mergeable === false) return appearance("Cannot be merged", "blocked");
+  return appearance(checks.length ? "Checks passed" : "Open", "done");
 }
 
-export const Mark = ({ label, tone, Icon }: Look) => (
+export const Mark = ({ label, tone, Icon }: Appearance) => (
   <span class={`tag tone-${tone}`}>
     <Icon /> {label}
   </span>
@@ -86,12 +94,12 @@ export const ProgressMark = ({ session }: { session: Session }) => (
 function StepMark({ session }: { session: Session }) {
   const { review, pullRequest } = session;
   const landing = landingOf(session);
-  if (landing) return <Mark {...landingLook(landing)} />;
+  if (landing) return <Mark {...landingAppearance(landing)} />;
   if (pullRequest) {
-    const look = pullRequestLook(pullRequest);
-    return <Mark {...look} label={`#${pullRequest.number} ${look.label}`} />;
+    const appearance = pullRequestAppearance(pullRequest);
+    return <Mark {...appearance} label={`#${pullRequest.number} ${appearance.label}`} />;
   }
-  return review?.current ? <Mark {...reviewLook(review.state)} /> : null;
+  return review?.current ? <Mark {...reviewAppearance(review.state)} /> : null;
 }
 
 export function Counts({ additions, deletions }: { additions: number; deletions: number }) {

@@ -1,4 +1,4 @@
-// What this browser is like: its size, its pointer, its theme and whether anyone is looking.
+// The browser's screen size, pointer type, theme and visibility.
 import { effect, signal } from "@preact/signals";
 import { stored } from "./stored";
 

@@ -1,4 +1,4 @@
-// What became of the messages that were sent to agents.
+// Tracks the delivery of the messages that were sent to agents.
 import { signal } from "@preact/signals";
 import { api, call, withId } from "../api/client";
 import type { Schemas, Session } from "../api/types";
@@ -50,7 +50,7 @@ export function announceMessage({ id, name }: Session, messageId: string, what: 
     if (frame.messageId === messageId) show(frame);
   });
   show({ state: "queued", note: null });
-  // The stream may have reported it before the call that sent it was answered.
+  // The stream may have reported the outcome before the call that sent the message returned.
   listMessages(id).then(
     (all) => all.filter((each) => each.id === messageId).forEach(show),
     toastFailure,

@@ -1,4 +1,4 @@
-// What waits for the user: open requests, agents that are stuck, and answers not yet looked at.
+// What needs the user's attention: open requests, stuck agents and unread answers.
 import { computed, signal } from "@preact/signals";
 import { api, call } from "../api/client";
 import type { AgentRequest, Session } from "../api/types";
@@ -49,7 +49,7 @@ export const needs = computed(() => {
 
 export const needCount = computed(() => needs.value.length);
 
-/** For each agent, the finish that has been looked at on this device. */
+/** For each agent, the time of the last finished turn that was seen on this device. */
 const seenFinishes = stored<Record<string, number>>("seen", {});
 
 export const isUnread = (session: Session) =>

@@ -11,7 +11,7 @@ export function startServiceWorker() {
   navigator.serviceWorker.onmessage = ({ data }) => navigate(data.path);
 }
 
-/** Say why this browser cannot take pushes, if it cannot. */
+/** Return the reason why this browser cannot receive push notifications, if there is one. */
 export function pushObstacle(): string | undefined {
   if (!isSecureContext) {
     return "Browsers allow notifications only over HTTPS or on localhost. Reach Shepherd through `tailscale serve` or a reverse proxy.";

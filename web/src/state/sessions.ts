@@ -16,7 +16,7 @@ function put(session: Session) {
   sessions.value = new Map(sessions.value).set(session.id, session);
 }
 
-/** Take in a session from a call's answer, unless the stream has already told of it. */
+/** Add a session from an API response, unless the stream has already delivered it. */
 export function adopt(session: Session) {
   if (!sessions.value.has(session.id)) put(session);
 }

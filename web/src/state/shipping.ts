@@ -44,16 +44,16 @@ export function landingOf({ id, snapshot, changedFiles }: Session) {
   return last.head === snapshot || (last.state === "landed" && !changedFiles) ? last : undefined;
 }
 
-/** Whether the agent has stopped with work that nothing is taking to its base. */
+/** Whether the agent has stopped with work that is not in a landing or a pull request. */
 export function awaitsReview(session: Session) {
   const landing = landingOf(session);
-  const onItsWay =
+  const isShipping =
     landing && (isQueued(landing) || landing.withAgent || landing.state === "landed");
   const pushed = session.pullRequest?.state !== "closed" && session.pullRequest?.head;
   return (
     session.status === "done" &&
     Boolean(session.changedFiles) &&
-    !onItsWay &&
+    !isShipping &&
     pushed !== session.snapshot
   );
 }

@@ -5,8 +5,8 @@ import { connect } from "./stream";
 
 export const signInProblem = signal<string | undefined>(undefined);
 
-/** Two tabs that signed in at once would be two devices. Locks need HTTPS or localhost. */
-const inTurn = (action: () => Promise<void>) =>
+/** Without a lock, two tabs could sign in as two devices. Locks need HTTPS or localhost. */
+const withLock = (action: () => Promise<void>) =>
   navigator.locks ? navigator.locks.request("sign-in", action) : action();
 
 /** Sign in with a one-time link or its code, then connect. */
@@ -14,7 +14,7 @@ export async function signIn(linkOrCode: string) {
   const code = linkOrCode.trim().replace(/^.*#code=/, "");
   signInProblem.value = undefined;
   try {
-    await inTurn(async () => {
+    await withLock(async () => {
       const { deviceKey } = await call(api.POST("/api/sign-in", { body: { code, bind: true } }));
       if (deviceKey) keepDeviceKey(deviceKey);
     });

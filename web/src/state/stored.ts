@@ -1,13 +1,13 @@
 import { type Signal, signal } from "@preact/signals";
 
 /**
- * A signal that outlives a reload. Where storage is blocked or full, it lasts as the page does.
- * A shared one follows the browser's other tabs, so that none writes over what another has added.
+ * A signal that is persisted in browser storage, or only in memory if that is blocked or full. A
+ * shared one syncs with the browser's other tabs, so that no tab overwrites another's changes.
  */
 export function stored<T>(name: string, initial: T, { shared = false } = {}): Signal<T> {
   const key = `shepherd:${name}`;
   let saved = initial;
-  let heard = false;
+  let fromOtherTab = false;
   try {
     saved = JSON.parse(localStorage.getItem(key) ?? "null") ?? initial;
   } catch {}
@@ -15,13 +15,13 @@ export function stored<T>(name: string, initial: T, { shared = false } = {}): Si
   if (shared) {
     addEventListener("storage", (event) => {
       if (event.key !== key) return;
-      heard = true;
+      fromOtherTab = true;
       value.value = JSON.parse(event.newValue ?? "null") ?? initial;
-      heard = false;
+      fromOtherTab = false;
     });
   }
   value.subscribe((next) => {
-    if (heard) return;
+    if (fromOtherTab) return;
     try {
       if (next === initial) localStorage.removeItem(key);
       else localStorage.setItem(key, JSON.stringify(next));

@@ -1,4 +1,5 @@
-// The link to the server: load everything once, then follow the stream, and replay after a gap.
+// The connection to the server. It loads all state once, then follows the event stream, and replays
+// missed frames after a reconnection.
 import { batch, effect, signal } from "@preact/signals";
 import { api, call, openSocket, signedOut } from "../api/client";
 import { keepDeviceKey, onNewDeviceKey } from "../api/device-key";
@@ -7,14 +8,14 @@ import { setClockBy } from "./clock";
 import { isVisible } from "./device";
 
 const PING_EVERY_MS = 20_000;
-const ANSWER_WITHIN_MS = 8_000;
+const RESPONSE_TIMEOUT_MS = 8_000;
 const MAX_RETRY_MS = 3_000;
 
 export const link = signal<"connecting" | "online" | "offline">("connecting");
 export const loaded = signal(false);
 /** Counts connections, so that a view can fetch its own data again after a gap. */
 export const connections = signal(0);
-/** The agent being looked at, for which the server sends no notifications. */
+/** The agent that the user is viewing, for which the server sends no notifications. */
 export const viewing = signal<string | null>(null);
 
 interface Frame {
@@ -38,7 +39,7 @@ export function onLoad<T>(fetch: () => Promise<T>, apply: (data: T) => void) {
   loaders.push(() => fetch().then((data) => () => apply(data)));
 }
 
-/** Listen for a frame, and return how to stop. A replay can repeat what a load has shown. */
+/** Listen for a frame, and return an unsubscribe function. A replay may repeat loaded data. */
 export function onFrame<K extends keyof Frames>(name: K, listener: (data: Frames[K]) => void) {
   const named = listeners.get(name) ?? new Set();
   listeners.set(name, named.add(listener));
@@ -49,13 +50,13 @@ export async function connect() {
   const mine = hangUp();
   try {
     await bindDevice();
-    const asked = api.GET("/api/stream", { signal: AbortSignal.timeout(ANSWER_WITHIN_MS) });
+    const asked = api.GET("/api/stream", { signal: AbortSignal.timeout(RESPONSE_TIMEOUT_MS) });
     const position = (await call(asked)).seq;
     setClockBy((await asked).response);
-    const afresh = seq === undefined || position < seq;
-    const results = afresh ? await Promise.all(loaders.map((load) => load())) : [];
+    const needsFullLoad = seq === undefined || position < seq;
+    const results = needsFullLoad ? await Promise.all(loaders.map((load) => load())) : [];
     if (mine !== attempt) return;
-    if (afresh) seq = position;
+    if (needsFullLoad) seq = position;
     batch(() => {
       for (const apply of results) apply();
       loaded.value = true;
@@ -69,7 +70,7 @@ export async function connect() {
 
 /** Fetch a device key if this browser signed in without one. It keeps a key that it has. */
 async function bindDevice() {
-  const asked = api.POST("/api/sign-in/bind", { signal: AbortSignal.timeout(ANSWER_WITHIN_MS) });
+  const asked = api.POST("/api/sign-in/bind", { signal: AbortSignal.timeout(RESPONSE_TIMEOUT_MS) });
   // Between an upgrade and its restart, this page is served by a server that has no such route.
   if ((await asked).response.status === 404) return;
   const { deviceKey } = await call(asked);
@@ -78,7 +79,7 @@ async function bindDevice() {
 
 function listen() {
   socket = openSocket(`/events?after=${seq}`);
-  expectAnswer();
+  startResponseTimeout();
   socket.onopen = () => {
     failures = 0;
     link.value = "online";
@@ -100,8 +101,8 @@ function receive(frame: Frame) {
   } else if (frame.event !== "pong") {
     seq = frame.seq;
     waiting.push(frame);
-    // A burst costs one render. A request does not wait for it, and a hidden tab, whose title
-    // must still change, gets no animation frames.
+    // Batch frames into one render. A new request is shown without waiting for that. A hidden tab
+    // gets no animation frames, but its title must still update.
     if (document.hidden) applyWaiting();
     else if (frame.event === "request:new") setTimeout(applyWaiting);
     else if (waiting.length === 1) requestAnimationFrame(applyWaiting);
@@ -137,15 +138,15 @@ function retry() {
   else retryTimer = setTimeout(connect, Math.min(250 * 2 ** failures++, MAX_RETRY_MS));
 }
 
-/** A link that died during sleep still looks open. Only silence gives it away. */
-function expectAnswer() {
-  silenceTimer ??= setTimeout(retry, ANSWER_WITHIN_MS);
+/** A connection that died during sleep still looks open, so only a timeout detects it. */
+function startResponseTimeout() {
+  silenceTimer ??= setTimeout(retry, RESPONSE_TIMEOUT_MS);
 }
 
 function ping() {
   if (socket?.readyState !== WebSocket.OPEN) return;
   socket.send(JSON.stringify({ viewing: viewing.peek() }));
-  expectAnswer();
+  startResponseTimeout();
 }
 
 function wake() {

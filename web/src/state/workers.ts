@@ -12,5 +12,5 @@ const rules = {
 const policy =
   typeof trustedTypes === "object" ? trustedTypes.createPolicy("worker", rules) : rules;
 
-/** The only way in which the page's policy lets a worker be named. */
+/** The page's Trusted Types policy accepts only worker URLs that are made this way. */
 export const workerUrl = (path: string) => policy.createScriptURL(path);

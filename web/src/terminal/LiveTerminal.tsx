@@ -8,7 +8,7 @@ import { Viewer } from "./viewer";
 export function LiveTerminal({ id }: { id: string }) {
   const frame = useRef<HTMLDivElement>(null);
   const [viewer, setViewer] = useState<Viewer>();
-  const [looking, setLooking] = useState(isPhone.value);
+  const [passive, setPassive] = useState(isPhone.value);
   const shown = isVisible.value;
   const connection = connections.value;
 
@@ -18,19 +18,19 @@ export function LiveTerminal({ id }: { id: string }) {
     return () => made.dispose();
   }, [id]);
 
-  // A hidden tab lets go, so that it holds neither the size nor a sub-agent's request.
+  // A hidden tab disconnects, so that it neither sets the size nor holds a sub-agent's request.
   useEffect(() => {
     if (!shown) return;
-    viewer?.attach(looking);
+    viewer?.attach(passive);
     return () => viewer?.detach();
-  }, [viewer, looking, shown, connection]);
+  }, [viewer, passive, shown, connection]);
 
   function type() {
-    setLooking(false);
+    setPassive(false);
     viewer?.focus();
   }
 
-  // The rest of a word that starts with T could answer a dialog that opens there later.
+  // This needs confirmation, or the rest of a typed word that starts with T could answer a dialog.
   useCommands([{ label: "Type in the terminal", keys: "t", confirm: true, run: type }]);
 
   return (
@@ -38,10 +38,10 @@ export function LiveTerminal({ id }: { id: string }) {
       {isPhone.value && (
         <p class="terminal-mode">
           <span class="grow">
-            {looking ? "Only looking: its size is kept." : "Sized to this screen."}
+            {passive ? "Only looking: its size is kept." : "Sized to this screen."}
           </span>
-          <button type="button" onClick={() => setLooking(!looking)}>
-            {looking ? "Fit to this screen" : "Only look"}
+          <button type="button" onClick={() => setPassive(!passive)}>
+            {passive ? "Fit to this screen" : "Only look"}
           </button>
         </p>
       )}

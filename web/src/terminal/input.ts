@@ -1,4 +1,4 @@
-// Where a browser's keys, clipboard and touch differ from a terminal's.
+// Adapts the browser's keyboard, clipboard and touch input to the terminal.
 import type { Terminal } from "@xterm/xterm";
 import { isApple } from "../state/device";
 import { copy } from "../ui/clipboard";
@@ -31,7 +31,7 @@ export function handleKeys(terminal: Terminal, send: Send) {
   });
 }
 
-/** Tell tmux of turns of the wheel. It scrolls back itself, or hands them to Claude Code. */
+/** Send wheel events to tmux, which scrolls its history or passes them to Claude Code. */
 function scroll(terminal: Terminal, send: Send, stepsDown: number) {
   if (stepsDown === 0) return;
   terminal.clearSelection();
@@ -40,25 +40,25 @@ function scroll(terminal: Terminal, send: Send, stepsDown: number) {
 }
 
 /**
- * Pass on only the wheel. Selecting stays the browser's, so no program needs the clipboard, and a
- * click that only gives the terminal the focus cannot choose an option in a dialog.
+ * Forward only the wheel. The browser handles selection, so no program needs the clipboard, and a
+ * click that only focuses the terminal cannot choose an option in a dialog.
  */
 export function handleMouse(terminal: Terminal, frame: HTMLElement, send: Send) {
   terminal.parser.registerCsiHandler({ prefix: "?", final: "h" }, (modes) =>
     modes.some((mode) => MOUSE_MODES.includes(Number(mode))),
   );
   let pixels = 0;
-  function turn(event: WheelEvent) {
+  function onWheel(event: WheelEvent) {
     event.stopPropagation();
     const inPixels = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL;
     pixels += inPixels ? event.deltaY : event.deltaY * WHEEL_STEP_PX;
     scroll(terminal, send, Math.trunc(pixels / WHEEL_STEP_PX));
     pixels %= WHEEL_STEP_PX;
   }
-  frame.addEventListener("wheel", turn, { capture: true, passive: true });
+  frame.addEventListener("wheel", onWheel, { capture: true, passive: true });
 }
 
-/** Turn a vertical swipe into turns of the wheel. */
+/** Convert a vertical swipe into wheel events. */
 export function handleTouch(terminal: Terminal, frame: HTMLElement, send: Send) {
   let last = { clientX: 0, clientY: 0 };
   let vertical: boolean | undefined;
@@ -77,7 +77,8 @@ export function handleTouch(terminal: Terminal, frame: HTMLElement, send: Send) 
     const down = touch.clientY - last.clientY;
     vertical ??= Math.abs(down) > Math.abs(touch.clientX - last.clientX);
     if (!vertical) return;
-    if (event.cancelable) event.preventDefault(); // Or an unseen fling swallows the next tap.
+    // Otherwise the browser starts an invisible fling, which swallows the next tap.
+    if (event.cancelable) event.preventDefault();
     const steps = Math.trunc(down / TOUCH_STEP_PX);
     last.clientY += steps * TOUCH_STEP_PX;
     scroll(terminal, send, -steps);

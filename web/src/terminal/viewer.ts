@@ -1,4 +1,4 @@
-// One xterm.js on one agent's terminal: its socket and its size.
+// Connects one xterm.js to one agent's terminal, and manages its socket and its size.
 import { signal } from "@preact/signals";
 import { FitAddon } from "@xterm/addon-fit";
 import { Unicode11Addon } from "@xterm/addon-unicode11";
@@ -15,7 +15,7 @@ const RETRY_MS = 1_000;
 const RESIZE_AFTER_MS = 150;
 const FOLLOW_SIZE_EVERY_MS = 2_000;
 const MAX_UNDRAWN_BYTES = 4 * 1024 * 1024;
-const [MIN_COLS, MIN_ROWS] = [40, 12]; // The server's least.
+const [MIN_COLS, MIN_ROWS] = [40, 12]; // The server's minimum size.
 const [MIN_FONT_PX, PHONE_FONT_PX, DESK_FONT_PX] = [9, 12, 13];
 const CELL_WIDTH_EM = 0.61;
 
@@ -29,9 +29,9 @@ export class Viewer {
   private readonly fit = new FitAddon();
   private readonly observer: ResizeObserver;
   private socket?: WebSocket;
-  private looking = false;
+  private passive = false;
   private fitted = { width: 0, height: 0 };
-  private turn = 0;
+  private generation = 0;
   private timer?: number;
   private resizeTimer?: number;
 
@@ -44,7 +44,7 @@ export class Viewer {
       fontFamily: getComputedStyle(frame).getPropertyValue("--mono"),
       altClickMovesCursor: false,
       minimumContrastRatio: 4.5,
-      scrollback: 0, // The history is the agent's and tmux's; the wheel is sent to them.
+      scrollback: 0, // The agent and tmux keep the history, and get the wheel events.
       theme: THEME,
     });
     this.terminal = terminal;
@@ -66,22 +66,22 @@ export class Viewer {
     this.observer.observe(frame);
   }
 
-  /** Connect, and again whenever the link drops. A viewer that is `looking` sets no size. */
-  async attach(looking: boolean) {
+  /** Connect, and reconnect whenever the socket closes. A `passive` viewer sets no size. */
+  async attach(passive: boolean) {
     this.detach();
-    const turn = this.turn;
-    this.looking = looking;
-    this.frame.classList.toggle("looking", looking);
+    const generation = this.generation;
+    this.passive = passive;
+    this.frame.classList.toggle("passive", passive);
     const again = () => {
-      if (turn !== this.turn) return;
+      if (generation !== this.generation) return;
       this.detach();
-      this.timer = setTimeout(() => this.attach(looking), RETRY_MS);
+      this.timer = setTimeout(() => this.attach(passive), RETRY_MS);
     };
-    if (!looking) this.fitToFrame();
-    else if (!(await this.followPane(turn))) return again();
+    if (!passive) this.fitToFrame();
+    else if (!(await this.followPane(generation))) return again();
 
     const { cols, rows } = this.terminal;
-    const socket = openSocket(`/pty/${this.id}?cols=${cols}&rows=${rows}&passive=${+looking}`);
+    const socket = openSocket(`/pty/${this.id}?cols=${cols}&rows=${rows}&passive=${+passive}`);
     let undrawn = 0;
     this.socket = socket;
     socket.binaryType = "arraybuffer";
@@ -94,7 +94,7 @@ export class Viewer {
       this.attached.value = true;
       this.outOfReach.value = false;
       undrawn += data.byteLength;
-      // tmux draws the whole screen for a new viewer, so what cannot be kept up with is skipped.
+      // If rendering falls behind, reconnect. tmux redraws the whole screen for a new viewer.
       if (undrawn > MAX_UNDRAWN_BYTES) return again();
       this.terminal.write(new Uint8Array(data), () => {
         undrawn -= data.byteLength;
@@ -103,7 +103,7 @@ export class Viewer {
   }
 
   detach() {
-    this.turn += 1;
+    this.generation += 1;
     clearTimeout(this.timer);
     this.attached.value = false;
     if (!this.socket) return;
@@ -123,7 +123,7 @@ export class Viewer {
     this.terminal.focus();
   }
 
-  /** Keys go as bytes, so that nothing typed can be taken for a resize. */
+  /** Keys are sent as binary, so that typed text cannot be mistaken for a resize message. */
   send(data: string | Uint8Array) {
     this.transmit(typeof data === "string" ? new TextEncoder().encode(data) : data);
   }
@@ -142,22 +142,22 @@ export class Viewer {
     const { clientWidth: width, clientHeight: height } = this.frame;
     // A phone's keyboard only covers the top rows: the frame keeps the terminal at its bottom.
     const covered = isPhone.peek() && width === this.fitted.width && height <= this.fitted.height;
-    if (!this.looking && !covered) this.fitToFrame();
+    if (!this.passive && !covered) this.fitToFrame();
   }
 
   private fitToFrame() {
     this.terminal.options.fontSize = isPhone.peek() ? PHONE_FONT_PX : DESK_FONT_PX;
     const size = this.fit.proposeDimensions();
-    if (!size || !(size.cols >= MIN_COLS / 2)) return; // Hidden, not small.
+    if (!size || !(size.cols >= MIN_COLS / 2)) return; // A frame this narrow is hidden.
     this.fitted = { width: this.frame.clientWidth, height: this.frame.clientHeight };
     this.terminal.resize(Math.max(size.cols, MIN_COLS), Math.max(size.rows, MIN_ROWS));
   }
 
-  /** Keep to the pane's own size: tmux lets even a passive viewer set it when it is alone. */
-  private async followPane(turn: number): Promise<boolean> {
+  /** Match the pane's size, because tmux lets even a passive viewer resize it when it is alone. */
+  private async followPane(generation: number): Promise<boolean> {
     const pane = await fetchScreen(this.id).catch(() => undefined);
-    if (turn !== this.turn) return false;
-    this.timer = setTimeout(() => this.followPane(turn), FOLLOW_SIZE_EVERY_MS);
+    if (generation !== this.generation) return false;
+    this.timer = setTimeout(() => this.followPane(generation), FOLLOW_SIZE_EVERY_MS);
     if (!pane?.cols || !pane.rows) return false;
     const fitting = Math.floor(this.frame.clientWidth / pane.cols / CELL_WIDTH_EM);
     this.terminal.options.fontSize = Math.min(DESK_FONT_PX, Math.max(MIN_FONT_PX, fitting));

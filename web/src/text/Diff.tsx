@@ -25,7 +25,7 @@ function folded(lines: string[]): (string | number)[] {
 
 function rowsOf(before: string, after: string, fold: boolean): Row[] {
   const small = before.length + after.length < 200_000;
-  // When comparing would take too long, "all of this goes, all of that comes" is still true.
+  // If diffing would take too long, show the whole text as removed and added.
   const changes = (small &&
     diffLines(before, after, { timeout: 50, ignoreNewlineAtEof: true })) || [
     { value: before, added: false, removed: true },

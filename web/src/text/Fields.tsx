@@ -7,7 +7,7 @@ const MAX_FIELDS = 30;
 const spell = (value: unknown) =>
   typeof value === "string" ? value : JSON.stringify(value, null, 2);
 
-/** An object's keys and values, less those that are shown in some better way. */
+/** An object's keys and values, except for those that are displayed elsewhere. */
 export function Fields({ of, except = [] }: { of: Json; except?: string[] }) {
   const entries = Object.entries(of).filter(([key]) => !except.includes(key));
   if (entries.length === 0) return null;

@@ -1,12 +1,12 @@
 import { useState } from "preact/hooks";
 import { count } from "./format";
-import { Exact, hasUnseen } from "./visible";
+import { Exact, hasInvisible } from "./visible";
 
 const FIRST_CHARS = 3_000;
 const FIRST_LINES = 24;
 const STEP_CHARS = 50_000;
 
-/** Text exactly as it is. What does not fit is counted, and shown a step at a time. */
+/** Verbatim text. If it is long, the rest is counted and revealed in steps. */
 export function LongText({ text, warn }: { text: string; warn?: boolean }) {
   const [steps, setSteps] = useState(0);
   const shown = steps
@@ -18,7 +18,7 @@ export function LongText({ text, warn }: { text: string; warn?: boolean }) {
       <pre>
         <Exact text={shown} />
       </pre>
-      {warn && hasUnseen(text) && (
+      {warn && hasInvisible(text) && (
         <p class="code-note">
           This holds invisible or direction-changing characters, marked ‹U+…›.
         </p>

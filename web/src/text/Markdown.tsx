@@ -15,16 +15,16 @@ export function Markdown({ text }: { text: string }) {
   return <div class="markdown">{content}</div>;
 }
 
-/** Return nothing for text that would hold the page up: matching marks takes quadratic time. */
+/** Return nothing for text that would freeze the page: matching delimiters takes quadratic time. */
 function parse(text: string): ComponentChildren {
-  const tangled = (paragraph: string) =>
+  const hasTooManyMarks = (paragraph: string) =>
     (paragraph.match(/[*_[<>~`]/g)?.length ?? 0) > MAX_MARKS_IN_A_PARAGRAPH;
-  if (text.length > MAX_CHARS || TOO_DEEP.test(text) || text.split("\n\n").some(tangled))
+  if (text.length > MAX_CHARS || TOO_DEEP.test(text) || text.split("\n\n").some(hasTooManyMarks))
     return undefined;
   try {
     return all(Lexer.lex(visible(text)));
   } catch {
-    return undefined; // Nested deeper than the stack.
+    return undefined; // The nesting overflowed the stack.
   }
 }
 

@@ -13,7 +13,7 @@ interface Props {
   children: ComponentChildren;
 }
 
-/** A dialog that closes when its action has worked, and otherwise says why it has not. */
+/** A dialog that closes when its action succeeds, and otherwise shows the error. */
 export function FormDialog({ title, submitLabel, submit, onClose, children }: Props) {
   const { run, busy, problem } = useAction();
   return (

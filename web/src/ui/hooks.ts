@@ -2,7 +2,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../api/client";
 import { connections } from "../state/stream";
 
-/** Run one thing at a time for a button or a form, and keep why it failed. */
+/** Run a button's or a form's action, one at a time, and keep its error. */
 export function useAction() {
   const running = useRef(false);
   const [state, setState] = useState<{ busy: boolean; problem?: string }>({ busy: false });
@@ -40,8 +40,8 @@ export function useFetched<T>(key: string, fetch: () => Promise<T>) {
   return { data: current?.data, problem: current?.problem, reload: () => setReloads((n) => n + 1) };
 }
 
-/** Follow a value once it has stopped changing. */
-export function useSettled<T>(value: T, delayMs: number): T {
+/** Return a value once it has stopped changing for the given delay. */
+export function useDebounced<T>(value: T, delayMs: number): T {
   const [settled, setSettled] = useState(value);
   useEffect(() => {
     const timer = setTimeout(() => setSettled(value), delayMs);

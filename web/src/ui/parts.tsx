@@ -48,8 +48,8 @@ export function Empty(props: {
   );
 }
 
-/** Keeps a part that cannot be drawn from taking the page with it. */
-export function Contained({ children }: { children: ComponentChildren }) {
+/** Keeps an error in rendering its children from breaking the whole page. */
+export function ErrorBoundary({ children }: { children: ComponentChildren }) {
   const [error] = useErrorBoundary((error) => console.error(error));
   if (!error) return <>{children}</>;
   return <Problem text={`This could not be shown (${messageOf(error)}). Reload the page.`} />;

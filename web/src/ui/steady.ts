@@ -30,7 +30,7 @@ function positionOf(element: HTMLElement) {
   return { x, y };
 }
 
-/** Return a ref for a control, and whether that control has been in its place for a moment. */
+/** Return a ref for a control, and whether that control has stayed in place for a moment. */
 export function useSteady<T extends HTMLElement>() {
   const ref = useRef<T>(null);
   const [steady, setSteady] = useState(false);

@@ -17,7 +17,7 @@ function dismiss() {
   current.value = undefined;
 }
 
-/** Say something in passing. A failure stays until it is dismissed. */
+/** Show a brief message. A failure stays until it is dismissed. */
 export function toast(next: Toast) {
   current.value = next;
   if (!next.failed) setTimeout(() => current.value === next && dismiss(), SHOWN_MS);

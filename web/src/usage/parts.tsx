@@ -1,4 +1,4 @@
-// What the usage of all agents and that of one have in common.
+// The parts that the overall usage view and an agent's usage tab share.
 import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { Totals } from "../api/types";
@@ -15,7 +15,7 @@ export function costOf({ costUsd, pricedCostUsd }: Totals): string {
   return pricedCostUsd > 0 ? `${dollars(pricedCostUsd)} + unpriced` : "Unpriced";
 }
 
-/** Call back soon after usage has grown, and once for a burst. */
+/** Call `reload` soon after usage changes, and only once for a burst of changes. */
 export function useUsageChanges(reload: () => void, sessionId?: string) {
   useEffect(() => {
     let timer: number | undefined;
@@ -90,7 +90,7 @@ interface BreakdownProps {
   nameOf?(key: string): ComponentChildren;
 }
 
-/** The costliest first. */
+/** A breakdown of usage, most expensive first. */
 export function Breakdown({ by, parts, nameOf = visible }: BreakdownProps) {
   const [limit, setLimit] = useState(FIRST_ROWS);
   const rows = Object.entries(parts).sort(

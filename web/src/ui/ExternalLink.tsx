@@ -1,7 +1,13 @@
 import type { ComponentChildren } from "preact";
 
 /** A link to another site. Any address that is not http(s) leaves plain text. */
-export function Outside({ url, children }: { url: string | null; children: ComponentChildren }) {
+export function ExternalLink({
+  url,
+  children,
+}: {
+  url: string | null;
+  children: ComponentChildren;
+}) {
   if (!url || !/^https?:\/\//i.test(url)) return <span>{children}</span>;
   return (
     <a href={url} title={url} target="_blank" rel="noopener noreferrer">
