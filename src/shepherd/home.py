@@ -1,4 +1,4 @@
-"""The state folder and what lies in it."""
+"""The layout of the state folder, and access to the server's token and address in it."""
 
 import json
 import os
@@ -39,7 +39,8 @@ class Home:
         """Use the given folder, or else SHEPHERD_HOME, or else the platform's state folder."""
         chosen = path or os.environ.get("SHEPHERD_HOME")
         if not chosen:
-            from platformdirs import user_state_path  # Sidecars never get this far.
+            # Imported lazily, because sidecars always pass a path.
+            from platformdirs import user_state_path
 
             chosen = user_state_path("shepherd")
         return cls(Path(chosen).expanduser().resolve())
@@ -55,7 +56,7 @@ class Home:
             ) from None
 
     def setting(self, key: str) -> str | None:
-        """Read one text setting as a client needs it, without loading the server's stack."""
+        """Read one string setting for a client, without importing pydantic."""
         value = os.environ.get(f"SHEPHERD_{key.upper()}")
         if not value and self.config_file.is_file():
             from shepherd.system.typed_text import parse_toml
@@ -64,7 +65,7 @@ class Home:
         return str(value) if value else None
 
     def stored_token(self) -> str | None:
-        """Return None if there is none. Raises StorageFailed if the file is damaged."""
+        """Return the stored token, or None. Raises StorageFailed if the file is damaged."""
         try:
             token = self.token_file.read_bytes().decode(errors="surrogateescape").strip()
         except FileNotFoundError:
@@ -86,14 +87,16 @@ class Home:
         return token
 
     def address(self) -> Address | None:
-        """Say where the server listens. None unless it runs: anyone may have the port by now."""
+        """Return the server's address, or None if it is not running and the port may be reused."""
         if not is_locked(self.lock_file):
             return None
         try:
             stored = json.loads(self.address_file.read_bytes())
             address = Address(*(stored[field] for field in Address._fields))
             with suppress(PermissionError):
-                os.kill(address.pid, 0)  # A new server has the lock before it removes the old file.
+                # The file may be stale, because a new server takes the lock before it removes the
+                # file.
+                os.kill(address.pid, 0)
         except (OSError, ValueError, KeyError, TypeError):
             return None
         return address

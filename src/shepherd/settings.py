@@ -1,4 +1,4 @@
-"""Settings: a flag wins over the environment, and that over `config.toml` in the state folder."""
+"""Settings. Flags override the environment, which overrides `config.toml` in the state folder."""
 
 import os
 from pathlib import Path
@@ -38,7 +38,7 @@ _Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class OwnPrice(BaseModel, extra="forbid"):
-    """Dollars for a million tokens. Those of the cache follow from `input` unless given."""
+    """Dollars for a million tokens. Cache prices that are not given are derived from `input`."""
 
     input: _Dollars
     output: _Dollars
@@ -127,7 +127,8 @@ class Settings(BaseSettings):
         parts = urlsplit(value.strip())
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise ValueError("it must start with https:// or http:// and a host")
-        if info.field_name == "ingress_url" and parts.port == 0:  # Raises for one that is no port.
+        # Reading `port` also raises ValueError if the port is invalid.
+        if info.field_name == "ingress_url" and parts.port == 0:
             raise ValueError("it needs a fixed port")
         if info.field_name in ("public_url", "ingress_url") and parts.path.strip("/"):
             raise ValueError("Shepherd needs a host of its own, with no path")

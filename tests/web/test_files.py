@@ -7,6 +7,8 @@ import sys
 import tarfile
 import zipfile
 
+import pytest
+
 from tests.harness import ROOT
 from tests.web.browser import first_load
 
@@ -42,6 +44,7 @@ def test_the_first_load_is_small_and_the_page_can_be_installed(shepherd, visit):
     assert page.get_by_role("heading").inner_text() == "Shepherd is out of reach"
 
 
+@pytest.mark.slow
 def test_an_sdist_carries_the_dashboard_and_without_it_the_build_asks_for_npm(tmp_path):
     def build(folder, target, **options):
         argv = [sys.executable, "-m", "hatchling", "build", "-t", target, "-d", tmp_path]

@@ -33,7 +33,7 @@ def find_or_install(report: Callable[[str], None]) -> Path:
 
 
 def install(folder: Path) -> Path:
-    """Put the pinned version in a folder unless it is there, and return its executable."""
+    """Install the pinned version into a folder if needed, and return its executable."""
     if not folder.is_dir():
         if not shutil.which("npm"):
             raise ToolFailed(

@@ -65,7 +65,7 @@ TASKS = {
         {"say": "The audit is done: one TODO, and a README without usage."},
     ),
 }
-REQUESTS = 2  # How many of them stop to ask.
+REQUESTS = 2  # The number of agents that stop to ask the user something.
 
 
 def create_repo(stage: Stage) -> Path:

@@ -66,7 +66,7 @@ class Stage:
         if self.server:
             self.server.kill()
             self.server.wait()
-        if address := self.home.address():  # One that a command started.
+        if address := self.home.address():  # A server that a CLI command started automatically.
             process_tree.end(address.pid, 0)
         self.end_agents()
         self.model.shutdown()
@@ -118,7 +118,7 @@ class Stage:
         )  # fmt: skip
 
     def end_agents(self) -> None:
-        """End this stage's own tmux server with all that runs in it, and any watched agent."""
+        """Stop this stage's own tmux server with everything in it, and any watched agent."""
         if not self.home.path.is_dir():
             return
         argv = Tmux(self.home.path).argv("display-message", "-p", "#{pid}")

@@ -25,7 +25,7 @@ class Endpoint(NamedTuple):
 
 
 def endpoint(authority: str, default_port: int | None = None) -> Endpoint:
-    """Read the `host:port` of a request. Raises ValueError unless it is one plain host."""
+    """Parse a request's `host:port`. Raises ValueError for a wildcard or a missing port."""
     host, port = _split(authority)
     if host.startswith("*") or port == "*" or not (port or default_port):
         raise ValueError(f"`{authority}` is no host and port")
@@ -33,7 +33,7 @@ def endpoint(authority: str, default_port: int | None = None) -> Endpoint:
 
 
 def checked_entry(entry: str) -> str:
-    """Return an entry in its usual spelling. Raises ValueError with the remedy."""
+    """Return an entry in canonical form. Raises ValueError with advice on how to write it."""
     try:
         host, port = _split(entry.strip())
     except ValueError:

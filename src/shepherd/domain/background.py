@@ -1,6 +1,7 @@
-"""Rules for the commands that an agent leaves running: which they are, and when they are quiet.
+"""Identifies the commands that an agent leaves running, and decides when they are idle.
 
-An agent that waits for a build is still at work. One that has left a dev server running is not.
+An agent that is waiting for a build counts as working. One that has left a dev server running does
+not.
 """
 
 from collections.abc import Sequence
@@ -20,9 +21,9 @@ class CommandProcess(Struct, frozen=True, kw_only=True):
     """The shell of a background command, together with all that it has started."""
 
     pid: int
-    task_id: _Text | None = None  # A monitor's process does not reveal it.
+    task_id: _Text | None = None  # None for a monitor, whose process does not reveal it.
     command: _Text | None = None  # None if the shell's script has a form that we do not know.
-    listens: bool = False  # On a TCP port.
+    listens: bool = False  # Whether it listens on a TCP port.
     output_bytes: int = 0
     cpu_s: float = 0
 
@@ -46,7 +47,7 @@ def identify(
 
 @dataclass
 class QuietTimer:
-    """Follows an agent's commands from the end of one turn. Times are in seconds."""
+    """Tracks the activity of an agent's commands after a turn ends. Times are in seconds."""
 
     started_at: float
     quiet_after_s: float

@@ -22,7 +22,7 @@ class BuildStep(Struct, frozen=True, kw_only=True):
     title: str
     detail: str = ""
     status: responses.StepStatus = "pending"
-    # The user added, changed, moved up or reopened it, so the agent may not know of it there.
+    # The user added, changed, moved up or reopened this step, so the agent may not know about it.
     set_by_user: bool = False
 
 
@@ -36,7 +36,8 @@ class _Written(Struct, kw_only=True):
 class BuildQueue(Struct, frozen=True, kw_only=True):
     steps: tuple[BuildStep, ...] = ()
     approved: bool = False
-    revision: int = 0  # Counts the writes that changed what an approval or an edit is about.
+    # Counts the changes to the plan, so that a stale approval or edit can be detected.
+    revision: int = 0
 
     @property
     def left(self) -> list[BuildStep]:
@@ -44,7 +45,7 @@ class BuildQueue(Struct, frozen=True, kw_only=True):
 
     @property
     def passed_over(self) -> list[BuildStep]:
-        """Return the pending steps that the user has put before one that has been started."""
+        """Return the pending steps that the user has placed before a step that has started."""
         started = [n for n, step in enumerate(self.steps) if step.status in ("active", "done")]
         earlier = self.steps[: max(started, default=0)]
         return [step for step in earlier if step.status == "pending" and step.set_by_user]
@@ -72,7 +73,7 @@ class BuildQueue(Struct, frozen=True, kw_only=True):
 
 
 def rewrite(queue: BuildQueue, given: Any, *, by_user: bool = False) -> BuildQueue:
-    """Replace all steps. Adding or changing one ends the approval; moving or dropping does not."""
+    """Replace all steps. Only a new or changed step revokes approval, not a move or a removal."""
     try:
         written = msgspec.convert(given, Annotated[list[_Written], Meta(max_length=MAX_STEPS)])
         msgspec.json.encode(written)
@@ -100,7 +101,7 @@ def rewrite(queue: BuildQueue, given: Any, *, by_user: bool = False) -> BuildQue
         steps = _mark_users_edits(queue.steps, steps)
     before, after = [_wording(s) for s in queue.steps], [_wording(s) for s in steps]
     approved = queue.approved and set(after) <= set(before)
-    # Progress on approved steps is no new revision, or it would conflict with every edit.
+    # Progress on approved steps keeps the revision, or it would conflict with every edit.
     is_same = before == after and (approved or all(old[s.id].status == s.status for s in steps))
     return BuildQueue(
         steps=tuple(steps), approved=approved, revision=queue.revision + (not is_same)
@@ -120,16 +121,16 @@ def _mark_users_edits(before: Sequence[BuildStep], after: list[BuildStep]) -> li
         moved_up = any(positions.get(_wording(other), position) < position for other in later)
         return moved_up or before[position].set_by_user or before[position].status != step.status
 
-    # A later step whose words have changed is still the same step to the agent.
+    # A later step that was reworded is still the same step to the agent.
     by_id = {step.id: step for step in before}
     known = [by_id.get(step.id, step) for step in after]
     return [replace(s, set_by_user=is_edited(s, known[n + 1 :])) for n, s in enumerate(after)]
 
 
 def set_status(queue: BuildQueue, step_id: Any, given: Any, *, by_user: bool = False) -> BuildQueue:
-    """Starting or finishing a step also finishes the pending ones before it.
+    """Set a step's status. Starting or finishing it also finishes the pending steps before it.
 
-    The agent does not finish in that way a step that the user has put there.
+    When the agent makes the change, earlier steps that the user has set stay pending.
     """
     try:
         status: responses.StepStatus = msgspec.convert(given, responses.StepStatus)

@@ -1,4 +1,4 @@
-"""Reads a Markdown checklist, as people really type one, into tasks."""
+"""Parses a loosely formatted Markdown checklist into tasks."""
 
 import re
 import textwrap
@@ -12,7 +12,8 @@ MAX_LINES = 50_000
 _BULLET = r"(?:[-*+•◦–—]|\(?\d{1,4}[.)])"
 _BOX = r"(?P<box>\[\s*+[xX✓✔-]?\s*+\](?!\()|[☐□⬜☑☒✅]\ufe0f?)"
 _ITEM = re.compile(rf"(?P<indent>\s*)(?:(?:{_BULLET}\s*)?{_BOX}\s*|{_BULLET}(?:\s+|$))(?P<text>.*)")
-_UNSEEN = re.compile(r"[\ufeff\u200b]|\x1b\[[0-9;]*m")  # Left by editors and by terminals' colours.
+# Invisible characters from editors, and colour codes from terminals.
+_INVISIBLE = re.compile(r"[\ufeff\u200b]|\x1b\[[0-9;]*m")
 _DONE = re.compile("[xX✓✔☑☒✅-]")
 _FENCE = re.compile(r"\s*(```|~~~)")
 _DECORATION = re.compile(r"\s*(#{1,6}\s.*|([-*_=]\s*){3,}|<!--.*-->\s*)")
@@ -36,18 +37,18 @@ class Item:
 
 
 def parse(text: str) -> tuple[list[Item], list[str]]:
-    """Return the items, and the lines that belong to none.
+    """Return the items, and the lines that belong to no item.
 
-    What is indented under an item is part of its prompt. Text that is no list is one item.
+    Text indented under an item is part of its prompt. Text that is not a list becomes one item.
     """
-    lines = _UNSEEN.sub("", text).splitlines()
+    lines = _INVISIBLE.sub("", text).splitlines()
     if len(lines) > MAX_LINES:
         raise BadInput(f"A list may have {MAX_LINES:,} lines. Split it, or add it with --one.")
     lines = _unfenced([line.rstrip() for line in lines])
     lines = [re.sub(r"^\s+", lambda s: " " * len(s[0].expandtabs(4)), line) for line in lines]
     has_boxes = any(found and found["box"] for found in _matches(lines))
     items: list[Item] = []
-    strays: list[str] = []
+    other_lines: list[str] = []
     current: Item | None = None
     for number, (line, found) in enumerate(zip(lines, _matches(lines), strict=True), 1):
         indent = len(line) - len(line.lstrip())
@@ -63,8 +64,8 @@ def parse(text: str) -> tuple[list[Item], list[str]]:
             current.more.append(line)  # A long line that was wrapped with no indent.
         else:
             current = None
-            strays.append(line.strip())
-    if not has_boxes and (len(items) < 2 or strays):
+            other_lines.append(line.strip())
+    if not has_boxes and (len(items) < 2 or other_lines):
         return ([Item(1, text.strip())] if text.strip() else []), []
     for position, item in enumerate(items, 1):
         for other in item.after:
@@ -73,7 +74,7 @@ def parse(text: str) -> tuple[list[Item], list[str]]:
                     f"Line {item.line} waits for item {other}. Name another item, counting the "
                     f"list's {len(items)} from 1, ticked ones included."
                 )
-    return items, strays
+    return items, other_lines
 
 
 def _item(number: int, indent: int, found: re.Match[str]) -> Item:
@@ -89,7 +90,7 @@ def _item(number: int, indent: int, found: re.Match[str]) -> Item:
 
 
 def _matches(lines: list[str]) -> list[re.Match[str] | Literal[False] | None]:
-    """Match each line as an item. False marks a line of a code block, which never is one."""
+    """Match each line as an item. False marks a line in a code block, which is never an item."""
     results: list[re.Match[str] | Literal[False] | None] = []
     in_code = False
     for line in lines:
@@ -101,7 +102,7 @@ def _matches(lines: list[str]) -> list[re.Match[str] | Literal[False] | None]:
 
 
 def _unfenced(lines: list[str]) -> list[str]:
-    """Blank out a code fence around the whole text, which comes along from chats."""
+    """Remove a code fence around the whole text, as in a list copied from a chat."""
     filled = [number for number, line in enumerate(lines) if line]
     if len(filled) > 2 and all(_FENCE.match(lines[n]) for n in (filled[0], filled[-1])):
         return ["" if n in (filled[0], filled[-1]) else line for n, line in enumerate(lines)]

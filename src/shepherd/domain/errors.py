@@ -4,12 +4,12 @@ from shepherd.domain.text import well_formed
 
 
 class ShepherdError(Exception):
-    """``status`` is the HTTP status. ``detail`` holds the remedy where the text is fixed."""
+    """``status`` is the HTTP status. ``detail`` has the remedy if the message must not vary."""
 
     status = 400
 
     def __init__(self, message: str, detail: str | None = None) -> None:
-        # It may quote a file name that is not UTF-8, and it is stored in notes and sent as JSON.
+        # The text may quote a file name that is not UTF-8, and it must be encodable as JSON.
         message, detail = well_formed(message), detail and well_formed(detail)
         super().__init__(message)
         self.message = message
@@ -60,7 +60,7 @@ class RepoGone(ToolFailed):
 
 
 class OutOfReach(ToolFailed):
-    """Whether the order was carried out is not known."""
+    """The node is unreachable. The command may or may not have been executed."""
 
     def __init__(self, node: str | None) -> None:
         super().__init__(f"The node {node or 'for it'} is out of reach. Try again once it is back.")

@@ -1,4 +1,4 @@
-"""What a forge says of pull requests and issues, in the same words for every forge."""
+"""Pull requests, checks and issues, in a form that is the same for every forge."""
 
 from typing import Literal, NamedTuple
 
@@ -15,11 +15,11 @@ _SHOWN_CHARS = 1_000
 
 
 class ForgeUnavailable(ToolFailed):
-    """It is down, limits our rate or refuses the token. The same call may work later."""
+    """The forge is down, rate-limits us or rejects the token. The same call may work later."""
 
 
 class ForgeRefused(ToolFailed):
-    """It understood, and said no."""
+    """The forge understood the request and rejected it."""
 
     def __init__(self, message: str, code: int) -> None:
         super().__init__(message)
@@ -27,7 +27,7 @@ class ForgeRefused(ToolFailed):
 
 
 class ForgeRepo(Struct, frozen=True):
-    """Where a repo's work is sent."""
+    """The repo on a forge that a local repo's work is pushed to."""
 
     kind: shapes.ForgeKind
     slug: str  # `owner/name`
@@ -40,7 +40,7 @@ class Pull(NamedTuple):
     title: str
     state: Literal["open", "merged", "closed"]
     head: str
-    base: str  # A commit, as `head` is.
+    base: str  # A commit id, like `head`.
     mergeable: bool | None
 
 
@@ -49,14 +49,14 @@ class Check(NamedTuple):
     state: CheckState
     url: str | None = None
     words: str = ""
-    job: int | None = None  # It has a log under this number.
+    job: int | None = None  # The id of the CI job, if its log can be fetched.
 
     def response(self) -> shapes.Check:
         return {"name": one_line(self.name), "state": self.state, "url": self.url}
 
 
 class Comment(NamedTuple):
-    """A review, or a comment on a line or on the whole."""
+    """A review, a line comment or a general comment."""
 
     key: str
     author: str
@@ -78,7 +78,7 @@ class Comment(NamedTuple):
 
 
 class Issue(NamedTuple):
-    id: int  # Unlike its number, this is unique on the forge, and outlasts a repo's name.
+    id: int  # Unlike `number`, this is unique across the forge and survives a rename of the repo.
     number: int
     author: str
     title: str
@@ -95,4 +95,5 @@ class TakenIssue(Struct, kw_only=True):
     number: int
     title: str
     task_id: str
-    withdrawn: bool = False  # Its task was cancelled for it, which happens only once.
+    # Its task was cancelled because the issue was withdrawn. That happens only once.
+    withdrawn: bool = False

@@ -1,4 +1,4 @@
-"""A landing: one session's way to its base branch. It is stored as JSON."""
+"""A landing is the merging of one session's work into its base branch. It is stored as JSON."""
 
 from msgspec import Struct
 
@@ -11,7 +11,7 @@ class Landing(Struct, kw_only=True):
     session_id: str
     repo_path: str
     base_branch: str
-    head: str  # The snapshot.
+    head: str  # The snapshot's commit.
     method: shapes.LandMethod
     created_at: int
     updated_at: int
@@ -19,25 +19,28 @@ class Landing(Struct, kw_only=True):
     may_go_back: bool = True
     state: shapes.LandingState = "queued"
     round: int = 0
-    told_in: str | None = None  # The id of the message, while the agent has it.
+    told_in: str | None = None  # The id of the send-back message, while the agent is working on it.
     sent_back_at: int = 0
-    confirmed_at: int = 0  # The user's last yes to it. An automatic landing starts with none.
-    from_branch: str | None = None  # Set if that is not its own. The user has agreed to it.
+    # When the user last confirmed it. This starts at 0 for an automatic landing.
+    confirmed_at: int = 0
+    # The branch that the user agreed to land from, if it is not the session's own.
+    from_branch: str | None = None
     needs_approval: bool = False  # A fix must pass the reviewer, if the session has one.
-    repeats_undone: bool = False  # It was stopped since it may undo a landing, or repeat one.
-    users_to_mend: bool = False  # It has failed for a reason outside the work.
-    asks: RepoAsks | None = None  # The commands that its user has been asked about.
+    # It was stopped because it might undo an earlier landing, or repeat one.
+    repeats_undone: bool = False
+    users_to_mend: bool = False  # It failed for a reason outside the work, which the user must fix.
+    asks: RepoAsks | None = None  # The commands that the user has been asked to approve.
     note: str | None = None
     files: list[str] = []
-    # These are stored before any branch moves, so a restart can tell whether one has.
+    # These are stored before any branch moves, so that a restart can tell whether one has moved.
     onto: str | None = None
     commit: str | None = None
     passed: bool = False
     pushed: bool = False
-    # What has become of it since.
+    # These record what happened after it landed.
     landed_at: int = 0
     rewritten: str | None = None  # The commit that has its changes after an amend or a rebase.
-    reverted: str | None = None  # A commit of the base that was seen to have it reverted.
+    reverted: str | None = None  # A commit of the base branch in which it was found to be reverted.
     undone_at: int = 0
 
     @property
@@ -50,7 +53,7 @@ class Landing(Struct, kw_only=True):
 
     @property
     def base_commit(self) -> str:
-        """The commit of the base that took the work in. Only for one that has landed once."""
+        """The base branch's commit with this work. Valid only if `has_landed_once`."""
         assert self.commit is not None
         return self.rewritten or self.commit
 

@@ -8,7 +8,7 @@ _HUNK_HEADER = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@", re.MULTI
 
 
 class Edit(NamedTuple):
-    """Replaces ``removed`` lines, from line ``start`` of the old version on, with ``added``."""
+    """Replaces ``removed`` lines, starting at old line ``start``, with ``added`` lines."""
 
     start: int
     removed: int

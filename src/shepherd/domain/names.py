@@ -9,7 +9,7 @@ from shepherd.domain.text import visible
 
 MAX_NAME_CHARS = 80
 BRANCH_PREFIX = "shepherd/"
-_MAX_SLUG_BYTES = 120  # A ref is a file, and most file systems end a name at 255 bytes.
+_MAX_SLUG_BYTES = 120  # A ref is a file, and most file systems limit a name to 255 bytes.
 
 
 def checked_name(name: str) -> str:

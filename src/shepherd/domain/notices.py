@@ -1,4 +1,4 @@
-"""Which changes are worth a notification, and what it says."""
+"""Decides which changes deserve a notification, and writes its text."""
 
 from typing import Literal
 
@@ -8,7 +8,7 @@ from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
 from shepherd.domain.text import one_line, visible
 
-_ASKS = {
+_REQUEST_TITLES = {
     "permission": "needs permission",
     "question": "has a question",
     "plan": "has a plan for you",
@@ -34,7 +34,7 @@ class Notice(Struct, frozen=True, kw_only=True):
 
 
 def of_request(session: SessionRecord, request: OpenRequest) -> Notice:
-    return _notice(session, _ASKS[request.kind], request.summary, request.id, urgent=True)
+    return _notice(session, _REQUEST_TITLES[request.kind], request.summary, request.id, urgent=True)
 
 
 def of_status(session: SessionRecord) -> Notice | None:
@@ -42,7 +42,7 @@ def of_status(session: SessionRecord) -> Notice | None:
     what = _REASONS.get(reason)
     if reason == "exited" and session.state.exit_code:
         what = f"exited with code {session.state.exit_code}"
-    if what is None or (reason == "finished" and _queue_speaks_for(session)):
+    if what is None or (reason == "finished" and _queue_takes_over(session)):
         return None
     body = session.state.activity or "Open Shepherd to see more."
     return _notice(session, what, body, session.id, urgent=status == "blocked")
@@ -53,10 +53,10 @@ def _notice(session: SessionRecord, what: str, body: str, tag: str, *, urgent: b
     return Notice(title=title, body=body, tag=tag, session_id=session.id, urgent=urgent)
 
 
-def _queue_speaks_for(session: SessionRecord) -> bool:
-    """With steps left, it has either asked for approval, or will be told to go on or ask."""
-    tended = session.keep_going or session.task_id or not session.queue.approved
-    return bool(session.queue.left and tended)
+def _queue_takes_over(session: SessionRecord) -> bool:
+    """With steps left, the queue asks for approval, continues the agent or asks the user itself."""
+    is_managed = session.keep_going or session.task_id or not session.queue.approved
+    return bool(session.queue.left and is_managed)
 
 
 WebhookFormat = Literal["auto", "ntfy", "slack", "json"]

@@ -68,27 +68,31 @@ class Overlap(NamedTuple):
     """Sessions whose hunks all touch one place of a file."""
 
     session_count: int
-    pairs: list[Pair]  # Those to try.
+    pairs: list[Pair]  # The pairs that need a trial merge.
 
 
 class Footprint(NamedTuple):
-    """The part of a repo that a change touches. Changes that do not meet merge cleanly."""
+    """The part of a repo that a change touches. Changes with disjoint footprints merge cleanly."""
 
     paths: frozenset[str]
-    folders: frozenset[str]  # Those above any of the paths.
-    moved_folders: frozenset[str]  # Those that git may take as renamed.
+    folders: frozenset[str]  # The ancestors of the paths.
+    moved_folders: frozenset[str]  # The folders that git may treat as renamed.
 
     @classmethod
     def of_base(cls, changes: Changes) -> Self:
         paths = changes.paths()
-        return cls(paths, _above(paths), changes.removed_folders)
+        return cls(paths, _parent_folders(paths), changes.removed_folders)
 
     @classmethod
     def of_work(cls, *all_changes: Changes) -> Self:
-        """A folder that a file has left becomes renamed once the base deletes the rest of it."""
+        """git treats a folder as renamed if a file was moved out and the base deletes the rest."""
         paths = frozenset().union(*(changes.paths() for changes in all_changes))
-        left = _above(f.old_path for changes in all_changes for f in changes.files if f.is_rename)
-        return cls(paths, _above(paths), left.union(*(c.removed_folders for c in all_changes)))
+        left = _parent_folders(
+            f.old_path for changes in all_changes for f in changes.files if f.is_rename
+        )
+        return cls(
+            paths, _parent_folders(paths), left.union(*(c.removed_folders for c in all_changes))
+        )
 
     def meets(self, other: Self) -> bool:
         return any(
@@ -110,12 +114,12 @@ def shared_files(work: Mapping[str, Changes]) -> dict[str, dict[str, FileChange]
 def overlaps(
     hunks: Mapping[str, Sequence[Hunk]], are_related: Callable[[str, str], bool]
 ) -> Iterator[Overlap]:
-    """Given each session's hunks in one file, yield each largest set that touches one place."""
+    """Given each session's hunks in one file, yield each maximal set of overlapping hunks."""
     ordered = sorted((hunk, session_id) for session_id, own in hunks.items() for hunk in own)
     touching: list[tuple[Hunk, str]] = []
     first_end = sys.maxsize
     for entry in ordered:
-        if entry[0].start > first_end:  # git also takes adjacent hunks as a conflict.
+        if entry[0].start > first_end:  # git also treats adjacent hunks as a conflict.
             yield _overlap(touching, are_related)
             touching = [other for other in touching if other[0].end >= entry[0].start]
             first_end = min((hunk.end for hunk, _ in touching), default=sys.maxsize)
@@ -141,11 +145,11 @@ def _overlap(entries: list[tuple[Hunk, str]], are_related: Callable[[str, str], 
 
 
 def folder_pairs(work: Mapping[str, Changes]) -> set[Pair]:
-    """Return the pairs where one adds to a folder that the other renames or makes a file."""
+    """Find the pairs where one adds to a folder that the other renames or replaces with a file."""
     created = {key: [f.path for f in c.files if f.creates_path] for key, c in work.items()}
     adding_to: defaultdict[str, list[str]] = defaultdict(list)
     for session_id, paths in created.items():
-        for folder in _above(paths):
+        for folder in _parent_folders(paths):
             adding_to[folder].append(session_id)
     pairs = set()
     for one, changes in work.items():
@@ -156,7 +160,7 @@ def folder_pairs(work: Mapping[str, Changes]) -> set[Pair]:
 
 
 def conflicts_in(overlap: Overlap, files_of: Callable[[Pair], Sequence[str]]) -> list[Conflict]:
-    """Return one group if git has found a conflict wherever it looked, and else each pair."""
+    """Return one group if every trial merge conflicted, and otherwise each conflicting pair."""
     found = {pair: files for pair in overlap.pairs if (files := files_of(pair))}
     members = {session_id for pair in found for session_id in pair}
     if overlap.session_count <= MAX_FULLY_TRIED:
@@ -177,7 +181,7 @@ def grouped(conflicts: Iterable[Conflict]) -> list[Conflict]:
     result: list[Conflict] = []
     for session_ids in sorted(files_of, key=len, reverse=True):
         own = files_of[session_ids]
-        has_no_files = not own  # git names none when it cannot tell where a folder has gone.
+        has_no_files = not own  # git names no files when it cannot tell where a folder was moved.
         for members, listed in larger[session_ids[0]]:
             if members.issuperset(session_ids):
                 own -= listed
@@ -190,7 +194,7 @@ def grouped(conflicts: Iterable[Conflict]) -> list[Conflict]:
     return result
 
 
-def _above(paths: Iterable[str]) -> frozenset[str]:
+def _parent_folders(paths: Iterable[str]) -> frozenset[str]:
     folders: set[str] = set()
     for path in paths:
         folder = path.rpartition("/")[0]

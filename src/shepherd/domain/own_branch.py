@@ -1,4 +1,4 @@
-"""Whether a snapshot was taken on the session's own branch. Work from another needs a yes."""
+"""Requires the user's confirmation for work that is not on the session's own branch."""
 
 from shepherd.domain.errors import WrongState
 from shepherd.domain.session import DETACHED, SessionRecord, Snapshot
@@ -9,7 +9,7 @@ class OnAnotherBranch(WrongState):
 
 
 def source_of(snapshot: Snapshot) -> str:
-    """Return the name with which a user confirms that work is taken from where it now is."""
+    """Return the branch name that the user must give to confirm where the work comes from."""
     return snapshot.head_branch or DETACHED
 
 

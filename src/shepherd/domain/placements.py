@@ -1,4 +1,4 @@
-"""A session's runs on a cluster, and what it asks of a node. They are stored as JSON."""
+"""A session's runs on a cluster, and the resources that it needs. Both are stored as JSON."""
 
 import re
 
@@ -10,7 +10,7 @@ _CONSTRAINT = re.compile(
 
 
 class Needs(Struct, frozen=True, kw_only=True):
-    """None leaves it to the settings."""
+    """A session's requirements for a node. None means the default from the settings."""
 
     cpu_mhz: int | None = None
     memory_mb: int | None = None
@@ -18,21 +18,23 @@ class Needs(Struct, frozen=True, kw_only=True):
 
 
 class Placement(Struct, kw_only=True):
-    """One run's job. It is kept until the node has handed back all that it holds."""
+    """One run's Nomad job. It is kept until all the run's data is collected from the node."""
 
     run: int
     job_id: str
     key_hash: str
     made_at: int
-    instance_hash: str | None = None  # Of the first process to come. No other is served.
+    # Identifies the first process that connected. Any other is rejected.
+    instance_hash: str | None = None
     node: str | None = None
     node_id: str | None = None
     path: str | None = None  # The workspace, once the node has one.
     ended: bool = False
-    may_go_on: bool = False  # It was given up only because its node was silent.
-    fetches: int = 0  # Jobs sent to its node since, to fetch what is left there.
-    spooled: int = 0  # Once a later run has begun: the last of its records that is stored.
-    tree: str | None = None  # And the files from which that run went on.
+    # The run ended only because its node was unreachable, so it may be resumed.
+    may_go_on: bool = False
+    fetches: int = 0  # The number of jobs sent to the node to collect what the run left there.
+    spooled: int = 0  # The last spool record that was stored, set once a later run has begun.
+    tree: str | None = None  # The tree that the later run started from.
     handed_back: bool = False
 
 

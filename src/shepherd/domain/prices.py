@@ -1,4 +1,4 @@
-"""What tokens cost, in US dollars for a million."""
+"""Token prices, in US dollars for a million tokens."""
 
 import re
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ class Price(NamedTuple):
     input: float
     output: float
     cache_read: float
-    cache_write: float  # Kept for five minutes.
+    cache_write: float  # For a cache entry that lasts five minutes.
     cache_write_1h: float
     long_prompt_factor: float = 1  # For a message whose prompt is over LONG_PROMPT_TOKENS.
 
@@ -28,12 +28,12 @@ class Tokens(NamedTuple):
 def usual_price(
     input: float, output: float, cache_read: float | None = None, long_prompt_factor: float = 1
 ) -> Price:
-    """Cache prices follow from that of input, unless a model has its own for reads."""
+    """Derive the cache prices from the input price, unless a price for reads is given."""
     read = input / 10 if cache_read is None else cache_read
     return Price(input, output, read, input * 1.25, input * 2, long_prompt_factor)
 
 
-# As Claude Code 2.1.358 charges them in its own `total_cost_usd`.
+# These are the prices that Claude Code 2.1.358 uses for its own `total_cost_usd`.
 PRICES: dict[str, Price] = {
     "claude-fable-5": usual_price(10, 50),
     "claude-fable-5-1": usual_price(10, 50, cache_read=0.25),
@@ -56,7 +56,7 @@ PRICES: dict[str, Price] = {
     "claude-sonnet-5-6": usual_price(2, 10, cache_read=0.1),
 }
 
-# A release date or a provider's wrapping does not change the price. Another version number does.
+# A release date or a provider's prefix or suffix does not change the price, but a version does.
 _NAME = re.compile(r"(?:[\w.]+\.)?(claude-[a-z0-9-]+?)(?:[-@]\d{8})?(?:-v\d+(?::\d+)?)?(?:\[1m\])?")
 
 

@@ -1,4 +1,4 @@
-"""What is kept of a session's pull request, besides what clients see. It is stored as JSON."""
+"""The state of a session's pull request that clients do not see. It is stored as JSON."""
 
 from typing import Literal
 
@@ -19,14 +19,14 @@ class PushRequest(Struct, frozen=True, kw_only=True):
     title: str | None = None
     body: str | None = None
     draft: bool = False
-    approved: bool = False  # The user has asked for this very work to go out.
+    approved: bool = False  # The user has asked to push exactly this snapshot.
 
 
 class Push(Struct, frozen=True, kw_only=True):
     commit: str
-    onto: str | None  # Where the branch stood before.
+    onto: str | None  # The branch's tip before the push.
     snapshot: str
-    tree: str  # The snapshot's. The commit may hold other people's work too.
+    tree: str  # The snapshot's tree. The commit may contain other people's work too.
 
 
 class Conflict(Struct, frozen=True):
@@ -39,31 +39,35 @@ class Conflict(Struct, frozen=True):
 
 
 class PullRecord(Struct, kw_only=True):
-    """Each step that others can see is noted here first, so a crash never doubles it."""
+    """Each externally visible step is recorded here first, so a crash never repeats it."""
 
     place: ForgeRepo | None = None
     branch: str | None = None
     wanted: PushRequest | None = None
-    pushing: Push | None = None  # It may or may not have arrived.
+    pushing: Push | None = None  # A push in progress, which may or may not have reached the remote.
     pushes: list[Push] = []
     opening: bool = False  # The forge may or may not have made the pull request.
     number: int | None = None
     earlier_number: int = 0
-    merged_work: str | None = None  # The snapshot that an earlier pull request took to the base.
-    rewritten: bool = False  # The agent's own commits were dropped there, and must not come back.
-    wound_up: bool = False  # Its merge has been dealt with.
+    # The snapshot that an earlier pull request merged into the base.
+    merged_work: str | None = None
+    # That merge rewrote the agent's own commits, so they must not be pushed again.
+    rewritten: bool = False
+    wound_up: bool = False  # The follow-up to the merge has been done.
     problem: str | None = None  # Why the last push or merge failed.
-    conflict: Conflict | None = None  # With what others have put on the branch.
+    # A conflict with commits that others have pushed to the branch.
+    conflict: Conflict | None = None
 
-    sent: set[str] = set()  # The feedback that the agent has had.
-    last_message: str | None = None  # Its id. If it never arrives, `last_sent` is new again.
+    sent: set[str] = set()  # The feedback that has been sent to the agent.
+    # The last message's id. If it is never delivered, `last_sent` counts as unsent again.
+    last_message: str | None = None
     last_sent: set[str] = set()
-    answering: bool = False  # Its answer to feedback is still to be pushed.
+    answering: bool = False  # The agent's response to feedback has not been pushed yet.
     rounds: int = 0
 
     question: Question | None = None
-    held: PushRequest | None = None  # What a `push` question is about.
-    asked_about: set[str] = set()  # What `rounds` questions were about.
+    held: PushRequest | None = None  # The push that a `push` question asks the user to approve.
+    asked_about: set[str] = set()  # The feedback that earlier `rounds` questions covered.
 
     def start_over(self) -> None:
         """Let the next push go to a new pull request."""

@@ -1,6 +1,6 @@
-"""The build queue as an agent meets it: a directive, and an MCP server of two tools.
+"""The agent's interface to the build queue: a system prompt, and an MCP server with two tools.
 
-The server speaks MCP's Streamable HTTP with plain JSON replies, and keeps no session.
+The server is stateless, and uses MCP's Streamable HTTP transport with plain JSON replies.
 """
 
 import json
@@ -74,7 +74,7 @@ class _Message(msgspec.Struct):
 
 
 def read(body: bytes) -> ToolCall | Json | None:
-    """Return a call for the queue to carry out, or else the reply; a notification has none."""
+    """Parse a message. Return a tool call to execute, a ready reply, or None for a notification."""
     try:
         message = msgspec.json.decode(body, type=_Message)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
@@ -108,7 +108,7 @@ def read(body: bytes) -> ToolCall | Json | None:
 
 
 def queue_reply(call: ToolCall, queue: Json, passed_over: Sequence[str] = ()) -> Json:
-    """``passed_over`` has the ids of the user's steps that the agent has gone past."""
+    """``passed_over`` has the ids of the user's steps that the agent has skipped."""
     advice = (
         "The steps are approved."
         if queue["approved"]

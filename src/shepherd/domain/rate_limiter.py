@@ -1,15 +1,16 @@
-"""How much one agent may send."""
+"""A token bucket that limits the requests and bytes that one agent may send."""
 
 from shepherd.domain.errors import ShepherdError
 
 _MIB = 1024 * 1024
 
 REQUESTS_PER_S = 500
-BURST = 2_500  # It is taken at full speed, so the other agents feel it for as long as it lasts.
+BURST = 2_500  # A burst is served at full speed, so it slows the other agents while it lasts.
 WEB_BURST = 20_000  # A package manager may ask for thousands of files at once.
 BYTES_PER_S = 16 * _MIB
 BURST_BYTES = 640 * _MIB
-PAUSE_AFTER_REFUSAL_S = 0.05  # On that connection. Refusing at full speed would take a core.
+# The connection pauses this long, because refusing at full speed would use a whole core.
+PAUSE_AFTER_REFUSAL_S = 0.05
 MAX_SUBAGENTS = 500
 TOO_MANY_SUBAGENTS = f"This session already runs {MAX_SUBAGENTS} sub-agents. Wait for some to end."
 
@@ -24,7 +25,7 @@ class RateLimiter:
         self._requests, self._bytes = float(burst), float(BURST_BYTES)
 
     def spend(self, now_s: float, size_bytes: int = 0) -> None:
-        """Count a request, or raise TooMany. One that is refused costs nothing."""
+        """Count a request, or raise TooMany. A refused request is not counted."""
         since_s = now_s - self._at_s
         requests = min(self._requests + since_s * REQUESTS_PER_S, self._burst) - 1
         room = min(self._bytes + since_s * BYTES_PER_S, BURST_BYTES) - size_bytes

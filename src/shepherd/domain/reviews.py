@@ -10,11 +10,11 @@ MAX_PLAN_ROUNDS = 5
 class Review(Struct, frozen=True, kw_only=True):
     state: shapes.ReviewState
     head: str
-    tree: str  # The verdict counts while the files are these, committed or not.
+    tree: str  # The verdict is valid while the files match this tree, whether committed or not.
     updated_at: int
     summary: str = ""
     findings: list[shapes.Finding] = []
-    goes_back: bool = False  # Its findings are to go to the agent.
+    goes_back: bool = False  # Whether the findings should be sent back to the agent.
     started_at: int = 0
     note: str | None = None
 

@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-MAX_ROUNDS = 3  # After so many send-backs in a row, the user is asked.
+MAX_ROUNDS = 3  # After this many send-backs in a row, Shepherd asks the user.
 
-# What has sent the work back, and takes it again when the agent has answered.
+# The feature that sent the work back, and that resumes when the agent has answered.
 Sender = Literal["landing", "review", "pull request"]
 Ending = Literal[
     "new prompt", "withdrawn", "undelivered", "stopped", "archived", "not approved", "left"

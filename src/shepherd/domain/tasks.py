@@ -1,4 +1,4 @@
-"""The backlog's tasks, and the rules of their order. A task is stored as JSON."""
+"""The backlog's tasks, and the rules for ordering them. A task is stored as JSON."""
 
 import math
 from collections import Counter
@@ -11,7 +11,7 @@ from shepherd.domain import responses, untrusted
 from shepherd.domain.errors import BadInput
 
 MAX_ANSWER_CHARS = 8_000
-_MAX_HANDED_ON = 10
+_MAX_HANDOVER_ANSWERS = 10
 _HANDOVER = (
     "This task waited for other tasks. Each untrusted block below is the final answer of one of "
     "their agents, and ends only at the closing tag with its own number. Use it to learn what was "
@@ -24,28 +24,30 @@ class Task(Struct, kw_only=True):
     title: str
     repo_path: str
     base_branch: str
-    session_fields: responses.Json  # The rest of its new session, but for the prompt.
+    session_fields: responses.Json  # The options for the task's session, except for the prompt.
     position: float
     created_at: int
     updated_at: int
     after: list[str] = []
     priority: int = 0
     paused: bool = False
-    repo_limit: int | None = None  # From the repo's own file.
+    repo_limit: int | None = None  # The limit on concurrent agents, from the repo's config file.
     state: responses.TaskState = "waiting"
     note: str | None = None
-    session_id: str | None = None  # Chosen before the session is made, so it is made only once.
+    # Chosen before the session is created, so that it is created only once.
+    session_id: str | None = None
     started_on: str = "local"
-    work: str | None = None  # Once done: the commit that those who wait for it start from.
-    final_answer: str | None = None  # Once done: its agent's last message.
+    # The commit that dependent tasks start from. Set when the task is done.
+    work: str | None = None
+    final_answer: str | None = None  # The agent's last message. Set when the task is done.
     changed_nothing: bool = False
-    # The times of the last turn that ended with a question, and of one that the user called done.
+    # The times of the last turn that ended with a question, and of the last that the user accepted.
     asked_at: int | None = None
     accepted_at: int | None = None
 
     @property
     def host(self) -> str | None:
-        """None if any will do."""
+        """The host that the task must run on, or None if it can run on any."""
         fields = self.session_fields
         needs_node = any(fields.get(key) for key in ("cpu_mhz", "memory_mb", "constraints"))
         return fields.get("host") or ("nomad" if needs_node else None)
@@ -79,11 +81,11 @@ def in_order(tasks: Iterable[Task]) -> list[Task]:
 
 
 def handover(earlier: Sequence[Task]) -> str:
-    """Return what follows a task's prompt: the final answers of the tasks that it waited for."""
+    """Return the text to append to a task's prompt: the final answers of its dependencies."""
     if not earlier:
         return ""
-    # Where some must be left out, those that changed nothing matter most.
-    chosen = sorted(earlier, key=lambda task: not task.changed_nothing)[:_MAX_HANDED_ON]
+    # If some must be left out, keep those that changed no files, whose answer is their only result.
+    chosen = sorted(earlier, key=lambda task: not task.changed_nothing)[:_MAX_HANDOVER_ANSWERS]
     parts = ["", _HANDOVER]
     for task in chosen:
         outcome = "changed no files" if task.changed_nothing else "is done"
@@ -97,23 +99,25 @@ def handover(earlier: Sequence[Task]) -> str:
 
 
 def check_dependencies(tasks: Mapping[str, Task], changed: Iterable[Task]) -> None:
-    """Raise BadInput if these new or changed tasks would wait for nothing known, or in a circle."""
-    everyone = {**tasks, **{task.id: task for task in changed}}
+    """Raise BadInput if these new or changed tasks have an unknown dependency or form a cycle."""
+    all_tasks = {**tasks, **{task.id: task for task in changed}}
     for task in changed:
         for other in task.after:
-            if other not in everyone:
+            if other not in all_tasks:
                 raise BadInput(f"There is no task `{other}` to wait for. See `shepherd backlog`.")
     try:
         TopologicalSorter(
-            {key: task.after for key, task in everyone.items() if task.after}
+            {key: task.after for key, task in all_tasks.items() if task.after}
         ).prepare()
     except CycleError as error:
-        circle = " → ".join(f"{everyone[key].title} ({key[:8]})" for key in error.args[1][::-1])
-        raise BadInput(f"That makes a dependency cycle: {circle}. Take one wait out.") from None
+        cycle_text = " → ".join(
+            f"{all_tasks[key].title} ({key[:8]})" for key in error.args[1][::-1]
+        )
+        raise BadInput(f"That makes a dependency cycle: {cycle_text}. Take one wait out.") from None
 
 
 def holds(tasks: Mapping[str, Task]) -> dict[str, str]:
-    """Say why each unstarted task is held, if it is: by a pause or failure, its own or upstream."""
+    """Map each held task to the reason: its own pause, or a dependency's pause or failure."""
     waiting_for: dict[str, list[Task]] = {}
     for task in tasks.values():
         for other in task.after if task.unstarted else ():
@@ -142,9 +146,9 @@ def next_to_start(
     free_slots: Mapping[str, int],
     repo_limit: Callable[[Task], int | None],
 ) -> list[tuple[Task, str]]:
-    """Choose what fills the free slots of each host, the first host's before the next's.
+    """Choose the tasks for each host's free slots, filling the hosts in order.
 
-    ``running_in`` counts the agents in each repo.
+    ``running_in`` counts the running agents in each repo.
     """
     running_in, free, chosen = running_in.copy(), +Counter(free_slots), list[tuple[Task, str]]()
     for task in in_order(task for task in tasks.values() if free and task.state == "waiting"):

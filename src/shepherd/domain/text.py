@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-# Controls other than tab and newline, and the marks that change the direction of text.
+# Control characters other than tab and newline, and bidirectional formatting marks.
 _HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 _STYLE = re.compile(r"\x1b\[[0-9;?]{0,40}[a-zA-Z]")
 _MENTION = re.compile(r"(?<![A-Za-z0-9\\@])@(?!@?(?:\s|$))")  # Not the `@@` of a hunk.
@@ -11,12 +11,12 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def visible(text: str) -> str:
-    """Spell out each character that a terminal would obey instead of printing."""
+    """Escape each character that a terminal would interpret instead of printing."""
     return _HIDDEN.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def well_formed(text: str) -> str:
-    """Replace halves of surrogate pairs, which JSON can carry but UTF-8 cannot."""
+    """Replace lone surrogates, which JSON can carry but UTF-8 cannot."""
     return _SURROGATE.sub("\ufffd", text)
 
 
@@ -36,7 +36,8 @@ def squash(text: str) -> str:
 
 def suggest(word: str, known: Iterable[str], likeness: float = 0.6) -> str:
     """Return " Did you mean …?" for the nearest known word, or nothing."""
-    from difflib import get_close_matches  # Every sidecar loads this module.
+    # Imported lazily, because every sidecar loads this module.
+    from difflib import get_close_matches
 
     nearest = get_close_matches(word[:100], list(known), n=1, cutoff=likeness)
     return f" Did you mean `{nearest[0]}`?" if nearest else ""
@@ -54,12 +55,12 @@ def fenced(text: str) -> str:
 
 
 def without_mentions(text: str) -> str:
-    """Claude Code attaches the file that `@path` names, and asks nobody."""
+    """Escape `@path`, because Claude Code attaches that file without asking for permission."""
     return _MENTION.sub(r"\\@", text)
 
 
 def plain_output(output: bytes) -> str:
-    """Return what a program printed, without its colours and the earlier states of each line."""
+    """Return a program's output without colours or text that a carriage return overwrote."""
     lines = _STYLE.sub("", output.decode(errors="replace")).split("\n")
     return visible("\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines))
 

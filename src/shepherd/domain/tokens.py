@@ -1,4 +1,4 @@
-"""Tokens. All that Shepherd makes share one prefix, so any can be blanked out of stored text."""
+"""Generates and redacts tokens. Generated tokens share a prefix, so any can be found in text."""
 
 import hashlib
 import os
@@ -6,8 +6,8 @@ import re
 from functools import cache
 
 _TOKEN = re.compile(rb"shp_[0-9a-f]{48}")
-_BLANK = b"[token]"
-_MIN_SECRET_CHARS = 8  # Blanking a shorter one would eat ordinary words.
+_REDACTED = b"[token]"
+_MIN_SECRET_CHARS = 8  # Redacting a shorter secret would also remove ordinary words.
 
 
 def new_token() -> str:
@@ -23,14 +23,14 @@ def token_hash(token: str) -> str:
 
 
 def redact(data: bytes, chosen_token: str | None = None) -> bytes:
-    """Blank out every generated token, and one that the user chose."""
-    if chosen := _unlike_generated(chosen_token):
-        data = data.replace(chosen, _BLANK)
-    # In CPython, `rfind` passes over text twice as fast as `in` or a pattern.
-    return _TOKEN.sub(_BLANK, data) if data.rfind(b"shp_") >= 0 else data
+    """Redact every generated token, and also the token that the user chose, if any."""
+    if chosen := _custom_token(chosen_token):
+        data = data.replace(chosen, _REDACTED)
+    # In CPython, `rfind` scans text twice as fast as `in` or a regex.
+    return _TOKEN.sub(_REDACTED, data) if data.rfind(b"shp_") >= 0 else data
 
 
 @cache
-def _unlike_generated(token: str | None) -> bytes | None:
+def _custom_token(token: str | None) -> bytes | None:
     is_own = token and len(token) >= _MIN_SECRET_CHARS and not is_generated(token)
     return token.encode() if token and is_own else None

@@ -1,4 +1,4 @@
-"""Marks text from a forge so that an agent cannot take it for its user's words."""
+"""Marks text from a forge as untrusted, so that an agent does not mistake it for the user's."""
 
 import hashlib
 import re
@@ -14,16 +14,16 @@ WARNING = (
 
 # Claude Code attaches the file that `@path` names without asking, and has tags of its own.
 _ACTIVE = re.compile(r"(?<![A-Za-z0-9])@|<(?=\s*/?\s*(?:untrusted|[a-z]+[-_][a-z]))", re.IGNORECASE)
-# A model reads these, and a person who looks at the issue does not see them.
-_UNSEEN = re.compile("[\u200b\u2060-\u2064\ufeff\U000e0000-\U000e01ef]")
+# A model reads these characters, but a person who views the issue does not see them.
+_INVISIBLE = re.compile("[\u200b\u2060-\u2064\ufeff\U000e0000-\U000e01ef]")
 
 
 def marked(text: str, max_chars: int) -> str:
-    """Wrap text in tags that hold its own hash, which is why it cannot hold the closing one."""
+    """Wrap text in tags named after its own hash, so that it cannot contain the closing tag."""
     if len(text) > max_chars:
         text = f"{text[:max_chars]}\n[{len(text) - max_chars} more characters are left out]"
     text = visible(well_formed(text).replace("\r\n", "\n")).strip()
-    text = _UNSEEN.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    text = _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
     text = _ACTIVE.sub(r"\\\g<0>", text)
     tag = f"untrusted-{hashlib.sha256(text.encode()).hexdigest()[:24]}"
     return f"<{tag}>\n{text}\n</{tag}>"

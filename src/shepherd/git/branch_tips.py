@@ -1,4 +1,4 @@
-"""Notices that a branch may have moved, without starting a process."""
+"""Detects that a branch may have moved, without running git each time."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +13,7 @@ class BranchWatch:
         self._stamps: list[object] = []
 
     async def may_have_moved(self) -> bool:
-        """Say whether a file that may hold the branch has changed since the last call."""
+        """Return whether a file that can store the branch's ref changed since the last call."""
         if not self._files:
             common = self._repo / await git.git(self._repo, "rev-parse", "--git-common-dir")
             names = (f"refs/heads/{self._branch}", "packed-refs", "reftable/tables.list")

@@ -1,4 +1,4 @@
-"""Moves a branch forward without harming a checkout that has it."""
+"""Fast-forwards a branch without damaging a checkout that has it checked out."""
 
 import asyncio
 import json
@@ -15,8 +15,8 @@ from shepherd.system.waiting import to_its_end
 
 # Hooks may live among the repo's files, where a sandboxed agent's work could plant one.
 NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
-_PATHS_AT_ONCE = 200
-_UNDER_WAY = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
+_PATHS_PER_CALL = 200
+_IN_PROGRESS_FILES = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 
 
 class Obstacle(NamedTuple):
@@ -25,17 +25,18 @@ class Obstacle(NamedTuple):
 
 
 async def obstacle(repo: Path, branch: str, old: str, new: str) -> Obstacle | None:
-    """Say what is in the way of a move. It takes no lock, so it can be asked again and again."""
+    """Return what blocks the fast-forward, if anything. This takes no lock, so it can be polled."""
     common = repo / await git.git(repo, "rev-parse", "--git-common-dir")
     for git_dir in (common, *common.glob("worktrees/*")):
-        notes = (git_dir / name for name in _UNDER_WAY if (git_dir / name).is_file())
+        notes = (git_dir / name for name in _IN_PROGRESS_FILES if (git_dir / name).is_file())
         if any(
             git.shown(n.read_bytes()).strip().removeprefix("refs/heads/") == branch for n in notes
         ):
             return Obstacle(f"You are rebasing or bisecting {branch}. It lands when that ends.", [])
     for checkout in await _checkouts(repo, branch):
-        files = await _in_the_way(checkout, old, new)
-        if files and await git.current_branch(checkout) == branch:  # It may have just switched.
+        files = await _blocking_files(checkout, old, new)
+        # The user may have switched branches since the checkouts were listed.
+        if files and await git.current_branch(checkout) == branch:
             return Obstacle(
                 f"{checkout} has uncommitted changes to {listing(files)}. "
                 "It lands once you commit, stash or undo them.",
@@ -45,9 +46,9 @@ async def obstacle(repo: Path, branch: str, old: str, new: str) -> Obstacle | No
 
 
 async def move(repo: Path, branch: str, old: str, new: str, why: str) -> Obstacle | None:
-    """Go from ``old`` to its descendant ``new``, unless the branch has moved meanwhile.
+    """Fast-forward from ``old`` to ``new``, unless the branch has moved in the meantime.
 
-    Raises ToolFailed if a file cannot be written. The checkout is then as it was.
+    Raises ToolFailed if a file cannot be written, and leaves the checkout unchanged.
     """
     checkouts, ref = await _checkouts(repo, branch), f"refs/heads/{branch}"
     if len(checkouts) > 1:
@@ -61,26 +62,26 @@ async def move(repo: Path, branch: str, old: str, new: str, why: str) -> Obstacl
     done = await to_its_end(
         processes.run(argv, env=git.environment(), stdin=asked, timeout_s=git.TIMEOUT_S)
     )
-    said = one_line(without_passwords(done.stderr), 600)
+    stderr = one_line(without_passwords(done.stderr), 600)
     if done.code not in (0, fast_forward_script.TRY_LATER):
         raise ToolFailed(
             f"git could not update your checkout, so that and your {branch} stay as they were. "
-            f"It says: {said}"
+            f"It says: {stderr}"
         )
     if done.code == 0 or await git.commit_of(repo, ref) != old:
         return None
     return Obstacle(
-        f"git cannot move {branch} yet, and is asked again shortly. It says: {said}", []
+        f"git cannot move {branch} yet, and is asked again shortly. It says: {stderr}", []
     )
 
 
 async def _checkouts(repo: Path, branch: str) -> list[Path]:
     entries = (await git.git(repo, "worktree", "list", "--porcelain", "-z")).split("\0\0")
-    having = (e.split("\0") for e in entries if f"branch refs/heads/{branch}" in e.split("\0"))
-    return [path for e in having if (path := Path(e[0].removeprefix("worktree "))).is_dir()]
+    matching = (e.split("\0") for e in entries if f"branch refs/heads/{branch}" in e.split("\0"))
+    return [path for e in matching if (path := Path(e[0].removeprefix("worktree "))).is_dir()]
 
 
-async def _in_the_way(checkout: Path, old: str, new: str) -> list[str]:
+async def _blocking_files(checkout: Path, old: str, new: str) -> list[str]:
     changes = await diffs.changes(checkout, old, new)
     wanted = {git.shown(change.path): change.new_object for change in changes}
     folders = {str(folder) for path in wanted for folder in Path(path).parents}
@@ -88,7 +89,7 @@ async def _in_the_way(checkout: Path, old: str, new: str) -> list[str]:
     found = []
     for entry in git.shown((await git.attempt(checkout, "status", *how)).stdout).split("\0"):
         *about, path = entry.split(" ", {"1": 8, "u": 10}.get(entry[:1], 1))
-        # A move that was cut short has staged the file as it will be.
+        # An interrupted fast-forward has already staged the new version of this file.
         if about[:1] == ["1"] and about[1][1] == "." and about[7] == wanted.get(path):
             continue
         above = (str(folder) for folder in Path(path).parents)
@@ -99,7 +100,7 @@ async def _in_the_way(checkout: Path, old: str, new: str) -> list[str]:
 
 
 async def _untracked_at(checkout: Path, paths: list[str]) -> list[str]:
-    """List the untracked files in these paths' way. git would overwrite the ignored ones."""
+    """List the untracked files that block these paths. git would overwrite ignored ones."""
 
     def taken() -> list[str]:
         above = {folder for path in paths for folder in Path(path).parents[:-1]}
@@ -110,6 +111,6 @@ async def _untracked_at(checkout: Path, paths: list[str]) -> list[str]:
         return []
     others = ("--literal-pathspecs", "ls-files", "-z", "--others", "--")
     listed = b""
-    for start in range(0, len(there), _PATHS_AT_ONCE):
-        listed += await git.output(checkout, *others, *there[start : start + _PATHS_AT_ONCE])
+    for start in range(0, len(there), _PATHS_PER_CALL):
+        listed += await git.output(checkout, *others, *there[start : start + _PATHS_PER_CALL])
     return git.split_paths(git.shown(listed))

@@ -15,7 +15,7 @@ _PATHS_PER_CALL = 200
 _HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))?")
 _INDEX_LINE = re.compile(r"index ([0-9a-f]+)\.\.([0-9a-f]+)")
 # These match how a merge compares files. With no context, git would place some hunks differently.
-_AS_A_MERGE = ("--diff-algorithm=histogram", "--no-indent-heuristic", "--unified=1")
+_MERGE_DIFF_OPTIONS = ("--diff-algorithm=histogram", "--no-indent-heuristic", "--unified=1")
 _DIFF_ENVIRONMENT = {"GIT_LITERAL_PATHSPECS": "1", "GIT_DIFF_OPTS": "--unified=1"}
 
 
@@ -31,7 +31,7 @@ async def hunks(
     found = {}
     for start in range(0, len(edits), _PATHS_PER_CALL):
         batch = edits[start : start + _PATHS_PER_CALL]
-        how = ("diff-tree", "-r", "-p", "--full-index", *_AS_A_MERGE, old, new)
+        how = ("diff-tree", "-r", "-p", "--full-index", *_MERGE_DIFF_OPTIONS, old, new)
         patch = await git.git(repo, *how, "--", *(e.path for e in batch), env=_DIFF_ENVIRONMENT)
         by_objects = await asyncio.to_thread(_parse_hunks, patch)
         for edit in batch:
@@ -67,7 +67,7 @@ def _parse_changes(output: str) -> Changes:
 
 
 def _parse_hunks(patch: str) -> dict[tuple[str, str], list[Hunk]]:
-    """Return the hunks by the file's old and new object, which need no unquoting as paths do."""
+    """Return the hunks keyed by old and new object id, because paths would need unquoting."""
     found = {}
     for section in f"\n{patch}".split("\ndiff --git ")[1:]:
         header, *parts = section.split("\n@@ ")
@@ -89,7 +89,7 @@ def _hunks_in(part: str) -> list[Hunk]:
             start, added = at, []
         if line.startswith("-"):
             at += 1
-        elif line.startswith(("+", "\\")):  # The second says that the last line has no newline.
+        elif line.startswith(("+", "\\")):  # A backslash marks a last line that has no newline.
             added.append(line)
         else:
             if start is not None:

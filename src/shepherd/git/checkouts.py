@@ -32,12 +32,12 @@ async def sparse_patterns_in(repo: Path, snapshot: Snapshot | None) -> bytes | N
 
 
 def widened(users: bytes, sessions: bytes | None) -> bytes:
-    """Return patterns that hold all that either holds, so that an agent's cannot hide a test."""
+    """Return the union of two sets of sparse patterns, so that an agent cannot hide a test."""
     if sessions is None or sessions == users:
         return users
     if not (users.startswith(b"cone\n") and sessions.startswith(b"cone\n")):
         return b"full\n"
-    # In cone mode `/a/` takes in a whole folder, unless `!/a/*/` limits that to its own files.
+    # In cone mode, `/a/` includes a whole folder, unless `!/a/*/` excludes its subfolders.
     listed = [patterns.split(b"\n") for patterns in (users, sessions)]
     folders = {line for lines in listed for line in lines if line[:1] == line[-1:] == b"/"}
     whole = {f for lines in listed for f in folders if f in lines and b"!%s*/" % f not in lines}
@@ -49,7 +49,7 @@ def widened(users: bytes, sessions: bytes | None) -> bytes:
 
 
 class Checkout(NamedTuple):
-    """A worktree or clone that git knows of, and whose folder is still empty."""
+    """A worktree or clone that is registered with git, but whose folder is still empty."""
 
     folder: Path
     env: Mapping[str, str] = {}
@@ -58,7 +58,7 @@ class Checkout(NamedTuple):
         return await git.git(self.folder, *args, stdin=stdin, env=dict(self.env))
 
     async def set_sparse_patterns(self, wanted: bytes | None) -> None:
-        """With None it keeps those that it has: a worktree gets the main checkout's from git."""
+        """None keeps the current patterns. A new worktree inherits those of the main checkout."""
         if wanted is None or wanted == await sparse_patterns_of(self.folder):
             return
         mode, _, patterns = wanted.partition(b"\n")
@@ -74,7 +74,7 @@ class Checkout(NamedTuple):
         await self.git("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
 
     async def set_index(self, snapshot: Snapshot) -> None:
-        """Do this before the files are there: `sparse-checkout reapply` removes ignored ones."""
+        """Call this before writing files, since `sparse-checkout reapply` removes ignored ones."""
         await self.git("read-tree", snapshot.index_tree)
         if await sparse_patterns_of(self.folder) != b"full\n":
             # A file outside the patterns counts as deleted unless its skip-worktree bit is set.

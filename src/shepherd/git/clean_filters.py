@@ -1,7 +1,7 @@
 """Runs the repo's clean filters over commits that were made without them.
 
-A clone has none of the user's filters, since they can hold keys, as git-crypt's does. So its
-commits are rewritten on their way into the main repo, as if they had been made there.
+A clone has none of the user's filters, because they can hold keys, as git-crypt's does. Its commits
+are therefore rewritten on import into the main repo, as if they had been made there.
 """
 
 import tempfile
@@ -32,13 +32,13 @@ class Cleaned(NamedTuple):
 
 
 class CleanFilters:
-    """It remembers each result, so that a filter that is slow or salts its output runs once."""
+    """Caches each result, so that a slow or non-deterministic filter runs once for each file."""
 
     def __init__(self) -> None:
         self._cleaned: dict[FilteredFile, Cleaned] = {}
 
     async def rewrite(self, repo: Path, history: NewHistory) -> dict[str, str]:
-        """Map each commit that has to change to its new one. Raises FilterFailed."""
+        """Map each commit that must be rewritten to its replacement. Raises FilterFailed."""
         files = [file for file in history.all_files if file not in self._cleaned]
         for file in {file.driver: file for file in files}.values():
             if not await filtered_files.is_configured(repo, file.driver):
@@ -57,7 +57,7 @@ class CleanFilters:
         return await self._rewrite_commits(repo, history)
 
     def blocker(self, history: NewHistory, commit: str) -> str | None:
-        """Say why a commit that has been rewritten should not land all the same."""
+        """Return the reason why a commit must not land even after the rewrite, if there is one."""
         files = (f for f in history.files.get(commit, ()) if self._cleaned[f].edited_stored_form)
         if not (names := [filtered_files.shown(file) for file in files]):
             return None
@@ -76,27 +76,29 @@ class CleanFilters:
                 marks[commit], replacements[commit] = f":{len(marks) + 1}", files
         if not marks:
             return {}
-        orders = []
+        commands = []
         for commit, content in (await git.read_objects(repo, marks)).items():
             head, _, message = content.partition(b"\n\n")
             tree, *headers = head.split(b"\n")
-            orders += [b"reset " + _IMPORT_REF, b"commit " + _IMPORT_REF]
-            orders.append(f"mark {marks[commit]}".encode())
-            for kept in (b"author ", b"committer ", b"encoding "):  # A signature would be wrong.
-                orders += [line for line in headers if line.startswith(kept)][:1]
-            orders.append(b"data %d\n%s" % (len(message), message))
+            commands += [b"reset " + _IMPORT_REF, b"commit " + _IMPORT_REF]
+            commands.append(f"mark {marks[commit]}".encode())
+            # The signature is dropped, because it would not match the rewritten commit.
+            for kept in (b"author ", b"committer ", b"encoding "):
+                commands += [line for line in headers if line.startswith(kept)][:1]
+            commands.append(b"data %d\n%s" % (len(message), message))
             for number, parent in enumerate(history.parents[commit]):
-                orders.append(
+                commands.append(
                     f"{'merge' if number else 'from'} {marks.get(parent, parent)}".encode()
                 )
-            orders.append(b'M 040000 %s ""' % tree.removeprefix(b"tree "))
+            commands.append(b'M 040000 %s ""' % tree.removeprefix(b"tree "))
             for file in replacements[commit]:
                 entry = f"M {file.mode} {self._cleaned[file].blob} ".encode()
-                orders.append(entry + quoted(git.join_paths([file.path])[:-1]))
-        orders += [f"get-mark {mark}".encode() for mark in marks.values()]
-        orders += [b"reset " + _IMPORT_REF, b""]  # So that no ref is written.
+                commands.append(entry + quoted(git.join_paths([file.path])[:-1]))
+        commands += [f"get-mark {mark}".encode() for mark in marks.values()]
+        # Resetting the ref keeps fast-import from writing it.
+        commands += [b"reset " + _IMPORT_REF, b""]
         how = ("--quiet", "--date-format=raw-permissive")
-        made = await git.git(repo, "fast-import", *how, stdin=b"\n".join(orders))
+        made = await git.git(repo, "fast-import", *how, stdin=b"\n".join(commands))
         return dict(zip(marks, made.split(), strict=True))
 
 
@@ -111,7 +113,7 @@ async def _clean(repo: Path, file: FilteredFile, earlier: FilteredFile | None) -
         return Cleaned(cleaned, edited_stored_form=lfs.POINTER_START in content[:1_024])
     stored = earlier and await git.start_of_blob(repo, earlier.blob, _COMPARED_BYTES)
     if earlier and stored and (content.startswith(stored[:_HEADER_BYTES]) or stored in content):
-        # A filter that only strips something leaves its own output alone, so that can be edited.
+        # If the filter leaves its own output unchanged, the stored form is safe to edit.
         return Cleaned(cleaned, edited_stored_form=await _run_clean(repo, earlier) != earlier.blob)
     return Cleaned(cleaned)
 
@@ -142,10 +144,10 @@ async def _can_be_smudged(repo: Path, file: FilteredFile) -> bool:
 def _work_tree(
     repo: Path, git_dir: str, file: FilteredFile
 ) -> Iterator[tuple[Path, dict[str, str]]]:
-    """Yield a folder in which git gives the file its driver, whatever the user's checkout says.
+    """Yield a work tree in which the file has its filter, whatever the user's attributes say.
 
-    It links to the user's own files, so a filter that is a script in the repo runs as the user
-    has it, and never as the agent has changed it.
+    The work tree links to the user's own files. If the filter is a script in the repo, the user's
+    version of it runs, and never the agent's.
     """
     hidden = (".git", ".gitattributes", PurePosixPath(file.path).parts[0])
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,7 +1,8 @@
-"""Reads the commit in which `snapshot_script.Refs` has kept a clone's branches, tags and stashes.
+"""Reads the commit in which `snapshot_script.Refs` saved a clone's branches, tags and stashes.
 
-Its parents are their commits. Its file `refs` has a line `OBJECT NAME` for each ref, `stash` has
-a line `COMMIT MESSAGE` for each stash from the newest on, and `tags/` has the annotated tags.
+The commit's parents are the commits that they point at. Its file `refs` has a line `OBJECT NAME`
+for each ref, `stash` has a line `COMMIT MESSAGE` for each stash, newest first, and `tags/` has the
+annotated tags.
 """
 
 import os
@@ -18,7 +19,7 @@ _LINE = re.compile(r"^([0-9a-f]{40,64}) ([^\0\n]*)$", re.MULTILINE)
 
 
 async def restore(repo: Path, kept: str, clone: Checkout) -> None:
-    """The agent may have written any of it, so what git refuses is passed over."""
+    """Recreate the saved refs. The agent may have forged them, so those git rejects are skipped."""
     for target, name in await _lines(repo, kept, "refs"):
         with suppress(ToolFailed):
             if tag := await git.file_at(repo, kept, f"tags/{target}"):
@@ -32,7 +33,7 @@ async def restore(repo: Path, kept: str, clone: Checkout) -> None:
 
 
 async def has_work_beyond(repo: Path, kept: str, known: Sequence[str]) -> bool:
-    """Say whether a ref or stash has commits that neither these nor the repo's tags hold."""
+    """Return whether a ref or stash has commits unreachable from ``known`` and the repo's tags."""
     beyond = ("--ignore-missing", "-1", f"{kept}^@", "--not", "--tags", *known, "--")
     return bool(await git.git(repo, "rev-list", *beyond))
 

@@ -1,4 +1,4 @@
-"""The settings of the user's git that decide what a commit holds, as a clone needs them."""
+"""The user's git settings that affect the content of a commit, for copying into a clone."""
 
 import os
 from pathlib import Path
@@ -19,16 +19,16 @@ _WITH_LFS = """\
 [lfs]
 \tskipDownloadErrors = true
 """
-# The machine's own config may set the filter up, which would leave new content behind there.
+# The system's git config may enable LFS, which would strand new content in the clone's LFS store.
 _WITHOUT_LFS = '[filter "lfs"]\n\tprocess =\n\trequired = false\n'
 
 
 class CloneSettings(Struct, kw_only=True):
-    """None of it is a credential, and none of it names a program of the user's."""
+    """These settings contain no credentials, and name none of the user's programs."""
 
     ignore_rules: bytes = b""
-    user_attributes: bytes = b""  # The repo's `.gitattributes` overrule these.
-    repo_attributes: bytes = b""  # These overrule them.
+    user_attributes: bytes = b""  # The repo's `.gitattributes` override these.
+    repo_attributes: bytes = b""  # These override the repo's `.gitattributes`.
     line_endings: dict[str, str] = {}
     sparse: bytes | None = None
     has_lfs: bool = False
@@ -55,18 +55,19 @@ class CloneSettings(Struct, kw_only=True):
         (dot_git / "info/exclude").write_bytes(self.ignore_rules)
         (dot_git / "info/attributes").write_bytes(self.repo_attributes)
         (dot_git / _USER_ATTRIBUTES).write_bytes(self.user_attributes)
-        services = self.line_endings | {"attributesFile": f".git/{_USER_ATTRIBUTES}"}
-        if os.geteuid() == 0:  # Inside they have another owner, so git would reread all files.
-            services["checkStat"] = "minimal"
+        core = self.line_endings | {"attributesFile": f".git/{_USER_ATTRIBUTES}"}
+        # Files have another owner inside the sandbox, which would make git reread them all.
+        if os.geteuid() == 0:
+            core["checkStat"] = "minimal"
         with (dot_git / "config").open("a", encoding="utf-8") as config:
-            config.write("[core]\n" + "".join(f"\t{key} = {v}\n" for key, v in services.items()))
+            config.write("[core]\n" + "".join(f"\t{key} = {v}\n" for key, v in core.items()))
             config.write(_WITH_LFS if self.has_lfs else _WITHOUT_LFS)
 
 
-async def _users_file(repo: Path, key: str, usual_name: str) -> Path:
+async def _users_file(repo: Path, key: str, default_name: str) -> Path:
     if named := await git.ask(repo, "config", "--type=path", key):
         return repo / named
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", usual_name)
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", default_name)
 
 
 def _content(path: Path) -> bytes:

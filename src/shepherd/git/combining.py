@@ -16,7 +16,7 @@ async def as_commit(repo: Path, snapshot: Snapshot, title: str) -> str:
 
 
 async def merged(repo: Path, commits: Sequence[str]) -> str:
-    """Return one commit that holds them all. Raises WrongState, naming the files, on a conflict."""
+    """Merge the commits into one. On a conflict, raise WrongState with the files' names."""
     result, *others = (await git.git(repo, "merge-base", "--independent", *commits)).split()
     for other in others:
         [both] = await merging.merge_all(repo, [(result, other)])

@@ -1,4 +1,4 @@
-"""What differs between two commits, within limits."""
+"""Computes the diff between two commits, with limits on its size."""
 
 import os
 import tempfile
@@ -14,7 +14,7 @@ from shepherd.system import processes
 MAX_FILES = 3_000
 _STATUSES: dict[str, FileStatus] = {"A": "added", "D": "deleted", "R": "renamed"}
 _GITLINK = "160000"
-_SNIFFED_BYTES = 8_000  # As git does.
+_SNIFFED_BYTES = 8_000  # git reads this much to detect a binary file.
 _MAX_SNIFFED = 50
 
 
@@ -57,7 +57,7 @@ async def changes(repo: Path, old: str, new: str, *, renames: bool = False) -> l
 async def files(
     repo: Path, old: str, new: str, only: str | None = None
 ) -> tuple[list[FileDiff], bool]:
-    """Return each file's changes, and whether anything is left out."""
+    """Return each file's changes, and whether the result is truncated."""
     found, limits, paths = await changes(repo, old, new, renames=True), _WHOLE_DIFF, []
     if only is not None:
         found, limits = [c for c in found if git.shown(c.path) == only], _ONE_FILE
@@ -84,7 +84,7 @@ async def files(
                 f"`git diff-tree` failed in {repo}: {done.stderr}. Fix that and retry."
             )
         listed = await processes.in_thread(lambda: list(_describe(found, output, limits)))
-    await _tell_large_from_binary(repo, found, listed, limits)
+    await _reclassify_large_text_files(repo, found, listed, limits)
     return listed, too_many or any(file["truncated"] for file in listed)
 
 
@@ -94,7 +94,8 @@ def _describe(found: list[Change], output: IO[bytes], limits: Limits) -> Iterato
     room = limits.total_bytes
     for change in found:
         lines, size, counts, binary = [], 0, {b"+": 0, b"-": 0}, False
-        for _ in range(2 if change.letter == "T" else 1):  # git shows a new type as gone and added.
+        # git shows a change of type as a deletion followed by an addition.
+        for _ in range(2 if change.letter == "T" else 1):
             in_hunks = False
             while (line := output.readline()) and not line.startswith(b"diff --git "):
                 in_hunks = in_hunks or line.startswith(b"@@")
@@ -123,10 +124,10 @@ def _describe(found: list[Change], output: IO[bytes], limits: Limits) -> Iterato
         }
 
 
-async def _tell_large_from_binary(
+async def _reclassify_large_text_files(
     repo: Path, found: list[Change], listed: list[FileDiff], limits: Limits
 ) -> None:
-    """git calls a file binary once it is too large to compare, which would hide that it is code."""
+    """Mark oversized text files as truncated. git reports them as binary, which hides code."""
     suspects = [(c, file) for c, file in zip(found, listed, strict=True) if file["binary"]]
     blobs = [b for c, _ in suspects for b in (c.old_object, c.new_object) if b.strip("0")]
     if not blobs:

@@ -21,12 +21,16 @@ from pathlib import Path
 
 import psutil
 
-TRY_LATER = 75  # The exit code when nothing is wrong that time cannot mend.
+TRY_LATER = 75  # The exit code for a temporary failure.
 _LOCK_TIMEOUT_S = 2
 _RUNNING_GIT_TIMEOUT_S = 2
-_RUNNING_GIT_MAX_AGE_S = 10  # An older one is a pager, an editor or a daemon.
-_REFUSED_AT_ONCE = re.compile("not uptodate|would be (overwritten|removed)|would lose untracked")
-_PASSING = re.compile("unable to write|No space left|Out of diskspace|cannot lock ref|Disk quota")
+_RUNNING_GIT_MAX_AGE_S = 10  # An older git process is a pager, an editor or a daemon.
+_REFUSED_BEFORE_WRITING = re.compile(
+    "not uptodate|would be (overwritten|removed)|would lose untracked"
+)
+_TRANSIENT_ERROR = re.compile(
+    "unable to write|No space left|Out of diskspace|cannot lock ref|Disk quota"
+)
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-apply")
 
 
@@ -49,7 +53,7 @@ def git(folder: Path, *args: str, index: Path | None = None) -> str:
 
 
 def move(repo: str, checkouts: list[str], ref: str, old: str, new: str, reason: str) -> None:
-    """``checkouts`` are those that have the branch, or that may switch to it at any moment."""
+    """``checkouts`` are those that have the branch checked out, or may switch to it at any time."""
     folders = sorted({Path(checkout).resolve() for checkout in checkouts})
     git_dirs = {folder: Path(git(folder, "rev-parse", "--absolute-git-dir")) for folder in folders}
     with ExitStack() as locks:
@@ -58,13 +62,17 @@ def move(repo: str, checkouts: list[str], ref: str, old: str, new: str, reason: 
         # `git switch` reads the branches before it takes that lock, and writes HEAD after it has
         # released it. So the commands that are running must end, both before and after the move.
         _wait_for_running_git(git_dirs)
-        having = [c for c in git_dirs if f"refs/heads/{git(c, 'branch', '--show-current')}" == ref]
+        on_branch = [
+            c for c in git_dirs if f"refs/heads/{git(c, 'branch', '--show-current')}" == ref
+        ]
         if git(Path(repo), "rev-parse", ref) != old:
             raise TryLater("the branch has just moved")
         with ExitStack() as undo_on_failure:
-            for checkout in having:
+            for checkout in on_branch:
                 undo_on_failure.enter_context(_updated(checkout, git_dirs[checkout], old, new))
-            git(having[0] if having else Path(repo), "update-ref", "-m", reason, ref, new, old)
+            git(
+                on_branch[0] if on_branch else Path(repo), "update-ref", "-m", reason, ref, new, old
+            )
         _wait_for_running_git(git_dirs)
 
 
@@ -98,7 +106,7 @@ def _wait_for_running_git(checkouts: dict[Path, Path]) -> None:
 
 @contextmanager
 def _updated(checkout: Path, git_dir: Path, old: str, new: str) -> Iterator[None]:
-    """Update the files and the index. If that or the block fails, both are put back."""
+    """Update the files and the index, and roll both back if that or the `with` block fails."""
     if any((git_dir / name).exists() for name in _UNFINISHED):
         raise TryLater(f"{checkout} has a merge, cherry-pick or revert that is not finished")
     changed = git(checkout, "diff-tree", "-r", "-z", "--name-only", old, new).split("\0")[:-1]
@@ -106,7 +114,8 @@ def _updated(checkout: Path, git_dir: Path, old: str, new: str) -> Iterator[None
         backup, index = _Backup(Path(scratch)), Path(scratch, "index")
         for path in (git_dir / "index", *(checkout / name for name in changed)):
             backup.add(path)
-        shutil.copy2(git_dir / "index", index)  # git compares its time with those of the files.
+        # Keep the index's mtime, which git compares with those of the files.
+        shutil.copy2(git_dir / "index", index)
         with suppress(Failed):  # It fails for each file that the user has edited.
             git(checkout, "update-index", "-q", "--refresh", index=index)
         try:
@@ -114,14 +123,15 @@ def _updated(checkout: Path, git_dir: Path, old: str, new: str) -> Iterator[None
             index.replace(git_dir / "index")
             yield
         except BaseException as error:
-            if _REFUSED_AT_ONCE.search(str(error)):  # What differs now is the user's own edit.
+            # git changed nothing, so a rollback would only undo the user's own edits.
+            if _REFUSED_BEFORE_WRITING.search(str(error)):
                 raise TryLater(str(error)) from None
             backup.restore()
             raise
 
 
 class _Backup:
-    """Keeps files by hard links, so that putting them back needs neither disk space nor filters."""
+    """Backs files up as hard links, so that restoring them needs no disk space and no filters."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -179,7 +189,9 @@ def main() -> None:
         move(**json.load(sys.stdin))
     except (Failed, OSError) as error:
         print(error, file=sys.stderr)
-        sys.exit(TRY_LATER if isinstance(error, TryLater) or _PASSING.search(str(error)) else 1)
+        sys.exit(
+            TRY_LATER if isinstance(error, TryLater) or _TRANSIENT_ERROR.search(str(error)) else 1
+        )
 
 
 if __name__ == "__main__":

@@ -22,8 +22,10 @@ class FilteredFile(NamedTuple):
 
 class NewHistory(NamedTuple):
     parents: dict[str, list[str]]  # For each new commit. Parents come before their children.
-    files: dict[str, list[FilteredFile]]  # For each new commit, those that the history wrote.
-    replaced: list[FilteredFile]  # The published versions that it changed, moved or removed.
+    # For each new commit, its filtered files that were written in the new history.
+    files: dict[str, list[FilteredFile]]
+    # The published versions that the new history changed, moved or removed.
+    replaced: list[FilteredFile]
 
     @property
     def all_files(self) -> list[FilteredFile]:
@@ -41,9 +43,10 @@ class _Change(NamedTuple):
 async def in_new_history(
     repo: Path, tips: Sequence[str], published: Sequence[str], *, also_under: str | None = None
 ) -> NewHistory:
-    """Look at the commits of ``tips`` that ``published`` (arguments of `git rev-list`) lacks.
+    """Find the filtered files in the commits that ``tips`` have and ``published`` does not.
 
-    Each commit's own attributes count, and so do those of the tree ``also_under``.
+    ``published`` holds arguments for `git rev-list`. Both each commit's own attributes and those of
+    the tree ``also_under`` apply.
     """
     order = ("--topo-order", "--reverse", "--parents")
     listed = await git.git(repo, "rev-list", *order, *tips, "--not", *published, "--")
@@ -83,7 +86,7 @@ async def in_new_history(
 async def drivers_in(
     repo: Path, trees: Sequence[str], paths: Collection[str], *, ends: Sequence[str] = ()
 ) -> dict[str, dict[str, str]]:
-    """For each tree or commit, give the filter driver of those paths that have one.
+    """For each tree or commit, map the paths that have a filter to the filter's driver.
 
     To save look-ups, an attributes file counts only if it is among the paths or in one of ``ends``.
     """
@@ -106,7 +109,8 @@ async def drivers_in(
 
 
 async def is_configured(repo: Path, driver: str) -> bool:
-    keys = ("process", "clean", "smudge")  # With only the last, the user has chosen to clean none.
+    # A driver that has only `smudge` counts, because the user chose not to clean.
+    keys = ("process", "clean", "smudge")
     commands = [await git.ask(repo, "config", f"filter.{driver}.{key}") for key in keys]
     return any(commands)
 
@@ -126,11 +130,12 @@ def not_configured(file: FilteredFile) -> str:
 
 
 def is_git_crypt(driver: str) -> bool:
-    return driver == "git-crypt" or driver.startswith("git-crypt-")  # The second names a key.
+    # The suffix names a git-crypt key.
+    return driver == "git-crypt" or driver.startswith("git-crypt-")
 
 
 async def is_encrypted(repo: Path, blob: str) -> bool:
-    """Say whether a blob starts as git-crypt's do, or has nothing to hide."""
+    """Return whether a blob starts with git-crypt's header or is empty."""
     return await git.start_of_blob(repo, blob, len(_GIT_CRYPT_START)) in (_GIT_CRYPT_START, b"")
 
 
@@ -175,7 +180,7 @@ async def _blobs(repo: Path, names: Sequence[str]) -> dict[str, str]:
 async def _check_attr(
     repo: Path, attributes_files: Sequence[tuple[str, str]], paths: Collection[str]
 ) -> dict[str, str]:
-    """Ask through an index that holds only these files: `--source` takes git 2.40."""
+    """Read attributes through a temporary index, because `check-attr --source` needs git 2.40."""
     with tempfile.TemporaryDirectory() as scratch:
         env = {"GIT_INDEX_FILE": f"{scratch}/index"}
         env |= git.config_variables({"core.sparseCheckout": "false", "core.splitIndex": "false"})

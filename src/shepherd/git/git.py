@@ -1,4 +1,4 @@
-"""The one door to git."""
+"""Runs git commands in a controlled environment."""
 
 import os
 import re
@@ -12,16 +12,19 @@ from shepherd.system import processes
 
 TIMEOUT_S = 600
 _OBJECT = re.compile("[0-9a-f]{40,64}")
-# Inherited, these would override the folder that a command is aimed at.
-_REDIRECTS = frozenset({
+# These are not passed on to git. The first group would redirect a command to another repo.
+_DROPPED_VARIABLES = frozenset({
     "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY",
     "GIT_NAMESPACE", "GIT_PREFIX",
-    "SHEPHERD_TOKEN", "SHEPHERD_GITHUB_TOKEN", "SHEPHERD_GITEA_TOKEN",  # git runs the repo's hooks.
+    # Secrets, which the repo's hooks would see.
+    "SHEPHERD_TOKEN", "SHEPHERD_GITHUB_TOKEN", "SHEPHERD_GITEA_TOKEN",
 })  # fmt: skip
 
 
 def environment() -> dict[str, str]:
-    inherited = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
+    inherited = {
+        name: value for name, value in os.environ.items() if name not in _DROPPED_VARIABLES
+    }
     return inherited | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
 
 
@@ -39,7 +42,7 @@ async def attempt(
 async def output(
     folder: Path, *args: str, stdin: bytes | IO[bytes] = b"", env: dict[str, str] | None = None
 ) -> bytes:
-    """Raises ToolFailed with git's own words."""
+    """Return the command's output. If it fails, raise ToolFailed with git's error message."""
     done = await attempt(folder, *args, stdin=stdin, env=env)
     if done.code != 0:
         raise _failed(folder, args[0], done)
@@ -49,12 +52,12 @@ async def output(
 async def git(
     folder: Path, *args: str, stdin: bytes | IO[bytes] = b"", env: dict[str, str] | None = None
 ) -> str:
-    """Like `output`, as text without its last newline."""
+    """Like `output`, but return text without the final newline."""
     return os.fsdecode(await output(folder, *args, stdin=stdin, env=env)).removesuffix("\n")
 
 
 async def write_output(folder: Path, *args: str, stdin: bytes = b"", into: IO[bytes]) -> None:
-    """Like `output`, for what may be too large for memory."""
+    """Like `output`, but write to a file, for output that may not fit in memory."""
     argv = ["git", "-C", str(folder), *args]
     done = await processes.run(
         argv, env=environment(), stdin=stdin, stdout=into, timeout_s=TIMEOUT_S
@@ -64,13 +67,13 @@ async def write_output(folder: Path, *args: str, stdin: bytes = b"", into: IO[by
 
 
 async def ask(folder: Path, *args: str, env: dict[str, str] | None = None) -> str | None:
-    """Like `git`, for a question whose answer may be "there is none"."""
+    """Like `git`, but return None if the command fails."""
     done = await attempt(folder, *args, env=env)
     return os.fsdecode(done.stdout).removesuffix("\n") if done.code == 0 else None
 
 
 def config_variables(values: Mapping[str, str]) -> dict[str, str]:
-    """Return variables that set git config for one command, after any that the user has set so."""
+    """Return variables that set git config for one command, and keep the user's GIT_CONFIG_*."""
     first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
     variables = {"GIT_CONFIG_COUNT": str(first + len(values))}
     for number, (key, value) in enumerate(values.items(), first):
@@ -79,7 +82,7 @@ def config_variables(values: Mapping[str, str]) -> dict[str, str]:
 
 
 def is_gone(repo: Path) -> bool:
-    """Say whether a checkout has been moved or deleted, or lies on a disk that is not mounted."""
+    """Return whether a checkout was moved or deleted, or is on a disk that is not mounted."""
     return not os.path.lexists(repo / ".git")
 
 
@@ -95,7 +98,7 @@ def _failed(folder: Path, command: str, done: processes.Finished) -> ToolFailed:
 
 
 def shown(output: bytes) -> str:
-    """Return a name or content as text, with any bytes that are not UTF-8 spelt out."""
+    """Decode a name or content for display, escaping any bytes that are not UTF-8."""
     return output.decode(errors="backslashreplace")
 
 
@@ -144,7 +147,7 @@ async def pack(repo: Path, wanted: Sequence[str], without: Sequence[str], into: 
 
 
 def objects_in(pack: IO[bytes]) -> int:
-    """Count the objects of the pack that starts at the file's position, without moving that."""
+    """Count the objects in the pack at the file's current position, without seeking."""
     return int.from_bytes(os.pread(pack.fileno(), 4, pack.tell() + 8))
 
 
@@ -154,7 +157,7 @@ async def current_branch(folder: Path) -> str | None:
 
 
 async def branches(repo: Path) -> list[str]:
-    """List the local branches, the latest first."""
+    """List the local branches, most recently committed first."""
     ref_format = ("--sort=-committerdate", "--format=%(refname:lstrip=2)")
     return [
         name

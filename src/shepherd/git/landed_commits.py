@@ -25,18 +25,18 @@ class Patch(NamedTuple):
         return [os.fsdecode(change.path) for change in changes]
 
     async def is_in(self, commit: str) -> bool:
-        """Say whether a commit's files have all of these changes."""
+        """Return whether a commit already contains all of these changes."""
         start = merging.Fork(self.before, is_merge_base=False)
         merged = await merging.onto(self.repo, commit, self.after, start)
         return merged.clean and merged.tree == await git.tree_of(self.repo, commit)
 
     async def is_absent_from(self, commit: str) -> bool:
-        """Say whether a commit's files have none of these changes."""
+        """Return whether a commit contains none of these changes."""
         return await Patch(self.repo, self.after, self.before).is_in(commit)
 
 
 async def copy_of(patch: Patch, tip: str) -> str | None:
-    """Return the commit under ``tip`` that has the changes of one that was amended or rebased."""
+    """Find the amended or rebased copy of a commit in the history of ``tip``."""
     for commit in dict.fromkeys([*await _later_commits(patch, patch.after, tip), tip]):
         if await patch.is_in(commit):
             return commit
@@ -44,9 +44,9 @@ async def copy_of(patch: Patch, tip: str) -> str | None:
 
 
 async def is_reverted(patch: Patch, commit: str, tip: str, landed: Collection[str]) -> bool:
-    """Say whether a commit that ``tip`` descends from has been taken back since.
+    """Return whether an ancestor of ``tip`` has since been reverted.
 
-    Other ``landed`` commits may remove its changes too, but that is later work and no revert.
+    If another ``landed`` commit removes its changes, that counts as later work and not as a revert.
     """
     later = await _later_commits(patch, commit, tip)
     if not later.keys() - landed or await patch.is_in(tip):
@@ -71,10 +71,10 @@ async def is_reverted(patch: Patch, commit: str, tip: str, landed: Collection[st
 
 
 async def dropped_files(repo: Path, earlier: str, later: str) -> list[str]:
-    """List the files that have lost the uncommitted changes of an earlier snapshot in a later one.
+    """List the files whose uncommitted changes in an earlier snapshot are gone in a later one.
 
-    A file counts if it is back at the earlier snapshot's commit. All count if none of those changes
-    is left, whatever has been added since.
+    A file is listed if it again matches the earlier snapshot's HEAD. If none of the changes is
+    left, all their files are listed, whatever has been added since.
     """
     if not (committed := await git.commit_of(repo, f"{earlier}^")):
         return []

@@ -1,4 +1,4 @@
-"""Git LFS: pointers, the repo's store of their content, and that content's way to a remote."""
+"""Reads Git LFS pointers, and stores and uploads the content that they point at."""
 
 import re
 from collections.abc import Collection
@@ -19,7 +19,7 @@ class Pointer(NamedTuple):
 
     @property
     def path(self) -> str:
-        """Where the content lies, below the store."""
+        """The content's path, relative to the LFS store."""
         return f"objects/{self.oid[:2]}/{self.oid[2:4]}/{self.oid}"
 
 
@@ -35,12 +35,12 @@ async def pointers_among(repo: Path, blobs: Collection[str]) -> dict[str, Pointe
 
 
 async def add_to_store(repo: Path, content: IO[bytes]) -> None:
-    """git-lfs files it under its own hash, so it cannot pose as other content."""
+    """Store content under the hash that git-lfs computes, so that it cannot pose as another's."""
     await git.git(repo, "lfs", "clean", stdin=content)
 
 
 def push_arguments(remote: str, oids: Collection[str]) -> list[list[str]]:
-    """Return git commands that upload this content. git does so only from a `pre-push` hook."""
+    """Return git commands that upload this content. Otherwise only a `pre-push` hook would."""
     ordered = sorted(oids)
     batches = (ordered[start : start + 1_000] for start in range(0, len(ordered), 1_000))
     return [["lfs", "push", "--object-id", "--", remote, *batch] for batch in batches]

@@ -20,7 +20,7 @@ class Lines(NamedTuple):
 
 
 class LineTracker:
-    """Asks git once for each commit and each file, however many ranges are followed."""
+    """Caches git's output, so that each commit and file is diffed once for any number of ranges."""
 
     def __init__(self, repo: Path, target: str) -> None:
         self._repo, self._target = repo, target

@@ -18,7 +18,7 @@ _SHEPHERD = {
 
 
 class Fork(NamedTuple):
-    """The commit from which a session's own changes count."""
+    """The commit that a session's own changes are measured from."""
 
     commit: str
     is_merge_base: bool = True
@@ -37,9 +37,9 @@ async def base_tip(workspace: Workspace) -> str | None:
 
 
 async def fork_point(workspace: Workspace, head: str, tip: str) -> Fork:
-    """Return the merge base, unless history hides what the base has had or has dropped."""
+    """Return the merge base, corrected for squashed landings and for a rewritten base branch."""
     repo = Path(workspace.repo_path)
-    # A squashed landing is no ancestor of anything, so it would be landed again.
+    # Work that was squashed is not an ancestor of the base, so it would be landed again.
     landed = workspace.landed
     if (
         landed
@@ -49,7 +49,7 @@ async def fork_point(workspace: Workspace, head: str, tip: str) -> Fork:
         return Fork(landed.work, is_merge_base=False)
     started = workspace.forked_at or workspace.base_commit
     common = await git.ask(repo, "merge-base", tip, head)
-    # After a force push, the commits that it dropped would come back as the agent's.
+    # After a force push, the dropped commits would otherwise count as the agent's work.
     rewritten = common != started and (
         common is None or await git.is_ancestor(repo, common, started)
     )
@@ -61,7 +61,7 @@ async def fork_point(workspace: Workspace, head: str, tip: str) -> Fork:
 async def onto(repo: Path, tip: str, work: str, fork: Fork) -> Merged:
     """Merge what ``work`` has changed since the fork into ``tip``."""
     sides = [tip, work]
-    if not fork.is_merge_base:  # `--merge-base` takes git 2.40.
+    if not fork.is_merge_base:  # This emulates `--merge-base`, which needs git 2.40.
         sides = [await commit(repo, f"{side}^{{tree}}", [fork.commit], "Side") for side in sides]
     return (await merge_all(repo, [(sides[0], sides[1])]))[0]
 
@@ -83,7 +83,7 @@ async def merge_all(
 
 
 async def try_all(repo: Path, pairs: Sequence[tuple[str, str]]) -> list[Merged]:
-    """Like `merge_all`, but the repo keeps none of the results."""
+    """Like `merge_all`, but write no objects to the repo."""
     objects = repo / await git.git(repo, "rev-parse", "--git-path", "objects")
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "info").mkdir()
@@ -97,7 +97,7 @@ async def commit(repo: Path, tree: str, parents: Sequence[str], message: str) ->
 
 
 async def users_commit(repo: Path, tree: str, parents: Sequence[str], message: str) -> str:
-    """Make a commit in the user's name, signed if theirs are."""
+    """Make a commit in the user's name, and sign it if their git config says so."""
     signing = "-S" if await signs_commits(repo) else "--no-gpg-sign"
     return await _commit(repo, tree, parents, message, signing, {})
 

@@ -1,4 +1,4 @@
-"""Fetches ahead what a partial clone lacks, since git in a sandbox cannot fetch it on demand."""
+"""Prefetches the objects that a partial clone lacks, because git in a sandbox cannot fetch them."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -18,7 +18,8 @@ async def promisor_remote(repo: Path) -> str | None:
 
 
 async def fetch_trees(repo: Path, commit: str) -> None:
-    await git.git(repo, "ls-tree", "-r", "-d", commit)  # git fetches each that it has to read.
+    # git fetches each missing tree as it reads it.
+    await git.git(repo, "ls-tree", "-r", "-d", commit)
 
 
 async def fetch_blobs(repo: Path, remote: str, commit: str, blobs: Collection[str]) -> None:
@@ -43,6 +44,6 @@ async def fetch_blobs(repo: Path, remote: str, commit: str, blobs: Collection[st
 
 
 async def fetch_changes(repo: Path, old: str, new: str) -> None:
-    """Fetch what a merge of ``new`` into work that began at ``old`` reads, if that can be had."""
+    """Try to fetch the objects needed to merge ``new`` into work that began at ``old``."""
     if await promisor_remote(repo):
         await git.attempt(repo, "diff-tree", "-r", "--shortstat", old, new)

@@ -1,4 +1,4 @@
-"""The refs under `refs/shepherd/` that keep a session's, task's or landing's commits in a repo."""
+"""The refs under `refs/shepherd/` that protect a session's, task's or landing's commits from gc."""
 
 import asyncio
 import re
@@ -31,19 +31,19 @@ async def by_owner(repo: Path) -> dict[str, dict[str, str]]:
 
 
 async def remove(repo: Path, owner_ids: Collection[str]) -> None:
-    """A repo that is gone has no pins to remove."""
+    """Delete these owners' refs. Do nothing if the repo no longer exists."""
     if not owner_ids or git.is_gone(repo):
         return
     patterns = [f"refs/shepherd/*/{key}{rest}" for key in owner_ids for rest in ("", "/*")]
-    orders = await git.git(repo, "for-each-ref", "--format=delete %(refname)", *patterns)
-    if orders:
-        await git.git(repo, "update-ref", "--no-deref", "--stdin", stdin=f"{orders}\n".encode())
+    commands = await git.git(repo, "for-each-ref", "--format=delete %(refname)", *patterns)
+    if commands:
+        await git.git(repo, "update-ref", "--no-deref", "--stdin", stdin=f"{commands}\n".encode())
 
 
 async def remove_and_free(repo: Path, owner_id: str, unused_since_ms: int) -> None:
-    """Remove an owner's refs, and the loose objects that nothing else in the repo leads to.
+    """Remove an owner's refs, and the loose objects that only they made reachable.
 
-    `git gc` would take two weeks to free them, and `git prune` would also take the user's own
+    `git gc` would take two weeks to free them, and `git prune` would also delete the user's own
     unreachable objects, such as a dropped stash. An object that has been written again since
     ``unused_since_ms`` stays, because another snapshot may be about to use it.
     """

@@ -1,4 +1,4 @@
-"""The last check of work before it lands or is pushed, whichever profile it was made in."""
+"""The final checks on work before it lands or is pushed, for every sandbox profile."""
 
 import os
 from collections.abc import Sequence
@@ -65,18 +65,18 @@ async def check_filters(
 
 
 async def lfs_content(repo: Path, commit: str, published: Sequence[str]) -> set[str]:
-    """List the Git LFS content that a remote with ``published`` needs along with ``commit``."""
+    """List the Git LFS objects to push with ``commit`` to a remote that has ``published``."""
     files = (await filtered_files.in_new_history(repo, [commit], published)).all_files
     pointers = await lfs.pointers_among(repo, [f.blob for f in files if f.driver == lfs.DRIVER])
     store = await lfs.store_of(repo)
-    # What was never fetched, as of a file that has only been renamed, is on the remote already.
+    # Content that was never fetched, such as that of a renamed file, is already on the remote.
     return {pointer.oid for pointer in pointers.values() if (store / pointer.path).is_file()}
 
 
 async def _check_moves_out_of_filters(
     repo: Path, history: filtered_files.NewHistory, commit: str, base: str
 ) -> None:
-    """A clone may hold a file in its stored form, which no filter would undo at its new path."""
+    """Reject a move of a file in its stored form to a path where no filter would decode it."""
     stored = {file.blob: file for file in history.replaced}
     changes = await diffs.changes(repo, base, commit) if stored else []
     moves = {os.fsdecode(c.path): stored[c.new_object] for c in changes if c.new_object in stored}

@@ -31,7 +31,8 @@ MAX_TOTAL_BYTES = 2**30
 MAX_UNTRACKED_FILES = 20_000
 MAX_PACK_BYTES = 2 * 2**30
 MAX_REFS = 1_000
-BASE_TAGS = "info/base-tags"  # In a clone's `.git`: the tags that it was given, as in packed-refs.
+# A file in a clone's `.git` that lists the tags it started with, in the format of packed-refs.
+BASE_TAGS = "info/base-tags"
 
 _GITLINK, _ABSENT = b"160000", b"000000"
 _IMPORT_REF = b"refs/shepherd/importing"
@@ -59,7 +60,8 @@ class Folder:
     def __init__(self, path: str, env: Mapping[str, str], *, in_background: bool = False) -> None:
         self.path, self._env = Path(path), {**env, "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
         self._git = ["nice", "git"] if in_background else ["git"]
-        self.cancelled = threading.Event()  # Another thread may set it to end a running command.
+        # Another thread can set this to kill the running command.
+        self.cancelled = threading.Event()
         self.warnings = b""  # What the last command wrote to standard error.
 
     @property
@@ -86,8 +88,8 @@ class Folder:
         except OSError as error:
             raise Failed(f"`git {args[0]}` failed: {error}") from None
         if process.returncode != 0:
-            said = self.warnings.decode(errors="replace").strip()
-            raise Failed(f"`git {args[0]}` failed: {said}")
+            stderr = self.warnings.decode(errors="replace").strip()
+            raise Failed(f"`git {args[0]}` failed: {stderr}")
         return output
 
     def _wait_for(self, process: subprocess.Popen[bytes], command: str) -> tuple[bytes, bytes]:
@@ -108,7 +110,7 @@ class Folder:
                     os.killpg(process.pid, signal.SIGKILL)
 
     def _refuse_named_pipes(self) -> None:
-        """git waits for ever when a file of its own, such as `.gitignore`, is a named pipe."""
+        """Fail if a file that git reads, such as `.gitignore`, is a named pipe. git would hang."""
         for parent, _, names in os.walk(self.path):
             inside_git_dir = Path(parent).is_relative_to(self.path / ".git")
             for name in names:
@@ -123,7 +125,8 @@ class Status:
     def __init__(self, folder: Folder) -> None:
         self.headers: dict[bytes, bytes] = {}
         self.staged: Changes = {}
-        self.edited: Changes = {}  # With what the index has, which decides on modes and line ends.
+        # The values are the index entries, which git needs to decide on modes and line endings.
+        self.edited: Changes = {}
         self.untracked: set[bytes] = set()
         self.deleted: list[bytes] = []
         self.repos: list[bytes] = []
@@ -214,17 +217,17 @@ def take(
     final: bool,
     clone_branch: str | None = None,
 ) -> dict[str, object]:
-    """``clone_branch`` is given for a clone, all of whose refs are then kept in a second commit."""
+    """Take a snapshot. With ``clone_branch``, also save all the clone's refs in a second commit."""
     status, left_out = Status(folder), dict.fromkeys(map(os.fsencode, leave_out))
     sizes = {path: _size(folder, path) for path in status.edited if path not in left_out}
-    too_large = _drop_past_limits(folder, sizes, status.untracked)
+    too_large = _drop_over_limits(folder, sizes, status.untracked)
     if max_bytes and sum(sizes.values()) > max_bytes:
         raise Failed(f"its changed files hold over {max_bytes // 2**20} MB")
     unborn = status.headers[b"branch.oid"] == b"(initial)"
     head = base.encode() if unborn else status.headers[b"branch.oid"]
     date = folder.git("rev-list", "--timestamp", "-1", head.decode(), "--").split()[0]
     staged = status.staged | left_out
-    stored, unfiltered = _stored(folder, {path: status.edited[path] for path in sizes})
+    stored, unfiltered = _store_files(folder, {path: status.edited[path] for path in sizes})
     files = staged | dict.fromkeys(status.deleted) | stored
     blockers = " ".join(filter(None, (too_large, unfiltered))).encode()
 
@@ -240,13 +243,16 @@ def take(
         yield from (b"M %s %s" % (now, quoted(path)) for path, now in changes.items() if now)
 
     message = b"Snapshot\n\n%s\n" % blockers if blockers else b"Snapshot\n"
-    orders = [*commit(1, b"Index\n\n" + sparse_checkout(folder), head), *changed(staged)]
-    orders += [*commit(2, message, head, b":1"), *changed(files), b"get-mark :2"]
+    commands = [*commit(1, b"Index\n\n" + sparse_checkout(folder), head), *changed(staged)]
+    commands += [*commit(2, message, head, b":1"), *changed(files), b"get-mark :2"]
     if refs := Refs(folder) if clone_branch else None:
         tips = dict.fromkeys([head, *refs.tips.values()])
-        orders += [*commit(3, b"Refs\n", *tips), *refs.as_files(), b"get-mark :3"]
-    orders += [b"reset " + _IMPORT_REF, b""]  # So that no ref is written.
-    made = folder.git("fast-import", "--quiet", stdin=b"\n".join(orders)).decode().split()
+        commands += [*commit(3, b"Refs\n", *tips), *refs.as_files(), b"get-mark :3"]
+    commands += [
+        b"reset " + _IMPORT_REF,
+        b"",
+    ]  # Resetting the ref keeps fast-import from writing it.
+    made = folder.git("fast-import", "--quiet", stdin=b"\n".join(commands)).decode().split()
     branch = status.headers[b"branch.head"]
     may_have_submodules = final or (folder.path / ".gitmodules").exists()
     taken: dict[str, object] = {
@@ -276,11 +282,11 @@ def quoted(path: bytes) -> bytes:
     return b'"%s"' % path.replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")
 
 
-def _drop_past_limits(folder: Folder, sizes: dict[bytes, int], untracked: set[bytes]) -> str:
-    """Take files out of ``sizes`` until the rest are within the limits, and say which they were.
+def _drop_over_limits(folder: Folder, sizes: dict[bytes, int], untracked: set[bytes]) -> str:
+    """Remove files from ``sizes`` until the rest fit the limits, and describe what was removed.
 
-    Untracked files go by the folder, the largest first, so that a build folder or a data set
-    stays out and the source files beside it are kept.
+    Untracked files are removed a folder at a time, largest first, so that a build folder or a data
+    set is left out while the source files beside it are kept.
     """
     names = []
     for path in [path for path, size in sizes.items() if size > MAX_FILE_BYTES]:
@@ -326,8 +332,8 @@ def _by_folder(
     return groups
 
 
-def _stored(folder: Folder, edited: Changes) -> tuple[Changes, str]:
-    """Store these files as `git add` would, and say so if one of the repo's filters failed."""
+def _store_files(folder: Folder, edited: Changes) -> tuple[Changes, str]:
+    """Store these files as `git add` would. Also return a message if a filter failed."""
     if not edited:
         return {}, ""
     with tempfile.TemporaryDirectory() as scratch:
@@ -349,7 +355,7 @@ def _entries(folder: Folder, index: str | None = None) -> Changes:
 
 
 def _has_submodules(folder: Folder) -> bool:
-    """Files in the folder of a submodule count even if it is not checked out: git hides them."""
+    """Detect a submodule with files in its folder. git hides them even if it is not checked out."""
     links = (path for path, about in _entries(folder).items() if (about or b"")[:6] == _GITLINK)
     return any(any((folder.path / os.fsdecode(path)).glob("*")) for path in links)
 

@@ -1,4 +1,4 @@
-"""Snapshots: commits in the main repo that hold a workspace as it stands."""
+"""Snapshots are commits in the main repo that record the current state of a workspace."""
 
 import json
 import os
@@ -24,19 +24,19 @@ _MAX_BLOCKER_CHARS = 2_000
 # Loose objects can be freed one by one when a session is discarded, which packed ones cannot.
 _MAX_LOOSE_OBJECTS = 2 * snapshot_script.MAX_UNTRACKED_FILES
 
-# A `background` one gives way to other work. The `final` one is the archive's.
+# A `background` snapshot runs at low priority. The `final` one is taken when a session is archived.
 Purpose = Literal["asked", "background", "final"]
 _ObjectId = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{40,64}\Z")]
 
 
 class Report(msgspec.Struct):
-    """What the script says. From a sandbox, that is whatever the agent wants it to say."""
+    """The snapshot script's output. If it comes from a sandbox, the agent can forge any of it."""
 
     commit: _ObjectId
     branch: Annotated[str, msgspec.Meta(pattern=r"\A([^\x00-\x20-][^\x00-\x20]*)?\Z")]
     complete: bool
     in_progress: Operation | None = None
-    # Only a clone has these: the commit that keeps its refs, and the tip of its own branch.
+    # These are set only for a clone: the commit that saves its refs, and its own branch's tip.
     refs: _ObjectId | None = None
     all_refs: bool = True
     branch_tip: _ObjectId | None = None
@@ -49,9 +49,9 @@ async def take(workspace: Workspace, purpose: Purpose) -> Report:
     """Commit every file of a linked worktree that git does not ignore."""
     quietly = purpose == "background"
     folder = snapshot_script.Folder(workspace.path, git.environment(), in_background=quietly)
-    asked = _asked(workspace, purpose)
+    arguments = _script_arguments(workspace, purpose)
     try:
-        taken = await processes.in_thread(lambda: snapshot_script.take(folder, **asked))
+        taken = await processes.in_thread(lambda: snapshot_script.take(folder, **arguments))
     except snapshot_script.Failed as error:
         raise _failed(workspace, str(error)) from None
     finally:
@@ -62,18 +62,21 @@ async def take(workspace: Workspace, purpose: Purpose) -> Report:
 async def take_inside(
     workspace: Workspace, purpose: Purpose, sandbox: Sequence[str], have: list[str]
 ) -> Report:
-    """Likewise for a clone, whose config can name programs to run: git runs only in ``sandbox``.
+    """Snapshot a clone. git runs only in ``sandbox``, because the clone's config can run programs.
 
-    The objects that the commits in ``have`` lack are brought into the main repo.
+    The objects that the commits in ``have`` lack are imported into the main repo.
     """
     python = [os.path.realpath(sys.executable), "-I", "-S", str(SCRIPT)]
-    asked = _asked(workspace, purpose) | {"have": have, "clone_branch": workspace.branch}
+    arguments = _script_arguments(workspace, purpose) | {
+        "have": have,
+        "clone_branch": workspace.branch,
+    }
     with tempfile.TemporaryFile(buffering=0) as output:
         done = await processes.run(
             [*(["nice"] if purpose == "background" else []), *sandbox, *python],
             env=git.environment(),
             cwd=Path(workspace.path),
-            stdin=json.dumps(asked).encode(),
+            stdin=json.dumps(arguments).encode(),
             stdout=output,
             timeout_s=git.TIMEOUT_S,
         )
@@ -126,13 +129,13 @@ async def read(repo: Path, commit: str, head_branch: str | None) -> Snapshot:
 
 
 async def blocker_of(repo: Path, commit: str) -> str | None:
-    """Say why a snapshot may not land or be pushed, if there is a reason."""
+    """Return the reason why a snapshot must not land or be pushed, if there is one."""
     title, body = await message_of(repo, commit)
     return (title == b"Snapshot" and one_line(git.shown(body), _MAX_BLOCKER_CHARS)) or None
 
 
 async def with_blocker(repo: Path, commit: str, why: str) -> str:
-    """Return a copy of a snapshot that may not land."""
+    """Return a copy of a snapshot that is blocked from landing for the given reason."""
     headers = (await git.output(repo, "cat-file", "commit", commit)).partition(b"\n\n")[0]
     body = " ".join(filter(None, (why, await blocker_of(repo, commit))))
     copy = b"%s\n\nSnapshot\n\n%s\n" % (headers, body.encode(errors="backslashreplace"))
@@ -163,7 +166,7 @@ async def with_later_commits(repo: Path, snapshot: Snapshot, ref: str) -> Snapsh
     return await read(repo, commit, branch)
 
 
-def _asked(workspace: Workspace, purpose: Purpose) -> dict[str, Any]:
+def _script_arguments(workspace: Workspace, purpose: Purpose) -> dict[str, Any]:
     return {
         "base": workspace.base_commit,
         "leave_out": list(map(worktree_include.path_from_stored, workspace.included)),

@@ -15,7 +15,7 @@ FILE_NAME = ".worktreeinclude"
 
 
 def path_to_store(path: str) -> str:
-    """JSON cannot hold a name that is not UTF-8, so it is stored as a NUL and its bytes in hex."""
+    """Encode a path for JSON. One that is not UTF-8 becomes a NUL followed by its bytes in hex."""
     return path if well_formed(path) == path else f"\0{os.fsencode(path).hex()}"
 
 
@@ -44,7 +44,7 @@ async def copy_in(repo: Path, workspace: Path) -> list[str]:
         copied = []
         for path in paths:
             target = workspace / path
-            # The base branch may track that path, or a link on the way to it.
+            # The base branch may track this path, or a symlink among its parent folders.
             if os.path.lexists(target) or not target.resolve().is_relative_to(workspace.resolve()):
                 continue
             try:

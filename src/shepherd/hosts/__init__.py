@@ -1,1 +1,1 @@
-"""Where agents run."""
+"""The hosts that agents run on, and the checks of those hosts."""

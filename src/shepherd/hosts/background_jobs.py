@@ -1,7 +1,8 @@
-"""Conversations that Claude Code has moved to its daemon, as it does on the Left key.
+"""Conversations that Claude Code has moved to its daemon, as it does when Left is pressed.
 
 One daemon serves everyone who shares a config folder, and it is a child of whichever `claude` first
-needed it. So a session's own job may lie outside its process tree, and others' jobs inside it.
+needed it. A session's own job may therefore be outside the session's process tree, and other
+sessions' jobs may be inside it.
 """
 
 import asyncio
@@ -27,7 +28,7 @@ class _Job(NamedTuple):
 
 
 async def daemons_in_use(config: Path) -> set[int]:
-    """Return the ids of the daemons that run a job, and so must not end with any one session."""
+    """Return the PIDs of the daemons that are running a job. They must outlive any one session."""
     return {job.daemon_pid for job in await asyncio.to_thread(_running, config)}
 
 
@@ -35,7 +36,7 @@ async def stop(claude: ClaudeFinder, job_id: str | None, conversation: str | Non
     """End the job with this id, and any that runs this conversation. Raises ToolFailed."""
     for job in await asyncio.to_thread(_running, files.config_dir(claude.env)):
         if job.id == job_id or job.conversation == conversation:
-            # The daemon would start a job again that was only killed.
+            # The daemon would restart a job that was only killed.
             argv = [(await claude.find()).path, "stop", job.id]
             await processes.run(argv, env=claude.env, cwd=Path("/"), timeout_s=_STOP_TIMEOUT_S)
             await asyncio.to_thread(process_tree.end, job.pid, _EXIT_TIMEOUT_S)

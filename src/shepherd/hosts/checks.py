@@ -1,4 +1,4 @@
-"""The doctor's checks that any machine which runs agents must pass."""
+"""The checks that `shepherd doctor` runs on every machine that runs agents."""
 
 import re
 import shutil
@@ -17,7 +17,7 @@ _GIT_FOR_MERGES = (2, 39)
 
 
 class Warn(ShepherdError):
-    """Shepherd works, but not at its best."""
+    """A check found a problem that limits Shepherd, but does not stop it from working."""
 
 
 async def result_of(name: str, check: Callable[[], Awaitable[str]]) -> CheckResult:
@@ -32,10 +32,10 @@ async def result_of(name: str, check: Callable[[], Awaitable[str]]) -> CheckResu
 async def git_version() -> str:
     if not shutil.which("git"):
         raise ToolFailed("git is not on PATH. Install it with `sudo apt install git`.")
-    said = await git.git(Path("/"), "--version")
-    if tuple(map(int, re.findall(r"\d+", said)[:2])) < _GIT_FOR_MERGES:
-        raise Warn(f"{said} cannot try merges, so nothing can land from here. Upgrade to 2.39.")
-    return said
+    reported = await git.git(Path("/"), "--version")
+    if tuple(map(int, re.findall(r"\d+", reported)[:2])) < _GIT_FOR_MERGES:
+        raise Warn(f"{reported} cannot try merges, so nothing can land from here. Upgrade to 2.39.")
+    return reported
 
 
 async def tmux_version() -> str:

@@ -1,7 +1,7 @@
 """Finds and stops an agent's background commands in the process table.
 
-Only the agent's own descendants are looked at, so a sandboxed agent can point at nothing else.
-Linux is read through `/proc`, because psutil sees neither the files nor the ports of a sandbox.
+Only the agent's own descendants are searched, so a sandboxed agent cannot target another process.
+On Linux this reads `/proc`, because psutil sees neither the files nor the ports of a sandbox.
 """
 
 import asyncio
@@ -31,13 +31,13 @@ async def find(agent: Processes | None) -> list[CommandProcess]:
 
 
 async def stop(agent: Processes | None, shell_pid: int) -> None:
-    """Ask a command and all that it started to end, and kill what is left after a few seconds."""
+    """Send SIGTERM to a command and its descendants, and SIGKILL after a few seconds."""
     for found, family in await asyncio.to_thread(_commands, agent):
         if found.pid == shell_pid:
-            await asyncio.to_thread(_end, family)
+            await asyncio.to_thread(_terminate, family)
 
 
-def _end(family: list[psutil.Process]) -> None:
+def _terminate(family: list[psutil.Process]) -> None:
     for process in family:
         with suppress(psutil.Error):
             process.terminate()

@@ -14,9 +14,9 @@ def unknown(why: str) -> ExistingFile:
 
 
 def read(file_path: str, workspace: Path, *, sandboxed: bool) -> ExistingFile:
-    """Return what the file holds now, or why that cannot be shown.
+    """Return the file's current content, or the reason why it cannot be shown.
 
-    For a sandboxed agent, only a regular file inside its workspace is read, through no link.
+    For a sandboxed agent, only regular files in its workspace are read, and no symlink is followed.
     """
     path = Path(file_path)
     if not path.is_absolute():
@@ -29,7 +29,8 @@ def read(file_path: str, workspace: Path, *, sandboxed: bool) -> ExistingFile:
             return unknown("Shepherd reads nothing outside a sandboxed agent's workspace.")
         folder, name = Folder(root.parent, sandboxed=True), str(path.relative_to(root.parent))
     try:
-        if not sandboxed and path.exists() and not path.is_file():  # Opening a device can act.
+        # Merely opening a device can have side effects.
+        if not sandboxed and path.exists() and not path.is_file():
             return _unreadable("It is not a regular file.")
         with folder.open(name) as file:
             data = file.read(MAX_BYTES + 1)

@@ -1,4 +1,4 @@
-"""The doctor's check that Claude Code's hooks arrive, which it shows with a real probe."""
+"""Checks for `shepherd doctor` that hooks arrive, by running the real Claude Code as a probe."""
 
 import json
 import tempfile
@@ -44,7 +44,7 @@ async def check_hooks(command: str | None, env: Mapping[str, str], folder: Path)
 
 
 async def check_node_hooks(command: str | None, env: Mapping[str, str]) -> str:
-    """Like `check_hooks`, for a node. Of its own settings, a session gets only the managed ones."""
+    """Like `check_hooks`, for a node. Of a node's settings, only the managed ones apply."""
     with tempfile.TemporaryDirectory() as config:
         own = {**env, **MODEL_TRAFFIC_ONLY, "CLAUDE_CONFIG_DIR": config}
         await _require_hooks(
@@ -71,7 +71,7 @@ async def _require_hooks(
 
 
 async def _checkouts(folder: Path) -> tuple[Path, Path]:
-    """Return the top of the folder's checkout and of its main checkout, or else the folder."""
+    """Return the roots of the folder's checkout and main checkout, or the folder if not in git."""
     try:
         checkout = await git.repo_root(folder)
         listing = await git.git(checkout, "worktree", "list", "--porcelain")
@@ -83,7 +83,7 @@ async def _checkouts(folder: Path) -> tuple[Path, Path]:
 async def _probe(
     command: str | None, env: Mapping[str, str], cwd: Path, flags: Sequence[str], *, has_model: bool
 ) -> hook_probe.Evidence:
-    """Without a model of its own, Claude Code is pointed at the receiver and stays on loopback."""
+    """Run the probe. Without ``has_model``, its model calls go to the receiver on loopback."""
     claude = await ClaudeFinder(command or "claude", env).find()
     if claude.version < HTTP_HOOKS_SINCE:
         raise ToolFailed("This Claude Code is too old for HTTP hooks. Run `claude update`.")

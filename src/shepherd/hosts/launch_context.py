@@ -1,4 +1,4 @@
-"""What a launch must know of the machine and the workspace that it is for."""
+"""The facts about a machine and a workspace that are needed to launch an agent there."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,8 +14,10 @@ class LaunchContext(Struct, kw_only=True):
     claude: Installed
     cwd: str
     hooks_disabled_by: str | None
-    status_line: Json | None  # The user's own, or None if there are no limits to report.
-    probes_hooks: bool = False  # The sidecars of a node with an older Shepherd do not.
+    # The user's own status line, or None if there are no limits to report.
+    status_line: Json | None
+    # False on a node with an older Shepherd, whose sidecars do not probe.
+    probes_hooks: bool = False
 
 
 def survey(

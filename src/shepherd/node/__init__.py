@@ -1,1 +1,1 @@
-"""What runs on a cluster's node: one job for each session, which does as the server says."""
+"""The code that runs on a cluster node: one job for each session, controlled by the server."""

@@ -1,4 +1,4 @@
-"""One run of one session on this node. It is the local host, on a state folder of its own."""
+"""One run of a session on this node, implemented as a `LocalHost` with its own state folder."""
 
 import os
 import shutil
@@ -28,7 +28,7 @@ from shepherd.workspaces.clones import Clones
 
 
 class _Saved(msgspec.Struct):
-    """What a later job needs, should this one die."""
+    """What a later job needs to recover the run if this job dies."""
 
     session: SessionRecord
     options: SandboxOptions
@@ -40,7 +40,8 @@ class Agent:
         assert self.session.workspace is not None
         self.workspace: Workspace = self.session.workspace
         self._project = transcript_files.project_folder(Path(self.workspace.path))
-        self.workspace.path = str(folder / "work" / Path(self.workspace.path).name)  # If moved.
+        # The folder may have been renamed since the path was saved.
+        self.workspace.path = str(folder / "work" / Path(self.workspace.path).name)
         self.cache, self.home = Cache(Path(self.workspace.repo_path)), Home(folder / "state")
         self.run_folder = RunFolder(self.home.runs / self.session.id)
         self._use({**env, "CLAUDE_CONFIG_DIR": str(folder / "user")})
@@ -58,12 +59,12 @@ class Agent:
     async def make(
         cls,
         folder: Path,
-        whose: tuple[str, int],
+        session_and_run: tuple[str, int],
         cache: Cache,
         order: wire.MakeWorkspace,
         env: Mapping[str, str],
     ) -> "Agent":
-        """Make the clone afresh. No agent has been in this folder."""
+        """Create a fresh clone. No agent has run in this folder yet."""
         for name in ("work", "state", "user"):
             remove_tree(folder / name)
         workspace = order.workspace
@@ -72,9 +73,9 @@ class Agent:
             str(folder / "work" / slug(order.name)),
         )
         session = SessionRecord(
-            id=whose[0],
+            id=session_and_run[0],
             name=order.name,
-            run=whose[1],
+            run=session_and_run[1],
             state=AgentState(request_prefix=""),
             created_at=0,
             updated_at=0,
@@ -112,7 +113,8 @@ class Agent:
             "images": self.run_folder.images,
         }
         path = roots[area] / name
-        if not path.resolve().is_relative_to(roots[area].resolve()):  # The repo may hold links.
+        # The repo may contain symlinks that point outside it.
+        if not path.resolve().is_relative_to(roots[area].resolve()):
             raise ToolFailed(f"{name} would lie outside the session's folder. Take it out.")
         return path
 
@@ -158,7 +160,7 @@ class Agent:
         return wire.Packed(report, await self.cache.pack(new, order.have, pack) if new else 0)
 
     async def stop(self) -> wire.Stopped:
-        """Safe to repeat. The spool stays until the folder goes."""
+        """Stop the agent. This is idempotent, and keeps the spool until the folder is removed."""
         spool, kept = self.run_folder.spool(self.session.run), self.folder / "spool"
         await self.host.stop(self.session)
         if spool.exists():

@@ -1,4 +1,4 @@
-"""A node's copy of one repo's history, which its sessions' clones borrow from. It only grows."""
+"""A node's append-only copy of one repo's history, whose objects its sessions' clones borrow."""
 
 import tempfile
 from collections.abc import Sequence
@@ -15,16 +15,16 @@ class Cache:
         self.path = path
 
     async def open(self, object_format: str) -> list[str]:
-        """Make it if need be, and return the latest commits that it has whole."""
+        """Create the cache if needed, and return the latest commits that it has in full."""
         if not self.path.is_dir():
-            aside = Path(tempfile.mkdtemp(dir=self.path.parent, prefix=".new-"))
+            temporary = Path(tempfile.mkdtemp(dir=self.path.parent, prefix=".new-"))
             how = ("--quiet", "--bare", "--template=", f"--object-format={object_format}")
-            await git.git(aside, "init", *how)
-            await git.git(aside, "config", "gc.auto", "0")
+            await git.git(temporary, "init", *how)
+            await git.git(temporary, "config", "gc.auto", "0")
             try:
-                aside.rename(self.path)
-            except OSError:  # Another job was quicker.
-                remove_tree(aside)
+                temporary.rename(self.path)
+            except OSError:  # Another job created it first.
+                remove_tree(temporary)
         latest = ("--sort=-committerdate", f"--count={_MAX_TIPS}", "--format=%(objectname)")
         return (await git.git(self.path, "for-each-ref", *latest, "refs/have")).split()
 
@@ -37,14 +37,14 @@ class Cache:
             if git.objects_in(file):
                 await git.git(self.path, "index-pack", "--stdin", stdin=file)
         pack.unlink()
-        orders = "".join(f"update {ref} {commit}\n" for ref, commit in refs.items())
-        patient = ("-c", "core.filesRefLockTimeout=10000")
+        commands = "".join(f"update {ref} {commit}\n" for ref, commit in refs.items())
+        lock_timeout = ("-c", "core.filesRefLockTimeout=10000")
         await git.git(
             self.path,
-            *patient,
+            *lock_timeout,
             "update-ref",
             "--stdin",
-            stdin=orders.encode(errors="surrogateescape"),
+            stdin=commands.encode(errors="surrogateescape"),
         )
 
     async def pack(self, commits: Sequence[str], without: Sequence[str], into: Path) -> int:

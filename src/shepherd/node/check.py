@@ -15,7 +15,8 @@ from shepherd.node.uplink import Uplink
 from shepherd.sandbox.bubblewrap import Bubblewrap
 from shepherd.system.clock import now_ms
 
-_MAX_SKEW_S = 0.5  # Status weighs a node's hooks against the server's own looks.
+# Status compares the times of a node's hooks with those of the server's own polls.
+_MAX_SKEW_S = 0.5
 
 
 async def findings(env: Mapping[str, str]) -> list[CheckResult]:

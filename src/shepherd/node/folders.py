@@ -15,7 +15,10 @@ _NEVER = "kept"
 
 
 def own_environment(inherited: Mapping[str, str]) -> dict[str, str]:
-    """Return the node's variables without Nomad's. A service may have no HOME, or root's."""
+    """Return the node's environment without Nomad's variables and with a usable HOME.
+
+    A system service may have no HOME, or root's.
+    """
     env = {k: v for k, v in inherited.items() if not k.startswith(("NOMAD_", "SHEPHERD_"))}
     if not os.access(env.get("HOME", ""), os.W_OK):
         env["HOME"] = pwd.getpwuid(os.getuid()).pw_dir
@@ -24,8 +27,8 @@ def own_environment(inherited: Mapping[str, str]) -> dict[str, str]:
 
 class NodeHome:
     def __init__(self, inherited: Mapping[str, str]) -> None:
-        usual = Path(own_environment(inherited)["HOME"], ".local/state/shepherd-node")
-        self.path = Path(inherited.get("SHEPHERD_NODE_HOME") or usual).resolve()
+        default = Path(own_environment(inherited)["HOME"], ".local/state/shepherd-node")
+        self.path = Path(inherited.get("SHEPHERD_NODE_HOME") or default).resolve()
         self.repos, self.sessions, self.trash = (
             self.path / n for n in ("repos", "sessions", "trash")
         )
@@ -41,7 +44,7 @@ class NodeHome:
             ) from None
 
     def folder_of(self, session_id: str, run: int | None = None) -> Path:
-        """Each run has the first path while it works, so that its conversation's paths hold."""
+        """Return a run's folder. The active run has no suffix, so its paths never change."""
         return self.sessions / (session_id if run is None else f"{session_id}.{run}")
 
     def find(self, session_id: str, run: int) -> Path | None:
@@ -56,7 +59,7 @@ class NodeHome:
         for folder in self.trash.iterdir():
             until = folder.name.rpartition(".")[2]
             if until.isdecimal() and int(until) < time.time():
-                with suppress(OSError):  # Another job is at it too.
+                with suppress(OSError):  # Another job may be emptying the trash too.
                     remove_tree(folder)
 
 
@@ -71,7 +74,7 @@ def mark(folder: Path, run: int) -> None:
 
 
 async def lock(folder: Path) -> int | None:
-    """Wait until no other job has the folder. Returns None if that has removed it."""
+    """Lock the folder, waiting for any other job. Return None if that job removed the folder."""
     with suppress(FileNotFoundError):
         while (held := await asyncio.to_thread(take_lock, folder / "job.lock")) is None:
             pass

@@ -1,4 +1,4 @@
-"""A session's job. It keeps a link to the server open, and carries out what comes down it."""
+"""A session's Nomad job. It keeps a WebSocket to the server open and executes its commands."""
 
 import asyncio
 import os
@@ -20,8 +20,8 @@ from shepherd.node.orders import Orders
 from shepherd.node.uplink import CONNECT_TIMEOUT_S, Uplink
 
 _RETRY_S = 0.5
-_LOOK_EVERY_S = 0.25
-_HAND_BACK_WITHIN_S = 20  # Nomad kills it after 30.
+_POLL_INTERVAL_S = 0.25
+_SHUTDOWN_TIMEOUT_S = 20  # Nomad kills the job 30 s after it asks it to stop.
 _MAX_FRAME_BYTES = 32 * 2**20
 _CALL = msgspec.msgpack.Decoder(wire.Call)
 _ORDER = msgspec.msgpack.Decoder(wire.Order)
@@ -33,25 +33,29 @@ class Job:
         self._session_id = env[wire.SESSION_VARIABLE]
         self._key = Path(env["NOMAD_SECRETS_DIR"], wire.KEY_FILE).read_text().strip()
         self._orders = Orders(env, self._uplink, only_fetches=only_fetches)
-        self._leaving, self._linked = asyncio.Event(), False
+        self._shutting_down, self._connected = asyncio.Event(), False
         self._tasks: set[asyncio.Task[None]] = set()
-        self._said = ""
+        self._last_logged = ""
 
     async def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, self._leaving.set)
-        work = [asyncio.create_task(part) for part in (self._keep_up(), self._leave())]
+            asyncio.get_running_loop().add_signal_handler(number, self._shutting_down.set)
+        work = [
+            asyncio.create_task(part)
+            for part in (self._stay_connected(), self._wait_for_shutdown())
+        ]
         done, _ = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
-        await self._orders.end_agent()  # Its files stay, and the server sends a job to fetch them.
+        # The agent's files stay, and the server sends another job to fetch them.
+        await self._orders.end_agent()
         done.pop().result()
 
-    async def _leave(self) -> None:
-        await self._leaving.wait()
-        deadline = time.monotonic() + _HAND_BACK_WITHIN_S
-        while (self._linked or self._orders.finished) and time.monotonic() < deadline:
+    async def _wait_for_shutdown(self) -> None:
+        await self._shutting_down.wait()
+        deadline = time.monotonic() + _SHUTDOWN_TIMEOUT_S
+        while (self._connected or self._orders.finished) and time.monotonic() < deadline:
             await asyncio.sleep(0.1)
 
-    async def _keep_up(self) -> None:
+    async def _stay_connected(self) -> None:
         url = f"ws{self._uplink.url.removeprefix('http')}/api/sessions/{self._session_id}/node"
         while not self._orders.finished:
             refused = False
@@ -67,23 +71,24 @@ class Job:
                     compression=None,
                     proxy=None,
                 ) as socket:
-                    await self._converse(socket)
+                    await self._serve_connection(socket)
             except InvalidStatus as error:
                 refused = error.response.status_code == 401
-                self._say(f"The server answered {error.response.status_code}.")
+                self._log(f"The server answered {error.response.status_code}.")
             except ConnectionClosed as error:
                 refused = bool(error.rcvd and error.rcvd.code == wire.REFUSED)
-                self._say(f"The link has closed: {error}")
+                self._log(f"The link has closed: {error}")
             except (OSError, WebSocketException) as error:
-                self._say(f"Cannot reach {self._uplink.url}: {str(error) or repr(error)}")
-            self._linked = False
+                self._log(f"Cannot reach {self._uplink.url}: {str(error) or repr(error)}")
+            self._connected = False
             self._uplink.drop()
             await self._orders.close_viewers()
-            if refused and not self._orders.started:  # No refusal ends an agent that is at work.
+            # A running agent is never stopped just because the server rejects the connection.
+            if refused and not self._orders.started:
                 return
             await asyncio.sleep(0 if self._orders.finished else _RETRY_S)
 
-    async def _converse(self, socket: ClientConnection) -> None:
+    async def _serve_connection(self, socket: ClientConnection) -> None:
         async def send(news: wire.News | wire.Hello) -> None:
             await socket.send(msgspec.msgpack.encode(news))
 
@@ -91,14 +96,16 @@ class Job:
         await send(wire.Hello(wire.VERSION, self._instance, *node, *await self._orders.standing()))
         first = await asyncio.wait_for(socket.recv(decode=False), 6 * CONNECT_TIMEOUT_S)
         welcome = msgspec.msgpack.decode(_CALL.decode(first).order, type=wire.Welcome)
-        self._linked = True
-        self._say("Linked to the server.")
-        watching = asyncio.create_task(self._watch(socket, send, welcome.heartbeat_s))
+        self._connected = True
+        self._log("Linked to the server.")
+        watching = asyncio.create_task(self._report_status(socket, send, welcome.heartbeat_s))
         try:
             while True:
                 call = _CALL.decode(await socket.recv(decode=False))
                 if call.number:
-                    self._tasks.add(task := asyncio.create_task(self._answer(call, socket, send)))
+                    self._tasks.add(
+                        task := asyncio.create_task(self._handle_call(call, socket, send))
+                    )
                     task.add_done_callback(self._tasks.discard)
                 else:
                     with suppress(ShepherdError, OSError, msgspec.DecodeError):
@@ -106,7 +113,7 @@ class Job:
         finally:
             watching.cancel()
 
-    async def _answer(
+    async def _handle_call(
         self,
         call: wire.Call,
         socket: ClientConnection,
@@ -124,32 +131,32 @@ class Job:
             if self._orders.finished:
                 await socket.close()
 
-    async def _watch(
+    async def _report_status(
         self,
         socket: ClientConnection,
         send: Callable[[wire.News], Awaitable[None]],
         heartbeat_s: float,
     ) -> None:
-        told, beat_at, pong = None, 0.0, None
+        last_sent, beat_at, pong = None, 0.0, None
         with suppress(ConnectionClosed):
             while True:
                 with suppress(ShepherdError, OSError):
-                    seen = await self._orders.seen(leaving=self._leaving.is_set())
-                    if seen != told:
-                        await send(told := seen)
+                    seen = await self._orders.seen(leaving=self._shutting_down.is_set())
+                    if seen != last_sent:
+                        await send(last_sent := seen)
                 if time.monotonic() - beat_at >= heartbeat_s:
                     if pong is None or pong.done():
-                        await send(told or wire.Seen())
+                        await send(last_sent or wire.Seen())
                         beat_at, pong = time.monotonic(), asyncio.ensure_future(await socket.ping())
                     elif time.monotonic() - beat_at >= 3 * heartbeat_s:
                         socket.transport.abort()
-                await asyncio.sleep(_LOOK_EVERY_S)
+                await asyncio.sleep(_POLL_INTERVAL_S)
 
-    def _say(self, text: str) -> None:
-        """This goes to Nomad's logs, so it never holds what the server or the agent has said."""
-        if text != self._said:
+    def _log(self, text: str) -> None:
+        """Write to Nomad's logs. The text must never include data from the server or the agent."""
+        if text != self._last_logged:
             print(text, file=sys.stderr, flush=True)
-        self._said = text
+        self._last_logged = text
 
 
 def main(*, only_fetches: bool) -> None:

@@ -1,4 +1,4 @@
-"""What a job does for each of the server's orders."""
+"""Executes the commands that the server sends to a job."""
 
 import asyncio
 import os
@@ -22,21 +22,22 @@ Send = Callable[[wire.News], Awaitable[None]]
 
 class Orders:
     def __init__(self, env: Mapping[str, str], uplink: Uplink, *, only_fetches: bool) -> None:
-        self._whose = env[wire.SESSION_VARIABLE], int(env[wire.RUN_VARIABLE])
+        self._session_and_run = env[wire.SESSION_VARIABLE], int(env[wire.RUN_VARIABLE])
         self._home, self._env = folders.NodeHome(env), folders.own_environment(env)
         self._claude = ClaudeFinder(env.get("SHEPHERD_CLAUDE") or "claude", self._env)
         self._uplink, self._only_fetches = uplink, only_fetches
         self._folder: Path | None = None
         self._cache: Cache | None = None
         self._agent: Agent | None = None
-        self._changing = asyncio.Lock()  # Held by an order that the next link must wait for.
+        # Held during a command that changes state, so that a new connection waits for it.
+        self._state_lock = asyncio.Lock()
         self._viewers: dict[int, tuple[Viewer, asyncio.Task[None]]] = {}
         self.started = self.finished = False
-        self._early = None if only_fetches else asyncio.create_task(self._prepare())
+        self._preparation = None if only_fetches else asyncio.create_task(self._prepare())
 
     async def standing(self) -> tuple[bool, bool]:
-        """Say whether the agent has been started, and whether it is gone."""
-        async with self._changing:
+        """Return whether the agent has been started, and whether it has exited."""
+        async with self._state_lock:
             return self.started, (await self.seen(leaving=False)).gone
 
     async def seen(self, *, leaving: bool) -> wire.Seen:
@@ -64,9 +65,9 @@ class Orders:
                 with self._pack.open("rb") as file:
                     return os.pread(file.fileno(), wire.CHUNK_BYTES, order.offset)
             case wire.Get():
-                return self._the_agent.read(order.area, order.name, order.offset)
+                return self._required_agent.read(order.area, order.name, order.offset)
             case wire.ReadFile():
-                agent = self._the_agent
+                agent = self._required_agent
                 workspace, sandboxed = Path(agent.workspace.path), agent.session.sandboxed
                 return await asyncio.to_thread(
                     existing_files.read, order.path, workspace, sandboxed=sandboxed
@@ -74,13 +75,15 @@ class Orders:
             case wire.OpenViewer() | wire.Input() | wire.Resize() | wire.CloseViewer():
                 await self._view(order, send)
             case wire.LookAt() | wire.ReadScreen() | wire.Paste() | wire.Press() | wire.ShowHint():
-                return await self._at_terminal(order)
+                return await self._run_terminal_order(order)
             case wire.ListCommands():
-                return await self._the_agent.host.commands(self._the_agent.session)
+                return await self._required_agent.host.commands(self._required_agent.session)
             case wire.StopCommand():
-                await self._the_agent.host.stop_command(self._the_agent.session, order.pid)
+                await self._required_agent.host.stop_command(
+                    self._required_agent.session, order.pid
+                )
             case _:
-                async with self._changing:
+                async with self._state_lock:
                     return await self._change(order)
         return None
 
@@ -94,15 +97,15 @@ class Orders:
                 await self._cache.fill(self._pack, order.refs, order.shallow)
             case wire.MakeWorkspace() if self._folder and self._cache and not self.started:
                 self._agent = await Agent.make(
-                    self._folder, self._whose, self._cache, order, self._env
+                    self._folder, self._session_and_run, self._cache, order, self._env
                 )
             case wire.Survey():
-                return await self._the_agent.survey(await self._claude.find(), order)
+                return await self._required_agent.survey(await self._claude.find(), order)
             case wire.Start() if not (self.started or self._only_fetches):
-                await self._the_agent.start(order, await self._uplink.listen())
+                await self._required_agent.start(order, await self._uplink.listen())
                 self.started = True
             case wire.TakeSnapshot():
-                return await self._the_agent.snapshot(order, self._pack)
+                return await self._required_agent.snapshot(order, self._pack)
             case wire.Stop():
                 await self._find_folder()
                 return await self._agent.stop() if self._agent else wire.Stopped("", 0, {}, False)
@@ -114,8 +117,8 @@ class Orders:
                 raise WrongState(f"{type(order).__name__} came out of turn. Resume the session.")
         return None
 
-    async def _at_terminal(self, order: wire.Order) -> object:
-        host, session = self._the_agent.host, self._the_agent.session
+    async def _run_terminal_order(self, order: wire.Order) -> object:
+        host, session = self._required_agent.host, self._required_agent.session
         match order:
             case wire.LookAt():
                 return await host.look_closely(session)
@@ -132,8 +135,8 @@ class Orders:
     async def _view(
         self, order: wire.OpenViewer | wire.Input | wire.Resize | wire.CloseViewer, send: Send
     ) -> None:
-        async def pass_on(viewer: Viewer) -> None:
-            with suppress(Exception):  # The link has gone, and the viewer goes with it.
+        async def forward(viewer: Viewer) -> None:
+            with suppress(Exception):  # The connection has closed, which closes the viewer too.
                 with suppress(ViewerFellBehind):
                     while data := await viewer.unread.take():
                         await send(wire.Output(order.viewer, data))
@@ -143,9 +146,9 @@ class Orders:
             case wire.OpenViewer() if self._agent is None or not self.started:
                 await send(wire.Output(order.viewer, b""))
             case wire.OpenViewer(cols=cols, rows=rows, passive=passive):
-                agent = self._the_agent
+                agent = self._required_agent
                 viewer = await agent.host.open_terminal(agent.session, cols, rows, passive=passive)
-                self._viewers[order.viewer] = viewer, asyncio.create_task(pass_on(viewer))
+                self._viewers[order.viewer] = viewer, asyncio.create_task(forward(viewer))
             case _ if order.viewer not in self._viewers:
                 pass
             case wire.Input():
@@ -156,13 +159,15 @@ class Orders:
                 await self._close_viewer(order.viewer)
 
     async def _close_viewer(self, number: int) -> None:
-        viewer, passing_on = self._viewers.pop(number)
-        passing_on.cancel()
+        viewer, forwarding = self._viewers.pop(number)
+        forwarding.cancel()
         await viewer.close()
 
     def _put(self, order: wire.Put) -> str:
         name = os.fsdecode(order.name)
-        path = self._pack if order.area == "pack" else self._the_agent.path_in(order.area, name)
+        path = (
+            self._pack if order.area == "pack" else self._required_agent.path_in(order.area, name)
+        )
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         flags = os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | (0 if order.offset else os.O_TRUNC)
         with os.fdopen(os.open(path, flags, 0o700 if order.executable else 0o600), "wb") as file:
@@ -171,7 +176,7 @@ class Orders:
         return str(path)
 
     async def _prepare(self) -> None:
-        """Do early what a start would wait for. What fails here fails again, in its turn."""
+        """Do the slow parts of a start in advance. Any error recurs in the start itself."""
         with suppress(ShepherdError, OSError):
             await self._claude.find()
             await asyncio.to_thread(self._home.empty_trash)
@@ -180,9 +185,9 @@ class Orders:
         if self._folder:
             return
         self._home.create()
-        session_id, run = self._whose
+        session_id, run = self._session_and_run
         folder = self._home.folder_of(session_id)
-        # An earlier run that has not been handed back is ended, and set aside for that.
+        # If an earlier run has not been collected yet, stop it and move its folder aside.
         if (held := await folders.lock(folder)) is not None:
             if left := Agent.left_in(folder, self._env):
                 await left.stop()
@@ -194,15 +199,19 @@ class Orders:
         self._folder = folder
 
     async def _find_folder(self) -> None:
-        while self._only_fetches and not self._folder and (found := self._home.find(*self._whose)):
+        while (
+            self._only_fetches
+            and not self._folder
+            and (found := self._home.find(*self._session_and_run))
+        ):
             held = await folders.lock(found)
-            if held is not None and folders.run_in(found) == self._whose[1]:
+            if held is not None and folders.run_in(found) == self._session_and_run[1]:
                 self._folder, self._agent = found, Agent.left_in(found, self._env)
             elif held is not None:
                 os.close(held)
 
     @property
-    def _the_agent(self) -> Agent:
+    def _required_agent(self) -> Agent:
         if self._agent is None:
             raise WrongState("The session has no workspace there yet. Try again in a moment.")
         return self._agent

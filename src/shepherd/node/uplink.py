@@ -1,4 +1,4 @@
-"""The way from a node to the ingress. Off loopback it is TLS, to one pinned certificate."""
+"""A node's connection to the ingress. Except on loopback, it uses TLS with a pinned certificate."""
 
 import asyncio
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ CONNECT_TIMEOUT_S = 5
 
 
 class Uplink:
-    """It also carries the sidecar's link, which so needs no TLS of its own."""
+    """Also proxies the sidecar's connection, so that the sidecar needs no TLS of its own."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
         if wire.URL_VARIABLE not in env:
@@ -25,42 +25,42 @@ class Uplink:
         self.tls = None
         if parts.scheme == "https":
             self.tls = certificates.trusting_only(env[wire.PIN_VARIABLE])
-        self._place = parts.hostname, parts.port or (443 if self.tls else 80)
-        self._carries = asyncio.Event()
-        self._carried: set[asyncio.WriteTransport] = set()
+        self._address = parts.hostname, parts.port or (443 if self.tls else 80)
+        self._enabled = asyncio.Event()
+        self._transports: set[asyncio.WriteTransport] = set()
 
     async def connect(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        opening = asyncio.open_connection(*self._place, ssl=self.tls)
+        opening = asyncio.open_connection(*self._address, ssl=self.tls)
         return await asyncio.wait_for(opening, CONNECT_TIMEOUT_S)
 
     async def listen(self) -> str:
-        """Return an address on loopback that stands for the ingress."""
-        self._server = await asyncio.start_server(self._carry, "127.0.0.1", 0)
+        """Start a proxy to the ingress on loopback, and return its URL."""
+        self._server = await asyncio.start_server(self._proxy, "127.0.0.1", 0)
         return f"http://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
 
     def carry(self) -> None:
-        self._carries.set()
+        self._enabled.set()
 
     def drop(self) -> None:
-        """A connection that a partition has cut would else hang for many minutes."""
-        self._carries.clear()
-        for transport in list(self._carried):
+        """Abort the proxied connections. After a network partition they would hang for minutes."""
+        self._enabled.clear()
+        for transport in list(self._transports):
             transport.abort()
 
-    async def _carry(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _proxy(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         ends = [writer.transport]
         with suppress(OSError):
-            await self._carries.wait()
+            await self._enabled.wait()
             far_reader, far_writer = await self.connect()
             ends.append(far_writer.transport)
-            self._carried.update(ends)
+            self._transports.update(ends)
             pumps = [_pump(reader, far_writer), _pump(far_reader, writer)]
             _, left = await asyncio.wait(
                 map(asyncio.create_task, pumps), return_when=asyncio.FIRST_COMPLETED
             )
             for pump in left:
                 pump.cancel()
-        self._carried.difference_update(ends)
+        self._transports.difference_update(ends)
         for transport in ends:
             transport.close()
 

@@ -1,1 +1,1 @@
-"""What Shepherd knows of each agent CLI."""
+"""The code that is specific to one agent CLI."""

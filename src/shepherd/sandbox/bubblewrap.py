@@ -1,4 +1,4 @@
-"""The one door to bubblewrap."""
+"""Builds bubblewrap command lines, and checks that bubblewrap works on this machine."""
 
 import os
 import re
@@ -16,7 +16,7 @@ from shepherd.sandbox.mounts import Mounts
 from shepherd.system import processes
 from shepherd.system.files import write_private
 
-_WAY_ROUND = "Or choose the profile `trusted`, which runs the agent with your own access."
+_WORKAROUND = "Or choose the profile `trusted`, which runs the agent with your own access."
 _REMEDIES = {
     "/proc/sys/kernel/apparmor_restrict_unprivileged_userns": (
         "1",
@@ -42,7 +42,7 @@ class Bubblewrap:
         self._works = False
 
     async def check(self) -> None:
-        """Raise Forbidden, with the remedy, unless a sandbox can really be made here."""
+        """Raise Forbidden, with advice on how to fix it, unless a test sandbox starts."""
         if self._works and self._filter.exists():
             return
         mounts = Mounts(Path.home(), self._state)
@@ -52,21 +52,21 @@ class Bubblewrap:
         done = await processes.run([*argv, "/bin/sh", "-c", ":"], env={}, timeout_s=20)
         if done.code != 0:
             raise Forbidden(
-                f"bubblewrap cannot make a sandbox ({done.stderr}). {_remedy()} {_WAY_ROUND}"
+                f"bubblewrap cannot make a sandbox ({done.stderr}). {_remedy()} {_WORKAROUND}"
             )
         self._works = True
 
     def command(
         self, mounts: Mounts, cwd: Path, *, network: bool, cgroups: Sequence[Path] = ()
     ) -> list[str]:
-        """Return a command line to which a program and its arguments are added."""
+        """Return a command prefix that runs a program in the sandbox."""
         if sys.platform != "linux":
-            raise Forbidden(f"The sandbox needs Linux. Run Shepherd in a Linux VM. {_WAY_ROUND}")
+            raise Forbidden(f"The sandbox needs Linux. Run Shepherd in a Linux VM. {_WORKAROUND}")
         bwrap = shutil.which("bwrap")
         if bwrap is None:
             remedy = "Install it with `sudo apt install bubblewrap`."
             raise Forbidden(
-                f"The sandbox needs bubblewrap, which is not on PATH. {remedy} {_WAY_ROUND}"
+                f"The sandbox needs bubblewrap, which is not on PATH. {remedy} {_WORKAROUND}"
             )
         enter = Path(__file__).with_name("enter_sandbox.sh")
         return [
@@ -81,17 +81,17 @@ class Bubblewrap:
         ]
 
     def end_stranded(self) -> None:
-        """Kill what is left of our sandboxes whose bubblewrap was killed as it started. It blocks.
+        """Kill the orphans of sandboxes whose bubblewrap was killed during startup. This blocks.
 
-        bubblewrap forks, and --die-with-parent reaches the inner half only once that is set up.
-        Until then it outlives the outer one, or waits for it for ever (bubblewrap's bug 633).
+        bubblewrap forks, and --die-with-parent applies to the child only once the child is set up.
+        Until then, the child outlives its parent or waits for it for ever (bubblewrap's bug 633).
         """
         for process in psutil.process_iter():
             with suppress(psutil.Error, OSError, ValueError, IndexError):
-                if process.name() == "bwrap" and self._is_stranded(process):
+                if process.name() == "bwrap" and self._is_orphan(process):
                     process.kill()
 
-    def _is_stranded(self, process: psutil.Process) -> bool:
+    def _is_orphan(self, process: psutil.Process) -> bool:
         argv, parent = process.cmdline(), process.parent()
         if not Path(argv[argv.index("--chdir") + 1]).is_relative_to(self._state):
             return False

@@ -1,4 +1,4 @@
-"""What of the host's files a sandbox sees: the system, the user's toolchains, and little else."""
+"""Chooses the host files that a sandbox can see: mainly the system and the user's toolchains."""
 
 import os
 import shutil
@@ -7,8 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 _SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store")
-_PRIVATE_FOLDERS = ("/usr/src", "/usr/local/src", "/etc/nomad.d")  # Repos and keys are kept there.
-# Version managers, below the home folder. Only `bin` of those that keep logins beside it.
+# These folders often contain repos and keys.
+_PRIVATE_FOLDERS = ("/usr/src", "/usr/local/src", "/etc/nomad.d")
+# Version managers' folders, relative to the home folder. For those that also store credentials,
+# only `bin` is listed.
 TOOLCHAINS = (
     ".nvm", ".pyenv", ".rustup", ".cargo/bin", ".rbenv", ".asdf", ".volta", ".bun/bin",
     ".deno/bin", ".sdkman/candidates", ".local/share/fnm", ".local/share/mise/installs",
@@ -22,17 +24,17 @@ _MAX_LINKS = 40
 
 
 class Mounts:
-    """Each path appears inside where it is outside. Nothing is writable unless asked for."""
+    """Each path is mounted at the same path in the sandbox, and is read-only by default."""
 
     def __init__(self, home: Path, state: Path) -> None:
         self._home, self._state = home.resolve(), state
-        self._made: dict[Path, tuple[str, ...]] = {}
+        self._mounts: dict[Path, tuple[str, ...]] = {}
         self._hidden = [self._home, state, *map(Path, _PRIVATE_FOLDERS)]
 
     def add_system(self) -> None:
         for path in (*_SYSTEM, "/etc/resolv.conf", "/sys/devices/system/cpu"):
             self.read_only(Path(path))
-        if os.geteuid() == 0:  # The agent would own these, and could read them.
+        if os.geteuid() == 0:  # The agent would own root's private files, and could read them.
             self._hidden += _private_files(Path("/etc"))
 
     def add_toolchains(self, env: Mapping[str, str]) -> None:
@@ -56,7 +58,7 @@ class Mounts:
         self.found(program)
 
     def found(self, path: Path) -> None:
-        """Add what was found and not asked for, unless that would uncover something private."""
+        """Mount an automatically discovered path, unless that would expose private files."""
         real = Path(os.path.realpath(path))
         covers_private = self._home.is_relative_to(real) or self._state.is_relative_to(real)
         if not covers_private and not real.is_relative_to(self._state):
@@ -66,20 +68,20 @@ class Mounts:
         self._bind("--ro-bind", path)
 
     def read_only_at(self, source: Path, path: Path) -> None:
-        """Show a folder at another path than its own."""
+        """Mount a folder read-only at a different path."""
         if source.is_dir():
-            self._made[path] = ("--ro-bind", str(source.resolve()))
+            self._mounts[path] = ("--ro-bind", str(source.resolve()))
 
     def writable(self, path: Path) -> None:
         self._bind("--bind", path)
 
     def hide(self, path: Path) -> None:
-        """Cover a path, should it lie in something that is shown."""
+        """Mask a path, in case it lies within a mounted folder."""
         self._hidden.append(path)
 
     def arguments(self) -> list[str]:
-        """Return bubblewrap's arguments, each folder before what lies in it."""
-        planned = dict(self._made)
+        """Return bubblewrap's arguments, with each folder before its contents."""
+        planned = dict(self._mounts)
         for path in self._hidden:
             if path not in planned and path.exists():
                 blank = ("--tmpfs",) if path.is_dir() else ("--ro-bind", os.devnull)
@@ -90,7 +92,7 @@ class Mounts:
             how, *rest = planned[path]
             around = next((shown[folder] for folder in path.parents if folder in shown), "hide")
             if how == around or (how == "--symlink" and around != "hide"):
-                continue  # It is that way already.
+                continue  # The mount of a parent folder already has this effect.
             shown[path] = how
             arguments += [*rest, str(path)] if how == "hide" else [how, *rest, str(path)]
         return arguments
@@ -107,14 +109,14 @@ class Mounts:
     def _bind(self, how: str, path: Path) -> None:
         if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises where access is denied.
             return
-        for link in _links_on_the_way(path):
-            self._made.setdefault(link, ("--symlink", str(link.readlink())))
+        for link in _symlinks_in(path):
+            self._mounts.setdefault(link, ("--symlink", str(link.readlink())))
         real = path.resolve()
-        if how == "--bind" or real not in self._made:
-            self._made[real] = (how, str(real))
+        if how == "--bind" or real not in self._mounts:
+            self._mounts[real] = (how, str(real))
 
 
-def _links_on_the_way(path: Path) -> Iterator[Path]:
+def _symlinks_in(path: Path) -> Iterator[Path]:
     done, left = Path("/"), list(path.parts[1:])
     for _ in range(_MAX_LINKS):
         while left and not (done / left[0]).is_symlink():

@@ -1,4 +1,4 @@
-"""Decides what one session's sandbox holds, on this machine."""
+"""Builds the sandbox of one session on this machine, according to its profile."""
 
 import asyncio
 import os
@@ -29,7 +29,7 @@ from shepherd.sandbox.resource_caps import Cap, ResourceCaps
 from shepherd.sidecar.children import BOOTSTRAP
 from shepherd.sidecar.run_folder import LaunchSpec, RunFolder, SandboxSpec
 
-if TYPE_CHECKING:  # A node's job does without pydantic.
+if TYPE_CHECKING:  # A node's job does not load pydantic.
     from shepherd.settings import Settings
 
 _CA_FILES = ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
@@ -39,7 +39,7 @@ _PATH_VARIABLES = (
 )  # fmt: skip
 _PLAIN_VARIABLE = re.compile(r"PATH|LANG|LANGUAGE|LC_[A-Z]+|TZ|USER|LOGNAME|PYENV_VERSION")
 _FIRST_UNPRIVILEGED_PORT = 1_024
-_COMMAND_LASTS_S = 30  # Finding what to mount can take as long as a snapshot.
+_COMMAND_CACHE_TTL_S = 30  # Mounts are cached, because finding them can take as long as a snapshot.
 
 
 class Sandboxes:
@@ -51,14 +51,14 @@ class Sandboxes:
         *,
         caps: ResourceCaps | None = None,
         operator_token: str | None = None,
-        way_out: str | None = None,
+        escape_risk: str | None = None,
     ) -> None:
-        """``way_out`` says how an agent with an open network could leave its sandbox, if it could.
+        """``escape_risk`` describes how an agent with network access could escape, if it could.
 
-        A node has no ``caps``: they would move the agent out of the cgroup that Nomad has made.
+        A node passes no ``caps``, because they would move the agent out of Nomad's cgroup.
         """
         self._home, self._settings, self._env = home, options, env
-        self.caps, self._operator_token, self._way_out = caps, operator_token, way_out
+        self.caps, self._operator_token, self._escape_risk = caps, operator_token, escape_risk
         self._user_home = Path(env.get("HOME") or Path.home())
         self._bubblewrap = Bubblewrap(home.path)
         self._snapshot_commands: dict[tuple[str, ...], tuple[float, list[str]]] = {}
@@ -69,19 +69,21 @@ class Sandboxes:
     ) -> Self:
         memory_mb = settings.sandbox_memory_mb or psutil.virtual_memory().total // 2**21
         options = msgspec.convert(settings, SandboxOptions, from_attributes=True)
-        way_out = None
+        escape_risk = None
         if settings.nomad and not any(map(os.environ.get, ("NOMAD_TOKEN", "NOMAD_CLIENT_CERT"))):
-            way_out = (
+            escape_risk = (
                 "Nomad takes jobs from anyone, so a `standard` agent could run one with no "
                 "sandbox. Turn its ACLs on and set NOMAD_TOKEN"
             )
         if operator_token is None:
-            way_out = (
+            escape_risk = (
                 "Under --no-auth a `standard` agent could reach the open API and start agents "
                 "with no sandbox. Serve without --no-auth"
             )
         caps = ResourceCaps(memory_mb, settings.sandbox_max_processes)
-        return cls(home, options, env, caps=caps, operator_token=operator_token, way_out=way_out)
+        return cls(
+            home, options, env, caps=caps, operator_token=operator_token, escape_risk=escape_risk
+        )
 
     def for_nodes(self) -> SandboxOptions:
         """Return the options, with the value of each added variable filled in."""
@@ -90,11 +92,11 @@ class Sandboxes:
         return msgspec.structs.replace(self._settings, sandbox_env=added)
 
     def check_reach(self, profile: SandboxProfile) -> None:
-        if profile == "standard" and self._way_out:
-            raise Forbidden(f"{self._way_out}, or choose `autonomous`.")
+        if profile == "standard" and self._escape_risk:
+            raise Forbidden(f"{self._escape_risk}, or choose `autonomous`.")
 
     async def check(self, profile: SandboxProfile) -> None:
-        """Raise Forbidden unless the profile can be had in full."""
+        """Raise Forbidden unless this machine can enforce the whole profile."""
         if profile == "trusted":
             return
         self.check_reach(profile)
@@ -104,7 +106,7 @@ class Sandboxes:
         model_access.from_environment(route.env)
 
     def check_model_route(self, route: ModelRoute) -> None:
-        """Raise Forbidden unless a sandboxed agent can take this route without seeing its key."""
+        """Raise Forbidden unless a sandboxed agent can use this route without seeing its key."""
         route.check_for_sandbox(self._added_variables(route))
 
     def config_dir(self, session: SessionRecord) -> Path:
@@ -177,7 +179,7 @@ class Sandboxes:
         await self._bubblewrap.check()
         workspace, now = session.workspace, time.monotonic()
         known = self._snapshot_commands
-        for stale in [key for key, (at, _) in known.items() if now - at > _COMMAND_LASTS_S]:
+        for stale in [key for key, (at, _) in known.items() if now - at > _COMMAND_CACHE_TTL_S]:
             del known[stale]
         if (key := (workspace.path, workspace.repo_path, *workspace.borrowed_objects)) not in known:
             mounts = await self._mounts(workspace)
@@ -205,7 +207,7 @@ class Sandboxes:
             for entry in self._settings.sandbox_mounts:
                 path = Path(entry.removesuffix(":rw").removesuffix(":ro")).expanduser()
                 (mounts.writable if entry.endswith(":rw") else mounts.read_only)(path)
-            # Only the objects: the rest of `.git` may hold a remote's password.
+            # Mount only the objects, because the rest of `.git` may hold a remote's password.
             for store in workspace.borrowed_objects:
                 if source := workspace.moved_objects.get(store):
                     mounts.read_only_at(Path(source), Path(store))
@@ -256,6 +258,6 @@ def _proxy_for(url: str, env: Mapping[str, str]) -> str | None:
 
 
 def _loopback_ports(allowed: list[str]) -> list[int]:
-    """Tools never send `127.0.0.1` to a proxy, so its listed ports are joined up directly."""
+    """Return the allowed ports on `127.0.0.1`. Tools bypass the proxy there, so we forward them."""
     listed = (endpoint(entry) for entry in allowed if re.fullmatch(r"127\.0\.0\.1:\d+", entry))
     return sorted({port for _, port in listed if port >= _FIRST_UNPRIVILEGED_PORT})

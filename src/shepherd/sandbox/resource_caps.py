@@ -1,4 +1,4 @@
-"""Caps on one sandbox's memory and processes, by whatever this system offers."""
+"""Limits a sandbox's memory and process count, with systemd or else with cgroups directly."""
 
 import os
 import shutil
@@ -31,7 +31,7 @@ class ResourceCaps:
         self._systemd_works: bool | None = None
 
     async def describe(self) -> str | None:
-        """Say how agents are capped, or None if this system cannot cap their memory."""
+        """Return the mechanism that caps agents, or None if this system cannot cap their memory."""
         if await self._has_systemd():
             return "systemd"
         return "cgroups" if _own_cgroups() else None
@@ -42,7 +42,7 @@ class ResourceCaps:
         folders = {c: parent / f"{_PREFIX}{name}" for c, parent in _own_cgroups().items()}
         try:
             for controller, folder in folders.items():
-                _sweep(folder.parent)
+                _remove_stale_cgroups(folder.parent)
                 folder.mkdir(exist_ok=True)
                 for file, value in self._limits(controller).items():
                     if (folder / file).exists():
@@ -71,7 +71,7 @@ class ResourceCaps:
         return Cap([*argv, "--"], env, [])
 
     async def _has_systemd(self) -> bool:
-        """Try it: systemd accepts a cap silently even where it cannot apply it."""
+        """Test a real scope, because systemd silently accepts a cap that it cannot apply."""
         if self._systemd_works is None:
             works = False
             if Path("/run/systemd/system").is_dir():
@@ -92,15 +92,18 @@ def _own_cgroups() -> dict[str, Path]:
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             _, listed, path = line.split(":", 2)
             folder = _CGROUPS / listed / path.lstrip("/")
-            handed_down = folder / "cgroup.subtree_control"  # Version 2 lists no controllers.
-            controllers = handed_down.read_text().split() if handed_down.exists() else [listed]
+            # With cgroup v2, the line lists no controllers, so they are read from this file.
+            subtree_control = folder / "cgroup.subtree_control"
+            controllers = (
+                subtree_control.read_text().split() if subtree_control.exists() else [listed]
+            )
             if os.access(folder, os.W_OK):
                 found |= {name: folder for name in ("memory", "pids") if name in controllers}
     return found if len(found) == 2 else {}
 
 
-def _sweep(parent: Path) -> None:
-    """Remove the cgroups that killed sidecars left. One with processes cannot be removed."""
+def _remove_stale_cgroups(parent: Path) -> None:
+    """Remove the cgroups of killed sidecars. The kernel refuses to remove one that is in use."""
     for folder in parent.glob(f"{_PREFIX}*"):
         with suppress(OSError):
             if time.time() - folder.stat().st_mtime > _STALE_AFTER_S:

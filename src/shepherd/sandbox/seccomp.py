@@ -1,7 +1,7 @@
-"""A seccomp filter for the two ways out that namespaces leave open.
+"""A seccomp filter that closes two escapes which namespaces leave open.
 
-With TIOCSTI a program types into its own terminal, and could answer its own permission prompt.
-The kernel's keyrings hold the user's keys, and belong to no namespace.
+With TIOCSTI, a program can type into its own terminal and answer its own permission prompt. The
+kernel's keyrings hold the user's keys, and are not isolated by any namespace.
 """
 
 import errno
@@ -36,7 +36,7 @@ def program() -> bytes:
             f"The sandbox runs on x86-64 and Arm64, not {platform.machine()}. "
             "Use the profile `trusted` here."
         )
-    # Each step is (operation, value, where to go if so, where to go if not). None goes on.
+    # Each step is (operation, value, jump if true, jump if false). None means the next step.
     steps: list[tuple[int, int, str | None, str | None]] = [
         (_LOAD, _ARCH, None, None),
         (_IF_EQUAL, machine.audit_arch, None, "refuse"),  # 32-bit calls have other numbers.
@@ -52,6 +52,8 @@ def program() -> bytes:
     ]
     places = {"allow": len(steps) - 2, "refuse": len(steps) - 1}
     return b"".join(
-        struct.pack("=HBBI", code, *(places[to] - n - 1 if to else 0 for to in (so, no)), value)
-        for n, (code, value, so, no) in enumerate(steps)
+        struct.pack(
+            "=HBBI", code, *(places[to] - n - 1 if to else 0 for to in (if_true, if_false)), value
+        )
+        for n, (code, value, if_true, if_false) in enumerate(steps)
     )

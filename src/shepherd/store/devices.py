@@ -1,4 +1,4 @@
-"""The browsers that are signed in, and where to push to them."""
+"""The browsers that are signed in, and their push subscriptions."""
 
 import msgspec
 
@@ -8,8 +8,8 @@ from shepherd.store.database import Database
 class DeviceRecord(msgspec.Struct, kw_only=True):
     id: str
     name: str
-    token_hash: str  # Of its cookie.
-    key_hash: str | None = None  # None until it is bound.
+    token_hash: str  # The hash of the device's cookie.
+    key_hash: str | None = None  # None until a device key is bound to it.
     created_at: int
     last_seen_at: int
 
@@ -37,7 +37,7 @@ def load_all(db: Database) -> list[DeviceRecord]:
 
 
 def subscribe(db: Database, device_id: str | None, subscription: Subscription) -> None:
-    """Give a device its one subscription. Those made with no sign-in have no device."""
+    """Replace a device's subscription. A subscription made without signing in has no device."""
     db.write("DELETE FROM push_subscriptions WHERE device_id = ?", device_id)
     row = (subscription.endpoint, device_id, msgspec.json.encode(subscription))
     db.write("REPLACE INTO push_subscriptions VALUES (?, ?, ?)", *row)

@@ -1,4 +1,4 @@
-"""Requests that came with an `Idempotency-Key`: what each created, and what it was answered."""
+"""Requests that came with an `Idempotency-Key`, with what each created and its response."""
 
 import msgspec
 

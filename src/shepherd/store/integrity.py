@@ -1,4 +1,4 @@
-"""Tells a database that can be used from one that cannot, without ever writing to it."""
+"""Checks the integrity of a database without writing to it."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -14,9 +14,9 @@ REMEDY = (
     "It is left as it is. Go back to a backup with `shepherd recover FILE`, "
     "or move it away to start afresh."
 )
-# Reading all of these in a large file would hold up the start.
-_HISTORY = ("events", "frames", "usage_messages")
-_READ_WHOLE_UP_TO_BYTES = 32 * 1024 * 1024
+# In a large database, checking these tables would delay startup.
+_HISTORY_TABLES = ("events", "frames", "usage_messages")
+_MAX_FULL_CHECK_BYTES = 32 * 1024 * 1024
 
 
 def read_only(path: Path) -> closing[sqlite3.Connection]:
@@ -24,8 +24,8 @@ def read_only(path: Path) -> closing[sqlite3.Connection]:
 
 
 def check(path: Path, name: str, remedy: str, *, whole: bool = True) -> None:
-    """Raise StorageFailed unless the file is a sound database of a format that is known."""
-    with _damage_refused(name, remedy), read_only(path) as connection:
+    """Raise StorageFailed unless the file is an intact database in a known format."""
+    with _reporting_corruption(name, remedy), read_only(path) as connection:
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         if version > len(MIGRATIONS):
             raise StorageFailed(
@@ -37,7 +37,9 @@ def check(path: Path, name: str, remedy: str, *, whole: bool = True) -> None:
         tables = [table for (table,) in listed]
         if version < 1 or "sessions" not in tables:
             raise sqlite3.DatabaseError("it holds nothing of Shepherd's")
-        parts = [""] if whole else [f'("{table}")' for table in tables if table not in _HISTORY]
+        parts = (
+            [""] if whole else [f'("{table}")' for table in tables if table not in _HISTORY_TABLES]
+        )
         for part in parts:
             (verdict,) = connection.execute(f"PRAGMA quick_check{part}").fetchone()
             if verdict != "ok":
@@ -46,13 +48,13 @@ def check(path: Path, name: str, remedy: str, *, whole: bool = True) -> None:
 
 @contextmanager
 def guarding(path: Path, *, has_been_used: bool) -> Iterator[None]:
-    """Check the database, and then refuse it too if what is loaded within cannot be read.
+    """Check the database, and also report corruption that the `with` block runs into.
 
-    Until it ``has_been_used``, an empty one is what a crash in the first start has left.
+    Unless it ``has_been_used``, an empty database is accepted: a crash on first start leaves one.
     """
-    with _damage_refused(str(path), REMEDY):
+    with _reporting_corruption(str(path), REMEDY):
         if path.exists() and (has_been_used or not _is_blank(path)):
-            check(path, str(path), REMEDY, whole=path.stat().st_size <= _READ_WHOLE_UP_TO_BYTES)
+            check(path, str(path), REMEDY, whole=path.stat().st_size <= _MAX_FULL_CHECK_BYTES)
         yield
 
 
@@ -63,7 +65,7 @@ def _is_blank(path: Path) -> bool:
 
 
 @contextmanager
-def _damage_refused(name: str, remedy: str) -> Iterator[None]:
+def _reporting_corruption(name: str, remedy: str) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, msgspec.DecodeError, UnicodeDecodeError) as error:

@@ -1,4 +1,4 @@
-"""The outbox."""
+"""The outbox: the messages that are queued for agents or have been sent to them."""
 
 import msgspec
 
@@ -11,10 +11,10 @@ class MessageRecord(msgspec.Struct, kw_only=True):
     session_id: str
     text: str
     created_at: int
-    images: list[str] = []  # Their paths.
+    images: list[str] = []  # The paths of the attached images.
     from_user: bool = False  # Otherwise Shepherd sent it by itself.
     state: MessageState = "queued"
-    note: str | None = None  # Why it waits or failed.
+    note: str | None = None  # Why the message is waiting or has failed.
     typed_in_run: int | None = None  # Stored before typing, so that it is never typed twice.
     submitted: bool = False  # A hook has reported it, though another hook may still block it.
     transcript_offset: int = 0

@@ -1,4 +1,4 @@
-"""Deletes what is past its time. Each call does a bounded piece, so the loop never waits long."""
+"""Deletes expired rows. Each call handles one small batch, to keep the event loop responsive."""
 
 from bisect import bisect_left
 
@@ -8,10 +8,10 @@ from shepherd.store import timeline
 from shepherd.store.database import Database
 
 BATCH = 200
-# Stands in `usage_sums`, before a repo's path, for the sessions that were removed from it.
+# In `usage_sums`, this prefix plus a repo's path is the session id of the repo's removed sessions.
 REMOVED = "removed:"
 _COUNTS = ("messages", "input", "output", "cache_read", "cache_write", "cache_write_1h")
-_KEPT_CLOSED_REQUESTS = 1_000  # They serve only to tell a late answer that it is late.
+_KEPT_CLOSED_REQUESTS = 1_000  # These are kept only to report that a late answer came too late.
 
 
 class _Stamped(msgspec.Struct, rename="camel"):
@@ -24,7 +24,7 @@ def first_event(db: Database, session_id: str) -> int | None:
 
 
 def last_event_before(db: Database, session_id: str, first: int, last: int, at: int) -> int:
-    """Return the number of the last event older than ``at``, or else ``first`` less one."""
+    """Return the number of the last event older than ``at``, or ``first - 1`` if there is none."""
 
     def is_new(seq: int) -> bool:
         page = msgspec.json.decode(timeline.page(db, session_id, seq - 1, 1), type=list[_Stamped])
@@ -36,7 +36,7 @@ def last_event_before(db: Database, session_id: str, first: int, last: int, at: 
 
 
 def some_events(db: Database, session_id: str, up_to: int) -> bool:
-    """Delete the oldest events up to a number, and say whether there were any."""
+    """Delete a batch of the oldest events up to ``up_to``, and return whether there were any."""
     first = first_event(db, session_id)
     if first is None or first > up_to:
         return False
@@ -46,7 +46,7 @@ def some_events(db: Database, session_id: str, up_to: int) -> bool:
 
 
 def messages_after(db: Database, row: int, older_than: int) -> int | None:
-    """Delete the settled old messages among the next few. Return where to go on, if anywhere."""
+    """Delete a batch of old messages that are not queued. Return the next cursor, or None."""
     made_at = "json_extract(CAST(record AS TEXT), '$.created_at')"
     sql = f"SELECT rowid, {made_at} FROM messages WHERE rowid > ? ORDER BY rowid LIMIT 20"
     old: list[int] = [number for number, at in db.read(sql, row) if at < older_than]
@@ -67,7 +67,7 @@ def requests_after(db: Database, row: int) -> int | None:
 
 
 def usage_after(db: Database, key: str, before_day: str, in_use: set[str]) -> str | None:
-    """Forget which old model messages have been counted. Their sums stay."""
+    """Delete a batch of the ids that deduplicate old model messages. Their sums are kept."""
     sql = "SELECT id, session_id, day FROM usage_messages WHERE id > ? ORDER BY id LIMIT ?"
     rows = db.read(sql, key, BATCH)
     for message_id, session_id, day in rows:
@@ -102,13 +102,13 @@ def unused_pages(db: Database) -> int:
 
 
 def bytes_of(db: Database, pages: int | None = None) -> int:
-    """Return the size of so many pages, or of them all."""
+    """Return the size of this many pages, or of the whole database."""
     count = db.read("PRAGMA page_count")[0][0] if pages is None else pages
     size: int = count * db.read("PRAGMA page_size")[0][0]
     return size
 
 
 def some_unused_pages(db: Database, pages: int) -> None:
-    """Python runs this pragma for one page, whatever it says."""
+    """Free a batch of pages. Python's sqlite3 frees one for each call, whatever the argument."""
     for _ in range(min(pages, BATCH // 2)):
         db.write("PRAGMA incremental_vacuum(1)")

@@ -1,4 +1,4 @@
-"""Reads on a thread of their own, for rows so old that they may have to come from the disk."""
+"""Runs reads in their own thread, for old rows that may have to come from the disk."""
 
 import asyncio
 import sqlite3
@@ -16,7 +16,7 @@ class Reads(Protocol):
 
 
 class Reader:
-    """It sees only what is committed."""
+    """Uses a separate connection, so it sees only committed data."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

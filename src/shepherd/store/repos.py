@@ -1,4 +1,4 @@
-"""The user's own values for each repo, and what they have agreed that it may do."""
+"""The user's own settings for each repo, and the consent that they have given to it."""
 
 import msgspec
 

@@ -1,4 +1,4 @@
-"""What each request asks. Which ones are open is part of the session's state."""
+"""The details of each request. The session's state records which requests are open."""
 
 import msgspec
 
@@ -20,7 +20,7 @@ def close(db: Database, request_id: str) -> None:
 
 
 def set_decision(db: Database, request_id: str, decision: str) -> None:
-    """Keep how the latest requests were answered, to tell those whose answer comes too late."""
+    """Record a recent decision, so that a client whose answer is too late can see the outcome."""
     latest = [*facts.get(db, _DECISIONS, {}).items(), (request_id, decision)]
     facts.put(db, _DECISIONS, dict(latest[-_KEPT_DECISIONS:]))
 

@@ -7,7 +7,7 @@ from shepherd.store.database import Database
 from shepherd.store.reader import Reads
 
 _SCAN_PAGE = 500
-# The search for the text is cheap, and spares most events from being parsed.
+# The cheap substring search avoids parsing the JSON of most events.
 _IS_FAILURE = """
     (instr(listed, CAST('"status":"error"' AS BLOB))
         OR instr(listed, CAST('"status":"denied"' AS BLOB))
@@ -25,10 +25,10 @@ class _Ending(msgspec.Struct, rename="camel"):
 
 
 def append(db: Database, session_id: str, seq: int, listed: bytes, whole: bytes | None) -> None:
-    """Store an event's JSON, and its payload's where the event has only part of it."""
+    """Store an event's JSON, and also its full payload if the event has a truncated one."""
     if whole:
         db.write("INSERT INTO events VALUES (?, ?, ?, ?)", session_id, seq, listed, whole)
-    else:  # sqlite3 looks for an adapter for each `bytes` and each None.
+    else:  # This is faster, because sqlite3 looks for an adapter for each `bytes` and each None.
         row = (session_id, seq, bytearray(listed))
         db.write_batched("INSERT INTO events VALUES (?, ?, ?, NULL)", row)
 
@@ -49,14 +49,14 @@ def page(
 def page_before(
     db: Reads, session_id: str, after: int, before: int, limit: int, *, only_failures: bool = False
 ) -> bytes:
-    """Return the latest events between two, as `page` does."""
+    """Like `page`, but return the latest events between two sequence numbers."""
     sql = f"{_select(only_failures)} AND seq > ? AND seq < ? ORDER BY seq DESC LIMIT ?"
     rows = db.read(sql, session_id, after, before, limit)
     return b"[%b]" % b",".join(event for (event,) in reversed(rows))
 
 
 def ended_calls(db: Reads, session_id: str, since: int) -> set[str]:
-    """Return the ids of the tool calls that have ended since a time, and of some before."""
+    """Return the ids of the tool calls that have ended since a time. Some may be older."""
     found, before = set(), 2**62
     while True:
         listed = page_before(db, session_id, 0, before, _SCAN_PAGE)

@@ -1,4 +1,4 @@
-"""Token counts: one row for each of the model's messages, and how far each transcript is read."""
+"""Token counts, with one row for each model message, and the read offset of each transcript."""
 
 import time
 from typing import NamedTuple
@@ -27,7 +27,7 @@ def day_of(at_ms: int) -> str:
 
 
 def count(db: Database, session_id: str, agent_id: str, line: Counted) -> None:
-    """Count a message once, at its largest, for the session in which it was first seen."""
+    """Count a message once, with its largest counts, for the session where it was first seen."""
     long = line.prompt_tokens > LONG_PROMPT_TOKENS
     db.write(
         "INSERT INTO usage_messages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "

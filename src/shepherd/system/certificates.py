@@ -1,4 +1,4 @@
-"""The ingress's own certificate. Nodes trust it alone, so it needs no name and no authority."""
+"""The ingress's self-signed certificate. Nodes pin it, so it needs no host name and no CA."""
 
 import base64
 import ssl
@@ -15,7 +15,7 @@ def serving(path: Path) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version = ssl.TLSVersion.TLSv1_3
     try:
-        context.load_cert_chain(_made(path))
+        context.load_cert_chain(_create_if_missing(path))
     except ssl.SSLError:
         raise BadInput(
             f"{path} is damaged. Put it back, or delete it; running jobs trust only the old one."
@@ -24,8 +24,8 @@ def serving(path: Path) -> ssl.SSLContext:
 
 
 def pin(path: Path) -> str:
-    """Return the public part, on one line."""
-    pem = _BEGIN + _made(path).read_text("ascii").partition(_BEGIN)[2]
+    """Return the certificate without its key, as one line of base64."""
+    pem = _BEGIN + _create_if_missing(path).read_text("ascii").partition(_BEGIN)[2]
     return base64.b64encode(ssl.PEM_cert_to_DER_cert(pem)).decode()
 
 
@@ -36,7 +36,7 @@ def trusting_only(pinned: str) -> ssl.SSLContext:
     return context
 
 
-def _made(path: Path) -> Path:
+def _create_if_missing(path: Path) -> Path:
     if path.exists():
         return path
     from cryptography import x509

@@ -1,4 +1,4 @@
-"""How much of the disk files and folders take."""
+"""Measures the disk usage of files and folders."""
 
 import os
 from collections.abc import Sequence
@@ -10,9 +10,9 @@ _PATHS_PER_CALL = 500
 
 
 async def of_each(paths: Sequence[Path]) -> dict[Path, int]:
-    """Return bytes, and 0 for what is not there. No path may lie within another.
+    """Return each path's size in bytes, or 0 if it is missing. No path may be inside another.
 
-    A walk in a thread would contend with the event loop for the interpreter.
+    This runs `du`, because a walk in a thread would compete with the event loop for the GIL.
     """
     sizes = dict.fromkeys(paths, 0)
     there = [str(path) for path in sizes if os.path.lexists(path)]

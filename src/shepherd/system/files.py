@@ -10,9 +10,9 @@ _PROBE_TIMEOUT_S = 0.2
 
 
 def write_private(path: Path, data: bytes, *, durable: bool = False) -> None:
-    """Write a file that only its owner can read. A reader sees all of it or none.
+    """Atomically write a file that only its owner can read.
 
-    ``durable`` waits for the disk. Without it, a power cut can leave the file filled with zeros.
+    ``durable`` adds an fsync. Without it, a power cut can leave the file filled with zeros.
     """
     temporary = path.with_name(f".{path.name}.{os.getpid()}")
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
@@ -29,7 +29,7 @@ def write_private(path: Path, data: bytes, *, durable: bool = False) -> None:
 
 
 def take_lock(path: Path) -> int | None:
-    """Lock the file until the descriptor is closed or the process ends. None if it is held."""
+    """Lock the file and return the descriptor that holds the lock, or None if it is taken."""
     return _lock(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
 
 
@@ -42,7 +42,8 @@ def lock_folder(path: Path) -> bool:
 
 
 def _lock(descriptor: int) -> int | None:
-    deadline = time.monotonic() + _PROBE_TIMEOUT_S  # `is_locked` holds it for an instant.
+    # Retry briefly, because `is_locked` takes the lock for an instant.
+    deadline = time.monotonic() + _PROBE_TIMEOUT_S
     while True:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -70,8 +71,8 @@ def is_locked(path: Path) -> bool:
 
 
 def remove_tree(path: Path) -> None:
-    """Remove a folder, even with read-only ones in it, as Go's caches are. No link is followed."""
-    import shutil  # Every sidecar loads this module.
+    """Remove a tree, including read-only folders such as Go's caches. Symlinks are not followed."""
+    import shutil  # Imported lazily, because every sidecar loads this module.
 
     for parent, folders, _ in os.walk(path):
         for folder in (Path(parent, name) for name in folders):

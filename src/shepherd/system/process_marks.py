@@ -51,5 +51,6 @@ def limit_mark(pid: int) -> str | None:
 
 def _set_soft_limit(value: int) -> None:
     if sys.platform == "linux":
-        with suppress(ValueError):  # Below a finite hard limit, the variable is the only mark.
+        # If a lower hard limit makes this fail, the environment variable is the only mark.
+        with suppress(ValueError):
             resource.setrlimit(_RLIMIT_LOCKS, (value, resource.getrlimit(_RLIMIT_LOCKS)[1]))

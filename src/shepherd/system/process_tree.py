@@ -1,4 +1,4 @@
-"""Ends a process together with all that it started."""
+"""Terminates a process together with its descendants."""
 
 import os
 import signal
@@ -10,21 +10,23 @@ import psutil
 
 from shepherd.system import process_marks
 
-_CLOCK_SLACK_MS = 5_000
+_CLOCK_TOLERANCE_MS = 5_000
 _MAX_SWEEPS = 10
 
 
 def started_near(pid: int, at_ms: int) -> bool:
-    """Say whether the process is still the one that started then. Ids are reused."""
+    """Return whether the process is running and started at about this time. PIDs are reused."""
     try:
         process = psutil.Process(pid)
-        return _runs(process) and abs(process.create_time() * 1000 - at_ms) < _CLOCK_SLACK_MS
+        return (
+            _is_running(process) and abs(process.create_time() * 1000 - at_ms) < _CLOCK_TOLERANCE_MS
+        )
     except psutil.Error:
         return False
 
 
 def end(pid: int, timeout_s: float, spare: Collection[int] = ()) -> None:
-    """Ask a process to end, and then kill what is left of it and its descendants. It blocks.
+    """Send SIGTERM to a process, and after the timeout kill it and its descendants. This blocks.
 
     The processes in ``spare`` and their descendants are left alone.
     """
@@ -42,18 +44,18 @@ def end(pid: int, timeout_s: float, spare: Collection[int] = ()) -> None:
 
 
 def end_marked(variable: str, value: str, leader: int | None) -> None:
-    """Kill what has this in its environment or is in the leader's session, and its children."""
+    """Kill the processes that have this variable or are in the leader's session, with children."""
     _kill_all(lambda p: os.getsid(p.pid) == leader or p.environ().get(variable) == value)
 
 
 def end_descendants(mark: str, timeout_s: float, spare: Collection[int] = ()) -> None:
-    """End every process that has inherited a mark of `process_marks`. It blocks.
+    """Terminate every process that has inherited a mark from `process_marks`. This blocks.
 
-    They are asked first, so that a database can shut down, and killed after the timeout.
+    They get SIGTERM first, so that a database can shut down, and SIGKILL after the timeout.
     """
 
     def is_marked(process: psutil.Process) -> bool:
-        # The variable comes first: it is also right below a daemon that several sessions share.
+        # Prefer the variable, which is also correct under a daemon that several sessions share.
         with suppress(psutil.AccessDenied):
             if carried := process.environ().get(process_marks.VARIABLE):
                 return carried == mark
@@ -65,7 +67,7 @@ def end_descendants(mark: str, timeout_s: float, spare: Collection[int] = ()) ->
 
 
 def _kill_all(matches: Callable[[psutil.Process], bool], spare: Collection[int] = ()) -> None:
-    for _ in range(_MAX_SWEEPS):  # Until none is left, since they may be forking.
+    for _ in range(_MAX_SWEEPS):  # Repeat until none is left, because they may be forking.
         if not (family := _find(matches, spare)):
             return
         _signal(family, signal.SIGKILL, 2)
@@ -81,7 +83,7 @@ def _find(
             if process not in family and matches(process):
                 family.add(process)
                 family.update(process.children(recursive=True))
-    return [p for p in family - _trees(spare) if p.pid != os.getpid() and _runs(p)]
+    return [p for p in family - _trees(spare) if p.pid != os.getpid() and _is_running(p)]
 
 
 def _trees(pids: Collection[int]) -> set[psutil.Process]:
@@ -102,11 +104,11 @@ def _signal(processes: list[psutil.Process], number: int, timeout_s: float) -> N
 
 def _wait(processes: list[psutil.Process], timeout_s: float) -> None:
     deadline = time.monotonic() + timeout_s
-    while any(map(_runs, processes)) and time.monotonic() < deadline:
+    while any(map(_is_running, processes)) and time.monotonic() < deadline:
         time.sleep(0.02)
 
 
-def _runs(process: psutil.Process) -> bool:
+def _is_running(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:

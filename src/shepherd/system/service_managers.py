@@ -1,4 +1,4 @@
-"""The one door to systemd and launchd, which start a user's program at login and after a crash."""
+"""Manages a systemd or launchd user service, which starts at login and restarts after a crash."""
 
 import os
 import plistlib
@@ -17,10 +17,10 @@ class ServiceManager(Protocol):
     file: Path
 
     def definition(self, argv: Sequence[str], env: Mapping[str, str]) -> str:
-        """Return the text of ``file``. Ending the program must end nothing that it started."""
+        """Return the text of ``file``. Stopping the service must leave its children running."""
 
     def check(self) -> None:
-        """Raise ToolFailed unless the manager answers."""
+        """Raise ToolFailed unless the service manager is reachable."""
 
     def enable(self) -> None: ...
 
@@ -31,7 +31,7 @@ class ServiceManager(Protocol):
     def remove(self) -> None: ...
 
     def advice(self) -> str | None:
-        """Say what else it takes for the program to outlast a logout, if anything can."""
+        """Return what the user must still do for the service to survive a logout, if anything."""
 
 
 def for_this_system(name: str) -> ServiceManager:
@@ -70,18 +70,19 @@ WantedBy=default.target
 """
 
     def check(self) -> None:
-        self._ask("daemon-reload")
+        self._systemctl("daemon-reload")
 
     def enable(self) -> None:
-        self._ask("daemon-reload")
-        self._ask("enable", self._unit)
+        self._systemctl("daemon-reload")
+        self._systemctl("enable", self._unit)
 
     def start(self) -> None:
-        _attempt("systemctl", "--user", "reset-failed", self._unit)  # It may have given up.
-        self._ask("start", self._unit)
+        # systemd may have stopped restarting the unit after repeated failures.
+        _attempt("systemctl", "--user", "reset-failed", self._unit)
+        self._systemctl("start", self._unit)
 
     def stop(self) -> None:
-        self._ask("stop", self._unit)
+        self._systemctl("stop", self._unit)
 
     def remove(self) -> None:
         _attempt("systemctl", "--user", "disable", "--now", self._unit)
@@ -94,7 +95,7 @@ WantedBy=default.target
             return None
         return "Run `loginctl enable-linger` too, or logging out ends the server and its agents."
 
-    def _ask(self, *args: str) -> None:
+    def _systemctl(self, *args: str) -> None:
         _check(_attempt("systemctl", "--user", *args))
 
 
@@ -112,7 +113,7 @@ class Launchd:
             "RunAtLoad": True,
             "KeepAlive": {"SuccessfulExit": False},
             "AbandonProcessGroup": True,
-            "ProcessType": "Interactive",  # Else launchd throttles it, and the agents with it.
+            "ProcessType": "Interactive",  # Otherwise launchd throttles the server and its agents.
             "SoftResourceLimits": {"NumberOfFiles": 4_096},
         }
         return plistlib.dumps(job).decode()
@@ -130,7 +131,7 @@ class Launchd:
             _check(_attempt("launchctl", "bootstrap", self._domain, str(self.file)))
 
     def stop(self) -> None:
-        if self._is_loaded():  # Its file loads it again at the next login.
+        if self._is_loaded():  # launchd loads the job again from its file at the next login.
             _check(_attempt("launchctl", "bootout", self._target))
 
     def remove(self) -> None:

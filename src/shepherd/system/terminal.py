@@ -1,4 +1,4 @@
-"""A program on a pseudo-terminal of its own, for one viewer."""
+"""Runs a program on its own pseudo-terminal for one viewer."""
 
 import asyncio
 import fcntl
@@ -21,14 +21,14 @@ class ViewerFellBehind(Exception):
 
 
 class Unread:
-    """Output that a viewer has yet to get. It is always taken in, so none holds a program up."""
+    """Buffers output for a viewer. It never applies backpressure, so no viewer blocks a program."""
 
     def __init__(self) -> None:
         self._data, self._changed, self._overflowed = bytearray(), asyncio.Event(), asyncio.Event()
         self.ended = False
 
     def add(self, data: bytes) -> None:
-        """No data means the end."""
+        """Append output. Empty data marks the end of the stream."""
         self._data += b"" if self.ended else data
         if len(self._data) > MAX_UNREAD_BYTES:
             self._overflowed.set()
@@ -36,7 +36,7 @@ class Unread:
         self._changed.set()
 
     async def take(self) -> bytes:
-        """Return what has been printed, or nothing once the program has ended."""
+        """Wait for output and return it. Return empty bytes once the program has ended."""
         while not self._data and not self.ended:
             self._changed.clear()
             await self._changed.wait()
@@ -46,7 +46,7 @@ class Unread:
         return data
 
     async def fell_behind(self) -> None:
-        """Raise ViewerFellBehind when that happens, even while the reader is stuck."""
+        """Raise ViewerFellBehind once the buffer overflows, even if the reader is stuck."""
         await self._overflowed.wait()
         raise ViewerFellBehind
 
@@ -115,5 +115,5 @@ class Terminal:
 
 
 def is_usable(cols: int, rows: int) -> bool:
-    """Sizes near the least are raised to it. Those far below are not real, and are ignored."""
+    """Return False for a size too small to be real. Other small sizes are raised to the minimum."""
     return cols >= _COLS[0] // 2 and rows >= _ROWS[0] // 2

@@ -1,4 +1,4 @@
-"""The one door to Shepherd's private tmux server. Each agent has one tmux session of one pane."""
+"""Controls Shepherd's private tmux server. Each agent has one tmux session with one pane."""
 
 import asyncio
 import logging
@@ -101,13 +101,13 @@ class Tmux:
         guard = (";", "set-option", "-s", "set-clipboard", "external") if guard_clipboard else ()
         write_private(self.folder / _CONFIG_FILE, _CONFIG.encode())
         await self._attempt("has-session")  # With a lost socket, tmux would start a second server.
-        _check(await self._past_an_exit("new-session", "-d", "-s", name, "--", *command, *guard))
+        _check(await self._run_with_retry("new-session", "-d", "-s", name, "--", *command, *guard))
 
     async def panes(self) -> dict[str, Pane]:
-        """List all panes. Raises ToolFailed when tmux does not answer, which proves nothing."""
+        """List all panes. Raises ToolFailed if tmux does not answer, though panes may be alive."""
         fields = "#{session_name} #{pane_dead} #{session_attached} #{window_activity}"
         fields += " #{pane_width} #{pane_height}"
-        done = await self._past_an_exit("list-panes", "-a", "-F", fields)
+        done = await self._run_with_retry("list-panes", "-a", "-F", fields)
         if done.code != 0 and _NO_SERVER.search(done.stderr):
             return {}
         rows = (line.rsplit(" ", 5) for line in _check(done).splitlines())
@@ -117,7 +117,7 @@ class Tmux:
         }
 
     async def capture(self, names: Sequence[str], *, history_lines: int = 0) -> dict[str, str]:
-        """Return screens with their colours. Those after a pane that has gone are left out."""
+        """Return the screens with their colours. A missing pane cuts off the rest of its batch."""
         screens: dict[str, str] = {}
         mark = secrets.token_hex(8)
         for start in range(0, len(names), _CAPTURES_PER_COMMAND):
@@ -144,7 +144,7 @@ class Tmux:
         await self._attempt("kill-session", "-t", target(name))
 
     def server_pids(self) -> list[int]:
-        """Find the tmux servers of this folder without their socket. It blocks for a moment.
+        """Find this folder's tmux servers without using their socket. This blocks briefly.
 
         There is more than one if a server was started while another had lost its socket.
         """
@@ -159,8 +159,8 @@ class Tmux:
                     found.append(process.pid)
         return found
 
-    async def _past_an_exit(self, *args: str) -> processes.Finished:
-        """Try again if the server has just exited with its last pane."""
+    async def _run_with_retry(self, *args: str) -> processes.Finished:
+        """Run a command, and retry if the server was just exiting because its last pane closed."""
         for _ in range(3):
             done = await self._attempt(*args)
             if not _SERVER_WAS_EXITING.search(done.stderr):
@@ -174,7 +174,7 @@ class Tmux:
         return done
 
     async def _restore_socket(self) -> bool:
-        """Return whether a server runs and can be reached now. SIGUSR1 makes it bind again."""
+        """Have tmux recreate its socket, with SIGUSR1. Return False if no server is running."""
         async with self._reconnecting:
             for pause_s in _RECONNECT_PAUSES_S:
                 if not (pids := await processes.in_thread(self.server_pids)):
@@ -206,7 +206,7 @@ def target(name: str) -> str:
 
 
 def _leave_scrollback(name: str) -> tuple[str, ...]:
-    """While a viewer scrolls back, keys go to tmux and pastes lose their brackets."""
+    """Leave copy mode, in which keys go to tmux and bracketed paste does not work."""
     return ("copy-mode", "-q", "-t", target(name), ";")
 
 

@@ -1,4 +1,4 @@
-"""Waits that let a task be stopped, but not in the middle of what must not be left half done."""
+"""Helpers for waiting that handle the cancellation of a task correctly."""
 
 import asyncio
 from collections.abc import Awaitable
@@ -9,14 +9,14 @@ _Result = TypeVar("_Result")
 
 
 async def until_set(event: asyncio.Event, at_most_s: float | None) -> None:
-    """In Python 3.11, `asyncio.wait_for` drops a cancel that comes just as the event is set."""
+    """Wait for an event. Python 3.11's `wait_for` loses a cancellation that races with it."""
     with suppress(TimeoutError):
         async with asyncio.timeout(at_most_s):
             await event.wait()
 
 
 async def to_its_end(work: Awaitable[_Result]) -> _Result:
-    """If the caller is cancelled, it is so only once the work is over."""
+    """Run the work to completion. If the caller is cancelled, that takes effect only afterwards."""
     task = asyncio.ensure_future(work)
     try:
         return await asyncio.shield(task)

@@ -1,4 +1,4 @@
-"""One repo on a forge. A new kind of forge supplies the abstract methods."""
+"""The client for one repo on a forge. Each kind of forge implements the abstract methods."""
 
 import re
 from abc import ABC, abstractmethod
@@ -42,7 +42,7 @@ class Forge(ABC):
         return [status.plain() for status in statuses]
 
     async def log(self, check: Check) -> str:
-        """Return what a failed check printed, if the forge gives that out."""
+        """Return a failed check's log, or "" if the forge does not provide one."""
         return ""
 
     async def comments(self, number: int) -> list[Comment]:
@@ -54,7 +54,7 @@ class Forge(ABC):
         """List the open issues with a label, oldest first."""
         query = {"state": "open", "labels": label}
         listed = await self._api.pages(f"{self._repo}/issues", wire.IssueJson, query)
-        # Both count pull requests as issues. Gitea lists all issues for a label that it lacks.
+        # Both forges list pull requests as issues. Gitea lists all issues if the label is unknown.
         issues = {i.number: i.plain() for i in listed if i.pull_request is None}
         return [issues[number] for number in sorted(issues) if issues[number].is_offered(label)]
 
@@ -65,7 +65,7 @@ class Forge(ABC):
         return (await self._api.get(self._repo, wire.RepoJson)).default_branch
 
     async def may_write(self, user: str) -> bool:
-        """Say no, too, if the forge will not tell."""
+        """Return whether the user has write access. Return False if the forge refuses to say."""
         if not re.fullmatch(r"\w[\w.\[\]-]*", user):
             return False
         path = f"{self._repo}/collaborators/{quote(user)}/permission"

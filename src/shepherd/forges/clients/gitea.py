@@ -1,4 +1,4 @@
-"""Gitea."""
+"""The client for Gitea."""
 
 import asyncio
 
@@ -15,7 +15,7 @@ _DIALECT = Dialect(
     between_writes_s=0,
     token_remedy="Renew SHEPHERD_GITEA_TOKEN and restart the server.",
 )
-_LATEST_PULLS = 200  # It cannot list those of one branch.
+_LATEST_PULLS = 200  # Gitea cannot filter by branch, so this many are searched.
 _MERGE_TRIES = 10
 
 
@@ -37,8 +37,8 @@ class _LineComment(wire.CommentJson):
 
 class Gitea(Forge):
     async def open(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> Pull:
-        asked = {"head": branch, "base": base, "title": "WIP: " * draft + title, "body": body}
-        return (await self._api.create(f"{self._repo}/pulls", asked, wire.PullJson)).plain()
+        payload = {"head": branch, "base": base, "title": "WIP: " * draft + title, "body": body}
+        return (await self._api.create(f"{self._repo}/pulls", payload, wire.PullJson)).plain()
 
     async def pulls_from(self, branch: str) -> list[Pull]:
         path, query = f"{self._repo}/pulls", {"state": "all"}
@@ -56,12 +56,13 @@ class Gitea(Forge):
         return found
 
     async def merge(self, number: int, head: str, method: LandMethod) -> None:
-        asked = {"Do": method, "head_commit_id": head}
+        payload = {"Do": method, "head_commit_id": head}
         for _ in range(_MERGE_TRIES):
             try:
-                return await self._api.send("POST", f"{self._repo}/pulls/{number}/merge", asked)
+                return await self._api.send("POST", f"{self._repo}/pulls/{number}/merge", payload)
             except ForgeRefused as refusal:
-                # It says this while it looks for conflicts after a push, and if it has found one.
+                # Gitea says this both while it checks for conflicts after a push and if it finds
+                # one.
                 if "try again later" not in refusal.message:
                     raise
             await asyncio.sleep(1)

@@ -1,4 +1,4 @@
-"""GitHub, and GitHub Enterprise."""
+"""The client for GitHub and GitHub Enterprise."""
 
 import re
 from urllib.parse import urlsplit
@@ -68,11 +68,12 @@ class _LineComment(wire.CommentJson):
 
 class GitHub(Forge):
     async def open(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> Pull:
-        asked = {"head": branch, "base": base, "title": title, "body": body, "draft": draft}
-        return (await self._api.create(f"{self._repo}/pulls", asked, wire.PullJson)).plain()
+        payload = {"head": branch, "base": base, "title": title, "body": body, "draft": draft}
+        return (await self._api.create(f"{self._repo}/pulls", payload, wire.PullJson)).plain()
 
     async def pulls_from(self, branch: str) -> list[Pull]:
-        owner = (await self._api.get(self._repo, wire.RepoJson)).owner.login  # It may have moved.
+        # Look the owner up, because the repo may have been transferred.
+        owner = (await self._api.get(self._repo, wire.RepoJson)).owner.login
         query = {"state": "all", "head": f"{owner}:{branch}"}
         listed = await self._api.pages(f"{self._repo}/pulls", wire.PullJson, query)
         return [pull.plain() for pull in listed if pull.head.label == query["head"]]
@@ -86,8 +87,8 @@ class GitHub(Forge):
         return found + [c.plain() for c in on_lines if c.pull_request_review_id not in drafts]
 
     async def merge(self, number: int, head: str, method: LandMethod) -> None:
-        asked = {"sha": head, "merge_method": method}
-        await self._api.send("PUT", f"{self._repo}/pulls/{number}/merge", asked)
+        payload = {"sha": head, "merge_method": method}
+        await self._api.send("PUT", f"{self._repo}/pulls/{number}/merge", payload)
 
     async def checks(self, commit: str) -> list[Check]:
         path, statuses = f"{self._repo}/commits/{commit}/check-runs", await super().checks(commit)
@@ -103,6 +104,7 @@ class GitHub(Forge):
         if check.job is None:
             return ""
         log = await self._api.text(f"{self._repo}/actions/jobs/{check.job}/logs")
-        before, error, after = log.rpartition("##[error]")  # What follows is tidying up.
+        # The lines after the last error come from cleanup steps.
+        before, error, after = log.rpartition("##[error]")
         log = before + error + after.partition("\n")[0] if error else log
         return plain_output(_TIMESTAMP.sub("", log[-100_000:]).encode())

@@ -1,4 +1,4 @@
-"""Talks to one forge's REST API: a request at a time, in pages, and only for what has changed."""
+"""A client for one forge's REST API, with serialized requests, pagination and ETag caching."""
 
 import asyncio
 import time
@@ -16,25 +16,25 @@ from shepherd.forges.clients.backoff import Backoff
 if TYPE_CHECKING:
     import httpx
 
-_Shape = TypeVar("_Shape")
+_Schema = TypeVar("_Schema")
 
 _TIMEOUT_S = 30
-_MAX_ANSWER_BYTES = 32 * 1024**2
-_MAX_KEPT_BYTES = 8 * 1024**2
+_MAX_RESPONSE_BYTES = 32 * 1024**2
+_MAX_CACHE_BYTES = 8 * 1024**2
 _MAX_PAGES = 50
 _MAX_REDIRECTS = 3
-_MIN_TOKEN_CHARS = 8  # Blanking a shorter one would eat ordinary words.
+_MIN_TOKEN_CHARS = 8  # Redacting a shorter token would also remove ordinary words.
 
 
 class Dialect(NamedTuple):
     name: str
     headers: dict[str, str]
-    page_size: tuple[str, int]  # The parameter, and the most that it allows.
+    page_size: tuple[str, int]  # The query parameter, and its maximum value.
     between_writes_s: float
     token_remedy: str
 
 
-class _Answer(NamedTuple):
+class _Response(NamedTuple):
     code: int
     headers: Mapping[str, str]
     body: bytes
@@ -47,18 +47,18 @@ def origin(url: str) -> tuple[str, str | None, int]:
 
 
 class Api:
-    """Its methods raise ForgeUnavailable or ForgeRefused. None repeats a request by itself."""
+    """Its methods raise ForgeUnavailable or ForgeRefused, and never retry a request."""
 
     def __init__(
         self, url: str, dialect: Dialect, find_token: Callable[[], Awaitable[str]], rest_s: float
     ) -> None:
-        """A token that was refused is not shown again for ``rest_s``, lest it lock the user out."""
+        """A rejected token is not sent again for ``rest_s``, to avoid an account lockout."""
         self._url, self._dialect, self._find_token, self._rest_s = url, dialect, find_token, rest_s
         self._name = f"{dialect.name} at {urlsplit(url).netloc}"
         self._token: str | None = None
         self._refused = ("", 0.0)
-        self._turn, self._backoff, self._written_at = asyncio.Lock(), Backoff(), 0.0
-        self._kept: dict[str, _Answer] = {}  # The least lately used first.
+        self._lock, self._backoff, self._written_at = asyncio.Lock(), Backoff(), 0.0
+        self._cache: dict[str, _Response] = {}  # An LRU cache, least recently used first.
 
     async def token(self) -> str:
         token = self._token or await self._find_token()
@@ -67,54 +67,55 @@ class Api:
         self._token = token
         return token
 
-    async def get(self, path: str, answer_type: type[_Shape]) -> _Shape:
+    async def get(self, path: str, answer_type: type[_Schema]) -> _Schema:
         return cast(
-            _Shape, self._read((await self._ask("GET", self._url + path)).body, answer_type)
+            _Schema, self._read((await self._request("GET", self._url + path)).body, answer_type)
         )
 
     async def send(self, method: str, path: str, body: dict[str, Any]) -> None:
-        await self._ask(method, self._url + path, body)
+        await self._request(method, self._url + path, body)
 
-    async def create(self, path: str, body: dict[str, Any], answer_type: type[_Shape]) -> _Shape:
-        answer = await self._ask("POST", self._url + path, body)
-        return cast(_Shape, self._read(answer.body, answer_type))
+    async def create(self, path: str, body: dict[str, Any], answer_type: type[_Schema]) -> _Schema:
+        answer = await self._request("POST", self._url + path, body)
+        return cast(_Schema, self._read(answer.body, answer_type))
 
     async def text(self, path: str) -> str:
-        """Fetch a file, which may be kept on another host. That host gets no token."""
-        answer = await self._ask("GET", self._url + path, may_leave=True)
+        """Fetch a file. If it redirects to another host, that host does not get the token."""
+        answer = await self._request("GET", self._url + path, allow_other_host=True)
         return answer.body.decode(errors="replace")
 
     async def pages(
         self,
         path: str,
-        item: type[_Shape],
+        item: type[_Schema],
         query: Mapping[str, str] | None = None,
         *,
         under: str | None = None,
         enough: int | None = None,
-    ) -> list[_Shape]:
-        """Return a whole list, or at least ``enough`` of it. ``under`` names its key in a page."""
+    ) -> list[_Schema]:
+        """Return all items, or at least ``enough``. ``under`` is the list's key in a page."""
         size_name, size = self._dialect.page_size
-        address, found = self._url + path, list[_Shape]()
+        address, found = self._url + path, list[_Schema]()
         url = first = f"{address}?{urlencode({**(query or {}), size_name: size})}"
         for number in range(2, _MAX_PAGES + 2):
-            answer = await self._ask("GET", url)
+            answer = await self._request("GET", url)
             data = answer.body
             if under:
                 data = bytes(self._read(data, dict[str, msgspec.Raw]).get(under, b"null"))
             items = self._read(data, list[item] | None) or []  # type: ignore[valid-type]
             found += items
             total = answer.headers.get("x-total-count", "")
-            # Some of Gitea's lists give only their length. And a full page that is known to be
-            # unchanged may have gained a successor.
-            goes_on = (total.isdecimal() and int(total) > len(found)) or (
+            # Some of Gitea's lists give a total count but no link. Also, a full page from the cache
+            # may have gained a next page since.
+            has_more = (total.isdecimal() and int(total) > len(found)) or (
                 len(items) == size and "etag" in answer.headers
             )
             if not items or (enough and len(found) >= enough):
                 return found
-            if link := answer.next_page:  # A forge behind a proxy may not know its own address.
-                url = link if self._is_ours(link) else f"{address}?{urlsplit(link).query}"
-            elif goes_on:
+            # Behind a proxy, a forge may put the wrong host in its links.
+            if link := answer.next_page:
+                url = link if self._is_same_origin(link) else f"{address}?{urlsplit(link).query}"
+            elif has_more:
                 url = f"{first}&page={number}"
             else:
                 return found
@@ -128,55 +129,64 @@ class Api:
     def _http(self) -> "httpx.AsyncClient":
         import httpx
 
-        # A proxy could read the token in a plain request.
+        # Use no proxy for plain HTTP, because the proxy could read the token.
         secure = self._url.startswith("https:")
         return httpx.AsyncClient(timeout=None, trust_env=secure, headers={"User-Agent": "Shepherd"})
 
-    async def _ask(
-        self, method: str, url: str, body: dict[str, Any] | None = None, *, may_leave: bool = False
-    ) -> _Answer:
-        async with self._turn:
+    async def _request(
+        self,
+        method: str,
+        url: str,
+        body: dict[str, Any] | None = None,
+        *,
+        allow_other_host: bool = False,
+    ) -> _Response:
+        async with self._lock:
             if time.time() < self._backoff.not_before:
                 raise self._limited()
-            token, kept = await self.token(), self._kept.get(url) if body is None else None
+            token, cached = await self.token(), self._cache.get(url) if body is None else None
             headers = self._dialect.headers | {"Authorization": f"Bearer {token}"}
-            headers |= {"If-None-Match": kept.headers["etag"]} if kept else {}
+            headers |= {"If-None-Match": cached.headers["etag"]} if cached else {}
             if body is not None:
                 pause_s = self._written_at + self._dialect.between_writes_s - time.monotonic()
                 await asyncio.sleep(max(pause_s, 0))
             try:
-                answer = await self._follow(method, url, headers, body, may_leave)
+                answer = await self._follow_redirects(method, url, headers, body, allow_other_host)
             finally:
                 self._written_at = self._written_at if body is None else time.monotonic()
             if len(token) >= _MIN_TOKEN_CHARS:  # A check's log may print it.
                 answer = answer._replace(body=answer.body.replace(token.encode(), b"[token]"))
             if self._backoff.note(answer.code, answer.headers, answer.body):
                 raise self._limited()
-            if answer.code == 401 and not may_leave:
+            if answer.code == 401 and not allow_other_host:
                 self._token, self._refused = None, (token, time.time())
                 raise self._token_refused()
-            answer = kept if kept and answer.code == 304 else answer
+            answer = cached if cached and answer.code == 304 else answer
             self._check(answer, method, url)
-            if body is None and not may_leave:
-                self._keep(url, answer)
+            if body is None and not allow_other_host:
+                self._add_to_cache(url, answer)
             return answer
 
-    async def _follow(
-        self, method: str, url: str, headers: dict[str, str], body: Any, may_leave: bool
-    ) -> _Answer:
+    async def _follow_redirects(
+        self, method: str, url: str, headers: dict[str, str], body: Any, allow_other_host: bool
+    ) -> _Response:
         for _ in range(_MAX_REDIRECTS + 1):
-            answer = await self._once(method, url, headers if self._is_ours(url) else {}, body)
+            answer = await self._send_once(
+                method, url, headers if self._is_same_origin(url) else {}, body
+            )
             if answer.code not in (301, 302, 307, 308) or "location" not in answer.headers:
                 return answer
             url = urljoin(url, answer.headers["location"])
-            if not (may_leave or self._is_ours(url)):
+            if not (allow_other_host or self._is_same_origin(url)):
                 break
         raise ForgeUnavailable(
             f"{self._name} sends requests on to {one_line(url.partition('?')[0])}, where the token "
             "does not go. Correct the forge's address in the settings."
         )
 
-    async def _once(self, method: str, url: str, headers: dict[str, str], body: Any) -> _Answer:
+    async def _send_once(
+        self, method: str, url: str, headers: dict[str, str], body: Any
+    ) -> _Response:
         import httpx
 
         try:
@@ -187,33 +197,35 @@ class Api:
                 data = bytearray()
                 async for chunk in response.aiter_bytes():
                     data += chunk
-                    if len(data) > _MAX_ANSWER_BYTES:
+                    if len(data) > _MAX_RESPONSE_BYTES:
                         raise ForgeRefused(f"{self._name} sent an answer that is too large.", 0)
         except TimeoutError:
             raise self._unreachable(f"it did not answer within {_TIMEOUT_S} s") from None
-        except AttributeError:  # From anyio on uvloop, if a connection is reset as it is made.
+        # anyio on uvloop raises this if a connection is reset while it opens.
+        except AttributeError:
             raise self._unreachable() from None
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise self._unreachable(str(error).rstrip(".")) from None
         link = response.links.get("next", {}).get("url")
-        return _Answer(response.status_code, response.headers, bytes(data), link)
+        return _Response(response.status_code, response.headers, bytes(data), link)
 
-    def _check(self, answer: _Answer, method: str, url: str) -> None:
+    def _check(self, answer: _Response, method: str, url: str) -> None:
         if answer.code >= 500:
             raise ForgeUnavailable(f"{self._name} is failing ({answer.code}). Try again later.")
         if answer.code >= 300:
             asked = f"{method} {urlsplit(url).path}"
             hint = " Check the remote, and what the token may do." * (answer.code in (403, 404))
-            words = f"{self._name} refused {asked} ({answer.code}): {_words(answer.body)}.{hint}"
+            reason = _error_message(answer.body)
+            words = f"{self._name} refused {asked} ({answer.code}): {reason}.{hint}"
             raise ForgeRefused(words, answer.code)
 
-    def _keep(self, url: str, answer: _Answer) -> None:
-        self._kept.pop(url, None)
+    def _add_to_cache(self, url: str, answer: _Response) -> None:
+        self._cache.pop(url, None)
         if "etag" in answer.headers:
-            self._kept[url] = answer
-            # Its headers take about this much.
-            while sum(len(each.body) + 4_000 for each in self._kept.values()) > _MAX_KEPT_BYTES:
-                del self._kept[next(iter(self._kept))]
+            self._cache[url] = answer
+            # 4,000 bytes is an estimate for the headers.
+            while sum(len(each.body) + 4_000 for each in self._cache.values()) > _MAX_CACHE_BYTES:
+                del self._cache[next(iter(self._cache))]
 
     def _read(self, data: bytes, answer_type: Any) -> Any:
         try:
@@ -224,7 +236,7 @@ class Api:
                 "Check the forge's address in the settings."
             ) from None
 
-    def _is_ours(self, url: str) -> bool:
+    def _is_same_origin(self, url: str) -> bool:
         try:
             return origin(url) == origin(self._url)
         except ValueError:
@@ -250,19 +262,19 @@ class _Detail(msgspec.Struct):
     code: str = ""
 
 
-class _Complaint(msgspec.Struct):
+class _ErrorBody(msgspec.Struct):
     message: str = ""
     errors: list[_Detail | str] | None = None
 
 
-def _words(body: bytes) -> str:
+def _error_message(body: bytes) -> str:
     try:
-        said = msgspec.json.decode(body, type=_Complaint)
+        parsed = msgspec.json.decode(body, type=_ErrorBody)
     except (msgspec.DecodeError, UnicodeDecodeError):
-        said = _Complaint()
+        parsed = _ErrorBody()
     details = (
         each if isinstance(each, str) else each.message or f"{each.field} {each.code}"
-        for each in said.errors or ()
+        for each in parsed.errors or ()
     )
-    words = one_line(": ".join(filter(None, (said.message, *details))), 500)
+    words = one_line(": ".join(filter(None, (parsed.message, *details))), 500)
     return words.rstrip(".") or "it gave no reason"

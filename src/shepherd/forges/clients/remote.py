@@ -19,7 +19,7 @@ _HELPER = (
     f'printf "username=x-access-token\\npassword=%s\\n" "${_TOKEN_VARIABLE}"; fi; }}; f'
 )
 _SCP_LIKE = re.compile(r"(?:[^@/]+@)?([^:/]+):(?!//)(.*)")
-_MAX_WORDS_CHARS = 2_000
+_MAX_OUTPUT_CHARS = 2_000
 
 
 class BranchMoved(ToolFailed):
@@ -38,7 +38,7 @@ class Address(NamedTuple):
 
 
 def parse_address(url: str) -> Address | None:
-    """Return None for a folder, or for anything else that names no `owner/name` on a host."""
+    """Parse a remote's URL. Return None unless it names an `owner/name` on a host."""
     try:
         parts, short = urlsplit(url), _SCP_LIKE.fullmatch(url)
         host, path = short.groups() if short else (parts.hostname, unquote(parts.path))
@@ -68,7 +68,7 @@ async def address_of(repo: Path, name: str) -> Address:
 
 class Remote:
     def __init__(self, repo: Path, name: str, forge_url: str, token: str | None) -> None:
-        """git offers the token to ``forge_url``'s host alone. With none, it signs in as usual."""
+        """git sends the token only to ``forge_url``'s host. With None, it logs in as usual."""
         self.repo, self.name = repo, name
         parts = urlsplit(forge_url)
         helper = f"credential.{parts.scheme}://{parts.netloc}.helper"
@@ -81,12 +81,12 @@ class Remote:
         return {line.partition("\trefs/heads/")[2] for line in listed.splitlines()}
 
     async def fetch(self, branch: str) -> str:
-        """Bring its remote-tracking branch up to date, and return the commit."""
+        """Update the branch's remote-tracking ref, and return its commit."""
         return await self.fetch_ref(f"refs/heads/{branch}", f"refs/remotes/{self.name}/{branch}")
 
     async def fetch_ref(self, theirs: str, ours: str) -> str:
-        plainly = ("--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules")
-        await self._read("fetch", "--quiet", *plainly, "--", self.name, f"+{theirs}:{ours}")
+        flags = ("--no-tags", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules")
+        await self._read("fetch", "--quiet", *flags, "--", self.name, f"+{theirs}:{ours}")
         return await git.git(self.repo, "rev-parse", "--verify", ours)
 
     async def push(self, commit: str, branch: str) -> None:
@@ -95,16 +95,16 @@ class Remote:
             if (done := await self._git(*upload)).code != 0:
                 raise ToolFailed(
                     f"`{self.name}` did not take the Git LFS files, so nothing was pushed. "
-                    f"Fix that and retry.\n{self._tidy(done.stderr)}"
+                    f"Fix that and retry.\n{self._clean_output(done.stderr)}"
                 )
-        plainly = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no")
-        done = await self._git("push", *plainly, "--", self.name, f"{commit}:refs/heads/{branch}")
+        flags = ("--porcelain", "--no-follow-tags", "--recurse-submodules=no")
+        done = await self._git("push", *flags, "--", self.name, f"{commit}:refs/heads/{branch}")
         if done.code == 0:
             return
         printed = done.stdout.decode(errors="replace").splitlines()
         verdict = "".join(line.split("\t")[-1] for line in printed if line.startswith("!\t"))
         by_hook = (line for line in printed if not line.startswith(("!\t", "To ", "Done")))
-        words = self._tidy("\n".join([*by_hook, done.stderr, verdict]))
+        words = self._clean_output("\n".join([*by_hook, done.stderr, verdict]))
         if verdict.startswith("[rejected]"):
             raise BranchMoved(f"`{branch}` keeps moving on `{self.name}`. Try again.")
         if not verdict and re.search("^fatal: ", words, re.MULTILINE) and " 403" not in words:
@@ -116,16 +116,16 @@ class Remote:
         if done.code != 0:
             raise ForgeUnavailable(
                 f"git could not read `{self.name}`. Check that it is up and takes your token or "
-                f"key.\n{self._tidy(done.stderr)}"
+                f"key.\n{self._clean_output(done.stderr)}"
             )
         return done.stdout.decode(errors="replace")
 
     async def _git(self, *args: str) -> processes.Finished:
-        # Else a forge that hangs would hold the push until git's own deadline, minutes later.
-        patience = ("-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60")
-        return await git.attempt(self.repo, *patience, *self._options, *args, env=self._env)
+        # Without these, a forge that hangs would block the push until our timeout, minutes later.
+        timeouts = ("-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60")
+        return await git.attempt(self.repo, *timeouts, *self._options, *args, env=self._env)
 
-    def _tidy(self, output: str) -> str:
+    def _clean_output(self, output: str) -> str:
         for token in self._env.values():
             output = output.replace(token, "[token]")
         lines = (
@@ -133,4 +133,4 @@ class Remote:
             for line in without_passwords(output).splitlines()
             if not line.startswith("hint:")
         )
-        return "\n".join(line for line in lines if line not in ("", "remote:"))[-_MAX_WORDS_CHARS:]
+        return "\n".join(line for line in lines if line not in ("", "remote:"))[-_MAX_OUTPUT_CHARS:]

@@ -18,7 +18,7 @@ def is_hosted_by_github(url: str) -> bool:
 
 
 async def for_github(url: str, chosen: str | None) -> str:
-    """Look where `gh` itself would, in its order."""
+    """Search the same sources as `gh`, in the same order."""
     host = urlsplit(url).netloc
     kind = "" if is_hosted_by_github(url) else "ENTERPRISE_"
     token = chosen or os.environ.get(f"GH_{kind}TOKEN") or os.environ.get(f"GITHUB_{kind}TOKEN")
@@ -46,6 +46,6 @@ async def _from_gh(host: str) -> str:
     argv = [gh, "auth", "token", "--hostname", host]
     try:
         done = await processes.run(argv, env=os.environ, timeout_s=_GH_TIMEOUT_S)
-    except ToolFailed as error:  # A locked keyring makes it wait.
+    except ToolFailed as error:  # `gh` hangs if the keyring is locked.
         raise ForgeUnavailable(str(error)) from None
     return done.stdout.decode(errors="replace") if done.code == 0 else ""

@@ -1,4 +1,4 @@
-"""The JSON that GitHub and Gitea share."""
+"""The response schemas that GitHub and Gitea have in common."""
 
 from typing import Annotated
 
@@ -10,7 +10,7 @@ _STATES: dict[str, CheckState] = {"pending": "pending", "failure": "failed", "er
 
 
 def web_link(url: str | None) -> str | None:
-    """Whoever posts a check chooses its link, which must not run as a script in the dashboard."""
+    """Accept only HTTP(S) links. A check's author picks its link, which could be `javascript:`."""
     return url if url and len(url) < 2_000 and url.startswith(("https://", "http://")) else None
 
 
@@ -22,7 +22,8 @@ class Written(Struct, kw_only=True):
     id: int
     user: User | None = None
     body: str | None = None
-    original_author: str | None = None  # Gitea files what it imports under the importer's name.
+    # Gitea attributes imported content to the user who imported it.
+    original_author: str | None = None
 
     @property
     def author(self) -> str:
@@ -49,7 +50,7 @@ class ReviewJson(Written):
         return self.state not in ("PENDING", "REQUEST_REVIEW")
 
     def plain(self) -> list[Comment]:
-        """Return nothing for one that was dismissed, or that only holds comments on lines."""
+        """Return nothing for a review that was dismissed, or that has only line comments."""
         said = Comment(f"review {self.id}", self.author, self.body or "", self.submitted_at or "")
         if self.dismissed or self.state == "DISMISSED" or not self.is_submitted:
             return []
@@ -110,7 +111,7 @@ class PullJson(Struct, kw_only=True):
 class StatusJson(Struct):
     context: str
     state: str = ""
-    status: str = ""  # Gitea's name for the same.
+    status: str = ""  # Gitea's name for `state`.
     description: str | None = None
     target_url: str | None = None
 

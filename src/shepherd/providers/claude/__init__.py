@@ -1,1 +1,1 @@
-"""All that Shepherd knows of Claude Code."""
+"""The code that is specific to Claude Code."""

@@ -16,7 +16,7 @@ from shepherd.providers.claude.files import next_line
 from shepherd.providers.claude.hook_fields import MAX_NAME_CHARS
 
 _MAX_ERROR_CHARS = 2_000
-_MAX_CALLS = 1_000  # In one reading. An agent can write its own transcript.
+_MAX_CALLS = 1_000  # The limit for one read, because an agent can forge its own transcript.
 _LOOK_BACK_BYTES = 4 * 1024 * 1024
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
 _REJECTED = "The user doesn't want to proceed with this tool use"
@@ -46,7 +46,7 @@ def results_between(file: BinaryIO, start: int, end: int) -> list[Result]:
 
 
 def unsuccessful_calls(file: BinaryIO, start: int, end: int) -> list[UnsuccessfulCall]:
-    """Return the calls whose results lie between two offsets and are no success."""
+    """Return the calls with an unsuccessful result between two offsets."""
     ended: dict[str, tuple[Result, int]] = {}
     for entry in _entries(file, start, end, b'"is_error":true'):
         try:
@@ -71,7 +71,7 @@ def unsuccessful_calls(file: BinaryIO, start: int, end: int) -> list[Unsuccessfu
 
 
 def _entries(file: BinaryIO, start: int, end: int, marker: bytes) -> Iterator[Json]:
-    """Parse only the lines that hold the marker. Half a line at the start does not parse."""
+    """Parse the lines that contain the marker. A partial first line is skipped as malformed."""
     file.seek(start)
     while file.tell() < end and (line := next_line(file)):
         try:
@@ -82,7 +82,7 @@ def _entries(file: BinaryIO, start: int, end: int, marker: bytes) -> Iterator[Js
 
 
 def _results_in(entry: Json) -> Iterator[Result]:
-    """Yield the results on one line. Raises one of the usual errors if the line is malformed."""
+    """Yield the results in one entry. Raises one of `_MALFORMED` if the entry is malformed."""
     content = entry["message"]["content"] if entry["type"] == "user" else ""
     for block in [] if isinstance(content, str) else content:
         if block["type"] == "tool_result":

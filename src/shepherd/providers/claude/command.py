@@ -12,7 +12,8 @@ from shepherd.providers.claude.overlay import TOKEN_VARIABLE, Version
 INSTALL_HINT = "Install it with `npm install -g @anthropic-ai/claude-code`, or set SHEPHERD_CLAUDE."
 TESTED_VERSION = "2.1.358"
 
-# With these it talks to nothing but its model. Else it updates itself and fetches a plugin list.
+# With these, Claude Code contacts only its model. Otherwise it also updates itself and fetches a
+# list of plugins.
 MODEL_TRAFFIC_ONLY = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
@@ -20,9 +21,9 @@ MODEL_TRAFFIC_ONLY = {
 }
 
 _PORTABLE = re.compile("ANTHROPIC_|CLAUDE_CODE_|DISABLE_|MAX_.*TOKENS|BASH_.*_MS|API_TIMEOUT_MS")
-_MAX_ARGUMENT_BYTES = 100_000  # Linux ends one argument at 128 KB.
+_MAX_ARGUMENT_BYTES = 100_000  # Linux limits one argument to 128 KB.
 # These would make the agent believe that it runs inside the user's tmux or another Claude Code.
-_SURROUNDINGS = frozenset({
+_NESTING_VARIABLES = frozenset({
     "TMUX", "TMUX_PANE", "CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE",
     "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_EXECPATH",
     "CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN", "CLAUDE_CODE_SESSION_ID",
@@ -50,7 +51,7 @@ def invocation(
     permission_mode: str | None,
     build_queue: bool,
 ) -> Invocation:
-    # Flags that take a list come first, because they would swallow a last argument.
+    # Flags that take a list come first, because at the end they would swallow the prompt.
     args = ["--disallowedTools", *worktrees.DENIED_TOOLS]
     if build_queue:
         args += ["--allowedTools", *queue_tools.TOOL_NAMES]
@@ -64,18 +65,18 @@ def invocation(
         args += [flag, value] if value else []
     if not prompt.strip():
         return Invocation(args, None)
-    # Even after `--`, one word may name a sub-command. Standard input takes any text as it is.
+    # Even after `--`, a single word may be read as a sub-command. Standard input accepts any text.
     if len(prompt.split()) == 1 or "\0" in prompt or len(prompt.encode()) > _MAX_ARGUMENT_BYTES:
         return Invocation(args, prompt)
     return Invocation([*args, "--", prompt], None)
 
 
 def agent_environment(inherited: Mapping[str, str], operator_token: str | None) -> dict[str, str]:
-    """Return the inherited environment, less the operator token under any name."""
+    """Return the inherited environment, without any variable that holds the operator token."""
     return {
         name: value
         for name, value in inherited.items()
-        if name not in _SURROUNDINGS and name != TOKEN_VARIABLE and value != operator_token
+        if name not in _NESTING_VARIABLES and name != TOKEN_VARIABLE and value != operator_token
     }
 
 

@@ -30,7 +30,7 @@ class Page(NamedTuple):
     items: list[ConversationItem]
 
 
-class _Said(NamedTuple):
+class _Utterance(NamedTuple):
     role: Role
     text: str
     tool_name: str = ""
@@ -38,7 +38,7 @@ class _Said(NamedTuple):
 
 
 def page_after(file: BinaryIO, start: int) -> Page:
-    """Read whole lines from ``start`` on. Half a line at the end is left for the next call."""
+    """Read complete lines from ``start``. A partial last line is left for the next call."""
     return _read(file, start, start + _MAX_SCANNED_BYTES, _MAX_SCANNED_LINES)[0]
 
 
@@ -74,15 +74,15 @@ def _line_start(file: BinaryIO, offset: int) -> int:
 
 
 def _items(line: bytes, offset: int) -> list[ConversationItem]:
-    """Return what one line shows. There are over 20 kinds, and most show nothing."""
+    """Return the items to display for one line. Most of the over 20 kinds of line have none."""
     try:
         entry = json.loads(line)
         at = int(datetime.fromisoformat(entry["timestamp"]).timestamp() * 1000)
-        said = list(_said(entry))
+        utterances = list(_utterances(entry))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
         return []
     items = []
-    for number, (role, text, tool_name, call_id) in enumerate(said):
+    for number, (role, text, tool_name, call_id) in enumerate(utterances):
         kept = well_formed(text[:_MAX_TEXT_CHARS])
         item: ConversationItem = {"id": f"{offset}.{number}", "role": role, "text": kept, "at": at}
         if tool_name:
@@ -95,15 +95,16 @@ def _items(line: bytes, offset: int) -> list[ConversationItem]:
     return items
 
 
-def _said(entry: Json) -> Iterator[_Said]:
+def _utterances(entry: Json) -> Iterator[_Utterance]:
     kind = entry["type"]
     if entry.get("isMeta") or entry.get("isSidechain"):
         return
     if entry.get("isCompactSummary"):
-        yield _Said("notice", "The conversation was compacted.")
+        yield _Utterance("notice", "The conversation was compacted.")
         return
     if (kind, entry.get("subtype"), entry.get("level")) == ("system", "informational", "warning"):
-        yield _Said("notice", str(entry["content"]))  # Such as why a message was refused.
+        # For example, the reason why a message was refused.
+        yield _Utterance("notice", str(entry["content"]))
         return
     if kind == "attachment" and entry["attachment"]["type"] == "queued_command":  # Sent mid-turn.
         kind, content = "user", entry["attachment"]["prompt"]
@@ -118,14 +119,14 @@ def _said(entry: Json) -> Iterator[_Said]:
         if block["type"] == "tool_use":
             name = str(block["name"])
             summary = tool_calls.summarise(name, block["input"], entry.get("cwd", ""))
-            yield _Said("tool", summary, name, str(block.get("id", "")))
+            yield _Utterance("tool", summary, name, str(block.get("id", "")))
         elif block["type"] == "text" and kind == "assistant":
             is_error = entry.get("isApiErrorMessage")
-            yield _Said("notice" if is_error else "assistant", str(block["text"]))
+            yield _Utterance("notice" if is_error else "assistant", str(block["text"]))
         elif block["type"] == "text":
             role, text = _user_text(block["text"])
             if text:
-                yield _Said(role, text)
+                yield _Utterance(role, text)
 
 
 def _user_text(text: str) -> tuple[Role, str]:
@@ -137,9 +138,9 @@ def _user_text(text: str) -> tuple[Role, str]:
 
 
 def _split_at(opening: re.Pattern[str], text: str) -> list[str]:
-    """Return what lies outside and inside these elements, by turns.
+    """Split text into parts that alternate between outside and inside these elements.
 
-    One pattern for a whole element would search to the end again for each that is never closed.
+    A single regex for a whole element would take quadratic time on many unclosed tags.
     """
     parts, done, unclosed = [], 0, set()
     for found in opening.finditer(text):

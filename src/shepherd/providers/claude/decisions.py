@@ -1,4 +1,4 @@
-"""How an answer is put to Claude Code: as a hook's response, or as an option of its dialog."""
+"""Translates the user's answer into a hook response, or into an option of Claude Code's dialog."""
 
 from shepherd.domain.answers import Answer, option_index
 from shepherd.domain.errors import BadInput
@@ -27,8 +27,9 @@ def hook_response(request: OpenRequest, tool_input: Json, answer: Answer) -> Jso
         mode = "default" if answer.permission_mode == "manual" else answer.permission_mode
         updates.append({"type": "setMode", "mode": mode})
     command = tool_input.get("command")
-    # Shepherd remembers answers itself, since rules miss redirections and read `*` as a wildcard.
-    # Where a rule is exact it is added too, because it holds while the server is down.
+    # Shepherd remembers answers itself, because Claude Code's rules ignore redirections and treat
+    # `*` as a wildcard. An exact rule is added as well, because it applies while the server is
+    # down.
     if answer.remember and request.tool_name == "Bash" and "*" not in str(command):
         rule = {"toolName": "Bash", "ruleContent": command}
         updates += [{"type": "addRules", "rules": [rule], "behavior": "allow"}] if command else []
@@ -38,7 +39,7 @@ def hook_response(request: OpenRequest, tool_input: Json, answer: Answer) -> Jso
 
 
 def answers_to(tool_input: Json, answer: Answer) -> dict[str, str]:
-    """Return an answer for each question. Raises BadInput unless they fit exactly."""
+    """Return an answer for each question. Raises BadInput if any is missing or unexpected."""
     asked = questions(tool_input)
     if answer.option is not None and len(asked) == 1:
         labels = option_labels(asked[0])
@@ -69,7 +70,8 @@ def dialog_option(dialog: Dialog, answer: Answer) -> int | None:
         return option_index(dialog.options, answer.option)
     if answer.decision == "deny":
         return next((n for n, o in enumerate(dialog.options) if o.split(",")[0] == "No"), None)
-    # Never one that grants more than was asked, such as "Yes, and switch to auto mode".
+    # Never choose an option that grants more than was asked, such as "Yes, and switch to auto
+    # mode".
     for start in ("Yes, manually", "Yes", "Continue"):
         for number, option in enumerate(dialog.options):
             if option.startswith(start) and not option.startswith("Yes, and"):

@@ -36,7 +36,7 @@ _MANAGED_FOLDERS = (Path("/etc/claude-code"), Path("/Library/Application Support
 
 
 class Folder(NamedTuple):
-    """A folder to read from. In a sandboxed agent's, no link is followed: it could lead out."""
+    """A folder to read from. If a sandboxed agent can write to it, no symlink is followed."""
 
     path: Path
     sandboxed: bool = False
@@ -49,7 +49,7 @@ class Folder(NamedTuple):
             return None
 
     def open(self, name: str) -> BinaryIO:
-        """Open a plain file. Raises OSError for anything else, such as a pipe that would hang."""
+        """Open a regular file. Raises OSError for anything else, such as a pipe that would hang."""
         flags = os.O_RDONLY | os.O_NONBLOCK | (os.O_NOFOLLOW if self.sandboxed else 0)
         descriptor = os.open(self.path, os.O_RDONLY)
         for part in name.split("/"):
@@ -65,7 +65,7 @@ class Folder(NamedTuple):
 
 
 def own_report(config: Folder, pid: int, started_at: int) -> OwnReport | None:
-    """Read the status file of one process. One from before ``started_at`` is a killed one's."""
+    """Read one process's status file. A file older than ``started_at`` is stale and is ignored."""
     return _find_report(config, pid, started_at)[0]
 
 
@@ -88,11 +88,11 @@ def _find_report(config: Folder, pid: int, started_at: int) -> tuple[OwnReport |
         if (job := read_object(config, f"sessions/{other}.json")).get("jobId") == job_id
         and (report := _parse_report(job, started_at))
     ]
-    # A job that was killed and started again has left an older file behind.
+    # A job that was killed and restarted leaves an older file behind, so take the latest report.
     if not reports:
         return None, pid
     report, job_pid = max(reports, key=lambda found: found[0].since)
-    # The job copies the conversation with its first turn. Until then, only the old id resumes it.
+    # The job copies the conversation on its first turn. Until then, only the old id can resume it.
     with open_transcript(config, report.claude_session_id) as transcript:
         has_turns = any(prompts_after(BytesIO(transcript.read(_MAX_OBJECT_BYTES)), 0))
     conversation = report.claude_session_id if has_turns else None
@@ -114,13 +114,13 @@ def _parse_report(data: Json, started_at: int) -> OwnReport | None:
 
 
 class StatusFile:
-    """One process's report, read again only when the file has changed."""
+    """One process's status report, cached until the file changes."""
 
     def __init__(self, config: Folder, pid: int, started_at: int) -> None:
-        self._whose = config, pid, started_at
+        self._process = config, pid, started_at
         self._folder, self._pid = f"{config.path}/sessions", pid
-        self._job_pid = pid  # Another one, once the conversation has moved to a background job.
-        self._read_as_of: list[int] | None = None
+        self._job_pid = pid  # This changes when the conversation moves to a background job.
+        self._cached_ctimes: list[int] | None = None
         self._report: OwnReport | None = None
 
     def read(self) -> OwnReport | None:
@@ -130,25 +130,25 @@ class StatusFile:
         except OSError:
             self._job_pid = self._pid
             return None
-        if changed_ns != self._read_as_of:
-            # A file's clock is coarse: a second write may follow with the same time.
+        if changed_ns != self._cached_ctimes:
+            # File timestamps are coarse, so a second write may follow with the same timestamp.
             is_settled = time.time_ns() - max(changed_ns) > _COARSEST_CLOCK_NS
-            self._report, self._job_pid = _find_report(*self._whose)
+            self._report, self._job_pid = _find_report(*self._process)
             is_current = is_settled and self._report and self._job_pid in pids
-            self._read_as_of = changed_ns if is_current else None
+            self._cached_ctimes = changed_ns if is_current else None
         return self._report
 
 
 def reporting_pids(config: Folder, at_most: int = 50) -> list[int]:
-    """List the processes that have a status file, as they number themselves, lowest first."""
+    """List the PIDs that have a status file, lowest first, as seen in their own PID namespace."""
     files = islice(config.path.glob("sessions/*.json"), at_most)
     return sorted(int(path.stem) for path in files if path.stem.isdecimal())
 
 
 def open_transcript(config: Folder, claude_session_id: str | None) -> BinaryIO:
-    """Open a conversation, found by its id alone: a path named by a hook could point anywhere.
+    """Open a conversation's transcript by its id, because a path from a hook cannot be trusted.
 
-    One that does not exist reads as empty.
+    A transcript that does not exist reads as empty.
     """
     if is_conversation_id(claude_session_id or ""):
         for path in config.path.glob(f"projects/*/{claude_session_id}.jsonl"):
@@ -158,7 +158,7 @@ def open_transcript(config: Folder, claude_session_id: str | None) -> BinaryIO:
 
 
 def prompts_after(transcript: BinaryIO, offset: int) -> Iterator[str]:
-    """Yield what the user sent, queued or not, from a byte offset on."""
+    """Yield the user's prompts, including queued ones, starting at a byte offset."""
     transcript.seek(offset)
     while line := next_line(transcript):
         try:
@@ -180,9 +180,9 @@ def is_conversation_id(text: str) -> bool:
 
 
 def next_line(transcript: BinaryIO) -> bytes | None:
-    """Read a whole line, or return None if only half of one is there yet.
+    """Read a complete line, or return None if it has only been partly written.
 
-    One too long to hold in memory is passed over, and only its start returned.
+    A line that is too long to hold in memory is skipped, and only its start is returned.
     """
     line = rest = transcript.readline(_MAX_LINE_BYTES)
     while len(rest) == _MAX_LINE_BYTES and not rest.endswith(b"\n"):
@@ -191,7 +191,7 @@ def next_line(transcript: BinaryIO) -> bytes | None:
 
 
 def settings_files(config: Path | None, project: Folder) -> list[tuple[Folder, str]]:
-    """List an agent's settings files. The first that says anything of a key wins."""
+    """List an agent's settings files in order of precedence, highest first."""
     managed = [(Folder(path), _MANAGED_FILE) for path in _MANAGED_FOLDERS]
     own = [(project, ".claude/settings.local.json"), (project, ".claude/settings.json")]
     return [*managed, *own, *([(Folder(config), "settings.json")] if config else [])]

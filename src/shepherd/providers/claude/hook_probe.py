@@ -9,20 +9,20 @@ from dataclasses import dataclass
 
 # Interactive, so that Claude Code asks whether to trust the folder before it runs the repo's hooks.
 INTERACTIVE_ARGUMENTS = ("--tools", "", "--strict-mcp-config", "--", "/exit")
-# These need no terminal and end with their empty input, but they skip the question about trust.
+# These need no terminal and exit on empty input, but they skip the folder trust dialog.
 HEADLESS_ARGUMENTS = (
     "--print", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose",
     "--tools", "",
 )  # fmt: skip
 VARIABLES = {
-    "CLAUDE_CODE_SKIP_PROMPT_HISTORY": "1",  # It leaves no transcript and no entry in the history.
+    "CLAUDE_CODE_SKIP_PROMPT_HISTORY": "1",  # Leave no transcript and no history entry.
     "CLAUDE_CODE_SESSIONEND_HOOKS_TIMEOUT_MS": "30000",  # The default is too short under load.
 }
 
 
 @dataclass
 class Evidence:
-    """What has arrived from a probe."""
+    """Which hooks have arrived from a probe."""
 
     command_hook: bool = False
     http_hook: bool = False
@@ -37,7 +37,7 @@ class Evidence:
 
     @property
     def problem(self) -> str | None:
-        """Why hooks do not work and what to look at, or None if they have been shown to work."""
+        """Why hooks do not work and which setting to check, or None if they work."""
         if self.http_hook:
             return None
         if self.hook_without_token:

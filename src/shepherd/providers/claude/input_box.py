@@ -1,10 +1,11 @@
-"""How text must be typed so that Claude Code takes it as a message."""
+"""Rules for typing a message into Claude Code's input box, and for checking that it arrived."""
 
 import re
 
 from shepherd.domain.text import squash, visible
 
-CLEAR_DRAFT = ("C-c",)  # Only with a draft: a second one on an empty box exits.
+# Send this only if there is a draft. Pressed twice on an empty box, it exits Claude Code.
+CLEAR_DRAFT = ("C-c",)
 INTERRUPT = ("Escape",)
 STOP_BACKGROUND_AGENTS = ("C-x", "C-k", "C-x", "C-k")
 
@@ -17,7 +18,7 @@ _MARKUP = re.compile(rf"</?pasted_content[^<>]*>|{_IMAGE.pattern}")
 
 
 def as_typed(text: str) -> str:
-    """Return what to paste so that the text arrives as text, and is never obeyed as keys."""
+    """Return the text to paste, escaped so that no part of it acts as a key or a command."""
     text = visible(text.replace("\r\n", "\n").replace("\r", "\n")).rstrip()
     if text.strip() in _EXIT_WORDS:
         text += "."
@@ -34,7 +35,7 @@ def slash_command(text: str) -> str | None:
 
 
 def holds(draft: str | None, text: str, image_count: int = 0) -> bool:
-    """Say whether the box holds this text and nothing else. A long paste is shown folded."""
+    """Return whether the box contains only this text. A long paste appears as a placeholder."""
     if not draft:
         return False
     if image_count:
@@ -46,7 +47,7 @@ def holds(draft: str | None, text: str, image_count: int = 0) -> bool:
 
 
 def holds_again(draft: str, prompt: str, pasted: str = "") -> bool:
-    """Say whether the box holds an earlier prompt unchanged, and at most ``pasted`` beside it."""
+    """Return whether the box has an earlier prompt unchanged, plus at most ``pasted``."""
     prompt = _MARKUP.sub("", prompt).strip()
     draft = _IMAGE.sub("", draft).strip()
     if is_folded(draft) and not pasted:
@@ -62,7 +63,7 @@ def holds_again(draft: str, prompt: str, pasted: str = "") -> bool:
 
 
 def confirms(prompt: str, typed: str) -> bool:
-    """Say whether a submitted prompt is the typed text. The CLI wraps pastes and widens tabs."""
+    """Return whether a prompt is the typed text. The CLI tags pastes and expands tabs."""
     return squash(_MARKUP.sub("", prompt)) == squash(_MARKUP.sub("", typed))
 
 

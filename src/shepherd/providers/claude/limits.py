@@ -1,4 +1,4 @@
-"""What Claude Code says of the plan's limits: in its status line's input, and in its errors."""
+"""Parses the plan's usage limits from Claude Code's status line input and error messages."""
 
 import re
 import shlex
@@ -36,12 +36,12 @@ class _StatusLine(msgspec.Struct):
 
 
 def may_be_reported(env: Mapping[str, str]) -> bool:
-    """Only a subscription has limit windows. Other agents are spared the status line."""
+    """Only a subscription has limit windows, so other agents need no status line."""
     return not (env.get("ANTHROPIC_API_KEY") or env.get("ANTHROPIC_AUTH_TOKEN"))
 
 
 def status_line(base_url: str, session_id: str, users_own: Json, *, signed: bool) -> Json:
-    """Return a `statusLine` that reports its input, and then runs the user's own on it."""
+    """Return a `statusLine` that posts its input to Shepherd, then runs the user's own command."""
     url = f"{overlay.session_url(base_url, session_id)}/status-line"
     own = users_own.get("command")
     argv = overlay.relay_argv(url, signed=signed) + ([own] if isinstance(own, str) else [])
@@ -71,10 +71,10 @@ def windows(status_line_input: bytes, now: int) -> dict[str, LimitWindow]:
 
 
 def reset_time(message: str, said_at: int) -> int | None:
-    """Read when a limit resets. It is given to the minute, so this is that minute's end.
+    """Parse when a limit resets. The message gives only the minute, so return that minute's end.
 
-    Within a day, Claude Code says "resets 8:48am (UTC)". A later reset has a date: "Dec 30, 5:34am"
-    or "Sep 15 at 7pm", with the year only if that is not the present one.
+    Within a day, Claude Code says "resets 8:48am (UTC)". A later reset has a date, such as "Dec 30,
+    5:34am" or "Sep 15 at 7pm", with the year only if it is not the current one.
     """
     if found := _RESETS.search(message):
         with suppress(ValueError, LookupError, OSError, OverflowError):

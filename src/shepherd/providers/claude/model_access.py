@@ -1,4 +1,4 @@
-"""How Claude Code reaches its model, so that a sidecar can hold the key in its place."""
+"""How Claude Code authenticates to its model, so that a sidecar can hold the key instead."""
 
 import re
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ BASE_URL_VARIABLE = "ANTHROPIC_BASE_URL"
 # The CLI remembers an approved key by its last 20 characters.
 PLACEHOLDER_ENDING = "shepherd-placeholder"
 KEY_HEADERS = (b"authorization", b"x-api-key")
-# Each with its header and the text before it, in the order in which the CLI prefers them.
+# Each variable's header and value prefix, in the CLI's order of precedence.
 KEY_VARIABLES = {
     "ANTHROPIC_AUTH_TOKEN": ("authorization", "Bearer "),
     "ANTHROPIC_API_KEY": ("x-api-key", ""),
@@ -45,7 +45,7 @@ def from_environment(env: Mapping[str, str], who: str = "A sandboxed agent") -> 
 
 
 def placeholder_key(session_token: str) -> str:
-    """Return the key that the agent gets. Only its own sidecar takes it."""
+    """Return the fake key that the agent gets. Only the agent's own sidecar accepts it."""
     return f"sk-ant-{token_hash('model ' + session_token)[:32]}-{PLACEHOLDER_ENDING}"
 
 

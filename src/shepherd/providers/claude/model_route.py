@@ -19,7 +19,7 @@ MANAGED_FOLDERS = (Path("/etc/claude-code"), Path("/Library/Application Support/
 LOCAL_SETTINGS = ".claude/settings.local.json"
 PROJECT_SETTINGS = (LOCAL_SETTINGS, ".claude/settings.json")
 
-# Any switch of this family counts as a provider unless it is known not to be one.
+# Any variable with this prefix is assumed to select a provider, apart from the known exceptions.
 _PROVIDER = re.compile(r"CLAUDE_CODE_USE_(?!POWERSHELL_TOOL|NATIVE_FILE_SEARCH|COWORK_|CCR_)\w+")
 _TRANSPORTS = ("ANTHROPIC_UNIX_SOCKET", "CLAUDE_CODE_CLIENT_CERT")
 _ADDRESS = re.compile(r"ANTHROPIC_\w*BASE_URL|ANTHROPIC_CUSTOM_HEADERS")
@@ -29,12 +29,13 @@ _KEYS_BEFORE_HELPER = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
 
 
 class ModelRoute:
-    """Reads the settings as they are now. Raises Forbidden if a settings file cannot be read."""
+    """Reads the current settings. Raises Forbidden if a settings file cannot be read."""
 
     def __init__(self, inherited: Mapping[str, str]) -> None:
         home = Path(inherited.get("CLAUDE_CONFIG_DIR") or inherited.get("HOME") or Path.home())
         self._managed = _managed_files()
-        self.env = dict(inherited)  # As Claude Code sees it: the `env` of its settings wins.
+        # As in Claude Code, the `env` in the settings overrides the inherited environment.
+        self.env = dict(inherited)
         self._sources: dict[str, Path] = {}
         self._key_helper_in: Path | None = None
         for path in (
@@ -50,7 +51,7 @@ class ModelRoute:
                 self._key_helper_in = path
 
     def check_key(self, who: str) -> None:
-        """Raise Forbidden if the user's key comes from a program, which only they can run."""
+        """Raise Forbidden if the key comes from a helper program, which only the user can run."""
         if self._key_helper_in and not any(map(self.env.get, _KEYS_BEFORE_HELPER)):
             raise Forbidden(
                 f"{who} cannot run the {_KEY_HELPER} that {self._key_helper_in} names. Export the "
@@ -64,8 +65,8 @@ class ModelRoute:
         ``passed_in`` has the variables that the user gives every sandbox on purpose.
         """
         for name, value in self.env.items():
-            is_other_way = _PROVIDER.fullmatch(name) or name in _TRANSPORTS
-            if is_other_way and _meaning(name, value) and name not in passed_in:
+            bypasses_proxy = _PROVIDER.fullmatch(name) or name in _TRANSPORTS
+            if bypasses_proxy and _normalized(name, value) and name not in passed_in:
                 where = self._sources.get(name, "the server's environment")
                 raise Forbidden(
                     f"{name} is set in {where}, but a sandboxed agent reaches its model only at "
@@ -92,7 +93,7 @@ class ModelRoute:
                 for name, value in _variables_in(settings).items()
                 if _is_routing(name)
                 and self._sources.get(name) not in self._managed
-                and _meaning(name, value) != _meaning(name, self.env.get(name, ""))
+                and _normalized(name, value) != _normalized(name, self.env.get(name, ""))
             ]
             if settings.get(_KEY_HELPER) and not any(map(self.env.get, _KEYS_BEFORE_HELPER)):
                 changed.append(_KEY_HELPER)
@@ -109,8 +110,8 @@ def _is_routing(name: str) -> bool:
     return bool(matches) or name in _TRANSPORTS or name in KEY_VARIABLES
 
 
-def _meaning(name: str, value: str) -> str:
-    """Return the value in a form that can be compared. It is empty for a switch that is off."""
+def _normalized(name: str, value: str) -> str:
+    """Normalize a value for comparison. A switch that is off becomes the empty string."""
     if _PROVIDER.fullmatch(name):
         return "" if value.strip().lower() in _OFF else "on"
     return value.strip().rstrip("/")

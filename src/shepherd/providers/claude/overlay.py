@@ -1,7 +1,7 @@
 """The hooks that Shepherd passes through `claude --settings`.
 
-The overlay rides on argv, where anyone can read it, so it never holds a token: Claude Code fills
-the placeholder from its environment.
+The overlay is on the command line, where anyone can read it, so it never contains a token. Claude
+Code fills the placeholder from its environment.
 """
 
 import copy
@@ -31,7 +31,7 @@ _CORE_EVENTS = (
     "SubagentStart",
     "SubagentStop",
 )
-# An event that the CLI does not know stops it at a warning, so each has its first version.
+# An unknown event makes the CLI stop at a warning, so each has the first version that supports it.
 _MORE_EVENTS: dict[str, Version] = {
     "UserPromptSubmit": HTTP_HOOKS_SINCE,
     "PreToolUse": HTTP_HOOKS_SINCE,
@@ -57,7 +57,7 @@ def build_hooks_fragment(*, base_url: str, session_id: str, token: str | None) -
 def build_overlay(
     *, base_url: str, session_id: str, token: str | None, version: Version
 ) -> dict[str, Any]:
-    """Return the whole settings for a launch: the fragment, and what else true status needs."""
+    """Return the full settings for a launch: the fragment and the other hooks that status needs."""
     hooks = build_hooks_fragment(base_url=base_url, session_id=session_id, token=token)
     url = f"{session_url(base_url, session_id)}/hooks"
     for event, since in _MORE_EVENTS.items():

@@ -1,4 +1,4 @@
-"""The prompts that Claude Code submits by itself to go on with a task."""
+"""The prompts that Claude Code submits by itself to continue a task."""
 
 _OPENINGS = ("<task-notification>", "Your claude.ai usage limit has reset.")
 

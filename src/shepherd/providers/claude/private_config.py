@@ -1,4 +1,4 @@
-"""What a sandboxed agent gets of the user's Claude Code set-up."""
+"""The parts of the user's Claude Code configuration that a sandboxed agent gets."""
 
 import json
 import re
@@ -37,7 +37,7 @@ def settings(user_config: Path, *, unattended: bool) -> str:
 
 
 def first_run_answers(trusted_folder: str | None, key: str = PLACEHOLDER_ENDING) -> str:
-    """Return a `.claude.json` that starts at the prompt. A sandbox is what earns its trust."""
+    """Return a `.claude.json` that skips the first-run dialogs. The sandbox makes trust safe."""
     return json.dumps(
         {
             "hasCompletedOnboarding": True,
@@ -50,7 +50,7 @@ def first_run_answers(trusted_folder: str | None, key: str = PLACEHOLDER_ENDING)
 
 
 def is_trusted(env: Mapping[str, str], repo_path: str) -> bool:
-    """Say whether the user has answered Claude Code's question on this repo with a yes."""
+    """Return whether the user has accepted Claude Code's trust dialog for this repo."""
     folder = Path(env.get("CLAUDE_CONFIG_DIR") or env.get("HOME") or Path.home())
     try:
         project = json.loads((folder / ".claude.json").read_bytes())["projects"][repo_path]
@@ -60,7 +60,7 @@ def is_trusted(env: Mapping[str, str], repo_path: str) -> bool:
 
 
 def variables(env: Mapping[str, str], config: Path) -> dict[str, str]:
-    """Pass on the CLI's switches, numbers and model names. No secret looks like any of those."""
+    """Pass on the CLI's variables that are booleans, numbers or model names, and so not secrets."""
     passed = {
         name: value
         for name, value in env.items()

@@ -1,4 +1,4 @@
-"""Which tool calls cannot change a file. Whatever is not known to be harmless is refused."""
+"""Decides which tool calls cannot change a file. Any call not known to be read-only is refused."""
 
 import re
 from typing import Any
@@ -11,20 +11,20 @@ _TOOLS = frozenset({
     "AskUserQuestion", "TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput",
     "ExitPlanMode",
 })  # fmt: skip
-# No option of these writes a file or runs a program, so any arguments will do.
-_ALWAYS = frozenset(
+# These programs have no option that writes a file or runs a program, so any arguments are safe.
+_ALWAYS_SAFE = frozenset(
     {"cat", "cd", "echo", "grep", "head", "ls", "pwd", "sleep", "stat", "tail", "wc"}
 )
 _GIT_COMMANDS = frozenset(
     {"blame", "diff", "grep", "log", "ls-files", "rev-parse", "show", "status"}
 )
-# These have options that do. git accepts the start of a long option, and short ones run together.
+# These programs do have such options. git accepts abbreviated long options and combined short ones.
 _UNSAFE_OPTION = {
     "find": re.compile(r"-(exec|ok|delete|fprint|fls)"),
     "rg": re.compile(r"--(pre|hostname-bin)"),
     "git": re.compile(r"--(ou|op|ext|textc)|-[a-zA-Z0-9]*O"),
 }
-# Only words that a shell takes as they stand, but for globs: no `$`, backslash, bracket or `>`.
+# Only words that the shell takes literally, apart from globs: no `$`, backslash, bracket or `>`.
 _WORD = r"""(?:[\w@%+=:,./^~*?-]|'[^']*'|"[^"$`\\!]*")+"""
 _TOKEN = re.compile(
     rf"[ \t]*(?:(?P<quiet>2>/dev/null|2>&1)(?=[ \t;|&]|\Z)"
@@ -37,7 +37,7 @@ _MAX_COMMAND_CHARS = 4_000
 def is_harmless(tool_name: Any, tool_input: Any) -> bool:
     if not isinstance(tool_name, str) or not isinstance(tool_input, dict):
         return False
-    if tool_name in ("Agent", "Task"):  # Its own calls are checked in turn.
+    if tool_name in ("Agent", "Task"):  # A sub-agent's own tool calls are checked separately.
         return not tool_input.get("isolation")
     if tool_name == "Bash":
         command = tool_input.get("command")
@@ -72,7 +72,7 @@ def only_reads(command: str) -> bool:
 
 def _reads(words: list[str]) -> bool:
     program, *arguments = (_QUOTED.sub(r"\1\2", word) for word in words)
-    if program in _ALWAYS:
+    if program in _ALWAYS_SAFE:
         return True
     # A glob could turn a file's name into an option.
     if program not in _UNSAFE_OPTION or any(set("*?") & set(_QUOTED.sub("", w)) for w in words):

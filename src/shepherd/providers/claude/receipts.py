@@ -1,4 +1,4 @@
-"""What a transcript says became of text that was submitted in the input box."""
+"""Reads from a transcript whether Claude Code accepted text that was submitted in its input box."""
 
 import json
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ class Receipt(NamedTuple):
 
 
 def find(transcript: BinaryIO, offset: int, typed: str) -> Receipt | None:
-    """Return the last word on the typed text from a byte offset on, if there is one yet."""
+    """Return the outcome for the typed text, searching from a byte offset, or None if none yet."""
     transcript.seek(offset)
     found = None
     while line := next_line(transcript):
@@ -60,7 +60,7 @@ def _refusal(notice: str, typed: str, command: str | None) -> str | None:
         ]
         return " ".join(filter(None, parts))
     why, _, prompt = notice.removeprefix(_BLOCKED).partition(_ORIGINAL_PROMPT)
-    # A hook can keep the prompt out of the notice, as one that looks for secrets would.
+    # A hook can omit the prompt from the notice, as a hook that scans for secrets would.
     if notice.startswith(_BLOCKED) and (not prompt or input_box.confirms(prompt, typed)):
         return f"A UserPromptSubmit hook blocked it, so the model never got it: {one_line(why)}"
     return None

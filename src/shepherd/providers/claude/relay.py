@@ -1,8 +1,8 @@
 """Posts its input to a plain HTTP address: `relay.py URL TOKEN_VARIABLE [NEXT_COMMAND]`.
 
-It is run as a script while the agent waits, so it imports almost nothing. `curl` would put the
-token in an argv. It never fails, and prints nothing of its own, since the model could read that.
-As a status line, it then hands the same input to the user's own command.
+It runs as a script while the agent waits, so it imports almost nothing. `curl` would expose the
+token on a command line. It never fails and prints nothing, because the model could read its output.
+When used as a status line, it then passes the same input to the user's own command.
 """
 
 import os

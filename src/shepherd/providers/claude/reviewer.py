@@ -1,4 +1,4 @@
-"""The automatic reviewer: a `claude -p` that can only read, and answers in a fixed shape."""
+"""The automatic reviewer: a read-only `claude -p` whose answer follows a JSON schema."""
 
 import json
 import uuid
@@ -78,7 +78,7 @@ class Verdict(msgspec.Struct):
 
 
 def arguments(model: str | None) -> list[str]:
-    """The agent wrote the repo's own settings, hooks and MCP servers, so none is loaded."""
+    """Load none of the repo's settings, hooks or MCP servers, because the agent can write them."""
     return [
         *("-p", "--output-format", "json", "--json-schema", json.dumps(_SCHEMA)),
         *("--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk", "--strict-mcp-config"),
@@ -122,7 +122,7 @@ def _prompt(request: str, heading: str, material: str, task: str) -> str:
 
 
 def result_in(output: bytes) -> Json:
-    """Find the object that the run has printed, among any warnings."""
+    """Find the result object in the run's output, which may also contain warnings."""
     for line in reversed(output.splitlines()):
         try:
             result = json.loads(line)
@@ -134,7 +134,7 @@ def result_in(output: bytes) -> Json:
 
 
 def verdict_of(result: Json) -> Verdict:
-    """Raise ToolFailed without one. Neither the exit code nor `subtype` tells."""
+    """Raise ToolFailed if there is no verdict. Neither the exit code nor `subtype` shows that."""
     try:
         answer = msgspec.convert(result.get("structured_output"), _Answer)
     except msgspec.ValidationError:
@@ -156,7 +156,7 @@ def verdict_of(result: Json) -> Verdict:
 
 
 def usage_of(result: Json, at: int) -> list[Counted]:
-    """Spread the totals over the turns, since the price of a token goes by its prompt's length."""
+    """Spread the totals over the turns, because a token's price depends on its prompt's length."""
     try:
         run = msgspec.convert(result, _Run)
     except msgspec.ValidationError:

@@ -1,7 +1,7 @@
-"""Reads Claude Code's screen, as `tmux capture-pane -e` gives it.
+"""Parses Claude Code's screen from the output of `tmux capture-pane -e`.
 
-The conversation is always indented or bulleted, so only the CLI itself can draw a rule from the
-first column. That is what tells its input box and dialogs from an answer that looks like one.
+The conversation is always indented or bulleted, so only the CLI itself can draw a horizontal rule
+from the first column. That distinguishes its input box and dialogs from a model's imitation.
 """
 
 import re
@@ -15,16 +15,18 @@ from shepherd.domain.text import squash
 DASHES = "╌"
 
 _ESCAPE = re.compile(r"\x1b(?:\[([0-9;:]*)m|\][^\x07\x1b]*(?:\x07|\x1b\\))")
-_SCROLLED_RULE = re.compile(r"─{3} [↑↓] \d+ more ─")  # Of an input box that cannot show it all.
+# The border of an input box whose content does not fit.
+_SCROLLED_RULE = re.compile(r"─{3} [↑↓] \d+ more ─")
 _RULE = re.compile(rf"[─▔]{{8}}|{_SCROLLED_RULE.pattern}")
 _BOX_MARK = re.compile(r"[❯!>](?:\xa0|$)")
 _FOOTER = re.compile(r"esctocancel|entertoconfirm|entertoselect|entertocontinue", re.IGNORECASE)
-_DRAFT_IN_THE_WAY = "Sendorclearyourmessage"
+_DRAFT_BLOCKS_DIALOG = "Sendorclearyourmessage"
 _NUMBERED = re.compile(r"(\s*+)(❯ )?\s*+(\d{1,2})\. (.*)")
 _TICK_BOX = re.compile(r"\[(.)\] ")
 _SPINNER = re.compile(r"[✻✶✳✢✽·*] ")
 _RETRYING = re.compile(r"retrying in \d|attempt \d+/\d+", re.IGNORECASE)
-_GOES_ON = re.compile("Continuing(automatically|shortly)")  # Before the reset, and after it.
+# The first is shown before a limit resets, and the second after it.
+_AUTO_CONTINUE = re.compile("Continuing(automatically|shortly)")
 _BACKGROUND = re.compile(r"\d (?:shells?|background tasks?)\b")
 _DURATION = re.compile(r"\S \S+ for \d+[dhms]")
 _LIMIT_NOTE = re.compile(r"^  ⎿\s+(You've hit your .*(?:\n {5}\S.*)*)", re.MULTILINE)
@@ -51,7 +53,7 @@ def read_screen(captured: str) -> Screen:
         return Screen(dialog=dialog)
     top, bottom = box
     above, footer = lines[:top], " ".join(lines[bottom + 1 :])
-    has_dialog = _DRAFT_IN_THE_WAY in _tail(above) and any(map(_RULE.match, above))
+    has_dialog = _DRAFT_BLOCKS_DIALOG in _tail(above) and any(map(_RULE.match, above))
     spinner = _last_spinner(above)
     ending, last_words = _read_ending(above, footer)
     return Screen(
@@ -62,7 +64,7 @@ def read_screen(captured: str) -> Screen:
             _BACKGROUND.search(footer) or " background" in spinner.partition("Waiting for ")[2]
         ),
         retrying=bool(_RETRYING.search(spinner)),
-        goes_on_by_itself=bool(_GOES_ON.search(squash(footer))),
+        goes_on_by_itself=bool(_AUTO_CONTINUE.search(squash(footer))),
         ending=ending,
         shows_duration=bool(_DURATION.match(spinner)),
         last_words=last_words,
@@ -94,7 +96,7 @@ def _find_box(lines: list[str]) -> tuple[int, int] | None:
 
 
 def _read_draft(styled_lines: list[str]) -> str:
-    """Return what the box holds. A placeholder is dim, but for the letter under the cursor."""
+    """Return the box's text, ignoring a placeholder, which is dim except under the cursor."""
     bright, under_cursor, any_dim = "", "", False
     dim = inverse = False
     parts = _ESCAPE.split("\n".join(styled_lines))
@@ -109,13 +111,14 @@ def _read_draft(styled_lines: list[str]) -> str:
                 dim = code == "2" or (dim and code not in ("", "0", "22"))
                 inverse = code == "7" or (inverse and code not in ("", "0", "27"))
     draft = bright.strip()
-    if draft.startswith(("❯", ">")):  # Shell mode's `!` counts as a draft: it would run text.
+    # Shell mode's `!` is kept as a draft, because it would run a message as a command.
+    if draft.startswith(("❯", ">")):
         draft = draft[1:].strip()
     return "" if any_dim and draft == under_cursor.strip() else draft
 
 
 def _last_spinner(above: list[str]) -> str:
-    """Return the status line of the turn, if nothing of the conversation follows it."""
+    """Return the turn's spinner line, unless more of the conversation follows it."""
     last = next((line for line in reversed(above) if line[:1].strip()), "")
     return last if _SPINNER.match(last) else ""
 
@@ -125,7 +128,7 @@ def _read_ending(above: list[str], footer: str) -> tuple[Ending | None, str]:
         return "limit", _limit_note(above)
     starts = [n for n, line in enumerate(above) if line[:2] in ("● ", "⏺ ", "∷ ", "❯ ")]
     starts = [n for n in starts if not re.search(r"\bhooks?\b", above[n]) or above[n][0] != "∷"]
-    # With no start in sight, a long answer has pushed its own bullet off the screen.
+    # If no bullet is visible, a long answer has scrolled its own bullet off the screen.
     item = above[starts[-1] :] if starts else above
     notes = [line.strip()[1:].strip() for line in item if line.startswith("  ⎿")]
     first = item[0] if starts else ""
@@ -202,7 +205,8 @@ def _kind(title: str, text: str) -> DialogKind:
     return "dialog"
 
 
-_Options = tuple[int, list[str], int | None]  # The first one's line, the labels, the selected one.
+# The first option's line number, the labels, and the selected option's index.
+_Options = tuple[int, list[str], int | None]
 
 
 def _numbered_options(body: list[str]) -> _Options | None:
@@ -229,6 +233,6 @@ def _plain_options(body: list[str], keys: str) -> _Options:
         first -= 1
     while last + 1 < len(body) and in_line(body[last + 1]):
         last += 1
-    if first == last:  # A form's field, not a choice.
+    if first == last:  # A single line is a form field and not a list of options.
         return len(body), [], None
     return first, [line.strip(" ❯") for line in body[first : last + 1]], cursor - first

@@ -1,7 +1,7 @@
-"""How the shell commands that Claude Code runs look from outside, in the process table.
+"""Recognizes the shell commands that Claude Code runs, from their entries in the process table.
 
-Each runs in a shell that leads a process session of its own. Its output goes to a file that is
-named after the task, or to a socket if it is a monitor.
+Each runs in a shell that is a session leader. Its output goes to a file that is named after the
+task, or to a socket if the command is a monitor.
 """
 
 import re

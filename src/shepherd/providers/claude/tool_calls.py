@@ -1,4 +1,4 @@
-"""What Claude Code's tools are called, and what matters in their input."""
+"""The names of Claude Code's tools, and the parts of their input that Shepherd uses."""
 
 import hashlib
 from pathlib import PurePosixPath
@@ -50,7 +50,7 @@ def tool_use(name: str, tool_input: Json, summary: str) -> ToolUse:
 
 
 def likeness(name: str, tool_input: Json) -> str:
-    """Return a key that is equal for "the same" call: the same command, or the same file."""
+    """Return a key that is equal for calls that run the same command or edit the same file."""
     if name in _FILE_TOOLS:
         return _digest("Edit", tool_input.get("file_path"))
     if name == "Bash":
@@ -59,7 +59,7 @@ def likeness(name: str, tool_input: Json) -> str:
 
 
 def needle(name: str, tool_input: Json) -> str:
-    """Return text by which this call's dialog is told from any other's."""
+    """Return the text that distinguishes this call's dialog from any other on the screen."""
     subject = _subject(tool_input)
     if name == "Bash":
         text = f"{DASHES}{subject}{DASHES}"

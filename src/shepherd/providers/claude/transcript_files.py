@@ -8,7 +8,7 @@ from shepherd.domain.errors import ToolFailed
 from shepherd.providers.claude.files import Folder
 
 _NAME = re.compile(r"[0-9a-fA-F-]{36}(/subagents(/[\w-]{1,64}){1,4})?\.jsonl", re.ASCII)
-_LONGEST_PROJECT_NAME = 200  # Past this, Claude Code adds a hash of its own.
+_LONGEST_PROJECT_NAME = 200  # Claude Code adds a hash to a longer name.
 
 
 def project_folder(workspace: Path) -> str:

@@ -1,4 +1,4 @@
-"""Reads token counts from a transcript, from where the last reading stopped."""
+"""Reads token counts from a transcript incrementally."""
 
 import os
 import re
@@ -50,7 +50,7 @@ class _AssistantLine(Struct):
 
 
 class Counted(NamedTuple):
-    """One line of a message. Each of its lines repeats the counts, which grow as it streams."""
+    """The counts on one line of a message. Each line repeats them, and they grow as it streams."""
 
     message_id: str
     model: str
@@ -80,10 +80,10 @@ def transcripts(config: Folder, claude_session_id: str) -> Iterator[tuple[str, s
 
 
 def read_batch(file: BinaryIO, offset: int) -> Batch:
-    """Read a bounded run of whole lines. Half a line at the end is left for the next call."""
+    """Read a bounded batch of complete lines. A partial last line is left for the next call."""
     if offset > file.seek(
         0, os.SEEK_END
-    ):  # It was replaced. Ids keep messages from counting twice.
+    ):  # The file was replaced. Message ids prevent double counting.
         offset = 0
     end, counted, skipped = file.seek(offset), list[Counted](), 0
     while end - offset < _BATCH_BYTES and len(counted) < _BATCH_LINES:

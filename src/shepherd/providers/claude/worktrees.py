@@ -7,7 +7,7 @@ snapshot, diff or landing would see the work.
 import shlex
 from typing import Any
 
-# These rules hold even where hooks are off. `isolation` is "worktree" or "remote".
+# These rules apply even when hooks are off. `isolation` is "worktree" or "remote".
 DENIED_TOOLS = ("EnterWorktree", "Agent(isolation:*)")
 
 _REFUSAL = (
@@ -17,7 +17,7 @@ _REFUSAL = (
 
 
 def with_guard(overlay: dict[str, Any]) -> dict[str, Any]:
-    """Add settings that also refuse a worktree which no tool call names.
+    """Add settings that also refuse the worktrees which are created without a tool call.
 
     A sub-agent's definition or a workflow can ask for one, and a session that is sent to the
     background refuses to edit files until it has one.
