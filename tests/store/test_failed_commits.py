@@ -6,6 +6,7 @@ import json
 import pytest
 
 from shepherd.domain.errors import ShepherdError, StorageFailed, ToolFailed
+from shepherd.domain.events import HostsChanged
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import AgentState
 from shepherd.domain.text import listing
@@ -13,6 +14,7 @@ from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.links import Links
 from shepherd.store import frames, sessions
 from shepherd.store.database import Database
+from shepherd.store.event_bus import EventBus
 from shepherd.store.event_log import EventLog
 
 INSERT = "INSERT INTO facts VALUES (?, ?)"
@@ -69,12 +71,31 @@ def test_any_error_in_a_transaction_fails_its_callers_and_the_next_succeeds(tell
 def test_an_error_after_a_commit_does_not_keep_others_from_hearing_of_it(tell):
     async def story(db):
         stream = EventLog(db)
-        stream.listen("news", lambda _: 1 / 0)
+        events, heard = EventBus(db, stream), []
+        events.on_before_commit(HostsChanged, lambda _: 1 / 0)
+        events.on(HostsChanged, lambda _: 1 / 0)
+        events.on(HostsChanged, heard.append)
         fail_once(db.after_commit)
-        stream.publish("news", 1)
+        events.publish(HostsChanged({}))
+        assert heard == []
         db.when_committed(lambda _: 1 / 0)
         await db.committed()
-        assert stream.committed == 1
+        assert (stream.committed, heard) == (1, [HostsChanged({})])
+
+    tell(story)
+
+
+def test_an_event_whose_commit_fails_is_never_delivered(tell):
+    async def story(db):
+        events, heard = EventBus(db, EventLog(db)), []
+        events.on(HostsChanged, heard.append)
+        fail_once(db.before_commit)
+        events.publish(HostsChanged({"try": 1}))
+        with pytest.raises(StorageFailed):
+            await db.committed()
+        events.publish(HostsChanged({"try": 2}))
+        await db.committed()
+        assert heard == [HostsChanged({"try": 2})]
 
     tell(story)
 
@@ -82,10 +103,10 @@ def test_an_error_after_a_commit_does_not_keep_others_from_hearing_of_it(tell):
 def test_a_frame_that_cannot_be_encoded_leaves_no_gap_in_the_stream(tell):
     async def story(db):
         stream = EventLog(db)
-        stream.publish("news", "first")
+        stream.append("news", "first")
         with pytest.raises(UnicodeEncodeError):
-            stream.publish("news", "\udce9")
-        stream.publish("news", "second")
+            stream.append("news", "\udce9")
+        stream.append("news", "second")
         await db.committed()
         replayed = map(json.loads, frames.following(db, 0, 10))
         assert [(f["seq"], f["data"]) for f in replayed] == [(1, "first"), (2, "second")]
@@ -97,7 +118,7 @@ def test_a_frame_that_cannot_be_encoded_leaves_no_gap_in_the_stream(tell):
 def test_a_record_that_cannot_be_encoded_is_put_back_and_other_links_stay_up(tell, value):
     async def story(db):
         links = Links()
-        registry = SessionRegistry(db, EventLog(db), links)
+        registry = SessionRegistry(db, EventBus(db, EventLog(db)), links)
         bad, good = record("bad"), record("good")
         registry.add(bad)
         registry.add(good)

@@ -1,9 +1,19 @@
 import asyncio
+from contextlib import asynccontextmanager
 
 import pytest
 
-from shepherd.system import periodic
+from shepherd.system.background import Background
 from shepherd.system.periodic import Periodic
+
+
+@asynccontextmanager
+async def running(loop):
+    background = Background()
+    background.add_loop(loop)
+    async with background.running():
+        background.start_loops()
+        yield
 
 
 @pytest.mark.parametrize("error", [KeyError("gone"), asyncio.CancelledError()], ids=repr)
@@ -19,7 +29,7 @@ def test_a_loop_that_raises_runs_again_and_reports_the_error_until_it_succeeds(e
                 done.set()
 
         loop = Periodic("test", step, every_s=0)
-        async with periodic.running([loop]):
+        async with running(loop):
             await done.wait()
         return problems[:5]
 
@@ -36,10 +46,13 @@ def test_a_step_that_hangs_is_reported_and_a_stop_ends_it():
 
         async def hang():
             started.set()
-            await asyncio.Event().wait()
+            try:
+                await asyncio.Event().wait()
+            finally:
+                stopped.append(1)
 
-        loop = Periodic("test", hang, every_s=0, stuck_after_s=0, on_stop=lambda: stopped.append(1))
-        async with periodic.running([loop]):
+        loop = Periodic("test", hang, every_s=0, stuck_after_s=0)
+        async with running(loop):
             await started.wait()
             assert "stuck" in loop.problem
         assert stopped
@@ -57,7 +70,7 @@ def test_a_wake_up_during_a_step_is_not_missed():
             steps.put_nowait(None)
 
         loop = Periodic("test", step, every_s=None)
-        async with periodic.running([loop]), asyncio.timeout(60):
+        async with running(loop), asyncio.timeout(60):
             await steps.get()
             await steps.get()
 

@@ -8,6 +8,7 @@ its own origin can read it. The cookie of a bound device counts only together wi
 import asyncio
 import secrets
 import uuid
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from shepherd.domain import responses
@@ -38,13 +39,16 @@ class _Link(NamedTuple):
     made_by: str | None  # The id of a device, or None for a caller with the operator token.
 
 
+@dataclass(eq=False)
 class Devices:
-    def __init__(self, db: Database, public_url: str) -> None:
-        self._db, self._public_url = db, public_url
+    _db: Database
+    _public_url: str
+
+    def __post_init__(self) -> None:
         self._links: dict[str, _Link] = {}  # By the hash of the code.
         self._revoked: dict[str, asyncio.Event] = {}
         self._load()
-        db.after_rollback.append(self._load)
+        self._db.after_rollback.append(self._load)
 
     def new_link(self, made_by: str | None = None) -> responses.SignInLink:
         """Make a one-time link. It ends early if the device that made it is signed out."""

@@ -1,12 +1,13 @@
 """A task whose agent ends with a question is not done until the user replies or says so."""
 
+from dataclasses import dataclass
+
 from shepherd.backlog.tasks import Backlog
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tasks import MAX_ANSWER_CHARS, Task
 from shepherd.domain.tokens import redact
-from shepherd.merge_queue.on_finish import OnFinish
 from shepherd.sessions.registry import SessionRegistry
-from shepherd.sessions.requests.questions import Questions, Topic
+from shepherd.sessions.requests.questions import Choice, Questions
 from shepherd.store import tasks, timeline
 from shepherd.store.database import Database
 
@@ -14,17 +15,19 @@ _TOPIC = "task"
 _NOTE = "Its agent ended with a question, and waits for you."
 
 
+@dataclass(eq=False)
 class ClosingQuestions:
-    def __init__(
-        self, registry: SessionRegistry, backlog: Backlog, questions: Questions, shipping: OnFinish
-    ) -> None:
-        self._registry, self._backlog, self._questions = registry, backlog, questions
-        questions.topics[_TOPIC] = Topic(self._decide, self._still_applies)
-        shipping.waits_while.append(self._is_unanswered)
+    _db: Database
+    _registry: SessionRegistry
+    _backlog: Backlog
+    _questions: Questions
+
+    def __post_init__(self) -> None:
+        self._questions.register(_TOPIC, self._decide, self._still_applies)
 
     def holds_up(self, task: Task, session: SessionRecord) -> bool:
         """Open or close the task's question as the session now needs, and say if it waits."""
-        stop, waits = session.state.phase_at, self._is_unanswered(session)
+        stop, waits = session.state.phase_at, self.is_unanswered(session)
         if task.asked_at is not None and not (waits and task.asked_at == stop):
             self._questions.withdraw(session, _TOPIC)
             self._backlog.update(
@@ -36,7 +39,7 @@ class ClosingQuestions:
                 session,
                 _TOPIC,
                 "Its agent ended with a question. Send it a reply, or say how the task went",
-                final_answer(self._registry.db, session),
+                final_answer(self._db, session),
                 "Mark the task as done",
                 "Mark the task as failed",
             )
@@ -46,9 +49,9 @@ class ClosingQuestions:
         task = self._task_of(session)
         return task is not None and task.asked_at == session.state.phase_at
 
-    def _is_unanswered(self, session: SessionRecord) -> bool:
+    def is_unanswered(self, session: SessionRecord) -> bool:
         task, state = self._task_of(session), session.state
-        if task is None or state.status[1] != "finished" or not state.ended_on_question:
+        if task is None or state.status.reason != "finished" or not state.ended_on_question:
             return False
         # With steps left, the build queue asks instead.
         goes_on = session.queue.left or self._registry.queued_messages.get(session.id)
@@ -59,11 +62,11 @@ class ClosingQuestions:
         is_open = task and task.session_id == session.id and task.state in ("running", "failed")
         return task if is_open else None
 
-    async def _decide(self, session: SessionRecord, is_done: bool) -> None:
+    async def _decide(self, session: SessionRecord, choice: Choice) -> None:
         task = self._task_of(session)
-        if task is None or not self._is_unanswered(session):  # The answer came with a reply.
+        if task is None or not self.is_unanswered(session):  # The answer came with a reply.
             return
-        if is_done:
+        if choice.yes:
             self._backlog.update(task, accepted_at=task.asked_at)
             self._registry.announce(session)  # Its work may now be reviewed and landed.
         else:

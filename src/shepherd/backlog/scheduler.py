@@ -5,19 +5,32 @@ import logging
 import os
 import uuid
 from collections import Counter
-from collections.abc import Callable, Coroutine
-from functools import cache
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import psutil
 
 from shepherd.backlog.closing_questions import ClosingQuestions, final_answer
 from shepherd.backlog.tasks import Backlog
 from shepherd.cluster.monitor import ClusterMonitor
+from shepherd.cluster.remote_runs import RemoteRuns
 from shepherd.domain import responses
 from shepherd.domain import tasks as rules
 from shepherd.domain.errors import ShepherdError, StorageFailed
+from shepherd.domain.events import (
+    BacklogChanged,
+    ClusterFull,
+    HostsChanged,
+    LandingChanged,
+    MessageChanged,
+    QueueChanged,
+    RequestClosed,
+    SessionUpdated,
+    StatusChanged,
+)
 from shepherd.domain.names import first_free
 from shepherd.domain.placements import Needs
 from shepherd.domain.session import SessionRecord
@@ -28,7 +41,12 @@ from shepherd.sessions.lifecycle import Origin, Sessions
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.schemas import NewSession
 from shepherd.settings import Settings
+from shepherd.store.database import Database
+from shepherd.store.event_bus import EventBus
+from shepherd.system.background import Background
 from shepherd.system.periodic import Periodic
+from shepherd.usage.budgets import Budgets
+from shepherd.usage.plan_limits import PlanLimits
 from shepherd.workspaces.repo_config import LOOSEST_FIRST
 from shepherd.workspaces.repos import Repos
 
@@ -37,9 +55,9 @@ log = logging.getLogger(__name__)
 _LOOK_AGAIN_S = 1  # Holds end by the clock, and nothing announces that.
 _MEMORY_FOR_EACH_AGENT = 2 * 1024**3
 _MAX_UNPLACED = 2  # Nomad alone knows whether there is room, so it is offered a few at a time.
-_NEWS = (
-    "session:status", "session:message", "session:updated", "request:closed", "queue:update",
-    "landing:update", "hosts:update",
+_WAKING_EVENTS = (
+    StatusChanged, MessageChanged, SessionUpdated, RequestClosed, QueueChanged, LandingChanged,
+    HostsChanged,
 )  # fmt: skip
 
 
@@ -49,39 +67,48 @@ class _Agent(NamedTuple):
     waits: bool  # For a node.
 
 
+@dataclass(eq=False)
 class Scheduler:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        backlog: Backlog,
-        sessions: Sessions,
-        repos: Repos,
-        shipping: OnFinish,
-        cluster: ClusterMonitor,
-        settings: Settings,
-        why_hold: Callable[[], str | None],
-        closing_questions: ClosingQuestions,
-    ) -> None:
-        self._registry, self._backlog, self._sessions = registry, backlog, sessions
-        self._repos, self._settings, self._why_hold = repos, settings, why_hold
-        self._shipping, self._cluster = shipping, cluster
-        self._closing_questions = closing_questions
+    _db: Database
+    _events: EventBus
+    _background: Background
+    _registry: SessionRegistry
+    _backlog: Backlog
+    _sessions: Sessions
+    _repos: Repos
+    _on_finish: OnFinish
+    _cluster: ClusterMonitor
+    _settings: Settings
+    _runs: RemoteRuns
+    _limits: PlanLimits
+    _budgets: Budgets
+    _closing_questions: ClosingQuestions
+
+    def __post_init__(self) -> None:
         memory_allows = psutil.virtual_memory().total // _MEMORY_FOR_EACH_AGENT
-        self.max_agents = settings.max_agents or max(min(os.cpu_count() or 1, memory_allows), 1)
-        self._busy: dict[str, asyncio.Task[None]] = {}  # Tasks being started or wound up.
+        self.max_agents = self._settings.max_agents or max(
+            min(os.cpu_count() or 1, memory_allows), 1
+        )
+        self._busy = self._background.runner("backlog tasks")  # Being started or completed.
         self._announced: responses.BacklogStatus | None = None
         self._resumed: set[str] = set()
         self._finished_at: dict[str, int] = {}  # So that a finish that fails is not tried for ever.
-        self.loop = Periodic(
-            "backlog",
-            self._pass,
-            every_s=lambda: _LOOK_AGAIN_S if self._announced and self._announced["hold"] else None,
-            wake=backlog.wake,
-            min_pause_s=0.02,
-            on_stop=self._cancel_work,
+        self._background.add_loop(
+            Periodic(
+                "backlog",
+                self._pass,
+                every_s=lambda: (
+                    _LOOK_AGAIN_S if self._announced and self._announced["hold"] else None
+                ),
+                wake=self._backlog.wake,
+                min_pause_s=0.02,
+            )
         )
-        for event in _NEWS:
-            registry.stream.listen(event, lambda _: backlog.wake.set() if backlog.tasks else None)
+        for kind in _WAKING_EVENTS:
+            self._events.on(
+                kind, lambda _: self._backlog.wake.set() if self._backlog.tasks else None
+            )
+        self._events.on(ClusterFull, self._free_a_node)
 
     def status(self) -> responses.BacklogStatus:
         return {
@@ -91,9 +118,16 @@ class Scheduler:
             "maxAgents": self.max_agents,
         }
 
-    def _cancel_work(self) -> None:
-        for work in self._busy.values():
-            work.cancel()
+    def _why_hold(self) -> str | None:
+        return self._limits.why_hold() or self._budgets.why_hold()
+
+    def _free_a_node(self, _: ClusterFull) -> None:
+        """The agent of a task that is done stays open to talk to, but not while others wait."""
+        remote = (s for s in self._registry.listed() if s.is_remote and s.on_host)
+        if spare := list(filter(self._is_spare, remote)):
+            oldest = min(spare, key=lambda session: session.state.status_at)
+            why = "Its task is done, so it has made room. Resume it to go on."
+            self._runs.end(oldest, why, on_purpose=True)
 
     async def _pass(self) -> None:
         backlog = self._backlog
@@ -119,17 +153,17 @@ class Scheduler:
             )
             for task, host in (pair for pair in chosen if pair[0].id not in self._busy):
                 backlog.update(task, state="running", session_id=str(uuid.uuid4()), started_on=host)
-                self._work_on(task, self._start(task))
+                self._work_on(task, partial(self._start, task))
         status, changed = self.status(), [task.response() for task in backlog.changed.values()]
         if changed or (backlog.tasks and status != self._announced):
-            self._registry.stream.publish("backlog:update", {"tasks": changed, "status": status})
+            self._events.publish(BacklogChanged({"tasks": changed, "status": status}))
         self._announced, backlog.changed = status, {}
 
-    def is_spare(self, session: SessionRecord) -> bool:
+    def _is_spare(self, session: SessionRecord) -> bool:
         """Say whether an agent has done its task, and nothing waits for it."""
         task, finished = (
             self._backlog.tasks.get(session.task_id or ""),
-            session.state.status[1] == "finished",
+            session.state.status.reason == "finished",
         )
         is_done = task and task.state == "done" and task.session_id == session.id
         return bool(
@@ -146,7 +180,12 @@ class Scheduler:
             found.append(_Agent(task.repo_path, task.started_on, waits))
             theirs.add(task.session_id)
         for s in sessions.values():
-            if s.on_host and s.workspace and s.id not in theirs and s.state.status[0] == "running":
+            if (
+                s.on_host
+                and s.workspace
+                and s.id not in theirs
+                and s.state.status.kind == "running"
+            ):
                 found.append(_Agent(s.workspace.repo_path, s.host, waits=False))
         return found
 
@@ -165,30 +204,30 @@ class Scheduler:
             return
         if self._closing_questions.holds_up(task, session):
             return
-        state, reason = session.state, session.state.status[1]
+        state, reason = session.state, session.state.status.reason
         if reason == "lost" and not state.prompted and session.id not in self._resumed:
             self._resumed.add(session.id)  # A crash came before its agent took the prompt.
-            self._work_on(task, self._sessions.resume(session))
+            self._work_on(task, partial(self._sessions.resume, session))
         elif reason == "finished" and not self._has_more_to_do(session):
-            if session.auto_land and (why := self._shipping.why_not_landed(session)):
+            if session.auto_land and (why := self._on_finish.why_not_landed(session)):
                 if (task.state, task.note) != ("failed", why):
                     backlog.update(task, state="failed", note=why)
             elif self._finished_at.get(task.id) != state.phase_at:
                 self._finished_at[task.id] = state.phase_at
-                self._work_on(task, self._finish(task, session))
+                self._work_on(task, partial(self._finish, task, session))
         elif reason in ("error", "exited", "lost", "archived"):
             if landed := self._landed_as(session):
                 self._mark_done(task, session, landed, changed_nothing=False)
-            elif task.state == "running" and not self._shipping.is_busy_with(session):
+            elif task.state == "running" and not self._on_finish.is_busy_with(session):
                 why = session.note or state.activity or ""
                 note = f"Its agent is {'/'.join(state.status)}. {why}".strip()
                 backlog.update(task, state="failed", note=note)
-        elif task.state == "failed" and state.status[0] == "running":  # The user has revived it.
+        elif task.state == "failed" and state.status.kind == "running":  # The user has revived it.
             backlog.update(task, state="running", note=None)
 
     def _has_more_to_do(self, session: SessionRecord) -> bool:
         waiting = session.queue.left or self._registry.queued_messages.get(session.id)
-        return bool(waiting) or self._shipping.is_busy_with(session)
+        return bool(waiting) or self._on_finish.is_busy_with(session)
 
     def _landed_as(self, session: SessionRecord) -> str | None:
         """Return the base's commit that holds the session's last snapshot, if one does."""
@@ -196,10 +235,10 @@ class Scheduler:
         is_all = landed and session.snapshot and landed.work == session.snapshot.commit
         return landed.commit if landed and is_all else None
 
-    def _work_on(self, task: Task, work: Coroutine[Any, Any, None]) -> None:
+    def _work_on(self, task: Task, work: Callable[[], Awaitable[None]]) -> None:
         async def guarded() -> None:
             try:
-                await work
+                await work()
             except StorageFailed:
                 self._finished_at.pop(task.id, None)
                 await asyncio.sleep(_LOOK_AGAIN_S)
@@ -213,13 +252,12 @@ class Scheduler:
                         task, state="failed", note=str(error), session_id=session_id
                     )
             finally:
-                del self._busy[task.id]
                 self._backlog.wake.set()
 
-        self._busy[task.id] = asyncio.create_task(guarded())
+        self._busy.start(task.id, guarded)
 
     async def _start(self, task: Task) -> None:
-        await self._registry.db.committed()
+        await self._db.committed()
         # The commit may be over before this begins, so see whether it was taken back.
         if task.session_id is None or task.id not in self._backlog.tasks:
             raise StorageFailed("The start of the task could not be stored.")
@@ -263,12 +301,12 @@ class Scheduler:
         session = self._registry.sessions.get(task.session_id or "")
         if (
             session
-            and session.state.status[1] == "finished"
+            and session.state.status.reason == "finished"
             and session.state.phase_at > task.updated_at
         ):
             await self._finish(task, session)
         if session and task.final_answer is None:  # An earlier Shepherd kept none.
-            self._backlog.update(task, final_answer=final_answer(self._registry.db, session))
+            self._backlog.update(task, final_answer=final_answer(self._db, session))
         assert task.work is not None
         return (session and self._landed_as(session)) or task.work
 
@@ -279,7 +317,7 @@ class Scheduler:
             task,
             state="done",
             work=work,
-            final_answer=final_answer(self._registry.db, session),
+            final_answer=final_answer(self._db, session),
             changed_nothing=changed_nothing,
             note="Its agent changed nothing." if changed_nothing else None,
         )
@@ -294,6 +332,6 @@ class Scheduler:
         await git.git(repo, "update-ref", f"refs/shepherd/tasks/{task.id}", work)
         if task.session_id == session.id and task.state != "cancelled":
             self._mark_done(task, session, work, changed_nothing=changed_nothing)
-            await self._registry.db.committed()
+            await self._db.committed()
             if self._settings.backlog_archives_done and not session.auto_pr:
                 await self._backlog.stop_agent(session)

@@ -5,6 +5,7 @@ import itertools
 import uuid
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 
 from msgspec.structs import asdict, replace
 
@@ -20,10 +21,12 @@ from shepherd.domain.text import one_line
 from shepherd.merge_queue.landings import Landings
 from shepherd.sessions import idempotency
 from shepherd.sessions.archive import Archive
+from shepherd.sessions.input.token_guard import TokenGuard
 from shepherd.sessions.lifecycle import Sessions
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.schemas import NewSession
 from shepherd.store import facts, tasks
+from shepherd.store.database import Database
 from shepherd.system.clock import now_ms
 
 MAX_OPEN_TASKS = 20_000
@@ -37,18 +40,16 @@ _SESSION_FIELDS = set(NewSession.model_fields) - {
 }
 
 
+@dataclass(eq=False)
 class Backlog:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        sessions: Sessions,
-        archive: Archive,
-        landings: Landings,
-        refuse_tokens: Callable[[str], None],
-    ) -> None:
-        self._registry, self._db = registry, registry.db
-        self._sessions, self._archive, self._refuse_tokens = sessions, archive, refuse_tokens
-        self._landings = landings
+    _db: Database
+    _registry: SessionRegistry
+    _sessions: Sessions
+    _archive: Archive
+    _landings: Landings
+    _tokens: TokenGuard
+
+    def __post_init__(self) -> None:
         self.changed: dict[str, Task] = {}  # Since the scheduler last looked.
         self.wake = asyncio.Event()
         self.tasks: dict[str, Task] = {}
@@ -217,7 +218,7 @@ class Backlog:
     def _title(self, prompt: str, name: str | None) -> str:
         if not prompt.strip():
             raise BadInput("A task needs a `prompt`.")
-        self._refuse_tokens(prompt)
+        self._tokens.check(prompt)
         return checked_name(name) if name else one_line(prompt.strip().split("\n")[0], _TITLE_CHARS)
 
     def _place_before(self, other: Task) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """Ends a run on a node, and takes all that it holds: events, transcripts and work."""
 
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 from shepherd.cluster import node_transcripts, node_workspaces
@@ -19,6 +20,7 @@ from shepherd.sessions.status.ingest import Ingest
 from shepherd.sessions.work.snapshots import Work, workspace_of
 from shepherd.sidecar import wire as sidecar
 from shepherd.sidecar.run_folder import RunFolder
+from shepherd.store.database import Database
 from shepherd.system.files import write_private
 from shepherd.usage.costs import Usage
 from shepherd.workspaces.clone_import import CloneImport
@@ -26,21 +28,18 @@ from shepherd.workspaces.clone_import import CloneImport
 _MAX_SPOOL_BYTES = 4 * 1024**3
 
 
+@dataclass(eq=False)
 class Collector:
     """Callers hold the session's lifecycle lock. Each step can be repeated."""
 
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        ingest: Ingest,
-        host: NomadHost,
-        work: Work,
-        usage: Usage,
-        home: Home,
-        trash_days: float,
-    ) -> None:
-        self._registry, self._ingest, self._host, self._work = registry, ingest, host, work
-        self._usage, self._home, self._trash_days = usage, home, trash_days
+    _db: Database
+    _registry: SessionRegistry
+    _ingest: Ingest
+    _host: NomadHost
+    _work: Work
+    _usage: Usage
+    _home: Home
+    _trash_days: float
 
     async def take(self, session: SessionRecord, placement: Placement, link: NodeLink) -> None:
         """Raise OutOfReach if the link goes first."""
@@ -57,7 +56,7 @@ class Collector:
             except ShepherdError as error:  # An agent can wreck its repo, and must still go.
                 whole, session.note = False, f"{error} Its files stay in that node's trash."
         self._registry.announce(session)
-        await self._registry.db.committed()
+        await self._db.committed()
         await link.do(wire.Finish(self._trash_days if whole else None))
         placement.handed_back = True
         self._registry.save(session)
@@ -74,7 +73,7 @@ class Collector:
                 elif record.seq > placement.spooled:
                     placement.spooled = record.seq
                     self._ingest.record_only(session, record)
-                await self._registry.db.committed()
+                await self._db.committed()
 
     async def _take_latest(
         self, session: SessionRecord, link: NodeLink, stopped: wire.Stopped
@@ -113,5 +112,5 @@ class Collector:
                 while (batch := usage_lines.read_batch(file, offset)).end != offset:
                     offset = batch.end
                     self._usage.add(session, "", batch.counted)
-                    await self._registry.db.committed()
+                    await self._db.committed()
         return left.complete

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from shepherd.cluster.nomad_client import Allocation, Job, Node, Nomad
@@ -11,10 +11,13 @@ from shepherd.cluster.nomad_jobs import Jobs
 from shepherd.cluster.remote_runs import RemoteRuns
 from shepherd.domain import responses
 from shepherd.domain.errors import ShepherdError, ToolFailed
+from shepherd.domain.events import ClusterFull, HostsChanged
 from shepherd.domain.placements import Placement
 from shepherd.domain.session import SessionRecord
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.settings import Settings
+from shepherd.store.event_bus import EventBus
+from shepherd.system.background import Background
 from shepherd.system.clock import now_ms
 from shepherd.system.periodic import Periodic
 
@@ -39,26 +42,30 @@ class _Said(NamedTuple):
         return self.job is None or self.job.stop
 
 
+@dataclass(eq=False)
 class ClusterMonitor:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        runs: RemoteRuns,
-        host: NomadHost,
-        nomad: Nomad,
-        jobs: Jobs,
-        settings: Settings,
-        is_spare: Callable[[SessionRecord], bool],
-    ) -> None:
-        self._registry, self._runs, self._host = registry, runs, host
-        self._nomad, self._jobs, self._settings = nomad, jobs, settings
-        self._is_spare = is_spare
+    _events: EventBus
+    _background: Background
+    _registry: SessionRegistry
+    _runs: RemoteRuns
+    _host: NomadHost
+    _nomad: Nomad
+    _jobs: Jobs
+    _settings: Settings
+
+    def __post_init__(self) -> None:
         self._nodes: list[Node] = []
         self._nodes_at, self._started_at = 0.0, time.monotonic()
         self._failure: str | None = None
         self._is_busy = False
-        self.loop = Periodic(
-            "cluster", self._look, self._pause_s, wake=runs.wake, min_pause_s=_BUSY_EVERY_S
+        self._background.add_loop(
+            Periodic(
+                "cluster",
+                self._look,
+                self._pause_s,
+                wake=self._runs.wake,
+                min_pause_s=_BUSY_EVERY_S,
+            )
         )
 
     def _pause_s(self) -> float | None:
@@ -78,14 +85,14 @@ class ClusterMonitor:
                 log.warning("%s", error)
             self._failure = str(error)
         if before != (self._nodes, self._failure):
-            self._registry.stream.publish("hosts:update", {})
+            self._events.publish(HostsChanged({}))
         for session, placement in self._unlinked():
             if placement.path and not placement.ended and self._silent_s(placement) > _QUIET_S:
                 self._note(session, f"{placement.node} is out of reach, so this may be old news.")
 
     async def hosts(self) -> list[responses.Host]:
         hosted = [s for s in self._registry.listed() if s.on_host and s.workspace]
-        here = sum(session.host == "local" for session in hosted)
+        here = sum(not session.is_remote for session in hosted)
         found: list[responses.Host] = [
             {"name": "local", "kind": "local", "ready": True, "sessions": here, "note": None}
         ]
@@ -152,7 +159,7 @@ class ClusterMonitor:
             if why := await self._nomad.why_unplaced(placement.job_id):
                 self._note(session, f"Waits for room on the cluster: {why}.")
                 if "exhausted" in why:
-                    self._free_a_job()
+                    self._events.publish(ClusterFull())
         elif allocation.client_status == "unknown" and silent_s > self._settings.nomad_lost_after_s:
             why = f"{allocation.node_name} has gone silent. Resume it from its last snapshot."
             self._runs.end(session, why, may_go_on=bool(placement.path))
@@ -191,21 +198,6 @@ class ClusterMonitor:
                 self._runs.end(
                     session, f"{placement.node} is being drained. Resume it to go on elsewhere."
                 )
-
-    def _free_a_job(self) -> None:
-        """The agent of a task that is done stays open to talk to, but not while others wait."""
-        spare = [
-            s
-            for s in self._registry.listed()
-            if s.host != "local" and s.on_host and self._is_spare(s)
-        ]
-        if spare:
-            oldest = min(spare, key=lambda session: session.state.status_at)
-            self._runs.end(
-                oldest,
-                "Its task is done, so it has made room. Resume it to go on.",
-                on_purpose=True,
-            )
 
     async def _sweep(self) -> None:
         """Remove jobs of ours that no session knows, unless one runs: it may hold work."""

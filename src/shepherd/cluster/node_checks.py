@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Literal
 
 import msgspec
@@ -18,9 +19,13 @@ _TIMEOUT_S = 60
 _AT_ONCE = 10
 
 
+@dataclass(eq=False)
 class NodeChecks:
-    def __init__(self, host: NomadHost, nomad: Nomad, jobs: Jobs) -> None:
-        self._host, self._nomad, self._jobs = host, nomad, jobs
+    _host: NomadHost
+    _nomad: Nomad
+    _jobs: Jobs
+
+    def __post_init__(self) -> None:
         self._turns = asyncio.Semaphore(_AT_ONCE)
 
     async def run(self) -> list[responses.NodeCheck]:

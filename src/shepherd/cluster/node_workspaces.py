@@ -9,18 +9,55 @@ from pathlib import Path
 
 from shepherd.cluster import node_wire as wire
 from shepherd.cluster.node_link import NodeLink
+from shepherd.cluster.nomad_host import NomadHost
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.session import SessionRecord, Snapshot, Workspace
 from shepherd.domain.text import well_formed
 from shepherd.domain.tokens import token_hash
 from shepherd.git import git, snapshots, worktree_include
 from shepherd.git.clone_settings import CloneSettings
+from shepherd.home import Home
 from shepherd.providers.claude import private_config
 from shepherd.sandbox.options import SandboxOptions
+from shepherd.sandbox.profiles import Sandboxes
+from shepherd.sessions.work.snapshots import workspace_of
 from shepherd.workspaces import clones
 
 _MAX_COPIED_BYTES = 100 * 2**20
 _MAX_COPIED_FILES = 5_000
+
+
+class NodeWorkspaces(clones.Clones):
+    def __init__(self, home: Home, sandboxes: Sandboxes, host: NomadHost) -> None:
+        super().__init__(home, sandboxes)
+        self._host = host
+
+    async def create(self, workspace: Workspace, session_id: str) -> None:
+        """The node makes the clone itself, at the start of each run."""
+        await clones.make_branch(workspace)
+        await clones.pin(Path(workspace.repo_path), session_id, workspace.base_commit)
+
+    async def snapshot(self, session: SessionRecord, purpose: snapshots.Purpose) -> Snapshot:
+        workspace, placement = workspace_of(session), session.placement
+        is_linked = (session.id, session.run) in self._host.links
+        has_work = placement and placement.path and not placement.handed_back
+        # While its node holds nothing or has been given up, the last snapshot is the work.
+        if not (placement and has_work and (is_linked or not placement.ended)):
+            return await starting_point(session, workspace)
+        link, repo = self._host.link_of(session), Path(workspace.repo_path)
+        report = await fetch_snapshot(link, repo, clones.known_commits(session), purpose)
+        return await self._import(session, report, purpose)
+
+    async def offer(self, session: SessionRecord, commit: str) -> None:
+        await super().offer(session, commit)
+        link, workspace = self._host.link_of(session), workspace_of(session)
+        link.cached = link.cached or [workspace.base_commit]
+        await send_history(link, Path(workspace.repo_path), [commit])
+
+    async def bring_back(
+        self, workspace: Workspace, session_id: str, snapshot: Snapshot | None
+    ) -> bool:
+        return False  # Each run starts from the snapshot.
 
 
 async def starting_point(session: SessionRecord, workspace: Workspace) -> Snapshot:

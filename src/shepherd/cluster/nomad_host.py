@@ -3,8 +3,9 @@
 import asyncio
 import os
 import shutil
-from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -12,9 +13,9 @@ import msgspec
 from shepherd.cluster import node_wire as wire
 from shepherd.cluster.node_link import NodeLink
 from shepherd.domain.background import CommandProcess
-from shepherd.domain.errors import BadInput, OutOfReach, ToolFailed
+from shepherd.domain.errors import BadInput, OutOfReach
 from shepherd.domain.observations import OwnReport
-from shepherd.domain.responses import SandboxProfile, ScreenText
+from shepherd.domain.responses import ExistingFile, SandboxProfile, ScreenText
 from shepherd.domain.session import SessionRecord
 from shepherd.home import Home
 from shepherd.hosts.protocol import Look, Viewer
@@ -23,19 +24,23 @@ from shepherd.providers.claude.model_route import ModelRoute
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sidecar.run_folder import LaunchSpec, RunFolder
 from shepherd.sidecar.wire import Record
+from shepherd.system.background import Background
 
 _GLANCE_S = 0.5  # Polling waits no longer for one node.
 _KEYS_TIMEOUT_S = 10
 
 
+@dataclass(eq=False)
 class NomadHost:
-    def __init__(
-        self, home: Home, sandboxes: Sandboxes, env: Mapping[str, str], *, enabled: bool
-    ) -> None:
-        self._home, self._sandboxes, self._env, self._enabled = home, sandboxes, env, enabled
+    _background: Background
+    _home: Home
+    _sandboxes: Sandboxes
+    _env: Mapping[str, str]
+    _enabled: bool
+
+    def __post_init__(self) -> None:
         self.links: dict[tuple[str, int], NodeLink] = {}  # By session and run.
-        self.on_clear: list[Callable[[SessionRecord], Awaitable[None]]] = []
-        self._glances: dict[NodeLink, asyncio.Task[Look]] = {}
+        self._looks = self._background.runner("screens on nodes")
 
     def link_of(self, session: SessionRecord) -> NodeLink:
         if link := self.links.get((session.id, session.run)):
@@ -65,14 +70,12 @@ class NomadHost:
         await self.link_of(session).do(wire.Start(fields, session.allowed_hosts))
 
     async def stop(self, session: SessionRecord) -> None:
-        """`clear` does it, since a node that is out of reach can only be told later."""
+        """`RemoteRuns.release` does it, because the node may be out of reach for now."""
 
     async def end_detached(self, session: SessionRecord) -> None:
         """The job does it at the end of each run."""
 
     async def clear(self, session: SessionRecord) -> str:
-        for step in self.on_clear:
-            await step(session)
         return self._last_screen(session)
 
     def forget(self, session: SessionRecord) -> None:
@@ -86,14 +89,18 @@ class NomadHost:
         self, sessions: Sequence[SessionRecord], with_screen: Collection[str]
     ) -> dict[str, Look]:
         """No agent is ever gone here: its job says so itself, or Nomad does."""
-        asked = {}
+        seen: dict[str, Look] = {}
+
+        async def look_at(session_id: str, link: NodeLink) -> None:
+            seen[session_id] = (await link.ask(wire.LookAt(), Look))._replace(gone=False)
+
+        asked = []
         for session in (session for session in sessions if session.id in with_screen):
             link = self.links.get((session.id, session.run))
-            if link and link not in self._glances:  # One that is late is not asked again.
-                asked[session.id] = self._glances[link] = asyncio.create_task(self._glance(link))
+            if link and link not in self._looks:  # One that is late is not asked again.
+                asked.append(self._looks.start(link, partial(look_at, session.id, link)))
         if asked:
-            await asyncio.wait(asked.values(), timeout=_GLANCE_S)
-        seen = {key: task.result() for key, task in asked.items() if task.done()}
+            await asyncio.wait(asked, timeout=_GLANCE_S)
         return {session.id: seen.get(session.id, Look()) for session in sessions}
 
     async def look_closely(self, session: SessionRecord) -> Look:
@@ -105,6 +112,9 @@ class NomadHost:
 
     async def stop_command(self, session: SessionRecord, pid: int) -> None:
         await self.link_of(session).do(wire.StopCommand(pid))
+
+    async def read_file(self, session: SessionRecord, path: str) -> ExistingFile:
+        return await self.link_of(session).ask(wire.ReadFile(path), ExistingFile)
 
     def left_in_spool(self, session: SessionRecord) -> Iterator[Record]:
         return iter(())
@@ -132,14 +142,6 @@ class NomadHost:
         self, session: SessionRecord, cols: int, rows: int, *, passive: bool
     ) -> Viewer:
         return await self.link_of(session).open_viewer(cols, rows, passive=passive)
-
-    async def _glance(self, link: NodeLink) -> Look:
-        try:
-            with suppress(ToolFailed):
-                return (await link.ask(wire.LookAt(), Look))._replace(gone=False)
-            return Look()
-        finally:
-            del self._glances[link]
 
     def _last_screen(self, session: SessionRecord) -> str:
         last = RunFolder(self._home.runs / session.id).last_screen

@@ -4,8 +4,9 @@ import asyncio
 import hmac
 import logging
 import time
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from shepherd.cluster import node_transcripts, node_workspaces
@@ -27,7 +28,10 @@ from shepherd.providers.claude.model_route import ModelRoute
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sessions.launcher import Launcher
 from shepherd.sessions.registry import SessionRegistry
+from shepherd.sessions.status.links import Links
 from shepherd.sessions.work.snapshots import workspace_of
+from shepherd.store.database import Database
+from shepherd.system.background import Background
 from shepherd.system.clock import now_ms
 
 log = logging.getLogger(__name__)
@@ -36,37 +40,32 @@ _COPY_EVERY_S = 0.25
 _AGAIN_AFTER_S = 10
 
 
+@dataclass(eq=False)
 class RemoteRuns:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        launcher: Launcher,
-        host: NomadHost,
-        collector: Collector,
-        nomad: Nomad,
-        jobs: Jobs,
-        sandboxes: Sandboxes,
-        env: dict[str, str],
-    ) -> None:
-        self._registry, self._launcher, self._host = registry, launcher, host
-        self._collector, self._nomad, self._jobs = collector, nomad, jobs
-        self._sandboxes, self._env = sandboxes, env
+    _db: Database
+    _background: Background
+    _links: Links
+    _registry: SessionRegistry
+    _launcher: Launcher
+    _host: NomadHost
+    _collector: Collector
+    _nomad: Nomad
+    _jobs: Jobs
+    _sandboxes: Sandboxes
+    _env: dict[str, str]
+
+    def __post_init__(self) -> None:
         self.submitting: set[str] = set()  # Nomad may not list these jobs yet.
         self.heard_at: dict[str, float] = {}  # For each job whose link has closed.
         self.wake = asyncio.Event()
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._ending: set[str] = set()
-        launcher.place = self._place
-        host.on_clear.append(self._release)
-        registry.db.after_rollback.append(self._close_links)
+        self._beginning = self._background.runner("starts on nodes")
+        self._ending = self._background.runner("ends on nodes")
+        self._launcher.register("nomad", self)
+        self._db.after_rollback.append(self._close_links)
 
     @property
     def link_count(self) -> int:
         return len(self._host.links)
-
-    def stop(self) -> None:
-        for task in self._tasks:
-            task.cancel()
 
     def placement_for(self, session: SessionRecord, key: str) -> Placement | None:
         offered = token_hash(key)
@@ -89,7 +88,7 @@ class RemoteRuns:
                 placement.node, placement.node_id = hello.node, hello.node_id
                 session.node = hello.node if placement.run == session.run else session.node
             self._registry.announce(session)
-            await self._registry.db.committed()
+            await self._db.committed()
         if earlier := self._host.links.get(key):
             earlier.close()
         self._host.links[key] = link
@@ -101,17 +100,26 @@ class RemoteRuns:
                 del self._host.links[key]
                 self.heard_at[placement.job_id] = link.heard_at
                 if placement.run == session.run:  # Its sidecar's link went the same way.
-                    self._registry.links.drop(session.id)
+                    self._links.drop(session.id)
                 self.wake.set()
 
     async def serve(self, session: SessionRecord, run: int, link: NodeLink) -> None:
         """Go on from wherever the run stands, and then follow it for as long as the link lasts."""
-        try:
-            # A link that closes must not cut a start or a hand-back off between two commits.
-            if await asyncio.shield(self._in_background(self._reconcile(session, run, link))):
-                await self._follow(session, run, link)
-        except ShepherdError:
+        is_running = False
+
+        async def reconcile() -> None:
+            nonlocal is_running
+            try:
+                is_running = await self._reconcile(session, run, link)
+            except ShepherdError as error:
+                log.warning("A run on a node went no further: %s", error)
+                raise
+
+        # A link that closes must not cut a start or a collection off between two commits.
+        if not await asyncio.shield(self._beginning.start(link, reconcile)):
             await asyncio.sleep(_AGAIN_AFTER_S)  # The job links again as soon as this returns.
+        elif is_running:
+            await self._follow(session, run, link)
 
     def end(
         self,
@@ -124,21 +132,15 @@ class RemoteRuns:
         """Have the current run ended and handed back. With no record of its end, it is lost."""
         run = session.run
 
-        async def work() -> None:
-            try:
-                async with self._registry.lifecycle[session.id]:
-                    if session.on_host and session.run == run:
-                        if on_purpose:
-                            self._registry.observe(
-                                session, seen.ProcessEnded(at=now_ms(), how="exited")
-                            )
-                        await self._end(session, why, may_go_on=may_go_on)
-            finally:
-                self._ending.discard(session.id)
+        async def end_run() -> None:
+            async with self._registry.lifecycle[session.id]:
+                if session.on_host and session.run == run:
+                    if on_purpose:
+                        exited = seen.ProcessEnded(at=now_ms(), how="exited")
+                        self._registry.observe(session, exited)
+                    await self._end(session, why, may_go_on=may_go_on)
 
-        if session.id not in self._ending:
-            self._ending.add(session.id)
-            self._in_background(work())
+        self._ending.start(session.id, end_run)
 
     async def send_fetcher(self, session: SessionRecord, placement: Placement) -> None:
         """Replace a job that has died with one that fetches what it left."""
@@ -150,7 +152,7 @@ class RemoteRuns:
         job = self._jobs.to_fetch(placement.job_id, session.id, placement.run, placement.node_id)
         await self._submit(session, placement, job)
 
-    async def _place(self, session: SessionRecord) -> None:
+    async def place(self, session: SessionRecord) -> None:
         start = await node_workspaces.starting_point(session, workspace_of(session))
         for earlier in (p for p in session.placements if p.run == session.run):
             earlier.spooled, earlier.tree, earlier.may_go_on = session.spooled, start.tree, False
@@ -180,7 +182,7 @@ class RemoteRuns:
         self.submitting.add(placement.job_id)
         try:
             self._registry.save(session)
-            await self._registry.db.committed()
+            await self._db.committed()
             await self._nomad.submit(job, {"key": key})
         finally:
             self.submitting.discard(placement.job_id)
@@ -259,7 +261,7 @@ class RemoteRuns:
             placement.may_go_on = may_go_on
         await self._launcher.reap(session)
 
-    async def _release(self, session: SessionRecord) -> None:
+    async def release(self, session: SessionRecord) -> None:
         session.host_note = None
         if (placement := session.placement) and not placement.handed_back:
             placement.ended = True
@@ -276,14 +278,3 @@ class RemoteRuns:
         """Each job links again, and its run goes on from what is stored."""
         for link in self._host.links.values():
             link.close()
-
-    def _in_background(self, work: Coroutine[Any, Any, Any]) -> "asyncio.Task[Any]":
-        def done(task: "asyncio.Task[Any]") -> None:
-            self._tasks.discard(task)
-            if error := None if task.cancelled() else task.exception():
-                unexpected = None if isinstance(error, ShepherdError) else error
-                log.warning("A run on a node went no further: %s", error, exc_info=unexpected)
-
-        self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(done)
-        return task

@@ -158,9 +158,14 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
         return self.sandbox_profile != "trusted"
 
     @property
+    def is_remote(self) -> bool:
+        """Its agent runs on a node of the cluster."""
+        return self.host != "local"
+
+    @property
     def has_clone(self) -> bool:
         """Its workspace is a clone with a `.git` of its own, and not a linked worktree."""
-        return self.sandboxed or self.host != "local"
+        return self.sandboxed or self.is_remote
 
     @property
     def placement(self) -> Placement | None:
@@ -224,7 +229,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
         state, workspace = self.state, self.workspace
         status, reason = state.status
         tree = self.snapshot.tree if self.snapshot else None
-        place = workspace if self.host == "local" else self.placement
+        place = self.placement if self.is_remote else workspace
         path = place.path if place else None
         return {
             "id": self.id,

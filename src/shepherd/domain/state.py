@@ -3,12 +3,19 @@
 The state is stored as JSON: give a new field a default, and never rename one.
 """
 
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from shepherd.domain.observations import Command, TaskOutcome, ToolUse, View
-from shepherd.domain.responses import Json, Reason, RequestKind, Status, StatusSource
+from shepherd.domain.responses import (
+    BackgroundCommand,
+    Json,
+    Reason,
+    RequestKind,
+    Status,
+    StatusSource,
+)
 
 Phase = Literal[
     "starting", "ready", "working", "finished", "interrupted", "limit", "error",
@@ -32,6 +39,11 @@ _STATUS_OF_PHASE: dict[Phase, Status] = {
 }
 
 
+class AgentStatus(NamedTuple):
+    kind: Status
+    reason: Reason
+
+
 class OpenRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str = ""
     kind: RequestKind
@@ -51,6 +63,11 @@ class OpenRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def is_the_agents(self) -> bool:
         return self.origin in ("hook", "screen", "notice")
+
+    @property
+    def topic(self) -> str:
+        """For one of Shepherd's own requests, the name under which its handler is registered."""
+        return {"question": self.digest, "side": self.kind}.get(self.origin, self.origin)
 
 
 class Call(Struct, frozen=True, omit_defaults=True):
@@ -124,7 +141,7 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
         return [key for key, agent in self.subagents.items() if agent.ended_at is None]
 
     @property
-    def background_commands(self) -> list[Any]:
+    def background_commands(self) -> list[BackgroundCommand]:
         return [{"id": command.id, "command": command.command} for command in self.commands]
 
     @property
@@ -136,19 +153,19 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
         return [request for request in self.all_requests if not request.withheld]
 
     @property
-    def status(self) -> tuple[Status, Reason]:
+    def status(self) -> AgentStatus:
         if self.catching_up and self.phase != "archived":
-            return "running", "catching-up"
+            return AgentStatus("running", "catching-up")
         for request in self.requests:
             if not request.withheld and (kind := request.kind) != "host" and kind != "queue":
-                return "blocked", kind
+                return AgentStatus("blocked", kind)
         if self.stalled:
-            return "blocked", "stalled"
+            return AgentStatus("blocked", "stalled")
         if self.phase == "working" and self.retrying:
-            return "running", "retrying"
+            return AgentStatus("running", "retrying")
         if self.phase == "finished" and (self.tasks or self.live_subagents):
-            return "running", "background"
-        return _STATUS_OF_PHASE[self.phase], self.phase
+            return AgentStatus("running", "background")
+        return AgentStatus(_STATUS_OF_PHASE[self.phase], self.phase)
 
     @property
     def activity(self) -> str | None:

@@ -1,5 +1,6 @@
 """Finds what a pull request has to tell its agent, and words it."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from shepherd.domain import untrusted
@@ -25,9 +26,11 @@ class Look(NamedTuple):
     comments: list[Comment]
 
 
+@dataclass(eq=False)
 class Feedback:
-    def __init__(self, forges: Forges) -> None:
-        self._forges = forges
+    _forges: Forges
+
+    def __post_init__(self) -> None:
         self._with_base: dict[str, tuple[tuple[str, str], Conflict | None]] = {}
 
     async def new(

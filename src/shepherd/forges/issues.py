@@ -1,6 +1,7 @@
 """Turns a forge's labelled issues into backlog tasks, once each."""
 
 import asyncio
+from dataclasses import dataclass
 from pathlib import Path
 
 from shepherd.backlog.schemas import NewTask
@@ -14,6 +15,7 @@ from shepherd.domain.text import one_line
 from shepherd.forges.registry import Forges
 from shepherd.store import forges as stored
 from shepherd.store.database import Database
+from shepherd.system.background import Background
 from shepherd.system.clock import now_ms
 from shepherd.system.periodic import Periodic
 
@@ -23,10 +25,16 @@ _MAX_COMMENTS = 20
 _MAX_SKIPPED = 100
 
 
+@dataclass(eq=False)
 class IssueIntake:
-    def __init__(self, db: Database, forges: Forges, backlog: Backlog, poll_s: float) -> None:
-        self._db, self._forges, self._backlog = db, forges, backlog
-        self.loop = Periodic("issues", self.look, poll_s)
+    _db: Database
+    _background: Background
+    _forges: Forges
+    _backlog: Backlog
+    _poll_s: float
+
+    def __post_init__(self) -> None:
+        self._background.add_loop(Periodic("issues", self.look, self._poll_s))
         self._looking = asyncio.Lock()  # Two clones of a repo offer the same issues.
         self._last: dict[tuple[str, str], tuple[int, str | None, list[str]]] = {}
 

@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from typing import cast
 
 from shepherd.domain import own_branch
@@ -31,6 +32,7 @@ from shepherd.sessions.requests.questions import Questions
 from shepherd.sessions.work.snapshots import Work, workspace_of
 from shepherd.store import forges as stored
 from shepherd.store import messages
+from shepherd.store.database import Database
 from shepherd.system.clock import now_ms
 from shepherd.workspaces.repos import Repos
 from shepherd.workspaces.schemas import RepoConfig
@@ -40,21 +42,19 @@ TOPIC = "pull request"
 _SHOWN_CHECKS, _SHOWN_COMMENTS = 100, 30
 
 
+@dataclass(eq=False)
 class PullRequests:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        work: Work,
-        archive: Archive,
-        send_backs: SendBacks,
-        questions: Questions,
-        repos: Repos,
-        forges: Forges,
-    ) -> None:
-        self._registry, self._db, self._work = registry, registry.db, work
-        self._archive, self._send_backs, self._questions = archive, send_backs, questions
-        self._repos, self._forges = repos, forges
-        self.pushes, self.feedback = Pushes(self._db, forges), Feedback(forges)
+    _db: Database
+    _registry: SessionRegistry
+    _work: Work
+    _archive: Archive
+    _send_backs: SendBacks
+    _questions: Questions
+    _repos: Repos
+    _forges: Forges
+
+    def __post_init__(self) -> None:
+        self.pushes, self.feedback = Pushes(self._db, self._forges), Feedback(self._forges)
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def of(self, session: SessionRecord) -> shapes.PullRequest:
@@ -266,7 +266,7 @@ class PullRequests:
 
     def is_busy(self, session: SessionRecord) -> bool:
         queued = self._registry.queued_messages.get(session.id)
-        return bool(queued) or session.state.status[0] in ("running", "blocked")
+        return bool(queued) or session.state.status.kind in ("running", "blocked")
 
     def ask(self, session: SessionRecord, record: PullRecord, about: Question, *words: str) -> None:
         record.question = about

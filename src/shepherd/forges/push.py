@@ -1,6 +1,7 @@
 """Pushes a snapshot and opens its pull request. Any step may be done again after a crash."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,9 +38,10 @@ class _Tips(NamedTuple):
     branch: str | None
 
 
+@dataclass(eq=False)
 class Pushes:
-    def __init__(self, db: Database, forges: Forges) -> None:
-        self._db, self._forges = db, forges
+    _db: Database
+    _forges: Forges
 
     async def push(
         self, session: SessionRecord, record: PullRecord, push_request: PushRequest

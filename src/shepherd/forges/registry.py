@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -21,14 +22,18 @@ from shepherd.settings import Settings
 from shepherd.workspaces.repos import Repos
 
 
+@dataclass(eq=False)
 class Forges:
     """A token goes to the address in the settings, whatever a remote says."""
 
-    def __init__(self, repos: Repos, settings: Settings, operator_token: str | None) -> None:
-        self._repos, self._settings, self._operator_token = repos, settings, operator_token
+    _repos: Repos
+    _settings: Settings
+    _operator_token: str | None
+
+    def __post_init__(self) -> None:
         self._urls: dict[ForgeKind, str | None] = {
-            "gitea": settings.gitea_url,
-            "github": settings.github_url,
+            "gitea": self._settings.gitea_url,
+            "github": self._settings.github_url,
         }
         self._apis: dict[ForgeKind, Api] = {}
         self._fetching: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)

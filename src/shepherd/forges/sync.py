@@ -1,12 +1,13 @@
 """What happens to pull requests by itself. It goes by the stored record, so it outlasts a crash."""
 
-import asyncio
-import logging
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
 from shepherd.domain.errors import ShepherdError, StorageFailed
+from shepherd.domain.events import SendBackEnded
 from shepherd.domain.forges import ForgeUnavailable
 from shepherd.domain.pulls import (
     BranchConflict,
@@ -15,57 +16,54 @@ from shepherd.domain.pulls import (
     PullRecord,
     PushRequest,
 )
-from shepherd.domain.send_backs import MAX_ROUNDS, Ending, explain
+from shepherd.domain.send_backs import MAX_ROUNDS, explain
 from shepherd.domain.session import SessionRecord, Snapshot
 from shepherd.forges.feedback import Look
 from shepherd.forges.pull_requests import TOPIC, PullRequests
-from shepherd.merge_queue.landings import Landings
 from shepherd.sessions.archive import Archive
 from shepherd.sessions.input.send_backs import SendBacks
 from shepherd.sessions.registry import SessionRegistry
-from shepherd.sessions.requests.questions import Questions, Topic
+from shepherd.sessions.requests.questions import Choice, Questions
+from shepherd.sessions.work.snapshots import Work
 from shepherd.store import forges as stored
+from shepherd.store.database import Database
+from shepherd.store.event_bus import EventBus
+from shepherd.system.background import Background
 from shepherd.system.periodic import Periodic
-
-log = logging.getLogger(__name__)
 
 _TURN_TIMEOUT_S = 2
 
 
+@dataclass(eq=False)
 class PullRequestSync:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        pulls: PullRequests,
-        archive: Archive,
-        landings: Landings,
-        send_backs: SendBacks,
-        questions: Questions,
-        poll_s: float,
-    ) -> None:
-        self._registry, self._db = registry, registry.db
-        self._pulls, self._archive = pulls, archive
-        self._landings, self._send_backs = landings, send_backs
-        self._busy: dict[str, asyncio.Task[None]] = {}
-        self._noting: set[asyncio.Task[None]] = set()
-        questions.topics[TOPIC] = Topic(self._decide, self._still_applies)
-        send_backs.on_ended["pull request"] = self._send_back_ended
-        self.loop = Periodic("pull requests", self._pass, poll_s, on_stop=self._cancel_work)
+    _db: Database
+    _events: EventBus
+    _background: Background
+    _registry: SessionRegistry
+    _pulls: PullRequests
+    _archive: Archive
+    _work: Work
+    _send_backs: SendBacks
+    _questions: Questions
+    _poll_s: float
+
+    def __post_init__(self) -> None:
+        self._busy = self._background.runner("pull request sync")
+        self._questions.register(TOPIC, self._decide, self._still_applies)
+        self._events.on(SendBackEnded, self._send_back_ended)
+        self._background.add_loop(Periodic("pull requests", self._pass, self._poll_s))
 
     async def _pass(self) -> None:
         for session_id, record in stored.pulls(self._db).items():
             if (session := self._registry.sessions.get(session_id)) is None:
                 stored.forget_pull(self._db, session_id)
-            elif session.id not in self._busy and _is_due(session, record):
+            elif _is_due(session, record):
                 # In turn, so that a user's call never queues behind them all. A slow push goes on
                 # beside the rest.
-                await asyncio.wait([self._start(session)], timeout=_TURN_TIMEOUT_S)
+                sync = partial(self._sync, session)
+                await self._busy.run_briefly(session.id, sync, _TURN_TIMEOUT_S)
 
-    def _cancel_work(self) -> None:
-        for work in (*self._busy.values(), *self._noting):
-            work.cancel()
-
-    async def on_ready(self, session: SessionRecord, snapshot: Snapshot) -> None:
+    async def push_finished_work(self, session: SessionRecord, snapshot: Snapshot) -> None:
         if not (session.auto_pr or "pull request" in session.send_backs):
             return
         async with self._pulls.holding(session) as record:
@@ -81,7 +79,9 @@ class PullRequestSync:
             self._pulls.withdraw(session, record, "push")
         self._start(session)
 
-    def _send_back_ended(self, session: SessionRecord, ending: Ending) -> None:
+    def _send_back_ended(self, event: SendBackEnded) -> None:
+        session, ending = event.session, event.ending
+
         async def note() -> None:
             with suppress(StorageFailed):
                 async with self._pulls.holding(session) as record:
@@ -93,17 +93,16 @@ class PullRequestSync:
                             self._pulls.note_problem(session, record, f"{why} {remedy}")
 
         # With `autoPr`, whatever the agent finishes next is pushed, and counts as its answer.
-        if not session.auto_pr or ending in ("withdrawn", "undelivered"):
-            task = asyncio.create_task(note())
-            self._noting.add(task)
-            task.add_done_callback(self._noting.discard)
+        is_over = not session.auto_pr or ending in ("withdrawn", "undelivered")
+        if event.sender == "pull request" and is_over:
+            self._busy.start((session.id, ending), note)
 
     async def _still_applies(self, session: SessionRecord) -> bool:
         async with self._pulls.holding(session) as record:
             if record.question == "rounds":
                 applies = session.pull_request and session.pull_request["state"] == "open"
             elif record.question == "push" and record.held and not record.wanted:
-                applies = await self._landings.lacks(session, record.held.snapshot.commit)
+                applies = await self._work.is_unlanded(session, record.held.snapshot.commit)
             else:
                 applies = record.question is not None
             if not applies:
@@ -111,46 +110,37 @@ class PullRequestSync:
                 record.held = None
             return bool(applies)
 
-    async def _decide(self, session: SessionRecord, yes: bool) -> None:
+    async def _decide(self, session: SessionRecord, choice: Choice) -> None:
         async with self._pulls.holding(session) as record:
             question, record.question = record.question, None
             if question == "push":
-                record.wanted, record.held = record.held if yes else None, None
-            elif question == "rounds" and yes:
+                record.wanted, record.held = record.held if choice.yes else None, None
+            elif question == "rounds" and choice.yes:
                 record.rounds = 0
-            elif question == "archive" and yes:
+            elif question == "archive" and choice.yes:
                 await self._archive.archive(session)
         self._start(session)
 
-    def _start(self, session: SessionRecord) -> asyncio.Task[None]:
-        if session.id not in self._busy:
-            self._busy[session.id] = asyncio.create_task(self._sync(session))
-        return self._busy[session.id]
+    def _start(self, session: SessionRecord) -> None:
+        self._busy.start(session.id, partial(self._sync, session))
 
     async def _sync(self, session: SessionRecord) -> None:
         pulls = self._pulls
-        try:
-            async with pulls.holding(session) as record:
-                if record.wanted and session.archived_at and not record.wanted.approved:
-                    record.wanted = None  # Its user has put the work away.
-                if record.wanted:
-                    await self._push(session, record, record.wanted)
-                elif record.opening:
-                    if found := await pulls.pushes.find(record):
-                        record.problem = None
-                        pulls.follow(session, record, found)
-                    record.opening = False
-                if record.number is not None and _is_due(session, record):
-                    look = await pulls.look(session, record)
-                    await pulls.wind_up(session, record)
-                    if session.auto_pr and look.pull.state == "open":
-                        await self._pass_on(session, record, look)
-        except ShepherdError as error:
-            log.debug("Will look at the pull request of session %s again: %s", session.id, error)
-        except Exception:
-            log.exception("Could not tend the pull request of session %s", session.id)
-        finally:
-            del self._busy[session.id]
+        async with pulls.holding(session) as record:
+            if record.wanted and session.archived_at and not record.wanted.approved:
+                record.wanted = None  # Its user has put the work away.
+            if record.wanted:
+                await self._push(session, record, record.wanted)
+            elif record.opening:
+                if found := await pulls.pushes.find(record):
+                    record.problem = None
+                    pulls.follow(session, record, found)
+                record.opening = False
+            if record.number is not None and _is_due(session, record):
+                look = await pulls.look(session, record)
+                await pulls.wind_up(session, record)
+                if session.auto_pr and look.pull.state == "open":
+                    await self._pass_on(session, record, look)
 
     async def _push(
         self, session: SessionRecord, record: PullRecord, push_request: PushRequest
@@ -184,7 +174,7 @@ class PullRequestSync:
         """Wait for the agent's answer to one round, so that what trickles in shares the next."""
         pulls = self._pulls
         waits = record.answering or record.wanted or record.question == "push"
-        if waits or session.state.status[1] != "finished" or pulls.is_busy(session):
+        if waits or session.state.status.reason != "finished" or pulls.is_busy(session):
             return
         items = await pulls.feedback.new(session, record, look, from_anyone=False)
         if not items:

@@ -14,11 +14,11 @@ import psutil
 from shepherd.domain.background import CommandProcess
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.observations import OwnReport, Screen
-from shepherd.domain.responses import SandboxProfile, ScreenText
+from shepherd.domain.responses import ExistingFile, SandboxProfile, ScreenText
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
 from shepherd.home import Home
-from shepherd.hosts import background_jobs, command_processes
+from shepherd.hosts import background_jobs, command_processes, existing_files
 from shepherd.hosts.protocol import Look
 from shepherd.providers.claude import files, hooks
 from shepherd.providers.claude.screen import plain_text, read_screen
@@ -167,6 +167,11 @@ class LocalHost:
 
     async def stop_command(self, session: SessionRecord, pid: int) -> None:
         await command_processes.stop(self._folder(session).processes(), pid)
+
+    async def read_file(self, session: SessionRecord, path: str) -> ExistingFile:
+        assert session.workspace is not None
+        folder, sandboxed = Path(session.workspace.path), session.sandboxed
+        return await asyncio.to_thread(existing_files.read, path, folder, sandboxed=sandboxed)
 
     def left_in_spool(self, session: SessionRecord) -> Iterator[Record]:
         with (

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from shepherd.domain.background import CommandProcess
 from shepherd.domain.observations import OwnReport, Screen
-from shepherd.domain.responses import SandboxProfile, ScreenText
+from shepherd.domain.responses import ExistingFile, SandboxProfile, ScreenText
 from shepherd.domain.session import SessionRecord
 from shepherd.sidecar.run_folder import LaunchSpec
 from shepherd.sidecar.wire import Record
@@ -67,6 +67,9 @@ class Host(Protocol):
 
     async def stop_command(self, session: SessionRecord, pid: int) -> None:
         """End one of those commands with all that it started. Any other id is ignored."""
+
+    async def read_file(self, session: SessionRecord, path: str) -> ExistingFile:
+        """Read a file as the agent would find it. Raises ToolFailed."""
 
     def left_in_spool(self, session: SessionRecord) -> Iterator[Record]:
         """Yield this run's records that can be had without its link."""

@@ -2,22 +2,28 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from shepherd.backlog.tasks import Backlog
 from shepherd.domain import responses
 from shepherd.domain.errors import ShepherdError, ToolFailed, WrongState
+from shepherd.domain.events import SessionRemoved
 from shepherd.domain.session import SessionRecord
 from shepherd.git import git, pins
 from shepherd.home import Home
 from shepherd.maintenance.orphans import Orphans
 from shepherd.maintenance.retention import DAY_MS, Retention
+from shepherd.merge_queue.landings import Landings
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.settings import Settings
 from shepherd.store import facts, pruning
+from shepherd.store.database import Database
+from shepherd.store.event_bus import EventBus
 from shepherd.system import disk_use
+from shepherd.system.background import Background
 from shepherd.system.clock import now_ms
 from shepherd.system.files import remove_tree
 from shepherd.system.periodic import Periodic
@@ -30,21 +36,22 @@ _FIRST_AFTER_S = 600  # A laptop's server may never see a whole hour.
 _EVERY_S = 3_600
 
 
+@dataclass(eq=False)
 class Cleanup:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        backlog: Backlog,
-        history: Retention,
-        home: Home,
-        settings: Settings,
-        is_landed: Callable[[SessionRecord], Awaitable[bool]],
-    ) -> None:
-        self._registry, self._db, self._backlog = registry, registry.db, backlog
-        self._retention, self._home, self._settings = history, home, settings
-        self._is_landed, self._orphans = is_landed, Orphans(registry, backlog, home)
-        self.loop = Periodic(
-            "clean-up", self.remove_what_is_due, _EVERY_S, first_after_s=_FIRST_AFTER_S
+    _db: Database
+    _events: EventBus
+    _background: Background
+    _registry: SessionRegistry
+    _backlog: Backlog
+    _retention: Retention
+    _home: Home
+    _settings: Settings
+    _landings: Landings
+    _orphans: Orphans
+
+    def __post_init__(self) -> None:
+        self._background.add_loop(
+            Periodic("clean-up", self.remove_what_is_due, _EVERY_S, first_after_s=_FIRST_AFTER_S)
         )
 
     async def remove_what_is_due(self) -> None:
@@ -174,7 +181,7 @@ class Cleanup:
             return f"A node has not handed back the work of {session.name}."
         landed = False
         with suppress(ToolFailed):  # The repo may be on a disk that is not mounted.
-            landed = session.snapshot is not None and await self._is_landed(session)
+            landed = session.snapshot is not None and await self._landings.is_landed(session)
         if not landed:
             return f"{session.name} has work that {session.workspace.base_branch} lacks."
         return self._why_needed(session)
@@ -228,7 +235,7 @@ class Cleanup:
         pruning.fold_usage(db, session.id, workspace.repo_path if workspace else "external")
         facts.put(db, REMOVED_EVENTS, facts.get(db, REMOVED_EVENTS, 0) + session.event_count)
         self._registry.remove(session)
-        self._registry.stream.publish("session:removed", {"id": session.id})
+        self._events.publish(SessionRemoved({"id": session.id}, session))
         await db.committed()
         log.info("Removed session %s (%s)", session.id, session.name)
 

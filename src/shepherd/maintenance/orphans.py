@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from shepherd.backlog.tasks import Backlog
@@ -13,6 +14,7 @@ from shepherd.home import Home
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.work import scratch
 from shepherd.sidecar.run_folder import RunFolder
+from shepherd.store.database import Database
 from shepherd.system.files import remove_tree
 
 REPLACED_DATABASES = "replaced"
@@ -22,9 +24,12 @@ _PINS = "No session has a record of these refs. They may be another state folder
 _DATABASE = "The database that `shepherd recover` replaced."
 
 
+@dataclass(eq=False)
 class Orphans:
-    def __init__(self, registry: SessionRegistry, backlog: Backlog, home: Home) -> None:
-        self._registry, self._backlog, self._home = registry, backlog, home
+    _db: Database
+    _registry: SessionRegistry
+    _backlog: Backlog
+    _home: Home
 
     async def listed(self) -> list[responses.CleanupItem]:
         reasons = dict.fromkeys(await self._pins(), _PINS)
@@ -80,7 +85,7 @@ class Orphans:
         return dict(sorted(found.items()))
 
     def _owners(self) -> set[str]:
-        landed = (key for (key,) in self._registry.db.read("SELECT id FROM landings"))
+        landed = (key for (key,) in self._db.read("SELECT id FROM landings"))
         return {*self._registry.sessions, *self._backlog.tasks, *landed}
 
     def _repos(self) -> set[Path]:

@@ -6,14 +6,24 @@ An older database does not know the tokens of agents that started since. With th
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 
 import msgspec
 
+from shepherd.domain.events import (
+    SessionArchived,
+    SessionCreated,
+    SessionRestored,
+    SessionUpdated,
+    StatusChanged,
+)
 from shepherd.domain.responses import Json
 from shepherd.domain.session import SessionRecord
 from shepherd.home import Home
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.store import requests
+from shepherd.store.database import Database
+from shepherd.store.event_bus import EventBus
 from shepherd.system.files import write_private
 
 log = logging.getLogger(__name__)
@@ -39,26 +49,34 @@ def read_all(home: Home) -> Iterator[Copy]:
             yield msgspec.json.decode(path.read_bytes(), type=Copy)
 
 
+@dataclass(eq=False)
 class RecordCopies:
-    def __init__(self, registry: SessionRegistry, home: Home) -> None:
-        self._registry, self._home = registry, home
-        self._due: set[str] = set()
-        self._written: dict[str, tuple[object, ...]] = {}
-        for event in ("new", "updated", "status", "restored", "archived"):
-            registry.stream.listen(f"session:{event}", lambda data: self._due.add(data["id"]))
-        registry.db.after_commit.append(self._write_due)
+    _db: Database
+    _events: EventBus
+    _registry: SessionRegistry
+    _home: Home
 
-    def _write_due(self) -> None:
-        while self._due:
-            session = self._registry.sessions.get(self._due.pop())
-            if session and self._written.get(session.id) != standing(session):
-                try:
-                    self._write(session)
-                except OSError as error:
-                    log.warning("Could not copy the record of session %s: %s", session.id, error)
+    def __post_init__(self) -> None:
+        self._written: dict[str, tuple[object, ...]] = {}
+        changes = (
+            SessionCreated,
+            SessionUpdated,
+            StatusChanged,
+            SessionRestored,
+            SessionArchived,
+        )
+        self._events.on_session(changes, self._write_if_changed)
+
+    def _write_if_changed(self, session: SessionRecord) -> None:
+        is_known = session.id in self._registry.sessions
+        if is_known and self._written.get(session.id) != standing(session):
+            try:
+                self._write(session)
+            except OSError as error:
+                log.warning("Could not copy the record of session %s: %s", session.id, error)
 
     def _write(self, session: SessionRecord) -> None:
-        db, folder = self._registry.db, self._home.runs / session.id
+        db, folder = self._db, self._home.runs / session.id
         asked = {r.id: requests.input_of(db, r.id) for r in session.state.all_requests}
         folder.mkdir(mode=0o700, exist_ok=True)
         write_private(folder / _FILE, msgspec.json.encode(Copy(session, asked)))

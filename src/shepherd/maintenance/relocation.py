@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from shepherd.backlog.tasks import Backlog
@@ -12,6 +13,8 @@ from shepherd.git import git, pins
 from shepherd.merge_queue.landings import Landings
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.store import forges, repos
+from shepherd.store.database import Database
+from shepherd.system.background import Background
 from shepherd.system.periodic import Periodic
 from shepherd.workspaces.manager import Workspaces
 from shepherd.workspaces.repos import Repos
@@ -20,18 +23,18 @@ from shepherd.workspaces.worktrees import admin_folder
 _CHECK_EVERY_S = 2
 
 
+@dataclass(eq=False)
 class Relocation:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        repos: Repos,
-        workspaces: Workspaces,
-        landings: Landings,
-        backlog: Backlog,
-    ) -> None:
-        self._registry, self._db, self._repos = registry, registry.db, repos
-        self._workspaces, self._landings, self._backlog = workspaces, landings, backlog
-        self.loop = Periodic("repo check", self._note_missing_repos, _CHECK_EVERY_S)
+    _db: Database
+    _background: Background
+    _registry: SessionRegistry
+    _repos: Repos
+    _workspaces: Workspaces
+    _landings: Landings
+    _backlog: Backlog
+
+    def __post_init__(self) -> None:
+        self._background.add_loop(Periodic("repo check", self._note_missing_repos, _CHECK_EVERY_S))
 
     async def relocate(self, repo_path: str, old_path: str | None) -> responses.Relocated:
         """Without ``old_path``, it finds the missing repos whose sessions this one has."""

@@ -58,7 +58,7 @@ def _catch_up(db: Database, home: Home, old_home: Path, notes: list[str]) -> lis
         workspace = session.workspace
         if workspace and Path(workspace.path).is_relative_to(old_home):
             workspace.path = str(home.path / Path(workspace.path).relative_to(old_home))
-        lies_here = session.host == "local" and not (session.archived_at or session.preparing)
+        lies_here = not session.is_remote and not (session.archived_at or session.preparing)
         if workspace and lies_here and not Path(workspace.path).exists():
             _archive(db, session)
             homeless.append(session.name)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from shepherd.auth.devices import Devices
@@ -17,6 +18,7 @@ from shepherd.sessions.registry import SessionRegistry
 from shepherd.settings import Settings
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.store import pruning, usage
+from shepherd.store.database import Database
 from shepherd.system.clock import now_ms
 
 log = logging.getLogger(__name__)
@@ -26,19 +28,18 @@ _PAUSE_S = 0.002
 _STEPS_PER_LOG = 10
 
 
+@dataclass(eq=False)
 class Retention:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        backlog: Backlog,
-        landings: Landings,
-        devices: Devices,
-        home: Home,
-        settings: Settings,
-    ) -> None:
-        self._registry, self._db, self._backlog = registry, registry.db, backlog
-        self._devices, self._home, self._settings = devices, home, settings
-        self._landings, self._steps = landings, 0
+    _db: Database
+    _registry: SessionRegistry
+    _backlog: Backlog
+    _landings: Landings
+    _devices: Devices
+    _home: Home
+    _settings: Settings
+
+    def __post_init__(self) -> None:
+        self._steps = 0
 
     @property
     def cutoff(self) -> int:

@@ -2,10 +2,12 @@
 
 import logging
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from shepherd.domain.errors import StorageFailed
 from shepherd.home import Address, Home
+from shepherd.system.background import Background
 from shepherd.system.files import is_locked, take_lock
 from shepherd.system.periodic import Periodic
 
@@ -14,12 +16,19 @@ log = logging.getLogger(__name__)
 _EVERY_S = 2
 
 
+@dataclass(eq=False)
 class StateFolder:
-    def __init__(self, home: Home, address: Address, *, uses_token_file: bool) -> None:
-        self._home, self._address, self._uses_token_file = home, address, uses_token_file
-        self._database_id = _file_id(home.database)
+    _background: Background
+    _home: Home
+    _address: Address
+    _uses_token_file: bool
+
+    def __post_init__(self) -> None:
+        self._database_id = _file_id(self._home.database)
         self._new_lock: int | None = None
-        self.loop = Periodic("state folder", self._check, _EVERY_S, first_after_s=_EVERY_S)
+        self._background.add_loop(
+            Periodic("state folder", self._check, _EVERY_S, first_after_s=_EVERY_S)
+        )
 
     async def _check(self) -> None:
         home = self._home

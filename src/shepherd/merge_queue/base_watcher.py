@@ -2,27 +2,38 @@
 
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from shepherd.domain import responses
 from shepherd.domain.errors import ToolFailed
+from shepherd.domain.events import LandingChanged
 from shepherd.git.branch_tips import BranchWatch
 from shepherd.merge_queue.landings import Landings
 from shepherd.merge_queue.undone_landings import Branch
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.requests.questions import Questions, open_questions
+from shepherd.store.database import Database
+from shepherd.store.event_bus import EventBus
+from shepherd.system.background import Background
 from shepherd.system.periodic import Periodic
 
 _EVERY_S = 1
 
 
+@dataclass(eq=False)
 class BaseWatcher:
-    def __init__(self, registry: SessionRegistry, landings: Landings, questions: Questions) -> None:
-        self._registry, self._landings, self._questions = registry, landings, questions
+    _db: Database
+    _events: EventBus
+    _background: Background
+    _registry: SessionRegistry
+    _landings: Landings
+    _questions: Questions
+
+    def __post_init__(self) -> None:
         self._watches: dict[Branch, BranchWatch] = {}
-        registry.stream.listen("landing:update", self._landing_changed)
-        registry.db.after_rollback.append(self._watches.clear)
-        self.loop = Periodic("base branches", self._look, _EVERY_S)
+        self._events.on(LandingChanged, self._landing_changed)
+        self._db.after_rollback.append(self._watches.clear)
+        self._background.add_loop(Periodic("base branches", self._look, _EVERY_S))
 
     async def _look(self) -> None:
         for base, asking in self._bases().items():
@@ -49,6 +60,7 @@ class BaseWatcher:
             for session_id in asking:
                 self._questions.recheck(session_id)
 
-    def _landing_changed(self, data: responses.Json) -> None:
+    def _landing_changed(self, event: LandingChanged) -> None:
+        data = event.data
         if data["state"] == "landed":  # The user may have undone it before it was recorded.
             self._watches.pop((data["repoPath"], data["baseBranch"]), None)

@@ -3,14 +3,16 @@
 import asyncio
 import uuid
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
-from shepherd.domain import own_branch, responses, shipping_responses
+from shepherd.domain import own_branch, shipping_responses
 from shepherd.domain.errors import NotFound, ShepherdError, WrongState
+from shepherd.domain.events import LandingChanged, SendBackEnded, SessionArchived, StateLoaded
 from shepherd.domain.landings import Landing
-from shepherd.domain.send_backs import MAX_ROUNDS, Ending, explain
+from shepherd.domain.send_backs import MAX_ROUNDS, explain
 from shepherd.domain.session import SessionRecord, Snapshot
 from shepherd.domain.text import fenced, listing, without_mentions
 from shepherd.git import git, landed_commits, merging
@@ -18,10 +20,12 @@ from shepherd.merge_queue.schemas import NewLanding
 from shepherd.merge_queue.undone_landings import UndoneLandings
 from shepherd.sessions.input.send_backs import SendBacks
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
-from shepherd.sessions.requests.questions import Questions, Topic
+from shepherd.sessions.requests.questions import Choice, Questions
 from shepherd.sessions.work.merge_advice import MergeAdvice
 from shepherd.sessions.work.snapshots import Work, repo_of, workspace_of
 from shepherd.store import landings
+from shepherd.store.database import Database
+from shepherd.store.event_bus import EventBus
 from shepherd.system.clock import now_ms
 from shepherd.workspaces.repos import Base, Repos
 
@@ -33,31 +37,34 @@ class NothingToLand(WrongState):
     pass
 
 
+@dataclass(eq=False)
 class Landings:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        work: Work,
-        repos: Repos,
-        send_backs: SendBacks,
-        questions: Questions,
-        merge_advice: MergeAdvice,
-    ) -> None:
-        self._registry, self._db, self._work, self._repos = registry, registry.db, work, repos
-        self._send_backs, self._questions, self._merge_advice = send_backs, questions, merge_advice
+    _db: Database
+    _events: EventBus
+    _registry: SessionRegistry
+    _work: Work
+    _repos: Repos
+    _send_backs: SendBacks
+    _questions: Questions
+    _merge_advice: MergeAdvice
+
+    def __post_init__(self) -> None:
         self.all: dict[str, Landing] = {}
         self._latest: dict[str, Landing] = {}
         # Held while a session's landing is replaced, cancelled, or moves its branch.
         self.deciding: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.reload()
         self._db.after_rollback.append(self.reload)
-        self.undone = UndoneLandings(registry, lambda: self.all.values(), self.update)
-        questions.topics[TOPIC] = Topic(self._decide, self._has_not_landed, outlasts_archive=True)
-        questions.topics[WAITING_TOPIC] = Topic(
-            self._decide_on_waiting, self._is_waiting, outlasts_archive=True
+        self.undone = UndoneLandings(
+            self._db, self._registry, lambda: self.all.values(), self.update
         )
-        send_backs.on_ended["landing"] = self._send_back_ended
-        registry.stream.listen("session:archived", self._archived)
+        self._questions.register(TOPIC, self._decide, self._has_not_landed, outlasts_archive=True)
+        self._questions.register(
+            WAITING_TOPIC, self._decide_on_waiting, self._is_waiting, outlasts_archive=True
+        )
+        self._events.on_before_commit(SendBackEnded, self._send_back_ended)
+        self._events.on(SessionArchived, self._archived)
+        self._events.on(StateLoaded, self._resume)
 
     def get(self, landing_id: str) -> Landing:
         if landing := self.all.get(landing_id):
@@ -70,7 +77,7 @@ class Landings:
     def with_output(self, landing: Landing) -> shipping_responses.WholeLanding:
         return {**landing.response(), "output": landings.output_of(self._db, landing.id)}
 
-    def reconcile(self) -> None:
+    def _resume(self, _: StateLoaded) -> None:
         """Bring the landings that an earlier version left open under the present rules."""
         for session in self._registry.sessions.values():
             if (landing := self.latest(session)) is None:
@@ -171,7 +178,7 @@ class Landings:
         if has_just_landed:
             landing.landed_at = landing.updated_at
         landings.save(self._db, landing)
-        self._registry.stream.publish("landing:update", landing.response())
+        self._events.publish(LandingChanged(landing.response()))
         self._ask_if_waiting(landing)
 
     async def turn_back(
@@ -244,16 +251,6 @@ class Landings:
         await self.undone.check((workspace.repo_path, workspace.base_branch), all_of=session)
         return await self._work.is_landed(session)
 
-    async def lacks(self, session: SessionRecord, head: str) -> bool:
-        """Say whether the work still has the files of ``head``, and the base still lacks them."""
-        snapshot = session.snapshot
-        if snapshot is None or await git.tree_of(repo_of(session), head) != snapshot.tree:
-            return False
-        landed = workspace_of(session).landed
-        if session.branch_note and not (landed and landed.work == snapshot.commit):
-            return True  # That the base has another branch's files says nothing of its own work.
-        return not await self._work.is_landed(session)
-
     async def awaits_consent(self, session: SessionRecord) -> bool:
         landing = self.latest(session)
         return bool(landing and landing.state == "waiting" and landing.asks)
@@ -304,16 +301,16 @@ class Landings:
         landing = self.latest(session)
         if not landing or landing.state not in ("conflict", "failed") or landing.told_in:
             return False
-        if not await self.lacks(session, landing.head):
+        if not await self._work.is_unlanded(session, landing.head):
             return False
         if landing.state == "conflict" and not session.branch_note:
             tip, fork, _ = await self._work.standing(session, landing.head)
             return not (await merging.onto(repo_of(session), tip, landing.head, fork)).clean
         return True
 
-    async def _decide(self, session: SessionRecord, yes: bool) -> None:
+    async def _decide(self, session: SessionRecord, choice: Choice) -> None:
         landing = self.latest(session)
-        if not (yes and landing) or landing.under_way:
+        if not (choice.yes and landing) or landing.under_way:
             return
         if landing.users_to_mend or session.archived_at:
             if landing.repeats_undone:
@@ -338,9 +335,9 @@ class Landings:
         landing = self.latest(session)
         return landing is not None and _waits_for_checkout(landing)
 
-    async def _decide_on_waiting(self, session: SessionRecord, yes: bool) -> None:
+    async def _decide_on_waiting(self, session: SessionRecord, choice: Choice) -> None:
         if landing := self.latest(session):
-            if not yes:
+            if not choice.yes:
                 await self.cancel(landing)
             elif landing.state == "waiting":
                 self.update(landing, state="queued", note=None, files=[])
@@ -358,15 +355,16 @@ class Landings:
     def _stop_waiting(self, landing: Landing, why: str) -> None:
         self.update(landing, note=f"{landing.note} {why}", told_in=None)
 
-    def _send_back_ended(self, session: SessionRecord, ending: Ending) -> None:
-        if (landing := self.latest(session)) and landing.told_in:
+    def _send_back_ended(self, event: SendBackEnded) -> None:
+        session, ending = event.session, event.ending
+        if event.sender == "landing" and (landing := self.latest(session)) and landing.told_in:
             self._stop_waiting(landing, explain(ending, "it is not tried again"))
             if ending in ("undelivered", "stopped"):  # The user may not know of these.
                 self._ask(session, landing)
 
-    def _archived(self, data: responses.Json) -> None:
+    def _archived(self, event: SessionArchived) -> None:
         """Archiving closes all requests, but the landing stays in the queue."""
-        if landing := self._latest.get(data["id"]):
+        if landing := self._latest.get(event.session.id):
             self._ask_if_waiting(landing)
 
 

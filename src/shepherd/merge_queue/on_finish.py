@@ -4,8 +4,17 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 
 from shepherd.domain.errors import ShepherdError, StorageFailed
+from shepherd.domain.events import (
+    MessageChanged,
+    SessionUpdated,
+    StateLoaded,
+    StatusChanged,
+    TurnEnded,
+)
 from shepherd.domain.own_branch import OnAnotherBranch, source_of
 from shepherd.domain.session import SessionRecord, Snapshot
 from shepherd.merge_queue.landings import Landings, NothingToLand
@@ -13,52 +22,53 @@ from shepherd.merge_queue.schemas import NewLanding
 from shepherd.review.reviews import Reviews, is_reviewed_at_each_finish
 from shepherd.sessions.input.send_backs import SendBacks
 from shepherd.sessions.registry import SessionRegistry
-from shepherd.sessions.requests.questions import Questions, Topic
+from shepherd.sessions.requests.questions import Choice, Questions
 from shepherd.sessions.work.snapshots import Work
+from shepherd.store.event_bus import EventBus
+from shepherd.system.background import Background
 
 log = logging.getLogger(__name__)
 
 _TOPIC, _BRANCH_TOPIC = "shipping", "branch"
 
+_Step = Callable[[SessionRecord, Snapshot], Awaitable[None]]
 
+
+@dataclass(eq=False)
 class OnFinish:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        work: Work,
-        reviews: Reviews,
-        landings: Landings,
-        send_backs: SendBacks,
-        questions: Questions,
-    ) -> None:
-        self._registry, self._work, self._reviews = registry, work, reviews
-        self._landings, self._send_backs, self._questions = landings, send_backs, questions
-        # Called at least once for each finish with `autoPr` or a pull request, after its review.
-        self.on_ready: list[Callable[[SessionRecord, Snapshot], Awaitable[None]]] = []
-        # A finish is not due while any of these is true of its session.
-        self.waits_while: list[Callable[[SessionRecord], bool]] = []
-        self._running: dict[str, asyncio.Task[None]] = {}
-        self._has_stopped = False
-        for event in ("session:status", "session:message", "session:updated"):
-            registry.stream.listen(event, lambda data: self._look(data["id"]))
-        questions.topics[_TOPIC] = Topic(self._try_again, self._is_still_stuck)
-        questions.topics[_BRANCH_TOPIC] = Topic(
-            self._land_from_that_branch, self._is_still_on_that_branch
+    _events: EventBus
+    _background: Background
+    _registry: SessionRegistry
+    _work: Work
+    _reviews: Reviews
+    _landings: Landings
+    _send_backs: SendBacks
+    _questions: Questions
+
+    def __post_init__(self) -> None:
+        self._steps: list[_Step] = []
+        self._holds: list[Callable[[SessionRecord], bool]] = []
+        self._running = self._background.runner("finished work")
+        # A turn that only answers a queued message can end without any change of status.
+        changes = (StatusChanged, MessageChanged, SessionUpdated, TurnEnded)
+        self._events.on_session(changes, self._start_if_due)
+        self._events.on(StateLoaded, lambda _: [*map(self._start_if_due, self._registry.listed())])
+        self._questions.register(_TOPIC, self._try_again, self._is_still_stuck)
+        self._questions.register(
+            _BRANCH_TOPIC, self._land_from_that_branch, self._is_still_on_that_branch
         )
-        registry.db.after_rollback.append(self._reconcile_soon)
 
-    def reconcile(self) -> None:
-        for session in self._registry.listed():
-            self._look(session.id)
+    def add_step(self, step: _Step) -> None:
+        """Have each finish end with this step, after any review. A crash makes it run again."""
+        self._steps.append(step)
 
-    def stop(self) -> None:
-        self._has_stopped = True
-        for task in self._running.values():
-            task.cancel()
+    def add_hold(self, holds_back: Callable[[SessionRecord], bool]) -> None:
+        """Keep each finish from being acted on while this is true of its session."""
+        self._holds.append(holds_back)
 
     def is_busy_with(self, session: SessionRecord) -> bool:
         landing = self._landings.latest(session)
-        mends = landing and landing.told_in and session.state.status[1] == "finished"
+        mends = landing and landing.told_in and session.state.status.reason == "finished"
         lands = session.auto_land and landing and (landing.under_way or mends)
         return bool(lands or session.id in self._running or self._is_due(session))
 
@@ -73,53 +83,41 @@ class OnFinish:
             return f"The reviewer has not approved it. {review.summary}"
         return f"It did not land. {landing.note}" if landing and landing.state != "landed" else None
 
-    def _reconcile_soon(self) -> None:
-        """A rollback can make a finish due again, with no frame to say so."""
-        asyncio.get_running_loop().call_later(1, self.reconcile)
-
     def _is_due(self, session: SessionRecord) -> bool:
         state = session.state
         if session.shipped_stop == state.phase_at or state.status != ("done", "finished"):
             return False
         if self._registry.queued_messages.get(session.id):
             return False
-        if any(waits(session) for waits in self.waits_while):
+        if any(holds_back(session) for holds_back in self._holds):
             return False
         if session.send_backs:
             return bool(self._send_backs.answered(session))
         wishes = (session.auto_land, session.auto_pr, session.pull_request, session.auto_review)
         return bool(session.workspace and any(wishes) and not session.queue.left)
 
-    def turn_ended(self, session: SessionRecord) -> None:
-        """A turn that only answers a queued message can end without any change of status."""
-        asyncio.get_running_loop().call_soon(self._look, session.id)
-
-    def _look(self, session_id: str) -> None:
-        session = None if self._has_stopped else self._registry.sessions.get(session_id)
-        if session and session_id not in self._running and self._is_due(session):
-            self._running[session_id] = asyncio.create_task(self._work_through(session))
+    def _start_if_due(self, session: SessionRecord) -> None:
+        if self._is_due(session):
+            self._running.start(session.id, partial(self._work_through, session))
 
     async def _work_through(self, session: SessionRecord) -> None:
-        try:
-            while self._is_due(session):
-                stop, failure = session.state.phase_at, None
-                try:
-                    await self._ship(session, stop)
-                except StorageFailed:
-                    await asyncio.sleep(1)
-                    continue
-                except Exception as error:
-                    if not isinstance(error, ShepherdError | OSError):
-                        log.exception("Could not ship the work of session %s", session.id)
-                    failure = error
-                # With steps left, the rest is still due if the user skips them.
-                if self._is_still_at(session, stop) and (failure or not session.queue.left):
-                    session.shipped_stop = stop
-                    session.not_shipped_because = str(failure) if failure else None
-                    if failure:
-                        self._ask(session, failure)
-        finally:
-            del self._running[session.id]
+        while self._is_due(session):
+            stop, failure = session.state.phase_at, None
+            try:
+                await self._ship(session, stop)
+            except StorageFailed:
+                await asyncio.sleep(1)
+                continue
+            except Exception as error:
+                if not isinstance(error, ShepherdError | OSError):
+                    log.exception("Could not ship the work of session %s", session.id)
+                failure = error
+            # With steps left, the rest is still due if the user skips them.
+            if self._is_still_at(session, stop) and (failure or not session.queue.left):
+                session.shipped_stop = stop
+                session.not_shipped_because = str(failure) if failure else None
+                if failure:
+                    self._ask(session, failure)
         self._registry.announce(session)
 
     async def _ship(self, session: SessionRecord, stop: int) -> None:
@@ -154,7 +152,7 @@ class OnFinish:
             with suppress(NothingToLand):
                 new = NewLanding(head=snapshot.commit)
                 await self._landings.request(session, new, automatic=True)
-        for step in self.on_ready if is_complete or "pull request" in answered else ():
+        for step in self._steps if is_complete or "pull request" in answered else ():
             try:
                 await step(session, snapshot)
             except ShepherdError as error:
@@ -181,8 +179,8 @@ class OnFinish:
         note, why = session.branch_note, session.not_shipped_because
         return bool(note and why and why.startswith(note))
 
-    async def _land_from_that_branch(self, session: SessionRecord, yes: bool) -> None:
-        if yes and (snapshot := session.snapshot):
+    async def _land_from_that_branch(self, session: SessionRecord, choice: Choice) -> None:
+        if choice.yes and (snapshot := session.snapshot):
             new = NewLanding(head=snapshot.commit, from_branch=source_of(snapshot))
             await self._landings.request(session, new)
 
@@ -197,12 +195,12 @@ class OnFinish:
             snapshot = await self._work.snapshot(session, "background")
         except ShepherdError:
             return True
-        return await self._landings.lacks(session, snapshot.commit)
+        return await self._work.is_unlanded(session, snapshot.commit)
 
-    async def _try_again(self, session: SessionRecord, yes: bool) -> None:
-        if yes:
+    async def _try_again(self, session: SessionRecord, choice: Choice) -> None:
+        if choice.yes:
             session.shipped_stop = 0
-            self._look(session.id)
+            self._start_if_due(session)
         else:
             for sender in self._send_backs.answered(session):
                 self._send_backs.end(session, sender, "left")

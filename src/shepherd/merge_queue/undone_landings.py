@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,19 +15,20 @@ from shepherd.git.landed_commits import Patch
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.work.snapshots import workspace_of
 from shepherd.store import facts
+from shepherd.store.database import Database
 from shepherd.system.clock import now_ms
 
 Branch = tuple[str, str]  # A repo's path and a branch's name.
 
 
+@dataclass(eq=False)
 class UndoneLandings:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        all_landings: Callable[[], Iterable[Landing]],
-        update: Callable[..., None],
-    ) -> None:
-        self._registry, self._all, self._update = registry, all_landings, update
+    _db: Database
+    _registry: SessionRegistry
+    _all: Callable[[], Iterable[Landing]]
+    _update: Callable[..., None]
+
+    def __post_init__(self) -> None:
         self._locks: defaultdict[Branch, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._paths: dict[str, frozenset[str]] = {}  # What each landing changed.
 
@@ -35,7 +37,7 @@ class UndoneLandings:
 
         Those of the session ``all_of`` are looked at in any case.
         """
-        repo, db, fact = Path(base[0]), self._registry.db, f"landings checked {base}"
+        repo, db, fact = Path(base[0]), self._db, f"landings checked {base}"
         async with self._locks[base]:
             # Listed before the tip is read, so that none of them is newer than that tip.
             started_at, landings = now_ms(), self._on(base)

@@ -8,10 +8,12 @@ import asyncio
 import logging
 import time
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from shepherd.domain import responses
 from shepherd.domain.errors import ShepherdError, StorageFailed, ToolFailed, WrongState
+from shepherd.domain.events import LandingChanged, StateLoaded
 from shepherd.domain.landings import Landing
 from shepherd.domain.session import Landed, SessionRecord
 from shepherd.domain.text import listing, one_line, plain_output, visible
@@ -20,10 +22,13 @@ from shepherd.git import branches, git, merging, publishing
 from shepherd.merge_queue import landing_commits
 from shepherd.merge_queue.landings import CONSENT_TOPIC, Landings
 from shepherd.sessions.registry import SessionRegistry
-from shepherd.sessions.requests.questions import Questions, Topic
+from shepherd.sessions.requests.questions import Choice, Questions
 from shepherd.sessions.work.scratch import Scratch
 from shepherd.sessions.work.snapshots import workspace_of
 from shepherd.store import landings
+from shepherd.store.database import Database
+from shepherd.store.event_bus import EventBus
+from shepherd.system.background import Background
 from shepherd.system.waiting import until_set
 from shepherd.workspaces.repo_config import CONFIG_FILE, LandingRules
 from shepherd.workspaces.repos import Base, Repos
@@ -35,41 +40,35 @@ _KEPT_CHARS = 64_000
 _MAX_FILES = 100
 
 
+@dataclass(eq=False)
 class MergeWorker:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        landings: Landings,
-        repos: Repos,
-        scratch: Scratch,
-        questions: Questions,
-        operator_token: str | None,
-    ) -> None:
-        self._registry, self._landings, self._repos = registry, landings, repos
-        self._scratch, self._questions, self._operator_token = scratch, questions, operator_token
-        self._workers: dict[tuple[str, str], asyncio.Task[None]] = {}
+    _db: Database
+    _events: EventBus
+    _background: Background
+    _registry: SessionRegistry
+    _landings: Landings
+    _repos: Repos
+    _scratch: Scratch
+    _questions: Questions
+    _operator_token: str | None
+
+    def __post_init__(self) -> None:
+        self._workers = self._background.runner("merge queue")
         self._testing: dict[str, asyncio.Task[str | None]] = {}
         self._changed = asyncio.Event()
-        registry.stream.listen("landing:update", self._landing_changed)
-        registry.db.after_rollback.append(self.start)
-        questions.topics[CONSENT_TOPIC] = Topic(self._decide_consent, landings.awaits_consent)
+        self._events.on(LandingChanged, self._landing_changed)
+        self._events.on(StateLoaded, lambda _: [*map(self._follow, self._landings.all.values())])
+        self._questions.register(CONSENT_TOPIC, self._decide_consent, self._landings.awaits_consent)
 
-    def start(self) -> None:
-        for landing in self._landings.all.values():
-            self._landing_changed({"id": landing.id})
+    def _landing_changed(self, event: LandingChanged) -> None:
+        if landing := self._landings.all.get(event.data["id"]):
+            self._follow(landing)
 
-    async def stop(self) -> None:
-        workers = list(self._workers.values())
-        for worker in workers:
-            worker.cancel()
-        await asyncio.gather(*workers, return_exceptions=True)
-
-    def _landing_changed(self, data: responses.Json) -> None:
-        landing = self._landings.all[data["id"]]
+    def _follow(self, landing: Landing) -> None:
         key = landing.repo_path, landing.base_branch
-        if landing.under_way and key not in self._workers:
-            self._workers[key] = asyncio.create_task(self._work(key))
-        elif not landing.under_way and (test := self._testing.pop(landing.id, None)):
+        if landing.under_way:
+            self._workers.start(key, partial(self._work, key))
+        elif test := self._testing.pop(landing.id, None):
             test.cancel()
         self._changed.set()
         self._changed = asyncio.Event()
@@ -91,12 +90,11 @@ class MergeWorker:
                 looked_at[landing.id] = time.monotonic()
             else:
                 await until_set(self._changed, _LOOK_AGAIN_S)
-        del self._workers[key]
 
     async def _guarded_step(self, landing: Landing) -> None:
         try:
             await self._step(landing, self._registry.sessions[landing.session_id])
-            await self._registry.db.committed()
+            await self._db.committed()
         except StorageFailed:
             await asyncio.sleep(_LOOK_AGAIN_S)
         except Exception as error:
@@ -109,7 +107,7 @@ class MergeWorker:
                     return
             self._landings.fail(landing, str(error))
             with suppress(StorageFailed):
-                await self._registry.db.committed()
+                await self._db.committed()
 
     async def _step(self, landing: Landing, session: SessionRecord) -> None:
         repo, branch = Path(landing.repo_path), landing.base_branch
@@ -147,7 +145,7 @@ class MergeWorker:
         repo, branch = Path(landing.repo_path), landing.base_branch
         self._questions.withdraw(session, CONSENT_TOPIC)
         self._advance(landing, state="testing", note=None, files=[], commit=None, passed=False)
-        landings.set_output(self._registry.db, landing.id, "")
+        landings.set_output(self._db, landing.id, "")
         await self._landings.undone.check((landing.repo_path, branch))
         await publishing.check_snapshot(repo, landing.head)
         workspace = workspace_of(session).seen_from(landing.from_branch)
@@ -194,7 +192,7 @@ class MergeWorker:
                     continue
                 ran = await self._scratch.run(place, ["/bin/sh", "-c", command], rules.timeout_s)
                 output = plain_output(redact(ran.output, self._operator_token))[-_KEPT_CHARS:]
-                landings.set_output(self._registry.db, landing.id, output)
+                landings.set_output(self._db, landing.id, output)
                 if ran.code != 0:
                     fate = f"failed with exit code {ran.code}"
                     if ran.code is None:
@@ -214,7 +212,7 @@ class MergeWorker:
         if obstacle is None and rules.push_to and not landing.pushed:
             await landing_commits.push(repo, rules.push_to, new, branch)
             self._advance(landing, pushed=True)
-            await self._registry.db.committed()
+            await self._db.committed()
         try:
             obstacle = obstacle or await branches.move(repo, branch, old, new, "shepherd land")
         except ToolFailed as error:
@@ -267,9 +265,9 @@ class MergeWorker:
             note = "It waits for your consent to the repo's test command. See `shepherd answer`."
             self._advance(landing, state="waiting", note=note, asks=rules.asks, passed=False)
 
-    async def _decide_consent(self, session: SessionRecord, yes: bool) -> None:
+    async def _decide_consent(self, session: SessionRecord, choice: Choice) -> None:
         landing = self._landings.latest(session)
-        if landing and landing.asks and yes:
+        if landing and landing.asks and choice.yes:
             self._repos.consent(landing.repo_path, landing.asks)
             self._advance(landing, state="queued", note=None, asks=None)
         elif landing:

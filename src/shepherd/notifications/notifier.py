@@ -5,18 +5,23 @@ import json
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from shepherd.domain import notices, responses
+from shepherd.domain.events import RequestOpened, StatusChanged
 from shepherd.domain.notices import Notice
 from shepherd.home import Home
 from shepherd.notifications import webhook
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.settings import Settings
 from shepherd.store import devices
+from shepherd.store.database import Database
 from shepherd.store.devices import Subscription
+from shepherd.store.event_bus import EventBus
+from shepherd.system.background import Background
 
 if TYPE_CHECKING:  # Both are large, and many servers never send anything.
     import httpx
@@ -31,17 +36,21 @@ _RETRY_AFTER_S = (2, 10)
 _SUBSCRIPTION_ENDED = (404, 410)
 
 
+@dataclass(eq=False)
 class Notifications:
-    def __init__(self, registry: SessionRegistry, home: Home, settings: Settings, url: str) -> None:
-        self._registry, self._home, self._settings, self._url = registry, home, settings, url
-        self._viewing: dict[object, tuple[str, float]] = {}
-        self._sending: set[asyncio.Task[None]] = set()
-        registry.stream.listen("request:new", self._request_opened)
-        registry.stream.listen("session:status", self._status_changed)
+    _db: Database
+    _events: EventBus
+    _background: Background
+    _registry: SessionRegistry
+    _home: Home
+    _settings: Settings
+    _url: str
 
-    def stop(self) -> None:
-        for task in self._sending:
-            task.cancel()
+    def __post_init__(self) -> None:
+        self._viewing: dict[object, tuple[str, float]] = {}
+        self._sending = self._background.runner("notifications")
+        self._events.on(RequestOpened, self._request_opened)
+        self._events.on(StatusChanged, self._status_changed)
 
     def set_viewing(self, viewer: object, session_id: str | None) -> None:
         """Note which agent a page shows. It lapses unless repeated, as when a laptop sleeps."""
@@ -62,33 +71,37 @@ class Notifications:
         from shepherd.notifications.web_push import check_subscription
 
         check_subscription(subscription.endpoint, subscription.p256dh, subscription.auth)
-        devices.subscribe(self._registry.db, device_id, subscription)
-        await self._registry.db.committed()
+        devices.subscribe(self._db, device_id, subscription)
+        await self._db.committed()
 
     async def unsubscribe(self, device_id: str | None) -> None:
-        devices.unsubscribe(self._registry.db, device_id)
-        await self._registry.db.committed()
+        devices.unsubscribe(self._db, device_id)
+        await self._db.committed()
 
     async def send_test(self) -> responses.Sent:
         notice = Notice(title="Shepherd", body="Notifications work.", tag="test")
         return await self._send(notice, retry_after_s=())
 
-    def _request_opened(self, data: responses.Json) -> None:
-        session = self._registry.sessions[data["sessionId"]]
+    def _request_opened(self, event: RequestOpened) -> None:
+        session = event.session
 
         def notice() -> Notice | None:
-            request = session.state.request(data["id"])
+            request = session.state.request(event.data["id"])
             return notices.of_request(session, request) if request else None
 
-        self._soon(session.id, notice)
+        self._soon(session.id, event.data["id"], notice)
 
-    def _status_changed(self, data: responses.Json) -> None:
-        session = self._registry.sessions[data["id"]]
+    def _status_changed(self, event: StatusChanged) -> None:
+        session = event.session
         since, notice = session.state.status_at, notices.of_status(session)
-        if notice:
-            self._soon(session.id, lambda: notice if session.state.status_at == since else None)
+        if notice and (event.data["status"], event.data["reason"]) == session.state.status:
+            self._soon(
+                session.id, since, lambda: notice if session.state.status_at == since else None
+            )
 
-    def _soon(self, session_id: str, current_notice: Callable[[], Notice | None]) -> None:
+    def _soon(
+        self, session_id: str, cause: object, current_notice: Callable[[], Notice | None]
+    ) -> None:
         async def send() -> None:
             await asyncio.sleep(_STILL_TRUE_AFTER_S)
             notice = current_notice()
@@ -97,9 +110,7 @@ class Notifications:
                     log.warning("A notification was not sent: %s", failure)
 
         looked_at = self._is_looked_at(session_id)
-        task = asyncio.create_task(send())
-        self._sending.add(task)
-        task.add_done_callback(self._sending.discard)
+        self._sending.start((session_id, cause), send)
 
     def _is_looked_at(self, session_id: str) -> bool:
         now = time.monotonic()
@@ -109,7 +120,7 @@ class Notifications:
         path = f"/agents/{notice.session_id}" if notice.session_id else "/"
         posts = [
             self._post(self._push_request(subscription, notice, path), retry_after_s, is_push=True)
-            for _, subscription in devices.subscriptions(self._registry.db)
+            for _, subscription in devices.subscriptions(self._db)
         ]
         if self._settings.webhook_url:
             url, kind = self._settings.webhook_url.get_secret_value(), self._settings.webhook_format
@@ -144,7 +155,7 @@ class Notifications:
         host = urlsplit(request["url"]).hostname
         for pause_s in (0, *retry_after_s):
             await asyncio.sleep(pause_s)
-            if is_push and not devices.is_subscribed(self._registry.db, request["url"]):
+            if is_push and not devices.is_subscribed(self._db, request["url"]):
                 return f"The device behind {host} was signed out, or turned push off."
             try:
                 status = (await self._http.post(**request)).status_code
@@ -159,7 +170,7 @@ class Notifications:
                 return None
             failure = f"{host} answered {status}. Check the address, or turn push on again."
             if status in _SUBSCRIPTION_ENDED:
-                devices.drop_endpoint(self._registry.db, request["url"])
+                devices.drop_endpoint(self._db, request["url"])
             if status < 500 and status != 429:
                 break
         return failure

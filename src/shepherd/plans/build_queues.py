@@ -1,5 +1,6 @@
 """Build queues: written by the agent, approved by the user, and kept going."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from msgspec.structs import replace
@@ -8,24 +9,38 @@ from shepherd.domain import build_queue, queue_tools, responses
 from shepherd.domain import observations as seen
 from shepherd.domain.build_queue import BuildQueue
 from shepherd.domain.errors import ShepherdError, WrongState
+from shepherd.domain.events import QueueChanged, QueueToolCalled, SidecarConnected
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.registry import SessionRegistry
+from shepherd.sessions.requests.questions import Choice, Questions
+from shepherd.sessions.status.links import Links
 from shepherd.settings import Settings
 from shepherd.sidecar import wire
 from shepherd.sidecar.approval import SERVER_TIMEOUT_S
+from shepherd.store.event_bus import EventBus
 from shepherd.system.clock import now_ms
 
 _APPROVAL, _STOPPED = "approval", "stopped"
 _EDITED = "The user has edited your steps. Do only those that are left, in the order below."
 
 
+@dataclass(eq=False)
 class BuildQueues:
-    """Nothing here awaits. A caller answers only after `Database.committed`."""
+    """No method awaits anything. A caller answers only after `Database.committed`."""
 
-    def __init__(self, registry: SessionRegistry, outbox: Outbox, settings: Settings) -> None:
-        self._registry, self._outbox, self._settings = registry, outbox, settings
+    _events: EventBus
+    _links: Links
+    _registry: SessionRegistry
+    _outbox: Outbox
+    _questions: Questions
+    _settings: Settings
+
+    def __post_init__(self) -> None:
+        self._questions.register("queue", self._decide, forward=None)
+        self._events.on(SidecarConnected, lambda event: self._send_verdict(event.session))
+        self._events.on_before_commit(QueueToolCalled, self._tool_called)
 
     def write(
         self,
@@ -73,9 +88,8 @@ class BuildQueues:
             self._change(session, replace(session.queue, approved=True))
             self._tell_to_go_on(session, "Your steps are approved, perhaps after edits.")
 
-    def decide(
-        self, session: SessionRecord, request: OpenRequest, *, allow: bool, message: str | None
-    ) -> None:
+    async def _decide(self, session: SessionRecord, choice: Choice) -> None:
+        request, allow, message = choice
         self._withdraw(session, answered=True)
         if allow and request.digest == _APPROVAL:
             self.approve(session)
@@ -98,23 +112,23 @@ class BuildQueues:
         passed_over = [step.id for step in session.queue.passed_over]
         return queue_tools.queue_reply(call, dict(session.queue.response(session.id)), passed_over)
 
-    def spooled_call(self, session: SessionRecord, record: wire.Record) -> None:
-        call = queue_tools.read(record.body)
+    def _tool_called(self, event: QueueToolCalled) -> None:
+        session, call = event.session, queue_tools.read(event.body)
         if not isinstance(call, queue_tools.ToolCall):
             return
         reply = self.call(session, call)
-        self.send_verdict(session)  # Before the reply, so that it holds for the next tool call.
-        self._registry.links.respond(session.id, record.seq, reply)
-        if call.name == queue_tools.WRITE and now_ms() - record.at > SERVER_TIMEOUT_S * 1000:
+        self._send_verdict(session)  # Before the reply, so that it holds for the next tool call.
+        self._links.respond(session.id, event.seq, reply)
+        if call.name == queue_tools.WRITE and now_ms() - event.at > SERVER_TIMEOUT_S * 1000:
             # The agent has had no reply, and waits to be told.
             if problem := queue_tools.problem_in(reply):
                 self._outbox.enqueue(session, f"Your steps were not saved: {problem}")
             elif session.queue.approved:
                 self._tell_to_go_on(session, "Your steps are approved.")
 
-    def send_verdict(self, session: SessionRecord) -> None:
+    def _send_verdict(self, session: SessionRecord) -> None:
         verdict = wire.Approval(session.queue.approved, session.spooled)
-        self._registry.links.send(session.id, verdict)
+        self._links.send(session.id, verdict)
 
     def check(self, session: SessionRecord) -> None:
         """Deal once with each stop that leaves approved steps undone."""
@@ -148,9 +162,9 @@ class BuildQueues:
         if queue == session.queue:
             return
         session.queue = queue
-        self._registry.stream.publish("queue:update", queue.response(session.id))
+        self._events.publish(QueueChanged(queue.response(session.id), session))
         self._registry.announce(session)
-        self.send_verdict(session)
+        self._send_verdict(session)
 
     def _ask(self, session: SessionRecord, why: str, summary: str) -> None:
         queue = session.queue.response(session.id)

@@ -4,10 +4,20 @@ import asyncio
 import logging
 import time
 from collections import defaultdict
+from dataclasses import dataclass
 from pathlib import Path
 
 from shepherd.domain import shipping_responses as shapes
 from shepherd.domain.errors import ShepherdError, WrongState
+from shepherd.domain.events import (
+    ChangedFilesCounted,
+    CollisionsChanged,
+    LandingChanged,
+    SessionArchived,
+    SessionRestored,
+    SnapshotTaken,
+)
+from shepherd.domain.frames import FilesChange
 from shepherd.domain.overlap import Conflict
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import listing, without_mentions
@@ -16,6 +26,8 @@ from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.work.merge_advice import MergeAdvice
 from shepherd.sessions.work.snapshots import workspace_of
+from shepherd.store.event_bus import EventBus
+from shepherd.system.background import Background
 from shepherd.system.periodic import Periodic
 
 log = logging.getLogger(__name__)
@@ -29,19 +41,25 @@ _SESSIONS_PER_COMMIT = 50
 _Base = tuple[str, str]  # A repo and one of its branches.
 
 
+@dataclass(eq=False)
 class Collisions:
-    def __init__(
-        self, registry: SessionRegistry, outbox: Outbox, merge_advice: MergeAdvice
-    ) -> None:
-        self._registry, self._outbox, self._merge_advice = registry, outbox, merge_advice
+    _events: EventBus
+    _background: Background
+    _registry: SessionRegistry
+    _outbox: Outbox
+    _merge_advice: MergeAdvice
+
+    def __post_init__(self) -> None:
         self._searches: dict[_Base, CollisionSearch] = {}
         self._retry_at: dict[_Base, float] = {}
         self.found: list[shapes.Collision] = []
-        self.loop = Periodic(
-            "collisions", self._refresh, lambda: _BASES_EVERY_S if self._searches else None
+        self._loop = self._background.add_loop(
+            Periodic(
+                "collisions", self._refresh, lambda: _BASES_EVERY_S if self._searches else None
+            )
         )
-        for event in ("session:snapshot", "session:archived", "session:restored", "landing:update"):
-            registry.stream.listen(event, lambda _: self.loop.wake.set())
+        for kind in (SnapshotTaken, SessionArchived, SessionRestored, LandingChanged):
+            self._events.on(kind, lambda _: self._loop.wake.set())
 
     async def tell(self, session: SessionRecord) -> str:
         """Tell an agent what it collides with, and return the message's id."""
@@ -77,7 +95,7 @@ class Collisions:
         ]
         if found != self.found:
             self.found = found
-            self._registry.stream.publish("collisions:update", found)
+            self._events.publish(CollisionsChanged(found))
         files_of = await asyncio.to_thread(_files_by_session, conflicts) if conflicts else {}
         for base in searched:
             await self._show(self._searches[base], by_base[base], files_of)
@@ -93,7 +111,7 @@ class Collisions:
             # `git gc` may have removed the trial commits, so the first retry starts afresh at once.
             self._searches[base] = _new_search(base)
             self._retry_at[base] = time.monotonic() + _RETRY_AFTER_S * (base in self._retry_at)
-            self.loop.wake.set()
+            self._loop.wake.set()
             return False
         self._retry_at.pop(base, None)
         return True
@@ -107,8 +125,8 @@ class Collisions:
             if (count, files) != (session.changed_files, session.collides_in):
                 session.changed_files, session.collides_in = count, files
                 self._registry.save(session)
-                change = {"changedFiles": count, "collidesIn": files}
-                self._registry.stream.publish("session:changes", {"id": session.id, **change})
+                change: FilesChange = {"id": session.id, "changedFiles": count, "collidesIn": files}
+                self._events.publish(ChangedFilesCounted(change, session))
             if number % _SESSIONS_PER_COMMIT == 0:
                 await asyncio.sleep(0)
 

@@ -1,5 +1,6 @@
 """Diff review: what an agent has changed, and its user's comments on that."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from shepherd.domain import shipping_responses as shapes
@@ -12,14 +13,18 @@ from shepherd.review.schemas import LineComment, NewComments
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
 from shepherd.sessions.work.snapshots import Standing, Work, repo_of, workspace_of
+from shepherd.store.database import Database
 
 _MAX_QUOTED_LINES = 12
 _MAX_QUOTED_CHARS = 300
 
 
+@dataclass(eq=False)
 class Diffs:
-    def __init__(self, registry: SessionRegistry, work: Work, outbox: Outbox) -> None:
-        self._registry, self._work, self._outbox = registry, work, outbox
+    _db: Database
+    _registry: SessionRegistry
+    _work: Work
+    _outbox: Outbox
 
     async def of(
         self,
@@ -36,7 +41,7 @@ class Diffs:
         if since:
             base = await self._caught_up(session, await _known(repo, since), base)
         files, truncated = await diffs.files(repo, base, head, path)
-        await self._registry.db.committed()
+        await self._db.committed()
         return {
             "base": base,
             "head": head,
@@ -51,7 +56,7 @@ class Diffs:
         await git.git(repo_of(session), "update-ref", f"refs/shepherd/seen/{session.id}", head)
         session.seen = head
         self._registry.announce(session)
-        await self._registry.db.committed()
+        await self._db.committed()
 
     async def comment(self, session: SessionRecord, new: NewComments) -> str:
         """Send all the comments as one message, and return its id."""

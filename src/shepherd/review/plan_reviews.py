@@ -1,12 +1,20 @@
 """Has the reviewer read a plan, or a build queue's steps, before the user is asked about it."""
 
-import asyncio
 import logging
+from dataclasses import dataclass
+from functools import partial
 
 from shepherd.domain import observations as seen
 from shepherd.domain import responses
 from shepherd.domain.answers import Answer
 from shepherd.domain.errors import ShepherdError
+from shepherd.domain.events import (
+    ActivityChanged,
+    QueueChanged,
+    RequestOpened,
+    StateLoaded,
+    StatusChanged,
+)
 from shepherd.domain.reviews import MAX_PLAN_ROUNDS, Review, findings_text
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
@@ -16,56 +24,43 @@ from shepherd.providers.claude.reviewer import prompt_for_plan
 from shepherd.review.reviewer import Reviewer
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.registry import SessionRegistry, request_response
+from shepherd.sessions.status.links import Links
 from shepherd.sessions.work.snapshots import Work
 from shepherd.store import requests
+from shepherd.store.database import Database
+from shepherd.store.event_bus import EventBus
+from shepherd.system.background import Background
 from shepherd.system.clock import now_ms
 
 log = logging.getLogger(__name__)
 
 
+@dataclass(eq=False)
 class PlanReviews:
-    def __init__(
-        self, registry: SessionRegistry, work: Work, reviewer: Reviewer, outbox: Outbox
-    ) -> None:
-        self._registry, self._work, self._reviewer = registry, work, reviewer
-        self._outbox = outbox
-        self._running: dict[str, asyncio.Task[None]] = {}
-        for event in ("session:status", "session:activity"):
-            registry.stream.listen(event, lambda data: self._look(data["id"]))
-        registry.stream.listen("queue:update", self._steps_changed)
+    _db: Database
+    _events: EventBus
+    _background: Background
+    _links: Links
+    _registry: SessionRegistry
+    _work: Work
+    _reviewer: Reviewer
+    _outbox: Outbox
 
-    def reconcile(self) -> None:
-        for session in self._registry.listed():
-            self._look(session.id)
+    def __post_init__(self) -> None:
+        self._running = self._background.runner("plan reviews")
+        self._events.on_session((StatusChanged, ActivityChanged, QueueChanged), self._start_if_due)
+        self._events.on(StateLoaded, lambda _: [*map(self._start_if_due, self._registry.listed())])
 
-    async def stop(self) -> None:
-        running = list(self._running.values())
-        for task in running:
-            task.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
+    def _start_if_due(self, session: SessionRecord) -> None:
+        if session.review_plans and _withheld(session):
+            self._running.start(session.id, partial(self._review_all, session))
 
-    def _steps_changed(self, data: responses.Json) -> None:
-        asyncio.get_running_loop().call_soon(self._look, data["sessionId"])  # Its request follows.
-
-    def _look(self, session_id: str) -> None:
-        session = self._registry.sessions.get(session_id)
-        if (
-            session
-            and session.review_plans
-            and session_id not in self._running
-            and _withheld(session)
-        ):
-            self._running[session_id] = asyncio.create_task(self._work_through(session))
-
-    async def _work_through(self, session: SessionRecord) -> None:
-        try:
-            while request := _withheld(session):
-                details = requests.input_of(self._registry.db, request.id)
-                review = await self._judge(session, details)
-                if request_now := session.state.request(request.id):  # Else the terminal was first.
-                    await self._act(session, request_now, details, review)
-        finally:
-            del self._running[session.id]
+    async def _review_all(self, session: SessionRecord) -> None:
+        while request := _withheld(session):
+            details = requests.input_of(self._db, request.id)
+            review = await self._judge(session, details)
+            if request_now := session.state.request(request.id):  # Else the terminal was first.
+                await self._act(session, request_now, details, review)
 
     async def _judge(self, session: SessionRecord, details: responses.Json) -> Review:
         steps = (f"- {step['title']}\n  {step['detail']}" for step in details.get("steps", ()))
@@ -97,9 +92,11 @@ class PlanReviews:
         if session.state.request(request.id):
             rounds, session.plan_rounds = session.plan_rounds, 0
             details |= {"review": review.response(review.tree, rounds)}
-            requests.set_input(registry.db, request.id, details)
+            requests.set_input(self._db, request.id, details)
             registry.observe(session, seen.PlanReviewed(at=now_ms(), request_id=request.id))
-            registry.stream.publish("request:new", request_response(session, request, details))
+            self._events.publish(
+                RequestOpened(request_response(session, request, details), session)
+            )
             registry.announce(session)
 
     async def _send_back(
@@ -116,7 +113,7 @@ class PlanReviews:
         if request.hold is None:
             return False
         response = decisions.hook_response(request, details, Answer(decision="deny", message=words))
-        return await self._registry.links.answer(session.id, request.hold, response) == "answered"
+        return await self._links.answer(session.id, request.hold, response) == "answered"
 
 
 def _withheld(session: SessionRecord) -> OpenRequest | None:

@@ -1,6 +1,7 @@
 """Runs the automatic reviewer on a snapshot, under the profile of the session that made it."""
 
 import asyncio
+from dataclasses import dataclass
 
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.session import SessionRecord
@@ -17,12 +18,16 @@ from shepherd.workspaces.repos import Repos
 _AT_ONCE = 3
 
 
+@dataclass(eq=False)
 class Reviewer:
-    def __init__(
-        self, claude: ClaudeFinder, scratch: Scratch, repos: Repos, usage: Usage, timeout_s: float
-    ) -> None:
-        self._claude, self._scratch, self._repos, self._usage = claude, scratch, repos, usage
-        self._timeout_s, self._turns = timeout_s, asyncio.Semaphore(_AT_ONCE)
+    _claude: ClaudeFinder
+    _scratch: Scratch
+    _repos: Repos
+    _usage: Usage
+    _timeout_s: float
+
+    def __post_init__(self) -> None:
+        self._turns = asyncio.Semaphore(_AT_ONCE)
 
     async def judge(self, session: SessionRecord, commit: str, prompt: str) -> reviewer.Verdict:
         """Raise a ShepherdError or an OSError if there is no verdict."""

@@ -1,25 +1,29 @@
 """Automatic reviews of an agent's changes, and the rounds in which it answers them."""
 
-import asyncio
 import logging
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
 from shepherd.domain import shipping_responses as shapes
 from shepherd.domain.errors import ShepherdError, WrongState
+from shepherd.domain.events import SendBackEnded, StateLoaded
 from shepherd.domain.reviews import Review, findings_text
-from shepherd.domain.send_backs import MAX_ROUNDS, Ending, explain
+from shepherd.domain.send_backs import MAX_ROUNDS, explain
 from shepherd.domain.session import SessionRecord, Snapshot
 from shepherd.domain.text import without_mentions
-from shepherd.merge_queue.landings import Landings
 from shepherd.providers.claude.reviewer import prompt_for_changes
 from shepherd.review.diffs import Diffs
 from shepherd.review.reviewer import Reviewer
 from shepherd.sessions.input.send_backs import SendBacks
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
-from shepherd.sessions.requests.questions import Questions, Topic
+from shepherd.sessions.requests.questions import Choice, Questions
 from shepherd.sessions.work.snapshots import Work
+from shepherd.store.database import Database
+from shepherd.store.event_bus import EventBus
+from shepherd.system.background import Background
 from shepherd.system.clock import now_ms
 
 log = logging.getLogger(__name__)
@@ -27,34 +31,28 @@ log = logging.getLogger(__name__)
 TOPIC = "review"
 
 
+@dataclass(eq=False)
 class Reviews:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        work: Work,
-        diffs: Diffs,
-        reviewer: Reviewer,
-        send_backs: SendBacks,
-        landings: Landings,
-        questions: Questions,
-    ) -> None:
-        self._registry, self._work, self._diffs = registry, work, diffs
-        self._reviewer, self._send_backs, self._questions = reviewer, send_backs, questions
-        self._landings = landings
-        self._running: dict[str, asyncio.Task[None]] = {}
-        questions.topics[TOPIC] = Topic(self._decide, self._objects)
-        send_backs.on_ended["review"] = self._send_back_ended
+    _db: Database
+    _events: EventBus
+    _background: Background
+    _registry: SessionRegistry
+    _work: Work
+    _diffs: Diffs
+    _reviewer: Reviewer
+    _send_backs: SendBacks
+    _questions: Questions
 
-    def reconcile(self) -> None:
+    def __post_init__(self) -> None:
+        self._running = self._background.runner("reviews")
+        self._questions.register(TOPIC, self._decide, self._objects)
+        self._events.on(StateLoaded, self._resume)
+        self._events.on_before_commit(SendBackEnded, self._send_back_ended)
+
+    def _resume(self, _: StateLoaded) -> None:
         for session in self._registry.sessions.values():
             if session.review and session.review.state == "running":
-                self._begin(session, session.review)
-
-    async def stop(self) -> None:
-        running = list(self._running.values())
-        for task in running:
-            task.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
+                self._running.start(session.id, partial(self._run, session, session.review))
 
     async def start(self, session: SessionRecord, *, send_back: bool) -> shapes.Review:
         """Review the work as it stands, even if it has a verdict."""
@@ -63,7 +61,7 @@ class Reviews:
             raise WrongState(f"{session.name} has changed nothing, so there is nothing to review.")
         session.review_rounds = 0
         review = self._open(session, snapshot, goes_back=send_back or session.auto_review)
-        await self._registry.db.committed()
+        await self._db.committed()
         return review.response(snapshot.tree, 0)
 
     async def approves(self, session: SessionRecord, snapshot: Snapshot) -> bool:
@@ -75,8 +73,7 @@ class Reviews:
             self._open(session, snapshot, goes_back=True)
         elif last.state == "running" and session.id not in self._running:
             self._begin(session, last)
-        while running := self._running.get(session.id):
-            await asyncio.wait([running])
+        await self._running.wait(session.id)
         review = session.review
         return bool(review and review.tree == snapshot.tree and review.state == "approved")
 
@@ -109,14 +106,8 @@ class Reviews:
         return review
 
     def _begin(self, session: SessionRecord, review: Review) -> None:
-        def forget(task: asyncio.Task[None]) -> None:
-            if self._running.get(session.id) is task:
-                del self._running[session.id]
-
-        if earlier := self._running.get(session.id):
-            earlier.cancel()
-        self._running[session.id] = asyncio.create_task(self._run(session, review))
-        self._running[session.id].add_done_callback(forget)
+        self._running.cancel(session.id)
+        self._running.start(session.id, partial(self._run, session, review))
 
     async def _run(self, session: SessionRecord, review: Review) -> None:
         try:
@@ -134,7 +125,7 @@ class Reviews:
             )
         needs_follow_up = review.state != "approved" and review.goes_back
         with suppress(ShepherdError):  # The work may have landed while the reviewer read it.
-            needs_follow_up = needs_follow_up and await self._landings.lacks(session, review.head)
+            needs_follow_up = needs_follow_up and await self._work.is_unlanded(session, review.head)
         self._store(session, review)
         if review.state == "approved":
             session.review_rounds = 0
@@ -162,19 +153,22 @@ class Reviews:
         review = session.review
         if review is None or review.state not in ("changes", "failed"):
             return False
-        return await self._landings.lacks(session, review.head)
+        return await self._work.is_unlanded(session, review.head)
 
-    def _send_back_ended(self, session: SessionRecord, ending: Ending) -> None:
+    def _send_back_ended(self, event: SendBackEnded) -> None:
+        session, ending = event.session, event.ending
+        if event.sender != "review":
+            return
         if session.review and not is_reviewed_at_each_finish(session):
             note = explain(ending, "its work is not reviewed again by itself")
             self._store(session, replace(session.review, note=note))
         if session.review and session.review.state == "changes" and ending == "undelivered":
             self._follow_up(session, may_go_back=False)
 
-    async def _decide(self, session: SessionRecord, yes: bool) -> None:
-        if yes and session.review and session.review.state == "failed":
+    async def _decide(self, session: SessionRecord, choice: Choice) -> None:
+        if choice.yes and session.review and session.review.state == "failed":
             await self.start(session, send_back=True)
-        elif yes:
+        elif choice.yes:
             self.send_findings(session)
 
     def _store(self, session: SessionRecord, review: Review) -> None:

@@ -2,15 +2,18 @@
 
 import sqlite3
 from importlib.metadata import version
-from typing import Any
+from typing import Any, get_args
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.openapi.utils import get_openapi
 from fastapi.responses import JSONResponse
+from pydantic import BaseModel, create_model
 from starlette.exceptions import HTTPException
 
 from shepherd.domain.errors import ShepherdError, StorageFailed
+from shepherd.domain.events import Frame, SessionFrame
+from shepherd.domain.frames import HookArrival
 from shepherd.domain.text import well_formed
 from shepherd.server.context import error_body
 from shepherd.server.idempotency_middleware import HEADER_PARAMETER, KEYED_ROUTES
@@ -89,11 +92,26 @@ async def _no_such_route(request: Request, error: HTTPException) -> JSONResponse
     return JSONResponse({"error": text}, error.status_code, error.headers)
 
 
+def _frames_schema() -> dict[str, Any]:
+    """Describe the data of each frame of the event stream, since OpenAPI has no sockets."""
+    data_types: dict[str, Any] = {"session:hook": HookArrival}
+    kinds: list[type[Frame[Any]]] = [*Frame.__subclasses__(), *SessionFrame.__subclasses__()]
+    for kind in kinds:
+        if kind is not SessionFrame:
+            (data_types[kind.name],) = get_args(vars(kind)["__orig_bases__"][0])
+    fields: dict[str, Any] = {name: (data, ...) for name, data in data_types.items()}
+    model: type[BaseModel] = create_model("Frames", **fields)
+    return model.model_json_schema(ref_template="#/components/schemas/{model}")
+
+
 def _document(app: FastAPI) -> dict[str, Any]:
     document = get_openapi(title="Shepherd", version=version("shepherd-agents"), routes=app.routes)
     document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     document["security"] = [{"token": []}]
-    # The gate serves this route itself.
+    frames = _frames_schema()
+    schemas = document["components"]["schemas"]
+    document["components"]["schemas"] = frames.pop("$defs") | schemas | {"Frames": frames}
+    # The auth middleware serves this route itself.
     hooks = document["paths"]["/api/sessions/{id}/hooks"]
     body = {
         "type": "object",
@@ -109,7 +127,7 @@ def _document(app: FastAPI) -> dict[str, Any]:
         "requestBody": {"required": True, "content": {"application/json": {"schema": body}}},
         "responses": {"202": {"description": "Stored", "content": stored}},
     }
-    for path in KEYED_ROUTES:  # The gate handles this header too.
+    for path in KEYED_ROUTES:  # A middleware handles this header.
         document["paths"][path]["post"].setdefault("parameters", []).append(HEADER_PARAMETER)
     # FastAPI would give an error the media type of its route's answer.
     unstored = {**refusal, "description": "The disk or the database failed"}

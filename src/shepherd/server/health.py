@@ -1,26 +1,31 @@
 """Whether each part of the server is doing its job."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 from shepherd.domain import responses
 from shepherd.domain.text import listing, well_formed
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.store import facts
+from shepherd.store.database import Database
+from shepherd.system.background import Background
 from shepherd.system.clock import now_ms
 from shepherd.system.periodic import Periodic
 
 _PROBE_EVERY_S = 2
 
 
+@dataclass(eq=False)
 class Health:
-    def __init__(self, registry: SessionRegistry, loops: Sequence[Periodic]) -> None:
-        self._registry, self._db = registry, registry.db
-        probe = Periodic("store probe", self._probe, every_s=_PROBE_EVERY_S)
-        self.loops = [*loops, probe]
+    _db: Database
+    _background: Background
+    _registry: SessionRegistry
+
+    def __post_init__(self) -> None:
+        self._background.add_loop(Periodic("store probe", self._probe, every_s=_PROBE_EVERY_S))
 
     def checks(self) -> list[responses.HealthCheck]:
         problems = {"store": self._db.problem, "sessions": self._unstorable_sessions()}
-        problems |= {loop.name: loop.problem for loop in self.loops}
+        problems |= self._background.problems()
         return [
             {"name": name, "problem": problem and well_formed(problem)}
             for name, problem in problems.items()

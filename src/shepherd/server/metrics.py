@@ -38,9 +38,9 @@ class _Figures(Collector):
     def _agents(self) -> Iterator[Metric]:
         services = self._services
         everyone = services.registry.listed(with_archived=True)
-        statuses = (session.state.status[0] for session in everyone)
+        statuses = (session.state.status.kind for session in everyone)
         yield _counted("sessions", "Sessions", "status", responses.Status, statuses)
-        reasons = (session.state.status[1] for session in everyone)
+        reasons = (session.state.status.reason for session in everyone)
         yield _counted("session_reasons", "Sessions", "reason", responses.Reason, reasons)
         asked = [request for session in everyone for request in session.state.users_requests]
         kinds = (request.kind for request in asked)

@@ -5,7 +5,7 @@ from functools import partial
 from shepherd.domain.session import SessionRecord
 from shepherd.plans.build_queues import BuildQueues
 from shepherd.sessions.registry import SessionRegistry
-from shepherd.system.keyed_tasks import KeyedTasks
+from shepherd.system.background import Background
 from shepherd.system.periodic import Periodic
 from shepherd.usage.budgets import Budgets, is_working
 from shepherd.usage.plan_limits import PlanLimits
@@ -13,19 +13,22 @@ from shepherd.usage.plan_limits import PlanLimits
 _EVERY_S = 0.5
 
 
-def session_checks(
-    registry: SessionRegistry, queues: BuildQueues, limits: PlanLimits, budgets: Budgets
-) -> Periodic:
+def start_session_checks(
+    background: Background,
+    registry: SessionRegistry,
+    queues: BuildQueues,
+    limits: PlanLimits,
+    budgets: Budgets,
+) -> None:
     """Each check goes by the stored state alone, so a crash makes none of them late or double.
 
     Each session is checked in a task of its own, so one that is slow to stop delays no other.
     """
-    checks = KeyedTasks("check session")
+    checks = background.runner("session checks")
 
     async def check(session: SessionRecord) -> None:
-        await budgets.check(
-            session
-        )  # First, so that no nudge goes to an agent that it has stopped.
+        # First, so that no nudge goes to an agent that its budget has stopped.
+        await budgets.check(session)
         queues.check(session)
         await limits.check(session)
 
@@ -35,13 +38,8 @@ def session_checks(
             if _may_be_due(session, day_is_spent):
                 checks.start(session.id, partial(check, session))
 
-    return Periodic(
-        "budgets and limits",
-        start_due_checks,
-        _EVERY_S,
-        first_after_s=_EVERY_S,
-        on_stop=checks.cancel_all,
-    )
+    name = "budgets and limits"
+    background.add_loop(Periodic(name, start_due_checks, _EVERY_S, first_after_s=_EVERY_S))
 
 
 def _may_be_due(session: SessionRecord, day_is_spent: bool) -> bool:

@@ -1,4 +1,4 @@
-"""Puts the services together, and takes up the agents that outlived the last server."""
+"""Builds every feature and connects them. A new feature is added here, and nowhere else."""
 
 import os
 from collections.abc import AsyncIterator
@@ -11,21 +11,21 @@ from shepherd.backlog.tasks import Backlog
 from shepherd.cluster.collect import Collector
 from shepherd.cluster.monitor import ClusterMonitor
 from shepherd.cluster.node_checks import NodeChecks
+from shepherd.cluster.node_workspaces import NodeWorkspaces
 from shepherd.cluster.nomad_client import Nomad
 from shepherd.cluster.nomad_host import NomadHost
 from shepherd.cluster.nomad_jobs import Jobs
 from shepherd.cluster.remote_runs import RemoteRuns
-from shepherd.domain.errors import BadInput
-from shepherd.domain.tokens import redact
+from shepherd.domain.events import StateLoaded
 from shepherd.forges.issues import IssueIntake
 from shepherd.forges.pull_requests import PullRequests
 from shepherd.forges.registry import Forges
 from shepherd.forges.sync import PullRequestSync
 from shepherd.home import Address, Home
-from shepherd.hosts.installed_claude import ClaudeFinder
 from shepherd.hosts.local import LocalHost
 from shepherd.hosts.registry import HostRegistry
 from shepherd.maintenance.cleanup import Cleanup
+from shepherd.maintenance.orphans import Orphans
 from shepherd.maintenance.record_copies import RecordCopies
 from shepherd.maintenance.relocation import Relocation
 from shepherd.maintenance.retention import Retention
@@ -44,12 +44,14 @@ from shepherd.review.reviewer import Reviewer
 from shepherd.review.reviews import Reviews
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.server.health import Health
-from shepherd.server.session_checks import session_checks
+from shepherd.server.session_checks import start_session_checks
 from shepherd.sessions.archive import Archive
 from shepherd.sessions.input.images import Images
 from shepherd.sessions.input.interrupts import Interrupts
+from shepherd.sessions.input.leftover_prompts import LeftoverPrompts
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.input.send_backs import SendBacks
+from shepherd.sessions.input.token_guard import TokenGuard
 from shepherd.sessions.launcher import Launcher
 from shepherd.sessions.lifecycle import Sessions
 from shepherd.sessions.reconcile import Reconciler
@@ -63,216 +65,197 @@ from shepherd.sessions.status.call_outcomes import CallOutcomes
 from shepherd.sessions.status.ingest import Ingest
 from shepherd.sessions.status.links import Links
 from shepherd.sessions.status.poller import Poller
+from shepherd.sessions.status.spools import SpoolReader
 from shepherd.sessions.work.auto_snapshot import AutoSnapshot
 from shepherd.sessions.work.merge_advice import MergeAdvice
 from shepherd.sessions.work.scratch import Scratch
 from shepherd.sessions.work.snapshots import Work
 from shepherd.settings import SERVERS_SECRETS, Settings
-from shepherd.sidecar.wire import Kind
 from shepherd.store.database import Database
+from shepherd.store.event_bus import EventBus
 from shepherd.store.event_log import EventLog
-from shepherd.system import periodic
+from shepherd.system.background import Background
 from shepherd.usage.budgets import Budgets
 from shepherd.usage.costs import Usage
 from shepherd.usage.plan_limits import PlanLimits
+from shepherd.workspaces.clones import Clones
 from shepherd.workspaces.manager import Workspaces
 from shepherd.workspaces.repos import Repos
+from shepherd.workspaces.worktrees import Worktrees
 
 
 class Services:
+    """Features are built in the order of their layers, so each gets only those below it."""
+
     def __init__(
         self, home: Home, settings: Settings, address: Address, *, operator_token: str | None
     ) -> None:
         """``operator_token`` is None when no token is asked for."""
         self.home, self.settings = home, settings
         self.operator_token, self.ingress_url = operator_token, address.ingress_url
+        public_url, env = settings.public_url or address.url, _agent_env(settings, operator_token)
+        tokens = TokenGuard(operator_token)
+
         self.db = db = Database(home.database)
-        self.stream, self.links = EventLog(db), Links()
-        self.registry = registry = SessionRegistry(db, self.stream, self.links)
-        env = agent_environment(os.environ, operator_token)
-        env = {name: value for name, value in env.items() if name.upper() not in SERVERS_SECRETS}
-        if settings.nomad:
-            env = {name: value for name, value in env.items() if not name.startswith("NOMAD_")}
+        self.events = events = EventBus(db, EventLog(db))
+        self._background = background = Background()
+
+        # Hosts and workspaces
         sandboxes = Sandboxes.of_server(home, settings, env, operator_token)
-        nomad_host = NomadHost(home, sandboxes, env, enabled=settings.nomad)
-        self.hosts = host = HostRegistry(LocalHost(home, sandboxes), nomad_host)
-        network = Network(registry, sandboxes)
-        self.ingest = Ingest(registry, network, operator_token)
-        self.repos, self._workspaces = (
-            Repos(db, home, settings),
-            Workspaces(home, sandboxes, nomad_host),
+        nomad_host = NomadHost(background, home, sandboxes, env, settings.nomad)
+        self.hosts = hosts = HostRegistry(LocalHost(home, sandboxes), nomad_host)
+        self.repos = repos = Repos(db, home, settings)
+        on_nodes = NodeWorkspaces(home, sandboxes, nomad_host)
+        workspaces = Workspaces(home, Worktrees(home), Clones(home, sandboxes), on_nodes)
+
+        # Sessions
+        self.links = links = Links()
+        self.registry = registry = SessionRegistry(db, events, links)
+        work = Work(events, registry, workspaces)
+        questions = Questions(db, events, background, registry, work)
+        network = Network(db, events, links, registry, sandboxes, questions)
+        self.ingest = ingest = Ingest(events, links, registry, network, operator_token)
+        spools = SpoolReader(db, background, registry, ingest, hosts)
+        launcher = Launcher(db, links, registry, spools, hosts, settings, env, bool(operator_token))
+        self._poller = poller = Poller(
+            events, background, links, registry, launcher, hosts, settings.stall_after_s
         )
-        launcher = Launcher(registry, self.ingest, host, settings, env, auth=bool(operator_token))
-        self._poller = poller = Poller(registry, launcher, host, settings.stall_after_s)
-        self.outbox = Outbox(registry, poller, host, self._refuse_tokens)
-        self.work = work = Work(registry, self._workspaces)
-        self.sessions = Sessions(
-            registry, launcher, host, self.repos, self._workspaces, work, self._refuse_tokens
+        leftovers = LeftoverPrompts(db, registry, poller, hosts)
+        self.outbox = outbox = Outbox(
+            db, events, background, registry, poller, hosts, leftovers, tokens
         )
-        self.archive = Archive(
-            registry, launcher, self.sessions, self._workspaces, work, self.outbox
-        )
+        send_backs = SendBacks(events, registry, outbox)
+        self.images = Images(home)
+        self.interrupts = Interrupts(events, background, registry, poller, hosts, leftovers)
         self.background_commands = BackgroundCommands(
-            registry, host, self.outbox, settings.background_quiet_after_s
+            background, registry, hosts, outbox, settings.background_quiet_after_s
         )
-        self.ingest.on_hook["Stop"].append(lambda session, _: poller.stop_requested(session))
-        self.interrupts = Interrupts(registry, poller, host, self.outbox.leftovers)
-        self.queues, self.usage = (
-            BuildQueues(registry, self.outbox, settings),
-            Usage(registry, settings, CallOutcomes(registry, self.ingest.read)),
-        )
-        self.limits = PlanLimits(registry, poller, self.outbox, settings)
-        self.budgets = Budgets(
-            registry, self.usage, self.interrupts, self.outbox, settings.daily_budget_usd
-        )
-        self.questions = Questions(registry, work)
-        self._send_backs = send_backs = SendBacks(registry, self.outbox)
         self.requests = Requests(
-            registry,
-            poller,
-            host,
-            self.sessions,
-            self.outbox,
-            network,
-            self.queues,
-            self.budgets,
-            self.questions,
-            self._refuse_tokens,
+            db, events, links, registry, poller, hosts, outbox, questions, tokens
         )
-        self.overwrites = Overwrites(db, nomad_host, operator_token)
-        self._scratch = Scratch(home, self._workspaces, sandboxes, env)
-        self._set_up_shipping(launcher.claude)
-        self._set_up_cluster(launcher, nomad_host, sandboxes, env)
-        self._reconciler = Reconciler(registry, self.sessions, self._workspaces, host, self.ingest)
-        self.backlog = Backlog(
-            registry, self.sessions, self.archive, self.landings, self._refuse_tokens
+        self.overwrites = Overwrites(db, hosts, operator_token)
+        self.sessions = sessions = Sessions(
+            db, registry, launcher, hosts, repos, workspaces, work, questions, tokens
         )
-        self.relocation = Relocation(
-            registry, self.repos, self._workspaces, self.landings, self.backlog
+        self.archive = archive = Archive(
+            db, events, registry, launcher, sessions, workspaces, work, outbox
         )
-        self.scheduler = Scheduler(
-            registry,
-            self.backlog,
-            self.sessions,
-            self.repos,
-            self.shipping,
-            self.cluster,
-            settings,
-            self._why_hold_backlog,
-            ClosingQuestions(registry, self.backlog, self.questions, self.shipping),
+        self._reconciler = Reconciler(
+            db, events, background, registry, sessions, workspaces, spools, ingest
         )
-        self._forges = forges = Forges(self.repos, settings, operator_token)
-        self.pulls = PullRequests(
-            registry, self.work, self.archive, send_backs, self.questions, self.repos, forges
-        )
-        self._pull_request_sync = PullRequestSync(
-            registry,
-            self.pulls,
-            self.archive,
-            self.landings,
-            send_backs,
-            self.questions,
-            settings.forge_poll_s,
-        )
-        self.shipping.on_ready.append(self._pull_request_sync.on_ready)
-        self.intake = IssueIntake(db, forges, self.backlog, settings.forge_poll_s)
-        public_url = settings.public_url or address.url
-        self.devices, self.images = Devices(db, public_url), Images(home)
-        history = Retention(registry, self.backlog, self.landings, self.devices, home, settings)
-        self.cleanup = Cleanup(
-            registry, self.backlog, history, home, settings, self.landings.is_landed
-        )
-        self._copies = RecordCopies(registry, home)
-        self.notifications = Notifications(registry, home, settings, public_url)
-        self.ingest.on_hook["UserPromptSubmit"].append(
-            lambda s, hook: self.outbox.prompt_seen(s, hook.prompt)
-        )
-        self.ingest.on_hello.append(self.queues.send_verdict)
-        self.ingest.on_record[Kind.QUEUE_CALL] = self.queues.spooled_call
-        self.ingest.on_record[Kind.STATUS_LINE] = lambda _, record: self.limits.report(record.body)
-        uses_token_file = bool(operator_token) and not settings.token
-        state_folder = StateFolder(home, address, uses_token_file=uses_token_file)
-        with_loops = (
-            poller, self.cleanup, self.usage, self.scheduler, self.collisions, self._reconciler,
-            self._pull_request_sync, self.intake, self.cluster, self._base_watcher, state_folder,
-            self.relocation, self.background_commands,
-        )  # fmt: skip
-        tending = session_checks(registry, self.queues, self.limits, self.budgets)
-        self.health = Health(registry, [*(part.loop for part in with_loops), tending])
+        self._scratch = scratch = Scratch(home, workspaces, sandboxes, env)
+        merge_advice = MergeAdvice(work, workspaces)
+        AutoSnapshot(events, background, registry, work)
 
-    def _set_up_shipping(self, claude: ClaudeFinder) -> None:
-        registry, work, outbox, repos = self.registry, self.work, self.outbox, self.repos
-        questions, merge_advice = self.questions, MergeAdvice(work, self._workspaces)
-        self._auto_snapshot = AutoSnapshot(registry, self.ingest, work)
-        self.diffs = Diffs(registry, work, outbox)
-        self.collisions = Collisions(registry, outbox, merge_advice)
-        send_backs = self._send_backs
-        self.landings = Landings(registry, work, repos, send_backs, questions, merge_advice)
-        self._base_watcher = BaseWatcher(registry, self.landings, questions)
-        self._merge_worker = MergeWorker(
-            registry, self.landings, repos, self._scratch, questions, self.operator_token
+        # Usage, plans, notifications and auth
+        outcomes = CallOutcomes(db, registry, ingest)
+        self.usage = usage = Usage(db, events, background, registry, settings, outcomes)
+        self.limits = limits = PlanLimits(db, events, registry, poller, outbox, settings)
+        self.budgets = budgets = Budgets(
+            db, registry, usage, self.interrupts, outbox, questions, settings.daily_budget_usd
         )
-        timeout_s = self.settings.review_timeout_s
-        reviewer = Reviewer(claude, self._scratch, repos, self.usage, timeout_s)
+        self.queues = BuildQueues(events, links, registry, outbox, questions, settings)
+        start_session_checks(background, registry, self.queues, limits, budgets)
+        self.notifications = Notifications(
+            db, events, background, registry, home, settings, public_url
+        )
+        self.devices = Devices(db, public_url)
+
+        # Review
+        self.diffs = Diffs(db, registry, work, outbox)
+        self.collisions = Collisions(events, background, registry, outbox, merge_advice)
+        reviewer = Reviewer(launcher.claude, scratch, repos, usage, settings.review_timeout_s)
         self.reviews = Reviews(
-            registry, work, self.diffs, reviewer, send_backs, self.landings, questions
+            db, events, background, registry, work, self.diffs, reviewer, send_backs, questions
         )
-        self._plan_reviews = PlanReviews(registry, work, reviewer, outbox)
-        self.shipping = OnFinish(registry, work, self.reviews, self.landings, send_backs, questions)
-        self.ingest.on_hook["Stop"].append(lambda session, _: self.shipping.turn_ended(session))
+        PlanReviews(db, events, background, links, registry, work, reviewer, outbox)
 
-    def _set_up_cluster(
-        self, launcher: Launcher, host: NomadHost, sandboxes: Sandboxes, env: dict[str, str]
-    ) -> None:
-        registry, home, settings = self.registry, self.home, self.settings
+        # The merge queue
+        self.landings = landings = Landings(
+            db, events, registry, work, repos, send_backs, questions, merge_advice
+        )
+        MergeWorker(
+            db, events, background, registry, landings, repos, scratch, questions, operator_token
+        )
+        BaseWatcher(db, events, background, registry, landings, questions)
+        on_finish = OnFinish(
+            events, background, registry, work, self.reviews, landings, send_backs, questions
+        )
+
+        # The cluster
         nomad, jobs = Nomad(os.environ), Jobs(home, settings)
         collector = Collector(
-            registry, self.ingest, host, self.work, self.usage, home, settings.trash_days
+            db, registry, ingest, nomad_host, work, usage, home, settings.trash_days
         )
         self.remote_runs = runs = RemoteRuns(
-            registry, launcher, host, collector, nomad, jobs, sandboxes, env
+            db,
+            background,
+            links,
+            registry,
+            launcher,
+            nomad_host,
+            collector,
+            nomad,
+            jobs,
+            sandboxes,
+            env,
         )
         self.cluster = ClusterMonitor(
-            registry, runs, host, nomad, jobs, settings, lambda s: self.scheduler.is_spare(s)
+            events, background, registry, runs, nomad_host, nomad, jobs, settings
         )
-        self.node_checks = NodeChecks(host, nomad, jobs)
+        self.node_checks = NodeChecks(nomad_host, nomad, jobs)
+
+        # The backlog
+        self.backlog = backlog = Backlog(db, registry, sessions, archive, landings, tokens)
+        closing_questions = ClosingQuestions(db, registry, backlog, questions)
+        on_finish.add_hold(closing_questions.is_unanswered)
+        self.scheduler = Scheduler(
+            db, events, background, registry, backlog, sessions, repos, on_finish, self.cluster,
+            settings, runs, limits, budgets, closing_questions,
+        )  # fmt: skip
+
+        # Forges
+        self._forges = forges = Forges(repos, settings, operator_token)
+        self.pulls = PullRequests(db, registry, work, archive, send_backs, questions, repos, forges)
+        sync = PullRequestSync(
+            db, events, background, registry, self.pulls, archive, work, send_backs, questions,
+            settings.forge_poll_s,
+        )  # fmt: skip
+        on_finish.add_step(sync.push_finished_work)
+        self.intake = IssueIntake(db, background, forges, backlog, settings.forge_poll_s)
+
+        # Maintenance
+        retention = Retention(db, registry, backlog, landings, self.devices, home, settings)
+        orphans = Orphans(db, registry, backlog, home)
+        self.cleanup = Cleanup(
+            db, events, background, registry, backlog, retention, home, settings, landings, orphans
+        )
+        self.relocation = Relocation(db, background, registry, repos, workspaces, landings, backlog)
+        RecordCopies(db, events, registry, home)
+        StateFolder(background, home, address, bool(operator_token) and not settings.token)
+        self.health = Health(db, background, registry)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Catch up, so that the first answer is already true, and then keep up."""
-        await self._scratch.clear_leftovers()
-        await self._reconciler.everything()
-        await self._poller.poll_all()
-        for part in (self.outbox, self._auto_snapshot, self._merge_worker):
-            part.start()
-        for taker in (
-            self.landings,
-            self.reviews,
-            self._plan_reviews,
-            self.shipping,
-            self.questions,
-        ):
-            taker.reconcile()
+        """Reconcile with what is running, so that the first answer is true, and then serve."""
         try:
-            async with periodic.running(self.health.loops):
+            async with self._background.running():
+                await self._scratch.clear_leftovers()
+                await self._reconciler.everything()
+                await self._poller.poll_all()
+                self.events.publish(StateLoaded())
+                self._background.start_loops()
                 yield
         finally:
-            self.remote_runs.stop()
-            self.shipping.stop()
-            self.questions.stop()
-            self._auto_snapshot.stop()
-            for runner in (self._merge_worker, self.reviews, self._plan_reviews):
-                await runner.stop()  # They end what they have started.
-            self.outbox.stop()
-            self.interrupts.stop()
-            self.notifications.stop()
             self.db.close()
             await self._forges.close()
 
-    def _why_hold_backlog(self) -> str | None:
-        return self.limits.why_hold() or self.budgets.why_hold()
 
-    def _refuse_tokens(self, text: str) -> None:
-        data = text.encode()
-        if redact(data, self.operator_token) != data:
-            raise BadInput("That text holds a Shepherd token, which no agent may see. Take it out.")
+def _agent_env(settings: Settings, operator_token: str | None) -> dict[str, str]:
+    """Return the server's environment without the secrets that are the server's alone."""
+    return {
+        name: value
+        for name, value in agent_environment(os.environ, operator_token).items()
+        if name.upper() not in SERVERS_SECRETS
+        if not (settings.nomad and name.startswith("NOMAD_"))
+    }

@@ -1,7 +1,10 @@
 """Archives and restores sessions."""
 
+from dataclasses import dataclass
+
 from shepherd.domain import observations as seen
 from shepherd.domain.errors import ShepherdError, StorageFailed, WrongState
+from shepherd.domain.events import SessionArchived, SessionRestored
 from shepherd.domain.names import first_free
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import well_formed
@@ -10,22 +13,22 @@ from shepherd.sessions.launcher import Launcher
 from shepherd.sessions.lifecycle import Sessions
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.work.snapshots import Work
+from shepherd.store.database import Database
+from shepherd.store.event_bus import EventBus
 from shepherd.system.clock import now_ms
 from shepherd.workspaces.manager import Workspaces
 
 
+@dataclass(eq=False)
 class Archive:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        launcher: Launcher,
-        sessions: Sessions,
-        workspaces: Workspaces,
-        work: Work,
-        outbox: Outbox,
-    ) -> None:
-        self._registry, self._launcher, self._sessions = registry, launcher, sessions
-        self._workspaces, self._work, self._outbox = workspaces, work, outbox
+    _db: Database
+    _events: EventBus
+    _registry: SessionRegistry
+    _launcher: Launcher
+    _sessions: Sessions
+    _workspaces: Workspaces
+    _work: Work
+    _outbox: Outbox
 
     async def archive(self, session: SessionRecord) -> None:
         """Stop the agent and keep its work. What no snapshot holds stays in the trash for good."""
@@ -78,10 +81,10 @@ class Archive:
                 session.note = well_formed(f"It could not be restored. {error}")
                 await self._put_away(session, archived_at)
                 registry.announce(session)
-                await registry.db.committed()
+                await self._db.committed()
                 raise
-            registry.announce(session, "session:restored")
-            await registry.db.committed()
+            registry.announce(session, SessionRestored)
+            await self._db.committed()
 
     async def _stop(self, session: SessionRecord) -> None:
         self._registry.archiving.add(session.id)
@@ -97,7 +100,7 @@ class Archive:
         self._outbox.fail_all(session)
         registry.observe(session, seen.Archived(at=now_ms()))
         registry.save(session)
-        registry.stream.publish("session:archived", {"id": session.id})
-        await registry.db.committed()
+        self._events.publish(SessionArchived({"id": session.id}, session))
+        await self._db.committed()
         if session.workspace:
             await self._workspaces.put_away(session)

@@ -2,8 +2,9 @@
 
 import json
 import uuid
-from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 from shepherd.domain import observations as seen
 from shepherd.domain.errors import OutOfReach, ShepherdError, WrongState
@@ -23,49 +24,60 @@ from shepherd.providers.claude.overlay import (
     mcp_config,
 )
 from shepherd.sessions.registry import SessionRegistry
-from shepherd.sessions.status import spools
-from shepherd.sessions.status.ingest import Ingest
+from shepherd.sessions.status.links import Links
+from shepherd.sessions.status.spools import SpoolReader
 from shepherd.settings import Settings
 from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec
+from shepherd.store.database import Database
 from shepherd.system.clock import now_ms
 
 _MODE_OF_PROFILE = {"standard": "default", "autonomous": "bypassPermissions"}
 
 
+class RemoteRunner(Protocol):
+    """Runs agents on other machines, where a start and an end take steps of their own."""
+
+    async def place(self, session: SessionRecord) -> None:
+        """Ask for a machine. `Launcher.start` follows once there is one."""
+
+    async def release(self, session: SessionRecord) -> None:
+        """Collect what an ended run has left on its machine."""
+
+
+@dataclass(eq=False)
 class Launcher:
     """Callers hold the session's lifecycle lock."""
 
-    place: Callable[[SessionRecord], Awaitable[None]]
+    _db: Database
+    _links: Links
+    _registry: SessionRegistry
+    _spools: SpoolReader
+    _hosts: HostRegistry
+    _settings: Settings
+    _env: dict[str, str]
+    _auth: bool
 
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        ingest: Ingest,
-        hosts: HostRegistry,
-        settings: Settings,
-        env: dict[str, str],
-        *,
-        auth: bool,
-    ) -> None:
-        self._registry, self._ingest, self._hosts = registry, ingest, hosts
-        self._hooks_ingest, self._auth = settings.hooks_ingest, auth
-        self._env = env
-        self.claude = ClaudeFinder(settings.claude, self._env)
+    def __post_init__(self) -> None:
+        self._remote_runners: dict[str, RemoteRunner] = {}
+        self.claude = ClaudeFinder(self._settings.claude, self._env)
+
+    def register(self, host: str, runner: RemoteRunner) -> None:
+        self._remote_runners[host] = runner
 
     async def check(self, session: SessionRecord) -> None:
         """Raise unless the session's agent could start now, with its whole profile."""
         await self._hosts.of(session).check(session.sandbox_profile)
         if session.workspace:
             self._check_model_route(session, Path(session.workspace.repo_path))
-        if session.host == "local":
+        if not session.is_remote:
             await self.claude.find()
 
     async def launch(self, session: SessionRecord) -> None:
         """On a cluster this only asks for a node, and `start` follows when there is one."""
         assert session.workspace is not None
         await self.check(session)
-        if session.host != "local":
-            await self.place(session)
+        if runner := self._remote_runners.get(session.host):
+            await runner.place(session)
             return
         folder = Path(session.workspace.path)
         if not folder.is_dir():
@@ -120,7 +132,7 @@ class Launcher:
         if session.build_queue_enabled:
             probe_overlay, overlay = json.dumps(overlay), fail_closed(overlay, claude.version)
         mcp_servers = mcp_config(SIDECAR_URL, session.id, signed=self._auth)
-        if session.host == "local":
+        if not session.is_remote:
             session.begin_run()
         session.token_hash, session.claude_config_dir = token_hash(token), str(config)
         session.link_key_hash = token_hash(link_key)
@@ -135,7 +147,7 @@ class Launcher:
             withholds_plans=session.review_plans,
         )
         registry.observe(session, launched)
-        await registry.db.committed()
+        await self._db.committed()
         spec = LaunchSpec(
             session_id=session.id,
             run=session.run,
@@ -170,12 +182,13 @@ class Launcher:
         report = self._hosts.of(session).report(session)  # It knows of a move before polling does.
         if session.workspace:
             await self._hosts.of(session).stop(session)
-        left = self._hosts.of(session).left_in_spool(session)
-        await spools.read_all(self._registry, self._ingest, session, left)
-        self._registry.links.drop(session.id)
-        if session.workspace and session.host == "local" and not session.sandboxed:
+        await self._spools.read_all(session)
+        self._links.drop(session.id)
+        if session.workspace and not session.is_remote and not session.sandboxed:
             job_id = report.job_id if report else None
             await background_jobs.stop(self.claude, job_id, session.state.claude_session_id)
+        if runner := self._remote_runners.get(session.host):
+            await runner.release(session)
         last_screen = await self._hosts.of(session).clear(session)
         session.on_host = False
         state = session.state
@@ -202,11 +215,11 @@ class Launcher:
     def _check_model_route(self, session: SessionRecord, repo: Path) -> None:
         if session.sandboxed:
             ModelRoute(self._env).check_repo(repo, "A sandboxed agent")
-        elif session.host != "local":  # The committed settings apply on the node too.
+        elif session.is_remote:  # The committed settings apply on the node too.
             ModelRoute(self._env).check_repo(repo, "An agent on a node", (LOCAL_SETTINGS,))
 
     def _why_no_hooks(self, site: LaunchContext) -> str | None:
-        if not self._hooks_ingest:
+        if not self._settings.hooks_ingest:
             return "SHEPHERD_HOOKS_INGEST is 0"
         if site.claude.version < HTTP_HOOKS_SINCE:
             return "this Claude Code is too old for HTTP hooks (run `claude update`)"

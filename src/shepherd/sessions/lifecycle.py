@@ -1,13 +1,14 @@
 """Starts, renames and resumes sessions."""
 
 import uuid
-from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from shepherd.domain import observations as seen
 from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, ToolFailed, WrongState
+from shepherd.domain.events import SessionCreated
 from shepherd.domain.names import checked_name, first_free, name_from_prompt
 from shepherd.domain.placements import Needs
 from shepherd.domain.session import RepoAsks, SessionRecord, Workspace
@@ -18,10 +19,13 @@ from shepherd.hosts.registry import HostRegistry
 from shepherd.providers.claude.command import TESTED_VERSION, parse_version
 from shepherd.providers.claude.overlay import build_overlay
 from shepherd.sessions import idempotency
+from shepherd.sessions.input.token_guard import TokenGuard
 from shepherd.sessions.launcher import Launcher
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
+from shepherd.sessions.requests.questions import Choice, Questions
 from shepherd.sessions.schemas import NewSession
 from shepherd.sessions.work.snapshots import Work
+from shepherd.store.database import Database
 from shepherd.system.clock import now_ms
 from shepherd.workspaces import repo_config
 from shepherd.workspaces.manager import Workspaces
@@ -39,20 +43,20 @@ class Origin(NamedTuple):
     handover: str = ""  # It follows the prompt.
 
 
+@dataclass(eq=False)
 class Sessions:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        launcher: Launcher,
-        hosts: HostRegistry,
-        repos: Repos,
-        workspaces: Workspaces,
-        work: Work,
-        refuse_tokens: Callable[[str], None],
-    ) -> None:
-        self._registry, self._launcher, self._hosts = registry, launcher, hosts
-        self._repos, self._workspaces, self._work = repos, workspaces, work
-        self._refuse_tokens = refuse_tokens
+    _db: Database
+    _registry: SessionRegistry
+    _launcher: Launcher
+    _hosts: HostRegistry
+    _repos: Repos
+    _workspaces: Workspaces
+    _work: Work
+    _questions: Questions
+    _tokens: TokenGuard
+
+    def __post_init__(self) -> None:
+        self._questions.register("consent", self._decide_consent, forward=None)
 
     async def create(self, new: NewSession, origin: Origin | None = None) -> SessionRecord:
         """Start a session. If that fails, no branch, folder, pane or record is left."""
@@ -62,7 +66,7 @@ class Sessions:
         async with registry.lifecycle[session.id]:
             registry.add(session)
             idempotency.note_created(session.id)
-            await registry.db.committed()
+            await self._db.committed()
             try:
                 await self._workspaces.create(session)
                 if not session.asks:
@@ -71,13 +75,11 @@ class Sessions:
                 await self.abandon(session)
                 raise
             session.preparing = False
-            registry.announce(session, "session:new")
+            registry.announce(session, SessionCreated)
             if session.asks:
                 dialog = repo_config.consent_dialog(session.workspace.repo_path, session.asks)
-                registry.observe(
-                    session, seen.UserNeeded(at=now_ms(), dialog=dialog, origin="consent")
-                )
-            await registry.db.committed()
+                self._questions.show(session, "consent", dialog)
+            await self._db.committed()
         return session
 
     async def create_external(
@@ -89,8 +91,8 @@ class Sessions:
         session.token_hash, session.run, session.on_host = token_hash(token), 1, True
         self._registry.add(session)
         idempotency.note_created(session.id)
-        self._registry.announce(session, "session:new")
-        await self._registry.db.committed()
+        self._registry.announce(session, SessionCreated)
+        await self._db.committed()
         return await self.describe_external(session, token, ingress_url, auth=auth)
 
     async def describe_external(
@@ -120,19 +122,17 @@ class Sessions:
         is_made = session.placement or (session.workspace and Path(session.workspace.path).is_dir())
         if session.run and is_made:
             session.preparing = False  # An agent may be at work there.
-            self._registry.announce(session, "session:new")
+            self._registry.announce(session, SessionCreated)
         else:
             await self.abandon(session)
 
-    async def decide_consent(
-        self, session: SessionRecord, request_id: str, *, agreed: bool
-    ) -> None:
-        registry = self._registry
+    async def _decide_consent(self, session: SessionRecord, choice: Choice) -> None:
+        registry, request_id = self._registry, choice.request.id
         async with registry.lifecycle[session.id]:
             if not (session.state.request(request_id) and session.asks and session.workspace):
                 raise WrongState("That request is answered or gone. See `shepherd ls`.")
             await self._launcher.check(session)
-            if agreed:
+            if choice.yes:
                 self._repos.consent(session.workspace.repo_path, session.asks)
                 await self._grant(session, session.asks)
             session.asks = None
@@ -155,7 +155,7 @@ class Sessions:
         """Bring the work so far into the main repo, while the agent goes on."""
         require_own_terminal(session)
         await self._work.snapshot(session)
-        await self._registry.db.committed()
+        await self._db.committed()
 
     async def rename(self, session: SessionRecord, name: str) -> None:
         async with self._registry.lifecycle[session.id]:
@@ -164,7 +164,7 @@ class Sessions:
                 await self._workspaces.rename_branch(session, name)
             session.name = self._free_name(name, session)
             self._registry.announce(session)
-            await self._registry.db.committed()
+            await self._db.committed()
 
     async def resume(self, session: SessionRecord) -> None:
         async with self._registry.lifecycle[session.id]:
@@ -179,14 +179,14 @@ class Sessions:
             await self._launcher.stop(session)
             await self._launcher.launch(session)
             self._registry.announce(session)
-            await self._registry.db.committed()
+            await self._db.committed()
 
     async def vet(self, new: NewSession) -> tuple[Base, repo_config.Policy]:
         """Check all that can be checked before anything is made."""
         if new.repo_path is None or new.prompt is None:
             raise BadInput("A session needs `repoPath` and `prompt`, or else `external: true`.")
         host = self._hosts.named(new.host or "local")
-        self._refuse_tokens(new.prompt)
+        self._tokens.check(new.prompt)
         base = await self._repos.base(new.repo_path, new.base_branch)
         choices = new.model_dump(include=set(RepoConfig.model_fields))
         config, asks = await self._repos.policy(base, RepoConfig(**choices))

@@ -2,15 +2,19 @@
 
 import asyncio
 import logging
+from dataclasses import dataclass
 
 from shepherd.domain import observations as seen
 from shepherd.domain.errors import ShepherdError
+from shepherd.domain.events import StateLoaded
 from shepherd.domain.session import SessionRecord
-from shepherd.hosts.registry import HostRegistry
 from shepherd.sessions.lifecycle import Sessions
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.ingest import Ingest
 from shepherd.sessions.status.spools import SpoolReader
+from shepherd.store.database import Database
+from shepherd.store.event_bus import EventBus
+from shepherd.system.background import Background
 from shepherd.system.clock import now_ms
 from shepherd.system.periodic import Periodic
 from shepherd.workspaces.manager import Workspaces
@@ -23,20 +27,21 @@ _AGAIN_AFTER_S = 1
 _BATCHES_AT_ONCE = 20
 
 
+@dataclass(eq=False)
 class Reconciler:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        sessions: Sessions,
-        workspaces: Workspaces,
-        hosts: HostRegistry,
-        ingest: Ingest,
-    ) -> None:
-        self._registry, self._sessions, self._workspaces = registry, sessions, workspaces
-        self._ingest, self._spools = ingest, SpoolReader(registry, ingest, hosts)
+    _db: Database
+    _events: EventBus
+    _background: Background
+    _registry: SessionRegistry
+    _sessions: Sessions
+    _workspaces: Workspaces
+    _spools: SpoolReader
+    _ingest: Ingest
+
+    def __post_init__(self) -> None:
         self._has_rolled_back = False
-        self.loop = Periodic("reconcile", self._after_rollback, None, on_stop=self._spools.stop)
-        registry.db.after_rollback.append(self._note_rollback)
+        self._loop = self._background.add_loop(Periodic("reconcile", self._after_rollback, None))
+        self._db.after_rollback.append(self._note_rollback)
 
     async def everything(self) -> None:
         batches_left = _BATCHES_AT_ONCE
@@ -53,13 +58,14 @@ class Reconciler:
 
     def _note_rollback(self) -> None:
         self._has_rolled_back = True
-        self.loop.wake.set()
+        self._loop.wake.set()
 
     async def _after_rollback(self) -> None:
         """A rollback leaves the records behind what has happened, just as a crash does."""
         if self._has_rolled_back:
             await asyncio.sleep(_AGAIN_AFTER_S)
             self._has_rolled_back = False
+            self._events.publish(StateLoaded())
             await self.everything()
 
     async def _reconcile(self, session: SessionRecord, max_batches: int) -> int:

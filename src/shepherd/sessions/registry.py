@@ -4,12 +4,23 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 import msgspec
 
 from shepherd.domain import responses
 from shepherd.domain import state as states
 from shepherd.domain.errors import SessionNotFound, WrongState
+from shepherd.domain.events import (
+    ActivityChanged,
+    RequestClosed,
+    RequestOpened,
+    SessionFrame,
+    SessionUpdated,
+    StatusChanged,
+    SubagentsChanged,
+)
+from shepherd.domain.frames import ClosedRequest, StatusChange, StatusDetails
 from shepherd.domain.observations import Observation, Polled
 from shepherd.domain.reducer import advance
 from shepherd.domain.session import SessionRecord, roster
@@ -18,18 +29,22 @@ from shepherd.sessions.quarantine import Quarantine
 from shepherd.sessions.status.links import Links
 from shepherd.store import requests, sessions, timeline
 from shepherd.store.database import Database, is_disk_error
-from shepherd.store.event_log import EventLog
+from shepherd.store.event_bus import EventBus
 from shepherd.system.clock import now_ms
 
 _MAX_CONVERSATIONS = 50  # What older ones cost is already counted.
 
-_Told = tuple[states.AgentState, str | None]  # With the status note.
+_Published = tuple[states.AgentState, str | None]  # With the status note.
 
 
+@dataclass(eq=False)
 class SessionRegistry:
-    def __init__(self, db: Database, stream: EventLog, links: Links) -> None:
-        self.db, self.stream, self.links = db, stream, links
-        self.sessions = {session.id: session for session in sessions.load_all(db)}
+    _db: Database
+    _events: EventBus
+    _links: Links
+
+    def __post_init__(self) -> None:
+        self.sessions = {session.id: session for session in sessions.load_all(self._db)}
         self.queued_messages: dict[str, int] = {}
         # Held to start, stop or rename an agent; and to type into its terminal.
         self.lifecycle: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -37,11 +52,13 @@ class SessionRegistry:
         self.archiving: set[str] = set()  # Their agents are being stopped on purpose, not lost.
         self._unsaved: set[str] = set()
         self.quarantine = Quarantine()
-        self._untold: dict[str, _Told] = {}  # What the stream last said, where that is now old.
+        self._unpublished: dict[
+            str, _Published
+        ] = {}  # What the stream last said, where that is now old.
         self._changes: dict[str, asyncio.Event] = {}
-        db.before_commit.insert(0, self._tell_untold)
-        db.before_commit.append(self._write_unsaved)
-        db.after_rollback.append(self._reload)
+        self._db.before_commit.insert(0, self._publish_pending)
+        self._db.before_commit.append(self._write_unsaved)
+        self._db.after_rollback.append(self._reload)
 
     def get(self, session_id: str) -> SessionRecord:
         session = self.sessions.get(session_id)
@@ -60,34 +77,36 @@ class SessionRegistry:
         return response
 
     def add(self, session: SessionRecord) -> None:
-        sessions.insert(self.db, session)
+        sessions.insert(self._db, session)
         self.sessions[session.id] = session
 
     def remove(self, session: SessionRecord) -> None:
         self.sessions.pop(session.id, None)
-        sessions.delete(self.db, session.id)
+        sessions.delete(self._db, session.id)
 
     def save(self, session: SessionRecord) -> None:
         """Have the record written with the next commit, and wake those who wait on it."""
         self._unsaved.add(session.id)
-        self.db.begin()
+        self._db.begin()
         if session.id in self._changes:
             self._changes.pop(session.id).set()
 
-    def announce(self, session: SessionRecord, event: str = "session:updated") -> None:
+    def announce(
+        self, session: SessionRecord, kind: type[SessionFrame[responses.Session]] = SessionUpdated
+    ) -> None:
         """Save a change that no observation made, and put the whole session on the stream."""
         session.updated_at = now_ms()
         self.save(session)
-        self.stream.publish(event, self.response(session))
+        self._events.publish(kind(self.response(session), session))
 
     def record_event(
         self, session: SessionRecord, at: int, listed: bytes, whole: bytes | None = None
     ) -> None:
         """Add an event, as JSON, to the timeline. Its number is one past ``event_count``."""
         seq = session.count_event(at)
-        timeline.append(self.db, session.id, seq, listed, whole)
+        timeline.append(self._db, session.id, seq, listed, whole)
         self.save(session)
-        self.stream.publish_hook(session.id, seq, listed)
+        self._events.log.append_hook(session.id, seq, listed)
 
     def observe(self, session: SessionRecord, observation: Observation) -> None:
         if isinstance(observation, Polled) and (
@@ -98,7 +117,7 @@ class SessionRegistry:
         after, effects = advance(before, observation)
         if after == before and not effects:
             return
-        told = self._untold.get(session.id) or (before, session.status_note)
+        published = self._unpublished.get(session.id) or (before, session.status_note)
         session.state = after
         if after.claude_session_id != before.claude_session_id and after.claude_session_id:
             earlier = (key for key in session.conversations if key != after.claude_session_id)
@@ -110,10 +129,10 @@ class SessionRegistry:
         if session.preparing:
             return
         if after.status == before.status:  # Lesser changes share a frame, at the commit.
-            self._untold[session.id] = told
+            self._unpublished[session.id] = published
         else:
-            self._untold.pop(session.id, None)
-            self._publish_changes(session, told, "session:status")
+            self._unpublished.pop(session.id, None)
+            self._publish_changes(session, published, StatusChanged)
 
     async def until(
         self, session: SessionRecord, holds: Callable[[], object], timeout_s: float | None
@@ -128,68 +147,80 @@ class SessionRegistry:
     def _carry_out(self, session: SessionRecord, effect: states.Effect) -> None:
         match effect:
             case states.AnnounceRequest(request, details):
-                requests.insert(self.db, request.id, session.id, details)
+                requests.insert(self._db, request.id, session.id, details)
                 if not request.withheld:
-                    self.stream.publish("request:new", request_response(session, request, details))
+                    opened = request_response(session, request, details)
+                    self._events.publish(RequestOpened(opened, session))
             case states.CloseRequest(request, outcome):
-                requests.close(self.db, request.id)
-                closed = {"id": request.id, "sessionId": session.id, "outcome": outcome}
+                requests.close(self._db, request.id)
+                closed: ClosedRequest = {
+                    "id": request.id,
+                    "sessionId": session.id,
+                    "outcome": outcome,
+                }
                 if not request.withheld:
-                    self.stream.publish("request:closed", closed)
+                    self._events.publish(RequestClosed(closed, session))
             case states.ReleaseHold(hold):
-                self.links.respond(session.id, hold, None)
+                self._links.respond(session.id, hold, None)
             case states.AllowHold(hold):
-                self.links.respond(session.id, hold, plain_allow())
+                self._links.respond(session.id, hold, plain_allow())
 
-    def _tell_untold(self) -> None:
-        while self._untold:
-            session_id, told = self._untold.popitem()
+    def _publish_pending(self) -> None:
+        while self._unpublished:
+            session_id, published = self._unpublished.popitem()
             if session := self.sessions.get(session_id):
                 try:
-                    self._publish_changes(session, told, "session:activity")
+                    self._publish_changes(session, published, ActivityChanged)
                 except UnicodeEncodeError as error:
                     raise sessions.UnstorableSession(session, error) from None
 
-    def _publish_changes(self, session: SessionRecord, told: _Told, event: str) -> None:
-        before, after = told[0], session.state
+    def _publish_changes(
+        self, session: SessionRecord, published: _Published, kind: type[SessionFrame[StatusChange]]
+    ) -> None:
+        before, after = published[0], session.state
         has_changed = (after.subagents, after.calls) != (before.subagents, before.calls)
         if after.subagents and has_changed and (agents := roster(after)) != roster(before):
-            self.stream.publish("session:subagents", {"id": session.id, "subagents": agents})
+            self._events.publish(SubagentsChanged({"id": session.id, "subagents": agents}, session))
         details = _details(after, session.status_note)
-        if event == "session:status" or details != _details(*told):
+        if kind is StatusChanged or details != _details(*published):
             session.updated_at = now_ms()
-            status, reason = after.status
-            data: responses.Json = {"id": session.id, "status": status, "reason": reason}
-            data |= {"statusSince": after.status_at, "updatedAt": session.updated_at}
-            self.stream.publish(event, data | details)
+            change: StatusChange = {
+                "id": session.id,
+                "status": after.status.kind,
+                "reason": after.status.reason,
+                "statusSince": after.status_at,
+                "updatedAt": session.updated_at,
+                **details,
+            }
+            self._events.publish(kind(change, session))
 
     def _write_unsaved(self) -> None:
         unsaved, self._unsaved = self._unsaved, set()
         for session_id in unsaved:
             if session := self.sessions.get(session_id):
-                sessions.update(self.db, session)
+                sessions.update(self._db, session)
 
     def _reload(self) -> None:
         """Go back to what is stored. Sidecars still have the rest, and will send it again."""
-        self._untold.clear()
-        self._blame(self.db.last_error)
-        stored = {session.id: session for session in sessions.load_all(self.db)}
+        self._unpublished.clear()
+        self._blame(self._db.last_error)
+        stored = {session.id: session for session in sessions.load_all(self._db)}
         for session_id in self.sessions.keys() - stored.keys():
             del self.sessions[session_id]
-            self.links.drop(session_id)
+            self._links.drop(session_id)
         for session_id, record in stored.items():
             session = self.sessions.setdefault(session_id, record)  # Running tasks refer to it.
             if session != record:
                 for field, value in msgspec.structs.asdict(record).items():
                     setattr(session, field, value)
-                self.links.drop(session_id)
+                self._links.drop(session_id)
 
     def _blame(self, error: Exception | None) -> None:
         """Find the session whose data has made the commit fail, if there is one."""
         if isinstance(error, sessions.UnstorableSession):
             self.quarantine.note_failure(error.session_id, str(error))
         elif not is_disk_error(error):
-            texts = (value for value in self.db.refused_row if isinstance(value, str))
+            texts = (value for value in self._db.refused_row if isinstance(value, str))
             for session_id in self.sessions.keys() & texts:
                 self.quarantine.note_failure(session_id, str(error))
 
@@ -218,7 +249,7 @@ def require_own_terminal(session: SessionRecord) -> None:
         raise WrongState(f"{session.name} runs in a terminal of its own. Do that there.")
 
 
-def _details(state: states.AgentState, note: str | None) -> responses.Json:
+def _details(state: states.AgentState, note: str | None) -> StatusDetails:
     return {
         "statusSource": state.source,
         "statusNote": note,

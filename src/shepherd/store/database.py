@@ -67,6 +67,10 @@ class Database:
         error = self.last_error or self._sync_error
         return f"Could not write to the database: {error}. {self._remedy(error)}" if error else None
 
+    @property
+    def in_transaction(self) -> bool:
+        return self._waiting is not None
+
     def read(self, sql: str, *parameters: Any) -> list[Any]:
         self._write_batch()
         return self._connection.execute(sql, parameters).fetchall()

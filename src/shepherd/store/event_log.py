@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from typing import Any
 
 import msgspec
@@ -27,31 +27,20 @@ class EventLog:
         self._recent: list[bytes] = []  # The last committed frames, for readers that keep up.
         self._recent_bytes = 0
         self._grown = asyncio.Event()
-        self._listeners: dict[str, list[Callable[[Any], None]]] = {}
         db.before_commit.append(self._write)
         db.after_commit.append(self._release)
         db.after_rollback.append(self._take_back)
 
-    def listen(self, event: str, listener: Callable[[Any], None]) -> None:
-        """Have a part of the server told at once, before the frame is committed."""
-        self._listeners.setdefault(event, []).append(listener)
-
-    def publish(self, event: str, data: Any) -> None:
+    def append(self, name: str, data: Any) -> None:
         """Raises UnicodeEncodeError, with no effect, for text that JSON in UTF-8 cannot hold."""
-        encoded = msgspec.Raw(msgspec.json.encode(data))
-        for listener in self._listeners.get(event, ()):
-            try:
-                listener(data)
-            except Exception:  # The publisher is in the middle of a change, and must finish it.
-                log.exception("A listener of %s failed", event)
+        frame = encode_frame(self._last + 1, name, data)
         self._last += 1
-        frame = encode_frame(self._last, event, encoded)
         self._unsent.append(frame)
         self._unwritten.append(frame)
         self._db.begin()
 
-    def publish_hook(self, session_id: str, event_seq: int, listed: bytes) -> None:
-        """Publish an event that has just been put in the timeline as ``listed``."""
+    def append_hook(self, session_id: str, event_seq: int, listed: bytes) -> None:
+        """Add the frame of a hook that has just been put in the timeline as ``listed``."""
         self._last += 1
         name = session_id.encode()
         self._unsent.append(frames.HOOK_FRAME % (self._last, name, listed))

@@ -3,8 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from shepherd.domain.errors import ShepherdError
@@ -32,7 +31,6 @@ class Periodic:
     wake: asyncio.Event = field(default_factory=asyncio.Event)  # Set it to end the pause early.
     min_pause_s: float = 0  # So that a burst of wake-ups shares one step.
     stuck_after_s: float = 1_800
-    on_stop: Callable[[], None] = lambda: None
     _error: str | None = field(default=None, init=False)
     _step_started_at: float | None = field(default=None, init=False)
 
@@ -48,20 +46,17 @@ class Periodic:
     async def run(self) -> None:
         """Run until cancelled."""
         retry_s = _FIRST_RETRY_S
-        try:
-            await asyncio.sleep(self.first_after_s)
-            while True:
-                self.wake.clear()
-                pause_s = await self._step_once()
-                if self._error is None:
-                    retry_s = _FIRST_RETRY_S
-                else:
-                    pause_s = retry_s if pause_s is None else min(pause_s, retry_s)
-                    retry_s = min(2 * retry_s, _LONGEST_RETRY_S)
-                await asyncio.sleep(self.min_pause_s)
-                await until_set(self.wake, pause_s)
-        finally:
-            self.on_stop()
+        await asyncio.sleep(self.first_after_s)
+        while True:
+            self.wake.clear()
+            pause_s = await self._step_once()
+            if self._error is None:
+                retry_s = _FIRST_RETRY_S
+            else:
+                pause_s = retry_s if pause_s is None else min(pause_s, retry_s)
+                retry_s = min(2 * retry_s, _LONGEST_RETRY_S)
+            await asyncio.sleep(self.min_pause_s)
+            await until_set(self.wake, pause_s)
 
     async def _step_once(self) -> float | None:
         """Return the pause that follows."""
@@ -89,16 +84,3 @@ class Periodic:
         if text != self._error:
             log.error("The %s loop failed: %s", self.name, error, exc_info=not is_expected)
         self._error = text
-
-
-@asynccontextmanager
-async def running(loops: Iterable[Periodic]) -> AsyncIterator[None]:
-    """Run the loops during the block. When it ends, cancel them and wait until they have ended."""
-    # A TaskGroup would wrap the block's own errors, which the command line shows, in a group.
-    tasks = [asyncio.create_task(loop.run(), name=loop.name) for loop in loops]
-    try:
-        yield
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,14 +1,16 @@
 """Budgets for a session and for a day. Past one, a running agent is interrupted and asks."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from shepherd.domain import observations as seen
 from shepherd.domain.session import SessionRecord
-from shepherd.domain.state import OpenRequest
 from shepherd.sessions.input.interrupts import Interrupts
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.registry import SessionRegistry
+from shepherd.sessions.requests.questions import Choice, Questions
 from shepherd.store import facts
+from shepherd.store.database import Database
 from shepherd.store.usage import day_of
 from shepherd.system.clock import now_ms
 from shepherd.usage.costs import Usage
@@ -23,21 +25,22 @@ class _Spent(NamedTuple):
     text: str
 
 
+@dataclass(eq=False)
 class Budgets:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        usage: Usage,
-        interrupts: Interrupts,
-        outbox: Outbox,
-        daily_usd: float | None,
-    ) -> None:
-        self._registry, self._usage, self._daily_usd = registry, usage, daily_usd
-        self._interrupts, self._outbox = interrupts, outbox
+    _db: Database
+    _registry: SessionRegistry
+    _usage: Usage
+    _interrupts: Interrupts
+    _outbox: Outbox
+    _questions: Questions
+    _daily_usd: float | None
+
+    def __post_init__(self) -> None:
+        self._questions.register("budget", self._decide, forward=None)
 
     def todays_usd(self) -> float | None:
         """Return the daily budget, as the user may have raised it for today."""
-        raised: dict[str, float] = facts.get(self._registry.db, "raised daily budget", {})
+        raised: dict[str, float] = facts.get(self._db, "raised daily budget", {})
         return self._daily_usd and raised.get(day_of(now_ms()), self._daily_usd)
 
     def why_hold(self) -> str | None:
@@ -55,7 +58,7 @@ class Budgets:
             return
         if is_working(session) and self._spent(session):
             self._set_stopping(session, True)
-            await self._registry.db.committed()
+            await self._db.committed()
             await self._interrupts.interrupt(session, with_subagents=True)
         spent = self._spent(session)
         if not session.stopping_for_budget or (spent and is_working(session)):
@@ -72,16 +75,16 @@ class Budgets:
             text=spent.text,
             options=(f"Yes, go on for another ${spent.more_usd:.2f}", "No, leave it stopped"),
         )
-        asked = seen.UserNeeded(at=now_ms(), dialog=dialog, origin="budget", key=spent.which)
-        self._registry.observe(session, asked)
+        self._questions.show(session, "budget", dialog, spent.which)
 
-    def decide(self, session: SessionRecord, request: OpenRequest, *, go_on: bool) -> None:
+    async def _decide(self, session: SessionRecord, choice: Choice) -> None:
+        request, go_on, _ = choice
         settled = [(session, request)]
         if go_on and request.digest == _SESSION:
             session.raised_budget_usd = session.priced_cost_usd + (session.budget_usd or 0)
         elif go_on:  # One yes covers every agent that the day's budget has stopped.
             raised = self._usage.spent_today_usd() + (self._daily_usd or 0)
-            facts.put(self._registry.db, "raised daily budget", {day_of(now_ms()): raised})
+            facts.put(self._db, "raised daily budget", {day_of(now_ms()): raised})
             everyone = ((s, r) for s in self._registry.listed() for r in s.state.requests)
             settled = [(s, r) for s, r in everyone if (r.origin, r.digest) == ("budget", _DAY)]
         for stopped, its_request in settled:

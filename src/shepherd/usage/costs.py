@@ -5,11 +5,14 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 from shepherd.domain import prices, responses
+from shepherd.domain.events import UsageChanged
+from shepherd.domain.frames import UsageChange
 from shepherd.domain.session import SessionRecord
 from shepherd.providers.claude import usage_lines
 from shepherd.providers.claude.call_results import UnsuccessfulCall, unsuccessful_calls
@@ -18,10 +21,12 @@ from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.call_outcomes import CallOutcomes
 from shepherd.settings import Settings
 from shepherd.store import usage
+from shepherd.store.database import Database
+from shepherd.store.event_bus import EventBus
 from shepherd.store.pruning import REMOVED
 from shepherd.store.usage import Sum
+from shepherd.system.background import Background
 from shepherd.system.clock import now_ms
-from shepherd.system.keyed_tasks import KeyedTasks
 from shepherd.system.periodic import Periodic
 
 _EVERY_S = 1
@@ -37,20 +42,25 @@ class _File(NamedTuple):
     size: int  # When it was last read.
 
 
+@dataclass(eq=False)
 class Usage:
-    def __init__(
-        self, registry: SessionRegistry, settings: Settings, outcomes: CallOutcomes
-    ) -> None:
-        self._registry, self._db, self._outcomes = registry, registry.db, outcomes
-        self._prices = prices.PRICES | {name: own.price() for name, own in settings.prices.items()}
+    _db: Database
+    _events: EventBus
+    _background: Background
+    _registry: SessionRegistry
+    _settings: Settings
+    _outcomes: CallOutcomes
+
+    def __post_init__(self) -> None:
+        self._prices = prices.PRICES | {
+            name: own.price() for name, own in self._settings.prices.items()
+        }
         self._reading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._files: dict[str, dict[str, _File]] = {}  # Of the sessions that are followed.
         # Their agents may have worked while the server was down.
-        self._to_search = dict.fromkeys(session.id for session in registry.listed())
-        self._readers = KeyedTasks("read the transcripts of session")
-        self.loop = Periodic(
-            "usage", self._read_transcripts, _EVERY_S, on_stop=self._readers.cancel_all
-        )
+        self._to_search = dict.fromkeys(session.id for session in self._registry.listed())
+        self._readers = self._background.runner("transcripts")
+        self._background.add_loop(Periodic("usage", self._read_transcripts, _EVERY_S))
 
     async def _read_transcripts(self) -> None:
         """Read the files that are known to grow, and look for new ones in turn."""
@@ -68,7 +78,7 @@ class Usage:
     async def _read_in_turn(self, session_id: str, *, search: bool) -> None:
         """A very long transcript must not keep other sessions' costs from their budgets."""
         read = partial(self._take_in, self._registry.sessions.get(session_id), search=search)
-        await self._readers.take_turn(session_id, read, _TURN_TIMEOUT_S)
+        await self._readers.run_briefly(session_id, read, _TURN_TIMEOUT_S)
 
     async def take_in(self, *sessions: SessionRecord) -> None:
         """Count what is new in these sessions' transcripts."""
@@ -163,8 +173,9 @@ class Usage:
         session.cost_usd = totals["costUsd"] if sums else None
         session.priced_cost_usd = totals["pricedCostUsd"]
         self._registry.save(session)
-        shown = {"costUsd": session.cost_usd, "contextPct": session.context_pct}
-        self._registry.stream.publish("session:usage", {"id": session.id, **shown})
+        cost, context = session.cost_usd, session.context_pct
+        change: UsageChange = {"id": session.id, "costUsd": cost, "contextPct": context}
+        self._events.publish(UsageChanged(change, session))
 
     def _summary(self, sums: list[Sum]) -> responses.UsageSummary:
         by_model = self._by(sums, lambda one: one.model)
@@ -200,7 +211,7 @@ class Usage:
 
 def _is_active(session: SessionRecord, since: int) -> bool:
     may_run = session.state.phase in ("starting", "working", "finished")  # Cheaper than `status`.
-    return session.updated_at > since or (may_run and session.state.status[0] == "running")
+    return session.updated_at > since or (may_run and session.state.status.kind == "running")
 
 
 def _grown(files_by_session: dict[str, list[_File]]) -> list[str]:

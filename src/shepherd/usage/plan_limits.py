@@ -1,6 +1,9 @@
 """The plan's limit windows, and going on after a limit has stopped an agent."""
 
+from dataclasses import dataclass
+
 from shepherd.domain import responses
+from shepherd.domain.events import LimitsChanged, StatusLineReported
 from shepherd.domain.session import MINUTE_MS, SessionRecord
 from shepherd.providers.claude import limits
 from shepherd.sessions.input.outbox import Outbox
@@ -8,6 +11,8 @@ from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.poller import Poller
 from shepherd.settings import Settings
 from shepherd.store import facts
+from shepherd.store.database import Database
+from shepherd.store.event_bus import EventBus
 from shepherd.system.clock import now_ms
 
 _NAMES = {"fiveHour": "5-hour", "sevenDay": "7-day"}
@@ -17,24 +22,33 @@ _OWN_RESUME_WITHIN_MS = 15 * 60_000
 _FRESH_TRY_AFTER_MS = 60 * 60_000
 
 
+@dataclass(eq=False)
 class PlanLimits:
-    def __init__(
-        self, registry: SessionRegistry, poller: Poller, outbox: Outbox, settings: Settings
-    ) -> None:
-        self._registry, self._poller, self._outbox = registry, poller, outbox
-        self._hold_pct, self._retry_ms = settings.usage_hold_pct, int(settings.limit_retry_s * 1000)
-        self._windows: dict[str, responses.LimitWindow] = facts.get(registry.db, "limits", {})
+    _db: Database
+    _events: EventBus
+    _registry: SessionRegistry
+    _poller: Poller
+    _outbox: Outbox
+    _settings: Settings
 
-    def report(self, status_line_input: bytes) -> None:
+    def __post_init__(self) -> None:
+        self._hold_pct, self._retry_ms = (
+            self._settings.usage_hold_pct,
+            int(self._settings.limit_retry_s * 1000),
+        )
+        self._windows: dict[str, responses.LimitWindow] = facts.get(self._db, "limits", {})
+        self._events.on(StatusLineReported, self._report)
+
+    def _report(self, event: StatusLineReported) -> None:
         """Take in one agent's view. It may be old, and use only grows within a window."""
         known = dict(self._windows)
-        for name, window in limits.windows(status_line_input, now_ms()).items():
+        for name, window in limits.windows(event.body, now_ms()).items():
             views = (window, known.get(name, window))
             known[name] = max(views, key=lambda view: (view["resetsAt"], view["usedPct"]))
         if known != self._windows:
             self._windows = known
-            facts.put(self._registry.db, "limits", known)
-            self._registry.stream.publish("usage:limits", self.response())
+            facts.put(self._db, "limits", known)
+            self._events.publish(LimitsChanged(self.response()))
 
     def response(self) -> responses.Limits:
         current = self._current()

@@ -12,7 +12,6 @@ from shepherd.git import filtered_files, git, lfs, snapshots
 from shepherd.git.clean_filters import CleanFilters, FilterFailed
 from shepherd.git.filtered_files import NewHistory
 from shepherd.providers.claude.files import Folder
-from shepherd.workspaces import clones
 
 
 class CloneImport:
@@ -58,7 +57,7 @@ class CloneImport:
             all_refs=report.all_refs,
         )
         if tip and follow_branch and self.workspace.branch_at:
-            await clones.follow_branch(self.workspace, rewritten.get(tip, tip))
+            await _follow_branch(self.workspace, rewritten.get(tip, tip))
         self._last = report, snapshot
         return snapshot
 
@@ -93,3 +92,11 @@ class CloneImport:
                     )
                 with suppress(OSError), clone.open(name) as content:
                     await lfs.add_to_store(repo, content)
+
+
+async def _follow_branch(workspace: Workspace, head: str) -> None:
+    """Move the main repo's branch after a clone's, unless the user has used it."""
+    repo, at = Path(workspace.repo_path), workspace.branch_at
+    if head != at and await git.commit_of(repo, f"refs/heads/{workspace.branch}") == at:
+        moved = await git.attempt(repo, "branch", "--force", workspace.branch, head)
+        workspace.branch_at = head if moved.code == 0 else at

@@ -27,6 +27,8 @@ from shepherd.git.checkouts import Checkout, sparse_patterns_in
 from shepherd.git.clone_settings import CloneSettings
 from shepherd.home import Home
 from shepherd.sandbox.profiles import Sandboxes
+from shepherd.workspaces.clone_import import CloneImport
+from shepherd.workspaces.protocol import snapshot_ref
 
 # The user's config could run a filter that decrypts files, and is absent inside.
 _NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
@@ -35,6 +37,7 @@ _NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 class Clones:
     def __init__(self, home: Home, sandboxes: Sandboxes) -> None:
         self._home, self._sandboxes = home, sandboxes
+        self._imports: dict[str, CloneImport] = {}
 
     async def create(self, workspace: Workspace, session_id: str) -> None:
         await make_branch(workspace)
@@ -61,15 +64,29 @@ class Clones:
         settings.sparse = sparse_patterns
         await self.make(workspace, session_id, at, Path(workspace.path), settings)
 
-    async def snapshot(
-        self, session: SessionRecord, purpose: snapshots.Purpose
-    ) -> snapshots.Report:
-        workspace = session.workspace
-        assert workspace is not None
-        sandbox = await self._sandboxes.snapshot_command(session)
-        return await snapshots.take_inside(workspace, purpose, sandbox, known_commits(session))
+    async def snapshot(self, session: SessionRecord, purpose: snapshots.Purpose) -> Snapshot:
+        assert session.workspace is not None
+        sandbox, known = await self._sandboxes.snapshot_command(session), known_commits(session)
+        report = await snapshots.take_inside(session.workspace, purpose, sandbox, known)
+        return await self._import(session, report, purpose)
+
+    async def offer(self, session: SessionRecord, commit: str) -> None:
+        assert session.workspace is not None
+        repo = Path(session.workspace.repo_path)
+        await pin(repo, session.id, commit)
+        await partial_clones.fetch_changes(repo, session.workspace.base_commit, commit)
+
+    async def _import(
+        self, session: SessionRecord, report: snapshots.Report, purpose: snapshots.Purpose
+    ) -> Snapshot:
+        assert session.workspace is not None
+        new = CloneImport(session.workspace, snapshot_ref(session))
+        importing = self._imports.setdefault(session.id, new)
+        importing.workspace = session.workspace  # A rollback replaces the record's.
+        return await importing.keep(report, session.snapshot, purpose)
 
     async def put_away(self, workspace: Workspace, session_id: str) -> None:
+        self._imports.pop(session_id, None)
         trash = self._home.trash / session_id
         if Path(workspace.path).is_dir():
             trash.mkdir(exist_ok=True)
@@ -163,14 +180,6 @@ async def make_branch(workspace: Workspace) -> None:
     repo, base = Path(workspace.repo_path), workspace.base_commit
     await git.git(repo, "branch", "--no-track", workspace.branch, base)
     workspace.branch_at = base
-
-
-async def follow_branch(workspace: Workspace, head: str) -> None:
-    """Move the main repo's branch after a clone's, unless the user has used it."""
-    repo, at = Path(workspace.repo_path), workspace.branch_at
-    if head != at and await git.commit_of(repo, f"refs/heads/{workspace.branch}") == at:
-        moved = await git.attempt(repo, "branch", "--force", workspace.branch, head)
-        workspace.branch_at = head if moved.code == 0 else at
 
 
 async def pin(repo: Path, session_id: str, commit: str) -> None:

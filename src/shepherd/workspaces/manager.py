@@ -3,30 +3,30 @@
 import asyncio
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
-from shepherd.cluster import node_workspaces
-from shepherd.cluster.nomad_host import NomadHost
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.names import slug
 from shepherd.domain.session import SessionRecord, Snapshot, Workspace
-from shepherd.git import checkouts, git, partial_clones, snapshots
+from shepherd.git import checkouts, git, snapshots
 from shepherd.home import Home
-from shepherd.sandbox.profiles import Sandboxes
 from shepherd.workspaces import clones
-from shepherd.workspaces.clone_import import CloneImport
-from shepherd.workspaces.clones import Clones
+from shepherd.workspaces.protocol import WorkspaceKind, snapshot_ref
 from shepherd.workspaces.worktrees import Worktrees
 
 
+@dataclass(eq=False)
 class Workspaces:
-    def __init__(self, home: Home, sandboxes: Sandboxes, nomad: NomadHost) -> None:
-        self._home, self._nomad = home, nomad
-        self._worktrees, self._clones = Worktrees(home), Clones(home, sandboxes)
+    _home: Home
+    _worktrees: Worktrees
+    _clones: WorkspaceKind
+    _on_nodes: WorkspaceKind
+
+    def __post_init__(self) -> None:
         self.in_use: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # By a snapshot.
-        self._imports: dict[str, CloneImport] = {}
 
     def path_for(self, session: SessionRecord) -> str:
         """A session on a node has nothing there, but for copies of its transcripts nearby."""
@@ -35,15 +35,9 @@ class Workspaces:
         return str(self._home.workspaces / f"{slug(session.name)}-{session.id[:8]}")
 
     async def create(self, session: SessionRecord) -> None:
-        workspace = _of(session)
-        if session.host == "local":
-            await self._kind(session).create(workspace, session.id)
-        else:  # Its node makes the clone.
-            await clones.make_branch(workspace)
-            await clones.pin(Path(workspace.repo_path), session.id, workspace.base_commit)
+        await self._kind(session).create(_of(session), session.id)
 
     async def discard(self, session: SessionRecord) -> None:
-        """Undo `create`, wherever it stopped. Only for a workspace that no agent has been in."""
         await self._kind(session).discard(_of(session), session.id)
 
     async def rename_branch(self, session: SessionRecord, name: str) -> None:
@@ -54,57 +48,25 @@ class Workspaces:
                 _note_new_branch(session, old)
 
     async def snapshot(self, session: SessionRecord, purpose: snapshots.Purpose) -> Snapshot:
-        """Store the workspace as it stands under `refs/shepherd/`. Raises ToolFailed."""
-        workspace, ref = _of(session), _snapshot_ref(session)
-        repo = Path(workspace.repo_path)
-        git.require_repo(repo)
-        if session.host != "local":
-            placement, linked = session.placement, (session.id, session.run) in self._nomad.links
-            # While its node holds nothing or has been given up, the last snapshot is the work.
-            if not (
-                placement
-                and placement.path
-                and not placement.handed_back
-                and (linked or not placement.ended)
-            ):
-                return await node_workspaces.starting_point(session, workspace)
-            have = clones.known_commits(session)
-            link = self._nomad.link_of(session)
-            report = await node_workspaces.fetch_snapshot(link, repo, have, purpose)
-        elif not Path(workspace.path).is_dir():
+        workspace = _of(session)
+        git.require_repo(Path(workspace.repo_path))
+        if not session.is_remote and not Path(workspace.path).is_dir():
             raise ToolFailed(f"The workspace {workspace.path} is gone. Archive the session.")
-        elif session.sandboxed:
-            report = await self._clones.snapshot(session, purpose)
-        else:
-            report = await self._worktrees.snapshot(workspace, purpose)
-            return await snapshots.keep(repo, report, ref, session.snapshot, purpose)
-        importing = self._imports.setdefault(session.id, CloneImport(workspace, ref))
-        importing.workspace = workspace  # A rollback replaces the record's.
-        return await importing.keep(report, session.snapshot, purpose)
+        return await self._kind(session).snapshot(session, purpose)
 
     async def last_good_snapshot(self, session: SessionRecord) -> Snapshot | None:
         """Return what is known of a workspace of which no new snapshot can be taken."""
         if (last := session.snapshot) and not session.has_clone:
             with suppress(ToolFailed):
                 repo = Path(_of(session).repo_path)
-                last = await snapshots.with_later_commits(repo, last, _snapshot_ref(session))
+                last = await snapshots.with_later_commits(repo, last, snapshot_ref(session))
         return last and msgspec.structs.replace(last, stale=True)
 
     async def offer(self, session: SessionRecord, commit: str) -> None:
-        """See to it that the agent's git has a commit of the main repo."""
-        repo = Path(_of(session).repo_path)
-        if session.has_clone:
-            await clones.pin(repo, session.id, commit)
-            await partial_clones.fetch_changes(repo, _of(session).base_commit, commit)
-        if session.host != "local":
-            link = self._nomad.link_of(session)
-            link.cached = link.cached or [_of(session).base_commit]
-            await node_workspaces.send_history(link, repo, [commit])
+        await self._kind(session).offer(session, commit)
 
     async def put_away(self, session: SessionRecord) -> None:
-        """Move the whole folder to the trash. The branch stays."""
         async with self.in_use[session.id]:
-            self._imports.pop(session.id, None)
             await self._kind(session).put_away(_of(session), session.id)
 
     def is_left_out(self, session: SessionRecord) -> bool:
@@ -114,11 +76,8 @@ class Workspaces:
         return session.workspace is not None and (is_registered or Path(_of(session).path).exists())
 
     async def bring_back(self, session: SessionRecord) -> bool:
-        """Return whether the ignored files came back too, which they do while in the trash."""
         workspace, old = _of(session), _of(session).branch
         git.require_repo(Path(workspace.repo_path))
-        if session.host != "local":  # Each run starts from the snapshot.
-            return False
         try:
             return await self._kind(session).bring_back(workspace, session.id, session.snapshot)
         finally:
@@ -137,17 +96,15 @@ class Workspaces:
         await self._worktrees.forget_scratch(repo, worktree)
         await clones.unpin(repo, place_id)
 
-    def _kind(self, session: SessionRecord) -> Worktrees | Clones:
-        return self._clones if session.has_clone else self._worktrees
+    def _kind(self, session: SessionRecord) -> WorkspaceKind:
+        if session.is_remote:
+            return self._on_nodes
+        return self._clones if session.sandboxed else self._worktrees
 
 
 def _of(session: SessionRecord) -> Workspace:
     assert session.workspace is not None
     return session.workspace
-
-
-def _snapshot_ref(session: SessionRecord) -> str:
-    return f"refs/shepherd/snapshots/{session.id}"
 
 
 def _note_new_branch(session: SessionRecord, old: str) -> None:

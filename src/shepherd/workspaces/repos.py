@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,10 +28,15 @@ class Base(NamedTuple):
     commit: str
 
 
+@dataclass(eq=False)
 class Repos:
-    def __init__(self, db: Database, home: Home, settings: Settings) -> None:
-        self._db, self._home, self._allowed_root = db, home, settings.repo_root
-        self._default_profile = settings.sandbox_default_profile
+    _db: Database
+    _home: Home
+    _settings: Settings
+
+    def __post_init__(self) -> None:
+        self._allowed_root = self._settings.repo_root
+        self._default_profile = self._settings.sandbox_default_profile
 
     async def root(self, repo_path: str) -> Path:
         return (await self._locate(repo_path))[1]

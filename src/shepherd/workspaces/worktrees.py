@@ -12,11 +12,12 @@ from pathlib import Path
 
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.names import BRANCH_PREFIX, first_free, slug
-from shepherd.domain.session import Snapshot, Workspace
+from shepherd.domain.session import SessionRecord, Snapshot, Workspace
 from shepherd.git import git, snapshots, worktree_include
 from shepherd.git.checkouts import Checkout, sparse_patterns_in
 from shepherd.home import Home
 from shepherd.system.files import remove_tree
+from shepherd.workspaces.protocol import snapshot_ref
 
 
 class Worktrees:
@@ -71,10 +72,16 @@ class Worktrees:
         async with self._repo_locks[str(repo)]:
             await git.attempt(repo, "worktree", "remove", "--force", "--force", str(folder))
 
-    async def snapshot(self, workspace: Workspace, purpose: snapshots.Purpose) -> snapshots.Report:
+    async def snapshot(self, session: SessionRecord, purpose: snapshots.Purpose) -> Snapshot:
+        workspace = session.workspace
+        assert workspace is not None
         if not Path(workspace.path, ".git").exists():  # git would find some repo above it.
             raise ToolFailed(f"{workspace.path} is no longer a worktree. Archive the session.")
-        return await snapshots.take(workspace, purpose)
+        report, repo = await snapshots.take(workspace, purpose), Path(workspace.repo_path)
+        return await snapshots.keep(repo, report, snapshot_ref(session), session.snapshot, purpose)
+
+    async def offer(self, session: SessionRecord, commit: str) -> None:
+        """A worktree has all commits of the main repo already."""
 
     async def put_away(self, workspace: Workspace, session_id: str) -> None:
         folder, trash = Path(workspace.path), self._home.trash / session_id

@@ -18,11 +18,11 @@ class _Viewing(msgspec.Struct):
 
 @router.websocket("/events")
 async def events(services: TheServices, socket: WebSocket) -> None:
-    sent = query_number(socket, "after", services.stream.committed)
+    sent = query_number(socket, "after", services.events.log.committed)
 
     async def speak() -> None:
         nonlocal sent
-        async for seq, frame in services.stream.follow(sent):
+        async for seq, frame in services.events.log.follow(sent):
             await socket.send_text(frame.decode())
             sent = seq
 

@@ -42,7 +42,7 @@ async def health_checks(services: TheServices) -> list[responses.HealthCheck]:
 
 @router.get("/stream")
 async def stream_position(services: TheServices) -> Position:
-    return {"seq": services.stream.committed}
+    return {"seq": services.events.log.committed}
 
 
 @router.get("/repo-config")

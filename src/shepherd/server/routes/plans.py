@@ -38,7 +38,7 @@ async def set_step_status(
 async def approve_queue(
     services: TheServices, session: TheSession, body: Approval | None = None
 ) -> responses.Queue:
-    await services.registry.links.wait_for(session)
+    await services.links.wait_for(session)
     services.queues.approve(session, body.revision if body else None)
     await services.db.committed()
     return session.queue.response(session.id)

@@ -22,6 +22,7 @@ from shepherd.sessions.conversations import open_transcript
 from shepherd.sessions.input.leftover_prompts import LeftoverPrompts
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.poller import Poller
+from shepherd.store.database import Database
 from shepherd.store.messages import MessageRecord
 from shepherd.system.clock import now_ms
 
@@ -51,6 +52,7 @@ _UNCONFIRMED = Outcome(
 class Delivery:
     """One attempt. After an error or a restart, a new one goes on from the stored message."""
 
+    db: Database
     registry: SessionRegistry
     poller: Poller
     host: Host
@@ -122,7 +124,7 @@ class Delivery:
         message.typed_in_run, message.note = self.session.run, None
         self._conversation = self.session.state.claude_session_id
         self.save()
-        await self.registry.db.committed()
+        await self.db.committed()
 
     async def _paste_with_images(self) -> None:
         """A path that is pasted alone becomes an attachment, once the CLI has read the file."""

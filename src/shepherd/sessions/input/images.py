@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from dataclasses import dataclass
 from pathlib import Path
 
 from shepherd.domain.errors import BadInput
@@ -18,9 +19,9 @@ _SIGNATURES = {
 _IMAGE_ID = re.compile(r"[0-9a-f]{32}\.[a-z]{3,4}")
 
 
+@dataclass(eq=False)
 class Images:
-    def __init__(self, home: Home) -> None:
-        self._home = home
+    _home: Home
 
     def save(self, session_id: str, data: bytes) -> str:
         for suffix, signature in _SIGNATURES.items():

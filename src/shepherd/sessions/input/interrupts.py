@@ -3,12 +3,13 @@
 import asyncio
 import time
 from collections import Counter
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 from shepherd.domain import observations as seen
-from shepherd.domain import responses
 from shepherd.domain.errors import WrongState
+from shepherd.domain.events import StatusChanged
 from shepherd.domain.poll_rules import view_of
 from shepherd.domain.session import SessionRecord
 from shepherd.hosts.registry import HostRegistry
@@ -16,8 +17,9 @@ from shepherd.providers.claude import input_box
 from shepherd.sessions.input.leftover_prompts import LeftoverPrompts
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
 from shepherd.sessions.status.poller import Poller
+from shepherd.store.event_bus import EventBus
+from shepherd.system.background import Background
 from shepherd.system.clock import now_ms
-from shepherd.system.keyed_tasks import KeyedTasks
 
 _START_TIMEOUT_S = 10
 _STOP_TIMEOUT_S = 10
@@ -39,23 +41,20 @@ class _Escape(NamedTuple):
     screen: str | None  # As it stood just after the key. None once the agent has reacted.
 
 
+@dataclass(eq=False)
 class Interrupts:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        poller: Poller,
-        hosts: HostRegistry,
-        leftovers: LeftoverPrompts,
-    ) -> None:
-        self._registry, self._poller, self._hosts = registry, poller, hosts
-        self._leftovers = leftovers
+    _events: EventBus
+    _background: Background
+    _registry: SessionRegistry
+    _poller: Poller
+    _hosts: HostRegistry
+    _leftovers: LeftoverPrompts
+
+    def __post_init__(self) -> None:
         self._escapes: dict[str, _Escape] = {}
         self._ended_turns: Counter[str] = Counter()
-        self._halts = KeyedTasks("halt session")
-        registry.stream.listen("session:status", self._status_changed)
-
-    def stop(self) -> None:
-        self._halts.cancel_all()
+        self._halts = self._background.runner("halt")
+        self._events.on(StatusChanged, self._status_changed)
 
     async def interrupt(self, session: SessionRecord, *, with_subagents: bool = False) -> None:
         """End the turn or, between turns, the sub-agents. An idle agent is left as it is.
@@ -78,7 +77,7 @@ class Interrupts:
             had_turn = await self._end_turn(session)
             if (with_subagents or not had_turn) and session.state.live_subagents:
                 await self._stop_subagents(session)
-            elif not had_turn and session.state.status[1] == "background":
+            elif not had_turn and session.state.status.reason == "background":
                 raise WrongState(
                     f"{session.name} only waits for background work, which no key stops. "
                     "Send it a message, or use `shepherd attach`."
@@ -98,7 +97,7 @@ class Interrupts:
         if reachable := [tasks[session.id] for session in running if _takes_keys(session)]:
             await asyncio.wait(reachable, timeout=_HALT_ANSWER_TIMEOUT_S)
         stopping = [key for key, task in tasks.items() if not task.done()]
-        stopped = [t for t in tasks.values() if t.done() and not (t.cancelled() or t.exception())]
+        stopped = [t for t in tasks.values() if t.done() and not t.cancelled() and t.result()]
         return Halt(len(stopped) + len(stopping), stopping)
 
     async def _halt(self, session: SessionRecord) -> None:
@@ -171,9 +170,9 @@ class Interrupts:
         self._escapes[session.id] = pressed._replace(screen=screen)
         return True
 
-    def _status_changed(self, data: responses.Json) -> None:
-        if data["reason"] in _TURN_ENDINGS:
-            self._ended_turns[data["id"]] += 1
+    def _status_changed(self, event: StatusChanged) -> None:
+        if event.data["reason"] in _TURN_ENDINGS:
+            self._ended_turns[event.session.id] += 1
 
 
 def _in_turn(poll: seen.Polled) -> bool:
@@ -181,7 +180,7 @@ def _in_turn(poll: seen.Polled) -> bool:
 
 
 def _is_starting(session: SessionRecord) -> bool:
-    return session.state.status[1] == "starting"
+    return session.state.status.reason == "starting"
 
 
 def _takes_keys(session: SessionRecord) -> bool:
@@ -193,7 +192,7 @@ def _is_running(session: SessionRecord) -> bool:
     """A request of Shepherd's own shows an agent as blocked, but does not hold it up."""
     state = session.state
     works = state.phase == "working" and not any(r.is_the_agents for r in state.requests)
-    return works or state.status[0] == "running" or state.stalled
+    return works or state.status.kind == "running" or state.stalled
 
 
 def _has_not_stopped(session: SessionRecord) -> WrongState:

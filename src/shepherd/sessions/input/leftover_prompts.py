@@ -9,6 +9,7 @@ import asyncio
 import os
 import time
 from collections import deque
+from dataclasses import dataclass
 
 from shepherd.domain.observations import Polled
 from shepherd.domain.poll_rules import view_of
@@ -19,15 +20,21 @@ from shepherd.sessions.conversations import open_transcript
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.poller import Poller
 from shepherd.store import messages
+from shepherd.store.database import Database
 
 _CLEAR_TIMEOUT_S = 1
 _TRANSCRIPT_TAIL_BYTES = 2 * 1024 * 1024
 _RECENT_PROMPTS = 3  # Claude Code's own notes of an interrupt count as prompts in the transcript.
 
 
+@dataclass(eq=False)
 class LeftoverPrompts:
-    def __init__(self, registry: SessionRegistry, poller: Poller, hosts: HostRegistry) -> None:
-        self._db, self._poller, self._hosts = registry.db, poller, hosts
+    _db: Database
+    _registry: SessionRegistry
+    _poller: Poller
+    _hosts: HostRegistry
+
+    def __post_init__(self) -> None:
         self._interrupted: dict[str, tuple[int, str | None]] = {}
         self._clearing: dict[str, tuple[int, str]] = {}
 

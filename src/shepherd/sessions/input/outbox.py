@@ -3,24 +3,37 @@
 import asyncio
 import logging
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, NotFound, ShepherdError, ToolFailed, WrongState
+from shepherd.domain.events import (
+    MessageChanged,
+    PromptSubmitted,
+    StateLoaded,
+    StatusChanged,
+    UserPrompted,
+)
+from shepherd.domain.frames import MessageChange
 from shepherd.domain.session import SessionRecord
 from shepherd.hosts.registry import HostRegistry
 from shepherd.providers.claude import input_box
+from shepherd.providers.claude.own_prompts import is_own_prompt
 from shepherd.sessions import idempotency
 from shepherd.sessions.input.delivery import DEFERRED, Delivery, why_not_yet
 from shepherd.sessions.input.leftover_prompts import LeftoverPrompts
+from shepherd.sessions.input.token_guard import TokenGuard
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
 from shepherd.sessions.status.poller import Poller
 from shepherd.store import messages
+from shepherd.store.database import Database
+from shepherd.store.event_bus import EventBus
 from shepherd.store.messages import MessageRecord
+from shepherd.system.background import Background
 from shepherd.system.clock import now_ms
-from shepherd.system.keyed_tasks import KeyedTasks
 
 log = logging.getLogger(__name__)
 
@@ -28,34 +41,25 @@ _BROADCAST_TIMEOUT_S = 3
 _BEHIND = "Waits for the messages before it."
 
 
+@dataclass(eq=False)
 class Outbox:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        poller: Poller,
-        hosts: HostRegistry,
-        refuse_tokens: Callable[[str], None],
-    ) -> None:
-        self._registry, self._poller, self._hosts = registry, poller, hosts
-        self._refuse_tokens = refuse_tokens
+    _db: Database
+    _events: EventBus
+    _background: Background
+    _registry: SessionRegistry
+    _poller: Poller
+    _hosts: HostRegistry
+    _leftovers: LeftoverPrompts
+    _tokens: TokenGuard
+
+    def __post_init__(self) -> None:
         self._queues: dict[str, list[MessageRecord]] = {}
-        self._deliveries, self._is_running = KeyedTasks("deliver message"), False
-        self._has_stopped = False  # For good, even if a restart is still due.
-        self.leftovers = LeftoverPrompts(registry, poller, hosts)
-        # Told of each prompt of the user's that an agent takes, from Shepherd or its terminal.
-        self.on_users_prompt: list[Callable[[SessionRecord, str], None]] = []
+        self._deliveries, self._is_running = self._background.runner("messages"), False
         self._load()
-        registry.db.after_rollback.append(self._restart)
-        registry.stream.listen("session:status", self._status_changed)
-
-    def start(self) -> None:
-        self._is_running = True
-        for session_id in self._queues:
-            self._advance(self._registry.sessions[session_id])
-
-    def stop(self) -> None:
-        self._has_stopped = True
-        self._deliveries.cancel_all()
+        self._db.after_rollback.append(self._pause)
+        self._events.on(StateLoaded, self._resume)
+        self._events.on_before_commit(StatusChanged, self._status_changed)
+        self._events.on_before_commit(PromptSubmitted, self._prompt_submitted)
 
     async def send(
         self,
@@ -68,7 +72,7 @@ class Outbox:
         require_own_terminal(session)
         self._check(text, may_be_empty=bool(images))
         message = self.enqueue(session, text, images, from_user=from_user)
-        await self._registry.db.committed()
+        await self._db.committed()
         return message
 
     def enqueue(
@@ -101,7 +105,7 @@ class Outbox:
         present = [s for s in asked if s and s.workspace and not s.state.ended]
         # They share a commit, so all or none are stored.
         sent = [self.enqueue(session, text, from_user=True) for session in present]
-        await self._registry.db.committed()
+        await self._db.committed()
 
         async def fate(session: SessionRecord, message: MessageRecord) -> str:
             await self._registry.until(
@@ -120,20 +124,24 @@ class Outbox:
         }
 
     def listed(self, session: SessionRecord) -> list[responses.Message]:
-        return [
-            message.response() for message in messages.of_session(self._registry.db, session.id)
-        ]
+        return [message.response() for message in messages.of_session(self._db, session.id)]
 
-    def prompt_seen(self, session: SessionRecord, prompt: str) -> None:
+    def _prompt_submitted(self, event: PromptSubmitted) -> None:
+        session, prompt = event.session, event.prompt
         for message in self._queues.get(session.id, ()):
             is_due = message.typed_in_run and not message.submitted
             if is_due and input_box.confirms(prompt, input_box.as_typed(message.text)):
                 message.submitted = True
-                messages.save(self._registry.db, message)
+                messages.save(self._db, message)
                 return
         if not prompt.startswith("<task-notification>"):
-            for listener in self.on_users_prompt:
-                listener(session, prompt)
+            self._note_user_prompt(session, prompt)
+
+    def _note_user_prompt(self, session: SessionRecord, prompt: str) -> None:
+        if not is_own_prompt(prompt):
+            session.user_prompt_at = now_ms()
+            self._registry.save(session)
+            self._events.publish(UserPrompted(session))
 
     def withdraw_if_queued(self, session: SessionRecord, message_id: str, why: str | None) -> bool:
         """Take back a message that has not been typed yet, and say whether there was one."""
@@ -146,8 +154,8 @@ class Outbox:
     async def withdraw(self, session: SessionRecord, message_id: str) -> MessageRecord:
         """Take back a message for the user. Safe to repeat. Raises WrongState if it is too late."""
         self.withdraw_if_queued(session, message_id, None)
-        await self._registry.db.committed()
-        message = messages.find(self._registry.db, session.id, message_id)
+        await self._db.committed()
+        message = messages.find(self._db, session.id, message_id)
         if message is None:
             raise NotFound("message not found", "List a session's with `shepherd messages`.")
         if message.state == "failed":
@@ -170,23 +178,27 @@ class Outbox:
     def _check(self, text: str, *, may_be_empty: bool = False) -> None:
         if not text.strip() and not may_be_empty:
             raise BadInput("The message is empty. Give some `text`.")
-        self._refuse_tokens(text)
+        self._tokens.check(text)
 
     def _load(self) -> None:
         self._queues = {}
-        for message in messages.queued(self._registry.db):
+        for message in messages.queued(self._db):
             self._queues.setdefault(message.session_id, []).append(message)
         self._registry.queued_messages = {key: len(q) for key, q in self._queues.items()}
 
-    def _restart(self) -> None:
+    def _pause(self) -> None:
         self._is_running = False
         self._deliveries.cancel_all()
         self._load()
-        asyncio.get_running_loop().call_later(1, self.start)
+
+    def _resume(self, _: StateLoaded) -> None:
+        self._is_running = True
+        for session_id in self._queues:
+            self._advance(self._registry.sessions[session_id])
 
     def _advance(self, session: SessionRecord) -> None:
         """Deliver messages in order. Those behind a deferred command need not wait for it."""
-        if self._has_stopped or not self._is_running:
+        if not self._is_running:
             return
         for message in self._queues.get(session.id, ()):
             self._deliveries.start(message.id, partial(self._deliver, session, message))
@@ -196,10 +208,11 @@ class Outbox:
     async def _deliver(self, session: SessionRecord, message: MessageRecord) -> None:
         while message.state == "queued":
             delivery = Delivery(
+                self._db,
                 self._registry,
                 self._poller,
                 self._hosts.of(session),
-                self.leftovers,
+                self._leftovers,
                 session,
                 message,
                 save=partial(self._save, session, message),
@@ -216,11 +229,11 @@ class Outbox:
                     self._note(session, message, f"Waits for its terminal. {error}")
                 await asyncio.sleep(1)
 
-    def _status_changed(self, data: responses.Json) -> None:
+    def _status_changed(self, event: StatusChanged) -> None:
         """A prompt whose turn has ended was not blocked, whatever the transcript has so far."""
-        if data["reason"] in ("finished", "background", "limit", "error"):
-            for message in [m for m in self._queues.get(data["id"], ()) if m.submitted]:
-                self._settle(self._registry.sessions[data["id"]], message, "delivered")
+        if event.data["reason"] in ("finished", "background", "limit", "error"):
+            for message in [m for m in self._queues.get(event.session.id, ()) if m.submitted]:
+                self._settle(event.session, message, "delivered")
 
     def _note(self, session: SessionRecord, message: MessageRecord, note: str) -> None:
         if message.state == "queued" and message.note != note:
@@ -240,17 +253,20 @@ class Outbox:
         if not self._queues[session.id]:
             del self._queues[session.id]
         if state == "delivered" and message.from_user:
-            for listener in self.on_users_prompt:
-                listener(session, message.text)
+            self._note_user_prompt(session, message.text)
         self._save(session, message)
         self._advance(session)
 
     def _save(self, session: SessionRecord, message: MessageRecord) -> None:
         registry = self._registry
         queued = registry.queued_messages[session.id] = len(self._queues.get(session.id, ()))
-        messages.save(registry.db, message)
+        messages.save(self._db, message)
         registry.save(session)
-        change = {"messageId": message.id, "state": message.state, "note": message.note}
-        registry.stream.publish(
-            "session:message", {"id": session.id, **change, "queuedMessages": queued}
-        )
+        change: MessageChange = {
+            "id": session.id,
+            "messageId": message.id,
+            "state": message.state,
+            "note": message.note,
+            "queuedMessages": queued,
+        }
+        self._events.publish(MessageChanged(change, session))

@@ -4,28 +4,31 @@ The sender takes the work again only after the turn that answers its own message
 comes between, above all a new prompt from the user, ends the send-back, and the sender says so.
 """
 
-from collections.abc import Callable
+from dataclasses import dataclass
 
-from shepherd.domain import responses
+from shepherd.domain.events import MessageChanged, SendBackEnded, StatusChanged, UserPrompted
 from shepherd.domain.send_backs import Ending, SendBack, Sender
 from shepherd.domain.session import SessionRecord
-from shepherd.providers.claude.own_prompts import is_own_prompt
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.registry import SessionRegistry
+from shepherd.store.event_bus import EventBus
 from shepherd.system.clock import now_ms
 
 # An agent in one of these phases does nothing more until it gets a new prompt.
 _STOPPED = ("ready", "interrupted", "exited", "lost")
 
 
+@dataclass(eq=False)
 class SendBacks:
-    def __init__(self, registry: SessionRegistry, outbox: Outbox) -> None:
-        self._registry, self._outbox = registry, outbox
-        # Each sender is told when a send-back of its own ends without an answer.
-        self.on_ended: dict[Sender, Callable[[SessionRecord, Ending], None]] = {}
-        outbox.on_users_prompt.append(self._prompt_taken)
-        registry.stream.listen("session:message", self._message_changed)
-        registry.stream.listen("session:status", self._end_if_stopped)
+    _events: EventBus
+    _registry: SessionRegistry
+    _outbox: Outbox
+
+    def __post_init__(self) -> None:
+        # If a crash came between, a later turn would count as the answer, and land unasked.
+        self._events.on_before_commit(UserPrompted, self._user_prompted)
+        self._events.on_before_commit(MessageChanged, self._message_changed)
+        self._events.on_before_commit(StatusChanged, lambda e: self._end_if_stopped(e.session))
 
     def send(self, session: SessionRecord, sender: Sender, text: str) -> str:
         """Queue the message and return its id. Only the answer to the latest one counts."""
@@ -52,29 +55,25 @@ class SendBacks:
     def end(self, session: SessionRecord, sender: Sender, ending: Ending) -> None:
         if sender in session.send_backs:
             self.close(session, sender)
-            self.on_ended[sender](session, ending)
+            self._events.publish(SendBackEnded(session, sender, ending))
 
     def _end_all(self, session: SessionRecord, ending: Ending) -> None:
         for sender in list(session.send_backs):
             self.end(session, sender, ending)
 
-    def _prompt_taken(self, session: SessionRecord, prompt: str) -> None:
-        if not is_own_prompt(prompt):
-            session.user_prompt_at = now_ms()
-            self._registry.save(session)
-            self._end_all(session, "new prompt")
+    def _user_prompted(self, event: UserPrompted) -> None:
+        self._end_all(event.session, "new prompt")
 
-    def _message_changed(self, data: responses.Json) -> None:
-        session, state = self._registry.sessions[data["id"]], data["state"]
+    def _message_changed(self, event: MessageChanged) -> None:
+        session, state = event.session, event.data["state"]
         for sender, sent in list(session.send_backs.items()):
-            if sent.message_id == data["messageId"] and state not in ("queued", "delivered"):
+            if sent.message_id == event.data["messageId"] and state not in ("queued", "delivered"):
                 failure: Ending = "archived" if session.archived_at else "undelivered"
                 self.end(session, sender, "withdrawn" if state == "withdrawn" else failure)
         if state != "queued":
-            self._end_if_stopped(data)
+            self._end_if_stopped(session)
 
-    def _end_if_stopped(self, data: responses.Json) -> None:
-        session = self._registry.sessions[data["id"]]
+    def _end_if_stopped(self, session: SessionRecord) -> None:
         if session.archived_at:
             self._end_all(session, "archived")
         elif session.state.phase in _STOPPED and not self._has_queued_messages(session):

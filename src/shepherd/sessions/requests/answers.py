@@ -1,8 +1,9 @@
 """Lists open requests, and answers each by its id."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -10,22 +11,24 @@ from shepherd.domain import observations as seen
 from shepherd.domain import responses
 from shepherd.domain.answers import Answer, describe, option_index
 from shepherd.domain.errors import BadInput, NotFound, ToolFailed, WrongState
+from shepherd.domain.events import RequestAnswered, RequestClosed
+from shepherd.domain.frames import AnsweredRequest
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
 from shepherd.hosts.registry import HostRegistry
-from shepherd.plans.build_queues import BuildQueues
 from shepherd.providers.claude import decisions
 from shepherd.sessions.input.dialogs import DialogKeys
 from shepherd.sessions.input.outbox import Outbox
-from shepherd.sessions.lifecycle import Sessions
+from shepherd.sessions.input.token_guard import TokenGuard
 from shepherd.sessions.registry import SessionRegistry, request_response, require_own_terminal
-from shepherd.sessions.requests.network import Network
-from shepherd.sessions.requests.questions import Questions
+from shepherd.sessions.requests.questions import Choice, Questions
 from shepherd.sessions.schemas import NewAnswer
+from shepherd.sessions.status.links import Links
 from shepherd.sessions.status.poller import Poller
 from shepherd.store import requests
+from shepherd.store.database import Database
+from shepherd.store.event_bus import EventBus
 from shepherd.system.clock import now_ms
-from shepherd.usage.budgets import Budgets
 
 
 class _Attempt(NamedTuple):
@@ -36,28 +39,23 @@ class _Attempt(NamedTuple):
     likeness: str
 
 
+@dataclass(eq=False)
 class Requests:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        poller: Poller,
-        hosts: HostRegistry,
-        sessions: Sessions,
-        outbox: Outbox,
-        network: Network,
-        queues: BuildQueues,
-        budgets: Budgets,
-        questions: Questions,
-        refuse_tokens: Callable[[str], None],
-    ) -> None:
-        self._registry, self._poller, self._hosts = registry, poller, hosts
-        self._sessions, self._outbox, self._network = sessions, outbox, network
-        self._queues, self._budgets, self._questions = queues, budgets, questions
-        self._refuse_tokens = refuse_tokens
+    _db: Database
+    _events: EventBus
+    _links: Links
+    _registry: SessionRegistry
+    _poller: Poller
+    _hosts: HostRegistry
+    _outbox: Outbox
+    _questions: Questions
+    _tokens: TokenGuard
+
+    def __post_init__(self) -> None:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         # A request has several only if a sidecar has left one unconfirmed. It may still take it.
         self._attempts: dict[str, list[_Attempt]] = {}
-        registry.stream.listen("request:closed", self._closed)
+        self._events.on_before_commit(RequestClosed, self._closed)
 
     def listed(self) -> list[responses.Request]:
         found = [
@@ -68,11 +66,11 @@ class Requests:
         return sorted(found, key=lambda request: request["createdAt"])
 
     def response(self, session: SessionRecord, request: OpenRequest) -> responses.Request:
-        return request_response(session, request, requests.input_of(self._registry.db, request.id))
+        return request_response(session, request, requests.input_of(self._db, request.id))
 
     def find(self, request_id: str) -> tuple[SessionRecord, OpenRequest]:
         """Return an open request. For a closed one, raise WrongState with what was decided."""
-        session_id = requests.session_of(self._registry.db, request_id)
+        session_id = requests.session_of(self._db, request_id)
         if session_id is None:
             raise NotFound("request not found", "List the open ones with `shepherd requests`.")
         session = self._registry.get(session_id)
@@ -86,11 +84,11 @@ class Requests:
         If another answer came first, this one has no effect, and WrongState names the other.
         """
         answer = _checked(new)
-        self._refuse_tokens(answer.message or "")
+        self._tokens.check(answer.message or "")
         async with self._locks.setdefault(request_id, asyncio.Lock()):
             session, request = self.find(request_id)
             if request.kind in ("host", "queue"):  # It is the sidecar that lets the agent go on.
-                await self._registry.links.wait_for(session)
+                await self._links.wait_for(session)
             elif request.origin == "question":
                 await self._questions.require_current(session, request)
             if request.is_the_agents:
@@ -99,14 +97,14 @@ class Requests:
                 session, request = self.find(request_id)
                 with self._attempt(request, answer):
                     await self._decide(session, request, answer)
-            await self._registry.db.committed()
+            await self._db.committed()
 
     async def _answer_agent(self, session: SessionRecord, request_id: str, answer: Answer) -> None:
         async with self._registry.keyboard[session.id]:
             with suppress(ToolFailed):  # The terminal may have just answered it.
                 await self._poller.look_now(session)
             _, request = self.find(request_id)
-            details = requests.input_of(self._registry.db, request_id)
+            details = requests.input_of(self._db, request_id)
             if request.kind == "plan":
                 details.pop("review", None)  # The rest goes back as the tool's input.
             if not await self._through_hook(session, request, details, answer):
@@ -114,23 +112,12 @@ class Requests:
 
     async def _decide(self, session: SessionRecord, request: OpenRequest, answer: Answer) -> None:
         """Settle what Shepherd itself has asked. Where it offers options, the first is its yes."""
-        options = tuple(requests.input_of(self._registry.db, request.id).get("options", ()))
+        options = tuple(requests.input_of(self._db, request.id).get("options", ()))
         chosen = 0 if answer.option is None else option_index(options, answer.option)
-        yes = answer.decision == "allow" and chosen == 0
-        if request.origin == "consent":
-            await self._sessions.decide_consent(session, request.id, agreed=yes)
-        elif request.origin == "budget":
-            self._budgets.decide(session, request, go_on=yes)
-        elif request.origin == "question":
-            if answer.message and session.workspace:
-                self._outbox.enqueue(session, answer.message)
-            await self._questions.decide(session, request, yes=yes)
-        elif request.kind == "queue":
-            self._queues.decide(session, request, allow=yes, message=answer.message)
-        else:
-            await self._network.decide(session, request, allow=yes)
-            if answer.message:
-                await self._outbox.send(session, f"About {request.digest}: {answer.message}")
+        choice = Choice(request, answer.decision == "allow" and chosen == 0, answer.message)
+        if session.workspace and (message := self._questions.message_for_agent(choice)):
+            self._outbox.enqueue(session, message)
+        await self._questions.decide(session, choice)
 
     async def _through_hook(
         self, session: SessionRecord, request: OpenRequest, details: responses.Json, answer: Answer
@@ -141,7 +128,7 @@ class Requests:
         response = decisions.hook_response(request, details, answer)
         with self._attempt(request, answer) as attempts:
             rivals = [other.decision for other in attempts if other.answer != answer]
-            how = await self._registry.links.answer(session.id, request.hold, response)
+            how = await self._links.answer(session.id, request.hold, response)
             if how is None:
                 attempts.append(attempts[-1])  # It outlasts this call, since it may yet arrive.
                 raise WrongState(
@@ -175,7 +162,7 @@ class Requests:
             await self._outbox.send(session, f"I said no: {answer.message}")
 
     def _prepare(self, request: OpenRequest, answer: Answer) -> _Attempt:
-        options = decisions.options_of(request, requests.input_of(self._registry.db, request.id))
+        options = decisions.options_of(request, requests.input_of(self._db, request.id))
         return _Attempt(answer, describe(answer, options), request.likeness)
 
     @contextmanager
@@ -191,23 +178,27 @@ class Requests:
             if not attempts:
                 self._attempts.pop(request.id, None)
 
-    def _closed(self, data: responses.Json) -> None:
+    def _closed(self, event: RequestClosed) -> None:
         """Record the winner at once: the agent's next call may be in the same batch of events."""
-        attempts = self._attempts.pop(data["id"], [])
+        attempts = self._attempts.pop(event.data["id"], [])
         is_known = attempts and all(each.answer == attempts[0].answer for each in attempts)
-        if is_known and data["outcome"] == "answered":
-            self._record(self._registry.sessions[data["sessionId"]], data["id"], attempts[0])
+        if is_known and event.data["outcome"] == "answered":
+            self._record(event.session, event.data["id"], attempts[0])
 
     def _record(self, session: SessionRecord, request_id: str, winner: _Attempt) -> None:
         registry, answer = self._registry, winner.answer
-        requests.set_decision(registry.db, request_id, winner.decision)
-        frame = {"id": request_id, "sessionId": session.id, "decision": winner.decision}
-        registry.stream.publish("request:answered", frame)
+        requests.set_decision(self._db, request_id, winner.decision)
+        frame: AnsweredRequest = {
+            "id": request_id,
+            "sessionId": session.id,
+            "decision": winner.decision,
+        }
+        self._events.publish(RequestAnswered(frame, session))
         if answer.remember and answer.decision == "allow" and winner.likeness:
             registry.observe(session, seen.Remembered(at=now_ms(), likeness=winner.likeness))
 
     def _too_late(self, request_id: str) -> WrongState:
-        decision = requests.decision_of(self._registry.db, request_id)
+        decision = requests.decision_of(self._db, request_id)
         fate = f"already {decision}" if decision else "answered in the terminal or withdrawn"
         return WrongState(
             f"That request is answered or gone. It was {fate}, so your answer had no effect."

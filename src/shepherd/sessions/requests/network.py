@@ -1,21 +1,36 @@
 """An autonomous agent's connections: logged, and allowed with one answer when refused."""
 
+from dataclasses import dataclass
+
 import msgspec
 
 from shepherd.domain import observations as seen
 from shepherd.domain.allowlist import Endpoint, allows
+from shepherd.domain.events import SidecarConnected
 from shepherd.domain.responses import Event
 from shepherd.domain.session import SessionRecord
-from shepherd.domain.state import OpenRequest
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sessions.registry import SessionRegistry
+from shepherd.sessions.requests.questions import Choice, Questions
+from shepherd.sessions.status.links import Links
 from shepherd.sidecar import wire
+from shepherd.store.database import Database
+from shepherd.store.event_bus import EventBus
 from shepherd.system.clock import now_ms
 
 
+@dataclass(eq=False)
 class Network:
-    def __init__(self, registry: SessionRegistry, sandboxes: Sandboxes) -> None:
-        self._registry, self._sandboxes = registry, sandboxes
+    _db: Database
+    _events: EventBus
+    _links: Links
+    _registry: SessionRegistry
+    _sandboxes: Sandboxes
+    _questions: Questions
+
+    def __post_init__(self) -> None:
+        self._questions.register("host", self._decide, forward="About {key}: {message}")
+        self._events.on(SidecarConnected, lambda event: self._send_allowlist(event.session))
 
     def connection_seen(self, session: SessionRecord, made: wire.Connection, at: int) -> None:
         asked_for = Endpoint(made.host, made.port)
@@ -38,14 +53,15 @@ class Network:
             via = made.host if made.private_address else None
             self._registry.observe(session, seen.HostRefused(at=at, endpoint=needed, via=via))
 
-    async def decide(self, session: SessionRecord, request: OpenRequest, *, allow: bool) -> None:
-        if allow:
+    async def _decide(self, session: SessionRecord, choice: Choice) -> None:
+        request = choice.request
+        if choice.yes:
             session.allowed_hosts = [*session.allowed_hosts, request.digest]
         self._registry.observe(session, seen.HostDecided(at=now_ms(), request_id=request.id))
-        await self._registry.db.committed()
-        self.send_allowlist(session)
+        await self._db.committed()
+        self._send_allowlist(session)
 
-    def send_allowlist(self, session: SessionRecord) -> None:
+    def _send_allowlist(self, session: SessionRecord) -> None:
         if session.sandbox_profile == "autonomous":
             order = wire.Allow(self._sandboxes.allowed_hosts(session))
-            self._registry.links.send(session.id, order)
+            self._links.send(session.id, order)

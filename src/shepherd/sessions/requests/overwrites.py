@@ -1,16 +1,15 @@
 """Finds what an agent's Write would replace. The call itself holds only the new content."""
 
 import asyncio
-from pathlib import Path
+from dataclasses import dataclass
 
-from shepherd.cluster import node_wire
-from shepherd.cluster.nomad_host import NomadHost
 from shepherd.domain.errors import BadInput, ToolFailed
 from shepherd.domain.responses import ExistingFile
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
 from shepherd.domain.tokens import redact
 from shepherd.hosts import existing_files
+from shepherd.hosts.registry import HostRegistry
 from shepherd.providers.claude.tool_calls import written_path
 from shepherd.store import requests
 from shepherd.store.database import Database
@@ -18,9 +17,11 @@ from shepherd.store.database import Database
 _TIMEOUT_S = 10
 
 
+@dataclass(eq=False)
 class Overwrites:
-    def __init__(self, db: Database, nomad: NomadHost, operator_token: str | None) -> None:
-        self._db, self._nomad, self._operator_token = db, nomad, operator_token
+    _db: Database
+    _hosts: HostRegistry
+    _operator_token: str | None
 
     async def existing_file(self, session: SessionRecord, request: OpenRequest) -> ExistingFile:
         path = written_path(request.tool_name, requests.input_of(self._db, request.id))
@@ -40,9 +41,4 @@ class Overwrites:
     async def _read(self, session: SessionRecord, path: str) -> ExistingFile:
         if session.workspace is None:
             return existing_files.unknown("This agent may be running on another machine.")
-        if session.host != "local":
-            return await self._nomad.link_of(session).ask(node_wire.ReadFile(path), ExistingFile)
-        workspace = Path(session.workspace.path)
-        return await asyncio.to_thread(
-            existing_files.read, path, workspace, sandboxed=session.sandboxed
-        )
+        return await self._hosts.of(session).read_file(session, path)

@@ -1,85 +1,118 @@
-"""What Shepherd asks its user about a session, without stopping the agent.
+"""The one way in which Shepherd itself asks the user something, and acts on the answer.
 
-Each topic says whether the cause of its question still exists. That is checked whenever the
-session, its work or its base changes, and once more when an answer arrives. So a question closes
-when its cause has gone, and a late answer does nothing.
+Each feature registers its topics. A topic may say whether the cause of its request still exists.
+That is checked whenever the session, its work or its base changes, and once more when an answer
+arrives. So a request closes when its cause has gone, and a late answer does nothing.
 """
 
-import asyncio
-import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, NamedTuple
 
 from shepherd.domain import observations as seen
 from shepherd.domain.errors import ShepherdError, WrongState
+from shepherd.domain.events import (
+    LandingChanged,
+    RequestOpened,
+    SessionUpdated,
+    SnapshotTaken,
+    StateLoaded,
+    StatusChanged,
+)
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.work.snapshots import Work
+from shepherd.store.database import Database
+from shepherd.store.event_bus import EventBus
+from shepherd.system.background import Background
 from shepherd.system.clock import now_ms
 
-log = logging.getLogger(__name__)
+
+class Choice(NamedTuple):
+    request: OpenRequest
+    yes: bool  # The user has allowed it, or has chosen its first option.
+    message: str | None
 
 
-class Topic(NamedTuple):
-    # Given the session and whether the first option was chosen.
-    decide: Callable[[SessionRecord, bool], Awaitable[None]]
-    still_applies: Callable[[SessionRecord], Awaitable[bool]]
-    outlasts_archive: bool = False  # It may be asked about an archived session.
+_Decide = Callable[[SessionRecord, Choice], Awaitable[None]]
+_StillApplies = Callable[[SessionRecord], Awaitable[bool]]
 
 
+class _Topic(NamedTuple):
+    decide: _Decide
+    still_applies: _StillApplies | None
+    outlasts_archive: bool
+    forward: str | None
+
+
+@dataclass(eq=False)
 class Questions:
     """A session has at most one open question on each topic. It lasts through restarts."""
 
-    def __init__(self, registry: SessionRegistry, work: Work) -> None:
-        self._registry, self._work = registry, work
-        self.topics: dict[str, Topic] = {}
-        self._unchecked: set[str] = set()
-        self._checking: dict[str, asyncio.Task[None]] = {}
-        self._has_stopped = False
-        stream = registry.stream
-        for event in ("session:status", "session:updated", "session:snapshot"):
-            stream.listen(event, lambda data: self.recheck(data["id"]))
-        for event in ("landing:update", "request:new"):
-            stream.listen(event, lambda data: self.recheck(data["sessionId"]))
-        registry.db.after_rollback.append(self._reconcile_soon)
+    _db: Database
+    _events: EventBus
+    _background: Background
+    _registry: SessionRegistry
+    _work: Work
 
-    def reconcile(self) -> None:
-        for session_id in self._registry.sessions:
-            self.recheck(session_id)
+    def __post_init__(self) -> None:
+        self._topics: dict[str, _Topic] = {}
+        self._checks = self._background.runner("stale requests")
+        changes = (StatusChanged, SessionUpdated, SnapshotTaken, RequestOpened)
+        self._events.on_session(changes, lambda session: self.recheck(session.id))
+        self._events.on(LandingChanged, lambda event: self.recheck(event.data["sessionId"]))
+        self._events.on(StateLoaded, lambda _: [*map(self.recheck, self._registry.sessions)])
 
-    def stop(self) -> None:
-        self._has_stopped = True
-        for task in self._checking.values():
-            task.cancel()
+    def register(
+        self,
+        topic: str,
+        decide: _Decide,
+        still_applies: _StillApplies | None = None,
+        *,
+        outlasts_archive: bool = False,
+        forward: str | None = "{message}",
+    ) -> None:
+        """``forward`` is the template by which a message in the answer goes on to the agent."""
+        self._topics[topic] = _Topic(decide, still_applies, outlasts_archive, forward)
 
     def ask(
         self, session: SessionRecord, topic: str, title: str, text: str, yes: str, no: str
     ) -> None:
+        """Ask a question that does not block the agent, in place of any earlier one."""
         self.withdraw(session, topic)
-        if not session.archived_at or self.topics[topic].outlasts_archive:
+        if not session.archived_at or self._topics[topic].outlasts_archive:
             dialog = seen.Dialog(
                 kind="dialog", title=title, text=text, options=(yes, no), input={"topic": topic}
             )
-            asked = seen.UserNeeded(at=now_ms(), dialog=dialog, origin="question", key=topic)
-            self._registry.observe(session, asked)
+            self.show(session, "question", dialog, topic)
+
+    def show(
+        self,
+        session: SessionRecord,
+        origin: Literal["consent", "budget", "question"],
+        dialog: seen.Dialog,
+        key: str = "",
+    ) -> None:
+        """Open a dialog. Those for consent and budgets block the agent until they are answered."""
+        asked = seen.UserNeeded(at=now_ms(), dialog=dialog, origin=origin, key=key)
+        self._registry.observe(session, asked)
 
     def is_open(self, session: SessionRecord, topic: str) -> bool:
-        return any(request.digest == topic for request in open_questions(session))
+        return any(request.topic == topic for request in open_questions(session))
 
     def withdraw(self, session: SessionRecord, topic: str) -> None:
         for request in open_questions(session):
-            if request.digest == topic:
+            if request.topic == topic:
                 self._close(session, request)
 
     def recheck(self, session_id: str) -> None:
         """Soon close each of the session's questions whose cause has gone."""
         session = self._registry.sessions.get(session_id)
-        if session and open_questions(session) and not self._has_stopped:
-            self._unchecked.add(session_id)
-            if session_id not in self._checking:
-                self._checking[session_id] = asyncio.create_task(self._check_all(session))
+        if session and open_questions(session):
+            self._checks.start_or_repeat(session_id, partial(self._check_all, session))
 
     async def require_current(self, session: SessionRecord, request: OpenRequest) -> None:
         """Close the question and raise WrongState if its cause has gone."""
@@ -87,34 +120,32 @@ class Questions:
             with suppress(ShepherdError):
                 await self._work.snapshot(session)
         if await self._close_if_stale(session, request):
-            await self._registry.db.committed()
+            await self._db.committed()
             raise WrongState(
                 f"That request no longer applies, because the work of {session.name} has landed "
                 "or changed since. Nothing was done."
             )
 
-    async def decide(self, session: SessionRecord, request: OpenRequest, *, yes: bool) -> None:
-        self._registry.observe(session, seen.Answered(at=now_ms(), request_id=request.id))
-        await self.topics[request.digest].decide(session, yes)
+    def message_for_agent(self, choice: Choice) -> str | None:
+        template = self._topics[choice.request.topic].forward
+        if not (template and choice.message):
+            return None
+        return template.format(key=choice.request.digest, message=choice.message)
 
-    def _reconcile_soon(self) -> None:
-        """A rollback can reopen a question, with no frame to say so."""
-        asyncio.get_running_loop().call_later(1, self.reconcile)
+    async def decide(self, session: SessionRecord, choice: Choice) -> None:
+        if choice.request.origin == "question":  # The other topics close their own requests.
+            answered = seen.Answered(at=now_ms(), request_id=choice.request.id)
+            self._registry.observe(session, answered)
+        await self._topics[choice.request.topic].decide(session, choice)
 
     async def _check_all(self, session: SessionRecord) -> None:
-        try:
-            while session.id in self._unchecked:
-                self._unchecked.discard(session.id)
-                for request in open_questions(session):
-                    await self._close_if_stale(session, request)
-        except Exception:
-            log.exception("Could not check the requests of session %s", session.id)
-        finally:
-            del self._checking[session.id]
+        for request in open_questions(session):
+            await self._close_if_stale(session, request)
 
     async def _close_if_stale(self, session: SessionRecord, request: OpenRequest) -> bool:
+        still_applies = self._topics[request.topic].still_applies
         try:
-            if await self.topics[request.digest].still_applies(session):
+            if still_applies is None or await still_applies(session):
                 return False
         except (ShepherdError, OSError):  # A cause that cannot be looked at may well remain.
             return False

@@ -1,9 +1,9 @@
 """Watches the commands that agents leave running, and stops one for the user."""
 
-import asyncio
 import logging
 import time
 from dataclasses import dataclass
+from functools import partial
 
 from shepherd.domain.background import QuietTimer, identify
 from shepherd.domain.errors import NotFound, ShepherdError, WrongState
@@ -13,6 +13,7 @@ from shepherd.domain.text import one_line, without_mentions
 from shepherd.hosts.registry import HostRegistry
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
+from shepherd.system.background import Background
 from shepherd.system.clock import now_ms
 from shepherd.system.periodic import Periodic
 
@@ -30,15 +31,18 @@ class _Watch:
     due_at: float = 0
 
 
+@dataclass(eq=False)
 class BackgroundCommands:
-    def __init__(
-        self, registry: SessionRegistry, hosts: HostRegistry, outbox: Outbox, quiet_after_s: float
-    ) -> None:
-        self._registry, self._hosts, self._outbox = registry, hosts, outbox
-        self._quiet_after_s = quiet_after_s
+    _background: Background
+    _registry: SessionRegistry
+    _hosts: HostRegistry
+    _outbox: Outbox
+    _quiet_after_s: float
+
+    def __post_init__(self) -> None:
         self._watches: dict[str, _Watch] = {}
-        self._looks: dict[str, asyncio.Task[None]] = {}
-        self.loop = Periodic("background commands", self._step, _EVERY_S, on_stop=self._cancel)
+        self._looks = self._background.runner("background commands")
+        self._background.add_loop(Periodic("background commands", self._step, _EVERY_S))
 
     async def stop(self, session: SessionRecord, command_id: str) -> None:
         """Raise NotFound if the agent has no such command running."""
@@ -75,8 +79,8 @@ class BackgroundCommands:
             if watch is None or watch.turn_ended_at != turn_ended_at:
                 watch = _Watch(turn_ended_at, QuietTimer(now, self._quiet_after_s))
             self._watches[session.id] = watch
-            if now >= watch.due_at and session.id not in self._looks:
-                self._looks[session.id] = asyncio.create_task(self._look(session, watch))
+            if now >= watch.due_at:
+                self._looks.start(session.id, partial(self._look, session, watch))
 
     def _only_runs_commands(self, session: SessionRecord) -> bool:
         """Go by the agent's status file, which alone tells commands from working sub-agents."""
@@ -95,7 +99,6 @@ class BackgroundCommands:
             log.debug("Could not list the commands of session %s: %s", session.id, error)
             processes = []
         finally:
-            del self._looks[session.id]
             is_awaited = session.state.phase == "finished" and session.state.tasks
             watch.due_at = time.monotonic() + (_AWAITED_EVERY_S if is_awaited else _QUIET_EVERY_S)
         if self._only_runs_commands(session) and session.state.phase_at == watch.turn_ended_at:
@@ -104,7 +107,3 @@ class BackgroundCommands:
             # The agent says that something runs, so an empty list means that we cannot see it.
             look = CommandsSeen(at=now_ms(), running=tuple(running) or None, quiet=quiet)
             self._registry.observe(session, look)
-
-    def _cancel(self) -> None:
-        for task in self._looks.values():
-            task.cancel()

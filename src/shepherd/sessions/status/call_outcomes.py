@@ -1,24 +1,27 @@
 """Adds to the timeline the ends of tool calls that only the transcript reports."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from shepherd.domain.errors import BadInput, TooLarge
 from shepherd.domain.session import SessionRecord
 from shepherd.providers.claude.call_results import UnsuccessfulCall
-from shepherd.providers.claude.hooks import Hook
 from shepherd.sessions.registry import SessionRegistry
+from shepherd.sessions.status.ingest import Ingest
 from shepherd.store import timeline
+from shepherd.store.database import Database
 from shepherd.system.clock import now_ms
 
 EVENT = "ToolResult"
 _CLOCK_SKEW_MS = 60_000  # Between a hook and the line of the transcript about the same call.
 
 
+@dataclass(eq=False)
 class CallOutcomes:
-    def __init__(self, registry: SessionRegistry, read_hook: Callable[[bytes, int], Hook]) -> None:
-        """``read_hook`` gives these events the limits and the redaction that hooks have."""
-        self._registry, self._read_hook = registry, read_hook
+    _db: Database
+    _registry: SessionRegistry
+    _ingest: Ingest
 
     async def record(
         self, session: SessionRecord, agent_id: str, calls: Sequence[UnsuccessfulCall]
@@ -26,7 +29,7 @@ class CallOutcomes:
         """Add each call whose end the timeline lacks. Safe to repeat."""
         if not session.event_count:
             return  # Its hooks are off, and a timeline of failures alone would mislead.
-        db, since = self._registry.db, min(call.at for call in calls) - _CLOCK_SKEW_MS
+        db, since = self._db, min(call.at for call in calls) - _CLOCK_SKEW_MS
         await db.committed()
         ended = await db.reader.run(lambda reads: timeline.ended_calls(reads, session.id, since))
         for call in calls:
@@ -51,7 +54,7 @@ class CallOutcomes:
         body = json.dumps({key: value for key, value in payload.items() if value}).encode()
         at = min(call.at, now_ms())
         try:
-            hook = self._read_hook(body, at)
+            hook = self._ingest.read(body, at)  # With the limits and the redaction of any hook.
         except (BadInput, TooLarge):
             return
         hook.event.status = call.result.status

@@ -1,40 +1,45 @@
 """Takes in hook events, posted directly or forwarded by a sidecar."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 
 import msgspec
 
 from shepherd.domain import observations as seen
 from shepherd.domain.errors import BadInput, TooLarge
+from shepherd.domain.events import (
+    PromptSubmitted,
+    QueueToolCalled,
+    SidecarConnected,
+    StatusLineReported,
+    ToolUsed,
+    TurnEnded,
+)
 from shepherd.domain.rate_limiter import MAX_SUBAGENTS, TOO_MANY_SUBAGENTS, TooMany
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact, token_hash
 from shepherd.providers.claude import hooks
-from shepherd.providers.claude.hook_fields import Fields
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.requests.network import Network
+from shepherd.sessions.status.links import Links
 from shepherd.sidecar import wire
+from shepherd.store.event_bus import EventBus
 from shepherd.system.clock import now_ms
 
 log = logging.getLogger(__name__)
 
-_Listener = Callable[[SessionRecord, Fields], None]
 
-
+@dataclass(eq=False)
 class Ingest:
     """Nothing here awaits. A caller acknowledges only after `Database.committed`."""
 
-    def __init__(
-        self, registry: SessionRegistry, network: Network, operator_token: str | None
-    ) -> None:
-        self._registry, self._network, self._operator_token = registry, network, operator_token
-        # Other parts of the server add to these. A hook's listeners run once the state has it.
-        self.on_hook: defaultdict[str, list[_Listener]] = defaultdict(list)
-        self.on_hello: list[Callable[[SessionRecord], None]] = [network.send_allowlist]
-        self.on_record: dict[int, Callable[[SessionRecord, wire.Record], None]] = {}
+    _events: EventBus
+    _links: Links
+    _registry: SessionRegistry
+    _network: Network
+    _operator_token: str | None
 
     def read(self, body: bytes, at: int, hold: int | None = None) -> hooks.Hook:
         """Raise BadInput or TooLarge for a body that is no hook."""
@@ -51,8 +56,13 @@ class Ingest:
         if fields.context_window and not fields.agent_id:
             session.context_size = fields.context_window.context_window_size
         self._registry.observe(session, hook.observation)
-        for listener in self.on_hook.get(fields.hook_event_name, ()):
-            listener(session, fields)
+        match fields.hook_event_name:
+            case "PreToolUse" | "PostToolUse" | "PostToolUseFailure" if session.workspace:
+                self._events.publish(ToolUsed(session, fields.tool_name, fields.tool_input))
+            case "UserPromptSubmit":
+                self._events.publish(PromptSubmitted(session, fields.prompt))
+            case "Stop":
+                self._events.publish(TurnEnded(session))
 
     def record_only(self, session: SessionRecord, record: wire.Record) -> None:
         """Put an earlier run's hook on the timeline. It says nothing of the agent that runs now."""
@@ -67,12 +77,11 @@ class Ingest:
 
     def hello(self, session: SessionRecord, hello: wire.Hello) -> None:
         self._note_sidecar(session, now_ms())
-        for listener in self.on_hello:
-            listener(session)
+        self._events.publish(SidecarConnected(session))
         wanted = {request.hold for request in session.state.requests}
         for hold in hello.holds:
             if hold <= session.spooled and hold not in wanted:
-                self._registry.links.respond(session.id, hold, None)
+                self._links.respond(session.id, hold, None)
 
     def records(
         self, session: SessionRecord, records: Iterable[wire.Record], *, stop_at_gap: bool = False
@@ -94,7 +103,7 @@ class Ingest:
                 words = "Skipped record %d of session %s: %s"
                 log.warning(words, record.seq, session.id, error, exc_info=is_bug)
                 if record.kind == wire.Kind.HELD_HOOK:
-                    self._registry.links.respond(session.id, record.seq, None)
+                    self._links.respond(session.id, record.seq, None)
 
     def set_catching_up(self, session: SessionRecord, is_behind: bool) -> None:
         """Hide the statuses that a backlog passes through, so that nothing acts on an old one."""
@@ -122,12 +131,14 @@ class Ingest:
             case wire.Kind.HOLD_END:
                 end = msgspec.json.decode(record.body, type=wire.HoldEnd)
                 registry.observe(session, seen.HoldEnded(at=at, hold=end.hold, how=end.how))
-                registry.links.hold_ended(session.id, end)
+                self._links.hold_ended(session.id, end)
             case wire.Kind.CONNECTION:
                 made = msgspec.json.decode(record.body, type=wire.Connection)
                 self._network.connection_seen(session, made, at)
-            case kind if kind in self.on_record:
-                self.on_record[kind](session, record)
+            case wire.Kind.QUEUE_CALL:
+                self._events.publish(QueueToolCalled(session, record.seq, at, record.body))
+            case wire.Kind.STATUS_LINE:
+                self._events.publish(StatusLineReported(record.body))
             case wire.Kind.SETUP_END:
                 session.setup, session.done_setup = None, session.setup
             case wire.Kind.EXIT:

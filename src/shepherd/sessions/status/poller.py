@@ -4,9 +4,12 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from shepherd.domain.errors import ShepherdError, ToolFailed
+from shepherd.domain.events import TurnEnded
 from shepherd.domain.observations import OwnReport, Polled
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import AgentState
@@ -14,6 +17,9 @@ from shepherd.hosts.protocol import Look
 from shepherd.hosts.registry import HostRegistry
 from shepherd.sessions.launcher import Launcher
 from shepherd.sessions.registry import SessionRegistry
+from shepherd.sessions.status.links import Links
+from shepherd.store.event_bus import EventBus
+from shepherd.system.background import Background
 from shepherd.system.clock import now_ms
 from shepherd.system.periodic import Periodic
 
@@ -50,40 +56,43 @@ class _Watch:
         return report is not None and at - self.changed_at >= _CALM_AFTER_MS
 
 
+@dataclass(eq=False)
 class Poller:
-    def __init__(
-        self,
-        registry: SessionRegistry,
-        launcher: Launcher,
-        hosts: HostRegistry,
-        stall_after_s: float,
-    ) -> None:
-        self._registry, self._launcher, self._hosts = registry, launcher, hosts
-        self._stall_after_ms = int(stall_after_s * 1000)
+    _events: EventBus
+    _background: Background
+    _links: Links
+    _registry: SessionRegistry
+    _launcher: Launcher
+    _hosts: HostRegistry
+    _stall_after_s: float
+
+    def __post_init__(self) -> None:
+        self._stall_after_ms = int(self._stall_after_s * 1000)
         self._watches: dict[str, _Watch] = {}
         self._tick = -1
         self._failing = False
-        self._reaping: dict[str, asyncio.Task[None]] = {}
-        self._stop_watches: dict[str, asyncio.Task[None]] = {}
-        self.loop = Periodic(
-            "polling",
-            self._poll,
-            _TICK_S,
-            first_after_s=_TICK_S,
-            stuck_after_s=120,
-            on_stop=self._cancel_tasks,
+        self._reaping = self._background.runner("ended agents")
+        self._stop_watches = self._background.runner("Stop hooks")
+        self._events.on(TurnEnded, self._turn_ended)
+        self._background.add_loop(
+            Periodic(
+                "polling",
+                self._poll,
+                _TICK_S,
+                first_after_s=_TICK_S,
+                stuck_after_s=120,
+            )
         )
 
     async def poll_all(self) -> None:
         """Poll once, and give the agents that are found to be gone a moment to be cleared away."""
         await self._poll()
-        if self._reaping:
-            await asyncio.wait(self._reaping.values(), timeout=_REAP_AT_START_TIMEOUT_S)
+        await self._reaping.wait_all(_REAP_AT_START_TIMEOUT_S)
 
-    def stop_requested(self, session: SessionRecord) -> None:
+    def _turn_ended(self, event: TurnEnded) -> None:
         """Watch for the end of an agent's Stop hooks, which is usually far sooner than a tick."""
-        if session.state.stopping and session.on_host and session.id not in self._stop_watches:
-            self._stop_watches[session.id] = asyncio.create_task(self._watch_stop(session))
+        if event.session.state.stopping and event.session.on_host:
+            self._stop_watches.start(event.session.id, partial(self._watch_stop, event.session))
 
     async def _poll(self) -> None:
         """Read each agent's report, and ask the host only about those where that may tell more."""
@@ -96,7 +105,7 @@ class Poller:
             if not session.on_host or session.run != watch.run or not self._is_free(session):
                 continue
             if look.gone:
-                self._reaping[session.id] = asyncio.create_task(self._reap(session, watch.run))
+                self._reaping.start(session.id, partial(self._reap, session, watch.run))
             elif look.screen or session.id not in wanted:
                 self._observe(session, at, watch.report, look)
 
@@ -115,7 +124,7 @@ class Poller:
             report = self._hosts.of(session).report(session)
             calm = watch.is_calm(state, report, at)
             watch.rests = calm and bool(state.hook_at)
-            ask = everyone or (unlinked and not self._registry.links.is_up(session.id))
+            ask = everyone or (unlinked and not self._links.is_up(session.id))
             if not (session.workspace and _wants_screen(state, report, at)):
                 if ask or not calm:
                     due.append((session, watch))
@@ -133,7 +142,7 @@ class Poller:
             if place < _SLOW_SCREENS:
                 watch.screen_at = at
                 wanted.add(session.id)
-            elif self._registry.links.is_up(session.id):
+            elif self._links.is_up(session.id):
                 continue
             asked.append(session)
             due.append((session, watch))
@@ -191,16 +200,11 @@ class Poller:
     async def _watch_stop(self, session: SessionRecord) -> None:
         """Watch for a few seconds. The ordinary polls see the end of a slower hook."""
         deadline = time.monotonic() + _STOP_WATCH_S
-        try:
-            while session.state.stopping and time.monotonic() < deadline and self._is_free(session):
-                report = self._hosts.of(session).report(session)
-                if report and report.view != "working" and report.since >= session.state.phase_at:
-                    await self.look_now(session)
-                await asyncio.sleep(_STOP_WATCH_EVERY_S)
-        except ShepherdError as error:
-            log.debug("Could not look at session %s: %s", session.id, error)
-        finally:
-            del self._stop_watches[session.id]
+        while session.state.stopping and time.monotonic() < deadline and self._is_free(session):
+            report = self._hosts.of(session).report(session)
+            if report and report.view != "working" and report.since >= session.state.phase_at:
+                await self.look_now(session)
+            await asyncio.sleep(_STOP_WATCH_EVERY_S)
 
     async def _reap(self, session: SessionRecord, run: int) -> None:
         """Clear away an agent that is gone. That can take many seconds, so it is its own task."""
@@ -212,14 +216,6 @@ class Poller:
                     log.info("The agent of session %s is gone: %s", session.id, session.state.phase)
         except ShepherdError as error:
             log.warning("Could not tidy up after session %s: %s", session.id, error)
-        except Exception:
-            log.exception("Could not tidy up after session %s", session.id)
-        finally:
-            del self._reaping[session.id]
-
-    def _cancel_tasks(self) -> None:
-        for task in (*self._reaping.values(), *self._stop_watches.values()):
-            task.cancel()
 
 
 async def _in_turns(items: list[T]) -> AsyncIterator[T]:

@@ -3,15 +3,17 @@
 import asyncio
 import logging
 import time
+from dataclasses import dataclass
+from functools import partial
 
-from shepherd.domain import responses
 from shepherd.domain.errors import OutOfReach, ShepherdError
+from shepherd.domain.events import StateLoaded, StatusChanged, ToolUsed
 from shepherd.domain.session import SessionRecord
-from shepherd.providers.claude.hook_fields import Fields
 from shepherd.providers.claude.read_only import is_harmless
 from shepherd.sessions.registry import SessionRegistry
-from shepherd.sessions.status.ingest import Ingest
 from shepherd.sessions.work.snapshots import Work
+from shepherd.store.event_bus import EventBus
+from shepherd.system.background import Background
 from shepherd.system.waiting import until_set
 
 log = logging.getLogger(__name__)
@@ -22,68 +24,60 @@ _SHORTEST_TURN_S = 0.15  # Or many agents would keep git on two cores all day.
 _SETTLE_S = 0.3  # Edits come in bursts.
 _GAP_S = 2
 _LONGEST_GAP_S = 30
-_TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
 
 
+@dataclass(eq=False)
 class AutoSnapshot:
-    def __init__(self, registry: SessionRegistry, ingest: Ingest, work: Work) -> None:
-        self._registry, self._work = registry, work
-        self._watching: dict[str, tuple[asyncio.Task[None], asyncio.Event]] = {}
-        self._turns = asyncio.Semaphore(_AT_ONCE)
-        self._turns_on_nodes = asyncio.Semaphore(_AT_ONCE_ON_NODES)
-        for event in _TOOL_EVENTS:
-            ingest.on_hook[event].append(self._tool_seen)
-        registry.stream.listen("session:status", self._status_changed)
+    _events: EventBus
+    _background: Background
+    _registry: SessionRegistry
+    _work: Work
 
-    def start(self) -> None:
+    def __post_init__(self) -> None:
+        self._watchers = self._background.runner("snapshots")
+        self._dirty: dict[str, asyncio.Event] = {}  # For each session that is being watched.
+        self._local_slots = asyncio.Semaphore(_AT_ONCE)
+        self._remote_slots = asyncio.Semaphore(_AT_ONCE_ON_NODES)
+        self._events.on(StateLoaded, self._watch_running_agents)
+        self._events.on(ToolUsed, self._tool_used)
+        self._events.on(StatusChanged, self._status_changed)
+
+    def _watch_running_agents(self, _: StateLoaded) -> None:
         for session in self._registry.listed():
-            if session.state.status[0] == "running":
+            if session.state.status.kind == "running":
                 self._mark_dirty(session)
 
-    def stop(self) -> None:
-        for task, _ in self._watching.values():
-            task.cancel()
+    def _tool_used(self, event: ToolUsed) -> None:
+        dirty = self._dirty.get(event.session.id)
+        if not (dirty and dirty.is_set()) and not is_harmless(event.tool_name, event.tool_input):
+            self._mark_dirty(event.session)
 
-    def _tool_seen(self, session: SessionRecord, hook: Fields) -> None:
-        if session.workspace:
-            watch = self._watching.get(session.id)
-            is_dirty = watch and watch[1].is_set()
-            if not is_dirty and not is_harmless(hook.tool_name, hook.tool_input):
-                self._mark_dirty(session)
-
-    def _status_changed(self, data: responses.Json) -> None:
-        session = self._registry.sessions[data["id"]]
-        if session.id in self._watching or _may_change_unheard(session):
-            self._mark_dirty(session)
+    def _status_changed(self, event: StatusChanged) -> None:
+        if event.session.id in self._watchers or _may_change_unheard(event.session):
+            self._mark_dirty(event.session)
 
     def _mark_dirty(self, session: SessionRecord) -> None:
         if session.workspace and not session.archived_at:
-            if session.id not in self._watching:
-                dirty = asyncio.Event()
-                self._watching[session.id] = (
-                    asyncio.create_task(self._watch(session, dirty)),
-                    dirty,
-                )
-            self._watching[session.id][1].set()
+            self._dirty.setdefault(session.id, asyncio.Event()).set()
+            self._watchers.start(session.id, partial(self._watch, session))
 
-    async def _watch(self, session: SessionRecord, dirty: asyncio.Event) -> None:
-        timeout_s = 0.0
+    async def _watch(self, session: SessionRecord) -> None:
+        dirty, pause_s = self._dirty[session.id], 0.0
         try:
             while not session.archived_at and (dirty.is_set() or _may_change_unheard(session)):
-                await until_set(dirty, timeout_s)
+                await until_set(dirty, pause_s)
                 await asyncio.sleep(_SETTLE_S)
                 last = session.snapshot
-                is_local = session.host == "local"
-                async with self._turns if is_local else self._turns_on_nodes:
+                async with self._remote_slots if session.is_remote else self._local_slots:
                     started_at = time.monotonic()
                     await self._snapshot(session, dirty)
-                    if is_local:
+                    if not session.is_remote:
                         await asyncio.sleep(started_at + _SHORTEST_TURN_S - time.monotonic())
                 changed = session.snapshot != last
-                timeout_s = 0 if changed else min(max(timeout_s * 2, 0.5), _LONGEST_GAP_S)
+                pause_s = 0 if changed else min(max(pause_s * 2, 0.5), _LONGEST_GAP_S)
                 await asyncio.sleep(started_at + _GAP_S - time.monotonic())
         finally:
-            del self._watching[session.id]
+            del self._dirty[session.id]
 
     async def _snapshot(self, session: SessionRecord, dirty: asyncio.Event) -> None:
         dirty.clear()

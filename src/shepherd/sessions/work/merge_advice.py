@@ -1,13 +1,16 @@
 """Tells an agent how to take in what its base has gained."""
 
+from dataclasses import dataclass
+
 from shepherd.domain.session import SessionRecord
 from shepherd.sessions.work.snapshots import Work, workspace_of
 from shepherd.workspaces.manager import Workspaces
 
 
+@dataclass(eq=False)
 class MergeAdvice:
-    def __init__(self, work: Work, workspaces: Workspaces) -> None:
-        self._work, self._workspaces = work, workspaces
+    _work: Work
+    _workspaces: Workspaces
 
     async def advice(self, session: SessionRecord) -> str:
         """Return the steps, if it lacks any. A clone's own branch of that name is old."""

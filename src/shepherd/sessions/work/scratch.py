@@ -6,6 +6,7 @@ import subprocess
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,11 +37,12 @@ def _end_all(run_folder: Path, leader: int | None) -> None:
     process_tree.end_descendants(process_marks.mark_of(run_folder), 0)
 
 
+@dataclass(eq=False)
 class Scratch:
-    def __init__(
-        self, home: Home, workspaces: Workspaces, sandboxes: Sandboxes, env: dict[str, str]
-    ) -> None:
-        self._home, self._workspaces, self._sandboxes, self._env = home, workspaces, sandboxes, env
+    _home: Home
+    _workspaces: Workspaces
+    _sandboxes: Sandboxes
+    _env: dict[str, str]
 
     @asynccontextmanager
     async def checkout(self, session: SessionRecord, commit: str) -> AsyncIterator[SessionRecord]:

@@ -1,13 +1,17 @@
 """A session's work as the main repo sees it: its snapshot, and what that changes."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from shepherd.domain.errors import WrongState
+from shepherd.domain.events import SnapshotTaken
+from shepherd.domain.frames import SnapshotChange
 from shepherd.domain.session import SessionRecord, Snapshot, Workspace
 from shepherd.git import clone_refs, git, merging
 from shepherd.git.snapshots import Purpose
 from shepherd.sessions.registry import SessionRegistry
+from shepherd.store.event_bus import EventBus
 from shepherd.workspaces.manager import Workspaces
 
 
@@ -19,9 +23,11 @@ class Standing(NamedTuple):
     base_is_gone: bool
 
 
+@dataclass(eq=False)
 class Work:
-    def __init__(self, registry: SessionRegistry, workspaces: Workspaces) -> None:
-        self._registry, self._workspaces = registry, workspaces
+    _events: EventBus
+    _registry: SessionRegistry
+    _workspaces: Workspaces
 
     async def snapshot(self, session: SessionRecord, purpose: Purpose = "asked") -> Snapshot:
         """Return the work as it stands now, which for an archived session is its last snapshot."""
@@ -78,6 +84,16 @@ class Work:
         gone = await merging.base_tip(workspace_of(session)) is None
         return not gone and not await self.adds_something(session, snapshot)
 
+    async def is_unlanded(self, session: SessionRecord, head: str) -> bool:
+        """Say whether the work still has the files of ``head``, and the base still lacks them."""
+        snapshot = session.snapshot
+        if snapshot is None or await git.tree_of(repo_of(session), head) != snapshot.tree:
+            return False
+        landed = workspace_of(session).landed
+        if session.branch_note and not (landed and landed.work == snapshot.commit):
+            return True  # That the base has another branch's files says nothing of its own work.
+        return not await self.is_landed(session)
+
     async def _has_side_work(self, session: SessionRecord, snapshot: Snapshot) -> bool:
         """Say whether a clone has stashes, or branches with commits that the snapshot lacks."""
         known = (snapshot.original or snapshot.commit, workspace_of(session).base_commit)
@@ -88,9 +104,13 @@ class Work:
         last, session.snapshot = session.snapshot, snapshot
         if snapshot != last:
             self._registry.save(session)
-            frame: dict[str, str | None] = {"id": session.id, "snapshot": snapshot.commit}
-            frame |= {"headBranch": session.head_branch, "branchNote": session.branch_note}
-            self._registry.stream.publish("session:snapshot", frame)
+            change: SnapshotChange = {
+                "id": session.id,
+                "snapshot": snapshot.commit,
+                "headBranch": session.head_branch,
+                "branchNote": session.branch_note,
+            }
+            self._events.publish(SnapshotTaken(change, session))
             if last and session.review and session.review.tree in (last.tree, snapshot.tree):
                 self._registry.announce(session)
 

@@ -1,0 +1,175 @@
+"""The events by which features learn of each other's changes. `store.event_bus` delivers them.
+
+A `Frame` is an event that clients also get on the event stream, under its ``name``.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+from shepherd.domain import frames, responses, shipping_responses
+from shepherd.domain.send_backs import Ending, Sender
+from shepherd.domain.session import SessionRecord
+
+_Data = TypeVar("_Data")
+
+
+class Event:
+    pass
+
+
+@dataclass
+class Frame(Event, Generic[_Data]):
+    name: ClassVar[str]
+    data: _Data
+
+
+@dataclass
+class SessionFrame(Frame[_Data]):
+    session: SessionRecord
+
+
+@dataclass
+class SessionEvent(Event):
+    session: SessionRecord
+
+
+class StateLoaded(Event):
+    """Memory matches the database: the server has started, or a failed commit was rolled back.
+
+    Events may have been lost, so each feature resumes whatever its stored state calls for.
+    """
+
+
+class ClusterFull(Event):
+    """Nomad has no room for a job that is waiting."""
+
+
+class SidecarConnected(SessionEvent):
+    """A sidecar has opened its link, and may have missed orders while it had none."""
+
+
+class TurnEnded(SessionEvent):
+    """The agent has sent its Stop hook. The user's own Stop hooks may still be running."""
+
+
+class UserPrompted(SessionEvent):
+    """The agent has taken a prompt from the user, through Shepherd or in its terminal."""
+
+
+@dataclass
+class PromptSubmitted(SessionEvent):
+    prompt: str
+
+
+@dataclass
+class ToolUsed(SessionEvent):
+    """A tool call has started or ended."""
+
+    tool_name: str
+    tool_input: Any
+
+
+@dataclass
+class QueueToolCalled(SessionEvent):
+    """The agent has called one of the build queue's MCP tools, and its sidecar awaits the reply."""
+
+    seq: int
+    at: int
+    body: bytes
+
+
+@dataclass
+class StatusLineReported(Event):
+    body: bytes
+
+
+@dataclass
+class SendBackEnded(SessionEvent):
+    """Work that was sent back to the agent will get no answer."""
+
+    sender: Sender
+    ending: Ending
+
+
+class SessionCreated(SessionFrame[responses.Session]):
+    name = "session:new"
+
+
+class SessionUpdated(SessionFrame[responses.Session]):
+    name = "session:updated"
+
+
+class SessionRestored(SessionFrame[responses.Session]):
+    name = "session:restored"
+
+
+class SessionArchived(SessionFrame[frames.SessionId]):
+    name = "session:archived"
+
+
+class SessionRemoved(SessionFrame[frames.SessionId]):
+    name = "session:removed"
+
+
+class StatusChanged(SessionFrame[frames.StatusChange]):
+    name = "session:status"
+
+
+class ActivityChanged(SessionFrame[frames.StatusChange]):
+    name = "session:activity"
+
+
+class SubagentsChanged(SessionFrame[frames.SubagentsChange]):
+    name = "session:subagents"
+
+
+class MessageChanged(SessionFrame[frames.MessageChange]):
+    name = "session:message"
+
+
+class SnapshotTaken(SessionFrame[frames.SnapshotChange]):
+    name = "session:snapshot"
+
+
+class ChangedFilesCounted(SessionFrame[frames.FilesChange]):
+    name = "session:changes"
+
+
+class UsageChanged(SessionFrame[frames.UsageChange]):
+    name = "session:usage"
+
+
+class RequestOpened(SessionFrame[responses.Request]):
+    name = "request:new"
+
+
+class RequestClosed(SessionFrame[frames.ClosedRequest]):
+    name = "request:closed"
+
+
+class RequestAnswered(SessionFrame[frames.AnsweredRequest]):
+    name = "request:answered"
+
+
+class QueueChanged(SessionFrame[responses.Queue]):
+    name = "queue:update"
+
+
+class LandingChanged(Frame[shipping_responses.Landing]):
+    name = "landing:update"
+
+
+class CollisionsChanged(Frame[list[shipping_responses.Collision]]):
+    name = "collisions:update"
+
+
+class BacklogChanged(Frame[frames.BacklogChange]):
+    name = "backlog:update"
+
+
+class LimitsChanged(Frame[responses.Limits]):
+    name = "usage:limits"
+
+
+class HostsChanged(Frame[responses.Json]):
+    name = "hosts:update"
