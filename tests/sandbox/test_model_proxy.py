@@ -1,12 +1,10 @@
 """The way to the model over TLS, which the scripted model does not speak."""
 
-import asyncio
 import datetime
 import socket
 import ssl
 import threading
 from contextlib import ExitStack
-from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from ipaddress import ip_address
 
@@ -19,10 +17,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from shepherd.demo.stage import DUMMY_KEY
 from shepherd.sidecar.connections import MAX_AT_ONCE
-from shepherd.sidecar.tls import Tls
 from tests.harness import eventually
-
-LOCALHOST_HASH = "ce275665"  # `openssl x509 -hash` of CN=localhost.
 
 
 def certificate_for_localhost(path, *addresses):
@@ -126,24 +121,3 @@ def test_the_key_goes_to_no_server_that_cannot_prove_its_name(stage, model):
 
     assert (reply.status_code, model.calls) == (502, [])
     assert "certificate" in reply.json()["error"]["message"]
-
-
-def test_an_authority_is_found_in_the_systems_folder_or_else_in_its_file(
-    model, tmp_path, monkeypatch
-):
-    async def trusted_after_connecting():
-        tls = Tls([])
-        plain = partial(asyncio.open_connection, "127.0.0.1", model.server_port)
-        _, writer = await tls.connect(plain, "localhost")
-        writer.transport.abort()
-        return writer.get_extra_info("sslcontext").cert_store_stats()["x509"]
-
-    folder, bundle = tmp_path / "folder", tmp_path / "bundle.pem"
-    folder.mkdir()
-    bundle.write_bytes(model.pem.read_bytes() + certificate_for_localhost(bundle).read_bytes())
-    monkeypatch.setenv("SSL_CERT_DIR", str(folder))
-    monkeypatch.setenv("SSL_CERT_FILE", str(bundle))
-    assert asyncio.run(trusted_after_connecting()) == 2
-
-    (folder / f"{LOCALHOST_HASH}.0").write_bytes(model.pem.read_bytes())
-    assert asyncio.run(trusted_after_connecting()) == 1

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
-from shepherd.cli import listing, output
+from shepherd.cli import output
 from shepherd.cli.arguments import AsJson, SessionName
 from shepherd.cli.connection import connect
 from shepherd.cli.output import age, say, say_json, say_table
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+_NO_SESSIONS = 'No sessions. Start one in a repo with `shepherd new "your task"`.'
 _REDRAW_S = 0.1
 _TIMED_OUT = 124  # As `timeout` exits.
 _SUBAGENT_STATES = {"done": "finished", "failed": "failed", "stopped": "stopped", None: "ended"}
@@ -36,8 +37,22 @@ def ls(
     if watch:
         with suppress(KeyboardInterrupt):
             watch_sessions(connect(), with_archived=with_archived, as_json=as_json)
+        return
+    sessions = output.most_urgent_first(connect().sessions(archived=with_archived))
+    if as_json:
+        say_json(sessions)
+    elif not sessions:
+        say(_NO_SESSIONS)
     else:
-        listing.say_sessions(with_archived=with_archived, as_json=as_json)
+        say_table(output.SESSION_HEADERS, [output.session_row(s) for s in sessions])
+        if hint := _answer_hint(sessions):
+            say(f"\n{hint}")
+
+
+def _answer_hint(sessions: list[responses.Session]) -> str:
+    asking = [s for s in sessions if s["openRequests"]]
+    name = output.quoted(asking[0]["name"]) if asking else ""
+    return f"Answer with `shepherd answer {name}`." if asking else ""
 
 
 def watch_sessions(client: "Client", *, with_archived: bool = False, as_json: bool = False) -> None:
@@ -62,11 +77,11 @@ def watch_sessions(client: "Client", *, with_archived: bool = False, as_json: bo
             if sessions:
                 rows = [output.session_row(session) for session in sessions]
                 shown_table = output.table(output.SESSION_HEADERS, rows, live.console.width)
-                text = Text.from_ansi(f"{shown_table}\n\n{listing.hint(sessions)}")
+                text = Text.from_ansi(f"{shown_table}\n\n{_answer_hint(sessions)}")
                 live.update(text, refresh=True)
             else:
                 down = "The server is down, and the agents work on. Waiting for it…"
-                live.update(Text(down if sessions is None else listing.NO_SESSIONS), refresh=True)
+                live.update(Text(down if sessions is None else _NO_SESSIONS), refresh=True)
 
 
 def _listings(client: "Client", with_archived: bool) -> Iterator[list[responses.Session] | None]:

@@ -3,13 +3,15 @@
 import json
 import os
 from collections.abc import Mapping
+from functools import cached_property
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote, urlencode
 
+import httpx
+
 from shepherd.client.errors import ApiError, ServerUnreachable
-from shepherd.client.transport import Transport
 from shepherd.domain.errors import BadInput
 from shepherd.home import Home
 
@@ -26,7 +28,16 @@ class Connection:
         self.home = Home.find(home)
         self._url = url or self.home.setting("url")
         self._token = token or self.home.setting("token")
-        self._transport = Transport(timeout_s)
+        self._timeout_s = timeout_s
+
+    @cached_property
+    def _http(self) -> httpx.Client:
+        if self._url and not self._url.startswith("http:"):
+            return httpx.Client(timeout=self._timeout_s)
+        # Plain HTTP must bypass any proxy, which would see the token. It needs no certificates,
+        # and a new connection for each call is cheap and survives a restart of the server.
+        limits = httpx.Limits(max_keepalive_connections=0)
+        return httpx.Client(timeout=self._timeout_s, trust_env=False, verify=False, limits=limits)
 
     @property
     def is_local(self) -> bool:
@@ -54,7 +65,9 @@ class Connection:
         return {"Authorization": f"Bearer {token}"} if token else {}
 
     def close(self) -> None:
-        self._transport.close()
+        """Close any open connections. A later call opens a new one."""
+        if http := vars(self).pop("_http", None):
+            http.close()
 
     def __enter__(self) -> Self:
         return self
@@ -98,14 +111,14 @@ class Connection:
         if given := {key: value for key, value in asked.items() if value is not None}:
             target += f"?{urlencode(given, doseq=True, errors='replace')}"
         try:
-            status, answer = self._transport.send(method, url + target, content, headers)
-        except OSError as error:
+            response = self._http.request(method, url + target, content=content, headers=headers)
+        except (httpx.RequestError, httpx.InvalidURL, OSError, ValueError) as error:
             raise ServerUnreachable(
                 f"The server at {url} did not answer ({error}). Check it with `shepherd doctor`."
             ) from None
-        if not 200 <= status < 300:
-            raise ApiError(status, answer)
-        return json.loads(answer)
+        if not response.is_success:
+            raise ApiError(response.status_code, response.content)
+        return response.json()
 
     def health(self) -> bool:
         """Say whether the server answers and all of its parts work."""

@@ -1,4 +1,4 @@
-"""The front door of both listeners. Every request is checked here before any route sees it."""
+"""Authenticates every request before a route sees it, and serves the hooks route itself."""
 
 import asyncio
 import re
@@ -12,23 +12,24 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
 from shepherd.auth.access import SOCKET_PROTOCOL, Access, Headers, cookie_name, device_credentials
+from shepherd.domain.body_limits import check_value_count
 from shepherd.domain.errors import NotFound, SessionNotFound, ShepherdError
-from shepherd.domain.rate_limiter import RateLimiter
-from shepherd.domain.session import SessionRecord
+from shepherd.domain.rate_limiter import PAUSE_AFTER_REFUSAL_S, RateLimiter, TooMany
 from shepherd.domain.tokens import redact
-from shepherd.providers.claude.hook_bodies import check_count
 from shepherd.server import dashboard
 from shepherd.server.context import error_body
 from shepherd.server.idempotency_middleware import IdempotencyMiddleware
-from shepherd.server.request_body import Bodies, ClientLeft, replay
+from shepherd.server.request_body import BodyReader, ClientLeft, replay
 from shepherd.server.sidecar_socket import SidecarSocket
 from shepherd.server.sockets import until_one_ends
 from shepherd.server.wiring import Services
 from shepherd.system.clock import now_ms
 
-STORED = b'{"ok":true}'
-CUT_SHORT = "The server stopped in the middle of that. See whether it took effect, then try again."
-# All that a session's own token opens. A GET of `mcp` gets the 405 that clients expect.
+_STORED = b'{"ok":true}'
+_INTERRUPTED = (
+    "The server stopped in the middle of that. See whether it took effect, then try again."
+)
+# The routes that accept a session's own token. A GET of `mcp` gets the 405 that clients expect.
 _AGENT_ROUTE = re.compile(
     r"/api/sessions/([^/]+)/"
     r"(hooks POST|link WS|mcp (?:POST|GET)|queue (?:GET|PUT)|queue/steps/[^/]+ POST)"
@@ -38,14 +39,6 @@ _OPEN_ROUTES = {("GET", "/api/health"), ("POST", "/api/sign-in")}
 _SIGNED_OUT = 4401
 
 
-class Sender(msgspec.Struct):
-    """One who has been admitted to an agent's routes."""
-
-    session: SessionRecord
-    token_hash: str | None  # The session's at that time.
-    rate_limiter: RateLimiter | None  # The operator has no limit.
-
-
 class AuthMiddleware:
     def __init__(self, services: Services, api: ASGIApp, ingress_port: int) -> None:
         self._services, self._api, self._ingress_port = services, api, ingress_port
@@ -53,7 +46,7 @@ class AuthMiddleware:
         hosts = [*settings.allowed_hosts, *filter(None, [settings.public_url])]
         self._access = Access(services.operator_token, hosts, settings.host)
         self._cookie_name = cookie_name(services.home)
-        self._links, self._bodies = SidecarSocket(services), Bodies()
+        self._links, self._bodies = SidecarSocket(services), BodyReader()
         self._idempotent_api = IdempotencyMiddleware(services, api)
         self._rate_limiters: defaultdict[str, RateLimiter] = defaultdict(RateLimiter)
 
@@ -61,52 +54,35 @@ class AuthMiddleware:
         try:
             await self._route(scope, receive, send)
         except ShepherdError as error:
-            await _respond(scope, send, error.status, msgspec.json.encode(error_body(error)))
+            pause_s = PAUSE_AFTER_REFUSAL_S if isinstance(error, TooMany) else 0
+            body = msgspec.json.encode(error_body(error))
+            await _respond(scope, send, error.status, body, pause_s)
         except ClientLeft:
             pass
-        except asyncio.CancelledError:  # The server stops, and has waited long enough for this.
-            with suppress(RuntimeError):  # The answer had begun.
-                await _respond(scope, send, 503, msgspec.json.encode({"error": CUT_SHORT}))
-
-    def admit(self, session_id: str, headers: Headers, port: int) -> Sender:
-        """Check a request for one of an agent's routes."""
-        self._access.check_place(headers)
-        session = self._services.registry.sessions.get(session_id)
-        on_api = port != self._ingress_port
-        is_operator = on_api and (self._access.is_operator(headers) or self._device(headers))
-        if not is_operator:
-            self._access.require_session(headers, session)
-        if session is None:
-            raise SessionNotFound
-        rate_limiter = None if is_operator else self._rate_limiters[session_id]
-        return Sender(session, session.token_hash, rate_limiter)
-
-    def still_admits(self, sender: Sender) -> bool:
-        session = sender.session
-        is_known = self._services.registry.sessions.get(session.id) is session
-        return is_known and session.token_hash == sender.token_hash
+        except asyncio.CancelledError:  # The server's graceful shutdown has timed out.
+            with suppress(RuntimeError):  # The response had already started.
+                await _respond(scope, send, 503, msgspec.json.encode({"error": _INTERRUPTED}))
 
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers: Headers = dict(scope["headers"])
         method, port = scope.get("method", "WS"), scope["server"][1]
-        if found := _AGENT_ROUTE.fullmatch(f"{scope['path']} {method}"):
-            await self._serve_agent(
-                self.admit(found[1], headers, port), found[2], scope, receive, send
-            )
-            return
         self._access.check_place(headers)
+        if found := _AGENT_ROUTE.fullmatch(f"{scope['path']} {method}"):
+            await self._serve_agent(found[1], found[2], headers, scope, receive, send)
+            return
         if port == self._ingress_port:
             raise NotFound("not found", "The ingress serves only agents. Use the API's port.")
         if method in ("GET", "HEAD") and not _NOT_A_PAGE.match(scope["path"]):
-            await dashboard.respond(scope["path"], headers)(scope, receive, send)
+            await dashboard.app(scope, receive, send)
             return
         is_open = (method, scope["path"]) in _OPEN_ROUTES
         scope["device_id"] = self._authorise(headers, is_open=is_open)
         if method in ("POST", "PUT", "PATCH"):
-            body = await self._bodies.read(headers, receive, "strangers" if is_open else None)
+            body = await self._bodies.read(headers, receive, "anonymous" if is_open else None)
             if not scope["path"].endswith("/images"):
-                check_count(body)
-            scope["device_id"] = self._authorise(headers, is_open=is_open)  # A body can take long.
+                check_value_count(body)
+            # The device may have been signed out while the body arrived.
+            scope["device_id"] = self._authorise(headers, is_open=is_open)
             await self._idempotent_api.serve(scope, body, receive, send)
         elif method == "WS":
             serving = self._api(scope, receive, _accepting_protocol(scope, send))
@@ -115,29 +91,40 @@ class AuthMiddleware:
             await self._api(scope, receive, send)
 
     async def _serve_agent(
-        self, sender: Sender, route: str, scope: Scope, receive: Receive, send: Send
+        self,
+        session_id: str,
+        route: str,
+        headers: Headers,
+        scope: Scope,
+        receive: Receive,
+        send: Send,
     ) -> None:
-        session, rate_limiter = sender.session, sender.rate_limiter
-        headers: Headers = dict(scope["headers"])
-        if route == "link WS":  # Not counted, or an agent could shut its own sidecar out.
+        """Serve a route that takes the session's token or, on the API's port, the operator's."""
+        session = self._services.registry.sessions.get(session_id)
+        on_api = scope["server"][1] != self._ingress_port
+        is_operator = on_api and bool(self._access.is_operator(headers) or self._device(headers))
+        if not is_operator:
+            self._access.require_session(headers, session)
+        if session is None:
+            raise SessionNotFound
+        if route == "link WS":  # No rate limit, or an agent could lock its own sidecar out.
             serving = self._links.serve(session, WebSocket(scope, receive, send))
             await self._serve_until_revoked(self._device(headers), serving, send)
             return
-        share = session.id if rate_limiter else None
-        body = await self._bodies.read(headers, receive, share)
-        if rate_limiter:
-            rate_limiter.spend(time.monotonic(), len(body))
+        body = await self._bodies.read(headers, receive, None if is_operator else session_id)
+        if is_operator:
+            self._authorise(headers, is_open=False)  # The device may have been signed out by now.
         else:
-            self._authorise(headers, is_open=False)  # A body can take long.
+            self._rate_limiters[session_id].spend(time.monotonic(), len(body))
         if route == "hooks POST":
             ingest = self._services.ingest
             ingest.take(session, ingest.read(body, now_ms()), may_refuse=True)
             del body
             await self._services.db.committed()
-            await _respond(scope, send, 202, STORED)
+            await _respond(scope, send, 202, _STORED)
             return
-        check_count(body)
-        scope["is_operator"] = rate_limiter is None
+        check_value_count(body)
+        scope["is_operator"] = is_operator
         await self._api(scope, replay(redact(body, self._services.operator_token), receive), send)
 
     def _authorise(self, headers: Headers, *, is_open: bool) -> str | None:
@@ -179,8 +166,13 @@ def _accepting_protocol(scope: Scope, send: Send) -> Send:
     return send_with_protocol if SOCKET_PROTOCOL in scope["subprotocols"] else send
 
 
-async def _respond(scope: Scope, send: Send, status: int, body: bytes) -> None:
+async def _respond(scope: Scope, send: Send, status: int, body: bytes, pause_s: float = 0) -> None:
+    """Send a JSON response at once. The next request on the connection waits ``pause_s``."""
     prefix = "websocket." if scope["type"] == "websocket" else ""
     headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
     await send({"type": f"{prefix}http.response.start", "status": status, "headers": headers})
+    if pause_s:
+        await send({"type": f"{prefix}http.response.body", "body": body, "more_body": True})
+        await asyncio.sleep(pause_s)
+        body = b""
     await send({"type": f"{prefix}http.response.body", "body": body})

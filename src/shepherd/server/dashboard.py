@@ -1,12 +1,13 @@
 """Serves the dashboard's built files. They hold no data, so they need no token."""
 
-import gzip
-import hashlib
-from functools import lru_cache
+import mimetypes
 from pathlib import Path
-from typing import NamedTuple
 
+from starlette.exceptions import HTTPException
+from starlette.middleware.gzip import GZipMiddleware
 from starlette.responses import PlainTextResponse, Response
+from starlette.staticfiles import StaticFiles
+from starlette.types import Scope
 
 FILES = Path(__file__).parent.parent / "web_files"
 
@@ -35,59 +36,31 @@ _SECURITY_HEADERS = {
     "x-content-type-options": "nosniff",
     "x-frame-options": "DENY",
 }
-_MEDIA_TYPES = {
-    ".css": "text/css",
-    ".html": "text/html",
-    ".js": "text/javascript",
-    ".png": "image/png",
-    ".svg": "image/svg+xml",
-    ".webmanifest": "application/manifest+json",
-    ".woff2": "font/woff2",
-}
-_ALREADY_PACKED = (".png", ".woff2")
 _NOT_BUILT = (
     "This Shepherd was installed without its dashboard. Install it again with npm on PATH or, "
     "in a checkout, run `python web/build.py`."
 )
 
 
-class _File(NamedTuple):
-    body: bytes
-    gzipped: bytes | None
-    media_type: str
-    etag: str
+class _DashboardFiles(StaticFiles):
+    async def check_config(self) -> None:
+        """Allow the folder to be missing. `get_response` then says how to build it."""
+
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        """Return the file at this path, or `index.html` for the URL of one of the app's views."""
+        is_asset = scope["path"].startswith("/assets/")  # Its name holds a hash of its content.
+        is_view = not is_asset and "." not in scope["path"].rpartition("/")[2]
+        try:
+            if not is_view and path.startswith("."):  # The build keeps its own notes in dotfiles.
+                raise HTTPException(404)
+            response = await super().get_response("index.html" if is_view else path, scope)
+        except HTTPException:
+            text = _NOT_BUILT if is_view else "There is no such file. Reload the page."
+            return PlainTextResponse(text, 404, _SECURITY_HEADERS)
+        caching = "max-age=31536000, immutable" if is_asset else "no-cache"
+        response.headers.update(_SECURITY_HEADERS | {"cache-control": caching})
+        return response
 
 
-def respond(path: str, headers: dict[bytes, bytes]) -> Response:
-    """Answer with the file at this path, or with the page itself for a view's URL."""
-    try:
-        files = _load(FILES, (FILES / "index.html").stat().st_mtime_ns)
-    except FileNotFoundError:
-        return PlainTextResponse(_NOT_BUILT, 404, _SECURITY_HEADERS)
-    is_asset = path.startswith("/assets/")  # Its name holds a hash of its content.
-    if path not in files and (is_asset or "." in path.rpartition("/")[2]):
-        return PlainTextResponse("There is no such file. Reload the page.", 404, _SECURITY_HEADERS)
-    file = files.get(path, files["/index.html"])
-    sent = _SECURITY_HEADERS | {
-        "cache-control": "max-age=31536000, immutable" if is_asset else "no-cache",
-        "etag": file.etag,
-        "vary": "accept-encoding",
-    }
-    if file.etag.encode() in headers.get(b"if-none-match", b""):
-        return Response(None, 304, sent)
-    if file.gzipped and b"gzip" in headers.get(b"accept-encoding", b""):
-        return Response(file.gzipped, 200, sent | {"content-encoding": "gzip"}, file.media_type)
-    return Response(file.body, 200, sent, file.media_type)
-
-
-@lru_cache(maxsize=1)
-def _load(folder: Path, _built_at_ns: int) -> dict[str, _File]:
-    """Read a whole build by URL path, so that no request's path ever reaches the file system."""
-    files = {}
-    for path in folder.rglob("*"):
-        if media_type := _MEDIA_TYPES.get(path.suffix):
-            body = path.read_bytes()
-            gzipped = None if path.suffix in _ALREADY_PACKED else gzip.compress(body, 6)
-            etag = f'W/"{hashlib.sha256(body).hexdigest()[:20]}"'
-            files[f"/{path.relative_to(folder)}"] = _File(body, gzipped, media_type, etag)
-    return files
+mimetypes.add_type("font/woff2", ".woff2")  # Python 3.11 does not know it.
+app = GZipMiddleware(_DashboardFiles(directory=FILES, check_dir=False), compresslevel=6)

@@ -2,31 +2,26 @@
 
 import asyncio
 import errno
-import gc
 import ipaddress
 import os
 import resource
 import signal
 import socket
 import ssl
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
-from types import FrameType
-from typing import cast
+from collections.abc import Callable
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import uvicorn
 import uvloop
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from starlette.types import ASGIApp
 
+from shepherd.domain.body_limits import MAX_BODY_BYTES
 from shepherd.domain.errors import BadInput, WrongState
 from shepherd.home import Address, Home
-from shepherd.providers.claude.hooks import MAX_BODY_BYTES
 from shepherd.server import logs, shutdown_watchdog
 from shepherd.server.app import create_app
 from shepherd.server.auth_middleware import AuthMiddleware
-from shepherd.server.hook_lane import Lanes
 from shepherd.server.node_socket import NodeSocket
 from shepherd.server.wiring import Services
 from shepherd.settings import Settings
@@ -36,7 +31,7 @@ from shepherd.system.files import lock_folder, take_lock
 
 _LOOPBACK = "127.0.0.1"
 _PING_EVERY_S = 45  # Each wakes a sidecar. Proxies close a silent socket after a minute.
-_NEW_OBJECTS_PER_SEARCH = 5_000
+_KEEP_ALIVE_S = 3_600  # A hook is lost if its idle connection is closed just as it is sent.
 _WANTED_DESCRIPTORS = (65_536, 10_240)  # macOS may refuse the first.
 
 
@@ -62,7 +57,7 @@ def serve(
     logs.set_up(home, settings)
     api, ingress = bind(settings)
     for_nodes = _bind_for_nodes(settings, auth=auth)
-    with_tls = (for_nodes, certificates.serving(home.ingress_key_file)) if for_nodes else None
+    tls = certificates.serving(home.ingress_key_file) if for_nodes else None
     if for_nodes and settings.ingress_url:
         settings = settings.model_copy(
             update={"allowed_hosts": [*settings.allowed_hosts, settings.ingress_url]}
@@ -76,71 +71,64 @@ def serve(
         with integrity.guarding(home.database, has_been_used=any(home.runs.iterdir())):
             services = Services(home, settings, address, operator_token=token)
         os.chdir(home.path)  # The folder that it was started in may be deleted.
-        app = create_app()
-        app.state.services = services
-        gate = AuthMiddleware(services, app, ingress.getsockname()[1])
-        config = uvicorn.Config(
-            NodeSocket(services, gate, ingress.getsockname()[1]) if settings.nomad else gate,
-            http=cast(type[asyncio.Protocol], Lanes(gate, services.ingest, services.db)),
-            interface="asgi3",
-            lifespan="off",
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            proxy_headers=False,
-            ws="websockets-sansio",
-            ws_max_size=MAX_BODY_BYTES + 1024,
-            ws_per_message_deflate=False,
-            ws_ping_interval=_PING_EVERY_S,
-            date_header=False,
-            timeout_graceful_shutdown=5,
-        )
+        api_app, ingress_port = create_app(), ingress.getsockname()[1]
+        api_app.state.services = services
+        app: ASGIApp = AuthMiddleware(services, api_app, ingress_port)
+        if settings.nomad:
+            app = NodeSocket(services, app, ingress_port)
+        # A uvicorn server uses TLS on all of its sockets or on none, so nodes get their own.
+        servers = {_uvicorn_server(app): [api, ingress]}
+        if for_nodes:
+            servers[_uvicorn_server(app, tls)] = [for_nodes]
         async with services.running():
-            # What is here by now stays, and searching it for garbage would stall every agent.
-            gc.freeze()
-            gc.set_threshold(_NEW_OBJECTS_PER_SEARCH)
+            _stop_on_signals(list(servers))
             home.publish(address)
             on_ready(address, f"{address.url}/#code={services.devices.new_link()['code']}")
-            server = _Server(config)
-            server.with_tls = with_tls
-            await server.serve([api, ingress])
+            await asyncio.gather(*(server.serve(sockets) for server, sockets in servers.items()))
         home.address_file.unlink(missing_ok=True)
 
     uvloop.run(run())
 
 
-class _Server(uvicorn.Server):
-    with_tls: tuple[socket.socket, ssl.SSLContext] | None
+def _uvicorn_server(app: ASGIApp, tls: ssl.SSLContext | None = None) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app,
+        http="httptools",
+        interface="asgi3",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        date_header=False,
+        proxy_headers=False,
+        ws="websockets-sansio",
+        ws_max_size=MAX_BODY_BYTES + 1024,
+        ws_per_message_deflate=False,
+        ws_ping_interval=_PING_EVERY_S,
+        timeout_keep_alive=_KEEP_ALIVE_S,
+        timeout_graceful_shutdown=5,
+        ssl_context_factory=(lambda *_: tls) if tls else None,
+    )
+    return uvicorn.Server(config)
 
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        """uvicorn gives TLS to all of its sockets or to none, so the nodes' is added here."""
-        await super().startup(sockets)
-        if self.with_tls:
-            (listener, tls), loop = self.with_tls, asyncio.get_running_loop()
-            protocol = partial(HttpToolsProtocol, self.config, self.server_state, {})
-            self.servers.append(
-                await loop.create_server(protocol, sock=listener, ssl=tls, backlog=2048)
-            )
 
-    async def main_loop(self) -> None:
-        """uvicorn's own wakes ten times a second, to look at a flag and the clock."""
-        await self._told_to_exit.wait()
+def _stop_on_signals(servers: list[uvicorn.Server]) -> None:
+    """Shut all servers down gracefully on SIGINT, SIGTERM or SIGHUP.
+
+    uvicorn also handles the first two, and raises the signal again once it has stopped. These
+    handlers keep that from killing the process before the services have shut down.
+    """
+
+    def stop() -> None:
         shutdown_watchdog.arm()
+        for server in servers:
+            server.should_exit = True
 
-    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        super().handle_exit(sig, frame)
-        self._told_to_exit.set()
-
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Stop in good order. uvicorn's own handler raises the signal again, which would not."""
-        self._told_to_exit = asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # nohup
-                asyncio.get_running_loop().add_signal_handler(
-                    number, self.handle_exit, number, None
-                )
-        yield
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # `nohup` ignores it.
+        numbers.append(signal.SIGHUP)
+    for number in numbers:
+        asyncio.get_running_loop().add_signal_handler(number, stop)
 
 
 def _allow_many_connections() -> None:

@@ -1,4 +1,4 @@
-"""The ingress as nodes reach it. It serves their jobs' links, and passes the rest to the gate."""
+"""Serves the WebSockets of jobs on nodes, and passes other requests to the wrapped app."""
 
 import asyncio
 import logging
@@ -13,7 +13,6 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from shepherd.cluster import node_wire as wire
 from shepherd.cluster.node_link import NodeLink
 from shepherd.domain.errors import Forbidden, NotFound, OutOfReach, ShepherdError, Unauthorized
-from shepherd.server import crowd
 from shepherd.server.context import error_body
 from shepherd.server.sockets import close, next_frame, until_one_ends
 from shepherd.server.wiring import Services
@@ -22,19 +21,20 @@ from shepherd.system.clock import now_ms
 log = logging.getLogger(__name__)
 
 _ROUTE = re.compile(r"/api/sessions/([^/]+)/node")
-_HEARTBEAT_S, _HEARTBEAT_IN_A_CROWD_S = 10, 30
-_HELLO_WITHIN_S = 30
+_HEARTBEAT_S = 10
+_HELLO_TIMEOUT_S = 30
 
 
 class NodeSocket:
-    def __init__(self, services: Services, gate: ASGIApp, ingress_port: int) -> None:
-        self._services, self._gate, self._ingress_port = services, gate, ingress_port
+    def __init__(self, services: Services, app: ASGIApp, ingress_port: int) -> None:
+        self._services, self._app, self._ingress_port = services, app, ingress_port
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["scheme"] in ("https", "wss"):  # Only the nodes' listener has TLS.
             scope["server"] = scope["server"][0], self._ingress_port
         on_ingress, is_socket = scope["server"][1] == self._ingress_port, scope["type"] != "http"
-        if on_ingress and not is_socket and scope["path"] == "/":  # The doctor reads the clock.
+        if on_ingress and not is_socket and scope["path"] == "/":
+            # `shepherd doctor` compares a node's clock with this header.
             nothing = NotFound("not found", "The ingress serves only agents. Use the API's port.")
             clock = {wire.CLOCK_HEADER: str(now_ms())}
             await JSONResponse(error_body(nothing), nothing.status, clock)(scope, receive, send)
@@ -42,7 +42,7 @@ class NodeSocket:
             with suppress(WebSocketDisconnect, TimeoutError, ValueError, RecursionError):
                 await self._serve(found[1], WebSocket(scope, receive, send))
         else:
-            await self._gate(scope, receive, send)
+            await self._app(scope, receive, send)
 
     async def _serve(self, session_id: str, socket: WebSocket) -> None:
         runs, session = self._services.remote_runs, self._services.registry.sessions.get(session_id)
@@ -53,7 +53,7 @@ class NodeSocket:
             await socket.send_denial_response(JSONResponse(error_body(refusal), refusal.status))
             return
         await socket.accept()
-        first = await asyncio.wait_for(next_frame(socket), _HELLO_WITHIN_S)
+        first = await asyncio.wait_for(next_frame(socket), _HELLO_TIMEOUT_S)
         hello = msgspec.msgpack.decode(_as_bytes(first), type=wire.Hello)
 
         async def send(frame: bytes) -> None:
@@ -71,9 +71,7 @@ class NodeSocket:
         async def until_closed() -> None:
             await link.closed.wait()
 
-        is_crowded = runs.link_count > crowd.SIZE
-        usual_s = _HEARTBEAT_IN_A_CROWD_S if is_crowded else _HEARTBEAT_S
-        heartbeat_s = min(self._services.settings.nomad_lost_after_s / 4, usual_s)
+        heartbeat_s = min(self._services.settings.nomad_lost_after_s / 4, _HEARTBEAT_S)
         link = NodeLink(hello, send)
         try:
             async with runs.linked(session, placement, link):

@@ -5,26 +5,26 @@ from collections import Counter
 from starlette.types import Message, Receive
 
 from shepherd.auth.access import Headers
-from shepherd.domain.errors import TooLarge
-from shepherd.domain.rate_limiter import TooMany
-from shepherd.providers.claude.hook_bodies import (
+from shepherd.domain.body_limits import (
     MAX_BODY_BYTES,
-    MAX_UNREAD_BYTES,
+    MAX_IN_FLIGHT_BYTES,
     TOO_LARGE,
     TOO_MUCH_AT_ONCE,
 )
+from shepherd.domain.errors import TooLarge
+from shepherd.domain.rate_limiter import TooMany
 
 
 class ClientLeft(Exception):
     pass
 
 
-class Bodies:
+class BodyReader:
     def __init__(self) -> None:
-        self._arriving: Counter[str] = Counter()
+        self._in_flight_bytes: Counter[str] = Counter()
 
     async def read(self, headers: Headers, receive: Receive, sender: str | None) -> bytes:
-        """``sender`` names whose share of the memory it takes. The operator has no share."""
+        """Read a body that counts against ``sender``'s memory limit. None has no such limit."""
         if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
             raise TooLarge(TOO_LARGE)
         parts, size, key = [], 0, sender or ""
@@ -35,19 +35,20 @@ class Bodies:
                     raise ClientLeft
                 parts.append(message.get("body", b""))
                 size += len(parts[-1])
-                self._arriving[key] += len(parts[-1])
+                self._in_flight_bytes[key] += len(parts[-1])
                 if size > MAX_BODY_BYTES:
                     raise TooLarge(TOO_LARGE)
-                if sender and self._arriving[key] > MAX_UNREAD_BYTES:
+                if sender and self._in_flight_bytes[key] > MAX_IN_FLIGHT_BYTES:
                     raise TooMany(TOO_MUCH_AT_ONCE)
                 if not message.get("more_body"):
                     return b"".join(parts)
         finally:
-            self._arriving[key] -= size
-            parts.clear()  # A refusal's traceback would keep them.
+            self._in_flight_bytes[key] -= size
+            parts.clear()  # An exception's traceback would keep them in memory.
 
 
 def replay(body: bytes, receive: Receive) -> Receive:
+    """Return a `receive` that yields a body that has already been read."""
     unread: list[Message] = [{"type": "http.request", "body": body}]
 
     async def replayed() -> Message:

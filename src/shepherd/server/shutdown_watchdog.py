@@ -1,7 +1,7 @@
 """Ends a server that hangs after it was told to stop.
 
-Such a server serves nobody, yet holds the lock, so no other can start. Like a kill, ending it
-loses nothing.
+Such a server answers no requests but still holds the lock, so no other can start. Ending it loses
+nothing, because everything that it acknowledged is already committed.
 """
 
 import asyncio
@@ -16,6 +16,7 @@ _TIMEOUT_S = 12  # `shepherd stop` and systemd kill after 15 s, and could not sa
 
 
 def arm() -> None:
+    """Exit with code 1 and log the pending tasks, unless the process ends in time."""
     loop = asyncio.get_running_loop()
 
     def give_up() -> None:

@@ -6,6 +6,12 @@ from contextlib import asynccontextmanager
 from io import BytesIO
 from typing import Any
 
+from shepherd.domain.body_limits import (
+    MAX_BODY_BYTES,
+    MAX_IN_FLIGHT_BYTES,
+    TOO_LARGE,
+    TOO_MUCH_AT_ONCE,
+)
 from shepherd.domain.errors import TooLarge
 from shepherd.domain.rate_limiter import (
     MAX_SUBAGENTS,
@@ -14,52 +20,43 @@ from shepherd.domain.rate_limiter import (
     RateLimiter,
     TooMany,
 )
-from shepherd.providers.claude.hook_bodies import (
-    MAX_BODY_BYTES,
-    MAX_UNREAD_BYTES,
-    TOO_LARGE,
-    TOO_MUCH_AT_ONCE,
-)
 from shepherd.sidecar.spool import Spool
 
 
 class Admission:
     def __init__(self, spool: Spool) -> None:
-        self._spool, self._allowance, self._web_allowance = (
-            spool,
-            RateLimiter(),
-            RateLimiter(WEB_BURST),
-        )
+        self._spool = spool
+        self._rate_limiter, self._web_rate_limiter = RateLimiter(), RateLimiter(WEB_BURST)
         self._in_memory_bytes = 0
         self._subagents: set[int] = set()
 
     def count_connection(self) -> None:
         """Count a connection to the web, which adds to the spool as a hook does."""
         self._spool.check_room(0)
-        self._web_allowance.spend(time.monotonic())
+        self._web_rate_limiter.spend(time.monotonic())
 
     @asynccontextmanager
-    async def body(self, pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-        """Read a body. It counts against the memory for as long as it is dealt with."""
-        whole, size = BytesIO(), 0  # It grows in place. Fresh memory costs more than copying.
+    async def body(self, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+        """Read a body. It counts against the agent's memory limit until the block ends."""
+        whole, size = BytesIO(), 0
         try:
-            async for piece in pieces:
-                whole.write(piece)
-                size += len(piece)
-                self._in_memory_bytes += len(piece)
+            async for chunk in chunks:
+                whole.write(chunk)
+                size += len(chunk)
+                self._in_memory_bytes += len(chunk)
                 if size > MAX_BODY_BYTES:
                     raise TooLarge(TOO_LARGE)
-                if self._in_memory_bytes > MAX_UNREAD_BYTES:
+                if self._in_memory_bytes > MAX_IN_FLIGHT_BYTES:
                     raise TooMany(TOO_MUCH_AT_ONCE)
             self._spool.check_room(size)
-            self._allowance.spend(time.monotonic(), size)
+            self._rate_limiter.spend(time.monotonic(), size)
             yield whole.getvalue()
         finally:
             self._in_memory_bytes -= size
             whole.close()
 
     def count_subagents(self, hook: dict[str, Any]) -> None:
-        """Some end without a word, so each turn of the main agent counts afresh."""
+        """Some sub-agents end without a hook, so the count restarts with each main turn."""
         event, agent_id = hook.get("hook_event_name"), hook.get("agent_id")
         if not isinstance(agent_id, str):
             if event in ("Stop", "StopFailure", "Interrupt", "SessionStart"):

@@ -4,7 +4,6 @@ import asyncio
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import msgspec
@@ -14,13 +13,11 @@ from wsproto.utilities import ProtocolError
 
 from shepherd.home import Home
 from shepherd.sidecar import wire
+from shepherd.sidecar.approval import ApprovalGate
+from shepherd.sidecar.egress import Egress
 from shepherd.sidecar.holds import Holds
 from shepherd.sidecar.run_folder import LaunchSpec
 from shepherd.sidecar.spool import Spool
-
-if TYPE_CHECKING:
-    from shepherd.sidecar.approval import ApprovalGate
-    from shepherd.sidecar.egress import Egress
 
 _RETRY_S = 0.5
 _BATCH_BYTES = 256 * 1024
@@ -34,8 +31,8 @@ class Link:
         spec: LaunchSpec,
         spool: Spool,
         holds: Holds,
-        egress: "Egress | None",
-        gate: "ApprovalGate | None",
+        egress: Egress | None,
+        gate: ApprovalGate | None,
     ) -> None:
         self._spec, self._spool, self._holds, self._egress = spec, spool, holds, egress
         self._gate = gate

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import hmac
+import ssl
 from urllib.parse import unquote, urlsplit
 
 import h11
@@ -25,9 +26,9 @@ class ModelProxy:
         self._placeholder = model_access.placeholder_key(session_token).encode()
         self._tls = None
         if self._url.scheme == "https":
-            from shepherd.sidecar.tls import Tls
-
-            self._tls = Tls(sandbox.model_ca_files)
+            self._tls = ssl.create_default_context()
+            for path in sandbox.model_ca_files:
+                self._tls.load_verify_locations(path)
         self._idle: list[Peer] = []  # Kept open, since a TLS handshake costs round trips.
 
     async def serve(self, client: Peer, request: h11.Request) -> None:
@@ -67,11 +68,10 @@ class ModelProxy:
             if not peer.reader.at_eof() and not peer.writer.is_closing():
                 return peer
             peer.writer.close()
-        if self._tls:
-            streams = await self._tls.connect(self._open, self._url.hostname or "")
-        else:
-            streams = await self._open()
-        return Peer(*streams, is_client=False)
+        reader, writer = await self._open()
+        if self._tls:  # A failed handshake closes the connection.
+            await writer.start_tls(self._tls, server_hostname=self._url.hostname)
+        return Peer(reader, writer, is_client=False)
 
     async def _open(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         host, port = self._url.hostname, self._url.port or (443 if self._tls else 80)

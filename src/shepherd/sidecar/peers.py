@@ -1,13 +1,16 @@
 """One end of an HTTP/1.1 connection, and relaying between two."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Iterable
 from contextlib import suppress
 from typing import TypeVar
 
 import h11
 
+from shepherd.domain.errors import BadInput
+
 READ_BYTES = 256 * 1024
+_DISCARD_TIMEOUT_S = 2
 # These speak of one connection, so a relay does not pass them on.
 _OF_ONE_HOP = frozenset({
     b"connection", b"expect", b"host", b"keep-alive", b"proxy-authorization", b"proxy-connection",
@@ -29,6 +32,19 @@ class Peer:
         while (event := self.http.next_event()) is h11.NEED_DATA:
             self.http.receive_data(await self.reader.read(READ_BYTES))
         return event
+
+    async def body_chunks(self) -> AsyncIterator[bytes]:
+        while isinstance(event := await self.next_event(), h11.Data):
+            yield bytes(event.data)
+        if not isinstance(event, h11.EndOfMessage):
+            raise BadInput("The request was cut off. Send it again.")
+
+    async def discard_body(self) -> None:
+        """Closing with unread data would reset the connection, and lose the response."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_DISCARD_TIMEOUT_S):
+                async for _ in self.body_chunks():
+                    pass
 
     async def send(self, *events: h11.Event) -> None:
         self.writer.write(b"".join(self.http.send(event) or b"" for event in events))

@@ -3,7 +3,6 @@
 import asyncio
 import concurrent.futures.thread  # noqa: F401 - Imported now: an upgrade replaces files later.
 import encodings.idna  # noqa: F401
-import gc
 import os
 import signal
 import sys
@@ -19,9 +18,12 @@ from shepherd.providers.claude.config_folder import config_dir
 from shepherd.providers.claude.overlay import TOKEN_VARIABLE
 from shepherd.sidecar import children
 from shepherd.sidecar.admission import Admission
+from shepherd.sidecar.approval import ApprovalGate
+from shepherd.sidecar.egress import Egress
 from shepherd.sidecar.holds import Holds
 from shepherd.sidecar.link import Link
 from shepherd.sidecar.listener import Listener
+from shepherd.sidecar.model_proxy import ModelProxy
 from shepherd.sidecar.run_folder import KILL_AFTER_S as KILL_AFTER_S
 from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, Processes, RunFolder
 from shepherd.sidecar.spool import Spool
@@ -38,9 +40,7 @@ _PROBE_EXIT_TIMEOUT_S = 30
 def run(folder: RunFolder, spec: LaunchSpec) -> int:
     loop = asyncio.new_event_loop()
     loop.set_exception_handler(lambda _loop, _context: None)  # The screen is the agent's.
-    runner = Runner(folder, spec)
-    gc.freeze()  # Searching the modules for garbage would hold a hook up.
-    return loop.run_until_complete(runner.run())
+    return loop.run_until_complete(Runner(folder, spec).run())
 
 
 class Runner:
@@ -53,16 +53,10 @@ class Runner:
         holds, admission = Holds(self._spool), Admission(self._spool)
         egress = gate = model = None
         if spec.mcp_config:
-            from shepherd.sidecar.approval import ApprovalGate
-
             gate = ApprovalGate(holds, approved=spec.steps_approved)
         if spec.sandbox:
-            from shepherd.sidecar.model_proxy import ModelProxy
-
             model = ModelProxy(spec.sandbox, spec.token)
         if spec.sandbox and spec.sandbox.allowed_hosts is not None:
-            from shepherd.sidecar.egress import Egress
-
             egress = Egress(spec.sandbox.allowed_hosts, self._spool, admission)
         self._link = Link(spec, self._spool, holds, egress, gate)
         self._listener = Listener(spec, self._spool, holds, admission, egress, gate, model)

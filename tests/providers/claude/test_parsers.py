@@ -5,14 +5,14 @@ from io import BytesIO
 
 import msgspec
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from shepherd.domain import responses
-from shepherd.domain.errors import TooLarge
+from shepherd.domain.errors import BadInput, TooLarge
 from shepherd.domain.reducer import advance
 from shepherd.domain.state import AgentState
-from shepherd.providers.claude import conversation, hook_bodies, hooks, input_box, skimming
+from shepherd.providers.claude import conversation, hook_bodies, hooks, input_box, trimming
 
 KEYS = st.sampled_from(
     [
@@ -82,18 +82,26 @@ def test_a_field_of_the_wrong_type_is_left_out_and_a_long_name_is_cut():
     assert (event["toolName"], event["durationMs"], event["payload"]) == ("n" * 200, 12, payload)
 
 
-@settings(max_examples=40)
-@given(st.text('\\"\né🐑u0', min_size=1, max_size=9), st.booleans())
-def test_a_skimmed_output_keeps_both_ends_wherever_the_cuts_fall(unit, as_ascii):
-    text, ends = unit * (300_000 // len(unit)), 4_000
-    sent = {"session_id": "s", "tool_input": {"x": text}, "tool_response": {"x": text}}
+def test_long_output_is_shortened_for_the_spool_and_input_is_not():
+    text, ends = "".join(map(str, range(100_000))), 4_000
+    sent = {"session_id": "s", "tool_input": {"x": text}, "tool_response": {"x": [text]}}
 
-    _, body = skimming.read(json.dumps(sent, ensure_ascii=as_ascii).encode())
+    spooled = trimming.for_spooling(sent)
 
-    passed_on = json.loads(body)
-    cut = passed_on["tool_response"]["x"]
-    assert passed_on["tool_input"] == {"x": text}
+    [cut] = spooled["tool_response"]["x"]
+    assert spooled["tool_input"] == {"x": text}
     assert (cut[:ends], cut[-ends:], len(cut) < len(text)) == (text[:ends], text[-ends:], True)
+
+
+@pytest.mark.parametrize("number", [b"NaN", b"-Infinity", b"1e999"])
+def test_a_number_that_is_not_finite_is_refused(number):
+    with pytest.raises(BadInput):
+        hook_bodies.parse(b'{"session_id": "s", "x": %b}' % number)
+
+
+def test_a_body_that_grows_past_the_limit_when_repaired_is_refused():
+    with pytest.raises(TooLarge, match="16 MiB"):
+        hook_bodies.parse(b'{"session_id": "s", "x": "%b"}' % (b"\xff" * 6_000_000))
 
 
 def test_half_a_surrogate_pair_does_not_lose_the_event():

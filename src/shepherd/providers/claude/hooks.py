@@ -1,7 +1,4 @@
-"""Hook bodies, turned into observations and timeline events.
-
-Every event of every agent passes through here, so the usual tool call takes the shortest way.
-"""
+"""Turns hook bodies into observations for the status reducer and events for the timeline."""
 
 import re
 from typing import Any
@@ -9,10 +6,10 @@ from typing import Any
 import msgspec
 
 from shepherd.domain import observations as seen
+from shepherd.domain.body_limits import MAX_BODY_BYTES as MAX_BODY_BYTES
 from shepherd.domain.responses import DialogKind, Json
 from shepherd.domain.text import one_line
 from shepherd.providers.claude import hook_fields, shell_commands, tool_calls
-from shepherd.providers.claude.hook_bodies import MAX_BODY_BYTES as MAX_BODY_BYTES
 from shepherd.providers.claude.hook_bodies import parse
 from shepherd.providers.claude.hook_fields import MAX_NAME_CHARS, Fields, ToolResponse
 from shepherd.providers.claude.trimming import (
@@ -22,7 +19,7 @@ from shepherd.providers.claude.trimming import (
     for_listing,
 )
 
-_TOOL_ENDINGS = {"PostToolUse": "ok", "PostToolUseFailure": "error"}
+_TOOL_STATUSES = {"PostToolUse": "ok", "PostToolUseFailure": "error"}
 _DIALOG_NOTICES: dict[str, DialogKind] = {
     "permission_prompt": "permission",
     "elicitation_dialog": "dialog",
@@ -42,7 +39,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 class _Event(msgspec.Struct, gc=False, omit_defaults=True, rename="camel"):
-    """Encodes as `shapes.Event` does, with no dict to build."""
+    """A timeline event. Its JSON has the schema of `responses.Event`."""
 
     seq: int
     event: str
@@ -67,7 +64,7 @@ class Hook(msgspec.Struct, gc=False):
     fields: Fields
     observation: seen.Hook
     event: _Event  # A large payload is cut, and marked `truncated`.
-    whole_payload: bytes | None  # Only where the event's is cut.
+    whole_payload: bytes | None  # Set only if the event's payload is truncated.
 
     def listed(self, seq: int) -> bytes:
         """Return the event as JSON, under its number in the timeline."""
@@ -99,7 +96,7 @@ def read(body: bytes, at: int, hold: int | None = None) -> Hook:
         fields.reason,
         fields.agent_id,
         fields.agent_type,
-        _TOOL_ENDINGS.get(fields.hook_event_name),
+        _TOOL_STATUSES.get(fields.hook_event_name),
         summary,
         fields.duration_ms,
         listed,
@@ -132,13 +129,13 @@ def _observe(fields: Fields, summary: str, at: int, hold: int | None) -> seen.Ho
             follows = fields.reason in ("clear", "resume")
             return seen.ConversationEnded(*who, another_follows=follows)
         case "UserPromptSubmit":
-            is_news = fields.prompt.startswith(_NOTIFICATION)
+            is_notification = fields.prompt.startswith(_NOTIFICATION)
             return seen.PromptSubmitted(
                 *who,
                 prompt=fields.prompt,
                 prompt_id=fields.prompt_id or None,
-                ended_tasks=tuple(_TASK_ID.findall(fields.prompt)) if is_news else (),
-                outcomes=_task_outcomes(fields.prompt) if is_news else {},
+                ended_tasks=tuple(_TASK_ID.findall(fields.prompt)) if is_notification else (),
+                outcomes=_task_outcomes(fields.prompt) if is_notification else {},
             )
         case "PermissionRequest":
             return seen.PermissionRequested(
@@ -207,7 +204,7 @@ def _command(task_id: str, task: Json) -> seen.Command | None:
 
 
 def _task_outcomes(prompt: str) -> dict[str, seen.TaskOutcome]:
-    """Read how tasks ended. From a notification's summary on, the text is the task's own."""
+    """Read how tasks ended. Text from `<summary>` on is ignored, because the task wrote it."""
     outcomes: dict[str, seen.TaskOutcome] = {}
     for notification in prompt.split(_NOTIFICATION, _MAX_NOTIFICATIONS):
         head = notification.partition("<summary>")[0]

@@ -4,11 +4,10 @@ from contextlib import ExitStack
 import msgspec
 from websockets.sync.client import connect
 
-from shepherd.server import crowd
 from shepherd.sidecar import wire
 
 
-def test_a_crowd_of_links_has_each_event_stored_once_and_confirmed(shepherd):
+def test_many_links_have_each_event_stored_once_and_confirmed(shepherd):
     def record(seq, kind=wire.Kind.HOOK):
         body = {"session_id": "c", "hook_event_name": f"Event{seq}", "code": 0}
         return wire.Record(seq, 1, kind, json.dumps(body).encode()).encode()
@@ -18,7 +17,7 @@ def test_a_crowd_of_links_has_each_event_stored_once_and_confirmed(shepherd):
             pass
 
     ingress = shepherd.home.address().ingress_url.replace("http", "ws")
-    sessions = [shepherd.client.create_external_session() for _ in range(crowd.SIZE + 1)]
+    sessions = [shepherd.client.create_external_session() for _ in range(301)]
     with ExitStack() as stack:
         links = []
         for session in sessions:
