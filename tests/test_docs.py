@@ -1,4 +1,4 @@
-"""The manual names every command, flag, route, setting, status and frame."""
+"""The manual names every command, flag, route, setting, status and frame, and its links work."""
 
 import re
 from typing import get_args
@@ -45,13 +45,15 @@ def test_each_command_is_listed_with_its_flags():
 def routes():
     paths = create_app().openapi()["paths"]
     found = [f"{method.upper()} {path}" for path, methods in paths.items() for method in methods]
-    found += [f"WS {path}" for path in source_matches(r'router.websocket\("([^"]+)"', "api")]
+    sockets = source_matches(r'router.websocket\("([^"]+)"', "server")
+    assert sockets
+    found += [f"WS {path}" for path in sockets]
     return [route.replace("/api/sessions/{id}", "S") for route in found]
 
 
 NAMES = {
     "routes": ("api.md", routes),
-    "frames": ("api.md", lambda: source_matches(r'"([a-z]+:[a-z]+)"', "services")),
+    "frames": ("api.md", lambda: source_matches(r'"([a-z]+:[a-z]+)"', ".")),
     "session fields": ("api.md", lambda: Session.__annotations__),
     "client methods": ("api.md", lambda: [n for n in dir(Client) if not n.startswith("_")]),
     "settings": ("settings.md", lambda: [f"SHEPHERD_{k.upper()}" for k in Settings.model_fields]),
@@ -67,8 +69,25 @@ def test_each_name_is_in_the_manual(kind):
     assert [n for n in names() if not re.search(rf"`{re.escape(n)}[`?( ]", page(file))] == []
 
 
-def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
-    for file in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", file.read_text("utf-8")):
-            assert (file.parent / target).exists(), f"{file.name} links to {target}"
-        assert file.name == "README.md" or f"docs/{file.name}" in (ROOT / "README.md").read_text()
+def anchors(file):
+    """Return the fragments that GitHub gives to a page's headings."""
+    prose = re.sub(r"(?s)```.*?```", "", file.read_text("utf-8"))
+    headings = re.findall(r"(?m)^#+ (.+)", prose)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    broken = []
+    for file in (ROOT / "README.md", ROOT / "CONTRIBUTING.md", *(ROOT / "docs").glob("*.md")):
+        for link in re.findall(r"\]\((?!https?:)([^)]+)\)", file.read_text("utf-8")):
+            path, _, fragment = link.partition("#")
+            target = file.parent / path if path else file
+            if not target.exists() or (fragment and fragment not in anchors(target)):
+                broken.append(f"{file.name} links to {link}")
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text("utf-8")
+    pages = [f"docs/{file.name}" for file in (ROOT / "docs").glob("*.md")]
+    assert [name for name in ("CONTRIBUTING.md", *pages) if f"]({name})" not in readme] == []
