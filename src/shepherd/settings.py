@@ -20,7 +20,7 @@ from shepherd.domain.allowlist import checked_entry
 from shepherd.domain.errors import BadInput
 from shepherd.domain.notices import WebhookFormat
 from shepherd.domain.placements import checked_constraint
-from shepherd.domain.prices import Price, usual_price
+from shepherd.domain.prices import Price, derived_price
 from shepherd.domain.responses import SandboxProfile
 from shepherd.home import Home
 from shepherd.system.typed_text import parse_toml
@@ -37,7 +37,7 @@ Constraint = Annotated[str, AfterValidator(checked_constraint)]
 _Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-class OwnPrice(BaseModel, extra="forbid"):
+class CustomPrice(BaseModel, extra="forbid"):
     """Dollars for a million tokens. Cache prices that are not given are derived from `input`."""
 
     input: _Dollars
@@ -47,7 +47,7 @@ class OwnPrice(BaseModel, extra="forbid"):
     cache_write_1h: _Dollars | None = None
 
     def price(self) -> Price:
-        return usual_price(self.input, self.output)._replace(**self.model_dump(exclude_none=True))
+        return derived_price(self.input, self.output)._replace(**self.model_dump(exclude_none=True))
 
 
 class Settings(BaseSettings):
@@ -76,7 +76,7 @@ class Settings(BaseSettings):
     usage_hold_pct: Annotated[float, Field(gt=0, le=100)] = 80
     limit_retry_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 60
     daily_budget_usd: Budget | None = None
-    prices: dict[str, OwnPrice] = {}
+    prices: dict[str, CustomPrice] = {}
     sandbox_default_profile: SandboxProfile = "trusted"
     sandbox_extra_hosts: Annotated[list[AllowedHost], NoDecode] = []
     sandbox_mounts: Annotated[list[Annotated[str, Field(pattern="^(/|~/)")]], NoDecode] = []

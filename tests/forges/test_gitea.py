@@ -37,7 +37,7 @@ def test_a_labelled_issue_becomes_a_merged_pull_request(stage):
 
         def ask(question):
             async def asking():
-                api = connect(gitea.url, stage.env["SHEPHERD_GITEA_TOKEN"], rest_s=1)
+                api = connect(gitea.url, stage.env["SHEPHERD_GITEA_TOKEN"], token_retry_s=1)
                 try:
                     return await question(GiteaForge(api, "ana/shop"))
                 finally:

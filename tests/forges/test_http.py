@@ -35,7 +35,7 @@ def connect(github, run):
     apis = []
 
     def connect(slug="acme/shop", token=TOKEN):
-        apis.append(forge.connect(github.url, token, rest_s=600))
+        apis.append(forge.connect(github.url, token, token_retry_s=600))
         return forge.GitHub(apis[-1], slug)
 
     yield connect

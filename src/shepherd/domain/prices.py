@@ -25,7 +25,7 @@ class Tokens(NamedTuple):
     cache_write_1h: int
 
 
-def usual_price(
+def derived_price(
     input: float, output: float, cache_read: float | None = None, long_prompt_factor: float = 1
 ) -> Price:
     """Derive the cache prices from the input price, unless a price for reads is given."""
@@ -35,25 +35,25 @@ def usual_price(
 
 # These are the prices that Claude Code 2.1.358 uses for its own `total_cost_usd`.
 PRICES: dict[str, Price] = {
-    "claude-fable-5": usual_price(10, 50),
-    "claude-fable-5-1": usual_price(10, 50, cache_read=0.25),
-    "claude-fable-5-2": usual_price(8, 40, cache_read=0.2),
-    "claude-haiku-4-5": usual_price(1, 5),
-    "claude-haiku-5-5": usual_price(0.1, 0.5, long_prompt_factor=5),
-    "claude-opus-4": usual_price(15, 75),
-    "claude-opus-4-5": usual_price(5, 25),
-    "claude-opus-4-6": usual_price(5, 25),
-    "claude-opus-4-7": usual_price(5, 25),
-    "claude-opus-4-8": usual_price(5, 25),
-    "claude-opus-5": usual_price(5, 25),
-    "claude-opus-5-5": usual_price(4, 20, cache_read=0.2),
-    "claude-opus-5-6": usual_price(4, 20, cache_read=0.2),
-    "claude-sonnet-4": usual_price(3, 15),
-    "claude-sonnet-4-5": usual_price(3, 15),
-    "claude-sonnet-4-6": usual_price(3, 15),
-    "claude-sonnet-5": usual_price(2, 10),
-    "claude-sonnet-5-5": usual_price(2, 10, cache_read=0.1),
-    "claude-sonnet-5-6": usual_price(2, 10, cache_read=0.1),
+    "claude-fable-5": derived_price(10, 50),
+    "claude-fable-5-1": derived_price(10, 50, cache_read=0.25),
+    "claude-fable-5-2": derived_price(8, 40, cache_read=0.2),
+    "claude-haiku-4-5": derived_price(1, 5),
+    "claude-haiku-5-5": derived_price(0.1, 0.5, long_prompt_factor=5),
+    "claude-opus-4": derived_price(15, 75),
+    "claude-opus-4-5": derived_price(5, 25),
+    "claude-opus-4-6": derived_price(5, 25),
+    "claude-opus-4-7": derived_price(5, 25),
+    "claude-opus-4-8": derived_price(5, 25),
+    "claude-opus-5": derived_price(5, 25),
+    "claude-opus-5-5": derived_price(4, 20, cache_read=0.2),
+    "claude-opus-5-6": derived_price(4, 20, cache_read=0.2),
+    "claude-sonnet-4": derived_price(3, 15),
+    "claude-sonnet-4-5": derived_price(3, 15),
+    "claude-sonnet-4-6": derived_price(3, 15),
+    "claude-sonnet-5": derived_price(2, 10),
+    "claude-sonnet-5-5": derived_price(2, 10, cache_read=0.1),
+    "claude-sonnet-5-6": derived_price(2, 10, cache_read=0.1),
 }
 
 # A release date or a provider's prefix or suffix does not change the price, but a version does.

@@ -25,7 +25,7 @@ def survey(
 ) -> LaunchContext:
     config, project = files.config_dir(env), files.Folder(workspace, sandboxed)
     disabled_by = files.hooks_disabled_by(config, project)
-    own = limits.users_status_line(None if sandboxed else config, project)
+    own = limits.user_status_line(None if sandboxed else config, project)
     return LaunchContext(
         claude=claude,
         cwd=str(workspace),

@@ -48,7 +48,7 @@ class Agent:
         self._have = [self.workspace.base_commit]
 
     @classmethod
-    def left_in(cls, folder: Path, env: Mapping[str, str]) -> "Agent | None":
+    def load(cls, folder: Path, env: Mapping[str, str]) -> "Agent | None":
         try:
             saved = msgspec.json.decode((folder / "agent.json").read_bytes(), type=_Saved)
         except FileNotFoundError:

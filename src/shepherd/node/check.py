@@ -10,7 +10,7 @@ from shepherd.domain.errors import Forbidden, ToolFailed
 from shepherd.domain.responses import CheckResult
 from shepherd.hosts import checks
 from shepherd.hosts.hook_check import check_node_hooks
-from shepherd.node.folders import NodeHome, own_environment
+from shepherd.node.folders import NodeHome, node_environment
 from shepherd.node.uplink import Uplink
 from shepherd.sandbox.bubblewrap import Bubblewrap
 from shepherd.system.clock import now_ms
@@ -37,8 +37,8 @@ async def findings(env: Mapping[str, str]) -> list[CheckResult]:
         "shepherd": folder,
         "git": checks.git_version,
         "tmux": checks.tmux_version,
-        "claude": lambda: checks.claude_version(env.get("SHEPHERD_CLAUDE"), own_environment(env)),
-        "hooks": lambda: check_node_hooks(env.get("SHEPHERD_CLAUDE"), own_environment(env)),
+        "claude": lambda: checks.claude_version(env.get("SHEPHERD_CLAUDE"), node_environment(env)),
+        "hooks": lambda: check_node_hooks(env.get("SHEPHERD_CLAUDE"), node_environment(env)),
         "sandbox": sandbox,
         "ingress": lambda: _ingress(uplink),
     }

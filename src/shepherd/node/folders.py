@@ -14,7 +14,7 @@ from shepherd.system.files import remove_tree, take_lock, write_private
 _NEVER = "kept"
 
 
-def own_environment(inherited: Mapping[str, str]) -> dict[str, str]:
+def node_environment(inherited: Mapping[str, str]) -> dict[str, str]:
     """Return the node's environment without Nomad's variables and with a usable HOME.
 
     A system service may have no HOME, or root's.
@@ -27,7 +27,7 @@ def own_environment(inherited: Mapping[str, str]) -> dict[str, str]:
 
 class NodeHome:
     def __init__(self, inherited: Mapping[str, str]) -> None:
-        default = Path(own_environment(inherited)["HOME"], ".local/state/shepherd-node")
+        default = Path(node_environment(inherited)["HOME"], ".local/state/shepherd-node")
         self.path = Path(inherited.get("SHEPHERD_NODE_HOME") or default).resolve()
         self.repos, self.sessions, self.trash = (
             self.path / n for n in ("repos", "sessions", "trash")
@@ -51,7 +51,7 @@ class NodeHome:
         folders = (self.folder_of(session_id), self.folder_of(session_id, run))
         return next((folder for folder in folders if run_in(folder) == run), None)
 
-    def throw_away(self, folder: Path, days: float | None) -> None:
+    def move_to_trash(self, folder: Path, days: float | None) -> None:
         until = _NEVER if days is None else int(time.time() + days * 86_400)
         folder.rename(self.trash / f"{folder.name.partition('.')[0]}.{run_in(folder)}.{until}")
 

@@ -81,7 +81,7 @@ class Job:
             except (OSError, WebSocketException) as error:
                 self._log(f"Cannot reach {self._uplink.url}: {str(error) or repr(error)}")
             self._connected = False
-            self._uplink.drop()
+            self._uplink.disable_proxy()
             await self._orders.close_viewers()
             # A running agent is never stopped just because the server rejects the connection.
             if refused and not self._orders.started:
@@ -93,7 +93,7 @@ class Job:
             await socket.send(msgspec.msgpack.encode(news))
 
         node = self._env[wire.NODE_VARIABLE], self._env[wire.NODE_ID_VARIABLE]
-        await send(wire.Hello(wire.VERSION, self._instance, *node, *await self._orders.standing()))
+        await send(wire.Hello(wire.VERSION, self._instance, *node, *await self._orders.run_state()))
         first = await asyncio.wait_for(socket.recv(decode=False), 6 * CONNECT_TIMEOUT_S)
         welcome = msgspec.msgpack.decode(_CALL.decode(first).order, type=wire.Welcome)
         self._connected = True
@@ -109,7 +109,7 @@ class Job:
                     task.add_done_callback(self._tasks.discard)
                 else:
                     with suppress(ShepherdError, OSError, msgspec.DecodeError):
-                        await self._orders.carry_out(_ORDER.decode(call.order), send)
+                        await self._orders.execute(_ORDER.decode(call.order), send)
         finally:
             watching.cancel()
 
@@ -121,7 +121,7 @@ class Job:
     ) -> None:
         value, problem = None, None
         try:
-            value = await self._orders.carry_out(_ORDER.decode(call.order), send)
+            value = await self._orders.execute(_ORDER.decode(call.order), send)
         except msgspec.DecodeError as error:
             problem = f"Its Shepherd does not understand the server ({error}). Upgrade it."
         except Exception as error:

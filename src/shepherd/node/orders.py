@@ -23,7 +23,7 @@ Send = Callable[[wire.News], Awaitable[None]]
 class Orders:
     def __init__(self, env: Mapping[str, str], uplink: Uplink, *, only_fetches: bool) -> None:
         self._session_and_run = env[wire.SESSION_VARIABLE], int(env[wire.RUN_VARIABLE])
-        self._home, self._env = folders.NodeHome(env), folders.own_environment(env)
+        self._home, self._env = folders.NodeHome(env), folders.node_environment(env)
         self._claude = ClaudeFinder(env.get("SHEPHERD_CLAUDE") or "claude", self._env)
         self._uplink, self._only_fetches = uplink, only_fetches
         self._folder: Path | None = None
@@ -35,7 +35,7 @@ class Orders:
         self.started = self.finished = False
         self._preparation = None if only_fetches else asyncio.create_task(self._prepare())
 
-    async def standing(self) -> tuple[bool, bool]:
+    async def run_state(self) -> tuple[bool, bool]:
         """Return whether the agent has been started, and whether it has exited."""
         async with self._state_lock:
             return self.started, (await self.seen(leaving=False)).gone
@@ -55,10 +55,10 @@ class Orders:
         for number in list(self._viewers):
             await self._close_viewer(number)
 
-    async def carry_out(self, order: wire.Order, send: Send) -> object:
+    async def execute(self, order: wire.Order, send: Send) -> object:
         match order:
             case wire.CarryLink():
-                self._uplink.carry()
+                self._uplink.enable_proxy()
             case wire.Put():
                 return self._put(order)
             case wire.Get(area="pack"):
@@ -111,7 +111,7 @@ class Orders:
                 return await self._agent.stop() if self._agent else wire.Stopped("", 0, {}, False)
             case wire.Finish():
                 if self._folder:
-                    self._home.throw_away(self._folder, order.trash_days)
+                    self._home.move_to_trash(self._folder, order.trash_days)
                 self.finished = True
             case _:
                 raise WrongState(f"{type(order).__name__} came out of turn. Resume the session.")
@@ -189,7 +189,7 @@ class Orders:
         folder = self._home.folder_of(session_id)
         # If an earlier run has not been collected yet, stop it and move its folder aside.
         if (held := await folders.lock(folder)) is not None:
-            if left := Agent.left_in(folder, self._env):
+            if left := Agent.load(folder, self._env):
                 await left.stop()
             folder.rename(self._home.folder_of(session_id, folders.run_in(folder) or 0))
             os.close(held)
@@ -206,7 +206,7 @@ class Orders:
         ):
             held = await folders.lock(found)
             if held is not None and folders.run_in(found) == self._session_and_run[1]:
-                self._folder, self._agent = found, Agent.left_in(found, self._env)
+                self._folder, self._agent = found, Agent.load(found, self._env)
             elif held is not None:
                 os.close(held)
 

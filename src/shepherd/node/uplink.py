@@ -38,10 +38,10 @@ class Uplink:
         self._server = await asyncio.start_server(self._proxy, "127.0.0.1", 0)
         return f"http://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
 
-    def carry(self) -> None:
+    def enable_proxy(self) -> None:
         self._enabled.set()
 
-    def drop(self) -> None:
+    def disable_proxy(self) -> None:
         """Abort the proxied connections. After a network partition they would hang for minutes."""
         self._enabled.clear()
         for transport in list(self._transports):

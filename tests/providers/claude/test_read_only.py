@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shepherd.providers.claude.read_only import is_harmless, only_reads
+from shepherd.providers.claude.read_only import is_harmless, is_read_only_command
 
 
 @pytest.mark.parametrize(
@@ -17,7 +17,7 @@ from shepherd.providers.claude.read_only import is_harmless, only_reads
     ],
 )
 def test_looking_around_is_allowed(command):
-    assert only_reads(command)
+    assert is_read_only_command(command)
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_looking_around_is_allowed(command):
     ],
 )  # fmt: skip
 def test_what_could_write_is_refused(command):
-    assert not only_reads(command)
+    assert not is_read_only_command(command)
 
 
 def test_an_unknown_tool_is_refused():
@@ -69,7 +69,7 @@ PIECES = [
 @given(st.sampled_from(PIECES[:3]), st.lists(st.sampled_from(PIECES), max_size=7))
 def test_bash_changes_nothing_with_a_command_that_is_allowed(tmp_path_factory, program, pieces):
     command = f"{program} {''.join(pieces)}"
-    if only_reads(command):
+    if is_read_only_command(command):
         folder = tmp_path_factory.mktemp("bash")
         (folder / "-delete").touch()
         subprocess.run(

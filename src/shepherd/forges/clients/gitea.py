@@ -19,8 +19,8 @@ _LATEST_PULLS = 200  # Gitea cannot filter by branch, so this many are searched.
 _MERGE_TRIES = 10
 
 
-def connect(url: str, token: str | None, rest_s: float) -> Api:
-    return Api(f"{url}/api/v1", _DIALECT, lambda: tokens.for_gitea(url, token), rest_s)
+def connect(url: str, token: str | None, token_retry_s: float) -> Api:
+    return Api(f"{url}/api/v1", _DIALECT, lambda: tokens.for_gitea(url, token), token_retry_s)
 
 
 class _LineComment(wire.CommentJson):

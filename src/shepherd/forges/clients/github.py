@@ -22,10 +22,10 @@ _DIALECT = Dialect(
 _TIMESTAMP = re.compile(r"^\ufeff?\d{4}-[\d-]+T[\d:.]+Z ", re.MULTILINE)
 
 
-def connect(url: str, token: str | None, rest_s: float) -> Api:
+def connect(url: str, token: str | None, token_retry_s: float) -> Api:
     hosted = tokens.is_hosted_by_github(url)
     api_url = f"https://api.{urlsplit(url).netloc}" if hosted else f"{url}/api/v3"
-    return Api(api_url, _DIALECT, lambda: tokens.for_github(url, token), rest_s)
+    return Api(api_url, _DIALECT, lambda: tokens.for_github(url, token), token_retry_s)
 
 
 class _Output(Struct):

@@ -50,10 +50,19 @@ class Api:
     """Its methods raise ForgeUnavailable or ForgeRefused, and never retry a request."""
 
     def __init__(
-        self, url: str, dialect: Dialect, find_token: Callable[[], Awaitable[str]], rest_s: float
+        self,
+        url: str,
+        dialect: Dialect,
+        find_token: Callable[[], Awaitable[str]],
+        token_retry_s: float,
     ) -> None:
-        """A rejected token is not sent again for ``rest_s``, to avoid an account lockout."""
-        self._url, self._dialect, self._find_token, self._rest_s = url, dialect, find_token, rest_s
+        """A rejected token is not reused for ``token_retry_s``, to avoid an account lockout."""
+        self._url, self._dialect, self._find_token, self._token_retry_s = (
+            url,
+            dialect,
+            find_token,
+            token_retry_s,
+        )
         self._name = f"{dialect.name} at {urlsplit(url).netloc}"
         self._token: str | None = None
         self._refused = ("", 0.0)
@@ -62,7 +71,7 @@ class Api:
 
     async def token(self) -> str:
         token = self._token or await self._find_token()
-        if token == self._refused[0] and time.time() < self._refused[1] + self._rest_s:
+        if token == self._refused[0] and time.time() < self._refused[1] + self._token_retry_s:
             raise self._token_refused()
         self._token = token
         return token

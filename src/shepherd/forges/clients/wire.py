@@ -18,7 +18,7 @@ class User(Struct):
     login: str
 
 
-class Written(Struct, kw_only=True):
+class Authored(Struct, kw_only=True):
     id: int
     user: User | None = None
     body: str | None = None
@@ -32,14 +32,14 @@ class Written(Struct, kw_only=True):
         return self.user.login if self.user else "(deleted)"
 
 
-class CommentJson(Written):
+class CommentJson(Authored):
     created_at: str = ""
 
     def plain(self) -> Comment:
         return Comment(f"comment {self.id}", self.author, self.body or "", self.created_at)
 
 
-class ReviewJson(Written):
+class ReviewJson(Authored):
     state: str = ""
     submitted_at: str | None = None
     dismissed: bool = False
@@ -65,7 +65,7 @@ class Label(Struct):
     name: str
 
 
-class IssueJson(Written, kw_only=True):
+class IssueJson(Authored, kw_only=True):
     number: int
     title: str
     state: str
@@ -79,7 +79,7 @@ class IssueJson(Written, kw_only=True):
         )
 
 
-class End(Struct):
+class BranchRef(Struct):
     sha: Annotated[str, Meta(pattern=r"\A[0-9a-f]*\Z")]
     label: str | None = None
     repo_id: int | None = None
@@ -90,8 +90,8 @@ class PullJson(Struct, kw_only=True):
     html_url: str
     title: str
     state: str
-    head: End
-    base: End
+    head: BranchRef
+    base: BranchRef
     merged_at: str | None = None  # GitHub's lists have no `merged`.
     mergeable: bool | None = None
 

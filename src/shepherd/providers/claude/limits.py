@@ -40,15 +40,15 @@ def may_be_reported(env: Mapping[str, str]) -> bool:
     return not (env.get("ANTHROPIC_API_KEY") or env.get("ANTHROPIC_AUTH_TOKEN"))
 
 
-def status_line(base_url: str, session_id: str, users_own: Json, *, signed: bool) -> Json:
+def status_line(base_url: str, session_id: str, user_setting: Json, *, signed: bool) -> Json:
     """Return a `statusLine` that posts its input to Shepherd, then runs the user's own command."""
     url = f"{overlay.session_url(base_url, session_id)}/status-line"
-    own = users_own.get("command")
+    own = user_setting.get("command")
     argv = overlay.relay_argv(url, signed=signed) + ([own] if isinstance(own, str) else [])
-    return users_own | {"type": "command", "command": shlex.join(argv)}
+    return user_setting | {"type": "command", "command": shlex.join(argv)}
 
 
-def users_status_line(config: Path | None, project: files.Folder) -> Json:
+def user_status_line(config: Path | None, project: files.Folder) -> Json:
     for folder, name in files.settings_files(config, project):
         if isinstance(found := files.read_object(folder, name).get("statusLine"), dict):
             return found

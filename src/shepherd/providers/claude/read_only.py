@@ -41,7 +41,7 @@ def is_harmless(tool_name: Any, tool_input: Any) -> bool:
         return not tool_input.get("isolation")
     if tool_name == "Bash":
         command = tool_input.get("command")
-        return isinstance(command, str) and only_reads(command)
+        return isinstance(command, str) and is_read_only_command(command)
     return tool_name in _TOOLS
 
 
@@ -55,7 +55,7 @@ def refusal() -> Json:
     return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
 
 
-def only_reads(command: str) -> bool:
+def is_read_only_command(command: str) -> bool:
     command, position = command.strip(), 0
     commands: list[list[str]] = [[]]
     while position < len(command) <= _MAX_COMMAND_CHARS:
