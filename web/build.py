@@ -1,7 +1,8 @@
 """Builds the dashboard into the Python package, unless it is up to date. Needs only Node.js.
 
-python web/build.py         what a wheel needs
-python web/build.py --dev   also installs the tools that `npm run check` uses
+python web/build.py           builds what a wheel needs
+python web/build.py --dev     also installs the tools that `npm run check` uses
+python web/build.py --tools   installs those tools, and builds nothing
 """
 
 import hashlib
@@ -67,4 +68,7 @@ def _npm(*args: str) -> None:
 
 
 if __name__ == "__main__":
-    build(dev="--dev" in sys.argv)
+    if "--tools" in sys.argv:
+        _install(dev=True)
+    else:
+        build(dev="--dev" in sys.argv)
