@@ -5,9 +5,14 @@ import json
 import sqlite3
 from contextlib import closing
 
+import msgspec
 import pytest
 
+from shepherd.domain.forges import TakenIssue
+from shepherd.domain.pulls import PullRecord
 from shepherd.server.app import create_app
+from shepherd.store import facts, forges
+from shepherd.store.database import Database
 from shepherd.store.migrations import MIGRATIONS
 from tests.formats.breaking import breaking_changes
 from tests.formats.renew import SNAPSHOT, dump_of
@@ -44,6 +49,21 @@ def test_a_database_of_each_format_is_served(stage, version):
     assert stage.frames(landed, "session:archived")
     stage.post_hook(asking, "Stop")
     assert [event["seq"] for event in stage.events(asking)] == [1, 2]
+
+
+def test_pull_requests_and_issues_of_an_earlier_format_move_to_their_own_tables(tmp_path):
+    pull = PullRecord(number=7)
+    issue = TakenIssue(repo_path="/shop", number=3, title="Greet people", task_id="a-task")
+    with closing(sqlite3.connect(tmp_path / "shepherd.db")) as old:
+        old.executescript(dump_of(1).read_text("utf-8"))
+        for name, record in (("pull a-session", pull), ("issue forge.example 12", issue)):
+            old.execute("INSERT INTO facts VALUES (?, ?)", (name, msgspec.json.encode(record)))
+        old.commit()
+
+    with closing(Database(tmp_path / "shepherd.db")) as db:
+        assert forges.pulls(db) == {"a-session": pull}
+        assert forges.issues(db) == {"forge.example 12": issue}
+        assert facts.get(db, "backlog paused", None) is True
 
 
 def test_the_api_breaks_no_client_of_its_snapshot():

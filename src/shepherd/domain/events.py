@@ -52,6 +52,10 @@ class TurnEnded(SessionEvent):
     """The agent has sent its Stop hook. The user's own Stop hooks may still be running."""
 
 
+class ReviewApproved(SessionEvent):
+    """The automatic reviewer has approved the work, so what waited for that can go on."""
+
+
 class UserPrompted(SessionEvent):
     """The agent has taken a prompt from the user, through Shepherd or in its terminal."""
 

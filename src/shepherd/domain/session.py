@@ -78,6 +78,8 @@ class RepoAsks(Struct, frozen=True, kw_only=True):
 
 
 class SessionRecord(Struct, kw_only=True, omit_defaults=True):
+    """It is stored as JSON, so a new field needs a default and no field is ever renamed."""
+
     id: str
     name: str
     state: AgentState
@@ -92,10 +94,6 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     allowed_hosts: list[str] = []  # Besides those of the settings.
     host: str = "local"
     needs: Needs = Needs()
-    node: str | None = None
-    placements: list[Placement] = []
-    host_note: str | None = None  # Why it has no node yet, or that its node is out of reach.
-    left_behind: list[str] = []  # Snapshots from nodes that came back after it had gone on.
     preparing: bool = False  # Its workspace is being made, and no client knows of it yet.
     asks: RepoAsks | None = None  # Waits for consent.
     setup: str | None = None  # Agreed to, and still to be run.
@@ -112,41 +110,54 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     note: str | None = None  # Something about this run that its user would not expect.
     snapshot: Snapshot | None = None
     archived_at: int | None = None
-
     build_queue_enabled: bool = False
-    queue: BuildQueue = BuildQueue()
     keep_going: bool = False
-    nudges: int = 0  # How often it has been told to go on since it last got further.
-    most_steps_done: int = 0
     tended_stop: int = 0  # The time of the last stop that has been dealt with.
-    limit_retries: int = 0
     task_id: str | None = None
-
     auto_land: bool = False
     auto_pr: bool = False
     auto_review: bool = False
     review_plans: bool = False
-    review: Review | None = None
-    review_rounds: int = 0
-    plan_rounds: int = 0
-    pull_request: PullRequest | None = None
-    seen: str | None = None  # The snapshot that its user last looked at.
-    changed_files: int | None = None  # Against the tip of its base.
-    collides_in: list[str] = []
-    shipped_stop: int = 0  # The time of the last finish that review and landing have dealt with.
-    not_shipped_because: str | None = None
     send_backs: dict[Sender, SendBack] = {}  # Those whose answers are awaited.
     user_prompt_at: int = 0  # When the agent last took a prompt that was its user's.
-
     conversations: list[str] = []  # Every one that it has had, for their usage.
     budget_usd: float | None = None
+    context_tokens: int | None = None
+    context_size: int | None = None
+
+    # Written only by `cluster`:
+    node: str | None = None
+    placements: list[Placement] = []
+    host_note: str | None = None  # Why it has no node yet, or that its node is out of reach.
+    left_behind: list[str] = []  # Snapshots from nodes that came back after it had gone on.
+
+    # Written only by `plans`:
+    queue: BuildQueue = BuildQueue()
+    nudges: int = 0  # How often it has been told to go on since it last got further.
+    most_steps_done: int = 0
+
+    # Written only by `usage`:
+    limit_retries: int = 0
     raised_budget_usd: float | None = None
     stopping_for_budget: bool = False  # Its user is asked once it has stopped.
     cost_usd: float | None = None
     priced_cost_usd: float = 0
-    context_tokens: int | None = None
-    context_size: int | None = None
     skipped_lines: int = 0
+
+    # Written only by `review`:
+    review: Review | None = None
+    review_rounds: int = 0
+    plan_rounds: int = 0
+    seen: str | None = None  # The snapshot that its user last looked at.
+    changed_files: int | None = None  # Against the tip of its base.
+    collides_in: list[str] = []
+
+    # Written only by `merge_queue`:
+    shipped_stop: int = 0  # The time of the last finish that review and landing have dealt with.
+    not_shipped_because: str | None = None
+
+    # Written only by `forges`:
+    pull_request: PullRequest | None = None
 
     @property
     def context_pct(self) -> float | None:

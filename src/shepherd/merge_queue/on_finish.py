@@ -10,6 +10,7 @@ from functools import partial
 from shepherd.domain.errors import ShepherdError, StorageFailed
 from shepherd.domain.events import (
     MessageChanged,
+    ReviewApproved,
     SessionUpdated,
     StateLoaded,
     StatusChanged,
@@ -52,6 +53,7 @@ class OnFinish:
         # A turn that only answers a queued message can end without any change of status.
         changes = (StatusChanged, MessageChanged, SessionUpdated, TurnEnded)
         self._events.on_session(changes, self._start_if_due)
+        self._events.on_before_commit(ReviewApproved, self._review_approved)
         self._events.on(StateLoaded, lambda _: [*map(self._start_if_due, self._registry.listed())])
         self._questions.register(_TOPIC, self._try_again, self._is_still_stuck)
         self._questions.register(
@@ -82,6 +84,9 @@ class OnFinish:
         if session.auto_review and review and review.state != "approved":
             return f"The reviewer has not approved it. {review.summary}"
         return f"It did not land. {landing.note}" if landing and landing.state != "landed" else None
+
+    def _review_approved(self, event: ReviewApproved) -> None:
+        event.session.shipped_stop = 0  # The last finish is due again.
 
     def _is_due(self, session: SessionRecord) -> bool:
         state = session.state

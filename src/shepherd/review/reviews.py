@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from shepherd.domain import shipping_responses as shapes
 from shepherd.domain.errors import ShepherdError, WrongState
-from shepherd.domain.events import SendBackEnded, StateLoaded
+from shepherd.domain.events import ReviewApproved, SendBackEnded, StateLoaded
 from shepherd.domain.reviews import Review, findings_text
 from shepherd.domain.send_backs import MAX_ROUNDS, explain
 from shepherd.domain.session import SessionRecord, Snapshot
@@ -174,7 +174,7 @@ class Reviews:
     def _store(self, session: SessionRecord, review: Review) -> None:
         session.review = replace(review, updated_at=now_ms())
         if review.state == "approved":
-            session.shipped_stop = 0  # What waited for an approval can go on.
+            self._events.publish(ReviewApproved(session))
         self._registry.announce(session)
 
 

@@ -37,3 +37,15 @@ class NewComments(Body):
 
 class NewReview(Body):
     send_back: bool = False
+
+
+class EarlierLines(Body):
+    commit: Commit
+    path: Line
+    line: LineNumber
+    end_line: LineNumber | None = None
+
+
+class LinesToFollow(Body):
+    to: Commit
+    ranges: list[EarlierLines] = Field(max_length=200)

@@ -23,20 +23,22 @@ from shepherd.server.routes import (
     events,
     forges,
     hosts,
-    lines,
     maintenance,
+    merge_queue,
     metrics,
     plans,
+    repos,
     requests,
     review,
     sessions,
     terminal,
     timeline,
+    usage,
 )
 
 _ROUTES = (
-    backlog, devices, events, forges, hosts, lines, maintenance, metrics, plans, requests, review,
-    sessions, terminal, timeline,
+    backlog, devices, events, forges, hosts, maintenance, merge_queue, metrics, plans, repos,
+    requests, review, sessions, terminal, timeline, usage,
 )  # fmt: skip
 
 

@@ -30,7 +30,7 @@ from shepherd.system.clock import now_ms
 from shepherd.workspaces import repo_config
 from shepherd.workspaces.manager import Workspaces
 from shepherd.workspaces.repos import Base, Repos
-from shepherd.workspaces.schemas import RepoConfig
+from shepherd.workspaces.schemas import RepoConfig, SessionOptions
 from shepherd.workspaces.worktrees import free_branch
 
 
@@ -188,7 +188,7 @@ class Sessions:
         host = self._hosts.named(new.host or "local")
         self._tokens.check(new.prompt)
         base = await self._repos.base(new.repo_path, new.base_branch)
-        choices = new.model_dump(include=set(RepoConfig.model_fields))
+        choices = new.model_dump(include=set(SessionOptions.model_fields))
         config, asks = await self._repos.policy(base, RepoConfig(**choices))
         agreed = self._agreed(base, asks)
         profile = (agreed and agreed.sandbox_profile) or config.sandbox_profile or "trusted"

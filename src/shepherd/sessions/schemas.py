@@ -14,13 +14,12 @@ from pydantic.alias_generators import to_camel
 from shepherd.domain.responses import (
     Created,
     Decision,
-    Effort,
     PermissionMode,
-    SandboxProfile,
 )
 from shepherd.domain.text import one_line, well_formed
-from shepherd.schemas import AllowedHosts, Body, Line, Model, Text
+from shepherd.schemas import Body, Line, Text
 from shepherd.settings import Budget, Constraint, CpuMhz, MemoryMb
+from shepherd.workspaces.schemas import SessionOptions
 
 _FIELD_OF_FLAG = {
     **dict.fromkeys(("sandbox", "sandboxed", "profile"), "sandboxProfile"),
@@ -34,7 +33,7 @@ _FIELD_OF_FLAG = {
 _Answer = TypeVar("_Answer", bound=Created)
 
 
-class NewSession(Body):
+class NewSession(SessionOptions):
     """Either `repoPath` and `prompt` (which may be empty), or `external`."""
 
     repo_path: Line | None = None
@@ -42,13 +41,6 @@ class NewSession(Body):
     external: bool = False
     name: Text | None = None
     base_branch: Line | None = None
-    model: Model | None = None
-    effort: Effort | None = None
-    permission_mode: PermissionMode | None = None
-    sandbox_profile: SandboxProfile | None = None
-    allowed_hosts: AllowedHosts | None = None
-    build_queue_enabled: bool | None = None
-    keep_going: bool | None = None
     budget_usd: Budget | None = None
     host: Line | None = None
     cpu_mhz: CpuMhz | None = None
@@ -56,8 +48,6 @@ class NewSession(Body):
     constraints: Annotated[list[Constraint], Field(max_length=50)] | None = None
     auto_land: bool | None = None
     auto_pr: bool | None = None
-    auto_review: bool | None = None
-    review_plans: bool | None = None
     _ignored: list[str] = PrivateAttr(default_factory=list)
 
     @model_validator(mode="wrap")

@@ -116,4 +116,11 @@ MIGRATIONS = (
     );
     CREATE INDEX idempotency_keys_by_age ON idempotency_keys (received_at);
     """,
+    """
+    CREATE TABLE pull_requests (session_id TEXT PRIMARY KEY, record BLOB NOT NULL);
+    INSERT INTO pull_requests SELECT substr(name, 6), value FROM facts WHERE name GLOB 'pull *';
+    CREATE TABLE issues (key TEXT PRIMARY KEY, record BLOB NOT NULL);
+    INSERT INTO issues SELECT substr(name, 7), value FROM facts WHERE name GLOB 'issue *';
+    DELETE FROM facts WHERE name GLOB 'pull *' OR name GLOB 'issue *';
+    """,
 )

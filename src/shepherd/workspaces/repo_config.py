@@ -9,7 +9,7 @@ from shepherd.domain.responses import SandboxProfile
 from shepherd.domain.session import RepoAsks, SessionRecord
 from shepherd.domain.shipping_responses import LandMethod
 from shepherd.domain.text import visible
-from shepherd.workspaces.schemas import RepoConfig
+from shepherd.workspaces.schemas import RepoConfig, SessionOptions
 
 CONFIG_FILE = ".shepherd.toml"
 _CAREFUL_MODES = ("manual", "default", "plan")
@@ -85,13 +85,11 @@ def settle(
 
 
 def apply(session: SessionRecord, config: RepoConfig) -> None:
-    session.model, session.effort = config.model, config.effort
-    session.permission_mode, session.setup = config.permission_mode, config.setup or None
-    session.sandbox_profile = config.sandbox_profile or session.sandbox_profile
-    session.allowed_hosts = config.allowed_hosts or []
-    session.keep_going = bool(config.keep_going)
-    session.build_queue_enabled = bool(config.build_queue_enabled)
-    session.auto_review, session.review_plans = bool(config.auto_review), bool(config.review_plans)
+    """Give a new session the options that are set. The others keep the record's defaults."""
+    options = config.model_dump(include=set(SessionOptions.model_fields), exclude_none=True)
+    for name, value in options.items():
+        setattr(session, name, value)
+    session.setup = config.setup or None
 
 
 def grant(session: SessionRecord, asks: RepoAsks) -> None:

@@ -16,13 +16,9 @@ from shepherd.domain.shipping_responses import ForgeKind, LandMethod
 from shepherd.schemas import AllowedHosts, Body, Command, Line, Model
 
 
-class RepoConfig(Body):
-    """A repo's defaults: the keys of its `.shepherd.toml`, and of the user's own values."""
+class SessionOptions(Body):
+    """What can be chosen for one session, or as a repo's default. Each is a field of the record."""
 
-    model_config = ConfigDict(extra="forbid")
-
-    setup: Command | None = None
-    test: Command | None = None
     model: Model | None = None
     effort: Effort | None = None
     permission_mode: PermissionMode | None = None
@@ -30,13 +26,21 @@ class RepoConfig(Body):
     allowed_hosts: AllowedHosts | None = None
     build_queue_enabled: bool | None = None
     keep_going: bool | None = None
+    auto_review: bool | None = None
+    review_plans: bool | None = None
+
+
+class RepoConfig(SessionOptions):
+    """A repo's defaults: the keys of its `.shepherd.toml`, and of the user's own values."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    setup: Command | None = None
+    test: Command | None = None
     max_agents: Annotated[int, Field(ge=1, le=10_000)] | None = None
     test_timeout_s: Annotated[float, Field(gt=0, le=86_400)] | None = None
     land_method: LandMethod | None = None
-    # The rest spend money, or send work or tokens out. A repo's file may not set them.
     land_push: bool | None = None
-    auto_review: bool | None = None
-    review_plans: bool | None = None
     review_model: Model | None = None
     remote: Model | None = None
     forge: ForgeKind | None = None
@@ -44,6 +48,7 @@ class RepoConfig(Body):
     intake_authors: Annotated[list[Line], Field(max_length=1_000)] | None = None
 
 
+# These spend money, or send work or tokens out, so a repo's file may not set them.
 ONLY_THE_USERS = (
     "land_push", "auto_review", "review_plans", "review_model", "remote", "forge", "intake_label",
     "intake_authors",

@@ -1,13 +1,9 @@
-"""The backlog and usage."""
-
-from typing import Annotated
-
-from fastapi import Query
+"""Routes of the backlog."""
 
 from shepherd.backlog.schemas import NewChecklist, NewTask, TaskChange
 from shepherd.domain import responses
 from shepherd.domain.tasks import in_order
-from shepherd.server.context import TheServices, TheSession, new_router
+from shepherd.server.context import TheServices, new_router
 
 router = new_router("/api")
 
@@ -65,22 +61,3 @@ async def cancel_task(services: TheServices, id: str) -> responses.Task:
 async def retry_task(services: TheServices, id: str) -> responses.Task:
     await services.backlog.retry(task := services.backlog.get(id))
     return task.response()
-
-
-@router.get("/sessions/{id}/usage")
-async def session_usage(services: TheServices, session: TheSession) -> responses.SessionUsage:
-    await services.usage.take_in(session)
-    return services.usage.of_session(session)
-
-
-@router.get("/usage")
-async def all_usage(
-    services: TheServices, days: Annotated[int, Query(ge=1, le=3_660)] = 30
-) -> responses.Usage:
-    await services.usage.take_in(*services.registry.listed())
-    budget = services.budgets.todays_usd()
-    return {
-        **services.usage.of_all(days),
-        "limits": services.limits.response(),
-        "dailyBudgetUsd": budget,
-    }

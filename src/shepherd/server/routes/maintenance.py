@@ -1,4 +1,4 @@
-"""Routes about the server and its repos, not about one session."""
+"""Routes for the health check, clean-up, and a repo that has moved."""
 
 from typing import Annotated
 
@@ -7,11 +7,9 @@ from fastapi.responses import JSONResponse
 from typing_extensions import TypedDict
 
 from shepherd.domain import responses
-from shepherd.maintenance.schemas import CleanupChoice
+from shepherd.maintenance.schemas import CleanupChoice, Relocation
 from shepherd.schemas import Line
 from shepherd.server.context import OK, Ok, TheServices, new_router
-from shepherd.workspaces.repos import recent
-from shepherd.workspaces.schemas import RepoConfig
 
 router = new_router("/api")
 
@@ -45,23 +43,6 @@ async def stream_position(services: TheServices) -> Position:
     return {"seq": services.events.log.committed}
 
 
-@router.get("/repo-config")
-async def get_repo_config(services: TheServices, repo: RepoPath) -> RepoConfig:
-    return services.repos.own_config(await services.repos.root(repo))
-
-
-@router.put("/repo-config")
-async def put_repo_config(services: TheServices, repo: RepoPath, body: RepoConfig) -> RepoConfig:
-    await services.repos.save_own_config(await services.repos.root(repo), body)
-    return body
-
-
-@router.patch("/repo-config")
-async def patch_repo_config(services: TheServices, repo: RepoPath, body: RepoConfig) -> RepoConfig:
-    """Change only the keys that are given. Null removes a value."""
-    return await services.repos.update_own_config(await services.repos.root(repo), body)
-
-
 @router.get("/cleanup")
 async def preview_cleanup(services: TheServices) -> responses.Cleanup:
     return await services.cleanup.preview()
@@ -74,11 +55,6 @@ async def clean_up(services: TheServices, body: CleanupChoice) -> Removed:
     }
 
 
-@router.get("/repos")
-async def recent_repos(services: TheServices) -> list[responses.Repo]:
-    return recent(services.registry.listed(with_archived=True))
-
-
-@router.get("/repos/branches")
-async def list_branches(services: TheServices, repo: RepoPath) -> responses.Branches:
-    return await services.repos.branches(repo)
+@router.post("/repos/relocate")
+async def relocate_repo(services: TheServices, body: Relocation) -> responses.Relocated:
+    return await services.relocation.relocate(body.repo_path, body.old_path)

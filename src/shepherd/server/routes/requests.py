@@ -1,16 +1,28 @@
-"""What a person needs to see before answering a request."""
+"""Routes that list and answer requests."""
 
 from shepherd.domain import responses
-from shepherd.server.context import TheServices, new_router
+from shepherd.server.context import OK, Ok, TheServices, new_router
+from shepherd.sessions.schemas import NewAnswer
 
-router = new_router("/api/requests/{id}")
+router = new_router("/api")
 
 
-@router.get("")
+@router.get("/requests/{id}")
 async def get_request(services: TheServices, id: str) -> responses.Request:
     return services.requests.response(*services.requests.find(id))
 
 
-@router.get("/file")
+@router.get("/requests/{id}/file")
 async def get_existing_file(services: TheServices, id: str) -> responses.ExistingFile:
     return await services.overwrites.existing_file(*services.requests.find(id))
+
+
+@router.get("/requests")
+async def list_requests(services: TheServices) -> list[responses.Request]:
+    return services.requests.listed()
+
+
+@router.post("/requests/{id}/answer")
+async def answer_request(services: TheServices, id: str, body: NewAnswer) -> Ok:
+    await services.requests.answer(id, body)
+    return OK

@@ -1,4 +1,4 @@
-"""Diffs, collisions, reviews and landings."""
+"""Routes for diffs, comments, collisions and the automatic reviewer."""
 
 from typing import Annotated, Literal
 
@@ -6,8 +6,8 @@ from fastapi import Query
 from typing_extensions import TypedDict
 
 from shepherd.domain import shipping_responses as shapes
-from shepherd.merge_queue.schemas import NewLanding
-from shepherd.review.schemas import NewComments, NewReview, Seen
+from shepherd.git.line_tracker import Lines
+from shepherd.review.schemas import LinesToFollow, NewComments, NewReview, Seen
 from shepherd.schemas import Commit, Line
 from shepherd.server.context import OK, Ok, TheServices, TheSession, new_router
 
@@ -51,29 +51,6 @@ async def tell_of_collisions(services: TheServices, session: TheSession) -> Told
     return {"ok": True, "messageId": await services.collisions.tell(session)}
 
 
-@router.post("/sessions/{id}/land", status_code=202)
-async def land(
-    services: TheServices, session: TheSession, body: NewLanding | None = None
-) -> shapes.Landing:
-    return (await services.landings.request(session, body or NewLanding())).response()
-
-
-@router.get("/landings")
-async def list_landings(services: TheServices) -> list[shapes.Landing]:
-    return [landing.response() for landing in services.landings.all.values()]
-
-
-@router.get("/landings/{id}")
-async def get_landing(services: TheServices, id: str) -> shapes.WholeLanding:
-    return services.landings.with_output(services.landings.get(id))
-
-
-@router.delete("/landings/{id}")
-async def cancel_landing(services: TheServices, id: str) -> shapes.Landing:
-    await services.landings.cancel(landing := services.landings.get(id))
-    return landing.response()
-
-
 @router.post("/sessions/{id}/review", status_code=202)
 async def start_review(
     services: TheServices, session: TheSession, body: NewReview | None = None
@@ -86,3 +63,21 @@ async def send_findings(services: TheServices, session: TheSession) -> Told:
     message_id = services.reviews.send_findings(session)
     await services.db.committed()
     return {"ok": True, "messageId": message_id}
+
+
+class LineRange(TypedDict):
+    path: str
+    line: int
+    endLine: int
+
+
+@router.post("/sessions/{id}/lines")
+async def follow_lines(
+    services: TheServices, session: TheSession, body: LinesToFollow
+) -> list[LineRange | None]:
+    tracker, found = await services.diffs.line_tracker(session, body.to), list[LineRange | None]()
+    for each in body.ranges:
+        first, last = sorted((each.line, each.end_line or each.line))
+        now = await tracker.follow(each.commit, Lines(each.path, first, last))
+        found.append({"path": now.path, "line": now.first, "endLine": now.last} if now else None)
+    return found

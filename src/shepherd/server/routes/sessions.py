@@ -7,10 +7,9 @@ from typing_extensions import TypedDict
 
 from shepherd.domain import responses
 from shepherd.domain.errors import WrongState
-from shepherd.maintenance.schemas import Relocation
 from shepherd.server.context import OK, Ok, TheServices, TheSession, new_router
 from shepherd.sessions.registry import require_own_terminal
-from shepherd.sessions.schemas import NewAnswer, NewBroadcast, NewSession, Rename, Reply
+from shepherd.sessions.schemas import NewBroadcast, NewSession, Rename, Reply
 
 router = new_router("/api")
 
@@ -132,11 +131,6 @@ async def get_screen(services: TheServices, session: TheSession) -> responses.Sc
     return await services.hosts.of(session).screen_text(session)
 
 
-@router.post("/repos/relocate")
-async def relocate_repo(services: TheServices, body: Relocation) -> responses.Relocated:
-    return await services.relocation.relocate(body.repo_path, body.old_path)
-
-
 @router.post("/broadcast")
 async def broadcast(services: TheServices, body: NewBroadcast) -> responses.Broadcast:
     return await services.outbox.broadcast(body.text, body.ids)
@@ -146,14 +140,3 @@ async def broadcast(services: TheServices, body: NewBroadcast) -> responses.Broa
 async def halt(services: TheServices) -> Halted:
     halted, stopping = await services.interrupts.halt()
     return {"halted": halted, "stopping": stopping}
-
-
-@router.get("/requests")
-async def list_requests(services: TheServices) -> list[responses.Request]:
-    return services.requests.listed()
-
-
-@router.post("/requests/{id}/answer")
-async def answer_request(services: TheServices, id: str, body: NewAnswer) -> Ok:
-    await services.requests.answer(id, body)
-    return OK

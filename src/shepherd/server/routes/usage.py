@@ -1,0 +1,29 @@
+"""Routes for tokens, cost and limits."""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from shepherd.domain import responses
+from shepherd.server.context import TheServices, TheSession, new_router
+
+router = new_router("/api")
+
+
+@router.get("/sessions/{id}/usage")
+async def session_usage(services: TheServices, session: TheSession) -> responses.SessionUsage:
+    await services.usage.take_in(session)
+    return services.usage.of_session(session)
+
+
+@router.get("/usage")
+async def all_usage(
+    services: TheServices, days: Annotated[int, Query(ge=1, le=3_660)] = 30
+) -> responses.Usage:
+    await services.usage.take_in(*services.registry.listed())
+    budget = services.budgets.todays_usd()
+    return {
+        **services.usage.of_all(days),
+        "limits": services.limits.response(),
+        "dailyBudgetUsd": budget,
+    }
