@@ -1,4 +1,11 @@
-"""What one more line of a large transcript costs, and how fast a freed slot is filled again."""
+"""What one more line of a large transcript costs, and how fast a freed slot is filled again.
+
+- Transcript: the median of 200 calls of the usage route, each after one more line, with a
+  transcript of 2 MB and one of 200 MB.
+
+- Slot: ten times with 10,000 tasks waiting, from a real agent's `finished` to the next
+  `session:new`. This includes the snapshot and the new worktree.
+"""
 
 import json
 import statistics

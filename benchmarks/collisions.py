@@ -1,4 +1,10 @@
-"""What a commit to the base costs when 30 or 300 ended sessions have all changed one line."""
+"""What a commit to the base costs when 30 or 300 ended sessions have all changed one line.
+
+One client calls the API without pause while the user commits to the base. The commit changes
+another file, another line of the sessions' file, or their line. Git calls and CPU time are counted
+in separate runs with 30 and with 300 sessions, to show that the work grows no faster than the
+number of sessions.
+"""
 
 import os
 import shutil

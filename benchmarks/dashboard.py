@@ -1,4 +1,14 @@
-"""How soon a request is on screen, what the terminal socket adds to an echo, and the first load."""
+"""How soon a request is on screen, what the terminal socket adds to an echo, and the first load.
+
+- Hook to card painted: 200 rounds in headless Chromium with software rendering, up to Element
+  Timing's `renderTime`. The page lists 100 external sessions.
+
+- Echo: 200 keys through the WebSocket and through a direct `tmux attach`, on one pane. xterm.js is
+  not included. The run with `cat` in place of Claude Code leaves only the transport.
+
+- First load: the bytes as sent, including the font. xterm.js loads on demand, and the service
+  worker is not counted.
+"""
 
 import fcntl
 import os

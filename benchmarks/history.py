@@ -1,4 +1,9 @@
-"""The session list and a timeline page, with a million stored events against 100,000."""
+"""The session list and a timeline page, with a million stored events against 100,000.
+
+Two servers have 200 sessions each, whose events are interleaved in the database file. A figure is
+the median of 200 requests, and a page has 200 events. Each page is read once after the file has
+been dropped from the system's cache, and then again from the cache.
+"""
 
 import os
 import random

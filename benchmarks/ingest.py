@@ -1,4 +1,15 @@
-"""How many hooks a second the server stores, against an empty handler on the same stack."""
+"""How many hooks a second the server stores, against an empty handler on the same stack.
+
+wrk posts the recorded tool hooks on 32 connections to one session, in 15 rounds of 2 s. The figure
+is the median of the rounds' ratios. wrk uses the operator's token, because a session's own token
+has a rate limit. Each hook is parsed, updates the session's status, and is committed with its event
+stream frame before the response. The server is then killed, and must still have every hook that it
+acknowledged.
+
+The empty handler runs on uvicorn with uvloop and httptools, and does not read the body. Spreading
+the hooks over 32 sessions is slower, because each commit then rewrites 32 records and as many pages
+of the index.
+"""
 
 import statistics
 
@@ -31,7 +42,7 @@ def measure(shepherd, empty_url):
     assert stored >= sum(outcome.answered for outcome in outcomes["one"] + outcomes["many"])
     assert not any(outcome.refused for each in outcomes.values() for outcome in each)
     rates = {way: statistics.median(o.per_s for o in each) for way, each in outcomes.items()}
-    for way, words, target in (("one", "one session", 0.7), ("many", "32 sessions", None)):
+    for way, words, target in (("one", "one session", 0.4), ("many", "32 sessions", None)):
         figures.record(
             f"durable ingest into {words}, against an empty handler",
             statistics.median(

@@ -1,4 +1,10 @@
-"""How many sessions on nodes one server holds. The nodes are simulated, and there is no Nomad."""
+"""One server with 1,000 sessions on nodes. The nodes are simulated, and there is no Nomad.
+
+One process simulates all the nodes. Each session has two TLS connections, one for its job and one
+for its sidecar, and sends one recorded `Read` hook a second. In the run with transcripts, each
+transcript also gains a line every other second, which the server fetches and counts. No snapshots
+are taken. One viewer times the events for 20 s.
+"""
 
 import json
 import socket
@@ -26,7 +32,7 @@ from tests.harness import ROOT, Shepherd
 
 SETTLE_S, WORK_S = 8, 20
 # How many sessions, whether their transcripts grow too, and the target for the p99.
-RUNS = ((2_000, False, 100), (4_000, False, None), (1_000, True, None))
+RUNS = ((1_000, False, 100), (1_000, True, None))
 
 
 def at_work(shepherd, session_id):

@@ -1,4 +1,14 @@
-"""A session on a real Nomad's node against a local one, in the lab that the tests use."""
+"""A session on a real Nomad's node against a local one, in the lab that the tests use.
+
+Nomad runs with ACLs and TLS in network namespaces on the same machine, so no figure includes
+network delay. The repo has 5,000 files, and the agents are `autonomous`.
+
+- Start: the median of nine with a warm cache, from the request to `running/working`.
+
+- Echo: measured through the terminal WebSocket, as in `dashboard`.
+
+- Snapshot: the CPU time of the server and its git commands, for one changed file.
+"""
 
 import json
 import statistics

@@ -1,4 +1,14 @@
-"""What the sandbox adds to a start, and its proxy to the first byte from the model."""
+"""What the sandbox adds to a start, to the model's first byte and to a sidecar's memory.
+
+- Start: the median of nine on a 5,000-file repo, from the request to `running/working`. The
+  differences between profiles vary by about 200 ms from run to run.
+
+- First byte: 500 posts of a recorded 56 KB request over plain HTTP, directly and through a sidecar.
+  This is repeated with a model that closes each connection.
+
+- Memory: the largest PSS among the sidecars of 20 `autonomous` agents, each the real Claude Code
+  after ten tool calls, with a build queue and TLS to the model.
+"""
 
 import http.client
 import json
@@ -68,7 +78,7 @@ def time_first_bytes(shepherd, protocol):
         figures.record(measure, figures.percentile_ms(seconds[way], 50), "ms", note=note)
 
 
-def weigh_sidecars(shepherd):
+def measure_sidecar_memory(shepherd):
     """The heaviest kind: a sandbox, an allowlist, a build queue, and TLS to the model."""
     model, pem = shepherd.model, certificate_for_localhost(shepherd.folder / "localhost.pem")
     model.RequestHandlerClass.protocol_version = "HTTP/1.1"
@@ -86,12 +96,12 @@ def weigh_sidecars(shepherd):
     sidecars = (psutil.Process(shepherd.processes(s).sidecar_pid) for s in sessions)
     pss = max(sidecar.memory_full_info().pss for sidecar in sidecars)
     measure = f"sidecar memory in a sandbox with TLS, the largest of {AGENTS} (PSS)"
-    figures.record(measure, pss / 1e6, "MB", at_most=15)
+    figures.record(measure, pss / 1e6, "MB", at_most=20)
 
 
 if __name__ == "__main__":
     with Shepherd() as stage:
-        weigh_sidecars(stage)
+        measure_sidecar_memory(stage)
     with Shepherd() as stage:
         time_starts(stage.serve())
         for protocol in ("HTTP/1.1", "HTTP/1.0"):

@@ -1,4 +1,14 @@
-"""Diffs and collision warnings on a 50,000-file repo."""
+"""Diffs and collision warnings on a 50,000-file repo, with the real Claude Code as the agents.
+
+- Diff: the median of 15 calls of the diff route, each after 20 edits and a new file, against `git
+  status` and `git diff` in the same workspace.
+
+- New collision: 20 agents each edit their own part of one file every 5 s. Ten times, the benchmark
+  edits another agent's line in one workspace and posts the hook. The time runs until the event
+  stream reports the collision.
+
+- No changes: the number of git calls in 10 s, with 20 idle sessions and ten collisions.
+"""
 
 import os
 import subprocess

@@ -1,4 +1,8 @@
-"""A start of the server with two spools of 391 MB."""
+"""A start of the server with two spools of 391 MB, which hold 758,000 events.
+
+The benchmark measures when the server first answers, when it has stored every event, and the
+longest API call in between.
+"""
 
 import time
 from itertools import cycle

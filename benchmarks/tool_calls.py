@@ -1,4 +1,14 @@
-"""100 tool calls by the real Claude Code under Shepherd, against the same with no Shepherd."""
+"""How much Shepherd slows down 100 tool calls by the real Claude Code.
+
+Claude Code runs 100 `echo` commands in tmux. Each variant runs once a round, and a figure is the
+median of the rounds' ratios. There are eight rounds with a model that answers at once, and two with
+a model that takes 0.5 s.
+
+With the instant model, most of the added time is Claude Code's own work for an HTTP hook, which
+Shepherd cannot avoid. So that target compares Shepherd with the same hooks aimed at an empty
+handler. The variant with only the eight core hooks shows the cost of `PreToolUse`, which reports
+what an agent is doing now and enforces the approval of steps.
+"""
 
 import json
 import statistics
@@ -61,43 +71,47 @@ def alone(shepherd, name, pace_s, flags=()):
         eventually(shepherd.own_processes, equals=[])
 
 
-def into_nothing(build, shepherd, name, pace_s):
+def with_empty_handler(build, shepherd, name, pace_s):
     """Hooks that an empty handler answers: what Claude Code itself spends on them."""
     with empty_server.running(status=204) as url:
         settings = json.dumps(build(base_url=url, session_id=name, token=None))
         return alone(shepherd, name, pace_s, ["--settings", settings])
 
 
-def compare(shepherd, ways, rounds, pace_s, setting):
-    """Each round runs every way, and begins with another. The first way has the target."""
-    order, times = [None, *ways], {words: [] for words in (None, *ways)}
+def time_rounds(shepherd, variants, rounds, pace_s):
+    """Return each variant's times. Each round runs all of them, starting with a different one."""
+    names, times = list(variants), {name: [] for name in variants}
     for number in range(rounds):
-        for turn in range(len(order)):
-            words = order[(number + turn) % len(order)]
-            run = ways.get(words, alone)
-            times[words].append(run(shepherd, f"{pace_s}-{number}-{turn}", pace_s))
-    for words, run in ways.items():
-        ratio = statistics.median(a / b for a, b in zip(times[words], times[None], strict=True))
-        ours, bare = statistics.median(times[words]), statistics.median(times[None])
-        figures.record(
-            f"100 tool calls {words}, {setting}, against no hooks",
-            ratio,
-            "times",
-            at_most=1.05 if run is supervised else None,
-            note=f"{ours:.2f} against {bare:.2f} s",
-        )
+        for turn in range(len(names)):
+            name = names[(number + turn) % len(names)]
+            times[name].append(variants[name](shepherd, f"{pace_s}-{number}-{turn}", pace_s))
+    return times
+
+
+def record_ratio(times, name, baseline, model, at_most=None):
+    ratio = statistics.median(a / b for a, b in zip(times[name], times[baseline], strict=True))
+    note = (
+        f"{statistics.median(times[name]):.2f} against {statistics.median(times[baseline]):.2f} s"
+    )
+    measure = f"100 tool calls, {model}: {name} against {baseline}"
+    figures.record(measure, ratio, "times", at_most=at_most, note=note)
 
 
 def main():
-    ours = {"under Shepherd": supervised}
-    floors = {
-        "with its hooks into nothing": partial(into_nothing, OVERLAY),
-        "with only the eight core hooks into nothing": partial(into_nothing, fragment),
+    all_hooks, core_hooks = "all hooks to an empty handler", "core hooks to an empty handler"
+    variants = {"no hooks": alone, "Shepherd": supervised}
+    empty_handlers = {
+        all_hooks: partial(with_empty_handler, OVERLAY),
+        core_hooks: partial(with_empty_handler, fragment),
     }
     with Shepherd() as shepherd:
         shepherd.allow_all_commands()
-        compare(shepherd, ours | floors, ROUNDS, 0, "an instant model")
-        compare(shepherd, ours, PACED_ROUNDS, PACE_S, f"a model that takes {PACE_S} s")
+        times = time_rounds(shepherd, variants | empty_handlers, ROUNDS, 0)
+        record_ratio(times, "Shepherd", all_hooks, "instant model", at_most=1.1)
+        for name in ("Shepherd", *empty_handlers):
+            record_ratio(times, name, "no hooks", "instant model")
+        times = time_rounds(shepherd, variants, PACED_ROUNDS, PACE_S)
+        record_ratio(times, "Shepherd", "no hooks", f"{PACE_S} s model", at_most=1.05)
 
 
 if __name__ == "__main__":

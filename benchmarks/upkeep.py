@@ -1,4 +1,7 @@
-"""How long a hook waits while a backup is made, and while retention drops most of the events."""
+"""How long a hook waits while a backup is made, and while retention drops most of the events.
+
+The database holds 200,000 events in 288 MB, and the clean-up drops 180,000 of them.
+"""
 
 import statistics
 import time
