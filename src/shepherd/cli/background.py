@@ -23,7 +23,7 @@ from shepherd.system.files import is_locked, write_private
 MAX_OUTPUT_BYTES = 1_000_000
 _OUTPUT = "server.out"
 _VARIABLES = "service-env.json"  # Not in the service's file, which others may read.
-_COMPLAINT = "shepherd: "
+_ERROR_PREFIX = "shepherd: "
 _START_TIMEOUT_S = 60
 _STOP_TIMEOUT_S = 15
 
@@ -47,7 +47,7 @@ def how_it_runs(home: Home) -> Launch | None:
 
 
 def start_server(home: Home, launch: Launch | None = None, *, quietly: bool = False) -> Address:
-    """Of several commands that start a server at once, one wins and the rest use it."""
+    """If several commands start a server at once, one succeeds and the others use it."""
     refuse_in_agent(home)
     process_marks.drop()  # The server and its agents must not end with a session that started it.
     home.create()
@@ -69,7 +69,7 @@ def start_server(home: Home, launch: Launch | None = None, *, quietly: bool = Fa
                 f"The server's service did not start. {error} Run `shepherd service install` "
                 "again, or `shepherd service uninstall`."
             ) from None
-        has_failed = lambda: _COMPLAINT in said()  # noqa: E731
+        has_failed = lambda: _ERROR_PREFIX in said()  # noqa: E731
     else:
         server = spawned = _spawn(home, launch or Launch([], dict(os.environ)), output)
         has_failed = lambda: spawned.poll() is not None  # noqa: E731
@@ -77,7 +77,7 @@ def start_server(home: Home, launch: Launch | None = None, *, quietly: bool = Fa
     while (address := home.address()) is None:
         # A running server whose lock file was removed makes it again within seconds.
         if has_failed() and not (is_locked(home.lock_file) or is_locked(home.path)):
-            raise ToolFailed(f"The server did not start. {said().removeprefix(_COMPLAINT)}")
+            raise ToolFailed(f"The server did not start. {said().removeprefix(_ERROR_PREFIX)}")
         if time.monotonic() > deadline:
             raise ToolFailed(f"The server has not started in time. Look in {home.log_file}.")
         time.sleep(0.03)
@@ -90,7 +90,7 @@ def start_server(home: Home, launch: Launch | None = None, *, quietly: bool = Fa
 
 
 def stop_server(home: Home) -> bool:
-    """Return whether one was running. It loses nothing by being killed."""
+    """Stop the server, and return whether one was running. Killing it loses no data."""
     was_running = home.address() is not None
     if has_service(home):  # Its manager would take a kill for a crash, and start it again.
         with suppress(ToolFailed):
@@ -138,7 +138,7 @@ def keep_variables(home: Home, variables: dict[str, str] | None) -> None:
 
 
 def enter_service(home: Home) -> None:
-    """Take the kept variables, and complain where the command that waits for the start looks."""
+    """Load the saved variables, and send errors to the file that a waiting command reads."""
     home.create()
     with _rotated_output(home).open("ab") as file:
         os.dup2(file.fileno(), 2)
@@ -153,7 +153,7 @@ def enter_service(home: Home) -> None:
 
 
 def _rotated_output(home: Home) -> Path:
-    """Only a start writes there: a running server says all through its log."""
+    """This file holds only start-up errors. A running server writes to its log."""
     output = home.path / _OUTPUT
     with suppress(FileNotFoundError):
         if output.stat().st_size > MAX_OUTPUT_BYTES:

@@ -1,4 +1,4 @@
-"""Puts the commands together."""
+"""Builds the Typer app from the command modules."""
 
 import os
 import re
@@ -43,7 +43,7 @@ def run(args: list[str]) -> None:
 
 
 def build_app(wanted: str | None = None) -> typer.Typer:
-    """Return the whole app or, which is quicker, only the module that has the wanted command."""
+    """Return the app. Given a command name, import modules only until that one is found."""
     app = typer.Typer(
         help="Run many Claude Code agents at once, and see which one needs you. "
         "Try `shepherd demo` first.",

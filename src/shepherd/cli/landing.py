@@ -121,7 +121,7 @@ def landings(
 
 
 def _goes_on(client: "Client", landing: shipping_responses.Landing, *, ask: bool) -> bool:
-    """Say whether it goes on without its user, who is asked here for any consent."""
+    """Ask the user for any consent that is needed, and return whether the landing can go on."""
     if landing["state"] != "waiting":
         return landing["state"] in ("queued", "testing")
 

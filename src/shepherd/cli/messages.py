@@ -44,7 +44,7 @@ def withdraw(
         queued = [each for each in listed if each["state"] == "queued"]
         if not (chosen := queued if every else queued[-1:]):
             raise WrongState(f"No message waits for {found['name']}. {see}")
-    for each in reversed(chosen):  # Or the next would be typed as soon as the first has gone.
+    for each in reversed(chosen):  # Otherwise the next is typed once the first is withdrawn.
         say(f"Withdrew: {one_line(client.withdraw(found['id'], each['id'])['text'], 60)}")
 
 

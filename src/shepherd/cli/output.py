@@ -1,4 +1,4 @@
-"""Prints text. What came from agents and repos is never obeyed by the terminal."""
+"""Prints text. Control characters from agents and repos are never sent to the terminal."""
 
 import json
 import os

@@ -24,7 +24,7 @@ _RESET = b"\x1b[?1000;1002;1003;1004;1006;2004l\x1b[>4m\x1b[r\x1b[m\x1b[?25h\x1b
 
 
 def attach(url: str, headers: Mapping[str, str], session_id: str) -> str:
-    """Return, once it has ended, why."""
+    """Connect this terminal to the agent, and return the reason why the connection ended."""
     cols, rows = shutil.get_terminal_size()
     address = f"ws{url.removeprefix('http')}/pty/{session_id}?cols={cols}&rows={rows}&hint=1"
     try:

@@ -1,6 +1,5 @@
 """Commands about the server itself."""
 
-import gc as garbage
 import re
 from pathlib import Path
 from typing import Annotated
@@ -35,20 +34,15 @@ def serve(
         from shepherd.cli.background import enter_service
 
         enter_service(home)
-        if home.address():  # An error would have it started again and again.
+        if home.address():  # After an error, the service manager would keep restarting it.
             say("A server already runs.")
             return
-    # Modules are no garbage, and searching them for it slows the start.
-    garbage.disable()
     from shepherd.server.main import serve
     from shepherd.settings import load_settings
 
-    garbage.freeze()
-    garbage.enable()
-
     def announce(address: Address, link: str) -> None:
         say(f"Shepherd serves {address.url}, with its state in {home.path}.")
-        if service:  # Its output is a system log, which is no place for a sign-in code.
+        if service:  # Keep the sign-in code out of the system log.
             return
         if address.auth:
             say(f"Open the dashboard with this one-time link, or with `shepherd open`:\n{link}")

@@ -1,4 +1,4 @@
-"""Commands that start agents, talk to them and put them away."""
+"""Commands that start, message, interrupt and archive agents."""
 
 import sys
 from pathlib import Path

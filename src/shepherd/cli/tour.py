@@ -1,4 +1,4 @@
-"""What `shepherd demo` shows and says."""
+"""The terminal output and clean-up of `shepherd demo`."""
 
 import signal
 import sys

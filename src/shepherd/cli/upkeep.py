@@ -1,4 +1,4 @@
-"""Commands that look after the state folder: its size, its backup and the way back."""
+"""Commands that clean up, back up and restore the state folder."""
 
 import os
 import sys

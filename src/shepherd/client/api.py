@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import quote
 
-from shepherd.client.connection import session_path, whole_path
+from shepherd.client.connection import absolute_path, session_path
 from shepherd.client.errors import ServerUnreachable
 from shepherd.client.forges import Forges
 from shepherd.client.planning import Planning
@@ -52,7 +52,7 @@ class Client(Planning, Shipping, Forges):
         idempotency_key: str | None = None,
     ) -> responses.Session:
         body = {
-            "repoPath": whole_path(repo_path),
+            "repoPath": absolute_path(repo_path),
             "prompt": prompt,
             "name": name,
             "baseBranch": base_branch,
@@ -209,22 +209,25 @@ class Client(Planning, Shipping, Forges):
 
     def repo_config(self, repo_path: str | Path) -> responses.Json:
         return cast(
-            responses.Json, self.call("GET", "/api/repo-config", repo=whole_path(repo_path))
+            responses.Json, self.call("GET", "/api/repo-config", repo=absolute_path(repo_path))
         )
 
     def set_repo_config(self, repo_path: str | Path, values: responses.Json) -> None:
-        self.call("PUT", "/api/repo-config", values, repo=whole_path(repo_path))
+        self.call("PUT", "/api/repo-config", values, repo=absolute_path(repo_path))
 
     def update_repo_config(self, repo_path: str | Path, changes: responses.Json) -> responses.Json:
         """Change only these keys, and return all of the values. None removes a value."""
-        query = {"repo": whole_path(repo_path)}
+        query = {"repo": absolute_path(repo_path)}
         return cast(responses.Json, self._request("PATCH", "/api/repo-config", changes, query))
 
     def relocate(
         self, repo_path: str | Path, old_path: str | Path | None = None
     ) -> responses.Relocated:
         """Point the sessions, tasks and settings of a repo that has moved at its new folder."""
-        body = {"repoPath": whole_path(repo_path), "oldPath": old_path and whole_path(old_path)}
+        body = {
+            "repoPath": absolute_path(repo_path),
+            "oldPath": old_path and absolute_path(old_path),
+        }
         return cast(responses.Relocated, self.call("POST", "/api/repos/relocate", body))
 
     def conversation(self, session_id: str, before: int | None = None) -> responses.Conversation:

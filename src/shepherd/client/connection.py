@@ -136,5 +136,5 @@ def session_path(session_id: str, rest: str = "") -> str:
     return f"/api/sessions/{quote(session_id, safe='')}{rest}"
 
 
-def whole_path(path: str | Path) -> str:
+def absolute_path(path: str | Path) -> str:
     return str(path) if str(path).startswith("~") else os.path.abspath(path)  # noqa: PTH100

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, cast
 from urllib.parse import quote
 
-from shepherd.client.connection import Connection, session_path, whole_path
+from shepherd.client.connection import Connection, absolute_path, session_path
 from shepherd.domain import responses
 
 
@@ -47,14 +47,14 @@ class Planning(Connection):
         idempotency_key: str | None = None,
         **fields: Any,
     ) -> responses.Task:
-        body = {"repoPath": whole_path(repo_path), "prompt": prompt, **fields}
+        body = {"repoPath": absolute_path(repo_path), "prompt": prompt, **fields}
         task = self.call("POST", "/api/backlog", body, idempotency_key=idempotency_key)
         return cast(responses.Task, task)
 
     def add_checklist(
         self, repo_path: str | Path, text: str, *, idempotency_key: str | None = None, **fields: Any
     ) -> responses.AddedTasks:
-        body = {"repoPath": whole_path(repo_path), "text": text, **fields}
+        body = {"repoPath": absolute_path(repo_path), "text": text, **fields}
         added = self.call("POST", "/api/backlog/checklist", body, idempotency_key=idempotency_key)
         return cast(responses.AddedTasks, added)
 

@@ -19,7 +19,7 @@ from shepherd.domain.tokens import redact
 from shepherd.server import dashboard
 from shepherd.server.context import error_body
 from shepherd.server.idempotency_middleware import IdempotencyMiddleware
-from shepherd.server.request_body import BodyReader, ClientLeft, replay
+from shepherd.server.request_body import BodyReader, ClientDisconnected, replay
 from shepherd.server.sidecar_socket import SidecarSocket
 from shepherd.server.sockets import until_one_ends
 from shepherd.server.wiring import Services
@@ -57,7 +57,7 @@ class AuthMiddleware:
             pause_s = PAUSE_AFTER_REFUSAL_S if isinstance(error, TooMany) else 0
             body = msgspec.json.encode(error_body(error))
             await _respond(scope, send, error.status, body, pause_s)
-        except ClientLeft:
+        except ClientDisconnected:
             pass
         except asyncio.CancelledError:  # The server's graceful shutdown has timed out.
             with suppress(RuntimeError):  # The response had already started.

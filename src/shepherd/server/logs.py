@@ -20,11 +20,11 @@ log = logging.getLogger(__name__)
 MAX_FILE_BYTES = 5_000_000
 OLD_FILES = 2
 _MAX_ENTRY_CHARS = 20_000
-_MIN_SECRET_CHARS = 8  # Blanking a shorter one would eat ordinary words.
-_BLANK = "[secret]"
+_MIN_SECRET_CHARS = 8  # Redacting a shorter one would eat ordinary words.
+_REDACTED = "[secret]"
 _SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|CUSTOM_HEADERS", re.IGNORECASE)
-# Secrets that the server never held, or holds only as hashes, are known by their looks.
-_LOOKS_SECRET = (
+# Secrets that the server never held, or holds only as hashes, are recognised by pattern.
+_SECRET_PATTERNS = (
     re.compile(r"(shp_|sk-ant-|gh[pousr]_|github_pat_)[\w-]{8,}"),
     re.compile(r"([#?&]code=|token=|Bearer |Basic )[^\s&'\"]{8,}"),
     re.compile(r"(code['\"]: ?['\"])[\w-]{16,}"),
@@ -38,12 +38,12 @@ def set_up(home: Home, settings: Settings) -> None:
     ]
     if os.isatty(2):
         handlers.append(logging.StreamHandler())
-    formatter = _Blanking(set(_known_secrets(settings, os.environ)))
+    formatter = _RedactingFormatter(set(_known_secrets(settings, os.environ)))
     for handler in handlers:
         handler.setFormatter(formatter)
     logging.basicConfig(handlers=handlers)
     logging.getLogger("shepherd").setLevel(logging.INFO)
-    # Each of these would print to standard error, unblanked and without bound.
+    # Each of these would print to standard error, unredacted and without bound.
     logging.raiseExceptions = False
     logging.captureWarnings(True)
     threading.excepthook = lambda seen: log.error("A thread failed", exc_info=seen.exc_value)
@@ -56,21 +56,21 @@ def set_up(home: Home, settings: Settings) -> None:
     sys.excepthook = crashed
 
 
-class _Blanking(logging.Formatter):
+class _RedactingFormatter(logging.Formatter):
     def __init__(self, secrets: set[str]) -> None:
         super().__init__("%(asctime)s %(levelname)s %(message)s")
         long_enough = (secret for secret in secrets if len(secret) >= _MIN_SECRET_CHARS)
-        self._secrets = sorted(long_enough, key=len, reverse=True)  # One may hold another.
+        self._secrets = sorted(long_enough, key=len, reverse=True)  # One may contain another.
 
     def format(self, record: logging.LogRecord) -> str:
         text = super().format(record)
         for secret in self._secrets:
-            text = text.replace(secret, _BLANK)
-        for pattern in _LOOKS_SECRET:
-            text = pattern.sub(rf"\1{_BLANK}", text)
+            text = text.replace(secret, _REDACTED)
+        for pattern in _SECRET_PATTERNS:
+            text = pattern.sub(rf"\1{_REDACTED}", text)
         if len(text) > _MAX_ENTRY_CHARS:  # A traceback says most at its end.
             text = f"{text[: _MAX_ENTRY_CHARS // 2]} […] {text[-_MAX_ENTRY_CHARS // 2 :]}"
-        # Indented, an agent's words cannot pass for an entry of their own.
+        # Indent later lines, so that an agent's text cannot forge a log entry.
         return visible(text.encode(errors="replace").decode()).replace("\n", "\n  ")
 
 

@@ -15,7 +15,7 @@ from shepherd.domain.errors import TooLarge
 from shepherd.domain.rate_limiter import TooMany
 
 
-class ClientLeft(Exception):
+class ClientDisconnected(Exception):
     pass
 
 
@@ -32,7 +32,7 @@ class BodyReader:
             while True:
                 message = await receive()
                 if message["type"] != "http.request":
-                    raise ClientLeft
+                    raise ClientDisconnected
                 parts.append(message.get("body", b""))
                 size += len(parts[-1])
                 self._in_flight_bytes[key] += len(parts[-1])

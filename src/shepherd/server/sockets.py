@@ -11,9 +11,9 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from shepherd.domain.errors import BadInput
 
 
-async def until_one_ends(*halves: Coroutine[Any, Any, None]) -> None:
-    """Run the halves of a conversation. When one ends, or the peer leaves, so do the rest."""
-    tasks = [asyncio.create_task(half) for half in halves]
+async def until_one_ends(*coroutines: Coroutine[Any, Any, None]) -> None:
+    """Run coroutines together. When one ends or the peer disconnects, cancel the others."""
+    tasks = [asyncio.create_task(coroutine) for coroutine in coroutines]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
@@ -34,7 +34,7 @@ async def next_frame(socket: WebSocket) -> bytes | str:
 
 
 async def close(socket: WebSocket, code: int = 1000, reason: str = "") -> None:
-    """Say goodbye if the peer still listens. One that has stopped reading is not waited for."""
+    """Send a close frame. Give up if the peer has gone or has stopped reading."""
     with suppress(WebSocketDisconnect, RuntimeError, TimeoutError):
         await asyncio.wait_for(socket.close(code, reason), 2)
 

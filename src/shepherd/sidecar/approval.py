@@ -19,7 +19,7 @@ class ApprovalGate:
         self._verdict = Approval(approved, 0)
         self._last_write = 0
 
-    def hear(self, verdict: Approval) -> None:
+    def update(self, verdict: Approval) -> None:
         self._verdict = verdict
 
     def refusal(self, call: dict[str, Any]) -> bytes | None:

@@ -70,13 +70,13 @@ async def _start_sandboxed(
         try:
             await asyncio.to_thread(ours.sendall, json.dumps(plan).encode() + b"\n")
             pid, (*forwarded, own) = await asyncio.to_thread(_receive_listeners, ours)
-        except (OSError, ValueError):  # It has said why on the screen.
+        except (OSError, ValueError):  # The sandbox has printed its own error.
             return Child(process, process.pid)
         for port in forwarded:
             await listener.forward(port)
         url = await listener.serve(own)
         argv, env = command(url)
-        order = {"argv": argv, "env": env | _ways_out(spec, sandbox, url)}
+        order = {"argv": argv, "env": env | _proxy_variables(spec, sandbox, url)}
         await asyncio.to_thread(ours.sendall, json.dumps(order).encode() + b"\n")
     return Child(process, pid)
 
@@ -92,7 +92,7 @@ def _receive_listeners(control: socket.socket) -> tuple[int, list[socket.socket]
     return pid, [socket.socket(fileno=fd) for (fd,) in fds]
 
 
-def _ways_out(spec: LaunchSpec, sandbox: SandboxSpec, url: str) -> dict[str, str]:
+def _proxy_variables(spec: LaunchSpec, sandbox: SandboxSpec, url: str) -> dict[str, str]:
     env = {
         model_access.BASE_URL_VARIABLE: url,
         sandbox.model_key_variable: model_access.placeholder_key(spec.token),

@@ -1,4 +1,4 @@
-"""Shares a sidecar's 1,024 descriptors out, so that no other use of its port shuts a hook out."""
+"""Limits each kind of connection, so that hooks always get some of the 1,024 file descriptors."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -17,25 +17,25 @@ MAX_WAITING = 150
 
 class Connections:
     def __init__(self) -> None:
-        self._waiting: dict[Peer, None] = {}  # They ask for nothing just now. The oldest is first.
+        self._idle: dict[Peer, None] = {}  # The oldest is first.
         self._in_use: Counter[Use] = Counter()
 
     def add(self, client: Peer) -> None:
-        self._waiting[client] = None
-        if len(self._waiting) > MAX_WAITING:
-            oldest = next(iter(self._waiting))
-            del self._waiting[oldest]
+        self._idle[client] = None
+        if len(self._idle) > MAX_WAITING:
+            oldest = next(iter(self._idle))
+            del self._idle[oldest]
             oldest.writer.transport.abort()  # Closing would wait for it to read its answers.
 
     def close(self, client: Peer) -> None:
-        self._waiting.pop(client, None)
+        self._idle.pop(client, None)
         client.writer.close()
 
     @contextmanager
     def used(self, client: Peer, use: Use) -> Iterator[None]:
         if self._in_use[use] >= MAX_AT_ONCE[use]:
             raise TooMany(f"This agent has {MAX_AT_ONCE[use]} {use} open. Wait for some to end.")
-        self._waiting.pop(client, None)
+        self._idle.pop(client, None)
         self._in_use[use] += 1
         try:
             yield

@@ -12,7 +12,7 @@ from shepherd.domain import allowlist
 from shepherd.domain.allowlist import Endpoint
 from shepherd.domain.errors import BadInput, Forbidden, ShepherdError
 from shepherd.sidecar.admission import Admission
-from shepherd.sidecar.peers import READ_BYTES, Peer, passed_on, relay, tunnel
+from shepherd.sidecar.peers import READ_BYTES, Peer, forwarded_headers, relay, tunnel
 from shepherd.sidecar.spool import Spool
 from shepherd.sidecar.wire import Connection, Kind
 
@@ -51,7 +51,7 @@ class Egress:
 
     async def _open(self, wanted: Endpoint) -> Peer:
         self._admission.count_connection()
-        # An unlisted name is not even looked up: the question alone would carry data out.
+        # An unlisted name is not even looked up: the DNS query could leak data.
         if not allowlist.allows(self.allowed, wanted):
             raise self._refuse(wanted, None)
         try:
@@ -65,7 +65,7 @@ class Egress:
         return Peer(reader, writer, is_client=False)
 
     async def _addresses(self, wanted: Endpoint) -> list[str]:
-        """Look the name up once. Only these addresses are used, so it cannot be re-pointed."""
+        """Resolve the name once and use only those addresses, which prevents DNS rebinding."""
         found = await asyncio.get_running_loop().getaddrinfo(*wanted, type=socket.SOCK_STREAM)
         addresses = list(dict.fromkeys(allowlist.usual_address(str(e[4][0])) for e in found))
         usable = [
@@ -109,7 +109,7 @@ def read_request(request: h11.Request) -> tuple[Endpoint, h11.Request | None]:
             "This proxy takes `CONNECT host:port`, or a whole http:// address."
         ) from None
     # The agent's own `Host` could name another site on the same server.
-    headers = [(b"host", parts.netloc.encode()), *passed_on(request.headers)]
+    headers = [(b"host", parts.netloc.encode()), *forwarded_headers(request.headers)]
     path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
     return wanted, h11.Request(method=request.method, target=path, headers=headers)
 

@@ -1,4 +1,4 @@
-"""Calls of the agent that are held open until an answer comes down the link."""
+"""The agent's HTTP requests that stay open until the server sends an answer."""
 
 import asyncio
 from typing import Any, Literal, NamedTuple

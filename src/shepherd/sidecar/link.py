@@ -1,4 +1,4 @@
-"""The sidecar's one outbound connection: records go up, and answers come down."""
+"""The sidecar's WebSocket to the server. It sends spooled records and receives orders."""
 
 import asyncio
 import time
@@ -38,27 +38,27 @@ class Link:
         self._gate = gate
         self._socket = wsproto.WSConnection(wsproto.ConnectionType.CLIENT)
         self._writer: asyncio.StreamWriter | None = None
-        self._heard_at = 0.0
+        self._received_at = 0.0
         self.connected = False
 
-    async def keep_up(self) -> None:
-        """Connect, and connect again, for as long as the sidecar lives."""
+    async def stay_connected(self) -> None:
+        """Connect to the server, and reconnect whenever the connection ends."""
         while True:
             url = self.ingress_url()
             with suppress(OSError, EOFError, ProtocolError):
                 if url:
-                    await self._converse(url)
+                    await self._run_connection(url)
             await asyncio.sleep(_RETRY_S)
 
-    async def check(self) -> None:
-        """Do what is due while the server is down or frozen. It sleeps while nothing waits."""
+    async def watch_for_outage(self) -> None:
+        """While the server is down or frozen, sync the spool and time out hidden requests."""
         while True:
             await self._spool.pending.wait()
             since = time.monotonic()
             while self._spool.stored < self._spool.last or self._holds.hidden:
                 await asyncio.sleep(1)
                 await self._spool.sync()
-                if time.monotonic() - max(since, self._heard_at) > _HIDDEN_HOLD_TIMEOUT_S:
+                if time.monotonic() - max(since, self._received_at) > _HIDDEN_HOLD_TIMEOUT_S:
                     for number in self._holds.hidden:
                         self._holds.respond(number, None)
                 elif self.connected and self._holds.hidden:
@@ -70,7 +70,7 @@ class Link:
         address = Home(Path(self._spec.home)).address() if self._spec.home else None
         return address.ingress_url if address else self._spec.ingress_url
 
-    async def _converse(self, url: str) -> None:
+    async def _run_connection(self, url: str) -> None:
         parts = urlsplit(url)
         secure = parts.scheme == "https"
         reader, self._writer = await asyncio.open_connection(
@@ -84,7 +84,7 @@ class Link:
             self._send(events.Request(parts.netloc, path, extra_headers=[authorization]))
             text = ""
             while data := await reader.read(65_536):
-                self._heard_at = time.monotonic()
+                self._received_at = time.monotonic()
                 self._socket.receive_data(data)
                 for event in self._socket.events():
                     match event:
@@ -101,7 +101,7 @@ class Link:
                         case events.TextMessage():
                             text += event.data
                             if event.message_finished:
-                                self._obey(text)
+                                self._handle_order(text)
                                 text = ""
                         case events.Ping():
                             self._send(event.response())
@@ -121,7 +121,7 @@ class Link:
                 self._spool.grown.clear()
                 while max(sent, self._spool.stored) < self._spool.last:
                     sent, data = self._spool.read_after(sent, _BATCH_BYTES)
-                    # In pieces, so that masking a large record never keeps a hook waiting.
+                    # Send fragments, so that masking a large record never delays a hook.
                     for start in range(0, len(data), _BATCH_BYTES):
                         end = start + _BATCH_BYTES
                         last = end >= len(data)
@@ -130,18 +130,18 @@ class Link:
                         await asyncio.sleep(0)
                 await self._spool.grown.wait()
 
-    def _obey(self, text: str) -> None:
+    def _handle_order(self, text: str) -> None:
         try:
             order = msgspec.json.decode(text, type=wire.Order)
         except msgspec.DecodeError:
-            return  # A newer server's.
+            return  # It is an order that only a newer sidecar knows.
         match order:
             case wire.Stored():
                 self._spool.forget_up_to(order.seq)
             case wire.Respond():
                 self._holds.respond(order.hold, order.response)
             case wire.Approval() if self._gate:
-                self._gate.hear(order)
+                self._gate.update(order)
             case wire.Allow() if self._egress:
                 self._egress.allowed = order.hosts
 

@@ -178,6 +178,6 @@ class Listener:
         del hook  # It may be large, and the answer may take hours.
         number, response = self._holds.open(body, hidden=hidden)
         try:
-            return await client.unless_it_leaves(asyncio.shield(response))
+            return await client.until_disconnect(asyncio.shield(response))
         finally:
             self._holds.drop(number)

@@ -11,7 +11,7 @@ import msgspec
 
 from shepherd.domain.errors import Unauthorized
 from shepherd.providers.claude import model_access
-from shepherd.sidecar.peers import READ_BYTES, Peer, passed_on, relay
+from shepherd.sidecar.peers import READ_BYTES, Peer, forwarded_headers, relay
 from shepherd.sidecar.run_folder import SandboxSpec
 
 _CONNECT_TIMEOUT_S = 30
@@ -43,7 +43,7 @@ class ModelProxy:
         onward = h11.Request(
             method=request.method,
             target=self._url.path.rstrip("/").encode() + request.target,
-            headers=[(b"host", host), *passed_on(request.headers, replaced), *self._real],
+            headers=[(b"host", host), *forwarded_headers(request.headers, replaced), *self._real],
         )
         try:
             async with asyncio.timeout(_CONNECT_TIMEOUT_S):

@@ -11,8 +11,8 @@ from shepherd.domain.errors import BadInput
 
 READ_BYTES = 256 * 1024
 _DISCARD_TIMEOUT_S = 2
-# These speak of one connection, so a relay does not pass them on.
-_OF_ONE_HOP = frozenset({
+# These headers apply to a single connection, so a proxy does not forward them.
+_HOP_BY_HOP = frozenset({
     b"connection", b"expect", b"host", b"keep-alive", b"proxy-authorization", b"proxy-connection",
     b"te", b"trailer", b"upgrade",
 })  # fmt: skip
@@ -55,7 +55,7 @@ class Peer:
         head = h11.Response(status_code=status, headers=headers)
         await self.send(head, h11.Data(body), h11.EndOfMessage())
 
-    async def unless_it_leaves(self, work: Awaitable[T]) -> T:
+    async def until_disconnect(self, work: Awaitable[T]) -> T:
         """Wait for the work, unless this peer hangs up first: that raises ConnectionError."""
         task, left = asyncio.ensure_future(work), asyncio.ensure_future(self._hangup())
         await asyncio.wait((task, left), return_when=asyncio.FIRST_COMPLETED)
@@ -82,8 +82,10 @@ class Peer:
                     return
 
 
-def passed_on(headers: Iterable[tuple[bytes, bytes]], but: Iterable[bytes] = ()) -> Headers:
-    dropped = _OF_ONE_HOP.union(but)
+def forwarded_headers(
+    headers: Iterable[tuple[bytes, bytes]], drop: Iterable[bytes] = ()
+) -> Headers:
+    dropped = _HOP_BY_HOP.union(drop)
     pairs = [(name, value) for name, value in headers if name not in dropped]
     # With both, two parties could disagree on where the message ends.
     chunked = any(name == b"transfer-encoding" for name, _ in pairs)
@@ -100,10 +102,10 @@ async def relay(client: Peer, upstream: Peer, request: h11.Request) -> None:
         while not isinstance(head := await upstream.next_event(), h11.Response):
             if not isinstance(head, h11.InformationalResponse):
                 raise ConnectionError("the server hung up")
-        onward = h11.Response(status_code=head.status_code, headers=passed_on(head.headers))
+        onward = h11.Response(status_code=head.status_code, headers=forwarded_headers(head.headers))
         await _copy_message(onward, upstream, client)
 
-    await client.unless_it_leaves(reply())  # So that Esc ends a model's answer, and its cost.
+    await client.until_disconnect(reply())  # So that Esc ends a model's answer, and its cost.
 
 
 async def tunnel(one: Peer, other: Peer) -> None:

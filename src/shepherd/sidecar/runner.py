@@ -67,11 +67,14 @@ class Runner:
         """Return the exit code as a shell would give it."""
         loop = asyncio.get_running_loop()
         for number in (signal.SIGHUP, signal.SIGTERM):
-            loop.add_signal_handler(number, self._pass_on, number)
+            loop.add_signal_handler(number, self._forward_signal, number)
         for number in (signal.SIGINT, signal.SIGQUIT):  # The terminal sends these to the child too.
             loop.add_signal_handler(number, lambda: None)
         link = self._link
-        self._tasks = [asyncio.create_task(link.keep_up()), asyncio.create_task(link.check())]
+        self._tasks = [
+            asyncio.create_task(link.stay_connected()),
+            asyncio.create_task(link.watch_for_outage()),
+        ]
 
         try:
             ending = await self._set_up() or await self._probe_hooks() or await self._run_agent()
@@ -88,13 +91,13 @@ class Runner:
         if link.ingress_url():
             await until_set(self._spool.empty, _FLUSH_S)
         await self._spool.sync()
-        while not (self._spool.is_safe or self._spec.attended):  # They would end with us.
+        while not (self._spool.is_safe or self._spec.attended):  # Unwritten records would be lost.
             await asyncio.sleep(_FULL_DISK_RETRY_S)
             await self._spool.sync()
         return ending.code or 0
 
     async def _set_up(self) -> Exit | None:
-        """Run the repo's set-up command. Return an ending if the agent is not to start."""
+        """Run the repo's set-up command. Return an Exit if the agent must not start."""
         if not self._spec.setup:
             return None
         print(f"shepherd: running the set-up command: {visible(self._spec.setup)}", flush=True)
@@ -112,7 +115,7 @@ class Runner:
         )
 
     async def _probe_hooks(self) -> Exit | None:
-        """Show that hooks reach the approval gate, or else return an ending."""
+        """Check that hooks reach the approval gate. Return an Exit if they do not."""
         if not (overlay := self._spec.probe_overlay):
             return None
         command = self._claude(
@@ -166,7 +169,7 @@ class Runner:
         started_at, piped = now_ms(), stdin is not None
         self._child = child = await children.start(self._spec, self._listener, command, piped=piped)
         if self._cut_off:
-            self._pass_on(signal.SIGTERM)
+            self._forward_signal(signal.SIGTERM)
         with suppress(OSError):  # A full disk must not stop the agent.
             self._folder.write_processes(
                 Processes(
@@ -181,7 +184,7 @@ class Runner:
         code = await child.process.wait()
         return code if code >= 0 else 128 - code
 
-    def _pass_on(self, number: int) -> None:
+    def _forward_signal(self, number: int) -> None:
         self._cut_off = True
         self._signal(number)
         asyncio.get_running_loop().call_later(KILL_AFTER_S, self._signal, signal.SIGKILL)

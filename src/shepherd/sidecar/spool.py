@@ -16,7 +16,7 @@ MAX_BYTES = 512 * 1024 * 1024
 MAX_RECORDS = 1_000_000
 MAX_UNWRITTEN_BYTES = 32 * 1024 * 1024
 _BYTES_PER_ENTRY = 150  # What it takes to keep a record in memory, besides the record.
-_EMPTIED_PAST_BYTES = 32 * 1024  # A server that starts reads all that is left.
+_TRUNCATE_ABOVE_BYTES = 32 * 1024  # A server that starts reads all that is left.
 RESERVED_BYTES = 256 * 1024
 
 
@@ -35,7 +35,7 @@ class Spool:
 
     @property
     def is_safe(self) -> bool:
-        """Whether all that the server lacks is in the file."""
+        """Whether every record that the server has not stored is in the file."""
         return not self._unwritten
 
     def check_room(self, size_bytes: int) -> None:
@@ -51,7 +51,7 @@ class Spool:
         record, size = Record(self.last, now_ms(), kind, body), self._ends[-1]
         header = record.header()
         length = len(header) + len(body)
-        self._write_what_waits()
+        self._retry_unwritten()
         self._ends.append(size + length)
         if self._unwritten or not self._write(size, header, body):  # The file has no gaps.
             self._unwritten.append(header + body)
@@ -77,7 +77,7 @@ class Spool:
         if self.stored == self.last:
             self.empty.set()
             size = self._ends[-1]
-            if size > _EMPTIED_PAST_BYTES or self._unwritten:
+            if size > _TRUNCATE_ABOVE_BYTES or self._unwritten:
                 with suppress(OSError):
                     os.ftruncate(self._file, 0)
                 self._reserve()
@@ -86,15 +86,15 @@ class Spool:
             self._ends = array("Q", [size])
 
     async def sync(self) -> None:
-        """Make what waits for the server survive a power cut."""
-        self._write_what_waits()
+        """Flush the records that the server has not stored, so that they survive a power cut."""
+        self._retry_unwritten()
         if max(self.stored, self._synced) < self.last:
             self._synced = self.last - len(self._unwritten)
             with suppress(OSError):
                 await asyncio.to_thread(os.fsync, self._file)
 
     def _reserve(self) -> None:
-        """Take room for the next records now, in case the disk fills. A reader stops at zeros."""
+        """Preallocate space for records, in case the disk fills. A reader stops at zeros."""
         if sys.platform == "linux":
             with suppress(OSError):
                 os.posix_fallocate(self._file, 0, RESERVED_BYTES)
@@ -105,7 +105,7 @@ class Spool:
         except OSError:
             return False
 
-    def _write_what_waits(self) -> None:
+    def _retry_unwritten(self) -> None:
         waiting = self._unwritten
         while waiting and self._write(self._ends[-1 - len(waiting)], waiting[0]):
             self._unwritten_bytes -= len(waiting.popleft()) + _BYTES_PER_ENTRY
