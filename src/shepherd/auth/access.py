@@ -15,8 +15,8 @@ from shepherd.domain.tokens import token_hash
 from shepherd.home import Home
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
-# A page can set no header on a WebSocket but its subprotocols, and an address would end up in a
-# proxy's log. So the dashboard offers `shepherd`, which is accepted, and `shepherd.key.<key>`.
+# The only header that a page can set on a WebSocket is its subprotocols, and a key in the URL would
+# reach proxy logs. So the dashboard offers `shepherd` (accepted) and `shepherd.key.<key>`.
 SOCKET_PROTOCOL = "shepherd"
 _KEY_IN_PROTOCOLS = re.compile(rb"shepherd\.key\.(\w+)")
 
@@ -34,11 +34,11 @@ class Access:
             "0.0.0.0",
             "::",
         }
-        # A tunnel may rewrite `Host`, so an origin that is listed, port and all, needs no match.
+        # A tunnel may rewrite `Host`, so an origin listed with its exact port need not match it.
         self._origins = {place for place in listed if place[0] not in LOOPBACK_NAMES or place[1]}
 
     def check_place(self, headers: Headers) -> None:
-        """Refuse other sites' pages, and names that could have been pointed here by an attacker."""
+        """Refuse cross-origin requests, and unknown host names, which may mean DNS rebinding."""
         host = _split("//" + headers.get(b"host", b"").decode("latin-1"))
         if host[0] not in self._names:
             raise Forbidden(
@@ -95,7 +95,7 @@ def _bearer(headers: Headers) -> bytes:
 
 @lru_cache(maxsize=64)
 def _split(url: str) -> tuple[str, int | None]:
-    """Return the name, and the port unless it is a default one."""
+    """Return the host name, and the port unless it is 80 or 443."""
     try:
         parts = urlsplit(url)
         return parts.hostname or "", None if parts.port in (80, 443) else parts.port

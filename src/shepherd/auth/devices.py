@@ -21,14 +21,14 @@ from shepherd.system.clock import now_ms
 
 CODE_LIFE_MS = 10 * 60_000
 _SEEN_EVERY_MS = 60_000
-# The first that a User-Agent holds wins, since each names those that came before it.
+# The first match wins, since a User-Agent also names the browsers that it derives from.
 _BROWSERS = {"Edg": "Edge", "Firefox": "Firefox", "FxiOS": "Firefox", "CriOS": "Chrome"}
 _BROWSERS |= {"Chrome": "Chrome", "Safari": "Safari"}
 _SYSTEMS = ("iPhone", "iPad", "Android", "Windows", "Mac", "Linux")
 
 
 class Credentials(NamedTuple):
-    """What a device proves itself with. A part that is missing is empty."""
+    """The secrets that authenticate a device. A missing one is an empty string."""
 
     cookie: str = ""
     key: str = ""
@@ -51,12 +51,12 @@ class Devices:
         self._db.after_rollback.append(self._load)
 
     def new_link(self, made_by: str | None = None) -> responses.SignInLink:
-        """Make a one-time link. It ends early if the device that made it is signed out."""
+        """Make a one-time link. It is revoked if the device that made it is signed out."""
         now, code = now_ms(), secrets.token_urlsafe(16)
         self._links = {key: link for key, link in self._links.items() if link.expires_at > now}
         expires_at = now + CODE_LIFE_MS
         self._links[token_hash(code)] = _Link(expires_at, made_by)
-        # In the fragment, it reaches no proxy's log, and a link preview cannot use it up.
+        # In the URL fragment, the code stays out of proxy logs, and link previews cannot use it.
         return {"url": f"{self._public_url}/#code={code}", "code": code, "expiresAt": expires_at}
 
     async def sign_in(
@@ -87,9 +87,9 @@ class Devices:
         return credentials
 
     async def bind(self, offered: Credentials) -> str:
-        """Return the key of the device with these credentials, giving it one if it has none.
+        """Return the key of the device with these credentials, creating one if it has none.
 
-        A key is given out once. Whatever was opened with the cookie alone ends at that moment.
+        A key is issued only once. Doing so ends the sockets and links made with the cookie alone.
         """
         device, key = self._find(offered), offered.key
         if device is None:
@@ -134,7 +134,7 @@ class Devices:
         await self._db.committed()
 
     def revocation(self, device_id: str) -> asyncio.Event:
-        """Return an event that is set when the device's present credentials stop counting."""
+        """Return an event that is set when the device's current credentials become invalid."""
         return self._revoked.setdefault(device_id, asyncio.Event())
 
     def _find(self, offered: Credentials) -> DeviceRecord | None:

@@ -26,7 +26,7 @@ class ClosingQuestions:
         self._questions.register(_TOPIC, self._decide, self._still_applies)
 
     def holds_up(self, task: Task, session: SessionRecord) -> bool:
-        """Open or close the task's question as the session now needs, and say if it waits."""
+        """Open or withdraw the task's question as needed, and say whether the task must wait."""
         stop, waits = session.state.phase_at, self.is_unanswered(session)
         if task.asked_at is not None and not (waits and task.asked_at == stop):
             self._questions.withdraw(session, _TOPIC)
@@ -54,8 +54,8 @@ class ClosingQuestions:
         if task is None or state.status.reason != "finished" or not state.ended_on_question:
             return False
         # With steps left, the build queue asks instead.
-        goes_on = session.queue.left or self._registry.queued_messages.get(session.id)
-        return not goes_on and task.accepted_at != state.phase_at
+        has_more_work = session.queue.left or self._registry.queued_messages.get(session.id)
+        return not has_more_work and task.accepted_at != state.phase_at
 
     def _task_of(self, session: SessionRecord) -> Task | None:
         task = self._backlog.tasks.get(session.task_id or "")
@@ -64,7 +64,7 @@ class ClosingQuestions:
 
     async def _decide(self, session: SessionRecord, choice: Choice) -> None:
         task = self._task_of(session)
-        if task is None or not self.is_unanswered(session):  # The answer came with a reply.
+        if task is None or not self.is_unanswered(session):  # The user has also sent a reply.
             return
         if choice.yes:
             self._backlog.update(task, accepted_at=task.asked_at)
@@ -76,7 +76,7 @@ class ClosingQuestions:
 
 
 def final_answer(db: Database, session: SessionRecord) -> str:
-    """Return the agent's last message. Without hooks, no more than its start is known."""
+    """Return the agent's last message. Without hooks, only its beginning is known."""
     seq = tasks.last_stop(db, session.id)
     event = timeline.whole(db, session.id, seq) if seq else None
     said = event["payload"].get("last_assistant_message") if event else None

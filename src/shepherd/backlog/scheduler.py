@@ -52,9 +52,9 @@ from shepherd.workspaces.repos import Repos
 
 log = logging.getLogger(__name__)
 
-_LOOK_AGAIN_S = 1  # Holds end by the clock, and nothing announces that.
+_RECHECK_S = 1  # Holds expire with time, and no event announces that.
 _MEMORY_FOR_EACH_AGENT = 2 * 1024**3
-_MAX_UNPLACED = 2  # Nomad alone knows whether there is room, so it is offered a few at a time.
+_MAX_UNPLACED = 2  # Only Nomad knows whether there is room, so submit few jobs at a time.
 _WAKING_EVENTS = (
     StatusChanged, MessageChanged, SessionUpdated, RequestClosed, QueueChanged, LandingChanged,
     HostsChanged,
@@ -64,7 +64,7 @@ _WAKING_EVENTS = (
 class _Agent(NamedTuple):
     repo_path: str
     host: str
-    waits: bool  # For a node.
+    waits: bool  # Whether the agent is waiting for a node.
 
 
 @dataclass(eq=False)
@@ -89,17 +89,15 @@ class Scheduler:
         self.max_agents = self._settings.max_agents or max(
             min(os.cpu_count() or 1, memory_allows), 1
         )
-        self._busy = self._background.runner("backlog tasks")  # Being started or completed.
+        self._busy = self._background.runner("backlog tasks")  # Tasks being started or completed.
         self._announced: responses.BacklogStatus | None = None
         self._resumed: set[str] = set()
-        self._finished_at: dict[str, int] = {}  # So that a finish that fails is not tried for ever.
+        self._finished_at: dict[str, int] = {}  # Keeps a failing finish from being retried forever.
         self._background.add_loop(
             Periodic(
                 "backlog",
-                self._pass,
-                every_s=lambda: (
-                    _LOOK_AGAIN_S if self._announced and self._announced["hold"] else None
-                ),
+                self._schedule,
+                every_s=lambda: _RECHECK_S if self._announced and self._announced["hold"] else None,
                 wake=self._backlog.wake,
                 min_pause_s=0.02,
             )
@@ -122,14 +120,14 @@ class Scheduler:
         return self._limits.why_hold() or self._budgets.why_hold()
 
     def _free_a_node(self, _: ClusterFull) -> None:
-        """The agent of a task that is done stays open to talk to, but not while others wait."""
+        """Make room on a full cluster by ending the longest-idle agent whose task is done."""
         remote = (s for s in self._registry.listed() if s.is_remote and s.on_host)
         if spare := list(filter(self._is_spare, remote)):
             oldest = min(spare, key=lambda session: session.state.status_at)
             why = "Its task is done, so it has made room. Resume it to go on."
             self._runs.end(oldest, why, on_purpose=True)
 
-    async def _pass(self) -> None:
+    async def _schedule(self) -> None:
         backlog = self._backlog
         for task in backlog.tasks.values():
             if (
@@ -175,7 +173,7 @@ class Scheduler:
         sessions, found, theirs = self._registry.sessions, [], set()
         for task in (task for task in self._backlog.tasks.values() if task.state == "running"):
             session = sessions.get(task.session_id or "")
-            # One with needs of its own may wait where others would fit.
+            # A session with special requirements may wait while others would fit, so skip it.
             waits = not (session and (session.node or session.needs != Needs()))
             found.append(_Agent(task.repo_path, task.started_on, waits))
             theirs.add(task.session_id)
@@ -199,14 +197,14 @@ class Scheduler:
     def _follow(self, task: Task, session: SessionRecord | None) -> None:
         backlog = self._backlog
         if session is None:
-            if task.state == "running":  # A crash came before its session was made.
+            if task.state == "running":  # The server crashed before it created the session.
                 backlog.update(task, state="waiting", session_id=None)
             return
         if self._closing_questions.holds_up(task, session):
             return
         state, reason = session.state, session.state.status.reason
         if reason == "lost" and not state.prompted and session.id not in self._resumed:
-            self._resumed.add(session.id)  # A crash came before its agent took the prompt.
+            self._resumed.add(session.id)  # The server crashed before the agent got its prompt.
             self._work_on(task, partial(self._sessions.resume, session))
         elif reason == "finished" and not self._has_more_to_do(session):
             if session.auto_land and (why := self._on_finish.why_not_landed(session)):
@@ -222,7 +220,7 @@ class Scheduler:
                 why = session.note or state.activity or ""
                 note = f"Its agent is {'/'.join(state.status)}. {why}".strip()
                 backlog.update(task, state="failed", note=note)
-        elif task.state == "failed" and state.status.kind == "running":  # The user has revived it.
+        elif task.state == "failed" and state.status.kind == "running":  # The user resumed it.
             backlog.update(task, state="running", note=None)
 
     def _has_more_to_do(self, session: SessionRecord) -> bool:
@@ -241,7 +239,7 @@ class Scheduler:
                 await work()
             except StorageFailed:
                 self._finished_at.pop(task.id, None)
-                await asyncio.sleep(_LOOK_AGAIN_S)
+                await asyncio.sleep(_RECHECK_S)
             except Exception as error:
                 if not isinstance(error, ShepherdError | OSError):
                     log.exception("Task %s failed", task.id)
@@ -258,7 +256,7 @@ class Scheduler:
 
     async def _start(self, task: Task) -> None:
         await self._db.committed()
-        # The commit may be over before this begins, so see whether it was taken back.
+        # The transaction may have ended before this task began, so check for a rollback.
         if task.session_id is None or task.id not in self._backlog.tasks:
             raise StorageFailed("The start of the task could not be stored.")
         earlier = [self._backlog.tasks[key] for key in task.after]
@@ -269,7 +267,7 @@ class Scheduler:
         works = [
             w for w in works if not await git.is_ancestor(repo, w, f"refs/heads/{task.base_branch}")
         ]
-        if works and len(works) < len(earlier):  # The rest is on the base by now.
+        if works and len(works) < len(earlier):  # The other work has landed on the base.
             works.append((await self._repos.base(task.repo_path, task.base_branch)).commit)
         start = await combining.merged(repo, works) if works else None
         fields = {
@@ -288,7 +286,11 @@ class Scheduler:
             await self._backlog.stop_agent(session)
 
     async def _inherit_sandbox(self, new: NewSession, earlier: list[Task]) -> None:
-        """A sandboxed agent's work can hold hooks, which must not run with more access unasked."""
+        """Default to the strictest sandbox profile of the tasks that this one builds on.
+
+        A sandboxed agent's work can contain hooks, which must not run with more access unless the
+        user asks for that.
+        """
         sessions = (self._registry.sessions.get(task.session_id or "") for task in earlier)
         profiles = [s.sandbox_profile for s in sessions if s and s.sandboxed]
         if profiles and new.sandbox_profile is None:
@@ -305,7 +307,7 @@ class Scheduler:
             and session.state.phase_at > task.updated_at
         ):
             await self._finish(task, session)
-        if session and task.final_answer is None:  # An earlier Shepherd kept none.
+        if session and task.final_answer is None:  # Earlier versions did not store it.
             self._backlog.update(task, final_answer=final_answer(self._db, session))
         assert task.work is not None
         return (session and self._landed_as(session)) or task.work

@@ -1,4 +1,4 @@
-"""The backlog as its user changes it. `scheduler` starts the tasks."""
+"""Adds, edits, cancels and retries the backlog's tasks. `scheduler` starts them."""
 
 import asyncio
 import itertools
@@ -31,7 +31,7 @@ from shepherd.system.clock import now_ms
 
 MAX_OPEN_TASKS = 20_000
 _TITLE_CHARS = 80
-_Noted = Callable[[Task], None]
+_OnAdded = Callable[[Task], None]
 _SESSION_FIELDS = set(NewSession.model_fields) - {
     "repo_path",
     "prompt",
@@ -50,7 +50,7 @@ class Backlog:
     _tokens: TokenGuard
 
     def __post_init__(self) -> None:
-        self.changed: dict[str, Task] = {}  # Since the scheduler last looked.
+        self.changed: dict[str, Task] = {}  # Tasks changed since the scheduler's last pass.
         self.wake = asyncio.Event()
         self.tasks: dict[str, Task] = {}
         self._load()
@@ -65,7 +65,7 @@ class Backlog:
         prompt = tasks.prompt_of(self._db, task.id)
         return {**task.response(), "prompt": prompt, "finalAnswer": task.final_answer}
 
-    async def add(self, new: NewTask, in_same_commit: _Noted | None = None) -> Task:
+    async def add(self, new: NewTask, in_same_commit: _OnAdded | None = None) -> Task:
         return (await self._add_all(new, [checklist.Item(1, new.prompt or "")], in_same_commit))[0]
 
     async def add_checklist(self, new: NewChecklist) -> responses.AddedTasks:
@@ -93,13 +93,13 @@ class Backlog:
         await self._apply(task, **fields)
 
     async def cancel(self, task: Task) -> None:
-        """A running task's session is archived, which keeps its work."""
+        """Cancel a task. If it is running, archive its session, which keeps the work."""
         if task.state == "done":
             raise WrongState("That task is done, so there is nothing to cancel.")
         session = self._registry.sessions.get(task.session_id or "")
         was_running = task.state == "running"
         self.update(task, state="cancelled", note=None)
-        await self._let_go(session, "Its task was cancelled.")
+        await self._detach_session(session, "Its task was cancelled.")
         if session and was_running and not session.preparing:
             await self.stop_agent(session)
 
@@ -107,7 +107,7 @@ class Backlog:
         await self._archive.archive(session)
 
     async def retry(self, task: Task) -> None:
-        """Queue it again, for a new session. The old one stays."""
+        """Queue the task again, to run in a new session. The old session is kept."""
         if task.state not in ("done", "failed", "cancelled"):
             raise WrongState(
                 f"That task is {task.state}. Only a done, failed or cancelled one is retried."
@@ -122,7 +122,7 @@ class Backlog:
             changed_nothing=False,
             asked_at=None,
         )
-        await self._let_go(session, "Its task was retried in a new session.")
+        await self._detach_session(session, "Its task was retried in a new session.")
 
     async def set_paused(self, *, paused: bool) -> None:
         self.paused = paused
@@ -143,8 +143,8 @@ class Backlog:
             if task.unstarted and task.note != (reason := reasons.get(task.id)):
                 self.update(task, state="held" if reason else "waiting", note=reason)
 
-    async def _let_go(self, session: SessionRecord | None, why: str) -> None:
-        """Close what Shepherd asks about a task's former session, and ship none of it unasked."""
+    async def _detach_session(self, session: SessionRecord | None, why: str) -> None:
+        """Withdraw the questions about a task's former session, and turn off its automation."""
         self.settle_holds()
         if session and not session.preparing:
             registry, now = self._registry, now_ms()
@@ -158,7 +158,7 @@ class Backlog:
                 registry.observe(session, seen.PhaseSeen(at=now, phase="ready"))
             registry.announce(session)
             if landing:
-                with suppress(WrongState):  # It has ended.
+                with suppress(WrongState):  # The landing has already ended.
                     await self._landings.cancel(landing)
         await self._db.committed()
 
@@ -171,9 +171,9 @@ class Backlog:
         self,
         new: NewTask,
         items: list[checklist.Item],
-        in_same_commit: _Noted | None = None,
+        in_same_commit: _OnAdded | None = None,
     ) -> list[Task]:
-        """Add all of the items that are not ticked, or none."""
+        """Add a task for each unticked item. Either all of them are added or none is."""
         wanted = {n: item for n, item in enumerate(items, 1) if not item.done and item.prompt}
         if not wanted:
             raise BadInput(
@@ -233,7 +233,8 @@ class Backlog:
     def _load(self) -> None:
         known, self.tasks = self.tasks, {}
         for stored in tasks.load_all(self._db):
-            task = self.tasks[stored.id] = known.get(stored.id, stored)  # The scheduler has these.
+            # Update in place, because the scheduler holds references to these tasks.
+            task = self.tasks[stored.id] = known.get(stored.id, stored)
             for field, value in asdict(stored).items():
                 setattr(task, field, value)
         self.paused = bool(facts.get(self._db, "backlog paused", False))

@@ -1,4 +1,4 @@
-"""Ends a run on a node, and takes all that it holds: events, transcripts and work."""
+"""Ends a run on a node, and collects its events, transcripts and work."""
 
 import tempfile
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ _MAX_SPOOL_BYTES = 4 * 1024**3
 
 @dataclass(eq=False)
 class Collector:
-    """Callers hold the session's lifecycle lock. Each step can be repeated."""
+    """Callers must hold the session's lifecycle lock. Every step is safe to repeat."""
 
     _db: Database
     _registry: SessionRegistry
@@ -42,18 +42,18 @@ class Collector:
     _trash_days: float
 
     async def take(self, session: SessionRecord, placement: Placement, link: NodeLink) -> None:
-        """Raise OutOfReach if the link goes first."""
+        """Stop the agent and collect the run. Raise OutOfReach if the link closes first."""
         stopped, whole = await link.ask(wire.Stop(), wire.Stopped), True
         if stopped.has_workspace and placement.path:
-            await self._take_events(session, placement, link, stopped.spool_size)
+            await self._collect_events(session, placement, link, stopped.spool_size)
             try:
                 if placement.run == session.run:
-                    whole = await self._take_latest(session, link, stopped)
+                    whole = await self._collect_current(session, link, stopped)
                 else:
-                    whole = await self._take_overtaken(session, placement, link, stopped)
+                    whole = await self._collect_superseded(session, placement, link, stopped)
             except OutOfReach:
                 raise
-            except ShepherdError as error:  # An agent can wreck its repo, and must still go.
+            except ShepherdError as error:  # The run must end even if the agent broke its repo.
                 whole, session.note = False, f"{error} Its files stay in that node's trash."
         self._registry.announce(session)
         await self._db.committed()
@@ -61,7 +61,7 @@ class Collector:
         placement.handed_back = True
         self._registry.save(session)
 
-    async def _take_events(
+    async def _collect_events(
         self, session: SessionRecord, placement: Placement, link: NodeLink, size: int
     ) -> None:
         with tempfile.TemporaryFile() as spool:
@@ -75,7 +75,7 @@ class Collector:
                     self._ingest.record_only(session, record)
                 await self._db.committed()
 
-    async def _take_latest(
+    async def _collect_current(
         self, session: SessionRecord, link: NodeLink, stopped: wire.Stopped
     ) -> bool:
         folder = RunFolder(self._home.runs / session.id)
@@ -85,10 +85,10 @@ class Collector:
         await node_transcripts.fetch(link, stopped.transcripts, copies)
         return (await self._work.snapshot(session, "final")).complete
 
-    async def _take_overtaken(
+    async def _collect_superseded(
         self, session: SessionRecord, placement: Placement, link: NodeLink, stopped: wire.Stopped
     ) -> bool:
-        """The session has gone on elsewhere, so this work is kept beside it."""
+        """Save the work of a superseded run on its own branch, and count the run's usage."""
         workspace, node = workspace_of(session), placement.node
         repo, ref = Path(workspace.repo_path), f"refs/shepherd/left/{session.id}/{placement.run}"
         report = await node_workspaces.fetch_snapshot(link, repo, [workspace.base_commit], "final")
@@ -106,7 +106,7 @@ class Collector:
             self._registry.save(session)
         copies = self._home.runs / session.id / f"left-{placement.run}"
         await node_transcripts.fetch(link, stopped.transcripts, copies)
-        for copy in copies.rglob("*.jsonl"):  # What the copies had already is not counted twice.
+        for copy in copies.rglob("*.jsonl"):  # Usage that is already counted is not added again.
             with copy.open("rb") as file:
                 offset = 0
                 while (batch := usage_lines.read_batch(file, offset)).end != offset:

@@ -1,4 +1,4 @@
-"""Follows what Nomad says of its nodes, and of each job that has no link."""
+"""Polls Nomad for the state of its nodes, and of each job that has no link to the server."""
 
 import logging
 import time
@@ -24,14 +24,14 @@ from shepherd.system.periodic import Periodic
 log = logging.getLogger(__name__)
 
 _BUSY_EVERY_S = 0.5
-_CALM_EVERY_S = 3
-_QUIET_S = 3  # A link is back sooner after a restart.
+_IDLE_EVERY_S = 3
+_QUIET_S = 3  # After a restart, a healthy link reconnects sooner than this.
 _SLOW_START_S = 15
 _MAX_FETCHES = 3
 _GIVE_UP_AFTER_MS = 30 * 86_400_000
 
 
-class _Said(NamedTuple):
+class _Status(NamedTuple):
     job: Job | None
     allocation: Allocation | None
 
@@ -61,7 +61,7 @@ class ClusterMonitor:
         self._background.add_loop(
             Periodic(
                 "cluster",
-                self._look,
+                self._poll,
                 self._pause_s,
                 wake=self._runs.wake,
                 min_pause_s=_BUSY_EVERY_S,
@@ -71,16 +71,16 @@ class ClusterMonitor:
     def _pause_s(self) -> float | None:
         if not self._settings.nomad:
             return None
-        return 0 if self._is_busy else _CALM_EVERY_S
+        return 0 if self._is_busy else _IDLE_EVERY_S
 
-    async def _look(self) -> None:
+    async def _poll(self) -> None:
         if not self._settings.nomad:
             return
         self._is_busy, before = False, (self._nodes, self._failure)
         try:
-            self._is_busy = await self._pass()
+            self._is_busy = await self._reconcile()
             self._failure = None
-        except ShepherdError as error:  # Nomad's failure, which the list of hosts shows.
+        except ShepherdError as error:  # The list of hosts shows this error.
             if self._failure != str(error):
                 log.warning("%s", error)
             self._failure = str(error)
@@ -122,14 +122,14 @@ class ClusterMonitor:
     def is_ready(self) -> bool:
         return not self._failure and any(node.why_not_ready is None for node in self._nodes)
 
-    async def _pass(self) -> bool:
-        """Say whether something is about to change."""
-        if time.monotonic() - self._nodes_at >= _CALM_EVERY_S:
+    async def _reconcile(self) -> bool:
+        """Reconcile unlinked jobs with Nomad. Return True if a change is expected soon."""
+        if time.monotonic() - self._nodes_at >= _IDLE_EVERY_S:
             first = not self._nodes_at
             self._nodes, self._nodes_at = await self._nomad.nodes(), time.monotonic()
             self._leave_drained_nodes()
             if first:
-                await self._sweep()
+                await self._remove_orphan_jobs()
         due = [
             (s, p, p.job_id) for s, p in self._unlinked() if p.job_id not in self._runs.submitting
         ]
@@ -140,7 +140,7 @@ class ClusterMonitor:
             await self._nomad.allocations(self._jobs.prefix),
         )
         for session, placement, job_id in due:
-            said = _Said(jobs.get(job_id), allocations.get(job_id))
+            said = _Status(jobs.get(job_id), allocations.get(job_id))
             is_same = placement.job_id == job_id and any(p is placement for p in session.placements)
             if is_same and (session.id, placement.run) not in self._host.links:
                 if placement.ended:
@@ -149,7 +149,7 @@ class ClusterMonitor:
                     await self._sync(session, placement, said)
         return any(self._silent_s(placement) < _SLOW_START_S for _, placement, _ in due)
 
-    async def _sync(self, session: SessionRecord, placement: Placement, said: _Said) -> None:
+    async def _sync(self, session: SessionRecord, placement: Placement, said: _Status) -> None:
         allocation, silent_s = said.allocation, self._silent_s(placement)
         again = "Resume it to go on." if placement.path else "See `shepherd doctor --host nomad`."
         if said.is_over:
@@ -170,11 +170,13 @@ class ClusterMonitor:
                 f"({allocation.last_words}). {again}",
             )
 
-    async def _sync_ended(self, session: SessionRecord, placement: Placement, said: _Said) -> None:
+    async def _sync_ended(
+        self, session: SessionRecord, placement: Placement, said: _Status
+    ) -> None:
         is_old = now_ms() - max(placement.made_at, session.updated_at) > _GIVE_UP_AFTER_MS
         is_unwanted = session.archived_at or not placement.may_go_on
-        in_vain = said.is_over and placement.fetches >= _MAX_FETCHES
-        if placement.handed_back or not placement.path or in_vain or is_old:
+        is_out_of_retries = said.is_over and placement.fetches >= _MAX_FETCHES
+        if placement.handed_back or not placement.path or is_out_of_retries or is_old:
             await self._nomad.remove(placement.job_id)
             if placement.path and not placement.handed_back:
                 session.note = (
@@ -187,10 +189,10 @@ class ClusterMonitor:
             await self._runs.send_fetcher(session, placement)
         elif is_unwanted and said.job and not (said.job.stop or placement.fetches):
             placement.may_go_on = False
-            await self._nomad.stop(placement.job_id)  # Nomad may reach it where we cannot.
+            await self._nomad.stop(placement.job_id)  # Nomad may reach the node when we cannot.
 
     def _leave_drained_nodes(self) -> None:
-        """Nomad would wait for a batch job until the drain's deadline, and then kill it."""
+        """End the runs on draining nodes, or Nomad would kill them at the drain's deadline."""
         drained = {node.id for node in self._nodes if node.drain}
         for session in self._registry.sessions.values() if drained else ():
             placement = session.placement
@@ -199,8 +201,8 @@ class ClusterMonitor:
                     session, f"{placement.node} is being drained. Resume it to go on elsewhere."
                 )
 
-    async def _sweep(self) -> None:
-        """Remove jobs of ours that no session knows, unless one runs: it may hold work."""
+    async def _remove_orphan_jobs(self) -> None:
+        """Remove this server's jobs that have no session. A running job may hold work, so stays."""
         jobs = await self._nomad.jobs(self._jobs.prefix)
         known = {p.job_id for s in self._registry.sessions.values() for p in s.placements}
         for job in jobs.values():

@@ -1,4 +1,4 @@
-"""Has each node check itself, through the same kind of job that a session would get."""
+"""Checks each node by running a self-test there, in the same kind of job that a session gets."""
 
 import asyncio
 import secrets
@@ -16,7 +16,7 @@ from shepherd.domain.errors import ShepherdError, ToolFailed
 from shepherd.domain.text import one_line
 
 _TIMEOUT_S = 60
-_AT_ONCE = 10
+_MAX_CONCURRENT = 10
 
 
 @dataclass(eq=False)
@@ -26,7 +26,7 @@ class NodeChecks:
     _jobs: Jobs
 
     def __post_init__(self) -> None:
-        self._turns = asyncio.Semaphore(_AT_ONCE)
+        self._slots = asyncio.Semaphore(_MAX_CONCURRENT)
 
     async def run(self) -> list[responses.NodeCheck]:
         try:
@@ -44,7 +44,7 @@ class NodeChecks:
         if why := node.why_not_ready:
             return [_row(node.name, "nomad", "warning", why)]
         job_id = f"{self._jobs.prefix}check-{secrets.token_hex(4)}"
-        async with self._turns:
+        async with self._slots:
             try:
                 results = await self._results(job_id, node)
             except ToolFailed as error:

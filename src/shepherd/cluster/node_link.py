@@ -15,8 +15,8 @@ from shepherd.domain.text import one_line
 from shepherd.system.terminal import Unread
 
 _Answer = TypeVar("_Answer")
-_NEWS = msgspec.msgpack.Decoder(wire.News)
-_TIMEOUT_S = 900  # A link that has gone is noticed long before.
+_DECODER = msgspec.msgpack.Decoder(wire.News)
+_TIMEOUT_S = 900  # A dead link is detected long before this.
 
 
 class NodeLink:
@@ -26,17 +26,17 @@ class NodeLink:
         self.on_seen: Callable[[], None] = lambda: None
         self.closed = asyncio.Event()
         self.viewers: dict[int, RemoteViewer] = {}
-        self.packing = asyncio.Lock()  # A job has one file for packs.
+        self.packing = asyncio.Lock()  # A job has only one pack file, so transfers take turns.
         self.copying = asyncio.Lock()
         self.cached: list[str] = []  # Commits that the node is known to have.
-        self.copied: set[str] = set()  # Names of transcripts.
+        self.copied: set[str] = set()  # The names of the transcripts copied so far.
         self._numbers = itertools.count(1)
         self._waiting: dict[int, asyncio.Future[wire.Reply | None]] = {}
 
     def hear(self, frame: bytes) -> None:
-        """Raise ValueError for what no job would say."""
+        """Handle a frame from the job. Raise ValueError if it is malformed."""
         self.heard_at = time.monotonic()
-        match news := _NEWS.decode(frame):
+        match news := _DECODER.decode(frame):
             case wire.Reply() if news.call in self._waiting:
                 if not (reply := self._waiting[news.call]).done():
                     reply.set_result(news)
@@ -63,7 +63,7 @@ class NodeLink:
     async def ask(
         self, order: wire.Order, answer_type: type[_Answer], timeout_s: float = _TIMEOUT_S
     ) -> _Answer:
-        """Raise OutOfReach, or ToolFailed with the node's words."""
+        """Return the job's reply. Raise OutOfReach, or ToolFailed with the node's error."""
         number, node, reply = next(self._numbers), self.hello.node, None
         self._waiting[number] = asyncio.Future()
         try:
@@ -124,5 +124,5 @@ class RemoteViewer:
         await self._tell(wire.CloseViewer(self._number))
 
     async def _tell(self, order: wire.Order) -> None:
-        with suppress(OutOfReach):  # Its reader has been told of the end.
+        with suppress(OutOfReach):  # Closing the link has already ended the viewer's output.
             await self._link.tell(order)

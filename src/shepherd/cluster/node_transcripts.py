@@ -1,4 +1,4 @@
-"""Copies of a remote agent's transcripts, for its usage and conversation, and to resume from."""
+"""Copies a remote agent's transcripts, which are needed for usage, conversation and resume."""
 
 import os
 from pathlib import Path
@@ -18,7 +18,7 @@ def folder_in(config: Path) -> Path:
 
 
 async def fetch(link: NodeLink, sizes: dict[str, int], folder: Path) -> None:
-    """Append what is new. A copy is never cut, whatever has become of the node's file."""
+    """Append new bytes to the copies. A copy never shrinks, even if the node's file does."""
     if sum(sizes.values()) > _MAX_BYTES:
         raise ToolFailed("Its transcripts hold over 4 GB, so no more of them is copied.")
     async with link.copying:

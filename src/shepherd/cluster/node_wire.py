@@ -1,7 +1,7 @@
-"""What the server and a session's job on a node say to each other, as MessagePack on a WebSocket.
+"""The messages between the server and a job on a node, sent as MessagePack over a WebSocket.
 
-The server gives orders, and the job keeps no plan of its own. Jobs outlive upgrades, so add orders
-and fields, and change none. What a job says is as untrusted as its agent.
+The server sends commands, and the job only carries them out. Jobs outlive server upgrades, so add
+commands and fields but never change existing ones. A job's messages are as untrusted as its agent.
 """
 
 from typing import Annotated, Any, Literal
@@ -39,7 +39,7 @@ Size = Annotated[int, Meta(ge=0)]
 
 class Hello(Struct):
     version: int
-    instance: Name  # A secret of this process. A second one that Nomad starts has another.
+    instance: Name  # A per-process secret, which differs if Nomad starts the job again.
     node: Name
     node_id: Annotated[str, Meta(pattern=r"\A[0-9a-f-]{36}\Z")]
     started: bool
@@ -53,11 +53,11 @@ class Reply(Struct, tag="reply"):
 
 
 class Seen(Struct, tag="seen"):
-    """Sent on each change, and as a heartbeat."""
+    """The job's state, sent on each change and as a heartbeat."""
 
     report: OwnReport | None = None
     gone: bool = False
-    leaving: bool = False  # Nomad has told it to end.
+    leaving: bool = False  # Nomad has asked the job to stop.
     transcripts: Annotated[dict[Name, Size], Meta(max_length=MAX_TRANSCRIPTS)] = {}
 
 
@@ -85,7 +85,7 @@ class Stopped(Struct):
 
 
 class Call(Struct):
-    number: int  # 0 for one that is done in its turn, with no reply.
+    number: int  # 0 for a command that runs in order and gets no reply.
     order: Raw
 
 
@@ -94,7 +94,7 @@ class Welcome(Struct, tag=True):
 
 
 class CarryLink(Struct, tag=True):
-    """Let the sidecar's link through."""
+    """Start relaying the sidecar's link to the server."""
 
 
 class OpenCache(Struct, tag=True):
@@ -105,7 +105,7 @@ class OpenCache(Struct, tag=True):
 
 
 class Put(Struct, tag=True):
-    """The reply is the file's path."""
+    """Write a chunk of a file. The reply is the file's path."""
 
     area: Area
     name: bytes
@@ -121,7 +121,7 @@ class Get(Struct, tag=True):
 
 
 class FillCache(Struct, tag=True):
-    """Take in the pack that was put, and keep these refs."""
+    """Import the pack that `Put` uploaded, and create these refs."""
 
     refs: dict[str, str]
     shallow: bytes
@@ -139,7 +139,7 @@ class MakeWorkspace(Struct, tag=True, kw_only=True):
 
 
 class Survey(Struct, tag=True):
-    """The reply is a `Site`. The variables hold the model key, and are never stored."""
+    """The reply is a `LaunchContext`. `env` holds the model key, and is never stored."""
 
     env: dict[str, str]
     trusted: bool  # Whether the user has told Claude Code to trust the repo.
@@ -207,7 +207,7 @@ class CloseViewer(Struct, tag=True):
 
 
 class TakeSnapshot(Struct, tag=True):
-    """The reply is a `Packed`, and the pack can then be got."""
+    """The reply is a `Packed`. `Get` then downloads the pack."""
 
     purpose: Purpose
     have: list[str]
@@ -218,7 +218,7 @@ class Stop(Struct, tag=True):
 
 
 class Finish(Struct, tag=True):
-    """Move the folder to the node's trash, and end. With no days, it stays there for good."""
+    """Move the folder to the node's trash, and exit. With no `trash_days`, it is kept forever."""
 
     trash_days: float | None
 

@@ -1,4 +1,4 @@
-"""A workspace on a node, as the main repo sees it: history goes out, and snapshots come back."""
+"""Workspaces on nodes: sends the main repo's history to a node, and fetches snapshots back."""
 
 import asyncio
 import os
@@ -33,7 +33,7 @@ class NodeWorkspaces(clones.Clones):
         self._host = host
 
     async def create(self, workspace: Workspace, session_id: str) -> None:
-        """The node makes the clone itself, at the start of each run."""
+        """Create only the branch and its pin. The node makes the clone when each run starts."""
         await clones.make_branch(workspace)
         await clones.pin(Path(workspace.repo_path), session_id, workspace.base_commit)
 
@@ -41,7 +41,7 @@ class NodeWorkspaces(clones.Clones):
         workspace, placement = workspace_of(session), session.placement
         is_linked = (session.id, session.run) in self._host.links
         has_work = placement and placement.path and not placement.handed_back
-        # While its node holds nothing or has been given up, the last snapshot is the work.
+        # Use the last snapshot if the node has no work, or if its run ended and it has no link.
         if not (placement and has_work and (is_linked or not placement.ended)):
             return await starting_point(session, workspace)
         link, repo = self._host.link_of(session), Path(workspace.repo_path)
@@ -73,7 +73,7 @@ async def starting_point(session: SessionRecord, workspace: Workspace) -> Snapsh
 async def set_up(
     link: NodeLink, session: SessionRecord, options: SandboxOptions, user_config: Path
 ) -> None:
-    """Give the node a clone that stands at the last snapshot, and the files that git lacks."""
+    """Create a clone on the node at the last snapshot, and copy the files that git lacks."""
     workspace = session.workspace
     assert workspace is not None
     repo = Path(workspace.repo_path)
@@ -88,7 +88,7 @@ async def set_up(
         worktree_include.listed_files(repo),
     )
     tags = {tag: target for tag, target in tags.items() if well_formed(tag) == tag}  # For JSON.
-    settings.has_lfs = False  # The content stays here, and new files are converted here.
+    settings.has_lfs = False  # LFS content stays on the server, which converts new files.
     key = f"{token_hash(repo.as_uri())[:16]}-{object_format}"
     link.cached = await link.ask(wire.OpenCache(key, object_format), list[str])
     await send_history(
@@ -116,7 +116,7 @@ async def set_up(
 async def send_history(
     link: NodeLink, repo: Path, commits: list[str], tags: dict[str, str] | None = None
 ) -> None:
-    """Send only what leads to these commits: no other branch, and no other session's work."""
+    """Send only the history of these commits: no other branch, and no other session's work."""
     refs = {f"refs/have/{commit}": commit for commit in commits} | (tags or {})
     shallow = repo / await git.git(repo, "rev-parse", "--git-path", "shallow")
     async with link.packing:
@@ -146,7 +146,7 @@ async def fetch_snapshot(
 def _shared_files(user_config: Path) -> Iterator[Path]:
     for name in private_config.SHARED:
         yield user_config / name
-        for entry in (user_config / name).glob("*"):  # Dotfile managers link each from elsewhere.
+        for entry in (user_config / name).glob("*"):  # Dotfile managers symlink each entry.
             yield entry
             yield from (path for path in entry.rglob("*") if ".git" not in path.parts)
 

@@ -1,4 +1,4 @@
-"""The one door to Nomad's HTTP API, set up by the variables that its own CLI reads."""
+"""The client for Nomad's HTTP API, configured by the same variables as Nomad's CLI."""
 
 import ssl
 from collections.abc import Mapping
@@ -106,7 +106,7 @@ class Nomad:
         return {job.id: job for job in await self._read("/v1/jobs", list[Job], prefix=prefix)}
 
     async def allocations(self, prefix: str) -> dict[str, Allocation]:
-        """Return the first allocation of each job whose id starts so."""
+        """Return the first allocation of each job whose id starts with ``prefix``."""
         only = f'JobID matches "^{prefix}"'
         found = await self._read("/v1/allocations", list[Allocation], filter=only)
         return {each.job_id: each for each in sorted(found, key=lambda a: -a.create_index)}
@@ -131,7 +131,7 @@ class Nomad:
         return "; ".join(reasons) or "no node is eligible"
 
     async def submit(self, job: Json, secrets: dict[str, str]) -> None:
-        """The secrets go in the variable that only this job's tasks can read."""
+        """Submit a job, with its secrets in a Nomad variable that only its tasks can read."""
         await self._call("PUT", _variable_of(job["ID"]), {"Items": secrets})
         await self._call("POST", "/v1/jobs", {"Job": job})
 
@@ -217,7 +217,8 @@ class Nomad:
         context = ssl.create_default_context(cafile=env.get("NOMAD_CACERT"))
         if folder := None if "NOMAD_CACERT" in env else env.get("NOMAD_CAPATH"):
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-            for path in filter(Path.is_file, Path(folder).iterdir()):  # OpenSSL wants hashed names.
+            # Load each file, because OpenSSL's `capath` finds only files with hashed names.
+            for path in filter(Path.is_file, Path(folder).iterdir()):
                 context.load_verify_locations(path)
         context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Nomad's own client is not so strict.
         if "NOMAD_CLIENT_CERT" in env:

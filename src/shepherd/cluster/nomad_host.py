@@ -26,7 +26,7 @@ from shepherd.sidecar.run_folder import LaunchSpec, RunFolder
 from shepherd.sidecar.wire import Record
 from shepherd.system.background import Background
 
-_GLANCE_S = 0.5  # Polling waits no longer for one node.
+_POLL_TIMEOUT_S = 0.5  # The longest that a poll waits for a node.
 _KEYS_TIMEOUT_S = 10
 
 
@@ -40,7 +40,7 @@ class NomadHost:
 
     def __post_init__(self) -> None:
         self.links: dict[tuple[str, int], NodeLink] = {}  # By session and run.
-        self._looks = self._background.runner("screens on nodes")
+        self._screen_polls = self._background.runner("screens on nodes")
 
     def link_of(self, session: SessionRecord) -> NodeLink:
         if link := self.links.get((session.id, session.run)):
@@ -48,7 +48,7 @@ class NomadHost:
         raise OutOfReach(session.node)
 
     async def check(self, profile: SandboxProfile) -> None:
-        """Whether a node can make the sandbox is known only once there is one."""
+        """Check the server's settings. A node's sandbox support is known only after placement."""
         if not self._enabled:
             raise BadInput(
                 "This server has no cluster. Set SHEPHERD_NOMAD=1 and SHEPHERD_INGRESS_URL, and "
@@ -62,7 +62,7 @@ class NomadHost:
         model_access.from_environment(route.env, "An agent on a node")
 
     def claude_config_dir(self, session: SessionRecord) -> Path:
-        """It holds copies of the transcripts."""
+        """Return the local folder that holds copies of the transcripts."""
         return self._sandboxes.config_dir(session)
 
     async def start(self, session: SessionRecord, spec: LaunchSpec) -> None:
@@ -70,10 +70,10 @@ class NomadHost:
         await self.link_of(session).do(wire.Start(fields, session.allowed_hosts))
 
     async def stop(self, session: SessionRecord) -> None:
-        """`RemoteRuns.release` does it, because the node may be out of reach for now."""
+        """Do nothing: `RemoteRuns.release` stops the agent, since the node may be unreachable."""
 
     async def end_detached(self, session: SessionRecord) -> None:
-        """The job does it at the end of each run."""
+        """Do nothing: the job ends detached processes at the end of each run."""
 
     async def clear(self, session: SessionRecord) -> str:
         return self._last_screen(session)
@@ -88,7 +88,7 @@ class NomadHost:
     async def look(
         self, sessions: Sequence[SessionRecord], with_screen: Collection[str]
     ) -> dict[str, Look]:
-        """No agent is ever gone here: its job says so itself, or Nomad does."""
+        """Poll the screens. This never reports an agent as gone: its job or Nomad does that."""
         seen: dict[str, Look] = {}
 
         async def look_at(session_id: str, link: NodeLink) -> None:
@@ -97,10 +97,11 @@ class NomadHost:
         asked = []
         for session in (session for session in sessions if session.id in with_screen):
             link = self.links.get((session.id, session.run))
-            if link and link not in self._looks:  # One that is late is not asked again.
-                asked.append(self._looks.start(link, partial(look_at, session.id, link)))
+            # Skip a node whose last reply is still pending.
+            if link and link not in self._screen_polls:
+                asked.append(self._screen_polls.start(link, partial(look_at, session.id, link)))
         if asked:
-            await asyncio.wait(asked, timeout=_GLANCE_S)
+            await asyncio.wait(asked, timeout=_POLL_TIMEOUT_S)
         return {session.id: seen.get(session.id, Look()) for session in sessions}
 
     async def look_closely(self, session: SessionRecord) -> Look:

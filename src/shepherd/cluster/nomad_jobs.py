@@ -1,4 +1,4 @@
-"""The jobs that Shepherd gives Nomad. None holds a secret."""
+"""Builds the job specifications that Shepherd submits to Nomad. They contain no secrets."""
 
 from functools import cached_property
 
@@ -12,9 +12,9 @@ from shepherd.system import certificates
 
 TASK = "shepherd"
 _SECOND_NS = 10**9
-_KILL_TIMEOUT_S = 30  # The most that a client allows unless it is told otherwise.
-_KEPT_APART_S = 30 * 86_400
-_ERRAND = Needs(cpu_mhz=20, memory_mb=128)
+_KILL_TIMEOUT_S = 30  # The most that a Nomad client allows by default.
+_LOST_AFTER_S = 30 * 86_400
+_SMALL_JOB = Needs(cpu_mhz=20, memory_mb=128)
 
 
 class Jobs:
@@ -27,7 +27,7 @@ class Jobs:
 
     @cached_property
     def prefix(self) -> str:
-        """Tells this server's jobs from another's."""
+        """The job id prefix that distinguishes this server's jobs from another server's."""
         return f"shepherd-{token_hash(self._pin)[:6]}-"
 
     def name(self, session_id: str, run: int) -> str:
@@ -43,11 +43,11 @@ class Jobs:
         return self._job(job_id, "run", needs, (session_id, run))
 
     def to_fetch(self, job_id: str, session_id: str, run: int, node_id: str) -> Json:
-        """It waits in Nomad for as long as its node is away."""
-        return self._job(job_id, "fetch", _on(node_id), (session_id, run))
+        """Build a job that collects a dead run's work. It stays pending while the node is down."""
+        return self._job(job_id, "fetch", _pinned_to(node_id), (session_id, run))
 
     def to_check(self, job_id: str, node_id: str) -> Json:
-        return self._job(job_id, "check", _on(node_id), None)
+        return self._job(job_id, "check", _pinned_to(node_id), None)
 
     def _job(self, job_id: str, verb: str, needs: Needs, whose: tuple[str, int] | None) -> Json:
         settings, url = self._settings, str(self._settings.ingress_url)
@@ -72,14 +72,14 @@ class Jobs:
         }
         if whose:
             task["Env"] |= {wire.SESSION_VARIABLE: whose[0], wire.RUN_VARIABLE: str(whose[1])}
-        # Nomad is never to start it a second time. Should it all the same, the server refuses it.
+        # Nomad must never restart the job. If it does anyway, the server refuses the new process.
         group = {
             "Name": TASK,
             "Tasks": [task],
             "RestartPolicy": {"Attempts": 0, "Mode": "fail"},
             "ReschedulePolicy": {"Attempts": 0, "Unlimited": False},
             "Disconnect": {
-                "LostAfter": _KEPT_APART_S * _SECOND_NS,
+                "LostAfter": _LOST_AFTER_S * _SECOND_NS,
                 "Replace": False,
                 "Reconcile": "keep_original",
             },
@@ -99,6 +99,6 @@ class Jobs:
         }
 
 
-def _on(node_id: str) -> Needs:
+def _pinned_to(node_id: str) -> Needs:
     rule = f"node.unique.id = {node_id}"
-    return Needs(cpu_mhz=_ERRAND.cpu_mhz, memory_mb=_ERRAND.memory_mb, constraints=(rule,))
+    return Needs(cpu_mhz=_SMALL_JOB.cpu_mhz, memory_mb=_SMALL_JOB.memory_mb, constraints=(rule,))

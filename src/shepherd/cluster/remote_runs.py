@@ -1,4 +1,4 @@
-"""A session's run on a node: it is placed, begun once its job links, and ended."""
+"""Manages a session's run on a node: submits the job, starts the agent, and ends the run."""
 
 import asyncio
 import hmac
@@ -37,7 +37,7 @@ from shepherd.system.clock import now_ms
 log = logging.getLogger(__name__)
 
 _COPY_EVERY_S = 0.25
-_AGAIN_AFTER_S = 10
+_RETRY_AFTER_S = 10
 
 
 @dataclass(eq=False)
@@ -56,7 +56,7 @@ class RemoteRuns:
 
     def __post_init__(self) -> None:
         self.submitting: set[str] = set()  # Nomad may not list these jobs yet.
-        self.heard_at: dict[str, float] = {}  # For each job whose link has closed.
+        self.heard_at: dict[str, float] = {}  # When each unlinked job was last heard from.
         self.wake = asyncio.Event()
         self._beginning = self._background.runner("starts on nodes")
         self._ending = self._background.runner("ends on nodes")
@@ -77,7 +77,7 @@ class RemoteRuns:
     async def linked(
         self, session: SessionRecord, placement: Placement, link: NodeLink
     ) -> AsyncIterator[None]:
-        """Raise Forbidden for any process but the first, so that no prompt is ever run twice."""
+        """Register a job's link. Raise Forbidden for a second process, so no prompt runs twice."""
         hello, key = link.hello, (session.id, placement.run)
         instance = token_hash(hello.instance)
         if placement.instance_hash not in (None, instance) or placement.handed_back:
@@ -99,12 +99,12 @@ class RemoteRuns:
             if self._host.links.get(key) is link:
                 del self._host.links[key]
                 self.heard_at[placement.job_id] = link.heard_at
-                if placement.run == session.run:  # Its sidecar's link went the same way.
+                if placement.run == session.run:  # The sidecar's link ran through this one.
                     self._links.drop(session.id)
                 self.wake.set()
 
     async def serve(self, session: SessionRecord, run: int, link: NodeLink) -> None:
-        """Go on from wherever the run stands, and then follow it for as long as the link lasts."""
+        """Continue the run from its stored state, then follow it until the link closes."""
         is_running = False
 
         async def reconcile() -> None:
@@ -115,9 +115,9 @@ class RemoteRuns:
                 log.warning("A run on a node went no further: %s", error)
                 raise
 
-        # A link that closes must not cut a start or a collection off between two commits.
+        # Shielded, so that a closing link cannot cancel a start or a collection between commits.
         if not await asyncio.shield(self._beginning.start(link, reconcile)):
-            await asyncio.sleep(_AGAIN_AFTER_S)  # The job links again as soon as this returns.
+            await asyncio.sleep(_RETRY_AFTER_S)  # The job reconnects as soon as this returns.
         elif is_running:
             await self._follow(session, run, link)
 
@@ -129,7 +129,7 @@ class RemoteRuns:
         may_go_on: bool = False,
         on_purpose: bool = False,
     ) -> None:
-        """Have the current run ended and handed back. With no record of its end, it is lost."""
+        """End and collect the current run. The session is `lost` unless an exit is recorded."""
         run = session.run
 
         async def end_run() -> None:
@@ -158,7 +158,7 @@ class RemoteRuns:
             earlier.spooled, earlier.tree, earlier.may_go_on = session.spooled, start.tree, False
         session.begin_run()
         session.token_hash = None
-        session.setup = session.setup or session.done_setup  # The workspace is made afresh.
+        session.setup = session.setup or session.done_setup  # Each run gets a new workspace.
         job_id = self._jobs.name(session.id, session.run)
         placement = Placement(run=session.run, job_id=job_id, key_hash="", made_at=now_ms())
         session.placements = [*session.placements, placement]
@@ -190,7 +190,7 @@ class RemoteRuns:
             self.wake.set()
 
     async def _reconcile(self, session: SessionRecord, run: int, link: NodeLink) -> bool:
-        """Say whether the run goes on."""
+        """Start, resume or collect the run as needed. Return True if it is running afterwards."""
         registry, hello = self._registry, link.hello
         async with registry.lifecycle[session.id]:
             placement = next((p for p in session.placements if p.run == run), None)
@@ -269,12 +269,12 @@ class RemoteRuns:
             if link := self._host.links.get((session.id, placement.run)):
                 try:
                     await self._collector.take(session, placement, link)
-                except ToolFailed as error:  # It is tried again when the job next links.
+                except ToolFailed as error:  # Collection is retried when the job reconnects.
                     log.warning("Session %s was not handed back: %s", session.id, error)
                 link.close()
         self.wake.set()
 
     def _close_links(self) -> None:
-        """Each job links again, and its run goes on from what is stored."""
+        """Make each job reconnect, so that its run continues from the stored state."""
         for link in self._host.links.values():
             link.close()

@@ -1,4 +1,4 @@
-"""Finds what a pull request has to tell its agent, and words it."""
+"""Collects a pull request's failed checks, comments and conflicts into a message for the agent."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -36,7 +36,7 @@ class Feedback:
     async def new(
         self, session: SessionRecord, record: PullRecord, look: Look, *, from_anyone: bool
     ) -> dict[str, Item]:
-        """Return what the agent has not had yet, each under the key that `sent` will hold."""
+        """Return the items not yet sent to the agent, keyed as in `record.sent`."""
         assert record.place is not None
         comments = [
             comment
@@ -88,7 +88,7 @@ class Feedback:
     async def _conflict_with_base(
         self, session: SessionRecord, record: PullRecord, pull: Pull
     ) -> Conflict | None:
-        """Ask git, since Gitea also calls a draft unmergeable, and names no files."""
+        """Find conflicts with git: Gitea also reports drafts as unmergeable, and names no files."""
         assert record.place is not None
         if pull.mergeable is not False or not record.pushes:
             self._with_base.pop(session.id, None)

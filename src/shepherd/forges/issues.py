@@ -35,7 +35,7 @@ class IssueIntake:
 
     def __post_init__(self) -> None:
         self._background.add_loop(Periodic("issues", self.look, self._poll_s))
-        self._looking = asyncio.Lock()  # Two clones of a repo offer the same issues.
+        self._polling = asyncio.Lock()  # Two clones of a repo list the same issues.
         self._last: dict[tuple[str, str], tuple[int, str | None, list[str]]] = {}
 
     def listed(self) -> list[shapes.Intake]:
@@ -50,16 +50,16 @@ class IssueIntake:
         return found
 
     async def look(self) -> None:
-        async with self._looking:
+        async with self._polling:
             for path, label in stored.intake_labels(self._db).items():
                 try:
-                    note, skipped = None, await self._look_at(Path(path), label)
+                    note, skipped = None, await self._poll_repo(Path(path), label)
                 except ShepherdError as error:
                     note, skipped = str(error), []
                 self._last[path, label] = now_ms(), note, skipped[:_MAX_SKIPPED]
 
-    async def _look_at(self, repo: Path, label: str) -> list[str]:
-        """Take what is new, and return why each of the others was left."""
+    async def _poll_repo(self, repo: Path, label: str) -> list[str]:
+        """Create a task for each new issue, and return the reasons for any that were skipped."""
         place = await self._forges.place(repo)
         forge, host = self._forges.at(place), self._forges.host(place)
         offered = {f"{host} {issue.id}": issue for issue in await forge.issues(label)}
@@ -70,20 +70,22 @@ class IssueIntake:
         new = {key: issue for key, issue in offered.items() if key not in taken}
         authors = {issue.author for issue in new.values()}
         trusted = await self._forges.trusted(repo, place, authors, writers_too=False)
-        # A label does not vouch for the text: its author can edit that at any time.
+        # A label does not make the text trusted, because its author can edit it at any time.
         if wanted := {key: issue for key, issue in new.items() if issue.author in trusted}:
             branch = await forge.default_branch()
             async with self._forges.remote(repo, place) as remote:
                 await remote.fetch(branch)
             for key, issue in wanted.items():
-                await self._take(repo, place, f"{place.remote}/{branch}", key, issue)
+                await self._add_task(repo, place, f"{place.remote}/{branch}", key, issue)
         return [
             f"#{issue.number} is by {issue.author}, who is not trusted. See `intake_authors`."
             for key, issue in new.items()
             if key not in wanted
         ]
 
-    async def _take(self, repo: Path, place: ForgeRepo, base: str, key: str, issue: Issue) -> None:
+    async def _add_task(
+        self, repo: Path, place: ForgeRepo, base: str, key: str, issue: Issue
+    ) -> None:
         def note_taken(task: Task) -> None:
             title = one_line(issue.title)
             taken = TakenIssue(
@@ -123,7 +125,7 @@ class IssueIntake:
         task = self._backlog.tasks.get(taken.task_id)
         if taken.withdrawn or task is None or not task.unstarted:
             return
-        try:  # A list that changes while it is paged through can miss an entry.
+        try:  # Pagination can miss an entry if the list changes, so check the issue itself.
             if (await self._forges.at(place).issue(taken.number)).is_offered(label):
                 return
         except ForgeRefused as refusal:

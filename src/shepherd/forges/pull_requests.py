@@ -1,4 +1,4 @@
-"""Pull requests as their user handles them. `pull_tending` does what happens by itself."""
+"""Opens, updates and merges pull requests on request. `sync` does the automatic work."""
 
 import asyncio
 from collections import defaultdict
@@ -38,7 +38,8 @@ from shepherd.workspaces.repos import Repos
 from shepherd.workspaces.schemas import RepoConfig
 
 TOPIC = "pull request"
-# They are part of the session, which is stored and streamed often.
+# Checks and comments are capped because they are part of the session, which is stored and streamed
+# often.
 _SHOWN_CHECKS, _SHOWN_COMMENTS = 100, 30
 
 
@@ -73,7 +74,7 @@ class PullRequests:
             earlier, record.wanted = record.wanted, push_request
             try:
                 await self.fulfil(session, record, push_request)
-            except ShepherdError:  # The user is told, and decides whether to try again.
+            except ShepherdError:  # The user sees the error, and decides whether to retry.
                 record.wanted = earlier
                 raise
 
@@ -85,17 +86,17 @@ class PullRequests:
                 await self.wind_up(session, record)
 
     async def send(self, session: SessionRecord) -> str:
-        """Pass on all that the agent has not had yet, and return the message's id."""
+        """Send the agent all feedback that it has not had yet, and return the message's id."""
         require_own_terminal(session)
         async with self.holding(session) as record:
             last = messages.find(self._db, session.id, record.last_message or "")
             if last and last.state in ("failed", "withdrawn"):
                 record.sent -= record.last_sent
-            if record.conflict and record.number is None:  # It kept one from being opened.
+            if record.conflict and record.number is None:  # The conflict prevented opening it.
                 return await self.pass_on(
                     session, record, {record.conflict.key: record.conflict}, 0
                 )
-            look = await self._look_at_open(session, record)
+            look = await self._fetch_open(session, record)
             items = await self.feedback.new(session, record, look, from_anyone=True)
             if not items:
                 raise WrongState(
@@ -106,7 +107,7 @@ class PullRequests:
 
     async def merge(self, session: SessionRecord, new: NewMerge) -> None:
         async with self.holding(session) as record:
-            look = await self._look_at_open(session, record)
+            look = await self._fetch_open(session, record)
             assert record.place is not None
             pushed = record.pushes[-1].commit
             if look.pull.head != pushed:
@@ -120,7 +121,7 @@ class PullRequests:
                     f"Not every check has passed: {listing(unsure)}. Wait, or use "
                     "`shepherd pr send`, or merge with `--anyway`."
                 )
-            method = new.method or await self._usual_method(session)
+            method = new.method or await self._default_method(session)
             try:
                 await self._forges.at(record.place).merge(look.pull.number, pushed, method)
             except ToolFailed as error:
@@ -128,12 +129,12 @@ class PullRequests:
                 raise
             record.problem = None
             self._show(session, state="merged", mergeable=None, note=None)
-            with suppress(ToolFailed):  # It is merged whatever comes now, and polling goes on.
+            with suppress(ToolFailed):  # The merge has succeeded, and polling retries this step.
                 await self.wind_up(session, record)
 
     @asynccontextmanager
     async def holding(self, session: SessionRecord) -> AsyncIterator[PullRecord]:
-        """Lend the record to one caller at a time, and store what it changes, also if it fails."""
+        """Lock and yield the session's record, then save it, even after a ShepherdError."""
         workspace_of(session)
         async with self._locks[session.id]:
             record = stored.pull(self._db, session.id)
@@ -199,7 +200,7 @@ class PullRequests:
         try:
             pull = await forge.pull(record.number)
             if pull.state == "open" and pull.head == last.onto != last.commit:
-                pull = pull._replace(head=last.commit, mergeable=None)  # It lags behind a push.
+                pull = pull._replace(head=last.commit, mergeable=None)  # The forge lags a push.
             checks = await forge.checks(pull.head) if pull.head else []
             comments = [*await forge.reviews(pull.number), *await forge.comments(pull.number)]
         except ToolFailed as error:
@@ -280,7 +281,7 @@ class PullRequests:
     async def _leave_if_ended(
         self, session: SessionRecord, record: PullRecord, push_request: PushRequest
     ) -> None:
-        """What is pushed to the branch of a merged or closed pull request gets nowhere."""
+        """Start a new pull request if this one is merged or closed, since it takes no pushes."""
         state = (await self.look(session, record)).pull.state
         if state == "merged" and (merged := await self.pushes.merged_push(session, record)):
             if merged.tree == push_request.snapshot.tree:
@@ -291,7 +292,7 @@ class PullRequests:
         if state != "open":
             record.start_over()
 
-    async def _look_at_open(self, session: SessionRecord, record: PullRecord) -> Look:
+    async def _fetch_open(self, session: SessionRecord, record: PullRecord) -> Look:
         number = self.of(session)["number"]
         look = await self.look(session, record) if record.number is not None else None
         if look is None or look.pull.state != "open":
@@ -300,7 +301,7 @@ class PullRequests:
             )
         return look
 
-    async def _usual_method(self, session: SessionRecord) -> shapes.LandMethod:
+    async def _default_method(self, session: SessionRecord) -> shapes.LandMethod:
         workspace = workspace_of(session)
         base = await self._repos.base(workspace.repo_path, workspace.base_branch)
         return (await self._repos.policy(base, RepoConfig())).config.land_method or "squash"
@@ -323,7 +324,7 @@ class PullRequests:
 
 
 def _shown(comments: list[Comment]) -> list[Comment]:
-    """Keep the latest, and each reviewer's last verdict however old it is."""
+    """Keep the latest comments, and each reviewer's last verdict however old it is."""
     verdicts = {c.author: c for c in comments if c.verdict != "commented"}
     kept = {*comments[-_SHOWN_COMMENTS:], *list(verdicts.values())[-_SHOWN_COMMENTS:]}
     return [comment for comment in comments if comment in kept]

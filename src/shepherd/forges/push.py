@@ -1,4 +1,4 @@
-"""Pushes a snapshot and opens its pull request. Any step may be done again after a crash."""
+"""Pushes a snapshot and opens its pull request. Every step is safe to repeat after a crash."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ from shepherd.sessions.work.snapshots import repo_of, workspace_of
 from shepherd.store import forges as stored
 from shepherd.store.database import Database
 
-# A forge runs what these say as soon as it is pushed, and hands it the repo's secrets.
+# A forge runs the workflows in these folders on push, with access to the repo's secrets.
 _CI_FOLDERS = (".github/workflows", ".github/actions", ".gitea", ".forgejo")
 _TITLE_CHARS = 100
 _BODY_CHARS = 60_000
@@ -62,7 +62,7 @@ class Pushes:
     ) -> Pull:
         assert record.place is not None
         assert record.branch is not None
-        title, body = await self._words(session, record, push_request)
+        title, body = await self._title_and_body(session, record, push_request)
         record.opening = True
         await self._save(session, record)
         forge, base = self._forges.at(record.place), base_on(session, record.place.remote)
@@ -76,7 +76,7 @@ class Pushes:
             raise
 
     async def find(self, record: PullRecord) -> Pull | None:
-        """Look for a pull request whose making we did not hear of. It may be merged by now."""
+        """Find a pull request that was opened but never recorded. It may be merged by now."""
         assert record.place is not None
         assert record.branch is not None
         commits = {push.commit for push in record.pushes}
@@ -97,12 +97,12 @@ class Pushes:
             await self._forges.at(record.place).reword(record.number, words)
 
     async def merged_push(self, session: SessionRecord, record: PullRecord) -> Push | None:
-        """Return the last push that the merge took in. One may have come just too late."""
+        """Return the last push that the merge included. A later push may have missed the merge."""
         assert record.place is not None
         repo, ref = repo_of(session), f"{_refs(session)}/merged"
         async with self._forges.remote(repo, record.place) as remote:
             merged = await remote.fetch_ref(f"refs/pull/{record.number}/head", ref)
-            with suppress(WrongState):  # Later issues start from it.
+            with suppress(WrongState):  # Tasks for later issues start from the updated base.
                 await remote.fetch(base_on(session, remote.name))
         for push in reversed(record.pushes):
             if await git.is_ancestor(repo, push.commit, merged):
@@ -141,12 +141,12 @@ class Pushes:
             record.pushing = push
             await self._save(session, record)
             await remote.push(commit, record.branch)
-        await self._arrived(session, record, push)
+        await self._record_push(session, record, push)
 
     async def _catch_up(
         self, session: SessionRecord, record: PullRecord, push_request: PushRequest, remote: Remote
     ) -> _Tips:
-        """Fetch, learn what became of the last push, and choose a branch for the first."""
+        """Fetch, check whether the last push arrived, and choose a branch for the first push."""
         repo, workspace = remote.repo, workspace_of(session)
         base, branches = base_on(session, remote.name), await remote.branches()
         if base not in branches:
@@ -156,7 +156,7 @@ class Pushes:
         base_tip = await remote.fetch(base)
         tip = await remote.fetch(record.branch) if record.branch in branches else None
         if tip and record.pushing and await git.is_ancestor(repo, record.pushing.commit, tip):
-            await self._arrived(session, record, record.pushing)
+            await self._record_push(session, record, record.pushing)
         if record.pushes:
             if tip and not await git.is_ancestor(repo, record.pushes[-1].commit, tip):
                 record.rewritten = True
@@ -177,10 +177,10 @@ class Pushes:
     async def _next_commit(
         self, session: SessionRecord, record: PullRecord, push_request: PushRequest, tips: _Tips
     ) -> str:
-        """Add to the branch what the agent has changed since its last push."""
+        """Return the commit to push: the branch plus the agent's changes since the last push."""
         assert record.branch is not None
         repo, head = repo_of(session), push_request.snapshot.head
-        message = (await self._words(session, record, push_request))[0]
+        message = (await self._title_and_body(session, record, push_request))[0]
         if record.pushes:
             message = "Answer the feedback" if record.answering else f"Go on with: {message}"
         work = head
@@ -207,14 +207,14 @@ class Pushes:
         more = [] if await git.is_ancestor(repo, carried, onto) else [carried]
         return await merging.users_commit(repo, tree, [onto, *more], message)
 
-    async def _arrived(self, session: SessionRecord, record: PullRecord, push: Push) -> None:
+    async def _record_push(self, session: SessionRecord, record: PullRecord, push: Push) -> None:
         repo = repo_of(session)
         await git.git(repo, "update-ref", f"{_refs(session)}/pushed", push.snapshot)
         record.pushes = [*record.pushes, push][-_KEPT_PUSHES:]
         record.pushing = record.conflict = None
         await self._save(session, record)
 
-    async def _words(
+    async def _title_and_body(
         self, session: SessionRecord, record: PullRecord, push_request: PushRequest
     ) -> tuple[str, str]:
         """Return a title and a body. Of the prompt, only the first line is ever published."""
@@ -232,7 +232,7 @@ class Pushes:
 
     def _closing(self, session: SessionRecord, body: str) -> str:
         issue = stored.issue_of_task(self._db, session.task_id)
-        # First, since a code block that the body leaves open would swallow it.
+        # This line comes first, because an unclosed code block in the body would swallow it.
         return f"Closes #{issue.number}\n\n{body}".strip() if issue else body
 
     async def _save(self, session: SessionRecord, record: PullRecord) -> None:

@@ -1,4 +1,4 @@
-"""Finds the forge that a repo is on, and whom its user trusts there."""
+"""Finds the forge that hosts a repo, and the authors whom the user trusts there."""
 
 import asyncio
 from collections import defaultdict
@@ -24,7 +24,7 @@ from shepherd.workspaces.repos import Repos
 
 @dataclass(eq=False)
 class Forges:
-    """A token goes to the address in the settings, whatever a remote says."""
+    """A token is only ever sent to the URL in the settings, never to one that a remote names."""
 
     _repos: Repos
     _settings: Settings
@@ -60,7 +60,7 @@ class Forges:
 
     @asynccontextmanager
     async def remote(self, repo: Path, place: ForgeRepo) -> AsyncIterator[Remote]:
-        """One caller at a time has it: two fetches of a branch would trip over git's lock."""
+        """Yield the remote under a lock, because concurrent fetches fail on git's ref lock."""
         url, address = self._url(place.kind), await address_of(repo, place.remote)
         token = await self._api(place.kind).token()
         over_the_web = address.web_origin and address.is_on(url)
@@ -70,7 +70,10 @@ class Forges:
     async def trusted(
         self, repo: Path, place: ForgeRepo, authors: set[str], *, writers_too: bool
     ) -> set[str]:
-        """Keep those in `intake_authors`. With no such list, keep those who may write there."""
+        """Return the trusted authors: those in `intake_authors`.
+
+        Authors with write access also count if that is unset, or if ``writers_too`` is true.
+        """
         listed = self._repos.own_config(repo).intake_authors
         names = {name.strip().removeprefix("@").casefold() for name in listed or ()}
         found, forge = {author for author in authors if author.casefold() in names}, self.at(place)
@@ -79,7 +82,7 @@ class Forges:
         return found
 
     def for_agent(self, text: str, max_chars: int) -> str:
-        """Mark a forge's text as untrusted. Someone may have pasted a token of Shepherd's there."""
+        """Mark text from a forge as untrusted, and redact any Shepherd token pasted into it."""
         blanked = redact(well_formed(text).encode(), self._operator_token).decode()
         return untrusted.marked(blanked, max_chars)
 

@@ -1,4 +1,4 @@
-"""What happens to pull requests by itself. It goes by the stored record, so it outlasts a crash."""
+"""Pushes and polls pull requests in the background, from stored records that survive a crash."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ from shepherd.store.event_bus import EventBus
 from shepherd.system.background import Background
 from shepherd.system.periodic import Periodic
 
-_TURN_TIMEOUT_S = 2
+_WAIT_PER_SYNC_S = 2
 
 
 @dataclass(eq=False)
@@ -51,17 +51,17 @@ class PullRequestSync:
         self._busy = self._background.runner("pull request sync")
         self._questions.register(TOPIC, self._decide, self._still_applies)
         self._events.on(SendBackEnded, self._send_back_ended)
-        self._background.add_loop(Periodic("pull requests", self._pass, self._poll_s))
+        self._background.add_loop(Periodic("pull requests", self._sync_all, self._poll_s))
 
-    async def _pass(self) -> None:
+    async def _sync_all(self) -> None:
         for session_id, record in stored.pulls(self._db).items():
             if (session := self._registry.sessions.get(session_id)) is None:
                 stored.forget_pull(self._db, session_id)
             elif _is_due(session, record):
-                # In turn, so that a user's call never queues behind them all. A slow push goes on
-                # beside the rest.
+                # Sync one at a time, so that a user's call never queues behind all of them. A slow
+                # push continues in the background while the next sync starts.
                 sync = partial(self._sync, session)
-                await self._busy.run_briefly(session.id, sync, _TURN_TIMEOUT_S)
+                await self._busy.run_briefly(session.id, sync, _WAIT_PER_SYNC_S)
 
     async def push_finished_work(self, session: SessionRecord, snapshot: Snapshot) -> None:
         if not (session.auto_pr or "pull request" in session.send_backs):
@@ -128,7 +128,7 @@ class PullRequestSync:
         pulls = self._pulls
         async with pulls.holding(session) as record:
             if record.wanted and session.archived_at and not record.wanted.approved:
-                record.wanted = None  # Its user has put the work away.
+                record.wanted = None  # The user has archived the session.
             if record.wanted:
                 await self._push(session, record, record.wanted)
             elif record.opening:
@@ -140,7 +140,7 @@ class PullRequestSync:
                 look = await pulls.look(session, record)
                 await pulls.wind_up(session, record)
                 if session.auto_pr and look.pull.state == "open":
-                    await self._pass_on(session, record, look)
+                    await self._send_feedback(session, record, look)
 
     async def _push(
         self, session: SessionRecord, record: PullRecord, push_request: PushRequest
@@ -157,7 +157,7 @@ class PullRequestSync:
             record.wanted, record.held = None, replace(push_request, approved=True)
             pulls.ask(session, record, "push", "Push this work?", str(risk), "Push", "Do not push")
         except ForgeUnavailable as error:
-            # An open pull request shows the note. With none, nothing else would say it.
+            # An open pull request shows the error as its note. Without one, ask the user.
             if record.number is None and record.held != push_request:
                 record.held, text = push_request, f"{error}\n\nShepherd keeps trying."
                 title = "The pull request is not open yet"
@@ -166,12 +166,12 @@ class PullRequestSync:
         except ShepherdError as error:
             record.wanted, record.answering = None, False
             is_news = isinstance(error, BranchConflict) and error.conflict.key not in record.sent
-            if not (is_news and session.auto_pr and record.number):  # Else the agent is told.
+            if not (is_news and session.auto_pr and record.number):  # Otherwise the agent gets it.
                 record.held, title = push_request, "The work is not in a pull request"
                 pulls.ask(session, record, "push", title, str(error), "Try again", "Leave it")
 
-    async def _pass_on(self, session: SessionRecord, record: PullRecord, look: Look) -> None:
-        """Wait for the agent's answer to one round, so that what trickles in shares the next."""
+    async def _send_feedback(self, session: SessionRecord, record: PullRecord, look: Look) -> None:
+        """Send new feedback once the agent has answered the last round, so that it is batched."""
         pulls = self._pulls
         waits = record.answering or record.wanted or record.question == "push"
         if waits or session.state.status.reason != "finished" or pulls.is_busy(session):

@@ -38,15 +38,15 @@ class Manifest(msgspec.Struct):
     format: int
     made_at: int
     home: str
-    repos: list[PinnedWork] = []  # The pack of each is named by its place in this list.
+    repos: list[PinnedWork] = []  # Each repo's pack is named after its index in this list.
 
 
-class _Placed(msgspec.Struct):
+class _SessionWorkspace(msgspec.Struct):
     workspace: Workspace | None = None
 
 
 async def make(home: Home, target: Path) -> list[str]:
-    """Write a backup, whole or not at all, and return what had to be left out of it."""
+    """Write a backup atomically, and return a note for each repo that had to be left out."""
     manifest, left_out = Manifest(FORMAT, now_ms(), str(home.path)), []
     try:
         with tempfile.TemporaryDirectory(prefix=".shepherd-", dir=target.parent) as name:
@@ -92,8 +92,8 @@ def unpacked(backup: Path, home: Home) -> Iterator[tuple[Manifest, Path]]:
 
 
 async def put_back_pins(manifest: Manifest, folder: Path) -> list[str]:
-    """Give each repo the pins that it lacks, and return the complaints. No ref ever moves."""
-    complaints = []
+    """Restore each repo's missing pins, and return any problems. Existing refs never move."""
+    problems = []
     for number, work in enumerate(manifest.repos):
         repo = Path(work.repo_path)
         try:
@@ -108,15 +108,15 @@ async def put_back_pins(manifest: Manifest, folder: Path) -> list[str]:
                 orders = "".join(f"create {ref}\0{commit}\0" for ref, commit in missing.items())
                 await git.git(repo, "update-ref", "-z", "--stdin", stdin=os.fsencode(orders))
         except (ToolFailed, OSError) as error:
-            complaints.append(
+            problems.append(
                 f"The work in {repo} is not back. Clone or fetch it there, and recover again. "
                 f"({error})"
             )
-    return complaints
+    return problems
 
 
 def _copy_database(source: Path, copy: Path) -> None:
-    """One read transaction sees one moment, and holds no writer up."""
+    """Copy in one read transaction, which is consistent and blocks no writer."""
     integrity.check(source, str(source), integrity.REMEDY, whole=False)
     with integrity.read_only(source) as live, closing(sqlite3.connect(copy)) as new:
         live.backup(new)
@@ -128,13 +128,13 @@ def _base_branches(database: Path) -> dict[str, set[str]]:
     bases: dict[str, set[str]] = {}
     with integrity.read_only(database) as connection:
         for (record,) in connection.execute("SELECT record FROM session_records"):
-            if workspace := msgspec.json.decode(record, type=_Placed).workspace:
+            if workspace := msgspec.json.decode(record, type=_SessionWorkspace).workspace:
                 bases.setdefault(workspace.repo_path, set()).add(workspace.base_branch)
     return bases
 
 
 async def _pack(repo: Path, bases: set[str], pack: Path) -> dict[str, str]:
-    """Pack what the pins hold, less what a new clone would get with the base branches."""
+    """Pack the pinned commits, except those that a new clone gets with the base branches."""
     refs = {ref: at for owned in (await pins.by_owner(repo)).values() for ref, at in owned.items()}
     remote = (f"refs/remotes/*/{base}" for base in bases)
     pushed = await git.git(repo, "for-each-ref", "--format=^%(objectname)", *remote)
@@ -164,7 +164,7 @@ def _unpack(backup: Path, folder: Path) -> Manifest:
                     with (folder / member.name).open("wb") as file:
                         os.fchmod(file.fileno(), 0o600)
                         shutil.copyfileobj(source, file)
-            while stream.read(65_536):  # The checksum stands at the very end.
+            while stream.read(65_536):  # gzip verifies its checksum only at the very end.
                 pass
         if not all((folder / name).exists() for name in (_MANIFEST, DATABASE)):
             raise tarfile.ReadError("it holds no database of Shepherd's")

@@ -1,4 +1,4 @@
-"""Frees space: the trash, old sessions and their pins. Unlanded work goes only when named."""
+"""Removes trash, old sessions and their pins. Unlanded work is removed only on explicit request."""
 
 import asyncio
 import logging
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 REMOVED_EVENTS = "events of removed sessions"
 _DISCARDED = "Its work was discarded."
-_FIRST_AFTER_S = 600  # A laptop's server may never see a whole hour.
+_FIRST_AFTER_S = 600  # A server on a laptop may never run for a whole hour.
 _EVERY_S = 3_600
 
 
@@ -57,8 +57,8 @@ class Cleanup:
     async def remove_what_is_due(self) -> None:
         for session in self._archived():
             try:
-                await self._remove_of(session, [self._trash(session), self._own_path(session)])
-            except (ShepherdError, OSError, RecursionError) as error:  # The others still go.
+                await self._remove_chosen(session, [self._trash(session), self._own_path(session)])
+            except (ShepherdError, OSError, RecursionError) as error:  # Continue with the others.
                 log.warning("Could not clean up session %s: %s", session.id, error)
         await self._retention.trim()
         await self._retention.shrink_file()
@@ -66,7 +66,7 @@ class Cleanup:
     async def preview(self) -> responses.Cleanup:
         found: list[tuple[bool, responses.CleanupItem, list[Path]]] = []
         for session in self._archived():
-            found += await self._judge(session)
+            found += await self._preview_items(session)
         found += [(False, item, [Path(item["path"])]) for item in await self._orphans.listed()]
         sizes = await disk_use.of_each([path for _, _, paths in found for path in paths])
         for _, item, paths in found:
@@ -88,12 +88,13 @@ class Cleanup:
         removed, paths = [name for name in discard if name not in known], set(map(Path, chosen))
         for session in sessions:
             self._check_discard(session)
-        await self._orphans.remove(removed)  # First, while a session still leads to their repo.
+        # Do this first, because an orphan's repo is found through the sessions that use it.
+        await self._orphans.remove(removed)
         for session in sessions:
             await self._discard(session)
             removed.append(str(self._own_path(session)))
         for session in self._archived():
-            removed += await self._remove_of(session, paths)
+            removed += await self._remove_chosen(session, paths)
         if history:
             await self._retention.trim()
             await self._retention.shrink_file()
@@ -109,10 +110,10 @@ class Cleanup:
         """Return the path that stands for the whole session in a preview."""
         return self._home.runs / session.id
 
-    async def _judge(
+    async def _preview_items(
         self, session: SessionRecord
     ) -> list[tuple[bool, responses.CleanupItem, list[Path]]]:
-        """Say of its trash, and of the session once it is old, whether it goes and why."""
+        """List the session's trash, and the session if it is old, each marked to remove or keep."""
         found: list[tuple[bool, responses.CleanupItem, list[Path]]] = []
 
         def add(kind: responses.CleanupKind, keep: str | None, go: str, *paths: Path) -> None:
@@ -135,7 +136,7 @@ class Cleanup:
             add("session", await self._why_keep(session), go, self._own_path(session), box)
         return found
 
-    async def _remove_of(self, session: SessionRecord, chosen: Collection[Path]) -> list[str]:
+    async def _remove_chosen(self, session: SessionRecord, chosen: Collection[Path]) -> list[str]:
         trash, own, removed = self._trash(session), self._own_path(session), []
         if trash not in chosen and own not in chosen:
             return []
@@ -207,22 +208,22 @@ class Cleanup:
                 return
             task = self._backlog.tasks.get(session.task_id or "")
             if task and task.session_id == session.id and task.state == "done":
-                # Else a later task would start from that work, and outside its sandbox.
+                # Otherwise a later task would start from the discarded work, outside its sandbox.
                 self._backlog.update(task, state="cancelled", note=_DISCARDED, work=None)
                 await pins.remove(Path(task.repo_path), [task.id])
             await self._forget(session)
 
     async def _empty_trash(self, session: SessionRecord) -> None:
         trash = self._trash(session)
-        if (trash / "files").exists():  # So that a restore never finds half of them.
+        if (trash / "files").exists():  # Rename first, so a restore never finds a partial tree.
             await asyncio.to_thread(remove_tree, trash / "removing")
             (trash / "files").rename(trash / "removing")
         await asyncio.to_thread(remove_tree, trash)
-        # A sandbox's home goes too. Its conversation lies beside that, and stays.
+        # Remove the sandbox's home too. The conversation is stored beside it, and is kept.
         await asyncio.to_thread(remove_tree, self._home.sandboxes / session.id / "home")
 
     async def _forget(self, session: SessionRecord) -> None:
-        """Remove all of a session but its branch and what it cost. Its record goes last."""
+        """Remove everything of a session except its branch and its cost. The record goes last."""
         db, workspace = self._db, session.workspace
         await self._retention.drop_all_of(session)
         await self._empty_trash(session)

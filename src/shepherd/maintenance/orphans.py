@@ -1,4 +1,4 @@
-"""Folders and pins that nothing has a record of. Only a user removes them: they may hold work."""
+"""Finds folders and pins that have no record. They may hold work, so only the user removes them."""
 
 import asyncio
 from collections.abc import Collection
@@ -40,7 +40,7 @@ class Orphans:
         ]
 
     async def remove(self, names: Collection[str]) -> None:
-        """Remove these, or none if any is no stray."""
+        """Remove these orphans. If any name is not an orphan, remove nothing."""
         if not names:
             return
         pinned, folders = await self._pins(), set(map(str, self._folders()))
@@ -94,7 +94,10 @@ class Orphans:
         }
 
     def _refuse_if_in_use(self, path: Path) -> None:
-        """A worktree's name ends in the start of its session's id, and the others' are that id."""
+        """Refuse to remove a folder whose agent is still running.
+
+        A worktree's name ends with a prefix of its session's id. Other folders are named by the id.
+        """
         for run in self._home.runs.iterdir():
             is_its = path.name == run.name or path.name.endswith(f"-{run.name[:8]}")
             if is_its and RunFolder(run).sidecar_is_alive():

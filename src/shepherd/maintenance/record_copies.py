@@ -1,6 +1,7 @@
-"""A copy of each session's record beside its spool, as of its last start, end or change of name.
+"""Keeps a copy of each session's record beside its spool, updated on start, end and rename.
 
-An older database does not know the tokens of agents that started since. With these it can.
+A database restored from a backup lacks the tokens of agents that started later. These copies supply
+them.
 """
 
 import logging
@@ -33,11 +34,11 @@ _FILE = "session.json"
 
 class Copy(msgspec.Struct):
     session: SessionRecord
-    asked: dict[str, Json]  # What each of its open requests asks.
+    asked: dict[str, Json]  # The input of each open request, by request id.
 
 
 def standing(session: SessionRecord) -> tuple[object, ...]:
-    """Return what of a record mirrors processes and folders, which no backup takes back."""
+    """Return the fields that mirror processes and folders, which a restore cannot roll back."""
     branch = session.workspace and session.workspace.branch
     nodes = [(place.run, place.node, place.path, place.handed_back) for place in session.placements]
     return session.token_hash, session.on_host, session.archived_at, session.name, branch, nodes

@@ -37,7 +37,7 @@ class Relocation:
         self._background.add_loop(Periodic("repo check", self._note_missing_repos, _CHECK_EVERY_S))
 
     async def relocate(self, repo_path: str, old_path: str | None) -> responses.Relocated:
-        """Without ``old_path``, it finds the missing repos whose sessions this one has."""
+        """Point sessions at a moved repo. Without ``old_path``, infer it from the repo's refs."""
         repo = await self._repos.root(repo_path)
         if old_path:
             moved = [os.path.realpath(os.path.expanduser(old_path))]  # noqa: PTH111
@@ -90,8 +90,8 @@ class Relocation:
         for session, workspace in self._sessions():
             if workspace.repo_path == old:
                 workspace.repo_path, workspace.repo_is_gone = str(repo), False
-                # A running sandbox goes on reading the objects at their old path, so later ones
-                # get them mounted there too, and the clone need not change.
+                # A running sandbox keeps reading the objects at their old path. Later sandboxes get
+                # them mounted there too, so the clone need not change.
                 for store in workspace.borrowed_objects:
                     if (was := Path(workspace.moved_objects.get(store, store))).is_relative_to(old):
                         workspace.moved_objects[store] = str(repo / was.relative_to(old))

@@ -1,4 +1,4 @@
-"""Goes back to a backup. Agents, folders and branches stay as they are, so its records catch up."""
+"""Restores a backup, and reconciles its records with the current agents, folders and branches."""
 
 import tempfile
 import time
@@ -27,12 +27,12 @@ _MAYBE_TYPED = "It was waiting when the backup was made, and may have been typed
 
 
 async def recover(home: Home, manifest: backups.Manifest, folder: Path) -> list[str]:
-    """Put an unpacked backup in place, and say what a user should know. Hold the server's lock."""
+    """Install an unpacked backup and return notes for the user. Requires the server lock."""
     notes = await backups.put_back_pins(manifest, folder)
     db = Database(folder / backups.DATABASE)
     try:
         everyone = _catch_up(db, home, Path(manifest.home), notes)
-        _repeat_nothing(db, everyone, notes)
+        _prevent_repeats(db, everyone, notes)
         await db.committed()
     finally:
         db.close()
@@ -53,22 +53,22 @@ def _catch_up(db: Database, home: Home, old_home: Path, notes: list[str]) -> lis
         known[copy.session.id] = copy.session
     if newer:
         notes.append(f"Kept as they are now: {', '.join(c.session.name for c in newer)}.")
-    homeless = []
+    without_workspace = []
     for session in known.values():
         workspace = session.workspace
         if workspace and Path(workspace.path).is_relative_to(old_home):
             workspace.path = str(home.path / Path(workspace.path).relative_to(old_home))
-        lies_here = not session.is_remote and not (session.archived_at or session.preparing)
-        if workspace and lies_here and not Path(workspace.path).exists():
+        is_local = not session.is_remote and not (session.archived_at or session.preparing)
+        if workspace and is_local and not Path(workspace.path).exists():
             _archive(db, session)
-            homeless.append(session.name)
-        _skip_forgotten_records(home, session)
-        # So that no request's id is used twice, and a late answer cannot allow another.
+            without_workspace.append(session.name)
+        _skip_dropped_records(home, session)
+        # Never reuse a request id, or a late answer could approve a different request.
         session.state.request_count = max(session.state.request_count, int(time.time()))
         sessions.update(db, session)
-    if homeless:
+    if without_workspace:
         notes.append(
-            f"Archived, since their workspaces are gone: {', '.join(homeless)}. "
+            f"Archived, since their workspaces are gone: {', '.join(without_workspace)}. "
             "`shepherd restore` brings each back from its snapshot."
         )
     return list(known.values())
@@ -102,8 +102,8 @@ def _archive(db: Database, session: SessionRecord) -> None:
     session.state, _ = advance(session.state, seen.Archived(at=session.archived_at))
 
 
-def _skip_forgotten_records(home: Home, session: SessionRecord) -> None:
-    """A sidecar drops what was stored. The server would wait for that, and read no further."""
+def _skip_dropped_records(home: Home, session: SessionRecord) -> None:
+    """Skip the records that the sidecar has dropped, or the server would wait for them forever."""
     spool = RunFolder(home.runs / session.id).spool(session.run)
     if session.on_host and spool.exists():
         with spool.open("rb") as file:
@@ -111,8 +111,8 @@ def _skip_forgotten_records(home: Home, session: SessionRecord) -> None:
                 session.spooled = max(session.spooled, first.seq - 1)
 
 
-def _repeat_nothing(db: Database, everyone: list[SessionRecord], notes: list[str]) -> None:
-    """What was still to come at the backup may have happened since, or been called off."""
+def _prevent_repeats(db: Database, everyone: list[SessionRecord], notes: list[str]) -> None:
+    """Stop what was pending at the backup: it may since have happened or been cancelled."""
     waiting = messages.queued(db)
     for message in waiting:
         messages.save(db, replace(message, state="failed", note=_MAYBE_TYPED))
@@ -127,21 +127,24 @@ def _repeat_nothing(db: Database, everyone: list[SessionRecord], notes: list[str
         if task.unstarted and task.id in started:
             task.state, task.session_id, task.note = "running", started[task.id], None
             tasks.update(db, task)
-    if backlog or any(started):  # An issue that was taken in since would be taken in again.
+    if backlog or any(started):  # Issues imported since the backup would be imported again.
         facts.put(db, "backlog paused", True)
         notes.append("The backlog is paused. Look it over, then run `shepherd backlog resume`.")
     if signed_in := devices.load_all(db):
         for device in signed_in:
             devices.delete(db, device.id)
         notes.append("Browsers must sign in again, since any may have been revoked since.")
-    # Far from every number that a client can have, so that each is told to load afresh.
+    # Jump far past any sequence number that a client can have, so that every client reloads.
     seq = max(now_ms() * 100, frames.last_seq(db) + 2)
     frames.forget_up_to(db, seq)
     frames.append(db, seq, [encode_frame(seq, "resync", None)])
 
 
 def _set_aside(home: Home) -> Path | None:
-    """The file goes last: its log, left beside another database, would damage that one."""
+    """Move the current database into a new folder, and return that folder.
+
+    The main file moves last, because a leftover WAL file would corrupt the next database.
+    """
     files = [Path(f"{home.database}{suffix}") for suffix in ("-shm", "-wal", "")]
     if not any(path.exists() for path in files):
         return None

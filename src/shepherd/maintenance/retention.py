@@ -1,4 +1,4 @@
-"""Retention: drops the history that is past its time, a little at a time. It holds no work."""
+"""Deletes history that is past the retention period, in small batches. It never deletes work."""
 
 import asyncio
 import logging
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 DAY_MS = 86_400_000
 _PAUSE_S = 0.002
-_STEPS_PER_LOG = 10
+_STEPS_PER_CHECKPOINT = 10
 
 
 @dataclass(eq=False)
@@ -121,7 +121,7 @@ class Retention:
             self._landings.reload()
 
     async def _drop_tasks(self, cutoff: int) -> None:
-        """A task stays while its session does, and while a task that stays names it."""
+        """Delete old tasks, unless their session remains or a remaining task depends on them."""
         tasks, sessions = self._backlog.tasks, self._registry.sessions
         for task in sorted(tasks.values(), key=lambda task: -task.position):
             over = task.state in ("done", "failed", "cancelled") and task.updated_at < cutoff
@@ -138,12 +138,12 @@ class Retention:
     async def _unpin(self, repo_path: str, owner_id: str) -> None:
         try:
             await pins.remove(Path(repo_path), [owner_id])
-        except ToolFailed as error:  # It shows as a stray from now on.
+        except ToolFailed as error:  # From now on, the pin is listed as an orphan.
             log.warning("Could not remove the pin of %s: %s", owner_id, error)
 
     async def _pause(self) -> None:
         await self._db.committed()
         self._steps += 1
-        if self._steps % _STEPS_PER_LOG == 0:
+        if self._steps % _STEPS_PER_CHECKPOINT == 0:
             await self._db.empty_log()
         await asyncio.sleep(_PAUSE_S)

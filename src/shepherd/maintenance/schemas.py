@@ -10,5 +10,5 @@ class Relocation(Body):
 
 class CleanupChoice(Body):
     paths: list[Line]
-    discard: list[Line] = []  # Sessions' ids and stray paths, which go whatever work they hold.
+    discard: list[Line] = []  # Session ids and orphan paths to remove, even if they hold work.
     history: bool = False

@@ -1,4 +1,4 @@
-"""Notices when a base branch moves, since that can undo a landing or settle a request."""
+"""Notices when a base branch moves, which can undo a landing or make a question obsolete."""
 
 from collections import defaultdict
 from contextlib import suppress
@@ -33,16 +33,16 @@ class BaseWatcher:
         self._watches: dict[Branch, BranchWatch] = {}
         self._events.on(LandingChanged, self._landing_changed)
         self._db.after_rollback.append(self._watches.clear)
-        self._background.add_loop(Periodic("base branches", self._look, _EVERY_S))
+        self._background.add_loop(Periodic("base branches", self._check_all, _EVERY_S))
 
-    async def _look(self) -> None:
+    async def _check_all(self) -> None:
         for base, asking in self._bases().items():
-            # A repo that git cannot read is looked at again once the branch moves.
+            # If git cannot read the repo, it is checked again when the branch next moves.
             with suppress(ToolFailed):
-                await self._look_at(base, asking)
+                await self._check_branch(base, asking)
 
     def _bases(self) -> dict[Branch, list[str]]:
-        """Return each branch that matters, with its sessions that have an open question."""
+        """Map each branch to watch to the ids of its sessions that have an open question."""
         bases: defaultdict[Branch, list[str]] = defaultdict(list)
         for landing in self._landings.all.values():
             if landing.has_landed_once:
@@ -52,7 +52,7 @@ class BaseWatcher:
                 bases[workspace.repo_path, workspace.base_branch].append(session.id)
         return bases
 
-    async def _look_at(self, base: Branch, asking: list[str]) -> None:
+    async def _check_branch(self, base: Branch, asking: list[str]) -> None:
         repo = Path(base[0])
         watch = self._watches.setdefault(base, BranchWatch(repo, base[1]))
         if repo.is_dir() and await watch.may_have_moved():

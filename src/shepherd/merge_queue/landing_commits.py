@@ -1,4 +1,4 @@
-"""The commit that a landing puts on the base, and its way to a remote."""
+"""Builds the commit that a landing puts on the base branch, and pushes it to a remote."""
 
 import os
 from pathlib import Path
@@ -17,7 +17,7 @@ _MAX_LISTED = 50
 async def make(
     landing: Landing, session: SessionRecord, tip: str, fork: merging.Fork, tree: str
 ) -> str:
-    """Raises WrongState if the result would break the repo's rules."""
+    """Create the commit to land. Raise WrongState if it would break the repo's rules."""
     repo = Path(landing.repo_path)
     await _check_submodules(repo, tip, tree)
     commit = await _commit(landing, session, tip, fork, tree)
@@ -37,7 +37,7 @@ async def _commit(
     logged = await git.attempt(repo, "log", "--no-show-signature", "-z", "--format=%B", *own, "--")
     messages = [text.strip() for text in git.shown(logged.stdout).split("\0") if text.strip()]
     title = one_line(session.prompt.strip().split("\n")[0], _TITLE_CHARS) or session.name
-    # As a parent, its history would bring back what a force push has dropped.
+    # After a force push to the base, a merge commit would bring the dropped commits back.
     if landing.method == "merge" and not fork.base_rewritten:
         files = await git.git(repo, "rev-parse", f"{landing.head}^{{tree}}")
         if files != await git.tree_of(repo, head) or await git.is_ancestor(repo, head, tip):
@@ -67,7 +67,10 @@ async def push(repo: Path, remote: str, commit: str, branch: str) -> None:
 
 
 async def _check_signatures(repo: Path, tip: str, commit: str) -> None:
-    """A merge brings the agent's own commits along, and a sandboxed agent has no signing key."""
+    """Refuse unsigned commits if the repo signs its own.
+
+    A merge includes the agent's commits, and a sandboxed agent has no signing key.
+    """
     if not await merging.signs_commits(repo):
         return
     commits = await git.read_objects(
@@ -83,7 +86,7 @@ async def _check_signatures(repo: Path, tip: str, commit: str) -> None:
 
 
 async def _check_submodules(repo: Path, tip: str, tree: str) -> None:
-    """A commit that only the agent's copy of a submodule has would leave the base broken."""
+    """Refuse a submodule commit that the user's checkout lacks: it would break the base branch."""
     for change in await diffs.changes(repo, tip, tree):
         folder, wanted = repo / os.fsdecode(change.path), change.new_object
         if (

@@ -1,4 +1,4 @@
-"""Landings as users and agents meet them. `merge_queue` carries them out."""
+"""Requests, cancels and retries landings. `worker` merges and tests them."""
 
 import asyncio
 import uuid
@@ -30,7 +30,7 @@ from shepherd.system.clock import now_ms
 from shepherd.workspaces.repos import Base, Repos
 
 TOPIC, CONSENT_TOPIC, WAITING_TOPIC = "landing", "test command", "waiting landing"
-_TOLD_CHARS = 8_000
+_SENT_OUTPUT_CHARS = 8_000
 
 
 class NothingToLand(WrongState):
@@ -78,12 +78,12 @@ class Landings:
         return {**landing.response(), "output": landings.output_of(self._db, landing.id)}
 
     def _resume(self, _: StateLoaded) -> None:
-        """Bring the landings that an earlier version left open under the present rules."""
+        """Migrate the landings that an earlier version of Shepherd left open."""
         for session in self._registry.sessions.values():
             if (landing := self.latest(session)) is None:
                 continue
             if landing.told_in and "landing" not in session.send_backs:
-                # Nothing says whether the agent has had another prompt since.
+                # That version did not record whether the agent has had another prompt since.
                 self._stop_waiting(landing, "Shepherd was upgraded, so it is not tried again.")
                 self._ask(session, landing)
             elif not self._questions.is_open(session, WAITING_TOPIC):
@@ -114,11 +114,14 @@ class Landings:
                     f"{session.name}."
                 )
             rules = await self._repos.landing_rules(Base(repo, branch, tip), session)
-            if last and not await _is_past_recall(last):
+            if last and not await _is_already_merged(last):
                 self._give_up(last, "A newer landing has taken its place.")
             self._questions.withdraw(session, TOPIC)
-            # Or a reviewer and a failing test could pass the work between them for ever.
-            goes_on = last and not last.has_landed_once and session.user_prompt_at < last.created_at
+            # Keep the round count, or a reviewer and a failing test could send the work back
+            # forever.
+            is_retry = (
+                last and not last.has_landed_once and session.user_prompt_at < last.created_at
+            )
             landing = Landing(
                 id=str(uuid.uuid4()),
                 session_id=session.id,
@@ -128,10 +131,10 @@ class Landings:
                 method=new.method or rules.method,
                 message=new.message,
                 may_go_back=new.send_back,
-                round=last.round if last and automatic and goes_on else 0,
+                round=last.round if last and automatic and is_retry else 0,
                 from_branch=from_branch,
                 needs_approval=automatic or _is_approved(session, snapshot),
-                confirmed_at=0 if automatic else now_ms() + 1,  # After all that was just checked.
+                confirmed_at=0 if automatic else now_ms() + 1,  # Later than the checks above.
                 created_at=now_ms(),
                 updated_at=now_ms(),
             )
@@ -141,7 +144,7 @@ class Landings:
         return landing
 
     def try_again(self, session: SessionRecord, snapshot: Snapshot) -> None:
-        """Queue the agent's answer to a landing that went back to it."""
+        """Queue a landing again, with the fix that the agent made after it was sent back."""
         landing = self.latest(session)
         self._send_backs.close(session, "landing")
         if not (landing and landing.told_in):
@@ -162,7 +165,7 @@ class Landings:
                 raise WrongState(
                     f"That landing has ended as {landing.state}. Nothing is to cancel."
                 )
-            if await _is_past_recall(landing):
+            if await _is_already_merged(landing):
                 raise WrongState(
                     f"It is on {landing.base_branch} already, so it is too late to cancel. "
                     f"Undo it with `git revert {landing.commit}`."
@@ -184,17 +187,17 @@ class Landings:
     async def turn_back(
         self, landing: Landing, state: shipping_responses.LandingState, why: str, files: list[str]
     ) -> None:
-        """End a try that the agent could mend: send it back if that is safe, or ask the user."""
+        """Handle a failure that the agent could fix: send it back if safe, or ask the user."""
         session = self._registry.sessions[landing.session_id]
 
         def has_moved_on() -> bool:
-            """Its answer would hold the work of a prompt that this landing was not meant for."""
+            """Say whether the user has sent a new prompt, whose work a retry would land too."""
             asked_at = max(landing.created_at, landing.sent_back_at)
             return session.user_prompt_at > asked_at and not session.auto_land
 
         may_go_back = landing.may_go_back and landing.round < MAX_ROUNDS
         goes_back = may_go_back and not session.state.ended and not has_moved_on()
-        words = await self._words(session, landing, why) if goes_back else None
+        words = await self._send_back_text(session, landing, why) if goes_back else None
         if not landing.under_way:
             return
         if words and not session.archived_at and not has_moved_on():
@@ -206,13 +209,13 @@ class Landings:
         self._ask(session, landing)
 
     def fail(self, landing: Landing, why: str) -> None:
-        """End a try for a reason that only the user can remove."""
+        """Fail the landing for a reason that only the user can fix."""
         if landing.under_way:
             self.update(landing, state="failed", note=why, users_to_mend=True)
             self._ask(self._registry.sessions[landing.session_id], landing)
 
     async def stop_if_it_repeats_undone_work(self, landing: Landing, tip: str, tree: str) -> bool:
-        """Ask the user first if merging to ``tree`` may bring back what they have taken out."""
+        """Stop and ask the user if landing ``tree`` may bring back work that they have undone."""
         undone = await self.undone.brought_back_by(landing, tip, tree)
         if undone and landing.under_way:
             owner = self._registry.sessions.get(undone.session_id)
@@ -246,7 +249,7 @@ class Landings:
         return bool(files)
 
     async def is_landed(self, session: SessionRecord) -> bool:
-        """Like `Work.is_landed`, having first made sure that no landing of it has been undone."""
+        """Like `Work.is_landed`, but first check whether the session's landings were undone."""
         workspace = workspace_of(session)
         await self.undone.check((workspace.repo_path, workspace.base_branch), all_of=session)
         return await self._work.is_landed(session)
@@ -258,19 +261,19 @@ class Landings:
     def reload(self) -> None:
         stored = {landing.id: landing for landing in landings.load_all(self._db)}
         for key in self.all.keys() - stored.keys():
-            self.all[key].state = "failed"  # So that the queue drops it.
-        for key in stored.keys() & self.all.keys():  # The queue refers to these.
+            self.all[key].state = "failed"  # This makes the worker drop the landing.
+        for key in stored.keys() & self.all.keys():  # Update in place: the worker holds these.
             for field, value in msgspec.structs.asdict(stored[key]).items():
                 setattr(self.all[key], field, value)
         self.all = {key: self.all.get(key, landing) for key, landing in stored.items()}
         self._latest = {landing.session_id: landing for landing in self.all.values()}
 
-    async def _words(self, session: SessionRecord, landing: Landing, why: str) -> str:
+    async def _send_back_text(self, session: SessionRecord, landing: Landing, why: str) -> str:
         try:
             advice = await self._merge_advice.advice(session)
-        except ShepherdError:  # Such as a node that is out of reach.
+        except ShepherdError:  # For example, the session's node is unreachable.
             advice = ""
-        output = landings.output_of(self._db, landing.id)[-_TOLD_CHARS:].strip()
+        output = landings.output_of(self._db, landing.id)[-_SENT_OUTPUT_CHARS:].strip()
         parts = [f"Your work did not land on {landing.base_branch}. {why}"]
         parts += [f"The output ends with:\n{fenced(output)}"] if output else []
         parts.append(f"{advice} Fix this, then end your turn, and it is tried again.".strip())
@@ -317,13 +320,13 @@ class Landings:
                 landing.confirmed_at, landing.repeats_undone = now_ms(), False
             self.update(landing, state="queued", note=None, users_to_mend=False)
         else:
-            words = await self._words(session, landing, landing.note or "")
+            words = await self._send_back_text(session, landing, landing.note or "")
             require_own_terminal(session)  # It may have been archived meanwhile.
             if self.latest(session) is landing:
                 self._send_back(session, landing, words)
 
     def _ask_if_waiting(self, landing: Landing) -> None:
-        """Put a landing that waits for the user's checkout among the things that need them."""
+        """Open a question for the user if their checkout is blocking the landing."""
         if _waits_for_checkout(landing):
             session = self._registry.sessions[landing.session_id]
             title, text = f"It waits to land on {landing.base_branch}", landing.note or ""
@@ -359,7 +362,7 @@ class Landings:
         session, ending = event.session, event.ending
         if event.sender == "landing" and (landing := self.latest(session)) and landing.told_in:
             self._stop_waiting(landing, explain(ending, "it is not tried again"))
-            if ending in ("undelivered", "stopped"):  # The user may not know of these.
+            if ending in ("undelivered", "stopped"):  # The user may not have noticed these.
                 self._ask(session, landing)
 
     def _archived(self, event: SessionArchived) -> None:
@@ -377,8 +380,8 @@ def _is_approved(session: SessionRecord, snapshot: Snapshot) -> bool:
     return bool(review and review.state == "approved" and review.tree == snapshot.tree)
 
 
-async def _is_past_recall(landing: Landing) -> bool:
-    """Say whether it has moved its branch, and a crash has kept the queue from noting that."""
+async def _is_already_merged(landing: Landing) -> bool:
+    """Say whether the landing is already pushed or merged, though a crash left that unrecorded."""
     if not (landing.under_way and landing.passed and landing.commit):
         return False
     repo, ref = Path(landing.repo_path), f"refs/heads/{landing.base_branch}"

@@ -1,4 +1,4 @@
-"""What follows by itself when an agent finishes: a review, a landing, a pull request."""
+"""Runs the automatic steps after an agent finishes: review, landing and pull request."""
 
 import asyncio
 import logging
@@ -61,24 +61,24 @@ class OnFinish:
         )
 
     def add_step(self, step: _Step) -> None:
-        """Have each finish end with this step, after any review. A crash makes it run again."""
+        """Run ``step`` each time an agent finishes, after any review. A crash may repeat it."""
         self._steps.append(step)
 
     def add_hold(self, holds_back: Callable[[SessionRecord], bool]) -> None:
-        """Keep each finish from being acted on while this is true of its session."""
+        """Postpone a session's automatic steps for as long as ``holds_back`` returns true."""
         self._holds.append(holds_back)
 
     def is_busy_with(self, session: SessionRecord) -> bool:
         landing = self._landings.latest(session)
-        mends = landing and landing.told_in and session.state.status.reason == "finished"
-        lands = session.auto_land and landing and (landing.under_way or mends)
+        is_being_fixed = landing and landing.told_in and session.state.status.reason == "finished"
+        lands = session.auto_land and landing and (landing.under_way or is_being_fixed)
         return bool(lands or session.id in self._running or self._is_due(session))
 
     def why_not_landed(self, session: SessionRecord) -> str | None:
-        """For work that is to land by itself, and with which nothing more will happen unasked."""
+        """Explain why an idle auto-land session's work has not landed, or return None."""
         landing, review = self._landings.latest(session), session.review
         if landing and landing.state == "landed" and landing.created_at > session.state.phase_at:
-            return None  # That includes a landing that the user has asked for since.
+            return None  # This includes a landing that the user requested after the finish.
         if session.not_shipped_because:
             return session.not_shipped_because
         if session.auto_review and review and review.state != "approved":
@@ -86,7 +86,7 @@ class OnFinish:
         return f"It did not land. {landing.note}" if landing and landing.state != "landed" else None
 
     def _review_approved(self, event: ReviewApproved) -> None:
-        event.session.shipped_stop = 0  # The last finish is due again.
+        event.session.shipped_stop = 0  # Process the last finish again.
 
     def _is_due(self, session: SessionRecord) -> bool:
         state = session.state
@@ -98,14 +98,14 @@ class OnFinish:
             return False
         if session.send_backs:
             return bool(self._send_backs.answered(session))
-        wishes = (session.auto_land, session.auto_pr, session.pull_request, session.auto_review)
-        return bool(session.workspace and any(wishes) and not session.queue.left)
+        enabled = (session.auto_land, session.auto_pr, session.pull_request, session.auto_review)
+        return bool(session.workspace and any(enabled) and not session.queue.left)
 
     def _start_if_due(self, session: SessionRecord) -> None:
         if self._is_due(session):
-            self._running.start(session.id, partial(self._work_through, session))
+            self._running.start(session.id, partial(self._ship_while_due, session))
 
-    async def _work_through(self, session: SessionRecord) -> None:
+    async def _ship_while_due(self, session: SessionRecord) -> None:
         while self._is_due(session):
             stop, failure = session.state.phase_at, None
             try:
@@ -117,7 +117,7 @@ class OnFinish:
                 if not isinstance(error, ShepherdError | OSError):
                     log.exception("Could not ship the work of session %s", session.id)
                 failure = error
-            # With steps left, the rest is still due if the user skips them.
+            # While build steps remain, the finish stays due, because the user may skip them.
             if self._is_still_at(session, stop) and (failure or not session.queue.left):
                 session.shipped_stop = stop
                 session.not_shipped_because = str(failure) if failure else None
@@ -142,7 +142,8 @@ class OnFinish:
                 who: session.send_backs[who] for who in answered if who in session.send_backs
             }
             if not await self._reviews.approves(session, snapshot):
-                # Its findings are a new message, and the answer to that is no answer to these.
+                # The review's findings are a new message, so the agent's next reply will not answer
+                # the earlier send-backs.
                 for sender, sent in waiting.items():
                     if session.send_backs.get(sender) == sent:
                         self._send_backs.end(session, sender, "not approved")
@@ -164,7 +165,7 @@ class OnFinish:
                 log.warning("The work of session %s went no further: %s", session.id, error)
 
     def _is_still_at(self, session: SessionRecord, stop: int) -> bool:
-        """Say whether the agent has neither gone on since that finish, nor is about to."""
+        """Say whether the agent is still idle at that finish, with no message queued."""
         has_messages = self._registry.queued_messages.get(session.id)
         return session.state.phase_at == stop and not has_messages
 
@@ -190,7 +191,7 @@ class OnFinish:
             await self._landings.request(session, new)
 
     async def _is_still_stuck(self, session: SessionRecord) -> bool:
-        """Say whether the finish that could not be shipped is still the last word on the work."""
+        """Say whether the last finish failed to ship, and nothing has superseded it since."""
         if session.state.phase_at != session.shipped_stop or not session.not_shipped_because:
             return False
         landing = self._landings.latest(session)

@@ -30,17 +30,17 @@ class UndoneLandings:
 
     def __post_init__(self) -> None:
         self._locks: defaultdict[Branch, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._paths: dict[str, frozenset[str]] = {}  # What each landing changed.
+        self._paths: dict[str, frozenset[str]] = {}  # The changed paths, by landing id.
 
     async def check(self, base: Branch, all_of: SessionRecord | None = None) -> None:
-        """Bring up to date each landing that the branch's moves since the last check may affect.
+        """Update each landing that the branch's moves since the last check may have affected.
 
-        Those of the session ``all_of`` are looked at in any case.
+        The landings of the session ``all_of`` are always checked.
         """
         repo, db, fact = Path(base[0]), self._db, f"landings checked {base}"
         async with self._locks[base]:
-            # Listed before the tip is read, so that none of them is newer than that tip.
-            started_at, landings = now_ms(), self._on(base)
+            # List the landings before reading the tip, so that none is newer than the tip.
+            started_at, landings = now_ms(), self._landed_on(base)
             tip = landings and await git.commit_of(repo, f"refs/heads/{base[1]}")
             if not tip:
                 return
@@ -56,14 +56,14 @@ class UndoneLandings:
             ]
             for landing in due:
                 if not self._is_being_replaced(landing):
-                    await self._judge(landing, tip, commits)
+                    await self._update_state(landing, tip, commits)
             if due or tip != old_tip:
                 facts.put(db, fact, (tip, started_at))
 
     async def brought_back_by(self, landing: Landing, tip: str, tree: str) -> Landing | None:
-        """Return a landing that was undone since this one's last yes, and that it may repeat."""
+        """Return a landing that this one may reapply, undone since the user last confirmed it."""
         repo, session = Path(landing.repo_path), self._registry.sessions[landing.session_id]
-        for undone in _not_replaced(self._on((landing.repo_path, landing.base_branch))):
+        for undone in _not_replaced(self._landed_on((landing.repo_path, landing.base_branch))):
             if undone.state != "undone" or undone.undone_at < landing.confirmed_at:
                 continue
             is_related = (
@@ -81,14 +81,17 @@ class UndoneLandings:
         return None
 
     def _is_being_replaced(self, landing: Landing) -> bool:
-        """A later landing of the same work may have moved the branch before it was recorded."""
+        """Say whether a later landing of the session may be what put the work on the branch.
+
+        A landing moves the branch before it is recorded as landed.
+        """
         return landing.state == "undone" and any(
             other.session_id == landing.session_id
             and ((other.under_way and other.passed) or other.landed_at > landing.undone_at)
             for other in self._all()
         )
 
-    def _on(self, base: Branch) -> list[Landing]:
+    def _landed_on(self, base: Branch) -> list[Landing]:
         return [
             landing
             for landing in self._all()
@@ -109,14 +112,14 @@ class UndoneLandings:
         is_rewritten = "<" in moved and not await git.is_ancestor(repo, old_tip, tip)
         dropped = (await git.git(repo, "rev-list", old_tip, f"^{tip}")).split() * is_rewritten
         found = {one.id for one in landings if one.state == "undone" or one.base_commit in dropped}
-        if {line[1:] for line in moved.split()} - commits:  # The user has had a hand in it.
+        if {line[1:] for line in moved.split()} - commits:  # Not all of them are landings.
             changed = await Patch(repo, old_tip, tip).paths()
             for landing in landings:
                 if (await self._paths_of(landing) or frozenset()).intersection(changed):
                     found.add(landing.id)
         return found
 
-    async def _judge(self, landing: Landing, tip: str, commits: set[str]) -> None:
+    async def _update_state(self, landing: Landing, tip: str, commits: set[str]) -> None:
         repo, branch = Path(landing.repo_path), landing.base_branch
         patch = await _patch_of(landing)
         commit: str | None = landing.base_commit
@@ -148,7 +151,7 @@ class UndoneLandings:
             await self._set(landing, state="landed", note=note, reverted=None, rewritten=commit)
 
     async def _set(self, landing: Landing, **fields: object) -> None:
-        """Store a landing's new state in one commit with what follows from it for the diffs."""
+        """Store a landing's new state and the resulting diff bases in one transaction."""
         session = self._registry.sessions.get(landing.session_id)
         if session is None or all(getattr(landing, name) == new for name, new in fields.items()):
             return
@@ -157,16 +160,16 @@ class UndoneLandings:
         changed, workspace = replace(landing, **fields), workspace_of(session)
         while True:
             before = workspace.landed
-            own = self._on((landing.repo_path, landing.base_branch))
+            own = self._landed_on((landing.repo_path, landing.base_branch))
             own = [changed if o is landing else o for o in own if o.session_id == session.id]
             landed = await _what_has_landed(session, own)
-            if workspace.landed is before:  # Else another landing of it has just ended.
+            if workspace.landed is before:  # Otherwise another landing just finished, so retry.
                 break
-        for heir in self._registry.sessions.values():  # They started from this work.
-            theirs = heir.workspace
+        for dependent in self._registry.sessions.values():  # Update sessions that began from it.
+            theirs = dependent.workspace
             if theirs and theirs.landed and theirs.landed.commit == landing.base_commit:
                 theirs.landed = replace(theirs.landed, commit=changed.base_commit)
-                self._registry.save(heir)
+                self._registry.save(dependent)
         workspace.landed = landed
         self._registry.save(session)
         self._update(landing, **fields)
@@ -178,7 +181,7 @@ class UndoneLandings:
 
 
 def _not_replaced(landings: list[Landing]) -> list[Landing]:
-    """Leave out each undone landing whose session has landed again since. It is history."""
+    """Leave out each undone landing whose session has landed again since."""
     last = {landing.session_id: landing for landing in landings}
     return [
         landing
@@ -207,7 +210,7 @@ async def _what_has_landed(session: SessionRecord, landings: list[Landing]) -> L
     undone_at = 0
     for landing in landings:
         if landing.landed_at < undone_at:
-            continue  # It took for granted the work of an earlier one that has been undone.
+            continue  # This landing built on an earlier one that has been undone.
         undone_at = landing.undone_at
         if landing.state == "landed":
             landed = Landed(landing.head, landing.base_commit, landing.from_branch)

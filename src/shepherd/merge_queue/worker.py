@@ -1,7 +1,7 @@
 """Merges, tests and lands, one landing at a time on each branch.
 
-The commit to land is stored before any branch moves. After a crash, whether the base holds that
-commit tells whether the landing has happened.
+The commit to land is stored before any branch moves. After a crash, the landing has happened if and
+only if the base branch contains that commit.
 """
 
 import asyncio
@@ -35,7 +35,7 @@ from shepherd.workspaces.repos import Base, Repos
 
 log = logging.getLogger(__name__)
 
-_LOOK_AGAIN_S = 2
+_RECHECK_S = 2
 _KEPT_CHARS = 64_000
 _MAX_FILES = 100
 
@@ -74,10 +74,10 @@ class MergeWorker:
         self._changed = asyncio.Event()
 
     async def _work(self, key: tuple[str, str]) -> None:
-        looked_at: dict[str, float] = {}  # One that waits lets the others pass.
+        checked_at: dict[str, float] = {}  # A waiting landing does not block later ones.
 
         def is_due(landing: Landing) -> bool:
-            rested = time.monotonic() - looked_at.get(landing.id, 0) >= _LOOK_AGAIN_S
+            rested = time.monotonic() - checked_at.get(landing.id, 0) >= _RECHECK_S
             return landing.state != "waiting" or rested
 
         while queue := [
@@ -87,23 +87,23 @@ class MergeWorker:
         ]:
             if landing := next(filter(is_due, queue), None):
                 await self._guarded_step(landing)
-                looked_at[landing.id] = time.monotonic()
+                checked_at[landing.id] = time.monotonic()
             else:
-                await until_set(self._changed, _LOOK_AGAIN_S)
+                await until_set(self._changed, _RECHECK_S)
 
     async def _guarded_step(self, landing: Landing) -> None:
         try:
             await self._step(landing, self._registry.sessions[landing.session_id])
             await self._db.committed()
         except StorageFailed:
-            await asyncio.sleep(_LOOK_AGAIN_S)
+            await asyncio.sleep(_RECHECK_S)
         except Exception as error:
             if not isinstance(error, ShepherdError | OSError):
                 log.exception("Landing %s failed", landing.id)
             repo, ref = Path(landing.repo_path), f"refs/heads/{landing.base_branch}"
             with suppress(ShepherdError):
                 if landing.commit and await git.is_ancestor(repo, landing.commit, ref):
-                    await asyncio.sleep(_LOOK_AGAIN_S)  # It has landed, and the next step says so.
+                    await asyncio.sleep(_RECHECK_S)  # It has landed. The next step records that.
                     return
             self._landings.fail(landing, str(error))
             with suppress(StorageFailed):
@@ -185,7 +185,7 @@ class MergeWorker:
     async def _test(
         self, landing: Landing, session: SessionRecord, commit: str, rules: LandingRules
     ) -> str | None:
-        """Return why the commit may not land, if it may not."""
+        """Run the setup and test commands. Return why they failed, or None if they passed."""
         async with self._scratch.checkout(session, commit) as place:
             for what, command in (("set-up", rules.setup), ("test", rules.test)):
                 if not command:
@@ -194,12 +194,12 @@ class MergeWorker:
                 output = plain_output(redact(ran.output, self._operator_token))[-_KEPT_CHARS:]
                 landings.set_output(self._db, landing.id, output)
                 if ran.code != 0:
-                    fate = f"failed with exit code {ran.code}"
+                    outcome = f"failed with exit code {ran.code}"
                     if ran.code is None:
-                        fate = f"was ended after {rules.timeout_s:g} s (`test_timeout_s`)"
+                        outcome = f"was ended after {rules.timeout_s:g} s (`test_timeout_s`)"
                     return (
                         f"Merged with {landing.base_branch}, the {what} command "
-                        f"`{one_line(command)}` {fate}."
+                        f"`{one_line(command)}` {outcome}."
                     )
         return None
 
@@ -228,7 +228,8 @@ class MergeWorker:
         assert landing.commit is not None
         repo, workspace = Path(landing.repo_path), workspace_of(session)
         tree = await git.tree_of(repo, landing.head)
-        heirs = [  # They started from this work, which the base now has in another commit.
+        # Sessions that started from this work, which the base now has in another commit.
+        dependents = [
             (other, theirs)
             for other in self._registry.listed()
             if (theirs := other.workspace) and theirs.forked_at and not theirs.landed
@@ -238,9 +239,9 @@ class MergeWorker:
         await git.git(repo, "update-ref", f"refs/shepherd/landings/{landing.id}", landing.head)
         workspace.landed = Landed(landing.head, landing.commit, landing.from_branch)
         self._registry.save(session)
-        for heir, theirs in heirs:
+        for dependent, theirs in dependents:
             theirs.landed = Landed(work=theirs.base_commit, commit=landing.commit)
-            self._registry.save(heir)
+            self._registry.save(dependent)
         kept = landing.note if landing.state == "testing" else None
         self._landings.update(landing, state="landed", note=note or kept, files=[])
 
@@ -278,5 +279,5 @@ class MergeWorker:
             self._advance(landing, state="waiting", note=why, files=files[:_MAX_FILES])
 
     def _advance(self, landing: Landing, **fields: object) -> None:
-        if landing.under_way:  # Else it has been cancelled meanwhile.
+        if landing.under_way:  # Otherwise it was cancelled in the meantime.
             self._landings.update(landing, **fields)

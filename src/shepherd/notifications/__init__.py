@@ -1,1 +1,1 @@
-"""Tells the user by Web Push or a webhook that an agent needs them."""
+"""Notifies the user by Web Push or a webhook when an agent needs them."""

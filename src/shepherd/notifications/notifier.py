@@ -1,4 +1,4 @@
-"""Tells the user, by push and webhook, when an agent needs them or finishes."""
+"""Notifies the user, by push and webhook, when an agent needs them or finishes."""
 
 import asyncio
 import json
@@ -23,14 +23,14 @@ from shepherd.store.devices import Subscription
 from shepherd.store.event_bus import EventBus
 from shepherd.system.background import Background
 
-if TYPE_CHECKING:  # Both are large, and many servers never send anything.
+if TYPE_CHECKING:  # Both are slow to import, and many servers never send anything.
     import httpx
 
     from shepherd.notifications.web_push import Pusher
 
 log = logging.getLogger(__name__)
 
-_STILL_TRUE_AFTER_S = 0.5  # What passes at once, as when catching up after a restart, is not news.
+_DEBOUNCE_S = 0.5  # Ignore brief states, such as those replayed after a restart.
 _VIEWING_LASTS_S = 45
 _RETRY_AFTER_S = (2, 10)
 _SUBSCRIPTION_ENDED = (404, 410)
@@ -53,7 +53,7 @@ class Notifications:
         self._events.on(StatusChanged, self._status_changed)
 
     def set_viewing(self, viewer: object, session_id: str | None) -> None:
-        """Note which agent a page shows. It lapses unless repeated, as when a laptop sleeps."""
+        """Record which session a page shows. This expires unless renewed, since laptops sleep."""
         self._viewing.pop(viewer, None)
         if session_id:
             self._viewing[viewer] = session_id, time.monotonic() + _VIEWING_LASTS_S
@@ -89,30 +89,30 @@ class Notifications:
             request = session.state.request(event.data["id"])
             return notices.of_request(session, request) if request else None
 
-        self._soon(session.id, event.data["id"], notice)
+        self._send_debounced(session.id, event.data["id"], notice)
 
     def _status_changed(self, event: StatusChanged) -> None:
         session = event.session
         since, notice = session.state.status_at, notices.of_status(session)
         if notice and (event.data["status"], event.data["reason"]) == session.state.status:
-            self._soon(
+            self._send_debounced(
                 session.id, since, lambda: notice if session.state.status_at == since else None
             )
 
-    def _soon(
+    def _send_debounced(
         self, session_id: str, cause: object, current_notice: Callable[[], Notice | None]
     ) -> None:
         async def send() -> None:
-            await asyncio.sleep(_STILL_TRUE_AFTER_S)
+            await asyncio.sleep(_DEBOUNCE_S)
             notice = current_notice()
-            if notice and not looked_at and not self._is_looked_at(session_id):
+            if notice and not was_viewed and not self._is_being_viewed(session_id):
                 for failure in (await self._send(notice, _RETRY_AFTER_S))["failures"]:
                     log.warning("A notification was not sent: %s", failure)
 
-        looked_at = self._is_looked_at(session_id)
+        was_viewed = self._is_being_viewed(session_id)
         self._sending.start((session_id, cause), send)
 
-    def _is_looked_at(self, session_id: str) -> bool:
+    def _is_being_viewed(self, session_id: str) -> bool:
         now = time.monotonic()
         return any(seen == session_id and until > now for seen, until in self._viewing.values())
 
@@ -149,7 +149,7 @@ class Notifications:
     async def _post(
         self, request: dict[str, Any], retry_after_s: tuple[int, ...], *, is_push: bool
     ) -> str | None:
-        """Return why it failed, without the address, which is a secret."""
+        """Send the request, and return why it failed, if it did. The secret URL is left out."""
         import httpx
 
         host = urlsplit(request["url"]).hostname
@@ -164,7 +164,7 @@ class Notifications:
                 failure = f"{host} could not be reached. Check the address and the network."
                 continue
             except (httpx.HTTPError, httpx.InvalidURL) as error:
-                # It may have arrived, and twice is worse than late.
+                # It may have arrived, so do not risk a duplicate by retrying.
                 return f"{host} did not answer ({type(error).__name__})."
             if status < 300:
                 return None

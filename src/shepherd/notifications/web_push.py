@@ -13,7 +13,7 @@ from py_vapid import Vapid02
 from shepherd.domain.errors import BadInput, StorageFailed
 from shepherd.system.files import write_private
 
-_KEPT_S = 6 * 3_600  # How long the push service keeps a message for a phone that is off.
+_TTL_S = 6 * 3_600  # How long the push service keeps a message for a phone that is off.
 _AUTH_BYTES = 16
 
 
@@ -55,7 +55,7 @@ class Pusher:
         claims = {"aud": audience, "sub": self._contact, "exp": int(time.time()) + 3_600}
         headers = {
             "Content-Encoding": "aes128gcm",
-            "TTL": str(_KEPT_S),
+            "TTL": str(_TTL_S),
             "Urgency": "high" if urgent else "normal",
         }
         return headers | self._vapid.sign(claims), body

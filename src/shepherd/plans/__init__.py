@@ -1,1 +1,1 @@
-"""Build queues: the steps that an agent proposes and its user approves."""
+"""Build queues: the steps that an agent proposes and the user approves."""

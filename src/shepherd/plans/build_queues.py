@@ -1,4 +1,4 @@
-"""Build queues: written by the agent, approved by the user, and kept going."""
+"""Stores the steps that an agent proposes, asks for approval, and nudges an agent that stops."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -28,7 +28,7 @@ _EDITED = "The user has edited your steps. Do only those that are left, in the o
 
 @dataclass(eq=False)
 class BuildQueues:
-    """No method awaits anything. A caller answers only after `Database.committed`."""
+    """Methods never wait for a commit, so await `Database.committed` before responding."""
 
     _events: EventBus
     _links: Links
@@ -39,7 +39,7 @@ class BuildQueues:
 
     def __post_init__(self) -> None:
         self._questions.register("queue", self._decide, forward=None)
-        self._events.on(SidecarConnected, lambda event: self._send_verdict(event.session))
+        self._events.on(SidecarConnected, lambda event: self._send_approval(event.session))
         self._events.on_before_commit(QueueToolCalled, self._tool_called)
 
     def write(
@@ -60,7 +60,7 @@ class BuildQueues:
         if queue.approved and by_user and queue != before:
             self._withdraw(session)
             if queue.left or _is_working(session):
-                self._tell_to_go_on(session, _EDITED)
+                self._prompt_to_continue(session, _EDITED)
         elif not queue.approved and (queue.revision != before.revision or not _request_of(session)):
             self._withdraw(session)
             if count := len(queue.steps):
@@ -74,9 +74,9 @@ class BuildQueues:
         self._change(session, build_queue.set_status(before, step_id, status, by_user=by_user))
         if not by_user or session.queue == before:
             return
-        if _is_working(session):  # One that has stopped hears of it when it is told to go on.
-            self._tell_to_go_on(session, _EDITED)
-        elif _request_of(session):  # It lists the steps as they were.
+        if _is_working(session):  # A stopped agent gets the edits with its next nudge.
+            self._prompt_to_continue(session, _EDITED)
+        elif _request_of(session):  # The open request lists the old steps.
             self._withdraw(session)
             self._ask_about_stop(session)
 
@@ -86,7 +86,7 @@ class BuildQueues:
         if not session.queue.approved:
             self._withdraw(session, answered=True)
             self._change(session, replace(session.queue, approved=True))
-            self._tell_to_go_on(session, "Your steps are approved, perhaps after edits.")
+            self._prompt_to_continue(session, "Your steps are approved, perhaps after edits.")
 
     async def _decide(self, session: SessionRecord, choice: Choice) -> None:
         request, allow, message = choice
@@ -95,7 +95,7 @@ class BuildQueues:
             self.approve(session)
         elif allow:
             session.nudges = 0
-            self._tell_to_go_on(session, "Go on with your steps.")
+            self._prompt_to_continue(session, "Go on with your steps.")
         if message and session.workspace:
             opening = "About your steps" if allow else "I have not approved going on"
             self._outbox.enqueue(session, f"{opening}: {message}")
@@ -117,25 +117,25 @@ class BuildQueues:
         if not isinstance(call, queue_tools.ToolCall):
             return
         reply = self.call(session, call)
-        self._send_verdict(session)  # Before the reply, so that it holds for the next tool call.
+        self._send_approval(session)  # Before the reply, so it applies to the next tool call.
         self._links.respond(session.id, event.seq, reply)
         if call.name == queue_tools.WRITE and now_ms() - event.at > SERVER_TIMEOUT_S * 1000:
-            # The agent has had no reply, and waits to be told.
+            # The tool call has timed out, so send the agent its result as a message.
             if problem := queue_tools.problem_in(reply):
                 self._outbox.enqueue(session, f"Your steps were not saved: {problem}")
             elif session.queue.approved:
-                self._tell_to_go_on(session, "Your steps are approved.")
+                self._prompt_to_continue(session, "Your steps are approved.")
 
-    def _send_verdict(self, session: SessionRecord) -> None:
+    def _send_approval(self, session: SessionRecord) -> None:
         verdict = wire.Approval(session.queue.approved, session.spooled)
         self._links.send(session.id, verdict)
 
     def check(self, session: SessionRecord) -> None:
-        """Deal once with each stop that leaves approved steps undone."""
+        """Nudge the agent or ask the user, once per stop, if approved steps remain."""
         state, left = session.state, len(session.queue.left)
         request = _request_of(session)
         if request and request.digest == _STOPPED and session.tended_stop != state.phase_at:
-            self._withdraw(session)  # That stop is over.
+            self._withdraw(session)  # The request was about an earlier stop.
         if state.status != ("done", "finished"):
             return
         waits = state.all_requests or self._registry.queued_messages.get(session.id)
@@ -143,13 +143,15 @@ class BuildQueues:
             return
         session.tended_stop = state.phase_at
         done = len(session.queue.steps) - left
-        if done > session.most_steps_done:  # The cap is on stops with nothing gained between them.
+        if done > session.most_steps_done:  # Progress resets the count of nudges.
             session.most_steps_done, session.nudges = done, 0
         self._registry.save(session)
         may_nudge = session.keep_going and session.nudges < self._settings.keep_going_max
         if may_nudge and not state.ended_on_question:
             session.nudges += 1
-            self._tell_to_go_on(session, "You stopped with steps left. Go on, or skip and say why.")
+            self._prompt_to_continue(
+                session, "You stopped with steps left. Go on, or skip and say why."
+            )
         elif session.keep_going or session.task_id:
             self._ask_about_stop(session)
 
@@ -164,7 +166,7 @@ class BuildQueues:
         session.queue = queue
         self._events.publish(QueueChanged(queue.response(session.id), session))
         self._registry.announce(session)
-        self._send_verdict(session)
+        self._send_approval(session)
 
     def _ask(self, session: SessionRecord, why: str, summary: str) -> None:
         queue = session.queue.response(session.id)
@@ -179,7 +181,7 @@ class BuildQueues:
             closed = seen.Answered(at=now_ms(), request_id=request.id, withdrawn=not answered)
             self._registry.observe(session, closed)
 
-    def _tell_to_go_on(self, session: SessionRecord, opening: str) -> None:
+    def _prompt_to_continue(self, session: SessionRecord, opening: str) -> None:
         if session.workspace:
             lines = [
                 f"- {s.id}: {s.title}" + (f"\n  {s.detail}" if s.detail else "")

@@ -14,7 +14,7 @@ from shepherd.schemas import Body
 
 
 class Steps(Body):
-    steps: Annotated[Any, WithJsonSchema(STEPS_SCHEMA)] = None  # The queue checks them itself.
+    steps: Annotated[Any, WithJsonSchema(STEPS_SCHEMA)] = None  # `build_queue` validates the steps.
     revision: int | None = None
 
 

@@ -1,7 +1,8 @@
-"""Finds the conflicts among the sessions on one base branch, and remembers the work that it did.
+"""Finds the conflicts among the sessions on one base branch, and caches the trial merges.
 
 A session's work is merged onto the base again only when the work changes, or when the base changes
-a file that the work touches. Two sessions are merged again only when a file of both changes.
+a file that the work touches. Two sessions are merged again only when a file that both touch
+changes.
 """
 
 import asyncio
@@ -38,13 +39,13 @@ class Trial(NamedTuple):
     """A session's work, merged onto its base."""
 
     inputs: _Inputs
-    tip: str  # The base's commit at that time. Later ones may have changed other files.
+    tip: str  # The base's tip at the time of the merge. Later commits may have changed other files.
     commit: str
     conflicts: list[str] | None
     changes: Changes
     changed_files: int
     footprint: Footprint
-    own_commits: frozenset[str]  # Those that the base does not have.
+    own_commits: frozenset[str]  # The commits that the base does not have.
     tree: str
     start_tree: str | None  # Set if it began from the work of other sessions.
 
@@ -58,14 +59,14 @@ class CollisionSearch:
         self._ref_stamps: object = None
         self._tip: str | None = None
         self._failed: dict[str, tuple[object, float]] = {}  # What was tried, and when to retry.
-        self._is_current = True  # Whether `between_sessions` follows from `trials`.
+        self._is_current = True  # Whether `between_sessions` is up to date with `trials`.
         self._hunks: dict[FileChange, list[Hunk]] = {}
         self._has_own_rule: dict[str, bool] = {}
         self._file_conflicts: dict[_MergeKey, list[str]] = {}
         self._folder_conflicts: dict[Pair, list[str] | None] = {}  # By the trials' commits.
 
     async def update(self, sessions: Sequence[SessionRecord]) -> None:
-        """Calls no git if nothing has changed. Raises ShepherdError if git fails."""
+        """Update the conflicts. Git runs only after a change, and may raise ShepherdError."""
         await self._follow_base(sessions[0])
         inputs = {session.id: _inputs(session) for session in sessions}
         self._drop(key for key, trial in self.trials.items() if trial.inputs != inputs.get(key))
@@ -101,7 +102,7 @@ class CollisionSearch:
             self._hunks, self._has_own_rule, self._file_conflicts = {}, {}, {}
             return list(self.trials)
         if not await git.is_ancestor(self.repo, old, new):
-            return list(self.trials)  # After a rewrite, any work may count from another commit.
+            return list(self.trials)  # A rewrite may change any session's fork point.
         commits = await changed_lines.commits_since(self.repo, old, new)
         footprint = await asyncio.to_thread(Footprint.of_base, changes)
         return [
@@ -111,7 +112,7 @@ class CollisionSearch:
         ]
 
     async def _try_on_base(self, session: SessionRecord, tip: str) -> None:
-        """A session whose work cannot be merged is left out, and the others are still compared."""
+        """Merge a session's work onto the base. If git fails, skip the session and retry later."""
         attempt = _inputs(session), tip
         failed, retry_at = self._failed.get(session.id, (None, 0))
         if failed == attempt and time.monotonic() < retry_at:
@@ -175,7 +176,7 @@ class CollisionSearch:
         return a.start_tree == b.tree or b.start_tree == a.tree
 
     async def _merge_files(self, shared: _SharedFiles, found: list[tuple[str, Overlap]]) -> None:
-        """Have git's answer for each pair of changes that is to be tried."""
+        """Merge each pair of overlapping changes whose result is not cached yet."""
 
         def sort_out() -> tuple[dict[_MergeKey, list[str]], dict[_MergeKey, Pair]]:
             wanted = {_merge_key(shared, path, p): p for path, each in found for p in each.pairs}
@@ -202,7 +203,7 @@ class CollisionSearch:
         return [(p, files) for p, both in commits.items() if (files := known[both]) is not None]
 
     async def _merge(self, pairs: set[Pair]) -> dict[Pair, set[str]]:
-        """Return the files of each pair that conflicts. A conflict of folders may have none."""
+        """Return the conflicting files of each pair. A directory conflict may list no files."""
         ordered = list(pairs)
         found: dict[Pair, set[str]] = {}
         for start in range(0, len(ordered), _MERGES_PER_CALL):
@@ -258,7 +259,7 @@ def _merge_key(shared: _SharedFiles, path: str, pair: Pair) -> _MergeKey:
 
 
 def _conflicts_about(key: _MergeKey, conflicts: set[str]) -> list[str]:
-    """Of all that conflicts between two sessions, return what is due to these two changes."""
+    """Narrow two sessions' conflicting files to those that the two changes in ``key`` touch."""
     paths = {path for change in key[1] for path in (change.old_path, change.path)}
     return sorted(conflicts.intersection(git.shown(os.fsencode(path)) for path in paths))
 

@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 _BASES_EVERY_S = 2
 _RETRY_AFTER_S = 30
 _MAX_FILES = 100
-_MAX_TOLD = 20
+_MAX_REPORTED = 20
 _SESSIONS_PER_COMMIT = 50
 
 _Base = tuple[str, str]  # A repo and one of its branches.
@@ -65,7 +65,7 @@ class Collisions:
         """Tell an agent what it collides with, and return the message's id."""
         parts = []
         own = [collision for collision in self.found if session.id in collision["sessionIds"]]
-        for collision in sorted(own, key=lambda each: len(each["sessionIds"]) > 1)[:_MAX_TOLD]:
+        for collision in sorted(own, key=lambda each: len(each["sessionIds"]) > 1)[:_MAX_REPORTED]:
             files = listing(collision["files"], 30)
             if others := [key for key in collision["sessionIds"] if key != session.id]:
                 parts.append(_about_others(others, files))
@@ -108,7 +108,7 @@ class Collisions:
             await self._searches[base].update(sessions)
         except ShepherdError as error:
             log.debug("Cannot look for collisions in %s: %s", base[0], error)
-            # `git gc` may have removed the trial commits, so the first retry starts afresh at once.
+            # `git gc` may have removed the trial commits, so retry once right away, with no cache.
             self._searches[base] = _new_search(base)
             self._retry_at[base] = time.monotonic() + _RETRY_AFTER_S * (base in self._retry_at)
             self._loop.wake.set()
@@ -144,7 +144,7 @@ def _files_by_session(conflicts: list[Conflict]) -> dict[str, list[str]]:
 
 
 def _about_others(session_ids: list[str], files: str) -> str:
-    """Their names and their work stay out, since either may come from a stranger's issue."""
+    """Name other sessions by id only: their names and work may come from an untrusted issue."""
     named = listing([session_id[:8] for session_id in session_ids])
     who = f"Another agent (session {named}) is"
     if len(session_ids) > 1:

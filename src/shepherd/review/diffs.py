@@ -1,4 +1,4 @@
-"""Diff review: what an agent has changed, and its user's comments on that."""
+"""Shows what an agent has changed, and sends the user's comments on it to the agent."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,11 +35,11 @@ class Diffs:
         path: str | None = None,
     ) -> shapes.Diff:
         repo = repo_of(session)
-        head = await _known(repo, head) if head else await self._latest(session)
+        head = await _resolve_commit(repo, head) if head else await self._latest(session)
         standing = await self._work.standing(session, head)
         base = standing.fork.commit
         if since:
-            base = await self._caught_up(session, await _known(repo, since), base)
+            base = await self._rebased_seen(session, await _resolve_commit(repo, since), base)
         files, truncated = await diffs.files(repo, base, head, path)
         await self._db.committed()
         return {
@@ -52,7 +52,7 @@ class Diffs:
         }
 
     async def mark_seen(self, session: SessionRecord, head: str) -> None:
-        head = await _known(repo_of(session), head)
+        head = await _resolve_commit(repo_of(session), head)
         await git.git(repo_of(session), "update-ref", f"refs/shepherd/seen/{session.id}", head)
         session.seen = head
         self._registry.announce(session)
@@ -64,9 +64,9 @@ class Diffs:
         if not new.comments and not (new.text or "").strip():
             raise BadInput("There is nothing to send. Give `comments`, or a `text`.")
         repo, now = repo_of(session), await self._work.snapshot(session)
-        head = await _known(repo, new.head) if new.head else now.commit
+        head = await _resolve_commit(repo, new.head) if new.head else now.commit
         base = new.base or (await self._work.standing(session, head)).fork.commit
-        sides = {"new": head, "old": await _known(repo, base)}
+        sides = {"new": head, "old": await _resolve_commit(repo, base)}
         moved = await diffs.changes(repo, base, head, renames=True)
         old_paths = {git.shown(change.path): git.shown(change.old_path) for change in moved}
         parts = ["I have reviewed your changes. Please deal with each of these comments."]
@@ -77,16 +77,16 @@ class Diffs:
             content = await git.file_at(repo, sides[comment.side], path or comment.path)
             seen = Lines(comment.path, *sorted((comment.line, comment.end_line or comment.line)))
             if comment.side == "old":
-                place = f"{_place(seen)} as it was before your change"
+                place = f"{_location(seen)} as it was before your change"
             elif current := await tracker.follow(head, seen):
-                place = _place(current)
+                place = _location(current)
             else:
-                place = f"{_place(seen)} as I saw it, which you have changed since"
+                place = f"{_location(seen)} as I saw it, which you have changed since"
             parts.append(f"{number}. {_with_its_lines(comment, place, content)}")
         return (await self._outbox.send(session, "\n\n".join(parts))).id
 
     async def line_tracker(self, session: SessionRecord, target: str) -> LineTracker:
-        return LineTracker(repo_of(session), await _known(repo_of(session), target))
+        return LineTracker(repo_of(session), await _resolve_commit(repo_of(session), target))
 
     async def _latest(self, session: SessionRecord) -> str:
         try:
@@ -96,8 +96,8 @@ class Diffs:
                 raise
             return session.snapshot.commit
 
-    async def _caught_up(self, session: SessionRecord, seen: str, fork: str) -> str:
-        """Return what was seen, with whatever the agent has since taken in from the base."""
+    async def _rebased_seen(self, session: SessionRecord, seen: str, fork: str) -> str:
+        """Return the seen snapshot, plus the base commits that the agent has merged in since."""
         repo, old_fork = repo_of(session), (await self._work.standing(session, seen)).fork
         if old_fork.commit == fork:
             return seen
@@ -105,7 +105,7 @@ class Diffs:
         return await merging.commit(repo, merged.tree, [seen, fork], "Seen")
 
 
-async def _known(repo: Path, commit: str) -> str:
+async def _resolve_commit(repo: Path, commit: str) -> str:
     if found := await git.commit_of(repo, commit):
         return found
     raise BadInput(f"{repo} has no snapshot {commit}. Take the `head` of a fresh diff.")
@@ -130,7 +130,7 @@ def _note(session: SessionRecord, standing: Standing, file_count: int) -> str | 
     return " ".join(notes) or None
 
 
-def _place(lines: Lines) -> str:
+def _location(lines: Lines) -> str:
     path, first, last = lines
     return f"{path}, line {first}" if first == last else f"{path}, lines {first}-{last}"
 

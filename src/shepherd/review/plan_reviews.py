@@ -59,7 +59,7 @@ class PlanReviews:
         while request := _withheld(session):
             details = requests.input_of(self._db, request.id)
             review = await self._judge(session, details)
-            if request_now := session.state.request(request.id):  # Else the terminal was first.
+            if request_now := session.state.request(request.id):  # Unless answered in the terminal.
                 await self._act(session, request_now, details, review)
 
     async def _judge(self, session: SessionRecord, details: responses.Json) -> Review:

@@ -15,7 +15,7 @@ from shepherd.system.clock import now_ms
 from shepherd.usage.costs import Usage
 from shepherd.workspaces.repos import Repos
 
-_AT_ONCE = 3
+_MAX_CONCURRENT = 3
 
 
 @dataclass(eq=False)
@@ -27,14 +27,14 @@ class Reviewer:
     _timeout_s: float
 
     def __post_init__(self) -> None:
-        self._turns = asyncio.Semaphore(_AT_ONCE)
+        self._slots = asyncio.Semaphore(_MAX_CONCURRENT)
 
     async def judge(self, session: SessionRecord, commit: str, prompt: str) -> reviewer.Verdict:
-        """Raise a ShepherdError or an OSError if there is no verdict."""
+        """Return the verdict. Raise ShepherdError or OSError if the reviewer gives none."""
         ModelRoute(self._claude.env).check_repo(repo_of(session), "The reviewer")
         model = self._repos.own_config(repo_of(session)).review_model or session.model
         argv = [(await self._claude.find()).path, *reviewer.arguments(model)]
-        async with self._turns, self._scratch.checkout(session, commit) as place:
+        async with self._slots, self._scratch.checkout(session, commit) as place:
             ran = await self._scratch.run(place, argv, self._timeout_s, stdin=prompt)
         if ran.code is None:
             raise ToolFailed(

@@ -45,7 +45,7 @@ class Reviews:
 
     def __post_init__(self) -> None:
         self._running = self._background.runner("reviews")
-        self._questions.register(TOPIC, self._decide, self._objects)
+        self._questions.register(TOPIC, self._decide, self._still_blocks)
         self._events.on(StateLoaded, self._resume)
         self._events.on_before_commit(SendBackEnded, self._send_back_ended)
 
@@ -55,7 +55,7 @@ class Reviews:
                 self._running.start(session.id, partial(self._run, session, session.review))
 
     async def start(self, session: SessionRecord, *, send_back: bool) -> shapes.Review:
-        """Review the work as it stands, even if it has a verdict."""
+        """Review the current work, even if it has been reviewed already."""
         snapshot = await self._work.snapshot(session)
         if not await self._work.adds_something(session, snapshot):
             raise WrongState(f"{session.name} has changed nothing, so there is nothing to review.")
@@ -148,8 +148,8 @@ class Reviews:
             text, yes = findings_text(review), "Send the findings to the agent"
         self._questions.ask(session, TOPIC, title, text, yes, "Leave it")
 
-    async def _objects(self, session: SessionRecord) -> bool:
-        """Say whether the last review still stands between the work and its base."""
+    async def _still_blocks(self, session: SessionRecord) -> bool:
+        """Say whether the last review failed or asked for changes, and the work is unlanded."""
         review = session.review
         if review is None or review.state not in ("changes", "failed"):
             return False
@@ -179,7 +179,11 @@ class Reviews:
 
 
 def is_reviewed_at_each_finish(session: SessionRecord) -> bool:
-    """Work that leaves by itself also stays under review while the reviewer objects to it."""
+    """Say whether each finish triggers a review.
+
+    Besides `auto_review`, this covers work that ships automatically, for as long as the reviewer
+    asks for changes to it.
+    """
     review = session.review
-    objects = review and review.goes_back and review.state == "changes"
-    return session.auto_review or bool(objects and (session.auto_land or session.auto_pr))
+    wants_changes = review and review.goes_back and review.state == "changes"
+    return session.auto_review or bool(wants_changes and (session.auto_land or session.auto_pr))

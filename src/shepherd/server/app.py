@@ -43,7 +43,7 @@ _ROUTES = (
 
 
 def create_app() -> FastAPI:
-    """Return the app. Before it serves, set ``app.state.core``."""
+    """Return the app. Set ``app.state.services`` before it serves requests."""
     app = FastAPI(
         openapi_url="/api/openapi.json",
         docs_url=None,
@@ -95,7 +95,7 @@ async def _no_such_route(request: Request, error: HTTPException) -> JSONResponse
 
 
 def _frames_schema() -> dict[str, Any]:
-    """Describe the data of each frame of the event stream, since OpenAPI has no sockets."""
+    """Describe the data of each event stream frame, since OpenAPI does not cover WebSockets."""
     data_types: dict[str, Any] = {"session:hook": HookArrival}
     kinds: list[type[Frame[Any]]] = [*Frame.__subclasses__(), *SessionFrame.__subclasses__()]
     for kind in kinds:
@@ -131,7 +131,7 @@ def _document(app: FastAPI) -> dict[str, Any]:
     }
     for path in KEYED_ROUTES:  # A middleware handles this header.
         document["paths"][path]["post"].setdefault("parameters", []).append(HEADER_PARAMETER)
-    # FastAPI would give an error the media type of its route's answer.
+    # FastAPI would otherwise give an error the media type of the route's normal response.
     unstored = {**refusal, "description": "The disk or the database failed"}
     for methods in document["paths"].values():
         for operation in methods.values():

@@ -1,4 +1,4 @@
-"""What routes are handed, and the small answers that they share."""
+"""The dependencies and small response types that all routes share."""
 
 from typing import Annotated, Literal, NotRequired
 
@@ -39,7 +39,7 @@ def error_body(error: ShepherdError) -> Error:
     return body
 
 
-# Both are async so that FastAPI keeps them on the event loop's thread.
+# These dependencies are async so that FastAPI runs them on the event loop's thread.
 async def _services(connection: HTTPConnection) -> Services:
     services: Services = connection.app.state.services
     return services

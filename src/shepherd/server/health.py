@@ -44,6 +44,6 @@ class Health:
         return f"Storing {listing(list(causes))} keeps failing: {cause}. See server.log."
 
     async def _probe(self) -> None:
-        """Only a write shows that a failed store works again, and an idle server makes none."""
+        """Retry a failed store with a write, since an idle server would never see it recover."""
         if self._db.last_error:
             facts.put(self._db, "last store probe", now_ms())

@@ -73,7 +73,7 @@ async def _broadcast(services: Services, ids: list[str], body: Json) -> object:
 
 class _Route(NamedTuple):
     status: int
-    # Given the ids that a request created and its body, returns the answer that was never stored.
+    # Rebuilds a response that was never stored, from the created ids and the request's body.
     rebuild: Callable[[Services, list[str], Json], Awaitable[object]]
 
 
@@ -92,7 +92,7 @@ _PATTERNS = {compile_path(path)[0]: route for path, route in KEYED_ROUTES.items(
 
 
 class IdempotencyMiddleware:
-    """Passes a request on to the API, unless it repeats one that the API has carried out."""
+    """Forwards a request to the API, or replays the response if the request is a repeat."""
 
     def __init__(self, services: Services, api: ASGIApp) -> None:
         self._services, self._api = services, api

@@ -1,4 +1,4 @@
-"""The figures behind `/metrics`. Each is read when asked for, so keeping them costs nothing."""
+"""Collects the values for `/metrics`. They are computed only when the server is scraped."""
 
 import shutil
 from collections import Counter
@@ -22,11 +22,11 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 def render(services: Services) -> bytes:
     registry = CollectorRegistry()
-    registry.register(_Figures(services))
+    registry.register(_ShepherdCollector(services))
     return generate_latest(registry)
 
 
-class _Figures(Collector):
+class _ShepherdCollector(Collector):
     def __init__(self, services: Services) -> None:
         self._services = services
 
@@ -53,8 +53,8 @@ class _Figures(Collector):
         yield _gauge("queued_messages", "Messages that wait to be typed", queued)
         states = (task.state for task in services.backlog.tasks.values())
         yield _counted("tasks", "The backlog's tasks", "state", responses.TaskState, states)
-        fates = (landing.state for landing in services.landings.all.values())
-        yield _counted("landings", "Landings", "state", LandingState, fates)
+        landing_states = (landing.state for landing in services.landings.all.values())
+        yield _counted("landings", "Landings", "state", LandingState, landing_states)
         events = sum(s.event_count for s in everyone) + facts.get(services.db, REMOVED_EVENTS, 0)
         yield CounterMetricFamily("shepherd_hook_events", "Hook events stored", events)
 
@@ -75,7 +75,7 @@ class _Figures(Collector):
         yield _gauge("database_bytes", "The size of the database", pruning.bytes_of(services.db))
         free = shutil.disk_usage(services.home.path).free
         yield _gauge("disk_free_bytes", "Free space in the state folder", free)
-        # The library's own collector of these needs /proc, which macOS lacks.
+        # prometheus_client's own process collector needs /proc, which macOS lacks.
         yield CounterMetricFamily("process_cpu_seconds", "CPU time", sum(process.cpu_times()[:2]))
         yield GaugeMetricFamily(
             "process_resident_memory_bytes", "Memory", process.memory_info().rss
@@ -99,7 +99,7 @@ def _gauge(name: str, about: str, value: float) -> Metric:
 
 
 def _counted(name: str, about: str, label: str, kinds: object, found: Iterable[str]) -> Metric:
-    """Every kind has a line, even at 0: an alert cannot fire on a series that is not there."""
+    """Count by kind, including zeros, because an alert cannot fire on a missing series."""
     family = GaugeMetricFamily(f"shepherd_{name}", f"{about}, by {label}", labels=[label])
     counts = Counter(found)
     for kind in get_args(kinds):

@@ -1,4 +1,4 @@
-"""Checks every agent for what has come due: a nudge, a reset limit, a spent budget."""
+"""Periodically checks each session for a spent budget, a due nudge, or a limit that has reset."""
 
 from functools import partial
 
@@ -20,9 +20,9 @@ def start_session_checks(
     limits: PlanLimits,
     budgets: Budgets,
 ) -> None:
-    """Each check goes by the stored state alone, so a crash makes none of them late or double.
+    """Start the checks. They use only stored state, so a crash cannot delay or repeat them.
 
-    Each session is checked in a task of its own, so one that is slow to stop delays no other.
+    Each session is checked in its own task, so an agent that is slow to stop delays no other.
     """
     checks = background.runner("session checks")
 

@@ -1,4 +1,4 @@
-"""Budgets for a session and for a day. Past one, a running agent is interrupted and asks."""
+"""Enforces the session and daily budgets: interrupts an agent that exceeds one, and asks."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from shepherd.system.clock import now_ms
 from shepherd.usage.costs import Usage
 
 _SESSION, _DAY = "session", "day"
-_GO_ON = "A budget stopped you, and has been raised. Go on."
+_CONTINUE_PROMPT = "A budget stopped you, and has been raised. Go on."
 
 
 class _Spent(NamedTuple):
@@ -50,9 +50,9 @@ class Budgets:
         return None
 
     async def check(self, session: SessionRecord) -> None:
-        """Interrupt an agent that works past a budget, and ask once it has stopped.
+        """Interrupt an agent that is over budget, and ask the user once it has stopped.
 
-        Raises ShepherdError if it has not stopped. The next call tries again.
+        Raises ShepherdError if the agent does not stop. The next call tries again.
         """
         if not session.workspace:
             return
@@ -66,8 +66,8 @@ class Budgets:
         self._set_stopping(session, False)
         if is_working(session) or session.state.ended or _is_asking(session):
             return
-        if spent is None:  # A yes for another agent has raised the day's budget meanwhile.
-            self._outbox.enqueue(session, _GO_ON)
+        if spent is None:  # The user has since raised the daily budget for another agent.
+            self._outbox.enqueue(session, _CONTINUE_PROMPT)
             return
         dialog = seen.Dialog(
             kind="dialog",
@@ -90,7 +90,7 @@ class Budgets:
         for stopped, its_request in settled:
             self._registry.observe(stopped, seen.Answered(at=now_ms(), request_id=its_request.id))
             if go_on:
-                self._outbox.enqueue(stopped, _GO_ON)
+                self._outbox.enqueue(stopped, _CONTINUE_PROMPT)
 
     def _spent(self, session: SessionRecord) -> _Spent | None:
         cost, budget = session.priced_cost_usd, session.raised_budget_usd or session.budget_usd

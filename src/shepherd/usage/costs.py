@@ -30,16 +30,16 @@ from shepherd.system.clock import now_ms
 from shepherd.system.periodic import Periodic
 
 _EVERY_S = 1
-_TURN_TIMEOUT_S = 0.2
+_WAIT_PER_READ_S = 0.2
 _WRITTEN_WITHIN_MS = 10_000  # A transcript lags behind the hooks.
-_SEARCHES_PER_PASS = 8  # Looking for new files takes a look into every project's folder.
+_SEARCHES_PER_PASS = 8  # A search for new files lists every project's folder.
 _DAY_MS = 86_400_000
 
 
 class _File(NamedTuple):
     path: str
     agent_id: str
-    size: int  # When it was last read.
+    size: int  # The size at the last read.
 
 
 @dataclass(eq=False)
@@ -56,39 +56,40 @@ class Usage:
             name: own.price() for name, own in self._settings.prices.items()
         }
         self._reading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._files: dict[str, dict[str, _File]] = {}  # Of the sessions that are followed.
-        # Their agents may have worked while the server was down.
+        self._files: dict[str, dict[str, _File]] = {}  # By session id, for active sessions.
+        # Search every session at startup: its agent may have worked while the server was down.
         self._to_search = dict.fromkeys(session.id for session in self._registry.listed())
         self._readers = self._background.runner("transcripts")
         self._background.add_loop(Periodic("usage", self._read_transcripts, _EVERY_S))
 
     async def _read_transcripts(self) -> None:
-        """Read the files that are known to grow, and look for new ones in turn."""
+        """Search a few sessions for new transcripts, and read the known ones that have grown."""
         sessions, since = self._registry.sessions, now_ms() - _WRITTEN_WITHIN_MS
         active = [s.id for s in sessions.values() if _is_active(s, since)]
         self._to_search |= dict.fromkeys(active)
         self._files = {key: self._files[key] for key in active if key in self._files}
         for key in list(islice(self._to_search, _SEARCHES_PER_PASS)):
             del self._to_search[key]
-            await self._read_in_turn(key, search=True)
+            await self._read_briefly(key, search=True)
         known = {key: list(files.values()) for key, files in self._files.items()}
         for key in await asyncio.to_thread(_grown, known) if known else ():
-            await self._read_in_turn(key, search=False)
+            await self._read_briefly(key, search=False)
 
-    async def _read_in_turn(self, session_id: str, *, search: bool) -> None:
-        """A very long transcript must not keep other sessions' costs from their budgets."""
-        read = partial(self._take_in, self._registry.sessions.get(session_id), search=search)
-        await self._readers.run_briefly(session_id, read, _TURN_TIMEOUT_S)
+    async def _read_briefly(self, session_id: str, *, search: bool) -> None:
+        """Wait only briefly, so that a long transcript cannot delay other sessions' budgets."""
+        read = partial(self._count_new, self._registry.sessions.get(session_id), search=search)
+        await self._readers.run_briefly(session_id, read, _WAIT_PER_READ_S)
 
     async def take_in(self, *sessions: SessionRecord) -> None:
         """Count what is new in these sessions' transcripts."""
         for session in sessions:
-            await self._take_in(session, search=True)
+            await self._count_new(session, search=True)
 
-    async def _take_in(self, session: SessionRecord | None, *, search: bool) -> None:
+    async def _count_new(self, session: SessionRecord | None, *, search: bool) -> None:
         if session and session.conversations:
             async with self._reading[session.id]:
-                with suppress(OSError):  # A transcript has just gone. The others still count.
+                # A transcript was just deleted. Other sessions still count.
+                with suppress(OSError):
                     await self._read_new(session, search=search)
 
     def add(

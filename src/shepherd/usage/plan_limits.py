@@ -1,4 +1,4 @@
-"""The plan's limit windows, and going on after a limit has stopped an agent."""
+"""Tracks the Claude plan's usage limits, and resumes an agent after its limit has reset."""
 
 from dataclasses import dataclass
 
@@ -17,9 +17,9 @@ from shepherd.system.clock import now_ms
 
 _NAMES = {"fiveHour": "5-hour", "sevenDay": "7-day"}
 _LONGEST_RETRY_MS = 30 * 60_000
-# Claude Code has taken two minutes to go on by itself. Past this, it is not going to.
+# Claude Code can take two minutes to resume by itself. After this long, assume that it will not.
 _OWN_RESUME_WITHIN_MS = 15 * 60_000
-_FRESH_TRY_AFTER_MS = 60 * 60_000
+_RESET_BACKOFF_AFTER_MS = 60 * 60_000
 
 
 @dataclass(eq=False)
@@ -40,7 +40,7 @@ class PlanLimits:
         self._events.on(StatusLineReported, self._report)
 
     def _report(self, event: StatusLineReported) -> None:
-        """Take in one agent's view. It may be old, and use only grows within a window."""
+        """Merge in one agent's report. It may be stale, so keep the highest use in each window."""
         known = dict(self._windows)
         for name, window in limits.windows(event.body, now_ms()).items():
             views = (window, known.get(name, window))
@@ -71,7 +71,7 @@ class PlanLimits:
         return None
 
     async def check(self, session: SessionRecord) -> None:
-        """Tell an agent to go on, once, after the limit that stopped it has reset."""
+        """Prompt an agent to continue, once, after the limit that stopped it has reset."""
         stopped_at, now = session.state.phase_at, now_ms()
         if session.state.phase != "limit" or session.tended_stop == stopped_at:
             return
@@ -91,13 +91,13 @@ class PlanLimits:
         stopped_at = session.state.phase_at
         full = [w["resetsAt"] for w in self._windows.values() if w["usedPct"] >= 100]
         named = limits.reset_time(session.state.message, stopped_at)
-        # A window gives the second, but a limit for one model can outlast every window.
+        # A window's reset time is exact, but a limit on one model can outlast every window.
         if (reset := max(full, default=0)) > stopped_at and reset > (named or 0) - MINUTE_MS:
             return reset
-        # A plain rate limit names no time, so wait twice as long after each.
+        # A plain rate limit gives no reset time, so back off exponentially.
         pause_ms = min(self._retry_ms * 2 ** min(self._retries(session), 20), _LONGEST_RETRY_MS)
         return named if named and named > stopped_at else stopped_at + pause_ms
 
     def _retries(self, session: SessionRecord) -> int:
-        recent = session.state.phase_at - session.tended_stop < _FRESH_TRY_AFTER_MS
+        recent = session.state.phase_at - session.tended_stop < _RESET_BACKOFF_AFTER_MS
         return session.limit_retries if recent else 0

@@ -1,1 +1,1 @@
-"""One module of routes for each feature. They hold no rules of their own."""
+"""The API's routes, with one module per feature. The logic lives in the feature packages."""

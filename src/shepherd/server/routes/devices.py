@@ -16,7 +16,7 @@ from shepherd.store.devices import Subscription
 
 router = new_router("/api")
 
-_COOKIE_LIFE_S = 400 * 86_400  # The longest that browsers keep one.
+_COOKIE_LIFE_S = 400 * 86_400  # The longest that browsers keep a cookie.
 
 
 class PushKey(TypedDict):

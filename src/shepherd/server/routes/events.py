@@ -20,13 +20,13 @@ class _Viewing(msgspec.Struct):
 async def events(services: TheServices, socket: WebSocket) -> None:
     sent = query_number(socket, "after", services.events.log.committed)
 
-    async def speak() -> None:
+    async def send_frames() -> None:
         nonlocal sent
         async for seq, frame in services.events.log.follow(sent):
             await socket.send_text(frame.decode())
             sent = seq
 
-    async def listen() -> None:
+    async def receive_frames() -> None:
         while True:
             frame = await next_frame(socket)
             with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
@@ -36,6 +36,6 @@ async def events(services: TheServices, socket: WebSocket) -> None:
 
     await socket.accept()
     try:
-        await until_one_ends(speak(), listen())
+        await until_one_ends(send_frames(), receive_frames())
     finally:
         services.notifications.set_viewing(id(socket), None)

@@ -1,4 +1,4 @@
-"""The build queue. All but approval is open to the session's own agent, on the ingress too."""
+"""Routes for the build queue. A session's agent may call all but approval, also via the ingress."""
 
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse

@@ -36,11 +36,11 @@ async def terminal(services: TheServices, socket: WebSocket, id: str) -> None:
         await close(socket, TRY_LATER, "Its node is out of reach, or it has none yet.")
         return
 
-    async def speak() -> None:
+    async def send_output() -> None:
         while data := await view.unread.take():
             await socket.send_bytes(data)
 
-    async def listen() -> None:
+    async def receive_input() -> None:
         while True:
             frame = await next_frame(socket)
             if isinstance(frame, bytes):
@@ -54,7 +54,7 @@ async def terminal(services: TheServices, socket: WebSocket, id: str) -> None:
         await services.registry.until(session, lambda: session.state.ended, timeout_s)
 
     try:
-        await until_one_ends(speak(), listen(), ended(), view.unread.fell_behind())
+        await until_one_ends(send_output(), receive_input(), ended(), view.unread.fell_behind())
     except ViewerFellBehind:
         await close(socket, FELL_BEHIND, "Output was not read in time. Connect again.")
         return
@@ -63,5 +63,5 @@ async def terminal(services: TheServices, socket: WebSocket, id: str) -> None:
         if hint:
             with suppress(ToolFailed):
                 await host.show_hint(session, shown=False)
-    await ended(timeout_s=3)  # A pane that vanishes takes its viewers before polling notices.
+    await ended(timeout_s=3)  # A closed pane ends its viewers before polling notices.
     await close(socket, SESSION_ENDED if session.state.ended else 1000)
