@@ -56,7 +56,7 @@ def apply_hook(step: Step, hook: seen.Hook) -> None:
         case seen.InputAwaited(kind=None) if state.stopping:
             step.confirm_stop()
         case seen.InputAwaited() if state.view is None and not state.requests:
-            _input_awaited(step, hook)  # Where polling works, it knew seconds ago.
+            _input_awaited(step, hook)  # If polling works, it has already detected this.
         case seen.TurnEnded(agent_id=None):
             _turn_ended(step, hook)
         case seen.TurnEnded(agent_id=str(agent_id)) if agent_id in state.subagents:
@@ -71,7 +71,7 @@ def apply_hook(step: Step, hook: seen.Hook) -> None:
 
 
 def _is_ours(state: AgentState, hook: seen.Hook) -> bool:
-    """Tell the agent's own events from stragglers and those of a `claude -p` that it runs."""
+    """Say whether an event is this agent's, and not a late one or from a nested `claude -p`."""
     same = hook.claude_session_id == state.claude_session_id
     if state.ended:
         begins = isinstance(hook, seen.ConversationStarted | seen.PromptSubmitted)
@@ -107,7 +107,7 @@ def _note_subagent(step: Step, hook: seen.Hook, agent_id: str) -> None:
         roster[agent_id] = SubagentRecord(type=hook.agent_type, started_at=hook.at)
 
 
-def _work(step: Step, hook: seen.Hook) -> None:
+def _mark_working(step: Step, hook: seen.Hook) -> None:
     if hook.agent_id is None:
         step.enter("working")
     if step.state.requests:
@@ -129,7 +129,7 @@ def _prompt_submitted(step: Step, hook: seen.PromptSubmitted) -> None:
         if not hook.ended_tasks:
             state.prompt_queued = mid_turn
         state.prompt_id = hook.prompt_id
-    _work(step, hook)
+    _mark_working(step, hook)
 
 
 def _task_ended(step: Step, task: str, outcome: seen.TaskOutcome) -> None:
@@ -147,7 +147,7 @@ def _tool_started(step: Step, hook: seen.ToolStarted) -> None:
     if len(calls) >= MAX_CALLS:
         del calls[next(iter(calls))]
     calls[hook.call_id] = Call(hook.tool, hook.agent_id)
-    _work(step, hook)
+    _mark_working(step, hook)
 
 
 def _tool_ended(step: Step, hook: seen.ToolEnded) -> None:
@@ -172,22 +172,22 @@ def _tool_ended(step: Step, hook: seen.ToolEnded) -> None:
     if hook.agent_id is None:
         if hook.started_command:
             step.set_commands([*state.commands, hook.started_command])
-        state.prompt_queued = False  # It joins the turn along with this result.
+        state.prompt_queued = False  # A queued prompt joins the turn with this result.
         if hook.started_task:
             state.tasks = [*state.tasks, hook.started_task][-MAX_TASKS:]
-    _work(step, hook)
+    _mark_working(step, hook)
 
 
 def _permission_requested(step: Step, hook: seen.PermissionRequested) -> None:
     state, tool = step.state, hook.tool
-    _work(step, hook)
+    _mark_working(step, hook)
     step.close(lambda r: (r.origin, r.agent_id, r.digest) == ("hook", hook.agent_id, tool.digest))
     # Polling may have seen the dialog first, if this event was held up.
     step.close(lambda request: (request.origin, request.kind) == ("screen", hook.kind))
     if hook.hold is not None and hook.kind == "permission" and hook.likeness in state.remembered:
         step.effects.append(AllowHold(hook.hold))
         return
-    # The event names no call, so take the running one that fits it best, the latest if several do.
+    # The event has no call id, so use the running call that matches best, preferring the latest.
     fitting = [
         (call.tool.digest == tool.digest, position, call_id)
         for position, (call_id, call) in enumerate(state.calls.items())
@@ -232,8 +232,8 @@ def _stop_requested(step: Step, hook: seen.TurnEnded) -> None:
     No later hook says that they have all passed, so polling confirms the end of the turn.
     """
     state = step.state
-    # Two things start another turn at once: a queued prompt, and a task that ended mid-turn.
-    # Count on them only where polling will correct the guess.
+    # A queued prompt, or a task that ended mid-turn, starts another turn at once. Predict that only
+    # if polling works and can correct a wrong guess.
     can_guess = state.view is not None
     queued = state.prompt_queued or (hook.was_sent_back and state.prompt_follows)
     prompt_follows = can_guess and queued

@@ -1,4 +1,4 @@
-"""Everything that the reducer can be told about an agent."""
+"""The reducer's inputs: everything that can be observed about an agent."""
 
 from typing import Literal
 
@@ -28,7 +28,7 @@ class Observation(Struct, frozen=True):
 
 
 class Hook(Observation, frozen=True):
-    """Any hook event. One that Shepherd does not know is only a sign of life."""
+    """Any hook event. An unknown event only shows that the agent is alive."""
 
     claude_session_id: str
     agent_id: str | None = None
@@ -47,8 +47,8 @@ class ConversationEnded(Hook, frozen=True, kw_only=True):
 class PromptSubmitted(Hook, frozen=True, kw_only=True):
     prompt: str = ""
     prompt_id: str | None = None
-    ended_tasks: tuple[str, ...] = ()  # Set when this is no prompt but news of background work.
-    outcomes: dict[str, TaskOutcome] = {}  # By task id. A monitor also sends news while it runs.
+    ended_tasks: tuple[str, ...] = ()  # Set when the prompt is a background task notification.
+    outcomes: dict[str, TaskOutcome] = {}  # By task id. A monitor also notifies while it runs.
 
 
 class ToolUse(Struct, frozen=True):
@@ -77,7 +77,7 @@ class PermissionRequested(Hook, frozen=True, kw_only=True):
     input: Json
     likeness: str = ""  # Equal for calls that a remembered answer covers.
     needle: str = ""  # Text that this request's dialog shows, without white space.
-    hold: int | None = None  # The number by which the sidecar holds the hook open.
+    hold: int | None = None  # The id of the hook request that the sidecar holds open.
 
 
 class InputAwaited(Hook, frozen=True, kw_only=True):
@@ -134,7 +134,7 @@ class Screen(Struct, frozen=True, kw_only=True):
 
 
 class OwnReport(Struct, frozen=True, kw_only=True):
-    """What the agent says of itself in its status file."""
+    """The state that the agent reports in its status file."""
 
     view: View
     since: int = 0
@@ -144,7 +144,7 @@ class OwnReport(Struct, frozen=True, kw_only=True):
 
 
 class Polled(Observation, frozen=True, kw_only=True):
-    """One look at an agent, which is also the tick of the clock."""
+    """One poll of an agent. Polls also drive the reducer's timeouts."""
 
     report: OwnReport | None = None
     screen: Screen | None = None
@@ -153,7 +153,7 @@ class Polled(Observation, frozen=True, kw_only=True):
 
 
 class CommandsSeen(Observation, frozen=True, kw_only=True):
-    """A look at the processes of an agent that is at its prompt."""
+    """The background commands found among the processes of an agent that is at its prompt."""
 
     running: tuple[Command, ...] | None  # None if the host could not list them.
     quiet: bool
@@ -180,7 +180,7 @@ class HoldEnded(Observation, frozen=True, kw_only=True):
 
 
 class UserNeeded(Observation, frozen=True, kw_only=True):
-    """Shepherd itself asks. But for a `question`, the agent does not go on before the answer."""
+    """Shepherd asks the user something. Every origin except `question` blocks the agent."""
 
     dialog: Dialog
     origin: Literal["consent", "budget", "question"]
@@ -195,7 +195,7 @@ class StepsNeedUser(Observation, frozen=True, kw_only=True):
 
 
 class Answered(Observation, frozen=True, kw_only=True):
-    """Shepherd answered a request by some other way than its hook, or took its own back."""
+    """Shepherd answered a request without using its hook, or withdrew a request of its own."""
 
     request_id: str
     withdrawn: bool = False

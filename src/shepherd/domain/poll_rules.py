@@ -1,6 +1,6 @@
-"""What a look at the status file and the screen means.
+"""Derives an agent's state from polls of its status file and screen.
 
-Hooks lead: polling overrules them only with a view that has held for a while.
+Hooks take precedence: polling overrules them only with a view that has been stable for a while.
 """
 
 from zlib import crc32
@@ -12,7 +12,7 @@ from shepherd.domain.state import AgentState, OpenRequest
 from shepherd.domain.step import Step
 
 SETTLE_MS = 700
-# For a view that may only be slow to catch up with a hook, or ahead of one.
+# The longer wait, for a view that may just be lagging behind a hook or running ahead of one.
 STALE_SETTLE_MS = 3_000
 _PROMPT_TAKEN_WITHIN_MS = 10_000
 # After Esc during a Stop hook, the status file says "idle" before the Interrupt hook is sent.
@@ -20,14 +20,14 @@ _INTERRUPT_REPORTED_WITHIN_MS = 500
 
 
 def apply_poll(step: Step, poll: Polled) -> None:
-    _follow_poll(step, poll)
+    _apply_poll_view(step, poll)
     state = step.state
     asks = any(r.origin == "screen" and r.kind != "dialog" for r in state.requests)
     if state.only_start_hook and (asks or state.phase not in ("starting", "ready")):
         state.hook_at = 0  # A turn has begun with no hook to say so, so polling takes over.
 
 
-def _follow_poll(step: Step, poll: Polled) -> None:
+def _apply_poll_view(step: Step, poll: Polled) -> None:
     state = step.state
     if poll.attended:
         _hand_hidden_requests_to_terminal(step)
@@ -38,7 +38,7 @@ def _follow_poll(step: Step, poll: Polled) -> None:
         return
     if view != state.view:
         state.view, state.view_at = view, poll.at
-    _follow_conversation(step, poll)
+    _update_conversation(step, poll)
     if view == "dialog":
         _dialog_open(step, poll)
         return
@@ -46,20 +46,20 @@ def _follow_poll(step: Step, poll: Polled) -> None:
     if state.stopping and _has_stopped(state, poll):
         step.confirm_stop()
     elif _has_settled(state, poll):
-        _follow_view(step, poll, view)
-    _watch_progress(step, poll)
+        _update_phase(step, poll, view)
+    _detect_stall(step, poll)
 
 
-def apply_commands(step: Step, look: CommandsSeen) -> None:
+def apply_commands(step: Step, observed: CommandsSeen) -> None:
     """Once its background commands are quiet, an agent that has answered is finished."""
     state = step.state
-    if look.running is not None:
-        step.set_commands(look.running)
+    if observed.running is not None:
+        step.set_commands(observed.running)
     only_commands_run = state.view == "background" and not state.live_subagents
     # A command that has just ended starts a turn of its own.
-    has_settled = look.at - max(state.view_at, state.phase_at) >= SETTLE_MS
+    has_settled = observed.at - max(state.view_at, state.phase_at) >= SETTLE_MS
     still_quiet = bool(state.commands) and all(command.quiet for command in state.commands)
-    is_quiet = has_settled and (look.quiet or still_quiet)
+    is_quiet = has_settled and (observed.quiet or still_quiet)
     if state.phase == "finished" and only_commands_run and is_quiet:
         state.commands = [replace(command, quiet=True) for command in state.commands]
         state.tasks = []
@@ -68,7 +68,7 @@ def apply_commands(step: Step, look: CommandsSeen) -> None:
 def view_of(poll: Polled) -> View | None:
     report, screen = poll.report, poll.screen
     if screen and screen.limit_menu:
-        return "idle"  # It asks nothing that needs an answer, and is closed before a message.
+        return "idle"  # The menu needs no answer, and is closed before a message is typed.
     if report and report.view == "idle" and screen and screen.busy:
         return "working"  # On a busy machine the file is written late.
     if report:
@@ -82,7 +82,7 @@ def view_of(poll: Polled) -> View | None:
 
 
 def dialog_of(poll: Polled) -> Dialog | None:
-    """Return the open dialog, as far as it can be made out."""
+    """Return the open dialog, with as much detail as the poll provides."""
     if view_of(poll) != "dialog":
         return None
     dialog = poll.screen.dialog if poll.screen else None
@@ -98,7 +98,8 @@ def shows(poll: Polled, request: OpenRequest) -> bool:
     if dialog is None:
         return False
     if request.origin == "screen":
-        # The status file may have been found only since, as behind a wrapper script.
+        # The status file may have been found after the request opened, as happens when `claude` is
+        # a wrapper script.
         was_open_then = poll.report is not None and poll.report.since <= request.created_at
         reports = (poll.report, None) if was_open_then else (poll.report,)
         return any(request.digest == _fingerprint(report, dialog) for report in reports)
@@ -106,19 +107,19 @@ def shows(poll: Polled, request: OpenRequest) -> bool:
 
 
 def _fingerprint(report: OwnReport | None, dialog: Dialog) -> str:
-    # The time tells two dialogs apart that read the same.
+    # The timestamp distinguishes two dialogs with the same text.
     return f"{report.since if report else 0}:{crc32(dialog.content.encode())}"
 
 
 def _hand_hidden_requests_to_terminal(step: Step) -> None:
-    """A sub-agent's request draws no dialog while it is held, so the person would not see it."""
+    """Release sub-agents' held hooks, since the terminal shows no dialog while they are held."""
     for request in step.state.requests:
         if request.agent_id and request.hold is not None and not request.shown:
             step.release(request.hold)
             step.update(replace(request, hold=None))
 
 
-def _follow_conversation(step: Step, poll: Polled) -> None:
+def _update_conversation(step: Step, poll: Polled) -> None:
     state = step.state
     if poll.report is None or (reported := poll.report.claude_session_id) is None:
         return
@@ -136,7 +137,7 @@ def _dialog_open(step: Step, poll: Polled) -> None:
     state, dialog = step.state, dialog_of(poll)
     assert dialog is not None
     if state.phase == "limit" and poll.screen is None and dialog.kind == "dialog":
-        return  # With no screen to tell, it is taken to be the limit's own menu.
+        return  # Without a screen to check, assume that this is the usage limit menu.
     state.stalled = False
     step.close(lambda request: request.origin == "screen" and not shows(poll, request))
     showing = [request for request in state.requests if shows(poll, request)]
@@ -146,11 +147,11 @@ def _dialog_open(step: Step, poll: Polled) -> None:
         step.update(replace(showing[0], shown=True))
         return
     if state.requests and dialog.kind != "dialog":
-        # Cut off or reworded, but there is no other request that it could belong to.
+        # The dialog's text is truncated or reworded. With only one request open, it is that one's.
         if len(state.requests) == 1 and not (state.requests[0].agent_id and state.requests[0].hold):
             step.update(replace(state.requests[0], shown=True))
         return
-    # Give it time to be drawn, its hook time to arrive, and one that was just answered time to go.
+    # Wait for the dialog to be drawn, for its hook to arrive, and for an answered dialog to close.
     is_drawn = poll.screen is not None and poll.screen.dialog is not None
     hook_is_due = state.hook_at and dialog.kind != "dialog"
     held_ms = poll.at - max(state.view_at, state.request_closed_at)
@@ -166,7 +167,7 @@ def _no_dialog_open(step: Step, poll: Polled) -> None:
             return False
         if request.shown or request.origin == "notice":
             return True
-        # The dialog came and went between two looks.
+        # The dialog opened and closed between two polls.
         changed_since = poll.report is not None and poll.report.since > request.created_at
         return changed_since and request.agent_id is None
 
@@ -188,7 +189,8 @@ def _has_stopped(state: AgentState, poll: Polled) -> bool:
 
 
 def _has_settled(state: AgentState, poll: Polled) -> bool:
-    # Where hooks work, one will end the turn. Only an interrupt has none, in older versions.
+    # If hooks work, a hook reports the end of the turn. Only interrupts in older versions send
+    # none.
     interrupted = poll.screen is not None and poll.screen.ending == "interrupted"
     hook_is_due = state.phase in ("starting", "working") and not interrupted
     stale = state.hook_at and (hook_is_due or not _changed_since_phase(state, poll))
@@ -200,7 +202,7 @@ def _changed_since_phase(state: AgentState, poll: Polled) -> bool:
     return poll.report is not None and poll.report.since > state.phase_at
 
 
-def _follow_view(step: Step, poll: Polled, view: View) -> None:
+def _update_phase(step: Step, poll: Polled, view: View) -> None:
     state = step.state
     if view == "working":
         # The status file also says "busy" while only background sub-agents work.
@@ -227,7 +229,8 @@ def _turn_is_over(step: Step, poll: Polled) -> None:
     elif state.stopping and ending in (None, "finished"):
         step.confirm_stop()
     elif ending == "limit" and _was_just_interrupted(state, poll):
-        step.enter("interrupted")  # That called off the wait, but the limit is still on screen.
+        # The interrupt cancelled the wait for the limit to reset, but the notice is still shown.
+        step.enter("interrupted")
     elif screen and ending:
         step.end_turn(ending, screen.last_words)
     elif state.phase == "working":
@@ -244,7 +247,7 @@ def _was_just_interrupted(state: AgentState, poll: Polled) -> bool:
     return state.phase == "interrupted" and changed_at - state.phase_at < STALE_SETTLE_MS
 
 
-def _watch_progress(step: Step, poll: Polled) -> None:
+def _detect_stall(step: Step, poll: Polled) -> None:
     state, screen = step.state, poll.screen
     if state.phase != "working":
         return

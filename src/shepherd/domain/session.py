@@ -26,7 +26,7 @@ Operation = Literal["rebase", "merge", "cherry-pick", "revert", "am", "bisect"]
 
 class Landed(Struct, frozen=True):
     work: str
-    commit: str  # The base's commit that took it in.
+    commit: str  # The commit on the base branch that contains the work.
     branch: str | None = None  # Where the work came from, if not from the session's own branch.
 
 
@@ -38,14 +38,19 @@ class Workspace(Struct, kw_only=True):
     path: str
     included: list[str] = []  # Ignored files that were copied in. They never enter a snapshot.
     borrowed_objects: list[str] = []  # The object stores that a clone reads.
-    moved_objects: dict[str, str] = {}  # Where one of those is now, if not where the clone looks.
+    # The real path of each borrowed store that is not where the clone expects it.
+    moved_objects: dict[str, str] = {}
     repo_is_gone: bool = False
     branch_at: str | None = None  # Where Shepherd last put a clone's branch in the main repo.
-    forked_at: str | None = None  # Where it left the base, if it began from other sessions' work.
+    # The fork point from the base, if the session started from other sessions' work.
+    forked_at: str | None = None
     landed: Landed | None = None
 
     def seen_from(self, other_branch: str | None) -> "Workspace":
-        """Return it without a landing from elsewhere, whose files would count as deleted here."""
+        """Return the workspace without `landed` if that work came from a different branch.
+
+        The files of such a landing would otherwise count as deleted on this branch.
+        """
         applies = self.landed and self.landed.branch == other_branch and other_branch != DETACHED
         return self if applies else replace(self, landed=None)
 
@@ -59,22 +64,22 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     complete: bool = True  # False if the workspace holds other repos, which git cannot store.
     in_progress: Operation | None = None  # What git was in the middle of.
     blocker: str | None = None  # Why it may not land, such as files that were too large for it.
-    stale: bool = False  # A later one failed, so the workspace may hold more.
-    # These are a clone's: `commit` before the repo's filters ran, and the commit that keeps its
-    # branches, tags and stashes.
+    stale: bool = False  # A later snapshot failed, so the workspace may hold newer work.
+    # Only for clones: `original` is `commit` before the repo's filters ran, and `refs` is the
+    # commit that stores the clone's branches, tags and stashes.
     original: str | None = None
     refs: str | None = None
     all_refs: bool = True
 
 
 class RepoAsks(Struct, frozen=True, kw_only=True):
-    """What a repo's `.shepherd.toml` asks for that takes the user's consent."""
+    """The settings in a repo's `.shepherd.toml` that need the user's consent."""
 
     setup: str | None = None
     permission_mode: responses.PermissionMode | None = None
     sandbox_profile: responses.SandboxProfile | None = None
     allowed_hosts: tuple[str, ...] = ()
-    test: str | None = None  # Asked about when work is first to land.
+    test: str | None = None  # Consent for this is requested at the first landing.
 
 
 class SessionRecord(Struct, kw_only=True, omit_defaults=True):
@@ -95,8 +100,8 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     host: str = "local"
     needs: Needs = Needs()
     preparing: bool = False  # Its workspace is being made, and no client knows of it yet.
-    asks: RepoAsks | None = None  # Waits for consent.
-    setup: str | None = None  # Agreed to, and still to be run.
+    asks: RepoAsks | None = None  # Repo settings that await the user's consent.
+    setup: str | None = None  # An approved setup command that has not run yet.
     done_setup: str | None = None
     token_hash: str | None = None
     link_key_hash: str | None = None  # Only the sidecar has the key, so no agent can pose as it.
@@ -107,20 +112,20 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     events_by_minute: dict[int, int] = {}
     claude_config_dir: str | None = None
     hooks_off_because: str | None = None
-    note: str | None = None  # Something about this run that its user would not expect.
+    note: str | None = None  # Something about this run that the user would not expect.
     snapshot: Snapshot | None = None
     archived_at: int | None = None
     build_queue_enabled: bool = False
     keep_going: bool = False
-    tended_stop: int = 0  # The time of the last stop that has been dealt with.
+    tended_stop: int = 0  # The time of the agent's last stop that has been handled.
     task_id: str | None = None
     auto_land: bool = False
     auto_pr: bool = False
     auto_review: bool = False
     review_plans: bool = False
-    send_backs: dict[Sender, SendBack] = {}  # Those whose answers are awaited.
-    user_prompt_at: int = 0  # When the agent last took a prompt that was its user's.
-    conversations: list[str] = []  # Every one that it has had, for their usage.
+    send_backs: dict[Sender, SendBack] = {}  # Send-backs that the agent has yet to answer.
+    user_prompt_at: int = 0  # When the agent last accepted a prompt from the user.
+    conversations: list[str] = []  # The ids of its conversations, for counting usage.
     budget_usd: float | None = None
     context_tokens: int | None = None
     context_size: int | None = None
@@ -129,17 +134,18 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     node: str | None = None
     placements: list[Placement] = []
     host_note: str | None = None  # Why it has no node yet, or that its node is out of reach.
-    left_behind: list[str] = []  # Snapshots from nodes that came back after it had gone on.
+    # Snapshots from nodes that reconnected after the session had moved elsewhere.
+    left_behind: list[str] = []
 
     # Written only by `plans`:
     queue: BuildQueue = BuildQueue()
-    nudges: int = 0  # How often it has been told to go on since it last got further.
+    nudges: int = 0  # Reminders to continue since the agent last made progress.
     most_steps_done: int = 0
 
     # Written only by `usage`:
     limit_retries: int = 0
     raised_budget_usd: float | None = None
-    stopping_for_budget: bool = False  # Its user is asked once it has stopped.
+    stopping_for_budget: bool = False  # The user is asked once the agent has stopped.
     cost_usd: float | None = None
     priced_cost_usd: float = 0
     skipped_lines: int = 0
@@ -148,7 +154,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     review: Review | None = None
     review_rounds: int = 0
     plan_rounds: int = 0
-    seen: str | None = None  # The snapshot that its user last looked at.
+    seen: str | None = None  # The snapshot that the user last viewed.
     changed_files: int | None = None  # Against the tip of its base.
     collides_in: list[str] = []
 
@@ -180,7 +186,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def placement(self) -> Placement | None:
-        """That of the latest run, on a cluster."""
+        """The cluster placement of the latest run."""
         return next((each for each in self.placements if each.run == self.run), None)
 
     def begin_run(self) -> None:

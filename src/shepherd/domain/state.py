@@ -21,7 +21,7 @@ Phase = Literal[
     "starting", "ready", "working", "finished", "interrupted", "limit", "error",
     "exited", "lost", "archived",
 ]  # fmt: skip
-# The last four are Shepherd's own, so nothing that the agent does closes them.
+# The last four are requests from Shepherd itself, so nothing that the agent does closes them.
 Origin = Literal["hook", "screen", "notice", "consent", "budget", "side", "question"]
 Outcome = Literal["answered", "gone"]
 
@@ -79,7 +79,7 @@ class SubagentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     type: str
     started_at: int
     ended_at: int | None = None
-    presumed_ended: bool = False  # No hook said so, and any sign of life takes it back.
+    presumed_ended: bool = False  # No hook reported the end, so any later activity undoes it.
     description: str = ""
     outcome: TaskOutcome | None = None  # None while it runs, or if nothing said how it ended.
 
@@ -99,9 +99,10 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
     awaits_prompt: bool = False  # It was launched with a prompt that it has not taken yet.
     prompted: bool = False  # It has taken a prompt at some time, in any run.
     switching: bool = False  # The conversation ended and the next one's id is not known yet.
-    # A fork that the agent may have moved to, or its origin. Polling settles which one is ours.
+    # A fork that the agent may have moved to, or the conversation it was forked from. Polling
+    # decides which of the two is current.
     other_conversation: str | None = None
-    # The agent has answered, but a Stop hook may still send it back, so the phase is "working".
+    # The agent has answered, but a Stop hook may make it continue, so the phase is "working".
     stopping: bool = False
     prompt_follows: bool = False  # While it is stopping: a queued prompt starts another turn.
     prompt_id: str | None = None
@@ -124,7 +125,7 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
     only_start_hook: bool = (
         False  # SessionStart is a command, so it arrives when HTTP hooks do not.
     )
-    view: View | None = None  # None until polling has made something out.
+    view: View | None = None  # None until polling has recognised the agent's state.
     view_at: int = 0
     progress: int = 0
     progress_at: int = 0

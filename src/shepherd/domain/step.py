@@ -43,7 +43,7 @@ class Step:
         state = self.state
         state.phase, state.phase_at, state.message = phase, self.at, message and one_line(message)
         state.retrying = state.stalled = state.stopping = state.prompt_follows = False
-        state.ended_on_question = message != "" and _asks(message)
+        state.ended_on_question = message != "" and _ends_with_question(message)
         if phase in ("working", "finished", "limit", "error"):
             state.prompted, state.awaits_prompt = True, False
 
@@ -143,7 +143,7 @@ class Step:
             self.end_subagent(agent_id, outcome, presumed=True)
 
 
-def _asks(message: str) -> bool:
+def _ends_with_question(message: str) -> bool:
     """Say whether a message ends with a question, perhaps followed by a list of options."""
     lines = message[-_QUESTION_CHARS:].split("\n")
     while lines and _OPTION_LINE.match(lines[-1]):

@@ -34,7 +34,7 @@ from shepherd.system.tmux import Tmux, target
 _SEARCH_EVERY_S = 2
 
 
-class _Reading(NamedTuple):
+class _CachedScreen(NamedTuple):
     at_s: int
     screen: Screen
 
@@ -43,8 +43,8 @@ class LocalHost:
     def __init__(self, home: Home, sandboxes: Sandboxes) -> None:
         self._home, self._sandboxes = home, sandboxes
         self._tmux = Tmux(home.path)
-        self._readings: dict[str, _Reading] = {}
-        self._reporters: dict[str, files.StatusFile] = {}
+        self._screen_cache: dict[str, _CachedScreen] = {}
+        self._status_files: dict[str, files.StatusFile] = {}
         self._searched_at: dict[str, float] = {}
 
     async def check(self, profile: SandboxProfile) -> None:
@@ -58,7 +58,8 @@ class LocalHost:
         folder = self._folder(session)
         if session.sandboxed:
             await self._sandboxes.confine(session, spec)
-        elif spec.overlay:  # A background job inherits the daemon's variables, but keeps these.
+        # A background job inherits the daemon's environment, but keeps the overlay's `env`.
+        elif spec.overlay:
             mark = {process_marks.VARIABLE: process_marks.mark_of(folder.path)}
             spec.overlay = json.dumps(json.loads(spec.overlay) | {"env": mark})
         spec.env |= {"TERM": "tmux-256color", "COLORTERM": "truecolor"}
@@ -69,7 +70,7 @@ class LocalHost:
                 session.id, folder.sidecar_argv(), guard_clipboard=session.sandboxed
             )
         except ToolFailed:
-            if folder.withdraw_spec():  # Else tmux has started it, and failed only to say so.
+            if folder.withdraw_spec():  # Otherwise tmux started the sidecar despite the error.
                 raise
 
     async def stop(self, session: SessionRecord) -> None:
@@ -107,7 +108,7 @@ class LocalHost:
                     write_private(folder.last_screen, text.encode())
             await self._tmux.kill(session.id)
         folder.clear()
-        for cache in (self._readings, self._reporters, self._searched_at):
+        for cache in (self._screen_cache, self._status_files, self._searched_at):
             cache.pop(session.id, None)
         return text
 
@@ -115,14 +116,14 @@ class LocalHost:
         shutil.rmtree(self._folder(session).path, ignore_errors=True)
 
     def report(self, session: SessionRecord) -> OwnReport | None:
-        if reporter := self._reporters.get(session.id):
-            return reporter.read()
+        if status_file := self._status_files.get(session.id):
+            return status_file.read()
         processes = self._folder(session).processes()
         if processes is None or processes.probing:
             return None
-        for reporter in self._candidates(session, processes):
-            if report := reporter.read():
-                self._reporters[session.id] = reporter
+        for status_file in self._candidate_status_files(session, processes):
+            if report := status_file.read():
+                self._status_files[session.id] = status_file
                 return report
         return None
 
@@ -132,25 +133,29 @@ class LocalHost:
         panes = await self._tmux.panes() if any(s.workspace for s in sessions) else {}
         live = {name: pane for name, pane in panes.items() if not pane.dead}
         for name in panes.keys() - live.keys():
-            if not (self._home.runs / name).exists():  # tmux made it after its start was given up.
+            # tmux created this pane after the start had been abandoned.
+            if not (self._home.runs / name).exists():
                 await self._tmux.kill(name)
         wanted = [name for name in with_screen if name in live]
-        # tmux times activity to the second, so a reading from that same second may be old.
+        # tmux records activity in whole seconds, so a capture from that same second may be stale.
         changed = [
             name
             for name in wanted
-            if name not in self._readings or self._readings[name].at_s <= live[name].active_at_s
+            if name not in self._screen_cache
+            or self._screen_cache[name].at_s <= live[name].active_at_s
         ]
         now_s = int(time.time())
         for name in changed:
-            self._readings.pop(name, None)
+            self._screen_cache.pop(name, None)
         for name, text in (await self._tmux.capture(changed)).items():
-            self._readings[name] = _Reading(now_s, read_screen(redact(text.encode()).decode()))
-            await asyncio.sleep(0)  # Hooks do not wait for 200 screens.
+            self._screen_cache[name] = _CachedScreen(
+                now_s, read_screen(redact(text.encode()).decode())
+            )
+            await asyncio.sleep(0)  # Let hooks be handled between screens.
         looks = {}
         for session in sessions:
             if pane := live.get(session.id):
-                reading = self._readings.get(session.id) if session.id in with_screen else None
+                reading = self._screen_cache.get(session.id) if session.id in with_screen else None
                 screen = reading.screen if reading else None
                 if screen and not screen.dialog and self._is_probing(session):
                     screen = None  # The probe's input box must not be taken for the agent's.
@@ -218,23 +223,26 @@ class LocalHost:
         return RunFolder(self._home.runs / session.id)
 
     def _is_probing(self, session: SessionRecord) -> bool:
-        if session.id in self._reporters:  # Only the agent itself is taken as a reporter.
+        if session.id in self._status_files:  # A status file is cached only once the probe is over.
             return False
         processes = self._folder(session).processes()
         return processes is not None and processes.probing
 
     def _has_ended(self, session: SessionRecord) -> bool:
-        """Judge a session with no live pane. The lock tells the truth even if tmux does not."""
+        """Say whether a session with no live pane has ended, going by its sidecar's lock.
+
+        The lock is reliable even when tmux is not.
+        """
         folder = self._folder(session)
         ran_here = session.workspace is not None or folder.processes() is not None
         return ran_here and not folder.sidecar_is_alive()
 
-    def _candidates(
+    def _candidate_status_files(
         self, session: SessionRecord, processes: Processes
     ) -> Iterator[files.StatusFile]:
         config_dir = files.Folder(Path(processes.claude_config_dir), session.sandboxed)
         started_at = processes.child_started_at
-        if session.sandboxed:  # Its processes have other numbers, but the folder is its own.
+        if session.sandboxed:  # Pids differ inside a sandbox, but the folder is private to it.
             yield from (
                 files.StatusFile(config_dir, n, started_at)
                 for n in files.reporting_pids(config_dir)
@@ -257,7 +265,11 @@ class LocalHost:
 
 
 async def _shared_daemons(session: SessionRecord) -> set[int]:
-    """A sandbox has a daemon of its own. So has a node's agent, whose record names no folder."""
+    """Return the Claude Code daemons that other agents may share, which must not be ended.
+
+    A sandboxed agent has its own daemon. So does an agent on a node, whose record has no config
+    folder.
+    """
     if session.sandboxed or session.claude_config_dir is None:
         return set()
     return await background_jobs.daemons_in_use(Path(session.claude_config_dir))

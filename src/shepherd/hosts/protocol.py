@@ -1,4 +1,4 @@
-"""What the services need from a place where agents run."""
+"""The interface of a host, which is a place where agents run."""
 
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -43,24 +43,24 @@ class Host(Protocol):
         """End the agent and its child processes. Safe to repeat."""
 
     async def end_detached(self, session: SessionRecord) -> None:
-        """End all else that any of its runs started, once the agent is stopped. Safe to repeat."""
+        """End other processes that the session's runs started, after `stop`. Safe to repeat."""
 
     async def clear(self, session: SessionRecord) -> str:
-        """Tidy up after an ended run whose spool is stored. Returns its last screen."""
+        """Clean up after an ended run whose spool is stored, and return its last screen."""
 
     def forget(self, session: SessionRecord) -> None:
         """Remove every trace of a session that never started."""
 
     def report(self, session: SessionRecord) -> OwnReport | None:
-        """Return what the agent says of itself. Cheap enough to call several times a second."""
+        """Return the agent's status file. Cheap enough to call several times a second."""
 
     async def look(
         self, sessions: Sequence[SessionRecord], with_screen: Collection[str]
     ) -> dict[str, Look]:
-        """Look at many agents at once. Raises ToolFailed if that tells nothing."""
+        """Poll many agents at once. Raises ToolFailed if their state cannot be determined."""
 
     async def look_closely(self, session: SessionRecord) -> Look:
-        """Look at one agent and its screen, however long that takes. Raises ToolFailed."""
+        """Poll one agent and read its screen, however long that takes. Raises ToolFailed."""
 
     async def commands(self, session: SessionRecord) -> list[CommandProcess]:
         """List the shell commands that the agent has running. Raises ToolFailed."""
@@ -72,7 +72,7 @@ class Host(Protocol):
         """Read a file as the agent would find it. Raises ToolFailed."""
 
     def left_in_spool(self, session: SessionRecord) -> Iterator[Record]:
-        """Yield this run's records that can be had without its link."""
+        """Yield this run's spool records that can be read without a connection to the sidecar."""
 
     async def screen_text(self, session: SessionRecord) -> ScreenText: ...
 

@@ -1,4 +1,4 @@
-"""Both hosts as one: each call goes to the host of its session."""
+"""Finds the host, local or Nomad, that runs a session."""
 
 from collections.abc import Collection, Sequence
 
@@ -24,6 +24,6 @@ class HostRegistry:
     ) -> dict[str, Look]:
         looks: dict[str, Look] = {}
         for name, host in self._by_name.items():
-            if theirs := [session for session in sessions if session.host == name]:
-                looks |= await host.look(theirs, with_screen)
+            if hosted := [session for session in sessions if session.host == name]:
+                looks |= await host.look(hosted, with_screen)
         return looks

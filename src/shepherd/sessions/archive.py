@@ -31,7 +31,7 @@ class Archive:
     _outbox: Outbox
 
     async def archive(self, session: SessionRecord) -> None:
-        """Stop the agent and keep its work. What no snapshot holds stays in the trash for good."""
+        """Stop the agent and save its work. Files that no snapshot holds are kept in the trash."""
         registry = self._registry
         async with registry.lifecycle[session.id]:
             if session.archived_at:
@@ -41,7 +41,7 @@ class Archive:
             try:
                 if session.workspace:
                     await self._work.snapshot(session, "final")
-            except ShepherdError as error:  # An agent can wreck its repo, and must still go.
+            except ShepherdError as error:  # Archive even if the agent has corrupted its repo.
                 await self._work.keep_last_snapshot(session)
                 kept = (
                     "Only an earlier snapshot is kept"
@@ -51,10 +51,10 @@ class Archive:
                 session.note = f"{kept}. {error}"
             else:
                 session.note = session.snapshot.blocker if session.snapshot else None
-            await self._put_away(session, now_ms())
+            await self._mark_archived(session, now_ms())
 
     async def restore(self, session: SessionRecord) -> None:
-        """Bring back the workspace as it stood, and go on with the conversation."""
+        """Restore the workspace as it was, and resume the conversation."""
         registry, workspace = self._registry, session.workspace
         async with registry.lifecycle[session.id]:
             registry.get(session.id)  # A clean-up may have removed it meanwhile.
@@ -68,18 +68,18 @@ class Archive:
             archived_at, name, asks = session.archived_at, session.name, session.asks
             try:
                 if not await self._workspaces.bring_back(session):
-                    # What the set-up command made has left the trash, so it must run again.
+                    # The setup command's output is no longer in the trash, so run it again.
                     session.setup = session.setup or session.done_setup
                 session.name = first_free(session.name, self._sessions.name_is_taken)
                 session.archived_at = session.asks = None
                 await self._launcher.launch(session)
-            except StorageFailed:  # The record has been rolled back, and the rest follows it.
+            except StorageFailed:  # The record was rolled back, and the reconciler cleans up.
                 raise
             except (ShepherdError, OSError) as error:
                 await self._stop(session)
                 session.name, session.asks = name, asks
                 session.note = well_formed(f"It could not be restored. {error}")
-                await self._put_away(session, archived_at)
+                await self._mark_archived(session, archived_at)
                 registry.announce(session)
                 await self._db.committed()
                 raise
@@ -94,7 +94,7 @@ class Archive:
         finally:
             self._registry.archiving.discard(session.id)
 
-    async def _put_away(self, session: SessionRecord, archived_at: int) -> None:
+    async def _mark_archived(self, session: SessionRecord, archived_at: int) -> None:
         registry = self._registry
         session.archived_at, session.token_hash = archived_at, None
         self._outbox.fail_all(session)

@@ -12,7 +12,7 @@ from shepherd.providers.claude import call_results, conversation, files
 
 
 def config_folder(session: SessionRecord) -> files.Folder:
-    """Return where the agent's transcripts are. An external one most likely shares the server's."""
+    """Return the folder of the agent's transcripts. If it is unknown, assume the server's."""
     path = Path(session.claude_config_dir or files.config_dir(os.environ))
     return files.Folder(path, session.sandboxed)
 

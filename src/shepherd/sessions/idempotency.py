@@ -1,9 +1,9 @@
 """Carries out a request once, however often it is sent with the same `Idempotency-Key`.
 
-The answer cannot share a commit with what the request creates, since a start goes on for seconds
-after its session is stored. So whatever creates a session, task or message calls `note_created`,
-which stores the new id under the key in that same commit. If the server dies before it has stored
-the answer, a repeat rebuilds the answer from those ids.
+The response cannot be stored in the same commit as what the request creates, because starting a
+session continues for seconds after its record is stored. So code that creates a session, task or
+message calls `note_created`, which stores the new id under the key in that same commit. If the
+server dies before storing the response, a retry rebuilds the response from those ids.
 """
 
 import asyncio
@@ -45,7 +45,7 @@ def _own_attempt() -> _Attempt | None:
 
 
 def note_created(*ids: str) -> None:
-    """Note what the current request has stored since it last awaited, if it came with a key."""
+    """Store these ids under the request's key, if it has one. Call it before the next await."""
     if attempt := _own_attempt():
         attempt.request.created_ids += ids
         store.save(attempt.db, attempt.request)
@@ -77,11 +77,11 @@ class Idempotency:
         carry_out: Callable[[], Awaitable[Answer]],
         rebuild: Callable[[list[str]], Awaitable[Answer | None]],
     ) -> tuple[Answer, bool]:
-        """Return the answer, and whether it is an earlier one, in which tokens are blanked.
+        """Return the response and whether it is a replay. Stored responses have tokens redacted.
 
-        A repeat waits for the first request to end. A refusal is not kept, so the request can be
-        tried again. ``rebuild`` gets the ids that an unanswered request created, and returns None
-        if that has been undone.
+        A retry waits for the first request to end. Error responses are not stored, so a failed
+        request can be tried again. ``rebuild`` gets the ids created by a request whose response was
+        never stored, and returns None if their creation has been undone.
         """
         key_hash = token_hash(key)
         async with self._locks.setdefault(key_hash, asyncio.Lock()):
@@ -94,7 +94,7 @@ class Idempotency:
             if earlier and earlier.answer:
                 return earlier.answer, True
             if earlier and (answer := await rebuild(earlier.created_ids)):
-                await self._keep(earlier, answer)
+                await self._store_answer(earlier, answer)
                 return answer, True
             request = KeyedRequest(key_hash=key_hash, fingerprint=fingerprint, received_at=now_ms())
             attempt = _Attempt(self._db, request, self._secret(key), asyncio.current_task())
@@ -104,7 +104,7 @@ class Idempotency:
             finally:
                 _attempt.reset(previous)
             if answer.status < 300:
-                await self._keep(request, answer)
+                await self._store_answer(request, answer)
             return answer, False
 
     def token_given(self, key: str, session_id: str) -> str:
@@ -114,7 +114,7 @@ class Idempotency:
     def _secret(self, key: str) -> str:
         return f"{self._operator_token or ''} {key}"
 
-    async def _keep(self, request: KeyedRequest, answer: Answer) -> None:
+    async def _store_answer(self, request: KeyedRequest, answer: Answer) -> None:
         request.answer = Answer(answer.status, redact(answer.json.encode()).decode())
         store.delete_before(self._db, now_ms() - KEY_LIFE_MS)
         store.save(self._db, request)

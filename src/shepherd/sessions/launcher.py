@@ -1,4 +1,4 @@
-"""Starts an agent in its workspace, and takes stock once it has ended."""
+"""Starts an agent in its workspace, and cleans up after it has ended."""
 
 import json
 import uuid
@@ -86,7 +86,7 @@ class Launcher:
         await self.start(session, survey(claude, self._env, folder, sandboxed=session.sandboxed))
 
     async def start(self, session: SessionRecord, site: LaunchContext) -> None:
-        """Go on with the session's conversation if there is one, and else begin it."""
+        """Start the agent, resuming the session's conversation if there is one."""
         registry, state, claude = self._registry, session.state, site.claude
         config = self._hosts.of(session).claude_config_dir(session) or files.config_dir(self._env)
         hooks_off_because = self._why_no_hooks(site)
@@ -167,7 +167,7 @@ class Launcher:
         )
         try:
             await self._hosts.of(session).start(session, spec)
-        except OutOfReach:  # It may have started. Its job says so when it next links.
+        except OutOfReach:  # The agent may have started. Its job reports that on reconnecting.
             raise
         except ShepherdError as error:
             registry.observe(
@@ -176,10 +176,11 @@ class Launcher:
             raise
 
     async def stop(self, session: SessionRecord) -> None:
-        """End the agent and store the last of its events. The user's own `claude` is left be."""
+        """End the agent and store its last events. An external `claude` keeps running."""
         if not session.on_host:
             return
-        report = self._hosts.of(session).report(session)  # It knows of a move before polling does.
+        # Read the status file now: polling may not have seen a move to a background job yet.
+        report = self._hosts.of(session).report(session)
         if session.workspace:
             await self._hosts.of(session).stop(session)
         await self._spools.read_all(session)
@@ -207,7 +208,7 @@ class Launcher:
             await self._hosts.of(session).end_detached(session)
 
     async def reap(self, session: SessionRecord) -> None:
-        """Deal with an agent that is gone. With no record of its end, it is lost."""
+        """Clean up after an agent that is gone. If no exit was recorded, mark it as lost."""
         await self.stop(session)
         self._registry.observe(session, seen.ProcessEnded(at=now_ms(), how="lost"))
         self._registry.announce(session)

@@ -40,7 +40,7 @@ class Origin(NamedTuple):
     session_id: str
     task_id: str
     start_commit: str | None  # The work of the tasks that it waited for.
-    handover: str = ""  # It follows the prompt.
+    handover: str = ""  # Text that is appended to the prompt.
 
 
 @dataclass(eq=False)
@@ -60,7 +60,7 @@ class Sessions:
 
     async def create(self, new: NewSession, origin: Origin | None = None) -> SessionRecord:
         """Start a session. If that fails, no branch, folder, pane or record is left."""
-        session = await self._plan(new, origin)
+        session = await self._build_session(new, origin)
         assert session.workspace is not None
         registry = self._registry
         async with registry.lifecycle[session.id]:
@@ -86,7 +86,7 @@ class Sessions:
         self, name: str | None, ingress_url: str, *, auth: bool
     ) -> responses.ExternalSession:
         """Make a session for a `claude` that someone else runs."""
-        session = self._blank(name, "external")
+        session = self._new_record(name, "external")
         token = idempotency.external_token(session.id)
         session.token_hash, session.run, session.on_host = token_hash(token), 1, True
         self._registry.add(session)
@@ -112,7 +112,7 @@ class Sessions:
         return {**self._registry.response(session), "token": token, "settings": overlay}
 
     async def abandon(self, session: SessionRecord) -> None:
-        """Take back a start that failed, or that a crash cut short before any agent ran."""
+        """Undo a start that failed, or that a crash cut short before any agent ran."""
         await self._workspaces.discard(session)
         self._hosts.of(session).forget(session)
         self._registry.remove(session)
@@ -152,7 +152,7 @@ class Sessions:
             await self._workspaces.create(session)
 
     async def snapshot(self, session: SessionRecord) -> None:
-        """Bring the work so far into the main repo, while the agent goes on."""
+        """Snapshot the work into the main repo without stopping the agent."""
         require_own_terminal(session)
         await self._work.snapshot(session)
         await self._db.committed()
@@ -182,7 +182,7 @@ class Sessions:
             await self._db.committed()
 
     async def vet(self, new: NewSession) -> tuple[Base, repo_config.Policy]:
-        """Check all that can be checked before anything is made."""
+        """Validate a new session as far as possible before anything is created."""
         if new.repo_path is None or new.prompt is None:
             raise BadInput("A session needs `repoPath` and `prompt`, or else `external: true`.")
         host = self._hosts.named(new.host or "local")
@@ -190,7 +190,7 @@ class Sessions:
         base = await self._repos.base(new.repo_path, new.base_branch)
         choices = new.model_dump(include=set(SessionOptions.model_fields))
         config, asks = await self._repos.policy(base, RepoConfig(**choices))
-        agreed = self._agreed(base, asks)
+        agreed = self._consented(base, asks)
         profile = (agreed and agreed.sandbox_profile) or config.sandbox_profile or "trusted"
         if new.allowed_hosts and profile != "autonomous":
             raise BadInput(
@@ -208,24 +208,24 @@ class Sessions:
             await self._launcher.claude.find()
         return base, repo_config.Policy(config, asks)
 
-    def _agreed(self, base: Base, asks: RepoAsks | None) -> RepoAsks | None:
+    def _consented(self, base: Base, asks: RepoAsks | None) -> RepoAsks | None:
         return asks if asks and self._repos.has_consent(str(base.repo), asks) else None
 
-    async def _plan(self, new: NewSession, origin: Origin | None) -> SessionRecord:
+    async def _build_session(self, new: NewSession, origin: Origin | None) -> SessionRecord:
         base, (config, asks) = await self.vet(new)
         needs = Needs(
             cpu_mhz=new.cpu_mhz, memory_mb=new.memory_mb, constraints=tuple(new.constraints or ())
         )
         if needs != Needs() and new.host != "nomad":
             raise BadInput("CPU, memory and constraints are asked of a node. Add the host `nomad`.")
-        agreed, prompt = self._agreed(base, asks), new.prompt or ""
+        agreed, prompt = self._consented(base, asks), new.prompt or ""
         branches, start = (
             set(await git.branches(base.repo)),
             origin.start_commit if origin else None,
         )
         forked_at = await git.ask(base.repo, "merge-base", start, base.commit) if start else None
         # No await from here on: the name and the branch must still be free when it is added.
-        session = self._blank(new.name, name_from_prompt(prompt))
+        session = self._new_record(new.name, name_from_prompt(prompt))
         if origin:
             session.id, session.task_id = origin.session_id, origin.task_id
             prompt += origin.handover
@@ -248,7 +248,7 @@ class Sessions:
         session.asks = None if agreed else asks
         return session
 
-    def _blank(self, name: str | None, fallback_name: str) -> SessionRecord:
+    def _new_record(self, name: str | None, fallback_name: str) -> SessionRecord:
         prefixes = {other.state.request_prefix for other in self._registry.sessions.values()}
         while (session_id := str(uuid.uuid4()))[:8] in prefixes:
             pass

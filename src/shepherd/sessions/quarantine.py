@@ -1,7 +1,8 @@
 """Backs off from sessions whose data keeps making commits fail.
 
-A commit is shared, and a sidecar resends at once whatever was not stored. Without a pause, one such
-session would keep rolling back the writes of the others. Its events wait in its spool meanwhile.
+Sessions share commits, and a sidecar immediately resends whatever was not stored. Without a pause,
+one bad session would keep rolling back the others' writes. During the pause its events wait in its
+spool.
 """
 
 import time
@@ -11,7 +12,7 @@ from shepherd.domain.errors import StorageFailed
 
 _FIRST_PAUSE_S = 1
 _LONGEST_PAUSE_S = 15
-_PROBATION_S = 5  # A session that does not fail for this long after its pause is forgiven.
+_PROBATION_S = 5  # The backoff resets after this long without a failure following a pause.
 
 
 class _Failure(NamedTuple):
@@ -36,7 +37,7 @@ class Quarantine:
         return failure is not None and time.monotonic() < failure.at + failure.pause_s
 
     def check(self, session_id: str) -> None:
-        """Raise StorageFailed while the session's events are not taken in."""
+        """Raise StorageFailed while the session is paused."""
         if self.is_paused(session_id):
             cause = self._failures[session_id].cause
             raise StorageFailed(f"Could not store this session's events: {cause}. Try again soon.")

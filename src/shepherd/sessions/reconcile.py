@@ -21,10 +21,10 @@ from shepherd.workspaces.manager import Workspaces
 
 log = logging.getLogger(__name__)
 
-_AGAIN_AFTER_S = 1
-# Batches of spooled events that are read before the server answers, in all. Each session gets at
-# least one, which is more than an ordinary restart leaves.
-_BATCHES_AT_ONCE = 20
+_RETRY_AFTER_S = 1
+# The total number of spool batches read before the server starts answering. Each session gets at
+# least one batch, which covers an ordinary restart.
+_STARTUP_BATCHES = 20
 
 
 @dataclass(eq=False)
@@ -44,7 +44,7 @@ class Reconciler:
         self._db.after_rollback.append(self._note_rollback)
 
     async def everything(self) -> None:
-        batches_left = _BATCHES_AT_ONCE
+        batches_left = _STARTUP_BATCHES
         for session in list(self._registry.sessions.values()):
             if self._spools.is_reading(session):
                 continue
@@ -54,16 +54,17 @@ class Reconciler:
             except Exception as error:  # One session must not keep the server from starting.
                 is_bug = not isinstance(error, ShepherdError | OSError)
                 log.warning("Could not take up session %s: %s", session.id, error, exc_info=is_bug)
-            await asyncio.sleep(0)  # Each gets its own commit, and a background reader its lock.
+            # Give each session its own commit, and let a background spool reader take its lock.
+            await asyncio.sleep(0)
 
     def _note_rollback(self) -> None:
         self._has_rolled_back = True
         self._loop.wake.set()
 
     async def _after_rollback(self) -> None:
-        """A rollback leaves the records behind what has happened, just as a crash does."""
+        """Reconcile again, because a rollback leaves the records out of date, as a crash does."""
         if self._has_rolled_back:
-            await asyncio.sleep(_AGAIN_AFTER_S)
+            await asyncio.sleep(_RETRY_AFTER_S)
             self._has_rolled_back = False
             self._events.publish(StateLoaded())
             await self.everything()

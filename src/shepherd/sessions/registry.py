@@ -32,7 +32,7 @@ from shepherd.store.database import Database, is_disk_error
 from shepherd.store.event_bus import EventBus
 from shepherd.system.clock import now_ms
 
-_MAX_CONVERSATIONS = 50  # What older ones cost is already counted.
+_MAX_CONVERSATIONS = 50  # The cost of older conversations is already counted.
 
 _Published = tuple[states.AgentState, str | None]  # With the status note.
 
@@ -46,7 +46,7 @@ class SessionRegistry:
     def __post_init__(self) -> None:
         self.sessions = {session.id: session for session in sessions.load_all(self._db)}
         self.queued_messages: dict[str, int] = {}
-        # Held to start, stop or rename an agent; and to type into its terminal.
+        # `lifecycle` is held to start, stop or rename an agent, and `keyboard` to type into it.
         self.lifecycle: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.keyboard: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.archiving: set[str] = set()  # Their agents are being stopped on purpose, not lost.
@@ -85,7 +85,7 @@ class SessionRegistry:
         sessions.delete(self._db, session.id)
 
     def save(self, session: SessionRecord) -> None:
-        """Have the record written with the next commit, and wake those who wait on it."""
+        """Write the record with the next commit, and wake the tasks that wait in `until`."""
         self._unsaved.add(session.id)
         self._db.begin()
         if session.id in self._changes:
@@ -125,10 +125,10 @@ class SessionRegistry:
             session.context_tokens = None
         self.save(session)
         for effect in effects:
-            self._carry_out(session, effect)
+            self._apply_effect(session, effect)
         if session.preparing:
             return
-        if after.status == before.status:  # Lesser changes share a frame, at the commit.
+        if after.status == before.status:  # Minor changes share one frame per commit.
             self._unpublished[session.id] = published
         else:
             self._unpublished.pop(session.id, None)
@@ -144,7 +144,7 @@ class SessionRegistry:
                     await self._changes.setdefault(session.id, asyncio.Event()).wait()
         return bool(holds())
 
-    def _carry_out(self, session: SessionRecord, effect: states.Effect) -> None:
+    def _apply_effect(self, session: SessionRecord, effect: states.Effect) -> None:
         match effect:
             case states.AnnounceRequest(request, details):
                 requests.insert(self._db, request.id, session.id, details)
@@ -201,9 +201,9 @@ class SessionRegistry:
                 sessions.update(self._db, session)
 
     def _reload(self) -> None:
-        """Go back to what is stored. Sidecars still have the rest, and will send it again."""
+        """Reload the stored sessions after a rollback. Sidecars resend the lost events."""
         self._unpublished.clear()
-        self._blame(self._db.last_error)
+        self._quarantine_failed_session(self._db.last_error)
         stored = {session.id: session for session in sessions.load_all(self._db)}
         for session_id in self.sessions.keys() - stored.keys():
             del self.sessions[session_id]
@@ -215,7 +215,7 @@ class SessionRegistry:
                     setattr(session, field, value)
                 self._links.drop(session_id)
 
-    def _blame(self, error: Exception | None) -> None:
+    def _quarantine_failed_session(self, error: Exception | None) -> None:
         """Find the session whose data has made the commit fail, if there is one."""
         if isinstance(error, sessions.UnstorableSession):
             self.quarantine.note_failure(error.session_id, str(error))

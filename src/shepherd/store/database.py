@@ -4,8 +4,8 @@ Everything runs on the event loop's thread, so a read sees every earlier write. 
 pass of the loop share a transaction. A commit survives any crash of a process at once; a second
 thread syncs the log to disk within a second, so that the loop never waits for the disk.
 
-Whatever goes wrong in a transaction, it is rolled back, those who wait for it get StorageFailed,
-and the next one starts afresh.
+On any error the transaction is rolled back, its waiters get StorageFailed, and the next transaction
+starts afresh.
 """
 
 import asyncio
@@ -25,12 +25,13 @@ from shepherd.store.reader import Reader
 log = logging.getLogger(__name__)
 
 _SYNC_EVERY_S = 1
-_SYNC_EVERY_ROWS = 3_000  # Or a flood would fill the log within that second.
-# The log starts over only once it is all copied, and under steady writes the second thread never
-# catches up. So it gets as near as it can, and the loop copies the last few pages.
+_SYNC_EVERY_ROWS = 3_000  # A burst of writes could otherwise fill the WAL within that second.
+# SQLite resets the write-ahead log (WAL) only after a complete checkpoint, and under steady writes
+# the sync thread never completes one. Above this size the thread checkpoints as much as it can, and
+# the event loop checkpoints the last few pages.
 _LONG_LOG_PAGES = 6_000
-_MAX_LOG_PAGES = 16_000  # Then SQLite has the loop do it in any case.
-_KEPT_LOG_BYTES = 64 * 2**20  # Cutting the file stalls the loop too.
+_MAX_LOG_PAGES = 16_000  # At this size SQLite itself checkpoints, on the event loop.
+_KEPT_LOG_BYTES = 64 * 2**20  # Truncating the WAL file also stalls the event loop.
 _CHECKPOINT = "PRAGMA wal_checkpoint(PASSIVE)"
 _DATA_ERRORS = (sqlite3.IntegrityError, sqlite3.DataError, sqlite3.ProgrammingError)
 
@@ -43,7 +44,7 @@ class Database:
         self._connection = _open(path)
         self.reader = Reader(path)
         self._cursor = self._connection.cursor()
-        self._waiting: list[_Waiter] | None = None  # While open.
+        self._waiting: list[_Waiter] | None = None  # None unless a transaction is open.
         self._batch_sql = ""
         self._batch: list[tuple[Any, ...]] = []
         self._failure: Exception | None = None  # The first error of the open transaction.
@@ -52,13 +53,14 @@ class Database:
         self._sync_error: sqlite3.Error | None = None
         self.before_commit: list[Callable[[], None]] = []
         self.after_commit: list[Callable[[], None]] = []
-        self.after_rollback: list[Callable[[], None]] = []  # To drop what memory has got ahead by.
-        self._copier = sqlite3.connect(path, check_same_thread=False)
-        self._copying = threading.Lock()
-        self._is_nearly_copied = False
+        # These callbacks discard in-memory changes that were not stored.
+        self.after_rollback: list[Callable[[], None]] = []
+        self._checkpoint_connection = sqlite3.connect(path, check_same_thread=False)
+        self._checkpoint_lock = threading.Lock()
+        self._is_nearly_checkpointed = False
         self._unsynced, self._closing = threading.Event(), threading.Event()
         self._sync_now, self._rows_at_sync = threading.Event(), 0
-        self._syncer = threading.Thread(target=self._keep_synced, name="sync", daemon=True)
+        self._syncer = threading.Thread(target=self._sync_loop, name="sync", daemon=True)
         self._syncer.start()
 
     @property
@@ -99,12 +101,12 @@ class Database:
             asyncio.get_running_loop().call_soon(self._commit)
             self.write("BEGIN")
 
-    def when_committed(self, then: _Waiter) -> None:
+    def when_committed(self, waiter: _Waiter) -> None:
         """Call back once the writes made so far are committed, or with why they are not."""
         if self._waiting is None:
-            then(None)
+            waiter(None)
         else:
-            self._waiting.append(then)
+            self._waiting.append(waiter)
 
     async def committed(self) -> None:
         """Wait for the writes made since the caller last awaited. Raises StorageFailed."""
@@ -114,9 +116,9 @@ class Database:
             raise failure
 
     async def empty_log(self) -> None:
-        """Have the log start over, for a task that would otherwise outrun the second thread."""
-        await asyncio.to_thread(self._copy_log, nearly_all_past_pages=-1)
-        self.when_committed(lambda _: self._copy_rest())
+        """Checkpoint the whole WAL, for a task that writes faster than the sync thread copies."""
+        await asyncio.to_thread(self._checkpoint, nearly_all_past_pages=-1)
+        self.when_committed(lambda _: self._finish_checkpoint())
 
     def close(self) -> None:
         self._commit()
@@ -124,8 +126,8 @@ class Database:
         self._unsynced.set()
         self._sync_now.set()
         self._syncer.join()
-        with self._copying:
-            self._copier.close()
+        with self._checkpoint_lock:
+            self._checkpoint_connection.close()
         self.reader.close()
         self._connection.close()
 
@@ -145,8 +147,8 @@ class Database:
             return
         if self._closing.is_set():  # A task has written while it was being cancelled.
             self._waiting = None
-            for then in waiting:
-                then(StorageFailed("The server is stopping. Try again once it is back."))
+            for waiter in waiting:
+                waiter(StorageFailed("The server is stopping. Try again once it is back."))
             return
         for callback in self.before_commit:
             try:
@@ -158,10 +160,10 @@ class Database:
         if self.last_error:
             self._roll_back(self.last_error, waiting)
             return
-        self._have_synced()
-        for then in waiting:
-            _call_isolated(partial(then, None))
-        self._copy_rest()
+        self._request_sync()
+        for waiter in waiting:
+            _call_isolated(partial(waiter, None))
+        self._finish_checkpoint()
         for callback in self.after_commit:
             _call_isolated(callback)
 
@@ -170,51 +172,51 @@ class Database:
         log.error("Could not write to the database: %s", error, exc_info=error if is_bug else None)
         failure = StorageFailed(f"Could not store that: {error}. {self._remedy(error)}")
         _call_isolated(self._connection.rollback)
-        for then in waiting:
-            _call_isolated(partial(then, failure))
+        for waiter in waiting:
+            _call_isolated(partial(waiter, failure))
         for callback in self.after_rollback:
-            if isinstance(unread := _call_isolated(callback), sqlite3.Error):
+            if isinstance(reload_error := _call_isolated(callback), sqlite3.Error):
                 # Memory is still ahead of the database and must not be stored. So the next commit
                 # fails too, and its rollback reads the database again.
-                self._failure = unread
+                self._failure = reload_error
 
     def _remedy(self, error: Exception) -> str:
         if is_disk_error(error):
             return f"Check the space and permissions of {self._path.parent}, then try again."
         return f"Try again. If it fails again, look in {self._path.parent / 'server.log'}."
 
-    def _have_synced(self) -> None:
+    def _request_sync(self) -> None:
         if not self._unsynced.is_set():
             self._unsynced.set()
         if (rows := self._connection.total_changes) > self._rows_at_sync + _SYNC_EVERY_ROWS:
             self._rows_at_sync = rows
             self._sync_now.set()
 
-    def _keep_synced(self) -> None:
+    def _sync_loop(self) -> None:
         while self._unsynced.wait() and not self._closing.is_set():
             self._sync_now.wait(_SYNC_EVERY_S)
             self._sync_now.clear()
             self._unsynced.clear()
-            self._copy_log(nearly_all_past_pages=_LONG_LOG_PAGES)
+            self._checkpoint(nearly_all_past_pages=_LONG_LOG_PAGES)
             if self._closing.is_set():
                 return
 
-    def _copy_log(self, *, nearly_all_past_pages: int) -> None:
-        with self._copying:
+    def _checkpoint(self, *, nearly_all_past_pages: int) -> None:
+        with self._checkpoint_lock:
             try:
-                _, pages, _ = self._copier.execute(_CHECKPOINT).fetchone()
+                _, pages, _ = self._checkpoint_connection.execute(_CHECKPOINT).fetchone()
                 if pages > nearly_all_past_pages:
-                    for _ in range(2):  # Each has only what came during the one before.
-                        self._copier.execute(_CHECKPOINT).fetchone()
-                    self._is_nearly_copied = True
+                    for _ in range(2):  # Each pass copies only what the previous one missed.
+                        self._checkpoint_connection.execute(_CHECKPOINT).fetchone()
+                    self._is_nearly_checkpointed = True
                 self._sync_error = None
             except sqlite3.Error as error:
                 self._sync_error = error
                 self._unsynced.set()  # Try again in a second.
 
-    def _copy_rest(self) -> None:
-        if self._is_nearly_copied and self._waiting is None:
-            self._is_nearly_copied = False
+    def _finish_checkpoint(self) -> None:
+        if self._is_nearly_checkpointed and self._waiting is None:
+            self._is_nearly_checkpointed = False
             with suppress(sqlite3.Error):
                 self._connection.execute(_CHECKPOINT)
 

@@ -13,7 +13,7 @@ from shepherd.store.database import Database
 log = logging.getLogger(__name__)
 
 KEPT_FRAMES = 10_000
-_FORGET_EVERY = 1_000
+_PRUNE_EVERY = 1_000
 _PAGE = 200
 _RECENT_BYTES = 2 * 2**20
 
@@ -28,8 +28,8 @@ class EventLog:
         self._recent_bytes = 0
         self._grown = asyncio.Event()
         db.before_commit.append(self._write)
-        db.after_commit.append(self._release)
-        db.after_rollback.append(self._take_back)
+        db.after_commit.append(self._publish_committed)
+        db.after_rollback.append(self._discard_uncommitted)
 
     def append(self, name: str, data: Any) -> None:
         """Raises UnicodeEncodeError, with no effect, for text that JSON in UTF-8 cannot hold."""
@@ -57,7 +57,8 @@ class EventLog:
                 await self._grown.wait()
                 continue
             if 0 < behind <= len(self._recent):
-                page = self._recent[-behind:]  # All, or one pass of the loop could outrun it.
+                # Take every missed frame, or the writers could stay ahead of this reader.
+                page = self._recent[-behind:]
             else:
                 page = frames.following(self._db, after, _PAGE)
             if not page:
@@ -72,10 +73,10 @@ class EventLog:
     def _write(self) -> None:
         if self._unwritten:
             frames.append(self._db, self._last, self._unwritten)
-            if self._last // _FORGET_EVERY != self.committed // _FORGET_EVERY:
+            if self._last // _PRUNE_EVERY != self.committed // _PRUNE_EVERY:
                 frames.forget_up_to(self._db, self._last - KEPT_FRAMES)
 
-    def _release(self) -> None:
+    def _publish_committed(self) -> None:
         if self._unsent:
             if self._recent_bytes > _RECENT_BYTES:
                 del self._recent[: len(self._recent) // 2]
@@ -86,7 +87,7 @@ class EventLog:
             self._grown.set()
             self._grown = asyncio.Event()
 
-    def _take_back(self) -> None:
+    def _discard_uncommitted(self) -> None:
         self._last, self._unsent, self._unwritten = self.committed, [], []
 
 

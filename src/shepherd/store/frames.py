@@ -1,7 +1,7 @@
-"""The recent past of the event stream, for replay.
+"""Stores the most recent frames of the event stream, for replay.
 
-A row holds the frames of one commit, one on each line, under the number of the last. A hook's
-line only points into the timeline, as `SESSION SEQ`, so that no event is written twice.
+A row holds the frames of one commit, one per line, keyed by the last frame's number. A hook's line
+is only a pointer into the timeline, `SESSION SEQ`, so that no event is stored twice.
 """
 
 from shepherd.store import timeline

@@ -1,4 +1,4 @@
-"""Turns what a clone has reported into a snapshot that obeys the main repo's filters."""
+"""Imports a clone's snapshot into the main repo, applying the main repo's clean filters."""
 
 import os
 from contextlib import suppress
@@ -15,7 +15,7 @@ from shepherd.providers.claude.files import Folder
 
 
 class CloneImport:
-    """The commits as the clone made them are kept too, since a restore starts from those."""
+    """Also keeps the clone's unfiltered commits, since a restore starts from those."""
 
     def __init__(self, workspace: Workspace, ref: str) -> None:
         """``ref`` is `refs/shepherd/KIND/SESSION`, with anything after it."""
@@ -37,11 +37,11 @@ class CloneImport:
         head = await git.git(repo, "rev-parse", f"{report.commit}^1")
         tip = head if report.branch == self.workspace.branch else report.branch_tip
         history = await self._new_history([report.commit, *filter(None, [tip])])
-        await self._take_lfs_content(report)
+        await self._copy_lfs_content(report)
         try:
             rewritten = await self._filters.rewrite(repo, history)
             blocker = self._filters.blocker(history, report.commit)
-        except FilterFailed as error:  # The work is kept all the same, but it goes no further.
+        except FilterFailed as error:  # The work is still saved, but is blocked from landing.
             rewritten, blocker, tip = {}, str(error), None
         commit = rewritten.get(report.commit, report.commit)
         if blocker:
@@ -72,8 +72,8 @@ class CloneImport:
         published = (self.workspace.base_commit, "--exclude=shepherd/*", "--branches", "--remotes")
         return await filtered_files.in_new_history(Path(self.workspace.repo_path), tips, published)
 
-    async def _take_lfs_content(self, report: snapshots.Report) -> None:
-        """Copy what the clone's pointers stand for from its own store into the repo's."""
+    async def _copy_lfs_content(self, report: snapshots.Report) -> None:
+        """Copy the content of the clone's Git LFS pointers from its store into the repo's."""
         repo, clone = Path(self.workspace.repo_path), Folder(Path(self.workspace.path), True)
         if not os.path.lexists(clone.path / ".git/lfs/objects"):
             return
@@ -81,11 +81,11 @@ class CloneImport:
         tips = (await git.git(repo, "rev-parse", report.commit, *side_work)).split()
         files = (await self._new_history(tips)).all_files
         pointers = await lfs.pointers_among(repo, [f.blob for f in files if f.driver == lfs.DRIVER])
-        store, room = await lfs.store_of(repo), snapshots.MAX_PACK_BYTES
+        store, bytes_left = await lfs.store_of(repo), snapshots.MAX_PACK_BYTES
         for pointer in pointers.values():
             name = f".git/lfs/{pointer.path}"
             if not (store / pointer.path).is_file() and clone.size(name) == pointer.size:
-                if (room := room - pointer.size) < 0:
+                if (bytes_left := bytes_left - pointer.size) < 0:
                     raise ToolFailed(
                         f"Could not take a snapshot of {clone.path}: its new Git LFS files hold "
                         f"over {snapshots.MAX_PACK_BYTES // 2**30} GB. Have the agent add fewer."
@@ -95,7 +95,7 @@ class CloneImport:
 
 
 async def _follow_branch(workspace: Workspace, head: str) -> None:
-    """Move the main repo's branch after a clone's, unless the user has used it."""
+    """Move the main repo's branch to the clone's tip, unless the user moved or checked it out."""
     repo, at = Path(workspace.repo_path), workspace.branch_at
     if head != at and await git.commit_of(repo, f"refs/heads/{workspace.branch}") == at:
         moved = await git.attempt(repo, "branch", "--force", workspace.branch, head)

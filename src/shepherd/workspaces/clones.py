@@ -1,7 +1,7 @@
 """A sandboxed session's private clone, which borrows the main repo's objects.
 
-The host runs git in a clone only while making it. Once an agent has been there, its config can
-name programs to run, so it is only ever moved, and read from inside the sandbox.
+The host runs git in a clone only while creating it. An agent can make the clone's config run
+programs, so afterwards the host only moves the folder, and reads it from inside the sandbox.
 """
 
 import asyncio
@@ -30,7 +30,7 @@ from shepherd.sandbox.profiles import Sandboxes
 from shepherd.workspaces.clone_import import CloneImport
 from shepherd.workspaces.protocol import snapshot_ref
 
-# The user's config could run a filter that decrypts files, and is absent inside.
+# The user's git config could run a filter that decrypts files, and the sandbox lacks that config.
 _NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
@@ -82,7 +82,7 @@ class Clones:
         assert session.workspace is not None
         new = CloneImport(session.workspace, snapshot_ref(session))
         importing = self._imports.setdefault(session.id, new)
-        importing.workspace = session.workspace  # A rollback replaces the record's.
+        importing.workspace = session.workspace  # A rollback replaces the session's object.
         return await importing.keep(report, session.snapshot, purpose)
 
     async def put_away(self, workspace: Workspace, session_id: str) -> None:
@@ -171,8 +171,8 @@ def known_commits(session: SessionRecord) -> list[str]:
     """List what both the clone and the main repo have, which a snapshot's pack can leave out."""
     assert session.workspace is not None
     last = session.snapshot
-    theirs = (last.original or last.commit, last.refs) if last else ()
-    return [session.workspace.base_commit, *filter(None, theirs)]
+    from_snapshot = (last.original or last.commit, last.refs) if last else ()
+    return [session.workspace.base_commit, *filter(None, from_snapshot)]
 
 
 async def make_branch(workspace: Workspace) -> None:
@@ -183,14 +183,16 @@ async def make_branch(workspace: Workspace) -> None:
 
 
 async def pin(repo: Path, session_id: str, commit: str) -> None:
-    """What a clone borrows must outlast a `git gc` after its branches are deleted."""
+    """Add a ref that protects a commit borrowed by a clone from `git gc` in the main repo."""
     await git.git(repo, "update-ref", _pin(session_id, commit), commit)
 
 
 async def unpin(repo: Path, session_id: str) -> None:
-    orders = await git.ask(repo, "for-each-ref", "--format=delete %(refname)", _pin(session_id, ""))
-    if orders:
-        await git.git(repo, "update-ref", "--stdin", stdin=f"{orders}\n".encode())
+    commands = await git.ask(
+        repo, "for-each-ref", "--format=delete %(refname)", _pin(session_id, "")
+    )
+    if commands:
+        await git.git(repo, "update-ref", "--stdin", stdin=f"{commands}\n".encode())
 
 
 def _pin(session_id: str, commit: str) -> str:
@@ -216,7 +218,7 @@ async def _fetch_missing(repo: Path, remote: str, clone: Checkout, at: Snapshot)
     await partial_clones.fetch_trees(repo, at.commit)
     needed = await clone.needed_blobs(at.commit)
     await partial_clones.fetch_blobs(repo, remote, at.commit, needed)
-    # git bears missing objects only if some remote promises them. This one has no address.
+    # git tolerates missing objects only if there is a promisor remote. This one has no URL.
     await clone.git("config", "remote.not-reachable-from-this-clone.promisor", "true")
 
 
@@ -226,8 +228,8 @@ async def _with_lfs(workspace: Workspace, common_dir: Path, clone: Checkout) -> 
     workspace.borrowed_objects = [*workspace.borrowed_objects, lent]
     (store / "objects").mkdir(parents=True, exist_ok=True)
     workspace.moved_objects = {lent: str(store / "objects")}
-    # Out here git-lfs would hard-link the content into the clone's own store, where the agent could
-    # overwrite it. And it must not download from an address in the agent's `.lfsconfig`.
+    # On the host, git-lfs would hard-link the content into the clone's store, where the agent could
+    # overwrite it. It must also not download from a URL in the agent's `.lfsconfig`.
     return _checkout(clone.folder, {"lfs.storage": str(store), "lfs.url": f"file://{os.devnull}"})
 
 
@@ -238,7 +240,7 @@ async def tags_of(repo: Path, base: str) -> dict[str, str]:
 
 
 async def _copy_tags(repo: Path, dot_git: Path, base: str) -> None:
-    """Give the clone the base's tags, for `git describe`, with copies that no `git gc` can take."""
+    """Copy the base's tags for `git describe`, with their objects in case of a `git gc`."""
     if tags := await tags_of(repo, base):
         lines = (f"{target} {name}\n" for name, target in tags.items())
         listed = os.fsencode("".join(lines))

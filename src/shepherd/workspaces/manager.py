@@ -1,4 +1,4 @@
-"""A session's workspace: a linked worktree if it is trusted and here, and else a clone."""
+"""Manages workspaces: a linked worktree for a trusted local session, and a clone for any other."""
 
 import asyncio
 from collections import defaultdict
@@ -26,39 +26,40 @@ class Workspaces:
     _on_nodes: WorkspaceKind
 
     def __post_init__(self) -> None:
-        self.in_use: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # By a snapshot.
+        # Held while a workspace is snapshotted, moved to the trash or has its branch renamed.
+        self.in_use: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def path_for(self, session: SessionRecord) -> str:
-        """A session on a node has nothing there, but for copies of its transcripts nearby."""
+        """Return the workspace's path. For a remote session, only transcript copies are near it."""
         if session.has_clone:
             return str(self._home.sandboxes / session.id / "work" / slug(session.name))
         return str(self._home.workspaces / f"{slug(session.name)}-{session.id[:8]}")
 
     async def create(self, session: SessionRecord) -> None:
-        await self._kind(session).create(_of(session), session.id)
+        await self._kind(session).create(_workspace_of(session), session.id)
 
     async def discard(self, session: SessionRecord) -> None:
-        await self._kind(session).discard(_of(session), session.id)
+        await self._kind(session).discard(_workspace_of(session), session.id)
 
     async def rename_branch(self, session: SessionRecord, name: str) -> None:
         if not session.has_clone:  # A clone's branch is out of the host's reach.
             async with self.in_use[session.id]:
-                old = _of(session).branch
-                await self._worktrees.rename_branch(_of(session), name)
+                old = _workspace_of(session).branch
+                await self._worktrees.rename_branch(_workspace_of(session), name)
                 _note_new_branch(session, old)
 
     async def snapshot(self, session: SessionRecord, purpose: snapshots.Purpose) -> Snapshot:
-        workspace = _of(session)
+        workspace = _workspace_of(session)
         git.require_repo(Path(workspace.repo_path))
         if not session.is_remote and not Path(workspace.path).is_dir():
             raise ToolFailed(f"The workspace {workspace.path} is gone. Archive the session.")
         return await self._kind(session).snapshot(session, purpose)
 
     async def last_good_snapshot(self, session: SessionRecord) -> Snapshot | None:
-        """Return what is known of a workspace of which no new snapshot can be taken."""
+        """Return the last snapshot, marked stale, for when a new one cannot be taken."""
         if (last := session.snapshot) and not session.has_clone:
             with suppress(ToolFailed):
-                repo = Path(_of(session).repo_path)
+                repo = Path(_workspace_of(session).repo_path)
                 last = await snapshots.with_later_commits(repo, last, snapshot_ref(session))
         return last and msgspec.structs.replace(last, stale=True)
 
@@ -67,30 +68,32 @@ class Workspaces:
 
     async def put_away(self, session: SessionRecord) -> None:
         async with self.in_use[session.id]:
-            await self._kind(session).put_away(_of(session), session.id)
+            await self._kind(session).put_away(_workspace_of(session), session.id)
 
     def is_left_out(self, session: SessionRecord) -> bool:
-        """Say whether `put_away` has yet to end."""
+        """Say whether the workspace has not been completely moved to the trash yet."""
         link = self._home.trash / session.id / "files" / ".git"
         is_registered = not session.sandboxed and link.is_file()
-        return session.workspace is not None and (is_registered or Path(_of(session).path).exists())
+        return session.workspace is not None and (
+            is_registered or Path(_workspace_of(session).path).exists()
+        )
 
     async def bring_back(self, session: SessionRecord) -> bool:
-        workspace, old = _of(session), _of(session).branch
+        workspace, old = _workspace_of(session), _workspace_of(session).branch
         git.require_repo(Path(workspace.repo_path))
         try:
             return await self._kind(session).bring_back(workspace, session.id, session.snapshot)
         finally:
             _note_new_branch(session, old)
 
-    async def create_scratch(self, place: SessionRecord, like: SessionRecord) -> None:
-        """Check out a stand-in's base commit, on no branch, with all that the session has."""
-        repo = Path(_of(like).repo_path)
+    async def create_scratch(self, scratch: SessionRecord, like: SessionRecord) -> None:
+        """Check out a scratch record's commit, detached, with every path that ``like`` has."""
+        repo = Path(_workspace_of(like).repo_path)
         patterns = checkouts.widened(
             await checkouts.sparse_patterns_of(repo),
             await checkouts.sparse_patterns_in(repo, like.snapshot),
         )
-        await self._kind(place).create_scratch(_of(place), place.id, patterns)
+        await self._kind(scratch).create_scratch(_workspace_of(scratch), scratch.id, patterns)
 
     async def forget_scratch(self, repo: Path, worktree: Path, place_id: str) -> None:
         await self._worktrees.forget_scratch(repo, worktree)
@@ -102,7 +105,7 @@ class Workspaces:
         return self._clones if session.sandboxed else self._worktrees
 
 
-def _of(session: SessionRecord) -> Workspace:
+def _workspace_of(session: SessionRecord) -> Workspace:
     assert session.workspace is not None
     return session.workspace
 
@@ -110,5 +113,5 @@ def _of(session: SessionRecord) -> Workspace:
 def _note_new_branch(session: SessionRecord, old: str) -> None:
     if session.snapshot and session.snapshot.head_branch == old:
         session.snapshot = msgspec.structs.replace(
-            session.snapshot, head_branch=_of(session).branch
+            session.snapshot, head_branch=_workspace_of(session).branch
         )

@@ -10,7 +10,7 @@ class WorkspaceKind(Protocol):
     async def create(self, workspace: Workspace, session_id: str) -> None: ...
 
     async def discard(self, workspace: Workspace, session_id: str) -> None:
-        """Undo `create`, wherever it stopped. Only for a workspace that no agent has been in."""
+        """Undo `create`, even a partial one. Only for a workspace that no agent has used."""
 
     async def create_scratch(
         self, workspace: Workspace, session_id: str, sparse_patterns: bytes
@@ -29,7 +29,7 @@ class WorkspaceKind(Protocol):
     async def bring_back(
         self, workspace: Workspace, session_id: str, snapshot: Snapshot | None
     ) -> bool:
-        """Return whether the ignored files came back too, which they do while in the trash."""
+        """Restore the workspace. Return True if it came from the trash, with its ignored files."""
 
 
 def snapshot_ref(session: SessionRecord) -> str:

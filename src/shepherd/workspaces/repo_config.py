@@ -1,4 +1,8 @@
-"""Settles how a session runs. The user's choices win; a repo's file may only tighten, or ask."""
+"""Resolves a session's settings from the user's choices and the repo's `.shepherd.toml`.
+
+The user's choices win. Settings in the file that restrict an agent apply at once, and those that
+loosen a restriction need the user's consent.
+"""
 
 from typing import NamedTuple, get_args
 
@@ -12,7 +16,7 @@ from shepherd.domain.text import visible
 from shepherd.workspaces.schemas import RepoConfig, SessionOptions
 
 CONFIG_FILE = ".shepherd.toml"
-_CAREFUL_MODES = ("manual", "default", "plan")
+_PROMPTING_MODES = ("manual", "default", "plan")
 _TEST_TIMEOUT_S = 1_800
 LOOSEST_FIRST = get_args(SandboxProfile)
 
@@ -33,8 +37,11 @@ class LandingRules(NamedTuple):
 
 def landing_rules(own: RepoConfig, file: RepoConfig, session: SessionRecord) -> LandingRules:
     chosen = own.model_dump(exclude_none=True)
-    theirs, config = file.model_copy(update=dict.fromkeys(chosen)), file.model_copy(update=chosen)
-    asks = RepoAsks(setup=theirs.setup or None, test=theirs.test or None)
+    from_file, config = (
+        file.model_copy(update=dict.fromkeys(chosen)),
+        file.model_copy(update=chosen),
+    )
+    asks = RepoAsks(setup=from_file.setup or None, test=from_file.test or None)
     known = asks.test is None and asks.setup in (None, session.done_setup)
     return LandingRules(
         setup=config.setup,
@@ -59,23 +66,29 @@ def settle(
     ask nothing unless their session chose a mode.
     """
     chosen = own.model_dump(exclude_none=True)
-    theirs = file.model_copy(update=dict.fromkeys(chosen))
-    wished = own.sandbox_profile or theirs.sandbox_profile or default_profile
+    from_file = file.model_copy(update=dict.fromkeys(chosen))
+    requested_profile = own.sandbox_profile or from_file.sandbox_profile or default_profile
     loosens = not own.sandbox_profile and (
-        LOOSEST_FIRST.index(wished) < LOOSEST_FIRST.index(default_profile)
+        LOOSEST_FIRST.index(requested_profile) < LOOSEST_FIRST.index(default_profile)
     )
-    profile = default_profile if loosens else wished
-    drops_prompts = theirs.permission_mode not in (None, *_CAREFUL_MODES) and wished != "autonomous"
+    profile = default_profile if loosens else requested_profile
+    drops_prompts = (
+        from_file.permission_mode not in (None, *_PROMPTING_MODES)
+        and requested_profile != "autonomous"
+    )
     asks = RepoAsks(
-        setup=theirs.setup or None if wished == "trusted" else None,  # Else it runs confined.
-        permission_mode=theirs.permission_mode if drops_prompts else None,
-        sandbox_profile=wished if loosens else None,
-        allowed_hosts=tuple(theirs.allowed_hosts or ()) if wished == "autonomous" else (),
+        # In a sandbox the setup command needs no consent.
+        setup=from_file.setup or None if requested_profile == "trusted" else None,
+        permission_mode=from_file.permission_mode if drops_prompts else None,
+        sandbox_profile=requested_profile if loosens else None,
+        allowed_hosts=tuple(from_file.allowed_hosts or ())
+        if requested_profile == "autonomous"
+        else (),
     )
     withheld = {"allowed_hosts"} | {
         key for key in ("setup", "permission_mode") if getattr(asks, key)
     }
-    applied = theirs.model_dump(exclude_none=True, exclude=withheld) | chosen
+    applied = from_file.model_dump(exclude_none=True, exclude=withheld) | chosen
     if profile == "autonomous" and not (own.permission_mode and session_chose_mode):
         mode = applied.pop("permission_mode", None)
         if loosens and mode:  # It comes with the looser profile, if the user agrees to that.
@@ -100,19 +113,23 @@ def grant(session: SessionRecord, asks: RepoAsks) -> None:
 
 
 def consent_dialog(repo_path: str, asks: RepoAsks) -> Dialog:
-    wishes = []
+    requested = []
     if asks.sandbox_profile:
-        wishes.append(f"use the profile {asks.sandbox_profile}, which is looser than your default")
+        requested.append(
+            f"use the profile {asks.sandbox_profile}, which is looser than your default"
+        )
     if asks.permission_mode:
-        wishes.append(f"start agents in the permission mode {asks.permission_mode}")
+        requested.append(f"start agents in the permission mode {asks.permission_mode}")
     if asks.allowed_hosts:
-        wishes.append(f"let agents reach {', '.join(asks.allowed_hosts)}")
+        requested.append(f"let agents reach {', '.join(asks.allowed_hosts)}")
     if asks.setup:
-        wishes.append(f"run this command as you, in each new workspace:\n\n{visible(asks.setup)}")
+        requested.append(
+            f"run this command as you, in each new workspace:\n\n{visible(asks.setup)}"
+        )
     return Dialog(
         kind="dialog",
         title=f"Allow what this repo's {CONFIG_FILE} asks for?",
-        text=f"{repo_path} asks to " + "\n\nand to ".join(wishes),
+        text=f"{repo_path} asks to " + "\n\nand to ".join(requested),
         options=("Yes, and remember until it changes", "No, start without it"),
         input={
             "setup": asks.setup,

@@ -1,4 +1,4 @@
-"""Finds a repo and its base, and settles its defaults and what needs the user's consent."""
+"""Finds a repo and its base branch, and resolves its defaults and the user's consent."""
 
 import os
 from collections.abc import Iterable
@@ -65,7 +65,8 @@ class Repos:
     async def branches(self, repo_path: str) -> responses.Branches:
         checkout, repo = await self._locate(repo_path)
         current, branches = await git.current_branch(checkout), await git.branches(repo)
-        usable = [name for name in branches if well_formed(name) == name]  # JSON holds no others.
+        # JSON cannot encode names that are not valid UTF-8.
+        usable = [name for name in branches if well_formed(name) == name]
         return {"path": str(repo), "current": current and well_formed(current), "branches": usable}
 
     def own_config(self, repo: Path) -> RepoConfig:
@@ -82,7 +83,7 @@ class Repos:
         return config
 
     async def policy(self, base: Base, choices: RepoConfig) -> Policy:
-        """Settle a session's policy. The file is read from the base commit, never a workspace."""
+        """Resolve a session's policy, reading the file from the base commit, never a workspace."""
         own = self.own_config(base.repo)
         hosts = [*(own.allowed_hosts or ()), *(choices.allowed_hosts or ())]
         chosen = own.model_copy(update=choices.model_dump(exclude_none=True))
@@ -92,7 +93,7 @@ class Repos:
         return settle(chosen, file, self._default_profile, session_chose_mode=chose_mode)
 
     async def landing_rules(self, base: Base, session: SessionRecord) -> LandingRules:
-        """They come from the base as it is now, so work cannot change how it is itself tested."""
+        """Read the rules from the current base, so that work cannot change how it is tested."""
         rules = landing_rules(self.own_config(base.repo), await _read_config(base), session)
         agreed = rules.asks and self.has_consent(str(base.repo), rules.asks)
         return rules._replace(asks=None) if agreed else rules
@@ -122,7 +123,8 @@ class Repos:
         if not folder.is_relative_to(self._home.workspaces):
             self._check_allowed(folder)
         checkout = repo = await git.repo_root(folder)
-        if checkout.is_relative_to(self._home.workspaces):  # It goes when its session is archived.
+        # A session's worktree is removed on archiving, so record its main repo instead.
+        if checkout.is_relative_to(self._home.workspaces):
             listing = await git.git(checkout, "worktree", "list", "--porcelain")
             repo = Path(listing.split("\n")[0].removeprefix("worktree "))
         if well_formed(str(repo)) != str(repo):

@@ -1,6 +1,6 @@
-"""A trusted session's linked worktree: made, put away in the trash, and brought back.
+"""Creates a trusted session's linked worktree, moves it to the trash and restores it.
 
-Each step can be repeated after a crash, and at no moment are the files in neither place.
+Each step can be repeated after a crash. The files are always in the workspace or in the trash.
 """
 
 import asyncio
@@ -32,7 +32,7 @@ class Worktrees:
             await _add(workspace, "--no-track", "-b", workspace.branch, at=workspace.base_commit)
         checkout, commit = Checkout(Path(workspace.path)), workspace.base_commit
         await checkout.check_out("HEAD")
-        # As `git worktree add` would have run it, had it checked the files out.
+        # Run the hook that `git worktree add` runs when it checks out the files itself.
         hook = ("hook", "run", "--ignore-missing", "post-checkout")
         await checkout.git(*hook, "--", "0" * len(commit), commit, "1")
         workspace.included = await worktree_include.copy_in(repo, Path(workspace.path))
@@ -46,7 +46,7 @@ class Worktrees:
             await git.attempt(repo, "update-ref", "-d", ref, workspace.base_commit)
 
     async def rename_branch(self, workspace: Workspace, name: str) -> None:
-        """Follow the session's new name, unless the branch is gone or has been pushed."""
+        """Rename the branch to match the session, unless it is gone or has been pushed."""
         repo, old = Path(workspace.repo_path), workspace.branch
         async with self._repo_locks[workspace.repo_path]:
             if not await git.commit_of(repo, f"refs/heads/{old}"):
@@ -98,7 +98,7 @@ class Worktrees:
             await asyncio.to_thread(shutil.move, modules, trash / "modules")
         async with self._repo_locks[workspace.repo_path]:
             await self._unregister(workspace)
-        if link.is_file():  # Until now, it marks this as unfinished.
+        if link.is_file():  # Removed last, because this file marks the move as unfinished.
             link.unlink()
 
     async def bring_back(
@@ -131,8 +131,9 @@ class Worktrees:
     async def _register(self, workspace: Workspace, snapshot: Snapshot) -> None:
         """Add an empty worktree at the snapshot's HEAD, on its branch if that is still there.
 
-        If the branch has moved or is in use, the session's own is replaced by a new one. Any other
-        leaves HEAD detached, so that its commits do not pass for the session's.
+        If the session's own branch has moved or is checked out elsewhere, a new branch replaces it.
+        For any other branch HEAD is left detached, so that its commits are not mistaken for the
+        session's.
         """
         repo, branch = Path(workspace.repo_path), snapshot.head_branch
         if branch and await git.commit_of(repo, f"refs/heads/{branch}") == snapshot.head:
@@ -156,7 +157,8 @@ def free_branch(name: str, taken: set[str]) -> str:
 
 async def admin_folder(repo: Path, dot_git: Path) -> Path:
     """Find where the repo keeps the HEAD, index and submodules of the worktree with this `.git`."""
-    name = Path(os.fsdecode(dot_git.read_bytes()).strip()).name  # The rest is wrong after a move.
+    # Only the last part of the stored path is still right after the repo has moved.
+    name = Path(os.fsdecode(dot_git.read_bytes()).strip()).name
     return repo / await git.git(repo, "rev-parse", "--git-common-dir") / "worktrees" / name
 
 

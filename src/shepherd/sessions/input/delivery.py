@@ -1,7 +1,7 @@
 """Types one message into an agent's terminal, and finds out what became of it.
 
-The keyboard lock is held only from a look at the screen to the keys that follow from it. An
-interrupt therefore never waits for a message to be confirmed.
+The keyboard lock is held only while reading the screen and pressing the keys that depend on it, so
+an interrupt never waits for a message to be confirmed.
 """
 
 import asyncio
@@ -28,12 +28,12 @@ from shepherd.system.clock import now_ms
 
 DEFERRED = "Claude Code has it, and runs it as a command when this turn ends."
 
-_LOOK_AGAIN_S = 0.5
+_RECHECK_S = 0.5
 _ATTACH_TIMEOUT_S = 10
 _CONFIRM_TIMEOUT_S = 20
 _ENTER_AGAIN_S = 2
-# Some commands leave no trace, and some transcripts cannot be read. What Claude Code has taken
-# and has not refused for this long counts as delivered.
+# Some commands leave no trace, and some transcripts cannot be read. A message that Claude Code has
+# accepted, and has not refused within this time, counts as delivered.
 _REFUSAL_TIMEOUT_S = 8
 
 
@@ -50,7 +50,7 @@ _UNCONFIRMED = Outcome(
 
 @dataclass
 class Delivery:
-    """One attempt. After an error or a restart, a new one goes on from the stored message."""
+    """One delivery attempt. After an error or restart, the next resumes from the stored message."""
 
     db: Database
     registry: SessionRegistry
@@ -59,7 +59,7 @@ class Delivery:
     leftovers: LeftoverPrompts
     session: SessionRecord
     message: MessageRecord
-    save: Callable[[], None]  # Stores the message, and tells its watchers.
+    save: Callable[[], None]  # Stores the message and publishes the change.
     set_note: Callable[[str], None]
 
     def __post_init__(self) -> None:
@@ -71,7 +71,7 @@ class Delivery:
         self._has_left_box = False
 
     async def run(self) -> Outcome | None:
-        """Return how the message ended, or None if that has been settled elsewhere."""
+        """Return the outcome, or None if other code has already taken the message off the queue."""
         message = self.message
         while message.state == "queued":
             if not message.typed_in_run:
@@ -96,7 +96,7 @@ class Delivery:
                     await self.host.paste(session, self._typed)
         if obstacle:
             self.set_note(obstacle)
-            await asyncio.sleep(_LOOK_AGAIN_S)
+            await asyncio.sleep(_RECHECK_S)
         elif message.typed_in_run and message.images:
             await self._paste_with_images()
         self._has_pasted = bool(message.typed_in_run)
@@ -105,7 +105,8 @@ class Delivery:
         """Say what keeps the text from going into an empty input box now."""
         poll = await self.poller.look_now(self.session)
         if poll.screen and poll.screen.limit_menu and not self._has_closed_menu:
-            self._has_closed_menu = True  # Only once: at the prompt, two open the rewind menu.
+            # Press Esc only once: at the prompt, two presses open the rewind menu.
+            self._has_closed_menu = True
             await self.host.press(self.session, input_box.INTERRUPT)
         if await self.leftovers.clear(self.session, poll):
             poll = await self.poller.look_now(self.session)
@@ -142,9 +143,12 @@ class Delivery:
             await self.host.paste(session, self._typed)
 
     async def _confirm(self) -> Outcome | None:
-        """Submit the text and wait for proof. Returns None if it is settled or must be retyped."""
+        """Submit the text and wait for confirmation.
+
+        Return None if the message is no longer queued or must be retyped.
+        """
         session, message = self.session, self.message
-        deadline, is_taken = time.monotonic() + _CONFIRM_TIMEOUT_S, False
+        deadline, is_accepted = time.monotonic() + _CONFIRM_TIMEOUT_S, False
         while message.state == "queued" and message.typed_in_run:
             is_gone = session.state.ended or session.run != message.typed_in_run
             receipt = await asyncio.to_thread(self._receipt)
@@ -155,17 +159,17 @@ class Delivery:
             if is_deferred:
                 self.set_note(DEFERRED)
             self._has_left_box = self._has_left_box or receipt is not None
-            was_taken = is_taken
-            is_taken = message.submitted or (self._is_command and self._has_left_box)
-            if is_taken != was_taken or (is_deferred and session.state.phase == "working"):
+            was_accepted = is_accepted
+            is_accepted = message.submitted or (self._is_command and self._has_left_box)
+            if is_accepted != was_accepted or (is_deferred and session.state.phase == "working"):
                 deadline = time.monotonic() + _REFUSAL_TIMEOUT_S
             elif is_late:
-                return _DELIVERED if is_taken else _UNCONFIRMED
+                return _DELIVERED if is_accepted else _UNCONFIRMED
             if not (receipt or message.submitted):
                 poll = await self._submit()
                 if self._is_command and self._has_left_box and view_of(poll) == "dialog":
                     return _DELIVERED  # It has opened the command's own dialog.
-            pause_s = _LOOK_AGAIN_S if is_deferred else 0.1 if self._entered_at else 0.03
+            pause_s = _RECHECK_S if is_deferred else 0.1 if self._entered_at else 0.03
             await self.registry.until(session, lambda: message.state != "queued", pause_s)
         return None
 
@@ -199,7 +203,7 @@ class Delivery:
         return _UNCONFIRMED if is_gone else None
 
     async def _submit(self) -> seen.Polled:
-        """Press Enter, only ever onto this message's own text."""
+        """Press Enter, but only if the input box holds this message's text."""
         session, message = self.session, self.message
         async with self.registry.keyboard[session.id]:
             poll = await self.poller.look_now(session)
@@ -214,7 +218,8 @@ class Delivery:
             elif self._entered_at:
                 self._has_left_box = draft == "" or view_of(poll) == "dialog"
             elif self._has_pasted and await self.leftovers.clear(session, poll, self._typed):
-                # A late leftover ran into the text. Neither was submitted, so it can be retyped.
+                # A leftover prompt appeared late and mixed with the text. Neither was submitted, so
+                # the message can be retyped.
                 message.typed_in_run = None
                 self.save()
         return poll

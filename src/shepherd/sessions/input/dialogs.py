@@ -1,4 +1,4 @@
-"""Answers a dialog with keys, where no hook is held. Each key follows a look at the screen."""
+"""Answers a dialog with key presses when no hook is held, checking the screen before each key."""
 
 import asyncio
 import time
@@ -18,7 +18,7 @@ from shepherd.providers.claude.tool_calls import questions
 from shepherd.sessions.status.poller import Poller
 
 _TIMEOUT_S = 4
-_SETTLE_S = 0.4  # For its first 0.15 s a dialog drops any answer, though its cursor moves.
+_SETTLE_S = 0.4  # A dialog ignores answers for its first 0.15 s, although its cursor already moves.
 _WAKE_TRIES = 5
 _WAKE_TIMEOUT_S = 1
 _SUBMIT = "Submit answers"
@@ -29,15 +29,16 @@ class DialogKeys:
 
     def __init__(self, poller: Poller, host: Host, session: SessionRecord) -> None:
         self._poller, self._host, self._session = poller, host, session
-        self._content: str | None = None  # Of the dialog that was last seen, and since when.
+        # The content of the last dialog seen, and when it appeared.
+        self._content: str | None = None
         self._shown_at = 0.0
 
     async def answer(self, request: OpenRequest, details: Json, answer: Answer) -> None:
         state = self._session.state
-        poll = await self._look_until(lambda p: shows(p, request))
+        poll = await self._poll_until(lambda p: shows(p, request))
         dialog = dialog_of(poll)
-        rivals = [r for r in state.requests if r.digest != request.digest and shows(poll, r)]
-        if dialog is None or not shows(poll, request) or rivals:
+        other_matches = [r for r in state.requests if r.digest != request.digest and shows(poll, r)]
+        if dialog is None or not shows(poll, request) or other_matches:
             raise self._not_shown()
         if poll.screen and poll.screen.draft:
             raise WrongState(
@@ -46,12 +47,12 @@ class DialogKeys:
             )
         if request.kind == "question" and answer.decision == "allow":
             answers = decisions.answers_to(details, answer)
-            await self._wake(dialog)
+            await self._wait_until_responsive(dialog)
             await self._answer_questions(details, answers)
         elif (index := decisions.dialog_option(dialog, answer)) is not None:
-            await self._choose(await self._wake(dialog), index)
+            await self._choose(await self._wait_until_responsive(dialog), index)
         else:
-            await self._leave(await self._wake(dialog), "Escape")
+            await self._close_with_key(await self._wait_until_responsive(dialog), "Escape")
 
     async def _answer_questions(self, details: Json, answers: dict[str, str]) -> None:
         for question in questions(details):
@@ -71,7 +72,7 @@ class DialogKeys:
             await self._host.paste(self._session, input_box.as_typed(reply).strip())
             if not await self._dialog_with(lambda d: d.content == dialog.content and d != dialog):
                 raise self._not_shown()
-            await self._leave(dialog, "Enter")
+            await self._close_with_key(dialog, "Enter")
         else:
             labels = [reply] if reply in dialog.options else [r.strip() for r in reply.split(",")]
             if not set(labels) <= set(dialog.options):
@@ -81,10 +82,10 @@ class DialogKeys:
             wanted = {dialog.options.index(label) for label in labels}
             for index in sorted(wanted ^ set(dialog.ticked)):
                 dialog = await self._press_within(dialog, str(index + 1))
-            await self._leave(dialog, "Right")
+            await self._close_with_key(dialog, "Right")
 
-    async def _wake(self, dialog: Dialog) -> Dialog:
-        """Move the cursor until it moves, which shows that the agent reads its keys."""
+    async def _wait_until_responsive(self, dialog: Dialog) -> Dialog:
+        """Press an arrow key until the cursor moves, which shows that the agent reads input."""
         if dialog.selected is None or len(dialog.options) < 2:
             return dialog
         key = "Up" if dialog.selected else "Down"
@@ -95,14 +96,14 @@ class DialogKeys:
 
         for earlier_keys in range(_WAKE_TRIES):
             await self._host.press(self._session, (key,))
-            poll = await self._look_until(has_reacted, _WAKE_TIMEOUT_S)
+            poll = await self._poll_until(has_reacted, _WAKE_TIMEOUT_S)
             now = dialog_of(poll)
             if now and (now.content, now.selected) == (dialog.content, dialog.selected):
                 continue
-            if earlier_keys:  # They may be late rather than dropped.
+            if earlier_keys:  # Earlier presses may be delayed rather than dropped.
                 await asyncio.sleep(_SETTLE_S)
             if earlier_keys or not has_reacted(poll):
-                poll = await self._look_until(has_reacted)
+                poll = await self._poll_until(has_reacted)
             if (now := dialog_of(poll)) and _has_moved(dialog, now):
                 return now
             break
@@ -115,7 +116,7 @@ class DialogKeys:
                 dialog = await self._press_within(dialog, key)
         if dialog.selected != index:
             raise self._not_shown()
-        await self._leave(dialog, "Enter")
+        await self._close_with_key(dialog, "Enter")
 
     async def _press_within(self, dialog: Dialog, key: str) -> Dialog:
         """Press a key that moves within the dialog, and return the dialog as it then stands."""
@@ -125,8 +126,8 @@ class DialogKeys:
             raise self._not_shown()
         return moved
 
-    async def _leave(self, dialog: Dialog, key: str) -> None:
-        """Press the key that ends the dialog. It is never repeated: it could answer the next."""
+    async def _close_with_key(self, dialog: Dialog, key: str) -> None:
+        """Press the key that closes the dialog, only once: a repeat could answer the next one."""
         since = self._since()
         await self._host.press(self._session, (key,))
 
@@ -134,24 +135,27 @@ class DialogKeys:
             shown = poll.screen.dialog if poll.screen else None
             return shown is None or shown.content != dialog.content or self._since() != since
 
-        if not has_left(await self._look_until(has_left)):
+        if not has_left(await self._poll_until(has_left)):
             raise WrongState("The dialog did not take the key. Try again, or use the terminal.")
 
     def _since(self) -> int | None:
         report = self._host.report(self._session)
         return report.since if report else None
 
-    async def _dialog_with(self, fits: Callable[[Dialog], bool]) -> Dialog | None:
+    async def _dialog_with(self, matches: Callable[[Dialog], bool]) -> Dialog | None:
         def found(poll: Polled) -> Dialog | None:
             dialog = dialog_of(poll)
-            return dialog if dialog and fits(dialog) else None
+            return dialog if dialog and matches(dialog) else None
 
-        return found(await self._look_until(found))
+        return found(await self._poll_until(found))
 
-    async def _look_until(
-        self, holds: Callable[[Polled], object], timeout_s: float = _TIMEOUT_S
+    async def _poll_until(
+        self, condition: Callable[[Polled], object], timeout_s: float = _TIMEOUT_S
     ) -> Polled:
-        """A dialog that has only just been seen is given time to settle, and looked at again."""
+        """Poll until the condition holds and any dialog has been shown for `_SETTLE_S`.
+
+        On a timeout, return the last poll.
+        """
         deadline = time.monotonic() + timeout_s
         while True:
             poll = await self._poller.look_now(self._session)
@@ -159,7 +163,7 @@ class DialogKeys:
             if (content := dialog.content if dialog else None) != self._content:
                 self._content, self._shown_at = content, now
             is_settled = dialog is None or now - self._shown_at >= _SETTLE_S
-            if (is_settled and holds(poll)) or now > deadline:
+            if (is_settled and condition(poll)) or now > deadline:
                 return poll
             await asyncio.sleep(0.05)
 
@@ -171,7 +175,7 @@ class DialogKeys:
 
 
 def _has_moved(before: Dialog, now: Dialog) -> bool:
-    """A screen that is half drawn may lack some of the text, or the cursor."""
+    """Say whether the selection changed. A half-drawn screen may lack text or the cursor."""
     is_whole = now.content == before.content and (
         now.selected is not None or before.selected is None
     )

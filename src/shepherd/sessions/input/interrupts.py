@@ -25,7 +25,7 @@ _START_TIMEOUT_S = 10
 _STOP_TIMEOUT_S = 10
 _HALT_ANSWER_TIMEOUT_S = 3
 _SETTLE_S = 0.3
-_BETWEEN_ESCAPES_S = 1.5  # At the prompt, two in a row open the rewind menu.
+_BETWEEN_ESCAPES_S = 1.5  # At the prompt, two Esc presses in a row open the rewind menu.
 _UNREAD_ESCAPE_TIMEOUT_S = 30
 _MAX_TURNS = 5  # Each prompt that Claude Code has queued starts a turn when the last one ends.
 _TURN_ENDINGS = ("interrupted", "finished", "background", "error", "limit")
@@ -38,7 +38,7 @@ class Halt(NamedTuple):
 
 class _Escape(NamedTuple):
     pressed_at: float
-    screen: str | None  # As it stood just after the key. None once the agent has reacted.
+    screen: str | None  # The screen just after the key press. None once the agent has reacted.
 
 
 @dataclass(eq=False)
@@ -70,7 +70,8 @@ class Interrupts:
                 raise WrongState(f"{session.name} has ended. `shepherd resume` starts it again.")
             if session.state.phase == "starting":  # Esc in a start-up dialog would exit.
                 raise WrongState(f"{session.name} has not started yet. Wait, or archive it.")
-            if session.state.phase == "limit":  # Esc calls off its going on, and this ours.
+            # Esc cancels Claude Code's automatic retry, and the new phase cancels Shepherd's.
+            if session.state.phase == "limit":
                 await self._hosts.of(session).press(session, input_box.INTERRUPT)
                 registry.observe(session, seen.PhaseSeen(at=now_ms(), phase="interrupted"))
                 return
@@ -94,7 +95,7 @@ class Interrupts:
         """
         running = [s for s in self._registry.listed() if s.workspace and _is_running(s)]
         tasks = {s.id: self._halts.start(s.id, partial(self._halt, s)) for s in running}
-        if reachable := [tasks[session.id] for session in running if _takes_keys(session)]:
+        if reachable := [tasks[session.id] for session in running if _can_receive_keys(session)]:
             await asyncio.wait(reachable, timeout=_HALT_ANSWER_TIMEOUT_S)
         stopping = [key for key, task in tasks.items() if not task.done()]
         stopped = [t for t in tasks.values() if t.done() and not t.cancelled() and t.result()]
@@ -102,7 +103,7 @@ class Interrupts:
 
     async def _halt(self, session: SessionRecord) -> None:
         run = session.run
-        await self._registry.until(session, lambda: _takes_keys(session), None)
+        await self._registry.until(session, lambda: _can_receive_keys(session), None)
         if session.run == run:
             await self.interrupt(session, with_subagents=True)
 
@@ -111,7 +112,7 @@ class Interrupts:
         have_stopped = await self._registry.until(
             session, lambda: not session.state.live_subagents, _STOP_TIMEOUT_S
         )
-        # The main agent is told that they were stopped, which starts a turn.
+        # Claude Code notifies the main agent that they were stopped, which starts a turn.
         await asyncio.sleep(_SETTLE_S)
         await self._end_turn(session)
         if not have_stopped and session.state.live_subagents:
@@ -136,7 +137,8 @@ class Interrupts:
                 break
             elif time.monotonic() > deadline:
                 raise _has_not_stopped(session)
-            elif not has_pressed or view_of(poll) == "working":  # Not into the next dialog.
+            # Never press Esc again into a new dialog.
+            elif not has_pressed or view_of(poll) == "working":
                 has_pressed = await self._press_escape(session) or has_pressed
             await asyncio.sleep(0.05)
             poll = await self._poller.look_now(session)
@@ -150,8 +152,8 @@ class Interrupts:
     async def _press_escape(self, session: SessionRecord) -> bool:
         """Press Esc unless the last one is recent or unread, and say whether it was pressed.
 
-        One Esc may not be enough: in vim mode, the first only leaves insert mode. An agent that
-        has redrawn its screen since then has read it.
+        One Esc may not be enough: in vim mode, the first only leaves insert mode. A change on the
+        screen shows that the agent has read the last Esc.
         """
         host, last = self._hosts.of(session), self._escapes.get(session.id)
         if last and (since_s := time.monotonic() - last.pressed_at) < _UNREAD_ESCAPE_TIMEOUT_S:
@@ -159,7 +161,8 @@ class Interrupts:
                 return False
             if last.screen == (await host.screen_text(session))["text"]:
                 return False
-            if last.screen is not None:  # It may have read the key only now, so look again first.
+            # The agent may have only just read the key, so poll again before pressing.
+            if last.screen is not None:
                 almost_due = time.monotonic() - _BETWEEN_ESCAPES_S + 2 * _SETTLE_S
                 self._escapes[session.id] = _Escape(almost_due, None)
                 return False
@@ -183,13 +186,13 @@ def _is_starting(session: SessionRecord) -> bool:
     return session.state.status.reason == "starting"
 
 
-def _takes_keys(session: SessionRecord) -> bool:
-    is_away = session.host_note or session.state.catching_up or _is_starting(session)
-    return session.state.ended or not is_away
+def _can_receive_keys(session: SessionRecord) -> bool:
+    is_unreachable = session.host_note or session.state.catching_up or _is_starting(session)
+    return session.state.ended or not is_unreachable
 
 
 def _is_running(session: SessionRecord) -> bool:
-    """A request of Shepherd's own shows an agent as blocked, but does not hold it up."""
+    """Say whether the agent is working, even if a request from Shepherd shows it as blocked."""
     state = session.state
     works = state.phase == "working" and not any(r.is_the_agents for r in state.requests)
     return works or state.status.kind == "running" or state.stalled

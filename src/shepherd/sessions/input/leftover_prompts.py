@@ -1,7 +1,7 @@
-"""Clears prompts that were left in the input box, where they would pass for a person's draft.
+"""Clears leftover prompts from the input box, where they would look like a person's draft.
 
-Claude Code puts a prompt back in the box when its turn is interrupted before any output, and when
-a hook blocks it. On a busy machine that happens seconds later, so a leftover is recognised by its
+Claude Code puts a prompt back in the box when its turn is interrupted before any output, and when a
+hook blocks it. On a busy machine that happens seconds later, so a leftover is recognised by its
 text and not by when it appears.
 """
 
@@ -39,18 +39,18 @@ class LeftoverPrompts:
         self._clearing: dict[str, tuple[int, str]] = {}
 
     def expect(self, session: SessionRecord) -> None:
-        """Note that it is Shepherd, and no person at the terminal, who interrupts this turn."""
+        """Record that Shepherd, not a person at the terminal, is interrupting this turn."""
         self._interrupted[session.id] = _turn_of(session)
 
     async def clear(self, session: SessionRecord, poll: Polled, pasted: str = "") -> bool:
         """Clear the box if it holds a leftover, and say whether the key for that was pressed.
 
-        ``pasted`` is text that Shepherd has pasted since and not submitted, which goes too.
+        ``pasted`` is text that Shepherd has since pasted but not submitted, which is cleared too.
         The caller holds the session's keyboard lock.
         """
         draft = poll.screen.draft if poll.screen else None
         if draft is None or self._clearing.get(session.id) == (session.run, draft):
-            return False  # The last key may be unread, and a second one would end the agent.
+            return False  # The last key may still be unread, and a second would exit the agent.
         self._clearing.pop(session.id, None)
         if not draft or view_of(poll) in ("working", "dialog"):
             return False

@@ -93,13 +93,13 @@ class Outbox:
         self._queues.setdefault(session.id, []).append(message)
         self._save(session, message)
         idempotency.note_created(message.id)
-        if session.archived_at:  # Or it would be typed after a restore, whenever that is.
+        if session.archived_at:  # Otherwise the message would be typed after a later restore.
             self.fail_all(session)
         self._advance(session)
         return message
 
     async def broadcast(self, text: str, session_ids: list[str]) -> responses.Broadcast:
-        """Send to each agent that is there, and wait a moment for those that can confirm."""
+        """Send to each live agent, and wait briefly for the deliveries to be confirmed."""
         self._check(text)
         asked = [self._registry.sessions.get(key) for key in dict.fromkeys(session_ids)]
         present = [s for s in asked if s and s.workspace and not s.state.ended]
@@ -107,20 +107,20 @@ class Outbox:
         sent = [self.enqueue(session, text, from_user=True) for session in present]
         await self._db.committed()
 
-        async def fate(session: SessionRecord, message: MessageRecord) -> str:
+        async def wait_for_state(session: SessionRecord, message: MessageRecord) -> str:
             await self._registry.until(
                 session, lambda: message.state != "queued" or message.note, _BROADCAST_TIMEOUT_S
             )
             return "failed" if message.state == "withdrawn" else message.state
 
-        fates = await asyncio.gather(*map(fate, present, sent))
-        fates += ["offline"] * (len(asked) - len(present))
+        states = await asyncio.gather(*map(wait_for_state, present, sent))
+        states += ["offline"] * (len(asked) - len(present))
         return {
-            "delivered": fates.count("delivered"),
-            "queued": fates.count("queued"),
-            "failed": fates.count("failed"),
-            "offline": fates.count("offline"),
-            "total": len(fates),
+            "delivered": states.count("delivered"),
+            "queued": states.count("queued"),
+            "failed": states.count("failed"),
+            "offline": states.count("offline"),
+            "total": len(states),
         }
 
     def listed(self, session: SessionRecord) -> list[responses.Message]:
@@ -129,8 +129,8 @@ class Outbox:
     def _prompt_submitted(self, event: PromptSubmitted) -> None:
         session, prompt = event.session, event.prompt
         for message in self._queues.get(session.id, ()):
-            is_due = message.typed_in_run and not message.submitted
-            if is_due and input_box.confirms(prompt, input_box.as_typed(message.text)):
+            awaits_hook = message.typed_in_run and not message.submitted
+            if awaits_hook and input_box.confirms(prompt, input_box.as_typed(message.text)):
                 message.submitted = True
                 messages.save(self._db, message)
                 return
@@ -144,7 +144,7 @@ class Outbox:
             self._events.publish(UserPrompted(session))
 
     def withdraw_if_queued(self, session: SessionRecord, message_id: str, why: str | None) -> bool:
-        """Take back a message that has not been typed yet, and say whether there was one."""
+        """Withdraw a message that has not been typed yet, and say whether there was one."""
         for message in self._queues.get(session.id, ()):
             if message.id == message_id and not message.typed_in_run:
                 self._settle(session, message, "withdrawn", why)
@@ -152,7 +152,7 @@ class Outbox:
         return False
 
     async def withdraw(self, session: SessionRecord, message_id: str) -> MessageRecord:
-        """Take back a message for the user. Safe to repeat. Raises WrongState if it is too late."""
+        """Withdraw a message for the user. Safe to repeat. Raises WrongState if it is too late."""
         self.withdraw_if_queued(session, message_id, None)
         await self._db.committed()
         message = messages.find(self._db, session.id, message_id)
@@ -230,7 +230,7 @@ class Outbox:
                 await asyncio.sleep(1)
 
     def _status_changed(self, event: StatusChanged) -> None:
-        """A prompt whose turn has ended was not blocked, whatever the transcript has so far."""
+        """Mark submitted messages as delivered when the turn ends, even if the transcript lags."""
         if event.data["reason"] in ("finished", "background", "limit", "error"):
             for message in [m for m in self._queues.get(event.session.id, ()) if m.submitted]:
                 self._settle(event.session, message, "delivered")

@@ -1,7 +1,7 @@
-"""The one rule for work that a landing, the reviewer or a pull request sends back to its agent.
+"""Tracks send-backs: work that a landing, the reviewer or a pull request returns to its agent.
 
-The sender takes the work again only after the turn that answers its own message. Anything that
-comes between, above all a new prompt from the user, ends the send-back, and the sender says so.
+The sender continues with the work only after the turn that answers its own message. Anything that
+intervenes, above all a new prompt from the user, ends the send-back, and the sender reports that.
 """
 
 from dataclasses import dataclass
@@ -25,7 +25,8 @@ class SendBacks:
     _outbox: Outbox
 
     def __post_init__(self) -> None:
-        # If a crash came between, a later turn would count as the answer, and land unasked.
+        # End a send-back in the same commit as its cause. Otherwise, after a crash between the two,
+        # a later turn would count as the answer and its work would land unintended.
         self._events.on_before_commit(UserPrompted, self._user_prompted)
         self._events.on_before_commit(MessageChanged, self._message_changed)
         self._events.on_before_commit(StatusChanged, lambda e: self._end_if_stopped(e.session))
@@ -39,7 +40,7 @@ class SendBacks:
         return message.id
 
     def answered(self, session: SessionRecord) -> set[Sender]:
-        """Return the senders whose messages the agent has had, and has finished with."""
+        """Return the senders whose messages the agent has received and finished working on."""
         state = session.state
         if state.status != ("done", "finished") or self._has_queued_messages(session):
             return set()

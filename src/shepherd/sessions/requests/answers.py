@@ -32,7 +32,7 @@ from shepherd.system.clock import now_ms
 
 
 class _Attempt(NamedTuple):
-    """An answer that is on its way. It counts only once its request closes as answered."""
+    """An answer in flight. It counts only once its request closes as answered."""
 
     answer: Answer
     decision: str
@@ -53,7 +53,8 @@ class Requests:
 
     def __post_init__(self) -> None:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        # A request has several only if a sidecar has left one unconfirmed. It may still take it.
+        # A request has several attempts only if the sidecar has not confirmed an earlier one, which
+        # may still take effect.
         self._attempts: dict[str, list[_Attempt]] = {}
         self._events.on_before_commit(RequestClosed, self._closed)
 
@@ -87,7 +88,7 @@ class Requests:
         self._tokens.check(answer.message or "")
         async with self._locks.setdefault(request_id, asyncio.Lock()):
             session, request = self.find(request_id)
-            if request.kind in ("host", "queue"):  # It is the sidecar that lets the agent go on.
+            if request.kind in ("host", "queue"):  # The answer takes effect through the sidecar.
                 await self._links.wait_for(session)
             elif request.origin == "question":
                 await self._questions.require_current(session, request)
@@ -111,7 +112,7 @@ class Requests:
                 await self._through_keys(session, request, details, answer)
 
     async def _decide(self, session: SessionRecord, request: OpenRequest, answer: Answer) -> None:
-        """Settle what Shepherd itself has asked. Where it offers options, the first is its yes."""
+        """Answer a request from Shepherd itself. If it has options, the first means yes."""
         options = tuple(requests.input_of(self._db, request.id).get("options", ()))
         chosen = 0 if answer.option is None else option_index(options, answer.option)
         choice = Choice(request, answer.decision == "allow" and chosen == 0, answer.message)
@@ -127,20 +128,21 @@ class Requests:
             return False
         response = decisions.hook_response(request, details, answer)
         with self._attempt(request, answer) as attempts:
-            rivals = [other.decision for other in attempts if other.answer != answer]
+            earlier_decisions = [other.decision for other in attempts if other.answer != answer]
             how = await self._links.answer(session.id, request.hold, response)
             if how is None:
-                attempts.append(attempts[-1])  # It outlasts this call, since it may yet arrive.
+                # Keep the attempt after this call, since the answer may still arrive.
+                attempts.append(attempts[-1])
                 raise WrongState(
                     f"{session.name} has not confirmed the answer, but may still take it. If the "
                     "request stays open, try again or answer in its terminal."
                 )
         if how == "dropped":
             raise self._too_late(request.id)
-        if how == "answered" and rivals:
+        if how == "answered" and earlier_decisions:
             raise WrongState(
                 f"An earlier answer was still on its way to {session.name}, so the request may "
-                f"have been {rivals[0]}. Look at its timeline."
+                f"have been {earlier_decisions[0]}. Look at its timeline."
             )
         return how == "answered"
 
@@ -150,7 +152,7 @@ class Requests:
         require_own_terminal(session)
         if answer.permission_mode:
             raise BadInput("This request is answered with keys, so choose an `option`, not a mode.")
-        self._attempts.pop(request.id, None)  # Its hook has ended without taking any of them.
+        self._attempts.pop(request.id, None)  # The hook ended without using any earlier attempt.
         attempt = self._prepare(request, answer)
         await DialogKeys(self._poller, self._hosts.of(session), session).answer(
             request, details, answer
@@ -167,7 +169,7 @@ class Requests:
 
     @contextmanager
     def _attempt(self, request: OpenRequest, answer: Answer) -> Iterator[list[_Attempt]]:
-        """Credit this answer if the request closes as answered within the block."""
+        """Record this answer as the decision if the request closes as answered within the block."""
         attempt = self._prepare(request, answer)
         attempts = self._attempts.setdefault(request.id, [])
         attempts.append(attempt)
@@ -179,7 +181,7 @@ class Requests:
                 self._attempts.pop(request.id, None)
 
     def _closed(self, event: RequestClosed) -> None:
-        """Record the winner at once: the agent's next call may be in the same batch of events."""
+        """Record the answer that took effect now, as the agent's next call may be in this batch."""
         attempts = self._attempts.pop(event.data["id"], [])
         is_known = attempts and all(each.answer == attempts[0].answer for each in attempts)
         if is_known and event.data["outcome"] == "answered":

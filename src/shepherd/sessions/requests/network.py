@@ -1,4 +1,4 @@
-"""An autonomous agent's connections: logged, and allowed with one answer when refused."""
+"""Logs an autonomous agent's connections, and asks the user whether to allow refused hosts."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The one way in which Shepherd itself asks the user something, and acts on the answer.
+"""Questions that Shepherd itself asks the user, and the handlers for their answers.
 
 Each feature registers its topics. A topic may say whether the cause of its request still exists.
 That is checked whenever the session, its work or its base changes, and once more when an answer
@@ -75,7 +75,7 @@ class Questions:
         outlasts_archive: bool = False,
         forward: str | None = "{message}",
     ) -> None:
-        """``forward`` is the template by which a message in the answer goes on to the agent."""
+        """Register a topic. ``forward`` is the template for passing a reply on to the agent."""
         self._topics[topic] = _Topic(decide, still_applies, outlasts_archive, forward)
 
     def ask(
@@ -109,7 +109,7 @@ class Questions:
                 self._close(session, request)
 
     def recheck(self, session_id: str) -> None:
-        """Soon close each of the session's questions whose cause has gone."""
+        """Schedule a check that closes each of the session's questions whose cause has gone."""
         session = self._registry.sessions.get(session_id)
         if session and open_questions(session):
             self._checks.start_or_repeat(session_id, partial(self._check_all, session))
@@ -147,7 +147,7 @@ class Questions:
         try:
             if still_applies is None or await still_applies(session):
                 return False
-        except (ShepherdError, OSError):  # A cause that cannot be looked at may well remain.
+        except (ShepherdError, OSError):  # If the check fails, assume that the cause remains.
             return False
         self._close(session, request)
         return True

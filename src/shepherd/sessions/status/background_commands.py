@@ -20,7 +20,7 @@ from shepherd.system.periodic import Periodic
 log = logging.getLogger(__name__)
 
 _EVERY_S = 0.5
-_AWAITED_EVERY_S = 2  # Between looks at commands that an agent waits for.
+_AWAITED_EVERY_S = 2  # The polling interval for commands that an agent waits for.
 _QUIET_EVERY_S = 10  # No hook reports a command that the user stops in the terminal.
 
 
@@ -41,7 +41,7 @@ class BackgroundCommands:
 
     def __post_init__(self) -> None:
         self._watches: dict[str, _Watch] = {}
-        self._looks = self._background.runner("background commands")
+        self._checks = self._background.runner("background commands")
         self._background.add_loop(Periodic("background commands", self._step, _EVERY_S))
 
     async def stop(self, session: SessionRecord, command_id: str) -> None:
@@ -71,7 +71,7 @@ class BackgroundCommands:
         self._registry.observe(session, CommandsSeen(at=now_ms(), running=left, quiet=False))
 
     async def _step(self) -> None:
-        """Start each look as its own task, so that a slow node delays no other session."""
+        """Check each session in a separate task, so that a slow node delays no other session."""
         now, earlier = time.monotonic(), self._watches
         self._watches = {}
         for session in filter(self._only_runs_commands, self._registry.sessions.values()):
@@ -80,10 +80,10 @@ class BackgroundCommands:
                 watch = _Watch(turn_ended_at, QuietTimer(now, self._quiet_after_s))
             self._watches[session.id] = watch
             if now >= watch.due_at:
-                self._looks.start(session.id, partial(self._look, session, watch))
+                self._checks.start(session.id, partial(self._check_commands, session, watch))
 
     def _only_runs_commands(self, session: SessionRecord) -> bool:
-        """Go by the agent's status file, which alone tells commands from working sub-agents."""
+        """Use the agent's status file, since only it distinguishes commands from sub-agents."""
         state = session.state
         if state.view != "background" or state.phase in ("starting", "working"):
             return False
@@ -92,10 +92,10 @@ class BackgroundCommands:
         report = self._hosts.of(session).report(session)
         return report is not None and report.view == "background"
 
-    async def _look(self, session: SessionRecord, watch: _Watch) -> None:
+    async def _check_commands(self, session: SessionRecord, watch: _Watch) -> None:
         try:
             processes = await self._hosts.of(session).commands(session)
-        except ShepherdError as error:  # As from a node that runs an older Shepherd.
+        except ShepherdError as error:  # For example, the node runs an older Shepherd.
             log.debug("Could not list the commands of session %s: %s", session.id, error)
             processes = []
         finally:
@@ -105,5 +105,5 @@ class BackgroundCommands:
             running = identify(session.state.commands, processes)
             quiet = watch.timer.is_quiet(list(running.values()), time.monotonic())
             # The agent says that something runs, so an empty list means that we cannot see it.
-            look = CommandsSeen(at=now_ms(), running=tuple(running) or None, quiet=quiet)
-            self._registry.observe(session, look)
+            observation = CommandsSeen(at=now_ms(), running=tuple(running) or None, quiet=quiet)
+            self._registry.observe(session, observation)

@@ -14,7 +14,7 @@ from shepherd.store.database import Database
 from shepherd.system.clock import now_ms
 
 EVENT = "ToolResult"
-_CLOCK_SKEW_MS = 60_000  # Between a hook and the line of the transcript about the same call.
+_CLOCK_SKEW_MS = 60_000  # The most that a hook's time and the transcript's may differ for one call.
 
 
 @dataclass(eq=False)

@@ -1,4 +1,4 @@
-"""Takes in hook events, posted directly or forwarded by a sidecar."""
+"""Receives hook events, posted directly or forwarded by a sidecar."""
 
 import logging
 from collections.abc import Iterable
@@ -42,11 +42,15 @@ class Ingest:
     _operator_token: str | None
 
     def read(self, body: bytes, at: int, hold: int | None = None) -> hooks.Hook:
-        """Raise BadInput or TooLarge for a body that is no hook."""
+        """Parse a hook's body. Raises BadInput or TooLarge if it is not a valid hook."""
         return hooks.read(redact(body, self._operator_token), at, hold)
 
     def take(self, session: SessionRecord, hook: hooks.Hook, *, may_refuse: bool = False) -> None:
-        """What a sidecar has acknowledged is past refusing: the oldest sub-agent makes room."""
+        """Record a hook and apply it to the session's state.
+
+        With ``may_refuse``, a sub-agent over the limit raises TooMany. A hook that a sidecar has
+        already acknowledged cannot be refused, so the oldest sub-agent is dropped instead.
+        """
         self._registry.quarantine.check(session.id)
         fields = hook.fields
         starts = may_refuse and fields.hook_event_name == "SubagentStart"
@@ -65,7 +69,7 @@ class Ingest:
                 self._events.publish(TurnEnded(session))
 
     def record_only(self, session: SessionRecord, record: wire.Record) -> None:
-        """Put an earlier run's hook on the timeline. It says nothing of the agent that runs now."""
+        """Add an earlier run's hook to the timeline, without changing the current run's state."""
         self._registry.save(session)
         if record.kind in (wire.Kind.HOOK, wire.Kind.HELD_HOOK):
             with suppress(BadInput, TooLarge):
@@ -86,7 +90,7 @@ class Ingest:
     def records(
         self, session: SessionRecord, records: Iterable[wire.Record], *, stop_at_gap: bool = False
     ) -> None:
-        """Store each record that is new. A gap is what a full disk kept out of the spool file."""
+        """Store each new record. A gap means that a full disk kept records out of the spool."""
         for record in records:
             if record.seq <= session.spooled:
                 continue
@@ -98,7 +102,8 @@ class Ingest:
             self._registry.save(session)
             try:
                 self._apply(session, record)
-            except Exception as error:  # It would fail again, and keep the later ones out.
+            # Skip the record: a retry would fail too and block later ones.
+            except Exception as error:
                 is_bug = not isinstance(error, BadInput | TooLarge | msgspec.DecodeError)
                 words = "Skipped record %d of session %s: %s"
                 log.warning(words, record.seq, session.id, error, exc_info=is_bug)
@@ -118,7 +123,8 @@ class Ingest:
         self._registry.record_event(session, hook.observation.at, listed, hook.whole_payload)
 
     def _note_sidecar(self, session: SessionRecord, at: int) -> None:
-        if not session.state.has_sidecar and not session.archived_at:  # It is `shepherd watch`.
+        # The sidecar was started by `shepherd watch`.
+        if not session.state.has_sidecar and not session.archived_at:
             self._registry.observe(session, seen.Launched(at=at))
 
     def _apply(self, session: SessionRecord, record: wire.Record) -> None:

@@ -1,4 +1,4 @@
-"""The way down to each connected sidecar."""
+"""Sends commands to connected sidecars over their WebSockets."""
 
 import asyncio
 import time
@@ -34,7 +34,7 @@ class Links:
         return session_id in self._orders
 
     async def wait_for(self, session: SessionRecord) -> None:
-        """Give a sidecar the moment that it needs to find a server that has just restarted."""
+        """Wait briefly for the sidecar to reconnect, as it must after a server restart."""
         deadline = time.monotonic() + _TIMEOUT_S
         while session.state.has_sidecar and not session.state.ended:
             if self.is_up(session.id) or time.monotonic() > deadline:
@@ -46,7 +46,7 @@ class Links:
             orders.put_nowait(None)
 
     def send(self, session_id: str, order: wire.Order) -> None:
-        """Send if the link is up. What a sidecar misses is made good when it says hello."""
+        """Send if the sidecar is connected. What it missed is sent again after its next hello."""
         if orders := self._orders.get(session_id):
             orders.put_nowait(order)
 
@@ -54,7 +54,7 @@ class Links:
         self.send(session_id, wire.Respond(hold, response))
 
     async def answer(self, session_id: str, hold: int, response: Json) -> str | None:
-        """Respond, and return how the sidecar says the hold ended, or None if it does not say."""
+        """Respond to a held hook. Return how the hold ended, or None if the sidecar is silent."""
         ending = self._endings[session_id, hold] = asyncio.Future[str]()
         try:
             async with asyncio.timeout(_TIMEOUT_S):

@@ -29,31 +29,33 @@ T = TypeVar("T")
 
 _TICK_S = 0.4
 _QUIET_MS = 1_000
-# The rules have drawn all they will from a view that has not changed for this long.
-_CALM_AFTER_MS = 12_000
-_SLOW_EVERY = 3  # Ticks between looks at a screen on which nothing urgent can appear.
-_SLOW_SCREENS = 25  # Of working agents, in one tick. Each has its turn.
-_UNLINKED_EVERY = 6  # An agent whose link is up has not gone, so the host is seldom asked.
-_EVERYONE_EVERY = 30
-_PER_TURN = 100  # Sessions, before hooks have their turn.
+# After this long without a change, the poll rules can conclude nothing new from a view.
+_STABLE_AFTER_MS = 12_000
+_SLOW_EVERY = 3  # Ticks between reads of a screen on which nothing urgent can appear.
+_SLOW_SCREENS = 25  # The most screens of working agents read in one tick, in rotation.
+# Ticks between liveness checks of agents whose sidecar is disconnected. A connected sidecar shows
+# that its agent is alive.
+_UNLINKED_EVERY = 6
+_FULL_CHECK_EVERY = 30
+_BATCH_SIZE = 100  # Sessions polled before yielding to the event loop.
 _STOP_WATCH_S = 3  # After a Stop event, the agent is watched closely for this long.
 _STOP_WATCH_EVERY_S = 0.03
 _REAP_AT_START_TIMEOUT_S = 3
 
 
-class _Watch:
+class _PollState:
     """What polling remembers of one run."""
 
     def __init__(self, session: SessionRecord, at: int) -> None:
         self.run, self.state, self.changed_at = session.run, session.state, at
         self.report: OwnReport | None = None
         self.polled_at = self.screen_at = 0
-        self.rests = False  # Calm, and a hook will say when that ends.
+        self.polls_slowly = False  # The state is stable, and a hook will report any change.
 
-    def is_calm(self, state: AgentState, report: OwnReport | None, at: int) -> bool:
+    def is_stable(self, state: AgentState, report: OwnReport | None, at: int) -> bool:
         if state is not self.state or report != self.report:
             self.state, self.report, self.changed_at = state, report, at
-        return report is not None and at - self.changed_at >= _CALM_AFTER_MS
+        return report is not None and at - self.changed_at >= _STABLE_AFTER_MS
 
 
 @dataclass(eq=False)
@@ -68,7 +70,7 @@ class Poller:
 
     def __post_init__(self) -> None:
         self._stall_after_ms = int(self._stall_after_s * 1000)
-        self._watches: dict[str, _Watch] = {}
+        self._watches: dict[str, _PollState] = {}
         self._tick = -1
         self._failing = False
         self._reaping = self._background.runner("ended agents")
@@ -85,7 +87,7 @@ class Poller:
         )
 
     async def poll_all(self) -> None:
-        """Poll once, and give the agents that are found to be gone a moment to be cleared away."""
+        """Poll once, and wait briefly for agents that are gone to be cleaned up."""
         await self._poll()
         await self._reaping.wait_all(_REAP_AT_START_TIMEOUT_S)
 
@@ -95,14 +97,14 @@ class Poller:
             self._stop_watches.start(event.session.id, partial(self._watch_stop, event.session))
 
     async def _poll(self) -> None:
-        """Read each agent's report, and ask the host only about those where that may tell more."""
+        """Read each agent's status file, and query the host only where that is not enough."""
         self._tick += 1
         at = now_ms()
         due, asked, wanted = await self._plan(at)
         looks = await self._ask_host(asked, wanted) if asked else {}
-        async for session, watch in _in_turns(due):
+        async for session, watch in _in_batches(due):
             look = looks.get(session.id, Look())
-            if not session.on_host or session.run != watch.run or not self._is_free(session):
+            if not session.on_host or session.run != watch.run or not self._can_poll(session):
                 continue
             if look.gone:
                 self._reaping.start(session.id, partial(self._reap, session, watch.run))
@@ -111,35 +113,37 @@ class Poller:
 
     async def _plan(
         self, at: int
-    ) -> tuple[list[tuple[SessionRecord, _Watch]], list[SessionRecord], set[str]]:
-        """Return whom to observe, whom to ask the host about, and whose screens to read."""
-        slow, unlinked, everyone = (
-            self._tick % every == 0 for every in (_SLOW_EVERY, _UNLINKED_EVERY, _EVERYONE_EVERY)
+    ) -> tuple[list[tuple[SessionRecord, _PollState]], list[SessionRecord], set[str]]:
+        """Return the sessions to observe, those to ask the host about, and the screens to read."""
+        slow, unlinked, full_check = (
+            self._tick % every == 0 for every in (_SLOW_EVERY, _UNLINKED_EVERY, _FULL_CHECK_EVERY)
         )
         due, asked, wanted, working = [], [], set(), []
         hosted = (s for s in self._registry.sessions.values() if s.on_host)
-        awake = [s for s in hosted if (slow or not self._rests(s)) and self._is_free(s)]
-        async for session in _in_turns(awake):
+        candidates = [
+            s for s in hosted if (slow or not self._polls_slowly(s)) and self._can_poll(s)
+        ]
+        async for session in _in_batches(candidates):
             state, watch = session.state, self._watch(session, at)
             report = self._hosts.of(session).report(session)
-            calm = watch.is_calm(state, report, at)
-            watch.rests = calm and bool(state.hook_at)
-            ask = everyone or (unlinked and not self._links.is_up(session.id))
+            stable = watch.is_stable(state, report, at)
+            watch.polls_slowly = stable and bool(state.hook_at)
+            ask = full_check or (unlinked and not self._links.is_up(session.id))
             if not (session.workspace and _wants_screen(state, report, at)):
-                if ask or not calm:
+                if ask or not stable:
                     due.append((session, watch))
-            elif _only_works(state, report):
+            elif _is_plainly_working(state, report):
                 working += [(session, watch)] if slow else []
                 continue
-            elif slow or not calm:
+            elif slow or not stable:
                 ask = True
                 wanted.add(session.id)
                 due.append((session, watch))
             if ask:
                 asked.append(session)
         working.sort(key=lambda pair: pair[1].screen_at)
-        for place, (session, watch) in enumerate(working):
-            if place < _SLOW_SCREENS:
+        for position, (session, watch) in enumerate(working):
+            if position < _SLOW_SCREENS:
                 watch.screen_at = at
                 wanted.add(session.id)
             elif self._links.is_up(session.id):
@@ -149,22 +153,22 @@ class Poller:
         return due, asked, wanted
 
     async def look_now(self, session: SessionRecord) -> Polled:
-        """Look at one agent afresh, before typing into it. Raises ToolFailed if tmux is silent."""
+        """Poll one agent now, before typing into it. Raises ToolFailed if tmux does not answer."""
         at, report = now_ms(), self._hosts.of(session).report(session)
         look = await self._hosts.of(session).look_closely(session)
         return self._observe(session, at, report, look)
 
-    def _watch(self, session: SessionRecord, at: int) -> _Watch:
+    def _watch(self, session: SessionRecord, at: int) -> _PollState:
         watch = self._watches.get(session.id)
         if watch is None or watch.run != session.run:
-            watch = self._watches[session.id] = _Watch(session, at)
+            watch = self._watches[session.id] = _PollState(session, at)
         return watch
 
-    def _rests(self, session: SessionRecord) -> bool:
+    def _polls_slowly(self, session: SessionRecord) -> bool:
         watch = self._watches.get(session.id)
-        return watch is not None and watch.rests and watch.state is session.state
+        return watch is not None and watch.polls_slowly and watch.state is session.state
 
-    def _is_free(self, session: SessionRecord) -> bool:
+    def _can_poll(self, session: SessionRecord) -> bool:
         is_locked = self._registry.lifecycle[session.id].locked()
         return not is_locked and session.id not in self._reaping
 
@@ -192,7 +196,7 @@ class Poller:
             stall_after_ms=self._stall_after_ms,
         )
         watch = self._watch(session, at)
-        if at >= watch.polled_at:  # A later look may have overtaken this one.
+        if at >= watch.polled_at:  # A newer poll may have finished first.
             watch.polled_at = at
             self._registry.observe(session, poll)
         return poll
@@ -200,14 +204,14 @@ class Poller:
     async def _watch_stop(self, session: SessionRecord) -> None:
         """Watch for a few seconds. The ordinary polls see the end of a slower hook."""
         deadline = time.monotonic() + _STOP_WATCH_S
-        while session.state.stopping and time.monotonic() < deadline and self._is_free(session):
+        while session.state.stopping and time.monotonic() < deadline and self._can_poll(session):
             report = self._hosts.of(session).report(session)
             if report and report.view != "working" and report.since >= session.state.phase_at:
                 await self.look_now(session)
             await asyncio.sleep(_STOP_WATCH_EVERY_S)
 
     async def _reap(self, session: SessionRecord, run: int) -> None:
-        """Clear away an agent that is gone. That can take many seconds, so it is its own task."""
+        """Clean up after an agent that is gone, in a separate task because it can take seconds."""
         self._watches.pop(session.id, None)
         try:
             async with self._registry.lifecycle[session.id]:
@@ -218,14 +222,14 @@ class Poller:
             log.warning("Could not tidy up after session %s: %s", session.id, error)
 
 
-async def _in_turns(items: list[T]) -> AsyncIterator[T]:
+async def _in_batches(items: list[T]) -> AsyncIterator[T]:
     for number, item in enumerate(items, 1):
         yield item
-        if number % _PER_TURN == 0:
+        if number % _BATCH_SIZE == 0:
             await asyncio.sleep(0)
 
 
-def _only_works(state: AgentState, report: OwnReport | None) -> bool:
+def _is_plainly_working(state: AgentState, report: OwnReport | None) -> bool:
     """Hooks and the report agree, so the screen can show only a retry or a stall."""
     agreed = report is not None and report.view == state.view == state.phase == "working"
     return agreed and bool(state.hook_at) and not state.requests

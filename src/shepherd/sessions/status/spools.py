@@ -63,13 +63,13 @@ class SpoolReader:
             self._ingest.records(session, batch, stop_at_gap=stop_at_gap)
             took_s = time.monotonic() - began
             await self._db.committed()
-            # A request takes many passes of the event loop, so one between batches is too few.
+            # Sleep rather than yield once, because a request needs many event loop iterations.
             await asyncio.sleep(took_s / 2)
         self._ingest.set_catching_up(session, False)
         await self._db.committed()
 
     async def _read_rest(self, session: SessionRecord) -> None:
-        """The lock keeps polling, archiving and resuming away until the record is current."""
+        """Read the remaining records. The lock blocks polling, archiving and resuming meanwhile."""
         while True:
             try:
                 async with self._registry.lifecycle[session.id]:

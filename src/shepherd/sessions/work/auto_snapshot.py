@@ -18,9 +18,10 @@ from shepherd.system.waiting import until_set
 
 log = logging.getLogger(__name__)
 
-_AT_ONCE = 2
-_AT_ONCE_ON_NODES = 8  # The work is theirs, and a silent node keeps its turn for long.
-_SHORTEST_TURN_S = 0.15  # Or many agents would keep git on two cores all day.
+_MAX_CONCURRENT_LOCAL = 2
+# Higher, because nodes do the work, and an unresponsive node holds its slot for a long time.
+_MAX_CONCURRENT_REMOTE = 8
+_MIN_SLOT_TIME_S = 0.15  # A rate limit. Without it, many agents would keep git busy on two cores.
 _SETTLE_S = 0.3  # Edits come in bursts.
 _GAP_S = 2
 _LONGEST_GAP_S = 30
@@ -36,8 +37,8 @@ class AutoSnapshot:
     def __post_init__(self) -> None:
         self._watchers = self._background.runner("snapshots")
         self._dirty: dict[str, asyncio.Event] = {}  # For each session that is being watched.
-        self._local_slots = asyncio.Semaphore(_AT_ONCE)
-        self._remote_slots = asyncio.Semaphore(_AT_ONCE_ON_NODES)
+        self._local_slots = asyncio.Semaphore(_MAX_CONCURRENT_LOCAL)
+        self._remote_slots = asyncio.Semaphore(_MAX_CONCURRENT_REMOTE)
         self._events.on(StateLoaded, self._watch_running_agents)
         self._events.on(ToolUsed, self._tool_used)
         self._events.on(StatusChanged, self._status_changed)
@@ -53,7 +54,7 @@ class AutoSnapshot:
             self._mark_dirty(event.session)
 
     def _status_changed(self, event: StatusChanged) -> None:
-        if event.session.id in self._watchers or _may_change_unheard(event.session):
+        if event.session.id in self._watchers or _may_change_without_hook(event.session):
             self._mark_dirty(event.session)
 
     def _mark_dirty(self, session: SessionRecord) -> None:
@@ -64,7 +65,7 @@ class AutoSnapshot:
     async def _watch(self, session: SessionRecord) -> None:
         dirty, pause_s = self._dirty[session.id], 0.0
         try:
-            while not session.archived_at and (dirty.is_set() or _may_change_unheard(session)):
+            while not session.archived_at and (dirty.is_set() or _may_change_without_hook(session)):
                 await until_set(dirty, pause_s)
                 await asyncio.sleep(_SETTLE_S)
                 last = session.snapshot
@@ -72,7 +73,7 @@ class AutoSnapshot:
                     started_at = time.monotonic()
                     await self._snapshot(session, dirty)
                     if not session.is_remote:
-                        await asyncio.sleep(started_at + _SHORTEST_TURN_S - time.monotonic())
+                        await asyncio.sleep(started_at + _MIN_SLOT_TIME_S - time.monotonic())
                 changed = session.snapshot != last
                 pause_s = 0 if changed else min(max(pause_s * 2, 0.5), _LONGEST_GAP_S)
                 await asyncio.sleep(started_at + _GAP_S - time.monotonic())
@@ -89,9 +90,9 @@ class AutoSnapshot:
                 dirty.set()  # So the change is fetched once the node is back.
 
 
-def _may_change_unheard(session: SessionRecord) -> bool:
+def _may_change_without_hook(session: SessionRecord) -> bool:
     """A command that is still running changes files with no hook to say so."""
     state = session.state
     status, reason = state.status
-    unheard = state.calls or state.tasks or not state.hook_at
-    return status == "running" and reason != "starting" and bool(unheard)
+    unreported = state.calls or state.tasks or not state.hook_at
+    return status == "running" and reason != "starting" and bool(unreported)

@@ -1,4 +1,4 @@
-"""Tells an agent how to take in what its base has gained."""
+"""Tells an agent how to merge new commits from its base branch."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,10 @@ class MergeAdvice:
     _workspaces: Workspaces
 
     async def advice(self, session: SessionRecord) -> str:
-        """Return the steps, if it lacks any. A clone's own branch of that name is old."""
+        """Return instructions for catching up with the base, or "" if the work is up to date.
+
+        They name a commit, because a clone's copy of the base branch is stale.
+        """
         base = workspace_of(session).base_branch
         tip, fork, _ = await self._work.standing(session, (await self._work.snapshot(session)).head)
         if fork.commit == tip:

@@ -28,8 +28,8 @@ _KEPT_BYTES = 256 * 1024
 
 
 class Ran(NamedTuple):
-    code: int | None  # None if it outlasted its time.
-    output: bytes  # Its end, with standard error.
+    code: int | None  # None if the command timed out.
+    output: bytes  # The tail of standard output and standard error.
 
 
 def _end_all(run_folder: Path, leader: int | None) -> None:
@@ -46,12 +46,12 @@ class Scratch:
 
     @asynccontextmanager
     async def checkout(self, session: SessionRecord, commit: str) -> AsyncIterator[SessionRecord]:
-        """Yield a stand-in for the session, whose workspace holds the commit."""
+        """Yield a temporary session record whose workspace is a checkout of the commit."""
         await self._sandboxes.check(session.sandbox_profile)
-        theirs = workspace_of(session)
+        original = workspace_of(session)
         place = SessionRecord(
             id=f"{PREFIX}{uuid.uuid4()}",
-            name=Path(theirs.repo_path).name,
+            name=Path(original.repo_path).name,
             state=AgentState(request_prefix=""),
             created_at=0,
             updated_at=0,
@@ -59,16 +59,16 @@ class Scratch:
             allowed_hosts=session.allowed_hosts,
         )
         place.workspace = Workspace(
-            repo_path=theirs.repo_path,
-            base_branch=theirs.base_branch,
+            repo_path=original.repo_path,
+            base_branch=original.base_branch,
             base_commit=commit,
-            branch=theirs.base_branch,
+            branch=original.base_branch,
             path=str(self._checkout_path(place.id, sandboxed=session.sandboxed)),
         )
         try:
             (self._home.runs / place.id).mkdir(mode=0o700)
-            (self._home.runs / place.id / "repo").symlink_to(theirs.repo_path)
-            # git goes on after a cancel, and would write into what is being removed.
+            (self._home.runs / place.id / "repo").symlink_to(original.repo_path)
+            # git keeps running after a cancel, and would write into the folder being removed.
             await to_its_end(self._workspaces.create_scratch(place, session))
             yield place
         finally:

@@ -16,7 +16,7 @@ from shepherd.workspaces.manager import Workspaces
 
 
 class Standing(NamedTuple):
-    """Where some work stands towards its base."""
+    """How a commit relates to its base branch."""
 
     tip: str
     fork: merging.Fork
@@ -33,17 +33,18 @@ class Work:
         """Return the work as it stands now, which for an archived session is its last snapshot."""
         repo_of(session)
         async with self._workspaces.in_use[session.id]:
-            if not session.archived_at or purpose == "final":  # A node may come back late.
-                self._note(session, await self._workspaces.snapshot(session, purpose))
+            # A node may deliver its final snapshot after the session was archived.
+            if not session.archived_at or purpose == "final":
+                self._record_snapshot(session, await self._workspaces.snapshot(session, purpose))
         if session.snapshot is None:
             raise WrongState(f"{session.name} has no snapshot. Restore it, and try again.")
         return session.snapshot
 
     async def keep_last_snapshot(self, session: SessionRecord) -> None:
-        """Settle for what is known of the work, when no new snapshot can be taken."""
+        """Fall back to the last good snapshot when no new one can be taken."""
         async with self._workspaces.in_use[session.id]:
             if last := await self._workspaces.last_good_snapshot(session):
-                self._note(session, last)
+                self._record_snapshot(session, last)
 
     async def as_seen(self, session: SessionRecord, head: str | None) -> Snapshot:
         """Return the work, having checked that its files are still those of ``head``."""
@@ -91,7 +92,8 @@ class Work:
             return False
         landed = workspace_of(session).landed
         if session.branch_note and not (landed and landed.work == snapshot.commit):
-            return True  # That the base has another branch's files says nothing of its own work.
+            # The snapshot is of another branch, so the session's own work may still be unlanded.
+            return True
         return not await self.is_landed(session)
 
     async def _has_side_work(self, session: SessionRecord, snapshot: Snapshot) -> bool:
@@ -100,7 +102,7 @@ class Work:
         repo, kept = repo_of(session), snapshot.refs
         return kept is not None and await clone_refs.has_work_beyond(repo, kept, known)
 
-    def _note(self, session: SessionRecord, snapshot: Snapshot) -> None:
+    def _record_snapshot(self, session: SessionRecord, snapshot: Snapshot) -> None:
         last, session.snapshot = session.snapshot, snapshot
         if snapshot != last:
             self._registry.save(session)
