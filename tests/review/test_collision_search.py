@@ -111,6 +111,7 @@ WORK = st.lists(edits(), min_size=1, max_size=3).map(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=30, phases=[Phase.generate])
 @given(st.lists(WORK, min_size=2, max_size=5), WORK, st.lists(edits(), max_size=2))
 def test_the_search_finds_what_merging_every_pair_finds(tmp_path_factory, work, later, on_base):

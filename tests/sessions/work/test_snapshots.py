@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -28,6 +29,7 @@ def clear(repo, name):
     (repo / name).parent.mkdir(exist_ok=True)
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(st.lists(STEPS, min_size=3, max_size=8))
 def test_a_snapshot_holds_what_git_add_would_and_touches_nothing(tmp_path_factory, steps):
