@@ -16,7 +16,7 @@ import uvloop
 from websockets.asyncio.client import connect
 
 from shepherd.cluster import node_wire as wire
-from shepherd.domain.observations import OwnReport, Screen
+from shepherd.domain.observations import Screen, StatusReport
 from shepherd.hosts.protocol import Look
 from shepherd.sidecar import wire as sidecar
 from shepherd.system import certificates
@@ -30,7 +30,7 @@ class Simulated:
     def __init__(self, orders, tls, session_id):
         self.orders, self.tls, self.id = orders, tls, session_id
         self.transcript, self.offset = b"", 0
-        self.report = OwnReport(view="working", since=now_ms(), claude_session_id=session_id)
+        self.report = StatusReport(view="working", since=now_ms(), claude_session_id=session_id)
 
     async def open(self, route):
         url = f"{self.orders['url']}/api/sessions/{self.id}/{route}"
@@ -95,7 +95,7 @@ class Simulated:
 
 
 async def main(orders):
-    tls = certificates.trusting_only(orders["pin"])
+    tls = certificates.pinned_client_context(orders["pin"])
     everyone = [Simulated(orders, tls, session_id) for session_id in orders["ids"]]
     for start in range(0, len(everyone), 50):
         await asyncio.gather(*(each.link() for each in everyone[start : start + 50]))

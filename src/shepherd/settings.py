@@ -27,7 +27,7 @@ from shepherd.system.typed_text import parse_toml
 
 _PREFIX = "SHEPHERD_"
 # No agent inherits these, not even a trusted one.
-SERVERS_SECRETS = ("SHEPHERD_GITHUB_TOKEN", "SHEPHERD_GITEA_TOKEN")
+SERVER_SECRETS = ("SHEPHERD_GITHUB_TOKEN", "SHEPHERD_GITEA_TOKEN")
 Port = Annotated[int, Field(ge=0, le=65_535)]
 AllowedHost = Annotated[str, AfterValidator(checked_entry)]
 Budget = Annotated[float, Field(gt=0, allow_inf_nan=False)]

@@ -189,7 +189,7 @@ def assert_no_secret_leaks(lab, session, agents_view):
 
     # A second process with the job's key, such as one that Nomad has started, is sent away.
     url = f"wss://{SHEPHERD_IP}:7331/api/sessions/{session['id']}/node"
-    tls = certificates.trusting_only(certificates.pin(shepherd.home.ingress_key_file))
+    tls = certificates.pinned_client_context(certificates.pin(shepherd.home.ingress_key_file))
 
     async def greet(headers, trusted=tls):  # The threaded client can lose its request under TLS.
         async with connect(url, ssl=trusted, additional_headers=headers, open_timeout=60) as socket:
@@ -201,7 +201,7 @@ def assert_no_secret_leaks(lab, session, agents_view):
         asyncio.run(greet({"Authorization": f"Bearer {key}"}))
     with pytest.raises(InvalidStatus, match="401"):
         asyncio.run(greet(shepherd.client.headers))
-    other = certificates.trusting_only(certificates.pin(lab.folder / "other.pem"))
+    other = certificates.pinned_client_context(certificates.pin(lab.folder / "other.pem"))
     with pytest.raises(ssl.SSLCertVerificationError):
         asyncio.run(greet({}, other))
 

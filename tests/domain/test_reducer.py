@@ -35,7 +35,7 @@ class Agent:
         return self.hook(seen.PermissionRequested, **usual | fields)
 
     def poll(self, view, *, for_ms=0, since=None, screen=None):
-        report = seen.OwnReport(view=view, since=self.now + 1 if since is None else since)
+        report = seen.StatusReport(view=view, since=self.now + 1 if since is None else since)
         self.see(seen.Polled, report=report, screen=screen)
         self.now += for_ms
         return self.see(seen.Polled, report=report, screen=screen)
@@ -191,7 +191,7 @@ TIMES, IDS, HOLDS = st.integers(1, 20_000), st.sampled_from("abc"), st.integers(
 TOOLS = st.builds(seen.ToolUse, name=st.just("Bash"), digest=IDS)
 SCREENS = st.none() | st.builds(seen.Screen, draft=st.just(""), dialog=st.none() | st.just(DIALOG))
 VIEWS = st.sampled_from(["working", "background", "idle", "dialog"])
-REPORTS = st.none() | st.builds(seen.OwnReport, view=VIEWS, since=TIMES)
+REPORTS = st.none() | st.builds(seen.StatusReport, view=VIEWS, since=TIMES)
 ENDINGS = st.sampled_from(["finished", "interrupted", "limit", "error"])
 OBSERVATIONS = st.one_of(
     hooks_of(seen.ConversationStarted, cleared=st.booleans()),

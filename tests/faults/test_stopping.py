@@ -8,7 +8,7 @@ import pytest
 
 from shepherd.client import ApiError
 from shepherd.git import branches
-from shepherd.system.waiting import until_set
+from shepherd.system.waiting import wait_for_event
 from tests.harness import eventually, git_hook
 from tests.shipyard import Shipyard, write
 
@@ -93,7 +93,7 @@ def test_a_loop_that_is_woken_and_stopped_at_once_stops(turns_apart):
         wake = asyncio.Event()
 
         async def loop():
-            await until_set(wake, 60)
+            await wait_for_event(wake, 60)
             await asyncio.sleep(5)
 
         task = asyncio.create_task(loop())

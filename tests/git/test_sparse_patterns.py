@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shepherd.git.checkouts import widened
+from shepherd.git.checkouts import union_of_patterns
 
 FOLDERS = ["a", "a/b", "a/b/c", "a/d", "ab", "e", "e/f"]
 CONES = st.lists(st.sampled_from(FOLDERS), max_size=3)
@@ -40,10 +40,10 @@ def test_widened_patterns_check_out_exactly_what_either_side_has(repo, users, ag
         git(repo, "sparse-checkout", "set", "--cone", *cone)
         patterns.append(b"cone\n" + patterns_file.read_bytes())
         wanted |= files_in(repo)
-    patterns_file.write_bytes(widened(*patterns).removeprefix(b"cone\n"))
+    patterns_file.write_bytes(union_of_patterns(*patterns).removeprefix(b"cone\n"))
     git(repo, "sparse-checkout", "reapply")
     assert files_in(repo) == wanted
 
 
 def test_patterns_that_are_no_cones_widen_to_everything():
-    assert widened(b"cone\n/*\n!/*/\n", b"patterns\n*.py\n") == b"full\n"
+    assert union_of_patterns(b"cone\n/*\n!/*/\n", b"patterns\n*.py\n") == b"full\n"

@@ -78,7 +78,7 @@ def test_old_sessions_go_but_for_their_cost_and_unlanded_work_goes_only_when_nam
     (stray_folder := home.workspaces / "forgotten").mkdir()
     strays = [i["path"] for i in client.cleanup_preview()["keep"] if i["kind"] == "stray"]
     assert strays == [f"{shepherd.repo}:refs/shepherd/*/unknown", str(stray_folder)]
-    with pytest.raises(ApiError, match="no stray path"):
+    with pytest.raises(ApiError, match="nor an orphan"):
         client.clean_up([], discard=[unlanded["id"], str(shepherd.repo)])
     assert "With --yes" in shepherd.cli("gc", "--discard", "unlanded", code=1)
     shepherd.cli("gc", "--yes", *(f"--discard={name}" for name in ("unlanded", *strays)))

@@ -27,11 +27,11 @@ def test_the_file_is_emptied_only_once_all_of_it_is_stored(tmp_path):
     for body in (large, b"second"):
         spool.append(Kind.HOOK, body)
 
-    spool.forget_up_to(1)
+    spool.delete_up_to(1)
     assert bodies((tmp_path / "spool").read_bytes()) == [(1, large), (2, b"second")]
     assert bodies(spool.read_after(0, 100)[1]) == [(2, b"second")]
 
-    spool.forget_up_to(2)
+    spool.delete_up_to(2)
     spool.append(Kind.HOOK, b"third")
     assert bodies((tmp_path / "spool").read_bytes()) == [(3, b"third")]
     assert (tmp_path / "spool").stat().st_blocks * 512 >= RESERVED_BYTES
@@ -46,7 +46,7 @@ def test_with_a_full_disk_records_wait_in_memory(tmp_path):
     assert bodies(spool.read_after(0, 100)[1]) == [(1, b"kept")]
     with pytest.raises(TooMany, match="disk is full"):
         spool.check_room(MAX_UNWRITTEN_BYTES)
-    spool.forget_up_to(1)
+    spool.delete_up_to(1)
     spool.check_room(MAX_UNWRITTEN_BYTES)
 
 
@@ -64,7 +64,7 @@ def test_records_keep_their_order_when_the_disk_is_full_for_a_while(tmp_path):
 
     assert [last for last, _ in pages] == [2, 3, 4, 5]
     assert bodies(b"".join(data for _, data in pages)) == list(enumerate(contents, 1))
-    spool.forget_up_to(3)
+    spool.delete_up_to(3)
     assert not spool.is_safe
     asyncio.run(spool.sync())
     assert spool.is_safe
@@ -77,5 +77,5 @@ def test_a_full_spool_refuses_until_the_server_has_stored_it(tmp_path):
 
     with pytest.raises(TooMany, match="spool is full"):
         spool.check_room(MAX_BYTES - 50_000)
-    spool.forget_up_to(1)
+    spool.delete_up_to(1)
     spool.check_room(MAX_BYTES - 50_000)

@@ -37,7 +37,7 @@ class Access:
         # A tunnel may rewrite `Host`, so an origin listed with its exact port need not match it.
         self._origins = {place for place in listed if place[0] not in LOOPBACK_NAMES or place[1]}
 
-    def check_place(self, headers: Headers) -> None:
+    def check_host_and_origin(self, headers: Headers) -> None:
         """Refuse cross-origin requests, and unknown host names, which may mean DNS rebinding."""
         host = _split("//" + headers.get(b"host", b"").decode("latin-1"))
         if host[0] not in self._names:

@@ -25,7 +25,7 @@ class ClosingQuestions:
     def __post_init__(self) -> None:
         self._questions.register(_TOPIC, self._decide, self._still_applies)
 
-    def holds_up(self, task: Task, session: SessionRecord) -> bool:
+    def blocks(self, task: Task, session: SessionRecord) -> bool:
         """Open or withdraw the task's question as needed, and say whether the task must wait."""
         stop, waits = session.state.phase_at, self.is_unanswered(session)
         if task.asked_at is not None and not (waits and task.asked_at == stop):

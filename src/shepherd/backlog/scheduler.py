@@ -137,7 +137,7 @@ class Scheduler:
             ):
                 self._follow(task, self._registry.sessions.get(task.session_id))
         if backlog.changed:
-            backlog.settle_holds()
+            backlog.update_holds()
         if backlog.tasks and not backlog.paused and not self._why_hold():
             own_limit = cache(lambda repo: self._repos.own_config(Path(repo)).max_agents)
             running = self._running()
@@ -200,7 +200,7 @@ class Scheduler:
             if task.state == "running":  # The server crashed before it created the session.
                 backlog.update(task, state="waiting", session_id=None)
             return
-        if self._closing_questions.holds_up(task, session):
+        if self._closing_questions.blocks(task, session):
             return
         state, reason = session.state, session.state.status.reason
         if reason == "lost" and not state.prompted and session.id not in self._resumed:
@@ -294,7 +294,7 @@ class Scheduler:
         sessions = (self._registry.sessions.get(task.session_id or "") for task in earlier)
         profiles = [s.sandbox_profile for s in sessions if s and s.sandboxed]
         if profiles and new.sandbox_profile is None:
-            _, policy = await self._sessions.vet(new)
+            _, policy = await self._sessions.validate(new)
             own = policy.config.sandbox_profile or "trusted"
             new.sandbox_profile = max([own, *profiles], key=LOOSEST_FIRST.index)
 

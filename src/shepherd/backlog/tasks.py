@@ -137,7 +137,7 @@ class Backlog:
         tasks.update(self._db, task)
         self._note_changes([task])
 
-    def settle_holds(self) -> None:
+    def update_holds(self) -> None:
         reasons = rules.holds(self.tasks)
         for task in self.tasks.values():
             if task.unstarted and task.note != (reason := reasons.get(task.id)):
@@ -145,7 +145,7 @@ class Backlog:
 
     async def _detach_session(self, session: SessionRecord | None, why: str) -> None:
         """Withdraw the questions about a task's former session, and turn off its automation."""
-        self.settle_holds()
+        self.update_holds()
         if session and not session.preparing:
             registry, now = self._registry, now_ms()
             landing = self._landings.latest(session) if session.auto_land else None
@@ -164,7 +164,7 @@ class Backlog:
 
     async def _apply(self, task: Task, **fields: object) -> None:
         self.update(task, **fields)
-        self.settle_holds()
+        self.update_holds()
         await self._db.committed()
 
     async def _add_all(
@@ -183,7 +183,7 @@ class Backlog:
             raise BadInput("A task cannot be `external`, and several cannot share one `name`.")
         if sum(task.unstarted for task in self.tasks.values()) + len(wanted) > MAX_OPEN_TASKS:
             raise BadInput(f"At most {MAX_OPEN_TASKS} tasks may wait. Add these later.")
-        base, policy = await self._sessions.vet(new.model_copy(update={"prompt": ""}))
+        base, policy = await self._sessions.validate(new.model_copy(update={"prompt": ""}))
         fields = new.model_dump(include=_SESSION_FIELDS, exclude_none=True)
         ids, now = {number: str(uuid.uuid4()) for number in wanted}, now_ms()
         end = max((task.position for task in self.tasks.values()), default=0)
@@ -211,7 +211,7 @@ class Backlog:
                 in_same_commit(task)
         idempotency.note_created(*(task.id for task in added))
         self._note_changes(added)
-        self.settle_holds()
+        self.update_holds()
         await self._db.committed()
         return added
 

@@ -30,7 +30,7 @@ def gc(
         list[str] | None,
         typer.Option(
             metavar="SESSION|PATH",
-            help="Remove this archived session or stray path, even with work that has not landed.",
+            help="Remove this archived session or orphan, even with work that has not landed.",
         ),
     ] = None,
     yes: Yes = False,
@@ -142,7 +142,9 @@ def _say_plan(plan: responses.Cleanup) -> None:
     if size := plan["unusedDatabaseBytes"]:
         say(f"remove  {_size(size):>8}  of unused space in the database")
     if plan["keep"]:
-        say("`shepherd gc --discard` takes a kept session's name or a stray path, and removes it.")
+        say(
+            "`shepherd gc --discard` takes a kept session's name or an orphan's path, and removes it."
+        )
 
 
 def _take_snapshots(home: Home) -> list[str]:

@@ -8,13 +8,14 @@ from shepherd.cluster import node_transcripts, node_workspaces
 from shepherd.cluster import node_wire as wire
 from shepherd.cluster.node_link import NodeLink
 from shepherd.cluster.nomad_host import NomadHost
+from shepherd.domain.body_limits import MAX_BODY_BYTES
 from shepherd.domain.errors import OutOfReach, ShepherdError
 from shepherd.domain.names import first_free, slug
 from shepherd.domain.placements import Placement
 from shepherd.domain.session import SessionRecord
 from shepherd.git import combining, git
 from shepherd.home import Home
-from shepherd.providers.claude import hooks, usage_lines
+from shepherd.providers.claude import usage_lines
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.ingest import Ingest
 from shepherd.sessions.work.snapshots import Work, workspace_of
@@ -67,7 +68,7 @@ class Collector:
         with tempfile.TemporaryFile() as spool:
             await link.get("spool", "", 0, min(size, _MAX_SPOOL_BYTES), spool)
             spool.seek(0)
-            for record in sidecar.read_records(spool, hooks.MAX_BODY_BYTES):
+            for record in sidecar.read_records(spool, MAX_BODY_BYTES):
                 if placement.run == session.run:
                     self._ingest.records(session, [record])
                 elif record.seq > placement.spooled:

@@ -12,7 +12,7 @@ import msgspec
 from shepherd.cluster import node_wire as wire
 from shepherd.domain.errors import OutOfReach, ToolFailed
 from shepherd.domain.text import one_line
-from shepherd.system.terminal import Unread
+from shepherd.system.terminal import OutputBuffer
 
 _Answer = TypeVar("_Answer")
 _DECODER = msgspec.msgpack.Decoder(wire.News)
@@ -110,7 +110,7 @@ class NodeLink:
 
 class RemoteViewer:
     def __init__(self, link: NodeLink, number: int) -> None:
-        self._link, self._number, self.unread = link, number, Unread()
+        self._link, self._number, self.unread = link, number, OutputBuffer()
 
     async def write(self, data: bytes) -> None:
         for start in range(0, len(data), wire.CHUNK_BYTES):

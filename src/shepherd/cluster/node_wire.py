@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Raw, Struct
 
-from shepherd.domain.observations import OwnReport
+from shepherd.domain.observations import StatusReport
 from shepherd.domain.responses import SandboxProfile
 from shepherd.domain.session import Snapshot, Workspace
 from shepherd.git.clone_settings import CloneSettings
@@ -55,7 +55,7 @@ class Reply(Struct, tag="reply"):
 class Seen(Struct, tag="seen"):
     """The job's state, sent on each change and as a heartbeat."""
 
-    report: OwnReport | None = None
+    report: StatusReport | None = None
     gone: bool = False
     leaving: bool = False  # Nomad has asked the job to stop.
     transcripts: Annotated[dict[Name, Size], Meta(max_length=MAX_TRANSCRIPTS)] = {}
@@ -89,22 +89,22 @@ class Call(Struct):
     order: Raw
 
 
-class Welcome(Struct, tag=True):
+class Welcome(Struct, tag="Welcome"):
     heartbeat_s: float
 
 
-class CarryLink(Struct, tag=True):
+class CarryLink(Struct, tag="CarryLink"):
     """Start relaying the sidecar's link to the server."""
 
 
-class OpenCache(Struct, tag=True):
+class OpenCache(Struct, tag="OpenCache"):
     """The reply lists commits that the node has."""
 
     repo_key: str
     object_format: str
 
 
-class Put(Struct, tag=True):
+class Put(Struct, tag="Put"):
     """Write a chunk of a file. The reply is the file's path."""
 
     area: Area
@@ -114,20 +114,20 @@ class Put(Struct, tag=True):
     executable: bool = False
 
 
-class Get(Struct, tag=True):
+class Get(Struct, tag="Get"):
     area: Area
     name: str
     offset: int
 
 
-class FillCache(Struct, tag=True):
+class FillCache(Struct, tag="FillCache"):
     """Import the pack that `Put` uploaded, and create these refs."""
 
     refs: dict[str, str]
     shallow: bytes
 
 
-class MakeWorkspace(Struct, tag=True, kw_only=True):
+class MakeWorkspace(Struct, tag="MakeWorkspace", kw_only=True):
     name: str
     profile: SandboxProfile
     workspace: Workspace
@@ -138,86 +138,86 @@ class MakeWorkspace(Struct, tag=True, kw_only=True):
     settings: CloneSettings | None = None  # A job of an older release reads only `ignore_rules`.
 
 
-class Survey(Struct, tag=True):
+class Survey(Struct, tag="Survey"):
     """The reply is a `LaunchContext`. `env` holds the model key, and is never stored."""
 
     env: dict[str, str]
     trusted: bool  # Whether the user has told Claude Code to trust the repo.
 
 
-class Start(Struct, tag=True):
+class Start(Struct, tag="Start"):
     spec: dict[str, Any]
     allowed_hosts: list[str]
 
 
-class LookAt(Struct, tag=True):
+class LookAt(Struct, tag="LookAt"):
     pass
 
 
-class ReadScreen(Struct, tag=True):
+class ReadScreen(Struct, tag="ReadScreen"):
     pass
 
 
-class ReadFile(Struct, tag=True):
+class ReadFile(Struct, tag="ReadFile"):
     """The reply is an `ExistingFile`, for a path that the agent asks to write."""
 
     path: str
 
 
-class Paste(Struct, tag=True):
+class Paste(Struct, tag="Paste"):
     text: str
 
 
-class Press(Struct, tag=True):
+class Press(Struct, tag="Press"):
     keys: list[str]
 
 
-class ShowHint(Struct, tag=True):
+class ShowHint(Struct, tag="ShowHint"):
     shown: bool
 
 
-class ListCommands(Struct, tag=True):
+class ListCommands(Struct, tag="ListCommands"):
     """The reply is a list of `CommandProcess`."""
 
 
-class StopCommand(Struct, tag=True):
+class StopCommand(Struct, tag="StopCommand"):
     pid: int
 
 
-class OpenViewer(Struct, tag=True):
+class OpenViewer(Struct, tag="OpenViewer"):
     viewer: int
     cols: int
     rows: int
     passive: bool
 
 
-class Input(Struct, tag=True):
+class Input(Struct, tag="Input"):
     viewer: int
     data: bytes
 
 
-class Resize(Struct, tag=True):
+class Resize(Struct, tag="Resize"):
     viewer: int
     cols: int
     rows: int
 
 
-class CloseViewer(Struct, tag=True):
+class CloseViewer(Struct, tag="CloseViewer"):
     viewer: int
 
 
-class TakeSnapshot(Struct, tag=True):
+class TakeSnapshot(Struct, tag="TakeSnapshot"):
     """The reply is a `Packed`. `Get` then downloads the pack."""
 
     purpose: Purpose
     have: list[str]
 
 
-class Stop(Struct, tag=True):
+class Stop(Struct, tag="Stop"):
     """End the agent. The reply is a `Stopped`."""
 
 
-class Finish(Struct, tag=True):
+class Finish(Struct, tag="Finish"):
     """Move the folder to the node's trash, and exit. With no `trash_days`, it is kept forever."""
 
     trash_days: float | None

@@ -54,7 +54,7 @@ class NodeWorkspaces(clones.Clones):
         link.cached = link.cached or [workspace.base_commit]
         await send_history(link, Path(workspace.repo_path), [commit])
 
-    async def bring_back(
+    async def restore(
         self, workspace: Workspace, session_id: str, snapshot: Snapshot | None
     ) -> bool:
         return False  # Each run starts from the snapshot.
@@ -139,7 +139,7 @@ async def fetch_snapshot(
             with tempfile.TemporaryFile(buffering=0) as pack:
                 await link.get("pack", "", 0, packed.size, pack)
                 pack.seek(0)
-                await snapshots.take_in_pack(repo, pack)
+                await snapshots.import_pack(repo, pack)
     return packed.report
 
 

@@ -14,7 +14,7 @@ from shepherd.cluster import node_wire as wire
 from shepherd.cluster.node_link import NodeLink
 from shepherd.domain.background import CommandProcess
 from shepherd.domain.errors import BadInput, OutOfReach
-from shepherd.domain.observations import OwnReport
+from shepherd.domain.observations import StatusReport
 from shepherd.domain.responses import ExistingFile, SandboxProfile, ScreenText
 from shepherd.domain.session import SessionRecord
 from shepherd.home import Home
@@ -54,7 +54,7 @@ class NomadHost:
                 "This server has no cluster. Set SHEPHERD_NOMAD=1 and SHEPHERD_INGRESS_URL, and "
                 "restart it; docs/nomad.md has the steps."
             )
-        self._sandboxes.check_reach(profile)
+        self._sandboxes.check_escape_risk(profile)
         route = ModelRoute(self._env)
         route.check_key("An agent on a node")
         if profile != "trusted":
@@ -81,7 +81,7 @@ class NomadHost:
     def forget(self, session: SessionRecord) -> None:
         shutil.rmtree(self._home.runs / session.id, ignore_errors=True)
 
-    def report(self, session: SessionRecord) -> OwnReport | None:
+    def report(self, session: SessionRecord) -> StatusReport | None:
         link = self.links.get((session.id, session.run))
         return link.seen.report if link else None
 
@@ -104,7 +104,7 @@ class NomadHost:
             await asyncio.wait(asked, timeout=_POLL_TIMEOUT_S)
         return {session.id: seen.get(session.id, Look()) for session in sessions}
 
-    async def look_closely(self, session: SessionRecord) -> Look:
+    async def poll_with_screen(self, session: SessionRecord) -> Look:
         look = await self.link_of(session).ask(wire.LookAt(), Look, _KEYS_TIMEOUT_S)
         return look._replace(gone=False)
 
@@ -117,7 +117,7 @@ class NomadHost:
     async def read_file(self, session: SessionRecord, path: str) -> ExistingFile:
         return await self.link_of(session).ask(wire.ReadFile(path), ExistingFile)
 
-    def left_in_spool(self, session: SessionRecord) -> Iterator[Record]:
+    def spooled_records(self, session: SessionRecord) -> Iterator[Record]:
         return iter(())
 
     async def screen_text(self, session: SessionRecord) -> ScreenText:

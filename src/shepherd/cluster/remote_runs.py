@@ -63,10 +63,6 @@ class RemoteRuns:
         self._launcher.register("nomad", self)
         self._db.after_rollback.append(self._close_links)
 
-    @property
-    def link_count(self) -> int:
-        return len(self._host.links)
-
     def placement_for(self, session: SessionRecord, key: str) -> Placement | None:
         offered = token_hash(key)
         return next(

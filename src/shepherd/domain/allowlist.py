@@ -65,7 +65,7 @@ def is_public(address: str) -> bool:
     )
 
 
-def usual_address(address: str) -> str:
+def canonical_address(address: str) -> str:
     return str(_address(address))
 
 
@@ -85,7 +85,7 @@ def _split(authority: str) -> tuple[str, str | None]:
         raise ValueError(authority)
     port = port.lstrip("0") if port else None
     if found["address"]:
-        return usual_address(found["address"]), port
+        return canonical_address(found["address"]), port
     wildcard = "*." if found["name"].startswith("*.") else ""
     name = found["name"].removeprefix(wildcard).removesuffix(".").encode("idna").decode().lower()
     if not _NAME.fullmatch(name):

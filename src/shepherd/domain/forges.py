@@ -67,12 +67,12 @@ class Comment(NamedTuple):
     line: int | None = None
 
     @property
-    def placed_text(self) -> str:
+    def text_with_location(self) -> str:
         place = ":".join(str(part) for part in (self.path, self.line) if part)
         return f"{place}: {self.text}" if place else self.text
 
     def response(self) -> shapes.ForgeReview:
-        text = self.placed_text
+        text = self.text_with_location
         text = text if len(text) <= _SHOWN_CHARS else text[: _SHOWN_CHARS - 1] + "…"
         return {"author": self.author, "state": self.verdict, "text": text}
 

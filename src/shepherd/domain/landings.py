@@ -44,7 +44,7 @@ class Landing(Struct, kw_only=True):
     undone_at: int = 0
 
     @property
-    def under_way(self) -> bool:
+    def is_active(self) -> bool:
         return self.state in ("queued", "testing", "waiting")
 
     @property

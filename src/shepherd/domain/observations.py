@@ -133,7 +133,7 @@ class Screen(Struct, frozen=True, kw_only=True):
     progress: int = 0  # Changes with the conversation, but not with spinners and timers.
 
 
-class OwnReport(Struct, frozen=True, kw_only=True):
+class StatusReport(Struct, frozen=True, kw_only=True):
     """The state that the agent reports in its status file."""
 
     view: View
@@ -146,7 +146,7 @@ class OwnReport(Struct, frozen=True, kw_only=True):
 class Polled(Observation, frozen=True, kw_only=True):
     """One poll of an agent. Polls also drive the reducer's timeouts."""
 
-    report: OwnReport | None = None
+    report: StatusReport | None = None
     screen: Screen | None = None
     attended: bool = False  # A person has the terminal open.
     stall_after_ms: int = 600_000

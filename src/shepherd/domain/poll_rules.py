@@ -7,7 +7,7 @@ from zlib import crc32
 
 from msgspec.structs import replace
 
-from shepherd.domain.observations import CommandsSeen, Dialog, OwnReport, Polled, View
+from shepherd.domain.observations import CommandsSeen, Dialog, Polled, StatusReport, View
 from shepherd.domain.state import AgentState, OpenRequest
 from shepherd.domain.step import Step
 
@@ -106,7 +106,7 @@ def shows(poll: Polled, request: OpenRequest) -> bool:
     return dialog.kind == request.kind and bool(request.needle) and request.needle in dialog.content
 
 
-def _fingerprint(report: OwnReport | None, dialog: Dialog) -> str:
+def _fingerprint(report: StatusReport | None, dialog: Dialog) -> str:
     # The timestamp distinguishes two dialogs with the same text.
     return f"{report.since if report else 0}:{crc32(dialog.content.encode())}"
 
@@ -163,7 +163,7 @@ def _no_dialog_open(step: Step, poll: Polled) -> None:
     """No hook fires when a person approves in the terminal, so this is how that is noticed."""
 
     def is_over(request: OpenRequest) -> bool:
-        if not request.is_the_agents or request.created_at >= poll.at:
+        if not request.is_from_agent or request.created_at >= poll.at:
             return False
         if request.shown or request.origin == "notice":
             return True

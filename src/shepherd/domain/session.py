@@ -274,7 +274,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "statusSince": state.status_at,
             "statusNote": self.status_note,
             "activity": state.activity,
-            "openRequests": len(state.users_requests),
+            "openRequests": len(state.visible_requests),
             "liveSubagents": len(state.live_subagents),
             "backgroundCommands": state.background_commands,
             "queuedMessages": queued_messages,

@@ -61,7 +61,7 @@ class OpenRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     withheld: bool = False  # The reviewer reads this plan before the user hears of it.
 
     @property
-    def is_the_agents(self) -> bool:
+    def is_from_agent(self) -> bool:
         return self.origin in ("hook", "screen", "notice")
 
     @property
@@ -150,7 +150,7 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
         return [*self.requests, *self.side_requests]
 
     @property
-    def users_requests(self) -> list[OpenRequest]:
+    def visible_requests(self) -> list[OpenRequest]:
         return [request for request in self.all_requests if not request.withheld]
 
     @property

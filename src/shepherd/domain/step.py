@@ -126,7 +126,7 @@ class Step:
         """End the calls and requests of one sub-agent or, with None, of the main agent."""
         for call_id in [key for key, c in self.state.calls.items() if c.agent_id == agent_id]:
             self.end_call(call_id)
-        self.close(lambda request: request.agent_id == agent_id and request.is_the_agents)
+        self.close(lambda request: request.agent_id == agent_id and request.is_from_agent)
 
     def end_subagent(
         self, agent_id: str, outcome: TaskOutcome | None, *, presumed: bool = False

@@ -72,7 +72,7 @@ class Feedback:
                 lead, text = "A check failed:", await self._failure(record, item)
             else:
                 lead = "Changes were asked for:" if item.verdict == "changes" else "A comment:"
-                text = f"From {item.author}\n{item.placed_text}"
+                text = f"From {item.author}\n{item.text_with_location}"
             parts.append(f"{lead}\n{self._forges.for_agent(text, _ITEM_CHARS)}")
         return "\n\n".join(parts)
 

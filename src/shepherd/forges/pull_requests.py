@@ -65,35 +65,35 @@ class PullRequests:
 
     async def open(self, session: SessionRecord, new: NewPullRequest) -> None:
         """Push the work as it stands, and open a pull request unless one is open."""
-        async with self.holding(session) as record:
-            snapshot = await self._work.as_seen(session, new.head)
+        async with self.locked_record(session) as record:
+            snapshot = await self._work.require_unchanged(session, new.head)
             own_branch.require_confirmed(session, snapshot, new.from_branch)
             push_request = PushRequest(
                 snapshot=snapshot, title=new.title, body=new.body, draft=new.draft, approved=True
             )
             earlier, record.wanted = record.wanted, push_request
             try:
-                await self.fulfil(session, record, push_request)
+                await self.push_and_open(session, record, push_request)
             except ShepherdError:  # The user sees the error, and decides whether to retry.
                 record.wanted = earlier
                 raise
 
     async def refresh(self, session: SessionRecord) -> None:
         self.of(session)
-        async with self.holding(session) as record:
+        async with self.locked_record(session) as record:
             if record.number is not None:
                 await self.look(session, record)
-                await self.wind_up(session, record)
+                await self.finish_merged(session, record)
 
     async def send(self, session: SessionRecord) -> str:
         """Send the agent all feedback that it has not had yet, and return the message's id."""
         require_own_terminal(session)
-        async with self.holding(session) as record:
+        async with self.locked_record(session) as record:
             last = messages.find(self._db, session.id, record.last_message or "")
             if last and last.state in ("failed", "withdrawn"):
                 record.sent -= record.last_sent
             if record.conflict and record.number is None:  # The conflict prevented opening it.
-                return await self.pass_on(
+                return await self.send_feedback(
                     session, record, {record.conflict.key: record.conflict}, 0
                 )
             look = await self._fetch_open(session, record)
@@ -103,10 +103,10 @@ class PullRequests:
                     f"#{record.number} has no failed check, comment or conflict that "
                     f"{session.name} has not been sent. Use `shepherd send` to say more."
                 )
-            return await self.pass_on(session, record, items, rounds=0)
+            return await self.send_feedback(session, record, items, rounds=0)
 
     async def merge(self, session: SessionRecord, new: NewMerge) -> None:
-        async with self.holding(session) as record:
+        async with self.locked_record(session) as record:
             look = await self._fetch_open(session, record)
             assert record.place is not None
             pushed = record.pushes[-1].commit
@@ -130,10 +130,10 @@ class PullRequests:
             record.problem = None
             self._show(session, state="merged", mergeable=None, note=None)
             with suppress(ToolFailed):  # The merge has succeeded, and polling retries this step.
-                await self.wind_up(session, record)
+                await self.finish_merged(session, record)
 
     @asynccontextmanager
-    async def holding(self, session: SessionRecord) -> AsyncIterator[PullRecord]:
+    async def locked_record(self, session: SessionRecord) -> AsyncIterator[PullRecord]:
         """Lock and yield the session's record, then save it, even after a ShepherdError."""
         workspace_of(session)
         async with self._locks[session.id]:
@@ -147,7 +147,7 @@ class PullRequests:
                 raise
             await self._store(session, record)
 
-    async def fulfil(
+    async def push_and_open(
         self, session: SessionRecord, record: PullRecord, push_request: PushRequest
     ) -> None:
         followed = record.number
@@ -222,7 +222,7 @@ class PullRequests:
         )
         return Look(pull, checks, comments)
 
-    async def pass_on(
+    async def send_feedback(
         self, session: SessionRecord, record: PullRecord, items: dict[str, Item], rounds: int
     ) -> str:
         text = await self.feedback.message(record, list(items.values()))
@@ -236,7 +236,7 @@ class PullRequests:
         await self._db.committed()
         return message_id
 
-    async def wind_up(self, session: SessionRecord, record: PullRecord) -> None:
+    async def finish_merged(self, session: SessionRecord, record: PullRecord) -> None:
         """After a merge, archive the session, unless it has work that the merge lacks."""
         if self.of(session)["state"] != "merged" or record.wound_up:
             return

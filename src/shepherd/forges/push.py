@@ -185,7 +185,7 @@ class Pushes:
             message = "Answer the feedback" if record.answering else f"Go on with: {message}"
         work = head
         if push_request.snapshot.tree != await git.tree_of(repo, head):
-            work = await merging.users_commit(repo, push_request.snapshot.tree, [head], message)
+            work = await merging.commit_as_user(repo, push_request.snapshot.tree, [head], message)
         since = record.pushes[-1].snapshot if record.pushes and tips.branch else record.merged_work
         onto = tips.branch or (since and tips.base)
         if not onto:
@@ -205,7 +205,7 @@ class Pushes:
             return onto
         carried = fork if record.rewritten else head
         more = [] if await git.is_ancestor(repo, carried, onto) else [carried]
-        return await merging.users_commit(repo, tree, [onto, *more], message)
+        return await merging.commit_as_user(repo, tree, [onto, *more], message)
 
     async def _record_push(self, session: SessionRecord, record: PullRecord, push: Push) -> None:
         repo = repo_of(session)

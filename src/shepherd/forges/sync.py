@@ -66,7 +66,7 @@ class PullRequestSync:
     async def push_finished_work(self, session: SessionRecord, snapshot: Snapshot) -> None:
         if not (session.auto_pr or "pull request" in session.send_backs):
             return
-        async with self._pulls.holding(session) as record:
+        async with self._pulls.locked_record(session) as record:
             if "pull request" in self._send_backs.answered(session):
                 self._send_backs.close(session, "pull request")
             elif not session.auto_pr:
@@ -84,7 +84,7 @@ class PullRequestSync:
 
         async def note() -> None:
             with suppress(StorageFailed):
-                async with self._pulls.holding(session) as record:
+                async with self._pulls.locked_record(session) as record:
                     if record.answering and "pull request" not in session.send_backs:
                         record.answering = False
                         if not session.auto_pr:
@@ -98,7 +98,7 @@ class PullRequestSync:
             self._busy.start((session.id, ending), note)
 
     async def _still_applies(self, session: SessionRecord) -> bool:
-        async with self._pulls.holding(session) as record:
+        async with self._pulls.locked_record(session) as record:
             if record.question == "rounds":
                 applies = session.pull_request and session.pull_request["state"] == "open"
             elif record.question == "push" and record.held and not record.wanted:
@@ -111,7 +111,7 @@ class PullRequestSync:
             return bool(applies)
 
     async def _decide(self, session: SessionRecord, choice: Choice) -> None:
-        async with self._pulls.holding(session) as record:
+        async with self._pulls.locked_record(session) as record:
             question, record.question = record.question, None
             if question == "push":
                 record.wanted, record.held = record.held if choice.yes else None, None
@@ -126,7 +126,7 @@ class PullRequestSync:
 
     async def _sync(self, session: SessionRecord) -> None:
         pulls = self._pulls
-        async with pulls.holding(session) as record:
+        async with pulls.locked_record(session) as record:
             if record.wanted and session.archived_at and not record.wanted.approved:
                 record.wanted = None  # The user has archived the session.
             if record.wanted:
@@ -138,7 +138,7 @@ class PullRequestSync:
                 record.opening = False
             if record.number is not None and _is_due(session, record):
                 look = await pulls.look(session, record)
-                await pulls.wind_up(session, record)
+                await pulls.finish_merged(session, record)
                 if session.auto_pr and look.pull.state == "open":
                     await self._send_feedback(session, record, look)
 
@@ -147,7 +147,7 @@ class PullRequestSync:
     ) -> None:
         pulls = self._pulls
         try:
-            await pulls.fulfil(session, record, push_request)
+            await pulls.push_and_open(session, record, push_request)
         except StorageFailed:
             raise
         except NothingToPush:
@@ -180,7 +180,7 @@ class PullRequestSync:
         if not items:
             pulls.withdraw(session, record, "rounds")
         elif record.rounds < MAX_ROUNDS:
-            await pulls.pass_on(session, record, items, record.rounds + 1)
+            await pulls.send_feedback(session, record, items, record.rounds + 1)
         elif not items.keys() <= record.asked_about:
             record.asked_about |= items.keys()
             text = (

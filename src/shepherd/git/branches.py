@@ -11,7 +11,7 @@ from shepherd.domain.errors import ToolFailed
 from shepherd.domain.text import listing, one_line, without_passwords
 from shepherd.git import diffs, fast_forward_script, git
 from shepherd.system import processes
-from shepherd.system.waiting import to_its_end
+from shepherd.system.waiting import run_to_completion
 
 # Hooks may live among the repo's files, where a sandboxed agent's work could plant one.
 NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
@@ -59,7 +59,7 @@ async def move(repo: Path, branch: str, old: str, new: str, why: str) -> Obstacl
     order = {"repo": str(repo), "checkouts": list(map(str, [repo, *checkouts]))}
     asked = json.dumps(order | {"ref": ref, "old": old, "new": new, "reason": why}).encode()
     argv = [sys.executable, "-P", fast_forward_script.__file__]
-    done = await to_its_end(
+    done = await run_to_completion(
         processes.run(argv, env=git.environment(), stdin=asked, timeout_s=git.TIMEOUT_S)
     )
     stderr = one_line(without_passwords(done.stderr), 600)

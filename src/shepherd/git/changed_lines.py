@@ -41,7 +41,7 @@ async def hunks(
     return found
 
 
-async def with_own_merge_rule(repo: Path, paths: Sequence[str]) -> set[str]:
+async def with_custom_merge_driver(repo: Path, paths: Sequence[str]) -> set[str]:
     """Return the paths whose `merge` attribute names a driver, or forbids merging by lines."""
     asked = git.join_paths(paths)
     fields = (await git.git(repo, "check-attr", "-z", "--stdin", "merge", stdin=asked)).split("\0")

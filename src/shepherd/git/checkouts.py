@@ -31,7 +31,7 @@ async def sparse_patterns_in(repo: Path, snapshot: Snapshot | None) -> bytes | N
     return body if body.partition(b"\n")[0] in _MODES else None
 
 
-def widened(users: bytes, sessions: bytes | None) -> bytes:
+def union_of_patterns(users: bytes, sessions: bytes | None) -> bytes:
     """Return the union of two sets of sparse patterns, so that an agent cannot hide a test."""
     if sessions is None or sessions == users:
         return users

@@ -32,7 +32,7 @@ async def restore(repo: Path, kept: str, clone: Checkout) -> None:
             await clone.git("update-ref", *how, "refs/stash", commit)
 
 
-async def has_work_beyond(repo: Path, kept: str, known: Sequence[str]) -> bool:
+async def has_unreachable_work(repo: Path, kept: str, known: Sequence[str]) -> bool:
     """Return whether a ref or stash has commits unreachable from ``known`` and the repo's tags."""
     beyond = ("--ignore-missing", "-1", f"{kept}^@", "--not", "--tags", *known, "--")
     return bool(await git.git(repo, "rev-list", *beyond))

@@ -96,7 +96,7 @@ async def commit(repo: Path, tree: str, parents: Sequence[str], message: str) ->
     return await _commit(repo, tree, parents, message, "--no-gpg-sign", _SHEPHERD)
 
 
-async def users_commit(repo: Path, tree: str, parents: Sequence[str], message: str) -> str:
+async def commit_as_user(repo: Path, tree: str, parents: Sequence[str], message: str) -> str:
     """Make a commit in the user's name, and sign it if their git config says so."""
     signing = "-S" if await signs_commits(repo) else "--no-gpg-sign"
     return await _commit(repo, tree, parents, message, signing, {})

@@ -59,7 +59,7 @@ async def take(workspace: Workspace, purpose: Purpose) -> Report:
     return msgspec.convert(taken, Report)
 
 
-async def take_inside(
+async def take_in_sandbox(
     workspace: Workspace, purpose: Purpose, sandbox: Sequence[str], have: list[str]
 ) -> Report:
     """Snapshot a clone. git runs only in ``sandbox``, because the clone's config can run programs.
@@ -88,11 +88,11 @@ async def take_inside(
         if report is None or done.code != 0:
             raise _failed(workspace, done.stderr)
         if report.new_commits(have):
-            await take_in_pack(Path(workspace.repo_path), output)
+            await import_pack(Path(workspace.repo_path), output)
     return report
 
 
-async def take_in_pack(repo: Path, pack: IO[bytes]) -> None:
+async def import_pack(repo: Path, pack: IO[bytes]) -> None:
     """Add the objects of an untrusted pack. It is refused if any is broken or missing."""
     count = git.objects_in(pack)
     how = ("index-pack", "--stdin") if count > _MAX_LOOSE_OBJECTS else ("unpack-objects", "-q")

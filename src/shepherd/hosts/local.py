@@ -12,15 +12,16 @@ from typing import NamedTuple
 import psutil
 
 from shepherd.domain.background import CommandProcess
+from shepherd.domain.body_limits import MAX_BODY_BYTES
 from shepherd.domain.errors import ToolFailed
-from shepherd.domain.observations import OwnReport, Screen
+from shepherd.domain.observations import Screen, StatusReport
 from shepherd.domain.responses import ExistingFile, SandboxProfile, ScreenText
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
 from shepherd.home import Home
 from shepherd.hosts import background_jobs, command_processes, existing_files
 from shepherd.hosts.protocol import Look
-from shepherd.providers.claude import files, hooks
+from shepherd.providers.claude import files
 from shepherd.providers.claude.screen import plain_text, read_screen
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sidecar.run_folder import KILL_AFTER_S, LaunchSpec, Processes, RunFolder
@@ -101,7 +102,7 @@ class LocalHost:
                 shared = await _shared_daemons(session)
                 await asyncio.to_thread(process_tree.end, left.child_pid, KILL_AFTER_S, shared)
             if session.sandboxed:
-                await self._sandboxes.end_stranded()
+                await self._sandboxes.kill_orphans()
             text = await self._capture(session, history_lines=100) or ""
             if text and folder.path.is_dir():
                 with suppress(OSError):
@@ -115,7 +116,7 @@ class LocalHost:
     def forget(self, session: SessionRecord) -> None:
         shutil.rmtree(self._folder(session).path, ignore_errors=True)
 
-    def report(self, session: SessionRecord) -> OwnReport | None:
+    def report(self, session: SessionRecord) -> StatusReport | None:
         if status_file := self._status_files.get(session.id):
             return status_file.read()
         processes = self._folder(session).processes()
@@ -164,7 +165,7 @@ class LocalHost:
                 looks[session.id] = Look(gone=self._has_ended(session))
         return looks
 
-    async def look_closely(self, session: SessionRecord) -> Look:
+    async def poll_with_screen(self, session: SessionRecord) -> Look:
         return (await self.look([session], [session.id]))[session.id]
 
     async def commands(self, session: SessionRecord) -> list[CommandProcess]:
@@ -178,12 +179,12 @@ class LocalHost:
         folder, sandboxed = Path(session.workspace.path), session.sandboxed
         return await asyncio.to_thread(existing_files.read, path, folder, sandboxed=sandboxed)
 
-    def left_in_spool(self, session: SessionRecord) -> Iterator[Record]:
+    def spooled_records(self, session: SessionRecord) -> Iterator[Record]:
         with (
             suppress(FileNotFoundError),
             self._folder(session).spool(session.run).open("rb") as file,
         ):
-            yield from read_records(file, hooks.MAX_BODY_BYTES)
+            yield from read_records(file, MAX_BODY_BYTES)
 
     async def screen_text(self, session: SessionRecord) -> ScreenText:
         pane, text = (await self._tmux.panes()).get(session.id), await self._capture(session)

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from shepherd.domain.background import CommandProcess
-from shepherd.domain.observations import OwnReport, Screen
+from shepherd.domain.observations import Screen, StatusReport
 from shepherd.domain.responses import ExistingFile, SandboxProfile, ScreenText
 from shepherd.domain.session import SessionRecord
 from shepherd.sidecar.run_folder import LaunchSpec
 from shepherd.sidecar.wire import Record
-from shepherd.system.terminal import Unread
+from shepherd.system.terminal import OutputBuffer
 
 
 class Look(NamedTuple):
@@ -20,7 +20,7 @@ class Look(NamedTuple):
 
 
 class Viewer(Protocol):
-    unread: Unread
+    unread: OutputBuffer
 
     async def write(self, data: bytes) -> None: ...
 
@@ -51,7 +51,7 @@ class Host(Protocol):
     def forget(self, session: SessionRecord) -> None:
         """Remove every trace of a session that never started."""
 
-    def report(self, session: SessionRecord) -> OwnReport | None:
+    def report(self, session: SessionRecord) -> StatusReport | None:
         """Return the agent's status file. Cheap enough to call several times a second."""
 
     async def look(
@@ -59,7 +59,7 @@ class Host(Protocol):
     ) -> dict[str, Look]:
         """Poll many agents at once. Raises ToolFailed if their state cannot be determined."""
 
-    async def look_closely(self, session: SessionRecord) -> Look:
+    async def poll_with_screen(self, session: SessionRecord) -> Look:
         """Poll one agent and read its screen, however long that takes. Raises ToolFailed."""
 
     async def commands(self, session: SessionRecord) -> list[CommandProcess]:
@@ -71,7 +71,7 @@ class Host(Protocol):
     async def read_file(self, session: SessionRecord, path: str) -> ExistingFile:
         """Read a file as the agent would find it. Raises ToolFailed."""
 
-    def left_in_spool(self, session: SessionRecord) -> Iterator[Record]:
+    def spooled_records(self, session: SessionRecord) -> Iterator[Record]:
         """Yield this run's spool records that can be read without a connection to the sidecar."""
 
     async def screen_text(self, session: SessionRecord) -> ScreenText: ...

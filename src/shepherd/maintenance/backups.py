@@ -91,7 +91,7 @@ def unpacked(backup: Path, home: Home) -> Iterator[tuple[Manifest, Path]]:
         yield manifest, folder
 
 
-async def put_back_pins(manifest: Manifest, folder: Path) -> list[str]:
+async def restore_pins(manifest: Manifest, folder: Path) -> list[str]:
     """Restore each repo's missing pins, and return any problems. Existing refs never move."""
     problems = []
     for number, work in enumerate(manifest.repos):

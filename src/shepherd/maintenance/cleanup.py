@@ -68,7 +68,7 @@ class Cleanup:
         for session in self._archived():
             found += await self._preview_items(session)
         found += [(False, item, [Path(item["path"])]) for item in await self._orphans.listed()]
-        sizes = await disk_use.of_each([path for _, _, paths in found for path in paths])
+        sizes = await disk_use.sizes_of([path for _, _, paths in found for path in paths])
         for _, item, paths in found:
             item["bytes"] = sum(sizes[path] for path in paths)
         return {
@@ -247,5 +247,5 @@ class Cleanup:
         }
         parts["database"] = list(home.path.glob(f"{home.database.name}*"))
         parts["logs"] = [*home.path.glob("server.log*"), *home.path.glob("server.out*")]
-        sizes = await disk_use.of_each([path for paths in parts.values() for path in paths])
+        sizes = await disk_use.sizes_of([path for paths in parts.values() for path in paths])
         return {name: sum(sizes[path] for path in paths) for name, paths in parts.items()}

@@ -49,7 +49,7 @@ class Orphans:
                 self._refuse_if_in_use(Path(name))
             elif name not in pinned:
                 raise BadInput(
-                    f"`{name}` is no session's id, and no stray path that `shepherd gc` lists."
+                    f"`{name}` is neither a session's id nor an orphan that `shepherd gc` lists."
                 )
         for name in names:
             if name in pinned:

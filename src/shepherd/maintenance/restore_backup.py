@@ -7,13 +7,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from shepherd.domain import observations as seen
+from shepherd.domain.body_limits import MAX_BODY_BYTES
 from shepherd.domain.reducer import advance
 from shepherd.domain.session import SessionRecord
 from shepherd.home import Home
 from shepherd.maintenance import backups, record_copies
 from shepherd.maintenance.orphans import REPLACED_DATABASES
 from shepherd.maintenance.record_copies import Copy, standing
-from shepherd.providers.claude.hooks import MAX_BODY_BYTES
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.sidecar.wire import read_records
 from shepherd.store import devices, facts, frames, landings, messages, requests, sessions, tasks
@@ -28,7 +28,7 @@ _MAYBE_TYPED = "It was waiting when the backup was made, and may have been typed
 
 async def recover(home: Home, manifest: backups.Manifest, folder: Path) -> list[str]:
     """Install an unpacked backup and return notes for the user. Requires the server lock."""
-    notes = await backups.put_back_pins(manifest, folder)
+    notes = await backups.restore_pins(manifest, folder)
     db = Database(folder / backups.DATABASE)
     try:
         everyone = _catch_up(db, home, Path(manifest.home), notes)
@@ -119,7 +119,7 @@ def _prevent_repeats(db: Database, everyone: list[SessionRecord], notes: list[st
     if waiting:
         notes.append("Messages that were waiting count as failed, so that none is typed twice.")
     for landing in landings.load_all(db):
-        if landing.under_way or landing.told_in:
+        if landing.is_active or landing.told_in:
             landings.save(db, replace(landing, state="failed", note=_MAYBE_ENDED, told_in=None))
     started = {session.task_id: session.id for session in everyone if not session.preparing}
     backlog = tasks.load_all(db)
@@ -136,7 +136,7 @@ def _prevent_repeats(db: Database, everyone: list[SessionRecord], notes: list[st
         notes.append("Browsers must sign in again, since any may have been revoked since.")
     # Jump far past any sequence number that a client can have, so that every client reloads.
     seq = max(now_ms() * 100, frames.last_seq(db) + 2)
-    frames.forget_up_to(db, seq)
+    frames.delete_up_to(db, seq)
     frames.append(db, seq, [encode_frame(seq, "resync", None)])
 
 

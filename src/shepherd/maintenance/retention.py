@@ -61,13 +61,13 @@ class Retention:
                 self._drop_images(session, cutoff)
             await asyncio.sleep(0)
         row: int | None = 0
-        while (row := pruning.messages_after(db, row or 0, cutoff)) is not None:
+        while (row := pruning.delete_message_batch(db, row or 0, cutoff)) is not None:
             await self._pause()
-        while (row := pruning.requests_after(db, row or 0)) is not None:
+        while (row := pruning.delete_request_batch(db, row or 0)) is not None:
             await self._pause()
         key: str | None = ""
         in_use = {session.id for session in self._registry.listed()}
-        while key := pruning.usage_after(db, key or "", usage.day_of(cutoff), in_use):
+        while key := pruning.delete_usage_batch(db, key or "", usage.day_of(cutoff), in_use):
             await self._pause()
         latest = {landing.session_id: landing.id for landing in self._landings.all.values()}
         older = (one for one in self._landings.all.values() if one.id != latest[one.session_id])
@@ -85,18 +85,18 @@ class Retention:
 
     def is_landing(self, session: SessionRecord) -> bool:
         landing = self._landings.latest(session)
-        return landing is not None and landing.under_way
+        return landing is not None and landing.is_active
 
     async def shrink_file(self) -> None:
         """Give the database's unused pages back to the disk."""
         before = None
         while (pages := pruning.unused_pages(self._db)) and pages != before:
             before = pages
-            pruning.some_unused_pages(self._db, pages)
+            pruning.vacuum_batch(self._db, pages)
             await self._pause()
 
     async def _drop_events(self, session: SessionRecord, up_to: int) -> None:
-        while pruning.some_events(self._db, session.id, up_to):
+        while pruning.delete_event_batch(self._db, session.id, up_to):
             await self._pause()
 
     def _old_events(self, session: SessionRecord) -> range:
@@ -145,5 +145,5 @@ class Retention:
         await self._db.committed()
         self._steps += 1
         if self._steps % _STEPS_PER_CHECKPOINT == 0:
-            await self._db.empty_log()
+            await self._db.checkpoint()
         await asyncio.sleep(_PAUSE_S)

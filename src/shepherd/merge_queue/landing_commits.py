@@ -41,12 +41,12 @@ async def _commit(
     if landing.method == "merge" and not fork.base_rewritten:
         files = await git.git(repo, "rev-parse", f"{landing.head}^{{tree}}")
         if files != await git.tree_of(repo, head) or await git.is_ancestor(repo, head, tip):
-            head = await merging.users_commit(repo, files, [head], title)
+            head = await merging.commit_as_user(repo, files, [head], title)
         message = landing.message or f"Merge {session.name}\n\n{title}"
-        return await merging.users_commit(repo, tree, [tip, head], message)
+        return await merging.commit_as_user(repo, tree, [tip, head], message)
     subjects = "\n".join("- " + text.split("\n")[0] for text in reversed(messages))
     message = messages[0] if len(messages) == 1 else f"{title}\n\n{subjects}"
-    return await merging.users_commit(repo, tree, [tip], landing.message or message)
+    return await merging.commit_as_user(repo, tree, [tip], landing.message or message)
 
 
 async def push(repo: Path, remote: str, commit: str, branch: str) -> None:

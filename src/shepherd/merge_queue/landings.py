@@ -96,10 +96,13 @@ class Landings:
         workspace = workspace_of(session)
         repo, branch = Path(workspace.repo_path), workspace.base_branch
         async with self.deciding[session.id]:
-            snapshot, last = await self._work.as_seen(session, new.head), self.latest(session)
+            snapshot, last = (
+                await self._work.require_unchanged(session, new.head),
+                self.latest(session),
+            )
             own_branch.require_confirmed(session, snapshot, new.from_branch)
             from_branch = session.other_branch
-            if last and last.under_way and await git.tree_of(repo, last.head) == snapshot.tree:
+            if last and last.is_active and await git.tree_of(repo, last.head) == snapshot.tree:
                 return last
             tip = await git.commit_of(repo, f"refs/heads/{branch}")
             if tip is None:
@@ -161,7 +164,7 @@ class Landings:
 
     async def cancel(self, landing: Landing) -> None:
         async with self.deciding[landing.session_id]:
-            if not (landing.under_way or landing.told_in):
+            if not (landing.is_active or landing.told_in):
                 raise WrongState(
                     f"That landing has ended as {landing.state}. Nothing is to cancel."
                 )
@@ -174,7 +177,7 @@ class Landings:
             await self._db.committed()
 
     def update(self, landing: Landing, **fields: object) -> None:
-        has_just_landed = landing.under_way and fields.get("state") == "landed"
+        has_just_landed = landing.is_active and fields.get("state") == "landed"
         for name, value in fields.items():
             setattr(landing, name, value)
         landing.updated_at = now_ms()
@@ -184,7 +187,7 @@ class Landings:
         self._events.publish(LandingChanged(landing.response()))
         self._ask_if_waiting(landing)
 
-    async def turn_back(
+    async def send_back_or_ask(
         self, landing: Landing, state: shipping_responses.LandingState, why: str, files: list[str]
     ) -> None:
         """Handle a failure that the agent could fix: send it back if safe, or ask the user."""
@@ -198,7 +201,7 @@ class Landings:
         may_go_back = landing.may_go_back and landing.round < MAX_ROUNDS
         goes_back = may_go_back and not session.state.ended and not has_moved_on()
         words = await self._send_back_text(session, landing, why) if goes_back else None
-        if not landing.under_way:
+        if not landing.is_active:
             return
         if words and not session.archived_at and not has_moved_on():
             self._send_back(session, landing, words, state=state, note=why, files=files)
@@ -210,14 +213,14 @@ class Landings:
 
     def fail(self, landing: Landing, why: str) -> None:
         """Fail the landing for a reason that only the user can fix."""
-        if landing.under_way:
+        if landing.is_active:
             self.update(landing, state="failed", note=why, users_to_mend=True)
             self._ask(self._registry.sessions[landing.session_id], landing)
 
     async def stop_if_it_repeats_undone_work(self, landing: Landing, tip: str, tree: str) -> bool:
         """Stop and ask the user if landing ``tree`` may bring back work that they have undone."""
         undone = await self.undone.brought_back_by(landing, tip, tree)
-        if undone and landing.under_way:
+        if undone and landing.is_active:
             owner = self._registry.sessions.get(undone.session_id)
             landing.repeats_undone = True
             self.fail(
@@ -238,7 +241,7 @@ class Landings:
         if not (last and is_unseen and last.from_branch == landing.from_branch):
             return False
         files = await landed_commits.dropped_files(Path(landing.repo_path), last.head, landing.head)
-        if files and landing.under_way:
+        if files and landing.is_active:
             landing.repeats_undone = True
             self.fail(
                 landing,
@@ -313,7 +316,7 @@ class Landings:
 
     async def _decide(self, session: SessionRecord, choice: Choice) -> None:
         landing = self.latest(session)
-        if not (choice.yes and landing) or landing.under_way:
+        if not (choice.yes and landing) or landing.is_active:
             return
         if landing.users_to_mend or session.archived_at:
             if landing.repeats_undone:
@@ -347,7 +350,7 @@ class Landings:
 
     def _give_up(self, landing: Landing, why: str) -> None:
         session = self._registry.sessions[landing.session_id]
-        if landing.under_way:
+        if landing.is_active:
             self.update(landing, state="failed", note=why, files=[])
             for topic in (CONSENT_TOPIC, WAITING_TOPIC):
                 self._questions.withdraw(session, topic)
@@ -382,7 +385,7 @@ def _is_approved(session: SessionRecord, snapshot: Snapshot) -> bool:
 
 async def _is_already_merged(landing: Landing) -> bool:
     """Say whether the landing is already pushed or merged, though a crash left that unrecorded."""
-    if not (landing.under_way and landing.passed and landing.commit):
+    if not (landing.is_active and landing.passed and landing.commit):
         return False
     repo, ref = Path(landing.repo_path), f"refs/heads/{landing.base_branch}"
     return landing.pushed or await git.is_ancestor(repo, landing.commit, ref)

@@ -71,7 +71,7 @@ class OnFinish:
     def is_busy_with(self, session: SessionRecord) -> bool:
         landing = self._landings.latest(session)
         is_being_fixed = landing and landing.told_in and session.state.status.reason == "finished"
-        lands = session.auto_land and landing and (landing.under_way or is_being_fixed)
+        lands = session.auto_land and landing and (landing.is_active or is_being_fixed)
         return bool(lands or session.id in self._running or self._is_due(session))
 
     def why_not_landed(self, session: SessionRecord) -> str | None:
@@ -148,7 +148,7 @@ class OnFinish:
                     if session.send_backs.get(sender) == sent:
                         self._send_backs.end(session, sender, "not approved")
                 return
-            snapshot = await self._work.as_seen(session, snapshot.commit)
+            snapshot = await self._work.require_unchanged(session, snapshot.commit)
         if not self._is_still_at(session, stop):
             return
         is_complete = not session.queue.left

@@ -87,7 +87,7 @@ class UndoneLandings:
         """
         return landing.state == "undone" and any(
             other.session_id == landing.session_id
-            and ((other.under_way and other.passed) or other.landed_at > landing.undone_at)
+            and ((other.is_active and other.passed) or other.landed_at > landing.undone_at)
             for other in self._all()
         )
 

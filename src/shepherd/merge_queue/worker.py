@@ -29,7 +29,7 @@ from shepherd.store import landings
 from shepherd.store.database import Database
 from shepherd.store.event_bus import EventBus
 from shepherd.system.background import Background
-from shepherd.system.waiting import until_set
+from shepherd.system.waiting import wait_for_event
 from shepherd.workspaces.repo_config import CONFIG_FILE, LandingRules
 from shepherd.workspaces.repos import Base, Repos
 
@@ -66,7 +66,7 @@ class MergeWorker:
 
     def _follow(self, landing: Landing) -> None:
         key = landing.repo_path, landing.base_branch
-        if landing.under_way:
+        if landing.is_active:
             self._workers.start(key, partial(self._work, key))
         elif test := self._testing.pop(landing.id, None):
             test.cancel()
@@ -83,13 +83,13 @@ class MergeWorker:
         while queue := [
             landing
             for landing in self._landings.all.values()
-            if landing.under_way and (landing.repo_path, landing.base_branch) == key
+            if landing.is_active and (landing.repo_path, landing.base_branch) == key
         ]:
             if landing := next(filter(is_due, queue), None):
                 await self._guarded_step(landing)
                 checked_at[landing.id] = time.monotonic()
             else:
-                await until_set(self._changed, _RECHECK_S)
+                await wait_for_event(self._changed, _RECHECK_S)
 
     async def _guarded_step(self, landing: Landing) -> None:
         try:
@@ -153,7 +153,9 @@ class MergeWorker:
         merged = await merging.onto(repo, tip, landing.head, fork)
         if not merged.clean:
             why = f"It conflicts with {branch} in {listing(merged.conflicts) or 'its folders'}."
-            await self._landings.turn_back(landing, "conflict", why, merged.conflicts[:_MAX_FILES])
+            await self._landings.send_back_or_ask(
+                landing, "conflict", why, merged.conflicts[:_MAX_FILES]
+            )
             return
         if merged.tree == await git.tree_of(repo, tip):
             self._advance(landing, onto=tip, commit=tip, note=f"{branch} already had all of it.")
@@ -164,7 +166,7 @@ class MergeWorker:
             return
         commit = await landing_commits.make(landing, session, tip, fork, merged.tree)
         await git.git(repo, "update-ref", f"refs/shepherd/landings/{landing.id}", commit)
-        if rules.test and landing.under_way:
+        if rules.test and landing.is_active:
             test = asyncio.create_task(self._test(landing, session, commit, rules))
             self._testing[landing.id] = test
             try:
@@ -174,7 +176,7 @@ class MergeWorker:
                     test.cancel()
                 await asyncio.wait([test])
             if not test.cancelled() and (failure := test.result()):
-                await self._landings.turn_back(landing, "failed", failure, [])
+                await self._landings.send_back_or_ask(landing, "failed", failure, [])
                 return
         notes = [] if rules.test else ["The repo has no `test` command, so nothing was tested."]
         if session.snapshot and not session.snapshot.complete:
@@ -206,7 +208,7 @@ class MergeWorker:
     async def _move(self, landing: Landing, session: SessionRecord, rules: LandingRules) -> None:
         repo, branch = Path(landing.repo_path), landing.base_branch
         old, new = landing.onto, landing.commit
-        if not (landing.under_way and old and new):
+        if not (landing.is_active and old and new):
             return
         obstacle = await branches.obstacle(repo, branch, old, new)
         if obstacle is None and rules.push_to and not landing.pushed:
@@ -252,7 +254,7 @@ class MergeWorker:
                 f"You have not agreed to the commands in {CONFIG_FILE}. Restore the session and "
                 "land it again, or set your own with `shepherd repo-config test=…`."
             )
-        if landing.under_way and (landing.asks != rules.asks or landing.state != "waiting"):
+        if landing.is_active and (landing.asks != rules.asks or landing.state != "waiting"):
             commands = "\n\n".join(visible(c) for c in (rules.asks.setup, rules.asks.test) if c)
             self._questions.ask(
                 session,
@@ -279,5 +281,5 @@ class MergeWorker:
             self._advance(landing, state="waiting", note=why, files=files[:_MAX_FILES])
 
     def _advance(self, landing: Landing, **fields: object) -> None:
-        if landing.under_way:  # Otherwise it was cancelled in the meantime.
+        if landing.is_active:  # Otherwise it was cancelled in the meantime.
             self._landings.update(landing, **fields)

@@ -154,7 +154,7 @@ class Agent:
         sandbox = (
             await self._sandboxes.snapshot_command(self.session) if self.session.sandboxed else []
         )
-        report = await snapshots.take_inside(self.workspace, order.purpose, sandbox, self._have)
+        report = await snapshots.take_in_sandbox(self.workspace, order.purpose, sandbox, self._have)
         self._have[1:] = report.new_commits([])
         new = report.new_commits(order.have)
         return wire.Packed(report, await self.cache.pack(new, order.have, pack) if new else 0)

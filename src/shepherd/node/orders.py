@@ -121,7 +121,7 @@ class Orders:
         host, session = self._required_agent.host, self._required_agent.session
         match order:
             case wire.LookAt():
-                return await host.look_closely(session)
+                return await host.poll_with_screen(session)
             case wire.ReadScreen():
                 return await host.screen_text(session)
             case wire.Paste():

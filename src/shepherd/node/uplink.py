@@ -24,7 +24,7 @@ class Uplink:
         parts = urlsplit(self.url)
         self.tls = None
         if parts.scheme == "https":
-            self.tls = certificates.trusting_only(env[wire.PIN_VARIABLE])
+            self.tls = certificates.pinned_client_context(env[wire.PIN_VARIABLE])
         self._address = parts.hostname, parts.port or (443 if self.tls else 80)
         self._enabled = asyncio.Event()
         self._transports: set[asyncio.WriteTransport] = set()

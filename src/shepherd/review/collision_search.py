@@ -144,7 +144,7 @@ class CollisionSearch:
 
     async def _read_hunks(self, shared: _SharedFiles) -> None:
         if new_paths := [path for path in shared if path not in self._has_own_rule]:
-            special = await changed_lines.with_own_merge_rule(self.repo, new_paths)
+            special = await changed_lines.with_custom_merge_driver(self.repo, new_paths)
             self._has_own_rule |= {path: path in special for path in new_paths}
         self._has_own_rule = {path: self._has_own_rule[path] for path in shared}
 

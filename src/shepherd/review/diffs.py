@@ -12,7 +12,7 @@ from shepherd.git.line_tracker import Lines, LineTracker
 from shepherd.review.schemas import LineComment, NewComments
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
-from shepherd.sessions.work.snapshots import Standing, Work, repo_of, workspace_of
+from shepherd.sessions.work.snapshots import BaseRelation, Work, repo_of, workspace_of
 from shepherd.store.database import Database
 
 _MAX_QUOTED_LINES = 12
@@ -111,7 +111,7 @@ async def _resolve_commit(repo: Path, commit: str) -> str:
     raise BadInput(f"{repo} has no snapshot {commit}. Take the `head` of a fresh diff.")
 
 
-def _note(session: SessionRecord, standing: Standing, file_count: int) -> str | None:
+def _note(session: SessionRecord, standing: BaseRelation, file_count: int) -> str | None:
     base, notes = workspace_of(session).base_branch, []
     if session.branch_note:
         notes.append(session.branch_note)

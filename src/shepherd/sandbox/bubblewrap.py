@@ -80,7 +80,7 @@ class Bubblewrap:
             *("--remount-ro", "/", "--chdir", str(cwd), "--"),
         ]
 
-    def end_stranded(self) -> None:
+    def kill_orphans(self) -> None:
         """Kill the orphans of sandboxes whose bubblewrap was killed during startup. This blocks.
 
         bubblewrap forks, and --die-with-parent applies to the child only once the child is set up.

@@ -91,7 +91,7 @@ class Sandboxes:
         added = [f"{name}={value}" for name, value in variables.items()]
         return msgspec.structs.replace(self._settings, sandbox_env=added)
 
-    def check_reach(self, profile: SandboxProfile) -> None:
+    def check_escape_risk(self, profile: SandboxProfile) -> None:
         if profile == "standard" and self._escape_risk:
             raise Forbidden(f"{self._escape_risk}, or choose `autonomous`.")
 
@@ -99,7 +99,7 @@ class Sandboxes:
         """Raise Forbidden unless this machine can enforce the whole profile."""
         if profile == "trusted":
             return
-        self.check_reach(profile)
+        self.check_escape_risk(profile)
         await self._bubblewrap.check()
         route = ModelRoute(self._env)
         self.check_model_route(route)
@@ -189,8 +189,8 @@ class Sandboxes:
         variables = (f"PATH={self._env.get('PATH', os.defpath)}", "HOME=/tmp")
         return [*known[key][1], "/usr/bin/env", *variables]
 
-    async def end_stranded(self) -> None:
-        await asyncio.to_thread(self._bubblewrap.end_stranded)
+    async def kill_orphans(self) -> None:
+        await asyncio.to_thread(self._bubblewrap.kill_orphans)
 
     def _private_home(self, session: SessionRecord) -> Path:
         return self._home.sandboxes / session.id / "home"

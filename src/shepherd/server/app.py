@@ -58,7 +58,7 @@ def create_app() -> FastAPI:
         },
     )
     for module in _ROUTES:
-        app.include_router(module.router)
+        app.router.routes += module.router.routes  # A flat list, which tests can go through.
     app.openapi = lambda: _document(app)  # type: ignore[method-assign]
     return app
 

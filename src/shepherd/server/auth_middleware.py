@@ -66,7 +66,7 @@ class AuthMiddleware:
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers: Headers = dict(scope["headers"])
         method, port = scope.get("method", "WS"), scope["server"][1]
-        self._access.check_place(headers)
+        self._access.check_host_and_origin(headers)
         if found := _AGENT_ROUTE.fullmatch(f"{scope['path']} {method}"):
             await self._serve_agent(found[1], found[2], headers, scope, receive, send)
             return

@@ -33,7 +33,7 @@ async def _session(services: Services, ids: list[str], _: Json) -> object:
     registry = services.registry
     async with registry.lifecycle[ids[0]]:
         if (session := registry.sessions.get(ids[0])) and session.preparing:
-            await services.sessions.settle_start(session)
+            await services.sessions.recover_start(session)
     if session is None or session.id not in registry.sessions:
         return None
     if session.workspace is None:

@@ -42,7 +42,7 @@ class _ShepherdCollector(Collector):
         yield _counted("sessions", "Sessions", "status", responses.Status, statuses)
         reasons = (session.state.status.reason for session in everyone)
         yield _counted("session_reasons", "Sessions", "reason", responses.Reason, reasons)
-        asked = [request for session in everyone for request in session.state.users_requests]
+        asked = [request for session in everyone for request in session.state.visible_requests]
         kinds = (request.kind for request in asked)
         yield _counted("open_requests", "Open requests", "kind", responses.RequestKind, kinds)
         waited_ms = max((now_ms() - request.created_at for request in asked), default=0)

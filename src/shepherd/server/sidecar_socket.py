@@ -41,7 +41,7 @@ class SidecarSocket:
             hello = await self._hello(session, socket)
         except (TimeoutError, ValueError, RecursionError, WebSocketDisconnect):
             return
-        if services.ingest.is_its_sidecar(session, hello):
+        if services.ingest.authenticates_sidecar(session, hello):
             with (
                 suppress(ShepherdError, WebSocketDisconnect),
                 services.links.connected(session.id) as orders,

@@ -70,7 +70,7 @@ from shepherd.sessions.work.auto_snapshot import AutoSnapshot
 from shepherd.sessions.work.merge_advice import MergeAdvice
 from shepherd.sessions.work.scratch import Scratch
 from shepherd.sessions.work.snapshots import Work
-from shepherd.settings import SERVERS_SECRETS, Settings
+from shepherd.settings import SERVER_SECRETS, Settings
 from shepherd.store.database import Database
 from shepherd.store.event_bus import EventBus
 from shepherd.store.event_log import EventLog
@@ -241,7 +241,7 @@ class Services:
         try:
             async with self._background.running():
                 await self._scratch.clear_leftovers()
-                await self._reconciler.everything()
+                await self._reconciler.reconcile_all()
                 await self._poller.poll_all()
                 self.events.publish(StateLoaded())
                 self._background.start_loops()
@@ -256,6 +256,6 @@ def _agent_env(settings: Settings, operator_token: str | None) -> dict[str, str]
     return {
         name: value
         for name, value in agent_environment(os.environ, operator_token).items()
-        if name.upper() not in SERVERS_SECRETS
+        if name.upper() not in SERVER_SECRETS
         if not (settings.nomad and name.startswith("NOMAD_"))
     }

@@ -67,7 +67,7 @@ class Archive:
             await self._launcher.check(session)
             archived_at, name, asks = session.archived_at, session.name, session.asks
             try:
-                if not await self._workspaces.bring_back(session):
+                if not await self._workspaces.restore(session):
                     # The setup command's output is no longer in the trash, so run it again.
                     session.setup = session.setup or session.done_setup
                 session.name = first_free(session.name, self._sessions.name_is_taken)
@@ -103,4 +103,4 @@ class Archive:
         self._events.publish(SessionArchived({"id": session.id}, session))
         await self._db.committed()
         if session.workspace:
-            await self._workspaces.put_away(session)
+            await self._workspaces.move_to_trash(session)

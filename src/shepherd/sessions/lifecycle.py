@@ -117,7 +117,7 @@ class Sessions:
         self._hosts.of(session).forget(session)
         self._registry.remove(session)
 
-    async def settle_start(self, session: SessionRecord) -> None:
+    async def recover_start(self, session: SessionRecord) -> None:
         """Finish or undo a start whose end was never stored."""
         is_made = session.placement or (session.workspace and Path(session.workspace.path).is_dir())
         if session.run and is_made:
@@ -181,7 +181,7 @@ class Sessions:
             self._registry.announce(session)
             await self._db.committed()
 
-    async def vet(self, new: NewSession) -> tuple[Base, repo_config.Policy]:
+    async def validate(self, new: NewSession) -> tuple[Base, repo_config.Policy]:
         """Validate a new session as far as possible before anything is created."""
         if new.repo_path is None or new.prompt is None:
             raise BadInput("A session needs `repoPath` and `prompt`, or else `external: true`.")
@@ -212,7 +212,7 @@ class Sessions:
         return asks if asks and self._repos.has_consent(str(base.repo), asks) else None
 
     async def _build_session(self, new: NewSession, origin: Origin | None) -> SessionRecord:
-        base, (config, asks) = await self.vet(new)
+        base, (config, asks) = await self.validate(new)
         needs = Needs(
             cpu_mhz=new.cpu_mhz, memory_mb=new.memory_mb, constraints=tuple(new.constraints or ())
         )

@@ -43,7 +43,7 @@ class Reconciler:
         self._loop = self._background.add_loop(Periodic("reconcile", self._after_rollback, None))
         self._db.after_rollback.append(self._note_rollback)
 
-    async def everything(self) -> None:
+    async def reconcile_all(self) -> None:
         batches_left = _STARTUP_BATCHES
         for session in list(self._registry.sessions.values()):
             if self._spools.is_reading(session):
@@ -53,7 +53,9 @@ class Reconciler:
                     batches_left -= await self._reconcile(session, max(batches_left, 1))
             except Exception as error:  # One session must not keep the server from starting.
                 is_bug = not isinstance(error, ShepherdError | OSError)
-                log.warning("Could not take up session %s: %s", session.id, error, exc_info=is_bug)
+                log.warning(
+                    "Could not reconcile session %s: %s", session.id, error, exc_info=is_bug
+                )
             # Give each session its own commit, and let a background spool reader take its lock.
             await asyncio.sleep(0)
 
@@ -67,17 +69,17 @@ class Reconciler:
             await asyncio.sleep(_RETRY_AFTER_S)
             self._has_rolled_back = False
             self._events.publish(StateLoaded())
-            await self.everything()
+            await self.reconcile_all()
 
     async def _reconcile(self, session: SessionRecord, max_batches: int) -> int:
         """Return how many batches of its spool were read."""
         known = self._registry.sessions
         if session.preparing and session.id in known:
-            await self._sessions.settle_start(session)
+            await self._sessions.recover_start(session)
         if session.id not in known:
             return 0
-        if session.archived_at and self._workspaces.is_left_out(session):
-            await self._workspaces.put_away(session)
+        if session.archived_at and self._workspaces.needs_trashing(session):
+            await self._workspaces.move_to_trash(session)
         elif session.on_host:
             return self._spools.catch_up(session, max_batches)
         elif not session.state.requests:

@@ -67,7 +67,7 @@ class Egress:
     async def _addresses(self, wanted: Endpoint) -> list[str]:
         """Resolve the name once and use only those addresses, which prevents DNS rebinding."""
         found = await asyncio.get_running_loop().getaddrinfo(*wanted, type=socket.SOCK_STREAM)
-        addresses = list(dict.fromkeys(allowlist.usual_address(str(e[4][0])) for e in found))
+        addresses = list(dict.fromkeys(allowlist.canonical_address(str(e[4][0])) for e in found))
         usable = [
             address
             for address in addresses

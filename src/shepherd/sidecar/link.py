@@ -137,7 +137,7 @@ class Link:
             return  # It is an order that only a newer sidecar knows.
         match order:
             case wire.Stored():
-                self._spool.forget_up_to(order.seq)
+                self._spool.delete_up_to(order.seq)
             case wire.Respond():
                 self._holds.respond(order.hold, order.response)
             case wire.Approval() if self._gate:

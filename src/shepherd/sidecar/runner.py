@@ -30,7 +30,7 @@ from shepherd.sidecar.spool import Spool
 from shepherd.sidecar.wire import Exit, Kind
 from shepherd.system import process_marks
 from shepherd.system.clock import now_ms
-from shepherd.system.waiting import until_set
+from shepherd.system.waiting import wait_for_event
 
 _FLUSH_S = 2
 _FULL_DISK_RETRY_S = 0.25
@@ -89,7 +89,7 @@ class Runner:
                 print(f"\nshepherd: {ending.message}", file=sys.stderr, flush=True)
         self._spool.append(Kind.EXIT, msgspec.json.encode(ending))
         if link.ingress_url():
-            await until_set(self._spool.empty, _FLUSH_S)
+            await wait_for_event(self._spool.empty, _FLUSH_S)
         await self._spool.sync()
         while not (self._spool.is_safe or self._spec.attended):  # Unwritten records would be lost.
             await asyncio.sleep(_FULL_DISK_RETRY_S)

@@ -72,7 +72,7 @@ class Spool:
             last += 1
         return last, os.pread(self._file, self._end_of(last) - start, start)
 
-    def forget_up_to(self, seq: int) -> None:
+    def delete_up_to(self, seq: int) -> None:
         self.stored = max(self.stored, min(seq, self.last))
         if self.stored == self.last:
             self.empty.set()

@@ -115,7 +115,7 @@ class Database:
         if failure := await outcome:
             raise failure
 
-    async def empty_log(self) -> None:
+    async def checkpoint(self) -> None:
         """Checkpoint the whole WAL, for a task that writes faster than the sync thread copies."""
         await asyncio.to_thread(self._checkpoint, nearly_all_past_pages=-1)
         self.when_committed(lambda _: self._finish_checkpoint())

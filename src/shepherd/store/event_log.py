@@ -74,7 +74,7 @@ class EventLog:
         if self._unwritten:
             frames.append(self._db, self._last, self._unwritten)
             if self._last // _PRUNE_EVERY != self.committed // _PRUNE_EVERY:
-                frames.forget_up_to(self._db, self._last - KEPT_FRAMES)
+                frames.delete_up_to(self._db, self._last - KEPT_FRAMES)
 
     def _publish_committed(self) -> None:
         if self._unsent:

@@ -15,7 +15,7 @@ def append(db: Database, last: int, lines: list[bytes]) -> None:
     db.write("INSERT INTO frames VALUES (?, ?)", last, b"\n".join(lines))
 
 
-def forget_up_to(db: Database, seq: int) -> None:
+def delete_up_to(db: Database, seq: int) -> None:
     db.write("DELETE FROM frames WHERE seq <= ?", seq)
 
 

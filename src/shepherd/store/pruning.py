@@ -35,7 +35,7 @@ def last_event_before(db: Database, session_id: str, first: int, last: int, at: 
     )
 
 
-def some_events(db: Database, session_id: str, up_to: int) -> bool:
+def delete_event_batch(db: Database, session_id: str, up_to: int) -> bool:
     """Delete a batch of the oldest events up to ``up_to``, and return whether there were any."""
     first = first_event(db, session_id)
     if first is None or first > up_to:
@@ -45,7 +45,7 @@ def some_events(db: Database, session_id: str, up_to: int) -> bool:
     return True
 
 
-def messages_after(db: Database, row: int, older_than: int) -> int | None:
+def delete_message_batch(db: Database, row: int, older_than: int) -> int | None:
     """Delete a batch of old messages that are not queued. Return the next cursor, or None."""
     made_at = "json_extract(CAST(record AS TEXT), '$.created_at')"
     sql = f"SELECT rowid, {made_at} FROM messages WHERE rowid > ? ORDER BY rowid LIMIT 20"
@@ -55,7 +55,7 @@ def messages_after(db: Database, row: int, older_than: int) -> int | None:
     return old[-1] if old else None
 
 
-def requests_after(db: Database, row: int) -> int | None:
+def delete_request_batch(db: Database, row: int) -> int | None:
     newest = db.read("SELECT coalesce(max(rowid), 0) FROM requests")[0][0]
     sql = "SELECT rowid FROM requests WHERE rowid > ? AND rowid <= ? ORDER BY rowid LIMIT ?"
     rows = db.read(sql, row, newest - _KEPT_CLOSED_REQUESTS, BATCH)
@@ -66,7 +66,7 @@ def requests_after(db: Database, row: int) -> int | None:
     return last
 
 
-def usage_after(db: Database, key: str, before_day: str, in_use: set[str]) -> str | None:
+def delete_usage_batch(db: Database, key: str, before_day: str, in_use: set[str]) -> str | None:
     """Delete a batch of the ids that deduplicate old model messages. Their sums are kept."""
     sql = "SELECT id, session_id, day FROM usage_messages WHERE id > ? ORDER BY id LIMIT ?"
     rows = db.read(sql, key, BATCH)
@@ -108,7 +108,7 @@ def bytes_of(db: Database, pages: int | None = None) -> int:
     return size
 
 
-def some_unused_pages(db: Database, pages: int) -> None:
+def vacuum_batch(db: Database, pages: int) -> None:
     """Free a batch of pages. Python's sqlite3 frees one for each call, whatever the argument."""
     for _ in range(min(pages, BATCH // 2)):
         db.write("PRAGMA incremental_vacuum(1)")

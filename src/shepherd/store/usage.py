@@ -4,7 +4,7 @@ import time
 from typing import NamedTuple
 
 from shepherd.domain.prices import LONG_PROMPT_TOKENS, Tokens
-from shepherd.providers.claude.usage_lines import Counted
+from shepherd.providers.claude.usage_lines import MessageUsage
 from shepherd.store.database import Database
 
 _COUNTS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
@@ -26,7 +26,7 @@ def day_of(at_ms: int) -> str:
     return time.strftime("%Y-%m-%d", time.localtime(at_ms / 1000))
 
 
-def count(db: Database, session_id: str, agent_id: str, line: Counted) -> None:
+def count(db: Database, session_id: str, agent_id: str, line: MessageUsage) -> None:
     """Count a message once, with its largest counts, for the session where it was first seen."""
     long = line.prompt_tokens > LONG_PROMPT_TOKENS
     db.write(

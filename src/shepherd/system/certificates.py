@@ -29,7 +29,7 @@ def pin(path: Path) -> str:
     return base64.b64encode(ssl.PEM_cert_to_DER_cert(pem)).decode()
 
 
-def trusting_only(pinned: str) -> ssl.SSLContext:
+def pinned_client_context(pinned: str) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname = False
     context.load_verify_locations(cadata=base64.b64decode(pinned))

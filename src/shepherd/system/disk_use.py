@@ -9,7 +9,7 @@ from shepherd.system import processes
 _PATHS_PER_CALL = 500
 
 
-async def of_each(paths: Sequence[Path]) -> dict[Path, int]:
+async def sizes_of(paths: Sequence[Path]) -> dict[Path, int]:
     """Return each path's size in bytes, or 0 if it is missing. No path may be inside another.
 
     This runs `du`, because a walk in a thread would compete with the event loop for the GIL.

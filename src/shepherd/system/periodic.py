@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from shepherd.domain.errors import ShepherdError
-from shepherd.system.waiting import until_set
+from shepherd.system.waiting import wait_for_event
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ class Periodic:
                 pause_s = retry_s if pause_s is None else min(pause_s, retry_s)
                 retry_s = min(2 * retry_s, _LONGEST_RETRY_S)
             await asyncio.sleep(self.min_pause_s)
-            await until_set(self.wake, pause_s)
+            await wait_for_event(self.wake, pause_s)
 
     async def _step_once(self) -> float | None:
         """Return the pause that follows."""

@@ -20,7 +20,7 @@ class ViewerFellBehind(Exception):
     """Output was dropped, so this terminal can no longer be shown."""
 
 
-class Unread:
+class OutputBuffer:
     """Buffers output for a viewer. It never applies backpressure, so no viewer blocks a program."""
 
     def __init__(self) -> None:
@@ -56,7 +56,7 @@ class Terminal:
         self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], cols: int, rows: int
     ) -> None:
         self._loop = asyncio.get_running_loop()
-        self.unread = Unread()
+        self.unread = OutputBuffer()
         self._master, slave = os.openpty()
         try:
             self._set_size(*((cols, rows) if is_usable(cols, rows) else (120, 40)))

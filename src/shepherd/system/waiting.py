@@ -8,14 +8,14 @@ from typing import TypeVar
 _Result = TypeVar("_Result")
 
 
-async def until_set(event: asyncio.Event, at_most_s: float | None) -> None:
+async def wait_for_event(event: asyncio.Event, at_most_s: float | None) -> None:
     """Wait for an event. Python 3.11's `wait_for` loses a cancellation that races with it."""
     with suppress(TimeoutError):
         async with asyncio.timeout(at_most_s):
             await event.wait()
 
 
-async def to_its_end(work: Awaitable[_Result]) -> _Result:
+async def run_to_completion(work: Awaitable[_Result]) -> _Result:
     """Run the work to completion. If the caller is cancelled, that takes effect only afterwards."""
     task = asyncio.ensure_future(work)
     try:

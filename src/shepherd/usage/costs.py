@@ -80,7 +80,7 @@ class Usage:
         read = partial(self._count_new, self._registry.sessions.get(session_id), search=search)
         await self._readers.run_briefly(session_id, read, _WAIT_PER_READ_S)
 
-    async def take_in(self, *sessions: SessionRecord) -> None:
+    async def refresh(self, *sessions: SessionRecord) -> None:
         """Count what is new in these sessions' transcripts."""
         for session in sessions:
             await self._count_new(session, search=True)
@@ -93,7 +93,7 @@ class Usage:
                     await self._read_new(session, search=search)
 
     def add(
-        self, session: SessionRecord, agent_id: str, lines: Iterable[usage_lines.Counted]
+        self, session: SessionRecord, agent_id: str, lines: Iterable[usage_lines.MessageUsage]
     ) -> None:
         """Count what was spent for a session outside its transcripts."""
         for line in lines:

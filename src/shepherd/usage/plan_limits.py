@@ -20,6 +20,7 @@ _LONGEST_RETRY_MS = 30 * 60_000
 # Claude Code can take two minutes to resume by itself. After this long, assume that it will not.
 _OWN_RESUME_WITHIN_MS = 15 * 60_000
 _RESET_BACKOFF_AFTER_MS = 60 * 60_000
+_OWN_TURN_WITHIN_MS = 15_000
 
 
 @dataclass(eq=False)
@@ -37,6 +38,7 @@ class PlanLimits:
             int(self._settings.limit_retry_s * 1000),
         )
         self._windows: dict[str, responses.LimitWindow] = facts.get(self._db, "limits", {})
+        self._auto_continue_seen_at: dict[str, int] = {}
         self._events.on(StatusLineReported, self._report)
 
     def _report(self, event: StatusLineReported) -> None:
@@ -78,9 +80,13 @@ class PlanLimits:
         due_at = self._due_at(session)
         if now < due_at or not session.workspace or self._registry.queued_messages.get(session.id):
             return
-        screen = (await self._poller.look_now(session)).screen
+        screen = (await self._poller.poll_now(session)).screen
         by_itself = screen and screen.goes_on_by_itself and now < due_at + _OWN_RESUME_WITHIN_MS
-        if not by_itself and session.state.phase_at == stopped_at:
+        if by_itself:
+            self._auto_continue_seen_at[session.id] = now
+        # Claude Code takes its notice off the screen a moment before its own turn is reported.
+        is_continuing = now - self._auto_continue_seen_at.get(session.id, 0) < _OWN_TURN_WITHIN_MS
+        if not is_continuing and session.state.phase_at == stopped_at:
             session.limit_retries, session.tended_stop = self._retries(session) + 1, stopped_at
             self._outbox.enqueue(session, "The limit should have reset. Go on where you stopped.")
 

@@ -67,7 +67,7 @@ class Clones:
     async def snapshot(self, session: SessionRecord, purpose: snapshots.Purpose) -> Snapshot:
         assert session.workspace is not None
         sandbox, known = await self._sandboxes.snapshot_command(session), known_commits(session)
-        report = await snapshots.take_inside(session.workspace, purpose, sandbox, known)
+        report = await snapshots.take_in_sandbox(session.workspace, purpose, sandbox, known)
         return await self._import(session, report, purpose)
 
     async def offer(self, session: SessionRecord, commit: str) -> None:
@@ -85,7 +85,7 @@ class Clones:
         importing.workspace = session.workspace  # A rollback replaces the session's object.
         return await importing.keep(report, session.snapshot, purpose)
 
-    async def put_away(self, workspace: Workspace, session_id: str) -> None:
+    async def move_to_trash(self, workspace: Workspace, session_id: str) -> None:
         self._imports.pop(session_id, None)
         trash = self._home.trash / session_id
         if Path(workspace.path).is_dir():
@@ -93,11 +93,11 @@ class Clones:
             Path(workspace.path).chmod(0o700)  # A folder must be writable to be moved.
             Path(workspace.path).rename(trash / "files")
 
-    async def bring_back(
+    async def restore(
         self, workspace: Workspace, session_id: str, snapshot: Snapshot | None
     ) -> bool:
         trash = self._home.trash / session_id
-        await self.put_away(workspace, session_id)
+        await self.move_to_trash(workspace, session_id)
         from_trash = (trash / "files").is_dir()
         if not from_trash:
             if snapshot is None:

@@ -66,11 +66,11 @@ class Workspaces:
     async def offer(self, session: SessionRecord, commit: str) -> None:
         await self._kind(session).offer(session, commit)
 
-    async def put_away(self, session: SessionRecord) -> None:
+    async def move_to_trash(self, session: SessionRecord) -> None:
         async with self.in_use[session.id]:
-            await self._kind(session).put_away(_workspace_of(session), session.id)
+            await self._kind(session).move_to_trash(_workspace_of(session), session.id)
 
-    def is_left_out(self, session: SessionRecord) -> bool:
+    def needs_trashing(self, session: SessionRecord) -> bool:
         """Say whether the workspace has not been completely moved to the trash yet."""
         link = self._home.trash / session.id / "files" / ".git"
         is_registered = not session.sandboxed and link.is_file()
@@ -78,18 +78,18 @@ class Workspaces:
             is_registered or Path(_workspace_of(session).path).exists()
         )
 
-    async def bring_back(self, session: SessionRecord) -> bool:
+    async def restore(self, session: SessionRecord) -> bool:
         workspace, old = _workspace_of(session), _workspace_of(session).branch
         git.require_repo(Path(workspace.repo_path))
         try:
-            return await self._kind(session).bring_back(workspace, session.id, session.snapshot)
+            return await self._kind(session).restore(workspace, session.id, session.snapshot)
         finally:
             _note_new_branch(session, old)
 
     async def create_scratch(self, scratch: SessionRecord, like: SessionRecord) -> None:
         """Check out a scratch record's commit, detached, with every path that ``like`` has."""
         repo = Path(_workspace_of(like).repo_path)
-        patterns = checkouts.widened(
+        patterns = checkouts.union_of_patterns(
             await checkouts.sparse_patterns_of(repo),
             await checkouts.sparse_patterns_in(repo, like.snapshot),
         )

@@ -23,10 +23,10 @@ class WorkspaceKind(Protocol):
     async def offer(self, session: SessionRecord, commit: str) -> None:
         """Make a commit of the main repo available to the agent's git."""
 
-    async def put_away(self, workspace: Workspace, session_id: str) -> None:
+    async def move_to_trash(self, workspace: Workspace, session_id: str) -> None:
         """Move the whole folder to the trash. The branch stays."""
 
-    async def bring_back(
+    async def restore(
         self, workspace: Workspace, session_id: str, snapshot: Snapshot | None
     ) -> bool:
         """Restore the workspace. Return True if it came from the trash, with its ignored files."""

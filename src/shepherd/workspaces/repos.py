@@ -19,7 +19,7 @@ from shepherd.store import repos
 from shepherd.store.database import Database
 from shepherd.system.typed_text import parse_toml
 from shepherd.workspaces.repo_config import CONFIG_FILE, LandingRules, Policy, landing_rules, settle
-from shepherd.workspaces.schemas import ONLY_THE_USERS, RepoConfig
+from shepherd.workspaces.schemas import USER_ONLY_KEYS, RepoConfig
 
 
 class Base(NamedTuple):
@@ -151,7 +151,7 @@ async def _read_config(base: Base) -> RepoConfig:
     where = f"{CONFIG_FILE} on `{base.branch}` of {base.repo}"
     data = await git.file_at(base.repo, base.commit, CONFIG_FILE)
     table = parse_toml(data or b"", where, RepoConfig.model_fields)
-    if key := next((key for key in ONLY_THE_USERS if key in table), None):
+    if key := next((key for key in USER_ONLY_KEYS if key in table), None):
         raise BadInput(
             f"`{key}` in {where} is yours alone to set. Take it out and commit, "
             f"and use `shepherd repo-config {key}=…`."

@@ -49,7 +49,7 @@ class RepoConfig(SessionOptions):
 
 
 # These spend money, or send work or tokens out, so a repo's file may not set them.
-ONLY_THE_USERS = (
+USER_ONLY_KEYS = (
     "land_push", "auto_review", "review_plans", "review_model", "remote", "forge", "intake_label",
     "intake_authors",
 )  # fmt: skip

@@ -83,12 +83,12 @@ class Worktrees:
     async def offer(self, session: SessionRecord, commit: str) -> None:
         """A worktree has all commits of the main repo already."""
 
-    async def put_away(self, workspace: Workspace, session_id: str) -> None:
+    async def move_to_trash(self, workspace: Workspace, session_id: str) -> None:
         folder, trash = Path(workspace.path), self._home.trash / session_id
         if folder.is_dir() and not any((trash / name).exists() for name in ("files", "unpacking")):
             trash.mkdir(exist_ok=True)
             folder.rename(trash / "files")
-        elif folder.is_dir():  # What an unfinished `bring_back` left.
+        elif folder.is_dir():  # What an unfinished `restore` left.
             (folder / ".git").unlink(missing_ok=True)
             folder.rmdir()
         repo, link = Path(workspace.repo_path), trash / "files" / ".git"
@@ -101,12 +101,12 @@ class Worktrees:
         if link.is_file():  # Removed last, because this file marks the move as unfinished.
             link.unlink()
 
-    async def bring_back(
+    async def restore(
         self, workspace: Workspace, session_id: str, snapshot: Snapshot | None
     ) -> bool:
         repo, checkout = Path(workspace.repo_path), Checkout(Path(workspace.path))
         trash = self._home.trash / session_id
-        await self.put_away(workspace, session_id)
+        await self.move_to_trash(workspace, session_id)
         snapshot = snapshot or await _last_commit(workspace)
         from_trash = (trash / "files").is_dir()
         if not from_trash:

@@ -14,7 +14,7 @@ from typing import BinaryIO, NamedTuple
 
 from msgspec.structs import replace
 
-from shepherd.domain.observations import OwnReport, View
+from shepherd.domain.observations import StatusReport, View
 from shepherd.domain.responses import DialogKind, Json
 from shepherd.providers.claude.config_folder import config_dir as config_dir
 
@@ -64,12 +64,12 @@ class Folder(NamedTuple):
         return os.fdopen(descriptor, "rb")
 
 
-def own_report(config: Folder, pid: int, started_at: int) -> OwnReport | None:
+def own_report(config: Folder, pid: int, started_at: int) -> StatusReport | None:
     """Read one process's status file. A file older than ``started_at`` is stale and is ignored."""
     return _find_report(config, pid, started_at)[0]
 
 
-def _find_report(config: Folder, pid: int, started_at: int) -> tuple[OwnReport | None, int]:
+def _find_report(config: Folder, pid: int, started_at: int) -> tuple[StatusReport | None, int]:
     """Return a process's report, and the process whose file it came from.
 
     The Left key moves the conversation to a background job, which is another process with a status
@@ -99,13 +99,13 @@ def _find_report(config: Folder, pid: int, started_at: int) -> tuple[OwnReport |
     return replace(report, claude_session_id=conversation, job_id=str(job_id)), job_pid
 
 
-def _parse_report(data: Json, started_at: int) -> OwnReport | None:
+def _parse_report(data: Json, started_at: int) -> StatusReport | None:
     view, since = _VIEWS.get(str(data.get("status"))), data.get("statusUpdatedAt")
     since = since if type(since) is int else data.get("updatedAt")
     if view is None or type(since) is not int or since < started_at:
         return None
     conversation = str(data.get("sessionId"))
-    return OwnReport(
+    return StatusReport(
         view=view,
         since=since,
         waiting_for=_WAITING_FOR.get(str(data.get("waitingFor")), "dialog"),
@@ -121,9 +121,9 @@ class StatusFile:
         self._folder, self._pid = f"{config.path}/sessions", pid
         self._job_pid = pid  # This changes when the conversation moves to a background job.
         self._cached_ctimes: list[int] | None = None
-        self._report: OwnReport | None = None
+        self._report: StatusReport | None = None
 
-    def read(self) -> OwnReport | None:
+    def read(self) -> StatusReport | None:
         pids = {self._pid, self._job_pid}
         try:
             changed_ns = [os.lstat(f"{self._folder}/{pid}.json").st_ctime_ns for pid in pids]

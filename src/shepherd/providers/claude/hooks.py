@@ -6,7 +6,6 @@ from typing import Any
 import msgspec
 
 from shepherd.domain import observations as seen
-from shepherd.domain.body_limits import MAX_BODY_BYTES as MAX_BODY_BYTES
 from shepherd.domain.responses import DialogKind, Json
 from shepherd.domain.text import one_line
 from shepherd.providers.claude import hook_fields, shell_commands, tool_calls

@@ -46,7 +46,7 @@ def holds(draft: str | None, text: str, image_count: int = 0) -> bool:
     return _shows(shown, whole) or is_folded(draft)
 
 
-def holds_again(draft: str, prompt: str, pasted: str = "") -> bool:
+def has_earlier_prompt(draft: str, prompt: str, pasted: str = "") -> bool:
     """Return whether the box has an earlier prompt unchanged, plus at most ``pasted``."""
     prompt = _MARKUP.sub("", prompt).strip()
     draft = _IMAGE.sub("", draft).strip()

@@ -11,7 +11,7 @@ from shepherd.domain.prices import Tokens
 from shepherd.domain.responses import Json
 from shepherd.domain.shipping_responses import Diff, Finding, Severity
 from shepherd.domain.text import fenced, one_line, without_mentions
-from shepherd.providers.claude.usage_lines import Count, Counted, Name
+from shepherd.providers.claude.usage_lines import Count, MessageUsage, Name
 
 _MAX_FINDINGS = 50
 _MAX_TEXT_CHARS = 2_000
@@ -155,7 +155,7 @@ def verdict_of(result: Json) -> Verdict:
     return Verdict(approved, answer.summary[:_MAX_TEXT_CHARS], findings)
 
 
-def usage_of(result: Json, at: int) -> list[Counted]:
+def usage_of(result: Json, at: int) -> list[MessageUsage]:
     """Spread the totals over the turns, because a token's price depends on its prompt's length."""
     try:
         run = msgspec.convert(result, _Run)
@@ -166,5 +166,5 @@ def usage_of(result: Json, at: int) -> list[Counted]:
         totals = (*msgspec.structs.astuple(usage), 0)
         for turn in range(turns):
             tokens = Tokens(*((total + turn) // turns for total in totals))
-            counted.append(Counted(f"review-{uuid.uuid4()}", model, at, tokens))
+            counted.append(MessageUsage(f"review-{uuid.uuid4()}", model, at, tokens))
     return counted

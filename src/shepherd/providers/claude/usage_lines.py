@@ -49,7 +49,7 @@ class _AssistantLine(Struct):
     timestamp: datetime
 
 
-class Counted(NamedTuple):
+class MessageUsage(NamedTuple):
     """The counts on one line of a message. Each line repeats them, and they grow as it streams."""
 
     message_id: str
@@ -64,7 +64,7 @@ class Counted(NamedTuple):
 
 class Batch(NamedTuple):
     end: int
-    counted: list[Counted]
+    counted: list[MessageUsage]
     skipped_lines: int
 
 
@@ -85,7 +85,7 @@ def read_batch(file: BinaryIO, offset: int) -> Batch:
         0, os.SEEK_END
     ):  # The file was replaced. Message ids prevent double counting.
         offset = 0
-    end, counted, skipped = file.seek(offset), list[Counted](), 0
+    end, counted, skipped = file.seek(offset), list[MessageUsage](), 0
     while end - offset < _BATCH_BYTES and len(counted) < _BATCH_LINES:
         line = next_line(file)
         if line is None:
@@ -99,7 +99,7 @@ def read_batch(file: BinaryIO, offset: int) -> Batch:
     return Batch(end, counted, skipped)
 
 
-def _count(line: _AssistantLine) -> list[Counted]:
+def _count(line: _AssistantLine) -> list[MessageUsage]:
     message, usage = line.message, line.message.usage
     if message.model == "<synthetic>":  # An API error.
         return []
@@ -111,4 +111,4 @@ def _count(line: _AssistantLine) -> list[Counted]:
     tokens = Tokens(
         usage.input_tokens, usage.output_tokens, read, written - for_an_hour, for_an_hour
     )
-    return [Counted(message.id, message.model, int(line.timestamp.timestamp() * 1000), tokens)]
+    return [MessageUsage(message.id, message.model, int(line.timestamp.timestamp() * 1000), tokens)]

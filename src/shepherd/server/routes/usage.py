@@ -12,7 +12,7 @@ router = new_router("/api")
 
 @router.get("/sessions/{id}/usage")
 async def session_usage(services: TheServices, session: TheSession) -> responses.SessionUsage:
-    await services.usage.take_in(session)
+    await services.usage.refresh(session)
     return services.usage.of_session(session)
 
 
@@ -20,7 +20,7 @@ async def session_usage(services: TheServices, session: TheSession) -> responses
 async def all_usage(
     services: TheServices, days: Annotated[int, Query(ge=1, le=3_660)] = 30
 ) -> responses.Usage:
-    await services.usage.take_in(*services.registry.listed())
+    await services.usage.refresh(*services.registry.listed())
     budget = services.budgets.todays_usd()
     return {
         **services.usage.of_all(days),

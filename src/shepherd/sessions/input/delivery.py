@@ -69,6 +69,7 @@ class Delivery:
         self._has_pasted = self._has_closed_menu = False
         self._entered_at: float | None = None
         self._has_left_box = False
+        self._last_obstacle: str | None = None
 
     async def run(self) -> Outcome | None:
         """Return the outcome, or None if other code has already taken the message off the queue."""
@@ -82,10 +83,10 @@ class Delivery:
 
     async def _type(self) -> None:
         session, message = self.session, self.message
-        if why := why_not_yet(session):
+        if why := wait_reason(session):
             self.set_note(why)
             await self.registry.until(
-                session, lambda: why_not_yet(session) != why or message.state != "queued", None
+                session, lambda: wait_reason(session) != why or message.state != "queued", None
             )
             return
         async with self.registry.keyboard[session.id]:
@@ -94,8 +95,10 @@ class Delivery:
                 await self._mark_as_typed()
                 if not message.images:
                     await self.host.paste(session, self._typed)
+        last_obstacle, self._last_obstacle = self._last_obstacle, obstacle
         if obstacle:
-            self.set_note(obstacle)
+            if obstacle == last_obstacle:  # Once may be only a screen that was half drawn.
+                self.set_note(obstacle)
             await asyncio.sleep(_RECHECK_S)
         elif message.typed_in_run and message.images:
             await self._paste_with_images()
@@ -103,14 +106,14 @@ class Delivery:
 
     async def _obstacle(self) -> str | None:
         """Say what keeps the text from going into an empty input box now."""
-        poll = await self.poller.look_now(self.session)
+        poll = await self.poller.poll_now(self.session)
         if poll.screen and poll.screen.limit_menu and not self._has_closed_menu:
             # Press Esc only once: at the prompt, two presses open the rewind menu.
             self._has_closed_menu = True
             await self.host.press(self.session, input_box.INTERRUPT)
         if await self.leftovers.clear(self.session, poll):
-            poll = await self.poller.look_now(self.session)
-        if why := why_not_yet(self.session):
+            poll = await self.poller.poll_now(self.session)
+        if why := wait_reason(self.session):
             return why
         if view_of(poll) == "dialog" or poll.screen is None or poll.screen.draft is None:
             return "Waits for the terminal to show its input box."
@@ -135,7 +138,7 @@ class Delivery:
                 await self.host.paste_image(session, Path(image))
             deadline = time.monotonic() + _ATTACH_TIMEOUT_S
             while time.monotonic() < deadline:
-                screen = (await self.poller.look_now(session)).screen
+                screen = (await self.poller.poll_now(session)).screen
                 if screen and input_box.count_images(screen.draft) >= count:
                     break
                 await asyncio.sleep(0.05)
@@ -206,7 +209,7 @@ class Delivery:
         """Press Enter, but only if the input box holds this message's text."""
         session, message = self.session, self.message
         async with self.registry.keyboard[session.id]:
-            poll = await self.poller.look_now(session)
+            poll = await self.poller.poll_now(session)
             draft = poll.screen.draft if poll.screen else None
             if message.submitted or message.state != "queued" or self._has_left_box:
                 return poll  # If the text is in the box now, an interrupt has put it back.
@@ -225,7 +228,7 @@ class Delivery:
         return poll
 
 
-def why_not_yet(session: SessionRecord) -> str | None:
+def wait_reason(session: SessionRecord) -> str | None:
     if session.state.ended:
         return "Waits for the session to be resumed."
     if session.host_note:

@@ -57,7 +57,7 @@ class DialogKeys:
     async def _answer_questions(self, details: Json, answers: dict[str, str]) -> None:
         for question in questions(details):
             await self._answer_question(question["question"], answers[question["question"]])
-        dialog = dialog_of(await self._poller.look_now(self._session))
+        dialog = dialog_of(await self._poller.poll_now(self._session))
         if dialog and dialog.kind == "question" and dialog.options[:1] == (_SUBMIT,):
             await self._choose(dialog, 0)
 
@@ -158,7 +158,7 @@ class DialogKeys:
         """
         deadline = time.monotonic() + timeout_s
         while True:
-            poll = await self._poller.look_now(self._session)
+            poll = await self._poller.poll_now(self._session)
             dialog, now = dialog_of(poll), time.monotonic()
             if (content := dialog.content if dialog else None) != self._content:
                 self._content, self._shown_at = content, now

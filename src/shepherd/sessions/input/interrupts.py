@@ -120,7 +120,7 @@ class Interrupts:
 
     async def _end_turn(self, session: SessionRecord) -> bool:
         """Press Esc until the turn has ended, and say whether there was one."""
-        poll = await self._poller.look_now(session)
+        poll = await self._poller.poll_now(session)
         if not _in_turn(poll) and session.state.phase != "working":
             return False
         ended_turns, deadline = self._ended_turns[session.id], time.monotonic() + _STOP_TIMEOUT_S
@@ -128,7 +128,7 @@ class Interrupts:
         while self._ended_turns[session.id] == ended_turns and not session.state.ended:
             if has_pressed and not _in_turn(poll):
                 await asyncio.sleep(_SETTLE_S)  # A turn that has only just begun looks the same.
-                if not _in_turn(await self._poller.look_now(session)):
+                if not _in_turn(await self._poller.poll_now(session)):
                     if session.state.phase == "working":
                         interrupted = seen.PhaseSeen(at=now_ms(), phase="interrupted")
                         self._registry.observe(session, interrupted)
@@ -141,12 +141,12 @@ class Interrupts:
             elif not has_pressed or view_of(poll) == "working":
                 has_pressed = await self._press_escape(session) or has_pressed
             await asyncio.sleep(0.05)
-            poll = await self._poller.look_now(session)
+            poll = await self._poller.poll_now(session)
         if last := self._escapes.get(session.id):
             self._escapes[session.id] = last._replace(screen=None)
         await asyncio.sleep(_SETTLE_S)
         if not session.state.ended:
-            await self._leftovers.clear(session, await self._poller.look_now(session))
+            await self._leftovers.clear(session, await self._poller.poll_now(session))
         return True
 
     async def _press_escape(self, session: SessionRecord) -> bool:
@@ -194,7 +194,7 @@ def _can_receive_keys(session: SessionRecord) -> bool:
 def _is_running(session: SessionRecord) -> bool:
     """Say whether the agent is working, even if a request from Shepherd shows it as blocked."""
     state = session.state
-    works = state.phase == "working" and not any(r.is_the_agents for r in state.requests)
+    works = state.phase == "working" and not any(r.is_from_agent for r in state.requests)
     return works or state.status.kind == "running" or state.stalled
 
 

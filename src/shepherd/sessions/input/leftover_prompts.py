@@ -56,14 +56,14 @@ class LeftoverPrompts:
             return False
         if not await self._is_leftover(session, poll, draft, pasted):
             return False
-        screen = (await self._poller.look_now(session)).screen
+        screen = (await self._poller.poll_now(session)).screen
         if screen is None or screen.draft != draft:
             return False
         self._clearing[session.id] = session.run, draft
         await self._hosts.of(session).press(session, input_box.CLEAR_DRAFT)
         deadline = time.monotonic() + _CLEAR_TIMEOUT_S
         while time.monotonic() < deadline:
-            screen = (await self._poller.look_now(session)).screen
+            screen = (await self._poller.poll_now(session)).screen
             if screen and screen.draft == "":
                 del self._clearing[session.id]
                 break
@@ -75,7 +75,7 @@ class LeftoverPrompts:
     ) -> bool:
         last = messages.last_typed(self._db, session.id)
         text = input_box.as_typed(last.text) if last else session.prompt
-        if last and last.state == "failed" and input_box.holds_again(draft, text, pasted):
+        if last and last.state == "failed" and input_box.has_earlier_prompt(draft, text, pasted):
             return True
         # A person who has pressed Esc in the terminal may want to edit the prompt.
         if poll.attended and self._interrupted.get(session.id) != _turn_of(session):
@@ -83,7 +83,7 @@ class LeftoverPrompts:
         if input_box.is_folded(draft) and session.state.phase != "interrupted":
             return False  # Its text is hidden, so it may be something that a person pasted.
         prompts = [text, *await asyncio.to_thread(_recent_prompts, session)]
-        return any(input_box.holds_again(draft, prompt, pasted) for prompt in prompts)
+        return any(input_box.has_earlier_prompt(draft, prompt, pasted) for prompt in prompts)
 
 
 def _turn_of(session: SessionRecord) -> tuple[int, str | None]:

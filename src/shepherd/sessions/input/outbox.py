@@ -23,7 +23,7 @@ from shepherd.hosts.registry import HostRegistry
 from shepherd.providers.claude import input_box
 from shepherd.providers.claude.own_prompts import is_own_prompt
 from shepherd.sessions import idempotency
-from shepherd.sessions.input.delivery import DEFERRED, Delivery, why_not_yet
+from shepherd.sessions.input.delivery import DEFERRED, Delivery, wait_reason
 from shepherd.sessions.input.leftover_prompts import LeftoverPrompts
 from shepherd.sessions.input.token_guard import TokenGuard
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
@@ -89,7 +89,7 @@ class Outbox:
         )
         message.images, message.from_user = list(map(str, images)), from_user
         is_held_up = any(m.note not in (None, DEFERRED) for m in self._queues.get(session.id, ()))
-        message.note = why_not_yet(session) or (_BEHIND if is_held_up else None)
+        message.note = wait_reason(session) or (_BEHIND if is_held_up else None)
         self._queues.setdefault(session.id, []).append(message)
         self._save(session, message)
         idempotency.note_created(message.id)

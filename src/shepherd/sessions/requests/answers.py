@@ -62,7 +62,7 @@ class Requests:
         found = [
             self.response(session, request)
             for session in self._registry.listed(with_archived=True)
-            for request in session.state.users_requests
+            for request in session.state.visible_requests
         ]
         return sorted(found, key=lambda request: request["createdAt"])
 
@@ -92,7 +92,7 @@ class Requests:
                 await self._links.wait_for(session)
             elif request.origin == "question":
                 await self._questions.require_current(session, request)
-            if request.is_the_agents:
+            if request.is_from_agent:
                 await self._answer_agent(session, request_id, answer)
             else:
                 session, request = self.find(request_id)
@@ -103,7 +103,7 @@ class Requests:
     async def _answer_agent(self, session: SessionRecord, request_id: str, answer: Answer) -> None:
         async with self._registry.keyboard[session.id]:
             with suppress(ToolFailed):  # The terminal may have just answered it.
-                await self._poller.look_now(session)
+                await self._poller.poll_now(session)
             _, request = self.find(request_id)
             details = requests.input_of(self._db, request_id)
             if request.kind == "plan":

@@ -75,7 +75,7 @@ class Ingest:
             with suppress(BadInput, TooLarge):
                 self._record(session, self.read(record.body, record.at))
 
-    def is_its_sidecar(self, session: SessionRecord, hello: wire.Hello) -> bool:
+    def authenticates_sidecar(self, session: SessionRecord, hello: wire.Hello) -> bool:
         has_key = session.link_key_hash in (None, token_hash(hello.key or ""))
         return has_key and hello.run == session.run and hello.version <= wire.LINK_VERSION
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from shepherd.domain.errors import ShepherdError, ToolFailed
 from shepherd.domain.events import TurnEnded
-from shepherd.domain.observations import OwnReport, Polled
+from shepherd.domain.observations import Polled, StatusReport
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import AgentState
 from shepherd.hosts.protocol import Look
@@ -48,11 +48,11 @@ class _PollState:
 
     def __init__(self, session: SessionRecord, at: int) -> None:
         self.run, self.state, self.changed_at = session.run, session.state, at
-        self.report: OwnReport | None = None
+        self.report: StatusReport | None = None
         self.polled_at = self.screen_at = 0
         self.polls_slowly = False  # The state is stable, and a hook will report any change.
 
-    def is_stable(self, state: AgentState, report: OwnReport | None, at: int) -> bool:
+    def is_stable(self, state: AgentState, report: StatusReport | None, at: int) -> bool:
         if state is not self.state or report != self.report:
             self.state, self.report, self.changed_at = state, report, at
         return report is not None and at - self.changed_at >= _STABLE_AFTER_MS
@@ -152,10 +152,10 @@ class Poller:
             due.append((session, watch))
         return due, asked, wanted
 
-    async def look_now(self, session: SessionRecord) -> Polled:
+    async def poll_now(self, session: SessionRecord) -> Polled:
         """Poll one agent now, before typing into it. Raises ToolFailed if tmux does not answer."""
         at, report = now_ms(), self._hosts.of(session).report(session)
-        look = await self._hosts.of(session).look_closely(session)
+        look = await self._hosts.of(session).poll_with_screen(session)
         return self._observe(session, at, report, look)
 
     def _watch(self, session: SessionRecord, at: int) -> _PollState:
@@ -186,7 +186,7 @@ class Poller:
         return looks
 
     def _observe(
-        self, session: SessionRecord, at: int, report: OwnReport | None, look: Look
+        self, session: SessionRecord, at: int, report: StatusReport | None, look: Look
     ) -> Polled:
         poll = Polled(
             at=at,
@@ -207,7 +207,7 @@ class Poller:
         while session.state.stopping and time.monotonic() < deadline and self._can_poll(session):
             report = self._hosts.of(session).report(session)
             if report and report.view != "working" and report.since >= session.state.phase_at:
-                await self.look_now(session)
+                await self.poll_now(session)
             await asyncio.sleep(_STOP_WATCH_EVERY_S)
 
     async def _reap(self, session: SessionRecord, run: int) -> None:
@@ -229,13 +229,13 @@ async def _in_batches(items: list[T]) -> AsyncIterator[T]:
             await asyncio.sleep(0)
 
 
-def _is_plainly_working(state: AgentState, report: OwnReport | None) -> bool:
+def _is_plainly_working(state: AgentState, report: StatusReport | None) -> bool:
     """Hooks and the report agree, so the screen can show only a retry or a stall."""
     agreed = report is not None and report.view == state.view == state.phase == "working"
     return agreed and bool(state.hook_at) and not state.requests
 
 
-def _wants_screen(state: AgentState, report: OwnReport | None, at: int) -> bool:
+def _wants_screen(state: AgentState, report: StatusReport | None, at: int) -> bool:
     if report is None or report.view == "dialog" or state.requests or not state.hook_at:
         return True
     unsettled = state.phase in ("starting", "working")

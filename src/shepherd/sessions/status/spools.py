@@ -43,7 +43,7 @@ class SpoolReader:
         Return the number of batches read. The caller holds the session's lifecycle lock.
         """
         count = 0
-        for batch in _batches(self._hosts.of(session).left_in_spool(session)):
+        for batch in _batches(self._hosts.of(session).spooled_records(session)):
             if count == max_batches or session.state.catching_up:
                 self._ingest.set_catching_up(session, True)
                 self._readers.start(session.id, partial(self._read_rest, session))
@@ -55,7 +55,7 @@ class SpoolReader:
 
     async def read_all(self, session: SessionRecord, *, stop_at_gap: bool = False) -> None:
         """Store the whole spool. The caller holds the lifecycle lock. Raises StorageFailed."""
-        for count, batch in enumerate(_batches(self._hosts.of(session).left_in_spool(session))):
+        for count, batch in enumerate(_batches(self._hosts.of(session).spooled_records(session))):
             self._registry.quarantine.check(session.id)
             if count and batch[-1].seq > session.spooled:
                 self._ingest.set_catching_up(session, True)

@@ -14,7 +14,7 @@ from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.work.snapshots import Work
 from shepherd.store.event_bus import EventBus
 from shepherd.system.background import Background
-from shepherd.system.waiting import until_set
+from shepherd.system.waiting import wait_for_event
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ class AutoSnapshot:
         dirty, pause_s = self._dirty[session.id], 0.0
         try:
             while not session.archived_at and (dirty.is_set() or _may_change_without_hook(session)):
-                await until_set(dirty, pause_s)
+                await wait_for_event(dirty, pause_s)
                 await asyncio.sleep(_SETTLE_S)
                 last = session.snapshot
                 async with self._remote_slots if session.is_remote else self._local_slots:

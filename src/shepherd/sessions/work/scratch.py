@@ -19,7 +19,7 @@ from shepherd.sessions.work.snapshots import workspace_of
 from shepherd.sidecar.run_folder import LaunchSpec, RunFolder
 from shepherd.system import process_marks, process_tree, processes
 from shepherd.system.files import remove_tree
-from shepherd.system.waiting import to_its_end
+from shepherd.system.waiting import run_to_completion
 from shepherd.workspaces.manager import Workspaces
 
 PREFIX = "scratch-"
@@ -27,7 +27,7 @@ _MARK = "SHEPHERD_SCRATCH"  # In the environment of all that runs there, so that
 _KEPT_BYTES = 256 * 1024
 
 
-class Ran(NamedTuple):
+class CommandResult(NamedTuple):
     code: int | None  # None if the command timed out.
     output: bytes  # The tail of standard output and standard error.
 
@@ -69,14 +69,14 @@ class Scratch:
             (self._home.runs / place.id).mkdir(mode=0o700)
             (self._home.runs / place.id / "repo").symlink_to(original.repo_path)
             # git keeps running after a cancel, and would write into the folder being removed.
-            await to_its_end(self._workspaces.create_scratch(place, session))
+            await run_to_completion(self._workspaces.create_scratch(place, session))
             yield place
         finally:
             await self._remove(place.id)
 
     async def run(
         self, place: SessionRecord, argv: list[str], timeout_s: float, stdin: str | None = None
-    ) -> Ran:
+    ) -> CommandResult:
         """Run a command to its end. Nothing that it started is left, however this ends."""
         folder = RunFolder(self._home.runs / place.id)
         place.run += 1
@@ -129,7 +129,7 @@ class Scratch:
             for cgroup in spec.sandbox.cgroups if spec.sandbox else ():
                 with suppress(OSError):
                     Path(cgroup).rmdir()
-        return Ran(code, bytes(output))
+        return CommandResult(code, bytes(output))
 
     async def clear_leftovers(self) -> None:
         """End and remove what a server that crashed has left."""
@@ -145,7 +145,7 @@ class Scratch:
     async def _remove(self, place_id: str) -> None:
         run_folder, worktree = self._home.runs / place_id, self._home.workspaces / place_id
         if (self._home.sandboxes / place_id).exists():
-            await self._sandboxes.end_stranded()
+            await self._sandboxes.kill_orphans()
         for folder in (worktree, self._home.sandboxes / place_id):
             await asyncio.to_thread(remove_tree, folder)
         if (run_folder / "repo").is_dir():

@@ -15,7 +15,7 @@ from shepherd.store.event_bus import EventBus
 from shepherd.workspaces.manager import Workspaces
 
 
-class Standing(NamedTuple):
+class BaseRelation(NamedTuple):
     """How a commit relates to its base branch."""
 
     tip: str
@@ -46,7 +46,7 @@ class Work:
             if last := await self._workspaces.last_good_snapshot(session):
                 self._record_snapshot(session, last)
 
-    async def as_seen(self, session: SessionRecord, head: str | None) -> Snapshot:
+    async def require_unchanged(self, session: SessionRecord, head: str | None) -> Snapshot:
         """Return the work, having checked that its files are still those of ``head``."""
         snapshot, repo = await self.snapshot(session), repo_of(session)
         if head and head != snapshot.commit and await git.tree_of(repo, head) != snapshot.tree:
@@ -55,12 +55,12 @@ class Work:
             )
         return snapshot
 
-    async def standing(self, session: SessionRecord, head: str) -> Standing:
+    async def standing(self, session: SessionRecord, head: str) -> BaseRelation:
         workspace = workspace_of(session).seen_from(session.other_branch)
         git.require_repo(Path(workspace.repo_path))
         tip = await merging.base_tip(workspace)
         usable = tip or workspace.forked_at or workspace.base_commit
-        return Standing(usable, await merging.fork_point(workspace, head, usable), tip is None)
+        return BaseRelation(usable, await merging.fork_point(workspace, head, usable), tip is None)
 
     async def adds_something(self, session: SessionRecord, snapshot: Snapshot) -> bool:
         if snapshot.blocker:  # Such as files that were too large for it.
@@ -100,7 +100,7 @@ class Work:
         """Say whether a clone has stashes, or branches with commits that the snapshot lacks."""
         known = (snapshot.original or snapshot.commit, workspace_of(session).base_commit)
         repo, kept = repo_of(session), snapshot.refs
-        return kept is not None and await clone_refs.has_work_beyond(repo, kept, known)
+        return kept is not None and await clone_refs.has_unreachable_work(repo, kept, known)
 
     def _record_snapshot(self, session: SessionRecord, snapshot: Snapshot) -> None:
         last, session.snapshot = session.snapshot, snapshot
