@@ -142,9 +142,7 @@ def _say_plan(plan: responses.Cleanup) -> None:
     if size := plan["unusedDatabaseBytes"]:
         say(f"remove  {_size(size):>8}  of unused space in the database")
     if plan["keep"]:
-        say(
-            "`shepherd gc --discard` takes a kept session's name or an orphan's path, and removes it."
-        )
+        say("`shepherd gc --discard` removes a kept session or an orphan, by its name or path.")
 
 
 def _take_snapshots(home: Home) -> list[str]:
