@@ -15,7 +15,7 @@ AT_ONCE = {"SHEPHERD_RETENTION_DAYS": "1e-9", "SHEPHERD_TRASH_DAYS": "0"}
 WITH_NO_WAIT = """
 import sys
 from shepherd.cli.main import main
-from shepherd.services import cleanup
+from shepherd.maintenance import cleanup
 
 cleanup._FIRST_AFTER_S, sys.argv[1:] = 0, ["serve"]
 main()

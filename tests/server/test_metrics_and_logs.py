@@ -13,7 +13,7 @@ from tests.harness import ROOT
 
 LOGS_SECRETS = """
 import logging, sys, threading, warnings
-from shepherd.api import logs
+from shepherd.server import logs
 from shepherd.home import Home
 from shepherd.settings import load_settings
 

@@ -53,7 +53,7 @@ class Landing(Struct, kw_only=True):
 
     @property
     def base_commit(self) -> str:
-        """The base branch's commit with this work. Valid only if `has_landed_once`."""
+        """The base branch's commit with this work. Valid only once `commit` is set."""
         assert self.commit is not None
         return self.rewritten or self.commit
 

@@ -45,7 +45,12 @@ class UndoneLandings:
             if not tip:
                 return
             old_tip, checked_at = facts.get(db, fact, (None, 0))
-            commits = {landing.base_commit for landing in landings if landing.state == "landed"}
+            # A landing moves the branch before it is recorded, so count the active ones too.
+            commits = {
+                landing.base_commit
+                for landing in self._all()
+                if landing.state == "landed" or (landing.is_active and landing.commit)
+            }
             affected = await self._affected(landings, old_tip, tip, commits)
             due = [
                 landing
