@@ -11,7 +11,7 @@ import pytest
 from shepherd import Client
 from shepherd.providers.claude.trimming import KEPT_OUTPUT_CHARS
 from shepherd.store.event_log import KEPT_FRAMES
-from tests.harness import eventually
+from tests.harness import command_lines, eventually
 
 
 @pytest.fixture
@@ -121,3 +121,12 @@ def test_an_external_overlay_reports_a_real_run_without_errors(shepherd, session
         equals=["SessionStart", "UserPromptSubmit", "Stop", "SessionEnd"],
     )
     assert shepherd.status(session) == "done/exited"
+
+
+def test_a_run_reports_its_start_through_its_own_copy_of_the_relay(shepherd):
+    session = shepherd.start("Hello.", sandbox_profile="autonomous")
+    shepherd.reaches(session, "done/finished")
+
+    assert len(shepherd.events(session, "SessionStart")) == 1
+    copy = shepherd.home.runs / session["id"] / "relay.py"
+    assert any(f"-I -S {copy} " in line for line in command_lines())

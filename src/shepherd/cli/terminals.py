@@ -89,13 +89,14 @@ def watch(
     # Its hooks go to a sidecar, so that they neither wait for the server nor get lost without it.
     hook = session["settings"]["hooks"]["Stop"][0]["hooks"][0]
     signed = "headers" in hook
+    folder = RunFolder(home.runs / session["id"])
     overlay = build_overlay(
         base_url=SIDECAR_URL,
         session_id=session["id"],
         token=session["token"] if signed else None,
         version=claude.version,
+        relay=folder.install_relay(),
     )
-    folder = RunFolder(home.runs / session["id"])
     spec = LaunchSpec(
         session_id=session["id"],
         run=1,

@@ -37,6 +37,7 @@ class NomadHost:
     _sandboxes: Sandboxes
     _env: Mapping[str, str]
     _enabled: bool
+    is_remote = True
 
     def __post_init__(self) -> None:
         self.links: dict[tuple[str, int], NodeLink] = {}  # By session and run.

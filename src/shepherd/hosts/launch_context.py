@@ -8,6 +8,7 @@ from msgspec import Struct
 from shepherd.domain.responses import Json
 from shepherd.hosts.installed_claude import Installed
 from shepherd.providers.claude import files, limits
+from shepherd.sidecar.run_folder import RunFolder
 
 
 class LaunchContext(Struct, kw_only=True):
@@ -18,10 +19,11 @@ class LaunchContext(Struct, kw_only=True):
     status_line: Json | None
     # False on a node with an older Shepherd, whose sidecars do not probe.
     probes_hooks: bool = False
+    relay: list[str] = []  # The command of `relay.py` there. An older node does not report it.
 
 
-def survey(
-    claude: Installed, env: Mapping[str, str], workspace: Path, *, sandboxed: bool
+def prepare_launch(
+    claude: Installed, env: Mapping[str, str], workspace: Path, run: RunFolder, *, sandboxed: bool
 ) -> LaunchContext:
     config, project = files.config_dir(env), files.Folder(workspace, sandboxed)
     disabled_by = files.hooks_disabled_by(config, project)
@@ -32,4 +34,5 @@ def survey(
         hooks_disabled_by=str(disabled_by) if disabled_by else None,
         status_line=own if limits.may_be_reported(env) else None,
         probes_hooks=True,
+        relay=run.install_relay(),
     )

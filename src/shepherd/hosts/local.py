@@ -41,6 +41,8 @@ class _CachedScreen(NamedTuple):
 
 
 class LocalHost:
+    is_remote = False
+
     def __init__(self, home: Home, sandboxes: Sandboxes) -> None:
         self._home, self._sandboxes = home, sandboxes
         self._tmux = Tmux(home.path)

@@ -30,6 +30,8 @@ class Viewer(Protocol):
 
 
 class Host(Protocol):
+    is_remote: bool  # Its agents run on other machines.
+
     async def check(self, profile: SandboxProfile) -> None:
         """Raise ToolFailed if no agent can start here, or Forbidden if none with this profile."""
 

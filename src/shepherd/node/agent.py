@@ -16,7 +16,7 @@ from shepherd.git import git, snapshots
 from shepherd.git.clone_settings import CloneSettings
 from shepherd.home import Home
 from shepherd.hosts.installed_claude import Installed
-from shepherd.hosts.launch_context import LaunchContext, survey
+from shepherd.hosts.launch_context import LaunchContext, prepare_launch
 from shepherd.hosts.local import LocalHost
 from shepherd.node.cache import Cache
 from shepherd.providers.claude import files, private_config, transcript_files
@@ -135,9 +135,8 @@ class Agent:
             trusted = self.workspace.path if order.trusted else None
             answers = private_config.first_run_answers(trusted, key)
             write_private(self.folder / "user/.claude.json", answers.encode())
-        return survey(
-            claude, self._env, Path(self.workspace.path), sandboxed=self.session.sandboxed
-        )
+        folder, sandboxed = Path(self.workspace.path), self.session.sandboxed
+        return prepare_launch(claude, self._env, folder, self.run_folder, sandboxed=sandboxed)
 
     async def start(self, order: wire.Start, ingress_url: str) -> None:
         spec = msgspec.convert(order.spec, LaunchSpec)

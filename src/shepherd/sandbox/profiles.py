@@ -20,7 +20,7 @@ from shepherd.domain.responses import SandboxProfile
 from shepherd.domain.session import SessionRecord, Workspace
 from shepherd.git import git, snapshots
 from shepherd.home import Home
-from shepherd.providers.claude import files, model_access, overlay, private_config
+from shepherd.providers.claude import files, model_access, private_config
 from shepherd.providers.claude.model_route import ModelRoute
 from shepherd.sandbox.bubblewrap import Bubblewrap
 from shepherd.sandbox.mounts import TOOLCHAINS, Mounts
@@ -120,8 +120,8 @@ class Sandboxes:
         assert session.workspace is not None
         workspace, autonomous = session.workspace, session.sandbox_profile == "autonomous"
         private_home, config = self._private_home(session), self.config_dir(session)
-        images = RunFolder(self._home.runs / session.id).images
-        for folder in (private_home, config, images):
+        run = RunFolder(self._home.runs / session.id)
+        for folder in (private_home, config, run.images):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         user_config, route = files.config_dir(self._env), ModelRoute(self._env)
         self.check_model_route(route)
@@ -135,7 +135,7 @@ class Sandboxes:
         mounts.add_program(Path(spec.executable))
         for path in (private_home, config, Path(workspace.path)):
             mounts.writable(path)
-        for path in (images, BOOTSTRAP, overlay.RELAY):
+        for path in (run.images, run.relay, BOOTSTRAP):
             mounts.read_only(path)
         for name in private_config.SHARED:  # Dotfile managers link each skill from elsewhere.
             for path in (user_config / name, *(user_config / name).glob("*")):

@@ -116,7 +116,9 @@ class Services:
         network = Network(db, events, links, registry, sandboxes, questions)
         self.ingest = ingest = Ingest(events, links, registry, network, operator_token)
         spools = SpoolReader(db, background, registry, ingest, hosts)
-        launcher = Launcher(db, links, registry, spools, hosts, settings, env, bool(operator_token))
+        launcher = Launcher(
+            home, db, links, registry, spools, hosts, settings, env, bool(operator_token)
+        )
         self._poller = poller = Poller(
             events, background, links, registry, launcher, hosts, settings.stall_after_s
         )

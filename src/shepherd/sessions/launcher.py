@@ -11,9 +11,10 @@ from shepherd.domain.errors import OutOfReach, ShepherdError, WrongState
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import one_line
 from shepherd.domain.tokens import new_token, token_hash
+from shepherd.home import Home
 from shepherd.hosts import background_jobs
 from shepherd.hosts.installed_claude import ClaudeFinder
-from shepherd.hosts.launch_context import LaunchContext, survey
+from shepherd.hosts.launch_context import LaunchContext, prepare_launch
 from shepherd.hosts.registry import HostRegistry
 from shepherd.providers.claude import command, files, limits, worktrees
 from shepherd.providers.claude.model_route import LOCAL_SETTINGS, ModelRoute
@@ -27,7 +28,7 @@ from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.links import Links
 from shepherd.sessions.status.spools import SpoolReader
 from shepherd.settings import Settings
-from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec
+from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, RunFolder
 from shepherd.store.database import Database
 from shepherd.system.clock import now_ms
 
@@ -48,6 +49,7 @@ class RemoteRunner(Protocol):
 class Launcher:
     """Callers hold the session's lifecycle lock."""
 
+    _home: Home
     _db: Database
     _links: Links
     _registry: SessionRegistry
@@ -82,20 +84,21 @@ class Launcher:
         folder = Path(session.workspace.path)
         if not folder.is_dir():
             raise WrongState(f"The workspace {folder} is gone. Archive and restore the session.")
-        claude = await self.claude.find()
-        await self.start(session, survey(claude, self._env, folder, sandboxed=session.sandboxed))
+        claude, run = await self.claude.find(), RunFolder(self._home.runs / session.id)
+        context = prepare_launch(claude, self._env, folder, run, sandboxed=session.sandboxed)
+        await self.start(session, context)
 
-    async def start(self, session: SessionRecord, site: LaunchContext) -> None:
+    async def start(self, session: SessionRecord, context: LaunchContext) -> None:
         """Start the agent, resuming the session's conversation if there is one."""
-        registry, state, claude = self._registry, session.state, site.claude
+        registry, state, claude = self._registry, session.state, context.claude
         config = self._hosts.of(session).claude_config_dir(session) or files.config_dir(self._env)
-        hooks_off_because = self._why_no_hooks(site)
+        hooks_off_because = self._why_no_hooks(context)
         if session.build_queue_enabled and hooks_off_because:
             raise WrongState(
                 f"Approval cannot bind without hooks, and {hooks_off_because}. "
                 "Turn them on, or start a session with no build queue."
             )
-        if session.build_queue_enabled and not site.probes_hooks:
+        if session.build_queue_enabled and not context.probes_hooks:
             raise WrongState(
                 f"The Shepherd on {session.node} is too old to show that hooks arrive, which a "
                 "build queue needs. Upgrade it there, or start a session with no build queue."
@@ -122,11 +125,12 @@ class Launcher:
             session_id=session.id,
             token=token if self._auth else None,
             version=claude.version,
+            relay=context.relay,
         )
         overlay = worktrees.with_guard(overlay)
-        if (own := site.status_line) is not None:
+        if (own := context.status_line) is not None:
             overlay["statusLine"] = limits.status_line(
-                SIDECAR_URL, session.id, own, signed=self._auth
+                SIDECAR_URL, session.id, own, context.relay, signed=self._auth
             )
         probe_overlay = None
         if session.build_queue_enabled:
@@ -161,7 +165,7 @@ class Launcher:
             probe_overlay=probe_overlay,
             hooks_need_token=self._auth,
             env=dict(self._env),
-            cwd=site.cwd,
+            cwd=context.cwd,
             stdin=stdin,
             setup=session.setup,
         )
@@ -219,11 +223,11 @@ class Launcher:
         elif session.is_remote:  # The committed settings apply on the node too.
             ModelRoute(self._env).check_repo(repo, "An agent on a node", (LOCAL_SETTINGS,))
 
-    def _why_no_hooks(self, site: LaunchContext) -> str | None:
+    def _why_no_hooks(self, context: LaunchContext) -> str | None:
         if not self._settings.hooks_ingest:
             return "SHEPHERD_HOOKS_INGEST is 0"
-        if site.claude.version < HTTP_HOOKS_SINCE:
+        if context.claude.version < HTTP_HOOKS_SINCE:
             return "this Claude Code is too old for HTTP hooks (run `claude update`)"
-        if path := site.hooks_disabled_by:
+        if path := context.hooks_disabled_by:
             return f"{path} turns hooks off (disableAllHooks)"
         return None

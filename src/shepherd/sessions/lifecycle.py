@@ -204,7 +204,7 @@ class Sessions:
                 "`shepherd repo-config test=…`; `test=true` lands without testing."
             )
         await host.check(profile)
-        if new.host != "nomad":
+        if not host.is_remote:
             await self._launcher.claude.find()
         return base, repo_config.Policy(config, asks)
 
@@ -216,7 +216,7 @@ class Sessions:
         needs = Needs(
             cpu_mhz=new.cpu_mhz, memory_mb=new.memory_mb, constraints=tuple(new.constraints or ())
         )
-        if needs != Needs() and new.host != "nomad":
+        if needs != Needs() and not self._hosts.named(new.host or "local").is_remote:
             raise BadInput("CPU, memory and constraints are asked of a node. Add the host `nomad`.")
         agreed, prompt = self._consented(base, asks), new.prompt or ""
         branches, start = (

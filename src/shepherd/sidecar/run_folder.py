@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from shepherd.providers.claude import overlay
 from shepherd.system.files import is_locked, write_private
 
 # Stands in the overlay for the sidecar's address, which is known only once it listens.
@@ -69,6 +70,7 @@ class RunFolder:
         self.lock_file = path / "sidecar.lock"
         self.last_screen = path / "screen.txt"
         self.images = path / "images"
+        self.relay = path / "relay.py"
         self._spec = path / "launch.json"
         self._processes = path / "processes.json"
 
@@ -77,6 +79,12 @@ class RunFolder:
 
     def sidecar_is_alive(self) -> bool:
         return is_locked(self.lock_file)
+
+    def install_relay(self) -> list[str]:
+        """Copy the script that hooks run, so that no upgrade moves it. Return its command."""
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_private(self.relay, overlay.RELAY.read_bytes())
+        return overlay.relay_program(self.relay)
 
     def write_spec(self, spec: LaunchSpec) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)

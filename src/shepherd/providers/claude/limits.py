@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -40,11 +40,13 @@ def may_be_reported(env: Mapping[str, str]) -> bool:
     return not (env.get("ANTHROPIC_API_KEY") or env.get("ANTHROPIC_AUTH_TOKEN"))
 
 
-def status_line(base_url: str, session_id: str, user_setting: Json, *, signed: bool) -> Json:
+def status_line(
+    base_url: str, session_id: str, user_setting: Json, relay: Sequence[str], *, signed: bool
+) -> Json:
     """Return a `statusLine` that posts its input to Shepherd, then runs the user's own command."""
     url = f"{overlay.session_url(base_url, session_id)}/status-line"
     own = user_setting.get("command")
-    argv = overlay.relay_argv(url, signed=signed) + ([own] if isinstance(own, str) else [])
+    argv = overlay.relay_argv(relay, url, signed=signed) + ([own] if isinstance(own, str) else [])
     return user_setting | {"type": "command", "command": shlex.join(argv)}
 
 

@@ -9,6 +9,7 @@ import json
 import os
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -19,6 +20,8 @@ Version = tuple[int, ...]
 
 TOKEN_VARIABLE = "SHEPHERD_TOKEN"
 RELAY = Path(__file__).with_name("relay.py")
+# A link to that script, at a path that every release has. It serves agents with no run folder.
+_LASTING_RELAY = Path(__file__).parents[2] / "claude/relay.py"
 HTTP_HOOKS_SINCE: Version = (2, 1, 63)
 
 _CORE_EVENTS = (
@@ -55,7 +58,12 @@ def build_hooks_fragment(*, base_url: str, session_id: str, token: str | None) -
 
 
 def build_overlay(
-    *, base_url: str, session_id: str, token: str | None, version: Version
+    *,
+    base_url: str,
+    session_id: str,
+    token: str | None,
+    version: Version,
+    relay: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Return the full settings for a launch: the fragment and the other hooks that status needs."""
     hooks = build_hooks_fragment(base_url=base_url, session_id=session_id, token=token)
@@ -65,7 +73,7 @@ def build_overlay(
             timeout_s = _HOLD_TIMEOUT_S if event == "PermissionRequest" else _TIMEOUT_S
             hooks[event] = _http_hook(url, token, timeout_s)
     # Claude Code silently skips HTTP hooks for SessionStart.
-    command = shlex.join(relay_argv(url, signed=token is not None))
+    command = shlex.join(relay_argv(relay, url, signed=token is not None))
     hooks["SessionStart"].append(
         {"matcher": "*", "hooks": [{"type": "command", "command": command, "timeout": _TIMEOUT_S}]}
     )
@@ -94,9 +102,13 @@ def mcp_config(base_url: str, session_id: str, *, signed: bool) -> str:
     return json.dumps({"mcpServers": {"shepherd": server}})
 
 
-def relay_argv(url: str, *, signed: bool) -> list[str]:
-    variable = TOKEN_VARIABLE if signed else "-"
-    return [os.path.realpath(sys.executable), "-I", "-S", str(RELAY), url, variable]
+def relay_program(script: Path) -> list[str]:
+    return [os.path.realpath(sys.executable), "-I", "-S", str(script)]
+
+
+def relay_argv(relay: Sequence[str], url: str, *, signed: bool) -> list[str]:
+    """``relay`` is the `relay_program` on the agent's machine. By default, it is this one's."""
+    return [*(relay or relay_program(_LASTING_RELAY)), url, TOKEN_VARIABLE if signed else "-"]
 
 
 def session_url(base_url: str, session_id: str) -> str:
