@@ -8,7 +8,7 @@ from shepherd.domain.errors import ToolFailed
 from shepherd.domain.forges import Check, Comment, Pull
 from shepherd.domain.pulls import Conflict, PullRecord
 from shepherd.domain.session import SessionRecord
-from shepherd.forges.push import base_on
+from shepherd.forges.push import base_on, place_of
 from shepherd.forges.registry import Forges
 from shepherd.git import merging
 from shepherd.sessions.work.snapshots import repo_of
@@ -20,7 +20,7 @@ _LOG_CHARS = 6_000
 Item = Check | Comment | Conflict
 
 
-class Look(NamedTuple):
+class PullStatus(NamedTuple):
     pull: Pull
     checks: list[Check]
     comments: list[Comment]
@@ -31,27 +31,27 @@ class Feedback:
     _forges: Forges
 
     def __post_init__(self) -> None:
+        # By session: the pushed commit and the base that were last merged, and the result.
         self._with_base: dict[str, tuple[tuple[str, str], Conflict | None]] = {}
 
     async def new(
-        self, session: SessionRecord, record: PullRecord, look: Look, *, from_anyone: bool
+        self, session: SessionRecord, record: PullRecord, status: PullStatus, *, from_anyone: bool
     ) -> dict[str, Item]:
         """Return the items not yet sent to the agent, keyed as in `record.sent`."""
-        assert record.place is not None
         comments = [
             comment
-            for comment in look.comments
+            for comment in status.comments
             if comment.text.strip() and comment.verdict != "approved"
             if comment.key not in record.sent
         ]
         if not from_anyone:
             repo, authors = repo_of(session), {c.author for c in comments}
-            trusted = await self._forges.trusted(repo, record.place, authors, writers_too=True)
+            trusted = await self._forges.trusted(repo, place_of(record), authors, writers_too=True)
             comments = [comment for comment in comments if comment.author in trusted]
-        conflict = record.conflict or await self._conflict_with_base(session, record, look.pull)
+        conflict = record.conflict or await self._conflict_with_base(session, record, status.pull)
         items: dict[str, Item] = {conflict.key: conflict} if conflict else {}
-        failed = (check for check in look.checks if check.state == "failed")
-        items |= {f"check {look.pull.head} {check.name}": check for check in failed}
+        failed = (check for check in status.checks if check.state == "failed")
+        items |= {f"check {status.pull.head} {check.name}": check for check in failed}
         items |= {comment.key: comment for comment in comments}
         return dict([item for item in items.items() if item[0] not in record.sent][:_MAX_ITEMS])
 
@@ -77,9 +77,8 @@ class Feedback:
         return "\n\n".join(parts)
 
     async def _failure(self, record: PullRecord, check: Check) -> str:
-        assert record.place is not None
         try:
-            log = (await self._forges.at(record.place).log(check))[-_LOG_CHARS:]
+            log = (await self._forges.at(place_of(record)).log(check))[-_LOG_CHARS:]
         except ToolFailed:
             log = "Its log could not be fetched."
         words = check.words[: _ITEM_CHARS - len(log) - 500]
@@ -89,18 +88,15 @@ class Feedback:
         self, session: SessionRecord, record: PullRecord, pull: Pull
     ) -> Conflict | None:
         """Find conflicts with git: Gitea also reports drafts as unmergeable, and names no files."""
-        assert record.place is not None
         if pull.mergeable is not False or not record.pushes:
             self._with_base.pop(session.id, None)
             return None
         pushed, repo = record.pushes[-1].commit, repo_of(session)
-        if session.id not in self._with_base or self._with_base[session.id][0] != (
-            pushed,
-            pull.base,
-        ):
-            async with self._forges.remote(repo, record.place) as remote:
+        inputs, conflict = self._with_base.get(session.id, (None, None))
+        if inputs != (pushed, pull.base):
+            async with self._forges.remote(repo, place_of(record)) as remote:
                 base = await remote.fetch(base_on(session, remote.name))
             [merged] = await merging.try_all(repo, [(pushed, base)])
             conflict = None if merged.clean else Conflict(base, merged.conflicts[:100])
             self._with_base[session.id] = (pushed, pull.base), conflict
-        return self._with_base[session.id][1]
+        return conflict

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from shepherd.backlog.schemas import NewTask
 from shepherd.backlog.tasks import Backlog
-from shepherd.domain import shipping_responses as shapes
-from shepherd.domain import untrusted
+from shepherd.domain import shipping_responses, untrusted
 from shepherd.domain.errors import ShepherdError
 from shepherd.domain.forges import ForgeRefused, ForgeRepo, Issue, TakenIssue
 from shepherd.domain.tasks import Task
@@ -38,9 +37,9 @@ class IssueIntake:
         self._polling = asyncio.Lock()  # Two clones of a repo list the same issues.
         self._last: dict[tuple[str, str], tuple[int, str | None, list[str]]] = {}
 
-    def listed(self) -> list[shapes.Intake]:
+    def listed(self) -> list[shipping_responses.Intake]:
         taken = [issue.repo_path for issue in stored.issues(self._db).values()]
-        found: list[shapes.Intake] = []
+        found: list[shipping_responses.Intake] = []
         for path, label in stored.intake_labels(self._db).items():
             checked_at, note, skipped = self._last.get((path, label), (None, None, []))
             found.append({

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import cast
 
 from shepherd.domain import own_branch
-from shepherd.domain import shipping_responses as shapes
 from shepherd.domain.errors import NotFound, ShepherdError, StorageFailed, ToolFailed, WrongState
 from shepherd.domain.forges import Comment, Pull
 from shepherd.domain.pulls import (
@@ -20,9 +19,10 @@ from shepherd.domain.pulls import (
     Question,
 )
 from shepherd.domain.session import SessionRecord
+from shepherd.domain.shipping_responses import LandMethod, PullRequest
 from shepherd.domain.text import listing
-from shepherd.forges.feedback import Feedback, Item, Look
-from shepherd.forges.push import Pushes
+from shepherd.forges.feedback import Feedback, Item, PullStatus
+from shepherd.forges.push import Pushes, place_of
 from shepherd.forges.registry import Forges
 from shepherd.forges.schemas import NewMerge, NewPullRequest
 from shepherd.sessions.archive import Archive
@@ -41,6 +41,7 @@ TOPIC = "pull request"
 # Checks and comments are capped because they are part of the session, which is stored and streamed
 # often.
 _SHOWN_CHECKS, _SHOWN_COMMENTS = 100, 30
+_WORST_FIRST = ("failed", "pending", "passed")
 
 
 @dataclass(eq=False)
@@ -58,7 +59,7 @@ class PullRequests:
         self.pushes, self.feedback = Pushes(self._db, self._forges), Feedback(self._forges)
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    def of(self, session: SessionRecord) -> shapes.PullRequest:
+    def of(self, session: SessionRecord) -> PullRequest:
         if session.pull_request is None:
             raise NotFound(f"{session.name} has no pull request. Open one with `shepherd pr open`.")
         return session.pull_request
@@ -82,7 +83,7 @@ class PullRequests:
         self.of(session)
         async with self.locked_record(session) as record:
             if record.number is not None:
-                await self.look(session, record)
+                await self.poll(session, record)
                 await self.finish_merged(session, record)
 
     async def send(self, session: SessionRecord) -> str:
@@ -93,11 +94,10 @@ class PullRequests:
             if last and last.state in ("failed", "withdrawn"):
                 record.sent -= record.last_sent
             if record.conflict and record.number is None:  # The conflict prevented opening it.
-                return await self.send_feedback(
-                    session, record, {record.conflict.key: record.conflict}, 0
-                )
-            look = await self._fetch_open(session, record)
-            items = await self.feedback.new(session, record, look, from_anyone=True)
+                items: dict[str, Item] = {record.conflict.key: record.conflict}
+            else:
+                status = await self._fetch_open(session, record)
+                items = await self.feedback.new(session, record, status, from_anyone=True)
             if not items:
                 raise WrongState(
                     f"#{record.number} has no failed check, comment or conflict that "
@@ -107,15 +107,14 @@ class PullRequests:
 
     async def merge(self, session: SessionRecord, new: NewMerge) -> None:
         async with self.locked_record(session) as record:
-            look = await self._fetch_open(session, record)
-            assert record.place is not None
+            status = await self._fetch_open(session, record)
             pushed = record.pushes[-1].commit
-            if look.pull.head != pushed:
+            if status.pull.head != pushed:
                 raise WrongState(
                     f"Someone else has pushed to #{record.number}. Look at that, then accept it "
                     "with `shepherd pr open` and merge again."
                 )
-            unsure = [f"{c.name} ({c.state})" for c in look.checks if c.state != "passed"]
+            unsure = [f"{c.name} ({c.state})" for c in status.checks if c.state != "passed"]
             if unsure and not new.anyway:
                 raise WrongState(
                     f"Not every check has passed: {listing(unsure)}. Wait, or use "
@@ -123,7 +122,7 @@ class PullRequests:
                 )
             method = new.method or await self._default_method(session)
             try:
-                await self._forges.at(record.place).merge(look.pull.number, pushed, method)
+                await self._forges.at(place_of(record)).merge(status.pull.number, pushed, method)
             except ToolFailed as error:
                 self.note_problem(session, record, str(error))
                 raise
@@ -134,7 +133,10 @@ class PullRequests:
 
     @asynccontextmanager
     async def locked_record(self, session: SessionRecord) -> AsyncIterator[PullRecord]:
-        """Lock and yield the session's record, then save it, even after a ShepherdError."""
+        """Lock and yield the session's record, then save it, even after a ShepherdError.
+
+        Any other error counts as a crash: the next sync continues from the last saved step.
+        """
         workspace_of(session)
         async with self._locks[session.id]:
             record = stored.pull(self._db, session.id)
@@ -143,9 +145,9 @@ class PullRequests:
             except StorageFailed:
                 raise
             except ShepherdError:
-                await self._store(session, record)
+                await self.pushes.save(session, record)
                 raise
-            await self._store(session, record)
+            await self.pushes.save(session, record)
 
     async def push_and_open(
         self, session: SessionRecord, record: PullRecord, push_request: PushRequest
@@ -156,9 +158,8 @@ class PullRequests:
                 self.follow(session, record, found)
             if record.number is not None:
                 await self._leave_if_ended(session, record, push_request)
-            if not push_request.approved and (
-                note := session.branch_note_for(push_request.snapshot)
-            ):
+            note = session.branch_note_for(push_request.snapshot)
+            if note and not push_request.approved:
                 raise NeedsApproval(f"{note} What would be pushed may not be the agent's work.")
             await self.pushes.push(session, record, push_request)
             if record.number is None:
@@ -168,9 +169,8 @@ class PullRequests:
         except (StorageFailed, NothingToPush):
             raise
         except ShepherdError as error:
-            record.conflict = (
-                error.conflict if isinstance(error, BranchConflict) else record.conflict
-            )
+            if isinstance(error, BranchConflict):
+                record.conflict = error.conflict
             self.note_problem(session, record, str(error))
             raise
         record.wanted = record.held = record.problem = None
@@ -178,25 +178,24 @@ class PullRequests:
         self.withdraw(session, record, "push", "archive")
         if self.of(session)["head"] != (head := record.pushes[-1].snapshot):
             self._show(session, head=head, checks=[], mergeable=None)
-        await self._store(session, record)
+        await self.pushes.save(session, record)
         with suppress(ToolFailed):
-            await self.look(session, record)
+            await self.poll(session, record)
 
     def follow(self, session: SessionRecord, record: PullRecord, pull: Pull) -> None:
-        assert record.place is not None
         record.number, record.opening = pull.number, False
+        kind = place_of(record).kind
         session.pull_request = {
-            "forge": record.place.kind, "number": pull.number, "url": pull.url, "title": pull.title,
+            "forge": kind, "number": pull.number, "url": pull.url, "title": pull.title,
             "state": pull.state, "head": record.pushes[-1].snapshot, "mergeable": pull.mergeable,
             "checks": [], "reviews": [], "note": None, "updatedAt": now_ms(),
         }  # fmt: skip
         self._registry.announce(session)
         stored.save_pull(self._db, session.id, record)
 
-    async def look(self, session: SessionRecord, record: PullRecord) -> Look:
-        assert record.place is not None
+    async def poll(self, session: SessionRecord, record: PullRecord) -> PullStatus:
         assert record.number is not None
-        forge, last = self._forges.at(record.place), record.pushes[-1]
+        forge, last = self._forges.at(place_of(record)), record.pushes[-1]
         try:
             pull = await forge.pull(record.number)
             if pull.state == "open" and pull.head == last.onto != last.commit:
@@ -207,9 +206,7 @@ class PullRequests:
             self._show(session, note=str(error))
             raise
         comments.sort(key=lambda comment: comment.written_at)
-        checks.sort(
-            key=lambda check: (("failed", "pending", "passed").index(check.state), check.name)
-        )
+        checks.sort(key=lambda check: (_WORST_FIRST.index(check.state), check.name))
         self._show(
             session,
             url=pull.url,
@@ -220,7 +217,7 @@ class PullRequests:
             reviews=[comment.response() for comment in _shown(comments)],
             note=record.problem if pull.state == "open" else None,
         )
-        return Look(pull, checks, comments)
+        return PullStatus(pull, checks, comments)
 
     async def send_feedback(
         self, session: SessionRecord, record: PullRecord, items: dict[str, Item], rounds: int
@@ -282,7 +279,7 @@ class PullRequests:
         self, session: SessionRecord, record: PullRecord, push_request: PushRequest
     ) -> None:
         """Start a new pull request if this one is merged or closed, since it takes no pushes."""
-        state = (await self.look(session, record)).pull.state
+        state = (await self.poll(session, record)).pull.state
         if state == "merged" and (merged := await self.pushes.merged_push(session, record)):
             if merged.tree == push_request.snapshot.tree:
                 raise NothingToPush(f"#{record.number} is merged, and nothing has changed since.")
@@ -292,16 +289,15 @@ class PullRequests:
         if state != "open":
             record.start_over()
 
-    async def _fetch_open(self, session: SessionRecord, record: PullRecord) -> Look:
+    async def _fetch_open(self, session: SessionRecord, record: PullRecord) -> PullStatus:
         number = self.of(session)["number"]
-        look = await self.look(session, record) if record.number is not None else None
-        if look is None or look.pull.state != "open":
-            raise WrongState(
-                f"#{number} is {self.of(session)['state']}. `shepherd pr open` opens another."
-            )
-        return look
+        status = await self.poll(session, record) if record.number is not None else None
+        if status and status.pull.state == "open":
+            return status
+        state = self.of(session)["state"]
+        raise WrongState(f"#{number} is {state}. `shepherd pr open` opens another.")
 
-    async def _default_method(self, session: SessionRecord) -> shapes.LandMethod:
+    async def _default_method(self, session: SessionRecord) -> LandMethod:
         workspace = workspace_of(session)
         base = await self._repos.base(workspace.repo_path, workspace.base_branch)
         return (await self._repos.policy(base, RepoConfig())).config.land_method or "squash"
@@ -314,13 +310,8 @@ class PullRequests:
     def _show(self, session: SessionRecord, **fields: object) -> None:
         before = self.of(session)
         if (after := {**before, **fields}) != before:
-            session.pull_request = cast(shapes.PullRequest, after | {"updatedAt": now_ms()})
+            session.pull_request = cast(PullRequest, after | {"updatedAt": now_ms()})
             self._registry.announce(session)
-
-    async def _store(self, session: SessionRecord, record: PullRecord) -> None:
-        if record != stored.pull(self._db, session.id):
-            stored.save_pull(self._db, session.id, record)
-        await self._db.committed()
 
 
 def _shown(comments: list[Comment]) -> list[Comment]:

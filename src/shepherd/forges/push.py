@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shepherd.domain.errors import WrongState
-from shepherd.domain.forges import ForgeRefused, Pull
+from shepherd.domain.forges import ForgeRefused, ForgeRepo, Pull
 from shepherd.domain.names import first_free
 from shepherd.domain.pulls import (
     BranchConflict,
@@ -60,12 +60,12 @@ class Pushes:
     async def open(
         self, session: SessionRecord, record: PullRecord, push_request: PushRequest
     ) -> Pull:
-        assert record.place is not None
         assert record.branch is not None
         title, body = await self._title_and_body(session, record, push_request)
         record.opening = True
-        await self._save(session, record)
-        forge, base = self._forges.at(record.place), base_on(session, record.place.remote)
+        await self.save(session, record)
+        place = place_of(record)
+        forge, base = self._forges.at(place), base_on(session, place.remote)
         try:
             return await forge.open(record.branch, base, title, body, draft=push_request.draft)
         except ForgeRefused as refusal:
@@ -77,10 +77,9 @@ class Pushes:
 
     async def find(self, record: PullRecord) -> Pull | None:
         """Find a pull request that was opened but never recorded. It may be merged by now."""
-        assert record.place is not None
         assert record.branch is not None
         commits = {push.commit for push in record.pushes}
-        for pull in await self._forges.at(record.place).pulls_from(record.branch):
+        for pull in await self._forges.at(place_of(record)).pulls_from(record.branch):
             is_ours = pull.head in commits and pull.number > record.earlier_number
             if pull.state == "open" or is_ours:
                 return pull
@@ -89,18 +88,17 @@ class Pushes:
     async def reword(
         self, session: SessionRecord, record: PullRecord, push_request: PushRequest
     ) -> None:
-        assert record.place is not None
         assert record.number is not None
         words = {"title": push_request.title} if push_request.title else {}
-        words |= {"body": self._closing(session, push_request.body)} if push_request.body else {}
+        if push_request.body:
+            words["body"] = self._link_issue(session, push_request.body)
         if words:
-            await self._forges.at(record.place).reword(record.number, words)
+            await self._forges.at(place_of(record)).reword(record.number, words)
 
     async def merged_push(self, session: SessionRecord, record: PullRecord) -> Push | None:
         """Return the last push that the merge included. A later push may have missed the merge."""
-        assert record.place is not None
         repo, ref = repo_of(session), f"{_refs(session)}/merged"
-        async with self._forges.remote(repo, record.place) as remote:
+        async with self._forges.remote(repo, place_of(record)) as remote:
             merged = await remote.fetch_ref(f"refs/pull/{record.number}/head", ref)
             with suppress(WrongState):  # Tasks for later issues start from the updated base.
                 await remote.fetch(base_on(session, remote.name))
@@ -139,7 +137,7 @@ class Pushes:
         push = Push(commit=commit, onto=tips.branch, snapshot=snapshot.commit, tree=snapshot.tree)
         if commit != tips.branch:
             record.pushing = push
-            await self._save(session, record)
+            await self.save(session, record)
             await remote.push(commit, record.branch)
         await self._record_push(session, record, push)
 
@@ -208,19 +206,18 @@ class Pushes:
         return await merging.commit_as_user(repo, tree, [onto, *more], message)
 
     async def _record_push(self, session: SessionRecord, record: PullRecord, push: Push) -> None:
-        repo = repo_of(session)
-        await git.git(repo, "update-ref", f"{_refs(session)}/pushed", push.snapshot)
+        await git.git(repo_of(session), "update-ref", f"{_refs(session)}/pushed", push.snapshot)
         record.pushes = [*record.pushes, push][-_KEPT_PUSHES:]
         record.pushing = record.conflict = None
-        await self._save(session, record)
+        await self.save(session, record)
 
     async def _title_and_body(
         self, session: SessionRecord, record: PullRecord, push_request: PushRequest
     ) -> tuple[str, str]:
         """Return a title and a body. Of the prompt, only the first line is ever published."""
         workspace, issue = workspace_of(session), stored.issue_of_task(self._db, session.task_id)
-        assert record.place is not None
-        base = f"refs/remotes/{record.place.remote}/{base_on(session, record.place.remote)}"
+        remote = place_of(record).remote
+        base = f"refs/remotes/{remote}/{base_on(session, remote)}"
         known = filter(None, (base, workspace.base_commit, record.merged_work))
         messages = await _messages(repo_of(session), push_request.snapshot.head, *known)
         subject, _, body = messages[0].partition("\n") if len(messages) == 1 else ("", "", "")
@@ -228,15 +225,16 @@ class Pushes:
             body = "\n".join(f"- {one_line(text.splitlines()[0])}" for text in messages)
         title = (issue and issue.title) or subject or session.prompt.strip().partition("\n")[0]
         title = push_request.title or one_line(title, _TITLE_CHARS) or session.name
-        return title, self._closing(session, push_request.body or body.strip()[:_BODY_CHARS])
+        return title, self._link_issue(session, push_request.body or body.strip()[:_BODY_CHARS])
 
-    def _closing(self, session: SessionRecord, body: str) -> str:
+    def _link_issue(self, session: SessionRecord, body: str) -> str:
         issue = stored.issue_of_task(self._db, session.task_id)
         # This line comes first, because an unclosed code block in the body would swallow it.
         return f"Closes #{issue.number}\n\n{body}".strip() if issue else body
 
-    async def _save(self, session: SessionRecord, record: PullRecord) -> None:
-        stored.save_pull(self._db, session.id, record)
+    async def save(self, session: SessionRecord, record: PullRecord) -> None:
+        if record != stored.pull(self._db, session.id):
+            stored.save_pull(self._db, session.id, record)
         await self._db.committed()
 
 
@@ -258,9 +256,8 @@ async def _risks(session: SessionRecord, commit: str, fork: str, tips: _Tips) ->
 
 async def _ci_changes(repo: Path, old: str, new: str) -> set[str]:
     how = ("-r", "-z", "--name-only")
-    return set(
-        git.split_paths(await git.git(repo, "diff-tree", *how, old, new, "--", *_CI_FOLDERS))
-    )
+    changed = await git.git(repo, "diff-tree", *how, old, new, "--", *_CI_FOLDERS)
+    return set(git.split_paths(changed))
 
 
 async def _messages(repo: Path, commit: str, *not_in: str) -> list[str]:
@@ -268,6 +265,12 @@ async def _messages(repo: Path, commit: str, *not_in: str) -> list[str]:
     how = ("--no-merges", "--no-show-signature", "--reverse", "-100", "-z", "--format=%B")
     done = await git.attempt(repo, "log", *how, commit, "--not", *not_in)
     return [text.strip() for text in git.shown(done.stdout).split("\0") if text.strip()]
+
+
+def place_of(record: PullRecord) -> ForgeRepo:
+    """Return the repo on the forge, which is known from the first attempt to push."""
+    assert record.place is not None
+    return record.place
 
 
 def base_on(session: SessionRecord, remote: str) -> str:

@@ -1,6 +1,5 @@
 """Pushes and polls pull requests in the background, from stored records that survive a crash."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,7 +17,7 @@ from shepherd.domain.pulls import (
 )
 from shepherd.domain.send_backs import MAX_ROUNDS, explain
 from shepherd.domain.session import SessionRecord, Snapshot
-from shepherd.forges.feedback import Look
+from shepherd.forges.feedback import PullStatus
 from shepherd.forges.pull_requests import TOPIC, PullRequests
 from shepherd.sessions.archive import Archive
 from shepherd.sessions.input.send_backs import SendBacks
@@ -83,14 +82,13 @@ class PullRequestSync:
         session, ending = event.session, event.ending
 
         async def note() -> None:
-            with suppress(StorageFailed):
-                async with self._pulls.locked_record(session) as record:
-                    if record.answering and "pull request" not in session.send_backs:
-                        record.answering = False
-                        if not session.auto_pr:
-                            why = explain(ending, "its work is not pushed by itself")
-                            remedy = "`shepherd pr open` pushes it."
-                            self._pulls.note_problem(session, record, f"{why} {remedy}")
+            async with self._pulls.locked_record(session) as record:
+                if record.answering and "pull request" not in session.send_backs:
+                    record.answering = False
+                    if not session.auto_pr:
+                        why = explain(ending, "its work is not pushed by itself")
+                        remedy = "`shepherd pr open` pushes it."
+                        self._pulls.note_problem(session, record, f"{why} {remedy}")
 
         # With `autoPr`, whatever the agent finishes next is pushed, and counts as its answer.
         is_over = not session.auto_pr or ending in ("withdrawn", "undelivered")
@@ -137,10 +135,10 @@ class PullRequestSync:
                     pulls.follow(session, record, found)
                 record.opening = False
             if record.number is not None and _is_due(session, record):
-                look = await pulls.look(session, record)
+                status = await pulls.poll(session, record)
                 await pulls.finish_merged(session, record)
-                if session.auto_pr and look.pull.state == "open":
-                    await self._send_feedback(session, record, look)
+                if session.auto_pr and status.pull.state == "open":
+                    await self._send_feedback(session, record, status)
 
     async def _push(
         self, session: SessionRecord, record: PullRecord, push_request: PushRequest
@@ -170,13 +168,15 @@ class PullRequestSync:
                 record.held, title = push_request, "The work is not in a pull request"
                 pulls.ask(session, record, "push", title, str(error), "Try again", "Leave it")
 
-    async def _send_feedback(self, session: SessionRecord, record: PullRecord, look: Look) -> None:
+    async def _send_feedback(
+        self, session: SessionRecord, record: PullRecord, status: PullStatus
+    ) -> None:
         """Send new feedback once the agent has answered the last round, so that it is batched."""
         pulls = self._pulls
         waits = record.answering or record.wanted or record.question == "push"
         if waits or session.state.status.reason != "finished" or pulls.is_busy(session):
             return
-        items = await pulls.feedback.new(session, record, look, from_anyone=False)
+        items = await pulls.feedback.new(session, record, status, from_anyone=False)
         if not items:
             pulls.withdraw(session, record, "rounds")
         elif record.rounds < MAX_ROUNDS:
@@ -185,7 +185,7 @@ class PullRequestSync:
             record.asked_about |= items.keys()
             text = (
                 f"#{record.number} has gone back to the agent {MAX_ROUNDS} times, "
-                f"and there is more: see {look.pull.url}"
+                f"and there is more: see {status.pull.url}"
             )
             title = "The pull request still needs work"
             pulls.ask(session, record, "rounds", title, text, "Send it to the agent", "Leave it")

@@ -30,9 +30,8 @@ class _LineComment(wire.CommentJson):
     resolver: wire.User | None = None
 
     def plain(self) -> Comment:
-        return (
-            super().plain()._replace(path=self.path, line=self.position or self.original_position)
-        )
+        line = self.position or self.original_position
+        return super().plain()._replace(path=self.path, line=line)
 
 
 class Gitea(Forge):

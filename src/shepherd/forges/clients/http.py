@@ -3,8 +3,9 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from urllib.parse import urlencode, urljoin, urlsplit
 
 import msgspec
@@ -46,24 +47,17 @@ def origin(url: str) -> tuple[str, str | None, int]:
     return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
 
 
+@dataclass(eq=False)
 class Api:
     """Its methods raise ForgeUnavailable or ForgeRefused, and never retry a request."""
 
-    def __init__(
-        self,
-        url: str,
-        dialect: Dialect,
-        find_token: Callable[[], Awaitable[str]],
-        token_retry_s: float,
-    ) -> None:
-        """A rejected token is not reused for ``token_retry_s``, to avoid an account lockout."""
-        self._url, self._dialect, self._find_token, self._token_retry_s = (
-            url,
-            dialect,
-            find_token,
-            token_retry_s,
-        )
-        self._name = f"{dialect.name} at {urlsplit(url).netloc}"
+    _url: str
+    _dialect: Dialect
+    _find_token: Callable[[], Awaitable[str]]
+    _token_retry_s: float  # A rejected token is not reused for this long, to avoid a lockout.
+
+    def __post_init__(self) -> None:
+        self._name = f"{self._dialect.name} at {urlsplit(self._url).netloc}"
         self._token: str | None = None
         self._refused = ("", 0.0)
         self._lock, self._backoff, self._written_at = asyncio.Lock(), Backoff(), 0.0
@@ -77,16 +71,15 @@ class Api:
         return token
 
     async def get(self, path: str, answer_type: type[_Schema]) -> _Schema:
-        return cast(
-            _Schema, self._read((await self._request("GET", self._url + path)).body, answer_type)
-        )
+        answer = await self._request("GET", self._url + path)
+        return self._read(answer.body, answer_type)
 
     async def send(self, method: str, path: str, body: dict[str, Any]) -> None:
         await self._request(method, self._url + path, body)
 
     async def create(self, path: str, body: dict[str, Any], answer_type: type[_Schema]) -> _Schema:
         answer = await self._request("POST", self._url + path, body)
-        return cast(_Schema, self._read(answer.body, answer_type))
+        return self._read(answer.body, answer_type)
 
     async def text(self, path: str) -> str:
         """Fetch a file. If it redirects to another host, that host does not get the token."""
@@ -104,6 +97,7 @@ class Api:
     ) -> list[_Schema]:
         """Return all items, or at least ``enough``. ``under`` is the list's key in a page."""
         size_name, size = self._dialect.page_size
+        page_type: Any = list[item] | None  # type: ignore[valid-type]
         address, found = self._url + path, list[_Schema]()
         url = first = f"{address}?{urlencode({**(query or {}), size_name: size})}"
         for number in range(2, _MAX_PAGES + 2):
@@ -111,7 +105,7 @@ class Api:
             data = answer.body
             if under:
                 data = bytes(self._read(data, dict[str, msgspec.Raw]).get(under, b"null"))
-            items = self._read(data, list[item] | None) or []  # type: ignore[valid-type]
+            items = self._read(data, page_type) or []
             found += items
             total = answer.headers.get("x-total-count", "")
             # Some of Gitea's lists give a total count but no link. Also, a full page from the cache
@@ -180,9 +174,8 @@ class Api:
         self, method: str, url: str, headers: dict[str, str], body: Any, allow_other_host: bool
     ) -> _Response:
         for _ in range(_MAX_REDIRECTS + 1):
-            answer = await self._send_once(
-                method, url, headers if self._is_same_origin(url) else {}, body
-            )
+            safe_headers = headers if self._is_same_origin(url) else {}
+            answer = await self._send_once(method, url, safe_headers, body)
             if answer.code not in (301, 302, 307, 308) or "location" not in answer.headers:
                 return answer
             url = urljoin(url, answer.headers["location"])
@@ -236,7 +229,7 @@ class Api:
             while sum(len(each.body) + 4_000 for each in self._cache.values()) > _MAX_CACHE_BYTES:
                 del self._cache[next(iter(self._cache))]
 
-    def _read(self, data: bytes, answer_type: Any) -> Any:
+    def _read(self, data: bytes, answer_type: type[_Schema]) -> _Schema:
         try:
             return msgspec.json.decode(data, type=answer_type)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:

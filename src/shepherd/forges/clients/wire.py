@@ -6,7 +6,13 @@ from msgspec import Meta, Struct
 
 from shepherd.domain.forges import Check, CheckState, Comment, Issue, Pull
 
-_STATES: dict[str, CheckState] = {"pending": "pending", "failure": "failed", "error": "failed"}
+_STATES: dict[str, CheckState] = {
+    "success": "passed",
+    "warning": "passed",
+    "skipped": "passed",
+    "failure": "failed",
+    "error": "failed",
+}
 
 
 def web_link(url: str | None) -> str | None:
@@ -116,14 +122,8 @@ class StatusJson(Struct):
     target_url: str | None = None
 
     def plain(self) -> Check:
-        state = self.state or self.status
-        passed = state in ("success", "warning", "skipped")
-        return Check(
-            self.context,
-            "passed" if passed else _STATES.get(state, "pending"),
-            web_link(self.target_url),
-            self.description or "",
-        )
+        state = _STATES.get(self.state or self.status, "pending")
+        return Check(self.context, state, web_link(self.target_url), self.description or "")
 
 
 class Permission(Struct):
