@@ -44,7 +44,7 @@ class Collector:
 
     async def take(self, session: SessionRecord, placement: Placement, link: NodeLink) -> None:
         """Stop the agent and collect the run. Raise OutOfReach if the link closes first."""
-        stopped, whole = await link.ask(wire.Stop(), wire.Stopped), True
+        stopped, whole = await link.call(wire.Stop(), wire.Stopped), True
         if stopped.has_workspace and placement.path:
             await self._collect_events(session, placement, link, stopped.spool_size)
             try:
@@ -58,7 +58,7 @@ class Collector:
                 whole, session.note = False, f"{error} Its files stay in that node's trash."
         self._registry.announce(session)
         await self._db.committed()
-        await link.do(wire.Finish(self._trash_days if whole else None))
+        await link.execute(wire.Finish(self._trash_days if whole else None))
         placement.handed_back = True
         self._registry.save(session)
 
@@ -82,8 +82,7 @@ class Collector:
         folder = RunFolder(self._home.runs / session.id)
         folder.path.mkdir(mode=0o700, exist_ok=True)
         write_private(folder.last_screen, stopped.screen.encode())
-        copies = node_transcripts.folder_in(self._host.claude_config_dir(session))
-        await node_transcripts.fetch(link, stopped.transcripts, copies)
+        await node_transcripts.fetch(link, stopped.transcripts, self._host.transcripts_dir(session))
         return (await self._work.snapshot(session, "final")).complete
 
     async def _collect_superseded(
@@ -95,10 +94,8 @@ class Collector:
         report = await node_workspaces.fetch_snapshot(link, repo, [workspace.base_commit], "final")
         left = await CloneImport(workspace, ref).keep(report, None, "final", follow_branch=False)
         if left.tree != placement.tree:
-            branch = first_free(
-                f"{workspace.branch}-on-{slug(str(node))}",
-                set(await git.branches(repo)).__contains__,
-            )
+            taken = await git.branches(repo)
+            branch = first_free(f"{workspace.branch}-on-{slug(str(node))}", taken.__contains__)
             work = await combining.as_commit(repo, left, f"Work left on {node}")
             await git.git(repo, "branch", "--no-track", branch, work)
             placement.tree = left.tree

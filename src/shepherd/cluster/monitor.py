@@ -3,7 +3,7 @@
 import logging
 import time
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from shepherd.cluster.nomad_client import Allocation, Job, Node, Nomad
 from shepherd.cluster.nomad_host import NomadHost
@@ -31,7 +31,7 @@ _MAX_FETCHES = 3
 _GIVE_UP_AFTER_MS = 30 * 86_400_000
 
 
-class _Status(NamedTuple):
+class _JobState(NamedTuple):
     job: Job | None
     allocation: Allocation | None
 
@@ -58,15 +58,10 @@ class ClusterMonitor:
         self._nodes_at, self._started_at = 0.0, time.monotonic()
         self._failure: str | None = None
         self._is_busy = False
-        self._background.add_loop(
-            Periodic(
-                "cluster",
-                self._poll,
-                self._pause_s,
-                wake=self._runs.wake,
-                min_pause_s=_BUSY_EVERY_S,
-            )
+        loop = Periodic(
+            "cluster", self._poll, self._pause_s, wake=self._runs.wake, min_pause_s=_BUSY_EVERY_S
         )
+        self._background.add_loop(loop)
 
     def _pause_s(self) -> float | None:
         if not self._settings.nomad:
@@ -93,30 +88,19 @@ class ClusterMonitor:
     async def hosts(self) -> list[responses.Host]:
         hosted = [s for s in self._registry.listed() if s.on_host and s.workspace]
         here = sum(not session.is_remote for session in hosted)
-        found: list[responses.Host] = [
-            {"name": "local", "kind": "local", "ready": True, "sessions": here, "note": None}
-        ]
+        local = _host_row("local", "local", here, None)
         if not self._settings.nomad:
-            return found
+            return [local]
         try:
             nodes, failure = await self._nomad.nodes(), None
         except ToolFailed as error:
             nodes, failure = self._nodes, str(error)
         there = [session.placement.node_id for session in hosted if session.placement]
-        rows = [(n.name, there.count(n.id), failure or n.why_not_ready) for n in nodes]
-        for name, count, why_not in sorted(rows, key=lambda row: row[0]) or [
-            ("nomad", 0, failure or "It has no nodes.")
-        ]:
-            found.append(
-                {
-                    "name": name,
-                    "kind": "nomad",
-                    "ready": not why_not,
-                    "sessions": count,
-                    "note": why_not,
-                }
-            )
-        return found
+        rows = [
+            _host_row(node.name, "nomad", there.count(node.id), failure or node.why_not_ready)
+            for node in sorted(nodes, key=lambda node: node.name)
+        ]
+        return [local, *(rows or [_host_row("nomad", "nomad", 0, failure or "It has no nodes.")])]
 
     @property
     def is_ready(self) -> bool:
@@ -135,25 +119,23 @@ class ClusterMonitor:
         ]
         if not due:
             return False
-        jobs, allocations = (
-            await self._nomad.jobs(self._jobs.prefix),
-            await self._nomad.allocations(self._jobs.prefix),
-        )
+        jobs = await self._nomad.jobs(self._jobs.prefix)
+        allocations = await self._nomad.allocations(self._jobs.prefix)
         for session, placement, job_id in due:
-            said = _Status(jobs.get(job_id), allocations.get(job_id))
+            state = _JobState(jobs.get(job_id), allocations.get(job_id))
             is_same = placement.job_id == job_id and any(p is placement for p in session.placements)
             if is_same and (session.id, placement.run) not in self._host.links:
                 if placement.ended:
-                    await self._sync_ended(session, placement, said)
+                    await self._sync_ended(session, placement, state)
                 else:
-                    await self._sync(session, placement, said)
+                    await self._sync(session, placement, state)
         return any(self._silent_s(placement) < _SLOW_START_S for _, placement, _ in due)
 
-    async def _sync(self, session: SessionRecord, placement: Placement, said: _Status) -> None:
-        allocation, silent_s = said.allocation, self._silent_s(placement)
+    async def _sync(self, session: SessionRecord, placement: Placement, state: _JobState) -> None:
+        allocation, silent_s = state.allocation, self._silent_s(placement)
         again = "Resume it to go on." if placement.path else "See `shepherd doctor --host nomad`."
-        if said.is_over:
-            how = f" on {allocation.node_name} ({allocation.last_words})" if allocation else ""
+        if state.is_over:
+            how = f" on {allocation.node_name} ({allocation.last_event})" if allocation else ""
             self._runs.end(session, f"Its job has ended{how}. {again}")
         elif allocation is None:
             if why := await self._nomad.why_unplaced(placement.job_id):
@@ -167,15 +149,15 @@ class ClusterMonitor:
             self._note(
                 session,
                 f"Its job on {allocation.node_name} has not reached {self._settings.ingress_url} "
-                f"({allocation.last_words}). {again}",
+                f"({allocation.last_event}). {again}",
             )
 
     async def _sync_ended(
-        self, session: SessionRecord, placement: Placement, said: _Status
+        self, session: SessionRecord, placement: Placement, state: _JobState
     ) -> None:
         is_old = now_ms() - max(placement.made_at, session.updated_at) > _GIVE_UP_AFTER_MS
         is_unwanted = session.archived_at or not placement.may_go_on
-        is_out_of_retries = said.is_over and placement.fetches >= _MAX_FETCHES
+        is_out_of_retries = state.is_over and placement.fetches >= _MAX_FETCHES
         if placement.handed_back or not placement.path or is_out_of_retries or is_old:
             await self._nomad.remove(placement.job_id)
             if placement.path and not placement.handed_back:
@@ -185,9 +167,9 @@ class ClusterMonitor:
             session.placements = [p for p in session.placements if p is not placement]
             self._runs.heard_at.pop(placement.job_id, None)
             self._registry.announce(session)
-        elif said.is_over:
+        elif state.is_over:
             await self._runs.send_fetcher(session, placement)
-        elif is_unwanted and said.job and not (said.job.stop or placement.fetches):
+        elif is_unwanted and state.job and not (state.job.stop or placement.fetches):
             placement.may_go_on = False
             await self._nomad.stop(placement.job_id)  # Nomad may reach the node when we cannot.
 
@@ -197,9 +179,8 @@ class ClusterMonitor:
         for session in self._registry.sessions.values() if drained else ():
             placement = session.placement
             if placement and session.on_host and placement.node_id in drained:
-                self._runs.end(
-                    session, f"{placement.node} is being drained. Resume it to go on elsewhere."
-                )
+                why = f"{placement.node} is being drained. Resume it to go on elsewhere."
+                self._runs.end(session, why)
 
     async def _remove_orphan_jobs(self) -> None:
         """Remove this server's jobs that have no session. A running job may hold work, so stays."""
@@ -221,3 +202,9 @@ class ClusterMonitor:
         if unlinked and session.on_host and session.host_note != note:
             session.host_note = note
             self._registry.announce(session)
+
+
+def _host_row(
+    name: str, kind: Literal["local", "nomad"], sessions: int, why_not: str | None
+) -> responses.Host:
+    return {"name": name, "kind": kind, "ready": not why_not, "sessions": sessions, "note": why_not}

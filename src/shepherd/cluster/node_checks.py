@@ -65,16 +65,14 @@ class NodeChecks:
                     if allocation is None and (why := await nomad.why_unplaced(job_id)):
                         raise ToolFailed(f"Nomad cannot place a job there: {why}.")
         if allocation and allocation.client_status == "complete":
-            printed = await nomad.printed(allocation.id, TASK, "stdout")
+            printed = await nomad.logs(allocation.id, TASK, "stdout")
             with suppress(msgspec.DecodeError):
                 return msgspec.json.decode(printed, type=list[responses.CheckResult])
-        said = allocation.last_words if allocation else "it was not placed"
-        with suppress(ToolFailed):
-            said += (
-                f"; {(await nomad.printed(allocation.id, TASK, 'stderr'))[-300:]}"
-                if allocation
-                else ""
-            )
+        said = allocation.last_event if allocation else "it was not placed"
+        if allocation:
+            with suppress(ToolFailed):
+                stderr = await nomad.logs(allocation.id, TASK, "stderr")
+                said += f"; {stderr[-300:]}"
         raise ToolFailed(
             f"`shepherd node check` did not run ({one_line(said, 700).rstrip('; ')}). Install "
             "Shepherd there, or set SHEPHERD_NOMAD_COMMAND to its whole path."

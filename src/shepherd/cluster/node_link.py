@@ -23,7 +23,7 @@ class NodeLink:
     def __init__(self, hello: wire.Hello, send: Callable[[bytes], Awaitable[None]]) -> None:
         self.hello, self._send = hello, send
         self.seen, self.heard_at = wire.Seen(), time.monotonic()
-        self.on_seen: Callable[[], None] = lambda: None
+        self.seen_changed = asyncio.Event()
         self.closed = asyncio.Event()
         self.viewers: dict[int, RemoteViewer] = {}
         self.packing = asyncio.Lock()  # A job has only one pack file, so transfers take turns.
@@ -44,7 +44,7 @@ class NodeLink:
                 viewer.unread.add(news.data)
             case wire.Seen() if news != self.seen:
                 self.seen = news
-                self.on_seen()
+                self.seen_changed.set()
 
     def close(self) -> None:
         self.closed.set()
@@ -55,12 +55,13 @@ class NodeLink:
             viewer.unread.add(b"")
 
     async def tell(self, order: wire.Order, number: int = 0) -> None:
+        """Send a command without waiting for a reply."""
         if self.closed.is_set():
             raise OutOfReach(self.hello.node)
         call = wire.Call(number, msgspec.Raw(msgspec.msgpack.encode(order)))
         await self._send(msgspec.msgpack.encode(call))
 
-    async def ask(
+    async def call(
         self, order: wire.Order, answer_type: type[_Answer], timeout_s: float = _TIMEOUT_S
     ) -> _Answer:
         """Return the job's reply. Raise OutOfReach, or ToolFailed with the node's error."""
@@ -82,8 +83,9 @@ class NodeLink:
         except (ValueError, RecursionError) as error:
             raise ToolFailed(f"{node} gave a strange answer ({error}). Upgrade it.") from None
 
-    async def do(self, order: wire.Order, timeout_s: float = _TIMEOUT_S) -> None:
-        await self.ask(order, type(None), timeout_s)
+    async def execute(self, order: wire.Order, timeout_s: float = _TIMEOUT_S) -> None:
+        """Like `call`, for a command whose reply has no value."""
+        await self.call(order, type(None), timeout_s)
 
     async def put(
         self, area: wire.Area, name: bytes, source: IO[bytes], *, executable: bool = False
@@ -91,13 +93,13 @@ class NodeLink:
         offset = 0
         while True:
             data = source.read(wire.CHUNK_BYTES)
-            path = await self.ask(wire.Put(area, name, offset, data, executable), str)
+            path = await self.call(wire.Put(area, name, offset, data, executable), str)
             if len(data) < wire.CHUNK_BYTES:
                 return path
             offset += len(data)
 
     async def get(self, area: wire.Area, name: str, start: int, end: int, into: IO[bytes]) -> None:
-        while start < end and (data := await self.ask(wire.Get(area, name, start), bytes)):
+        while start < end and (data := await self.call(wire.Get(area, name, start), bytes)):
             into.write(data := data[: end - start])
             start += len(data)
 

@@ -8,13 +8,8 @@ from shepherd.cluster.node_wire import MAX_TRANSCRIPTS
 from shepherd.domain.errors import ToolFailed
 from shepherd.providers.claude import transcript_files
 
-_PROJECT = "projects/node"
 _MAX_BYTES = 4 * 1024**3
 _TAIL_BYTES = 16 * 2**20
-
-
-def folder_in(config: Path) -> Path:
-    return config / _PROJECT
 
 
 async def fetch(link: NodeLink, sizes: dict[str, int], folder: Path) -> None:

@@ -20,7 +20,7 @@ from shepherd.home import Home
 from shepherd.providers.claude import private_config
 from shepherd.sandbox.options import SandboxOptions
 from shepherd.sandbox.profiles import Sandboxes
-from shepherd.sessions.work.snapshots import workspace_of
+from shepherd.sessions.work.snapshots import repo_of, workspace_of
 from shepherd.workspaces import clones
 
 _MAX_COPIED_BYTES = 100 * 2**20
@@ -43,7 +43,7 @@ class NodeWorkspaces(clones.Clones):
         has_work = placement and placement.path and not placement.handed_back
         # Use the last snapshot if the node has no work, or if its run ended and it has no link.
         if not (placement and has_work and (is_linked or not placement.ended)):
-            return await starting_point(session, workspace)
+            return await starting_point(session)
         link, repo = self._host.link_of(session), Path(workspace.repo_path)
         report = await fetch_snapshot(link, repo, clones.known_commits(session), purpose)
         return await self._import(session, report, purpose)
@@ -60,9 +60,10 @@ class NodeWorkspaces(clones.Clones):
         return False  # Each run starts from the snapshot.
 
 
-async def starting_point(session: SessionRecord, workspace: Workspace) -> Snapshot:
+async def starting_point(session: SessionRecord) -> Snapshot:
     if session.snapshot:
         return session.snapshot
+    workspace = workspace_of(session)
     base = workspace.base_commit
     tree = await git.tree_of(Path(workspace.repo_path), base) or ""
     return Snapshot(
@@ -74,11 +75,8 @@ async def set_up(
     link: NodeLink, session: SessionRecord, options: SandboxOptions, user_config: Path
 ) -> None:
     """Create a clone on the node at the last snapshot, and copy the files that git lacks."""
-    workspace = session.workspace
-    assert workspace is not None
-    repo = Path(workspace.repo_path)
-    git.require_repo(repo)
-    at = await clones.as_in_clone(repo, await starting_point(session, workspace))
+    workspace, repo = workspace_of(session), repo_of(session)
+    at = await clones.as_in_clone(repo, await starting_point(session))
     object_format, settings, tags, name, email, included = await asyncio.gather(
         git.git(repo, "rev-parse", "--show-object-format"),
         CloneSettings.of(repo),
@@ -90,12 +88,11 @@ async def set_up(
     tags = {tag: target for tag, target in tags.items() if well_formed(tag) == tag}  # For JSON.
     settings.has_lfs = False  # LFS content stays on the server, which converts new files.
     key = f"{token_hash(repo.as_uri())[:16]}-{object_format}"
-    link.cached = await link.ask(wire.OpenCache(key, object_format), list[str])
-    await send_history(
-        link, repo, [workspace.base_commit, *filter(None, (at.commit, at.refs))], tags
-    )
+    link.cached = await link.call(wire.OpenCache(key, object_format), list[str])
+    commits = [workspace.base_commit, *filter(None, (at.commit, at.refs))]
+    await send_history(link, repo, commits, tags)
     workspace.included = list(map(worktree_include.path_to_store, included))
-    await link.do(
+    await link.execute(
         wire.MakeWorkspace(
             name=repo.name,
             profile=session.sandbox_profile,
@@ -124,7 +121,7 @@ async def send_history(
             await git.pack(repo, list(set(refs.values())), link.cached, pack)
             pack.seek(0)
             await link.put("pack", b"", pack)
-        await link.do(wire.FillCache(refs, shallow.read_bytes() if shallow.is_file() else b""))
+        await link.execute(wire.FillCache(refs, shallow.read_bytes() if shallow.is_file() else b""))
     link.cached += commits
 
 
@@ -132,7 +129,7 @@ async def fetch_snapshot(
     link: NodeLink, repo: Path, have: list[str], purpose: snapshots.Purpose
 ) -> snapshots.Report:
     async with link.packing:
-        packed = await link.ask(wire.TakeSnapshot(purpose, have), wire.Packed)
+        packed = await link.call(wire.TakeSnapshot(purpose, have), wire.Packed)
         if packed.size > snapshots.MAX_PACK_BYTES:
             raise ToolFailed("Its changes hold over 2 GB. Have the agent ignore or remove them.")
         if packed.size:

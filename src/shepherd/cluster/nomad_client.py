@@ -4,7 +4,7 @@ import ssl
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
@@ -72,7 +72,7 @@ class Allocation(Struct, rename="pascal"):
         return self.client_status in ("complete", "failed", "lost")
 
     @property
-    def last_words(self) -> str:
+    def last_event(self) -> str:
         events = [e for task in (self.task_states or {}).values() for e in task.events or ()]
         telling = [e for e in events if e.type not in ("Not Restarting", "Killed", "Killing")]
         return one_line(telling[-1].display_message, 400) if telling else self.client_status
@@ -93,9 +93,7 @@ class Nomad:
     """Each method raises ToolFailed, with the cause and the remedy."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
-        self._env = {
-            name: value for name, value in env.items() if name.startswith("NOMAD_") and value
-        }
+        self._env = {k: value for k, value in env.items() if k.startswith("NOMAD_") and value}
         self._address = self._env.get("NOMAD_ADDR", "http://127.0.0.1:4646").rstrip("/")
         self.shown_address = without_passwords(self._address)
 
@@ -117,17 +115,10 @@ class Nomad:
         if not failures:
             return None
         metric = next(iter(failures[-1].values()))
-        reasons = [
-            *(
-                f"{what} is exhausted on {_nodes(n)}"
-                for what, n in (metric.dimension_exhausted or {}).items()
-            ),
-            *(
-                f"`{rule}` rules out {_nodes(n)}"
-                for rule, n in (metric.constraint_filtered or {}).items()
-            ),
-            *(f"the quota is reached ({quota})" for quota in metric.quota_exhausted or ()),
-        ]
+        exhausted, filtered = metric.dimension_exhausted or {}, metric.constraint_filtered or {}
+        reasons = [f"{what} is exhausted on {_nodes(n)}" for what, n in exhausted.items()]
+        reasons += [f"`{rule}` rules out {_nodes(n)}" for rule, n in filtered.items()]
+        reasons += [f"the quota is reached ({quota})" for quota in metric.quota_exhausted or ()]
         return "; ".join(reasons) or "no node is eligible"
 
     async def submit(self, job: Json, secrets: dict[str, str]) -> None:
@@ -136,62 +127,45 @@ class Nomad:
         await self._call("POST", "/v1/jobs", {"Job": job})
 
     async def stop(self, job_id: str) -> None:
-        await self._call("DELETE", f"/v1/job/{job_id}", may_be_gone=True)
+        await self._call("DELETE", f"/v1/job/{job_id}")
 
     async def remove(self, job_id: str) -> None:
-        await self._call("DELETE", _variable_of(job_id), may_be_gone=True)
-        await self._call("DELETE", f"/v1/job/{job_id}", may_be_gone=True, purge="true")
+        await self._call("DELETE", _variable_of(job_id))
+        await self._call("DELETE", f"/v1/job/{job_id}", purge="true")
 
-    async def printed(self, allocation_id: str, task: str, stream: str) -> str:
-        path, how = f"/v1/client/fs/logs/{allocation_id}", {"task": task, "type": stream}
-        return (await self._call("GET", path, None, False, plain="true", **how)).decode(
-            errors="replace"
-        )
+    async def logs(self, allocation_id: str, task: str, stream: str) -> str:
+        path = f"/v1/client/fs/logs/{allocation_id}"
+        output = await self._call("GET", path, plain="true", task=task, type=stream)
+        return output.decode(errors="replace")
 
     async def _read(self, path: str, answer_type: type[_Answer], **query: str) -> _Answer:
+        answer = await self._call("GET", path, None, **query)
         try:
-            return msgspec.json.decode(
-                await self._call("GET", path, None, False, **query), type=answer_type
-            )
+            return msgspec.json.decode(answer, type=answer_type)
         except msgspec.DecodeError as error:
             raise ToolFailed(
                 f"{self.shown_address} does not answer as Nomad does ({error}). Check NOMAD_ADDR."
             ) from None
 
-    async def _call(
-        self,
-        method: str,
-        path: str,
-        body: Json | None = None,
-        may_be_gone: bool = False,
-        **query: str,
-    ) -> bytes:
-        env = self._env
-        query |= {
-            k: env[f"NOMAD_{k.upper()}"]
-            for k in ("namespace", "region")
-            if f"NOMAD_{k.upper()}" in env
-        }
-        named = (
-            {"sni_hostname": env["NOMAD_TLS_SERVER_NAME"]} if "NOMAD_TLS_SERVER_NAME" in env else {}
-        )
+    async def _call(self, method: str, path: str, body: Json | None = None, **query: str) -> bytes:
+        """Send a request. Deleting something that is already gone succeeds."""
+        for name in ("namespace", "region"):
+            if value := self._env.get(f"NOMAD_{name.upper()}"):
+                query[name] = value
+        server_name = self._env.get("NOMAD_TLS_SERVER_NAME")
+        tls = {"sni_hostname": server_name} if server_name else {}
         try:
-            answer = await self._http.request(
-                method, path, params=query, json=body, extensions=named
-            )
+            answer = await self._http.request(method, path, params=query, json=body, extensions=tls)
         except Exception as error:  # Under uvloop a reset can even be an AttributeError.
             raise ToolFailed(
                 f"Nomad at {self.shown_address} cannot be reached: {str(error) or repr(error)}. "
                 "Check NOMAD_ADDR and, for TLS, NOMAD_CACERT and NOMAD_CLIENT_CERT."
             ) from None
-        if answer.is_success or (may_be_gone and answer.status_code == 404):
+        if answer.is_success or (method == "DELETE" and answer.status_code == 404):
             return answer.content
-        refused = answer.status_code in (401, 403)
-        remedy = (
-            "Give NOMAD_TOKEN the policy in docs/nomad.md."
-            if refused
-            else "Check NOMAD_NAMESPACE and the job's settings."
-        )
+        remedy = "Check NOMAD_NAMESPACE and the job's settings."
+        if answer.status_code in (401, 403):
+            remedy = "Give NOMAD_TOKEN the policy in docs/nomad.md."
         raise ToolFailed(f"Nomad refused {method} {path}: {one_line(answer.text, 400)}. {remedy}")
 
     @cached_property
@@ -201,7 +175,6 @@ class Nomad:
         env, parts = self._env, urlsplit(self._address)
         by_socket = parts.scheme == "unix"
         user, has_user, password = env.get("NOMAD_HTTP_AUTH", "").partition(":")
-        more: dict[str, Any] = {"auth": (user, password)} if has_user else {}
         return httpx.AsyncClient(
             base_url="http://nomad" if by_socket else self._address,
             headers={"X-Nomad-Token": env["NOMAD_TOKEN"].strip()} if "NOMAD_TOKEN" in env else {},
@@ -209,7 +182,7 @@ class Nomad:
                 verify=self._tls(), uds=parts.path if by_socket else None
             ),
             timeout=_TIMEOUT_S,
-            **more,
+            auth=(user, password) if has_user else None,
         )
 
     def _tls(self) -> ssl.SSLContext:

@@ -66,9 +66,12 @@ class NomadHost:
         """Return the local folder that holds copies of the transcripts."""
         return self._sandboxes.config_dir(session)
 
+    def transcripts_dir(self, session: SessionRecord) -> Path:
+        return self.claude_config_dir(session) / "projects/node"
+
     async def start(self, session: SessionRecord, spec: LaunchSpec) -> None:
         fields = msgspec.structs.asdict(msgspec.structs.replace(spec, env={}))
-        await self.link_of(session).do(wire.Start(fields, session.allowed_hosts))
+        await self.link_of(session).execute(wire.Start(fields, session.allowed_hosts))
 
     async def stop(self, session: SessionRecord) -> None:
         """Do nothing: `RemoteRuns.release` stops the agent, since the node may be unreachable."""
@@ -93,7 +96,7 @@ class NomadHost:
         seen: dict[str, Look] = {}
 
         async def look_at(session_id: str, link: NodeLink) -> None:
-            seen[session_id] = (await link.ask(wire.LookAt(), Look))._replace(gone=False)
+            seen[session_id] = (await link.call(wire.LookAt(), Look))._replace(gone=False)
 
         asked = []
         for session in (session for session in sessions if session.id in with_screen):
@@ -106,28 +109,28 @@ class NomadHost:
         return {session.id: seen.get(session.id, Look()) for session in sessions}
 
     async def poll_with_screen(self, session: SessionRecord) -> Look:
-        look = await self.link_of(session).ask(wire.LookAt(), Look, _KEYS_TIMEOUT_S)
+        look = await self.link_of(session).call(wire.LookAt(), Look, _KEYS_TIMEOUT_S)
         return look._replace(gone=False)
 
     async def commands(self, session: SessionRecord) -> list[CommandProcess]:
-        return await self.link_of(session).ask(wire.ListCommands(), list[CommandProcess])
+        return await self.link_of(session).call(wire.ListCommands(), list[CommandProcess])
 
     async def stop_command(self, session: SessionRecord, pid: int) -> None:
-        await self.link_of(session).do(wire.StopCommand(pid))
+        await self.link_of(session).execute(wire.StopCommand(pid))
 
     async def read_file(self, session: SessionRecord, path: str) -> ExistingFile:
-        return await self.link_of(session).ask(wire.ReadFile(path), ExistingFile)
+        return await self.link_of(session).call(wire.ReadFile(path), ExistingFile)
 
     def spooled_records(self, session: SessionRecord) -> Iterator[Record]:
         return iter(())
 
     async def screen_text(self, session: SessionRecord) -> ScreenText:
         if session.on_host and session.placement and session.placement.path:
-            return await self.link_of(session).ask(wire.ReadScreen(), ScreenText, _KEYS_TIMEOUT_S)
+            return await self.link_of(session).call(wire.ReadScreen(), ScreenText, _KEYS_TIMEOUT_S)
         return {"text": self._last_screen(session), "cols": None, "rows": None}
 
     async def paste(self, session: SessionRecord, text: str) -> None:
-        await self.link_of(session).do(wire.Paste(text), _KEYS_TIMEOUT_S)
+        await self.link_of(session).execute(wire.Paste(text), _KEYS_TIMEOUT_S)
 
     async def paste_image(self, session: SessionRecord, image: Path) -> None:
         with image.open("rb") as file:
@@ -135,7 +138,7 @@ class NomadHost:
         await self.paste(session, path)
 
     async def press(self, session: SessionRecord, keys: Sequence[str]) -> None:
-        await self.link_of(session).do(wire.Press(list(keys)), _KEYS_TIMEOUT_S)
+        await self.link_of(session).execute(wire.Press(list(keys)), _KEYS_TIMEOUT_S)
 
     async def show_hint(self, session: SessionRecord, *, shown: bool) -> None:
         await self.link_of(session).tell(wire.ShowHint(shown))

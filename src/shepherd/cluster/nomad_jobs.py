@@ -14,7 +14,6 @@ TASK = "shepherd"
 _SECOND_NS = 10**9
 _KILL_TIMEOUT_S = 30  # The most that a Nomad client allows by default.
 _LOST_AFTER_S = 30 * 86_400
-_SMALL_JOB = Needs(cpu_mhz=20, memory_mb=128)
 
 
 class Jobs:
@@ -52,7 +51,7 @@ class Jobs:
     def _job(self, job_id: str, verb: str, needs: Needs, whose: tuple[str, int] | None) -> Json:
         settings, url = self._settings, str(self._settings.ingress_url)
         template = f'{{{{ with nomadVar "nomad/jobs/{job_id}" }}}}{{{{ .key }}}}{{{{ end }}}}'
-        written = {"DestPath": f"secrets/{wire.KEY_FILE}", "ChangeMode": "noop"}
+        key_file = f"secrets/{wire.KEY_FILE}"
         task: Json = {
             "Name": TASK,
             "Driver": "raw_exec",
@@ -65,7 +64,7 @@ class Jobs:
                 wire.NODE_ID_VARIABLE: "${node.unique.id}",
             },
             "Resources": {"CPU": needs.cpu_mhz, "MemoryMB": needs.memory_mb},
-            "Templates": [{"EmbeddedTmpl": template, **written}],
+            "Templates": [{"EmbeddedTmpl": template, "DestPath": key_file, "ChangeMode": "noop"}],
             "KillSignal": "SIGTERM",
             "KillTimeout": _KILL_TIMEOUT_S * _SECOND_NS,
             "LogConfig": {"MaxFiles": 2, "MaxFileSizeMB": 1},
@@ -100,5 +99,5 @@ class Jobs:
 
 
 def _pinned_to(node_id: str) -> Needs:
-    rule = f"node.unique.id = {node_id}"
-    return Needs(cpu_mhz=_SMALL_JOB.cpu_mhz, memory_mb=_SMALL_JOB.memory_mb, constraints=(rule,))
+    """Return the needs of a small job that must run on this node."""
+    return Needs(cpu_mhz=20, memory_mb=128, constraints=(f"node.unique.id = {node_id}",))

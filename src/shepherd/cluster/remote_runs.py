@@ -7,7 +7,6 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Any
 
 from shepherd.cluster import node_transcripts, node_workspaces
 from shepherd.cluster import node_wire as wire
@@ -19,6 +18,7 @@ from shepherd.cluster.nomad_jobs import Jobs
 from shepherd.domain import observations as seen
 from shepherd.domain.errors import Forbidden, OutOfReach, ShepherdError, StorageFailed, ToolFailed
 from shepherd.domain.placements import Placement
+from shepherd.domain.responses import Json
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import new_token, token_hash
 from shepherd.hosts.launch_context import LaunchContext
@@ -65,9 +65,8 @@ class RemoteRuns:
 
     def placement_for(self, session: SessionRecord, key: str) -> Placement | None:
         offered = token_hash(key)
-        return next(
-            (p for p in session.placements if hmac.compare_digest(offered, p.key_hash)), None
-        )
+        matching = (p for p in session.placements if hmac.compare_digest(offered, p.key_hash))
+        return next(matching, None)
 
     @asynccontextmanager
     async def linked(
@@ -149,7 +148,7 @@ class RemoteRuns:
         await self._submit(session, placement, job)
 
     async def place(self, session: SessionRecord) -> None:
-        start = await node_workspaces.starting_point(session, workspace_of(session))
+        start = await node_workspaces.starting_point(session)
         for earlier in (p for p in session.placements if p.run == session.run):
             earlier.spooled, earlier.tree, earlier.may_go_on = session.spooled, start.tree, False
         session.begin_run()
@@ -160,19 +159,14 @@ class RemoteRuns:
         session.placements = [*session.placements, placement]
         waiting = seen.Launched(at=now_ms(), claude_session_id=session.state.claude_session_id)
         self._registry.observe(session, waiting)
+        job = self._jobs.for_session(job_id, session.id, session.run, session.needs)
         try:
-            await self._submit(
-                session,
-                placement,
-                self._jobs.for_session(job_id, session.id, session.run, session.needs),
-            )
+            await self._submit(session, placement, job)
         except ToolFailed as error:
             await self._end(session, str(error))
             raise
 
-    async def _submit(
-        self, session: SessionRecord, placement: Placement, job: dict[str, Any]
-    ) -> None:
+    async def _submit(self, session: SessionRecord, placement: Placement, job: Json) -> None:
         key = new_token()
         placement.key_hash = token_hash(key)
         self.submitting.add(placement.job_id)
@@ -221,21 +215,19 @@ class RemoteRuns:
     async def _begin(self, session: SessionRecord, placement: Placement, link: NodeLink) -> None:
         user_config = files.config_dir(self._env)
         await node_workspaces.set_up(link, session, self._sandboxes.for_nodes(), user_config)
-        copies = node_transcripts.folder_in(self._host.claude_config_dir(session))
+        copies = self._host.transcripts_dir(session)
         await node_transcripts.send(link, session.state.claude_session_id, copies)
         trusted = private_config.is_trusted(self._env, workspace_of(session).repo_path)
         variables = portable_variables(ModelRoute(self._env).env)
-        site = await link.ask(wire.Survey(variables, trusted), LaunchContext)
-        placement.path = site.cwd
-        await self._launcher.start(session, site)
+        context = await link.call(wire.Survey(variables, trusted), LaunchContext)
+        placement.path = context.cwd
+        await self._launcher.start(session, context)
         self._registry.announce(session)
 
     async def _follow(self, session: SessionRecord, run: int, link: NodeLink) -> None:
-        changed, copied = asyncio.Event(), None
-        link.on_seen = changed.set
-        copies = node_transcripts.folder_in(self._host.claude_config_dir(session))
+        copies, copied = self._host.transcripts_dir(session), None
         while True:
-            changed.clear()
+            link.seen_changed.clear()
             now = link.seen
             if session.run == run and (now.gone or now.leaving):
                 stopped = f"Nomad has stopped its job on {link.hello.node}. Resume it to go on."
@@ -247,7 +239,7 @@ class RemoteRuns:
                 except (ToolFailed, OSError) as error:
                     log.debug("Could not copy a transcript of session %s: %s", session.id, error)
                 await asyncio.sleep(_COPY_EVERY_S)
-            await changed.wait()
+            await link.seen_changed.wait()
 
     async def _end(
         self, session: SessionRecord, why: str | None, *, may_go_on: bool = False
