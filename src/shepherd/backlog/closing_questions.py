@@ -30,9 +30,8 @@ class ClosingQuestions:
         stop, waits = session.state.phase_at, self.is_unanswered(session)
         if task.asked_at is not None and not (waits and task.asked_at == stop):
             self._questions.withdraw(session, _TOPIC)
-            self._backlog.update(
-                task, asked_at=None, note=None if task.note == _NOTE else task.note
-            )
+            note = None if task.note == _NOTE else task.note
+            self._backlog.update(task, asked_at=None, note=note)
         if waits and task.asked_at is None:
             self._backlog.update(task, state="running", note=_NOTE, asked_at=stop)
             self._questions.ask(
@@ -46,33 +45,31 @@ class ClosingQuestions:
         return waits
 
     async def _still_applies(self, session: SessionRecord) -> bool:
-        task = self._task_of(session)
+        task = self._open_task(session)
         return task is not None and task.asked_at == session.state.phase_at
 
     def is_unanswered(self, session: SessionRecord) -> bool:
-        task, state = self._task_of(session), session.state
+        task, state = self._open_task(session), session.state
         if task is None or state.status.reason != "finished" or not state.ended_on_question:
             return False
         # With steps left, the build queue asks instead.
         has_more_work = session.queue.left or self._registry.queued_messages.get(session.id)
         return not has_more_work and task.accepted_at != state.phase_at
 
-    def _task_of(self, session: SessionRecord) -> Task | None:
-        task = self._backlog.tasks.get(session.task_id or "")
-        is_open = task and task.session_id == session.id and task.state in ("running", "failed")
-        return task if is_open else None
+    def _open_task(self, session: SessionRecord) -> Task | None:
+        task = self._backlog.task_of(session)
+        return task if task and task.state in ("running", "failed") else None
 
     async def _decide(self, session: SessionRecord, choice: Choice) -> None:
-        task = self._task_of(session)
+        task = self._open_task(session)
         if task is None or not self.is_unanswered(session):  # The user has also sent a reply.
             return
         if choice.yes:
             self._backlog.update(task, accepted_at=task.asked_at)
             self._registry.announce(session)  # Its work may now be reviewed and landed.
         else:
-            self._backlog.update(
-                task, state="failed", note="Its agent's question was not answered."
-            )
+            note = "Its agent's question was not answered."
+            self._backlog.update(task, state="failed", note=note)
 
 
 def final_answer(db: Database, session: SessionRecord) -> str:

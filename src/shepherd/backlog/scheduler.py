@@ -37,9 +37,11 @@ from shepherd.domain.session import SessionRecord
 from shepherd.domain.tasks import Task
 from shepherd.git import combining, git
 from shepherd.merge_queue.on_finish import OnFinish
+from shepherd.sessions.archive import Archive
 from shepherd.sessions.lifecycle import Origin, Sessions
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.schemas import NewSession
+from shepherd.sessions.work.snapshots import workspace_of
 from shepherd.settings import Settings
 from shepherd.store.database import Database
 from shepherd.store.event_bus import EventBus
@@ -75,6 +77,7 @@ class Scheduler:
     _registry: SessionRegistry
     _backlog: Backlog
     _sessions: Sessions
+    _archive: Archive
     _repos: Repos
     _on_finish: OnFinish
     _cluster: ClusterMonitor
@@ -85,10 +88,10 @@ class Scheduler:
     _closing_questions: ClosingQuestions
 
     def __post_init__(self) -> None:
+        backlog = self._backlog
         memory_allows = psutil.virtual_memory().total // _MEMORY_FOR_EACH_AGENT
-        self.max_agents = self._settings.max_agents or max(
-            min(os.cpu_count() or 1, memory_allows), 1
-        )
+        machine_allows = max(min(os.cpu_count() or 1, memory_allows), 1)
+        self.max_agents = self._settings.max_agents or machine_allows
         self._busy = self._background.runner("backlog tasks")  # Tasks being started or completed.
         self._announced: responses.BacklogStatus | None = None
         self._resumed: set[str] = set()
@@ -98,14 +101,12 @@ class Scheduler:
                 "backlog",
                 self._schedule,
                 every_s=lambda: _RECHECK_S if self._announced and self._announced["hold"] else None,
-                wake=self._backlog.wake,
+                wake=backlog.wake,
                 min_pause_s=0.02,
             )
         )
         for kind in _WAKING_EVENTS:
-            self._events.on(
-                kind, lambda _: self._backlog.wake.set() if self._backlog.tasks else None
-            )
+            self._events.on(kind, lambda _: backlog.wake.set() if backlog.tasks else None)
         self._events.on(ClusterFull, self._free_a_node)
 
     def status(self) -> responses.BacklogStatus:
@@ -130,60 +131,52 @@ class Scheduler:
     async def _schedule(self) -> None:
         backlog = self._backlog
         for task in backlog.tasks.values():
-            if (
-                task.session_id
-                and task.state in ("running", "failed")
-                and task.id not in self._busy
-            ):
-                self._follow(task, self._registry.sessions.get(task.session_id))
+            has_started = task.session_id and task.state in ("running", "failed")
+            if has_started and task.id not in self._busy:
+                self._follow(task, backlog.session_of(task))
         if backlog.changed:
             backlog.update_holds()
         if backlog.tasks and not backlog.paused and not self._why_hold():
-            own_limit = cache(lambda repo: self._repos.own_config(Path(repo)).max_agents)
-            running = self._running()
-            chosen = rules.next_to_start(
-                backlog.tasks,
-                Counter(agent.repo_path for agent in running),
-                self._free_slots(running),
-                lambda t: (
-                    own_limit(t.repo_path) or t.repo_limit or self._settings.max_agents_per_repo
-                ),
-            )
-            for task, host in (pair for pair in chosen if pair[0].id not in self._busy):
-                backlog.update(task, state="running", session_id=str(uuid.uuid4()), started_on=host)
-                self._work_on(task, partial(self._start, task))
+            self._start_next_tasks()
         status, changed = self.status(), [task.response() for task in backlog.changed.values()]
         if changed or (backlog.tasks and status != self._announced):
             self._events.publish(BacklogChanged({"tasks": changed, "status": status}))
         self._announced, backlog.changed = status, {}
 
+    def _start_next_tasks(self) -> None:
+        backlog, running = self._backlog, self._running()
+        own_limit = cache(lambda repo: self._repos.own_config(Path(repo)).max_agents)
+        default_limit = self._settings.max_agents_per_repo
+
+        def repo_limit(task: Task) -> int | None:
+            return own_limit(task.repo_path) or task.repo_limit or default_limit
+
+        in_repos = Counter(agent.repo_path for agent in running)
+        slots = self._free_slots(running)
+        for task, host in rules.next_to_start(backlog.tasks, in_repos, slots, repo_limit):
+            if task.id not in self._busy:
+                backlog.update(task, state="running", session_id=str(uuid.uuid4()), started_on=host)
+                self._work_on(task, partial(self._start, task))
+
     def _is_spare(self, session: SessionRecord) -> bool:
         """Say whether an agent has done its task, and nothing waits for it."""
-        task, finished = (
-            self._backlog.tasks.get(session.task_id or ""),
-            session.state.status.reason == "finished",
-        )
-        is_done = task and task.state == "done" and task.session_id == session.id
-        return bool(
-            is_done and finished and not session.auto_pr and not self._has_more_to_do(session)
-        )
+        task = self._backlog.task_of(session)
+        if not task or task.state != "done" or session.state.status.reason != "finished":
+            return False
+        return not session.auto_pr and not self._has_more_to_do(session)
 
     def _running(self) -> list[_Agent]:
         """List the running tasks, and the working agents that the user started."""
-        sessions, found, theirs = self._registry.sessions, [], set()
+        found, theirs = [], set()
         for task in (task for task in self._backlog.tasks.values() if task.state == "running"):
-            session = sessions.get(task.session_id or "")
+            session = self._backlog.session_of(task)
             # A session with special requirements may wait while others would fit, so skip it.
             waits = not (session and (session.node or session.needs != Needs()))
             found.append(_Agent(task.repo_path, task.started_on, waits))
             theirs.add(task.session_id)
-        for s in sessions.values():
-            if (
-                s.on_host
-                and s.workspace
-                and s.id not in theirs
-                and s.state.status.kind == "running"
-            ):
+        for s in self._registry.sessions.values():
+            is_working = s.on_host and s.state.status.kind == "running"
+            if is_working and s.workspace and s.id not in theirs:
                 found.append(_Agent(s.workspace.repo_path, s.host, waits=False))
         return found
 
@@ -244,11 +237,9 @@ class Scheduler:
                 if not isinstance(error, ShepherdError | OSError):
                     log.exception("Task %s failed", task.id)
                 if task.state == "running":
-                    made = task.session_id in self._registry.sessions
-                    session_id = task.session_id if made else None
-                    self._backlog.update(
-                        task, state="failed", note=str(error), session_id=session_id
-                    )
+                    if self._backlog.session_of(task) is None:
+                        task.session_id = None
+                    self._backlog.update(task, state="failed", note=str(error))
             finally:
                 self._backlog.wake.set()
 
@@ -260,13 +251,9 @@ class Scheduler:
         if task.session_id is None or task.id not in self._backlog.tasks:
             raise StorageFailed("The start of the task could not be stored.")
         earlier = [self._backlog.tasks[key] for key in task.after]
-        works = [
-            await self._work_of(other) for other in earlier if other.repo_path == task.repo_path
-        ]
-        repo = Path(task.repo_path)
-        works = [
-            w for w in works if not await git.is_ancestor(repo, w, f"refs/heads/{task.base_branch}")
-        ]
+        repo, base = Path(task.repo_path), f"refs/heads/{task.base_branch}"
+        works = [await self._work_of(t) for t in earlier if t.repo_path == task.repo_path]
+        works = [work for work in works if not await git.is_ancestor(repo, work, base)]
         if works and len(works) < len(earlier):  # The other work has landed on the base.
             works.append((await self._repos.base(task.repo_path, task.base_branch)).commit)
         start = await combining.merged(repo, works) if works else None
@@ -283,7 +270,7 @@ class Scheduler:
         origin = Origin(task.session_id, task.id, start, rules.handover(earlier))
         session = await self._sessions.create(new, origin)
         if task.state == "cancelled":
-            await self._backlog.stop_agent(session)
+            await self._archive.archive(session)
 
     async def _inherit_sandbox(self, new: NewSession, earlier: list[Task]) -> None:
         """Default to the strictest sandbox profile of the tasks that this one builds on.
@@ -291,7 +278,7 @@ class Scheduler:
         A sandboxed agent's work can contain hooks, which must not run with more access unless the
         user asks for that.
         """
-        sessions = (self._registry.sessions.get(task.session_id or "") for task in earlier)
+        sessions = map(self._backlog.session_of, earlier)
         profiles = [s.sandbox_profile for s in sessions if s and s.sandboxed]
         if profiles and new.sandbox_profile is None:
             _, policy = await self._sessions.validate(new)
@@ -300,15 +287,12 @@ class Scheduler:
 
     async def _work_of(self, task: Task) -> str:
         """Return a done task's work, with whatever its agent has added and finished since."""
-        session = self._registry.sessions.get(task.session_id or "")
-        if (
-            session
-            and session.state.status.reason == "finished"
-            and session.state.phase_at > task.updated_at
-        ):
-            await self._finish(task, session)
-        if session and task.final_answer is None:  # Earlier versions did not store it.
-            self._backlog.update(task, final_answer=final_answer(self._db, session))
+        if session := self._backlog.session_of(task):
+            state = session.state
+            if state.status.reason == "finished" and state.phase_at > task.updated_at:
+                await self._finish(task, session)
+            if task.final_answer is None:  # Earlier versions did not store it.
+                self._backlog.update(task, final_answer=final_answer(self._db, session))
         assert task.work is not None
         return (session and self._landed_as(session)) or task.work
 
@@ -326,9 +310,8 @@ class Scheduler:
 
     async def _finish(self, task: Task, session: SessionRecord) -> None:
         await self._sessions.snapshot(session)
-        repo, snapshot, workspace = Path(task.repo_path), session.snapshot, session.workspace
+        repo, snapshot, workspace = Path(task.repo_path), session.snapshot, workspace_of(session)
         assert snapshot is not None
-        assert workspace is not None
         work = await combining.as_commit(repo, snapshot, task.title)
         changed_nothing = snapshot.tree == await git.tree_of(repo, workspace.base_commit)
         await git.git(repo, "update-ref", f"refs/shepherd/tasks/{task.id}", work)
@@ -336,4 +319,4 @@ class Scheduler:
             self._mark_done(task, session, work, changed_nothing=changed_nothing)
             await self._db.committed()
             if self._settings.backlog_archives_done and not session.auto_pr:
-                await self._backlog.stop_agent(session)
+                await self._archive.archive(session)

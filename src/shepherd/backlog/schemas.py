@@ -2,9 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import (
-    Field,
-)
+from pydantic import Field
 
 from shepherd.schemas import Body, Line, Text
 from shepherd.sessions.schemas import NewSession

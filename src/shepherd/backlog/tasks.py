@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -32,12 +32,8 @@ from shepherd.system.clock import now_ms
 MAX_OPEN_TASKS = 20_000
 _TITLE_CHARS = 80
 _OnAdded = Callable[[Task], None]
-_SESSION_FIELDS = set(NewSession.model_fields) - {
-    "repo_path",
-    "prompt",
-    "base_branch",
-    "external",
-}
+_OWN_FIELDS = {"repo_path", "prompt", "base_branch", "external"}
+_SESSION_FIELDS = set(NewSession.model_fields) - _OWN_FIELDS  # Passed on to the task's session.
 
 
 @dataclass(eq=False)
@@ -60,6 +56,14 @@ class Backlog:
         if task := self.tasks.get(task_id):
             return task
         raise NotFound("task not found", "List the tasks with `shepherd backlog`.")
+
+    def session_of(self, task: Task) -> SessionRecord | None:
+        return self._registry.sessions.get(task.session_id or "")
+
+    def task_of(self, session: SessionRecord) -> Task | None:
+        """Return the session's task, unless that has been retried in another session."""
+        task = self.tasks.get(session.task_id or "")
+        return task if task and task.session_id == session.id else None
 
     def with_prompt(self, task: Task) -> responses.WholeTask:
         prompt = tasks.prompt_of(self._db, task.id)
@@ -90,21 +94,20 @@ class Backlog:
         rules.check_dependencies(self.tasks, [replace(task, **fields)])
         if change.prompt is not None:
             tasks.set_prompt(self._db, task.id, change.prompt)
-        await self._apply(task, **fields)
+        self.update(task, **fields)
+        self.update_holds()
+        await self._db.committed()
 
     async def cancel(self, task: Task) -> None:
         """Cancel a task. If it is running, archive its session, which keeps the work."""
         if task.state == "done":
             raise WrongState("That task is done, so there is nothing to cancel.")
-        session = self._registry.sessions.get(task.session_id or "")
+        session = self.session_of(task)
         was_running = task.state == "running"
         self.update(task, state="cancelled", note=None)
         await self._detach_session(session, "Its task was cancelled.")
         if session and was_running and not session.preparing:
-            await self.stop_agent(session)
-
-    async def stop_agent(self, session: SessionRecord) -> None:
-        await self._archive.archive(session)
+            await self._archive.archive(session)
 
     async def retry(self, task: Task) -> None:
         """Queue the task again, to run in a new session. The old session is kept."""
@@ -112,7 +115,7 @@ class Backlog:
             raise WrongState(
                 f"That task is {task.state}. Only a done, failed or cancelled one is retried."
             )
-        session = self._registry.sessions.get(task.session_id or "")
+        session = self.session_of(task)
         self.update(
             task,
             state="waiting",
@@ -135,7 +138,8 @@ class Backlog:
             setattr(task, name, value)
         task.updated_at = now_ms()
         tasks.update(self._db, task)
-        self._note_changes([task])
+        self.changed[task.id] = task
+        self.wake.set()
 
     def update_holds(self) -> None:
         reasons = rules.holds(self.tasks)
@@ -162,16 +166,8 @@ class Backlog:
                     await self._landings.cancel(landing)
         await self._db.committed()
 
-    async def _apply(self, task: Task, **fields: object) -> None:
-        self.update(task, **fields)
-        self.update_holds()
-        await self._db.committed()
-
     async def _add_all(
-        self,
-        new: NewTask,
-        items: list[checklist.Item],
-        in_same_commit: _OnAdded | None = None,
+        self, new: NewTask, items: list[checklist.Item], in_same_commit: _OnAdded | None = None
     ) -> list[Task]:
         """Add a task for each unticked item. Either all of them are added or none is."""
         wanted = {n: item for n, item in enumerate(items, 1) if not item.done and item.prompt}
@@ -205,12 +201,12 @@ class Backlog:
         ]
         rules.check_dependencies(self.tasks, added)
         for task, item in zip(added, wanted.values(), strict=True):
-            self.tasks[task.id] = task
+            self.tasks[task.id] = self.changed[task.id] = task
             tasks.insert(self._db, task, item.prompt)
             if in_same_commit:
                 in_same_commit(task)
         idempotency.note_created(*(task.id for task in added))
-        self._note_changes(added)
+        self.wake.set()
         self.update_holds()
         await self._db.committed()
         return added
@@ -225,10 +221,6 @@ class Backlog:
         earlier = (task.position for task in self.tasks.values() if task.position < other.position)
         position = (max(earlier, default=other.position - 2) + other.position) / 2
         return {"priority": other.priority, "position": position}
-
-    def _note_changes(self, changed: Iterable[Task]) -> None:
-        self.changed |= {task.id: task for task in changed}
-        self.wake.set()
 
     def _load(self) -> None:
         known, self.tasks = self.tasks, {}

@@ -53,10 +53,8 @@ async def push(repo: Path, remote: str, commit: str, branch: str) -> None:
     """Push with the user's own credentials, never by force. Safe to repeat."""
     target = f"{commit}:refs/heads/{branch}"
     content = await publishing.lfs_content(repo, commit, [f"--remotes={remote}"])
-    for command in (
-        *lfs.push_arguments(remote, content),
-        ["push", "--quiet", "--", remote, target],
-    ):
+    uploads = lfs.push_arguments(remote, content)
+    for command in (*uploads, ["push", "--quiet", "--", remote, target]):
         done = await git.attempt(repo, *NO_HOOKS, *command)
         if done.code != 0:
             said = f"{done.stderr} {git.shown(done.stdout)}"
@@ -73,9 +71,8 @@ async def _check_signatures(repo: Path, tip: str, commit: str) -> None:
     """
     if not await merging.signs_commits(repo):
         return
-    commits = await git.read_objects(
-        repo, (await git.git(repo, "rev-list", commit, f"^{tip}")).split()
-    )
+    added = (await git.git(repo, "rev-list", commit, f"^{tip}")).split()
+    commits = await git.read_objects(repo, added)
     headers = (content.partition(b"\n\n")[0] for content in commits.values())
     if unsigned := sum(b"\ngpgsig" not in lines for lines in headers):
         raise WrongState(
@@ -89,11 +86,8 @@ async def _check_submodules(repo: Path, tip: str, tree: str) -> None:
     """Refuse a submodule commit that the user's checkout lacks: it would break the base branch."""
     for change in await diffs.changes(repo, tip, tree):
         folder, wanted = repo / os.fsdecode(change.path), change.new_object
-        if (
-            change.is_submodule
-            and change.new_mode == "160000"
-            and not ((folder / ".git").exists() and await git.commit_of(folder, wanted))
-        ):
+        is_moved = change.is_submodule and change.new_mode == "160000"
+        if is_moved and not ((folder / ".git").exists() and await git.commit_of(folder, wanted)):
             raise WrongState(
                 f"It moves the submodule {git.shown(change.path)} to {wanted[:12]}, which your "
                 "checkout of that lacks. Publish the commit, fetch it there, and try again."

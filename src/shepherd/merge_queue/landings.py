@@ -96,10 +96,8 @@ class Landings:
         workspace = workspace_of(session)
         repo, branch = Path(workspace.repo_path), workspace.base_branch
         async with self.deciding[session.id]:
-            snapshot, last = (
-                await self._work.require_unchanged(session, new.head),
-                self.latest(session),
-            )
+            snapshot = await self._work.require_unchanged(session, new.head)
+            last = self.latest(session)
             own_branch.require_confirmed(session, snapshot, new.from_branch)
             from_branch = session.other_branch
             if last and last.is_active and await git.tree_of(repo, last.head) == snapshot.tree:
@@ -211,55 +209,47 @@ class Landings:
         self.update(landing, state=state, note=why, files=files)
         self._ask(session, landing)
 
-    def fail(self, landing: Landing, why: str) -> None:
+    def fail(self, landing: Landing, why: str, **fields: object) -> None:
         """Fail the landing for a reason that only the user can fix."""
         if landing.is_active:
-            self.update(landing, state="failed", note=why, users_to_mend=True)
+            self.update(landing, state="failed", note=why, users_to_mend=True, **fields)
             self._ask(self._registry.sessions[landing.session_id], landing)
 
-    async def stop_if_it_repeats_undone_work(self, landing: Landing, tip: str, tree: str) -> bool:
-        """Stop and ask the user if landing ``tree`` may bring back work that they have undone."""
+    async def why_repeats_undone_work(self, landing: Landing, tip: str, tree: str) -> str | None:
+        """Return a warning if landing ``tree`` may bring back work that the user has undone."""
         undone = await self.undone.brought_back_by(landing, tip, tree)
-        if undone and landing.is_active:
-            owner = self._registry.sessions.get(undone.session_id)
-            landing.repeats_undone = True
-            self.fail(
-                landing,
-                f"It may bring back work of {owner.name if owner else 'another session'} that "
-                f"had landed on {landing.base_branch} and was undone there.",
-            )
-        return undone is not None
+        if undone is None:
+            return None
+        owner = self._registry.sessions.get(undone.session_id)
+        return (
+            f"It may bring back work of {owner.name if owner else 'another session'} that "
+            f"had landed on {landing.base_branch} and was undone there."
+        )
 
-    async def stop_if_it_drops_landed_work(self, landing: Landing) -> bool:
-        """Ask first if work that the user has not seen would take an earlier landing back out.
+    async def why_drops_landed_work(self, landing: Landing) -> str | None:
+        """Return a warning if work that the user has not seen would take out an earlier landing.
 
         Landed changes stay uncommitted in the workspace, so a plain `git stash` removes them.
         """
-        own = (each for each in self.all.values() if each.session_id == landing.session_id)
-        last = next((each for each in reversed(list(own)) if each.state == "landed"), None)
+        own = [each for each in self.all.values() if each.session_id == landing.session_id]
+        last = next((each for each in reversed(own) if each.state == "landed"), None)
         is_unseen = landing.confirmed_at <= landing.sent_back_at
         if not (last and is_unseen and last.from_branch == landing.from_branch):
-            return False
+            return None
         files = await landed_commits.dropped_files(Path(landing.repo_path), last.head, landing.head)
-        if files and landing.is_active:
-            landing.repeats_undone = True
-            self.fail(
-                landing,
-                f"It would take out changes to {listing(files)} that this session has landed. "
-                "The agent may have stashed or reset them, since they were not committed in its "
-                "workspace.",
-            )
-        return bool(files)
+        if not files:
+            return None
+        return (
+            f"It would take out changes to {listing(files)} that this session has landed. "
+            "The agent may have stashed or reset them, since they were not committed in its "
+            "workspace."
+        )
 
     async def is_landed(self, session: SessionRecord) -> bool:
         """Like `Work.is_landed`, but first check whether the session's landings were undone."""
         workspace = workspace_of(session)
         await self.undone.check((workspace.repo_path, workspace.base_branch), all_of=session)
         return await self._work.is_landed(session)
-
-    async def awaits_consent(self, session: SessionRecord) -> bool:
-        landing = self.latest(session)
-        return bool(landing and landing.state == "waiting" and landing.asks)
 
     def reload(self) -> None:
         stored = {landing.id: landing for landing in landings.load_all(self._db)}
@@ -370,7 +360,7 @@ class Landings:
 
     def _archived(self, event: SessionArchived) -> None:
         """Archiving closes all requests, but the landing stays in the queue."""
-        if landing := self._latest.get(event.session.id):
+        if landing := self.latest(event.session):
             self._ask_if_waiting(landing)
 
 

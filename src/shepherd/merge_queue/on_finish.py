@@ -138,9 +138,7 @@ class OnFinish:
             self._send_backs.close(session, "review")
         is_reviewed = "review" in answered or is_reviewed_at_each_finish(session)
         if is_reviewed and await self._work.adds_something(session, snapshot):
-            waiting = {
-                who: session.send_backs[who] for who in answered if who in session.send_backs
-            }
+            waiting = {who: sent for who, sent in session.send_backs.items() if who in answered}
             if not await self._reviews.approves(session, snapshot):
                 # The review's findings are a new message, so the agent's next reply will not answer
                 # the earlier send-backs.

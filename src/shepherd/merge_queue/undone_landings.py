@@ -142,11 +142,11 @@ class UndoneLandings:
             return
         # Later edits to the same lines can hide a revert, so one that was seen is remembered.
         known = landing.reverted and await git.is_ancestor(repo, landing.reverted, tip)
-        if patch and (
-            not await patch.is_in(tip)
-            if known
-            else await landed_commits.is_reverted(patch, commit, tip, commits)
-        ):
+        if known:
+            is_reverted = patch and not await patch.is_in(tip)
+        else:
+            is_reverted = patch and await landed_commits.is_reverted(patch, commit, tip, commits)
+        if is_reverted:
             note = f"It landed, but has since been reverted on {branch}."
             reverted = landing.reverted if known else tip
             await self._set(landing, state="undone", note=note, reverted=reverted, rewritten=commit)

@@ -58,7 +58,7 @@ class MergeWorker:
         self._changed = asyncio.Event()
         self._events.on(LandingChanged, self._landing_changed)
         self._events.on(StateLoaded, lambda _: [*map(self._follow, self._landings.all.values())])
-        self._questions.register(CONSENT_TOPIC, self._decide_consent, self._landings.awaits_consent)
+        self._questions.register(CONSENT_TOPIC, self._decide_consent, self._awaits_consent)
 
     def _landing_changed(self, event: LandingChanged) -> None:
         if landing := self._landings.all.get(event.data["id"]):
@@ -153,16 +153,15 @@ class MergeWorker:
         merged = await merging.onto(repo, tip, landing.head, fork)
         if not merged.clean:
             why = f"It conflicts with {branch} in {listing(merged.conflicts) or 'its folders'}."
-            await self._landings.send_back_or_ask(
-                landing, "conflict", why, merged.conflicts[:_MAX_FILES]
-            )
+            files = merged.conflicts[:_MAX_FILES]
+            await self._landings.send_back_or_ask(landing, "conflict", why, files)
             return
         if merged.tree == await git.tree_of(repo, tip):
             self._advance(landing, onto=tip, commit=tip, note=f"{branch} already had all of it.")
             return
-        if await self._landings.stop_if_it_repeats_undone_work(landing, tip, merged.tree):
-            return
-        if await self._landings.stop_if_it_drops_landed_work(landing):
+        warning = await self._landings.why_repeats_undone_work(landing, tip, merged.tree)
+        if warning := warning or await self._landings.why_drops_landed_work(landing):
+            self._landings.fail(landing, warning, repeats_undone=True)
             return
         commit = await landing_commits.make(landing, session, tip, fork, merged.tree)
         await git.git(repo, "update-ref", f"refs/shepherd/landings/{landing.id}", commit)
@@ -267,6 +266,10 @@ class MergeWorker:
             )
             note = "It waits for your consent to the repo's test command. See `shepherd answer`."
             self._advance(landing, state="waiting", note=note, asks=rules.asks, passed=False)
+
+    async def _awaits_consent(self, session: SessionRecord) -> bool:
+        landing = self._landings.latest(session)
+        return bool(landing and landing.state == "waiting" and landing.asks)
 
     async def _decide_consent(self, session: SessionRecord, choice: Choice) -> None:
         landing = self._landings.latest(session)

@@ -24,6 +24,7 @@ from shepherd.system.clock import now_ms
 
 _APPROVAL, _STOPPED = "approval", "stopped"
 _EDITED = "The user has edited your steps. Do only those that are left, in the order below."
+_NUDGE = "You stopped with steps left. Go on, or skip and say why."
 
 
 @dataclass(eq=False)
@@ -127,8 +128,7 @@ class BuildQueues:
                 self._prompt_to_continue(session, "Your steps are approved.")
 
     def _send_approval(self, session: SessionRecord) -> None:
-        verdict = wire.Approval(session.queue.approved, session.spooled)
-        self._links.send(session.id, verdict)
+        self._links.send(session.id, wire.Approval(session.queue.approved, session.spooled))
 
     def check(self, session: SessionRecord) -> None:
         """Nudge the agent or ask the user, once per stop, if approved steps remain."""
@@ -149,9 +149,7 @@ class BuildQueues:
         may_nudge = session.keep_going and session.nudges < self._settings.keep_going_max
         if may_nudge and not state.ended_on_question:
             session.nudges += 1
-            self._prompt_to_continue(
-                session, "You stopped with steps left. Go on, or skip and say why."
-            )
+            self._prompt_to_continue(session, _NUDGE)
         elif session.keep_going or session.task_id:
             self._ask_about_stop(session)
 

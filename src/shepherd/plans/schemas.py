@@ -2,14 +2,10 @@
 
 from typing import Annotated, Any
 
-from pydantic import (
-    WithJsonSchema,
-)
+from pydantic import WithJsonSchema
 
 from shepherd.domain.queue_tools import STEPS_SCHEMA
-from shepherd.domain.responses import (
-    StepStatus,
-)
+from shepherd.domain.responses import StepStatus
 from shepherd.schemas import Body
 
 

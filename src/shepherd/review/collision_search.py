@@ -186,12 +186,9 @@ class CollisionSearch:
 
         kept, due = await asyncio.to_thread(sort_out)
         merged = await self._merge(await asyncio.to_thread(set, due.values()))
-        self._file_conflicts = await asyncio.to_thread(
-            lambda: (
-                kept
-                | {key: _conflicts_about(key, merged.get(pair, set())) for key, pair in due.items()}
-            )
-        )
+        new = ((key, _conflicts_about(key, merged.get(pair, set()))) for key, pair in due.items())
+        await asyncio.to_thread(kept.update, new)
+        self._file_conflicts = kept
 
     async def _merge_folders(self, pairs: set[Pair]) -> list[Conflict]:
         commits = {pair: self._commits(pair) for pair in pairs if not self._are_related(*pair)}
@@ -235,7 +232,9 @@ async def _trial(repo: Path, session: SessionRecord, tip: str) -> Trial | None:
         commit = await merging.commit(repo, merged.tree, [tip], "Trial")
         conflicts = None if merged.clean else merged.conflicts
         changes = await changed_lines.changes(repo, tip, commit)
-    has_commits = snapshot.head != fork.commit
+    own_commits = frozenset[str]()
+    if snapshot.head != fork.commit:
+        own_commits = await changed_lines.commits_since(repo, tip, snapshot.head)
     return Trial(
         inputs=inputs,
         tip=tip,
@@ -244,11 +243,7 @@ async def _trial(repo: Path, session: SessionRecord, tip: str) -> Trial | None:
         changes=changes,
         changed_files=len(changes.paths()),
         footprint=await asyncio.to_thread(Footprint.of_work, since_fork, changes),
-        own_commits=(
-            await changed_lines.commits_since(repo, tip, snapshot.head)
-            if has_commits
-            else frozenset()
-        ),
+        own_commits=own_commits,
         tree=snapshot.tree,
         start_tree=await git.tree_of(repo, workspace.base_commit) if workspace.forked_at else None,
     )

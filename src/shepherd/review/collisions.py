@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from shepherd.domain import shipping_responses as shapes
+from shepherd.domain import shipping_responses
 from shepherd.domain.errors import ShepherdError, WrongState
 from shepherd.domain.events import (
     ChangedFilesCounted,
@@ -38,7 +38,7 @@ _MAX_FILES = 100
 _MAX_REPORTED = 20
 _SESSIONS_PER_COMMIT = 50
 
-_Base = tuple[str, str]  # A repo and one of its branches.
+_Base = tuple[Path, str]  # A repo and one of its branches.
 
 
 @dataclass(eq=False)
@@ -52,12 +52,11 @@ class Collisions:
     def __post_init__(self) -> None:
         self._searches: dict[_Base, CollisionSearch] = {}
         self._retry_at: dict[_Base, float] = {}
-        self.found: list[shapes.Collision] = []
-        self._loop = self._background.add_loop(
-            Periodic(
-                "collisions", self._refresh, lambda: _BASES_EVERY_S if self._searches else None
-            )
+        self.found: list[shipping_responses.Collision] = []
+        self._loop = Periodic(
+            "collisions", self._refresh, lambda: _BASES_EVERY_S if self._searches else None
         )
+        self._background.add_loop(self._loop)
         for kind in (SnapshotTaken, SessionArchived, SessionRestored, LandingChanged):
             self._events.on(kind, lambda _: self._loop.wake.set())
 
@@ -81,15 +80,15 @@ class Collisions:
         by_base: defaultdict[_Base, list[SessionRecord]] = defaultdict(list)
         for session in self._registry.listed():
             if session.snapshot and (workspace := session.workspace):
-                by_base[workspace.repo_path, workspace.base_branch].append(session)
-        self._searches = {base: self._searches.get(base) or _new_search(base) for base in by_base}
+                by_base[Path(workspace.repo_path), workspace.base_branch].append(session)
+        self._searches = {key: self._searches.get(key) or CollisionSearch(*key) for key in by_base}
         conflicts: list[Conflict] = []
         searched = [base for base in by_base if await self._update(base, by_base[base])]
         for search in map(self._searches.__getitem__, searched):
             trials = search.trials.items()
             conflicts += [((key,), t.conflicts) for key, t in trials if t.conflicts is not None]
             conflicts += search.between_sessions
-        found: list[shapes.Collision] = [
+        found: list[shipping_responses.Collision] = [
             {"sessionIds": list(session_ids), "files": list(files[:_MAX_FILES])}
             for session_ids, files in sorted(conflicts)
         ]
@@ -109,7 +108,7 @@ class Collisions:
         except ShepherdError as error:
             log.debug("Cannot look for collisions in %s: %s", base[0], error)
             # `git gc` may have removed the trial commits, so retry once right away, with no cache.
-            self._searches[base] = _new_search(base)
+            self._searches[base] = CollisionSearch(*base)
             self._retry_at[base] = time.monotonic() + _RETRY_AFTER_S * (base in self._retry_at)
             self._loop.wake.set()
             return False
@@ -129,10 +128,6 @@ class Collisions:
                 self._events.publish(ChangedFilesCounted(change, session))
             if number % _SESSIONS_PER_COMMIT == 0:
                 await asyncio.sleep(0)
-
-
-def _new_search(base: _Base) -> CollisionSearch:
-    return CollisionSearch(Path(base[0]), base[1])
 
 
 def _files_by_session(conflicts: list[Conflict]) -> dict[str, list[str]]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from shepherd.domain import shipping_responses as shapes
+from shepherd.domain import shipping_responses
 from shepherd.domain.errors import BadInput, OutOfReach
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import without_mentions
@@ -33,7 +33,7 @@ class Diffs:
         head: str | None = None,
         since: str | None = None,
         path: str | None = None,
-    ) -> shapes.Diff:
+    ) -> shipping_responses.Diff:
         repo = repo_of(session)
         head = await _resolve_commit(repo, head) if head else await self._latest(session)
         standing = await self._work.standing(session, head)
@@ -82,7 +82,7 @@ class Diffs:
                 place = _location(current)
             else:
                 place = f"{_location(seen)} as I saw it, which you have changed since"
-            parts.append(f"{number}. {_with_its_lines(comment, place, content)}")
+            parts.append(f"{number}. {_with_its_lines(comment, seen, place, content)}")
         return (await self._outbox.send(session, "\n\n".join(parts))).id
 
     async def line_tracker(self, session: SessionRecord, target: str) -> LineTracker:
@@ -135,15 +135,14 @@ def _location(lines: Lines) -> str:
     return f"{path}, line {first}" if first == last else f"{path}, lines {first}-{last}"
 
 
-def _with_its_lines(comment: LineComment, place: str, content: bytes | None) -> str:
-    first, last = sorted((comment.line, comment.end_line or comment.line))
+def _with_its_lines(comment: LineComment, seen: Lines, place: str, content: bytes | None) -> str:
+    _, first, last = seen
     lines = git.shown(content or b"").split("\n")
     if content is None or last > len(lines):
         raise BadInput(
             f"{comment.path} has no line {last} on the {comment.side} side. Check the comment."
         )
-    quoted = (
-        f"> {line[:_MAX_QUOTED_CHARS]}" for line in lines[first - 1 : last][:_MAX_QUOTED_LINES]
-    )
+    shown = lines[first - 1 : last][:_MAX_QUOTED_LINES]
+    quoted = [f"> {line[:_MAX_QUOTED_CHARS]}" for line in shown]
     theirs = without_mentions("\n".join([f"{place}:", *quoted]))
     return f"{theirs}\n{comment.text.strip()}"

@@ -84,7 +84,6 @@ class PlanReviews:
     async def _act(
         self, session: SessionRecord, request: OpenRequest, details: responses.Json, review: Review
     ) -> None:
-        registry = self._registry
         if review.state == "changes" and session.plan_rounds < MAX_PLAN_ROUNDS:
             session.plan_rounds += 1
             if await self._send_back(session, request, details, review):
@@ -93,11 +92,10 @@ class PlanReviews:
             rounds, session.plan_rounds = session.plan_rounds, 0
             details |= {"review": review.response(review.tree, rounds)}
             requests.set_input(self._db, request.id, details)
-            registry.observe(session, seen.PlanReviewed(at=now_ms(), request_id=request.id))
-            self._events.publish(
-                RequestOpened(request_response(session, request, details), session)
-            )
-            registry.announce(session)
+            self._registry.observe(session, seen.PlanReviewed(at=now_ms(), request_id=request.id))
+            opened = request_response(session, request, details)
+            self._events.publish(RequestOpened(opened, session))
+            self._registry.announce(session)
 
     async def _send_back(
         self, session: SessionRecord, request: OpenRequest, details: responses.Json, review: Review

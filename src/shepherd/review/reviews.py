@@ -7,7 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from shepherd.domain import shipping_responses as shapes
+from shepherd.domain import shipping_responses
 from shepherd.domain.errors import ShepherdError, WrongState
 from shepherd.domain.events import ReviewApproved, SendBackEnded, StateLoaded
 from shepherd.domain.reviews import Review, findings_text
@@ -52,9 +52,9 @@ class Reviews:
     def _resume(self, _: StateLoaded) -> None:
         for session in self._registry.sessions.values():
             if session.review and session.review.state == "running":
-                self._running.start(session.id, partial(self._run, session, session.review))
+                self._begin(session, session.review)
 
-    async def start(self, session: SessionRecord, *, send_back: bool) -> shapes.Review:
+    async def start(self, session: SessionRecord, *, send_back: bool) -> shipping_responses.Review:
         """Review the current work, even if it has been reviewed already."""
         snapshot = await self._work.snapshot(session)
         if not await self._work.adds_something(session, snapshot):
@@ -67,11 +67,11 @@ class Reviews:
     async def approves(self, session: SessionRecord, snapshot: Snapshot) -> bool:
         """Wait for the verdict on these files. Findings go to the agent or the user."""
         last = session.review
-        if last and last.tree == snapshot.tree and last.state == "changes":
-            self._follow_up(session, may_go_back=True)  # The agent has changed nothing since.
-        elif not (last and last.tree == snapshot.tree and last.state != "failed"):
+        if last is None or last.tree != snapshot.tree or last.state == "failed":
             self._open(session, snapshot, goes_back=True)
-        elif last.state == "running" and session.id not in self._running:
+        elif last.state == "changes":
+            self._follow_up(session, may_go_back=True)  # The agent has changed nothing since.
+        elif last.state == "running":  # This does nothing if its task is still running.
             self._begin(session, last)
         await self._running.wait(session.id)
         review = session.review
@@ -102,11 +102,11 @@ class Reviews:
             goes_back=goes_back,
         )
         self._store(session, review)
+        self._running.cancel(session.id)
         self._begin(session, review)
         return review
 
     def _begin(self, session: SessionRecord, review: Review) -> None:
-        self._running.cancel(session.id)
         self._running.start(session.id, partial(self._run, session, review))
 
     async def _run(self, session: SessionRecord, review: Review) -> None:
@@ -142,9 +142,8 @@ class Reviews:
             self.send_findings(session)
             return
         else:
-            title = "The reviewer asks for changes" + (
-                f" after {rounds} rounds" if rounds > 1 else ""
-            )
+            tries = f" after {rounds} rounds" if rounds > 1 else ""
+            title = f"The reviewer asks for changes{tries}"
             text, yes = findings_text(review), "Send the findings to the agent"
         self._questions.ask(session, TOPIC, title, text, yes, "Leave it")
 

@@ -2,10 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import (
-    AfterValidator,
-    Field,
-)
+from pydantic import AfterValidator, Field
 
 from shepherd.domain.shipping_responses import Side
 from shepherd.domain.text import well_formed

@@ -212,8 +212,8 @@ class Services:
         closing_questions = ClosingQuestions(db, registry, backlog, questions)
         on_finish.add_hold(closing_questions.is_unanswered)
         self.scheduler = Scheduler(
-            db, events, background, registry, backlog, sessions, repos, on_finish, self.cluster,
-            settings, runs, limits, budgets, closing_questions,
+            db, events, background, registry, backlog, sessions, archive, repos, on_finish,
+            self.cluster, settings, runs, limits, budgets, closing_questions,
         )  # fmt: skip
 
         # Forges

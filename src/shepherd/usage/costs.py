@@ -52,9 +52,8 @@ class Usage:
     _outcomes: CallOutcomes
 
     def __post_init__(self) -> None:
-        self._prices = prices.PRICES | {
-            name: own.price() for name, own in self._settings.prices.items()
-        }
+        own_prices = {name: own.price() for name, own in self._settings.prices.items()}
+        self._prices = prices.PRICES | own_prices
         self._reading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._files: dict[str, dict[str, _File]] = {}  # By session id, for active sessions.
         # Search every session at startup: its agent may have worked while the server was down.
@@ -77,20 +76,18 @@ class Usage:
 
     async def _read_briefly(self, session_id: str, *, search: bool) -> None:
         """Wait only briefly, so that a long transcript cannot delay other sessions' budgets."""
-        read = partial(self._count_new, self._registry.sessions.get(session_id), search=search)
-        await self._readers.run_briefly(session_id, read, _WAIT_PER_READ_S)
+        if session := self._registry.sessions.get(session_id):
+            read = partial(self.refresh, session, search=search)
+            await self._readers.run_briefly(session_id, read, _WAIT_PER_READ_S)
 
-    async def refresh(self, *sessions: SessionRecord) -> None:
-        """Count what is new in these sessions' transcripts."""
+    async def refresh(self, *sessions: SessionRecord, search: bool = True) -> None:
+        """Count what is new in the transcripts. Without ``search``, read only the known files."""
         for session in sessions:
-            await self._count_new(session, search=True)
-
-    async def _count_new(self, session: SessionRecord | None, *, search: bool) -> None:
-        if session and session.conversations:
-            async with self._reading[session.id]:
-                # A transcript was just deleted. Other sessions still count.
-                with suppress(OSError):
-                    await self._read_new(session, search=search)
+            if session.conversations:
+                async with self._reading[session.id]:
+                    # A transcript was just deleted. Other sessions still count.
+                    with suppress(OSError):
+                        await self._read_new(session, search=search)
 
     def add(
         self, session: SessionRecord, agent_id: str, lines: Iterable[usage_lines.MessageUsage]
@@ -113,6 +110,7 @@ class Usage:
     def of_all(self, days: int) -> responses.AllUsage:
         sums = usage.sums_since(self._db, usage.day_of(now_ms() - (days - 1) * _DAY_MS))
         sessions = self._registry.sessions
+        of_known_sessions = [one for one in sums if one.session_id in sessions]
 
         def repo(one: Sum) -> str:
             if one.session_id not in sessions:
@@ -123,9 +121,7 @@ class Usage:
         return {
             **self._summary(sums),
             "byRepo": self._by(sums, repo),
-            "bySession": self._by(
-                (s for s in sums if s.session_id in sessions), lambda s: s.session_id
-            ),
+            "bySession": self._by(of_known_sessions, lambda one: one.session_id),
             "byDay": self._by(sums, lambda one: one.day),
             "pricesDated": prices.PRICES_DATED,
         }

@@ -33,10 +33,6 @@ class PlanLimits:
     _settings: Settings
 
     def __post_init__(self) -> None:
-        self._hold_pct, self._retry_ms = (
-            self._settings.usage_hold_pct,
-            int(self._settings.limit_retry_s * 1000),
-        )
         self._windows: dict[str, responses.LimitWindow] = facts.get(self._db, "limits", {})
         self._auto_continue_seen_at: dict[str, int] = {}
         self._events.on(StatusLineReported, self._report)
@@ -57,16 +53,14 @@ class PlanLimits:
         return {
             "fiveHour": current.get("fiveHour"),
             "sevenDay": current.get("sevenDay"),
-            "holdPct": self._hold_pct,
+            "holdPct": self._settings.usage_hold_pct,
         }
 
     def why_hold(self) -> str | None:
         """Say why the backlog should start nothing now."""
         for name, window in self._current().items():
-            if window["usedPct"] >= self._hold_pct:
-                return (
-                    f"{window['usedPct']:g}% of the {_NAMES[name]} limit is used, until it resets."
-                )
+            if (used_pct := window["usedPct"]) >= self._settings.usage_hold_pct:
+                return f"{used_pct:g}% of the {_NAMES[name]} limit is used, until it resets."
         for session in self._registry.sessions.values():
             if session.state.phase == "limit" and now_ms() < self._due_at(session):
                 return f"{session.name} has hit a limit, which has not reset yet."
@@ -81,8 +75,7 @@ class PlanLimits:
         if now < due_at or not session.workspace or self._registry.queued_messages.get(session.id):
             return
         screen = (await self._poller.poll_now(session)).screen
-        by_itself = screen and screen.goes_on_by_itself and now < due_at + _OWN_RESUME_WITHIN_MS
-        if by_itself:
+        if screen and screen.goes_on_by_itself and now < due_at + _OWN_RESUME_WITHIN_MS:
             self._auto_continue_seen_at[session.id] = now
         # Claude Code takes its notice off the screen a moment before its own turn is reported.
         is_continuing = now - self._auto_continue_seen_at.get(session.id, 0) < _OWN_TURN_WITHIN_MS
@@ -101,7 +94,8 @@ class PlanLimits:
         if (reset := max(full, default=0)) > stopped_at and reset > (named or 0) - MINUTE_MS:
             return reset
         # A plain rate limit gives no reset time, so back off exponentially.
-        pause_ms = min(self._retry_ms * 2 ** min(self._retries(session), 20), _LONGEST_RETRY_MS)
+        retry_ms = int(self._settings.limit_retry_s * 1000)
+        pause_ms = min(retry_ms * 2 ** min(self._retries(session), 20), _LONGEST_RETRY_MS)
         return named if named and named > stopped_at else stopped_at + pause_ms
 
     def _retries(self, session: SessionRecord) -> int:
