@@ -47,12 +47,8 @@ def checked_entry(entry: str) -> str:
 def allows(entries: Iterable[str], wanted: Endpoint) -> bool:
     for host, port in map(_split, entries):
         ports_fit = port in ("*", str(wanted.port)) if port else wanted.port in _WEB_PORTS
-        below = (
-            host.startswith("*.")
-            and wanted.host.endswith(host[1:])
-            and not _is_address(wanted.host)
-        )
-        if ports_fit and (below or host == wanted.host):
+        below = host.startswith("*.") and wanted.host.endswith(host[1:])
+        if ports_fit and (host == wanted.host or (below and not _is_address(wanted.host))):
             return True
     return False
 

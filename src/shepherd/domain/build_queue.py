@@ -26,7 +26,7 @@ class BuildStep(Struct, frozen=True, kw_only=True):
     set_by_user: bool = False
 
 
-class _Written(Struct, kw_only=True):
+class _StepInput(Struct, kw_only=True):
     id: Annotated[str, Meta(pattern=r"\A[^/\s]{1,100}\Z")] | int | None = None
     title: Annotated[str, Meta(max_length=MAX_TITLE_CHARS, pattern=r"\S")]
     detail: Annotated[str, Meta(max_length=MAX_DETAIL_CHARS)] | None = None
@@ -75,7 +75,7 @@ class BuildQueue(Struct, frozen=True, kw_only=True):
 def rewrite(queue: BuildQueue, given: Any, *, by_user: bool = False) -> BuildQueue:
     """Replace all steps. Only a new or changed step revokes approval, not a move or a removal."""
     try:
-        written = msgspec.convert(given, Annotated[list[_Written], Meta(max_length=MAX_STEPS)])
+        written = msgspec.convert(given, Annotated[list[_StepInput], Meta(max_length=MAX_STEPS)])
         msgspec.json.encode(written)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise BadInput(

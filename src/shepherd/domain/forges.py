@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from shepherd.domain import shipping_responses as shapes
+from shepherd.domain import shipping_responses
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.text import one_line
 
@@ -29,7 +29,7 @@ class ForgeRefused(ToolFailed):
 class ForgeRepo(Struct, frozen=True):
     """The repo on a forge that a local repo's work is pushed to."""
 
-    kind: shapes.ForgeKind
+    kind: shipping_responses.ForgeKind
     slug: str  # `owner/name`
     remote: str
 
@@ -51,7 +51,7 @@ class Check(NamedTuple):
     words: str = ""
     job: int | None = None  # The id of the CI job, if its log can be fetched.
 
-    def response(self) -> shapes.Check:
+    def response(self) -> shipping_responses.Check:
         return {"name": one_line(self.name), "state": self.state, "url": self.url}
 
 
@@ -71,7 +71,7 @@ class Comment(NamedTuple):
         place = ":".join(str(part) for part in (self.path, self.line) if part)
         return f"{place}: {self.text}" if place else self.text
 
-    def response(self) -> shapes.ForgeReview:
+    def response(self) -> shipping_responses.ForgeReview:
         text = self.text_with_location
         text = text if len(text) <= _SHOWN_CHARS else text[: _SHOWN_CHARS - 1] + "…"
         return {"author": self.author, "state": self.verdict, "text": text}

@@ -66,7 +66,7 @@ def apply_hook(step: Step, hook: seen.Hook) -> None:
         case seen.SubagentStarted() if state.phase in ("starting", "ready"):
             step.enter("working")
 
-    if not state.requests or not any(request.origin == "screen" for request in state.requests):
+    if not any(request.origin == "screen" for request in state.requests):
         state.source = "hook"
 
 
@@ -110,8 +110,7 @@ def _note_subagent(step: Step, hook: seen.Hook, agent_id: str) -> None:
 def _mark_working(step: Step, hook: seen.Hook) -> None:
     if hook.agent_id is None:
         step.enter("working")
-    if step.state.requests:
-        step.close(lambda request: request.origin == "notice")
+    step.close(lambda request: request.origin == "notice")
 
 
 def _prompt_submitted(step: Step, hook: seen.PromptSubmitted) -> None:
@@ -162,8 +161,7 @@ def _tool_ended(step: Step, hook: seen.ToolEnded) -> None:
             return request.call_id == hook.call_id
         return (request.agent_id, request.tool_name) == (hook.agent_id, hook.tool_name)
 
-    if state.requests:
-        step.close(was_for_this_call)
+    step.close(was_for_this_call)
     if hook.started_task in state.subagents:
         record = state.subagents[hook.started_task]
         state.subagents[hook.started_task] = replace(record, description=hook.task_description)

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from shepherd.domain import shipping_responses as shapes
+from shepherd.domain import shipping_responses
 from shepherd.domain.session import RepoAsks
 
 
@@ -12,12 +12,12 @@ class Landing(Struct, kw_only=True):
     repo_path: str
     base_branch: str
     head: str  # The snapshot's commit.
-    method: shapes.LandMethod
+    method: shipping_responses.LandMethod
     created_at: int
     updated_at: int
     message: str | None = None
     may_go_back: bool = True
-    state: shapes.LandingState = "queued"
+    state: shipping_responses.LandingState = "queued"
     round: int = 0
     told_in: str | None = None  # The id of the send-back message, while the agent is working on it.
     sent_back_at: int = 0
@@ -57,7 +57,7 @@ class Landing(Struct, kw_only=True):
         assert self.commit is not None
         return self.rewritten or self.commit
 
-    def response(self) -> shapes.Landing:
+    def response(self) -> shipping_responses.Landing:
         return {
             "id": self.id,
             "sessionId": self.session_id,

@@ -45,7 +45,6 @@ class ConversationEnded(Hook, frozen=True, kw_only=True):
 
 
 class PromptSubmitted(Hook, frozen=True, kw_only=True):
-    prompt: str = ""
     prompt_id: str | None = None
     ended_tasks: tuple[str, ...] = ()  # Set when the prompt is a background task notification.
     outcomes: dict[str, TaskOutcome] = {}  # By task id. A monitor also notifies while it runs.
@@ -129,7 +128,7 @@ class Screen(Struct, frozen=True, kw_only=True):
     ending: Ending | None = None  # How the last turn on screen ended.
     shows_duration: bool = False  # "Worked for 5s", which is drawn once the Stop hooks have run.
     limit_menu: bool = False  # The menu that follows a usage limit covers the input box.
-    last_words: str = ""
+    message: str = ""  # The last answer or error.
     progress: int = 0  # Changes with the conversation, but not with spinners and timers.
 
 
@@ -150,6 +149,11 @@ class Polled(Observation, frozen=True, kw_only=True):
     screen: Screen | None = None
     attended: bool = False  # A person has the terminal open.
     stall_after_ms: int = 600_000
+
+    @property
+    def draft(self) -> str | None:
+        """What the input box holds, or None if no box was seen."""
+        return self.screen.draft if self.screen else None
 
 
 class CommandsSeen(Observation, frozen=True, kw_only=True):
@@ -212,10 +216,6 @@ class Remembered(Observation, frozen=True, kw_only=True):
 class HostRefused(Observation, frozen=True, kw_only=True):
     endpoint: Endpoint
     via: str | None = None  # The name that led to this private address.
-
-
-class HostDecided(Observation, frozen=True, kw_only=True):
-    request_id: str
 
 
 class PhaseSeen(Observation, frozen=True, kw_only=True):

@@ -232,10 +232,10 @@ def _turn_is_over(step: Step, poll: Polled) -> None:
         # The interrupt cancelled the wait for the limit to reset, but the notice is still shown.
         step.enter("interrupted")
     elif screen and ending:
-        step.end_turn(ending, screen.last_words)
+        step.end_turn(ending, screen.message)
     elif state.phase == "working":
         # An interrupt before any output leaves nothing on screen but the prompt, back in the box.
-        step.end_turn("interrupted" if screen and screen.draft else "finished")
+        step.end_turn("interrupted" if poll.draft else "finished")
     elif state.phase != "starting":
         step.enter(state.phase, state.message)
     elif poll.at - state.view_at >= _PROMPT_TAKEN_WITHIN_MS:

@@ -27,6 +27,7 @@ start one, and with `done` or `skipped` when you end it.
 steps need approval again. You cannot approve them yourself."""
 
 _VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+_ABOUT = {"capabilities": {"tools": {}}, "serverInfo": {"name": "shepherd", "version": "1"}}
 _STATUS = {"type": "string", "enum": list(get_args(StepStatus))}
 _STEP = {
     "type": "object",
@@ -85,23 +86,15 @@ def read(body: bytes) -> ToolCall | Json | None:
     match message.method:
         case "initialize":
             asked = params.get("protocolVersion")
-            about = {
-                "capabilities": {"tools": {}},
-                "serverInfo": {"name": "shepherd", "version": "1"},
-            }
-            return _reply(
-                message.id,
-                about | {"protocolVersion": asked if asked in _VERSIONS else _VERSIONS[0]},
-            )
+            version = asked if asked in _VERSIONS else _VERSIONS[0]
+            return _reply(message.id, {**_ABOUT, "protocolVersion": version})
         case "ping":
             return _reply(message.id, {})
         case "tools/list":
             return _reply(message.id, {"tools": _TOOLS})
         case "tools/call" if params.get("name") in (WRITE, STEP):
-            arguments = params.get("arguments")
-            return ToolCall(
-                message.id, params["name"], arguments if isinstance(arguments, dict) else {}
-            )
+            given = params.get("arguments")
+            return ToolCall(message.id, params["name"], given if isinstance(given, dict) else {})
         case "tools/call":
             return _failure(message.id, -32602, f"The tools are {WRITE} and {STEP}.")
     return _failure(message.id, -32601, "Method not found")
@@ -109,11 +102,10 @@ def read(body: bytes) -> ToolCall | Json | None:
 
 def queue_reply(call: ToolCall, queue: Json, passed_over: Sequence[str] = ()) -> Json:
     """``passed_over`` has the ids of the user's steps that the agent has skipped."""
-    advice = (
-        "The steps are approved."
-        if queue["approved"]
-        else ("The steps wait for the user's approval. End your turn; you will be told to go on.")
-    )
+    if queue["approved"]:
+        advice = "The steps are approved."
+    else:
+        advice = "The steps wait for the user's approval. End your turn; you will be told to go on."
     if passed_over:
         advice += (
             " The user has edited them, and these earlier steps are still to do: "

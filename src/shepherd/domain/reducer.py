@@ -26,13 +26,8 @@ def advance(state: AgentState, observation: seen.Observation) -> tuple[AgentStat
         case seen.Archived():
             step.end_process("archived")
             step.close_side(lambda _: True)
-        case seen.Answered(request_id=request_id):
-            outcome: Outcome = "gone" if observation.withdrawn else "answered"
-            step.close(lambda request: request.id == request_id, outcome)
-            step.close_side(lambda request: request.id == request_id, outcome)
-        case seen.HostDecided() if request := state.request(observation.request_id):
-            step.state.decided_hosts = [*state.decided_hosts, request.digest][-_MAX_REMEMBERED:]
-            step.close_side(lambda other: other is request, "answered")
+        case seen.Answered():
+            _answered(step, observation)
         case seen.StepsNeedUser():
             _steps_need_user(step, observation)
         case seen.PlanReviewed() if request := state.request(observation.request_id):
@@ -87,6 +82,15 @@ def _launched(step: Step, launch: seen.Launched) -> None:
         awaits_prompt=launch.with_prompt,
         withholds_plans=launch.withholds_plans,
     )
+
+
+def _answered(step: Step, answered: seen.Answered) -> None:
+    request = step.state.request(answered.request_id)
+    if request and request.kind == "host" and not answered.withdrawn:
+        step.state.decided_hosts = [*step.state.decided_hosts, request.digest][-_MAX_REMEMBERED:]
+    outcome: Outcome = "gone" if answered.withdrawn else "answered"
+    step.close(lambda other: other is request, outcome)
+    step.close_side(lambda other: other is request, outcome)
 
 
 def _hold_ended(step: Step, ended: seen.HoldEnded) -> None:

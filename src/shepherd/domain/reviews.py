@@ -2,23 +2,23 @@
 
 from msgspec import Struct
 
-from shepherd.domain import shipping_responses as shapes
+from shepherd.domain import shipping_responses
 
 MAX_PLAN_ROUNDS = 5
 
 
 class Review(Struct, frozen=True, kw_only=True):
-    state: shapes.ReviewState
+    state: shipping_responses.ReviewState
     head: str
     tree: str  # The verdict is valid while the files match this tree, whether committed or not.
     updated_at: int
     summary: str = ""
-    findings: list[shapes.Finding] = []
+    findings: list[shipping_responses.Finding] = []
     goes_back: bool = False  # Whether the findings should be sent back to the agent.
     started_at: int = 0
     note: str | None = None
 
-    def response(self, tree: str | None, rounds: int) -> shapes.Review:
+    def response(self, tree: str | None, rounds: int) -> shipping_responses.Review:
         return {
             "state": self.state,
             "head": self.head,

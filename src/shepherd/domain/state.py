@@ -7,15 +7,9 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from shepherd.domain import responses
 from shepherd.domain.observations import Command, TaskOutcome, ToolUse, View
-from shepherd.domain.responses import (
-    BackgroundCommand,
-    Json,
-    Reason,
-    RequestKind,
-    Status,
-    StatusSource,
-)
+from shepherd.domain.responses import Json, Reason, RequestKind, Status, StatusSource
 
 Phase = Literal[
     "starting", "ready", "working", "finished", "interrupted", "limit", "error",
@@ -122,9 +116,8 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
     withholds_plans: bool = False
 
     hook_at: int = 0  # 0 until a hook of this run arrives.
-    only_start_hook: bool = (
-        False  # SessionStart is a command, so it arrives when HTTP hooks do not.
-    )
+    # SessionStart is a command, so it arrives when HTTP hooks do not.
+    only_start_hook: bool = False
     view: View | None = None  # None until polling has recognised the agent's state.
     view_at: int = 0
     progress: int = 0
@@ -142,7 +135,7 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
         return [key for key, agent in self.subagents.items() if agent.ended_at is None]
 
     @property
-    def background_commands(self) -> list[BackgroundCommand]:
+    def background_commands(self) -> list[responses.BackgroundCommand]:
         return [{"id": command.id, "command": command.command} for command in self.commands]
 
     @property

@@ -31,8 +31,6 @@ _OPTION_LINE = re.compile(r"\s*$|\s*(?:[-*•]|\(?\w[.)])\s")
 
 
 class Step:
-    __slots__ = ("at", "effects", "state")
-
     def __init__(self, state: AgentState, at: int) -> None:
         self.at = at
         self.effects: list[Effect] = []
@@ -41,9 +39,9 @@ class Step:
 
     def enter(self, phase: Phase, message: str = "") -> None:
         state = self.state
-        state.phase, state.phase_at, state.message = phase, self.at, message and one_line(message)
+        state.phase, state.phase_at, state.message = phase, self.at, one_line(message)
         state.retrying = state.stalled = state.stopping = state.prompt_follows = False
-        state.ended_on_question = message != "" and _ends_with_question(message)
+        state.ended_on_question = _ends_with_question(message)
         if phase in ("working", "finished", "limit", "error"):
             state.prompted, state.awaits_prompt = True, False
 

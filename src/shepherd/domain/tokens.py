@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-from functools import cache
 
 _TOKEN = re.compile(rb"shp_[0-9a-f]{48}")
 _REDACTED = b"[token]"
@@ -24,13 +23,6 @@ def token_hash(token: str) -> str:
 
 def redact(data: bytes, chosen_token: str | None = None) -> bytes:
     """Redact every generated token, and also the token that the user chose, if any."""
-    if chosen := _custom_token(chosen_token):
-        data = data.replace(chosen, _REDACTED)
-    # In CPython, `rfind` scans text twice as fast as `in` or a regex.
-    return _TOKEN.sub(_REDACTED, data) if data.rfind(b"shp_") >= 0 else data
-
-
-@cache
-def _custom_token(token: str | None) -> bytes | None:
-    is_own = token and len(token) >= _MIN_SECRET_CHARS and not is_generated(token)
-    return token.encode() if token and is_own else None
+    if chosen_token and len(chosen_token) >= _MIN_SECRET_CHARS and not is_generated(chosen_token):
+        data = data.replace(chosen_token.encode(), _REDACTED)
+    return _TOKEN.sub(_REDACTED, data)

@@ -43,12 +43,10 @@ class Archive:
                     await self._work.snapshot(session, "final")
             except ShepherdError as error:  # Archive even if the agent has corrupted its repo.
                 await self._work.keep_last_snapshot(session)
-                kept = (
-                    "Only an earlier snapshot is kept"
-                    if session.snapshot
-                    else "There is no snapshot"
-                )
-                session.note = f"{kept}. {error}"
+                if session.snapshot:
+                    session.note = f"Only an earlier snapshot is kept. {error}"
+                else:
+                    session.note = f"There is no snapshot. {error}"
             else:
                 session.note = session.snapshot.blocker if session.snapshot else None
             await self._mark_archived(session, now_ms())

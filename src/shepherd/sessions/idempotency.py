@@ -11,6 +11,7 @@ import hmac
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from contextvars import ContextVar
+from functools import partial
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -31,7 +32,7 @@ class KeyReused(ShepherdError):
 class _Attempt(NamedTuple):
     db: Database
     request: KeyedRequest
-    secret: str
+    token_for: Callable[[str], str]  # Takes a session id.
     task: object
 
 
@@ -58,11 +59,7 @@ def external_token(session_id: str) -> str:
     derived from that key and the operator token, neither of which is in the database.
     """
     attempt = _own_attempt()
-    return _derive_token(attempt.secret, session_id) if attempt else new_token()
-
-
-def _derive_token(secret: str, session_id: str) -> str:
-    return f"shp_{hmac.digest(secret.encode(), session_id.encode(), 'sha256')[:24].hex()}"
+    return attempt.token_for(session_id) if attempt else new_token()
 
 
 class Idempotency:
@@ -97,8 +94,8 @@ class Idempotency:
                 await self._store_answer(earlier, answer)
                 return answer, True
             request = KeyedRequest(key_hash=key_hash, fingerprint=fingerprint, received_at=now_ms())
-            attempt = _Attempt(self._db, request, self._secret(key), asyncio.current_task())
-            previous = _attempt.set(attempt)
+            token_for = partial(self.token_given, key)
+            previous = _attempt.set(_Attempt(self._db, request, token_for, asyncio.current_task()))
             try:
                 answer = await carry_out()
             finally:
@@ -109,10 +106,8 @@ class Idempotency:
 
     def token_given(self, key: str, session_id: str) -> str:
         """Return what `external_token` returned to the first request with this key."""
-        return _derive_token(self._secret(key), session_id)
-
-    def _secret(self, key: str) -> str:
-        return f"{self._operator_token or ''} {key}"
+        secret = f"{self._operator_token or ''} {key}"
+        return f"shp_{hmac.digest(secret.encode(), session_id.encode(), 'sha256')[:24].hex()}"
 
     async def _store_answer(self, request: KeyedRequest, answer: Answer) -> None:
         request.answer = Answer(answer.status, redact(answer.json.encode()).decode())

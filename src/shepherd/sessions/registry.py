@@ -52,9 +52,8 @@ class SessionRegistry:
         self.archiving: set[str] = set()  # Their agents are being stopped on purpose, not lost.
         self._unsaved: set[str] = set()
         self.quarantine = Quarantine()
-        self._unpublished: dict[
-            str, _Published
-        ] = {}  # What the stream last said, where that is now old.
+        # What the stream last said, where that is now old.
+        self._unpublished: dict[str, _Published] = {}
         self._changes: dict[str, asyncio.Event] = {}
         self._db.before_commit.insert(0, self._publish_pending)
         self._db.before_commit.append(self._write_unsaved)
@@ -135,14 +134,14 @@ class SessionRegistry:
             self._publish_changes(session, published, StatusChanged)
 
     async def until(
-        self, session: SessionRecord, holds: Callable[[], object], timeout_s: float | None
+        self, session: SessionRecord, condition: Callable[[], object], timeout_s: float | None
     ) -> bool:
         """Wait until a condition on the session holds, and say whether it does."""
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout_s):
-                while not holds():
+                while not condition():
                     await self._changes.setdefault(session.id, asyncio.Event()).wait()
-        return bool(holds())
+        return bool(condition())
 
     def _apply_effect(self, session: SessionRecord, effect: states.Effect) -> None:
         match effect:

@@ -3,19 +3,10 @@
 import re
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import (
-    Field,
-    ModelWrapValidatorHandler,
-    PrivateAttr,
-    model_validator,
-)
+from pydantic import Field, ModelWrapValidatorHandler, PrivateAttr, model_validator
 from pydantic.alias_generators import to_camel
 
-from shepherd.domain.responses import (
-    Created,
-    Decision,
-    PermissionMode,
-)
+from shepherd.domain.responses import Created, Decision, PermissionMode
 from shepherd.domain.text import one_line, well_formed
 from shepherd.schemas import Body, Line, Text
 from shepherd.settings import Budget, Constraint, CpuMhz, MemoryMb
@@ -30,7 +21,7 @@ _FIELD_OF_FLAG = {
     "cpu": "cpuMhz",
     "memory": "memoryMb",
 }
-_Answer = TypeVar("_Answer", bound=Created)
+_Response = TypeVar("_Response", bound=Created)
 
 
 class NewSession(SessionOptions):
@@ -64,7 +55,7 @@ class NewSession(SessionOptions):
         new._ignored += [one_line(well_formed(key)) for key in unknown[:100]]
         return new
 
-    def report_ignored(self, answer: _Answer) -> _Answer:
+    def report_ignored(self, answer: _Response) -> _Response:
         """List in the answer the keys of this body that had no effect."""
         if self._ignored:
             answer["ignoredFields"] = self._ignored

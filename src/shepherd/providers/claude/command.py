@@ -57,11 +57,8 @@ def invocation(
         args += ["--allowedTools", *queue_tools.TOOL_NAMES]
         args += ["--append-system-prompt", queue_tools.DIRECTIVE]
     args += ["--resume" if resume else "--session-id", claude_session_id]
-    for flag, value in (
-        ("--model", model),
-        ("--effort", effort),
-        ("--permission-mode", permission_mode),
-    ):
+    options = {"--model": model, "--effort": effort, "--permission-mode": permission_mode}
+    for flag, value in options.items():
         args += [flag, value] if value else []
     if not prompt.strip():
         return Invocation(args, None)

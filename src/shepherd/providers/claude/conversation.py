@@ -4,20 +4,18 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from datetime import datetime
 from typing import BinaryIO, NamedTuple
 
 from shepherd.domain.responses import ConversationItem, Json, Role
 from shepherd.domain.text import well_formed
-from shepherd.providers.claude import tool_calls
-from shepherd.providers.claude.files import next_line
+from shepherd.providers.claude import jsonl, tool_calls
+from shepherd.providers.claude.hook_fields import MAX_NAME_CHARS
 
 _WINDOW_BYTES = 512 * 1024
 _MAX_SCANNED_BYTES = 32 * 1024 * 1024
 _MAX_SCANNED_LINES = 100_000
 _ENOUGH_ITEMS = 40
 _MAX_TEXT_CHARS = 50_000
-_MAX_NAME_CHARS = 200
 _WRAPPER = re.compile(r"</?pasted_content[^<>]*>")
 _INJECTED = re.compile(r"<(system-reminder|local-command-caveat)>")
 _TAGGED = re.compile(r"<(command-name|command-args|summary|bash-input)>")
@@ -57,7 +55,7 @@ def page_before(file: BinaryIO, end: int | None) -> Page:
 
 def _read(file: BinaryIO, start: int, stop: int, max_lines: int | None) -> tuple[Page, int]:
     end, items, lines = file.seek(start), list[ConversationItem](), 0
-    while end < stop and lines != max_lines and (line := next_line(file)) is not None:
+    while end < stop and lines != max_lines and (line := jsonl.next_line(file)):
         items += _items(line, end) if b'"timestamp"' in line else []
         end, lines = file.tell(), lines + 1
     return Page(start, end, items), lines
@@ -77,18 +75,17 @@ def _items(line: bytes, offset: int) -> list[ConversationItem]:
     """Return the items to display for one line. Most of the over 20 kinds of line have none."""
     try:
         entry = json.loads(line)
-        at = int(datetime.fromisoformat(entry["timestamp"]).timestamp() * 1000)
-        utterances = list(_utterances(entry))
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
+        at, utterances = jsonl.time_ms(entry), list(_utterances(entry))
+    except jsonl.MALFORMED:
         return []
     items = []
     for number, (role, text, tool_name, call_id) in enumerate(utterances):
         kept = well_formed(text[:_MAX_TEXT_CHARS])
         item: ConversationItem = {"id": f"{offset}.{number}", "role": role, "text": kept, "at": at}
         if tool_name:
-            item["toolName"] = well_formed(tool_name[:_MAX_NAME_CHARS])
+            item["toolName"] = well_formed(tool_name[:MAX_NAME_CHARS])
         if call_id:
-            item["toolUseId"] = well_formed(call_id[:_MAX_NAME_CHARS])
+            item["toolUseId"] = well_formed(call_id[:MAX_NAME_CHARS])
         if len(text) > _MAX_TEXT_CHARS:
             item["truncated"] = True
         items.append(item)
@@ -112,10 +109,7 @@ def _utterances(entry: Json) -> Iterator[_Utterance]:
         content = entry["message"]["content"]
     else:
         return
-    blocks: list[Json] = (
-        [{"type": "text", "text": content}] if isinstance(content, str) else content
-    )
-    for block in blocks:
+    for block in jsonl.blocks(content):
         if block["type"] == "tool_use":
             name = str(block["name"])
             summary = tool_calls.summarise(name, block["input"], entry.get("cwd", ""))

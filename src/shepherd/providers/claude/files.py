@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from shepherd.domain.observations import StatusReport, View
 from shepherd.domain.responses import DialogKind, Json
+from shepherd.providers.claude import jsonl
 from shepherd.providers.claude.config_folder import config_dir as config_dir
 
 _VIEWS: dict[str, View] = {
@@ -29,10 +30,9 @@ _CONVERSATION_ID = re.compile(r"[0-9a-fA-F-]{36}")
 _MAX_OBJECT_BYTES = 1024 * 1024
 _MAX_STATUS_FILES = 1_000
 _MAX_SANDBOX_JOBS = 10
-_MAX_LINE_BYTES = 16 * 1024 * 1024
 _COARSEST_CLOCK_NS = 1_100_000_000
-_MANAGED_FILE = "managed-settings.json"
-_MANAGED_FOLDERS = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
+MANAGED_FILE = "managed-settings.json"
+MANAGED_FOLDERS = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
 
 
 class Folder(NamedTuple):
@@ -64,13 +64,10 @@ class Folder(NamedTuple):
         return os.fdopen(descriptor, "rb")
 
 
-def own_report(config: Folder, pid: int, started_at: int) -> StatusReport | None:
-    """Read one process's status file. A file older than ``started_at`` is stale and is ignored."""
-    return _find_report(config, pid, started_at)[0]
-
-
 def _find_report(config: Folder, pid: int, started_at: int) -> tuple[StatusReport | None, int]:
     """Return a process's report, and the process whose file it came from.
+
+    A file older than ``started_at`` is stale and is ignored.
 
     The Left key moves the conversation to a background job, which is another process with a status
     file of its own. The first process then only shows that job's screen, and its status is stale.
@@ -117,23 +114,22 @@ class StatusFile:
     """One process's status report, cached until the file changes."""
 
     def __init__(self, config: Folder, pid: int, started_at: int) -> None:
-        self._process = config, pid, started_at
-        self._folder, self._pid = f"{config.path}/sessions", pid
+        self._config, self._pid, self._started_at = config, pid, started_at
         self._job_pid = pid  # This changes when the conversation moves to a background job.
         self._cached_ctimes: list[int] | None = None
         self._report: StatusReport | None = None
 
     def read(self) -> StatusReport | None:
-        pids = {self._pid, self._job_pid}
+        folder, pids = f"{self._config.path}/sessions", {self._pid, self._job_pid}
         try:
-            changed_ns = [os.lstat(f"{self._folder}/{pid}.json").st_ctime_ns for pid in pids]
+            changed_ns = [os.lstat(f"{folder}/{pid}.json").st_ctime_ns for pid in pids]
         except OSError:
             self._job_pid = self._pid
             return None
         if changed_ns != self._cached_ctimes:
             # File timestamps are coarse, so a second write may follow with the same timestamp.
             is_settled = time.time_ns() - max(changed_ns) > _COARSEST_CLOCK_NS
-            self._report, self._job_pid = _find_report(*self._process)
+            self._report, self._job_pid = _find_report(self._config, self._pid, self._started_at)
             is_current = is_settled and self._report and self._job_pid in pids
             self._cached_ctimes = changed_ns if is_current else None
         return self._report
@@ -159,40 +155,24 @@ def open_transcript(config: Folder, claude_session_id: str | None) -> BinaryIO:
 
 def prompts_after(transcript: BinaryIO, offset: int) -> Iterator[str]:
     """Yield the user's prompts, including queued ones, starting at a byte offset."""
-    transcript.seek(offset)
-    while line := next_line(transcript):
-        try:
-            entry = json.loads(line)
+    for entry in jsonl.entries(transcript, offset):
+        with suppress(*jsonl.MALFORMED):
             if entry["type"] == "queue-operation":
                 content = entry["content"]
             elif entry["type"] == "user":
                 content = entry["message"]["content"]
             else:
                 continue
-            blocks = [{"text": content}] if isinstance(content, str) else content
-            yield from (str(block["text"]) for block in blocks if "text" in block)
-        except (ValueError, LookupError, TypeError, RecursionError):
-            continue
+            yield from (str(block["text"]) for block in jsonl.blocks(content) if "text" in block)
 
 
 def is_conversation_id(text: str) -> bool:
     return bool(_CONVERSATION_ID.fullmatch(text))
 
 
-def next_line(transcript: BinaryIO) -> bytes | None:
-    """Read a complete line, or return None if it has only been partly written.
-
-    A line that is too long to hold in memory is skipped, and only its start is returned.
-    """
-    line = rest = transcript.readline(_MAX_LINE_BYTES)
-    while len(rest) == _MAX_LINE_BYTES and not rest.endswith(b"\n"):
-        line, rest = line[:100], transcript.readline(_MAX_LINE_BYTES)
-    return line if rest.endswith(b"\n") else None
-
-
 def settings_files(config: Path | None, project: Folder) -> list[tuple[Folder, str]]:
     """List an agent's settings files in order of precedence, highest first."""
-    managed = [(Folder(path), _MANAGED_FILE) for path in _MANAGED_FOLDERS]
+    managed = [(Folder(path), MANAGED_FILE) for path in MANAGED_FOLDERS]
     own = [(project, ".claude/settings.local.json"), (project, ".claude/settings.json")]
     return [*managed, *own, *([(Folder(config), "settings.json")] if config else [])]
 
@@ -201,7 +181,7 @@ def hooks_disabled_by(config: Path, project: Folder) -> Path | None:
     """Return the settings file that turns hooks off for an agent in a folder, if one does."""
     for folder, name in settings_files(config, project):
         settings = read_object(folder, name)
-        if name == _MANAGED_FILE and settings.get("allowManagedHooksOnly"):
+        if name == MANAGED_FILE and settings.get("allowManagedHooksOnly"):
             return folder.path / name
         if "disableAllHooks" in settings:
             return folder.path / name if settings["disableAllHooks"] else None

@@ -1,22 +1,16 @@
 """Turns hook bodies into observations for the status reducer and events for the timeline."""
 
 import re
-from typing import Any
+from typing import NamedTuple
 
 import msgspec
 
 from shepherd.domain import observations as seen
 from shepherd.domain.responses import DialogKind, Json
 from shepherd.domain.text import one_line
-from shepherd.providers.claude import hook_fields, shell_commands, tool_calls
+from shepherd.providers.claude import hook_fields, shell_commands, tool_calls, trimming
 from shepherd.providers.claude.hook_bodies import parse
 from shepherd.providers.claude.hook_fields import MAX_NAME_CHARS, Fields, ToolResponse
-from shepherd.providers.claude.trimming import (
-    LISTED_STRING_CHARS,
-    LISTED_WHOLE_BYTES,
-    for_keeping,
-    for_listing,
-)
 
 _TOOL_STATUSES = {"PostToolUse": "ok", "PostToolUseFailure": "error"}
 _DIALOG_NOTICES: dict[str, DialogKind] = {
@@ -34,74 +28,55 @@ _TASK_OUTCOMES: dict[str, seen.TaskOutcome] = {
 }
 _NOTIFICATION = "<task-notification>"
 _MAX_NOTIFICATIONS = 200
-_encode = msgspec.json.Encoder().encode
 
 
-class _Event(msgspec.Struct, gc=False, omit_defaults=True, rename="camel"):
-    """A timeline event. Its JSON has the schema of `responses.Event`."""
-
-    seq: int
-    event: str
-    session_id: str
-    received_at: int
-    tool_name: str = ""
-    tool_use_id: str = ""
-    notification_type: str = ""
-    message: str = ""
-    source: str = ""
-    reason: str = ""
-    agent_id: str = ""
-    agent_type: str = ""
-    status: str | None = None
-    summary: str = ""
-    duration_ms: int | None = None
-    payload: Any = None
-    truncated: bool = False
-
-
-class Hook(msgspec.Struct, gc=False):
+class Hook(NamedTuple):
     fields: Fields
     observation: seen.Hook
-    event: _Event  # A large payload is cut, and marked `truncated`.
+    event: Json  # A `responses.Event` without its `seq`. A large payload is cut.
     whole_payload: bytes | None  # Set only if the event's payload is truncated.
 
     def listed(self, seq: int) -> bytes:
         """Return the event as JSON, under its number in the timeline."""
-        self.event.seq = seq
-        return _encode(self.event)
+        return msgspec.json.encode({"seq": seq, **self.event})
 
 
 def read(body: bytes, at: int, hold: int | None = None) -> Hook:
     """Raise BadInput or TooLarge as `hook_bodies.parse` does."""
     payload, text = parse(body)
-    fields, whole = hook_fields.read(payload), None
-    listed = msgspec.Raw(text) if len(text) <= LISTED_WHOLE_BYTES else for_listing(payload)
-    if type(listed) is dict and listed != payload:
-        whole = _encode(for_keeping(payload))
+    fields = hook_fields.read(payload)
     if fields.tool_name:
         summary = tool_calls.summarise(fields.tool_name, fields.tool_input, fields.cwd)
     else:
         summary = one_line(fields.prompt or fields.last_assistant_message)
-    event = _Event(
-        0,
-        fields.hook_event_name or "unknown",
-        fields.session_id,
-        at,
-        fields.tool_name,
-        fields.tool_use_id,
-        fields.notification_type,
-        fields.message and fields.message[:LISTED_STRING_CHARS],
-        fields.source,
-        fields.reason,
-        fields.agent_id,
-        fields.agent_type,
-        _TOOL_STATUSES.get(fields.hook_event_name),
-        summary,
-        fields.duration_ms,
-        listed,
-        whole is not None,
-    )
+    event, whole = _timeline_event(fields, summary, at), None
+    if len(text) <= trimming.LISTED_WHOLE_BYTES:
+        event["payload"] = msgspec.Raw(text)
+    else:
+        event["payload"] = trimming.for_listing(payload)
+        if event["payload"] != payload:
+            event["truncated"], whole = True, msgspec.json.encode(trimming.for_keeping(payload))
     return Hook(fields, _observe(fields, summary, at, hold), event, whole)
+
+
+def _timeline_event(fields: Fields, summary: str, at: int) -> Json:
+    event = {
+        "event": fields.hook_event_name or "unknown",
+        "sessionId": fields.session_id,
+        "receivedAt": at,
+        "toolName": fields.tool_name,
+        "toolUseId": fields.tool_use_id,
+        "notificationType": fields.notification_type,
+        "message": fields.message[: trimming.LISTED_STRING_CHARS],
+        "source": fields.source,
+        "reason": fields.reason,
+        "agentId": fields.agent_id,
+        "agentType": fields.agent_type,
+        "status": _TOOL_STATUSES.get(fields.hook_event_name),
+        "summary": summary,
+        "durationMs": fields.duration_ms,
+    }
+    return {key: value for key, value in event.items() if value not in ("", None)}
 
 
 def _observe(fields: Fields, summary: str, at: int, hold: int | None) -> seen.Hook:
@@ -120,10 +95,8 @@ def _observe(fields: Fields, summary: str, at: int, hold: int | None) -> seen.Ho
                 *who, fields.tool_use_id, name, task or None, description, command, stopped
             )
         case "SessionStart" if fields.source != "compact":
-            source = fields.source
-            return seen.ConversationStarted(
-                *who, cleared=source == "clear", forked=source == "fork"
-            )
+            cleared, forked = fields.source == "clear", fields.source == "fork"
+            return seen.ConversationStarted(*who, cleared=cleared, forked=forked)
         case "SessionEnd":
             follows = fields.reason in ("clear", "resume")
             return seen.ConversationEnded(*who, another_follows=follows)
@@ -131,7 +104,6 @@ def _observe(fields: Fields, summary: str, at: int, hold: int | None) -> seen.Ho
             is_notification = fields.prompt.startswith(_NOTIFICATION)
             return seen.PromptSubmitted(
                 *who,
-                prompt=fields.prompt,
                 prompt_id=fields.prompt_id or None,
                 ended_tasks=tuple(_TASK_ID.findall(fields.prompt)) if is_notification else (),
                 outcomes=_task_outcomes(fields.prompt) if is_notification else {},

@@ -34,7 +34,7 @@ def slash_command(text: str) -> str | None:
     return found[1] if found else None
 
 
-def holds(draft: str | None, text: str, image_count: int = 0) -> bool:
+def contains_only(draft: str | None, text: str, image_count: int = 0) -> bool:
     """Return whether the box contains only this text. A long paste appears as a placeholder."""
     if not draft:
         return False

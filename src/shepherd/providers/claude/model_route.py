@@ -11,11 +11,10 @@ from pathlib import Path
 
 from shepherd.domain.errors import Forbidden
 from shepherd.domain.responses import Json
-from shepherd.providers.claude.config_folder import config_dir
-from shepherd.providers.claude.files import Folder
+from shepherd.providers.claude.config_folder import config_dir, state_file
+from shepherd.providers.claude.files import MANAGED_FILE, MANAGED_FOLDERS, Folder
 from shepherd.providers.claude.model_access import KEY_VARIABLES
 
-MANAGED_FOLDERS = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
 LOCAL_SETTINGS = ".claude/settings.local.json"
 PROJECT_SETTINGS = (LOCAL_SETTINGS, ".claude/settings.json")
 
@@ -32,17 +31,13 @@ class ModelRoute:
     """Reads the current settings. Raises Forbidden if a settings file cannot be read."""
 
     def __init__(self, inherited: Mapping[str, str]) -> None:
-        home = Path(inherited.get("CLAUDE_CONFIG_DIR") or inherited.get("HOME") or Path.home())
         self._managed = _managed_files()
         # As in Claude Code, the `env` in the settings overrides the inherited environment.
         self.env = dict(inherited)
         self._sources: dict[str, Path] = {}
         self._key_helper_in: Path | None = None
-        for path in (
-            home / ".claude.json",
-            config_dir(inherited) / "settings.json",
-            *self._managed,
-        ):
+        user_files = state_file(inherited), config_dir(inherited) / "settings.json"
+        for path in (*user_files, *self._managed):
             settings = _read(path)
             variables = _variables_in(settings)
             self.env |= variables
@@ -119,14 +114,10 @@ def _normalized(name: str, value: str) -> str:
 
 def _managed_files() -> list[Path]:
     """List the administrator's settings files. A later one overrides an earlier one."""
-    return [
-        path
-        for folder in MANAGED_FOLDERS
-        for path in (
-            folder / "managed-settings.json",
-            *sorted(folder.glob("managed-settings.d/[!.]*.json")),
-        )
-    ]
+    paths = []
+    for folder in MANAGED_FOLDERS:
+        paths += [folder / MANAGED_FILE, *sorted(folder.glob("managed-settings.d/[!.]*.json"))]
+    return paths
 
 
 def _read(path: Path) -> Json:

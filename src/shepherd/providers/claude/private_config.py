@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from shepherd.providers.claude.command import MODEL_TRAFFIC_ONLY
+from shepherd.providers.claude.config_folder import state_file
 from shepherd.providers.claude.files import Folder, read_object
 from shepherd.providers.claude.model_access import PLACEHOLDER_ENDING
 
@@ -38,22 +39,18 @@ def settings(user_config: Path, *, unattended: bool) -> str:
 
 def first_run_answers(trusted_folder: str | None, key: str = PLACEHOLDER_ENDING) -> str:
     """Return a `.claude.json` that skips the first-run dialogs. The sandbox makes trust safe."""
-    return json.dumps(
-        {
-            "hasCompletedOnboarding": True,
-            "customApiKeyResponses": {"approved": [key[-20:]], "rejected": []},
-            "projects": {trusted_folder: {"hasTrustDialogAccepted": True}}
-            if trusted_folder
-            else {},
-        }
-    )
+    answers = {
+        "hasCompletedOnboarding": True,
+        "customApiKeyResponses": {"approved": [key[-20:]], "rejected": []},
+        "projects": {trusted_folder: {"hasTrustDialogAccepted": True}} if trusted_folder else {},
+    }
+    return json.dumps(answers)
 
 
 def is_trusted(env: Mapping[str, str], repo_path: str) -> bool:
     """Return whether the user has accepted Claude Code's trust dialog for this repo."""
-    folder = Path(env.get("CLAUDE_CONFIG_DIR") or env.get("HOME") or Path.home())
     try:
-        project = json.loads((folder / ".claude.json").read_bytes())["projects"][repo_path]
+        project = json.loads(state_file(env).read_bytes())["projects"][repo_path]
         return project["hasTrustDialogAccepted"] is True
     except (OSError, ValueError, LookupError, TypeError):
         return False

@@ -1,13 +1,12 @@
 """Reads from a transcript whether Claude Code accepted text that was submitted in its input box."""
 
-import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import BinaryIO, Literal, NamedTuple
 
 from shepherd.domain.responses import Json
 from shepherd.domain.text import one_line, well_formed
-from shepherd.providers.claude import input_box
-from shepherd.providers.claude.files import next_line
+from shepherd.providers.claude import input_box, jsonl
 
 _BLOCKED = "UserPromptSubmit operation blocked by hook:"
 _ORIGINAL_PROMPT = "Original prompt: "
@@ -21,16 +20,13 @@ class Receipt(NamedTuple):
 
 def find(transcript: BinaryIO, offset: int, typed: str) -> Receipt | None:
     """Return the outcome for the typed text, searching from a byte offset, or None if none yet."""
-    transcript.seek(offset)
     found = None
-    while line := next_line(transcript):
-        try:
-            for receipt in _receipts(json.loads(line), typed):
+    for entry in jsonl.entries(transcript, offset):
+        with suppress(*jsonl.MALFORMED):
+            for receipt in _receipts(entry, typed):
                 if receipt.outcome != "deferred":
                     return receipt
                 found = receipt
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            continue
     return found
 
 
@@ -43,7 +39,7 @@ def _receipts(entry: Json, typed: str) -> Iterator[Receipt]:
             yield Receipt("refused", well_formed(reason))
     elif kind in ("user", "system"):
         content = entry["message"]["content"] if kind == "user" else entry["content"]
-        for block in [{"text": content}] if isinstance(content, str) else content:
+        for block in jsonl.blocks(content):
             if (text := block.get("text")) is None:
                 continue
             ran = command and f"<command-name>{command}</command-name>" in text

@@ -48,14 +48,14 @@ def read_screen(captured: str) -> Screen:
     box = _find_box(lines)
     if box is None:
         dialog = _read_dialog(lines) if _FOOTER.search(_tail(lines)) else None
-        if dialog and dialog.kind == "dialog" and _is_limit_menu(dialog):
-            return Screen(limit_menu=True, ending="limit", last_words=_limit_note(lines))
+        if dialog and _is_limit_menu(dialog):
+            return Screen(limit_menu=True, ending="limit", message=_limit_note(lines))
         return Screen(dialog=dialog)
     top, bottom = box
     above, footer = lines[:top], " ".join(lines[bottom + 1 :])
     has_dialog = _DRAFT_BLOCKS_DIALOG in _tail(above) and any(map(_RULE.match, above))
     spinner = _last_spinner(above)
-    ending, last_words = _read_ending(above, footer)
+    ending, message = _read_ending(above, footer)
     return Screen(
         draft=_read_draft(captured.split("\n")[top + 1 : bottom]),
         dialog=_read_dialog(above) if has_dialog else None,
@@ -67,13 +67,13 @@ def read_screen(captured: str) -> Screen:
         goes_on_by_itself=bool(_AUTO_CONTINUE.search(squash(footer))),
         ending=ending,
         shows_duration=bool(_DURATION.match(spinner)),
-        last_words=last_words,
+        message=message,
         progress=_progress(above),
     )
 
 
 def _is_limit_menu(dialog: Dialog) -> bool:
-    return any(option.startswith(_LIMIT_MENU_OPTION) for option in dialog.options)
+    return dialog.kind == "dialog" and any(o.startswith(_LIMIT_MENU_OPTION) for o in dialog.options)
 
 
 def _limit_note(lines: list[str]) -> str:

@@ -11,7 +11,8 @@ import msgspec
 from msgspec import Struct
 
 from shepherd.domain.prices import Tokens
-from shepherd.providers.claude.files import Folder, is_conversation_id, next_line
+from shepherd.providers.claude.files import Folder, is_conversation_id
+from shepherd.providers.claude.jsonl import next_line
 
 _BATCH_BYTES = 8 * 1024 * 1024
 _BATCH_LINES = 2_000
@@ -81,15 +82,10 @@ def transcripts(config: Folder, claude_session_id: str) -> Iterator[tuple[str, s
 
 def read_batch(file: BinaryIO, offset: int) -> Batch:
     """Read a bounded batch of complete lines. A partial last line is left for the next call."""
-    if offset > file.seek(
-        0, os.SEEK_END
-    ):  # The file was replaced. Message ids prevent double counting.
-        offset = 0
+    if offset > file.seek(0, os.SEEK_END):
+        offset = 0  # The file was replaced. Message ids prevent double counting.
     end, counted, skipped = file.seek(offset), list[MessageUsage](), 0
-    while end - offset < _BATCH_BYTES and len(counted) < _BATCH_LINES:
-        line = next_line(file)
-        if line is None:
-            break
+    while end - offset < _BATCH_BYTES and len(counted) < _BATCH_LINES and (line := next_line(file)):
         end = file.tell()
         try:
             if line.strip() and msgspec.json.decode(line, type=_Kind).type == "assistant":
@@ -104,11 +100,8 @@ def _count(line: _AssistantLine) -> list[MessageUsage]:
     if message.model == "<synthetic>":  # An API error.
         return []
     written = usage.cache_creation_input_tokens or 0
-    for_an_hour = min(
-        usage.cache_creation.ephemeral_1h_input_tokens if usage.cache_creation else 0, written
-    )
+    writes = usage.cache_creation or _CacheWrites()
+    written_1h = min(writes.ephemeral_1h_input_tokens, written)
     read = usage.cache_read_input_tokens or 0
-    tokens = Tokens(
-        usage.input_tokens, usage.output_tokens, read, written - for_an_hour, for_an_hour
-    )
+    tokens = Tokens(usage.input_tokens, usage.output_tokens, read, written - written_1h, written_1h)
     return [MessageUsage(message.id, message.model, int(line.timestamp.timestamp() * 1000), tokens)]

@@ -9,6 +9,7 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -115,9 +116,9 @@ class Delivery:
             poll = await self.poller.poll_now(self.session)
         if why := wait_reason(self.session):
             return why
-        if view_of(poll) == "dialog" or poll.screen is None or poll.screen.draft is None:
+        if view_of(poll) == "dialog" or poll.draft is None:
             return "Waits for the terminal to show its input box."
-        if poll.screen.draft:
+        if poll.draft:
             return "Waits for the draft in the terminal to be sent or cleared."
         return None
 
@@ -136,12 +137,7 @@ class Delivery:
         for count, image in enumerate(self.message.images, 1):
             async with keyboard:
                 await self.host.paste_image(session, Path(image))
-            deadline = time.monotonic() + _ATTACH_TIMEOUT_S
-            while time.monotonic() < deadline:
-                screen = (await self.poller.poll_now(session)).screen
-                if screen and input_box.count_images(screen.draft) >= count:
-                    break
-                await asyncio.sleep(0.05)
+            await self.poller.poll_until(session, partial(_has_images, count), _ATTACH_TIMEOUT_S)
         async with keyboard:
             await self.host.paste(session, self._typed)
 
@@ -210,22 +206,25 @@ class Delivery:
         session, message = self.session, self.message
         async with self.registry.keyboard[session.id]:
             poll = await self.poller.poll_now(session)
-            draft = poll.screen.draft if poll.screen else None
             if message.submitted or message.state != "queued" or self._has_left_box:
                 return poll  # If the text is in the box now, an interrupt has put it back.
-            if input_box.holds(draft, self._typed, len(message.images)):
+            if input_box.contains_only(poll.draft, self._typed, len(message.images)):
                 now = time.monotonic()
                 if self._entered_at is None or now - self._entered_at > _ENTER_AGAIN_S:
                     self._entered_at = now
                     await self.host.press(session, ("Enter",))
             elif self._entered_at:
-                self._has_left_box = draft == "" or view_of(poll) == "dialog"
+                self._has_left_box = poll.draft == "" or view_of(poll) == "dialog"
             elif self._has_pasted and await self.leftovers.clear(session, poll, self._typed):
                 # A leftover prompt appeared late and mixed with the text. Neither was submitted, so
                 # the message can be retyped.
                 message.typed_in_run = None
                 self.save()
         return poll
+
+
+def _has_images(count: int, poll: seen.Polled) -> bool:
+    return input_box.count_images(poll.draft) >= count
 
 
 def wait_reason(session: SessionRecord) -> str | None:

@@ -40,7 +40,7 @@ class DialogKeys:
         other_matches = [r for r in state.requests if r.digest != request.digest and shows(poll, r)]
         if dialog is None or not shows(poll, request) or other_matches:
             raise self._not_shown()
-        if poll.screen and poll.screen.draft:
+        if poll.draft:
             raise WrongState(
                 "A draft in the terminal keeps this dialog from taking keys. "
                 f"Send or clear it with `shepherd attach {self._session.name}`."
@@ -62,16 +62,12 @@ class DialogKeys:
             await self._choose(dialog, 0)
 
     async def _answer_question(self, question: str, reply: str) -> None:
-        found = await self._dialog_with(lambda d: dialog_content(question) in d.content)
-        if found is None:
-            raise self._not_shown()
-        dialog = found
+        dialog = await self._wait_for_dialog(lambda d: dialog_content(question) in d.content)
         if dialog.ticked is None and reply in dialog.options:
             await self._choose(dialog, dialog.options.index(reply))
         elif dialog.ticked is None:
             await self._host.paste(self._session, input_box.as_typed(reply).strip())
-            if not await self._dialog_with(lambda d: d.content == dialog.content and d != dialog):
-                raise self._not_shown()
+            await self._wait_for_dialog(lambda d: d.content == dialog.content and d != dialog)
             await self._close_with_key(dialog, "Enter")
         else:
             labels = [reply] if reply in dialog.options else [r.strip() for r in reply.split(",")]
@@ -121,10 +117,7 @@ class DialogKeys:
     async def _press_within(self, dialog: Dialog, key: str) -> Dialog:
         """Press a key that moves within the dialog, and return the dialog as it then stands."""
         await self._host.press(self._session, (key,))
-        moved = await self._dialog_with(lambda now: _has_moved(dialog, now))
-        if moved is None:
-            raise self._not_shown()
-        return moved
+        return await self._wait_for_dialog(lambda now: _has_moved(dialog, now))
 
     async def _close_with_key(self, dialog: Dialog, key: str) -> None:
         """Press the key that closes the dialog, only once: a repeat could answer the next one."""
@@ -142,12 +135,14 @@ class DialogKeys:
         report = self._host.report(self._session)
         return report.since if report else None
 
-    async def _dialog_with(self, matches: Callable[[Dialog], bool]) -> Dialog | None:
+    async def _wait_for_dialog(self, matches: Callable[[Dialog], bool]) -> Dialog:
         def found(poll: Polled) -> Dialog | None:
             dialog = dialog_of(poll)
             return dialog if dialog and matches(dialog) else None
 
-        return found(await self._poll_until(found))
+        if dialog := found(await self._poll_until(found)):
+            return dialog
+        raise self._not_shown()
 
     async def _poll_until(
         self, condition: Callable[[Polled], object], timeout_s: float = _TIMEOUT_S
@@ -156,16 +151,15 @@ class DialogKeys:
 
         On a timeout, return the last poll.
         """
-        deadline = time.monotonic() + timeout_s
-        while True:
-            poll = await self._poller.poll_now(self._session)
+
+        def is_ready(poll: Polled) -> bool:
             dialog, now = dialog_of(poll), time.monotonic()
             if (content := dialog.content if dialog else None) != self._content:
                 self._content, self._shown_at = content, now
             is_settled = dialog is None or now - self._shown_at >= _SETTLE_S
-            if (is_settled and condition(poll)) or now > deadline:
-                return poll
-            await asyncio.sleep(0.05)
+            return is_settled and bool(condition(poll))
+
+        return await self._poller.poll_until(self._session, is_ready, timeout_s)
 
     def _not_shown(self) -> WrongState:
         return WrongState(
@@ -176,7 +170,6 @@ class DialogKeys:
 
 def _has_moved(before: Dialog, now: Dialog) -> bool:
     """Say whether the selection changed. A half-drawn screen may lack text or the cursor."""
-    is_whole = now.content == before.content and (
-        now.selected is not None or before.selected is None
-    )
+    has_lost_cursor = now.selected is None and before.selected is not None
+    is_whole = now.content == before.content and not has_lost_cursor
     return is_whole and (now.selected, now.ticked) != (before.selected, before.ticked)

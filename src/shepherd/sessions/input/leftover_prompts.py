@@ -7,7 +7,6 @@ text and not by when it appears.
 
 import asyncio
 import os
-import time
 from collections import deque
 from dataclasses import dataclass
 
@@ -48,7 +47,7 @@ class LeftoverPrompts:
         ``pasted`` is text that Shepherd has since pasted but not submitted, which is cleared too.
         The caller holds the session's keyboard lock.
         """
-        draft = poll.screen.draft if poll.screen else None
+        draft = poll.draft
         if draft is None or self._clearing.get(session.id) == (session.run, draft):
             return False  # The last key may still be unread, and a second would exit the agent.
         self._clearing.pop(session.id, None)
@@ -56,18 +55,13 @@ class LeftoverPrompts:
             return False
         if not await self._is_leftover(session, poll, draft, pasted):
             return False
-        screen = (await self._poller.poll_now(session)).screen
-        if screen is None or screen.draft != draft:
+        if (await self._poller.poll_now(session)).draft != draft:
             return False
         self._clearing[session.id] = session.run, draft
         await self._hosts.of(session).press(session, input_box.CLEAR_DRAFT)
-        deadline = time.monotonic() + _CLEAR_TIMEOUT_S
-        while time.monotonic() < deadline:
-            screen = (await self._poller.poll_now(session)).screen
-            if screen and screen.draft == "":
-                del self._clearing[session.id]
-                break
-            await asyncio.sleep(0.05)
+        after = await self._poller.poll_until(session, lambda p: p.draft == "", _CLEAR_TIMEOUT_S)
+        if after.draft == "":
+            del self._clearing[session.id]
         return True
 
     async def _is_leftover(

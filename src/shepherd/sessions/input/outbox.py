@@ -53,7 +53,6 @@ class Outbox:
     _tokens: TokenGuard
 
     def __post_init__(self) -> None:
-        self._queues: dict[str, list[MessageRecord]] = {}
         self._deliveries, self._is_running = self._background.runner("messages"), False
         self._load()
         self._db.after_rollback.append(self._pause)
@@ -62,16 +61,11 @@ class Outbox:
         self._events.on_before_commit(PromptSubmitted, self._prompt_submitted)
 
     async def send(
-        self,
-        session: SessionRecord,
-        text: str,
-        images: Sequence[Path] = (),
-        *,
-        from_user: bool = True,
+        self, session: SessionRecord, text: str, images: Sequence[Path] = ()
     ) -> MessageRecord:
         require_own_terminal(session)
         self._check(text, may_be_empty=bool(images))
-        message = self.enqueue(session, text, images, from_user=from_user)
+        message = self.enqueue(session, text, images, from_user=True)
         await self._db.committed()
         return message
 
@@ -134,8 +128,7 @@ class Outbox:
                 message.submitted = True
                 messages.save(self._db, message)
                 return
-        if not prompt.startswith("<task-notification>"):
-            self._note_user_prompt(session, prompt)
+        self._note_user_prompt(session, prompt)
 
     def _note_user_prompt(self, session: SessionRecord, prompt: str) -> None:
         if not is_own_prompt(prompt):
@@ -181,7 +174,7 @@ class Outbox:
         self._tokens.check(text)
 
     def _load(self) -> None:
-        self._queues = {}
+        self._queues: dict[str, list[MessageRecord]] = {}
         for message in messages.queued(self._db):
             self._queues.setdefault(message.session_id, []).append(message)
         self._registry.queued_messages = {key: len(q) for key, q in self._queues.items()}

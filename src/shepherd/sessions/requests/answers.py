@@ -154,9 +154,8 @@ class Requests:
             raise BadInput("This request is answered with keys, so choose an `option`, not a mode.")
         self._attempts.pop(request.id, None)  # The hook ended without using any earlier attempt.
         attempt = self._prepare(request, answer)
-        await DialogKeys(self._poller, self._hosts.of(session), session).answer(
-            request, details, answer
-        )
+        keys = DialogKeys(self._poller, self._hosts.of(session), session)
+        await keys.answer(request, details, answer)
         # Polling has usually closed the request by now, having seen its dialog go.
         self._registry.observe(session, seen.Answered(at=now_ms(), request_id=request.id))
         self._record(session, request.id, attempt)

@@ -57,7 +57,7 @@ class Network:
         request = choice.request
         if choice.yes:
             session.allowed_hosts = [*session.allowed_hosts, request.digest]
-        self._registry.observe(session, seen.HostDecided(at=now_ms(), request_id=request.id))
+        self._registry.observe(session, seen.Answered(at=now_ms(), request_id=request.id))
         await self._db.committed()
         self._send_allowlist(session)
 

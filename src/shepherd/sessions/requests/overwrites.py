@@ -27,9 +27,11 @@ class Overwrites:
         path = written_path(request.tool_name, requests.input_of(self._db, request.id))
         if path is None:
             raise BadInput("That request is not for the Write tool, so it replaces no file.")
+        if session.workspace is None:
+            return existing_files.unknown("This agent may be running on another machine.")
         try:
             async with asyncio.timeout(_TIMEOUT_S):
-                found = await self._read(session, path)
+                found = await self._hosts.of(session).read_file(session, path)
         except TimeoutError:
             return existing_files.unknown(f"Reading it took over {_TIMEOUT_S} s.")
         except ToolFailed as error:
@@ -37,8 +39,3 @@ class Overwrites:
         if found["content"]:
             found["content"] = redact(found["content"].encode(), self._operator_token).decode()
         return found
-
-    async def _read(self, session: SessionRecord, path: str) -> ExistingFile:
-        if session.workspace is None:
-            return existing_files.unknown("This agent may be running on another machine.")
-        return await self._hosts.of(session).read_file(session, path)

@@ -57,6 +57,6 @@ class CallOutcomes:
             hook = self._ingest.read(body, at)  # With the limits and the redaction of any hook.
         except (BadInput, TooLarge):
             return
-        hook.event.status = call.result.status
+        hook.event["status"] = call.result.status
         listed = hook.listed(session.event_count + 1)
         self._registry.record_event(session, at, listed, hook.whole_payload)

@@ -130,10 +130,9 @@ class Ingest:
     def _apply(self, session: SessionRecord, record: wire.Record) -> None:
         registry, at = self._registry, record.at
         match record.kind:
-            case wire.Kind.HOOK:
-                self.take(session, self.read(record.body, at))
-            case wire.Kind.HELD_HOOK:
-                self.take(session, self.read(record.body, at, hold=record.seq))
+            case wire.Kind.HOOK | wire.Kind.HELD_HOOK:
+                hold = record.seq if record.kind == wire.Kind.HELD_HOOK else None
+                self.take(session, self.read(record.body, at, hold))
             case wire.Kind.HOLD_END:
                 end = msgspec.json.decode(record.body, type=wire.HoldEnd)
                 registry.observe(session, seen.HoldEnded(at=at, hold=end.hold, how=end.how))

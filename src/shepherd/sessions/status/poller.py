@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -69,22 +69,14 @@ class Poller:
     _stall_after_s: float
 
     def __post_init__(self) -> None:
-        self._stall_after_ms = int(self._stall_after_s * 1000)
-        self._watches: dict[str, _PollState] = {}
+        self._poll_states: dict[str, _PollState] = {}
         self._tick = -1
         self._failing = False
         self._reaping = self._background.runner("ended agents")
         self._stop_watches = self._background.runner("Stop hooks")
         self._events.on(TurnEnded, self._turn_ended)
-        self._background.add_loop(
-            Periodic(
-                "polling",
-                self._poll,
-                _TICK_S,
-                first_after_s=_TICK_S,
-                stuck_after_s=120,
-            )
-        )
+        loop = Periodic("polling", self._poll, _TICK_S, first_after_s=_TICK_S, stuck_after_s=120)
+        self._background.add_loop(loop)
 
     async def poll_all(self) -> None:
         """Poll once, and wait briefly for agents that are gone to be cleaned up."""
@@ -124,7 +116,7 @@ class Poller:
             s for s in hosted if (slow or not self._polls_slowly(s)) and self._can_poll(s)
         ]
         async for session in _in_batches(candidates):
-            state, watch = session.state, self._watch(session, at)
+            state, watch = session.state, self._poll_state(session, at)
             report = self._hosts.of(session).report(session)
             stable = watch.is_stable(state, report, at)
             watch.polls_slowly = stable and bool(state.hook_at)
@@ -158,14 +150,23 @@ class Poller:
         look = await self._hosts.of(session).poll_with_screen(session)
         return self._observe(session, at, report, look)
 
-    def _watch(self, session: SessionRecord, at: int) -> _PollState:
-        watch = self._watches.get(session.id)
+    async def poll_until(
+        self, session: SessionRecord, condition: Callable[[Polled], object], timeout_s: float
+    ) -> Polled:
+        """Poll one agent until the condition holds. On a timeout, return the last poll."""
+        deadline = time.monotonic() + timeout_s
+        while not condition(poll := await self.poll_now(session)) and time.monotonic() < deadline:
+            await asyncio.sleep(0.05)
+        return poll
+
+    def _poll_state(self, session: SessionRecord, at: int) -> _PollState:
+        watch = self._poll_states.get(session.id)
         if watch is None or watch.run != session.run:
-            watch = self._watches[session.id] = _PollState(session, at)
+            watch = self._poll_states[session.id] = _PollState(session, at)
         return watch
 
     def _polls_slowly(self, session: SessionRecord) -> bool:
-        watch = self._watches.get(session.id)
+        watch = self._poll_states.get(session.id)
         return watch is not None and watch.polls_slowly and watch.state is session.state
 
     def _can_poll(self, session: SessionRecord) -> bool:
@@ -193,9 +194,9 @@ class Poller:
             report=report,
             screen=look.screen,
             attended=look.attended,
-            stall_after_ms=self._stall_after_ms,
+            stall_after_ms=int(self._stall_after_s * 1000),
         )
-        watch = self._watch(session, at)
+        watch = self._poll_state(session, at)
         if at >= watch.polled_at:  # A newer poll may have finished first.
             watch.polled_at = at
             self._registry.observe(session, poll)
@@ -212,7 +213,7 @@ class Poller:
 
     async def _reap(self, session: SessionRecord, run: int) -> None:
         """Clean up after an agent that is gone, in a separate task because it can take seconds."""
-        self._watches.pop(session.id, None)
+        self._poll_states.pop(session.id, None)
         try:
             async with self._registry.lifecycle[session.id]:
                 if session.on_host and session.run == run:  # A resume may have come first.

@@ -49,8 +49,7 @@ class AutoSnapshot:
                 self._mark_dirty(session)
 
     def _tool_used(self, event: ToolUsed) -> None:
-        dirty = self._dirty.get(event.session.id)
-        if not (dirty and dirty.is_set()) and not is_harmless(event.tool_name, event.tool_input):
+        if not is_harmless(event.tool_name, event.tool_input):
             self._mark_dirty(event.session)
 
     def _status_changed(self, event: StatusChanged) -> None:

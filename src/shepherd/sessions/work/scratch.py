@@ -49,7 +49,7 @@ class Scratch:
         """Yield a temporary session record whose workspace is a checkout of the commit."""
         await self._sandboxes.check(session.sandbox_profile)
         original = workspace_of(session)
-        place = SessionRecord(
+        scratch = SessionRecord(
             id=f"{PREFIX}{uuid.uuid4()}",
             name=Path(original.repo_path).name,
             state=AgentState(request_prefix=""),
@@ -58,48 +58,49 @@ class Scratch:
             sandbox_profile=session.sandbox_profile,
             allowed_hosts=session.allowed_hosts,
         )
-        place.workspace = Workspace(
+        clone = self._home.sandboxes / scratch.id / "work"
+        scratch.workspace = Workspace(
             repo_path=original.repo_path,
             base_branch=original.base_branch,
             base_commit=commit,
             branch=original.base_branch,
-            path=str(self._checkout_path(place.id, sandboxed=session.sandboxed)),
+            path=str(clone if session.sandboxed else self._home.workspaces / scratch.id),
         )
         try:
-            (self._home.runs / place.id).mkdir(mode=0o700)
-            (self._home.runs / place.id / "repo").symlink_to(original.repo_path)
+            (self._home.runs / scratch.id).mkdir(mode=0o700)
+            (self._home.runs / scratch.id / "repo").symlink_to(original.repo_path)
             # git keeps running after a cancel, and would write into the folder being removed.
-            await run_to_completion(self._workspaces.create_scratch(place, session))
-            yield place
+            await run_to_completion(self._workspaces.create_scratch(scratch, session))
+            yield scratch
         finally:
-            await self._remove(place.id)
+            await self._remove(scratch.id)
 
     async def run(
-        self, place: SessionRecord, argv: list[str], timeout_s: float, stdin: str | None = None
+        self, scratch: SessionRecord, argv: list[str], timeout_s: float, stdin: str | None = None
     ) -> CommandResult:
         """Run a command to its end. Nothing that it started is left, however this ends."""
-        folder = RunFolder(self._home.runs / place.id)
-        place.run += 1
+        folder = RunFolder(self._home.runs / scratch.id)
+        scratch.run += 1
         spec = LaunchSpec(
-            session_id=place.id,
-            run=place.run,
+            session_id=scratch.id,
+            run=scratch.run,
             token=new_token(),
             executable=argv[0],
             args=argv[1:],
             overlay=None,
             hooks_need_token=False,
             env=dict(self._env),
-            cwd=workspace_of(place).path,
+            cwd=workspace_of(scratch).path,
             stdin=stdin,
         )
-        if place.sandboxed:  # A sidecar serves its proxies, as it does for the agent.
-            await self._sandboxes.confine(place, spec)
-        spec.env |= {_MARK: place.id, "CI": "true"}
+        if scratch.sandboxed:  # A sidecar serves its proxies, as it does for the agent.
+            await self._sandboxes.confine(scratch, spec)
+        spec.env |= {_MARK: scratch.id, "CI": "true"}
         folder.write_spec(spec)
         loop, output = asyncio.get_running_loop(), bytearray()
         process = subprocess.Popen(
             folder.sidecar_argv(),
-            env=self._env | {_MARK: place.id},
+            env=self._env | {_MARK: scratch.id},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -137,18 +138,13 @@ class Scratch:
             await asyncio.to_thread(_end_all, folder, None)
             await self._remove(folder.name)
 
-    def _checkout_path(self, place_id: str, *, sandboxed: bool) -> Path:
-        if sandboxed:
-            return self._home.sandboxes / place_id / "work"
-        return self._home.workspaces / place_id
-
-    async def _remove(self, place_id: str) -> None:
-        run_folder, worktree = self._home.runs / place_id, self._home.workspaces / place_id
-        if (self._home.sandboxes / place_id).exists():
+    async def _remove(self, scratch_id: str) -> None:
+        run_folder, worktree = self._home.runs / scratch_id, self._home.workspaces / scratch_id
+        if (self._home.sandboxes / scratch_id).exists():
             await self._sandboxes.kill_orphans()
-        for folder in (worktree, self._home.sandboxes / place_id):
+        for folder in (worktree, self._home.sandboxes / scratch_id):
             await asyncio.to_thread(remove_tree, folder)
         if (run_folder / "repo").is_dir():
             repo = (run_folder / "repo").readlink()
-            await self._workspaces.forget_scratch(repo, worktree, place_id)
+            await self._workspaces.forget_scratch(repo, worktree, scratch_id)
         await asyncio.to_thread(remove_tree, run_folder)

@@ -76,11 +76,8 @@ class Work:
             return False
         if await self._has_side_work(session, snapshot):
             return False
-        if (
-            pull
-            and pull["state"] == "merged"
-            and await git.tree_of(repo_of(session), pull["head"]) == snapshot.tree
-        ):
+        merged_head = pull["head"] if pull and pull["state"] == "merged" else None
+        if merged_head and await git.tree_of(repo_of(session), merged_head) == snapshot.tree:
             return True
         gone = await merging.base_tip(workspace_of(session)) is None
         return not gone and not await self.adds_something(session, snapshot)
