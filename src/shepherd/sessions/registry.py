@@ -181,7 +181,9 @@ class SessionRegistry:
         if after.subagents and has_changed and (agents := roster(after)) != roster(before):
             self._events.publish(SubagentsChanged({"id": session.id, "subagents": agents}, session))
         details = _details(after, session.status_note)
-        if kind is StatusChanged or details != _details(*published):
+        # The details leave out withheld plans, but this event is how the reviewer learns of them.
+        requests_changed = len(after.all_requests) != len(before.all_requests)
+        if kind is StatusChanged or requests_changed or details != _details(*published):
             session.updated_at = now_ms()
             change: StatusChange = {
                 "id": session.id,
@@ -254,7 +256,7 @@ def _details(state: states.AgentState, note: str | None) -> StatusDetails:
         "statusNote": note,
         "activity": state.activity,
         "claudeSessionId": state.claude_session_id,
-        "openRequests": len(state.all_requests),
+        "openRequests": len(state.visible_requests),
         "liveSubagents": len(state.live_subagents),
         "backgroundCommands": state.background_commands,
         "exitCode": state.exit_code,
