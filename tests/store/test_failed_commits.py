@@ -50,7 +50,7 @@ def record(name, **fields):
     "spoil",
     [
         lambda db: fail_once(db.before_commit),
-        lambda db: db.write_batched(INSERT, ("text", "\udce9")),
+        lambda db: db.write(INSERT, "text", "\udce9"),
         lambda db: db.write(INSERT, "number", 2**70),
     ],
     ids=["callback", "surrogate", "overflow"],
@@ -78,7 +78,6 @@ def test_an_error_after_a_commit_does_not_keep_others_from_hearing_of_it(tell):
         fail_once(db.after_commit)
         events.publish(HostsChanged({}))
         assert heard == []
-        db.when_committed(lambda _: 1 / 0)
         await db.committed()
         assert (stream.committed, heard) == (1, [HostsChanged({})])
 

@@ -14,9 +14,10 @@ import sqlite3
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import msgspec
 
 from shepherd.domain.errors import ShepherdError, StorageFailed
 from shepherd.store.migrations import MIGRATIONS
@@ -35,7 +36,8 @@ _KEPT_LOG_BYTES = 64 * 2**20  # Truncating the WAL file also stalls the event lo
 _CHECKPOINT = "PRAGMA wal_checkpoint(PASSIVE)"
 _DATA_ERRORS = (sqlite3.IntegrityError, sqlite3.DataError, sqlite3.ProgrammingError)
 
-_Waiter = Callable[[StorageFailed | None], None]
+_Record = TypeVar("_Record")
+_Waiter = asyncio.Future[StorageFailed | None]
 
 
 class Database:
@@ -43,10 +45,7 @@ class Database:
         self._path = path
         self._connection = _open(path)
         self.reader = Reader(path)
-        self._cursor = self._connection.cursor()
         self._waiting: list[_Waiter] | None = None  # None unless a transaction is open.
-        self._batch_sql = ""
-        self._batch: list[tuple[Any, ...]] = []
         self._failure: Exception | None = None  # The first error of the open transaction.
         self.last_error: Exception | None = None  # Why the last commit failed, if it did.
         self.refused_row: tuple[Any, ...] = ()  # The parameters of the statement that failed then.
@@ -74,26 +73,23 @@ class Database:
         return self._waiting is not None
 
     def read(self, sql: str, *parameters: Any) -> list[Any]:
-        self._write_batch()
         return self._connection.execute(sql, parameters).fetchall()
+
+    def records(self, kind: type[_Record], sql: str, *parameters: Any) -> list[_Record]:
+        """Read and decode a single column of JSON."""
+        return [msgspec.json.decode(record, type=kind) for (record,) in self.read(sql, *parameters)]
+
+    def record(self, kind: type[_Record], sql: str, *parameters: Any) -> _Record | None:
+        return next(iter(self.records(kind, sql, *parameters)), None)
 
     def write(self, sql: str, *parameters: Any) -> None:
         """Add a statement to the open transaction. If it fails, `committed` says so."""
         self.begin()
-        self._write_batch()
         if self._failure is None:
             try:
-                self._cursor.execute(sql, parameters)
+                self._connection.execute(sql, parameters)
             except Exception as error:  # A value that SQLite cannot take is no sqlite3.Error.
                 self._failure, self.refused_row = error, parameters
-
-    def write_batched(self, sql: str, row: tuple[Any, ...]) -> None:
-        """Like `write`, but a run of the same statement goes to SQLite in one call."""
-        if sql is not self._batch_sql or not self._batch:
-            self.begin()
-            self._write_batch()
-            self._batch_sql = sql
-        self._batch.append(row)
 
     def begin(self) -> None:
         if self._waiting is None:
@@ -101,24 +97,17 @@ class Database:
             asyncio.get_running_loop().call_soon(self._commit)
             self.write("BEGIN")
 
-    def when_committed(self, waiter: _Waiter) -> None:
-        """Call back once the writes made so far are committed, or with why they are not."""
-        if self._waiting is None:
-            waiter(None)
-        else:
-            self._waiting.append(waiter)
-
     async def committed(self) -> None:
         """Wait for the writes made since the caller last awaited. Raises StorageFailed."""
-        outcome = asyncio.Future[StorageFailed | None]()
-        self.when_committed(lambda failure: None if outcome.done() else outcome.set_result(failure))
-        if failure := await outcome:
-            raise failure
+        if self._waiting is not None:
+            self._waiting.append(waiter := _Waiter())
+            if failure := await waiter:
+                raise failure
 
     async def checkpoint(self) -> None:
         """Checkpoint the whole WAL, for a task that writes faster than the sync thread copies."""
         await asyncio.to_thread(self._checkpoint, nearly_all_past_pages=-1)
-        self.when_committed(lambda _: self._finish_checkpoint())
+        self._finish_checkpoint()  # If a transaction is open, its commit does this.
 
     def close(self) -> None:
         self._commit()
@@ -131,24 +120,13 @@ class Database:
         self.reader.close()
         self._connection.close()
 
-    def _write_batch(self) -> None:
-        rows = self._batch
-        if rows:
-            self._batch, unwritten = [], iter(rows)
-            try:
-                if self._failure is None:
-                    self._cursor.executemany(self._batch_sql, unwritten)
-            except Exception as error:
-                self._failure, self.refused_row = error, rows[-1 - len(list(unwritten))]
-
     def _commit(self) -> None:
         waiting = self._waiting
         if waiting is None:
             return
         if self._closing.is_set():  # A task has written while it was being cancelled.
             self._waiting = None
-            for waiter in waiting:
-                waiter(StorageFailed("The server is stopping. Try again once it is back."))
+            _wake(waiting, StorageFailed("The server is stopping. Try again once it is back."))
             return
         for callback in self.before_commit:
             try:
@@ -161,8 +139,7 @@ class Database:
             self._roll_back(self.last_error, waiting)
             return
         self._request_sync()
-        for waiter in waiting:
-            _call_isolated(partial(waiter, None))
+        _wake(waiting, None)
         self._finish_checkpoint()
         for callback in self.after_commit:
             _call_isolated(callback)
@@ -170,10 +147,8 @@ class Database:
     def _roll_back(self, error: Exception, waiting: list[_Waiter]) -> None:
         is_bug = not isinstance(error, sqlite3.Error | ShepherdError)
         log.error("Could not write to the database: %s", error, exc_info=error if is_bug else None)
-        failure = StorageFailed(f"Could not store that: {error}. {self._remedy(error)}")
         _call_isolated(self._connection.rollback)
-        for waiter in waiting:
-            _call_isolated(partial(waiter, failure))
+        _wake(waiting, StorageFailed(f"Could not store that: {error}. {self._remedy(error)}"))
         for callback in self.after_rollback:
             if isinstance(reload_error := _call_isolated(callback), sqlite3.Error):
                 # Memory is still ahead of the database and must not be stored. So the next commit
@@ -186,8 +161,7 @@ class Database:
         return f"Try again. If it fails again, look in {self._path.parent / 'server.log'}."
 
     def _request_sync(self) -> None:
-        if not self._unsynced.is_set():
-            self._unsynced.set()
+        self._unsynced.set()
         if (rows := self._connection.total_changes) > self._rows_at_sync + _SYNC_EVERY_ROWS:
             self._rows_at_sync = rows
             self._sync_now.set()
@@ -224,6 +198,12 @@ class Database:
 def is_disk_error(error: Exception | None) -> bool:
     """Say whether any write would have failed, as opposed to only the data that was written."""
     return isinstance(error, sqlite3.Error) and not isinstance(error, _DATA_ERRORS)
+
+
+def _wake(waiting: list[_Waiter], failure: StorageFailed | None) -> None:
+    for waiter in waiting:
+        if not waiter.cancelled():
+            waiter.set_result(failure)
 
 
 def _call_isolated(callback: Callable[[], object]) -> Exception | None:

@@ -32,8 +32,7 @@ def delete(db: Database, device_id: str) -> None:
 
 
 def load_all(db: Database) -> list[DeviceRecord]:
-    rows = db.read("SELECT record FROM devices ORDER BY rowid")
-    return [msgspec.json.decode(record, type=DeviceRecord) for (record,) in rows]
+    return db.records(DeviceRecord, "SELECT record FROM devices ORDER BY rowid")
 
 
 def subscribe(db: Database, device_id: str | None, subscription: Subscription) -> None:

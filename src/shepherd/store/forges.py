@@ -8,8 +8,8 @@ from shepherd.store.database import Database
 
 
 def pull(db: Database, session_id: str) -> PullRecord:
-    rows = db.read("SELECT record FROM pull_requests WHERE session_id = ?", session_id)
-    return msgspec.json.decode(rows[0][0] if rows else b"{}", type=PullRecord)
+    sql = "SELECT record FROM pull_requests WHERE session_id = ?"
+    return db.record(PullRecord, sql, session_id) or PullRecord()
 
 
 def pulls(db: Database) -> dict[str, PullRecord]:

@@ -25,8 +25,7 @@ def save(db: Database, request: KeyedRequest) -> None:
 
 def find(db: Database, key_hash: str, received_since: int) -> KeyedRequest | None:
     sql = "SELECT record FROM idempotency_keys WHERE key_hash = ? AND received_at >= ?"
-    rows = db.read(sql, key_hash, received_since)
-    return msgspec.json.decode(rows[0][0], type=KeyedRequest) if rows else None
+    return db.record(KeyedRequest, sql, key_hash, received_since)
 
 
 def delete_before(db: Database, at: int) -> None:

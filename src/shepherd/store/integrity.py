@@ -37,10 +37,8 @@ def check(path: Path, name: str, remedy: str, *, whole: bool = True) -> None:
         tables = [table for (table,) in listed]
         if version < 1 or "sessions" not in tables:
             raise sqlite3.DatabaseError("it holds nothing of Shepherd's")
-        parts = (
-            [""] if whole else [f'("{table}")' for table in tables if table not in _HISTORY_TABLES]
-        )
-        for part in parts:
+        small = [f'("{table}")' for table in tables if table not in _HISTORY_TABLES]
+        for part in [""] if whole else small:
             (verdict,) = connection.execute(f"PRAGMA quick_check{part}").fetchone()
             if verdict != "ok":
                 raise sqlite3.DatabaseError(" ".join(verdict.splitlines()[:2]))

@@ -30,9 +30,6 @@ class MessageRecord(msgspec.Struct, kw_only=True):
         }
 
 
-_DECODER = msgspec.json.Decoder(MessageRecord)
-
-
 def save(db: Database, message: MessageRecord) -> None:
     db.write(
         "INSERT INTO messages VALUES (?, ?, ?, ?) "
@@ -42,14 +39,13 @@ def save(db: Database, message: MessageRecord) -> None:
 
 
 def of_session(db: Database, session_id: str) -> list[MessageRecord]:
-    rows = db.read("SELECT record FROM messages WHERE session_id = ? ORDER BY rowid", session_id)
-    return [_DECODER.decode(record) for (record,) in rows]
+    sql = "SELECT record FROM messages WHERE session_id = ? ORDER BY rowid"
+    return db.records(MessageRecord, sql, session_id)
 
 
 def find(db: Database, session_id: str, message_id: str) -> MessageRecord | None:
     sql = "SELECT record FROM messages WHERE id = ? AND session_id = ?"
-    rows = db.read(sql, message_id, session_id)
-    return _DECODER.decode(rows[0][0]) if rows else None
+    return db.record(MessageRecord, sql, message_id, session_id)
 
 
 def last_typed(db: Database, session_id: str) -> MessageRecord | None:
@@ -58,10 +54,10 @@ def last_typed(db: Database, session_id: str) -> MessageRecord | None:
         "SELECT record FROM messages WHERE session_id = ? AND state IN ('delivered', 'failed') "
         "ORDER BY rowid DESC LIMIT 1"
     )
-    records = [_DECODER.decode(record) for (record,) in db.read(sql, session_id)]
-    return next((message for message in records if message.typed_in_run), None)
+    message = db.record(MessageRecord, sql, session_id)
+    return message if message and message.typed_in_run else None
 
 
 def queued(db: Database) -> list[MessageRecord]:
-    rows = db.read("SELECT record FROM messages WHERE state = 'queued' ORDER BY rowid")
-    return [_DECODER.decode(record) for (record,) in rows]
+    sql = "SELECT record FROM messages WHERE state = 'queued' ORDER BY rowid"
+    return db.records(MessageRecord, sql)

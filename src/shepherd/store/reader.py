@@ -4,7 +4,6 @@ import asyncio
 import sqlite3
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -19,7 +18,7 @@ class Reader:
     """Uses a separate connection, so it sees only committed data."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._connection = sqlite3.connect(path, check_same_thread=False)
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="read")
 
     async def run(self, query: Callable[[Reads], _Result]) -> _Result:
@@ -30,9 +29,4 @@ class Reader:
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)
-        if "_connection" in vars(self):
-            self._connection.close()
-
-    @cached_property
-    def _connection(self) -> sqlite3.Connection:
-        return sqlite3.connect(self._path, check_same_thread=False)
+        self._connection.close()

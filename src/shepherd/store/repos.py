@@ -8,9 +8,7 @@ from shepherd.store.database import Database
 
 
 def config(db: Database, repo_path: str) -> Json:
-    rows = db.read("SELECT config FROM repo_configs WHERE repo_path = ?", repo_path)
-    values: Json = msgspec.json.decode(rows[0][0]) if rows else {}
-    return values
+    return db.record(Json, "SELECT config FROM repo_configs WHERE repo_path = ?", repo_path) or {}
 
 
 def save_config(db: Database, repo_path: str, values: Json) -> None:

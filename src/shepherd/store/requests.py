@@ -36,9 +36,8 @@ def session_of(db: Database, request_id: str) -> str | None:
 
 
 def input_of(db: Database, request_id: str) -> Json:
-    rows = db.read("SELECT input FROM requests WHERE id = ? AND input IS NOT NULL", request_id)
-    details: Json = msgspec.json.decode(rows[0][0]) if rows else {}
-    return details
+    sql = "SELECT input FROM requests WHERE id = ? AND input IS NOT NULL"
+    return db.record(Json, sql, request_id) or {}
 
 
 def set_input(db: Database, request_id: str, details: Json) -> None:

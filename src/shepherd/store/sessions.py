@@ -24,8 +24,7 @@ def insert(db: Database, session: SessionRecord) -> None:
 
 
 def update(db: Database, session: SessionRecord) -> None:
-    row = (_encode(session), session.id)
-    db.write_batched("UPDATE session_records SET record = ? WHERE id = ?", row)
+    db.write("UPDATE session_records SET record = ? WHERE id = ?", _encode(session), session.id)
 
 
 def delete(db: Database, session_id: str) -> None:

@@ -26,11 +26,7 @@ class _Ending(msgspec.Struct, rename="camel"):
 
 def append(db: Database, session_id: str, seq: int, listed: bytes, whole: bytes | None) -> None:
     """Store an event's JSON, and also its full payload if the event has a truncated one."""
-    if whole:
-        db.write("INSERT INTO events VALUES (?, ?, ?, ?)", session_id, seq, listed, whole)
-    else:  # This is faster, because sqlite3 looks for an adapter for each `bytes` and each None.
-        row = (session_id, seq, bytearray(listed))
-        db.write_batched("INSERT INTO events VALUES (?, ?, ?, NULL)", row)
+    db.write("INSERT INTO events VALUES (?, ?, ?, ?)", session_id, seq, listed, whole or None)
 
 
 def listed(db: Database, session_id: str, seq: int) -> bytes | None:

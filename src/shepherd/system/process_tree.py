@@ -16,13 +16,11 @@ _MAX_SWEEPS = 10
 
 def started_near(pid: int, at_ms: int) -> bool:
     """Return whether the process is running and started at about this time. PIDs are reused."""
-    try:
+    with suppress(psutil.Error):
         process = psutil.Process(pid)
-        return (
-            _is_running(process) and abs(process.create_time() * 1000 - at_ms) < _CLOCK_TOLERANCE_MS
-        )
-    except psutil.Error:
-        return False
+        difference_ms = abs(process.create_time() * 1000 - at_ms)
+        return _is_running(process) and difference_ms < _CLOCK_TOLERANCE_MS
+    return False
 
 
 def end(pid: int, timeout_s: float, spare: Collection[int] = ()) -> None:
@@ -37,10 +35,7 @@ def end(pid: int, timeout_s: float, spare: Collection[int] = ()) -> None:
     except psutil.Error:
         return
     _wait([root], timeout_s)
-    for process in family:
-        with suppress(psutil.Error):
-            process.kill()
-    _wait(family, 2)
+    _signal(family, signal.SIGKILL, 2)
 
 
 def end_marked(variable: str, value: str, leader: int | None) -> None:

@@ -70,19 +70,19 @@ WantedBy=default.target
 """
 
     def check(self) -> None:
-        self._systemctl("daemon-reload")
+        _run("systemctl", "--user", "daemon-reload")
 
     def enable(self) -> None:
-        self._systemctl("daemon-reload")
-        self._systemctl("enable", self._unit)
+        _run("systemctl", "--user", "daemon-reload")
+        _run("systemctl", "--user", "enable", self._unit)
 
     def start(self) -> None:
         # systemd may have stopped restarting the unit after repeated failures.
         _attempt("systemctl", "--user", "reset-failed", self._unit)
-        self._systemctl("start", self._unit)
+        _run("systemctl", "--user", "start", self._unit)
 
     def stop(self) -> None:
-        self._systemctl("stop", self._unit)
+        _run("systemctl", "--user", "stop", self._unit)
 
     def remove(self) -> None:
         _attempt("systemctl", "--user", "disable", "--now", self._unit)
@@ -94,9 +94,6 @@ WantedBy=default.target
         if lingers.stdout.strip() == "Linger=yes":
             return None
         return "Run `loginctl enable-linger` too, or logging out ends the server and its agents."
-
-    def _systemctl(self, *args: str) -> None:
-        _check(_attempt("systemctl", "--user", *args))
 
 
 class Launchd:
@@ -119,20 +116,20 @@ class Launchd:
         return plistlib.dumps(job).decode()
 
     def check(self) -> None:
-        _check(_attempt("launchctl", "print", self._domain))
+        _run("launchctl", "print", self._domain)
 
     def enable(self) -> None:
-        _check(_attempt("launchctl", "enable", self._target))
+        _run("launchctl", "enable", self._target)
 
     def start(self) -> None:
         if self._is_loaded():
-            _check(_attempt("launchctl", "kickstart", self._target))
+            _run("launchctl", "kickstart", self._target)
         else:
-            _check(_attempt("launchctl", "bootstrap", self._domain, str(self.file)))
+            _run("launchctl", "bootstrap", self._domain, str(self.file))
 
     def stop(self) -> None:
         if self._is_loaded():  # launchd loads the job again from its file at the next login.
-            _check(_attempt("launchctl", "bootout", self._target))
+            _run("launchctl", "bootout", self._target)
 
     def remove(self) -> None:
         _attempt("launchctl", "bootout", self._target)
@@ -166,6 +163,6 @@ def _attempt(*argv: str) -> subprocess.CompletedProcess[str]:
         return subprocess.CompletedProcess(argv, 127, "", str(error))
 
 
-def _check(done: subprocess.CompletedProcess[str]) -> None:
-    if done.returncode != 0:
-        raise ToolFailed(f"`{' '.join(done.args)}` failed: {done.stderr.strip().rstrip('.')}.")
+def _run(*argv: str) -> None:
+    if (done := _attempt(*argv)).returncode != 0:
+        raise ToolFailed(f"`{' '.join(argv)}` failed: {done.stderr.strip().rstrip('.')}.")

@@ -136,9 +136,8 @@ class Tmux:
         _check(await self._attempt(*_leave_scrollback(name), *load, *paste, stdin=text.encode()))
 
     async def press(self, name: str, keys: Sequence[str]) -> None:
-        _check(
-            await self._attempt(*_leave_scrollback(name), "send-keys", "-t", target(name), *keys)
-        )
+        send = ("send-keys", "-t", target(name), *keys)
+        _check(await self._attempt(*_leave_scrollback(name), *send))
 
     async def kill(self, name: str) -> None:
         await self._attempt("kill-session", "-t", target(name))
