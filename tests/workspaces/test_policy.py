@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shepherd.domain.responses import PermissionMode, SandboxProfile
-from shepherd.workspaces.repo_config import settle
+from shepherd.workspaces.repo_config import resolve_policy
 from shepherd.workspaces.schemas import RepoConfig
 
 PROFILES = get_args(SandboxProfile)
@@ -22,7 +22,7 @@ def configs(owner):
 
 @given(configs("user"), configs("repo"), st.sampled_from(PROFILES))
 def test_without_consent_a_repos_file_loosens_nothing(own, file, default):
-    config, _ = settle(own, file, default)
+    config, _ = resolve_policy(own, file, default)
 
     assert config.model_dump(include=own.model_dump(exclude_none=True).keys()) == own.model_dump(
         exclude_none=True
@@ -36,7 +36,7 @@ def test_without_consent_a_repos_file_loosens_nothing(own, file, default):
 
 @given(configs("user"), configs("repo"), st.sampled_from(PROFILES))
 def test_a_repos_permission_mode_applies_to_all_but_autonomous_agents(own, file, default):
-    config, asks = settle(own, file, default, session_chose_mode=False)
+    config, asks = resolve_policy(own, file, default, session_chose_mode=False)
 
     if config.sandbox_profile == "autonomous":
         assert config.permission_mode is None

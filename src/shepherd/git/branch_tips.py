@@ -15,7 +15,7 @@ class BranchWatch:
     async def may_have_moved(self) -> bool:
         """Return whether a file that can store the branch's ref changed since the last call."""
         if not self._files:
-            common = self._repo / await git.git(self._repo, "rev-parse", "--git-common-dir")
+            common = await git.common_dir(self._repo)
             names = (f"refs/heads/{self._branch}", "packed-refs", "reftable/tables.list")
             self._files = [common / name for name in names]
         before, self._stamps = self._stamps, list(map(_stamp_of, self._files))

@@ -26,12 +26,11 @@ class Obstacle(NamedTuple):
 
 async def obstacle(repo: Path, branch: str, old: str, new: str) -> Obstacle | None:
     """Return what blocks the fast-forward, if anything. This takes no lock, so it can be polled."""
-    common = repo / await git.git(repo, "rev-parse", "--git-common-dir")
+    common = await git.common_dir(repo)
     for git_dir in (common, *common.glob("worktrees/*")):
-        notes = (git_dir / name for name in _IN_PROGRESS_FILES if (git_dir / name).is_file())
-        if any(
-            git.shown(n.read_bytes()).strip().removeprefix("refs/heads/") == branch for n in notes
-        ):
+        files_there = filter(Path.is_file, (git_dir / name for name in _IN_PROGRESS_FILES))
+        refs = {git.shown(file.read_bytes()).strip() for file in files_there}
+        if refs & {branch, f"refs/heads/{branch}"}:
             return Obstacle(f"You are rebasing or bisecting {branch}. It lands when that ends.", [])
     for checkout in await _checkouts(repo, branch):
         files = await _blocking_files(checkout, old, new)
@@ -107,8 +106,7 @@ async def _untracked_at(checkout: Path, paths: list[str]) -> list[str]:
         files = (f for f in above if (checkout / f).is_symlink() or (checkout / f).is_file())
         return [*(path for path in paths if os.path.lexists(checkout / path)), *map(str, files)]
 
-    if not (there := await asyncio.to_thread(taken)):
-        return []
+    there = await asyncio.to_thread(taken)
     others = ("--literal-pathspecs", "ls-files", "-z", "--others", "--")
     listed = b""
     for start in range(0, len(there), _PATHS_PER_CALL):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from shepherd.domain.overlap import Changes, FileChange, Hunk
-from shepherd.git import git
+from shepherd.git import diffs, git
 
 _FOLDER = "040000"
 _PATHS_PER_CALL = 200
@@ -20,7 +20,8 @@ _DIFF_ENVIRONMENT = {"GIT_LITERAL_PATHSPECS": "1", "GIT_DIFF_OPTS": "--unified=1
 
 
 async def changes(repo: Path, old: str, new: str) -> Changes:
-    output = await git.git(repo, "diff-tree", "-r", "-t", "-z", "--raw", "-M", "-l1000", old, new)
+    how = ("-r", "-t", "-z", "--raw", "-M", "-l1000")
+    output = await git.output(repo, "diff-tree", *how, old, new)
     return await asyncio.to_thread(_parse_changes, output)
 
 
@@ -35,9 +36,8 @@ async def hunks(
         patch = await git.git(repo, *how, "--", *(e.path for e in batch), env=_DIFF_ENVIRONMENT)
         by_objects = await asyncio.to_thread(_parse_hunks, patch)
         for edit in batch:
-            found[edit] = by_objects.get((edit.old_object, edit.new_object)) or [
-                Hunk.whole_file(edit)
-            ]
+            objects = edit.old_object, edit.new_object
+            found[edit] = by_objects.get(objects) or [Hunk.whole_file(edit)]
     return found
 
 
@@ -53,15 +53,14 @@ async def commits_since(repo: Path, old: str, new: str) -> frozenset[str]:
     return frozenset((await git.git(repo, "rev-list", new, f"^{old}", "--")).split())
 
 
-def _parse_changes(output: str) -> Changes:
-    fields, files, removed_folders = iter(output.split("\0")), [], set()
-    while about := next(fields, ""):
-        old_mode, new_mode, old_object, new_object, status = about[1:].split()
-        old_path = next(fields)
-        path = next(fields) if status.startswith("R") else old_path
-        if _FOLDER not in (old_mode, new_mode):
-            files.append(FileChange(old_path, path, old_mode, new_mode, old_object, new_object))
-        elif status.startswith(("D", "R")):
+def _parse_changes(output: bytes) -> Changes:
+    files, removed_folders = [], set()
+    for change in diffs.parse_raw(output):
+        old_path, path = os.fsdecode(change.old_path), os.fsdecode(change.path)
+        modes = change.old_mode, change.new_mode
+        if _FOLDER not in modes:
+            files.append(FileChange(old_path, path, *modes, change.old_object, change.new_object))
+        elif change.letter in "DR":
             removed_folders.add(old_path)
     return Changes(files, frozenset(removed_folders))
 

@@ -95,9 +95,7 @@ class Checkout(NamedTuple):
 
     async def needed_blobs(self, commit: str) -> set[str]:
         """List the blobs that a checkout of the commit reads. It leaves the index empty."""
-        await self.set_index(
-            Snapshot(commit=commit, head=commit, head_branch=None, index_tree=commit)
-        )
+        await self.set_index(snapshots.of_commit(commit))
         entries = git.split_paths(await self.git("ls-files", "-z", "-t", "--stage"))
         await self.git("read-tree", "--empty")
         return {

@@ -4,17 +4,17 @@ A clone has none of the user's filters, because they can hold keys, as git-crypt
 are therefore rewritten on import into the main repo, as if they had been made there.
 """
 
+import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.text import listing, one_line
 from shepherd.git import filtered_files, git, lfs
 from shepherd.git.filtered_files import FilteredFile, NewHistory
 from shepherd.git.snapshot_script import quoted
+from shepherd.system.processes import Finished
 
 _IMPORT_REF = b"refs/shepherd/importing"
 _COMPARED_BYTES = 2**20
@@ -40,26 +40,23 @@ class CleanFilters:
     async def rewrite(self, repo: Path, history: NewHistory) -> dict[str, str]:
         """Map each commit that must be rewritten to its replacement. Raises FilterFailed."""
         files = [file for file in history.all_files if file not in self._cleaned]
-        for file in {file.driver: file for file in files}.values():
-            if not await filtered_files.is_configured(repo, file.driver):
-                raise FilterFailed(filtered_files.not_configured(file))
-        pointers = await lfs.pointers_among(repo, [f.blob for f in files if f.driver == lfs.DRIVER])
+        if problem := await filtered_files.missing_filter(repo, files):
+            raise FilterFailed(problem)
+        pointers = await lfs.pointers_among(repo, files)
         stored = {(file.driver, file.blob) for file in history.replaced}
         stored |= {(lfs.DRIVER, blob) for blob in pointers}
         earlier = {file.path: file for file in history.replaced}
         for file in files:
-            is_stored = (file.driver, file.blob) in stored
-            self._cleaned[file] = (
-                Cleaned(file.blob)
-                if is_stored
-                else await _clean(repo, file, earlier.get(file.path))
-            )
+            if (file.driver, file.blob) in stored:
+                self._cleaned[file] = Cleaned(file.blob)
+            else:
+                self._cleaned[file] = await _clean(repo, file, earlier.get(file.path))
         return await self._rewrite_commits(repo, history)
 
     def blocker(self, history: NewHistory, commit: str) -> str | None:
         """Return the reason why a commit must not land even after the rewrite, if there is one."""
         files = (f for f in history.files.get(commit, ()) if self._cleaned[f].edited_stored_form)
-        if not (names := [filtered_files.shown(file) for file in files]):
+        if not (names := [git.shown(file.path) for file in files]):
             return None
         return (
             f"The agent edited {listing(names)} in the form in which git stores it (encrypted, or "
@@ -87,13 +84,12 @@ class CleanFilters:
                 commands += [line for line in headers if line.startswith(kept)][:1]
             commands.append(b"data %d\n%s" % (len(message), message))
             for number, parent in enumerate(history.parents[commit]):
-                commands.append(
-                    f"{'merge' if number else 'from'} {marks.get(parent, parent)}".encode()
-                )
+                keyword = "merge" if number else "from"
+                commands.append(f"{keyword} {marks.get(parent, parent)}".encode())
             commands.append(b'M 040000 %s ""' % tree.removeprefix(b"tree "))
             for file in replacements[commit]:
                 entry = f"M {file.mode} {self._cleaned[file].blob} ".encode()
-                commands.append(entry + quoted(git.join_paths([file.path])[:-1]))
+                commands.append(entry + quoted(os.fsencode(file.path)))
         commands += [f"get-mark {mark}".encode() for mark in marks.values()]
         # Resetting the ref keeps fast-import from writing it.
         commands += [b"reset " + _IMPORT_REF, b""]
@@ -119,36 +115,33 @@ async def _clean(repo: Path, file: FilteredFile, earlier: FilteredFile | None) -
 
 
 async def _run_clean(repo: Path, file: FilteredFile) -> str:
-    git_dir = await git.git(repo, "rev-parse", "--absolute-git-dir")
-    with _work_tree(repo, git_dir, file) as (folder, env), tempfile.TemporaryFile() as content:
+    store = ("hash-object", "-w", "--stdin", f"--path={file.path}")
+    with tempfile.TemporaryFile() as content:
         await git.write_output(repo, "cat-file", "blob", file.blob, into=content)
         content.seek(0)
-        store = ("hash-object", "-w", "--stdin", f"--path={file.path}")
-        done = await git.attempt(folder, *store, stdin=content, env=env)
+        done = await _with_filter(repo, file, *store, stdin=content)
     if done.code != 0:
         raise FilterFailed(
-            f"The git filter `{file.driver}` failed on {filtered_files.shown(file)}. Fix it first. "
+            f"The git filter `{file.driver}` failed on {git.shown(file.path)}. Fix it first. "
             f"It says: {one_line(done.stderr, 600)}"
         )
     return done.stdout.decode().strip()
 
 
 async def _can_be_smudged(repo: Path, file: FilteredFile) -> bool:
-    git_dir = await git.git(repo, "rev-parse", "--absolute-git-dir")
-    with _work_tree(repo, git_dir, file) as (folder, env):
-        read = ("cat-file", "--filters", f"--path={file.path}", file.blob)
-        return (await git.attempt(folder, *read, env=env)).code == 0
+    read = ("cat-file", "--filters", f"--path={file.path}", file.blob)
+    return (await _with_filter(repo, file, *read)).code == 0
 
 
-@contextmanager
-def _work_tree(
-    repo: Path, git_dir: str, file: FilteredFile
-) -> Iterator[tuple[Path, dict[str, str]]]:
-    """Yield a work tree in which the file has its filter, whatever the user's attributes say.
+async def _with_filter(
+    repo: Path, file: FilteredFile, *args: str, stdin: bytes | IO[bytes] = b""
+) -> Finished:
+    """Run git in a work tree where the file has its filter, whatever the user's attributes say.
 
     The work tree links to the user's own files. If the filter is a script in the repo, the user's
     version of it runs, and never the agent's.
     """
+    git_dir = await git.git(repo, "rev-parse", "--absolute-git-dir")
     hidden = (".git", ".gitattributes", PurePosixPath(file.path).parts[0])
     with tempfile.TemporaryDirectory() as scratch:
         for entry in repo.iterdir():
@@ -156,4 +149,5 @@ def _work_tree(
                 Path(scratch, entry.name).symlink_to(entry)
         Path(scratch, ".gitattributes").write_text(f"* filter={file.driver} -text\n", "utf-8")
         env = git.config_variables({f"filter.{file.driver}.required": "true"})
-        yield Path(scratch), env | {"GIT_DIR": git_dir, "GIT_WORK_TREE": scratch}
+        env |= {"GIT_DIR": git_dir, "GIT_WORK_TREE": scratch}
+        return await git.attempt(Path(scratch), *args, stdin=stdin, env=env)

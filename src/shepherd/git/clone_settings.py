@@ -35,7 +35,7 @@ class CloneSettings(Struct, kw_only=True):
 
     @classmethod
     async def of(cls, repo: Path) -> Self:
-        info = repo / await git.git(repo, "rev-parse", "--git-common-dir") / "info"
+        info = await git.common_dir(repo) / "info"
         ignores = (await _users_file(repo, "core.excludesFile", "ignore"), info / "exclude")
         line_endings: dict[str, str] = {}
         for key, known in _LINE_ENDINGS.items():

@@ -44,8 +44,12 @@ class Change(NamedTuple):
 
 async def changes(repo: Path, old: str, new: str, *, renames: bool = False) -> list[Change]:
     how = ("-M", "-l1000") if renames else ()
-    output = await git.git(repo, "diff-tree", "-r", "-z", "--raw", *how, old, new)
-    fields, found = iter(os.fsencode(output).split(b"\0")), []
+    return parse_raw(await git.output(repo, "diff-tree", "-r", "-z", "--raw", *how, old, new))
+
+
+def parse_raw(output: bytes) -> list[Change]:
+    """Parse the output of `git diff-tree -z --raw`."""
+    fields, found = iter(output.split(b"\0")), []
     while about := next(fields, b"").decode():
         old_mode, new_mode, old_object, new_object, letter = about[1:].split()
         old_path = next(fields)
@@ -70,15 +74,11 @@ async def files(
         return [], False
     if only is not None:
         paths = [os.fsdecode(path) for path in {found[0].old_path, found[0].path}]
-    argv = [
-        *("git", "-C", str(repo), "--literal-pathspecs"),
-        *("-c", f"core.bigFileThreshold={limits.file_bytes}", "diff-tree", "-r", "-p", "-M"),
-        *("-l1000", "--no-ext-diff", "--no-textconv", "--submodule=short", old, new, "--", *paths),
-    ]
+    config = ("--literal-pathspecs", "-c", f"core.bigFileThreshold={limits.file_bytes}")
+    how = ("-r", "-p", "-M", "-l1000", "--no-ext-diff", "--no-textconv", "--submodule=short")
+    args = (*config, "diff-tree", *how, old, new, "--", *paths)
     with tempfile.TemporaryFile() as output:
-        done = await processes.run(
-            argv, env=git.environment(), stdout=output, timeout_s=git.TIMEOUT_S
-        )
+        done = await git.attempt(repo, *args, stdout=output)
         if done.code != 0:
             raise ToolFailed(
                 f"`git diff-tree` failed in {repo}: {done.stderr}. Fix that and retry."
@@ -130,14 +130,8 @@ async def _reclassify_large_text_files(
     """Mark oversized text files as truncated. git reports them as binary, which hides code."""
     suspects = [(c, file) for c, file in zip(found, listed, strict=True) if file["binary"]]
     blobs = [b for c, _ in suspects for b in (c.old_object, c.new_object) if b.strip("0")]
-    if not blobs:
-        return
-    asked = "".join(f"{blob}\n" for blob in blobs).encode()
-    sizes = await git.git(
-        repo, "cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=asked
-    )
-    pairs = (line.split() for line in sizes.split("\n"))
-    large = {blob for blob, size in pairs if size.isdigit() and int(size) > limits.file_bytes}
+    sizes = await git.object_sizes(repo, blobs)
+    large = {blob for blob, size in sizes.items() if size > limits.file_bytes}
     unsure = [(c, file) for c, file in suspects if large & {c.old_object, c.new_object}]
     for number, (change, file) in enumerate(unsure):
         blob = change.new_object if change.new_object in large else change.old_object

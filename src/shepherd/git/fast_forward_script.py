@@ -70,9 +70,8 @@ def move(repo: str, checkouts: list[str], ref: str, old: str, new: str, reason: 
         with ExitStack() as undo_on_failure:
             for checkout in on_branch:
                 undo_on_failure.enter_context(_updated(checkout, git_dirs[checkout], old, new))
-            git(
-                on_branch[0] if on_branch else Path(repo), "update-ref", "-m", reason, ref, new, old
-            )
+            folder = on_branch[0] if on_branch else Path(repo)
+            git(folder, "update-ref", "-m", reason, ref, new, old)
         _wait_for_running_git(git_dirs)
 
 
@@ -189,9 +188,8 @@ def main() -> None:
         move(**json.load(sys.stdin))
     except (Failed, OSError) as error:
         print(error, file=sys.stderr)
-        sys.exit(
-            TRY_LATER if isinstance(error, TryLater) or _TRANSIENT_ERROR.search(str(error)) else 1
-        )
+        is_temporary = isinstance(error, TryLater) or _TRANSIENT_ERROR.search(str(error))
+        sys.exit(TRY_LATER if is_temporary else 1)
 
 
 if __name__ == "__main__":

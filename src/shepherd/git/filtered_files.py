@@ -1,8 +1,7 @@
 """Finds the files in new commits to which `.gitattributes` gives a filter, such as Git LFS."""
 
-import os
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -115,18 +114,23 @@ async def is_configured(repo: Path, driver: str) -> bool:
     return any(commands)
 
 
-def not_configured(file: FilteredFile) -> str:
-    remedy = (
-        f"Set it up, or say that it is not needed: `git config filter.{file.driver}.clean cat`."
-    )
-    if file.driver == "lfs":
-        remedy = "Install Git LFS, and run `git lfs install`."
-    elif is_git_crypt(file.driver):
-        remedy = "Run `git-crypt unlock` in your checkout."
-    return (
-        f"{shown(file)} must pass through the git filter `{file.driver}`, which your repo has not "
-        f"set up. {remedy}"
-    )
+async def missing_filter(repo: Path, files: Iterable[FilteredFile]) -> str | None:
+    """Return an error message if one of the files needs a filter that the repo has not set up."""
+    for driver, path in {file.driver: file.path for file in files}.items():
+        if not await is_configured(repo, driver):
+            return (
+                f"{git.shown(path)} must pass through the git filter `{driver}`, which your repo "
+                f"has not set up. {_how_to_set_up(driver)}"
+            )
+    return None
+
+
+def _how_to_set_up(driver: str) -> str:
+    if driver == "lfs":
+        return "Install Git LFS, and run `git lfs install`."
+    if is_git_crypt(driver):
+        return "Run `git-crypt unlock` in your checkout."
+    return f"Set it up, or say that it is not needed: `git config filter.{driver}.clean cat`."
 
 
 def is_git_crypt(driver: str) -> bool:
@@ -139,19 +143,12 @@ async def is_encrypted(repo: Path, blob: str) -> bool:
     return await git.start_of_blob(repo, blob, len(_GIT_CRYPT_START)) in (_GIT_CRYPT_START, b"")
 
 
-def shown(file: FilteredFile) -> str:
-    return git.shown(os.fsencode(file.path))
-
-
 async def _changes(repo: Path, lines: Sequence[str], *how: str) -> list[_Change]:
     if not lines:
         return []
-    asked = "".join(f"{line}\n" for line in lines).encode()
     how += ("--stdin", "-r", "-z", "--raw", "--root", "--no-renames")
-    fields: Iterator[str] = iter(
-        git.split_paths(await git.git(repo, "diff-tree", *how, stdin=asked))
-    )
-    found, commit = [], ""
+    output = await git.git(repo, "diff-tree", *how, stdin=git.join_lines(lines))
+    fields, found, commit = iter(git.split_paths(output)), [], ""
     for field in fields:
         if field.startswith(":"):  # One colon for each parent, then the modes, then the objects.
             count, about = field.count(":"), field.lstrip(":").split()

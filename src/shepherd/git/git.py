@@ -29,24 +29,21 @@ def environment() -> dict[str, str]:
 
 
 async def attempt(
-    folder: Path, *args: str, stdin: bytes | IO[bytes] = b"", env: dict[str, str] | None = None
+    folder: Path,
+    *args: str,
+    stdin: bytes | IO[bytes] = b"",
+    stdout: IO[bytes] | None = None,
+    env: dict[str, str] | None = None,
 ) -> processes.Finished:
-    return await processes.run(
-        ["git", "-C", str(folder), *args],
-        env=environment() | (env or {}),
-        stdin=stdin,
-        timeout_s=TIMEOUT_S,
-    )
+    argv, env = ["git", "-C", str(folder), *args], environment() | (env or {})
+    return await processes.run(argv, env=env, stdin=stdin, stdout=stdout, timeout_s=TIMEOUT_S)
 
 
 async def output(
     folder: Path, *args: str, stdin: bytes | IO[bytes] = b"", env: dict[str, str] | None = None
 ) -> bytes:
     """Return the command's output. If it fails, raise ToolFailed with git's error message."""
-    done = await attempt(folder, *args, stdin=stdin, env=env)
-    if done.code != 0:
-        raise _failed(folder, args[0], done)
-    return done.stdout
+    return _checked(folder, args[0], await attempt(folder, *args, stdin=stdin, env=env))
 
 
 async def git(
@@ -58,17 +55,12 @@ async def git(
 
 async def write_output(folder: Path, *args: str, stdin: bytes = b"", into: IO[bytes]) -> None:
     """Like `output`, but write to a file, for output that may not fit in memory."""
-    argv = ["git", "-C", str(folder), *args]
-    done = await processes.run(
-        argv, env=environment(), stdin=stdin, stdout=into, timeout_s=TIMEOUT_S
-    )
-    if done.code != 0:
-        raise _failed(folder, args[0], done)
+    _checked(folder, args[0], await attempt(folder, *args, stdin=stdin, stdout=into))
 
 
-async def ask(folder: Path, *args: str, env: dict[str, str] | None = None) -> str | None:
+async def ask(folder: Path, *args: str) -> str | None:
     """Like `git`, but return None if the command fails."""
-    done = await attempt(folder, *args, env=env)
+    done = await attempt(folder, *args)
     return os.fsdecode(done.stdout).removesuffix("\n") if done.code == 0 else None
 
 
@@ -91,15 +83,16 @@ def require_repo(repo: Path) -> None:
         raise RepoGone(str(repo))
 
 
-def _failed(folder: Path, command: str, done: processes.Finished) -> ToolFailed:
-    return ToolFailed(
-        f"`git {command}` failed in {folder}: {done.stderr.rstrip('.')}. Fix that and retry."
-    )
+def _checked(folder: Path, command: str, done: processes.Finished) -> bytes:
+    if done.code != 0:
+        why = done.stderr.rstrip(".")
+        raise ToolFailed(f"`git {command}` failed in {folder}: {why}. Fix that and retry.")
+    return done.stdout
 
 
-def shown(output: bytes) -> str:
+def shown(output: str | bytes) -> str:
     """Decode a name or content for display, escaping any bytes that are not UTF-8."""
-    return output.decode(errors="backslashreplace")
+    return os.fsencode(output).decode(errors="backslashreplace")
 
 
 def split_paths(output: str) -> list[str]:
@@ -108,6 +101,15 @@ def split_paths(output: str) -> list[str]:
 
 def join_paths(paths: Iterable[str]) -> bytes:
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
+
+
+def join_lines(lines: Iterable[str]) -> bytes:
+    return "".join(f"{line}\n" for line in lines).encode()
+
+
+async def common_dir(repo: Path) -> Path:
+    """Return the git folder that all of the repo's worktrees share."""
+    return repo / await git(repo, "rev-parse", "--git-common-dir")
 
 
 async def repo_root(folder: Path) -> Path:
@@ -138,12 +140,12 @@ async def is_ancestor(repo: Path, ancestor: str, commit: str) -> bool:
 
 async def pack(repo: Path, wanted: Sequence[str], without: Sequence[str], into: IO[bytes]) -> None:
     """Write a pack of these objects' history. Unknown commits in ``without`` are ignored."""
-    asked = "".join(f"{name}\n" for name in without if _OBJECT.fullmatch(name)).encode()
+    asked = join_lines(filter(_OBJECT.fullmatch, without))
     answers = (await git(repo, "cat-file", "--batch-check", stdin=asked)).split("\n")
     known = (answer.split()[0] for answer in answers if " commit " in answer)
-    revisions = "".join(f"{name}\n" for name in (*wanted, *(f"^{name}" for name in known)))
+    revisions = join_lines([*wanted, *(f"^{name}" for name in known)])
     how = ("--quiet", "--revs", "--delta-base-offset", "--stdout")
-    await write_output(repo, "pack-objects", *how, stdin=revisions.encode(), into=into)
+    await write_output(repo, "pack-objects", *how, stdin=revisions, into=into)
 
 
 def objects_in(pack: IO[bytes]) -> int:
@@ -158,12 +160,14 @@ async def current_branch(folder: Path) -> str | None:
 
 async def branches(repo: Path) -> list[str]:
     """List the local branches, most recently committed first."""
-    ref_format = ("--sort=-committerdate", "--format=%(refname:lstrip=2)")
-    return [
-        name
-        for name in (await git(repo, "for-each-ref", *ref_format, "refs/heads")).split("\n")
-        if name
-    ]
+    newest_first = await refs(repo, "--sort=-committerdate", "refs/heads")
+    return [ref.removeprefix("refs/heads/") for ref in newest_first]
+
+
+async def refs(repo: Path, *selection: str) -> dict[str, str]:
+    """Map the refs that these arguments of `git for-each-ref` select to their objects."""
+    listed = await git(repo, "for-each-ref", "--format=%(refname) %(objectname)", *selection)
+    return dict(line.split(" ") for line in listed.split("\n") if line)
 
 
 async def file_at(repo: Path, commit: str, path: str) -> bytes | None:
@@ -176,18 +180,24 @@ async def start_of_blob(repo: Path, blob: str, size: int) -> bytes:
     return (await processes.run(argv, env=environment(), cwd=repo, timeout_s=TIMEOUT_S)).stdout
 
 
+async def object_sizes(repo: Path, names: Iterable[str]) -> dict[str, int]:
+    """Return each object's size in bytes. Missing ones are left out."""
+    if not (asked := join_lines(names)):
+        return {}
+    listed = await git(repo, "cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=asked)
+    pairs = (line.split(" ") for line in listed.split("\n"))
+    return {name: int(size) for name, size in pairs if size.isdigit()}
+
+
 async def read_objects(
     repo: Path, names: Iterable[str], max_bytes: int | None = None
 ) -> dict[str, bytes]:
     """Return each object's content, in the order given. Larger and missing ones are left out."""
-    if not (asked := "".join(f"{name}\n" for name in names).encode()):
-        return {}
-    listed = await git(repo, "cat-file", "--batch-check=%(objectname) %(objectsize)", stdin=asked)
-    pairs = (line.split(" ") for line in listed.split("\n"))
-    sizes = {name: int(size) for name, size in pairs if size.isdigit()}
+    sizes = await object_sizes(repo, names)
     sizes = {name: size for name, size in sizes.items() if max_bytes is None or size <= max_bytes}
-    asked = "".join(f"{name}\n" for name in sizes).encode()
-    printed, found = BytesIO(await output(repo, "cat-file", "--batch", stdin=asked)), {}
+    if not sizes:
+        return {}
+    printed, found = BytesIO(await output(repo, "cat-file", "--batch", stdin=join_lines(sizes))), {}
     for name, size in sizes.items():
         printed.readline()
         found[name] = printed.read(size + 1)[:-1]

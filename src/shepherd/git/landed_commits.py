@@ -82,7 +82,7 @@ async def dropped_files(repo: Path, earlier: str, later: str) -> list[str]:
     paths = await uncommitted.paths()
     if paths and not await uncommitted.is_absent_from(later):
         paths = sorted(set(paths) - set(await Patch(repo, committed, later).paths()))
-    return [git.shown(os.fsencode(path)) for path in paths]
+    return [git.shown(path) for path in paths]
 
 
 async def is_on_a_remote(repo: Path, commit: str, branch: str) -> bool:

@@ -1,11 +1,12 @@
 """Reads Git LFS pointers, and stores and uploads the content that they point at."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from shepherd.git import git
+from shepherd.git.filtered_files import FilteredFile
 
 DRIVER = "lfs"
 POINTER_START = b"version https://git-lfs.github.com/spec/"
@@ -24,11 +25,13 @@ class Pointer(NamedTuple):
 
 
 async def store_of(repo: Path) -> Path:
-    common_dir = repo / await git.git(repo, "rev-parse", "--git-common-dir")
-    return (common_dir / (await git.ask(repo, "config", "lfs.storage") or "lfs")).resolve()
+    storage = await git.ask(repo, "config", "lfs.storage") or "lfs"
+    return (await git.common_dir(repo) / storage).resolve()
 
 
-async def pointers_among(repo: Path, blobs: Collection[str]) -> dict[str, Pointer]:
+async def pointers_among(repo: Path, files: Iterable[FilteredFile]) -> dict[str, Pointer]:
+    """Map the blob of each LFS file that is a pointer to that pointer."""
+    blobs = [file.blob for file in files if file.driver == DRIVER]
     small = await git.read_objects(repo, blobs, max_bytes=_MAX_POINTER_BYTES)
     matches = {blob: _POINTER.fullmatch(content) for blob, content in small.items()}
     return {blob: Pointer(m[1].decode(), int(m[2])) for blob, m in matches.items() if m}

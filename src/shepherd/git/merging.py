@@ -69,15 +69,13 @@ async def onto(repo: Path, tip: str, work: str, fork: Fork) -> Merged:
 async def merge_all(
     repo: Path, pairs: Sequence[tuple[str, str]], env: dict[str, str] | None = None
 ) -> list[Merged]:
-    asked = "".join(f"{ours} {theirs}\n" for ours, theirs in pairs).encode()
+    asked = git.join_lines(f"{ours} {theirs}" for ours, theirs in pairs)
     how = ("--stdin", "--name-only", "--no-messages", "--allow-unrelated-histories")
     done = await git.attempt(repo, "merge-tree", *how, stdin=asked, env=env)
+    if done.code != 0 and "usage:" in done.stderr:
+        raise ToolFailed(f"Could not try a merge in {repo}: it takes git 2.39. Upgrade git.")
     if done.code != 0:
-        too_old = "usage:" in done.stderr
-        why = (
-            "it takes git 2.39. Upgrade git." if too_old else f"{done.stderr}. Fix that and retry."
-        )
-        raise ToolFailed(f"Could not try a merge in {repo}: {why}")
+        raise ToolFailed(f"Could not try a merge in {repo}: {done.stderr}. Fix that and retry.")
     records = (record.split("\0") for record in git.shown(done.stdout).split("\0\0") if record)
     return [Merged(tree, clean == "1", conflicts) for clean, tree, *conflicts in records]
 

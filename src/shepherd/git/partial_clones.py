@@ -34,7 +34,7 @@ async def fetch_blobs(repo: Path, remote: str, commit: str, blobs: Collection[st
         *("-c", "fetch.negotiationAlgorithm=noop", "fetch", "--quiet", "--no-tags"),
         *("--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-maintenance"),
         *("--filter=blob:none", "--stdin", "--", remote),
-        stdin="".join(f"{blob}\n" for blob in missing).encode(),
+        stdin=git.join_lines(missing),
     )
     if done.code != 0:
         raise ToolFailed(

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,24 +17,21 @@ def owner_of(ref: str) -> str | None:
     return found[1] if found else None
 
 
-async def by_owner(repo: Path) -> dict[str, dict[str, str]]:
-    """Return each owner's refs, and what they point at. Raises ToolFailed."""
-    listed = await git.git(
-        repo, "for-each-ref", "--format=%(objectname) %(refname)", "refs/shepherd"
-    )
-    owners: dict[str, dict[str, str]] = {}
-    for line in filter(None, listed.split("\n")):
-        commit, ref = line.split(" ", 1)
-        if owner := owner_of(ref):
-            owners.setdefault(owner, {})[ref] = commit
-    return owners
+async def listed(repo: Path) -> dict[str, str]:
+    """Return each pin's ref, and what it points at. Raises ToolFailed."""
+    refs = await git.refs(repo, "refs/shepherd")
+    return {ref: commit for ref, commit in refs.items() if owner_of(ref)}
 
 
-async def remove(repo: Path, owner_ids: Collection[str]) -> None:
-    """Delete these owners' refs. Do nothing if the repo no longer exists."""
-    if not owner_ids or git.is_gone(repo):
+async def owners(repo: Path) -> set[str]:
+    return {owner for ref in await listed(repo) if (owner := owner_of(ref))}
+
+
+async def remove(repo: Path, owner_id: str) -> None:
+    """Delete an owner's refs. Do nothing if the repo no longer exists."""
+    if git.is_gone(repo):
         return
-    patterns = [f"refs/shepherd/*/{key}{rest}" for key in owner_ids for rest in ("", "/*")]
+    patterns = (f"refs/shepherd/*/{owner_id}", f"refs/shepherd/*/{owner_id}/*")
     commands = await git.git(repo, "for-each-ref", "--format=delete %(refname)", *patterns)
     if commands:
         await git.git(repo, "update-ref", "--no-deref", "--stdin", stdin=f"{commands}\n".encode())
@@ -49,12 +46,12 @@ async def remove_and_free(repo: Path, owner_id: str, unused_since_ms: int) -> No
     """
     if git.is_gone(repo):
         return
-    refs = list((await by_owner(repo)).get(owner_id, ()))
+    refs = [ref for ref in await listed(repo) if owner_of(ref) == owner_id]
     earlier = await git.ask(repo, "rev-list", "--walk-reflogs", *refs, "--") if refs else None
-    tips = "".join(f"{tip}\n" for tip in (*refs, *(earlier or "").split())).encode()
+    tips = git.join_lines([*refs, *(earlier or "").split()])
     how = ("--objects", "--no-object-names", "--missing=allow-any", "--stdin")
     own = (await git.git(repo, "rev-list", *how, "--not", "--branches", stdin=tips)).split()
-    await remove(repo, [owner_id])
+    await remove(repo, owner_id)
     objects = repo / await git.git(repo, "rev-parse", "--git-path", "objects")
 
     def loose_sizes(names: Iterable[str]) -> dict[Path, int]:
@@ -71,5 +68,5 @@ async def remove_and_free(repo: Path, owner_id: str, unused_since_ms: int) -> No
 
     # Finding what is unreachable reads the whole repo, which is not worth it for a few files.
     if sum((await asyncio.to_thread(loose_sizes, own)).values()) >= _WORTH_FREEING_BYTES:
-        listed = await git.ask(repo, "prune", "--dry-run", "--expire=now") or ""
-        await asyncio.to_thread(delete, set(own).intersection(listed.split()))
+        unreachable = await git.ask(repo, "prune", "--dry-run", "--expire=now") or ""
+        await asyncio.to_thread(delete, set(own).intersection(unreachable.split()))

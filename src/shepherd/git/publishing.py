@@ -7,7 +7,7 @@ from pathlib import Path
 from shepherd.domain.errors import WrongState
 from shepherd.domain.session import SessionRecord
 from shepherd.git import diffs, filtered_files, git, lfs, snapshots
-from shepherd.git.filtered_files import FilteredFile, shown
+from shepherd.git.filtered_files import FilteredFile
 
 
 async def check_snapshot(repo: Path, snapshot: str) -> None:
@@ -35,15 +35,15 @@ async def check_filters(
     moved = {(file.driver, file.blob) for file in history.replaced}
     if not (files := [f for f in history.all_files if (f.driver, f.blob) not in moved]):
         return
-    for file in {file.driver: file for file in files}.values():
-        if not await filtered_files.is_configured(repo, file.driver):
-            raise WrongState(filtered_files.not_configured(file))
+    if problem := await filtered_files.missing_filter(repo, files):
+        raise WrongState(problem)
     if session.has_clone and session.snapshot and session.snapshot.original is None:
         raise WrongState(
             f"The snapshot of {session.name} was taken without the git filter that "
-            f"{shown(files[0])} needs. Restore the session, which takes a new one, and try again."
+            f"{git.shown(files[0].path)} needs. Restore the session, which takes a new one, and "
+            "try again."
         )
-    pointers = await lfs.pointers_among(repo, [f.blob for f in files if f.driver == lfs.DRIVER])
+    pointers = await lfs.pointers_among(repo, files)
     store = await lfs.store_of(repo)
     drivers = await filtered_files.drivers_in(repo, [snapshot, result], {f.path for f in files})
     for file in files:
@@ -51,8 +51,8 @@ async def check_filters(
             is_filtered = True
             if not (store / pointer.path).is_file():
                 raise WrongState(
-                    f"{shown(file)} is a Git LFS pointer whose content your repo lacks. Get it "
-                    "with `git lfs fetch`, or have the agent write the file again."
+                    f"{git.shown(file.path)} is a Git LFS pointer whose content your repo lacks. "
+                    "Get it with `git lfs fetch`, or have the agent write the file again."
                 )
         elif file.driver == lfs.DRIVER:
             is_filtered = not await git.start_of_blob(repo, file.blob, 1)
@@ -67,7 +67,7 @@ async def check_filters(
 async def lfs_content(repo: Path, commit: str, published: Sequence[str]) -> set[str]:
     """List the Git LFS objects to push with ``commit`` to a remote that has ``published``."""
     files = (await filtered_files.in_new_history(repo, [commit], published)).all_files
-    pointers = await lfs.pointers_among(repo, [f.blob for f in files if f.driver == lfs.DRIVER])
+    pointers = await lfs.pointers_among(repo, files)
     store = await lfs.store_of(repo)
     # Content that was never fetched, such as that of a renamed file, is already on the remote.
     return {pointer.oid for pointer in pointers.values() if (store / pointer.path).is_file()}
@@ -85,7 +85,7 @@ async def _check_moves_out_of_filters(
         is_empty = not await git.start_of_blob(repo, old.blob, 1)
         if drivers.get(path) != old.driver and not is_empty:
             raise WrongState(
-                f"The agent moved {shown(old)} to {git.shown(os.fsencode(path))}, where the git "
+                f"The agent moved {git.shown(old.path)} to {git.shown(path)}, where the git "
                 f"filter `{old.driver}` does not apply, so it would land in the form in which git "
                 "stores it (encrypted, or as an LFS pointer). Have the agent move it back or add "
                 "the new path to `.gitattributes`, or move it in your own checkout."
@@ -97,6 +97,6 @@ def _unfiltered(file: FilteredFile, *, in_last_commit: bool) -> WrongState:
     if not in_last_commit:
         remedy = "One of the agent's commits has it so. Have the agent squash them, then try again."
     return WrongState(
-        f"{shown(file)} has not been through the git filter `{file.driver}`, which the repo "
-        f"requires for it. {remedy}"
+        f"{git.shown(file.path)} has not been through the git filter `{file.driver}`, which the "
+        f"repo requires for it. {remedy}"
     )

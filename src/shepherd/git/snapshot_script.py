@@ -248,10 +248,8 @@ def take(
     if refs := Refs(folder) if clone_branch else None:
         tips = dict.fromkeys([head, *refs.tips.values()])
         commands += [*commit(3, b"Refs\n", *tips), *refs.as_files(), b"get-mark :3"]
-    commands += [
-        b"reset " + _IMPORT_REF,
-        b"",
-    ]  # Resetting the ref keeps fast-import from writing it.
+    # Resetting the ref keeps fast-import from writing it.
+    commands += [b"reset " + _IMPORT_REF, b""]
     made = folder.git("fast-import", "--quiet", stdin=b"\n".join(commands)).decode().split()
     branch = status.headers[b"branch.head"]
     may_have_submodules = final or (folder.path / ".gitmodules").exists()

@@ -67,10 +67,8 @@ async def take_in_sandbox(
     The objects that the commits in ``have`` lack are imported into the main repo.
     """
     python = [os.path.realpath(sys.executable), "-I", "-S", str(SCRIPT)]
-    arguments = _script_arguments(workspace, purpose) | {
-        "have": have,
-        "clone_branch": workspace.branch,
-    }
+    arguments = _script_arguments(workspace, purpose)
+    arguments |= {"have": have, "clone_branch": workspace.branch}
     with tempfile.TemporaryFile(buffering=0) as output:
         done = await processes.run(
             [*(["nice"] if purpose == "background" else []), *sandbox, *python],
@@ -103,7 +101,7 @@ async def keep(
     repo: Path, report: Report, ref: str, last: Snapshot | None, purpose: Purpose
 ) -> Snapshot:
     """Point ``ref`` at the commit. Earlier snapshots stay in its reflog."""
-    if not (last and last.commit == report.commit and purpose != "final"):
+    if last is None or last.commit != report.commit or purpose == "final":
         last = await read(repo, report.commit, None)
         await git.git(repo, "update-ref", "--create-reflog", ref, report.commit)
     return msgspec.structs.replace(
@@ -113,6 +111,11 @@ async def keep(
         in_progress=report.in_progress,
         stale=False,
     )
+
+
+def of_commit(commit: str, branch: str | None = None) -> Snapshot:
+    """Describe a checkout of a commit that has no uncommitted changes."""
+    return Snapshot(commit=commit, head=commit, head_branch=branch, index_tree=commit)
 
 
 async def read(repo: Path, commit: str, head_branch: str | None) -> Snapshot:

@@ -19,7 +19,6 @@ from shepherd.domain.session import Workspace
 from shepherd.git import git, pins
 from shepherd.home import Home
 from shepherd.store import integrity
-from shepherd.system import processes
 from shepherd.system.clock import now_ms
 
 FORMAT = 1
@@ -62,10 +61,7 @@ async def make(home: Home, target: Path) -> list[str]:
             names = [_MANIFEST, DATABASE, *map(_pack_name, range(len(manifest.repos)))]
             with (folder / "whole").open("wb") as file:
                 os.fchmod(file.fileno(), 0o600)
-                with (
-                    gzip.GzipFile("", "wb", 1, file) as stream,
-                    tarfile.open(fileobj=stream, mode="w", dereference=True) as tar,
-                ):
+                with tarfile.open("", "w:gz", file, compresslevel=1, dereference=True) as tar:
                     for member in names:
                         tar.add(folder / member, member)
                     if home.config_file.is_file():
@@ -97,14 +93,13 @@ async def restore_pins(manifest: Manifest, folder: Path) -> list[str]:
     for number, work in enumerate(manifest.repos):
         repo = Path(work.repo_path)
         try:
-            there = {ref for refs in (await pins.by_owner(repo)).values() for ref in refs}
+            there = await pins.listed(repo)
             missing = {r: c for r, c in work.refs.items() if r not in there and pins.owner_of(r)}
             if missing:
                 with (folder / _pack_name(number)).open("rb") as pack:
                     await git.git(repo, "index-pack", "--stdin", stdin=pack)
-                commits = "".join(f"{commit}\n" for commit in missing.values()).encode()
                 whole = ("rev-list", "--quiet", "--objects", "--stdin", "--not", "--all")
-                await git.git(repo, *whole, stdin=commits)
+                await git.git(repo, *whole, stdin=git.join_lines(missing.values()))
                 orders = "".join(f"create {ref}\0{commit}\0" for ref, commit in missing.items())
                 await git.git(repo, "update-ref", "-z", "--stdin", stdin=os.fsencode(orders))
         except (ToolFailed, OSError) as error:
@@ -135,17 +130,12 @@ def _base_branches(database: Path) -> dict[str, set[str]]:
 
 async def _pack(repo: Path, bases: set[str], pack: Path) -> dict[str, str]:
     """Pack the pinned commits, except those that a new clone gets with the base branches."""
-    refs = {ref: at for owned in (await pins.by_owner(repo)).values() for ref, at in owned.items()}
-    remote = (f"refs/remotes/*/{base}" for base in bases)
-    pushed = await git.git(repo, "for-each-ref", "--format=^%(objectname)", *remote)
+    refs = await pins.listed(repo)
+    pushed = await git.refs(repo, *(f"refs/remotes/*/{base}" for base in bases))
+    revisions = git.join_lines([*refs.values(), *(f"^{commit}" for commit in pushed.values())])
+    how = ("--quiet", "--revs", "--stdout")
     with pack.open("wb") as file:
-        done = await processes.run(
-            ["git", "-C", str(repo), "pack-objects", "--quiet", "--revs", "--stdout"],
-            env=git.environment(),
-            stdin="".join(f"{line}\n" for line in (*refs.values(), *pushed.split())).encode(),
-            stdout=file,
-            timeout_s=git.TIMEOUT_S,
-        )
+        done = await git.attempt(repo, "pack-objects", *how, stdin=revisions, stdout=file)
     if done.code != 0:
         raise ToolFailed(f"git could not pack it: {done.stderr}")
     return refs

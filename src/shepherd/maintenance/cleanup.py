@@ -61,7 +61,6 @@ class Cleanup:
             except (ShepherdError, OSError, RecursionError) as error:  # Continue with the others.
                 log.warning("Could not clean up session %s: %s", session.id, error)
         await self._retention.trim()
-        await self._retention.shrink_file()
 
     async def preview(self) -> responses.Cleanup:
         found: list[tuple[bool, responses.CleanupItem, list[Path]]] = []
@@ -97,7 +96,6 @@ class Cleanup:
             removed += await self._remove_chosen(session, paths)
         if history:
             await self._retention.trim()
-            await self._retention.shrink_file()
         return removed
 
     def _archived(self) -> list[SessionRecord]:
@@ -188,7 +186,7 @@ class Cleanup:
         return self._why_needed(session)
 
     def _why_needed(self, session: SessionRecord) -> str | None:
-        if self._retention.is_landing(session):
+        if (landing := self._landings.latest(session)) and landing.is_active:
             return f"A landing of {session.name} is under way."
         for task in self._backlog.tasks.values() if session.task_id else ():
             if session.task_id in task.after and (task.unstarted or task.state == "running"):
@@ -210,7 +208,7 @@ class Cleanup:
             if task and task.session_id == session.id and task.state == "done":
                 # Otherwise a later task would start from the discarded work, outside its sandbox.
                 self._backlog.update(task, state="cancelled", note=_DISCARDED, work=None)
-                await pins.remove(Path(task.repo_path), [task.id])
+                await pins.remove(Path(task.repo_path), task.id)
             await self._forget(session)
 
     async def _empty_trash(self, session: SessionRecord) -> None:
@@ -230,9 +228,8 @@ class Cleanup:
         for folder in (self._home.sandboxes / session.id, self._own_path(session)):
             await asyncio.to_thread(remove_tree, folder)
         if workspace:
-            await pins.remove_and_free(
-                Path(workspace.repo_path), session.id, session.archived_at or 0
-            )
+            repo = Path(workspace.repo_path)
+            await pins.remove_and_free(repo, session.id, session.archived_at or 0)
         pruning.fold_usage(db, session.id, workspace.repo_path if workspace else "external")
         facts.put(db, REMOVED_EVENTS, facts.get(db, REMOVED_EVENTS, 0) + session.event_count)
         self._registry.remove(session)
@@ -242,9 +239,8 @@ class Cleanup:
 
     async def _sizes(self) -> dict[str, int]:
         home = self._home
-        parts = {
-            path.name: [path] for path in (home.workspaces, home.sandboxes, home.trash, home.runs)
-        }
+        folders = (home.workspaces, home.sandboxes, home.trash, home.runs)
+        parts = {folder.name: [folder] for folder in folders}
         parts["database"] = list(home.path.glob(f"{home.database.name}*"))
         parts["logs"] = [*home.path.glob("server.log*"), *home.path.glob("server.out*")]
         sizes = await disk_use.sizes_of([path for paths in parts.values() for path in paths])

@@ -9,13 +9,14 @@ from pathlib import Path
 from shepherd.backlog.tasks import Backlog
 from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, ToolFailed, WrongState
-from shepherd.git import git, pins
+from shepherd.git import pins
 from shepherd.home import Home
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.work import scratch
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.store.database import Database
 from shepherd.system.files import remove_tree
+from shepherd.workspaces import worktrees
 
 REPLACED_DATABASES = "replaced"
 
@@ -53,7 +54,7 @@ class Orphans:
                 )
         for name in names:
             if name in pinned:
-                await pins.remove(pinned[name][0], [pinned[name][1]])
+                await pins.remove(*pinned[name])
             else:
                 await self._remove_folder(Path(name))
 
@@ -63,7 +64,7 @@ class Orphans:
         else:
             path.unlink(missing_ok=True)
         for repo in self._repos() if path.parent == self._home.workspaces else ():
-            await git.attempt(repo, "worktree", "remove", "--force", "--force", str(path))
+            await worktrees.unregister(repo, path)
 
     def _folders(self) -> dict[Path, str]:
         home, sessions = self._home, self._registry.sessions
@@ -79,7 +80,7 @@ class Orphans:
         found = {}
         for repo in self._repos():
             with suppress(ToolFailed):
-                for owner in (await pins.by_owner(repo)).keys() - self._owners():
+                for owner in await pins.owners(repo) - self._owners():
                     if not owner.startswith(scratch.PREFIX):
                         found[f"{repo}:refs/shepherd/*/{owner}"] = repo, owner
         return dict(sorted(found.items()))

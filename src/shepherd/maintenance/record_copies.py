@@ -37,7 +37,7 @@ class Copy(msgspec.Struct):
     asked: dict[str, Json]  # The input of each open request, by request id.
 
 
-def standing(session: SessionRecord) -> tuple[object, ...]:
+def external_state(session: SessionRecord) -> tuple[object, ...]:
     """Return the fields that mirror processes and folders, which a restore cannot roll back."""
     branch = session.workspace and session.workspace.branch
     nodes = [(place.run, place.node, place.path, place.handed_back) for place in session.placements]
@@ -59,26 +59,18 @@ class RecordCopies:
 
     def __post_init__(self) -> None:
         self._written: dict[str, tuple[object, ...]] = {}
-        changes = (
-            SessionCreated,
-            SessionUpdated,
-            StatusChanged,
-            SessionRestored,
-            SessionArchived,
-        )
+        changes = (SessionCreated, SessionUpdated, StatusChanged, SessionRestored, SessionArchived)
         self._events.on_session(changes, self._write_if_changed)
 
     def _write_if_changed(self, session: SessionRecord) -> None:
-        is_known = session.id in self._registry.sessions
-        if is_known and self._written.get(session.id) != standing(session):
-            try:
-                self._write(session)
-            except OSError as error:
-                log.warning("Could not copy the record of session %s: %s", session.id, error)
-
-    def _write(self, session: SessionRecord) -> None:
-        db, folder = self._db, self._home.runs / session.id
-        asked = {r.id: requests.input_of(db, r.id) for r in session.state.all_requests}
-        folder.mkdir(mode=0o700, exist_ok=True)
-        write_private(folder / _FILE, msgspec.json.encode(Copy(session, asked)))
-        self._written[session.id] = standing(session)
+        state = external_state(session)
+        if session.id not in self._registry.sessions or self._written.get(session.id) == state:
+            return
+        folder = self._home.runs / session.id
+        asked = {r.id: requests.input_of(self._db, r.id) for r in session.state.all_requests}
+        try:
+            folder.mkdir(mode=0o700, exist_ok=True)
+            write_private(folder / _FILE, msgspec.json.encode(Copy(session, asked)))
+            self._written[session.id] = state
+        except OSError as error:
+            log.warning("Could not copy the record of session %s: %s", session.id, error)

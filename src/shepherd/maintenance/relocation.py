@@ -77,7 +77,7 @@ class Relocation:
             )
 
     async def _has_sessions_of(self, repo: Path, old: str) -> bool:
-        owners = await pins.by_owner(repo)
+        owners = await pins.owners(repo)
         for session in (s for s, workspace in self._sessions() if workspace.repo_path == old):
             link = _worktree_link(session)
             if session.id in owners or (

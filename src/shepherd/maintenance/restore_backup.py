@@ -6,14 +6,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from shepherd.domain import observations as seen
+from shepherd.domain import observations
 from shepherd.domain.body_limits import MAX_BODY_BYTES
 from shepherd.domain.reducer import advance
 from shepherd.domain.session import SessionRecord
 from shepherd.home import Home
 from shepherd.maintenance import backups, record_copies
 from shepherd.maintenance.orphans import REPLACED_DATABASES
-from shepherd.maintenance.record_copies import Copy, standing
+from shepherd.maintenance.record_copies import Copy, external_state
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.sidecar.wire import read_records
 from shepherd.store import devices, facts, frames, landings, messages, requests, sessions, tasks
@@ -31,8 +31,8 @@ async def recover(home: Home, manifest: backups.Manifest, folder: Path) -> list[
     notes = await backups.restore_pins(manifest, folder)
     db = Database(folder / backups.DATABASE)
     try:
-        everyone = _catch_up(db, home, Path(manifest.home), notes)
-        _prevent_repeats(db, everyone, notes)
+        records = _catch_up(db, home, Path(manifest.home), notes)
+        _prevent_repeats(db, records, notes)
         await db.committed()
     finally:
         db.close()
@@ -76,7 +76,7 @@ def _catch_up(db: Database, home: Home, old_home: Path, notes: list[str]) -> lis
 
 def _is_newer(copied: SessionRecord, known: SessionRecord | None) -> bool:
     return known is None or (
-        standing(copied) != standing(known) and copied.updated_at >= known.updated_at
+        external_state(copied) != external_state(known) and copied.updated_at >= known.updated_at
     )
 
 
@@ -99,7 +99,7 @@ def _archive(db: Database, session: SessionRecord) -> None:
         requests.close(db, request.id)
     session.archived_at = session.updated_at = now_ms()
     session.token_hash, session.on_host, session.note = None, False, _NO_WORKSPACE
-    session.state, _ = advance(session.state, seen.Archived(at=session.archived_at))
+    session.state, _ = advance(session.state, observations.Archived(at=session.archived_at))
 
 
 def _skip_dropped_records(home: Home, session: SessionRecord) -> None:
@@ -111,7 +111,7 @@ def _skip_dropped_records(home: Home, session: SessionRecord) -> None:
                 session.spooled = max(session.spooled, first.seq - 1)
 
 
-def _prevent_repeats(db: Database, everyone: list[SessionRecord], notes: list[str]) -> None:
+def _prevent_repeats(db: Database, records: list[SessionRecord], notes: list[str]) -> None:
     """Stop what was pending at the backup: it may since have happened or been cancelled."""
     waiting = messages.queued(db)
     for message in waiting:
@@ -121,7 +121,7 @@ def _prevent_repeats(db: Database, everyone: list[SessionRecord], notes: list[st
     for landing in landings.load_all(db):
         if landing.is_active or landing.told_in:
             landings.save(db, replace(landing, state="failed", note=_MAYBE_ENDED, told_in=None))
-    started = {session.task_id: session.id for session in everyone if not session.preparing}
+    started = {session.task_id: session.id for session in records if not session.preparing}
     backlog = tasks.load_all(db)
     for task in backlog:
         if task.unstarted and task.id in started:

@@ -17,7 +17,7 @@ from shepherd.merge_queue.landings import Landings
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.settings import Settings
 from shepherd.sidecar.run_folder import RunFolder
-from shepherd.store import pruning, usage
+from shepherd.store import landings, pruning, tasks, usage
 from shepherd.store.database import Database
 from shepherd.system.clock import now_ms
 
@@ -77,17 +77,14 @@ class Retention:
             if device["lastSeenAt"] < cutoff and not device["push"]:
                 with suppress(NotFound):
                     await self._devices.revoke(device["id"])
+        await self._shrink_file()
 
     async def drop_all_of(self, session: SessionRecord) -> None:
         await self._drop_events(session, session.event_count)
-        everyone = self._landings.all.values()
-        await self._drop_landings([one for one in everyone if one.session_id == session.id])
+        known = self._landings.all.values()
+        await self._drop_landings([one for one in known if one.session_id == session.id])
 
-    def is_landing(self, session: SessionRecord) -> bool:
-        landing = self._landings.latest(session)
-        return landing is not None and landing.is_active
-
-    async def shrink_file(self) -> None:
+    async def _shrink_file(self) -> None:
         """Give the database's unused pages back to the disk."""
         before = None
         while (pages := pruning.unused_pages(self._db)) and pages != before:
@@ -115,21 +112,20 @@ class Retention:
     async def _drop_landings(self, old: list[Landing]) -> None:
         for landing in old:
             await self._unpin(landing.repo_path, landing.id)
-            pruning.landing(self._db, landing.id)
+            landings.delete(self._db, landing.id)
             await self._pause()
         if old:
             self._landings.reload()
 
     async def _drop_tasks(self, cutoff: int) -> None:
         """Delete old tasks, unless their session remains or a remaining task depends on them."""
-        tasks, sessions = self._backlog.tasks, self._registry.sessions
-        for task in sorted(tasks.values(), key=lambda task: -task.position):
+        for task in sorted(self._backlog.tasks.values(), key=lambda task: -task.position):
             over = task.state in ("done", "failed", "cancelled") and task.updated_at < cutoff
-            if not over or task.session_id in sessions:
+            if not over or task.session_id in self._registry.sessions:
                 continue
             if not any(task.id in other.after for other in self._backlog.tasks.values()):
                 self._backlog.tasks.pop(task.id, None)
-                pruning.task(self._db, task.id)
+                tasks.delete(self._db, task.id)
                 await self._pause()
                 if task.work:
                     await self._unpin(task.repo_path, task.id)
@@ -137,7 +133,7 @@ class Retention:
 
     async def _unpin(self, repo_path: str, owner_id: str) -> None:
         try:
-            await pins.remove(Path(repo_path), [owner_id])
+            await pins.remove(Path(repo_path), owner_id)
         except ToolFailed as error:  # From now on, the pin is listed as an orphan.
             log.warning("Could not remove the pin of %s: %s", owner_id, error)
 

@@ -5,8 +5,6 @@ import msgspec
 from shepherd.domain.landings import Landing
 from shepherd.store.database import Database
 
-_DECODER = msgspec.json.Decoder(Landing)
-
 
 def save(db: Database, landing: Landing) -> None:
     db.write(
@@ -26,6 +24,8 @@ def output_of(db: Database, landing_id: str) -> str:
 
 
 def load_all(db: Database) -> list[Landing]:
-    return [
-        _DECODER.decode(row[0]) for row in db.read("SELECT record FROM landings ORDER BY rowid")
-    ]
+    return db.records(Landing, "SELECT record FROM landings ORDER BY rowid")
+
+
+def delete(db: Database, landing_id: str) -> None:
+    db.write("DELETE FROM landings WHERE id = ?", landing_id)

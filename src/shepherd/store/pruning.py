@@ -30,9 +30,9 @@ def last_event_before(db: Database, session_id: str, first: int, last: int, at: 
         page = msgspec.json.decode(timeline.page(db, session_id, seq - 1, 1), type=list[_Stamped])
         return not page or page[0].received_at >= at
 
-    return (
-        first - 1 + (0 if is_new(first) else bisect_left(range(first, last + 1), True, key=is_new))
-    )
+    if is_new(first):
+        return first - 1
+    return first - 1 + bisect_left(range(first, last + 1), True, key=is_new)
 
 
 def delete_event_batch(db: Database, session_id: str, up_to: int) -> bool:
@@ -86,14 +86,6 @@ def fold_usage(db: Database, session_id: str, repo: str) -> None:
         *(REMOVED + repo, session_id),
     )
     db.write("DELETE FROM usage_sums WHERE session_id = ?", session_id)
-
-
-def task(db: Database, task_id: str) -> None:
-    db.write("DELETE FROM tasks WHERE id = ?", task_id)
-
-
-def landing(db: Database, landing_id: str) -> None:
-    db.write("DELETE FROM landings WHERE id = ?", landing_id)
 
 
 def unused_pages(db: Database) -> int:

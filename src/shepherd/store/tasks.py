@@ -5,8 +5,6 @@ import msgspec
 from shepherd.domain.tasks import Task
 from shepherd.store.database import Database
 
-_DECODER = msgspec.json.Decoder(Task)
-
 
 def insert(db: Database, task: Task, prompt: str) -> None:
     db.write("INSERT INTO tasks VALUES (?, ?, ?)", task.id, msgspec.json.encode(task), prompt)
@@ -39,4 +37,8 @@ def last_stop(db: Database, session_id: str) -> int | None:
 
 
 def load_all(db: Database) -> list[Task]:
-    return [_DECODER.decode(record) for (record,) in db.read("SELECT record FROM tasks")]
+    return db.records(Task, "SELECT record FROM tasks")
+
+
+def delete(db: Database, task_id: str) -> None:
+    db.write("DELETE FROM tasks WHERE id = ?", task_id)

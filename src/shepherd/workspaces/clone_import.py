@@ -80,7 +80,7 @@ class CloneImport:
         side_work = [f"{report.refs}^@"] if report.refs else []
         tips = (await git.git(repo, "rev-parse", report.commit, *side_work)).split()
         files = (await self._new_history(tips)).all_files
-        pointers = await lfs.pointers_among(repo, [f.blob for f in files if f.driver == lfs.DRIVER])
+        pointers = await lfs.pointers_among(repo, files)
         store, bytes_left = await lfs.store_of(repo), snapshots.MAX_PACK_BYTES
         for pointer in pointers.values():
             name = f".git/lfs/{pointer.path}"

@@ -41,25 +41,21 @@ class Clones:
 
     async def create(self, workspace: Workspace, session_id: str) -> None:
         await make_branch(workspace)
-        base = workspace.base_commit
-        start = Snapshot(commit=base, head=base, head_branch=workspace.branch, index_tree=base)
+        start = snapshots.of_commit(workspace.base_commit, workspace.branch)
         settings = await CloneSettings.of(Path(workspace.repo_path))
         await self.make(workspace, session_id, start, Path(workspace.path), settings)
 
     async def discard(self, workspace: Workspace, session_id: str) -> None:
-        await asyncio.to_thread(
-            shutil.rmtree, self._home.sandboxes / session_id, ignore_errors=True
-        )
-        for ref in (f"refs/heads/{workspace.branch}", _pin(session_id, workspace.base_commit)):
-            await git.attempt(
-                Path(workspace.repo_path), "update-ref", "-d", ref, workspace.base_commit
-            )
+        repo, base = Path(workspace.repo_path), workspace.base_commit
+        folder = self._home.sandboxes / session_id
+        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+        for ref in (f"refs/heads/{workspace.branch}", _pin(session_id, base)):
+            await git.attempt(repo, "update-ref", "-d", ref, base)
 
     async def create_scratch(
         self, workspace: Workspace, session_id: str, sparse_patterns: bytes
     ) -> None:
-        commit = workspace.base_commit
-        at = Snapshot(commit=commit, head=commit, head_branch=None, index_tree=commit)
+        at = snapshots.of_commit(workspace.base_commit)
         settings = await CloneSettings.of(Path(workspace.repo_path))
         settings.sparse = sparse_patterns
         await self.make(workspace, session_id, at, Path(workspace.path), settings)
@@ -124,9 +120,8 @@ class Clones:
         repo, dot_git, clone = Path(workspace.repo_path), folder / ".git", _checkout(folder)
         for commit in filter(None, (at.commit, at.refs)):
             await pin(repo, session_id, commit)
-        about = await git.git(repo, "rev-parse", "--show-object-format", "--git-common-dir")
-        object_format, common = about.split("\n", 1)
-        common_dir = (repo / common).resolve()
+        object_format = await git.git(repo, "rev-parse", "--show-object-format")
+        common_dir = (await git.common_dir(repo)).resolve()
         workspace.borrowed_objects = _object_stores(common_dir / "objects")
         workspace.moved_objects = {}
         folder.mkdir(mode=0o700, parents=True)
@@ -188,9 +183,8 @@ async def pin(repo: Path, session_id: str, commit: str) -> None:
 
 
 async def unpin(repo: Path, session_id: str) -> None:
-    commands = await git.ask(
-        repo, "for-each-ref", "--format=delete %(refname)", _pin(session_id, "")
-    )
+    pins = _pin(session_id, "")
+    commands = await git.ask(repo, "for-each-ref", "--format=delete %(refname)", pins)
     if commands:
         await git.git(repo, "update-ref", "--stdin", stdin=f"{commands}\n".encode())
 
@@ -234,9 +228,7 @@ async def _with_lfs(workspace: Workspace, common_dir: Path, clone: Checkout) -> 
 
 
 async def tags_of(repo: Path, base: str) -> dict[str, str]:
-    ref_format = "--format=%(refname) %(objectname)"
-    tags = await git.git(repo, "for-each-ref", f"--merged={base}", ref_format, "refs/tags")
-    return dict(line.split(" ") for line in tags.split("\n") if line)
+    return await git.refs(repo, f"--merged={base}", "refs/tags")
 
 
 async def _copy_tags(repo: Path, dot_git: Path, base: str) -> None:
@@ -246,6 +238,6 @@ async def _copy_tags(repo: Path, dot_git: Path, base: str) -> None:
         listed = os.fsencode("".join(lines))
         for name in ("packed-refs", snapshot_script.BASE_TAGS):
             (dot_git / name).write_bytes(listed)
-        objects = "".join(f"{target}\n" for target in tags.values()).encode()
+        objects = git.join_lines(tags.values())
         pack = ("pack-objects", "--quiet", str(dot_git / "objects/pack/pack"))
         await git.git(dot_git.parent, *pack, stdin=objects, env=_NO_USER_CONFIG)

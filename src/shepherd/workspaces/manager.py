@@ -74,9 +74,8 @@ class Workspaces:
         """Say whether the workspace has not been completely moved to the trash yet."""
         link = self._home.trash / session.id / "files" / ".git"
         is_registered = not session.sandboxed and link.is_file()
-        return session.workspace is not None and (
-            is_registered or Path(_workspace_of(session).path).exists()
-        )
+        workspace = session.workspace
+        return workspace is not None and (is_registered or Path(workspace.path).exists())
 
     async def restore(self, session: SessionRecord) -> bool:
         workspace, old = _workspace_of(session), _workspace_of(session).branch
@@ -96,7 +95,7 @@ class Workspaces:
         await self._kind(scratch).create_scratch(_workspace_of(scratch), scratch.id, patterns)
 
     async def forget_scratch(self, repo: Path, worktree: Path, place_id: str) -> None:
-        await self._worktrees.forget_scratch(repo, worktree)
+        await self._worktrees.forget(repo, worktree)
         await clones.unpin(repo, place_id)
 
     def _kind(self, session: SessionRecord) -> WorkspaceKind:
@@ -112,6 +111,5 @@ def _workspace_of(session: SessionRecord) -> Workspace:
 
 def _note_new_branch(session: SessionRecord, old: str) -> None:
     if session.snapshot and session.snapshot.head_branch == old:
-        session.snapshot = msgspec.structs.replace(
-            session.snapshot, head_branch=_workspace_of(session).branch
-        )
+        new = _workspace_of(session).branch
+        session.snapshot = msgspec.structs.replace(session.snapshot, head_branch=new)

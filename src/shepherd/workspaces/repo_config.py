@@ -37,10 +37,8 @@ class LandingRules(NamedTuple):
 
 def landing_rules(own: RepoConfig, file: RepoConfig, session: SessionRecord) -> LandingRules:
     chosen = own.model_dump(exclude_none=True)
-    from_file, config = (
-        file.model_copy(update=dict.fromkeys(chosen)),
-        file.model_copy(update=chosen),
-    )
+    from_file = file.model_copy(update=dict.fromkeys(chosen))
+    config = file.model_copy(update=chosen)
     asks = RepoAsks(setup=from_file.setup or None, test=from_file.test or None)
     known = asks.test is None and asks.setup in (None, session.done_setup)
     return LandingRules(
@@ -53,7 +51,7 @@ def landing_rules(own: RepoConfig, file: RepoConfig, session: SessionRecord) -> 
     )
 
 
-def settle(
+def resolve_policy(
     own: RepoConfig,
     file: RepoConfig,
     default_profile: SandboxProfile,
@@ -72,22 +70,16 @@ def settle(
         LOOSEST_FIRST.index(requested_profile) < LOOSEST_FIRST.index(default_profile)
     )
     profile = default_profile if loosens else requested_profile
-    drops_prompts = (
-        from_file.permission_mode not in (None, *_PROMPTING_MODES)
-        and requested_profile != "autonomous"
-    )
+    is_autonomous = requested_profile == "autonomous"
+    drops_prompts = not is_autonomous and from_file.permission_mode not in (None, *_PROMPTING_MODES)
     asks = RepoAsks(
         # In a sandbox the setup command needs no consent.
         setup=from_file.setup or None if requested_profile == "trusted" else None,
         permission_mode=from_file.permission_mode if drops_prompts else None,
         sandbox_profile=requested_profile if loosens else None,
-        allowed_hosts=tuple(from_file.allowed_hosts or ())
-        if requested_profile == "autonomous"
-        else (),
+        allowed_hosts=tuple(from_file.allowed_hosts or ()) if is_autonomous else (),
     )
-    withheld = {"allowed_hosts"} | {
-        key for key in ("setup", "permission_mode") if getattr(asks, key)
-    }
+    withheld = {"allowed_hosts", *(k for k in ("setup", "permission_mode") if getattr(asks, k))}
     applied = from_file.model_dump(exclude_none=True, exclude=withheld) | chosen
     if profile == "autonomous" and not (own.permission_mode and session_chose_mode):
         mode = applied.pop("permission_mode", None)

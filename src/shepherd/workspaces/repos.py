@@ -18,7 +18,8 @@ from shepherd.settings import Settings
 from shepherd.store import repos
 from shepherd.store.database import Database
 from shepherd.system.typed_text import parse_toml
-from shepherd.workspaces.repo_config import CONFIG_FILE, LandingRules, Policy, landing_rules, settle
+from shepherd.workspaces import repo_config
+from shepherd.workspaces.repo_config import CONFIG_FILE, LandingRules, Policy
 from shepherd.workspaces.schemas import USER_ONLY_KEYS, RepoConfig
 
 
@@ -33,10 +34,6 @@ class Repos:
     _db: Database
     _home: Home
     _settings: Settings
-
-    def __post_init__(self) -> None:
-        self._allowed_root = self._settings.repo_root
-        self._default_profile = self._settings.sandbox_default_profile
 
     async def root(self, repo_path: str) -> Path:
         return (await self._locate(repo_path))[1]
@@ -85,16 +82,17 @@ class Repos:
     async def policy(self, base: Base, choices: RepoConfig) -> Policy:
         """Resolve a session's policy, reading the file from the base commit, never a workspace."""
         own = self.own_config(base.repo)
-        hosts = [*(own.allowed_hosts or ()), *(choices.allowed_hosts or ())]
         chosen = own.model_copy(update=choices.model_dump(exclude_none=True))
         if choices.allowed_hosts:
-            chosen.allowed_hosts = hosts
+            chosen.allowed_hosts = [*(own.allowed_hosts or ()), *choices.allowed_hosts]
         file, chose_mode = await _read_config(base), choices.permission_mode is not None
-        return settle(chosen, file, self._default_profile, session_chose_mode=chose_mode)
+        default = self._settings.sandbox_default_profile
+        return repo_config.resolve_policy(chosen, file, default, session_chose_mode=chose_mode)
 
     async def landing_rules(self, base: Base, session: SessionRecord) -> LandingRules:
         """Read the rules from the current base, so that work cannot change how it is tested."""
-        rules = landing_rules(self.own_config(base.repo), await _read_config(base), session)
+        own = self.own_config(base.repo)
+        rules = repo_config.landing_rules(own, await _read_config(base), session)
         agreed = rules.asks and self.has_consent(str(base.repo), rules.asks)
         return rules._replace(asks=None) if agreed else rules
 
@@ -133,10 +131,9 @@ class Repos:
         return checkout, repo
 
     def _check_allowed(self, folder: Path) -> None:
-        if self._allowed_root and not folder.is_relative_to(self._allowed_root):
+        if (root := self._settings.repo_root) and not folder.is_relative_to(root):
             raise Forbidden(
-                f"{folder} is not below {self._allowed_root}. "
-                "Choose a repo there, or change SHEPHERD_REPO_ROOT."
+                f"{folder} is not below {root}. Choose a repo there, or change SHEPHERD_REPO_ROOT."
             )
 
 

@@ -2,16 +2,9 @@
 
 from typing import Annotated
 
-from pydantic import (
-    ConfigDict,
-    Field,
-)
+from pydantic import ConfigDict, Field
 
-from shepherd.domain.responses import (
-    Effort,
-    PermissionMode,
-    SandboxProfile,
-)
+from shepherd.domain.responses import Effort, PermissionMode, SandboxProfile
 from shepherd.domain.shipping_responses import ForgeKind, LandMethod
 from shepherd.schemas import AllowedHosts, Body, Command, Line, Model
 

@@ -41,7 +41,7 @@ class Worktrees:
         repo = Path(workspace.repo_path)
         await asyncio.to_thread(shutil.rmtree, workspace.path, ignore_errors=True)
         async with self._repo_locks[workspace.repo_path]:
-            await self._unregister(workspace)
+            await unregister(repo, Path(workspace.path))
             ref = f"refs/heads/{workspace.branch}"
             await git.attempt(repo, "update-ref", "-d", ref, workspace.base_commit)
 
@@ -68,9 +68,9 @@ class Worktrees:
         await checkout.check_out("HEAD")
         await worktree_include.copy_in(Path(workspace.repo_path), checkout.folder)
 
-    async def forget_scratch(self, repo: Path, folder: Path) -> None:
+    async def forget(self, repo: Path, folder: Path) -> None:
         async with self._repo_locks[str(repo)]:
-            await git.attempt(repo, "worktree", "remove", "--force", "--force", str(folder))
+            await unregister(repo, folder)
 
     async def snapshot(self, session: SessionRecord, purpose: snapshots.Purpose) -> Snapshot:
         workspace = session.workspace
@@ -96,8 +96,7 @@ class Worktrees:
             return
         if link.is_file() and (modules := await admin_folder(repo, link) / "modules").is_dir():
             await asyncio.to_thread(shutil.move, modules, trash / "modules")
-        async with self._repo_locks[workspace.repo_path]:
-            await self._unregister(workspace)
+        await self.forget(repo, folder)
         if link.is_file():  # Removed last, because this file marks the move as unfinished.
             link.unlink()
 
@@ -144,10 +143,10 @@ class Worktrees:
         workspace.branch = first_free(workspace.branch, set(await git.branches(repo)).__contains__)
         return await _add(workspace, "-b", workspace.branch, at=snapshot.head)
 
-    async def _unregister(self, workspace: Workspace) -> None:
-        """Forget this one worktree. `git worktree prune` could forget the user's own too."""
-        remove = ("worktree", "remove", "--force", "--force", workspace.path)
-        await git.attempt(Path(workspace.repo_path), *remove)
+
+async def unregister(repo: Path, folder: Path) -> None:
+    """Forget this one worktree. `git worktree prune` could forget the user's own too."""
+    await git.attempt(repo, "worktree", "remove", "--force", "--force", str(folder))
 
 
 def free_branch(name: str, taken: set[str]) -> str:
@@ -159,7 +158,7 @@ async def admin_folder(repo: Path, dot_git: Path) -> Path:
     """Find where the repo keeps the HEAD, index and submodules of the worktree with this `.git`."""
     # Only the last part of the stored path is still right after the repo has moved.
     name = Path(os.fsdecode(dot_git.read_bytes()).strip()).name
-    return repo / await git.git(repo, "rev-parse", "--git-common-dir") / "worktrees" / name
+    return await git.common_dir(repo) / "worktrees" / name
 
 
 async def _add(workspace: Workspace, *options: str, at: str) -> None:
@@ -181,4 +180,4 @@ async def _last_commit(workspace: Workspace) -> Snapshot:
             f"There is no snapshot, and {repo} has no branch {workspace.branch} to restore from. "
             "Make that branch again, or start a new session."
         )
-    return Snapshot(commit=head, head=head, head_branch=workspace.branch, index_tree=head)
+    return snapshots.of_commit(head, workspace.branch)
