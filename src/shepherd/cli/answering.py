@@ -5,7 +5,7 @@ import json
 import re
 import sys
 import textwrap
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,14 +13,12 @@ from shepherd.cli import shown_steps, type_ahead
 from shepherd.cli.arguments import AsJson, unmarked
 from shepherd.cli.connection import connect
 from shepherd.cli.output import age, say, say_json, step_lines
-from shepherd.domain import responses
+from shepherd.client import Client
 from shepherd.domain.errors import BadInput, ShepherdError, WrongState
+from shepherd.domain.responses import Json, PermissionMode, Request
 from shepherd.domain.text import visible
 from shepherd.providers.claude.decisions import option_labels
 from shepherd.providers.claude.tool_calls import questions, written_path
-
-if TYPE_CHECKING:
-    from shepherd.client import Client
 
 app = typer.Typer()
 
@@ -57,7 +55,7 @@ def answer(
         bool, typer.Option("--remember", help="Allow the same for the rest of the session.")
     ] = False,
     permission_mode: Annotated[
-        responses.PermissionMode | None, typer.Option(help="With allow: the mode to go on in.")
+        PermissionMode | None, typer.Option(help="With allow: the mode to go on in.")
     ] = None,
 ) -> None:
     """Answer a permission request, question, plan or dialog. With no reply, show it and ask."""
@@ -66,7 +64,8 @@ def answer(
     if target is not None:
         by_id = [request for request in found if request["id"] == target]
         if not by_id and _REQUEST_ID.fullmatch(target):
-            _explain_closed(client, target)
+            client.call("GET", f"/api/requests/{target}")  # Its error says what was decided.
+            raise WrongState("That request was not open a moment ago. See `shepherd requests`.")
         found = by_id or _requests_of(client, target, found)
     if not reply:
         if not offer(client, found):
@@ -84,7 +83,7 @@ def answer(
     _send(client, found[0], words, message and unmarked(message), remember, permission_mode)
 
 
-def offer(client: "Client", found: list[responses.Request], *, ask: bool = True) -> bool:
+def offer(client: Client, found: list[Request], *, ask: bool = True) -> bool:
     """Show each request in full and, at a terminal, ask for its answer.
 
     Returns False if an answer was refused, as when another came first.
@@ -94,12 +93,11 @@ def offer(client: "Client", found: list[responses.Request], *, ask: bool = True)
         say("No agent is asking anything.")
     names = {session["id"]: session["name"] for session in client.sessions(archived=True)}
     for request in found:
-        asker = names.get(request["sessionId"], "") + (
-            " (a sub-agent)" if request["agentId"] else ""
-        )
-        say(
-            f"\n{asker} · {request['kind']} · waiting {age(request['createdAt'])} · {request['id']}"
-        )
+        asker = names.get(request["sessionId"], "")
+        if request["agentId"]:
+            asker += " (a sub-agent)"
+        waited = age(request["createdAt"])
+        say(f"\n{asker} · {request['kind']} · waiting {waited} · {request['id']}")
         say(textwrap.indent(_describe(client, request), "  "))
         if _asks_approval(request):
             shown_steps.remember(client.home, request["sessionId"], request["input"]["revision"])
@@ -110,34 +108,25 @@ def offer(client: "Client", found: list[responses.Request], *, ask: bool = True)
     return all_taken
 
 
-def _ask_and_send(client: "Client", request: responses.Request) -> bool:
+def _ask_and_send(client: Client, request: Request) -> bool:
     """Ask until the reply fits the request or is empty. Say whether nothing was refused."""
     while words := _ask(request):
         try:
-            _send(client, request, words, None, False, None)
+            _send(client, request, words)
+            break
         except ShepherdError as error:
             say(str(error))
             if error.status != BadInput.status:
                 return False
-        else:
-            break
     return True
 
 
-def _asks_approval(request: responses.Request) -> bool:
+def _asks_approval(request: Request) -> bool:
     details = request["input"]  # One that an earlier Shepherd opened has no revision.
     return request["kind"] == "queue" and details["why"] == "approval" and "revision" in details
 
 
-def _explain_closed(client: "Client", request_id: str) -> None:
-    """Raise the server's error, which says what was decided."""
-    client.call("GET", f"/api/requests/{request_id}")
-    raise WrongState("That request was not open a moment ago. See `shepherd requests`.")
-
-
-def _requests_of(
-    client: "Client", name: str, found: list[responses.Request]
-) -> list[responses.Request]:
+def _requests_of(client: Client, name: str, found: list[Request]) -> list[Request]:
     session = client.find(name)
     if its_own := [request for request in found if request["sessionId"] == session["id"]]:
         return its_own
@@ -146,7 +135,7 @@ def _requests_of(
     )
 
 
-def _describe(client: "Client", request: responses.Request) -> str:
+def _describe(client: Client, request: Request) -> str:
     details = request["input"]
     if asked := questions(details):
         return "\n".join(f"{q['question']}\n{_numbered(option_labels(q))}" for q in asked)
@@ -170,7 +159,7 @@ def _describe(client: "Client", request: responses.Request) -> str:
     return _fields(request, details)
 
 
-def _describe_write(client: "Client", request: responses.Request) -> str:
+def _describe_write(client: Client, request: Request) -> str:
     details = request["input"]
     try:
         existing = client.existing_file(request["id"])
@@ -190,7 +179,7 @@ def _describe_write(client: "Client", request: responses.Request) -> str:
     return "\n".join([_fields(request, rest), *changes, warning])
 
 
-def _fields(request: responses.Request, details: responses.Json) -> str:
+def _fields(request: Request, details: Json) -> str:
     texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in details.items()}
     lines = (f"  {key}: " + text.replace("\n", "\n    ") for key, text in texts.items())
     return "\n".join([str(request["toolName"]), *lines])
@@ -200,13 +189,13 @@ def _numbered(labels: tuple[str, ...] | list[str]) -> str:
     return "\n".join(f"  {number}. {label}" for number, label in enumerate(labels, 1))
 
 
-def _choices(request: responses.Request) -> str:
+def _choices(request: Request) -> str:
     if asked := questions(request["input"]):
         return " ".join("<number or text>" for _ in asked)
     return "<number>" if request["asDialog"] else "allow|deny"
 
 
-def _ask(request: responses.Request) -> list[str]:
+def _ask(request: Request) -> list[str]:
     if asked := questions(request["input"]):
         prompts = [visible(question["question"]) for question in asked]
     elif request["asDialog"]:
@@ -223,12 +212,12 @@ def _ask(request: responses.Request) -> list[str]:
 
 
 def _send(
-    client: "Client",
-    request: responses.Request,
+    client: Client,
+    request: Request,
     words: list[str],
-    message: str | None,
-    remember: bool,
-    mode: responses.PermissionMode | None,
+    message: str | None = None,
+    remember: bool = False,
+    mode: PermissionMode | None = None,
 ) -> None:
     asked, first = questions(request["input"]), words[0].lower()
     if first == "deny" or (first in _NO and not asked):
@@ -238,7 +227,7 @@ def _send(
         words = [" ".join(words)] if len(asked) == 1 else words
         if len(words) != len(asked) or words == ["allow"]:
             raise BadInput(f"Give one answer for each question: {_choices(request)}.")
-        answers = {q["question"]: _spelt_out(q, w) for q, w in zip(asked, words, strict=True)}
+        answers = {q["question"]: _expand_labels(q, w) for q, w in zip(asked, words, strict=True)}
         client.answer(request["id"], answers=answers)
         say(f"Answered: {'; '.join(answers.values())}")
     elif first in (*_YES, *_ALWAYS) and len(words) == 1:
@@ -249,7 +238,7 @@ def _send(
         say(f"Answered: {request['summary']}")
 
 
-def _spelt_out(question: responses.Json, reply: str) -> str:
+def _expand_labels(question: Json, reply: str) -> str:
     """Turn `2` or `1,3` into labels. Anything else is the answer as it stands."""
     labels = option_labels(question)
     by_key = {str(number): label for number, label in enumerate(labels, 1)}

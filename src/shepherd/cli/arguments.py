@@ -2,11 +2,10 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from shepherd.domain import responses
 from shepherd.domain.errors import BadInput
 from shepherd.system.typed_text import decode
 
@@ -21,34 +20,7 @@ Words = Annotated[
     list[str] | None, typer.Argument(metavar="[TEXT]", help="The text, or `-` for standard input.")
 ]
 FromFile = Annotated[Path | None, typer.Option("--file", "-f", help="Read the text from a file.")]
-
-# How a session is to run.
 Repo = Annotated[Path, typer.Option("--repo", "-r", help="A folder of the repo.")]
-Base = Annotated[str | None, typer.Option("--base", "-b", help="The branch to start from.")]
-Name = Annotated[str | None, typer.Option("--name", "-n", help="Default: from the prompt.")]
-Model = Annotated[str | None, typer.Option("--model", "-m", help="As for claude.")]
-Effort = Annotated[responses.Effort | None, typer.Option(help="As for claude.")]
-PermissionMode = Annotated[responses.PermissionMode | None, typer.Option(help="As for claude.")]
-Profile = Annotated[
-    responses.SandboxProfile | None,
-    typer.Option("--profile", "--sandbox", "-p", help="Default: the repo's, or trusted."),
-]
-AllowHost = Annotated[list[str] | None, typer.Option(help="A host for an autonomous agent.")]
-BuildQueue = Annotated[
-    bool | None, typer.Option(help="Change nothing until its steps are approved.")
-]
-KeepGoing = Annotated[bool | None, typer.Option(help="Tell it to go on while steps are left.")]
-Budget = Annotated[float | None, typer.Option(metavar="USD", help="Stop and ask at this cost.")]
-Host = Annotated[Literal["local", "nomad"] | None, typer.Option(help="Where it runs.")]
-Cpu = Annotated[int | None, typer.Option(metavar="MHZ", help="What it asks of a node.")]
-Memory = Annotated[int | None, typer.Option(metavar="MB", help="What it asks of a node.")]
-Constraint = Annotated[list[str] | None, typer.Option(help="On its node, as 'meta.gpu = true'.")]
-AutoLand = Annotated[
-    bool, typer.Option("--auto-land", help="Land the work when it passes the tests.")
-]
-AutoPr = Annotated[bool, typer.Option("--auto-pr", help="Open a pull request when it finishes.")]
-AutoReview = Annotated[bool | None, typer.Option(help="Have its work reviewed when it finishes.")]
-ReviewPlans = Annotated[bool | None, typer.Option(help="Have its plans reviewed before you.")]
 
 
 def unmarked(word: str) -> str:

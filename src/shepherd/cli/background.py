@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -33,7 +32,7 @@ class Launch(NamedTuple):
     env: dict[str, str]
 
 
-def how_it_runs(home: Home) -> Launch | None:
+def current_launch(home: Home) -> Launch | None:
     """Return what starts the running server again as it is, with its port and its model key."""
     import psutil
 
@@ -54,12 +53,11 @@ def start_server(home: Home, launch: Launch | None = None, *, quietly: bool = Fa
     output = _rotated_output(home)
     offset = output.stat().st_size
 
-    def said() -> str:
+    def errors() -> str:
         with output.open("rb") as file:
             file.seek(offset)
             return file.read().decode(errors="replace").strip()
 
-    has_failed: Callable[[], bool]
     server = None
     if has_service(home):
         try:
@@ -69,15 +67,14 @@ def start_server(home: Home, launch: Launch | None = None, *, quietly: bool = Fa
                 f"The server's service did not start. {error} Run `shepherd service install` "
                 "again, or `shepherd service uninstall`."
             ) from None
-        has_failed = lambda: _ERROR_PREFIX in said()  # noqa: E731
     else:
-        server = spawned = _spawn(home, launch or Launch([], dict(os.environ)), output)
-        has_failed = lambda: spawned.poll() is not None  # noqa: E731
+        server = _spawn(home, launch or Launch([], dict(os.environ)), output)
     deadline = time.monotonic() + _START_TIMEOUT_S
     while (address := home.address()) is None:
+        has_failed = server.poll() is not None if server else _ERROR_PREFIX in errors()
         # A running server whose lock file was removed makes it again within seconds.
-        if has_failed() and not (is_locked(home.lock_file) or is_locked(home.path)):
-            raise ToolFailed(f"The server did not start. {said().removeprefix(_ERROR_PREFIX)}")
+        if has_failed and not (is_locked(home.lock_file) or is_locked(home.path)):
+            raise ToolFailed(f"The server did not start. {errors().removeprefix(_ERROR_PREFIX)}")
         if time.monotonic() > deadline:
             raise ToolFailed(f"The server has not started in time. Look in {home.log_file}.")
         time.sleep(0.03)
@@ -127,14 +124,13 @@ def has_service(home: Home) -> bool:
     return (home.path / _VARIABLES).exists()
 
 
-def keep_variables(home: Home, variables: dict[str, str] | None) -> None:
+def keep_variables(home: Home, variables: dict[str, str]) -> None:
     """A service gets nothing of a shell's environment, such as PATH and the model's key."""
-    if variables is None:
-        (home.path / _VARIABLES).unlink(missing_ok=True)
-    else:
-        write_private(
-            home.path / _VARIABLES, json.dumps(variables, indent=2).encode(), durable=True
-        )
+    write_private(home.path / _VARIABLES, json.dumps(variables, indent=2).encode(), durable=True)
+
+
+def remove_variables(home: Home) -> None:
+    (home.path / _VARIABLES).unlink(missing_ok=True)
 
 
 def enter_service(home: Home) -> None:

@@ -1,19 +1,18 @@
 """`shepherd backlog`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from shepherd.cli import arguments as given
-from shepherd.cli.arguments import AsJson, FromFile, Words, given_text
+from shepherd.cli.arguments import AsJson, FromFile, Repo, Words, given_text
 from shepherd.cli.connection import connect
 from shepherd.cli.output import say, say_json, say_table
+from shepherd.cli.session_flags import SessionFlags, with_session_flags
+from shepherd.client import Client
+from shepherd.client.connection import camel_case
 from shepherd.domain import responses
 from shepherd.domain.errors import NotFound
-
-if TYPE_CHECKING:
-    from shepherd.client import Client
 
 app = typer.Typer(name="backlog")
 
@@ -48,6 +47,7 @@ def ls(as_json: AsJson = False) -> None:
 
 
 @app.command()
+@with_session_flags
 def add(
     prompt: Words = None,
     file: FromFile = None,
@@ -57,37 +57,15 @@ def add(
         bool, typer.Option("--in-order", help="Each item waits for the last.")
     ] = False,
     one: Annotated[bool, typer.Option("--one", help="Make one task, even of a list.")] = False,
-    repo: given.Repo = Path(),
-    base: given.Base = None,
-    name: given.Name = None,
-    model: given.Model = None,
-    effort: given.Effort = None,
-    permission_mode: given.PermissionMode = None,
-    profile: given.Profile = None,
-    allow_host: given.AllowHost = None,
-    build_queue: given.BuildQueue = None,
-    keep_going: given.KeepGoing = None,
-    budget: given.Budget = None,
-    land: given.AutoLand = False,
-    pr: given.AutoPr = False,
-    auto_review: given.AutoReview = None,
-    review_plans: given.ReviewPlans = None,
-    host: given.Host = None,
-    cpu: given.Cpu = None,
-    memory: given.Memory = None,
-    constraint: given.Constraint = None,
+    repo: Repo = Path(),
+    *,
+    flags: SessionFlags,
     as_json: AsJson = False,
 ) -> None:
     """Add a task, or one for each unticked item of a Markdown checklist."""
     text, client = given_text(prompt, file), connect()
-    fields: responses.Json = {
-        "after": _ids(client, after or []), "priority": priority, "baseBranch": base, "name": name,
-        "model": model, "effort": effort, "permissionMode": permission_mode,
-        "sandboxProfile": profile, "allowedHosts": allow_host, "buildQueueEnabled": build_queue,
-        "keepGoing": keep_going, "budgetUsd": budget, "autoLand": land, "autoPr": pr,
-        "autoReview": auto_review, "reviewPlans": review_plans, "host": host, "cpuMhz": cpu,
-        "memoryMb": memory, "constraints": constraint,
-    }  # fmt: skip
+    fields = {camel_case(name): value for name, value in flags._asdict().items()}
+    fields |= {"after": _ids(client, after or []), "priority": priority}
     added: responses.AddedTasks
     if one:
         added = {"tasks": [client.add_task(repo, text, **fields)], "skipped": []}
@@ -157,7 +135,7 @@ def _set_paused(task: str | None, *, paused: bool) -> None:
         _say_tasks([client.change_task(_ids(client, [task])[0], paused=paused)])
 
 
-def _ids(client: "Client", starts: list[str]) -> list[str]:
+def _ids(client: Client, starts: list[str]) -> list[str]:
     known, found = [task["id"] for task in client.tasks()] if starts else [], []
     for start in (part for each in starts for part in each.split(",")):
         fitting = [task_id for task_id in known if start and task_id.startswith(start)]

@@ -14,23 +14,22 @@ from shepherd.cli.arguments import TEXT_MARK
 
 # Each has an `app`. The help lists their commands in this order.
 _MODULES = (
-    "steering",
+    "sessions",
     "messages",
-    "looking",
+    "status",
     "answering",
     "reviewing",
     "landing",
     "planning",
     "backlog",
-    "pulls",
+    "pull_requests",
     "intake",
     "terminals",
     "devices",
     "serving",
     "service",
-    "upkeep",
+    "maintenance",
     "hosts",
-    "diagnosis",
 )
 _TAKE_TEXT = ("new", "send", "broadcast", "answer", "backlog", "comment", "land")
 

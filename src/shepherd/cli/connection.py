@@ -3,17 +3,13 @@
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from shepherd.client import Client
+from shepherd.domain import responses
 from shepherd.home import Home
 
-if TYPE_CHECKING:
-    from shepherd.client import Client
 
-
-def connect() -> "Client":
-    from shepherd.client import Client
-
+def connect() -> Client:
     client = Client()
     if client.is_local and client.home.address() is None:
         from shepherd.cli.background import start_server
@@ -26,6 +22,11 @@ def connect() -> "Client":
             file=sys.stderr,
         )
     return client
+
+
+def connect_to_session(name_or_id: str) -> tuple[Client, responses.Session]:
+    client = connect()
+    return client, client.find(name_or_id)
 
 
 def server_predates_install(home: Home) -> bool:

@@ -2,7 +2,8 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING, Annotated
+import webbrowser
+from typing import Annotated
 from urllib.parse import urlsplit
 
 import typer
@@ -10,10 +11,8 @@ import typer
 from shepherd.cli.arguments import AsJson
 from shepherd.cli.connection import connect
 from shepherd.cli.output import age, say, say_json, say_table
+from shepherd.client import Client
 from shepherd.domain.errors import BadInput, NotFound
-
-if TYPE_CHECKING:
-    from shepherd.client import Client
 
 app = typer.Typer()
 
@@ -29,14 +28,12 @@ def open_dashboard(
         print("No browser was found here. Open the link within ten minutes.", file=sys.stderr)
 
 
-def local_link(client: "Client") -> str:
+def local_link(client: Client) -> str:
     return f"{client.url}/#code={client.sign_in_link()['code']}"
 
 
 def open_in_browser(link: str) -> bool:
     """Say whether a browser took the link. With no screen, Python would start a text browser."""
-    import webbrowser
-
     has_screen = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
     return bool(has_screen or os.environ.get("BROWSER")) and webbrowser.open(link)
 

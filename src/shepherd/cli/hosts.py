@@ -1,14 +1,18 @@
-"""Commands for the cluster."""
+"""Commands about the machines that run agents: this one, and the cluster's nodes."""
 
+import asyncio
 import json
 import os
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import typer
 
 from shepherd.cli.arguments import AsJson
 from shepherd.cli.connection import connect
-from shepherd.cli.output import say_json, say_table
+from shepherd.cli.output import say, say_json, say_table
+from shepherd.domain.responses import CheckResult
+from shepherd.home import Home
 
 app = typer.Typer()
 
@@ -31,8 +35,6 @@ def hosts(as_json: AsJson = False) -> None:
 def node(job: Annotated[Literal["run", "fetch", "check"], typer.Argument()]) -> None:
     """What Nomad runs on a node."""
     if job == "check":
-        import asyncio
-
         from shepherd.node.check import findings
 
         print(json.dumps(asyncio.run(findings(os.environ))))
@@ -40,3 +42,27 @@ def node(job: Annotated[Literal["run", "fetch", "check"], typer.Argument()]) -> 
         from shepherd.node.job import main
 
         main(only_fetches=job == "fetch")
+
+
+@app.command()
+def doctor(
+    host: Annotated[
+        Literal["local", "nomad"], typer.Option(help="With nomad, the server checks each node.")
+    ] = "local",
+    as_json: AsJson = False,
+) -> None:
+    """Check that this machine, or each node, has what Shepherd needs. It calls no model."""
+    findings: Sequence[CheckResult]
+    if host == "nomad":
+        findings = connect().check_nodes()
+    else:
+        from shepherd.cli.doctor_checks import check_this_machine
+
+        findings = check_this_machine(Home.find())
+    if as_json:
+        say_json(findings)
+    else:
+        for finding in findings:
+            where = "{host}: ".format_map(finding) if host == "nomad" else ""
+            say(f"{finding['result']:<8} {finding['check']:<9} {where}{finding['detail']}")
+    raise typer.Exit(any(finding["result"] == "failed" for finding in findings))

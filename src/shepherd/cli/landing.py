@@ -1,20 +1,18 @@
 """Commands for the merge queue."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from shepherd.cli import answering
 from shepherd.cli.arguments import AsJson, SessionName, unmarked
-from shepherd.cli.connection import connect
+from shepherd.cli.connection import connect, connect_to_session
 from shepherd.cli.output import age, quoted, say, say_json, say_table
+from shepherd.client import ApiError, Client
 from shepherd.domain import responses, shipping_responses
 from shepherd.domain.errors import WrongState
 from shepherd.domain.send_backs import MAX_ROUNDS
-
-if TYPE_CHECKING:
-    from shepherd.client import Client
 
 app = typer.Typer()
 
@@ -48,10 +46,7 @@ def land(
     as_json: AsJson = False,
 ) -> None:
     """Merge the work onto its base, test the result, and only then move the branch."""
-    from shepherd.client import ApiError
-
-    client = connect()
-    found = client.find(session)
+    client, found = connect_to_session(session)
     if cancel:
         client.cancel_landing(_last_landing(client, found)["id"])
         say("Cancelled.")
@@ -75,9 +70,9 @@ def land(
             ) from None
         said = ""
         while True:
-            if not as_json and said != (said := _in_words(landing)):
+            if not as_json and said != (said := _describe(landing)):
                 say(said)
-            if not wait or not _goes_on(client, landing, ask=not as_json):
+            if not wait or not _can_proceed(client, landing, ask=not as_json):
                 break
             while (frame := stream.next(None))["event"] != "landing:update":
                 pass
@@ -86,8 +81,8 @@ def land(
         say_json(landing)
     elif landing["state"] == "failed" and (output := client.landing(landing["id"])["output"]):
         say("\n".join(output.splitlines()[-_SHOWN_LINES:]))
-    if not as_json and (outlook := _outlook(client, landing, quoted(found["name"]))):
-        say(outlook)
+    if not as_json and (next_steps := _next_steps(client, landing, quoted(found["name"]))):
+        say(next_steps)
     sys.exit(wait and landing["state"] != "landed")
 
 
@@ -102,7 +97,7 @@ def landings(
     client = connect()
     if session:
         whole = client.landing(_last_landing(client, client.find(session))["id"])
-        say_json(whole) if as_json else say(f"{whole['output']}\n{_in_words(whole)}".lstrip())
+        say_json(whole) if as_json else say(f"{whole['output']}\n{_describe(whole)}".lstrip())
     elif as_json:
         say_json(client.landings())
     else:
@@ -113,14 +108,14 @@ def landings(
                 (names.get(each["sessionId"], ""), "bold"),
                 (each["state"], _STYLES.get(each["state"], "")),
                 age(each["updatedAt"]),
-                _in_words(each),
+                _describe(each),
             )
             for each in listed
         ]
         say_table(("SESSION", "STATE", "FOR", "WHAT"), rows) if rows else say("Nothing has landed.")
 
 
-def _goes_on(client: "Client", landing: shipping_responses.Landing, *, ask: bool) -> bool:
+def _can_proceed(client: Client, landing: shipping_responses.Landing, *, ask: bool) -> bool:
     """Ask the user for any consent that is needed, and return whether the landing can go on."""
     if landing["state"] != "waiting":
         return landing["state"] in ("queued", "testing")
@@ -135,13 +130,13 @@ def _goes_on(client: "Client", landing: shipping_responses.Landing, *, ask: bool
     return not asked()
 
 
-def _last_landing(client: "Client", session: responses.Session) -> shipping_responses.Landing:
+def _last_landing(client: Client, session: responses.Session) -> shipping_responses.Landing:
     if own := [each for each in client.landings() if each["sessionId"] == session["id"]]:
         return own[-1]
     raise WrongState(f"{session['name']} has no landing. Start one with `shepherd land`.")
 
 
-def _in_words(landing: shipping_responses.Landing) -> str:
+def _describe(landing: shipping_responses.Landing) -> str:
     base, state, note = landing["baseBranch"], landing["state"], landing["note"] or ""
     if state == "landed":
         return f"Landed on {base} as {(landing['commit'] or '')[:12]}. {note}".rstrip()
@@ -152,7 +147,7 @@ def _in_words(landing: shipping_responses.Landing) -> str:
     return note
 
 
-def _outlook(client: "Client", landing: shipping_responses.Landing, name: str) -> str | None:
+def _next_steps(client: Client, landing: shipping_responses.Landing, name: str) -> str | None:
     """Say what will become of a landing that has not landed when the command ends."""
     base, cancel = landing["baseBranch"], f"`shepherd land {name} --cancel`"
     if landing["withAgent"]:

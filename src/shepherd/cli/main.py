@@ -1,12 +1,14 @@
-"""The entry point. Commands import what they need when they run, so that each starts fast."""
+"""The entry point. Commands import slow modules only when they run, so that each starts fast."""
 
 import io
 import os
 import sys
 
 from shepherd.cli.commands import run
+from shepherd.cli.connection import server_predates_install
 from shepherd.domain.errors import ShepherdError
 from shepherd.domain.text import visible
+from shepherd.home import Home
 
 _INTERRUPTED = 130  # As a shell reports Ctrl-C.
 
@@ -19,9 +21,6 @@ def main() -> None:
     except ShepherdError as error:
         sys.exit(f"shepherd: {visible(str(error))}")
     except KeyError as error:
-        from shepherd.cli.connection import server_predates_install
-        from shepherd.home import Home
-
         if not server_predates_install(Home.find()):
             raise
         sys.exit(

@@ -2,19 +2,17 @@
 
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from shepherd.cli.arguments import SessionName
-from shepherd.cli.connection import connect
+from shepherd.cli.connection import connect_to_session
 from shepherd.cli.output import quoted, say
+from shepherd.client import Client
 from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, WrongState
 from shepherd.domain.text import one_line
-
-if TYPE_CHECKING:
-    from shepherd.client import Client
 
 app = typer.Typer()
 
@@ -31,8 +29,7 @@ def withdraw(
     every: Annotated[bool, typer.Option("--all", help="Every queued message.")] = False,
 ) -> None:
     """Take back a message that has not been typed yet."""
-    client = connect()
-    found = client.find(session)
+    client, found = connect_to_session(session)
     listed, see = client.messages(found["id"]), f"See `shepherd messages {quoted(found['name'])}`."
     if message and every:
         raise BadInput("Give a message's id or --all, not both.")
@@ -48,7 +45,7 @@ def withdraw(
         say(f"Withdrew: {one_line(client.withdraw(found['id'], each['id'])['text'], 60)}")
 
 
-def wait_for_outcome(client: "Client", session_id: str, message_id: str) -> responses.Message:
+def wait_for_outcome(client: Client, session_id: str, message_id: str) -> responses.Message:
     """Return the message once it has ended, or is known to wait for something."""
     deadline = time.monotonic() + _CONFIRM_TIMEOUT_S
     with client.events() as stream, suppress(TimeoutError):
@@ -62,7 +59,7 @@ def wait_for_outcome(client: "Client", session_id: str, message_id: str) -> resp
 
 
 def say_outcome(
-    client: "Client", session: responses.Session, message_id: str, what: str = ""
+    client: Client, session: responses.Session, message_id: str, what: str = ""
 ) -> None:
     """Say whether the agent has the message. Raises WrongState if it never will.
 

@@ -97,6 +97,10 @@ def say_table(headers: Sequence[str], rows: Sequence[Row]) -> None:
 SESSION_HEADERS = ("ID", "NAME", "STATUS", "FOR", "PROFILE", "ACTIVITY")
 
 
+def say_sessions(sessions: list[responses.Session]) -> None:
+    say_table(SESSION_HEADERS, [session_row(session) for session in sessions])
+
+
 def most_urgent_first(sessions: list[responses.Session]) -> list[responses.Session]:
     return sorted(
         sessions, key=lambda s: (0 if s["openRequests"] else _ORDER[s["status"]], s["statusSince"])

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from shepherd.cli.arguments import AsJson, FromFile, SessionName, given_text, unmarked
-from shepherd.cli.connection import connect
+from shepherd.cli.connection import connect, connect_to_session
 from shepherd.cli.messages import say_outcome
 from shepherd.cli.output import quoted, say, say_json, say_table
 from shepherd.domain import responses, shipping_responses
@@ -34,8 +34,7 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     """Show all that an agent has changed, committed or not. `land` lands what this showed."""
-    client = connect()
-    found = client.find(session)
+    client, found = connect_to_session(session)
     shown = client.diff(found["id"], since=found["seen"] if new else None, path=path)
     if as_json:
         say_json(shown)
@@ -60,8 +59,7 @@ def comment(
     parsed = [_parsed(unmarked(text)) for text in comments or () if text]
     if not parsed:
         raise BadInput(f"There is no comment to send. {_HOW}")
-    client = connect()
-    found = client.find(session)
+    client, found = connect_to_session(session)
     message_id = client.comment(found["id"], parsed, head=found["seen"])
     say_outcome(client, found, message_id, f"{len(parsed)} comment{'s' * (len(parsed) > 1)}")
 
@@ -104,8 +102,7 @@ def review(
     as_json: AsJson = False,
 ) -> None:
     """Have a second, read-only Claude judge the changes. Exits 1 unless it approves."""
-    client = connect()
-    found = client.find(session)
+    client, found = connect_to_session(session)
     with client.events() as stream:
         verdict = client.review(found["id"], send_back=send_back)
         print(f"Reviewing {verdict['head'][:12]}…", file=sys.stderr)
@@ -127,8 +124,7 @@ def findings(
     send: Annotated[bool, typer.Option("--send", help="Give them to the agent.")] = False,
 ) -> None:
     """Show what the last automatic review found."""
-    client = connect()
-    found = client.find(session)
+    client, found = connect_to_session(session)
     if send:
         say_outcome(client, found, client.send_findings(found["id"]), "the findings")
     elif found["review"]:

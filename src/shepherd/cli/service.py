@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from shepherd.cli import background
 from shepherd.cli.output import say
 from shepherd.domain.errors import BadInput, ToolFailed
 from shepherd.home import Home
@@ -34,7 +35,6 @@ def install(
     show: Annotated[bool, typer.Option("--print", help="Only print the service's file.")] = False,
 ) -> None:
     """Start the server now, at each login and after a crash. Repeat it to renew the variables."""
-    from shepherd.cli import background
     from shepherd.settings import load_settings
 
     home = Home.find()
@@ -78,14 +78,12 @@ def install(
 @app.command()
 def uninstall() -> None:
     """End the server and remove its service. Agents keep working."""
-    from shepherd.cli import background
-
     home = Home.find()
     manager = background.service_of(home)
     if not (manager.file.exists() or background.has_service(home)):
         say("No service is installed.")
         return
     manager.remove()
-    background.keep_variables(home, None)
+    background.remove_variables(home)
     background.stop_server(home)
     say(f"Removed {manager.file}. Agents keep working, and the next command starts a server.")

@@ -1,14 +1,15 @@
 """Commands about the server itself."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from shepherd.cli.arguments import Repo
+from shepherd.cli.background import enter_service, stop_server
 from shepherd.cli.connection import connect
 from shepherd.cli.output import say, say_json
+from shepherd.client.connection import camel_case
 from shepherd.domain.errors import BadInput
 from shepherd.home import Address, Home
 
@@ -31,8 +32,6 @@ def serve(
     """Run the server in the foreground. Agents keep working when it stops."""
     home = Home.find()
     if service:
-        from shepherd.cli.background import enter_service
-
         enter_service(home)
         if home.address():  # After an error, the service manager would keep restarting it.
             say("A server already runs.")
@@ -55,8 +54,6 @@ def serve(
 @app.command()
 def stop() -> None:
     """End the server. Agents keep working, and the next command takes them up again."""
-    from shepherd.cli.background import stop_server
-
     was_running = stop_server(Home.find())
     say("Stopped the server. Agents keep working." if was_running else "No server is running.")
 
@@ -75,7 +72,7 @@ def repo_config(
         key, has_value, value = change.partition("=")
         if not has_value:
             raise BadInput(f"`{change}` has no value. Write it like sandbox_profile=standard.")
-        key = re.sub(r"[_-](\w)", lambda found: found[1].upper(), key)
+        key = camel_case(key)
         edited[key] = (value.split(",") if key in _LISTS else value) if value else None
     values = client.update_repo_config(repo, edited) if edited else client.repo_config(repo)
     say_json({key: value for key, value in values.items() if value is not None})

@@ -4,7 +4,6 @@ A later command that approves or replaces the steps is then about those that the
 """
 
 import json
-from pathlib import Path
 
 from shepherd.cli.output import say, step_lines
 from shepherd.domain import responses
@@ -12,6 +11,7 @@ from shepherd.domain.errors import WrongState
 from shepherd.home import Home
 from shepherd.system.files import write_private
 
+_FILE = "shown-steps.json"
 _KEPT_SESSIONS = 200
 
 
@@ -19,7 +19,7 @@ def remember(home: Home, session_id: str, revision: int) -> None:
     others = [entry for entry in _load(home).items() if entry[0] != session_id]
     latest = dict([*others, (session_id, revision)][-_KEPT_SESSIONS:])
     home.create()
-    write_private(_file(home), json.dumps(latest).encode())
+    write_private(home.path / _FILE, json.dumps(latest).encode())
 
 
 def require_unchanged(
@@ -36,9 +36,5 @@ def require_unchanged(
 
 
 def _load(home: Home) -> dict[str, int]:
-    file = _file(home)
+    file = home.path / _FILE
     return dict(json.loads(file.read_bytes())) if file.exists() else {}
-
-
-def _file(home: Home) -> Path:
-    return home.path / "shown-steps.json"

@@ -1,5 +1,6 @@
 """Commands that put a person at an agent's terminal."""
 
+import asyncio
 import json
 import os
 import subprocess
@@ -12,11 +13,16 @@ from typing import Annotated
 import typer
 
 from shepherd.cli.arguments import SessionName
-from shepherd.cli.connection import connect
+from shepherd.cli.connection import connect, connect_to_session
 from shepherd.cli.output import quoted, say, say_json
 from shepherd.domain.errors import BadInput, WrongState
+from shepherd.domain.names import first_free, slug
 from shepherd.home import Home
+from shepherd.hosts.installed_claude import ClaudeFinder
+from shepherd.providers.claude.command import agent_environment
 from shepherd.providers.claude.overlay import build_hooks_fragment, build_overlay
+from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, RunFolder
+from shepherd.system.tmux import Tmux, target
 
 app = typer.Typer()
 
@@ -24,12 +30,7 @@ app = typer.Typer()
 @app.command()
 def attach(session: SessionName) -> None:
     """Open an agent's terminal. Ctrl-Q detaches, and the agent keeps running."""
-    import asyncio
-
-    from shepherd.system.tmux import Tmux, target
-
-    client = connect()
-    found = client.find(session)
+    client, found = connect_to_session(session)
     name = quoted(found["name"])
     if found["external"]:
         raise WrongState(f"{name} runs in a terminal of its own. Go there.")
@@ -66,13 +67,6 @@ def watch(
     name: Annotated[str | None, typer.Option(help="Default: this folder's name.")] = None,
 ) -> None:
     """Run claude in this terminal and folder, and supervise it like any other agent."""
-    import asyncio
-
-    from shepherd.domain.names import first_free, slug
-    from shepherd.hosts.installed_claude import ClaudeFinder
-    from shepherd.providers.claude.command import agent_environment
-    from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, RunFolder
-
     args = args[1:] if args and args[0] == "claude" else args or []
     if any(arg.partition("=")[0] == "--settings" for arg in args):
         raise BadInput(

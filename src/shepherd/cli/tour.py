@@ -9,19 +9,20 @@ import typer
 
 from shepherd.cli import answering, output
 from shepherd.cli.devices import local_link, open_in_browser
-from shepherd.cli.looking import watch_sessions
 from shepherd.cli.output import say
+from shepherd.cli.status import watch_sessions
 from shepherd.client import Client
 from shepherd.demo import sample
 from shepherd.demo.pinned_claude import find_or_install
 from shepherd.demo.stage import Stage
 from shepherd.domain.errors import ShepherdError
 
-_SETTLE_S = 30
+_REQUESTS_TIMEOUT_S = 30
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def give_tour() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in _STOP_SIGNALS:
         signal.signal(number, _leave)
     with suppress(KeyboardInterrupt), Stage(find_or_install(say)) as stage:
         say(
@@ -49,11 +50,10 @@ def give_tour() -> None:
 
 
 def _walk_through_requests(client: Client) -> None:
-    deadline = time.monotonic() + _SETTLE_S
+    deadline = time.monotonic() + _REQUESTS_TIMEOUT_S
     while len(client.requests()) < sample.REQUESTS and time.monotonic() < deadline:
         time.sleep(0.2)
-    sessions = output.most_urgent_first(client.sessions())
-    output.say_table(output.SESSION_HEADERS, [output.session_row(s) for s in sessions])
+    output.say_sessions(output.most_urgent_first(client.sessions()))
     say("\nTwo need you. Answer them here, or skip them and use the dashboard.")
     try:
         answering.offer(client, client.requests())
@@ -66,6 +66,6 @@ def _walk_through_requests(client: Client) -> None:
 
 def _leave(*_: object) -> None:
     """Begin the clean-up, and let no second signal cut it short."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in _STOP_SIGNALS:
         signal.signal(number, lambda *_: None)
     raise KeyboardInterrupt

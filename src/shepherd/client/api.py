@@ -1,14 +1,16 @@
 """The client, with its methods for sessions, requests and events."""
 
+# The annotations describe the server's JSON, which `call` returns untyped.
+# mypy: disable-error-code="no-any-return"
+
 import time
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
-from urllib.parse import quote
+from typing import TYPE_CHECKING
 
-from shepherd.client.connection import absolute_path, session_path
+from shepherd.client.connection import absolute_path, camel_case, segment, session_path
 from shepherd.client.errors import ServerUnreachable
 from shepherd.client.forges import Forges
 from shepherd.client.planning import Planning
@@ -51,54 +53,35 @@ class Client(Planning, Shipping, Forges):
         constraints: Sequence[str] | None = None,
         idempotency_key: str | None = None,
     ) -> responses.Session:
-        body = {
-            "repoPath": absolute_path(repo_path),
-            "prompt": prompt,
-            "name": name,
-            "baseBranch": base_branch,
-            "model": model,
-            "effort": effort,
-            "permissionMode": permission_mode,
-            "sandboxProfile": sandbox_profile,
-            "allowedHosts": allowed_hosts,
-            "buildQueueEnabled": build_queue_enabled,
-            "keepGoing": keep_going,
-            "budgetUsd": budget_usd,
-            "autoLand": auto_land,
-            "autoPr": auto_pr,
-            "autoReview": auto_review,
-            "reviewPlans": review_plans,
-            "host": host,
-            "cpuMhz": cpu_mhz,
-            "memoryMb": memory_mb,
-            "constraints": constraints,
-        }
-        session = self.call("POST", "/api/sessions", body, idempotency_key=idempotency_key)
-        return cast(responses.Session, session)
+        arguments = dict(locals())  # Each is a field of the body, apart from these two.
+        del arguments["self"], arguments["idempotency_key"]
+        body = {camel_case(key): value for key, value in arguments.items()}
+        body["repoPath"] = absolute_path(repo_path)
+        return self.call("POST", "/api/sessions", body, idempotency_key=idempotency_key)
 
     def hosts(self) -> list[responses.Host]:
-        return cast(list[responses.Host], self.call("GET", "/api/hosts"))
+        return self.call("GET", "/api/hosts")
 
     def check_nodes(self) -> list[responses.NodeCheck]:
-        return cast(list[responses.NodeCheck], self.call("POST", "/api/hosts/check"))
+        return self.call("POST", "/api/hosts/check")
 
     def create_external_session(
         self, name: str | None = None, *, idempotency_key: str | None = None
     ) -> responses.ExternalSession:
         body = {"external": True, "name": name}
-        session = self.call("POST", "/api/sessions", body, idempotency_key=idempotency_key)
-        return cast(responses.ExternalSession, session)
+        return self.call("POST", "/api/sessions", body, idempotency_key=idempotency_key)
 
     def sessions(self, *, archived: bool = False) -> list[responses.Session]:
-        return cast(list[responses.Session], self.call("GET", "/api/sessions", archived=archived))
+        return self.call("GET", "/api/sessions", archived=archived)
 
     def session(self, session_id: str) -> responses.Session:
-        return cast(responses.Session, self.call("GET", session_path(session_id)))
+        return self.call("GET", session_path(session_id))
 
     def find(self, name_or_id: str, *, prefer_archived: bool = False) -> responses.Session:
         """Find a session by its name, or by the start of its id. Of one name, the latest wins."""
         sessions = self.sessions(archived=True)
-        if named := [s for s in reversed(sessions) if s["name"] == _composed(name_or_id)]:
+        name = unicodedata.normalize("NFC", name_or_id)
+        if named := [s for s in reversed(sessions) if s["name"] == name]:
             return min(named, key=lambda s: bool(s["archivedAt"]) != prefer_archived)
         fitting = [s for s in sessions if name_or_id and s["id"].startswith(name_or_id)]
         if len(fitting) > 1:
@@ -110,65 +93,59 @@ class Client(Planning, Shipping, Forges):
         return fitting[0]
 
     def rename(self, session_id: str, name: str) -> responses.Session:
-        answer = self.call("POST", session_path(session_id, "/rename"), {"name": name})
-        return cast(responses.Session, answer["session"])
+        return self.call("POST", session_path(session_id, "/rename"), {"name": name})["session"]
 
     def interrupt(self, session_id: str) -> None:
         self.call("POST", session_path(session_id, "/interrupt"))
 
     def stop_background_command(self, session_id: str, command_id: str) -> None:
         """Stop one of the session's `backgroundCommands`. The agent is told why it ended."""
-        rest = f"/background-commands/{quote(command_id, safe='')}/stop"
+        rest = f"/background-commands/{segment(command_id)}/stop"
         self.call("POST", session_path(session_id, rest))
 
     def halt(self) -> int:
-        return int(self.call("POST", "/api/halt")["halted"])
+        return self.call("POST", "/api/halt")["halted"]
 
     def resume(self, session_id: str) -> responses.Session:
-        return cast(responses.Session, self.call("POST", session_path(session_id, "/resume")))
+        return self.call("POST", session_path(session_id, "/resume"))
 
     def snapshot(self, session_id: str) -> responses.Session:
         """Commit the workspace as it stands. The session's ``snapshot`` names the commit."""
-        return cast(responses.Session, self.call("POST", session_path(session_id, "/snapshot")))
+        return self.call("POST", session_path(session_id, "/snapshot"))
 
     def archive(self, session_id: str) -> None:
         self.call("DELETE", session_path(session_id))
 
     def restore(self, session_id: str) -> responses.Session:
-        return cast(responses.Session, self.call("POST", session_path(session_id, "/restore")))
+        return self.call("POST", session_path(session_id, "/restore"))
 
     def send(self, session_id: str, text: str, *, idempotency_key: str | None = None) -> str:
         """Queue a message, and return its id."""
         path, body = session_path(session_id, "/reply"), {"text": text}
-        return str(self.call("POST", path, body, idempotency_key=idempotency_key)["messageId"])
+        return self.call("POST", path, body, idempotency_key=idempotency_key)["messageId"]
 
     def broadcast(
         self, text: str, session_ids: Sequence[str], *, idempotency_key: str | None = None
     ) -> responses.Broadcast:
         body = {"text": text, "ids": list(session_ids)}
-        counts = self.call("POST", "/api/broadcast", body, idempotency_key=idempotency_key)
-        return cast(responses.Broadcast, counts)
+        return self.call("POST", "/api/broadcast", body, idempotency_key=idempotency_key)
 
     def messages(self, session_id: str) -> list[responses.Message]:
-        return cast(
-            list[responses.Message], self.call("GET", session_path(session_id, "/messages"))
-        )
+        return self.call("GET", session_path(session_id, "/messages"))
 
     def withdraw(self, session_id: str, message_id: str) -> responses.Message:
         """Take back a queued message. It is refused once the message has been typed."""
-        path = session_path(session_id, f"/messages/{quote(message_id, safe='')}")
-        return cast(responses.Message, self.call("DELETE", path))
+        return self.call("DELETE", session_path(session_id, f"/messages/{segment(message_id)}"))
 
     def screen(self, session_id: str) -> str:
-        return str(self.call("GET", session_path(session_id, "/screen"))["text"])
+        return self.call("GET", session_path(session_id, "/screen"))["text"]
 
     def requests(self) -> list[responses.Request]:
-        return cast(list[responses.Request], self.call("GET", "/api/requests"))
+        return self.call("GET", "/api/requests")
 
     def existing_file(self, request_id: str) -> responses.ExistingFile:
         """Return the file that a request for the Write tool would replace."""
-        path = f"/api/requests/{quote(request_id, safe='')}/file"
-        return cast(responses.ExistingFile, self.call("GET", path))
+        return self.call("GET", f"/api/requests/{segment(request_id)}/file")
 
     def answer(
         self,
@@ -189,7 +166,7 @@ class Client(Planning, Shipping, Forges):
             "option": option,
             "permissionMode": permission_mode,
         }
-        self.call("POST", f"/api/requests/{quote(request_id, safe='')}/answer", body)
+        self.call("POST", f"/api/requests/{segment(request_id)}/answer", body)
 
     def timeline(self, session_id: str, after: int = 0) -> Iterator[responses.Event]:
         """Yield the stored events after ``after``, oldest first, fetching page by page."""
@@ -202,15 +179,13 @@ class Client(Planning, Shipping, Forges):
 
     def event(self, session_id: str, seq: int) -> responses.Event:
         """Return one event with its whole payload."""
-        return cast(responses.Event, self.call("GET", session_path(session_id, f"/events/{seq}")))
+        return self.call("GET", session_path(session_id, f"/events/{seq}"))
 
     def subagents(self) -> dict[str, list[responses.Subagent]]:
-        return cast(dict[str, list[responses.Subagent]], self.call("GET", "/api/subagents"))
+        return self.call("GET", "/api/subagents")
 
     def repo_config(self, repo_path: str | Path) -> responses.Json:
-        return cast(
-            responses.Json, self.call("GET", "/api/repo-config", repo=absolute_path(repo_path))
-        )
+        return self.call("GET", "/api/repo-config", repo=absolute_path(repo_path))
 
     def set_repo_config(self, repo_path: str | Path, values: responses.Json) -> None:
         self.call("PUT", "/api/repo-config", values, repo=absolute_path(repo_path))
@@ -218,7 +193,7 @@ class Client(Planning, Shipping, Forges):
     def update_repo_config(self, repo_path: str | Path, changes: responses.Json) -> responses.Json:
         """Change only these keys, and return all of the values. None removes a value."""
         query = {"repo": absolute_path(repo_path)}
-        return cast(responses.Json, self._request("PATCH", "/api/repo-config", changes, query))
+        return self._request("PATCH", "/api/repo-config", changes, query)
 
     def relocate(
         self, repo_path: str | Path, old_path: str | Path | None = None
@@ -228,32 +203,30 @@ class Client(Planning, Shipping, Forges):
             "repoPath": absolute_path(repo_path),
             "oldPath": old_path and absolute_path(old_path),
         }
-        return cast(responses.Relocated, self.call("POST", "/api/repos/relocate", body))
+        return self.call("POST", "/api/repos/relocate", body)
 
     def conversation(self, session_id: str, before: int | None = None) -> responses.Conversation:
         """Return the latest page, or the one before an earlier page's ``start``."""
-        query: dict[str, Any] = {} if before is None else {"before": before}
-        page = self.call("GET", session_path(session_id, "/conversation"), **query)
-        return cast(responses.Conversation, page)
+        return self.call("GET", session_path(session_id, "/conversation"), before=before)
 
     def sign_in_link(self) -> responses.SignInLink:
-        return cast(responses.SignInLink, self.call("POST", "/api/sign-in/links"))
+        return self.call("POST", "/api/sign-in/links")
 
     def devices(self) -> list[responses.Device]:
-        return cast(list[responses.Device], self.call("GET", "/api/devices"))
+        return self.call("GET", "/api/devices")
 
     def revoke_device(self, device_id: str) -> None:
-        self.call("DELETE", f"/api/devices/{quote(device_id, safe='')}")
+        self.call("DELETE", f"/api/devices/{segment(device_id)}")
 
     def cleanup_preview(self) -> responses.Cleanup:
-        return cast(responses.Cleanup, self.call("GET", "/api/cleanup"))
+        return self.call("GET", "/api/cleanup")
 
     def clean_up(
         self, paths: Sequence[str], *, discard: Sequence[str] = (), history: bool = False
     ) -> list[str]:
         """Remove paths that the preview listed, and return those that were removed."""
         body = {"paths": list(paths), "discard": list(discard), "history": history}
-        return cast(list[str], self.call("POST", "/api/cleanup", body)["removed"])
+        return self.call("POST", "/api/cleanup", body)["removed"]
 
     def events(self, after: int | None = None) -> "EventStream":
         """Follow the event stream from ``after``, or from now. It outlasts server restarts."""
@@ -275,19 +248,15 @@ class Client(Planning, Shipping, Forges):
             while True:
                 with suppress(ServerUnreachable):
                     session = self.session(session_id)
-                    if _has_arrived(session, until):
+                    if _wait_is_over(session, until):
                         return session
                 stream.next_about(session_id, deadline)
 
 
-def _has_arrived(session: responses.Session, until: Sequence[str]) -> bool:
+def _wait_is_over(session: responses.Session, until: Sequence[str]) -> bool:
     status, reason = session["status"], session["reason"]
     if reason in ("exited", "lost", "archived") or status in until or reason in until:
         return True
-    return (
-        not until and status != "running" and (status == "blocked" or not session["queuedMessages"])
-    )
-
-
-def _composed(name: str) -> str:
-    return unicodedata.normalize("NFC", name)
+    if until or status == "running":
+        return False
+    return status == "blocked" or not session["queuedMessages"]

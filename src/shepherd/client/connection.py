@@ -2,18 +2,20 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote, urlencode
-
-import httpx
 
 from shepherd.client.errors import ApiError, ServerUnreachable
 from shepherd.domain.errors import BadInput
 from shepherd.home import Home
+
+if TYPE_CHECKING:  # It is slow to import, and commands such as `shepherd serve` make no call.
+    import httpx
 
 
 class Connection:
@@ -31,7 +33,9 @@ class Connection:
         self._timeout_s = timeout_s
 
     @cached_property
-    def _http(self) -> httpx.Client:
+    def _http(self) -> "httpx.Client":
+        import httpx
+
         if self._url and not self._url.startswith("http:"):
             return httpx.Client(timeout=self._timeout_s)
         # Plain HTTP must bypass any proxy, which would see the token. It needs no certificates,
@@ -100,6 +104,8 @@ class Connection:
         query: Mapping[str, Any],
         idempotency_key: str | None = None,
     ) -> Any:
+        import httpx
+
         url, headers = self.url, self.headers | {"Content-Type": "application/json"}
         if idempotency_key is not None:
             if not (idempotency_key.isascii() and idempotency_key.isprintable()):
@@ -132,8 +138,18 @@ class Connection:
             raise
 
 
+def camel_case(name: str) -> str:
+    """Return the API's spelling of a name such as `sandbox_profile` or `sandbox-profile`."""
+    return re.sub(r"[_-](\w)", lambda found: found[1].upper(), name)
+
+
+def segment(text: str) -> str:
+    """Escape text for use as one segment of a URL's path."""
+    return quote(text, safe="")
+
+
 def session_path(session_id: str, rest: str = "") -> str:
-    return f"/api/sessions/{quote(session_id, safe='')}{rest}"
+    return f"/api/sessions/{segment(session_id)}{rest}"
 
 
 def absolute_path(path: str | Path) -> str:

@@ -2,22 +2,21 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, get_args
+from functools import partial
+from typing import Annotated, get_args
 
 import typer
 
 from shepherd.cli import output
 from shepherd.cli.arguments import AsJson, SessionName
-from shepherd.cli.connection import connect
+from shepherd.cli.connection import connect, connect_to_session
 from shepherd.cli.output import age, say, say_json, say_table
+from shepherd.client import Client, ServerUnreachable
 from shepherd.domain import responses
 from shepherd.domain.errors import BadInput
 from shepherd.domain.text import one_line, suggest
-
-if TYPE_CHECKING:
-    from shepherd.client import Client
 
 app = typer.Typer()
 
@@ -44,7 +43,7 @@ def ls(
     elif not sessions:
         say(_NO_SESSIONS)
     else:
-        say_table(output.SESSION_HEADERS, [output.session_row(s) for s in sessions])
+        output.say_sessions(sessions)
         if hint := _answer_hint(sessions):
             say(f"\n{hint}")
 
@@ -55,7 +54,7 @@ def _answer_hint(sessions: list[responses.Session]) -> str:
     return f"Answer with `shepherd answer {name}`." if asking else ""
 
 
-def watch_sessions(client: "Client", *, with_archived: bool = False, as_json: bool = False) -> None:
+def watch_sessions(client: Client, *, with_archived: bool = False, as_json: bool = False) -> None:
     """Show the list until interrupted: in place on a terminal, and else once for each change."""
     listings = _listings(client, with_archived)
     if as_json or not sys.stdout.isatty():
@@ -66,7 +65,7 @@ def watch_sessions(client: "Client", *, with_archived: bool = False, as_json: bo
                 if as_json:
                     say_json(sessions, one_line=True)
                 else:
-                    say_table(output.SESSION_HEADERS, [output.session_row(s) for s in sessions])
+                    output.say_sessions(sessions)
                     say("")
         return
     from rich.live import Live
@@ -84,10 +83,8 @@ def watch_sessions(client: "Client", *, with_archived: bool = False, as_json: bo
                 live.update(Text(down if sessions is None else _NO_SESSIONS), refresh=True)
 
 
-def _listings(client: "Client", with_archived: bool) -> Iterator[list[responses.Session] | None]:
+def _listings(client: Client, with_archived: bool) -> Iterator[list[responses.Session] | None]:
     """Yield the list after each change and each second, or None while the server is down."""
-    from shepherd.client import ServerUnreachable
-
     with client.events() as stream:
         while True:
             try:
@@ -115,9 +112,7 @@ def log(
     if as_json and not follow:
         say_json(list(client.timeline(session_id)))
         return
-    show: Callable[[responses.Event], None] = (
-        (lambda event: say_json(event, one_line=True)) if as_json else _say_event
-    )
+    show = partial(say_json, one_line=True) if as_json else _say_event
     seq = 0
     with client.events() as stream, suppress(KeyboardInterrupt):
         events = client.timeline(session_id)
@@ -182,8 +177,8 @@ def wait(
 @app.command()
 def subagents(session: SessionName, as_json: AsJson = False) -> None:
     """List a session's sub-agents, and how each has ended."""
-    client = connect()
-    roster = client.subagents().get(client.find(session)["id"], [])
+    client, found = connect_to_session(session)
+    roster = client.subagents().get(found["id"], [])
     if as_json:
         say_json(roster)
         return
@@ -210,8 +205,7 @@ def background(
     as_json: AsJson = False,
 ) -> None:
     """List the commands that an agent has left running, or stop them."""
-    client = connect()
-    found = client.find(session)
+    client, found = connect_to_session(session)
     for command_id in dict.fromkeys(stop or ()):
         client.stop_background_command(found["id"], command_id)
         if not as_json:
@@ -228,8 +222,8 @@ def background(
 @app.command()
 def messages(session: SessionName, as_json: AsJson = False) -> None:
     """List the messages sent to a session, and why any is waiting."""
-    client = connect()
-    sent = client.messages(client.find(session)["id"])
+    client, found = connect_to_session(session)
+    sent = client.messages(found["id"])
     if as_json:
         say_json(sent)
         return
@@ -243,5 +237,5 @@ def messages(session: SessionName, as_json: AsJson = False) -> None:
 @app.command()
 def screen(session: SessionName) -> None:
     """Print an agent's screen, or its last one if it has ended."""
-    client = connect()
-    say(client.screen(client.find(session)["id"]))
+    client, found = connect_to_session(session)
+    say(client.screen(found["id"]))

@@ -7,49 +7,35 @@ from typing import Annotated
 import typer
 
 from shepherd.cli import answering
-from shepherd.cli import arguments as given
-from shepherd.cli.arguments import AsJson, FromFile, SessionName, Words, given_text
-from shepherd.cli.connection import connect
+from shepherd.cli.arguments import (
+    AsJson,
+    FromFile,
+    Repo,
+    SessionName,
+    Words,
+    given_text,
+)
+from shepherd.cli.connection import connect, connect_to_session
 from shepherd.cli.messages import say_outcome, wait_for_outcome
 from shepherd.cli.output import quoted, say, say_json, status_of
+from shepherd.cli.session_flags import SessionFlags, with_session_flags
 
 app = typer.Typer()
 
 
 @app.command()
+@with_session_flags
 def new(
     prompt: Words = None,
     file: FromFile = None,
-    repo: given.Repo = Path(),
-    base: given.Base = None,
-    name: given.Name = None,
-    model: given.Model = None,
-    effort: given.Effort = None,
-    permission_mode: given.PermissionMode = None,
-    profile: given.Profile = None,
-    allow_host: given.AllowHost = None,
-    build_queue: given.BuildQueue = None,
-    keep_going: given.KeepGoing = None,
-    budget: given.Budget = None,
-    land: given.AutoLand = False,
-    pr: given.AutoPr = False,
-    auto_review: given.AutoReview = None,
-    review_plans: given.ReviewPlans = None,
-    host: given.Host = None,
-    cpu: given.Cpu = None,
-    memory: given.Memory = None,
-    constraint: given.Constraint = None,
+    repo: Repo = Path(),
+    *,
+    flags: SessionFlags,
     as_json: AsJson = False,
 ) -> None:
     """Start an agent on its own branch and copy of the repo."""
     text, client = given_text(prompt, file), connect()
-    session = client.create_session(
-        repo, text, name=name, base_branch=base, model=model, effort=effort,
-        permission_mode=permission_mode, sandbox_profile=profile, allowed_hosts=allow_host,
-        build_queue_enabled=build_queue, keep_going=keep_going, budget_usd=budget,
-        auto_land=land, auto_pr=pr, auto_review=auto_review, review_plans=review_plans,
-        host=host, cpu_mhz=cpu, memory_mb=memory, constraints=constraint,
-    )  # fmt: skip
+    session = client.create_session(repo, text, **flags._asdict())
     if as_json:
         say_json(session)
         return
@@ -98,8 +84,7 @@ def broadcast(
 @app.command()
 def interrupt(session: SessionName) -> None:
     """Stop what an agent is doing, as Esc does."""
-    client = connect()
-    found = client.find(session)
+    client, found = connect_to_session(session)
     client.interrupt(found["id"])
     say(f"{found['name']} is {status_of(client.session(found['id']))}.")
 
@@ -113,17 +98,16 @@ def halt() -> None:
     say(f"Interrupted {answer['halted'] - len(stopping)}.")
     if slow := [s["name"] for s in sessions if s["id"] in stopping]:
         say(f"Still being stopped: {', '.join(slow)}. See `shepherd ls`.")
-    if left := [
-        s["name"] for s in sessions if s["status"] == "running" and s["id"] not in stopping
-    ]:
+    running = [s for s in sessions if s["status"] == "running"]
+    if left := [s["name"] for s in running if s["id"] not in stopping]:
         say(f"Still running: {', '.join(left)}. See `shepherd ls`.")
 
 
 @app.command()
 def resume(session: SessionName) -> None:
     """Start an ended agent again, in the same conversation."""
-    client = connect()
-    say(f"Resumed {client.resume(client.find(session)['id'])['name']}.")
+    client, found = connect_to_session(session)
+    say(f"Resumed {client.resume(found['id'])['name']}.")
 
 
 @app.command()
@@ -131,19 +115,17 @@ def rename(
     session: SessionName, name: Annotated[str, typer.Argument(help="The new name.")]
 ) -> None:
     """Rename a session, and its branch unless that has been pushed."""
-    client = connect()
-    renamed = client.rename(client.find(session)["id"], name)
-    say(
-        f"Renamed to {renamed['name']}"
-        + (f", on {renamed['branch']}." if renamed["branch"] else ".")
-    )
+    client, found = connect_to_session(session)
+    renamed = client.rename(found["id"], name)
+    on_branch = f", on {renamed['branch']}" if renamed["branch"] else ""
+    say(f"Renamed to {renamed['name']}{on_branch}.")
 
 
 @app.command()
 def snapshot(session: SessionName) -> None:
     """Bring an agent's work so far into the repo as one commit, and print its id."""
-    client = connect()
-    say(str(client.snapshot(client.find(session)["id"])["snapshot"]))
+    client, found = connect_to_session(session)
+    say(str(client.snapshot(found["id"])["snapshot"]))
 
 
 @app.command()

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from shepherd.cli.arguments import AsJson, SessionName, given_text
-from shepherd.cli.connection import connect
+from shepherd.cli.connection import connect, connect_to_session
 from shepherd.cli.landing import FromBranch
 from shepherd.cli.messages import say_outcome
 from shepherd.cli.output import say, say_json, say_table
@@ -50,13 +50,12 @@ def open_(
 @app.command()
 def show(session: SessionName, as_json: AsJson = False) -> None:
     """Ask the forge for its state, checks and reviews."""
-    client = connect()
-    session_id = client.find(session)["id"]
+    client, found = connect_to_session(session)
     try:
-        pull = client.pull_request(session_id, refresh=True)
+        pull = client.pull_request(found["id"], refresh=True)
     except ShepherdError:
         if not as_json:  # What was last known is still of use.
-            _say({**client.pull_request(session_id), "note": None}, as_json)
+            _say({**client.pull_request(found["id"]), "note": None}, as_json)
         raise
     _say(pull, as_json)
 
@@ -64,8 +63,7 @@ def show(session: SessionName, as_json: AsJson = False) -> None:
 @app.command()
 def send(session: SessionName) -> None:
     """Pass new failed checks, comments and conflicts to the agent, and push its answer."""
-    client = connect()
-    found = client.find(session)
+    client, found = connect_to_session(session)
     say_outcome(client, found, client.send_pull_request_feedback(found["id"]), "the feedback")
     say("Its answer is pushed, unless you give it a new prompt first.")
 
@@ -82,11 +80,10 @@ def merge(
     as_json: AsJson = False,
 ) -> None:
     """Merge what was pushed, and archive the session."""
-    client = connect()
-    session_id = client.find(session)["id"]
-    _say(client.merge_pull_request(session_id, method=method, anyway=anyway), as_json)
+    client, found = connect_to_session(session)
+    _say(client.merge_pull_request(found["id"], method=method, anyway=anyway), as_json)
     if not as_json:
-        archived = client.session(session_id)["archivedAt"]
+        archived = client.session(found["id"])["archivedAt"]
         say("The session is archived." if archived else "It stays open. See `shepherd requests`.")
 
 

@@ -1,23 +1,23 @@
 """Commands that clean up, back up and restore the state folder."""
 
+import asyncio
 import os
 import sys
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from shepherd.cli import type_ahead
+from shepherd.cli import background, type_ahead
 from shepherd.cli.arguments import AsJson
 from shepherd.cli.connection import connect
 from shepherd.cli.output import say, say_json
+from shepherd.client import Client
 from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, ShepherdError, WrongState
 from shepherd.home import Home
-
-if TYPE_CHECKING:
-    from shepherd.client import Client
+from shepherd.system.files import take_lock
 
 app = typer.Typer()
 
@@ -48,17 +48,12 @@ def gc(
         return
     _say_plan(plan)
     due = paths or plan["oldEvents"] or plan["unusedDatabaseBytes"]
-    if yes or (due and _agrees("Remove that?")):
+    if yes or (due and _confirm("Remove that?")):
         removed = client.clean_up(paths, history=True)
-        say(
-            f"Removed {len(removed)}."
-            if paths
-            else "Trimmed the history."
-            if due
-            else "Nothing to remove."
-        )
+        outcome = f"Removed {len(removed)}." if paths else "Trimmed the history."
     else:
-        say("Nothing was removed. `shepherd gc --yes` removes it." if due else "Nothing to remove.")
+        outcome = "Nothing was removed. `shepherd gc --yes` removes it."
+    say(outcome if due else "Nothing to remove.")
 
 
 @app.command()
@@ -68,8 +63,6 @@ def backup(
     ] = Path(),
 ) -> None:
     """Write the database, the settings and each session's work to one file. Agents keep working."""
-    import asyncio
-
     from shepherd.maintenance import backups
 
     home = _local_home()
@@ -89,20 +82,16 @@ def backup(
 @app.command()
 def recover(file: Annotated[Path, typer.Argument(help="A backup.")], yes: Yes = False) -> None:
     """Go back to a backup. Agents keep working, and the database that it replaces is kept."""
-    import asyncio
-
-    from shepherd.cli import background
     from shepherd.maintenance import backups, restore_backup
-    from shepherd.system.files import take_lock
 
     home = _local_home()
     background.refuse_in_agent(home)
     home.create()
     with backups.unpacked(file.expanduser().absolute(), home) as (manifest, folder):
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(manifest.made_at / 1000))
-        if not (yes or _agrees(f"Go back to {when}?")):
+        if not (yes or _confirm(f"Go back to {when}?")):
             raise WrongState(f"Nothing was changed. With --yes it goes back to {when}.")
-        launch = background.how_it_runs(home)
+        launch = background.current_launch(home)
         background.stop_server(home)
         lock = take_lock(home.lock_file)
         if lock is None:
@@ -119,11 +108,10 @@ def recover(file: Annotated[Path, typer.Argument(help="A backup.")], yes: Yes = 
         background.start_server(home, launch)
 
 
-def _discard(client: "Client", names: list[str], *, yes: bool, as_json: bool) -> None:
+def _discard(client: Client, names: list[str], *, yes: bool, as_json: bool) -> None:
     chosen = [name if name.startswith("/") else client.find(name)["id"] for name in names]
-    if not (
-        yes or _agrees(f"Remove {', '.join(names)} for good, with any work that has not landed?")
-    ):
+    question = f"Remove {', '.join(names)} for good, with any work that has not landed?"
+    if not (yes or _confirm(question)):
         raise WrongState("Nothing was removed. With --yes it goes for good, landed or not.")
     removed = client.clean_up([], discard=chosen)
     if as_json:
@@ -159,15 +147,13 @@ def _take_snapshots(home: Home) -> list[str]:
 
 
 def _local_home() -> Home:
-    from shepherd.client import Client
-
     client = Client()
     if not client.is_local:
         raise BadInput("SHEPHERD_URL names another server. Run this on its machine, or unset it.")
     return client.home
 
 
-def _agrees(question: str) -> bool:
+def _confirm(question: str) -> bool:
     if not sys.stdin.isatty():
         return False
     type_ahead.discard()

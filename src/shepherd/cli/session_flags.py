@@ -1,0 +1,64 @@
+"""The flags that say how a session runs, which `new` and `backlog add` share."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Literal, NamedTuple
+
+from typer import Option
+
+from shepherd.domain.responses import Effort, PermissionMode, SandboxProfile
+
+
+class SessionFlags(NamedTuple):
+    """Each field has the name of an argument of `Client.create_session`."""
+
+    base_branch: str | None = Option(None, "--base", "-b", help="The branch to start from.")
+    name: str | None = Option(None, "--name", "-n", help="Default: from the prompt.")
+    model: str | None = Option(None, "--model", "-m", help="As for claude.")
+    effort: Effort | None = Option(None, help="As for claude.")
+    permission_mode: PermissionMode | None = Option(None, help="As for claude.")
+    sandbox_profile: SandboxProfile | None = Option(
+        None, "--profile", "--sandbox", "-p", help="Default: the repo's, or trusted."
+    )
+    allowed_hosts: list[str] | None = Option(
+        None, "--allow-host", help="A host for an autonomous agent."
+    )
+    build_queue_enabled: bool | None = Option(
+        None, "--build-queue/--no-build-queue", help="Change nothing until its steps are approved."
+    )
+    keep_going: bool | None = Option(None, help="Tell it to go on while steps are left.")
+    budget_usd: float | None = Option(
+        None, "--budget", metavar="USD", help="Stop and ask at this cost."
+    )
+    auto_land: bool = Option(False, "--auto-land", help="Land the work when it passes the tests.")
+    auto_pr: bool = Option(False, "--auto-pr", help="Open a pull request when it finishes.")
+    auto_review: bool | None = Option(None, help="Have its work reviewed when it finishes.")
+    review_plans: bool | None = Option(None, help="Have its plans reviewed before you.")
+    host: Literal["local", "nomad"] | None = Option(None, help="Where it runs.")
+    cpu_mhz: int | None = Option(None, "--cpu", metavar="MHZ", help="What it asks of a node.")
+    memory_mb: int | None = Option(None, "--memory", metavar="MB", help="What it asks of a node.")
+    constraints: list[str] | None = Option(
+        None, "--constraint", help="On its node, as 'meta.gpu = true'."
+    )
+
+
+def with_session_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command one option for each field of `SessionFlags`, in place of its `flags`.
+
+    Typer has no groups of options. It reads a command's signature, so this rewrites that.
+    """
+    fields = inspect.signature(SessionFlags).parameters
+    parameters: list[inspect.Parameter] = []
+    for parameter in inspect.signature(command).parameters.values():
+        parameters += fields.values() if parameter.name == "flags" else [parameter]
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        flags = SessionFlags(**{name: values.pop(name) for name in fields})
+        command(flags=flags, **values)
+
+    keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+    run.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
