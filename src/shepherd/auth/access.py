@@ -3,7 +3,6 @@
 import hmac
 import re
 from collections.abc import Iterable
-from functools import lru_cache
 from urllib.parse import urlsplit
 
 from starlette.requests import cookie_parser
@@ -29,11 +28,8 @@ class Access:
     ) -> None:
         self._operator_token = operator_token.encode() if operator_token else None
         listed = [_split(entry if "//" in entry else f"//{entry}") for entry in allowed_hosts]
-        self._names = {*LOOPBACK_NAMES, own_host, *(name for name, _ in listed)} - {
-            "",
-            "0.0.0.0",
-            "::",
-        }
+        names = {*LOOPBACK_NAMES, own_host, *(name for name, _ in listed)}
+        self._names = names - {"", "0.0.0.0", "::"}
         # A tunnel may rewrite `Host`, so an origin listed with its exact port need not match it.
         self._origins = {place for place in listed if place[0] not in LOOPBACK_NAMES or place[1]}
 
@@ -93,7 +89,6 @@ def _bearer(headers: Headers) -> bytes:
     return token.strip() if scheme.lower() == b"bearer" else b""
 
 
-@lru_cache(maxsize=64)
 def _split(url: str) -> tuple[str, int | None]:
     """Return the host name, and the port unless it is 80 or 443."""
     try:

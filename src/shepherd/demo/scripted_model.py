@@ -27,6 +27,7 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import urlsplit
@@ -180,22 +181,20 @@ def _example(schema: Json) -> Any:
     return values.get(str(schema.get("type")))
 
 
+def _new_id(prefix: str) -> str:
+    return f"{prefix}_{uuid.uuid4().hex[:24]}"
+
+
 def _message(step: Json, model: str) -> Json:
     calls = [step] if "tool" in step else step.get("tools", [])
     content: list[Json] = []
     if "say" in step or not calls:
         content.append({"type": "text", "text": step.get("say", DONE["say"])})
     for call in calls:
-        content.append(
-            {
-                "type": "tool_use",
-                "id": f"toolu_{uuid.uuid4().hex[:24]}",
-                "name": call["tool"],
-                "input": call.get("input", {}),
-            }
-        )
+        use = {"type": "tool_use", "id": _new_id("toolu"), "name": call["tool"]}
+        content.append({**use, "input": call.get("input", {})})
     return {
-        "id": f"msg_{uuid.uuid4().hex[:24]}",
+        "id": _new_id("msg"),
         "type": "message",
         "role": "assistant",
         "model": model,
@@ -286,7 +285,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send_error(step)
             return
         message = _message(step, request.get("model", "scripted"))
-        headers = {"request-id": f"req_{uuid.uuid4().hex[:24]}", **step.get("headers", {})}
+        headers = {"request-id": _new_id("req"), **step.get("headers", {})}
         if request.get("stream"):
             events = (f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in _events(message))
             self._send(200, "".join(events), {"Content-Type": "text/event-stream", **headers})
@@ -303,12 +302,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, status: int, text: str, headers: Json | None = None) -> None:
         data = text.encode()
-        try:
+        with suppress(ConnectionError):  # The CLI was interrupted or has exited.
             self.send_response(status)
             for name, value in {"Content-Type": "application/json", **(headers or {})}.items():
                 self.send_header(name, str(value))
             self.send_header("Content-Length", str(len(data)))
             self.end_headers()
             self.wfile.write(data)
-        except ConnectionError:
-            pass  # the CLI was interrupted or has exited

@@ -1,7 +1,6 @@
 """Notifies the user, by push and webhook, when an agent needs them or finishes."""
 
 import asyncio
-import json
 import logging
 import time
 from collections.abc import Callable
@@ -119,7 +118,7 @@ class Notifications:
     async def _send(self, notice: Notice, retry_after_s: tuple[int, ...]) -> responses.Sent:
         path = f"/agents/{notice.session_id}" if notice.session_id else "/"
         posts = [
-            self._post(self._push_request(subscription, notice, path), retry_after_s, is_push=True)
+            self._post(self.pusher.request(subscription, notice, path), retry_after_s, is_push=True)
             for _, subscription in devices.subscriptions(self._db)
         ]
         if self._settings.webhook_url:
@@ -129,16 +128,6 @@ class Notifications:
         results = await asyncio.gather(*posts)
         failures = [failure for failure in results if failure]
         return {"sent": len(posts) - len(failures), "failures": failures}
-
-    def _push_request(self, to: Subscription, notice: Notice, path: str) -> dict[str, Any]:
-        shown = {"title": notice.title, "body": notice.body, "tag": notice.tag}
-        payload = json.dumps(
-            {**shown, "url": path, "sessionId": notice.session_id}, ensure_ascii=False
-        )
-        headers, body = self.pusher.request(
-            to.endpoint, to.p256dh, to.auth, payload.encode(), urgent=notice.urgent
-        )
-        return {"url": to.endpoint, "headers": headers, "content": body}
 
     @cached_property
     def _http(self) -> "httpx.AsyncClient":

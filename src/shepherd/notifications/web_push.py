@@ -1,8 +1,10 @@
 """Web Push: encrypted for one browser (RFC 8291), and signed with this server's key (RFC 8292)."""
 
 import base64
+import json
 import time
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 import http_ece
@@ -11,6 +13,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from py_vapid import Vapid02
 
 from shepherd.domain.errors import BadInput, StorageFailed
+from shepherd.domain.notices import Notice
+from shepherd.store.devices import Subscription
 from shepherd.system.files import write_private
 
 _TTL_S = 6 * 3_600  # How long the push service keeps a message for a phone that is off.
@@ -39,26 +43,26 @@ class Pusher:
         )
         return base64.urlsafe_b64encode(point).decode().rstrip("=")
 
-    def request(
-        self, endpoint: str, p256dh: str, auth: str, payload: bytes, *, urgent: bool
-    ) -> tuple[dict[str, str], bytes]:
-        """Return the headers and the body to post to the endpoint."""
+    def request(self, to: Subscription, notice: Notice, path: str) -> dict[str, Any]:
+        """Return the arguments for `httpx.post`. A click on the notification opens ``path``."""
+        shown = {"title": notice.title, "body": notice.body, "tag": notice.tag}
+        payload = {**shown, "url": path, "sessionId": notice.session_id}
         body: bytes = http_ece.encrypt(
-            payload,
+            json.dumps(payload, ensure_ascii=False).encode(),
             private_key=ec.generate_private_key(ec.SECP256R1()),
-            dh=_decode(p256dh),
-            auth_secret=_decode(auth),
+            dh=_decode(to.p256dh),
+            auth_secret=_decode(to.auth),
             version="aes128gcm",
         )
-        parts = urlsplit(endpoint)
+        parts = urlsplit(to.endpoint)
         audience = f"{parts.scheme}://{parts.netloc}"
         claims = {"aud": audience, "sub": self._contact, "exp": int(time.time()) + 3_600}
         headers = {
             "Content-Encoding": "aes128gcm",
             "TTL": str(_TTL_S),
-            "Urgency": "high" if urgent else "normal",
+            "Urgency": "high" if notice.urgent else "normal",
         }
-        return headers | self._vapid.sign(claims), body
+        return {"url": to.endpoint, "headers": headers | self._vapid.sign(claims), "content": body}
 
 
 def check_subscription(endpoint: str, p256dh: str, auth: str) -> None:

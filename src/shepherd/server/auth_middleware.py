@@ -8,6 +8,7 @@ from collections.abc import Awaitable
 from contextlib import suppress
 
 import msgspec
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
@@ -19,7 +20,7 @@ from shepherd.domain.tokens import redact
 from shepherd.server import dashboard
 from shepherd.server.context import error_body
 from shepherd.server.idempotency_middleware import IdempotencyMiddleware
-from shepherd.server.request_body import BodyReader, ClientDisconnected, replay
+from shepherd.server.request_body import BodyReader, replay
 from shepherd.server.sidecar_socket import SidecarSocket
 from shepherd.server.sockets import until_one_ends
 from shepherd.server.wiring import Services
@@ -57,7 +58,7 @@ class AuthMiddleware:
             pause_s = PAUSE_AFTER_REFUSAL_S if isinstance(error, TooMany) else 0
             body = msgspec.json.encode(error_body(error))
             await _respond(scope, send, error.status, body, pause_s)
-        except ClientDisconnected:
+        except ClientDisconnect:
             pass
         except asyncio.CancelledError:  # The server's graceful shutdown has timed out.
             with suppress(RuntimeError):  # The response had already started.
@@ -68,7 +69,7 @@ class AuthMiddleware:
         method, port = scope.get("method", "WS"), scope["server"][1]
         self._access.check_host_and_origin(headers)
         if found := _AGENT_ROUTE.fullmatch(f"{scope['path']} {method}"):
-            await self._serve_agent(found[1], found[2], headers, scope, receive, send)
+            await self._serve_agent(found[1], found[2], scope, receive, send)
             return
         if port == self._ingress_port:
             raise NotFound("not found", "The ingress serves only agents. Use the API's port.")
@@ -91,15 +92,10 @@ class AuthMiddleware:
             await self._api(scope, receive, send)
 
     async def _serve_agent(
-        self,
-        session_id: str,
-        route: str,
-        headers: Headers,
-        scope: Scope,
-        receive: Receive,
-        send: Send,
+        self, session_id: str, route: str, scope: Scope, receive: Receive, send: Send
     ) -> None:
         """Serve a route that takes the session's token or, on the API's port, the operator's."""
+        headers: Headers = dict(scope["headers"])
         session = self._services.registry.sessions.get(session_id)
         on_api = scope["server"][1] != self._ingress_port
         is_operator = on_api and bool(self._access.is_operator(headers) or self._device(headers))
@@ -145,14 +141,11 @@ class AuthMiddleware:
             return
         revocation = self._services.devices.revocation(device_id)
 
-        async def serve() -> None:
-            await serving
-
         async def close_on_revocation() -> None:
             await revocation.wait()
             await send({"type": "websocket.close", "code": _SIGNED_OUT, "reason": "Signed out."})
 
-        await until_one_ends(serve(), close_on_revocation())
+        await until_one_ends(serving, close_on_revocation())
 
 
 def _accepting_protocol(scope: Scope, send: Send) -> Send:

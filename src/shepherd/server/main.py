@@ -172,18 +172,14 @@ def _bind_for_nodes(settings: Settings, *, auth: bool) -> socket.socket | None:
         raise BadInput(
             "--no-auth is for this machine alone. Leave it out, or unset SHEPHERD_NOMAD."
         )
-    host, remedy = (
-        settings.ingress_host or url.hostname or "",
-        "SHEPHERD_INGRESS_HOST or SHEPHERD_INGRESS_URL",
-    )
-    return _listen(host, url.port or 443, remedy)
+    host = settings.ingress_host or url.hostname or ""
+    return _listen(host, url.port or 443, "SHEPHERD_INGRESS_HOST or SHEPHERD_INGRESS_URL")
 
 
 def _listen(host: str, port: int, setting: str) -> socket.socket:
     try:
-        family, kind, protocol, _, where = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[
-            0
-        ]
+        candidates = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, kind, protocol, _, where = candidates[0]
         listener = socket.socket(family, kind, protocol)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)

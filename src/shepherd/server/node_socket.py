@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from shepherd.cluster import node_wire as wire
+from shepherd.cluster import node_wire
 from shepherd.cluster.node_link import NodeLink
 from shepherd.domain.errors import Forbidden, NotFound, OutOfReach, ShepherdError, Unauthorized
 from shepherd.server.context import error_body
@@ -36,7 +36,7 @@ class NodeSocket:
         if on_ingress and not is_socket and scope["path"] == "/":
             # `shepherd doctor` compares a node's clock with this header.
             nothing = NotFound("not found", "The ingress serves only agents. Use the API's port.")
-            clock = {wire.CLOCK_HEADER: str(now_ms())}
+            clock = {node_wire.CLOCK_HEADER: str(now_ms())}
             await JSONResponse(error_body(nothing), nothing.status, clock)(scope, receive, send)
         elif on_ingress and is_socket and (found := _ROUTE.fullmatch(scope["path"])):
             with suppress(WebSocketDisconnect, TimeoutError, ValueError, RecursionError):
@@ -54,7 +54,7 @@ class NodeSocket:
             return
         await socket.accept()
         first = await asyncio.wait_for(next_frame(socket), _HELLO_TIMEOUT_S)
-        hello = msgspec.msgpack.decode(_as_bytes(first), type=wire.Hello)
+        hello = msgspec.msgpack.decode(_as_bytes(first), type=node_wire.Hello)
 
         async def send(frame: bytes) -> None:
             try:
@@ -68,19 +68,16 @@ class NodeSocket:
                     frame = await next_frame(socket)
                 link.hear(_as_bytes(frame))
 
-        async def until_closed() -> None:
-            await link.closed.wait()
-
         heartbeat_s = min(self._services.settings.nomad_lost_after_s / 4, _HEARTBEAT_S)
         link = NodeLink(hello, send)
         try:
             async with runs.linked(session, placement, link):
-                await link.tell(wire.Welcome(heartbeat_s))
+                await link.tell(node_wire.Welcome(heartbeat_s))
                 await until_one_ends(
-                    listen(), runs.serve(session, placement.run, link), until_closed()
+                    listen(), runs.serve(session, placement.run, link), link.closed.wait()
                 )
         except Forbidden as error:
-            await close(socket, wire.REFUSED, str(error))
+            await close(socket, node_wire.REFUSED, str(error))
         except ShepherdError as error:
             log.debug("The link to a job of session %s has ended: %s", session.id, error)
         else:

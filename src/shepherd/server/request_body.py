@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive
 
 from shepherd.auth.access import Headers
@@ -13,10 +14,6 @@ from shepherd.domain.body_limits import (
 )
 from shepherd.domain.errors import TooLarge
 from shepherd.domain.rate_limiter import TooMany
-
-
-class ClientDisconnected(Exception):
-    pass
 
 
 class BodyReader:
@@ -32,7 +29,7 @@ class BodyReader:
             while True:
                 message = await receive()
                 if message["type"] != "http.request":
-                    raise ClientDisconnected
+                    raise ClientDisconnect
                 parts.append(message.get("body", b""))
                 size += len(parts[-1])
                 self._in_flight_bytes[key] += len(parts[-1])

@@ -2,18 +2,17 @@
 
 import asyncio
 import re
-from collections.abc import Coroutine
+from collections.abc import Awaitable
 from contextlib import suppress
-from typing import Any
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from shepherd.domain.errors import BadInput
 
 
-async def until_one_ends(*coroutines: Coroutine[Any, Any, None]) -> None:
+async def until_one_ends(*awaitables: Awaitable[object]) -> None:
     """Run coroutines together. When one ends or the peer disconnects, cancel the others."""
-    tasks = [asyncio.create_task(coroutine) for coroutine in coroutines]
+    tasks = [asyncio.ensure_future(awaitable) for awaitable in awaitables]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:

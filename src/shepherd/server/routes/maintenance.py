@@ -1,19 +1,13 @@
 """Routes for the health check, clean-up, and a repo that has moved."""
 
-from typing import Annotated
-
-from fastapi import Query
 from fastapi.responses import JSONResponse
 from typing_extensions import TypedDict
 
 from shepherd.domain import responses
 from shepherd.maintenance.schemas import CleanupChoice, Relocation
-from shepherd.schemas import Line
 from shepherd.server.context import OK, Ok, TheServices, new_router
 
 router = new_router("/api")
-
-RepoPath = Annotated[Line, Query()]
 
 
 class Removed(TypedDict):
@@ -50,9 +44,8 @@ async def preview_cleanup(services: TheServices) -> responses.Cleanup:
 
 @router.post("/cleanup")
 async def clean_up(services: TheServices, body: CleanupChoice) -> Removed:
-    return {
-        "removed": await services.cleanup.remove(body.paths, body.discard, history=body.history)
-    }
+    removed = await services.cleanup.remove(body.paths, body.discard, history=body.history)
+    return {"removed": removed}
 
 
 @router.post("/repos/relocate")

@@ -1,6 +1,6 @@
 """Routes of the merge queue."""
 
-from shepherd.domain import shipping_responses as shapes
+from shepherd.domain.shipping_responses import Landing, WholeLanding
 from shepherd.merge_queue.schemas import NewLanding
 from shepherd.server.context import TheServices, TheSession, new_router
 
@@ -10,21 +10,21 @@ router = new_router("/api")
 @router.post("/sessions/{id}/land", status_code=202)
 async def land(
     services: TheServices, session: TheSession, body: NewLanding | None = None
-) -> shapes.Landing:
+) -> Landing:
     return (await services.landings.request(session, body or NewLanding())).response()
 
 
 @router.get("/landings")
-async def list_landings(services: TheServices) -> list[shapes.Landing]:
+async def list_landings(services: TheServices) -> list[Landing]:
     return [landing.response() for landing in services.landings.all.values()]
 
 
 @router.get("/landings/{id}")
-async def get_landing(services: TheServices, id: str) -> shapes.WholeLanding:
+async def get_landing(services: TheServices, id: str) -> WholeLanding:
     return services.landings.with_output(services.landings.get(id))
 
 
 @router.delete("/landings/{id}")
-async def cancel_landing(services: TheServices, id: str) -> shapes.Landing:
+async def cancel_landing(services: TheServices, id: str) -> Landing:
     await services.landings.cancel(landing := services.landings.get(id))
     return landing.response()

@@ -1,8 +1,8 @@
 """Routes for repos and the user's settings for each."""
 
 from shepherd.domain import responses
+from shepherd.schemas import Line
 from shepherd.server.context import TheServices, new_router
-from shepherd.server.routes.maintenance import RepoPath
 from shepherd.workspaces.repos import recent
 from shepherd.workspaces.schemas import RepoConfig
 
@@ -10,18 +10,18 @@ router = new_router("/api")
 
 
 @router.get("/repo-config")
-async def get_repo_config(services: TheServices, repo: RepoPath) -> RepoConfig:
+async def get_repo_config(services: TheServices, repo: Line) -> RepoConfig:
     return services.repos.own_config(await services.repos.root(repo))
 
 
 @router.put("/repo-config")
-async def put_repo_config(services: TheServices, repo: RepoPath, body: RepoConfig) -> RepoConfig:
+async def put_repo_config(services: TheServices, repo: Line, body: RepoConfig) -> RepoConfig:
     await services.repos.save_own_config(await services.repos.root(repo), body)
     return body
 
 
 @router.patch("/repo-config")
-async def patch_repo_config(services: TheServices, repo: RepoPath, body: RepoConfig) -> RepoConfig:
+async def patch_repo_config(services: TheServices, repo: Line, body: RepoConfig) -> RepoConfig:
     """Change only the keys that are given. Null removes a value."""
     return await services.repos.update_own_config(await services.repos.root(repo), body)
 
@@ -32,5 +32,5 @@ async def recent_repos(services: TheServices) -> list[responses.Repo]:
 
 
 @router.get("/repos/branches")
-async def list_branches(services: TheServices, repo: RepoPath) -> responses.Branches:
+async def list_branches(services: TheServices, repo: Line) -> responses.Branches:
     return await services.repos.branches(repo)

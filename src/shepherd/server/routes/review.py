@@ -1,11 +1,10 @@
 """Routes for diffs, comments, collisions and the automatic reviewer."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from fastapi import Query
 from typing_extensions import TypedDict
 
-from shepherd.domain import shipping_responses as shapes
+from shepherd.domain.shipping_responses import Collision, Diff, Review
 from shepherd.git.line_tracker import Lines
 from shepherd.review.schemas import LinesToFollow, NewComments, NewReview, Seen
 from shepherd.schemas import Commit, Line
@@ -23,10 +22,10 @@ class Told(TypedDict):
 async def get_diff(
     services: TheServices,
     session: TheSession,
-    since: Annotated[Commit | None, Query()] = None,
-    head: Annotated[Commit | None, Query()] = None,
-    file: Annotated[Line | None, Query()] = None,
-) -> shapes.Diff:
+    since: Commit | None = None,
+    head: Commit | None = None,
+    file: Line | None = None,
+) -> Diff:
     return await services.diffs.of(session, head=head, since=since, path=file)
 
 
@@ -42,7 +41,7 @@ async def send_comments(services: TheServices, session: TheSession, body: NewCom
 
 
 @router.get("/collisions")
-async def list_collisions(services: TheServices) -> list[shapes.Collision]:
+async def list_collisions(services: TheServices) -> list[Collision]:
     return services.collisions.found
 
 
@@ -54,7 +53,7 @@ async def tell_of_collisions(services: TheServices, session: TheSession) -> Told
 @router.post("/sessions/{id}/review", status_code=202)
 async def start_review(
     services: TheServices, session: TheSession, body: NewReview | None = None
-) -> shapes.Review:
+) -> Review:
     return await services.reviews.start(session, send_back=bool(body and body.send_back))
 
 

@@ -10,6 +10,7 @@ from shepherd.domain.session import ACTIVITY_MINUTES, MINUTE_MS, roster
 from shepherd.server.context import TheServices, TheSession, new_router
 from shepherd.sessions import conversations
 from shepherd.store import timeline
+from shepherd.store.reader import Reads
 from shepherd.system.clock import now_ms
 
 router = new_router("/api")
@@ -37,16 +38,13 @@ async def list_events(
     failures: bool = False,
 ) -> Response:
     limit = min(limit, _MAX_PAGE)
-    if before is None:
-        page = await services.db.reader.run(
-            lambda db: timeline.page(db, session.id, after, limit, only_failures=failures)
-        )
-    else:
-        page = await services.db.reader.run(
-            lambda db: timeline.page_before(
-                db, session.id, after, before, limit, only_failures=failures
-            )
-        )
+
+    def read(db: Reads) -> bytes:
+        if before is None:
+            return timeline.page(db, session.id, after, limit, only_failures=failures)
+        return timeline.page_before(db, session.id, after, before, limit, only_failures=failures)
+
+    page = await services.db.reader.run(read)
     return Response(page, media_type="application/json")
 
 

@@ -21,9 +21,8 @@ async def all_usage(
     services: TheServices, days: Annotated[int, Query(ge=1, le=3_660)] = 30
 ) -> responses.Usage:
     await services.usage.refresh(*services.registry.listed())
-    budget = services.budgets.todays_usd()
     return {
         **services.usage.of_all(days),
         "limits": services.limits.response(),
-        "dailyBudgetUsd": budget,
+        "dailyBudgetUsd": services.budgets.todays_usd(),
     }
