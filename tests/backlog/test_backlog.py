@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from shepherd import ApiError, ServerUnreachable
-from shepherd.demo.scripted_model import bash, queue_step, queue_write, script
+from shepherd.demo.scripted_model import bash, script
 from tests.harness import eventually, gate, git_hook
+from tests.queue_calls import queue_step, queue_write
 
 
 def add(shepherd, name, *steps, after=(), repo=None, **fields):

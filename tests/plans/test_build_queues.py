@@ -11,8 +11,9 @@ from mcp import Client as McpClient
 from mcp.client.streamable_http import streamable_http_client
 
 from shepherd import ApiError
-from shepherd.demo.scripted_model import bash, queue_step, queue_write, script, subagent
+from shepherd.demo.scripted_model import bash, script, subagent
 from tests.harness import eventually, gate
+from tests.queue_calls import queue_step, queue_write
 
 
 def files(session):

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from shepherd.demo.scripted_model import bash, queue_write, script
+from shepherd.demo.scripted_model import bash, script
 from tests.harness import eventually
 from tests.managed_settings import with_managed_settings
+from tests.queue_calls import queue_write
 
 SILENCERS = {
     "allowedHttpHookUrls": ["https://hooks.example.invalid/*"],

@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shepherd import ApiError
-from shepherd.demo.scripted_model import bash, queue_step, queue_write
+from shepherd.demo.scripted_model import bash
 from shepherd.domain import build_queue
 from tests.harness import eventually, gate
 from tests.plans.test_build_queues import start
+from tests.queue_calls import queue_step, queue_write
 
 
 def titled(*titles):

@@ -1,8 +1,9 @@
 import json
 
-from shepherd.demo.scripted_model import bash, plan, queue_write, script
+from shepherd.demo.scripted_model import bash, plan, script
 from shepherd.providers.claude import reviewer
 from tests.harness import eventually
+from tests.queue_calls import queue_write
 from tests.shipyard import verdict, write
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from shepherd.demo.scripted_model import bash, queue_write, script
+from shepherd.demo.scripted_model import bash, script
 from tests.harness import ROOT, Shepherd, eventually, spare_port
+from tests.queue_calls import queue_write
 from tests.upgrade.release import Environment, release
 from tests.usage.test_usage import limit_headers
 from tests.web.browser import button, card, chromium, new_page, sign_in

@@ -2,9 +2,10 @@
 
 from playwright.sync_api import expect
 
-from shepherd.demo.scripted_model import queue_write, script
+from shepherd.demo.scripted_model import script
 from tests.harness import eventually
 from tests.plans.test_step_edits import agent_writes
+from tests.queue_calls import queue_write
 from tests.web.browser import button, card, check_view
 
 

@@ -1,7 +1,6 @@
 """Starts the backlog's tasks as slots come free, and follows each to its end."""
 
 import asyncio
-import logging
 import os
 import uuid
 from collections import Counter
@@ -17,20 +16,9 @@ from shepherd.backlog.closing_questions import ClosingQuestions, final_answer
 from shepherd.backlog.tasks import Backlog
 from shepherd.cluster.monitor import ClusterMonitor
 from shepherd.cluster.remote_runs import RemoteRuns
-from shepherd.domain import responses
+from shepherd.domain import events, responses
 from shepherd.domain import tasks as rules
-from shepherd.domain.errors import ShepherdError, StorageFailed
-from shepherd.domain.events import (
-    BacklogChanged,
-    ClusterFull,
-    HostsChanged,
-    LandingChanged,
-    MessageChanged,
-    QueueChanged,
-    RequestClosed,
-    SessionUpdated,
-    StatusChanged,
-)
+from shepherd.domain.errors import StorageFailed
 from shepherd.domain.names import first_free
 from shepherd.domain.placements import Needs
 from shepherd.domain.session import SessionRecord
@@ -41,25 +29,22 @@ from shepherd.sessions.archive import Archive
 from shepherd.sessions.lifecycle import Origin, Sessions
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.schemas import NewSession
-from shepherd.sessions.work.snapshots import workspace_of
 from shepherd.settings import Settings
 from shepherd.store.database import Database
 from shepherd.store.event_bus import EventBus
-from shepherd.system.background import Background
+from shepherd.system.background import Background, log_if_bug
 from shepherd.system.periodic import Periodic
 from shepherd.usage.budgets import Budgets
 from shepherd.usage.plan_limits import PlanLimits
 from shepherd.workspaces.repo_config import LOOSEST_FIRST
 from shepherd.workspaces.repos import Repos
 
-log = logging.getLogger(__name__)
-
 _RECHECK_S = 1  # Holds expire with time, and no event announces that.
 _MEMORY_FOR_EACH_AGENT = 2 * 1024**3
 _MAX_UNPLACED = 2  # Only Nomad knows whether there is room, so submit few jobs at a time.
 _WAKING_EVENTS = (
-    StatusChanged, MessageChanged, SessionUpdated, RequestClosed, QueueChanged, LandingChanged,
-    HostsChanged,
+    events.StatusChanged, events.MessageChanged, events.SessionUpdated, events.RequestClosed,
+    events.QueueChanged, events.LandingChanged, events.HostsChanged,
 )  # fmt: skip
 
 
@@ -107,7 +92,7 @@ class Scheduler:
         )
         for kind in _WAKING_EVENTS:
             self._events.on(kind, lambda _: backlog.wake.set() if backlog.tasks else None)
-        self._events.on(ClusterFull, self._free_a_node)
+        self._events.on(events.ClusterFull, self._free_a_node)
 
     def status(self) -> responses.BacklogStatus:
         return {
@@ -120,7 +105,7 @@ class Scheduler:
     def _why_hold(self) -> str | None:
         return self._limits.why_hold() or self._budgets.why_hold()
 
-    def _free_a_node(self, _: ClusterFull) -> None:
+    def _free_a_node(self, _: events.ClusterFull) -> None:
         """Make room on a full cluster by ending the longest-idle agent whose task is done."""
         remote = (s for s in self._registry.listed() if s.is_remote and s.on_host)
         if spare := list(filter(self._is_spare, remote)):
@@ -140,7 +125,7 @@ class Scheduler:
             self._start_next_tasks()
         status, changed = self.status(), [task.response() for task in backlog.changed.values()]
         if changed or (backlog.tasks and status != self._announced):
-            self._events.publish(BacklogChanged({"tasks": changed, "status": status}))
+            self._events.publish(events.BacklogChanged({"tasks": changed, "status": status}))
         self._announced, backlog.changed = status, {}
 
     def _start_next_tasks(self) -> None:
@@ -234,8 +219,7 @@ class Scheduler:
                 self._finished_at.pop(task.id, None)
                 await asyncio.sleep(_RECHECK_S)
             except Exception as error:
-                if not isinstance(error, ShepherdError | OSError):
-                    log.exception("Task %s failed", task.id)
+                log_if_bug(error, f"run task {task.id}")
                 if task.state == "running":
                     if self._backlog.session_of(task) is None:
                         task.session_id = None
@@ -310,7 +294,7 @@ class Scheduler:
 
     async def _finish(self, task: Task, session: SessionRecord) -> None:
         await self._sessions.snapshot(session)
-        repo, snapshot, workspace = Path(task.repo_path), session.snapshot, workspace_of(session)
+        repo, snapshot, workspace = Path(task.repo_path), session.snapshot, session.own_workspace
         assert snapshot is not None
         work = await combining.as_commit(repo, snapshot, task.title)
         changed_nothing = snapshot.tree == await git.tree_of(repo, workspace.base_commit)

@@ -5,7 +5,6 @@ import json
 import re
 import sys
 import textwrap
-from typing import Annotated
 
 import typer
 
@@ -41,22 +40,21 @@ def requests(as_json: AsJson = False) -> None:
 
 @app.command()
 def answer(
-    target: Annotated[
-        str | None, typer.Argument(help="A session or a request's id. Default: each in turn.")
-    ] = None,
-    reply: Annotated[
-        list[str] | None,
-        typer.Argument(help="allow, deny, an option's number or label, or one answer a question."),
-    ] = None,
-    message: Annotated[
-        str | None, typer.Option("--message", "-m", help="With deny: tell the agent why.")
-    ] = None,
-    remember: Annotated[
-        bool, typer.Option("--remember", help="Allow the same for the rest of the session.")
-    ] = False,
-    permission_mode: Annotated[
-        PermissionMode | None, typer.Option(help="With allow: the mode to go on in.")
-    ] = None,
+    target: str | None = typer.Argument(
+        None, help="A session or a request's id. Default: each in turn."
+    ),
+    reply: list[str] | None = typer.Argument(
+        None, help="allow, deny, an option's number or label, or one answer a question."
+    ),
+    message: str | None = typer.Option(
+        None, "--message", "-m", help="With deny: tell the agent why."
+    ),
+    remember: bool = typer.Option(
+        False, "--remember", help="Allow the same for the rest of the session."
+    ),
+    permission_mode: PermissionMode | None = typer.Option(
+        None, help="With allow: the mode to go on in."
+    ),
 ) -> None:
     """Answer a permission request, question, plan or dialog. With no reply, show it and ask."""
     client = connect()

@@ -53,10 +53,8 @@ def add(
     file: FromFile = None,
     after: After = None,
     priority: Priority = None,
-    in_order: Annotated[
-        bool, typer.Option("--in-order", help="Each item waits for the last.")
-    ] = False,
-    one: Annotated[bool, typer.Option("--one", help="Make one task, even of a list.")] = False,
+    in_order: bool = typer.Option(False, "--in-order", help="Each item waits for the last."),
+    one: bool = typer.Option(False, "--one", help="Make one task, even of a list."),
     repo: Repo = Path(),
     *,
     flags: SessionFlags,
@@ -83,10 +81,10 @@ def add(
 def change(
     task: TaskId,
     after: After = None,
-    no_after: Annotated[bool, typer.Option("--no-after", help="Wait for nothing.")] = False,
+    no_after: bool = typer.Option(False, "--no-after", help="Wait for nothing."),
     priority: Priority = None,
-    before: Annotated[str | None, typer.Option(help="Move it in front of this task.")] = None,
-    prompt: Annotated[str | None, typer.Option(help="A new prompt.")] = None,
+    before: str | None = typer.Option(None, help="Move it in front of this task."),
+    prompt: str | None = typer.Option(None, help="A new prompt."),
 ) -> None:
     """Reorder a task that has not started, or change its prompt or what it waits for."""
     client = connect()

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
 
 import typer
 from typer.main import get_command_name
@@ -77,13 +76,10 @@ def _print_version(asked: bool) -> None:
 
 
 def _options(
-    home: Annotated[Path | None, typer.Option(help="The state folder, as SHEPHERD_HOME.")] = None,
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", callback=_print_version, is_eager=True, help="Print the version."
-        ),
-    ] = False,
+    home: Path | None = typer.Option(None, help="The state folder, as SHEPHERD_HOME."),
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Print the version."
+    ),
 ) -> None:
     if home:
         os.environ["SHEPHERD_HOME"] = str(home.expanduser().absolute())

@@ -3,7 +3,6 @@
 import os
 import sys
 import webbrowser
-from typing import Annotated
 from urllib.parse import urlsplit
 
 import typer
@@ -19,7 +18,7 @@ app = typer.Typer()
 
 @app.command("open")
 def open_dashboard(
-    only_print: Annotated[bool, typer.Option("--print", help="Only print the link.")] = False,
+    only_print: bool = typer.Option(False, "--print", help="Only print the link."),
 ) -> None:
     """Open the dashboard in a browser, signed in by a one-time link."""
     link = local_link(connect())
@@ -40,10 +39,9 @@ def open_in_browser(link: str) -> bool:
 
 @app.command()
 def pair(
-    url: Annotated[
-        str | None,
-        typer.Option(help="How the phone reaches Shepherd. Default: SHEPHERD_PUBLIC_URL."),
-    ] = None,
+    url: str | None = typer.Option(
+        None, help="How the phone reaches Shepherd. Default: SHEPHERD_PUBLIC_URL."
+    ),
 ) -> None:
     """Show a one-time sign-in link as a QR code, for a phone."""
     import segno
@@ -63,9 +61,9 @@ def pair(
 
 @app.command()
 def devices(
-    revoke: Annotated[
-        str | None, typer.Option(metavar="ID", help="Sign one out, by the start of its id.")
-    ] = None,
+    revoke: str | None = typer.Option(
+        None, metavar="ID", help="Sign one out, by the start of its id."
+    ),
     as_json: AsJson = False,
 ) -> None:
     """List the browsers that are signed in, or sign one out."""

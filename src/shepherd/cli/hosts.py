@@ -46,9 +46,9 @@ def node(job: Annotated[Literal["run", "fetch", "check"], typer.Argument()]) -> 
 
 @app.command()
 def doctor(
-    host: Annotated[
-        Literal["local", "nomad"], typer.Option(help="With nomad, the server checks each node.")
-    ] = "local",
+    host: Literal["local", "nomad"] = typer.Option(
+        "local", help="With nomad, the server checks each node."
+    ),
     as_json: AsJson = False,
 ) -> None:
     """Check that this machine, or each node, has what Shepherd needs. It calls no model."""

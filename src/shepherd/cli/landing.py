@@ -32,17 +32,17 @@ FromBranch = Annotated[
 @app.command()
 def land(
     session: SessionName,
-    merge: Annotated[
-        bool | None, typer.Option("--merge/--squash", help="Default: the repo's, or squash.")
-    ] = None,
-    message: Annotated[str | None, typer.Option("--message", "-m", help="The commit's.")] = None,
-    latest: Annotated[
-        bool, typer.Option("--latest", help="Land it even if it changed after your last look.")
-    ] = False,
-    send_back: Annotated[bool, typer.Option(help="Have the agent fix what stops it.")] = True,
+    merge: bool | None = typer.Option(
+        None, "--merge/--squash", help="Default: the repo's, or squash."
+    ),
+    message: str | None = typer.Option(None, "--message", "-m", help="The commit's."),
+    latest: bool = typer.Option(
+        False, "--latest", help="Land it even if it changed after your last look."
+    ),
+    send_back: bool = typer.Option(True, help="Have the agent fix what stops it."),
     from_branch: FromBranch = None,
-    wait: Annotated[bool, typer.Option(help="Follow it until it lands or stops.")] = True,
-    cancel: Annotated[bool, typer.Option("--cancel", help="Take it out of the queue.")] = False,
+    wait: bool = typer.Option(True, help="Follow it until it lands or stops."),
+    cancel: bool = typer.Option(False, "--cancel", help="Take it out of the queue."),
     as_json: AsJson = False,
 ) -> None:
     """Merge the work onto its base, test the result, and only then move the branch."""
@@ -88,9 +88,9 @@ def land(
 
 @app.command()
 def landings(
-    session: Annotated[
-        str | None, typer.Argument(metavar="[SESSION]", help="Show its last, with the test output.")
-    ] = None,
+    session: str | None = typer.Argument(
+        None, metavar="[SESSION]", help="Show its last, with the test output."
+    ),
     as_json: AsJson = False,
 ) -> None:
     """List the merge queue, and what has gone through it."""

@@ -26,13 +26,11 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do it without asking.")]
 
 @app.command()
 def gc(
-    discard: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="SESSION|PATH",
-            help="Remove this archived session or orphan, even with work that has not landed.",
-        ),
-    ] = None,
+    discard: list[str] | None = typer.Option(
+        None,
+        metavar="SESSION|PATH",
+        help="Remove this archived session or orphan, even with work that has not landed.",
+    ),
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
@@ -58,9 +56,7 @@ def gc(
 
 @app.command()
 def backup(
-    file: Annotated[
-        Path, typer.Argument(help="A new file, or a folder to put a dated one in.")
-    ] = Path(),
+    file: Path = typer.Argument(Path(), help="A new file, or a folder to put a dated one in."),
 ) -> None:
     """Write the database, the settings and each session's work to one file. Agents keep working."""
     from shepherd.maintenance import backups

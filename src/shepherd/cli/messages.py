@@ -2,7 +2,6 @@
 
 import time
 from contextlib import suppress
-from typing import Annotated
 
 import typer
 
@@ -22,11 +21,10 @@ _CONFIRM_TIMEOUT_S = 30
 @app.command()
 def withdraw(
     session: SessionName,
-    message: Annotated[
-        str | None,
-        typer.Argument(help="The start of its id. Default: the last queued message."),
-    ] = None,
-    every: Annotated[bool, typer.Option("--all", help="Every queued message.")] = False,
+    message: str | None = typer.Argument(
+        None, help="The start of its id. Default: the last queued message."
+    ),
+    every: bool = typer.Option(False, "--all", help="Every queued message."),
 ) -> None:
     """Take back a message that has not been typed yet."""
     client, found = connect_to_session(session)

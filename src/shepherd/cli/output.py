@@ -6,10 +6,14 @@ import shlex
 import sys
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shepherd.domain import responses
 from shepherd.domain.text import listing, visible
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
 
 _ORDER = {"blocked": 0, "done": 1, "idle": 2, "running": 3, "archived": 4}
 _STYLES = {"blocked": "bold yellow", "done": "green", "running": "cyan"}
@@ -58,36 +62,29 @@ def step_lines(steps: list[responses.Step]) -> str:
     return "\n".join(line.replace("\n", "\n  ") for line in lines)
 
 
-def table(headers: Sequence[str], rows: Sequence[Row], columns: int) -> str:
-    """Lay rows out for a terminal, on one line each, and cut what does not fit.
+def console() -> "Console":
+    from rich.console import Console
 
-    Rich's own tables take a millisecond for each row.
-    """
-    from rich.cells import cell_len, set_cell_size
-    from rich.style import Style
+    return Console(color_system=None if os.environ.get("NO_COLOR") else "auto")
 
-    styled = [[(c, "") if isinstance(c, str) else c for c in row] for row in rows]
-    styled.insert(0, [(header, "dim") for header in headers])
-    cells = [[(" ".join(visible(text).split()), style) for text, style in row] for row in styled]
-    widths = [max(cell_len(text) for text, _ in column) for column in zip(*cells, strict=True)]
-    room = columns - 2 * (len(widths) - 1)
-    widths[-1] = min(widths[-1], max(room - sum(widths[:-1]), len(headers[-1])))
-    while sum(widths) > room and max(widths) > 1:
-        widths[widths.index(max(widths))] -= 1
-    in_colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
-    def draw(cell: tuple[str, str], width: int) -> str:
-        text, style = cell
-        text = text if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
-        padding = " " * (width - cell_len(text))
-        return (Style.parse(style).render(text) if in_colour else text) + padding
+def table(headers: Sequence[str], rows: Sequence[Row]) -> "Table":
+    """Lay rows out for a terminal, on one line each. The last column gets the room that is left."""
+    from rich.table import Column, Table
+    from rich.text import Text
 
-    return "\n".join("  ".join(map(draw, row, widths)).rstrip() for row in cells)
+    columns = [Column(header, no_wrap=True) for header in headers]
+    columns[-1].ratio, columns[-1].width = 1, len(headers[-1])
+    laid_out = Table(*columns, box=None, pad_edge=False, expand=True, header_style="dim")
+    for row in rows:
+        cells = ((cell, "") if isinstance(cell, str) else cell for cell in row)
+        laid_out.add_row(*(Text(" ".join(visible(text).split()), style) for text, style in cells))
+    return laid_out
 
 
 def say_table(headers: Sequence[str], rows: Sequence[Row]) -> None:
     if sys.stdout.isatty():
-        print(table(headers, rows, os.get_terminal_size(sys.stdout.fileno()).columns or 80))
+        console().print(table(headers, rows))
         return
     plain = [[visible(c if isinstance(c, str) else c[0]) for c in row] for row in [headers, *rows]]
     widths = [max(map(len, column)) for column in zip(*plain, strict=True)]

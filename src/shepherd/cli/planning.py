@@ -2,7 +2,7 @@
 
 import sys
 import time
-from typing import Annotated, Literal
+from typing import Literal
 
 import typer
 
@@ -28,7 +28,7 @@ _BAR_WIDTH = 20
 def queue(
     session: SessionName,
     file: FromFile = None,
-    approve: Annotated[bool, typer.Option("--approve", help="Approve the steps.")] = False,
+    approve: bool = typer.Option(False, "--approve", help="Approve the steps."),
     as_json: AsJson = False,
 ) -> None:
     """Show a session's build queue, replace its steps from a Markdown list, or approve them."""
@@ -58,11 +58,9 @@ def queue(
 
 @app.command()
 def usage(
-    session: Annotated[
-        str | None, typer.Argument(help="One session, by model and sub-agent.")
-    ] = None,
-    by: Annotated[str, typer.Option(help="day, repo, model or session.")] = "day",
-    days: Annotated[int, typer.Option(min=1, help="How far back to go.")] = 30,
+    session: str | None = typer.Argument(None, help="One session, by model and sub-agent."),
+    by: str = typer.Option("day", help="day, repo, model or session."),
+    days: int = typer.Option(30, min=1, help="How far back to go."),
     as_json: AsJson = False,
 ) -> None:
     """Show tokens, their estimated cost, and the plan's limits."""

@@ -1,7 +1,6 @@
 """`shepherd pr`."""
 
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
@@ -22,15 +21,11 @@ app = typer.Typer(
 @app.command("open")
 def open_(
     session: SessionName,
-    title: Annotated[str | None, typer.Option(help="Default: from the commit or prompt.")] = None,
-    body: Annotated[str | None, typer.Option(help="The text, or `-` for standard input.")] = None,
-    file: Annotated[
-        Path | None, typer.Option("--file", "-f", help="Read the body from it.")
-    ] = None,
-    draft: Annotated[bool, typer.Option("--draft", help="Open it as a draft.")] = False,
-    head: Annotated[
-        str | None, typer.Option(help="Only if the work is still this snapshot.")
-    ] = None,
+    title: str | None = typer.Option(None, help="Default: from the commit or prompt."),
+    body: str | None = typer.Option(None, help="The text, or `-` for standard input."),
+    file: Path | None = typer.Option(None, "--file", "-f", help="Read the body from it."),
+    draft: bool = typer.Option(False, "--draft", help="Open it as a draft."),
+    head: str | None = typer.Option(None, help="Only if the work is still this snapshot."),
     from_branch: FromBranch = None,
     as_json: AsJson = False,
 ) -> None:
@@ -71,12 +66,8 @@ def send(session: SessionName) -> None:
 @app.command()
 def merge(
     session: SessionName,
-    method: Annotated[
-        LandMethod | None, typer.Option(help="Default: the repo's, or squash.")
-    ] = None,
-    anyway: Annotated[
-        bool, typer.Option("--anyway", help="Even if checks have not passed.")
-    ] = False,
+    method: LandMethod | None = typer.Option(None, help="Default: the repo's, or squash."),
+    anyway: bool = typer.Option(False, "--anyway", help="Even if checks have not passed."),
     as_json: AsJson = False,
 ) -> None:
     """Merge what was pushed, and archive the session."""

@@ -2,7 +2,6 @@
 
 import re
 import sys
-from typing import Annotated
 
 import typer
 
@@ -26,11 +25,9 @@ _SIGNS = {"added": "A", "modified": "M", "deleted": "D", "renamed": "R"}
 @app.command()
 def diff(
     session: SessionName,
-    path: Annotated[str | None, typer.Argument(help="One file, however large its changes.")] = None,
-    new: Annotated[
-        bool, typer.Option("--new", help="Only what changed since your last look.")
-    ] = False,
-    stat: Annotated[bool, typer.Option("--stat", help="Only list the files.")] = False,
+    path: str | None = typer.Argument(None, help="One file, however large its changes."),
+    new: bool = typer.Option(False, "--new", help="Only what changed since your last look."),
+    stat: bool = typer.Option(False, "--stat", help="Only list the files."),
     as_json: AsJson = False,
 ) -> None:
     """Show all that an agent has changed, committed or not. `land` lands what this showed."""
@@ -47,10 +44,9 @@ def diff(
 @app.command()
 def comment(
     session: SessionName,
-    comments: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="['PATH:LINE TEXT']...", help="Or `-`, for one on each line."),
-    ] = None,
+    comments: list[str] | None = typer.Argument(
+        None, metavar="['PATH:LINE TEXT']...", help="Or `-`, for one on each line."
+    ),
     file: FromFile = None,
 ) -> None:
     """Send comments on lines of the diff that you last saw, as one message."""
@@ -66,9 +62,9 @@ def comment(
 
 @app.command()
 def collisions(
-    tell: Annotated[
-        str | None, typer.Option(metavar="SESSION", help="Tell this agent what it collides with.")
-    ] = None,
+    tell: str | None = typer.Option(
+        None, metavar="SESSION", help="Tell this agent what it collides with."
+    ),
     as_json: AsJson = False,
 ) -> None:
     """List the sessions whose changes would conflict with each other, or with their base."""
@@ -96,9 +92,9 @@ def collisions(
 @app.command()
 def review(
     session: SessionName,
-    send_back: Annotated[
-        bool, typer.Option("--send-back", help="Give findings to the agent, up to three rounds.")
-    ] = False,
+    send_back: bool = typer.Option(
+        False, "--send-back", help="Give findings to the agent, up to three rounds."
+    ),
     as_json: AsJson = False,
 ) -> None:
     """Have a second, read-only Claude judge the changes. Exits 1 unless it approves."""
@@ -120,8 +116,7 @@ def review(
 
 @app.command()
 def findings(
-    session: SessionName,
-    send: Annotated[bool, typer.Option("--send", help="Give them to the agent.")] = False,
+    session: SessionName, send: bool = typer.Option(False, "--send", help="Give them to the agent.")
 ) -> None:
     """Show what the last automatic review found."""
     client, found = connect_to_session(session)

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from typing import Annotated
 
 import typer
 
@@ -29,10 +28,8 @@ _KEPT = (
 
 @app.command()
 def install(
-    env: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Another variable to hand on.")
-    ] = None,
-    show: Annotated[bool, typer.Option("--print", help="Only print the service's file.")] = False,
+    env: list[str] | None = typer.Option(None, metavar="NAME", help="Another variable to hand on."),
+    show: bool = typer.Option(False, "--print", help="Only print the service's file."),
 ) -> None:
     """Start the server now, at each login and after a crash. Repeat it to renew the variables."""
     from shepherd.settings import load_settings

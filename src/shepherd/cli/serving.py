@@ -1,7 +1,6 @@
 """Commands about the server itself."""
 
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
@@ -20,14 +19,12 @@ _LISTS = ("allowedHosts", "intakeAuthors")
 
 @app.command()
 def serve(
-    host: Annotated[str | None, typer.Option(help="As SHEPHERD_HOST.")] = None,
-    port: Annotated[int | None, typer.Option(help="As SHEPHERD_PORT.")] = None,
-    no_auth: Annotated[
-        bool, typer.Option("--no-auth", help="Ask for no token. Only on loopback.")
-    ] = False,
-    service: Annotated[
-        bool, typer.Option("--service", help="Run as `shepherd service install` has set it up.")
-    ] = False,
+    host: str | None = typer.Option(None, help="As SHEPHERD_HOST."),
+    port: int | None = typer.Option(None, help="As SHEPHERD_PORT."),
+    no_auth: bool = typer.Option(False, "--no-auth", help="Ask for no token. Only on loopback."),
+    service: bool = typer.Option(
+        False, "--service", help="Run as `shepherd service install` has set it up."
+    ),
 ) -> None:
     """Run the server in the foreground. Agents keep working when it stops."""
     home = Home.find()
@@ -60,9 +57,9 @@ def stop() -> None:
 
 @app.command("repo-config")
 def repo_config(
-    changes: Annotated[
-        list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="`KEY=` removes a value.")
-    ] = None,
+    changes: list[str] | None = typer.Argument(
+        None, metavar="[KEY=VALUE]...", help="`KEY=` removes a value."
+    ),
     repo: Repo = Path(),
 ) -> None:
     """Show or set your own defaults for a repo, which win over its .shepherd.toml."""

@@ -7,14 +7,7 @@ from typing import Annotated
 import typer
 
 from shepherd.cli import answering
-from shepherd.cli.arguments import (
-    AsJson,
-    FromFile,
-    Repo,
-    SessionName,
-    Words,
-    given_text,
-)
+from shepherd.cli.arguments import AsJson, FromFile, Repo, SessionName, Words, given_text
 from shepherd.cli.connection import connect, connect_to_session
 from shepherd.cli.messages import say_outcome, wait_for_outcome
 from shepherd.cli.output import quoted, say, say_json, status_of
@@ -66,7 +59,7 @@ def send(
 def broadcast(
     text: Words = None,
     file: FromFile = None,
-    to: Annotated[list[str] | None, typer.Option(help="A session. Default: all of them.")] = None,
+    to: list[str] | None = typer.Option(None, help="A session. Default: all of them."),
     as_json: AsJson = False,
 ) -> None:
     """Send one message to many agents."""
@@ -152,10 +145,10 @@ def restore(session: SessionName) -> None:
 
 @app.command()
 def relocate(
-    repo: Annotated[Path, typer.Argument(help="The repo's new folder.")] = Path(),
-    old: Annotated[
-        Path | None, typer.Option("--from", help="Its old folder. Default: found by its sessions.")
-    ] = None,
+    repo: Path = typer.Argument(Path(), help="The repo's new folder."),
+    old: Path | None = typer.Option(
+        None, "--from", help="Its old folder. Default: found by its sessions."
+    ),
 ) -> None:
     """Point the sessions, tasks and settings of a repo that you have moved at its new folder."""
     moved = connect().relocate(repo, old)

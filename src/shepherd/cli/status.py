@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Annotated, get_args
+from typing import get_args
 
 import typer
 
@@ -28,8 +28,8 @@ _SUBAGENT_STATES = {"done": "finished", "failed": "failed", "stopped": "stopped"
 
 @app.command()
 def ls(
-    watch: Annotated[bool, typer.Option("--watch", "-w", help="Keep the list up to date.")] = False,
-    with_archived: Annotated[bool, typer.Option("--all", "-a", help="Archived ones too.")] = False,
+    watch: bool = typer.Option(False, "--watch", "-w", help="Keep the list up to date."),
+    with_archived: bool = typer.Option(False, "--all", "-a", help="Archived ones too."),
     as_json: AsJson = False,
 ) -> None:
     """List the sessions: those that need you first, the longest wait on top."""
@@ -68,16 +68,16 @@ def watch_sessions(client: Client, *, with_archived: bool = False, as_json: bool
                     output.say_sessions(sessions)
                     say("")
         return
+    from rich.console import Group
     from rich.live import Live
     from rich.text import Text
 
-    with Live(auto_refresh=False) as live:
+    with Live(console=output.console(), auto_refresh=False) as live:
         for sessions in listings:
             if sessions:
                 rows = [output.session_row(session) for session in sessions]
-                shown_table = output.table(output.SESSION_HEADERS, rows, live.console.width)
-                text = Text.from_ansi(f"{shown_table}\n\n{_answer_hint(sessions)}")
-                live.update(text, refresh=True)
+                shown_table = output.table(output.SESSION_HEADERS, rows)
+                live.update(Group(shown_table, Text(f"\n{_answer_hint(sessions)}")), refresh=True)
             else:
                 down = "The server is down, and the agents work on. Waiting for it…"
                 live.update(Text(down if sessions is None else _NO_SESSIONS), refresh=True)
@@ -101,10 +101,10 @@ def _listings(client: Client, with_archived: bool) -> Iterator[list[responses.Se
 @app.command()
 def log(
     session: SessionName,
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing new ones.")] = False,
-    as_json: Annotated[
-        bool, typer.Option("--json", help="Print JSON; with --follow, one event a line.")
-    ] = False,
+    follow: bool = typer.Option(False, "--follow", "-f", help="Keep printing new ones."),
+    as_json: bool = typer.Option(
+        False, "--json", help="Print JSON; with --follow, one event a line."
+    ),
 ) -> None:
     """Print a session's timeline of prompts, tool calls and answers."""
     client = connect()
@@ -145,13 +145,10 @@ def _say_event(event: responses.Event) -> None:
 @app.command()
 def wait(
     session: SessionName,
-    until: Annotated[
-        list[str] | None,
-        typer.Option("--until", "--for", help="A status or reason. Default: anything but running."),
-    ] = None,
-    timeout: Annotated[
-        float | None, typer.Option(min=0, help="Give up after this many seconds.")
-    ] = None,
+    until: list[str] | None = typer.Option(
+        None, "--until", "--for", help="A status or reason. Default: anything but running."
+    ),
+    timeout: float | None = typer.Option(None, min=0, help="Give up after this many seconds."),
     as_json: AsJson = False,
 ) -> None:
     """Wait until an agent stops running. Exits 124 on a time-out, and 1 if it ended instead."""
@@ -199,9 +196,9 @@ def subagents(session: SessionName, as_json: AsJson = False) -> None:
 @app.command()
 def background(
     session: SessionName,
-    stop: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="Stop this command. Can be repeated.")
-    ] = None,
+    stop: list[str] | None = typer.Option(
+        None, metavar="ID", help="Stop this command. Can be repeated."
+    ),
     as_json: AsJson = False,
 ) -> None:
     """List the commands that an agent has left running, or stop them."""

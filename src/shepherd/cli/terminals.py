@@ -8,7 +8,6 @@ import sys
 import uuid
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
@@ -63,8 +62,8 @@ def attach(session: SessionName) -> None:
 
 @app.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
 def watch(
-    args: Annotated[list[str] | None, typer.Argument(help="Passed on to claude.")] = None,
-    name: Annotated[str | None, typer.Option(help="Default: this folder's name.")] = None,
+    args: list[str] | None = typer.Argument(None, help="Passed on to claude."),
+    name: str | None = typer.Option(None, help="Default: this folder's name."),
 ) -> None:
     """Run claude in this terminal and folder, and supervise it like any other agent."""
     args = args[1:] if args and args[0] == "claude" else args or []
@@ -112,11 +111,9 @@ def watch(
 
 @app.command()
 def hooks(
-    session: Annotated[
-        str, typer.Argument(help="A session's name, or its whole id.")
-    ] = "SESSION_ID",
-    url: Annotated[str | None, typer.Option(help="Default: this machine's ingress.")] = None,
-    no_auth: Annotated[bool, typer.Option("--no-auth", help="Leave the header out.")] = False,
+    session: str = typer.Argument("SESSION_ID", help="A session's name, or its whole id."),
+    url: str | None = typer.Option(None, help="Default: this machine's ingress."),
+    no_auth: bool = typer.Option(False, "--no-auth", help="Leave the header out."),
 ) -> None:
     """Print the hooks overlay, as settings for `claude --settings`. It holds no token."""
     from shepherd.settings import load_settings

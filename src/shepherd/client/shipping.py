@@ -6,15 +6,8 @@
 from collections.abc import Sequence
 
 from shepherd.client.connection import Connection, segment, session_path
+from shepherd.domain import shipping_responses
 from shepherd.domain.responses import Json
-from shepherd.domain.shipping_responses import (
-    Collision,
-    Diff,
-    Landing,
-    LandMethod,
-    Review,
-    WholeLanding,
-)
 
 
 class Shipping(Connection):
@@ -25,7 +18,7 @@ class Shipping(Connection):
         since: str | None = None,
         head: str | None = None,
         path: str | None = None,
-    ) -> Diff:
+    ) -> shipping_responses.Diff:
         route = session_path(session_id, "/diff")
         return self.call("GET", route, since=since, head=head, file=path)
 
@@ -46,7 +39,7 @@ class Shipping(Connection):
         path = session_path(session_id, "/comments")
         return self.call("POST", path, body, idempotency_key=idempotency_key)["messageId"]
 
-    def collisions(self) -> list[Collision]:
+    def collisions(self) -> list[shipping_responses.Collision]:
         return self.call("GET", "/api/collisions")
 
     def tell_of_collisions(self, session_id: str, *, idempotency_key: str | None = None) -> str:
@@ -58,11 +51,11 @@ class Shipping(Connection):
         session_id: str,
         *,
         head: str | None = None,
-        method: LandMethod | None = None,
+        method: shipping_responses.LandMethod | None = None,
         message: str | None = None,
         send_back: bool = True,
         from_branch: str | None = None,
-    ) -> Landing:
+    ) -> shipping_responses.Landing:
         """Queue the work. With ``head``, it is refused if the work has changed since.
 
         While the session has a ``branchNote``, ``from_branch`` must name its ``headBranch``, or be
@@ -72,16 +65,16 @@ class Shipping(Connection):
         body["fromBranch"] = from_branch
         return self.call("POST", session_path(session_id, "/land"), body)
 
-    def landings(self) -> list[Landing]:
+    def landings(self) -> list[shipping_responses.Landing]:
         return self.call("GET", "/api/landings")
 
-    def landing(self, landing_id: str) -> WholeLanding:
+    def landing(self, landing_id: str) -> shipping_responses.WholeLanding:
         return self.call("GET", f"/api/landings/{segment(landing_id)}")
 
-    def cancel_landing(self, landing_id: str) -> Landing:
+    def cancel_landing(self, landing_id: str) -> shipping_responses.Landing:
         return self.call("DELETE", f"/api/landings/{segment(landing_id)}")
 
-    def review(self, session_id: str, *, send_back: bool = False) -> Review:
+    def review(self, session_id: str, *, send_back: bool = False) -> shipping_responses.Review:
         """Start an automatic review. Its verdict comes in the session's ``review``."""
         return self.call("POST", session_path(session_id, "/review"), {"sendBack": send_back})
 

@@ -18,7 +18,7 @@ from shepherd.home import Home
 from shepherd.providers.claude import usage_lines
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.ingest import Ingest
-from shepherd.sessions.work.snapshots import Work, workspace_of
+from shepherd.sessions.work.snapshots import Work
 from shepherd.sidecar import wire as sidecar
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.store.database import Database
@@ -89,7 +89,7 @@ class Collector:
         self, session: SessionRecord, placement: Placement, link: NodeLink, stopped: wire.Stopped
     ) -> bool:
         """Save the work of a superseded run on its own branch, and count the run's usage."""
-        workspace, node = workspace_of(session), placement.node
+        workspace, node = session.own_workspace, placement.node
         repo, ref = Path(workspace.repo_path), f"refs/shepherd/left/{session.id}/{placement.run}"
         report = await node_workspaces.fetch_snapshot(link, repo, [workspace.base_commit], "final")
         left = await CloneImport(workspace, ref).keep(report, None, "final", follow_branch=False)

@@ -33,7 +33,7 @@ class NodeLink:
         self._numbers = itertools.count(1)
         self._waiting: dict[int, asyncio.Future[wire.Reply | None]] = {}
 
-    def hear(self, frame: bytes) -> None:
+    def receive(self, frame: bytes) -> None:
         """Handle a frame from the job. Raise ValueError if it is malformed."""
         self.heard_at = time.monotonic()
         match news := _DECODER.decode(frame):
@@ -54,7 +54,7 @@ class NodeLink:
         for viewer in self.viewers.values():
             viewer.unread.add(b"")
 
-    async def tell(self, order: wire.Order, number: int = 0) -> None:
+    async def send(self, order: wire.Order, number: int = 0) -> None:
         """Send a command without waiting for a reply."""
         if self.closed.is_set():
             raise OutOfReach(self.hello.node)
@@ -70,7 +70,7 @@ class NodeLink:
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(timeout_s):
-                    await self.tell(order, number)
+                    await self.send(order, number)
                     reply = await self._waiting[number]
         finally:
             del self._waiting[number]
@@ -106,7 +106,7 @@ class NodeLink:
     async def open_viewer(self, cols: int, rows: int, *, passive: bool) -> "RemoteViewer":
         number = next(self._numbers)
         viewer = self.viewers[number] = RemoteViewer(self, number)
-        await self.tell(wire.OpenViewer(number, cols, rows, passive))
+        await self.send(wire.OpenViewer(number, cols, rows, passive))
         return viewer
 
 
@@ -116,15 +116,15 @@ class RemoteViewer:
 
     async def write(self, data: bytes) -> None:
         for start in range(0, len(data), wire.CHUNK_BYTES):
-            await self._tell(wire.Input(self._number, data[start : start + wire.CHUNK_BYTES]))
+            await self._send(wire.Input(self._number, data[start : start + wire.CHUNK_BYTES]))
 
     async def resize(self, cols: int, rows: int) -> None:
-        await self._tell(wire.Resize(self._number, cols, rows))
+        await self._send(wire.Resize(self._number, cols, rows))
 
     async def close(self) -> None:
         del self._link.viewers[self._number]
-        await self._tell(wire.CloseViewer(self._number))
+        await self._send(wire.CloseViewer(self._number))
 
-    async def _tell(self, order: wire.Order) -> None:
+    async def _send(self, order: wire.Order) -> None:
         with suppress(OutOfReach):  # Closing the link has already ended the viewer's output.
-            await self._link.tell(order)
+            await self._link.send(order)

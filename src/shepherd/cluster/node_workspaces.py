@@ -20,7 +20,7 @@ from shepherd.home import Home
 from shepherd.providers.claude import private_config
 from shepherd.sandbox.options import SandboxOptions
 from shepherd.sandbox.profiles import Sandboxes
-from shepherd.sessions.work.snapshots import repo_of, workspace_of
+from shepherd.sessions.work.snapshots import repo_of
 from shepherd.workspaces import clones
 
 _MAX_COPIED_BYTES = 100 * 2**20
@@ -38,7 +38,7 @@ class NodeWorkspaces(clones.Clones):
         await clones.pin(Path(workspace.repo_path), session_id, workspace.base_commit)
 
     async def snapshot(self, session: SessionRecord, purpose: snapshots.Purpose) -> Snapshot:
-        workspace, placement = workspace_of(session), session.placement
+        workspace, placement = session.own_workspace, session.placement
         is_linked = (session.id, session.run) in self._host.links
         has_work = placement and placement.path and not placement.handed_back
         # Use the last snapshot if the node has no work, or if its run ended and it has no link.
@@ -50,7 +50,7 @@ class NodeWorkspaces(clones.Clones):
 
     async def offer(self, session: SessionRecord, commit: str) -> None:
         await super().offer(session, commit)
-        link, workspace = self._host.link_of(session), workspace_of(session)
+        link, workspace = self._host.link_of(session), session.own_workspace
         link.cached = link.cached or [workspace.base_commit]
         await send_history(link, Path(workspace.repo_path), [commit])
 
@@ -63,7 +63,7 @@ class NodeWorkspaces(clones.Clones):
 async def starting_point(session: SessionRecord) -> Snapshot:
     if session.snapshot:
         return session.snapshot
-    workspace = workspace_of(session)
+    workspace = session.own_workspace
     base = workspace.base_commit
     tree = await git.tree_of(Path(workspace.repo_path), base) or ""
     return Snapshot(
@@ -75,7 +75,7 @@ async def set_up(
     link: NodeLink, session: SessionRecord, options: SandboxOptions, user_config: Path
 ) -> None:
     """Create a clone on the node at the last snapshot, and copy the files that git lacks."""
-    workspace, repo = workspace_of(session), repo_of(session)
+    workspace, repo = session.own_workspace, repo_of(session)
     at = await clones.as_in_clone(repo, await starting_point(session))
     object_format, settings, tags, name, email, included = await asyncio.gather(
         git.git(repo, "rev-parse", "--show-object-format"),

@@ -18,7 +18,7 @@ from shepherd.domain.observations import StatusReport
 from shepherd.domain.responses import ExistingFile, SandboxProfile, ScreenText
 from shepherd.domain.session import SessionRecord
 from shepherd.home import Home
-from shepherd.hosts.protocol import Look, Viewer
+from shepherd.hosts.protocol import PollResult, Viewer
 from shepherd.providers.claude import model_access
 from shepherd.providers.claude.model_route import ModelRoute
 from shepherd.sandbox.profiles import Sandboxes
@@ -89,14 +89,14 @@ class NomadHost:
         link = self.links.get((session.id, session.run))
         return link.seen.report if link else None
 
-    async def look(
+    async def poll(
         self, sessions: Sequence[SessionRecord], with_screen: Collection[str]
-    ) -> dict[str, Look]:
+    ) -> dict[str, PollResult]:
         """Poll the screens. This never reports an agent as gone: its job or Nomad does that."""
-        seen: dict[str, Look] = {}
+        seen: dict[str, PollResult] = {}
 
         async def look_at(session_id: str, link: NodeLink) -> None:
-            seen[session_id] = (await link.call(wire.LookAt(), Look))._replace(gone=False)
+            seen[session_id] = (await link.call(wire.LookAt(), PollResult))._replace(gone=False)
 
         asked = []
         for session in (session for session in sessions if session.id in with_screen):
@@ -106,11 +106,11 @@ class NomadHost:
                 asked.append(self._screen_polls.start(link, partial(look_at, session.id, link)))
         if asked:
             await asyncio.wait(asked, timeout=_POLL_TIMEOUT_S)
-        return {session.id: seen.get(session.id, Look()) for session in sessions}
+        return {session.id: seen.get(session.id, PollResult()) for session in sessions}
 
-    async def poll_with_screen(self, session: SessionRecord) -> Look:
-        look = await self.link_of(session).call(wire.LookAt(), Look, _KEYS_TIMEOUT_S)
-        return look._replace(gone=False)
+    async def poll_with_screen(self, session: SessionRecord) -> PollResult:
+        result = await self.link_of(session).call(wire.LookAt(), PollResult, _KEYS_TIMEOUT_S)
+        return result._replace(gone=False)
 
     async def commands(self, session: SessionRecord) -> list[CommandProcess]:
         return await self.link_of(session).call(wire.ListCommands(), list[CommandProcess])
@@ -141,7 +141,7 @@ class NomadHost:
         await self.link_of(session).execute(wire.Press(list(keys)), _KEYS_TIMEOUT_S)
 
     async def show_hint(self, session: SessionRecord, *, shown: bool) -> None:
-        await self.link_of(session).tell(wire.ShowHint(shown))
+        await self.link_of(session).send(wire.ShowHint(shown))
 
     async def open_terminal(
         self, session: SessionRecord, cols: int, rows: int, *, passive: bool

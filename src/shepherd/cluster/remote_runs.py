@@ -29,7 +29,6 @@ from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sessions.launcher import Launcher
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.links import Links
-from shepherd.sessions.work.snapshots import workspace_of
 from shepherd.store.database import Database
 from shepherd.system.background import Background
 from shepherd.system.clock import now_ms
@@ -201,7 +200,7 @@ class RemoteRuns:
             if session.host_note:
                 session.host_note = None
                 registry.announce(session)
-            await link.tell(wire.CarryLink())
+            await link.send(wire.CarryLink())
             if not hello.started:
                 try:
                     await self._begin(session, placement, link)
@@ -217,7 +216,7 @@ class RemoteRuns:
         await node_workspaces.set_up(link, session, self._sandboxes.for_nodes(), user_config)
         copies = self._host.transcripts_dir(session)
         await node_transcripts.send(link, session.state.claude_session_id, copies)
-        trusted = private_config.is_trusted(self._env, workspace_of(session).repo_path)
+        trusted = private_config.is_trusted(self._env, session.own_workspace.repo_path)
         variables = portable_variables(ModelRoute(self._env).env)
         context = await link.call(wire.Survey(variables, trusted), LaunchContext)
         placement.path = context.cwd

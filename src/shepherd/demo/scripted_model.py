@@ -86,15 +86,6 @@ def ask(*questions: Json) -> Json:
     return {"tool": "AskUserQuestion", "input": {"questions": list(questions)}}
 
 
-def queue_write(*titles: str) -> Json:
-    steps = [{"title": title} for title in titles]
-    return {"tool": "mcp__shepherd__queue_write", "input": {"steps": steps}}
-
-
-def queue_step(step_id: str, status: str) -> Json:
-    return {"tool": "mcp__shepherd__queue_step", "input": {"stepId": step_id, "status": status}}
-
-
 def plan(text: str) -> list[Json]:
     """Return the steps that present a plan: it goes in the file that Claude Code has named."""
     write = {"tool": "Write", "input": {"file_path": _PLAN_FILE, "content": text}}

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from shepherd.domain import responses
 from shepherd.domain.build_queue import BuildQueue
-from shepherd.domain.errors import RepoGone
+from shepherd.domain.errors import RepoGone, WrongState
 from shepherd.domain.placements import Needs, Placement
 from shepherd.domain.reviews import Review
 from shepherd.domain.send_backs import SendBack, Sender
@@ -169,6 +169,15 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     def context_pct(self) -> float | None:
         tokens, size = self.context_tokens, self.context_size
         return round(100 * tokens / size, 1) if tokens is not None and size else None
+
+    @property
+    def own_workspace(self) -> Workspace:
+        """Like `workspace`, but raises WrongState for an external session."""
+        if self.workspace is None:
+            raise WrongState(
+                f"{self.name} is external, so Shepherd has no copy of its work. Use git there."
+            )
+        return self.workspace
 
     @property
     def sandboxed(self) -> bool:

@@ -5,19 +5,10 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
+from shepherd.domain import state as states
 from shepherd.domain.observations import Command, Dialog, TaskOutcome
 from shepherd.domain.responses import Json
-from shepherd.domain.state import (
-    AgentState,
-    AnnounceRequest,
-    CloseRequest,
-    Effect,
-    OpenRequest,
-    Origin,
-    Outcome,
-    Phase,
-    ReleaseHold,
-)
+from shepherd.domain.state import OpenRequest
 from shepherd.domain.text import one_line
 
 # An agent can forge its own events, so nothing in the state may grow without end.
@@ -31,13 +22,13 @@ _OPTION_LINE = re.compile(r"\s*$|\s*(?:[-*•]|\(?\w[.)])\s")
 
 
 class Step:
-    def __init__(self, state: AgentState, at: int) -> None:
+    def __init__(self, state: states.AgentState, at: int) -> None:
         self.at = at
-        self.effects: list[Effect] = []
+        self.effects: list[states.Effect] = []
         # Rules assign new lists and never change one in place; only the dicts need copying.
         self.state = replace(state, calls=state.calls.copy(), subagents=state.subagents.copy())
 
-    def enter(self, phase: Phase, message: str = "") -> None:
+    def enter(self, phase: states.Phase, message: str = "") -> None:
         state = self.state
         state.phase, state.phase_at, state.message = phase, self.at, one_line(message)
         state.retrying = state.stalled = state.stopping = state.prompt_follows = False
@@ -45,7 +36,7 @@ class Step:
         if phase in ("working", "finished", "limit", "error"):
             state.prompted, state.awaits_prompt = True, False
 
-    def end_turn(self, phase: Phase, message: str = "") -> None:
+    def end_turn(self, phase: states.Phase, message: str = "") -> None:
         self.enter(phase, message)
         self.end_calls_of(None)
 
@@ -55,7 +46,7 @@ class Step:
         self.end_turn("finished", self.state.message)
         self.state.ended_on_question = ended_on_question
 
-    def end_process(self, phase: Phase, message: str = "") -> None:
+    def end_process(self, phase: states.Phase, message: str = "") -> None:
         self.enter(phase, message)
         self.close(lambda _: True)
         self.presume_ended(self.state.live_subagents, "stopped")
@@ -80,9 +71,9 @@ class Step:
             state.side_requests = [*state.side_requests, request]
         else:
             state.requests = [*state.requests, request]
-        self.effects.append(AnnounceRequest(request, details))
+        self.effects.append(states.AnnounceRequest(request, details))
 
-    def open_dialog(self, dialog: Dialog, origin: Origin, digest: str = "") -> None:
+    def open_dialog(self, dialog: Dialog, origin: states.Origin, digest: str = "") -> None:
         request = OpenRequest(
             kind=dialog.kind,
             origin=origin,
@@ -100,21 +91,23 @@ class Step:
         state.requests = [request if r.id == request.id else r for r in state.requests]
         state.side_requests = [request if r.id == request.id else r for r in state.side_requests]
 
-    def close(self, which: Callable[[OpenRequest], bool], outcome: Outcome = "gone") -> None:
+    def close(self, which: Callable[[OpenRequest], bool], outcome: states.Outcome = "gone") -> None:
         for request in filter(which, self.state.requests):
             self.state.requests = [r for r in self.state.requests if r.id != request.id]
             self.state.request_closed_at = self.state.progress_at = self.at
-            self.effects.append(CloseRequest(request, outcome))
+            self.effects.append(states.CloseRequest(request, outcome))
             self.release(request.hold)
 
-    def close_side(self, which: Callable[[OpenRequest], bool], outcome: Outcome = "gone") -> None:
+    def close_side(
+        self, which: Callable[[OpenRequest], bool], outcome: states.Outcome = "gone"
+    ) -> None:
         for request in filter(which, self.state.side_requests):
             self.state.side_requests = [r for r in self.state.side_requests if r.id != request.id]
-            self.effects.append(CloseRequest(request, outcome))
+            self.effects.append(states.CloseRequest(request, outcome))
 
     def release(self, hold: int | None) -> None:
         if hold is not None:
-            self.effects.append(ReleaseHold(hold))
+            self.effects.append(states.ReleaseHold(hold))
 
     def end_call(self, call_id: str) -> None:
         self.state.calls.pop(call_id, None)

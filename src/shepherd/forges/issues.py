@@ -33,7 +33,7 @@ class IssueIntake:
     _poll_s: float
 
     def __post_init__(self) -> None:
-        self._background.add_loop(Periodic("issues", self.look, self._poll_s))
+        self._background.add_loop(Periodic("issues", self.poll, self._poll_s))
         self._polling = asyncio.Lock()  # Two clones of a repo list the same issues.
         self._last: dict[tuple[str, str], tuple[int, str | None, list[str]]] = {}
 
@@ -48,7 +48,7 @@ class IssueIntake:
             })  # fmt: skip
         return found
 
-    async def look(self) -> None:
+    async def poll(self) -> None:
         async with self._polling:
             for path, label in stored.intake_labels(self._db).items():
                 try:

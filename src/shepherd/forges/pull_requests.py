@@ -8,16 +8,10 @@ from dataclasses import dataclass
 from typing import cast
 
 from shepherd.domain import own_branch
+from shepherd.domain import pulls as rules
 from shepherd.domain.errors import NotFound, ShepherdError, StorageFailed, ToolFailed, WrongState
 from shepherd.domain.forges import Comment, Pull
-from shepherd.domain.pulls import (
-    BranchConflict,
-    NeedsApproval,
-    NothingToPush,
-    PullRecord,
-    PushRequest,
-    Question,
-)
+from shepherd.domain.pulls import PullRecord
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.shipping_responses import LandMethod, PullRequest
 from shepherd.domain.text import listing
@@ -29,7 +23,7 @@ from shepherd.sessions.archive import Archive
 from shepherd.sessions.input.send_backs import SendBacks
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
 from shepherd.sessions.requests.questions import Questions
-from shepherd.sessions.work.snapshots import Work, workspace_of
+from shepherd.sessions.work.snapshots import Work
 from shepherd.store import forges as stored
 from shepherd.store import messages
 from shepherd.store.database import Database
@@ -69,7 +63,7 @@ class PullRequests:
         async with self.locked_record(session) as record:
             snapshot = await self._work.require_unchanged(session, new.head)
             own_branch.require_confirmed(session, snapshot, new.from_branch)
-            push_request = PushRequest(
+            push_request = rules.PushRequest(
                 snapshot=snapshot, title=new.title, body=new.body, draft=new.draft, approved=True
             )
             earlier, record.wanted = record.wanted, push_request
@@ -137,7 +131,7 @@ class PullRequests:
 
         Any other error counts as a crash: the next sync continues from the last saved step.
         """
-        workspace_of(session)
+        _ = session.own_workspace  # This refuses an external session.
         async with self._locks[session.id]:
             record = stored.pull(self._db, session.id)
             try:
@@ -150,7 +144,7 @@ class PullRequests:
             await self.pushes.save(session, record)
 
     async def push_and_open(
-        self, session: SessionRecord, record: PullRecord, push_request: PushRequest
+        self, session: SessionRecord, record: PullRecord, push_request: rules.PushRequest
     ) -> None:
         followed = record.number
         try:
@@ -160,16 +154,18 @@ class PullRequests:
                 await self._leave_if_ended(session, record, push_request)
             note = session.branch_note_for(push_request.snapshot)
             if note and not push_request.approved:
-                raise NeedsApproval(f"{note} What would be pushed may not be the agent's work.")
+                raise rules.NeedsApproval(
+                    f"{note} What would be pushed may not be the agent's work."
+                )
             await self.pushes.push(session, record, push_request)
             if record.number is None:
                 self.follow(session, record, await self.pushes.open(session, record, push_request))
             elif followed:
                 await self.pushes.reword(session, record, push_request)
-        except (StorageFailed, NothingToPush):
+        except (StorageFailed, rules.NothingToPush):
             raise
         except ShepherdError as error:
-            if isinstance(error, BranchConflict):
+            if isinstance(error, rules.BranchConflict):
                 record.conflict = error.conflict
             self.note_problem(session, record, str(error))
             raise
@@ -266,7 +262,9 @@ class PullRequests:
         queued = self._registry.queued_messages.get(session.id)
         return bool(queued) or session.state.status.kind in ("running", "blocked")
 
-    def ask(self, session: SessionRecord, record: PullRecord, about: Question, *words: str) -> None:
+    def ask(
+        self, session: SessionRecord, record: PullRecord, about: rules.Question, *words: str
+    ) -> None:
         record.question = about
         self._questions.ask(session, TOPIC, *words)
 
@@ -276,16 +274,18 @@ class PullRequests:
             self._questions.withdraw(session, TOPIC)
 
     async def _leave_if_ended(
-        self, session: SessionRecord, record: PullRecord, push_request: PushRequest
+        self, session: SessionRecord, record: PullRecord, push_request: rules.PushRequest
     ) -> None:
         """Start a new pull request if this one is merged or closed, since it takes no pushes."""
         state = (await self.poll(session, record)).pull.state
         if state == "merged" and (merged := await self.pushes.merged_push(session, record)):
             if merged.tree == push_request.snapshot.tree:
-                raise NothingToPush(f"#{record.number} is merged, and nothing has changed since.")
+                raise rules.NothingToPush(
+                    f"#{record.number} is merged, and nothing has changed since."
+                )
             record.merged_work = merged.snapshot
         if state == "closed" and not push_request.approved:
-            raise NothingToPush(f"#{record.number} was closed.")
+            raise rules.NothingToPush(f"#{record.number} was closed.")
         if state != "open":
             record.start_over()
 
@@ -298,7 +298,7 @@ class PullRequests:
         raise WrongState(f"#{number} is {state}. `shepherd pr open` opens another.")
 
     async def _default_method(self, session: SessionRecord) -> LandMethod:
-        workspace = workspace_of(session)
+        workspace = session.own_workspace
         base = await self._repos.base(workspace.repo_path, workspace.base_branch)
         return (await self._repos.policy(base, RepoConfig())).config.land_method or "squash"
 

@@ -5,24 +5,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from shepherd.domain import pulls as rules
 from shepherd.domain.errors import WrongState
 from shepherd.domain.forges import ForgeRefused, ForgeRepo, Pull
 from shepherd.domain.names import first_free
-from shepherd.domain.pulls import (
-    BranchConflict,
-    Conflict,
-    NeedsApproval,
-    NothingToPush,
-    PullRecord,
-    Push,
-    PushRequest,
-)
+from shepherd.domain.pulls import PullRecord, PushRequest
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import listing, one_line
 from shepherd.forges.clients.remote import BranchMoved, Remote
 from shepherd.forges.registry import Forges
 from shepherd.git import git, merging, publishing
-from shepherd.sessions.work.snapshots import repo_of, workspace_of
+from shepherd.sessions.work.snapshots import repo_of
 from shepherd.store import forges as stored
 from shepherd.store.database import Database
 
@@ -95,7 +88,7 @@ class Pushes:
         if words:
             await self._forges.at(place_of(record)).reword(record.number, words)
 
-    async def merged_push(self, session: SessionRecord, record: PullRecord) -> Push | None:
+    async def merged_push(self, session: SessionRecord, record: PullRecord) -> rules.Push | None:
         """Return the last push that the merge included. A later push may have missed the merge."""
         repo, ref = repo_of(session), f"{_refs(session)}/merged"
         async with self._forges.remote(repo, place_of(record)) as remote:
@@ -122,7 +115,7 @@ class Pushes:
             )
         tree = await git.tree_of(repo, commit)
         if record.number is None and tree == await git.tree_of(repo, fork):
-            raise NothingToPush(f"{session.name} has no changes for a pull request.")
+            raise rules.NothingToPush(f"{session.name} has no changes for a pull request.")
         [merged] = await merging.merge_all(repo, [(tips.base, commit)])
         await publishing.check_filters(
             repo,
@@ -133,8 +126,10 @@ class Pushes:
             result=merged.tree,
         )
         if not push_request.approved and (risks := await _risks(session, commit, fork, tips)):
-            raise NeedsApproval(" ".join(risks))
-        push = Push(commit=commit, onto=tips.branch, snapshot=snapshot.commit, tree=snapshot.tree)
+            raise rules.NeedsApproval(" ".join(risks))
+        push = rules.Push(
+            commit=commit, onto=tips.branch, snapshot=snapshot.commit, tree=snapshot.tree
+        )
         if commit != tips.branch:
             record.pushing = push
             await self.save(session, record)
@@ -145,7 +140,7 @@ class Pushes:
         self, session: SessionRecord, record: PullRecord, push_request: PushRequest, remote: Remote
     ) -> _Tips:
         """Fetch, check whether the last push arrived, and choose a branch for the first push."""
-        repo, workspace = remote.repo, workspace_of(session)
+        repo, workspace = remote.repo, session.own_workspace
         base, branches = base_on(session, remote.name), await remote.branches()
         if base not in branches:
             raise WrongState(
@@ -192,11 +187,11 @@ class Pushes:
         if not was_cut_back and await git.is_ancestor(repo, onto, work):
             return work
         since = since or await git.ask(repo, "merge-base", work, onto) or tips.base
-        start = merging.Fork(since, is_merge_base=False)
+        start = merging.ForkPoint(since, is_merge_base=False)
         tree, clean, files = await merging.onto(repo, onto, work, start)
         if not clean:
-            name = record.branch if tips.branch else workspace_of(session).base_branch
-            raise BranchConflict(Conflict(onto, files[:100]), name)
+            name = record.branch if tips.branch else session.own_workspace.base_branch
+            raise rules.BranchConflict(rules.Conflict(onto, files[:100]), name)
         fork = await git.ask(repo, "merge-base", head, tips.base) or onto
         brings_base = not await git.is_ancestor(repo, fork, onto)
         if not brings_base and tree == await git.tree_of(repo, onto):
@@ -205,7 +200,9 @@ class Pushes:
         more = [] if await git.is_ancestor(repo, carried, onto) else [carried]
         return await merging.commit_as_user(repo, tree, [onto, *more], message)
 
-    async def _record_push(self, session: SessionRecord, record: PullRecord, push: Push) -> None:
+    async def _record_push(
+        self, session: SessionRecord, record: PullRecord, push: rules.Push
+    ) -> None:
         await git.git(repo_of(session), "update-ref", f"{_refs(session)}/pushed", push.snapshot)
         record.pushes = [*record.pushes, push][-_KEPT_PUSHES:]
         record.pushing = record.conflict = None
@@ -215,7 +212,7 @@ class Pushes:
         self, session: SessionRecord, record: PullRecord, push_request: PushRequest
     ) -> tuple[str, str]:
         """Return a title and a body. Of the prompt, only the first line is ever published."""
-        workspace, issue = workspace_of(session), stored.issue_of_task(self._db, session.task_id)
+        workspace, issue = session.own_workspace, stored.issue_of_task(self._db, session.task_id)
         remote = place_of(record).remote
         base = f"refs/remotes/{remote}/{base_on(session, remote)}"
         known = filter(None, (base, workspace.base_commit, record.merged_work))
@@ -239,7 +236,7 @@ class Pushes:
 
 
 async def _risks(session: SessionRecord, commit: str, fork: str, tips: _Tips) -> list[str]:
-    workspace, risks = workspace_of(session), []
+    workspace, risks = session.own_workspace, []
     repo = Path(workspace.repo_path)
     local = await git.commit_of(repo, f"refs/heads/{workspace.base_branch}")
     shared = local and await git.ask(repo, "merge-base", commit, local)
@@ -275,7 +272,7 @@ def place_of(record: PullRecord) -> ForgeRepo:
 
 def base_on(session: SessionRecord, remote: str) -> str:
     """Return the base's name on the forge: a session may start from `origin/main`."""
-    return workspace_of(session).base_branch.removeprefix(f"{remote}/")
+    return session.own_workspace.base_branch.removeprefix(f"{remote}/")
 
 
 def _refs(session: SessionRecord) -> str:

@@ -5,16 +5,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from shepherd.domain import pulls as rules
 from shepherd.domain.errors import ShepherdError, StorageFailed
 from shepherd.domain.events import SendBackEnded
 from shepherd.domain.forges import ForgeUnavailable
-from shepherd.domain.pulls import (
-    BranchConflict,
-    NeedsApproval,
-    NothingToPush,
-    PullRecord,
-    PushRequest,
-)
 from shepherd.domain.send_backs import MAX_ROUNDS, explain
 from shepherd.domain.session import SessionRecord, Snapshot
 from shepherd.forges.feedback import PullStatus
@@ -71,7 +65,7 @@ class PullRequestSync:
             elif not session.auto_pr:
                 return
             is_pushed = record.number and record.pushes[-1].snapshot == snapshot.commit
-            record.wanted = None if is_pushed else PushRequest(snapshot=snapshot)
+            record.wanted = None if is_pushed else rules.PushRequest(snapshot=snapshot)
             record.held = None
             if is_pushed and not self._pulls.is_busy(session):
                 record.answering = False
@@ -141,17 +135,17 @@ class PullRequestSync:
                     await self._send_feedback(session, record, status)
 
     async def _push(
-        self, session: SessionRecord, record: PullRecord, push_request: PushRequest
+        self, session: SessionRecord, record: rules.PullRecord, push_request: rules.PushRequest
     ) -> None:
         pulls = self._pulls
         try:
             await pulls.push_and_open(session, record, push_request)
         except StorageFailed:
             raise
-        except NothingToPush:
+        except rules.NothingToPush:
             record.wanted, record.answering = None, False
             pulls.withdraw(session, record, "push")
-        except NeedsApproval as risk:
+        except rules.NeedsApproval as risk:
             record.wanted, record.held = None, replace(push_request, approved=True)
             pulls.ask(session, record, "push", "Push this work?", str(risk), "Push", "Do not push")
         except ForgeUnavailable as error:
@@ -163,13 +157,15 @@ class PullRequestSync:
             raise
         except ShepherdError as error:
             record.wanted, record.answering = None, False
-            is_news = isinstance(error, BranchConflict) and error.conflict.key not in record.sent
+            is_news = (
+                isinstance(error, rules.BranchConflict) and error.conflict.key not in record.sent
+            )
             if not (is_news and session.auto_pr and record.number):  # Otherwise the agent gets it.
                 record.held, title = push_request, "The work is not in a pull request"
                 pulls.ask(session, record, "push", title, str(error), "Try again", "Leave it")
 
     async def _send_feedback(
-        self, session: SessionRecord, record: PullRecord, status: PullStatus
+        self, session: SessionRecord, record: rules.PullRecord, status: PullStatus
     ) -> None:
         """Send new feedback once the agent has answered the last round, so that it is batched."""
         pulls = self._pulls
@@ -191,7 +187,7 @@ class PullRequestSync:
             pulls.ask(session, record, "rounds", title, text, "Send it to the agent", "Leave it")
 
 
-def _is_due(session: SessionRecord, record: PullRecord) -> bool:
+def _is_due(session: SessionRecord, record: rules.PullRecord) -> bool:
     state = session.pull_request["state"] if session.pull_request and record.number else None
     unfinished = state == "open" or (state == "merged" and not record.wound_up)
     return bool(record.wanted or record.opening or unfinished)

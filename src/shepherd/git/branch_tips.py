@@ -16,8 +16,8 @@ class BranchWatch:
         """Return whether a file that can store the branch's ref changed since the last call."""
         if not self._files:
             common = await git.common_dir(self._repo)
-            names = (f"refs/heads/{self._branch}", "packed-refs", "reftable/tables.list")
-            self._files = [common / name for name in names]
+            loose = (f"refs/{kind}/{self._branch}" for kind in ("heads", "remotes"))
+            self._files = [common / n for n in (*loose, "packed-refs", "reftable/tables.list")]
         before, self._stamps = self._stamps, list(map(_stamp_of, self._files))
         return self._stamps != before
 

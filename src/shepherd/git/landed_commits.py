@@ -26,7 +26,7 @@ class Patch(NamedTuple):
 
     async def is_in(self, commit: str) -> bool:
         """Return whether a commit already contains all of these changes."""
-        start = merging.Fork(self.before, is_merge_base=False)
+        start = merging.ForkPoint(self.before, is_merge_base=False)
         merged = await merging.onto(self.repo, commit, self.after, start)
         return merged.clean and merged.tree == await git.tree_of(self.repo, commit)
 

@@ -17,7 +17,7 @@ _SHEPHERD = {
 }
 
 
-class Fork(NamedTuple):
+class ForkPoint(NamedTuple):
     """The commit that a session's own changes are measured from."""
 
     commit: str
@@ -36,7 +36,7 @@ async def base_tip(workspace: Workspace) -> str | None:
     return await git.commit_of(repo, f"refs/heads/{name}") or await git.commit_of(repo, name)
 
 
-async def fork_point(workspace: Workspace, head: str, tip: str) -> Fork:
+async def fork_point(workspace: Workspace, head: str, tip: str) -> ForkPoint:
     """Return the merge base, corrected for squashed landings and for a rewritten base branch."""
     repo = Path(workspace.repo_path)
     # Work that was squashed is not an ancestor of the base, so it would be landed again.
@@ -46,7 +46,7 @@ async def fork_point(workspace: Workspace, head: str, tip: str) -> Fork:
         and await git.is_ancestor(repo, landed.commit, tip)
         and not await git.is_ancestor(repo, landed.commit, head)
     ):
-        return Fork(landed.work, is_merge_base=False)
+        return ForkPoint(landed.work, is_merge_base=False)
     started = workspace.forked_at or workspace.base_commit
     common = await git.ask(repo, "merge-base", tip, head)
     # After a force push, the dropped commits would otherwise count as the agent's work.
@@ -54,11 +54,11 @@ async def fork_point(workspace: Workspace, head: str, tip: str) -> Fork:
         common is None or await git.is_ancestor(repo, common, started)
     )
     if common is None or (rewritten and await git.is_ancestor(repo, started, head)):
-        return Fork(started, is_merge_base=False, base_rewritten=True)
-    return Fork(common)
+        return ForkPoint(started, is_merge_base=False, base_rewritten=True)
+    return ForkPoint(common)
 
 
-async def onto(repo: Path, tip: str, work: str, fork: Fork) -> Merged:
+async def onto(repo: Path, tip: str, work: str, fork: ForkPoint) -> Merged:
     """Merge what ``work`` has changed since the fork into ``tip``."""
     sides = [tip, work]
     if not fork.is_merge_base:  # This emulates `--merge-base`, which needs git 2.40.

@@ -34,16 +34,7 @@ async def stop(agent: Processes | None, shell_pid: int) -> None:
     """Send SIGTERM to a command and its descendants, and SIGKILL after a few seconds."""
     for found, family in await asyncio.to_thread(_commands, agent):
         if found.pid == shell_pid:
-            await asyncio.to_thread(_terminate, family)
-
-
-def _terminate(family: list[psutil.Process]) -> None:
-    for process in family:
-        with suppress(psutil.Error):
-            process.terminate()
-    for process in psutil.wait_procs(family, _KILL_AFTER_S)[1]:
-        with suppress(psutil.Error):
-            process.kill()
+            await asyncio.to_thread(process_tree.end_all, family, _KILL_AFTER_S)
 
 
 def _commands(agent: Processes | None) -> list[tuple[CommandProcess, list[psutil.Process]]]:

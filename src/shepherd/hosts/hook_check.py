@@ -92,10 +92,7 @@ async def _probe(
         url = f"http://127.0.0.1:{receiver.server_port}"
         env = env if has_model else {**env, BASE_URL_VARIABLE: url}
         overlay = build_overlay(
-            base_url=url,
-            session_id="doctor",
-            token=receiver.token,
-            version=claude.version,
+            base_url=url, session_id="doctor", token=receiver.token, version=claude.version
         )
         argv = [claude.path, "--settings", json.dumps(overlay), *flags]
         try:

@@ -20,7 +20,7 @@ from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
 from shepherd.home import Home
 from shepherd.hosts import background_jobs, command_processes, existing_files
-from shepherd.hosts.protocol import Look
+from shepherd.hosts.protocol import PollResult
 from shepherd.providers.claude import files
 from shepherd.providers.claude.screen import plain_text, read_screen
 from shepherd.sandbox.profiles import Sandboxes
@@ -130,9 +130,9 @@ class LocalHost:
                 return report
         return None
 
-    async def look(
+    async def poll(
         self, sessions: Sequence[SessionRecord], with_screen: Collection[str]
-    ) -> dict[str, Look]:
+    ) -> dict[str, PollResult]:
         panes = await self._tmux.panes() if any(s.workspace for s in sessions) else {}
         live = {name: pane for name, pane in panes.items() if not pane.dead}
         for name in panes.keys() - live.keys():
@@ -155,20 +155,20 @@ class LocalHost:
                 now_s, read_screen(redact(text.encode()).decode())
             )
             await asyncio.sleep(0)  # Let hooks be handled between screens.
-        looks = {}
+        polls = {}
         for session in sessions:
             if pane := live.get(session.id):
                 reading = self._screen_cache.get(session.id) if session.id in with_screen else None
                 screen = reading.screen if reading else None
                 if screen and not screen.dialog and self._is_probing(session):
                     screen = None  # The probe's input box must not be taken for the agent's.
-                looks[session.id] = Look(False, screen, pane.attached)
+                polls[session.id] = PollResult(False, screen, pane.attached)
             else:
-                looks[session.id] = Look(gone=self._has_ended(session))
-        return looks
+                polls[session.id] = PollResult(gone=self._has_ended(session))
+        return polls
 
-    async def poll_with_screen(self, session: SessionRecord) -> Look:
-        return (await self.look([session], [session.id]))[session.id]
+    async def poll_with_screen(self, session: SessionRecord) -> PollResult:
+        return (await self.poll([session], [session.id]))[session.id]
 
     async def commands(self, session: SessionRecord) -> list[CommandProcess]:
         return await command_processes.find(self._folder(session).processes())
@@ -177,8 +177,7 @@ class LocalHost:
         await command_processes.stop(self._folder(session).processes(), pid)
 
     async def read_file(self, session: SessionRecord, path: str) -> ExistingFile:
-        assert session.workspace is not None
-        folder, sandboxed = Path(session.workspace.path), session.sandboxed
+        folder, sandboxed = Path(session.own_workspace.path), session.sandboxed
         return await asyncio.to_thread(existing_files.read, path, folder, sandboxed=sandboxed)
 
     def spooled_records(self, session: SessionRecord) -> Iterator[Record]:

@@ -13,7 +13,7 @@ from shepherd.sidecar.wire import Record
 from shepherd.system.terminal import OutputBuffer
 
 
-class Look(NamedTuple):
+class PollResult(NamedTuple):
     gone: bool = False  # Known to have ended. When in doubt, it is False.
     screen: Screen | None = None
     attended: bool = False
@@ -56,12 +56,12 @@ class Host(Protocol):
     def report(self, session: SessionRecord) -> StatusReport | None:
         """Return the agent's status file. Cheap enough to call several times a second."""
 
-    async def look(
+    async def poll(
         self, sessions: Sequence[SessionRecord], with_screen: Collection[str]
-    ) -> dict[str, Look]:
+    ) -> dict[str, PollResult]:
         """Poll many agents at once. Raises ToolFailed if their state cannot be determined."""
 
-    async def poll_with_screen(self, session: SessionRecord) -> Look:
+    async def poll_with_screen(self, session: SessionRecord) -> PollResult:
         """Poll one agent and read its screen, however long that takes. Raises ToolFailed."""
 
     async def commands(self, session: SessionRecord) -> list[CommandProcess]:

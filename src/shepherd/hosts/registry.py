@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from shepherd.domain.errors import BadInput
 from shepherd.domain.session import SessionRecord
-from shepherd.hosts.protocol import Host, Look
+from shepherd.hosts.protocol import Host, PollResult
 
 
 class HostRegistry:
@@ -19,11 +19,11 @@ class HostRegistry:
     def of(self, session: SessionRecord) -> Host:
         return self._by_name[session.host]
 
-    async def look(
+    async def poll(
         self, sessions: Sequence[SessionRecord], with_screen: Collection[str]
-    ) -> dict[str, Look]:
-        looks: dict[str, Look] = {}
+    ) -> dict[str, PollResult]:
+        polls: dict[str, PollResult] = {}
         for name, host in self._by_name.items():
             if hosted := [session for session in sessions if session.host == name]:
-                looks |= await host.look(hosted, with_screen)
-        return looks
+                polls |= await host.poll(hosted, with_screen)
+        return polls

@@ -11,13 +11,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from shepherd.domain.events import (
-    SessionArchived,
-    SessionCreated,
-    SessionRestored,
-    SessionUpdated,
-    StatusChanged,
-)
+from shepherd.domain import events
 from shepherd.domain.responses import Json
 from shepherd.domain.session import SessionRecord
 from shepherd.home import Home
@@ -59,7 +53,13 @@ class RecordCopies:
 
     def __post_init__(self) -> None:
         self._written: dict[str, tuple[object, ...]] = {}
-        changes = (SessionCreated, SessionUpdated, StatusChanged, SessionRestored, SessionArchived)
+        changes = (
+            events.SessionCreated,
+            events.SessionUpdated,
+            events.StatusChanged,
+            events.SessionRestored,
+            events.SessionArchived,
+        )
         self._events.on_session(changes, self._write_if_changed)
 
     def _write_if_changed(self, session: SessionRecord) -> None:

@@ -122,5 +122,4 @@ class Relocation:
 
 def _worktree_link(session: SessionRecord) -> Path:
     """Return a worktree's `.git` file. A clone's `.git` is the agent's, and is never read."""
-    assert session.workspace is not None
-    return Path(os.devnull) if session.has_clone else Path(session.workspace.path, ".git")
+    return Path(os.devnull) if session.has_clone else Path(session.own_workspace.path, ".git")

@@ -15,7 +15,7 @@ _MAX_LISTED = 50
 
 
 async def make(
-    landing: Landing, session: SessionRecord, tip: str, fork: merging.Fork, tree: str
+    landing: Landing, session: SessionRecord, tip: str, fork: merging.ForkPoint, tree: str
 ) -> str:
     """Create the commit to land. Raise WrongState if it would break the repo's rules."""
     repo = Path(landing.repo_path)
@@ -29,7 +29,7 @@ async def make(
 
 
 async def _commit(
-    landing: Landing, session: SessionRecord, tip: str, fork: merging.Fork, tree: str
+    landing: Landing, session: SessionRecord, tip: str, fork: merging.ForkPoint, tree: str
 ) -> str:
     repo = Path(landing.repo_path)
     head = await git.git(repo, "rev-parse", f"{landing.head}^1")

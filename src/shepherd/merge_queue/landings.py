@@ -22,7 +22,7 @@ from shepherd.sessions.input.send_backs import SendBacks
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
 from shepherd.sessions.requests.questions import Choice, Questions
 from shepherd.sessions.work.merge_advice import MergeAdvice
-from shepherd.sessions.work.snapshots import Work, repo_of, workspace_of
+from shepherd.sessions.work.snapshots import Work, repo_of
 from shepherd.store import landings
 from shepherd.store.database import Database
 from shepherd.store.event_bus import EventBus
@@ -93,7 +93,7 @@ class Landings:
         self, session: SessionRecord, new: NewLanding, *, automatic: bool = False
     ) -> Landing:
         """Queue the session's work. Asking again for the same files returns the same landing."""
-        workspace = workspace_of(session)
+        workspace = session.own_workspace
         repo, branch = Path(workspace.repo_path), workspace.base_branch
         async with self.deciding[session.id]:
             snapshot = await self._work.require_unchanged(session, new.head)
@@ -247,7 +247,7 @@ class Landings:
 
     async def is_landed(self, session: SessionRecord) -> bool:
         """Like `Work.is_landed`, but first check whether the session's landings were undone."""
-        workspace = workspace_of(session)
+        workspace = session.own_workspace
         await self.undone.check((workspace.repo_path, workspace.base_branch), all_of=session)
         return await self._work.is_landed(session)
 

@@ -7,15 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from shepherd.domain import events
 from shepherd.domain.errors import ShepherdError, StorageFailed
-from shepherd.domain.events import (
-    MessageChanged,
-    ReviewApproved,
-    SessionUpdated,
-    StateLoaded,
-    StatusChanged,
-    TurnEnded,
-)
 from shepherd.domain.own_branch import OnAnotherBranch, source_of
 from shepherd.domain.session import SessionRecord, Snapshot
 from shepherd.merge_queue.landings import Landings, NothingToLand
@@ -26,7 +19,7 @@ from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.requests.questions import Choice, Questions
 from shepherd.sessions.work.snapshots import Work
 from shepherd.store.event_bus import EventBus
-from shepherd.system.background import Background
+from shepherd.system.background import Background, log_if_bug
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +44,17 @@ class OnFinish:
         self._holds: list[Callable[[SessionRecord], bool]] = []
         self._running = self._background.runner("finished work")
         # A turn that only answers a queued message can end without any change of status.
-        changes = (StatusChanged, MessageChanged, SessionUpdated, TurnEnded)
+        changes = (
+            events.StatusChanged,
+            events.MessageChanged,
+            events.SessionUpdated,
+            events.TurnEnded,
+        )
         self._events.on_session(changes, self._start_if_due)
-        self._events.on_before_commit(ReviewApproved, self._review_approved)
-        self._events.on(StateLoaded, lambda _: [*map(self._start_if_due, self._registry.listed())])
+        self._events.on_before_commit(events.ReviewApproved, self._review_approved)
+        self._events.on(
+            events.StateLoaded, lambda _: [*map(self._start_if_due, self._registry.listed())]
+        )
         self._questions.register(_TOPIC, self._try_again, self._is_still_stuck)
         self._questions.register(
             _BRANCH_TOPIC, self._land_from_that_branch, self._is_still_on_that_branch
@@ -85,7 +85,7 @@ class OnFinish:
             return f"The reviewer has not approved it. {review.summary}"
         return f"It did not land. {landing.note}" if landing and landing.state != "landed" else None
 
-    def _review_approved(self, event: ReviewApproved) -> None:
+    def _review_approved(self, event: events.ReviewApproved) -> None:
         event.session.shipped_stop = 0  # Process the last finish again.
 
     def _is_due(self, session: SessionRecord) -> bool:
@@ -114,8 +114,7 @@ class OnFinish:
                 await asyncio.sleep(1)
                 continue
             except Exception as error:
-                if not isinstance(error, ShepherdError | OSError):
-                    log.exception("Could not ship the work of session %s", session.id)
+                log_if_bug(error, f"ship the work of session {session.id}")
                 failure = error
             # While build steps remain, the finish stays due, because the user may skip them.
             if self._is_still_at(session, stop) and (failure or not session.queue.left):

@@ -13,7 +13,6 @@ from shepherd.domain.session import Landed, SessionRecord
 from shepherd.git import git, landed_commits, merging
 from shepherd.git.landed_commits import Patch
 from shepherd.sessions.registry import SessionRegistry
-from shepherd.sessions.work.snapshots import workspace_of
 from shepherd.store import facts
 from shepherd.store.database import Database
 from shepherd.system.clock import now_ms
@@ -73,7 +72,7 @@ class UndoneLandings:
                 continue
             is_related = (
                 undone.session_id == session.id
-                or workspace_of(session).forked_at  # It began from the work of other sessions.
+                or session.own_workspace.forked_at  # It began from the work of other sessions.
                 or (
                     not undone.reverted
                     and await git.is_ancestor(repo, undone.base_commit, landing.head)
@@ -162,7 +161,7 @@ class UndoneLandings:
             return
         if fields["state"] != landing.state:
             fields["undone_at"] = now_ms() if fields["state"] == "undone" else 0
-        changed, workspace = replace(landing, **fields), workspace_of(session)
+        changed, workspace = replace(landing, **fields), session.own_workspace
         while True:
             before = workspace.landed
             own = self._landed_on((landing.repo_path, landing.base_branch))
@@ -221,7 +220,7 @@ async def _what_has_landed(session: SessionRecord, landings: list[Landing]) -> L
             landed = Landed(landing.head, landing.base_commit, landing.from_branch)
         elif landing.reverted and landing.onto:
             # The history of the base still has the work, so the merge base would hide it.
-            earlier = replace(workspace_of(session), landed=landed).seen_from(landing.from_branch)
+            earlier = replace(session.own_workspace, landed=landed).seen_from(landing.from_branch)
             fork = await merging.fork_point(earlier, landing.head, landing.onto)
             landed = Landed(fork.commit, landing.reverted, landing.from_branch)
     return landed

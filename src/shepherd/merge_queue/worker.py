@@ -5,7 +5,6 @@ only if the base branch contains that commit.
 """
 
 import asyncio
-import logging
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,16 +23,13 @@ from shepherd.merge_queue.landings import CONSENT_TOPIC, Landings
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.requests.questions import Choice, Questions
 from shepherd.sessions.work.scratch import Scratch
-from shepherd.sessions.work.snapshots import workspace_of
 from shepherd.store import landings
 from shepherd.store.database import Database
 from shepherd.store.event_bus import EventBus
-from shepherd.system.background import Background
+from shepherd.system.background import Background, log_if_bug
 from shepherd.system.waiting import wait_for_event
 from shepherd.workspaces.repo_config import CONFIG_FILE, LandingRules
 from shepherd.workspaces.repos import Base, Repos
-
-log = logging.getLogger(__name__)
 
 _RECHECK_S = 2
 _KEPT_CHARS = 64_000
@@ -98,8 +94,7 @@ class MergeWorker:
         except StorageFailed:
             await asyncio.sleep(_RECHECK_S)
         except Exception as error:
-            if not isinstance(error, ShepherdError | OSError):
-                log.exception("Landing %s failed", landing.id)
+            log_if_bug(error, f"finish landing {landing.id}")
             repo, ref = Path(landing.repo_path), f"refs/heads/{landing.base_branch}"
             with suppress(ShepherdError):
                 if landing.commit and await git.is_ancestor(repo, landing.commit, ref):
@@ -148,7 +143,7 @@ class MergeWorker:
         landings.set_output(self._db, landing.id, "")
         await self._landings.undone.check((landing.repo_path, branch))
         await publishing.check_snapshot(repo, landing.head)
-        workspace = workspace_of(session).seen_from(landing.from_branch)
+        workspace = session.own_workspace.seen_from(landing.from_branch)
         fork = await merging.fork_point(workspace, landing.head, tip)
         merged = await merging.onto(repo, tip, landing.head, fork)
         if not merged.clean:
@@ -227,7 +222,7 @@ class MergeWorker:
 
     async def _record(self, landing: Landing, session: SessionRecord, note: str = "") -> None:
         assert landing.commit is not None
-        repo, workspace = Path(landing.repo_path), workspace_of(session)
+        repo, workspace = Path(landing.repo_path), session.own_workspace
         tree = await git.tree_of(repo, landing.head)
         # Sessions that started from this work, which the base now has in another commit.
         dependents = [

@@ -37,8 +37,7 @@ class _Saved(msgspec.Struct):
 class Agent:
     def __init__(self, folder: Path, saved: _Saved, env: Mapping[str, str]) -> None:
         self.folder, self.session, self._options = folder, saved.session, saved.options
-        assert self.session.workspace is not None
-        self.workspace: Workspace = self.session.workspace
+        self.workspace: Workspace = self.session.own_workspace
         self._project = transcript_files.project_folder(Path(self.workspace.path))
         # The folder may have been renamed since the path was saved.
         self.workspace.path = str(folder / "work" / Path(self.workspace.path).name)
@@ -147,7 +146,7 @@ class Agent:
     async def is_gone(self) -> bool:
         if self.run_folder.sidecar_is_alive():
             return False
-        return (await self.host.look([self.session], ()))[self.session.id].gone
+        return (await self.host.poll([self.session], ()))[self.session.id].gone
 
     async def snapshot(self, order: wire.TakeSnapshot, pack: Path) -> wire.Packed:
         sandbox = (

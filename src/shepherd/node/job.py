@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,8 +16,9 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 from shepherd.cluster import node_wire as wire
 from shepherd.domain.errors import ShepherdError
 from shepherd.domain.tokens import new_token
-from shepherd.node.orders import Orders
+from shepherd.node.orders import Orders, Send
 from shepherd.node.uplink import CONNECT_TIMEOUT_S, Uplink
+from shepherd.system.waiting import until_one_ends
 
 _RETRY_S = 0.5
 _POLL_INTERVAL_S = 0.25
@@ -40,14 +41,10 @@ class Job:
     async def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self._shutting_down.set)
-        work = [
-            asyncio.create_task(part)
-            for part in (self._stay_connected(), self._wait_for_shutdown())
-        ]
-        done, _ = await asyncio.wait(work, return_when=asyncio.FIRST_COMPLETED)
-        # The agent's files stay, and the server sends another job to fetch them.
-        await self._orders.end_agent()
-        done.pop().result()
+        try:
+            await until_one_ends(self._stay_connected(), self._wait_for_shutdown())
+        finally:  # The agent's files stay, and the server sends another job to fetch them.
+            await self._orders.end_agent()
 
     async def _wait_for_shutdown(self) -> None:
         await self._shutting_down.wait()
@@ -103,9 +100,8 @@ class Job:
             while True:
                 call = _CALL.decode(await socket.recv(decode=False))
                 if call.number:
-                    self._tasks.add(
-                        task := asyncio.create_task(self._handle_call(call, socket, send))
-                    )
+                    task = asyncio.create_task(self._handle_call(call, socket, send))
+                    self._tasks.add(task)
                     task.add_done_callback(self._tasks.discard)
                 else:
                     with suppress(ShepherdError, OSError, msgspec.DecodeError):
@@ -113,12 +109,7 @@ class Job:
         finally:
             watching.cancel()
 
-    async def _handle_call(
-        self,
-        call: wire.Call,
-        socket: ClientConnection,
-        send: Callable[[wire.News], Awaitable[None]],
-    ) -> None:
+    async def _handle_call(self, call: wire.Call, socket: ClientConnection, send: Send) -> None:
         value, problem = None, None
         try:
             value = await self._orders.execute(_ORDER.decode(call.order), send)
@@ -132,10 +123,7 @@ class Job:
                 await socket.close()
 
     async def _report_status(
-        self,
-        socket: ClientConnection,
-        send: Callable[[wire.News], Awaitable[None]],
-        heartbeat_s: float,
+        self, socket: ClientConnection, send: Send, heartbeat_s: float
     ) -> None:
         last_sent, beat_at, pong = None, 0.0, None
         with suppress(ConnectionClosed):

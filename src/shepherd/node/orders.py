@@ -8,7 +8,6 @@ from pathlib import Path
 
 from shepherd.cluster import node_wire as wire
 from shepherd.domain.errors import ShepherdError, WrongState
-from shepherd.hosts import existing_files
 from shepherd.hosts.installed_claude import ClaudeFinder
 from shepherd.hosts.protocol import Viewer
 from shepherd.node import folders
@@ -18,6 +17,10 @@ from shepherd.node.uplink import Uplink
 from shepherd.system.terminal import ViewerFellBehind
 
 Send = Callable[[wire.News], Awaitable[None]]
+_HOST_ORDERS = (
+    wire.LookAt | wire.ReadScreen | wire.Paste | wire.Press | wire.ShowHint | wire.ReadFile
+    | wire.ListCommands | wire.StopCommand
+)  # fmt: skip
 
 
 class Orders:
@@ -66,22 +69,10 @@ class Orders:
                     return os.pread(file.fileno(), wire.CHUNK_BYTES, order.offset)
             case wire.Get():
                 return self._required_agent.read(order.area, order.name, order.offset)
-            case wire.ReadFile():
-                agent = self._required_agent
-                workspace, sandboxed = Path(agent.workspace.path), agent.session.sandboxed
-                return await asyncio.to_thread(
-                    existing_files.read, order.path, workspace, sandboxed=sandboxed
-                )
             case wire.OpenViewer() | wire.Input() | wire.Resize() | wire.CloseViewer():
                 await self._view(order, send)
-            case wire.LookAt() | wire.ReadScreen() | wire.Paste() | wire.Press() | wire.ShowHint():
-                return await self._run_terminal_order(order)
-            case wire.ListCommands():
-                return await self._required_agent.host.commands(self._required_agent.session)
-            case wire.StopCommand():
-                await self._required_agent.host.stop_command(
-                    self._required_agent.session, order.pid
-                )
+            case _ if isinstance(order, _HOST_ORDERS):
+                return await self._pass_to_host(order)
             case _:
                 async with self._state_lock:
                     return await self._change(order)
@@ -117,7 +108,7 @@ class Orders:
                 raise WrongState(f"{type(order).__name__} came out of turn. Resume the session.")
         return None
 
-    async def _run_terminal_order(self, order: wire.Order) -> object:
+    async def _pass_to_host(self, order: wire.Order) -> object:
         host, session = self._required_agent.host, self._required_agent.session
         match order:
             case wire.LookAt():
@@ -130,6 +121,12 @@ class Orders:
                 await host.press(session, order.keys)
             case wire.ShowHint():
                 await host.show_hint(session, shown=order.shown)
+            case wire.ReadFile():
+                return await host.read_file(session, order.path)
+            case wire.ListCommands():
+                return await host.commands(session)
+            case wire.StopCommand():
+                await host.stop_command(session, order.pid)
         return None
 
     async def _view(

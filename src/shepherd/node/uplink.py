@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from shepherd.cluster import node_wire as wire
 from shepherd.domain.errors import BadInput
 from shepherd.system import certificates
+from shepherd.system.waiting import until_one_ends
 
 CONNECT_TIMEOUT_S = 5
 
@@ -54,19 +55,13 @@ class Uplink:
             far_reader, far_writer = await self.connect()
             ends.append(far_writer.transport)
             self._transports.update(ends)
-            pumps = [_pump(reader, far_writer), _pump(far_reader, writer)]
-            _, left = await asyncio.wait(
-                map(asyncio.create_task, pumps), return_when=asyncio.FIRST_COMPLETED
-            )
-            for pump in left:
-                pump.cancel()
+            await until_one_ends(_pump(reader, far_writer), _pump(far_reader, writer))
         self._transports.difference_update(ends)
         for transport in ends:
             transport.close()
 
 
 async def _pump(source: asyncio.StreamReader, target: asyncio.StreamWriter) -> None:
-    with suppress(OSError):
-        while data := await source.read(wire.CHUNK_BYTES):
-            target.write(data)
-            await target.drain()
+    while data := await source.read(wire.CHUNK_BYTES):
+        target.write(data)
+        await target.drain()

@@ -1,8 +1,6 @@
 """The request body for a push subscription."""
 
-from pydantic import (
-    BaseModel,
-)
+from pydantic import BaseModel
 
 from shepherd.schemas import Body, Line
 

@@ -12,7 +12,6 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -22,7 +21,7 @@ from shepherd.domain.errors import ShepherdError
 from shepherd.domain.overlap import Changes, Conflict, FileChange, Footprint, Hunk, Overlap, Pair
 from shepherd.domain.session import Landed, SessionRecord
 from shepherd.git import changed_lines, git, merging
-from shepherd.sessions.work.snapshots import workspace_of
+from shepherd.git.branch_tips import BranchWatch
 
 log = logging.getLogger(__name__)
 
@@ -55,8 +54,7 @@ class CollisionSearch:
         self.repo, self.branch = repo, branch
         self.trials: dict[str, Trial] = {}
         self.between_sessions: list[Conflict] = []
-        self._ref_files: list[Path] = []
-        self._ref_stamps: object = None
+        self._base_watch = BranchWatch(repo, branch)
         self._tip: str | None = None
         self._failed: dict[str, tuple[object, float]] = {}  # What was tried, and when to retry.
         self._is_current = True  # Whether `between_sessions` is up to date with `trials`.
@@ -85,16 +83,16 @@ class CollisionSearch:
 
     async def _follow_base(self, session: SessionRecord) -> None:
         """Drop the trials that the base's new commits may affect."""
-        if not self._ref_files:
-            common = self.repo / await git.git(self.repo, "rev-parse", "--git-common-dir")
-            names = (f"refs/heads/{self.branch}", f"refs/remotes/{self.branch}", "packed-refs")
-            self._ref_files = [common / name for name in (*names, "reftable/tables.list")]
-        if (stamps := list(map(_stamp_of, self._ref_files))) == self._ref_stamps:
+        if not await self._base_watch.may_have_moved():
             return
-        old, new = self._tip, await merging.base_tip(workspace_of(session))
-        if old != new:
-            self._drop(await self._affected(old, new) if old and new else self.trials)
-        self._tip, self._ref_stamps = new, stamps
+        try:
+            old, new = self._tip, await merging.base_tip(session.own_workspace)
+            if old != new:
+                self._drop(await self._affected(old, new) if old and new else self.trials)
+        except BaseException:
+            self._base_watch = BranchWatch(self.repo, self.branch)  # So that it is tried again.
+            raise
+        self._tip = new
 
     async def _affected(self, old: str, new: str) -> list[str]:
         changes = await changed_lines.changes(self.repo, old, new)
@@ -216,18 +214,18 @@ class CollisionSearch:
 
 
 def _inputs(session: SessionRecord) -> _Inputs:
-    landed = workspace_of(session).seen_from(session.other_branch).landed
+    landed = session.own_workspace.seen_from(session.other_branch).landed
     return session.snapshot.commit if session.snapshot else None, landed
 
 
 async def _trial(repo: Path, session: SessionRecord, tip: str) -> Trial | None:
-    snapshot, workspace = session.snapshot, workspace_of(session).seen_from(session.other_branch)
+    snapshot, workspace = session.snapshot, session.own_workspace.seen_from(session.other_branch)
     if snapshot is None:
         return None
     inputs, commit, conflicts = _inputs(session), snapshot.commit, None
     fork = await merging.fork_point(workspace, commit, tip)
     changes = since_fork = await changed_lines.changes(repo, fork.commit, commit)
-    if fork != merging.Fork(tip):
+    if fork != merging.ForkPoint(tip):
         merged = await merging.onto(repo, tip, commit, fork)
         commit = await merging.commit(repo, merged.tree, [tip], "Trial")
         conflicts = None if merged.clean else merged.conflicts
@@ -257,10 +255,3 @@ def _conflicts_about(key: _MergeKey, conflicts: set[str]) -> list[str]:
     """Narrow two sessions' conflicting files to those that the two changes in ``key`` touch."""
     paths = {path for change in key[1] for path in (change.old_path, change.path)}
     return sorted(conflicts.intersection(git.shown(os.fsencode(path)) for path in paths))
-
-
-def _stamp_of(path: Path) -> object:
-    with suppress(OSError):
-        about = path.stat()
-        return about.st_ino, about.st_mtime_ns
-    return None

@@ -7,16 +7,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from shepherd.domain import shipping_responses
+from shepherd.domain import events, shipping_responses
 from shepherd.domain.errors import ShepherdError, WrongState
-from shepherd.domain.events import (
-    ChangedFilesCounted,
-    CollisionsChanged,
-    LandingChanged,
-    SessionArchived,
-    SessionRestored,
-    SnapshotTaken,
-)
 from shepherd.domain.frames import FilesChange
 from shepherd.domain.overlap import Conflict
 from shepherd.domain.session import SessionRecord
@@ -25,7 +17,6 @@ from shepherd.review.collision_search import CollisionSearch
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.work.merge_advice import MergeAdvice
-from shepherd.sessions.work.snapshots import workspace_of
 from shepherd.store.event_bus import EventBus
 from shepherd.system.background import Background
 from shepherd.system.periodic import Periodic
@@ -57,10 +48,15 @@ class Collisions:
             "collisions", self._refresh, lambda: _BASES_EVERY_S if self._searches else None
         )
         self._background.add_loop(self._loop)
-        for kind in (SnapshotTaken, SessionArchived, SessionRestored, LandingChanged):
+        for kind in (
+            events.SnapshotTaken,
+            events.SessionArchived,
+            events.SessionRestored,
+            events.LandingChanged,
+        ):
             self._events.on(kind, lambda _: self._loop.wake.set())
 
-    async def tell(self, session: SessionRecord) -> str:
+    async def notify_agent(self, session: SessionRecord) -> str:
         """Tell an agent what it collides with, and return the message's id."""
         parts = []
         own = [collision for collision in self.found if session.id in collision["sessionIds"]]
@@ -69,7 +65,7 @@ class Collisions:
             if others := [key for key in collision["sessionIds"] if key != session.id]:
                 parts.append(_about_others(others, files))
             else:
-                base = workspace_of(session).base_branch
+                base = session.own_workspace.base_branch
                 advice = await self._merge_advice.advice(session)
                 parts.append(f"Your changes conflict with {base} in {files}. {advice}")
         if not parts:
@@ -94,7 +90,7 @@ class Collisions:
         ]
         if found != self.found:
             self.found = found
-            self._events.publish(CollisionsChanged(found))
+            self._events.publish(events.CollisionsChanged(found))
         files_of = await asyncio.to_thread(_files_by_session, conflicts) if conflicts else {}
         for base in searched:
             await self._show(self._searches[base], by_base[base], files_of)
@@ -125,7 +121,7 @@ class Collisions:
                 session.changed_files, session.collides_in = count, files
                 self._registry.save(session)
                 change: FilesChange = {"id": session.id, "changedFiles": count, "collidesIn": files}
-                self._events.publish(ChangedFilesCounted(change, session))
+                self._events.publish(events.ChangedFilesCounted(change, session))
             if number % _SESSIONS_PER_COMMIT == 0:
                 await asyncio.sleep(0)
 

@@ -12,7 +12,7 @@ from shepherd.git.line_tracker import Lines, LineTracker
 from shepherd.review.schemas import LineComment, NewComments
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
-from shepherd.sessions.work.snapshots import BaseRelation, Work, repo_of, workspace_of
+from shepherd.sessions.work.snapshots import BaseRelation, Work, repo_of
 from shepherd.store.database import Database
 
 _MAX_QUOTED_LINES = 12
@@ -112,7 +112,7 @@ async def _resolve_commit(repo: Path, commit: str) -> str:
 
 
 def _note(session: SessionRecord, standing: BaseRelation, file_count: int) -> str | None:
-    base, notes = workspace_of(session).base_branch, []
+    base, notes = session.own_workspace.base_branch, []
     if session.branch_note:
         notes.append(session.branch_note)
     if session.host_note and session.node:

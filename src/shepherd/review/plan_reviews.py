@@ -1,20 +1,11 @@
 """Has the reviewer read a plan, or a build queue's steps, before the user is asked about it."""
 
-import logging
 from dataclasses import dataclass
 from functools import partial
 
+from shepherd.domain import events, responses
 from shepherd.domain import observations as seen
-from shepherd.domain import responses
 from shepherd.domain.answers import Answer
-from shepherd.domain.errors import ShepherdError
-from shepherd.domain.events import (
-    ActivityChanged,
-    QueueChanged,
-    RequestOpened,
-    StateLoaded,
-    StatusChanged,
-)
 from shepherd.domain.reviews import MAX_PLAN_ROUNDS, Review, findings_text
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
@@ -29,10 +20,8 @@ from shepherd.sessions.work.snapshots import Work
 from shepherd.store import requests
 from shepherd.store.database import Database
 from shepherd.store.event_bus import EventBus
-from shepherd.system.background import Background
+from shepherd.system.background import Background, log_if_bug
 from shepherd.system.clock import now_ms
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
@@ -48,8 +37,12 @@ class PlanReviews:
 
     def __post_init__(self) -> None:
         self._running = self._background.runner("plan reviews")
-        self._events.on_session((StatusChanged, ActivityChanged, QueueChanged), self._start_if_due)
-        self._events.on(StateLoaded, lambda _: [*map(self._start_if_due, self._registry.listed())])
+        self._events.on_session(
+            (events.StatusChanged, events.ActivityChanged, events.QueueChanged), self._start_if_due
+        )
+        self._events.on(
+            events.StateLoaded, lambda _: [*map(self._start_if_due, self._registry.listed())]
+        )
 
     def _start_if_due(self, session: SessionRecord) -> None:
         if session.review_plans and _withheld(session):
@@ -69,8 +62,7 @@ class PlanReviews:
             snapshot = await self._work.snapshot(session)
             verdict = await self._reviewer.judge(session, snapshot.commit, prompt)
         except Exception as error:
-            if not isinstance(error, ShepherdError | OSError):
-                log.exception("Could not review the plan of session %s", session.id)
+            log_if_bug(error, f"review the plan of session {session.id}")
             return Review(state="failed", head="", tree="", updated_at=0, summary=str(error))
         return Review(
             state="approved" if verdict.approved else "changes",
@@ -94,7 +86,7 @@ class PlanReviews:
             requests.set_input(self._db, request.id, details)
             self._registry.observe(session, seen.PlanReviewed(at=now_ms(), request_id=request.id))
             opened = request_response(session, request, details)
-            self._events.publish(RequestOpened(opened, session))
+            self._events.publish(events.RequestOpened(opened, session))
             self._registry.announce(session)
 
     async def _send_back(

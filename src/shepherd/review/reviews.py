@@ -1,6 +1,5 @@
 """Automatic reviews of an agent's changes, and the rounds in which it answers them."""
 
-import logging
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -23,10 +22,8 @@ from shepherd.sessions.requests.questions import Choice, Questions
 from shepherd.sessions.work.snapshots import Work
 from shepherd.store.database import Database
 from shepherd.store.event_bus import EventBus
-from shepherd.system.background import Background
+from shepherd.system.background import Background, log_if_bug
 from shepherd.system.clock import now_ms
-
-log = logging.getLogger(__name__)
 
 TOPIC = "review"
 
@@ -115,8 +112,7 @@ class Reviews:
             prompt = prompt_for_changes(diff, session.prompt)
             verdict = await self._reviewer.judge(session, review.head, prompt)
         except Exception as error:
-            if not isinstance(error, ShepherdError | OSError):
-                log.exception("Could not review session %s", session.id)
+            log_if_bug(error, f"review session {session.id}")
             review = replace(review, state="failed", summary=str(error))
         else:
             state = "approved" if verdict.approved else "changes"

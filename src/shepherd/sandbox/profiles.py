@@ -117,8 +117,7 @@ class Sandboxes:
 
     async def confine(self, session: SessionRecord, spec: LaunchSpec) -> None:
         """Change a launch so that it runs in the session's sandbox, with no secret inside."""
-        assert session.workspace is not None
-        workspace, autonomous = session.workspace, session.sandbox_profile == "autonomous"
+        workspace, autonomous = session.own_workspace, session.sandbox_profile == "autonomous"
         private_home, config = self._private_home(session), self.config_dir(session)
         run = RunFolder(self._home.runs / session.id)
         for folder in (private_home, config, run.images):
@@ -175,9 +174,8 @@ class Sandboxes:
 
     async def snapshot_command(self, session: SessionRecord) -> list[str]:
         """Return a command prefix that runs git in the clone, with no network and no secret."""
-        assert session.workspace is not None
         await self._bubblewrap.check()
-        workspace, now = session.workspace, time.monotonic()
+        workspace, now = session.own_workspace, time.monotonic()
         known = self._snapshot_commands
         for stale in [key for key, (at, _) in known.items() if now - at > _COMMAND_CACHE_TTL_S]:
             del known[stale]

@@ -66,13 +66,13 @@ class NodeSocket:
             while True:
                 async with asyncio.timeout(3 * heartbeat_s):
                     frame = await next_frame(socket)
-                link.hear(_as_bytes(frame))
+                link.receive(_as_bytes(frame))
 
         heartbeat_s = min(self._services.settings.nomad_lost_after_s / 4, _HEARTBEAT_S)
         link = NodeLink(hello, send)
         try:
             async with runs.linked(session, placement, link):
-                await link.tell(node_wire.Welcome(heartbeat_s))
+                await link.send(node_wire.Welcome(heartbeat_s))
                 await until_one_ends(
                     listen(), runs.serve(session, placement.run, link), link.closed.wait()
                 )

@@ -6,12 +6,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive
 
 from shepherd.auth.access import Headers
-from shepherd.domain.body_limits import (
-    MAX_BODY_BYTES,
-    MAX_IN_FLIGHT_BYTES,
-    TOO_LARGE,
-    TOO_MUCH_AT_ONCE,
-)
+from shepherd.domain import body_limits
 from shepherd.domain.errors import TooLarge
 from shepherd.domain.rate_limiter import TooMany
 
@@ -22,8 +17,8 @@ class BodyReader:
 
     async def read(self, headers: Headers, receive: Receive, sender: str | None) -> bytes:
         """Read a body that counts against ``sender``'s memory limit. None has no such limit."""
-        if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
-            raise TooLarge(TOO_LARGE)
+        if int(headers.get(b"content-length", 0)) > body_limits.MAX_BODY_BYTES:
+            raise TooLarge(body_limits.TOO_LARGE)
         parts, size, key = [], 0, sender or ""
         try:
             while True:
@@ -33,10 +28,10 @@ class BodyReader:
                 parts.append(message.get("body", b""))
                 size += len(parts[-1])
                 self._in_flight_bytes[key] += len(parts[-1])
-                if size > MAX_BODY_BYTES:
-                    raise TooLarge(TOO_LARGE)
-                if sender and self._in_flight_bytes[key] > MAX_IN_FLIGHT_BYTES:
-                    raise TooMany(TOO_MUCH_AT_ONCE)
+                if size > body_limits.MAX_BODY_BYTES:
+                    raise TooLarge(body_limits.TOO_LARGE)
+                if sender and self._in_flight_bytes[key] > body_limits.MAX_IN_FLIGHT_BYTES:
+                    raise TooMany(body_limits.TOO_MUCH_AT_ONCE)
                 if not message.get("more_body"):
                     return b"".join(parts)
         finally:

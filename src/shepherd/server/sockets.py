@@ -8,20 +8,14 @@ from contextlib import suppress
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from shepherd.domain.errors import BadInput
+from shepherd.system import waiting
 
 
 async def until_one_ends(*awaitables: Awaitable[object]) -> None:
     """Run coroutines together. When one ends or the peer disconnects, cancel the others."""
-    tasks = [asyncio.ensure_future(awaitable) for awaitable in awaitables]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
     # uvicorn raises RuntimeError for a send that follows the peer's close.
     with suppress(WebSocketDisconnect, RuntimeError):
-        done.pop().result()
+        await waiting.until_one_ends(*awaitables)
 
 
 async def next_frame(socket: WebSocket) -> bytes | str:

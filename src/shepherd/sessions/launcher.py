@@ -76,12 +76,11 @@ class Launcher:
 
     async def launch(self, session: SessionRecord) -> None:
         """On a cluster this only asks for a node, and `start` follows when there is one."""
-        assert session.workspace is not None
         await self.check(session)
         if runner := self._remote_runners.get(session.host):
             await runner.place(session)
             return
-        folder = Path(session.workspace.path)
+        folder = Path(session.own_workspace.path)
         if not folder.is_dir():
             raise WrongState(f"The workspace {folder} is gone. Archive and restore the session.")
         claude, run = await self.claude.find(), RunFolder(self._home.runs / session.id)

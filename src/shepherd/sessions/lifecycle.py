@@ -61,7 +61,6 @@ class Sessions:
     async def create(self, new: NewSession, origin: Origin | None = None) -> SessionRecord:
         """Start a session. If that fails, no branch, folder, pane or record is left."""
         session = await self._build_session(new, origin)
-        assert session.workspace is not None
         registry = self._registry
         async with registry.lifecycle[session.id]:
             registry.add(session)
@@ -77,7 +76,7 @@ class Sessions:
             session.preparing = False
             registry.announce(session, SessionCreated)
             if session.asks:
-                dialog = repo_config.consent_dialog(session.workspace.repo_path, session.asks)
+                dialog = repo_config.consent_dialog(session.own_workspace.repo_path, session.asks)
                 self._questions.show(session, "consent", dialog)
             await self._db.committed()
         return session
@@ -141,14 +140,13 @@ class Sessions:
             registry.announce(session)
 
     async def _grant(self, session: SessionRecord, asks: RepoAsks) -> None:
-        assert session.workspace is not None
         await self._hosts.of(session).check(asks.sandbox_profile or session.sandbox_profile)
         leaves_sandbox = session.sandboxed and asks.sandbox_profile == "trusted"
         if leaves_sandbox:  # No agent has been in the clone yet, so a worktree can replace it.
             await self._workspaces.discard(session)
         repo_config.grant(session, asks)
         if leaves_sandbox:
-            session.workspace.path = self._workspaces.path_for(session)
+            session.own_workspace.path = self._workspaces.path_for(session)
             await self._workspaces.create(session)
 
     async def snapshot(self, session: SessionRecord) -> None:
@@ -169,7 +167,7 @@ class Sessions:
     async def resume(self, session: SessionRecord) -> None:
         async with self._registry.lifecycle[session.id]:
             require_own_terminal(session)
-            if session.on_host and (await self._hosts.look([session], ()))[session.id].gone:
+            if session.on_host and (await self._hosts.poll([session], ()))[session.id].gone:
                 await self._launcher.reap(session)  # Polling had not noticed yet.
             if not session.state.ended:
                 raise WrongState(

@@ -8,18 +8,9 @@ from dataclasses import dataclass
 
 import msgspec
 
-from shepherd.domain import responses
+from shepherd.domain import events, responses
 from shepherd.domain import state as states
 from shepherd.domain.errors import SessionNotFound, WrongState
-from shepherd.domain.events import (
-    ActivityChanged,
-    RequestClosed,
-    RequestOpened,
-    SessionFrame,
-    SessionUpdated,
-    StatusChanged,
-    SubagentsChanged,
-)
 from shepherd.domain.frames import ClosedRequest, StatusChange, StatusDetails
 from shepherd.domain.observations import Observation, Polled
 from shepherd.domain.reducer import advance
@@ -91,7 +82,9 @@ class SessionRegistry:
             self._changes.pop(session.id).set()
 
     def announce(
-        self, session: SessionRecord, kind: type[SessionFrame[responses.Session]] = SessionUpdated
+        self,
+        session: SessionRecord,
+        kind: type[events.SessionFrame[responses.Session]] = events.SessionUpdated,
     ) -> None:
         """Save a change that no observation made, and put the whole session on the stream."""
         session.updated_at = now_ms()
@@ -131,7 +124,7 @@ class SessionRegistry:
             self._unpublished[session.id] = published
         else:
             self._unpublished.pop(session.id, None)
-            self._publish_changes(session, published, StatusChanged)
+            self._publish_changes(session, published, events.StatusChanged)
 
     async def until(
         self, session: SessionRecord, condition: Callable[[], object], timeout_s: float | None
@@ -149,7 +142,7 @@ class SessionRegistry:
                 requests.insert(self._db, request.id, session.id, details)
                 if not request.withheld:
                     opened = request_response(session, request, details)
-                    self._events.publish(RequestOpened(opened, session))
+                    self._events.publish(events.RequestOpened(opened, session))
             case states.CloseRequest(request, outcome):
                 requests.close(self._db, request.id)
                 closed: ClosedRequest = {
@@ -158,7 +151,7 @@ class SessionRegistry:
                     "outcome": outcome,
                 }
                 if not request.withheld:
-                    self._events.publish(RequestClosed(closed, session))
+                    self._events.publish(events.RequestClosed(closed, session))
             case states.ReleaseHold(hold):
                 self._links.respond(session.id, hold, None)
             case states.AllowHold(hold):
@@ -169,21 +162,26 @@ class SessionRegistry:
             session_id, published = self._unpublished.popitem()
             if session := self.sessions.get(session_id):
                 try:
-                    self._publish_changes(session, published, ActivityChanged)
+                    self._publish_changes(session, published, events.ActivityChanged)
                 except UnicodeEncodeError as error:
                     raise sessions.UnstorableSession(session, error) from None
 
     def _publish_changes(
-        self, session: SessionRecord, published: _Published, kind: type[SessionFrame[StatusChange]]
+        self,
+        session: SessionRecord,
+        published: _Published,
+        kind: type[events.SessionFrame[StatusChange]],
     ) -> None:
         before, after = published[0], session.state
         has_changed = (after.subagents, after.calls) != (before.subagents, before.calls)
         if after.subagents and has_changed and (agents := roster(after)) != roster(before):
-            self._events.publish(SubagentsChanged({"id": session.id, "subagents": agents}, session))
+            self._events.publish(
+                events.SubagentsChanged({"id": session.id, "subagents": agents}, session)
+            )
         details = _details(after, session.status_note)
         # The details leave out withheld plans, but this event is how the reviewer learns of them.
         requests_changed = len(after.all_requests) != len(before.all_requests)
-        if kind is StatusChanged or requests_changed or details != _details(*published):
+        if kind is events.StatusChanged or requests_changed or details != _details(*published):
             session.updated_at = now_ms()
             change: StatusChange = {
                 "id": session.id,

@@ -6,27 +6,16 @@ from contextlib import asynccontextmanager
 from io import BytesIO
 from typing import Any
 
-from shepherd.domain.body_limits import (
-    MAX_BODY_BYTES,
-    MAX_IN_FLIGHT_BYTES,
-    TOO_LARGE,
-    TOO_MUCH_AT_ONCE,
-)
+from shepherd.domain import body_limits, rate_limiter
 from shepherd.domain.errors import TooLarge
-from shepherd.domain.rate_limiter import (
-    MAX_SUBAGENTS,
-    TOO_MANY_SUBAGENTS,
-    WEB_BURST,
-    RateLimiter,
-    TooMany,
-)
 from shepherd.sidecar.spool import Spool
 
 
 class Admission:
     def __init__(self, spool: Spool) -> None:
         self._spool = spool
-        self._rate_limiter, self._web_rate_limiter = RateLimiter(), RateLimiter(WEB_BURST)
+        self._rate_limiter = rate_limiter.RateLimiter()
+        self._web_rate_limiter = rate_limiter.RateLimiter(rate_limiter.WEB_BURST)
         self._in_memory_bytes = 0
         self._subagents: set[int] = set()
 
@@ -44,10 +33,10 @@ class Admission:
                 whole.write(chunk)
                 size += len(chunk)
                 self._in_memory_bytes += len(chunk)
-                if size > MAX_BODY_BYTES:
-                    raise TooLarge(TOO_LARGE)
-                if self._in_memory_bytes > MAX_IN_FLIGHT_BYTES:
-                    raise TooMany(TOO_MUCH_AT_ONCE)
+                if size > body_limits.MAX_BODY_BYTES:
+                    raise TooLarge(body_limits.TOO_LARGE)
+                if self._in_memory_bytes > body_limits.MAX_IN_FLIGHT_BYTES:
+                    raise rate_limiter.TooMany(body_limits.TOO_MUCH_AT_ONCE)
             self._spool.check_room(size)
             self._rate_limiter.spend(time.monotonic(), size)
             yield whole.getvalue()
@@ -62,8 +51,8 @@ class Admission:
             if event in ("Stop", "StopFailure", "Interrupt", "SessionStart"):
                 self._subagents.clear()
         elif event == "SubagentStart":
-            if len(self._subagents) >= MAX_SUBAGENTS:
-                raise TooMany(TOO_MANY_SUBAGENTS)
+            if len(self._subagents) >= rate_limiter.MAX_SUBAGENTS:
+                raise rate_limiter.TooMany(rate_limiter.TOO_MANY_SUBAGENTS)
             self._subagents.add(hash(agent_id))
         elif event == "SubagentStop":
             self._subagents.discard(hash(agent_id))

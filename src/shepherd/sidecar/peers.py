@@ -125,15 +125,9 @@ async def tunnel(one: Peer, other: Peer) -> None:
 
 
 async def _copy_message(head: h11.Event, source: Peer, sink: Peer) -> None:
-    """Send the head and then the source's body, in one write for all that has already come."""
-    ready = [head]
-    while not isinstance(event := source.http.next_event(), h11.EndOfMessage):
-        if isinstance(event, h11.Data):
-            ready.append(event)
-        elif event is h11.NEED_DATA:
-            await sink.send(*ready)
-            ready = []
-            source.http.receive_data(await source.reader.read(READ_BYTES))
-        else:
+    await sink.send(head)
+    while not isinstance(event := await source.next_event(), h11.EndOfMessage):
+        if not isinstance(event, h11.Data):
             raise ConnectionError("the message was cut off")
-    await sink.send(*ready, h11.EndOfMessage())
+        await sink.send(event)
+    await sink.send(h11.EndOfMessage())

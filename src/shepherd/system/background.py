@@ -141,3 +141,9 @@ class KeyedRunner:
                 return False
             if key not in self._repeat:
                 return True
+
+
+def log_if_bug(error: Exception, doing: str) -> None:
+    """Log a traceback, unless the error is of a kind whose text tells the user all they need."""
+    if not isinstance(error, ShepherdError | OSError):
+        log.error("Could not %s", doing, exc_info=error)

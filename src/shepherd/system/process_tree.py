@@ -38,6 +38,12 @@ def end(pid: int, timeout_s: float, spare: Collection[int] = ()) -> None:
     _signal(family, signal.SIGKILL, 2)
 
 
+def end_all(processes: list[psutil.Process], timeout_s: float) -> None:
+    """Send SIGTERM to each process, and after the timeout kill those that are left. This blocks."""
+    _signal(processes, signal.SIGTERM, timeout_s)
+    _signal(processes, signal.SIGKILL, 2)
+
+
 def end_marked(variable: str, value: str, leader: int | None) -> None:
     """Kill the processes that have this variable or are in the leader's session, with children."""
     _kill_all(lambda p: os.getsid(p.pid) == leader or p.environ().get(variable) == value)

@@ -22,3 +22,15 @@ async def run_to_completion(work: Awaitable[_Result]) -> _Result:
         return await asyncio.shield(task)
     finally:
         await asyncio.wait([task])
+
+
+async def until_one_ends(*awaitables: Awaitable[object]) -> None:
+    """Run them together. When one ends, cancel the others, and raise its error if it has one."""
+    tasks = [asyncio.ensure_future(awaitable) for awaitable in awaitables]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    done.pop().result()

@@ -61,24 +61,21 @@ class Clones:
         await self.make(workspace, session_id, at, Path(workspace.path), settings)
 
     async def snapshot(self, session: SessionRecord, purpose: snapshots.Purpose) -> Snapshot:
-        assert session.workspace is not None
         sandbox, known = await self._sandboxes.snapshot_command(session), known_commits(session)
-        report = await snapshots.take_in_sandbox(session.workspace, purpose, sandbox, known)
+        report = await snapshots.take_in_sandbox(session.own_workspace, purpose, sandbox, known)
         return await self._import(session, report, purpose)
 
     async def offer(self, session: SessionRecord, commit: str) -> None:
-        assert session.workspace is not None
-        repo = Path(session.workspace.repo_path)
+        repo = Path(session.own_workspace.repo_path)
         await pin(repo, session.id, commit)
-        await partial_clones.fetch_changes(repo, session.workspace.base_commit, commit)
+        await partial_clones.fetch_changes(repo, session.own_workspace.base_commit, commit)
 
     async def _import(
         self, session: SessionRecord, report: snapshots.Report, purpose: snapshots.Purpose
     ) -> Snapshot:
-        assert session.workspace is not None
-        new = CloneImport(session.workspace, snapshot_ref(session))
+        new = CloneImport(session.own_workspace, snapshot_ref(session))
         importing = self._imports.setdefault(session.id, new)
-        importing.workspace = session.workspace  # A rollback replaces the session's object.
+        importing.workspace = session.own_workspace  # A rollback replaces the session's object.
         return await importing.keep(report, session.snapshot, purpose)
 
     async def move_to_trash(self, workspace: Workspace, session_id: str) -> None:
@@ -164,10 +161,9 @@ async def as_in_clone(repo: Path, snapshot: Snapshot) -> Snapshot:
 
 def known_commits(session: SessionRecord) -> list[str]:
     """List what both the clone and the main repo have, which a snapshot's pack can leave out."""
-    assert session.workspace is not None
     last = session.snapshot
     from_snapshot = (last.original or last.commit, last.refs) if last else ()
-    return [session.workspace.base_commit, *filter(None, from_snapshot)]
+    return [session.own_workspace.base_commit, *filter(None, from_snapshot)]
 
 
 async def make_branch(workspace: Workspace) -> None:

@@ -10,7 +10,7 @@ import msgspec
 
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.names import slug
-from shepherd.domain.session import SessionRecord, Snapshot, Workspace
+from shepherd.domain.session import SessionRecord, Snapshot
 from shepherd.git import checkouts, git, snapshots
 from shepherd.home import Home
 from shepherd.workspaces import clones
@@ -36,20 +36,20 @@ class Workspaces:
         return str(self._home.workspaces / f"{slug(session.name)}-{session.id[:8]}")
 
     async def create(self, session: SessionRecord) -> None:
-        await self._kind(session).create(_workspace_of(session), session.id)
+        await self._kind(session).create(session.own_workspace, session.id)
 
     async def discard(self, session: SessionRecord) -> None:
-        await self._kind(session).discard(_workspace_of(session), session.id)
+        await self._kind(session).discard(session.own_workspace, session.id)
 
     async def rename_branch(self, session: SessionRecord, name: str) -> None:
         if not session.has_clone:  # A clone's branch is out of the host's reach.
             async with self.in_use[session.id]:
-                old = _workspace_of(session).branch
-                await self._worktrees.rename_branch(_workspace_of(session), name)
+                old = session.own_workspace.branch
+                await self._worktrees.rename_branch(session.own_workspace, name)
                 _note_new_branch(session, old)
 
     async def snapshot(self, session: SessionRecord, purpose: snapshots.Purpose) -> Snapshot:
-        workspace = _workspace_of(session)
+        workspace = session.own_workspace
         git.require_repo(Path(workspace.repo_path))
         if not session.is_remote and not Path(workspace.path).is_dir():
             raise ToolFailed(f"The workspace {workspace.path} is gone. Archive the session.")
@@ -59,7 +59,7 @@ class Workspaces:
         """Return the last snapshot, marked stale, for when a new one cannot be taken."""
         if (last := session.snapshot) and not session.has_clone:
             with suppress(ToolFailed):
-                repo = Path(_workspace_of(session).repo_path)
+                repo = Path(session.own_workspace.repo_path)
                 last = await snapshots.with_later_commits(repo, last, snapshot_ref(session))
         return last and msgspec.structs.replace(last, stale=True)
 
@@ -68,7 +68,7 @@ class Workspaces:
 
     async def move_to_trash(self, session: SessionRecord) -> None:
         async with self.in_use[session.id]:
-            await self._kind(session).move_to_trash(_workspace_of(session), session.id)
+            await self._kind(session).move_to_trash(session.own_workspace, session.id)
 
     def needs_trashing(self, session: SessionRecord) -> bool:
         """Say whether the workspace has not been completely moved to the trash yet."""
@@ -78,7 +78,7 @@ class Workspaces:
         return workspace is not None and (is_registered or Path(workspace.path).exists())
 
     async def restore(self, session: SessionRecord) -> bool:
-        workspace, old = _workspace_of(session), _workspace_of(session).branch
+        workspace, old = session.own_workspace, session.own_workspace.branch
         git.require_repo(Path(workspace.repo_path))
         try:
             return await self._kind(session).restore(workspace, session.id, session.snapshot)
@@ -87,12 +87,12 @@ class Workspaces:
 
     async def create_scratch(self, scratch: SessionRecord, like: SessionRecord) -> None:
         """Check out a scratch record's commit, detached, with every path that ``like`` has."""
-        repo = Path(_workspace_of(like).repo_path)
+        repo = Path(like.own_workspace.repo_path)
         patterns = checkouts.union_of_patterns(
             await checkouts.sparse_patterns_of(repo),
             await checkouts.sparse_patterns_in(repo, like.snapshot),
         )
-        await self._kind(scratch).create_scratch(_workspace_of(scratch), scratch.id, patterns)
+        await self._kind(scratch).create_scratch(scratch.own_workspace, scratch.id, patterns)
 
     async def forget_scratch(self, repo: Path, worktree: Path, place_id: str) -> None:
         await self._worktrees.forget(repo, worktree)
@@ -104,12 +104,7 @@ class Workspaces:
         return self._clones if session.sandboxed else self._worktrees
 
 
-def _workspace_of(session: SessionRecord) -> Workspace:
-    assert session.workspace is not None
-    return session.workspace
-
-
 def _note_new_branch(session: SessionRecord, old: str) -> None:
     if session.snapshot and session.snapshot.head_branch == old:
-        new = _workspace_of(session).branch
+        new = session.own_workspace.branch
         session.snapshot = msgspec.structs.replace(session.snapshot, head_branch=new)

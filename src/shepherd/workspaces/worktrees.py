@@ -73,8 +73,7 @@ class Worktrees:
             await unregister(repo, folder)
 
     async def snapshot(self, session: SessionRecord, purpose: snapshots.Purpose) -> Snapshot:
-        workspace = session.workspace
-        assert workspace is not None
+        workspace = session.own_workspace
         if not Path(workspace.path, ".git").exists():  # git would find some repo above it.
             raise ToolFailed(f"{workspace.path} is no longer a worktree. Archive the session.")
         report, repo = await snapshots.take(workspace, purpose), Path(workspace.repo_path)

@@ -47,5 +47,5 @@ async def list_intake(services: TheServices) -> list[Intake]:
 
 @router.post("/intake/refresh")
 async def refresh_intake(services: TheServices) -> list[Intake]:
-    await services.intake.look()
+    await services.intake.poll()
     return services.intake.listed()

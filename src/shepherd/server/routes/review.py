@@ -47,7 +47,7 @@ async def list_collisions(services: TheServices) -> list[Collision]:
 
 @router.post("/sessions/{id}/collisions/tell")
 async def tell_of_collisions(services: TheServices, session: TheSession) -> Told:
-    return {"ok": True, "messageId": await services.collisions.tell(session)}
+    return {"ok": True, "messageId": await services.collisions.notify_agent(session)}
 
 
 @router.post("/sessions/{id}/review", status_code=202)

@@ -8,15 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from shepherd.domain import responses
+from shepherd.domain import events, responses
 from shepherd.domain.errors import BadInput, NotFound, ShepherdError, ToolFailed, WrongState
-from shepherd.domain.events import (
-    MessageChanged,
-    PromptSubmitted,
-    StateLoaded,
-    StatusChanged,
-    UserPrompted,
-)
 from shepherd.domain.frames import MessageChange
 from shepherd.domain.session import SessionRecord
 from shepherd.hosts.registry import HostRegistry
@@ -56,9 +49,9 @@ class Outbox:
         self._deliveries, self._is_running = self._background.runner("messages"), False
         self._load()
         self._db.after_rollback.append(self._pause)
-        self._events.on(StateLoaded, self._resume)
-        self._events.on_before_commit(StatusChanged, self._status_changed)
-        self._events.on_before_commit(PromptSubmitted, self._prompt_submitted)
+        self._events.on(events.StateLoaded, self._resume)
+        self._events.on_before_commit(events.StatusChanged, self._status_changed)
+        self._events.on_before_commit(events.PromptSubmitted, self._prompt_submitted)
 
     async def send(
         self, session: SessionRecord, text: str, images: Sequence[Path] = ()
@@ -120,7 +113,7 @@ class Outbox:
     def listed(self, session: SessionRecord) -> list[responses.Message]:
         return [message.response() for message in messages.of_session(self._db, session.id)]
 
-    def _prompt_submitted(self, event: PromptSubmitted) -> None:
+    def _prompt_submitted(self, event: events.PromptSubmitted) -> None:
         session, prompt = event.session, event.prompt
         for message in self._queues.get(session.id, ()):
             awaits_hook = message.typed_in_run and not message.submitted
@@ -134,7 +127,7 @@ class Outbox:
         if not is_own_prompt(prompt):
             session.user_prompt_at = now_ms()
             self._registry.save(session)
-            self._events.publish(UserPrompted(session))
+            self._events.publish(events.UserPrompted(session))
 
     def withdraw_if_queued(self, session: SessionRecord, message_id: str, why: str | None) -> bool:
         """Withdraw a message that has not been typed yet, and say whether there was one."""
@@ -184,7 +177,7 @@ class Outbox:
         self._deliveries.cancel_all()
         self._load()
 
-    def _resume(self, _: StateLoaded) -> None:
+    def _resume(self, _: events.StateLoaded) -> None:
         self._is_running = True
         for session_id in self._queues:
             self._advance(self._registry.sessions[session_id])
@@ -222,7 +215,7 @@ class Outbox:
                     self._note(session, message, f"Waits for its terminal. {error}")
                 await asyncio.sleep(1)
 
-    def _status_changed(self, event: StatusChanged) -> None:
+    def _status_changed(self, event: events.StatusChanged) -> None:
         """Mark submitted messages as delivered when the turn ends, even if the transcript lags."""
         if event.data["reason"] in ("finished", "background", "limit", "error"):
             for message in [m for m in self._queues.get(event.session.id, ()) if m.submitted]:
@@ -262,4 +255,4 @@ class Outbox:
             "note": message.note,
             "queuedMessages": queued,
         }
-        self._events.publish(MessageChanged(change, session))
+        self._events.publish(events.MessageChanged(change, session))

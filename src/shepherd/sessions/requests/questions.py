@@ -11,16 +11,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal, NamedTuple
 
+from shepherd.domain import events
 from shepherd.domain import observations as seen
 from shepherd.domain.errors import ShepherdError, WrongState
-from shepherd.domain.events import (
-    LandingChanged,
-    RequestOpened,
-    SessionUpdated,
-    SnapshotTaken,
-    StateLoaded,
-    StatusChanged,
-)
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
 from shepherd.sessions.registry import SessionRegistry
@@ -61,10 +54,15 @@ class Questions:
     def __post_init__(self) -> None:
         self._topics: dict[str, _Topic] = {}
         self._checks = self._background.runner("stale requests")
-        changes = (StatusChanged, SessionUpdated, SnapshotTaken, RequestOpened)
+        changes = (
+            events.StatusChanged,
+            events.SessionUpdated,
+            events.SnapshotTaken,
+            events.RequestOpened,
+        )
         self._events.on_session(changes, lambda session: self.recheck(session.id))
-        self._events.on(LandingChanged, lambda event: self.recheck(event.data["sessionId"]))
-        self._events.on(StateLoaded, lambda _: [*map(self.recheck, self._registry.sessions)])
+        self._events.on(events.LandingChanged, lambda event: self.recheck(event.data["sessionId"]))
+        self._events.on(events.StateLoaded, lambda _: [*map(self.recheck, self._registry.sessions)])
 
     def register(
         self,

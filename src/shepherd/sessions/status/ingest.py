@@ -7,16 +7,9 @@ from dataclasses import dataclass
 
 import msgspec
 
+from shepherd.domain import events
 from shepherd.domain import observations as seen
 from shepherd.domain.errors import BadInput, TooLarge
-from shepherd.domain.events import (
-    PromptSubmitted,
-    QueueToolCalled,
-    SidecarConnected,
-    StatusLineReported,
-    ToolUsed,
-    TurnEnded,
-)
 from shepherd.domain.rate_limiter import MAX_SUBAGENTS, TOO_MANY_SUBAGENTS, TooMany
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact, token_hash
@@ -62,11 +55,11 @@ class Ingest:
         self._registry.observe(session, hook.observation)
         match fields.hook_event_name:
             case "PreToolUse" | "PostToolUse" | "PostToolUseFailure" if session.workspace:
-                self._events.publish(ToolUsed(session, fields.tool_name, fields.tool_input))
+                self._events.publish(events.ToolUsed(session, fields.tool_name, fields.tool_input))
             case "UserPromptSubmit":
-                self._events.publish(PromptSubmitted(session, fields.prompt))
+                self._events.publish(events.PromptSubmitted(session, fields.prompt))
             case "Stop":
-                self._events.publish(TurnEnded(session))
+                self._events.publish(events.TurnEnded(session))
 
     def record_only(self, session: SessionRecord, record: wire.Record) -> None:
         """Add an earlier run's hook to the timeline, without changing the current run's state."""
@@ -81,7 +74,7 @@ class Ingest:
 
     def hello(self, session: SessionRecord, hello: wire.Hello) -> None:
         self._note_sidecar(session, now_ms())
-        self._events.publish(SidecarConnected(session))
+        self._events.publish(events.SidecarConnected(session))
         wanted = {request.hold for request in session.state.requests}
         for hold in hello.holds:
             if hold <= session.spooled and hold not in wanted:
@@ -141,9 +134,9 @@ class Ingest:
                 made = msgspec.json.decode(record.body, type=wire.Connection)
                 self._network.connection_seen(session, made, at)
             case wire.Kind.QUEUE_CALL:
-                self._events.publish(QueueToolCalled(session, record.seq, at, record.body))
+                self._events.publish(events.QueueToolCalled(session, record.seq, at, record.body))
             case wire.Kind.STATUS_LINE:
-                self._events.publish(StatusLineReported(record.body))
+                self._events.publish(events.StatusLineReported(record.body))
             case wire.Kind.SETUP_END:
                 session.setup, session.done_setup = None, session.setup
             case wire.Kind.EXIT:

@@ -13,7 +13,7 @@ from shepherd.domain.events import TurnEnded
 from shepherd.domain.observations import Polled, StatusReport
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import AgentState
-from shepherd.hosts.protocol import Look
+from shepherd.hosts.protocol import PollResult
 from shepherd.hosts.registry import HostRegistry
 from shepherd.sessions.launcher import Launcher
 from shepherd.sessions.registry import SessionRegistry
@@ -93,15 +93,15 @@ class Poller:
         self._tick += 1
         at = now_ms()
         due, asked, wanted = await self._plan(at)
-        looks = await self._ask_host(asked, wanted) if asked else {}
+        results = await self._ask_host(asked, wanted) if asked else {}
         async for session, watch in _in_batches(due):
-            look = looks.get(session.id, Look())
+            result = results.get(session.id, PollResult())
             if not session.on_host or session.run != watch.run or not self._can_poll(session):
                 continue
-            if look.gone:
+            if result.gone:
                 self._reaping.start(session.id, partial(self._reap, session, watch.run))
-            elif look.screen or session.id not in wanted:
-                self._observe(session, at, watch.report, look)
+            elif result.screen or session.id not in wanted:
+                self._observe(session, at, watch.report, result)
 
     async def _plan(
         self, at: int
@@ -147,8 +147,8 @@ class Poller:
     async def poll_now(self, session: SessionRecord) -> Polled:
         """Poll one agent now, before typing into it. Raises ToolFailed if tmux does not answer."""
         at, report = now_ms(), self._hosts.of(session).report(session)
-        look = await self._hosts.of(session).poll_with_screen(session)
-        return self._observe(session, at, report, look)
+        result = await self._hosts.of(session).poll_with_screen(session)
+        return self._observe(session, at, report, result)
 
     async def poll_until(
         self, session: SessionRecord, condition: Callable[[Polled], object], timeout_s: float
@@ -175,25 +175,25 @@ class Poller:
 
     async def _ask_host(
         self, sessions: Sequence[SessionRecord], wanted: set[str]
-    ) -> dict[str, Look]:
+    ) -> dict[str, PollResult]:
         try:
-            looks = await self._hosts.look(sessions, wanted)
+            results = await self._hosts.poll(sessions, wanted)
         except ToolFailed as error:
             if not self._failing:
                 log.warning("Cannot see the panes for now: %s", error)
             self._failing = True
             return {}
         self._failing = False
-        return looks
+        return results
 
     def _observe(
-        self, session: SessionRecord, at: int, report: StatusReport | None, look: Look
+        self, session: SessionRecord, at: int, report: StatusReport | None, result: PollResult
     ) -> Polled:
         poll = Polled(
             at=at,
             report=report,
-            screen=look.screen,
-            attended=look.attended,
+            screen=result.screen,
+            attended=result.attended,
             stall_after_ms=int(self._stall_after_s * 1000),
         )
         watch = self._poll_state(session, at)

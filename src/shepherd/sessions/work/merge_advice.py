@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from shepherd.domain.session import SessionRecord
-from shepherd.sessions.work.snapshots import Work, workspace_of
+from shepherd.sessions.work.snapshots import Work
 from shepherd.workspaces.manager import Workspaces
 
 
@@ -17,7 +17,7 @@ class MergeAdvice:
 
         They name a commit, because a clone's copy of the base branch is stale.
         """
-        base = workspace_of(session).base_branch
+        base = session.own_workspace.base_branch
         tip, fork, _ = await self._work.standing(session, (await self._work.snapshot(session)).head)
         if fork.commit == tip:
             return ""

@@ -15,7 +15,6 @@ from shepherd.domain.state import AgentState
 from shepherd.domain.tokens import new_token
 from shepherd.home import Home
 from shepherd.sandbox.profiles import Sandboxes
-from shepherd.sessions.work.snapshots import workspace_of
 from shepherd.sidecar.run_folder import LaunchSpec, RunFolder
 from shepherd.system import process_marks, process_tree, processes
 from shepherd.system.files import remove_tree
@@ -48,7 +47,7 @@ class Scratch:
     async def checkout(self, session: SessionRecord, commit: str) -> AsyncIterator[SessionRecord]:
         """Yield a temporary session record whose workspace is a checkout of the commit."""
         await self._sandboxes.check(session.sandbox_profile)
-        original = workspace_of(session)
+        original = session.own_workspace
         scratch = SessionRecord(
             id=f"{PREFIX}{uuid.uuid4()}",
             name=Path(original.repo_path).name,
@@ -90,7 +89,7 @@ class Scratch:
             overlay=None,
             hooks_need_token=False,
             env=dict(self._env),
-            cwd=workspace_of(scratch).path,
+            cwd=scratch.own_workspace.path,
             stdin=stdin,
         )
         if scratch.sandboxed:  # A sidecar serves its proxies, as it does for the agent.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from shepherd.domain.errors import WrongState
 from shepherd.domain.events import SnapshotTaken
 from shepherd.domain.frames import SnapshotChange
-from shepherd.domain.session import SessionRecord, Snapshot, Workspace
+from shepherd.domain.session import SessionRecord, Snapshot
 from shepherd.git import clone_refs, git, merging
 from shepherd.git.snapshots import Purpose
 from shepherd.sessions.registry import SessionRegistry
@@ -19,7 +19,7 @@ class BaseRelation(NamedTuple):
     """How a commit relates to its base branch."""
 
     tip: str
-    fork: merging.Fork
+    fork: merging.ForkPoint
     base_is_gone: bool
 
 
@@ -56,7 +56,7 @@ class Work:
         return snapshot
 
     async def standing(self, session: SessionRecord, head: str) -> BaseRelation:
-        workspace = workspace_of(session).seen_from(session.other_branch)
+        workspace = session.own_workspace.seen_from(session.other_branch)
         git.require_repo(Path(workspace.repo_path))
         tip = await merging.base_tip(workspace)
         usable = tip or workspace.forked_at or workspace.base_commit
@@ -79,7 +79,7 @@ class Work:
         merged_head = pull["head"] if pull and pull["state"] == "merged" else None
         if merged_head and await git.tree_of(repo_of(session), merged_head) == snapshot.tree:
             return True
-        gone = await merging.base_tip(workspace_of(session)) is None
+        gone = await merging.base_tip(session.own_workspace) is None
         return not gone and not await self.adds_something(session, snapshot)
 
     async def is_unlanded(self, session: SessionRecord, head: str) -> bool:
@@ -87,7 +87,7 @@ class Work:
         snapshot = session.snapshot
         if snapshot is None or await git.tree_of(repo_of(session), head) != snapshot.tree:
             return False
-        landed = workspace_of(session).landed
+        landed = session.own_workspace.landed
         if session.branch_note and not (landed and landed.work == snapshot.commit):
             # The snapshot is of another branch, so the session's own work may still be unlanded.
             return True
@@ -95,7 +95,7 @@ class Work:
 
     async def _has_side_work(self, session: SessionRecord, snapshot: Snapshot) -> bool:
         """Say whether a clone has stashes, or branches with commits that the snapshot lacks."""
-        known = (snapshot.original or snapshot.commit, workspace_of(session).base_commit)
+        known = (snapshot.original or snapshot.commit, session.own_workspace.base_commit)
         repo, kept = repo_of(session), snapshot.refs
         return kept is not None and await clone_refs.has_unreachable_work(repo, kept, known)
 
@@ -114,15 +114,7 @@ class Work:
                 self._registry.announce(session)
 
 
-def workspace_of(session: SessionRecord) -> Workspace:
-    if session.workspace is None:
-        raise WrongState(
-            f"{session.name} is external, so Shepherd has no copy of its work. Use git there."
-        )
-    return session.workspace
-
-
 def repo_of(session: SessionRecord) -> Path:
     """Raises RepoGone if it is no longer there."""
-    git.require_repo(repo := Path(workspace_of(session).repo_path))
+    git.require_repo(repo := Path(session.own_workspace.repo_path))
     return repo
