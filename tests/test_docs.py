@@ -51,9 +51,13 @@ def routes():
     return [route.replace("/api/sessions/{id}", "S") for route in found]
 
 
+def frames():
+    return create_app().openapi()["components"]["schemas"]["Frames"]["properties"]
+
+
 NAMES = {
     "routes": ("api.md", routes),
-    "frames": ("api.md", lambda: source_matches(r'"([a-z]+:[a-z]+)"', ".")),
+    "frames": ("api.md", frames),
     "session fields": ("api.md", lambda: Session.__annotations__),
     "client methods": ("api.md", lambda: [n for n in dir(Client) if not n.startswith("_")]),
     "settings": ("settings.md", lambda: [f"SHEPHERD_{k.upper()}" for k in Settings.model_fields]),

@@ -68,11 +68,11 @@ def test_a_session_that_cannot_be_stored_does_not_stop_the_others_and_loses_noth
 def test_a_loop_that_raises_shows_in_the_health_check_and_goes_on_afterwards(stage):
     shepherd = stage.serve(SHEPHERD_FORGE_POLL_S="0.2")
 
-    sql(shepherd, "ALTER TABLE facts RENAME TO hidden")
+    sql(shepherd, "ALTER TABLE pull_requests RENAME TO hidden")
     eventually(lambda: "pull requests" in failing(shepherd))
     assert "no such table" not in shepherd.http("GET", "/api/health", token=None).text
     assert "pull requests: OperationalError: no such table" in shepherd.cli("doctor", code=1)
-    sql(shepherd, "ALTER TABLE hidden RENAME TO facts")
+    sql(shepherd, "ALTER TABLE hidden RENAME TO pull_requests")
 
     eventually(shepherd.client.health)
     assert "Traceback" in shepherd.home.log_file.read_text()

@@ -30,9 +30,9 @@ def test_a_message_that_is_taken_for_an_unknown_command_fails_with_the_remedy(sh
     assert "put a word before the slash" in said
     assert "Did you mean /compact?" in shepherd.cli("send", "ann", "/comapct", code=1)
     folded = shepherd.client.send(session["id"], "/orders has\nfive\nfaults\nin\nall")
-    assert (outcome(shepherd, session, folded)["state"] == "delivered") == shepherd.model_heard(
-        "five\nfaults"
-    )
+    is_delivered = outcome(shepherd, session, folded)["state"] == "delivered"
+    shepherd.client.wait(session["id"], timeout_s=60)  # The hook comes before the model is called.
+    assert is_delivered == shepherd.model_heard("five\nfaults")
     assert not shepherd.model_heard("page is broken")
     assert shepherd.cli("send", "ann", "The /orders page is broken") == "Delivered.\n"
 
