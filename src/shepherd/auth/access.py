@@ -3,6 +3,7 @@
 import hmac
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from starlette.requests import cookie_parser
@@ -89,6 +90,7 @@ def _bearer(headers: Headers) -> bytes:
     return token.strip() if scheme.lower() == b"bearer" else b""
 
 
+@lru_cache(maxsize=64)
 def _split(url: str) -> tuple[str, int | None]:
     """Return the host name, and the port unless it is 80 or 443."""
     try:

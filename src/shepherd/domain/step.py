@@ -30,9 +30,9 @@ class Step:
 
     def enter(self, phase: states.Phase, message: str = "") -> None:
         state = self.state
-        state.phase, state.phase_at, state.message = phase, self.at, one_line(message)
+        state.phase, state.phase_at, state.message = phase, self.at, message and one_line(message)
         state.retrying = state.stalled = state.stopping = state.prompt_follows = False
-        state.ended_on_question = _ends_with_question(message)
+        state.ended_on_question = message != "" and _ends_with_question(message)
         if phase in ("working", "finished", "limit", "error"):
             state.prompted, state.awaits_prompt = True, False
 

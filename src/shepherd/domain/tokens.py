@@ -23,6 +23,6 @@ def token_hash(token: str) -> str:
 
 def redact(data: bytes, chosen_token: str | None = None) -> bytes:
     """Redact every generated token, and also the token that the user chose, if any."""
-    if chosen_token and len(chosen_token) >= _MIN_SECRET_CHARS and not is_generated(chosen_token):
+    if chosen_token and len(chosen_token) >= _MIN_SECRET_CHARS:
         data = data.replace(chosen_token.encode(), _REDACTED)
     return _TOKEN.sub(_REDACTED, data)

@@ -98,7 +98,8 @@ class AuthMiddleware:
         headers: Headers = dict(scope["headers"])
         session = self._services.registry.sessions.get(session_id)
         on_api = scope["server"][1] != self._ingress_port
-        is_operator = on_api and bool(self._access.is_operator(headers) or self._device(headers))
+        has_token = on_api and self._access.is_operator(headers)
+        is_operator = has_token or (on_api and self._device(headers) is not None)
         if not is_operator:
             self._access.require_session(headers, session)
         if session is None:
@@ -108,10 +109,10 @@ class AuthMiddleware:
             await self._serve_until_revoked(self._device(headers), serving, send)
             return
         body = await self._bodies.read(headers, receive, None if is_operator else session_id)
-        if is_operator:
-            self._authorise(headers, is_open=False)  # The device may have been signed out by now.
-        else:
+        if not is_operator:
             self._rate_limiters[session_id].spend(time.monotonic(), len(body))
+        elif not has_token:
+            self._authorise(headers, is_open=False)  # The device may have been signed out by now.
         if route == "hooks POST":
             ingest = self._services.ingest
             ingest.take(session, ingest.read(body, now_ms()), may_refuse=True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import ipaddress
 import os
 import resource
@@ -32,6 +33,7 @@ from shepherd.system.files import lock_folder, take_lock
 _LOOPBACK = "127.0.0.1"
 _PING_EVERY_S = 45  # Each wakes a sidecar. Proxies close a silent socket after a minute.
 _KEEP_ALIVE_S = 3_600  # A hook is lost if its idle connection is closed just as it is sent.
+_NEW_OBJECTS_PER_COLLECTION = 5_000
 _WANTED_DESCRIPTORS = (65_536, 10_240)  # macOS may refuse the first.
 
 
@@ -81,6 +83,9 @@ def serve(
         if for_nodes:
             servers[_uvicorn_server(app, tls)] = [for_nodes]
         async with services.running():
+            # A full garbage collection pauses every agent's events, so leave out what is here now.
+            gc.freeze()
+            gc.set_threshold(_NEW_OBJECTS_PER_COLLECTION)
             _stop_on_signals(list(servers))
             home.publish(address)
             on_ready(address, f"{address.url}/#code={services.devices.new_link()['code']}")

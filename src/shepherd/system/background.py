@@ -90,6 +90,10 @@ class KeyedRunner:
         return key in self._tasks and not self._tasks[key].done()
 
     @property
+    def count(self) -> int:
+        return len(self._tasks)
+
+    @property
     def problem(self) -> str | None:
         is_recent = self._error and time.monotonic() - self._error[1] < _REPORT_ERRORS_FOR_S
         return self._error[0] if self._error and is_recent else None

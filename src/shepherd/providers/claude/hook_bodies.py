@@ -1,28 +1,19 @@
 """Decodes and validates a hook's body. The sidecar and the server refuse the same bodies."""
 
-import json
-import math
 import re
 from typing import Any
 
+import msgspec
+
 from shepherd.domain import body_limits
 from shepherd.domain.errors import BadInput, TooLarge
-from shepherd.domain.text import well_formed
 
 HELD_EVENT = "PermissionRequest"
 GATED_EVENT = "PreToolUse"
 
-_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
-
-
-def _finite_float(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text} is not a finite number.")
-    return number
-
-
-# JavaScript may cut a string inside a surrogate pair. `json` accepts that, and msgspec does not.
-_decode = json.JSONDecoder(parse_float=_finite_float, parse_constant=_finite_float).decode
+_SURROGATE = re.compile(r"\\u[dD]")
+# An escaped backslash, a whole surrogate pair, or (in the group) half of one.
+_ESCAPE = re.compile(r"(?i)\\(?:\\|ud[89ab]\w\w\\ud[c-f]\w\w|(ud[89a-f][0-9a-f]{2}))")
 
 
 def parse(body: bytes) -> tuple[dict[str, Any], bytes]:
@@ -33,11 +24,10 @@ def parse(body: bytes) -> tuple[dict[str, Any], bytes]:
     """
     body_limits.check_value_count(body)
     text = body.decode(errors="replace")
+    if _SURROGATE.search(text):  # JavaScript may cut a string inside a surrogate pair.
+        text = _ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], text)
     try:
-        payload = _decode(text)
-        if _SURROGATE_ESCAPE.search(text):
-            text = well_formed(json.dumps(payload, ensure_ascii=False, separators=(",", ":")))
-            payload = _decode(text)
+        payload = msgspec.json.decode(text)
     except ValueError:
         payload = None
     except RecursionError:
@@ -45,7 +35,8 @@ def parse(body: bytes) -> tuple[dict[str, Any], bytes]:
     conversation = payload.get("session_id") if isinstance(payload, dict) else None
     if not isinstance(payload, dict) or not conversation or not isinstance(conversation, str):
         raise BadInput("invalid hook event", "Send a JSON object with a non-empty `session_id`.")
-    body_limits.check_depth(payload)
+    if body.count(b"{") + body.count(b"[") > body_limits.MAX_DEPTH:
+        body_limits.check_depth(payload)
     body = text.encode()
     if len(body) > body_limits.MAX_BODY_BYTES:  # Replacement characters can make it longer.
         raise TooLarge(body_limits.TOO_LARGE)

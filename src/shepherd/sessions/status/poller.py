@@ -39,6 +39,7 @@ _UNLINKED_EVERY = 6
 _FULL_CHECK_EVERY = 30
 _BATCH_SIZE = 100  # Sessions polled before yielding to the event loop.
 _STOP_WATCH_S = 3  # After a Stop event, the agent is watched closely for this long.
+_MAX_STOP_WATCHES = 4  # Each runs tmux by itself. Any more agents share the next ordinary poll.
 _STOP_WATCH_EVERY_S = 0.03
 _REAP_AT_START_TIMEOUT_S = 3
 
@@ -85,8 +86,9 @@ class Poller:
 
     def _turn_ended(self, event: TurnEnded) -> None:
         """Watch for the end of an agent's Stop hooks, which is usually far sooner than a tick."""
-        if event.session.state.stopping and event.session.on_host:
-            self._stop_watches.start(event.session.id, partial(self._watch_stop, event.session))
+        session, watches = event.session, self._stop_watches
+        if session.state.stopping and session.on_host and watches.count < _MAX_STOP_WATCHES:
+            watches.start(session.id, partial(self._watch_stop, session))
 
     async def _poll(self) -> None:
         """Read each agent's status file, and query the host only where that is not enough."""
