@@ -17,7 +17,7 @@ from websockets.asyncio.client import connect
 
 from shepherd.cluster import node_wire as wire
 from shepherd.domain.observations import Screen, StatusReport
-from shepherd.hosts.protocol import Look
+from shepherd.hosts.protocol import PollResult
 from shepherd.sidecar import wire as sidecar
 from shepherd.system import certificates
 from shepherd.system.clock import now_ms
@@ -69,7 +69,7 @@ class Simulated:
             value, error = None, None
             match order := msgspec.msgpack.decode(call.order, type=wire.Order):
                 case wire.LookAt():
-                    value = Look(screen=Screen(draft="", busy=True, progress=now_ms()))
+                    value = PollResult(screen=Screen(draft="", busy=True, progress=now_ms()))
                 case wire.Get():
                     value = self.transcript = self.transcript[order.offset - self.offset :]
                     self.offset = order.offset
