@@ -126,3 +126,16 @@ def test_a_broadcast_does_not_count_a_refused_message_as_delivered(shepherd):
 
     assert (counts["delivered"], counts["offline"]) == (0, 0)
     assert counts["failed"] + counts["queued"] == 1
+
+
+def test_archiving_ends_a_send_back_that_waits_behind_another_message(shepherd, yard):
+    session = exited(shepherd)
+    shepherd.client.send(session["id"], "Later.")
+    yard.configure(test="false")
+    yard.land(session, "failed")
+    shepherd.client.answer(shepherd.request_of(session)["id"], option=1)
+
+    shepherd.client.archive(session["id"])
+
+    states = [message["state"] for message in shepherd.client.messages(session["id"])]
+    assert states == ["delivered", "failed", "withdrawn"]

@@ -205,8 +205,7 @@ class Outbox:
                 set_note=partial(self._note, session, message),
             )
             try:
-                outcome = await delivery.run()
-                if outcome and message.state == "queued":
+                if outcome := await delivery.run():
                     self._settle(session, message, *outcome)
             except Exception as error:
                 if not isinstance(error, ShepherdError):
@@ -234,6 +233,8 @@ class Outbox:
         state: responses.MessageState,
         note: str | None = None,
     ) -> None:
+        if message.state != "queued":  # Settling an earlier message may have withdrawn this one.
+            return
         message.state, message.note = state, note
         self._queues[session.id].remove(message)
         if not self._queues[session.id]:
