@@ -30,3 +30,9 @@ def test_a_table_fits_its_terminal_with_one_line_for_each_row(monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     narrow = draw(9)
     assert ("\x1b" in narrow, max(map(cell_len, narrow.splitlines()))) == (False, 9)
+
+
+def test_a_narrow_terminal_leaves_short_columns_whole():
+    with (terminal := console()).capture() as drawn:
+        terminal.print(table(("NAME", "FOR", "ACTIVITY"), [("x" * 50, "45s", "y" * 50)]), width=30)
+    assert " 45s " in drawn.get()

@@ -69,16 +69,17 @@ def console() -> "Console":
 
 
 def table(headers: Sequence[str], rows: Sequence[Row]) -> "Table":
-    """Lay rows out for a terminal, on one line each. The last column gets the room that is left."""
+    """Lay rows out for a terminal, on one line each. The widest columns are cut first."""
     from rich.table import Column, Table
     from rich.text import Text
 
-    columns = [Column(header, no_wrap=True) for header in headers]
+    columns = [Column(Text(header, no_wrap=True)) for header in headers]
     columns[-1].ratio, columns[-1].width = 1, len(headers[-1])
     laid_out = Table(*columns, box=None, pad_edge=False, expand=True, header_style="dim")
     for row in rows:
         cells = ((cell, "") if isinstance(cell, str) else cell for cell in row)
-        laid_out.add_row(*(Text(" ".join(visible(text).split()), style) for text, style in cells))
+        lines = ((" ".join(visible(text).split()), style) for text, style in cells)
+        laid_out.add_row(*(Text(line, style, no_wrap=True) for line, style in lines))
     return laid_out
 
 
