@@ -25,6 +25,7 @@ _MODULES = (
     "intake",
     "terminals",
     "devices",
+    "repo_setup",
     "serving",
     "service",
     "maintenance",

@@ -53,8 +53,20 @@ class Created(TypedDict):
     ignoredFields: NotRequired[list[str]]
 
 
+# Why a session needs the user, in the words of erwins-enkel/shepherd's clients.
+HoldCode = Literal[
+    "blocked-yes-no", "blocked-menu", "blocked-awaiting-input", "plan-question", "blocked-stall",
+    "halted-usage", "halted-error", "ci-red", "pr-conflict", "ready-merge", "blocked-generic",
+]  # fmt: skip
+
+
+class Hold(TypedDict):
+    code: HoldCode
+
+
 class Session(Created):
     id: str
+    desig: str  # A short label that never changes, such as `TASK-07`.
     name: str
     prompt: str
     external: bool
@@ -68,6 +80,7 @@ class Session(Created):
     model: str | None
     effort: Effort | None
     permissionMode: PermissionMode | None
+    agentArgs: list[str]
     sandboxProfile: SandboxProfile
     host: str
     node: str | None

@@ -90,8 +90,11 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     state: AgentState
     created_at: int
     updated_at: int
+    number: int = 0  # Counts the sessions of this state folder, from 1.
     prompt: str = ""
     workspace: Workspace | None = None  # None for an external session.
+    external_folder: str | None = None  # Where an external session runs, if it has said so.
+    agent_args: list[str] = []  # More flags for the agent's CLI.
     model: str | None = None
     effort: responses.Effort | None = None
     permission_mode: responses.PermissionMode | None = None
@@ -259,10 +262,11 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
         path = place.path if place else None
         return {
             "id": self.id,
+            "desig": f"TASK-{self.number:02}",
             "name": self.name,
             "prompt": self.prompt,
             "external": workspace is None,
-            "repoPath": workspace.repo_path if workspace else None,
+            "repoPath": workspace.repo_path if workspace else self.external_folder,
             "repoIsGone": bool(workspace and workspace.repo_is_gone),
             "baseBranch": workspace.base_branch if workspace else None,
             "branch": workspace.branch if workspace else None,
@@ -272,6 +276,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "model": self.model,
             "effort": self.effort,
             "permissionMode": self.permission_mode,
+            "agentArgs": self.agent_args,
             "sandboxProfile": self.sandbox_profile,
             "host": self.host,
             "node": self.node,

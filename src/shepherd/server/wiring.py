@@ -242,6 +242,7 @@ class Services:
         """Reconcile with what is running, so that the first answer is true, and then serve."""
         try:
             async with self._background.running():
+                self.registry.number_older_sessions()
                 await self._scratch.clear_leftovers()
                 await self._reconciler.reconcile_all()
                 await self._poller.poll_all()

@@ -18,11 +18,12 @@ from shepherd.domain.session import SessionRecord, roster
 from shepherd.providers.claude.decisions import plain_allow
 from shepherd.sessions.quarantine import Quarantine
 from shepherd.sessions.status.links import Links
-from shepherd.store import requests, sessions, timeline
+from shepherd.store import facts, requests, sessions, timeline
 from shepherd.store.database import Database, is_disk_error
 from shepherd.store.event_bus import EventBus
 from shepherd.system.clock import now_ms
 
+_LAST_NUMBER = "last session number"
 _MAX_CONVERSATIONS = 50  # The cost of older conversations is already counted.
 
 _Published = tuple[states.AgentState, str | None]  # With the status note.
@@ -67,8 +68,24 @@ class SessionRegistry:
         return response
 
     def add(self, session: SessionRecord) -> None:
+        self._give_number(session)
         sessions.insert(self._db, session)
         self.sessions[session.id] = session
+
+    def number_older_sessions(self) -> None:
+        """Number the sessions that an earlier release, or a restored backup, has left."""
+        taken = {0}
+        for session in self.sessions.values():
+            if session.number in taken:
+                self._give_number(session)
+                self.save(session)
+            taken.add(session.number)
+
+    def _give_number(self, session: SessionRecord) -> None:
+        """The last number is stored, so that a removed session's label is never given again."""
+        known = (other.number for other in self.sessions.values())
+        session.number = max([facts.get(self._db, _LAST_NUMBER, 0), *known]) + 1
+        facts.put(self._db, _LAST_NUMBER, session.number)
 
     def remove(self, session: SessionRecord) -> None:
         self.sessions.pop(session.id, None)

@@ -34,6 +34,7 @@ class RepoConfig(SessionOptions):
     test_timeout_s: Annotated[float, Field(gt=0, le=86_400)] | None = None
     land_method: LandMethod | None = None
     land_push: bool | None = None
+    land_hooks: bool | None = None
     review_model: Model | None = None
     remote: Model | None = None
     forge: ForgeKind | None = None
