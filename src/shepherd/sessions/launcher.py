@@ -115,6 +115,7 @@ class Launcher:
             model=session.model,
             effort=session.effort,
             build_queue=session.build_queue_enabled,
+            agent_args=session.agent_args,
             permission_mode=session.permission_mode
             or _MODE_OF_PROFILE.get(session.sandbox_profile),
         )

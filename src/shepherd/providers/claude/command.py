@@ -1,7 +1,7 @@
 """The command line and environment that Claude Code is started with."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from shepherd.domain import queue_tools
@@ -50,9 +50,11 @@ def invocation(
     effort: str | None,
     permission_mode: str | None,
     build_queue: bool,
+    agent_args: Sequence[str] = (),
 ) -> Invocation:
-    # Flags that take a list come first, because at the end they would swallow the prompt.
-    args = ["--disallowedTools", *worktrees.DENIED_TOOLS]
+    # Flags that take a list come first, because at the end they would swallow the prompt. The
+    # user's may be such flags. Of a flag that is given twice, the later value counts.
+    args = [*agent_args, "--disallowedTools", *worktrees.DENIED_TOOLS]
     if build_queue:
         args += ["--allowedTools", *queue_tools.TOOL_NAMES]
         args += ["--append-system-prompt", queue_tools.DIRECTIVE]
