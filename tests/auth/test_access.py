@@ -3,6 +3,7 @@
 import json
 import socket
 import stat
+from unittest.mock import ANY
 
 import httpx
 import psutil
@@ -61,7 +62,7 @@ def test_every_route_but_health_and_sign_in_needs_the_operators_token(shepherd):
         assert sorted(f"{method} {path.split(session['id'])[1]}" for method, path in opened) == [
             "GET /queue", "POST /hooks", "POST /mcp", "POST /queue/steps/{stepId}", "PUT /queue",
         ]  # fmt: skip
-        assert http.get("/api/health").json() == {"ok": True}
+        assert http.get("/api/health").json() == {"ok": True, "version": ANY}
     assert stat.S_IMODE(shepherd.home.token_file.stat().st_mode) == 0o600
 
 

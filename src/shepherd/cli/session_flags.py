@@ -1,13 +1,29 @@
 """The flags that say how a session runs, which `new` and `backlog add` share."""
 
 import inspect
+import re
+import shlex
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, Literal, NamedTuple
 
 from typer import Option
 
+from shepherd.cli.arguments import unmarked
+from shepherd.domain.errors import BadInput
 from shepherd.domain.responses import Effort, PermissionMode, SandboxProfile
+
+
+def _split_flags(args: list[str] | None) -> list[str] | None:
+    """Read a flag that was quoted along with its value, as in `--agent-arg "--add-dir /x"`."""
+    try:
+        split = (
+            shlex.split(unmarked(a)) if re.match(r"-[^=\s]*\s", unmarked(a)) else [a]
+            for a in args or ()
+        )
+        return [word for words in split for word in words] or None
+    except ValueError as error:
+        raise BadInput(f"An --agent-arg cannot be read: {error}. Check its quotes.") from None
 
 
 class SessionFlags(NamedTuple):
@@ -18,6 +34,13 @@ class SessionFlags(NamedTuple):
     model: str | None = Option(None, "--model", "-m", help="As for claude.")
     effort: Effort | None = Option(None, help="As for claude.")
     permission_mode: PermissionMode | None = Option(None, help="As for claude.")
+    agent_args: list[str] | None = Option(
+        None,
+        "--agent-arg",
+        metavar="ARG",
+        callback=_split_flags,
+        help="One more argument for claude.",
+    )
     sandbox_profile: SandboxProfile | None = Option(
         None, "--profile", "--sandbox", "-p", help="Default: the repo's, or trusted."
     )

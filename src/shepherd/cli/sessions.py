@@ -35,6 +35,8 @@ def new(
     say("Started {name} on {branch}, from {baseBranch} ({sandboxProfile}).".format(**session))
     if session["statusNote"]:
         say(session["statusNote"])
+    for warning in client.start_warnings(repo, flags.base_branch):
+        say(warning)
     if session["status"] == "blocked":
         answering.offer(client, [r for r in client.requests() if r["sessionId"] == session["id"]])
     else:
@@ -97,10 +99,13 @@ def halt() -> None:
 
 
 @app.command()
-def resume(session: SessionName) -> None:
+def resume(
+    session: SessionName,
+    setup: bool = typer.Option(False, "--setup", help="Run the repo's set-up command again first."),
+) -> None:
     """Start an ended agent again, in the same conversation."""
     client, found = connect_to_session(session)
-    say(f"Resumed {client.resume(found['id'])['name']}.")
+    say(f"Resumed {client.resume(found['id'], setup=setup)['name']}.")
 
 
 @app.command()

@@ -78,7 +78,7 @@ def watch(
     client = connect()
     taken = {session["name"] for session in client.sessions()}
     name = name or first_free(slug(Path.cwd().name)[:60], taken.__contains__)
-    session = client.create_external_session(name)
+    session = client.create_external_session(name, repo_path=Path.cwd())
     # Its hooks go to a sidecar, so that they neither wait for the server nor get lost without it.
     hook = session["settings"]["hooks"]["Stop"][0]["hooks"][0]
     signed = "headers" in hook

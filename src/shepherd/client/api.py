@@ -3,17 +3,20 @@
 # The annotations describe the server's JSON, which `call` returns untyped.
 # mypy: disable-error-code="no-any-return"
 
+import re
 import time
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from shepherd.client.connection import absolute_path, camel_case, segment, session_path
 from shepherd.client.errors import ServerUnreachable
 from shepherd.client.forges import Forges
 from shepherd.client.planning import Planning
+from shepherd.client.repo_setup import RepoSetup
 from shepherd.client.shipping import Shipping
 from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, NotFound
@@ -23,10 +26,35 @@ if TYPE_CHECKING:
     from shepherd.client.stream import EventStream
 
 _PAGE = 1_000
+_SESSION_IN_PATH = re.compile(r"^/api/sessions/([^/?]+)")
+_WHOLE_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-class Client(Planning, Shipping, Forges):
-    """Finds the local server and its token by itself, unless given ``url`` or ``token``."""
+class Client(Planning, Shipping, Forges, RepoSetup):
+    """Finds the local server and its token by itself, unless given ``url`` or ``token``.
+
+    Wherever a method takes a session's id, it also takes its name or its label, as `find` does.
+    """
+
+    def _request(
+        self,
+        method: str,
+        path: str,
+        fields: dict[str, Any] | None,
+        query: Mapping[str, Any],
+        idempotency_key: str | None = None,
+    ) -> Any:
+        path = _SESSION_IN_PATH.sub(
+            lambda found: session_path(self._id_of(unquote(found[1]))), path
+        )
+        return super()._request(method, path, fields, query, idempotency_key)
+
+    def _id_of(self, session: str) -> str:
+        """An unknown session is left for the server to refuse, as an unknown id is."""
+        if not _WHOLE_ID.fullmatch(session):
+            with suppress(NotFound):
+                return self.find(session)["id"]
+        return session
 
     def create_session(
         self,
@@ -51,6 +79,7 @@ class Client(Planning, Shipping, Forges):
         cpu_mhz: int | None = None,
         memory_mb: int | None = None,
         constraints: Sequence[str] | None = None,
+        agent_args: Sequence[str] | None = None,
         idempotency_key: str | None = None,
     ) -> responses.Session:
         arguments = dict(locals())  # Each is a field of the body, apart from these two.
@@ -66,9 +95,13 @@ class Client(Planning, Shipping, Forges):
         return self.call("POST", "/api/hosts/check")
 
     def create_external_session(
-        self, name: str | None = None, *, idempotency_key: str | None = None
+        self,
+        name: str | None = None,
+        *,
+        repo_path: str | Path | None = None,
+        idempotency_key: str | None = None,
     ) -> responses.ExternalSession:
-        body = {"external": True, "name": name}
+        body = {"external": True, "name": name, "repoPath": repo_path and absolute_path(repo_path)}
         return self.call("POST", "/api/sessions", body, idempotency_key=idempotency_key)
 
     def sessions(self, *, archived: bool = False) -> list[responses.Session]:
@@ -78,12 +111,13 @@ class Client(Planning, Shipping, Forges):
         return self.call("GET", session_path(session_id))
 
     def find(self, name_or_id: str, *, prefer_archived: bool = False) -> responses.Session:
-        """Find a session by its name, or by the start of its id. Of one name, the latest wins."""
+        """Find a session by its name, label or the start of its id. The latest of a name wins."""
         sessions = self.sessions(archived=True)
         name = unicodedata.normalize("NFC", name_or_id)
         if named := [s for s in reversed(sessions) if s["name"] == name]:
             return min(named, key=lambda s: bool(s["archivedAt"]) != prefer_archived)
-        fitting = [s for s in sessions if name_or_id and s["id"].startswith(name_or_id)]
+        fitting = [s for s in sessions if s.get("desig") == name_or_id.upper()]
+        fitting += [s for s in sessions if name_or_id and s["id"].startswith(name_or_id)]
         if len(fitting) > 1:
             names = ", ".join(session["name"] for session in fitting)
             raise BadInput(f"`{name_or_id}` starts the ids of {names}. Give more of it, or a name.")
@@ -106,8 +140,12 @@ class Client(Planning, Shipping, Forges):
     def halt(self) -> int:
         return self.call("POST", "/api/halt")["halted"]
 
-    def resume(self, session_id: str) -> responses.Session:
-        return self.call("POST", session_path(session_id, "/resume"))
+    def holds(self) -> dict[str, responses.Hold]:
+        """Say why each session that needs the user does so, by the session's id."""
+        return self.call("GET", "/api/holds")
+
+    def resume(self, session_id: str, *, setup: bool = False) -> responses.Session:
+        return self.call("POST", session_path(session_id, "/resume"), setup=setup or None)
 
     def snapshot(self, session_id: str) -> responses.Session:
         """Commit the workspace as it stands. The session's ``snapshot`` names the commit."""
@@ -127,7 +165,7 @@ class Client(Planning, Shipping, Forges):
     def broadcast(
         self, text: str, session_ids: Sequence[str], *, idempotency_key: str | None = None
     ) -> responses.Broadcast:
-        body = {"text": text, "ids": list(session_ids)}
+        body = {"text": text, "ids": list(map(self._id_of, session_ids))}
         return self.call("POST", "/api/broadcast", body, idempotency_key=idempotency_key)
 
     def messages(self, session_id: str) -> list[responses.Message]:
@@ -244,6 +282,7 @@ class Client(Planning, Shipping, Forges):
         Raises TimeoutError.
         """
         deadline = None if timeout_s is None else time.monotonic() + timeout_s
+        session_id = self._id_of(session_id)
         with self.events() as stream:
             while True:
                 with suppress(ServerUnreachable):

@@ -27,6 +27,7 @@ from shepherd.server.routes import (
     merge_queue,
     metrics,
     plans,
+    repo_setup,
     repos,
     requests,
     review,
@@ -37,8 +38,8 @@ from shepherd.server.routes import (
 )
 
 _ROUTES = (
-    backlog, devices, events, forges, hosts, maintenance, merge_queue, metrics, plans, repos,
-    requests, review, sessions, terminal, timeline, usage,
+    backlog, devices, events, forges, hosts, maintenance, merge_queue, metrics, plans, repo_setup,
+    repos, requests, review, sessions, terminal, timeline, usage,
 )  # fmt: skip
 
 

@@ -2,10 +2,12 @@
 
 import mimetypes
 from pathlib import Path
+from urllib.parse import quote
 
+from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.middleware.gzip import GZipMiddleware
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
@@ -48,6 +50,8 @@ class _DashboardFiles(StaticFiles):
 
     async def get_response(self, path: str, scope: Scope) -> Response:
         """Return the file at this path, or `index.html` for the URL of one of the app's views."""
+        if scope["path"] == "/" and (session := QueryParams(scope["query_string"]).get("session")):
+            return RedirectResponse(f"/agents/{quote(session, safe='')}")
         is_asset = scope["path"].startswith("/assets/")  # Its name holds a hash of its content.
         is_view = not is_asset and "." not in scope["path"].rpartition("/")[2]
         try:

@@ -37,6 +37,8 @@ from shepherd.merge_queue.worker import MergeWorker
 from shepherd.notifications.notifier import Notifications
 from shepherd.plans.build_queues import BuildQueues
 from shepherd.providers.claude.command import agent_environment
+from shepherd.repo_setup.proposals import Proposals
+from shepherd.repo_setup.trials import Trials
 from shepherd.review.collisions import Collisions
 from shepherd.review.diffs import Diffs
 from shepherd.review.plan_reviews import PlanReviews
@@ -162,6 +164,10 @@ class Services:
             db, events, background, registry, home, settings, public_url
         )
         self.devices = Devices(db, public_url)
+
+        # Setting repos up
+        self.proposals = Proposals(db, repos)
+        self.trials = Trials(background, repos, scratch, operator_token)
 
         # Review
         self.diffs = Diffs(db, registry, work, outbox)

@@ -13,9 +13,11 @@ from shepherd.domain.names import checked_name, first_free, name_from_prompt
 from shepherd.domain.placements import Needs
 from shepherd.domain.session import RepoAsks, SessionRecord, Workspace
 from shepherd.domain.state import AgentState
+from shepherd.domain.text import well_formed
 from shepherd.domain.tokens import token_hash
 from shepherd.git import git
 from shepherd.hosts.registry import HostRegistry
+from shepherd.providers.claude import agent_args
 from shepherd.providers.claude.command import TESTED_VERSION, parse_version
 from shepherd.providers.claude.overlay import build_overlay
 from shepherd.sessions import idempotency
@@ -82,10 +84,11 @@ class Sessions:
         return session
 
     async def create_external(
-        self, name: str | None, ingress_url: str, *, auth: bool
+        self, new: NewSession, ingress_url: str, *, auth: bool
     ) -> responses.ExternalSession:
         """Make a session for a `claude` that someone else runs."""
-        session = self._new_record(name, "external")
+        session = self._new_record(new.name, "external")
+        session.external_folder = new.repo_path and well_formed(new.repo_path)
         token = idempotency.external_token(session.id)
         session.token_hash, session.run, session.on_host = token_hash(token), 1, True
         self._registry.add(session)
@@ -164,7 +167,7 @@ class Sessions:
             self._registry.announce(session)
             await self._db.committed()
 
-    async def resume(self, session: SessionRecord) -> None:
+    async def resume(self, session: SessionRecord, *, with_setup: bool = False) -> None:
         async with self._registry.lifecycle[session.id]:
             require_own_terminal(session)
             if session.on_host and (await self._hosts.poll([session], ()))[session.id].gone:
@@ -174,22 +177,43 @@ class Sessions:
                     f"{session.name} has not ended, so there is nothing to resume. "
                     "Use `shepherd send` or `shepherd attach`."
                 )
+            setup = await self._current_setup(session) if with_setup else None
             await self._launcher.stop(session)
+            session.setup = setup or session.setup
             await self._launcher.launch(session)
             self._registry.announce(session)
             await self._db.committed()
+
+    async def _current_setup(self, session: SessionRecord) -> str:
+        """Return the repo's set-up command as it is now, since the user may have corrected it."""
+        workspace = session.own_workspace
+        base = await self._repos.base(workspace.repo_path, workspace.base_branch)
+        choices = RepoConfig(sandbox_profile=session.sandbox_profile)
+        config, asks = await self._repos.policy(base, choices)
+        if setup := config.setup:
+            return setup
+        if not (asks and asks.setup):
+            raise WrongState(f"{base.repo} has no set-up command. `shepherd init` proposes one.")
+        known = asks.setup in (session.setup, session.done_setup)
+        if not (known or self._consented(base, asks)):
+            raise WrongState(
+                f"You have not agreed to the `setup` that {repo_config.CONFIG_FILE} has now. "
+                "Run `shepherd init` in the repo to read it and agree."
+            )
+        return asks.setup
 
     async def validate(self, new: NewSession) -> tuple[Base, repo_config.Policy]:
         """Validate a new session as far as possible before anything is created."""
         if new.repo_path is None or new.prompt is None:
             raise BadInput("A session needs `repoPath` and `prompt`, or else `external: true`.")
         host = self._hosts.named(new.host or "local")
-        self._tokens.check(new.prompt)
+        self._tokens.check(" ".join([new.prompt, *(new.agent_args or ())]))
         base = await self._repos.base(new.repo_path, new.base_branch)
         choices = new.model_dump(include=set(SessionOptions.model_fields))
         config, asks = await self._repos.policy(base, RepoConfig(**choices))
         agreed = self._consented(base, asks)
         profile = (agreed and agreed.sandbox_profile) or config.sandbox_profile or "trusted"
+        agent_args.check(new.agent_args or (), build_queue=bool(config.build_queue_enabled))
         if new.allowed_hosts and profile != "autonomous":
             raise BadInput(
                 f"A `{profile}` agent reaches every host. Choose the profile `autonomous`."
@@ -229,6 +253,7 @@ class Sessions:
             prompt += origin.handover
         session.budget_usd, session.host, session.needs = new.budget_usd, new.host or "local", needs
         session.auto_land, session.auto_pr = bool(new.auto_land), bool(new.auto_pr)
+        session.agent_args = new.agent_args or []
         repo_config.apply(session, config)
         if agreed:
             repo_config.grant(session, agreed)

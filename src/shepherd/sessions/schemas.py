@@ -3,12 +3,12 @@
 import re
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import Field, ModelWrapValidatorHandler, PrivateAttr, model_validator
+from pydantic import AfterValidator, Field, ModelWrapValidatorHandler, PrivateAttr, model_validator
 from pydantic.alias_generators import to_camel
 
 from shepherd.domain.responses import Created, Decision, PermissionMode
 from shepherd.domain.text import one_line, well_formed
-from shepherd.schemas import Body, Line, Text
+from shepherd.schemas import Body, Command, Line, Text
 from shepherd.settings import Budget, Constraint, CpuMhz, MemoryMb
 from shepherd.workspaces.schemas import SessionOptions
 
@@ -16,11 +16,13 @@ _FIELD_OF_FLAG = {
     **dict.fromkeys(("sandbox", "sandboxed", "profile"), "sandboxProfile"),
     **dict.fromkeys(("allowhost", "allowhosts"), "allowedHosts"),
     "buildqueue": "buildQueueEnabled",
+    "agentarg": "agentArgs",
     "budget": "budgetUsd",
     "base": "baseBranch",
     "cpu": "cpuMhz",
     "memory": "memoryMb",
 }
+_Argument = Annotated[Command, AfterValidator(well_formed)]
 _Response = TypeVar("_Response", bound=Created)
 
 
@@ -37,6 +39,7 @@ class NewSession(SessionOptions):
     cpu_mhz: CpuMhz | None = None
     memory_mb: MemoryMb | None = None
     constraints: Annotated[list[Constraint], Field(max_length=50)] | None = None
+    agent_args: Annotated[list[_Argument], Field(max_length=100)] | None = None
     auto_land: bool | None = None
     auto_pr: bool | None = None
     _ignored: list[str] = PrivateAttr(default_factory=list)

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, Forbidden
 from shepherd.domain.session import RepoAsks, SessionRecord
+from shepherd.domain.setup_responses import EffectiveValue
 from shepherd.domain.text import suggest, well_formed
 from shepherd.git import git
 from shepherd.home import Home
@@ -21,6 +22,14 @@ from shepherd.system.typed_text import parse_toml
 from shepherd.workspaces import repo_config
 from shepherd.workspaces.repo_config import CONFIG_FILE, LandingRules, Policy
 from shepherd.workspaces.schemas import USER_ONLY_KEYS, RepoConfig
+
+_SWITCHES = ("build_queue_enabled", "keep_going", "auto_review", "review_plans", "land_push")
+_DEFAULTS: responses.Json = dict.fromkeys(_SWITCHES, False) | {
+    "land_hooks": True,
+    "land_method": "squash",
+    "remote": "origin",
+    "test_timeout_s": 1_800,
+}
 
 
 class Base(NamedTuple):
@@ -78,6 +87,19 @@ class Repos:
         config = self.own_config(repo).model_copy(update=changes.model_dump(exclude_unset=True))
         await self.save_own_config(repo, config)
         return config
+
+    async def effective_config(self, base: Base) -> list[EffectiveValue]:
+        """List every key, with the value that a new session would get and where that is set."""
+        defaults = _DEFAULTS | {"sandbox_profile": self._settings.sandbox_default_profile}
+        rows = {
+            key: EffectiveValue(key=key, value=defaults.get(key), source="default")
+            for key in RepoConfig.model_fields
+        }
+        for key, value in (await _read_config(base)).model_dump(exclude_none=True).items():
+            rows[key] = EffectiveValue(key=key, value=value, source="file")
+        for key, value in self.own_config(base.repo).model_dump(exclude_none=True).items():
+            rows[key] = EffectiveValue(key=key, value=value, source="yours")
+        return sorted(rows.values(), key=lambda row: (row["source"] == "default", row["key"]))
 
     async def policy(self, base: Base, choices: RepoConfig) -> Policy:
         """Resolve a session's policy, reading the file from the base commit, never a workspace."""

@@ -1,13 +1,21 @@
 """Routes for the health check, clean-up, and a repo that has moved."""
 
+from importlib.metadata import version
+
 from fastapi.responses import JSONResponse
 from typing_extensions import TypedDict
 
 from shepherd.domain import responses
 from shepherd.maintenance.schemas import CleanupChoice, Relocation
-from shepherd.server.context import OK, Ok, TheServices, new_router
+from shepherd.server.context import Ok, TheServices, new_router
 
 router = new_router("/api")
+
+_VERSION = version("shepherd-agents")
+
+
+class Healthy(Ok):
+    version: str
 
 
 class Removed(TypedDict):
@@ -18,13 +26,15 @@ class Position(TypedDict):
     seq: int
 
 
-@router.get("/health", openapi_extra={"security": []}, response_model=Ok)
-async def health(services: TheServices) -> Ok | JSONResponse:
+@router.get("/health", openapi_extra={"security": []}, response_model=Healthy)
+async def health(services: TheServices) -> Healthy | JSONResponse:
     """Anyone may ask, so the answer names the parts that fail but not the causes."""
     if failing := [check["name"] for check in services.health.checks() if check["problem"]]:
         error = f"These parts of the server fail: {', '.join(failing)}. Run `shepherd doctor`."
-        return JSONResponse({"ok": False, "error": error, "failing": failing}, 503)
-    return OK
+        return JSONResponse(
+            {"ok": False, "version": _VERSION, "error": error, "failing": failing}, 503
+        )
+    return {"ok": True, "version": _VERSION}
 
 
 @router.get("/health/checks")

@@ -1,6 +1,7 @@
 """Routes for repos and the user's settings for each."""
 
 from shepherd.domain import responses
+from shepherd.domain.setup_responses import EffectiveValue
 from shepherd.schemas import Line
 from shepherd.server.context import TheServices, new_router
 from shepherd.workspaces.repos import recent
@@ -12,6 +13,11 @@ router = new_router("/api")
 @router.get("/repo-config")
 async def get_repo_config(services: TheServices, repo: Line) -> RepoConfig:
     return services.repos.own_config(await services.repos.root(repo))
+
+
+@router.get("/repo-config/effective")
+async def get_effective_repo_config(services: TheServices, repo: Line) -> list[EffectiveValue]:
+    return await services.repos.effective_config(await services.repos.base(repo, None))
 
 
 @router.put("/repo-config")

@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 from shepherd.domain import responses
 from shepherd.domain.errors import WrongState
+from shepherd.domain.holds import hold_code
 from shepherd.server.context import OK, Ok, TheServices, TheSession, new_router
 from shepherd.sessions.registry import require_own_terminal
 from shepherd.sessions.schemas import NewBroadcast, NewSession, Rename, Reply
@@ -39,9 +40,7 @@ async def create_session(
 ) -> responses.ExternalSession | responses.Session:
     if body.external:
         auth = services.operator_token is not None
-        external = await services.sessions.create_external(
-            body.name, services.ingress_url, auth=auth
-        )
+        external = await services.sessions.create_external(body, services.ingress_url, auth=auth)
         return body.report_ignored(external)
     return body.report_ignored(services.registry.response(await services.sessions.create(body)))
 
@@ -49,6 +48,14 @@ async def create_session(
 @router.get("/sessions")
 async def list_sessions(services: TheServices, archived: bool = False) -> list[responses.Session]:
     return [services.registry.response(s) for s in services.registry.listed(with_archived=archived)]
+
+
+@router.get("/holds")
+async def list_holds(services: TheServices) -> dict[str, responses.Hold]:
+    """Say why each session that needs the user does so."""
+    landing = {each.session_id for each in services.landings.all.values() if each.is_active}
+    codes = {s.id: hold_code(s, is_landing=s.id in landing) for s in services.registry.listed()}
+    return {session_id: {"code": code} for session_id, code in codes.items() if code}
 
 
 @router.get("/sessions/{id}")
@@ -69,8 +76,11 @@ async def restore_session(services: TheServices, session: TheSession) -> respons
 
 
 @router.post("/sessions/{id}/resume")
-async def resume_session(services: TheServices, session: TheSession) -> responses.Session:
-    await services.sessions.resume(session)
+async def resume_session(
+    services: TheServices, session: TheSession, setup: bool = False
+) -> responses.Session:
+    """With `setup`, the repo's set-up command runs again before the agent starts."""
+    await services.sessions.resume(session, with_setup=setup)
     return services.registry.response(session)
 
 

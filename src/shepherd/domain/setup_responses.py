@@ -1,0 +1,31 @@
+"""The JSON that the API answers with about a repo's set-up."""
+
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
+
+
+class SetupProposal(TypedDict):
+    repoPath: str
+    kinds: list[str]  # Such as `Python` or `Node`.
+    setup: str | None
+    test: str | None
+    include: list[str]  # Ignored files, for `.worktreeinclude`.
+
+
+class SetupTrial(TypedDict):
+    state: Literal["running", "passed", "failed"]
+    step: Literal["workspace", "setup", "test"]  # The one that is running, or that ran last.
+    note: str | None
+    output: str
+    leftovers: list[str]  # Files that the commands changed, which would land with an agent's work.
+
+
+class WrittenSetup(TypedDict):
+    files: list[str]
+
+
+class EffectiveValue(TypedDict):
+    key: str  # As it is written in `.shepherd.toml`.
+    value: Any
+    source: Literal["yours", "file", "default"]

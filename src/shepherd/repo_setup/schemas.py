@@ -1,0 +1,13 @@
+"""The requests and responses for setting a repo up."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from shepherd.schemas import Body, Command, Line
+
+
+class RepoSetup(Body):
+    setup: Command | None = None
+    test: Command | None = None
+    include: Annotated[list[Line], Field(max_length=100)] = []
