@@ -3,7 +3,9 @@
 import asyncio
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -11,6 +13,7 @@ import typer
 from shepherd.cli.arguments import AsJson
 from shepherd.cli.connection import connect
 from shepherd.cli.output import say, say_json, say_table
+from shepherd.domain.errors import BadInput
 from shepherd.domain.responses import CheckResult
 from shepherd.home import Home
 
@@ -49,20 +52,31 @@ def doctor(
     host: Literal["local", "nomad"] = typer.Option(
         "local", help="With nomad, the server checks each node."
     ),
+    live: bool = typer.Option(
+        False, "--live", help="Also run your claude in this repo, against a scripted model."
+    ),
     as_json: AsJson = False,
 ) -> None:
-    """Check that this machine, or each node, has what Shepherd needs. It calls no model."""
-    findings: Sequence[CheckResult]
+    """Check that this machine, or each node, has what Shepherd needs. It calls no real model."""
+    findings: Iterable[CheckResult]
+    if live and host == "nomad":
+        raise BadInput("--live checks only this machine. Leave it or --host out.")
     if host == "nomad":
         findings = connect().check_nodes()
     else:
         from shepherd.cli.doctor_checks import check_this_machine
 
         findings = check_this_machine(Home.find())
-    if as_json:
-        say_json(findings)
-    else:
-        for finding in findings:
+    if live:
+        from shepherd.cli.live_check import check_live
+
+        findings = chain(findings, check_live(Home.find(), Path.cwd()))
+    results = []
+    for finding in findings:
+        results.append(finding)
+        if not as_json:
             where = "{host}: ".format_map(finding) if host == "nomad" else ""
             say(f"{finding['result']:<8} {finding['check']:<9} {where}{finding['detail']}")
-    raise typer.Exit(any(finding["result"] == "failed" for finding in findings))
+    if as_json:
+        say_json(results)
+    raise typer.Exit(any(finding["result"] == "failed" for finding in results))
