@@ -149,17 +149,24 @@ def test_priority_order_repo_limits_pause_and_cancel(stage):
         shepherd, high="running", moved="waiting", low="waiting", paused="held", elsewhere="running"
     )
     first = session_of(shepherd, high)
-    shepherd.cli("backlog", "cancel", high["id"][:8])
+    spare = add(shepherd, "spare", asks, priority=4)
+    assert "starts the ids of 0" in shepherd.cli("backlog", "cancel", low["id"], "typo", code=1)
+    shepherd.cli("backlog", "cancel", high["id"][:8], spare["id"][:8])
+    assert shepherd.client.task(spare["id"])["sessionId"] is None
 
     reaches(
         shepherd,
         high="cancelled",
+        spare="cancelled",
         moved="running",
         low="waiting",
         paused="held",
         elsewhere="running",
     )
     assert shepherd.status(first) == "archived/archived"
+    said = shepherd.cli("backlog", "retry", moved["id"], spare["id"], code=1)
+    assert f"{moved['id'][:8]}: That task is running" in said
+    assert states(shepherd)["spare"] == "waiting"
 
 
 def test_bad_input_is_named_and_changes_nothing(shepherd):
@@ -169,6 +176,7 @@ def test_bad_input_is_named_and_changes_nothing(shepherd):
     )
     added = shepherd.cli("backlog", "add", "--in-order", "--file", shepherd.folder / "todo.md")
     assert "Left out, since it is no item of the list: Notes" in added
+    assert '"Two" starts after "One".\n"Three" starts after "Two".' in added
     one, two, three = before = json.loads(shepherd.cli("backlog", "--json"))
     assert [task["after"] for task in before] == [[], [one["id"]], [two["id"]]]
 

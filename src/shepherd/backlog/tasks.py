@@ -14,6 +14,7 @@ from shepherd.domain import checklist, responses
 from shepherd.domain import observations as seen
 from shepherd.domain import tasks as rules
 from shepherd.domain.errors import BadInput, NotFound, WrongState
+from shepherd.domain.list_layout import Item
 from shepherd.domain.names import checked_name
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tasks import Task
@@ -70,10 +71,10 @@ class Backlog:
         return {**task.response(), "prompt": prompt, "finalAnswer": task.final_answer}
 
     async def add(self, new: NewTask, in_same_commit: _OnAdded | None = None) -> Task:
-        return (await self._add_all(new, [checklist.Item(1, new.prompt or "")], in_same_commit))[0]
+        return (await self._add_all(new, [Item.of(new.prompt or "")], in_same_commit))[0]
 
     async def add_checklist(self, new: NewChecklist) -> responses.AddedTasks:
-        items, skipped = checklist.parse(new.text)
+        items, skipped = checklist.parse_tasks(new.text)
         if new.in_order:
             open_numbers = [n for n, item in enumerate(items, 1) if not item.done and item.prompt]
             for earlier, later in itertools.pairwise(open_numbers):
@@ -167,7 +168,7 @@ class Backlog:
         await self._db.committed()
 
     async def _add_all(
-        self, new: NewTask, items: list[checklist.Item], in_same_commit: _OnAdded | None = None
+        self, new: NewTask, items: list[Item], in_same_commit: _OnAdded | None = None
     ) -> list[Task]:
         """Add a task for each unticked item. Either all of them are added or none is."""
         wanted = {n: item for n, item in enumerate(items, 1) if not item.done and item.prompt}

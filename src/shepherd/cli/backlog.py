@@ -1,5 +1,7 @@
 """`shepherd backlog`."""
 
+from collections.abc import Callable
+from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Annotated
 
@@ -11,12 +13,16 @@ from shepherd.cli.output import say, say_json, say_table
 from shepherd.cli.session_flags import SessionFlags, with_session_flags
 from shepherd.client import Client
 from shepherd.client.connection import camel_case
-from shepherd.domain import responses
-from shepherd.domain.errors import NotFound
+from shepherd.domain import checklist, responses
+from shepherd.domain.errors import NotFound, ShepherdError, WrongState
+from shepherd.domain.text import listing
 
 app = typer.Typer(name="backlog")
 
 TaskId = Annotated[str, typer.Argument(metavar="TASK", help="The start of a task's id.")]
+TaskIds = Annotated[
+    list[str], typer.Argument(metavar="TASK...", help="The start of each task's id.")
+]
 MaybeTaskId = Annotated[
     str | None, typer.Argument(metavar="[TASK]", help="Default: the whole backlog.")
 ]
@@ -73,8 +79,11 @@ def add(
         say_json(added["tasks"])
         return
     _say_tasks(added["tasks"])
+    _say_order(client, added["tasks"])
     for line in added["skipped"]:
         say(f"Left out, since it is no item of the list: {line}")
+    if not one and (why := checklist.why_one_task(text)):
+        say(why)
 
 
 @app.command()
@@ -111,17 +120,38 @@ def resume(task: MaybeTaskId = None) -> None:
 
 
 @app.command()
-def cancel(task: TaskId) -> None:
-    """Cancel a task. If it runs, its session is archived."""
+def cancel(task: TaskIds) -> None:
+    """Cancel tasks. If one runs, its session is archived."""
     client = connect()
-    _say_tasks([client.cancel_task(_ids(client, [task])[0])])
+    ids = _ids(client, task)
+    running = {each["id"] for each in client.tasks() if each["state"] == "running"}
+    # Running tasks go last, or the slot that one frees would start another of these.
+    _apply_to_each(client.cancel_task, sorted(ids, key=running.__contains__))
 
 
 @app.command()
-def retry(task: TaskId) -> None:
-    """Queue a done, failed or cancelled task again, for a new session."""
+def retry(task: TaskIds) -> None:
+    """Queue done, failed or cancelled tasks again, each for a new session."""
     client = connect()
-    _say_tasks([client.retry_task(_ids(client, [task])[0])])
+    ids = _ids(client, task)
+    after = {each["id"]: each["after"] for each in client.tasks()}
+    # Dependencies go first, or a task would start from the work that they are about to redo.
+    ordered = TopologicalSorter(after).static_order()
+    _apply_to_each(client.retry_task, [task_id for task_id in ordered if task_id in ids])
+
+
+def _apply_to_each(action: Callable[[str], responses.Task], ids: list[str]) -> None:
+    """Go on past a task that is refused, and then fail with each refusal."""
+    changed, refusals = [], []
+    for task_id in dict.fromkeys(ids):
+        try:
+            changed.append(action(task_id))
+        except ShepherdError as error:
+            refusals.append(f"{task_id[:8]}: {error}")
+    if changed:
+        _say_tasks(changed)
+    if refusals:
+        raise WrongState("\n".join(refusals))
 
 
 def _set_paused(task: str | None, *, paused: bool) -> None:
@@ -143,6 +173,16 @@ def _ids(client: Client, starts: list[str]) -> list[str]:
             )
         found += fitting
     return found
+
+
+def _say_order(client: Client, added: list[responses.Task]) -> None:
+    waiting = [task for task in added if task["after"]]
+    titles = {task["id"]: f'"{task["title"]}"' for task in client.tasks()} if waiting else {}
+    for task in waiting:
+        earlier = listing([titles.get(other, other[:8]) for other in task["after"]])
+        say(f"{titles[task['id']]} starts after {earlier}.")
+    if len(added) > 1 and not waiting:
+        say("None of them waits for another, so they may run at the same time.")
 
 
 def _say_tasks(tasks: list[responses.Task]) -> None:
