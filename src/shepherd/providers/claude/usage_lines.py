@@ -10,7 +10,7 @@ from typing import Annotated, BinaryIO, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from shepherd.domain.prices import Tokens
+from shepherd.domain.prices import FAST, Tokens
 from shepherd.providers.claude.files import Folder, is_conversation_id
 from shepherd.providers.claude.jsonl import next_line
 
@@ -37,6 +37,7 @@ class _Usage(Struct):
     cache_read_input_tokens: Count | None = 0
     cache_creation_input_tokens: Count | None = 0
     cache_creation: _CacheWrites | None = None
+    speed: str | None = None
 
 
 class _Message(Struct):
@@ -104,4 +105,5 @@ def _count(line: _AssistantLine) -> list[MessageUsage]:
     written_1h = min(writes.ephemeral_1h_input_tokens, written)
     read = usage.cache_read_input_tokens or 0
     tokens = Tokens(usage.input_tokens, usage.output_tokens, read, written - written_1h, written_1h)
-    return [MessageUsage(message.id, message.model, int(line.timestamp.timestamp() * 1000), tokens)]
+    model = message.model + FAST * (usage.speed == "fast")
+    return [MessageUsage(message.id, model, int(line.timestamp.timestamp() * 1000), tokens)]
