@@ -5,6 +5,7 @@ import shlex
 import subprocess
 
 from shepherd.cli.background import keep_variables
+from shepherd.cli.service import variables_to_keep
 from shepherd.demo.stage import DUMMY_KEY
 from shepherd.system.service_managers import Launchd
 from tests.harness import eventually
@@ -35,6 +36,16 @@ def test_the_units_command_serves_with_the_kept_variables_and_prints_no_secret(s
     assert "Removed" in stage.cli("service", "uninstall")
     assert "not installed" in stage.cli("service", "install", code=1)
     assert "No service" in stage.cli("service", "uninstall")
+
+
+def test_a_service_keeps_what_pushing_and_signing_need_and_nothing_of_a_project():
+    names = ("GH_ENTERPRISE_TOKEN", "SSH_AUTH_SOCK", "GNUPGHOME", "all_proxy", "GIT_SSL_CAINFO")
+    needed = dict.fromkeys((*names, "ASKED_FOR"), "value")
+    others = dict.fromkeys(("DATABASE_URL", "GIT_DIR", "GIT_AUTHOR_EMAIL", "GH_REPO"), "value")
+
+    assert variables_to_keep(needed | others, ["ASKED_FOR"]) == needed
+    of_launchd = {"SSH_AUTH_SOCK": "/private/tmp/com.apple.launchd.x1/Listeners"}
+    assert variables_to_keep(of_launchd, []) == {}
 
 
 def test_the_launchd_agent_comes_back_after_a_crash_and_leaves_its_children_running():

@@ -18,6 +18,8 @@ from websockets.sync.client import connect
 from shepherd.demo.scripted_model import bash
 from shepherd.domain.notices import Notice
 from shepherd.notifications import webhook
+from shepherd.notifications.web_push import Pusher
+from shepherd.store.devices import Subscription
 from tests.harness import eventually
 
 
@@ -106,6 +108,13 @@ def test_ntfy_gets_plain_text_and_a_failure_is_retried(stage, receiver):
     assert "403" in failure
     assert "secret" not in failure
 
+    # A push message that cannot be made does not hold the webhook back.
+    subscription = {"endpoint": f"{receiver.url}/push", "keys": browser_keys()[2]}
+    shepherd.client.call("PUT", "/api/push/subscription", subscription)
+    shepherd.home.push_key_file.write_text("Damaged")
+    outcome = shepherd.client.call("POST", "/api/notifications/test")
+    assert (outcome["sent"], "is damaged" in outcome["failures"][0]) == (1, True)
+
 
 def test_an_agent_cannot_mention_a_slack_channel():
     notice = Notice(title="a", body="<!channel> & <https://x|y>", tag="t")
@@ -114,13 +123,38 @@ def test_an_agent_cannot_mention_a_slack_channel():
     assert sent["mrkdwn"] is False
 
 
-def test_a_push_is_signed_and_only_its_browser_can_read_it(shepherd, receiver):
+def browser_keys():
     key, auth = ec.generate_private_key(ec.SECP256R1()), os.urandom(16)
     point = key.public_key().public_bytes(
         serialization.Encoding.X962, serialization.PublicFormat.UncompressedPoint
     )
     keys = {"p256dh": point, "auth": auth}
     keys = {name: base64.urlsafe_b64encode(v).decode().rstrip("=") for name, v in keys.items()}
+    return key, auth, keys
+
+
+@pytest.mark.parametrize(
+    ("host", "contact"),
+    [
+        ("Box.example.org:8443", "https://box.example.org"),
+        *(
+            (host, "mailto:shepherd@example.com")
+            for host in ("box", "box.local", "localhost", "192.0.2.1", "[2001:db8::1]", "box.")
+        ),
+    ],
+)
+def test_a_push_can_be_signed_whatever_the_servers_name(tmp_path, host, contact):
+    to = Subscription(endpoint="https://push.invalid/1", **browser_keys()[2])
+    pusher = Pusher(tmp_path / "key.pem", f"https://{host}")
+
+    request = pusher.request(to, Notice(title="a", body="b", tag="t"), "/")
+
+    claims = request["headers"]["Authorization"].split(".")[1]
+    assert json.loads(base64.urlsafe_b64decode(claims + "=="))["sub"] == contact
+
+
+def test_a_push_is_signed_and_only_its_browser_can_read_it(shepherd, receiver):
+    key, auth, keys = browser_keys()
     for bad in (
         {"endpoint": "file:///x", "keys": keys},
         {"endpoint": receiver.url, "keys": keys | {"p256dh": "AA"}},

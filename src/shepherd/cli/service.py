@@ -1,7 +1,9 @@
 """Has systemd or launchd keep the server running."""
 
 import os
+import re
 import sys
+from collections.abc import Collection, Mapping
 
 import typer
 
@@ -17,13 +19,25 @@ app = typer.Typer(
 # Python reads these before any code runs, so they stand in the service's own file.
 _FOR_PYTHON = ("PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "LANG", "LC_ALL")
 _KEPT_PREFIXES = (
-    "SHEPHERD_", "ANTHROPIC_", "CLAUDE_", "DISABLE_", "NOMAD_", "AWS_", "VERTEX_", "LC_",
+    "SHEPHERD_", "ANTHROPIC_", "CLAUDE_", "DISABLE_", "MCP_", "OTEL_", "NOMAD_", "AWS_", "VERTEX_",
+    "LC_", "GIT_SSL_",
 )  # fmt: skip
 _KEPT = (
-    "PATH", "SHELL", "TZ", "TMPDIR", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE",
-    "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "GH_TOKEN", "GITHUB_TOKEN", "GITEA_TOKEN",
-    "CLOUD_ML_REGION", "GOOGLE_APPLICATION_CREDENTIALS", "XDG_CONFIG_HOME",
+    "PATH", "SHELL", "TZ", "TMPDIR",
+    "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME",
+    # The network.
+    "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE",
+    # Forges, and what git needs to push and sign.
+    "GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GH_HOST",
+    "GH_CONFIG_DIR", "GITEA_TOKEN", "SSH_AUTH_SOCK", "GNUPGHOME", "GIT_SSH", "GIT_SSH_COMMAND",
+    "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM",
+    # Claude Code, and its cloud providers.
+    "API_TIMEOUT_MS", "BASH_DEFAULT_TIMEOUT_MS", "BASH_MAX_TIMEOUT_MS", "MAX_THINKING_TOKENS",
+    "CLOUD_ML_REGION", "CLOUDSDK_CONFIG", "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_PROJECT",
 )  # fmt: skip
+# Where `ssh-agent` and `sshd` put a socket that ends with the login.
+_TEMPORARY_SOCKET = re.compile(r"/ssh-[^/]+/agent\.\d+$|/\.ssh/agent/s\.")
 
 
 @app.command()
@@ -46,12 +60,7 @@ def install(
     for name in env or ():
         if name not in os.environ:
             raise BadInput(f"No variable is named {name.partition('=')[0]} here. Export it first.")
-    asked = {*(env or ()), *load_settings(home).sandbox_env}
-    kept = {
-        name: value
-        for name, value in os.environ.items()
-        if name.upper() in _KEPT or name.startswith(_KEPT_PREFIXES) or name in asked
-    }
+    kept = variables_to_keep(os.environ, {*(env or ()), *load_settings(home).sandbox_env})
     try:
         manager.check()
         home.create()
@@ -70,6 +79,21 @@ def install(
     say(f"It gets these variables, as they are now: {', '.join(sorted(kept))}.")
     if advice := manager.advice():
         say(advice)
+    if _TEMPORARY_SOCKET.search(kept.get("SSH_AUTH_SOCK", "")):
+        say(
+            "Your ssh-agent's socket ends with this login. To push and sign after that, install "
+            "the service again, or first start an agent at a fixed path with `ssh-agent -a PATH`."
+        )
+
+
+def variables_to_keep(environment: Mapping[str, str], asked: Collection[str]) -> dict[str, str]:
+    def is_needed(name: str, value: str) -> bool:
+        # launchd gives its jobs this socket itself, at a new path after each login.
+        if name == "SSH_AUTH_SOCK" and "com.apple.launchd" in value:
+            return False
+        return name.upper() in _KEPT or name.startswith(_KEPT_PREFIXES)
+
+    return {k: value for k, value in environment.items() if k in asked or is_needed(k, value)}
 
 
 @app.command()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from shepherd.domain import notices, responses
+from shepherd.domain.errors import ShepherdError
 from shepherd.domain.events import RequestOpened, StatusChanged
 from shepherd.domain.notices import Notice
 from shepherd.home import Home
@@ -61,10 +62,7 @@ class Notifications:
     def pusher(self) -> "Pusher":
         from shepherd.notifications.web_push import Pusher
 
-        # Push services want a way to reach the sender, and Apple's refuses `localhost`.
-        parts = urlsplit(self._url)
-        contact = f"https://{parts.hostname}" if parts.scheme == "https" else None
-        return Pusher(self._home.push_key_file, contact or "mailto:shepherd@example.com")
+        return Pusher(self._home.push_key_file, self._url)
 
     async def subscribe(self, device_id: str | None, subscription: Subscription) -> None:
         from shepherd.notifications.web_push import check_subscription
@@ -118,7 +116,7 @@ class Notifications:
     async def _send(self, notice: Notice, retry_after_s: tuple[int, ...]) -> responses.Sent:
         path = f"/agents/{notice.session_id}" if notice.session_id else "/"
         posts = [
-            self._post(self.pusher.request(subscription, notice, path), retry_after_s, is_push=True)
+            self._push(subscription, notice, path, retry_after_s)
             for _, subscription in devices.subscriptions(self._db)
         ]
         if self._settings.webhook_url:
@@ -128,6 +126,15 @@ class Notifications:
         results = await asyncio.gather(*posts)
         failures = [failure for failure in results if failure]
         return {"sent": len(posts) - len(failures), "failures": failures}
+
+    async def _push(
+        self, to: Subscription, notice: Notice, path: str, retry_after_s: tuple[int, ...]
+    ) -> str | None:
+        try:
+            request = self.pusher.request(to, notice, path)
+        except (ShepherdError, OSError) as error:  # The webhook and other devices still get it.
+            return str(error)
+        return await self._post(request, retry_after_s, is_push=True)
 
     @cached_property
     def _http(self) -> "httpx.AsyncClient":

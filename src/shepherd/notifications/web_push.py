@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import time
 from pathlib import Path
 from typing import Any
@@ -10,19 +11,23 @@ from urllib.parse import urlsplit
 import http_ece
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from py_vapid import Vapid02
+from py_vapid import Vapid02, VapidException
 
-from shepherd.domain.errors import BadInput, StorageFailed
+from shepherd.domain.errors import BadInput, StorageFailed, ToolFailed
 from shepherd.domain.notices import Notice
 from shepherd.store.devices import Subscription
 from shepherd.system.files import write_private
 
 _TTL_S = 6 * 3_600  # How long the push service keeps a message for a phone that is off.
 _AUTH_BYTES = 16
+_PUBLIC_NAME = re.compile(r"(?:[a-z0-9-]+\.)+([a-z][a-z0-9-]+)")
+_PRIVATE_ENDINGS = (
+    "arpa", "corp", "home", "internal", "invalid", "lan", "local", "localdomain", "localhost",
+)  # fmt: skip
 
 
 class Pusher:
-    def __init__(self, key_file: Path, contact: str) -> None:
+    def __init__(self, key_file: Path, server_url: str) -> None:
         if not key_file.exists():
             fresh = Vapid02()
             fresh.generate_keys()
@@ -34,7 +39,7 @@ class Pusher:
                 f"{key_file} is damaged, so no push message can be sent. Put it back, or delete it "
                 "and turn notifications on again in each browser."
             ) from None
-        self._contact = contact
+        self._contact = _contact_for(server_url)
 
     @property
     def public_key(self) -> str:
@@ -62,7 +67,13 @@ class Pusher:
             "TTL": str(_TTL_S),
             "Urgency": "high" if notice.urgent else "normal",
         }
-        return {"url": to.endpoint, "headers": headers | self._vapid.sign(claims), "content": body}
+        try:
+            headers |= self._vapid.sign(claims)
+        except VapidException:
+            raise ToolFailed(
+                f"No push message can be signed for {parts.hostname}. Turn push on again there."
+            ) from None
+        return {"url": to.endpoint, "headers": headers, "content": body}
 
 
 def check_subscription(endpoint: str, p256dh: str, auth: str) -> None:
@@ -75,6 +86,15 @@ def check_subscription(endpoint: str, p256dh: str, auth: str) -> None:
         fits = False
     if not fits:
         raise BadInput("That is no push subscription. Send the browser's own, as JSON.")
+
+
+def _contact_for(server_url: str) -> str:
+    """Push services want a way to reach the sender, and may refuse a name that is not public."""
+    parts = urlsplit(server_url)
+    name = _PUBLIC_NAME.fullmatch(parts.hostname or "")
+    if parts.scheme == "https" and name and name[1] not in _PRIVATE_ENDINGS:
+        return f"https://{name[0]}"
+    return "mailto:shepherd@example.com"
 
 
 def _decode(text: str) -> bytes:
