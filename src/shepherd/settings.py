@@ -68,6 +68,7 @@ class Settings(BaseSettings):
     stall_after_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 600
     background_quiet_after_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 120
     trash_days: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 7
+    archive_deletes_branch: bool = False
     max_agents: Annotated[int, Field(ge=1)] | None = None
     max_agents_per_repo: Annotated[int, Field(ge=1)] | None = None
     backlog_archives_done: bool = False

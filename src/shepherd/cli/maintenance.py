@@ -15,6 +15,7 @@ from shepherd.cli.connection import connect
 from shepherd.cli.output import say, say_json
 from shepherd.client import Client
 from shepherd.domain import responses
+from shepherd.domain.branch_responses import SessionBranch
 from shepherd.domain.errors import BadInput, ShepherdError, WrongState
 from shepherd.home import Home
 from shepherd.system.files import take_lock
@@ -31,11 +32,19 @@ def gc(
         metavar="SESSION|PATH",
         help="Remove this archived session or orphan, even with work that has not landed.",
     ),
+    branches: bool = typer.Option(
+        False, "--branches", help="Instead, delete archived sessions' branches that hold no work."
+    ),
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Show what takes space, and remove what is past its time. Work that has not landed stays."""
+    if discard and branches:
+        raise BadInput("--discard never deletes a branch. Give it or --branches, but not both.")
     client = connect()
+    if branches:
+        _delete_branches(client, yes=yes, as_json=as_json)
+        return
     if discard:
         _discard(client, discard, yes=yes, as_json=as_json)
         return
@@ -114,6 +123,30 @@ def _discard(client: Client, names: list[str], *, yes: bool, as_json: bool) -> N
         say_json({"removed": removed})
     else:
         say(f"Removed {len(removed)}. No branch was deleted.")
+
+
+def _delete_branches(client: Client, *, yes: bool, as_json: bool) -> None:
+    plan = client.branch_cleanup_preview()
+    chosen = [item["sessionId"] for item in plan["remove"]]
+    if as_json:
+        say_json({**plan, "removed": client.delete_branches(chosen)["remove"] if yes else []})
+        return
+    _say_branches("keep", plan["keep"])
+    _say_branches("delete", plan["remove"])
+    if not chosen:
+        say("No branch to delete.")
+    elif yes or _confirm("Delete those branches?"):
+        done = client.delete_branches(chosen)
+        _say_branches("keep", done["keep"])
+        say(f"Deleted {len(done['remove'])} of {len(chosen)}. No remote branch was touched.")
+    else:
+        say("Nothing was deleted. `shepherd gc --branches --yes` deletes them.")
+
+
+def _say_branches(verb: str, items: list[SessionBranch]) -> None:
+    for item in items:
+        where = f"{item['branch']} ({item['commit'][:12]}) in {item['repoPath']}"
+        say(f"{verb:<6}  {where}\n{'':8}{item['reason']}")
 
 
 def _say_plan(plan: responses.Cleanup) -> None:

@@ -12,3 +12,7 @@ class CleanupChoice(Body):
     paths: list[Line]
     discard: list[Line] = []  # Session ids and orphan paths to remove, even if they hold work.
     history: bool = False
+
+
+class BranchChoice(Body):
+    session_ids: list[Line]

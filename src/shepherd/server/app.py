@@ -19,6 +19,7 @@ from shepherd.server.context import error_body
 from shepherd.server.idempotency_middleware import HEADER_PARAMETER, KEYED_ROUTES
 from shepherd.server.routes import (
     backlog,
+    branches,
     devices,
     events,
     forges,
@@ -38,8 +39,8 @@ from shepherd.server.routes import (
 )
 
 _ROUTES = (
-    backlog, devices, events, forges, hosts, maintenance, merge_queue, metrics, plans, repo_setup,
-    repos, requests, review, sessions, terminal, timeline, usage,
+    backlog, branches, devices, events, forges, hosts, maintenance, merge_queue, metrics, plans,
+    repo_setup, repos, requests, review, sessions, terminal, timeline, usage,
 )  # fmt: skip
 
 

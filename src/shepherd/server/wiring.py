@@ -24,6 +24,7 @@ from shepherd.forges.sync import PullRequestSync
 from shepherd.home import Address, Home
 from shepherd.hosts.local import LocalHost
 from shepherd.hosts.registry import HostRegistry
+from shepherd.maintenance.branches import BranchCleaner
 from shepherd.maintenance.cleanup import Cleanup
 from shepherd.maintenance.orphans import Orphans
 from shepherd.maintenance.record_copies import RecordCopies
@@ -237,6 +238,9 @@ class Services:
         orphans = Orphans(db, registry, backlog, home)
         self.cleanup = Cleanup(
             db, events, background, registry, backlog, retention, home, settings, landings, orphans
+        )
+        self.branch_cleaner = BranchCleaner(
+            events, background, registry, work, landings, backlog, settings
         )
         self.relocation = Relocation(db, background, registry, repos, workspaces, landings, backlog)
         RecordCopies(db, events, registry, home)
