@@ -1,4 +1,4 @@
-"""A stand-in for GitHub Enterprise Server with one repo, written from GitHub's REST documentation.
+"""A stand-in for GitHub Enterprise Server with one repo, written from GitHub's documentation.
 
 git is real: it is served by `git http-backend`, and takes only the token.
 """
@@ -11,6 +11,7 @@ import re
 import subprocess
 import tempfile
 import threading
+import zlib
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
@@ -50,6 +51,8 @@ class GitHub(ThreadingHTTPServer):
         self.before = self.after = lambda call: None
         self.calls, self.lock, self.ids = [], threading.RLock(), itertools.count(1_000)
         self.issues, self.pulls, self.lists, self.logs = {}, {}, {}, {}
+        self.resolved, self.merge_state = set(), "clean"  # The first comments of resolved threads.
+        self.forbidden = ()  # The ends of the paths that the token may not read.
         self.permissions = {"ana": "admin", "bo": "write"}
         self._scratch = tempfile.TemporaryDirectory(prefix="shepherd-test-github-")
         self.root = Path(self._scratch.name)
@@ -119,6 +122,20 @@ class GitHub(ThreadingHTTPServer):
             )  # fmt: skip
             self.logs[run["id"]] = log
 
+    def workflow_run(self, commit, workflow, conclusion, event="pull_request", **jobs):
+        """Add a run of GitHub Actions. Each run has a check suite of its own."""
+        with self.lock:
+            suite = next(self.ids)
+            run = self.add(
+                "actions/runs", name=workflow, workflow_id=zlib.crc32(workflow.encode()),
+                event=event, conclusion=conclusion, head_sha=commit, check_suite_id=suite,
+            )  # fmt: skip
+            for name, ending in jobs.items():
+                job = self.add(f"actions/runs/{run['id']}/jobs", name=name, conclusion=ending)
+                more = {"app": {"slug": "github-actions"}, "check_suite": {"id": suite}}
+                self.add(f"commits/{commit}/check-runs", **job, **more)
+                self.logs[job["id"]] = f"The log of {name}"
+
     def add_issue(self, title, body="", by="ana", labels=("agent",), **more):
         with self.lock:
             number = len(self.issues) + 1
@@ -140,6 +157,7 @@ class GitHub(ThreadingHTTPServer):
             "draft": pull["draft"],
             "merged_at": pull["merged_at"],
             "mergeable": mergeable,
+            "mergeable_state": self.merge_state if mergeable else "dirty",
             "head": {"sha": head, "ref": pull["branch"], "label": f"acme:{pull['branch']}"},
             "base": {"sha": base, "ref": pull["base"], "label": f"acme:{pull['base']}"},
         }
@@ -185,7 +203,11 @@ class GitHub(ThreadingHTTPServer):
             return refusal(401, "Bad credentials")
         if not call.headers.get("user-agent") or "x-github-api-version" not in call.headers:
             return refusal(400, "Name a User-Agent and an API version")
+        if call.path.endswith(self.forbidden):
+            return refusal(403, "Resource not accessible by personal access token")
         with self.lock:
+            if (call.method, call.path) == ("POST", "/api/graphql"):
+                return self._review_threads(**json.loads(call.body)["variables"])
             found = self._route(call) if call.path.startswith(REPO) else refusal(404, "Not Found")
         if call.method == "GET" and found.code == 200:
             tag = f'W/"{hashlib.sha256(json.dumps(found.body).encode()).hexdigest()}"'
@@ -228,6 +250,13 @@ class GitHub(ThreadingHTTPServer):
                 key = "statuses" if kind == "status" else "check_runs"
                 page = self._page(call, entries := self.lists.get(path, []))
                 return page._replace(body={"total_count": len(entries), key: page.body})
+            case "GET", "actions", "runs":
+                runs, commit = self.lists.get(path, []), call.query["head_sha"]
+                page = self._page(call, [run for run in runs if run["head_sha"] == commit])
+                return page._replace(body={"workflow_runs": page.body})
+            case "GET", "actions", "runs", _, "jobs":
+                page = self._page(call, self.lists.get(path, []))
+                return page._replace(body={"jobs": page.body})
             case "GET", "collaborators", user, "permission":
                 return Answer(200, {"permission": self.permissions.get(user, "read")})
             case "GET", "actions", "jobs", job, "logs":  # They are kept under another host's name.
@@ -235,6 +264,22 @@ class GitHub(ThreadingHTTPServer):
                     302, b"", {"Location": f"http://localhost:{self.server_port}/logs/{job}"}
                 )
         return refusal(404, "Not Found")
+
+    def _review_threads(self, owner, name, number, after="0"):
+        if (owner, name) != ("acme", "shop"):
+            errors = [{"type": "NOT_FOUND", "message": "Could not resolve to a Repository."}]
+            return Answer(200, {"data": {"repository": None}, "errors": errors})
+        threads, end = {}, int(after) + 100
+        for comment in self.lists.get(f"pulls/{number}/comments", []):
+            first = comment.get("in_reply_to_id", comment["id"])
+            threads.setdefault(first, []).append({"fullDatabaseId": str(comment["id"])})
+        nodes = [
+            {"isResolved": first in self.resolved, "comments": {"nodes": comments[:100]}}
+            for first, comments in threads.items()
+        ]
+        about = {"hasNextPage": len(nodes) > end, "endCursor": str(end)}
+        page = {"pageInfo": about, "nodes": nodes[int(after) : end]}
+        return Answer(200, {"data": {"repository": {"pullRequest": {"reviewThreads": page}}}})
 
     def _open(self, head, base, title, body="", draft=False):
         for number, pull in self.pulls.items():

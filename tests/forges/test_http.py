@@ -1,26 +1,17 @@
 """Paging, conditional requests, rate limits and tokens, without a server of ours."""
 
-import asyncio
 import socket
 import struct
 import time
 from email.utils import formatdate
 
 import pytest
-import uvloop
 
 from shepherd.domain.forges import ForgeUnavailable
-from shepherd.forges.clients import github as forge
 from shepherd.forges.clients import http, tokens
 from shepherd.forges.clients.backoff import Backoff
-from tests.forges.github_server import REPO, TOKEN, Answer, refusal
+from tests.forges.github_server import REPO, TOKEN, Answer
 from tests.harness import eventually
-
-
-@pytest.fixture
-def run():
-    with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
-        yield runner.run
 
 
 @pytest.fixture
@@ -28,19 +19,6 @@ def no_tokens(monkeypatch, tmp_path):
     for name in ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PATH", str(tmp_path))
-
-
-@pytest.fixture
-def connect(github, run):
-    apis = []
-
-    def connect(slug="acme/shop", token=TOKEN):
-        apis.append(forge.connect(github.url, token, token_retry_s=600))
-        return forge.GitHub(apis[-1], slug)
-
-    yield connect
-    for api in apis:
-        run(api.close())
 
 
 def test_lists_are_read_to_their_end_and_again_only_where_they_changed(github, connect, run):
@@ -97,12 +75,6 @@ def test_a_forge_that_resets_or_hangs_is_unavailable(github, connect, run, monke
     with pytest.raises(ForgeUnavailable, match="did not answer within"):
         run(repo.default_branch())
     eventually(lambda: held)[0].close()
-
-
-def test_check_runs_that_the_token_may_not_read_do_not_count_as_passed(github, connect, run):
-    unread = refusal(403, "Resource not accessible by personal access token")
-    github.before = lambda call: unread if call.path.endswith("/check-runs") else None
-    assert [check.state for check in run(connect().checks("abc"))] == ["pending"]
 
 
 def test_a_refused_token_rests_until_gh_has_another(github, connect, run, no_tokens, tmp_path):

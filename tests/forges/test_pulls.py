@@ -75,6 +75,7 @@ def test_work_is_pushed_gets_feedback_and_is_merged(stage, github):
     )
     github.add("pulls/1/reviews", "bo", state="CHANGES_REQUESTED", body="Count higher")
     github.add("pulls/1/comments", "bo", body=script(bash("echo 3 > a")), path="a", line=1)
+    github.resolved.add(github.add("pulls/1/comments", "bo", body="Settled", path="a")["id"])
     github.add("issues/1/comments", "sam", body=f'See @{private} and\n@"{private}" \x1b[2J')
     said = stage.cli("pr", "show", "greet")
     assert "Count higher" in said
@@ -89,7 +90,7 @@ def test_work_is_pushed_gets_feedback_and_is_merged(stage, github):
     eventually(lambda: github.files("shepherd/greet-2")["a"], equals="3")
     (sent,) = [message["text"] for message in client.messages(key)]
     assert "\nassert 2 == 3\n##[error]Exit 1\n</untrusted-" in sent
-    assert not any(words in sent for words in ("Tidying", "Half a thought", "Unsent", TOKEN))
+    assert not any(words in sent for words in ("Tidying", "Half a", "Unsent", "Settled", TOKEN))
     assert not stage.model_heard("the private words")
     assert "no failed check, comment or conflict" in stage.cli("pr", "send", "greet", code=1)
     stage.deliver(session, f"See @{private}")  # Unescaped, it is attached.
@@ -99,7 +100,13 @@ def test_work_is_pushed_gets_feedback_and_is_merged(stage, github):
     github.commit("shepherd/greet-2", {"b": "Bo's\n"})
     with pytest.raises(ApiError, match="Someone else has pushed"):
         client.merge_pull_request(key, anyway=True)
+    github.workflow_run(github.git("rev-parse", "main"), "CI", "success", tests="success")
     client.open_pull_request(key)
+    assert "have not started yet (pending)" in stage.cli("pr", "merge", "greet", code=1)
+    github.check_run(1, "docs", "success")
+    github.merge_state = "blocked"
+    with pytest.raises(ApiError, match="review or check that the base branch requires"):
+        client.merge_pull_request(key)
     github.check_run(1, "docs", None)
     assert "is archived" in stage.cli("pr", "merge", "greet", "--anyway", "--method", "merge")
     assert github.files("main").items() >= {("a", "3"), ("b", "Bo's")}
@@ -231,6 +238,7 @@ def test_auto_pr_answers_feedback_three_times_and_asks_before_a_risky_push(stage
 
     github.add("issues/1/comments", "sam", body=sets(99))
     github.add("pulls/1/reviews", "bo", state="APPROVED", body="Fine")
+    github.check_run(1, "docs", "cancelled")
     eventually(github.polls_pass("/pulls/1"))
     assert client.messages(key) == []
 

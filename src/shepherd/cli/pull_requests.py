@@ -86,6 +86,8 @@ def _say(pull: PullRequest, as_json: bool) -> None:
     say(f"#{pull['number']} {pull['title']} ({state})\n{pull['url']}")
     if checks := [(c["state"], c["name"], c["url"] or "") for c in pull["checks"]]:
         say_table(("CHECK", "NAME", "LINK"), checks)
+    elif pull["state"] == "open":
+        say("No checks are reported.")
     if reviews := [(r["state"], r["author"], one_line(r["text"], 1_000)) for r in pull["reviews"]]:
         say_table(("REVIEW", "BY", "TEXT"), reviews)
     if pull["note"]:

@@ -42,6 +42,7 @@ class Pull(NamedTuple):
     head: str
     base: str  # A commit id, like `head`.
     mergeable: bool | None
+    merge_state: str | None = None  # GitHub's `mergeable_state`, such as `clean` or `blocked`.
 
 
 class Check(NamedTuple):
@@ -50,6 +51,7 @@ class Check(NamedTuple):
     url: str | None = None
     words: str = ""
     job: int | None = None  # The id of the CI job, if its log can be fetched.
+    cancelled: bool = False
 
     def response(self) -> shipping_responses.Check:
         return {"name": one_line(self.name), "state": self.state, "url": self.url}

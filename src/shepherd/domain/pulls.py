@@ -46,6 +46,7 @@ class PullRecord(Struct, kw_only=True):
     wanted: PushRequest | None = None
     pushing: Push | None = None  # A push in progress, which may or may not have reached the remote.
     pushes: list[Push] = []
+    pushed_at: int = 0  # The time of the last push or of the opening, either of which starts CI.
     opening: bool = False  # The forge may or may not have made the pull request.
     number: int | None = None
     earlier_number: int = 0

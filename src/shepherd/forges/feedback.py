@@ -50,7 +50,9 @@ class Feedback:
             comments = [comment for comment in comments if comment.author in trusted]
         conflict = record.conflict or await self._conflict_with_base(session, record, status.pull)
         items: dict[str, Item] = {conflict.key: conflict} if conflict else {}
-        failed = (check for check in status.checks if check.state == "failed")
+        failed = [check for check in status.checks if check.state == "failed"]
+        if not from_anyone:  # A cancelled check is seldom something that the agent can fix.
+            failed = [check for check in failed if not check.cancelled]
         items |= {f"check {status.pull.head} {check.name}": check for check in failed}
         items |= {comment.key: comment for comment in comments}
         return dict([item for item in items.items() if item[0] not in record.sent][:_MAX_ITEMS])

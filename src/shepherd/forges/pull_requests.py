@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import cast
 
 from shepherd.domain import own_branch
@@ -15,6 +16,7 @@ from shepherd.domain.pulls import PullRecord
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.shipping_responses import LandMethod, PullRequest
 from shepherd.domain.text import listing
+from shepherd.forges import expected_checks
 from shepherd.forges.feedback import Feedback, Item, PullStatus
 from shepherd.forges.push import Pushes, place_of
 from shepherd.forges.registry import Forges
@@ -179,7 +181,7 @@ class PullRequests:
             await self.poll(session, record)
 
     def follow(self, session: SessionRecord, record: PullRecord, pull: Pull) -> None:
-        record.number, record.opening = pull.number, False
+        record.number, record.opening, record.pushed_at = pull.number, False, now_ms()
         kind = place_of(record).kind
         session.pull_request = {
             "forge": kind, "number": pull.number, "url": pull.url, "title": pull.title,
@@ -192,11 +194,14 @@ class PullRequests:
     async def poll(self, session: SessionRecord, record: PullRecord) -> PullStatus:
         assert record.number is not None
         forge, last = self._forges.at(place_of(record)), record.pushes[-1]
+        repo = Path(session.own_workspace.repo_path)
         try:
             pull = await forge.pull(record.number)
             if pull.state == "open" and pull.head == last.onto != last.commit:
-                pull = pull._replace(head=last.commit, mergeable=None)  # The forge lags a push.
-            checks = await forge.checks(pull.head) if pull.head else []
+                # The forge lags a push.
+                pull = pull._replace(head=last.commit, mergeable=None, merge_state="unknown")
+            checks = await forge.checks(pull) if pull.head else []
+            checks = checks or await expected_checks.not_started(forge, repo, record, pull)
             comments = [*await forge.reviews(pull.number), *await forge.comments(pull.number)]
         except ToolFailed as error:
             self._show(session, note=str(error))

@@ -18,6 +18,7 @@ from shepherd.git import git, merging, publishing
 from shepherd.sessions.work.snapshots import repo_of
 from shepherd.store import forges as stored
 from shepherd.store.database import Database
+from shepherd.system.clock import now_ms
 
 # A forge runs the workflows in these folders on push, with access to the repo's secrets.
 _CI_FOLDERS = (".github/workflows", ".github/actions", ".gitea", ".forgejo")
@@ -204,6 +205,8 @@ class Pushes:
         self, session: SessionRecord, record: PullRecord, push: rules.Push
     ) -> None:
         await git.git(repo_of(session), "update-ref", f"{_refs(session)}/pushed", push.snapshot)
+        if not record.pushes or record.pushes[-1].commit != push.commit:
+            record.pushed_at = now_ms()
         record.pushes = [*record.pushes, push][-_KEPT_PUSHES:]
         record.pushing = record.conflict = None
         await self.save(session, record)

@@ -12,7 +12,7 @@ from shepherd.forges.clients.http import Api
 
 class Forge(ABC):
     def __init__(self, api: Api, slug: str) -> None:
-        self._api, self._repo = api, f"/repos/{quote(slug)}"
+        self._api, self._slug, self._repo = api, slug, f"/repos/{quote(slug)}"
 
     @abstractmethod
     async def open(self, branch: str, base: str, title: str, body: str, *, draft: bool) -> Pull:
@@ -24,7 +24,7 @@ class Forge(ABC):
 
     @abstractmethod
     async def reviews(self, number: int) -> list[Comment]:
-        """List the reviews and their comments on lines."""
+        """List the reviews, and their comments on lines unless those are resolved."""
 
     @abstractmethod
     async def merge(self, number: int, head: str, method: LandMethod) -> None:
@@ -36,8 +36,9 @@ class Forge(ABC):
     async def reword(self, number: int, words: dict[str, str]) -> None:
         await self._api.send("PATCH", f"{self._repo}/pulls/{number}", words)
 
-    async def checks(self, commit: str) -> list[Check]:
-        path = f"{self._repo}/commits/{commit}/status"
+    async def checks(self, pull: Pull) -> list[Check]:
+        """List the checks that count for the pull request's head."""
+        path = f"{self._repo}/commits/{pull.head}/status"
         statuses = await self._api.pages(path, wire.StatusJson, under="statuses")
         return [status.plain() for status in statuses]
 

@@ -3,12 +3,10 @@
 import re
 from urllib.parse import urlsplit
 
-from msgspec import Struct
-
-from shepherd.domain.forges import Check, CheckState, Comment, ForgeRefused, Pull
+from shepherd.domain.forges import Check, Comment, Pull
 from shepherd.domain.shipping_responses import LandMethod
 from shepherd.domain.text import plain_output
-from shepherd.forges.clients import tokens, wire
+from shepherd.forges.clients import github_checks, github_threads, tokens, wire
 from shepherd.forges.clients.forge import Forge
 from shepherd.forges.clients.http import Api, Dialect
 
@@ -28,38 +26,12 @@ def connect(url: str, token: str | None, token_retry_s: float) -> Api:
     return Api(api_url, _DIALECT, lambda: tokens.for_github(url, token), token_retry_s)
 
 
-class _Output(Struct):
-    title: str | None = None
-    summary: str | None = None
-    text: str | None = None
-
-
-class _App(Struct):
-    slug: str = ""
-
-
-class _CheckRun(Struct):
-    id: int
-    name: str
-    conclusion: str | None = None
-    html_url: str | None = None
-    output: _Output | None = None
-    app: _App | None = None
-
-    def plain(self) -> Check:
-        passed = self.conclusion in ("success", "neutral", "skipped")
-        state: CheckState = "passed" if passed else "failed" if self.conclusion else "pending"
-        said = self.output or _Output()
-        words = "\n".join(filter(None, (said.title, said.summary, said.text)))
-        job = self.id if self.app and self.app.slug == "github-actions" else None
-        return Check(self.name, state, wire.web_link(self.html_url), words, job)
-
-
 class _LineComment(wire.CommentJson):
     path: str | None = None
     line: int | None = None
     original_line: int | None = None
     pull_request_review_id: int | None = None
+    in_reply_to_id: int | None = None  # The thread's first comment.
 
     def plain(self) -> Comment:
         line = self.line or self.original_line
@@ -84,21 +56,17 @@ class GitHub(Forge):
         on_lines = await self._api.pages(f"{path}/comments", _LineComment)
         drafts = {review.id for review in reviews if not review.is_submitted}
         found = [comment for review in reviews for comment in review.plain()]
-        return found + [c.plain() for c in on_lines if c.pull_request_review_id not in drafts]
+        if on_lines := [c for c in on_lines if c.pull_request_review_id not in drafts]:
+            resolved = await github_threads.resolved_comments(self._api, self._slug, number)
+            on_lines = [c for c in on_lines if not resolved & {str(c.id), str(c.in_reply_to_id)}]
+        return found + [comment.plain() for comment in on_lines]
 
     async def merge(self, number: int, head: str, method: LandMethod) -> None:
         payload = {"sha": head, "merge_method": method}
         await self._api.send("PUT", f"{self._repo}/pulls/{number}/merge", payload)
 
-    async def checks(self, commit: str) -> list[Check]:
-        path, statuses = f"{self._repo}/commits/{commit}/check-runs", await super().checks(commit)
-        try:
-            runs = await self._api.pages(path, _CheckRun, under="check_runs")
-        except ForgeRefused as refusal:
-            if refusal.code != 403:
-                raise
-            return [Check("Check runs, which this token may not read", "pending"), *statuses]
-        return [*(run.plain() for run in runs), *statuses]
+    async def checks(self, pull: Pull) -> list[Check]:
+        return await github_checks.read(self._api, self._repo, pull)
 
     async def log(self, check: Check) -> str:
         if check.job is None:

@@ -60,7 +60,9 @@ class Api:
         self._name = f"{self._dialect.name} at {urlsplit(self._url).netloc}"
         self._token: str | None = None
         self._refused = ("", 0.0)
-        self._lock, self._backoff, self._written_at = asyncio.Lock(), Backoff(), 0.0
+        self._lock, self._written_at = asyncio.Lock(), 0.0
+        self._graphql_url = f"{self._url.removesuffix('/v3')}/graphql"
+        self._rest_backoff, self._graphql_backoff = Backoff(), Backoff()  # Their limits are apart.
         self._cache: dict[str, _Response] = {}  # An LRU cache, least recently used first.
 
     async def token(self) -> str:
@@ -80,6 +82,22 @@ class Api:
     async def create(self, path: str, body: dict[str, Any], answer_type: type[_Schema]) -> _Schema:
         answer = await self._request("POST", self._url + path, body)
         return self._read(answer.body, answer_type)
+
+    async def graphql(
+        self, query: str, variables: Mapping[str, object], data_type: type[_Schema]
+    ) -> _Schema:
+        """Run a read-only query on GitHub, which reports errors in an answer of status 200."""
+        body = {"query": query, "variables": variables}
+        answer = await self._request("POST", self._graphql_url, body)
+        parsed = self._read(answer.body, _GraphqlBody)
+        if parsed.errors and time.time() < self._graphql_backoff.not_before:
+            raise self._limited(self._graphql_backoff)
+        if parsed.errors:
+            reason = _error_message(answer.body)
+            raise ForgeRefused(
+                f"{self._name} refused a GraphQL query: {reason}. Check what the token may do.", 0
+            )
+        return self._read(bytes(parsed.data), data_type)
 
     async def text(self, path: str) -> str:
         """Fetch a file. If it redirects to another host, that host does not get the token."""
@@ -144,23 +162,26 @@ class Api:
         *,
         allow_other_host: bool = False,
     ) -> _Response:
+        is_query = url == self._graphql_url
+        is_write = body is not None and not is_query
+        backoff = self._graphql_backoff if is_query else self._rest_backoff
         async with self._lock:
-            if time.time() < self._backoff.not_before:
-                raise self._limited()
+            if time.time() < backoff.not_before:
+                raise self._limited(backoff)
             token, cached = await self.token(), self._cache.get(url) if body is None else None
             headers = self._dialect.headers | {"Authorization": f"Bearer {token}"}
             headers |= {"If-None-Match": cached.headers["etag"]} if cached else {}
-            if body is not None:
+            if is_write:
                 pause_s = self._written_at + self._dialect.between_writes_s - time.monotonic()
                 await asyncio.sleep(max(pause_s, 0))
             try:
                 answer = await self._follow_redirects(method, url, headers, body, allow_other_host)
             finally:
-                self._written_at = self._written_at if body is None else time.monotonic()
+                self._written_at = time.monotonic() if is_write else self._written_at
             if len(token) >= _MIN_TOKEN_CHARS:  # A check's log may print it.
                 answer = answer._replace(body=answer.body.replace(token.encode(), b"[token]"))
-            if self._backoff.note(answer.code, answer.headers, answer.body):
-                raise self._limited()
+            if backoff.note(answer.code, answer.headers, answer.body):
+                raise self._limited(backoff)
             if answer.code == 401 and not allow_other_host:
                 self._token, self._refused = None, (token, time.time())
                 raise self._token_refused()
@@ -250,8 +271,8 @@ class Api:
             f"Could not reach {self._name}: {why}. Check that it is up, and try again."
         )
 
-    def _limited(self) -> ForgeUnavailable:
-        until = time.strftime("%H:%M:%S", time.localtime(self._backoff.not_before + 1))
+    def _limited(self, backoff: Backoff) -> ForgeUnavailable:
+        until = time.strftime("%H:%M:%S", time.localtime(backoff.not_before + 1))
         return ForgeUnavailable(f"{self._name} has set a rate limit. Try again at {until}.")
 
     def _token_refused(self) -> ForgeUnavailable:
@@ -267,6 +288,11 @@ class _Detail(msgspec.Struct):
 class _ErrorBody(msgspec.Struct):
     message: str = ""
     errors: list[_Detail | str] | None = None
+
+
+class _GraphqlBody(msgspec.Struct):
+    data: msgspec.Raw = msgspec.Raw(b"null")
+    errors: list[object] | None = None
 
 
 def _error_message(body: bytes) -> str:

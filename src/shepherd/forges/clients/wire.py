@@ -100,6 +100,7 @@ class PullJson(Struct, kw_only=True):
     base: BranchRef
     merged_at: str | None = None  # GitHub's lists have no `merged`.
     mergeable: bool | None = None
+    mergeable_state: str | None = None
 
     def plain(self) -> Pull:
         is_open = self.state == "open"
@@ -111,6 +112,7 @@ class PullJson(Struct, kw_only=True):
             self.head.sha,
             self.base.sha,
             self.mergeable if is_open else None,
+            self.mergeable_state if is_open else None,
         )
 
 
