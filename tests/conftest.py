@@ -47,8 +47,8 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture
 def stage(request):
-    """A scratch Shepherd whose server has not been started."""
-    with Shepherd() as scratch:
+    """A scratch Shepherd whose server has not been started. Its parameter is a release."""
+    with Shepherd(getattr(request, "param", None)) as scratch:
         scratch.may_fork = request.path.parent.name != "cli"  # These start as a user's do.
         yield scratch
         diagnosis = scratch.diagnosis()

@@ -30,6 +30,9 @@ ROOT = Path(__file__).parent.parent
 PYTHON = Path(sys.executable).resolve()  # It is there in a sandbox too.
 ANYTHING = object()
 QUICK_RUN = "PYTEST_QUICK_RUN"  # The environment variable that `pytest --quick` sets.
+# `scripts/test-claude` names another release of Claude Code in this variable.
+CHOSEN_RELEASE = os.environ.get("PYTEST_CLAUDE_RELEASE")
+OLDER_RELEASE = "2.1.212"  # The main job is tested on this one too.
 
 
 def refuse_in_quick_run(program):
@@ -41,9 +44,10 @@ def refuse_in_quick_run(program):
         )
 
 
-def claude():
+def claude(release=None):
     refuse_in_quick_run("Claude Code")
-    return pinned_claude.install(ROOT / ".tools" / f"claude-code-{TESTED_VERSION}")
+    release = release or CHOSEN_RELEASE or TESTED_VERSION
+    return pinned_claude.install(ROOT / ".tools" / f"claude-code-{release}", release)
 
 
 def ccusage():
@@ -133,8 +137,11 @@ def git_hook(path, command):
 class Shepherd(Stage):
     may_fork = False  # Whether the server and commands skip their imports: see `forks`.
 
-    def __init__(self):
-        super().__init__(claude(), prefix="shepherd-test-")
+    def __init__(self, release=None):
+        program = claude(release)
+        super().__init__(program, prefix="shepherd-test-")
+        if program.suffix == ".js":
+            self.env["PATH"] += os.pathsep + str(Path(shutil.which("node")).parent)
         self.client = None
         self.repo = self.trusted_repo("repo", {"README.md": "Hello\n", ".gitignore": "*.log\n"})
 
@@ -145,6 +152,10 @@ class Shepherd(Stage):
 
     def user_settings(self, **settings):
         (self.claude_config / "settings.json").write_text(json.dumps(settings))
+
+    def keybindings(self, **contexts):
+        blocks = [{"context": name, "bindings": keys} for name, keys in contexts.items()]
+        (self.claude_config / "keybindings.json").write_text(json.dumps({"bindings": blocks}))
 
     def allow_all_commands(self):
         self.user_settings(permissions={"allow": ["Bash"]})
@@ -371,6 +382,7 @@ class Shepherd(Stage):
 
 if __name__ == "__main__":
     claude()
+    claude(OLDER_RELEASE)
     ccusage()
     conda_program("gitea", "1.25.5")
     conda_program("nomad", "1.11.3")

@@ -96,6 +96,28 @@ def test_a_dialog_keeps_its_request_when_the_status_file_is_found_late():
     assert [later.id != request.id for later in agent.state.requests] == [True]
 
 
+def test_a_start_that_stays_on_an_unknown_screen_needs_the_user():
+    agent = Agent(launched=False)
+    agent.see(seen.Launched, claude_session_id="c", with_prompt=True)
+
+    def shows(screen, for_ms, **more):
+        agent.see(seen.Polled, screen=screen, **more)
+        agent.now += for_ms
+        return agent.see(seen.Polled, screen=screen, **more)
+
+    output = seen.Screen(message="Compiling", progress=1)
+    assert shows(output, 300_000, setting_up=True) == "running/starting"
+    assert shows(output, 300_000, setting_up=True) == "blocked/stalled"
+    assert shows(output, 10_000) == "running/starting"
+    assert shows(seen.Screen(dialog=DIALOG), 300_000) == "blocked/permission"
+    assert shows(seen.Screen(message="Your PIN:", progress=2), 15_000) == "blocked/stalled"
+    assert shows(seen.Screen(message="Your PIN:", progress=2), 0) == "blocked/stalled"
+    assert agent.state.activity.endswith("It shows: Your PIN:")
+    assert shows(seen.Screen(), 30_000) == "running/starting"
+    assert shows(seen.Screen(), 30_000) == "blocked/stalled"
+    assert (shows(seen.Screen(draft=""), 0), agent.state.activity) == ("running/starting", None)
+
+
 def test_a_hidden_request_outlasts_the_main_agents_dialog():
     agent = Agent()
     agent.ask(agent_id="a", agent_type="t", needle="╌y╌", hold=1)

@@ -12,8 +12,6 @@ from platformdirs import user_cache_path
 from shepherd.domain.errors import ToolFailed
 from shepherd.providers.claude.command import TESTED_VERSION
 
-_PACKAGE = f"@anthropic-ai/claude-code@{TESTED_VERSION}"
-
 
 def find_or_install(report: Callable[[str], None]) -> Path:
     """Return SHEPHERD_CLAUDE if that is set, and else the pinned one, from the cache or npm."""
@@ -32,8 +30,9 @@ def find_or_install(report: Callable[[str], None]) -> Path:
     return install(folder)
 
 
-def install(folder: Path) -> Path:
-    """Install the pinned version into a folder if needed, and return its executable."""
+def install(folder: Path, version: str = TESTED_VERSION) -> Path:
+    """Install a version into a folder if needed, and return its executable."""
+    package = f"@anthropic-ai/claude-code@{version}"
     if not folder.is_dir():
         if not shutil.which("npm"):
             raise ToolFailed(
@@ -43,11 +42,11 @@ def install(folder: Path) -> Path:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             # The program is in a package for each platform, so no install script has to run.
-            argv = ["npm", "install", "--ignore-scripts", "--prefix", f"{scratch}/new", _PACKAGE]
+            argv = ["npm", "install", "--ignore-scripts", "--prefix", f"{scratch}/new", package]
             done = subprocess.run(argv, capture_output=True, text=True, check=False)
             if done.returncode != 0 or not _executables(Path(scratch, "new")):
                 raise ToolFailed(
-                    f"npm could not fetch {_PACKAGE}: {done.stderr.strip()[-300:]}\n"
+                    f"npm could not fetch {package}: {done.stderr.strip()[-300:]}\n"
                     "Check the network, or set SHEPHERD_CLAUDE to a claude that you have."
                 )
             if not folder.is_dir():
@@ -59,4 +58,6 @@ def install(folder: Path) -> Path:
 
 def _executables(folder: Path) -> list[Path]:
     found = folder.glob("node_modules/@anthropic-ai/claude-code-*/claude")
-    return sorted(found, key=lambda path: "musl" in path.parent.name)
+    native = sorted(found, key=lambda path: "musl" in path.parent.name)
+    # Early releases are a script for Node.js.
+    return native or list(folder.glob("node_modules/@anthropic-ai/claude-code/cli.js"))

@@ -1,5 +1,7 @@
 """What each hook event means. Events may repeat, arrive late or come from a nested run."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from shepherd.domain import observations as seen
@@ -165,6 +167,8 @@ def _tool_ended(step: Step, hook: seen.ToolEnded) -> None:
     if hook.started_task in state.subagents:
         record = state.subagents[hook.started_task]
         state.subagents[hook.started_task] = replace(record, description=hook.task_description)
+    if hook.started_teammate:
+        state.teammates = [*state.teammates, hook.started_teammate][-MAX_TASKS:]
     if hook.stopped_task:
         _task_ended(step, hook.stopped_task, "stopped")
     if hook.agent_id is None:
@@ -219,9 +223,13 @@ def _turn_ended(step: Step, hook: seen.TurnEnded) -> None:
     if hook.ending == "finished":
         _stop_requested(step, hook)
     else:  # Sub-agents in the foreground end with the turn.
-        step.presume_ended((k for k in state.live_subagents if k not in state.tasks), "stopped")
+        step.presume_ended(_subagents_other_than(state, state.tasks), "stopped")
         step.end_turn(hook.ending, hook.message)
     state.prompt_queued = False
+
+
+def _subagents_other_than(state: AgentState, tasks: Sequence[str]) -> list[str]:
+    return [key for key in state.live_subagents if key not in tasks and key not in state.teammates]
 
 
 def _stop_requested(step: Step, hook: seen.TurnEnded) -> None:
@@ -239,7 +247,7 @@ def _stop_requested(step: Step, hook: seen.TurnEnded) -> None:
     quiet = {command.id for command in state.commands if command.quiet}
     awaited = dict.fromkeys([*(state.tasks if can_guess else []), *hook.running_tasks])
     state.tasks = [task for task in awaited if task not in quiet][-MAX_TASKS:]
-    step.presume_ended(key for key in state.live_subagents if key not in hook.running_tasks)
+    step.presume_ended(_subagents_other_than(state, hook.running_tasks))
     # The status file stays busy while sub-agents work, so it could confirm nothing. That is safe:
     # the session is `running/background` until a later turn ends, or until the agent is idle.
     only_commands = set(state.tasks) <= {command.id for command in state.commands}

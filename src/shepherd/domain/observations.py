@@ -68,6 +68,7 @@ class ToolEnded(Hook, frozen=True):
     task_description: str = ""
     started_command: Command | None = None
     stopped_task: str | None = None
+    started_teammate: str | None = None
 
 
 class PermissionRequested(Hook, frozen=True, kw_only=True):
@@ -128,8 +129,12 @@ class Screen(Struct, frozen=True, kw_only=True):
     ending: Ending | None = None  # How the last turn on screen ended.
     shows_duration: bool = False  # "Worked for 5s", which is drawn once the Stop hooks have run.
     limit_menu: bool = False  # The menu that follows a usage limit covers the input box.
-    message: str = ""  # The last answer or error.
+    message: str = ""  # The last answer or error, or the last lines of an unknown screen.
     progress: int = 0  # Changes with the conversation, but not with spinners and timers.
+
+    @property
+    def is_unknown(self) -> bool:
+        return self.draft is None and self.dialog is None and not self.limit_menu
 
 
 class StatusReport(Struct, frozen=True, kw_only=True):
@@ -149,6 +154,7 @@ class Polled(Observation, frozen=True, kw_only=True):
     screen: Screen | None = None
     attended: bool = False  # A person has the terminal open.
     stall_after_ms: int = 600_000
+    setting_up: bool = False  # The repo's `setup` command runs, and Claude Code does not yet.
 
     @property
     def draft(self) -> str | None:

@@ -15,6 +15,10 @@ SETTLE_MS = 700
 # The longer wait, for a view that may just be lagging behind a hook or running ahead of one.
 STALE_SETTLE_MS = 3_000
 _PROMPT_TAKEN_WITHIN_MS = 10_000
+# How long a start may show the same unknown screen. On a busy machine, it stays blank for longer.
+_UNKNOWN_SCREEN_MS = 15_000
+_BLANK_SCREEN_MS = 60_000
+_KNOWN_SCREEN = -1  # It differs from the `progress` of every screen.
 # After Esc during a Stop hook, the status file says "idle" before the Interrupt hook is sent.
 _INTERRUPT_REPORTED_WITHIN_MS = 500
 
@@ -22,6 +26,8 @@ _INTERRUPT_REPORTED_WITHIN_MS = 500
 def apply_poll(step: Step, poll: Polled) -> None:
     _apply_poll_view(step, poll)
     state = step.state
+    if state.phase == "starting":
+        _detect_stalled_start(step, poll)
     asks = any(r.origin == "screen" and r.kind != "dialog" for r in state.requests)
     if state.only_start_hook and (asks or state.phase not in ("starting", "ready")):
         state.hook_at = 0  # A turn has begun with no hook to say so, so polling takes over.
@@ -238,13 +244,40 @@ def _turn_is_over(step: Step, poll: Polled) -> None:
         step.end_turn("interrupted" if poll.draft else "finished")
     elif state.phase != "starting":
         step.enter(state.phase, state.message)
-    elif poll.at - state.view_at >= _PROMPT_TAKEN_WITHIN_MS:
+    elif poll.at - state.view_at >= _PROMPT_TAKEN_WITHIN_MS and not (screen and screen.is_unknown):
         step.enter("ready")
 
 
 def _was_just_interrupted(state: AgentState, poll: Polled) -> bool:
     changed_at = poll.report.since if poll.report else poll.at
     return state.phase == "interrupted" and changed_at - state.phase_at < STALE_SETTLE_MS
+
+
+def _detect_stalled_start(step: Step, poll: Polled) -> None:
+    """A start that stays on a screen which we cannot read may be waiting for a key."""
+    state, screen = step.state, poll.screen
+    if screen is None:
+        return
+    if not screen.is_unknown or view_of(poll) == "dialog":
+        state.stalled, state.message, state.progress = False, "", _KNOWN_SCREEN
+        return
+    progress = screen.progress + poll.setting_up  # The end of the set-up is progress too.
+    if progress != state.progress:
+        state.progress, state.progress_at = progress, poll.at
+    if poll.setting_up:
+        limit_ms, what = poll.stall_after_ms, "The set-up command prints nothing more"
+    elif screen.message:
+        limit_ms = min(_UNKNOWN_SCREEN_MS, poll.stall_after_ms)
+        what = "Its start waits at a screen that Shepherd does not know"
+    else:
+        limit_ms, what = _BLANK_SCREEN_MS, "Claude Code has shown nothing since it was started"
+    state.stalled = poll.at - max(state.progress_at, state.phase_at) >= limit_ms
+    if state.stalled:  # An earlier dialog has been answered in the terminal.
+        unchanged_since = state.progress_at
+        step.close(lambda request: request.origin == "screen")
+        state.progress_at = unchanged_since
+    shown = f" It shows: {screen.message}" if screen.message else ""
+    state.message = f"{what}. Open its terminal.{shown}" if state.stalled else ""
 
 
 def _detect_stall(step: Step, poll: Polled) -> None:

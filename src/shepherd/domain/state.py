@@ -106,6 +106,7 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
     calls: dict[str, Call] = {}
     ended_calls: list[str] = []
     subagents: dict[str, SubagentRecord] = {}
+    teammates: list[str] = []  # These sub-agents outlast turns, and Stop lists them by other ids.
 
     requests: list[OpenRequest] = []
     side_requests: list[OpenRequest] = []  # These do not block the agent.

@@ -1,7 +1,6 @@
 """Agents on this machine, each in a pane of the private tmux."""
 
 import asyncio
-import json
 import shutil
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -21,7 +20,7 @@ from shepherd.domain.tokens import redact
 from shepherd.home import Home
 from shepherd.hosts import background_jobs, command_processes, existing_files
 from shepherd.hosts.protocol import PollResult
-from shepherd.providers.claude import files
+from shepherd.providers.claude import display, files
 from shepherd.providers.claude.screen import plain_text, read_screen
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sidecar.run_folder import KILL_AFTER_S, LaunchSpec, Processes, RunFolder
@@ -62,10 +61,9 @@ class LocalHost:
         if session.sandboxed:
             await self._sandboxes.confine(session, spec)
         # A background job inherits the daemon's environment, but keeps the overlay's `env`.
-        elif spec.overlay:
-            mark = {process_marks.VARIABLE: process_marks.mark_of(folder.path)}
-            spec.overlay = json.dumps(json.loads(spec.overlay) | {"env": mark})
-        spec.env |= {"TERM": "tmux-256color", "COLORTERM": "truecolor"}
+        mark = {process_marks.VARIABLE: process_marks.mark_of(folder.path)}
+        spec.overlay = display.with_overrides(spec.overlay, {} if session.sandboxed else mark)
+        spec.env |= {"TERM": "tmux-256color", "COLORTERM": "truecolor", **display.VARIABLES}
         spec.home = None if spec.ingress_url else str(self._home.path)
         folder.write_spec(spec)
         try:
@@ -160,7 +158,7 @@ class LocalHost:
             if pane := live.get(session.id):
                 reading = self._screen_cache.get(session.id) if session.id in with_screen else None
                 screen = reading.screen if reading else None
-                if screen and not screen.dialog and self._is_probing(session):
+                if screen and screen.draft is not None and self._is_probing(session):
                     screen = None  # The probe's input box must not be taken for the agent's.
                 polls[session.id] = PollResult(False, screen, pane.attached)
             else:

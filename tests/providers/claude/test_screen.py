@@ -1,4 +1,4 @@
-"""`screens/` holds captures of Claude Code 2.1.358, made with `tmux capture-pane -p`."""
+"""`screens/` holds captures of Claude Code 2.1.358, unless their names say otherwise."""
 
 from pathlib import Path
 
@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from shepherd.domain.answers import Answer
 from shepherd.domain.observations import Polled
 from shepherd.domain.poll_rules import view_of
+from shepherd.providers.claude.decisions import dialog_option
 from shepherd.providers.claude.screen import read_screen
 from shepherd.providers.claude.tool_calls import needle
 
@@ -79,6 +81,21 @@ def test_a_dialog_is_read_with_its_options(name, kind, first_option, count, sele
     dialog = read(name).dialog
     assert (dialog.kind, len(dialog.options), dialog.selected) == (kind, count, selected)
     assert "".join(dialog.options[:1]).startswith(first_option)
+
+
+@pytest.mark.parametrize("name", ["mcp_servers", "mcp_servers_2.1.212"])
+def test_the_tick_boxes_for_mcp_servers_are_offered_as_options(name):
+    dialog = read(name).dialog
+    assert (dialog.selected, dialog.ticked) == (0, (0, 1))
+    assert dialog.input["options"] == [
+        "Enable all 2", "Enable only alpha", "Enable only beta", "Enable none",
+    ]  # fmt: skip
+
+
+def test_allowing_a_single_mcp_server_uses_it_and_denying_does_not():
+    dialog = read("mcp_server").dialog
+    chosen = [dialog.options[dialog_option(dialog, Answer(decision=d))] for d in ("allow", "deny")]
+    assert chosen == ["Use this MCP server", "Continue without using this MCP server"]
 
 
 def test_a_request_is_matched_to_its_own_dialog_at_any_width():

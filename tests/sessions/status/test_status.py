@@ -92,7 +92,8 @@ def test_a_refusal_by_the_model_blocks_until_the_next_message(stage, code, statu
     shepherd.reaches(session, "done/finished")
 
 
-def test_a_subscription_limit_is_blocked(stage):
+def test_a_subscription_limit_is_blocked_until_its_wait_is_interrupted(stage):
+    stage.user_settings(editorMode="vim")  # There, one Esc may only leave insert mode.
     shepherd = stage.as_a_subscriber().serve()
     limit = {
         "status": "rejected",
@@ -104,6 +105,10 @@ def test_a_subscription_limit_is_blocked(stage):
     session = shepherd.start({"error": 429, "headers": headers})
 
     assert "5-hour limit" in shepherd.reaches(session, "blocked/limit")["activity"]
+    shepherd.shows(session, "Continuing automatically")
+    shepherd.client.interrupt(session["id"])
+    assert "Continuing automatically" not in shepherd.screen(session)
+    assert shepherd.status(session) == "idle/interrupted"
 
 
 def test_retries_are_shown_though_no_hook_reports_them(shepherd):

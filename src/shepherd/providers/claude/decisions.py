@@ -69,14 +69,18 @@ def dialog_option(dialog: Dialog, answer: Answer) -> int | None:
     if answer.option is not None:
         return option_index(dialog.options, answer.option)
     if answer.decision == "deny":
-        return next((n for n, o in enumerate(dialog.options) if o.split(",")[0] == "No"), None)
+        return next((n for n, option in enumerate(dialog.options) if _is_no(option)), None)
     # Never choose an option that grants more than was asked, such as "Yes, and switch to auto
     # mode".
-    for start in ("Yes, manually", "Yes", "Continue"):
+    for start in ("Yes, manually", "Yes", "Use this MCP server", "Continue"):
         for number, option in enumerate(dialog.options):
-            if option.startswith(start) and not option.startswith("Yes, and"):
+            if option.startswith(start) and not (option.startswith("Yes, and") or _is_no(option)):
                 return number
     raise BadInput("This dialog has no plain yes. Name an `option`, or use `shepherd attach`.")
+
+
+def _is_no(option: str) -> bool:
+    return option.split(",")[0] == "No" or option.startswith("Continue without")
 
 
 def _response(decision: Json) -> Json:

@@ -13,6 +13,7 @@ _Name = Annotated[str, msgspec.Meta(max_length=MAX_NAME_CHARS)]
 
 
 class ToolResponse(Struct, gc=False, rename="camel"):
+    status: Any = None
     is_async: Any = None
     agent_id: Any = None
     background_task_id: Any = None

@@ -90,9 +90,15 @@ def _observe(fields: Fields, summary: str, at: int, hold: int | None) -> seen.Ho
             task = _started_task(name, fields.tool_response)
             description = task and _name(tool_input.get("description"))
             command = _command(task, tool_input) if task else None
-            stopped = _stopped_task(fields) or None
             return seen.ToolEnded(
-                *who, fields.tool_use_id, name, task or None, description, command, stopped
+                *who,
+                call_id=fields.tool_use_id,
+                tool_name=name,
+                started_task=task or None,
+                task_description=description,
+                started_command=command,
+                stopped_task=_stopped_task(fields) or None,
+                started_teammate=_started_teammate(fields.tool_response) or None,
             )
         case "SessionStart" if fields.source != "compact":
             cleared, forked = fields.source == "clear", fields.source == "fork"
@@ -154,6 +160,12 @@ def _started_task(tool_name: str, response: object) -> str:
         return _name(response.task_id)
     task = response.agent_id if response.is_async else response.background_task_id
     return _name(task) if task else ""
+
+
+def _started_teammate(response: object) -> str:
+    if type(response) is ToolResponse and response.status == "teammate_spawned":
+        return _name(response.agent_id)
+    return ""
 
 
 def _stopped_task(fields: Fields) -> str:

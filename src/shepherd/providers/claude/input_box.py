@@ -6,8 +6,6 @@ from shepherd.domain.text import squash, visible
 
 # Send this only if there is a draft. Pressed twice on an empty box, it exits Claude Code.
 CLEAR_DRAFT = ("C-c",)
-INTERRUPT = ("Escape",)
-STOP_BACKGROUND_AGENTS = ("C-x", "C-k", "C-x", "C-k")
 
 _EXIT_WORDS = ("exit", "quit", ":q", ":q!", ":wq", ":wq!")
 _SLASH_COMMAND = re.compile(r"\s*(/[\w:.-]+)(?:\s|$)")

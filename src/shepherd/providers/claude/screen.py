@@ -10,7 +10,8 @@ from zlib import crc32
 
 from shepherd.domain.observations import Dialog, Ending, Screen
 from shepherd.domain.responses import DialogKind, Json
-from shepherd.domain.text import squash
+from shepherd.domain.text import one_line, squash
+from shepherd.providers.claude import server_list
 
 DASHES = "╌"
 
@@ -19,11 +20,17 @@ _ESCAPE = re.compile(r"\x1b(?:\[([0-9;:]*)m|\][^\x07\x1b]*(?:\x07|\x1b\\))")
 _SCROLLED_RULE = re.compile(r"─{3} [↑↓] \d+ more ─")
 _RULE = re.compile(rf"[─▔]{{8}}|{_SCROLLED_RULE.pattern}")
 _BOX_MARK = re.compile(r"[❯!>](?:\xa0|$)")
-_FOOTER = re.compile(r"esctocancel|entertoconfirm|entertoselect|entertocontinue", re.IGNORECASE)
+# A dialog's last line names its keys, which the user may have rebound.
+_FOOTER = re.compile(
+    r"(?:esc|enter|space|(?:ctrl|alt|opt|meta|shift)\+\w{1,9}?)"
+    r"to(?:cancel|confirm|select|continue|reject)",
+    re.IGNORECASE,
+)
 _DRAFT_BLOCKS_DIALOG = "Sendorclearyourmessage"
 _NUMBERED = re.compile(r"(\s*+)(❯ )?\s*+(\d{1,2})\. (.*)")
 _TICK_BOX = re.compile(r"\[(.)\] ")
 _SPINNER = re.compile(r"[✻✶✳✢✽·*] ")
+_INTERRUPT_HINT = re.compile(r"(?:esc|\+\w{1,9}) to interrupt")
 _RETRYING = re.compile(r"retrying in \d|attempt \d+/\d+", re.IGNORECASE)
 # The first is shown before a limit resets, and the second after it.
 _AUTO_CONTINUE = re.compile("Continuing(automatically|shortly)")
@@ -31,6 +38,7 @@ _BACKGROUND = re.compile(r"\d (?:shells?|background tasks?)\b")
 _DURATION = re.compile(r"\S \S+ for \d+[dhms]")
 _LIMIT_NOTE = re.compile(r"^  ⎿\s+(You've hit your .*(?:\n {5}\S.*)*)", re.MULTILINE)
 _LIMIT_MENU_OPTION = "Stop and wait"
+_OPENED_FROM = re.compile(r"^ *Opened from .*(?:\n.+)*", re.MULTILINE)
 _TOOL_OF_TITLE = {"Bash command": "Bash", "Edit file": "Edit", "Create file": "Write"}
 
 
@@ -43,6 +51,12 @@ def dialog_content(text: str) -> str:
     return re.sub(f"{DASHES}+", DASHES, re.sub("[─▔│❯]", "", squash(text)))
 
 
+def trust_question(dialog_text: str) -> str | None:
+    """Return what a repo's trust dialog asks, without the workspace that it was opened from."""
+    is_trust = dialog_text.startswith("Trust this repository?")
+    return dialog_content(_OPENED_FROM.sub("", dialog_text)) if is_trust else None
+
+
 def read_screen(captured: str) -> Screen:
     lines = plain_text(captured).split("\n")
     box = _find_box(lines)
@@ -50,7 +64,10 @@ def read_screen(captured: str) -> Screen:
         dialog = _read_dialog(lines) if _FOOTER.search(_tail(lines)) else None
         if dialog and _is_limit_menu(dialog):
             return Screen(limit_menu=True, ending="limit", message=_limit_note(lines))
-        return Screen(dialog=dialog)
+        if dialog:
+            return Screen(dialog=dialog)
+        last_lines = [line for line in lines if line.strip()][-2:]
+        return Screen(message=one_line(" ".join(last_lines)), progress=_progress(lines))
     top, bottom = box
     above, footer = lines[:top], " ".join(lines[bottom + 1 :])
     has_dialog = _DRAFT_BLOCKS_DIALOG in _tail(above) and any(map(_RULE.match, above))
@@ -59,7 +76,7 @@ def read_screen(captured: str) -> Screen:
     return Screen(
         draft=_read_draft(captured.split("\n")[top + 1 : bottom]),
         dialog=_read_dialog(above) if has_dialog else None,
-        busy="esc to interrupt" in footer or bool(re.match(r"\S+ [^·(]*…", spinner)),
+        busy=bool(_INTERRUPT_HINT.search(footer)) or bool(re.match(r"\S+ [^·(]*…", spinner)),
         background=bool(
             _BACKGROUND.search(footer) or " background" in spinner.partition("Waiting for ")[2]
         ),
@@ -156,6 +173,8 @@ def _progress(above: list[str]) -> int:
 def _read_dialog(lines: list[str]) -> Dialog:
     top = max((number for number, line in enumerate(lines) if _RULE.match(line)), default=-1)
     body = textwrap.dedent("\n".join(lines[top + 1 :])).strip("\n").split("\n")
+    if servers := server_list.read(body):
+        return servers
     footer = []
     while body and (line := body.pop()):  # The last paragraph lists the keys.
         footer.append(line.strip())

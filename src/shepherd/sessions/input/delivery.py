@@ -14,12 +14,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shepherd.domain import observations as seen
+from shepherd.domain.errors import WrongState
 from shepherd.domain.poll_rules import view_of
 from shepherd.domain.responses import MessageState
 from shepherd.domain.session import SessionRecord
 from shepherd.hosts.protocol import Host
-from shepherd.providers.claude import input_box, receipts
+from shepherd.providers.claude import input_box, keybindings, receipts
 from shepherd.sessions.conversations import open_transcript
+from shepherd.sessions.input.keys import keys_for
 from shepherd.sessions.input.leftover_prompts import LeftoverPrompts
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.poller import Poller
@@ -107,11 +109,15 @@ class Delivery:
 
     async def _obstacle(self) -> str | None:
         """Say what keeps the text from going into an empty input box now."""
+        try:
+            keys_for(self.session, keybindings.SUBMIT)
+        except WrongState as error:
+            return f"Waits for a key that sends it. {error}"
         poll = await self.poller.poll_now(self.session)
         if poll.screen and poll.screen.limit_menu and not self._has_closed_menu:
             # Press Esc only once: at the prompt, two presses open the rewind menu.
             self._has_closed_menu = True
-            await self.host.press(self.session, input_box.INTERRUPT)
+            await self.host.press(self.session, keys_for(self.session, keybindings.CANCEL_DIALOG))
         if await self.leftovers.clear(self.session, poll):
             poll = await self.poller.poll_now(self.session)
         if why := wait_reason(self.session):
@@ -212,7 +218,7 @@ class Delivery:
                 now = time.monotonic()
                 if self._entered_at is None or now - self._entered_at > _ENTER_AGAIN_S:
                     self._entered_at = now
-                    await self.host.press(session, ("Enter",))
+                    await self.host.press(session, keys_for(session, keybindings.SUBMIT))
             elif self._entered_at:
                 self._has_left_box = poll.draft == "" or view_of(poll) == "dialog"
             elif self._has_pasted and await self.leftovers.clear(session, poll, self._typed):

@@ -12,12 +12,15 @@ from shepherd.domain.responses import Json
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
 from shepherd.hosts.protocol import Host
-from shepherd.providers.claude import decisions, input_box
+from shepherd.providers.claude import decisions, input_box, keybindings, server_list
+from shepherd.providers.claude.keybindings import Keys
 from shepherd.providers.claude.screen import dialog_content
 from shepherd.providers.claude.tool_calls import questions
+from shepherd.sessions.input.keys import keys_for
 from shepherd.sessions.status.poller import Poller
 
 _TIMEOUT_S = 4
+_START_TIMEOUT_S = 20  # Version 2.1.212 leaves a start-up dialog on screen until it has started.
 _SETTLE_S = 0.4  # A dialog ignores answers for its first 0.15 s, although its cursor already moves.
 _WAKE_TRIES = 5
 _WAKE_TIMEOUT_S = 1
@@ -49,10 +52,30 @@ class DialogKeys:
             answers = decisions.answers_to(details, answer)
             await self._wait_until_responsive(dialog)
             await self._answer_questions(details, answers)
+        elif server_list.is_server_list(dialog):
+            wanted = server_list.chosen(dialog, decisions.options_of(request, details), answer)
+            await self._enable_servers(await self._wait_until_responsive(dialog), wanted)
         elif (index := decisions.dialog_option(dialog, answer)) is not None:
             await self._choose(await self._wait_until_responsive(dialog), index)
         else:
-            await self._close_with_key(await self._wait_until_responsive(dialog), "Escape")
+            cancel = self._keys(keybindings.CANCEL_DIALOG)
+            await self._close_with_key(await self._wait_until_responsive(dialog), cancel)
+
+    async def _enable_servers(self, dialog: Dialog, wanted: set[str]) -> None:
+        if not wanted:
+            await self._close_with_key(dialog, self._keys(keybindings.REJECT_SERVERS))
+            return
+        if len(dialog.input["servers"]) == dialog.input["serverCount"]:
+            for index, name in enumerate(dialog.input["servers"]):
+                if (index in (dialog.ticked or ())) != (name in wanted):
+                    dialog = await self._press_within(await self._move(dialog, index), ("Space",))
+            if {dialog.options[index] for index in dialog.ticked or ()} != wanted:
+                raise self._not_shown()
+        # Newer versions have a button below the servers. In older ones, Enter confirms anywhere.
+        for _ in range(dialog.input["serverCount"]):
+            if len(dialog.input["servers"]) not in (len(dialog.options), dialog.selected):
+                dialog = await self._press_within(dialog, ("Down",))
+        await self._close_with_key(dialog, ("Enter",))
 
     async def _answer_questions(self, details: Json, answers: dict[str, str]) -> None:
         for question in questions(details):
@@ -68,7 +91,7 @@ class DialogKeys:
         elif dialog.ticked is None:
             await self._host.paste(self._session, input_box.as_typed(reply).strip())
             await self._wait_for_dialog(lambda d: d.content == dialog.content and d != dialog)
-            await self._close_with_key(dialog, "Enter")
+            await self._close_with_key(dialog, ("Enter",))
         else:
             labels = [reply] if reply in dialog.options else [r.strip() for r in reply.split(",")]
             if not set(labels) <= set(dialog.options):
@@ -77,21 +100,21 @@ class DialogKeys:
                 )
             wanted = {dialog.options.index(label) for label in labels}
             for index in sorted(wanted ^ set(dialog.ticked)):
-                dialog = await self._press_within(dialog, str(index + 1))
-            await self._close_with_key(dialog, "Right")
+                dialog = await self._press_within(dialog, (str(index + 1),))
+            await self._close_with_key(dialog, ("Right",))
 
     async def _wait_until_responsive(self, dialog: Dialog) -> Dialog:
         """Press an arrow key until the cursor moves, which shows that the agent reads input."""
         if dialog.selected is None or len(dialog.options) < 2:
             return dialog
-        key = "Up" if dialog.selected else "Down"
+        keys = self._arrow(dialog, down=not dialog.selected)
 
         def has_reacted(poll: Polled) -> bool:
             now = dialog_of(poll)
             return now is None or _has_moved(dialog, now)
 
         for earlier_keys in range(_WAKE_TRIES):
-            await self._host.press(self._session, (key,))
+            await self._host.press(self._session, keys)
             poll = await self._poll_until(has_reacted, _WAKE_TIMEOUT_S)
             now = dialog_of(poll)
             if now and (now.content, now.selected) == (dialog.content, dialog.selected):
@@ -106,30 +129,43 @@ class DialogKeys:
         raise self._not_shown()
 
     async def _choose(self, dialog: Dialog, index: int) -> None:
+        choose = self._keys(keybindings.CHOOSE_OPTION)
+        await self._close_with_key(await self._move(dialog, index), choose)
+
+    async def _move(self, dialog: Dialog, index: int) -> Dialog:
         for _ in dialog.options:
             if dialog.selected is not None and dialog.selected != index:
-                key = "Down" if dialog.selected < index else "Up"
-                dialog = await self._press_within(dialog, key)
+                keys = self._arrow(dialog, down=dialog.selected < index)
+                dialog = await self._press_within(dialog, keys)
         if dialog.selected != index:
             raise self._not_shown()
-        await self._close_with_key(dialog, "Enter")
+        return dialog
 
-    async def _press_within(self, dialog: Dialog, key: str) -> Dialog:
+    async def _press_within(self, dialog: Dialog, keys: Keys) -> Dialog:
         """Press a key that moves within the dialog, and return the dialog as it then stands."""
-        await self._host.press(self._session, (key,))
+        await self._host.press(self._session, keys)
         return await self._wait_for_dialog(lambda now: _has_moved(dialog, now))
 
-    async def _close_with_key(self, dialog: Dialog, key: str) -> None:
+    async def _close_with_key(self, dialog: Dialog, keys: Keys) -> None:
         """Press the key that closes the dialog, only once: a repeat could answer the next one."""
         since = self._since()
-        await self._host.press(self._session, (key,))
+        await self._host.press(self._session, keys)
 
         def has_left(poll: Polled) -> bool:
             shown = poll.screen.dialog if poll.screen else None
             return shown is None or shown.content != dialog.content or self._since() != since
 
-        if not has_left(await self._poll_until(has_left)):
+        timeout_s = _START_TIMEOUT_S if self._session.state.phase == "starting" else _TIMEOUT_S
+        if not has_left(await self._poll_until(has_left, timeout_s)):
             raise WrongState("The dialog did not take the key. Try again, or use the terminal.")
+
+    def _keys(self, action: keybindings.Action) -> Keys:
+        return keys_for(self._session, action)
+
+    def _arrow(self, dialog: Dialog, *, down: bool) -> Keys:
+        if dialog.ticked is not None:  # A list of tick boxes ignores the user's keybindings.
+            return ("Down",) if down else ("Up",)
+        return self._keys(keybindings.NEXT_OPTION if down else keybindings.PREVIOUS_OPTION)
 
     def _since(self) -> int | None:
         report = self._host.report(self._session)
@@ -172,4 +208,6 @@ def _has_moved(before: Dialog, now: Dialog) -> bool:
     """Say whether the selection changed. A half-drawn screen may lack text or the cursor."""
     has_lost_cursor = now.selected is None and before.selected is not None
     is_whole = now.content == before.content and not has_lost_cursor
-    return is_whole and (now.selected, now.ticked) != (before.selected, before.ticked)
+    has_scrolled = now.input.get("servers") != before.input.get("servers")
+    has_changed = (now.selected, now.ticked) != (before.selected, before.ticked)
+    return is_whole and (has_changed or has_scrolled)

@@ -13,7 +13,8 @@ from shepherd.domain.events import StatusChanged
 from shepherd.domain.poll_rules import view_of
 from shepherd.domain.session import SessionRecord
 from shepherd.hosts.registry import HostRegistry
-from shepherd.providers.claude import input_box
+from shepherd.providers.claude import keybindings
+from shepherd.sessions.input.keys import keys_for
 from shepherd.sessions.input.leftover_prompts import LeftoverPrompts
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
 from shepherd.sessions.status.poller import Poller
@@ -69,11 +70,12 @@ class Interrupts:
             if session.state.ended:
                 raise WrongState(f"{session.name} has ended. `shepherd resume` starts it again.")
             if session.state.phase == "starting":  # Esc in a start-up dialog would exit.
-                raise WrongState(f"{session.name} has not started yet. Wait, or archive it.")
-            # Esc cancels Claude Code's automatic retry, and the new phase cancels Shepherd's.
+                raise WrongState(
+                    f"{session.name} has not started yet. Wait, look at it with "
+                    "`shepherd attach`, or archive it."
+                )
             if session.state.phase == "limit":
-                await self._hosts.of(session).press(session, input_box.INTERRUPT)
-                registry.observe(session, seen.PhaseSeen(at=now_ms(), phase="interrupted"))
+                await self._cancel_wait_for_reset(session)
                 return
             had_turn = await self._end_turn(session)
             if (with_subagents or not had_turn) and session.state.live_subagents:
@@ -107,8 +109,23 @@ class Interrupts:
         if session.run == run:
             await self.interrupt(session, with_subagents=True)
 
+    async def _cancel_wait_for_reset(self, session: SessionRecord) -> None:
+        """Esc cancels Claude Code's automatic retry, and the new phase cancels Shepherd's."""
+        poll = await self._poller.poll_now(session)
+        for _ in range(2):  # In vim mode, the first Esc only leaves insert mode.
+            await self._hosts.of(session).press(session, _escape_keys(session, poll))
+            poll = await self._poller.poll_until(session, _stays_stopped, 2 * _BETWEEN_ESCAPES_S)
+            if _stays_stopped(poll):
+                self._registry.observe(session, seen.PhaseSeen(at=now_ms(), phase="interrupted"))
+                return
+        raise WrongState(
+            f"{session.name} still waits to continue after its limit resets. Try again, or cancel "
+            "that with `shepherd attach`."
+        )
+
     async def _stop_subagents(self, session: SessionRecord) -> None:
-        await self._hosts.of(session).press(session, input_box.STOP_BACKGROUND_AGENTS)
+        twice = 2 * keys_for(session, keybindings.STOP_SUBAGENTS)  # The second press confirms.
+        await self._hosts.of(session).press(session, twice)
         have_stopped = await self._registry.until(
             session, lambda: not session.state.live_subagents, _STOP_TIMEOUT_S
         )
@@ -139,7 +156,7 @@ class Interrupts:
                 raise _has_not_stopped(session)
             # Never press Esc again into a new dialog.
             elif not has_pressed or view_of(poll) == "working":
-                has_pressed = await self._press_escape(session) or has_pressed
+                has_pressed = await self._press_escape(session, poll) or has_pressed
             await asyncio.sleep(0.05)
             poll = await self._poller.poll_now(session)
         if last := self._escapes.get(session.id):
@@ -149,7 +166,7 @@ class Interrupts:
             await self._leftovers.clear(session, await self._poller.poll_now(session))
         return True
 
-    async def _press_escape(self, session: SessionRecord) -> bool:
+    async def _press_escape(self, session: SessionRecord, poll: seen.Polled) -> bool:
         """Press Esc unless the last one is recent or unread, and say whether it was pressed.
 
         One Esc may not be enough: in vim mode, the first only leaves insert mode. A change on the
@@ -167,7 +184,7 @@ class Interrupts:
                 self._escapes[session.id] = _Escape(almost_due, None)
                 return False
         self._leftovers.expect(session)
-        await host.press(session, input_box.INTERRUPT)
+        await host.press(session, _escape_keys(session, poll))
         self._escapes[session.id] = pressed = _Escape(time.monotonic(), None)
         screen = (await host.screen_text(session))["text"]
         self._escapes[session.id] = pressed._replace(screen=screen)
@@ -176,6 +193,17 @@ class Interrupts:
     def _status_changed(self, event: StatusChanged) -> None:
         if event.data["reason"] in _TURN_ENDINGS:
             self._ended_turns[event.session.id] += 1
+
+
+def _escape_keys(session: SessionRecord, poll: seen.Polled) -> keybindings.Keys:
+    """Return Esc, or the keys that the user has bound in its place."""
+    in_dialog = view_of(poll) == "dialog" or (poll.screen and poll.screen.limit_menu)
+    return keys_for(session, keybindings.CANCEL_DIALOG if in_dialog else keybindings.INTERRUPT)
+
+
+def _stays_stopped(poll: seen.Polled) -> bool:
+    screen = poll.screen
+    return screen is not None and not (screen.goes_on_by_itself or screen.limit_menu)
 
 
 def _in_turn(poll: seen.Polled) -> bool:
@@ -187,8 +215,10 @@ def _is_starting(session: SessionRecord) -> bool:
 
 
 def _can_receive_keys(session: SessionRecord) -> bool:
-    is_unreachable = session.host_note or session.state.catching_up or _is_starting(session)
-    return session.state.ended or not is_unreachable
+    state = session.state
+    is_starting = _is_starting(session) or (state.phase == "starting" and state.stalled)
+    is_unreachable = session.host_note or state.catching_up or is_starting
+    return state.ended or not is_unreachable
 
 
 def _is_running(session: SessionRecord) -> bool:

@@ -1,7 +1,7 @@
 """Lists open requests, and answers each by its id."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 from shepherd.domain import observations as seen
 from shepherd.domain import responses
 from shepherd.domain.answers import Answer, describe, option_index
-from shepherd.domain.errors import BadInput, NotFound, ToolFailed, WrongState
+from shepherd.domain.errors import BadInput, NotFound, ShepherdError, ToolFailed, WrongState
 from shepherd.domain.events import RequestAnswered, RequestClosed
 from shepherd.domain.frames import AnsweredRequest
 from shepherd.domain.session import SessionRecord
@@ -21,6 +21,7 @@ from shepherd.sessions.input.dialogs import DialogKeys
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.input.token_guard import TokenGuard
 from shepherd.sessions.registry import SessionRegistry, request_response, require_own_terminal
+from shepherd.sessions.requests import same_questions
 from shepherd.sessions.requests.questions import Choice, Questions
 from shepherd.sessions.schemas import NewAnswer
 from shepherd.sessions.status.links import Links
@@ -83,9 +84,24 @@ class Requests:
         """Return once the agent has the answer.
 
         If another answer came first, this one has no effect, and WrongState names the other.
+        A yes that is remembered for a repo also answers the agents that ask exactly the same.
         """
         answer = _checked(new)
         self._tokens.check(answer.message or "")
+        question = same_questions.question_agreed_to(self._db, *self.find(request_id), answer)
+        await self._answer_one(request_id, answer)
+        if question:
+            await self._agree_for_others(question)
+
+    async def _agree_for_others(self, question: Hashable) -> None:
+        async def agree(request_id: str) -> None:
+            with suppress(ShepherdError):  # That request stays open, or was answered meanwhile.
+                await self._answer_one(request_id, Answer(decision="allow"))
+
+        others = same_questions.requests_asking(self._db, self._registry.listed(), question)
+        await asyncio.gather(*map(agree, others))
+
+    async def _answer_one(self, request_id: str, answer: Answer) -> None:
         async with self._locks.setdefault(request_id, asyncio.Lock()):
             session, request = self.find(request_id)
             if request.kind in ("host", "queue"):  # The answer takes effect through the sidecar.

@@ -197,6 +197,7 @@ class Poller:
             screen=result.screen,
             attended=result.attended,
             stall_after_ms=int(self._stall_after_s * 1000),
+            setting_up=session.setup is not None,
         )
         watch = self._poll_state(session, at)
         if at >= watch.polled_at:  # A newer poll may have finished first.
