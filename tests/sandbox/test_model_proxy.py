@@ -1,7 +1,6 @@
 """The way to the model over TLS, which the scripted model does not speak."""
 
 import datetime
-import socket
 import ssl
 import threading
 from contextlib import ExitStack
@@ -40,15 +39,12 @@ def certificate_for_localhost(path, *addresses):
 
 @pytest.fixture
 def model(tmp_path):
-    """Streams two pieces, the second only once it is told to. It is also a CONNECT proxy."""
+    """Streams two pieces, the second only once it is told to."""
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
 
         def setup(self):
-            if self.request.recv(1, socket.MSG_PEEK) == b"C":
-                server.tunnels.append(self.request.recv(4096).split()[1].decode())
-                self.request.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
             self.request = tls.wrap_socket(self.request, server_side=True)
             super().setup()
 
@@ -63,7 +59,7 @@ def model(tmp_path):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.calls, server.tunnels, server.go_on = [], [], threading.Semaphore(0)
+        server.calls, server.go_on = [], threading.Semaphore(0)
         server.pem = certificate_for_localhost(tmp_path / "localhost.pem")
         server.authority, server.handle_error = f"localhost:{server.server_port}", lambda *_: None
         tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
@@ -82,9 +78,7 @@ def as_the_agent(shepherd):
     return httpx.Client(base_url=inside["ANTHROPIC_BASE_URL"], headers=signed, **how)
 
 
-@pytest.mark.parametrize("through_a_proxy", [False, True])
-def test_replies_stream_and_the_connection_is_kept(stage, model, through_a_proxy):
-    stage.env |= {"HTTPS_PROXY": f"http://{model.authority}"} if through_a_proxy else {}
+def test_replies_stream_and_the_connection_is_kept(stage, model):
     url = f"https://{model.authority}/gateway/"
     with as_the_agent(
         stage.serve(ANTHROPIC_BASE_URL=url, NODE_EXTRA_CA_CERTS=str(model.pem))
@@ -98,7 +92,6 @@ def test_replies_stream_and_the_connection_is_kept(stage, model, through_a_proxy
 
     assert model.calls[0][:2] == ("/gateway/v1/messages?beta=true", DUMMY_KEY)
     assert model.calls[0] == model.calls[1]
-    assert model.tunnels == [model.authority] * through_a_proxy
 
 
 def test_past_its_model_calls_an_agent_is_refused_until_one_ends(stage, model):

@@ -37,7 +37,9 @@ class Connection:
         import httpx
 
         if self._url and not self._url.startswith("http:"):
-            return httpx.Client(timeout=self._timeout_s)
+            from shepherd.system.http_transports import Transport
+
+            return httpx.Client(timeout=self._timeout_s, transport=Transport())
         # Plain HTTP must bypass any proxy, which would see the token. It needs no certificates,
         # and a new connection for each call is cheap and survives a restart of the server.
         limits = httpx.Limits(max_keepalive_connections=0)

@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import Self
+from typing import Any, Self
 
 from websockets.exceptions import InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
@@ -71,9 +71,9 @@ class EventStream:
                 socket = connect(
                     f"ws{url.removeprefix('http')}/events?after={self.seq}",
                     additional_headers=headers,
-                    proxy=True if url.startswith("https:") else None,
                     max_size=None,
                     close_timeout=1,
+                    **socket_options(url),
                 )
                 self._socket = self._open.enter_context(socket)
             except InvalidStatus as refusal:
@@ -82,6 +82,17 @@ class EventStream:
                         refusal.response.status_code, bytes(refusal.response.body)
                     ) from None
         return self._socket
+
+
+def socket_options(url: str) -> dict[str, Any]:
+    """Return the arguments that make a WebSocket take the same route as a call to this server."""
+    if not url.startswith("https:"):
+        return {"proxy": None}  # A proxy would see the token.
+    from shepherd.system import http_transports
+
+    proxy, tls = http_transports.proxy_for(url), http_transports.tls_context()
+    options = {"ssl": tls, "proxy": proxy.url if proxy else None}
+    return options | ({"proxy_ssl": tls} if proxy and proxy.scheme == "https" else {})
 
 
 def _left(deadline: float | None) -> float | None:

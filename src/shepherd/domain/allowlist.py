@@ -53,6 +53,11 @@ def allows(entries: Iterable[str], wanted: Endpoint) -> bool:
     return False
 
 
+def lists_in_full(entries: Iterable[str], wanted: Endpoint) -> bool:
+    """Say whether an entry allows a host by its whole name, and not through a wildcard."""
+    return allows((entry for entry in entries if not entry.startswith("*")), wanted)
+
+
 def is_public(address: str) -> bool:
     """Say whether an address is on the internet, and not loopback, private or link-local."""
     parsed = _address(address)

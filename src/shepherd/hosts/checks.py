@@ -10,8 +10,9 @@ from shepherd.domain.responses import CheckResult
 from shepherd.git import git
 from shepherd.hosts.installed_claude import ClaudeFinder
 from shepherd.providers.claude.command import TESTED_VERSION
+from shepherd.providers.claude.model_route import ModelRoute
 from shepherd.providers.claude.overlay import HTTP_HOOKS_SINCE
-from shepherd.system import tmux
+from shepherd.system import proxies, tmux, trust_store
 
 _GIT_FOR_MERGES = (2, 39)
 
@@ -53,6 +54,18 @@ async def claude_version(command: str | None, env: Mapping[str, str]) -> str:
     if claude.version < HTTP_HOOKS_SINCE:
         raise Warn(f"{found} has no HTTP hooks, so status is polled. Run `claude update`.")
     return f"{found} (tested with {TESTED_VERSION})"
+
+
+async def network(env: Mapping[str, str]) -> str:
+    """Check the proxy and certificate variables. No connection is made."""
+    try:
+        env = ModelRoute(env).env
+        found = proxies.all_configured(env)
+    except ShepherdError as error:
+        raise Warn(str(error)) from None
+    if names := trust_store.unusable(env):
+        raise Warn(f"{' and '.join(names)} must name certificates in PEM format, and is ignored.")
+    return f"through {' and '.join(map(str, found))}, except to loopback" if found else "no proxy"
 
 
 def _dotted(version: tuple[int, ...]) -> str:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from shepherd.domain.responses import Json
 from shepherd.hosts.installed_claude import Installed
-from shepherd.providers.claude import files, limits
+from shepherd.providers.claude import files, limits, policies
 from shepherd.sidecar.run_folder import RunFolder
 
 
@@ -20,11 +20,21 @@ class LaunchContext(Struct, kw_only=True):
     # False on a node with an older Shepherd, whose sidecars do not probe.
     probes_hooks: bool = False
     relay: list[str] = []  # The command of `relay.py` there. An older node does not report it.
+    no_mcp_because: str | None = None
+    overlay_env: dict[str, str] = {}
 
 
 def prepare_launch(
-    claude: Installed, env: Mapping[str, str], workspace: Path, run: RunFolder, *, sandboxed: bool
+    claude: Installed,
+    env: Mapping[str, str],
+    workspace: Path,
+    run: RunFolder,
+    *,
+    sandboxed: bool,
+    main_checkout: Path | None = None,
 ) -> LaunchContext:
+    # In a linked worktree, Claude Code also reads the main checkout's settings.
+    checkouts = [main_checkout, workspace] if main_checkout else [workspace]
     config, project = files.config_dir(env), files.Folder(workspace, sandboxed)
     disabled_by = files.hooks_disabled_by(config, project)
     own = limits.user_status_line(None if sandboxed else config, project)
@@ -35,4 +45,6 @@ def prepare_launch(
         status_line=own if limits.may_be_reported(env) else None,
         probes_hooks=True,
         relay=run.install_relay(),
+        no_mcp_because=policies.why_no_mcp(env, checkouts, sandboxed=sandboxed),
+        overlay_env={} if sandboxed else policies.loopback_exemption(env, checkouts),
     )

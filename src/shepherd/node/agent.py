@@ -129,7 +129,9 @@ class Agent:
     async def survey(self, claude: Installed, order: wire.Survey) -> LaunchContext:
         self._use(self._env | order.env)
         await self.host.check(self.session.sandbox_profile)
-        if not self.session.sandboxed:
+        if self.session.sandboxed:
+            await self._sandboxes.check_claude(Path(claude.path))
+        else:
             key = self._env.get("ANTHROPIC_API_KEY", "")
             trusted = self.workspace.path if order.trusted else None
             answers = private_config.first_run_answers(trusted, key)

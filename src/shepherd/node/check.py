@@ -39,6 +39,7 @@ async def findings(env: Mapping[str, str]) -> list[CheckResult]:
         "tmux": checks.tmux_version,
         "claude": lambda: checks.claude_version(env.get("SHEPHERD_CLAUDE"), node_environment(env)),
         "hooks": lambda: check_node_hooks(env.get("SHEPHERD_CLAUDE"), node_environment(env)),
+        "network": lambda: checks.network(node_environment(env)),
         "sandbox": sandbox,
         "ingress": lambda: _ingress(uplink),
     }

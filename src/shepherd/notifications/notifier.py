@@ -140,7 +140,9 @@ class Notifications:
     def _http(self) -> "httpx.AsyncClient":
         import httpx
 
-        return httpx.AsyncClient(timeout=10)
+        from shepherd.system.http_transports import AsyncTransport
+
+        return httpx.AsyncClient(timeout=10, transport=AsyncTransport(proxy_plain_http=True))
 
     async def _post(
         self, request: dict[str, Any], retry_after_s: tuple[int, ...], *, is_push: bool
@@ -158,6 +160,9 @@ class Notifications:
             # anyio on uvloop raises AttributeError if a connection is reset as it is made.
             except (httpx.ConnectError, httpx.ConnectTimeout, AttributeError):
                 failure = f"{host} could not be reached. Check the address and the network."
+                continue
+            except httpx.ProxyError as error:
+                failure = f"{host} could not be reached: {error}"
                 continue
             except (httpx.HTTPError, httpx.InvalidURL) as error:
                 # It may have arrived, so do not risk a duplicate by retrying.

@@ -29,6 +29,7 @@ class Mounts:
     def __init__(self, home: Path, state: Path) -> None:
         self._home, self._state = home.resolve(), state
         self._mounts: dict[Path, tuple[str, ...]] = {}
+        self._replaced: dict[Path, Path] = {}
         self._hidden = [self._home, state, *map(Path, _PRIVATE_FOLDERS)]
 
     def add_system(self) -> None:
@@ -79,6 +80,10 @@ class Mounts:
         """Mask a path, in case it lies within a mounted folder."""
         self._hidden.append(path)
 
+    def replace(self, path: Path, stand_in: Path) -> None:
+        """Show another file in place of one that lies within a mounted folder."""
+        self._replaced[path] = stand_in
+
     def arguments(self) -> list[str]:
         """Return bubblewrap's arguments, with each folder before its contents."""
         planned = dict(self._mounts)
@@ -86,6 +91,8 @@ class Mounts:
             if path not in planned and path.exists():
                 blank = ("--tmpfs",) if path.is_dir() else ("--ro-bind", os.devnull)
                 planned[path] = ("hide", *blank)
+        for path, stand_in in self._replaced.items():
+            planned[path] = ("hide", "--ro-bind", str(stand_in))
         shown: dict[Path, str] = {}
         arguments: list[str] = []
         for path in sorted(planned, key=lambda path: path.parts):

@@ -3,13 +3,13 @@
 import asyncio
 import os
 import re
+import shutil
 import sys
 import time
-import urllib.request
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
-from urllib.parse import urlsplit
 
 import msgspec
 import psutil
@@ -18,24 +18,26 @@ from shepherd.domain.allowlist import endpoint
 from shepherd.domain.errors import Forbidden
 from shepherd.domain.responses import SandboxProfile
 from shepherd.domain.session import SessionRecord, Workspace
+from shepherd.domain.text import one_line
 from shepherd.git import git, snapshots
 from shepherd.home import Home
 from shepherd.providers.claude import files, model_access, private_config
 from shepherd.providers.claude.model_route import ModelRoute
+from shepherd.sandbox import network, wrappers
 from shepherd.sandbox.bubblewrap import Bubblewrap
 from shepherd.sandbox.mounts import TOOLCHAINS, Mounts
 from shepherd.sandbox.options import SandboxOptions
 from shepherd.sandbox.resource_caps import Cap, ResourceCaps
 from shepherd.sidecar.children import BOOTSTRAP
 from shepherd.sidecar.run_folder import LaunchSpec, RunFolder, SandboxSpec
+from shepherd.system import processes, proxies, trust_store
 
 if TYPE_CHECKING:  # A node's job does not load pydantic.
     from shepherd.settings import Settings
 
-_CA_FILES = ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")
 _PATH_VARIABLES = (
-    *_CA_FILES, "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT",
-    "GIT_SSL_CAINFO", "NVM_DIR", "PYENV_ROOT", "RUSTUP_HOME", "GOROOT", "JAVA_HOME",
+    *trust_store.VARIABLES, "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT",
+    "NVM_DIR", "PYENV_ROOT", "RUSTUP_HOME", "GOROOT", "JAVA_HOME",
 )  # fmt: skip
 _PLAIN_VARIABLE = re.compile(r"PATH|LANG|LANGUAGE|LC_[A-Z]+|TZ|USER|LOGNAME|PYENV_VERSION")
 _FIRST_UNPRIVILEGED_PORT = 1_024
@@ -52,6 +54,7 @@ class Sandboxes:
         caps: ResourceCaps | None = None,
         operator_token: str | None = None,
         escape_risk: str | None = None,
+        claude: str | None = None,
     ) -> None:
         """``escape_risk`` describes how an agent with network access could escape, if it could.
 
@@ -61,6 +64,8 @@ class Sandboxes:
         self.caps, self._operator_token, self._escape_risk = caps, operator_token, escape_risk
         self._user_home = Path(env.get("HOME") or Path.home())
         self._bubblewrap = Bubblewrap(home.path)
+        self._claude = claude
+        self._working_wrapper: object = None
         self._snapshot_commands: dict[tuple[str, ...], tuple[float, list[str]]] = {}
 
     @classmethod
@@ -82,7 +87,13 @@ class Sandboxes:
             )
         caps = ResourceCaps(memory_mb, settings.sandbox_max_processes)
         return cls(
-            home, options, env, caps=caps, operator_token=operator_token, escape_risk=escape_risk
+            home,
+            options,
+            env,
+            caps=caps,
+            operator_token=operator_token,
+            escape_risk=escape_risk,
+            claude=settings.claude,
         )
 
     def for_nodes(self) -> SandboxOptions:
@@ -104,10 +115,39 @@ class Sandboxes:
         route = ModelRoute(self._env)
         self.check_model_route(route)
         model_access.from_environment(route.env)
+        if self._claude and (found := shutil.which(Path(self._claude).expanduser())):
+            await self.check_claude(Path(found).absolute())
+
+    async def check_claude(self, program: Path) -> None:
+        """Raise Forbidden if `claude` is a wrapper script that would not work in a sandbox."""
+        if not wrappers.script_text(program):
+            return
+        chain, added = wrappers.chain(program), self._added_variables(ModelRoute(self._env))
+        wrappers.check_variables(chain, added)
+        identity = [(path.resolve(), path.stat().st_mtime_ns) for path in chain]
+        if identity == self._working_wrapper:
+            return
+        mounts = await asyncio.to_thread(self._system_mounts)
+        for path in chain:
+            mounts.add_program(path)
+        home = Path("/tmp")
+        command = self._bubblewrap.command(mounts, home, network=False)
+        env = self._variables(home) | network.without_proxies(added)
+        done = await processes.run([*command, str(program), "--version"], env=env, timeout_s=30)
+        if done.code != 0:
+            said = one_line(done.stderr or f"exit code {done.code}", 300)
+            raise Forbidden(
+                f"{program} is a script that fails in a sandbox, which has another home folder and "
+                f"few of your files: {said}. Set SHEPHERD_CLAUDE to the program that it runs, or "
+                "add what it needs to SHEPHERD_SANDBOX_MOUNTS. Then run `shepherd stop`."
+            )
+        self._working_wrapper = identity
 
     def check_model_route(self, route: ModelRoute) -> None:
         """Raise Forbidden unless a sandboxed agent can use this route without seeing its key."""
-        route.check_for_sandbox(self._added_variables(route))
+        added = self._added_variables(route)
+        route.check_for_sandbox(added)
+        network.check(route.env, added)
 
     def config_dir(self, session: SessionRecord) -> Path:
         return self._home.sandboxes / session.id / "claude"
@@ -131,7 +171,8 @@ class Sandboxes:
         shared[private_home / ".claude"] = config
 
         mounts, identity = await asyncio.gather(self._mounts(workspace), _git_identity(workspace))
-        mounts.add_program(Path(spec.executable))
+        for program in wrappers.chain(Path(spec.executable)):
+            mounts.add_program(program)
         for path in (private_home, config, Path(workspace.path)):
             mounts.writable(path)
         for path in (run.images, run.relay, BOOTSTRAP):
@@ -144,8 +185,10 @@ class Sandboxes:
             mounts, Path(workspace.path), network=not autonomous, cgroups=cap.cgroups
         )
         allowed = self.allowed_hosts(session) if autonomous else None
-        spec.env = self._variables(session) | private_config.variables(route.env, config)
-        spec.env |= self._added_variables(route)
+        added = self._added_variables(route)
+        via = proxies.for_url(route.env, model.url, proxies.FOR_CLAUDE)
+        spec.env = self._variables(private_home) | private_config.variables(route.env, config)
+        spec.env |= network.without_proxies(added)
         spec.sandbox = SandboxSpec(
             command=[*cap.prefix, *command],
             command_env=cap.env,
@@ -164,10 +207,9 @@ class Sandboxes:
             model_url=model.url,
             model_key_variable=model.variable,
             model_headers=model.headers,
-            model_via_proxy=_proxy_for(model.url, route.env),
-            model_ca_files=[
-                route.env[n] for n in _CA_FILES if Path(route.env.get(n, "")).is_file()
-            ],
+            model_via_proxy=via.url if via else None,
+            model_ca_files=trust_store.paths(route.env),
+            proxy_variables=network.proxy_variables(route.env, added),
             allowed_hosts=allowed,
             forwarded_ports=_loopback_ports(allowed or []),
         )
@@ -195,16 +237,7 @@ class Sandboxes:
 
     async def _mounts(self, workspace: Workspace) -> Mounts:
         def gather() -> Mounts:
-            mounts = Mounts(self._user_home, self._home.path)
-            mounts.add_system()
-            mounts.add_toolchains(self._env)
-            mounts.add_program(Path(sys.executable).resolve())
-            for name in _PATH_VARIABLES:
-                if Path(self._env.get(name, "")).is_absolute():
-                    mounts.found(Path(self._env[name]))
-            for entry in self._settings.sandbox_mounts:
-                path = Path(entry.removesuffix(":rw").removesuffix(":ro")).expanduser()
-                (mounts.writable if entry.endswith(":rw") else mounts.read_only)(path)
+            mounts = self._system_mounts()
             # Mount only the objects, because the rest of `.git` may hold a remote's password.
             for store in workspace.borrowed_objects:
                 if source := workspace.moved_objects.get(store):
@@ -216,10 +249,38 @@ class Sandboxes:
 
         return await asyncio.to_thread(gather)
 
-    def _variables(self, session: SessionRecord) -> dict[str, str]:
-        kept = (n for n in self._env if _PLAIN_VARIABLE.fullmatch(n) or n in _PATH_VARIABLES)
-        own = {"HOME": str(self._private_home(session)), "SHELL": "/bin/bash"}
-        return {name: self._env[name] for name in kept} | own
+    def _system_mounts(self) -> Mounts:
+        """Return what every sandbox sees. This blocks."""
+        mounts, env = Mounts(self._user_home, self._home.path), self._env_with_settings()
+        mounts.add_system()
+        mounts.add_toolchains(self._env)
+        mounts.add_program(Path(sys.executable).resolve())
+        for path in self._path_variables().values():
+            if Path(path).is_absolute():
+                mounts.found(Path(path))
+        for entry in self._settings.sandbox_mounts:
+            shared = Path(entry.removesuffix(":rw").removesuffix(":ro")).expanduser()
+            (mounts.writable if entry.endswith(":rw") else mounts.read_only)(shared)
+        logins = proxies.logins(self._env) | proxies.logins(env)
+        for file in network.files_holding(logins, Path("/etc")):
+            (empty := self._home.path / "empty").touch()
+            mounts.replace(file, empty)
+        return mounts
+
+    def _env_with_settings(self) -> Mapping[str, str]:
+        with suppress(Forbidden):  # A broken settings file must not stop a snapshot.
+            return ModelRoute(self._env).env
+        return self._env
+
+    def _path_variables(self) -> dict[str, str]:
+        """Certificates may also be named in Claude Code's settings, which a sandbox lacks."""
+        settings = self._env_with_settings()
+        inherited = {name: self._env[name] for name in _PATH_VARIABLES if name in self._env}
+        return inherited | {n: settings[n] for n in trust_store.VARIABLES if n in settings}
+
+    def _variables(self, home: Path) -> dict[str, str]:
+        plain = {n: value for n, value in self._env.items() if _PLAIN_VARIABLE.fullmatch(n)}
+        return plain | self._path_variables() | {"HOME": str(home), "SHELL": "/bin/bash"}
 
     def _added_variables(self, route: ModelRoute) -> dict[str, str]:
         added = {}
@@ -245,14 +306,6 @@ async def _git_identity(workspace: Workspace) -> str:
     )
     quoted = (re.sub(r'(["\\])', r"\\\1", " ".join((value or "").split())) for value in values)
     return "[user]\n" + "".join(f'\t{k} = "{v}"\n' for k, v in zip(keys, quoted, strict=True) if v)
-
-
-def _proxy_for(url: str, env: Mapping[str, str]) -> str | None:
-    proxy, exempt = (env.get(name, env.get(name.upper())) for name in ("https_proxy", "no_proxy"))
-    is_exempt = urllib.request.proxy_bypass_environment(  # type: ignore[attr-defined]
-        urlsplit(url).hostname or "", {"no": exempt or ""}
-    )
-    return None if is_exempt else proxy or None
 
 
 def _loopback_ports(allowed: list[str]) -> list[int]:

@@ -45,6 +45,15 @@ class RemoteRunner(Protocol):
         """Collect what an ended run has left on its machine."""
 
 
+def _exited_early(session: SessionRecord) -> bool:
+    """Say whether this run's agent exited before it got to work, on a first start or a resume."""
+    state = session.state
+    if state.exit_code is None:
+        return False
+    was_silent = not (state.hook_at or session.hooks_off_because)
+    return state.awaits_prompt or was_silent or (state.exit_code != 0 and not state.prompted)
+
+
 @dataclass(eq=False)
 class Launcher:
     """Callers hold the session's lifecycle lock."""
@@ -84,7 +93,10 @@ class Launcher:
         if not folder.is_dir():
             raise WrongState(f"The workspace {folder} is gone. Archive and restore the session.")
         claude, run = await self.claude.find(), RunFolder(self._home.runs / session.id)
-        context = prepare_launch(claude, self._env, folder, run, sandboxed=session.sandboxed)
+        repo = Path(session.own_workspace.repo_path)
+        context = prepare_launch(
+            claude, self._env, folder, run, sandboxed=session.sandboxed, main_checkout=repo
+        )
         await self.start(session, context)
 
     async def start(self, session: SessionRecord, context: LaunchContext) -> None:
@@ -101,6 +113,11 @@ class Launcher:
             raise WrongState(
                 f"The Shepherd on {session.node} is too old to show that hooks arrive, which a "
                 "build queue needs. Upgrade it there, or start a session with no build queue."
+            )
+        if session.build_queue_enabled and context.no_mcp_because:
+            raise WrongState(
+                f"A build queue needs Shepherd's MCP server, but {context.no_mcp_because}. "
+                "Have that changed, or start a session with no build queue."
             )
         with files.open_transcript(
             files.Folder(config, session.sandboxed), state.claude_session_id
@@ -162,6 +179,7 @@ class Launcher:
             executable=claude.path,
             args=args,
             overlay=None if session.hooks_off_because else json.dumps(overlay),
+            overlay_env=context.overlay_env,
             probe_overlay=probe_overlay,
             hooks_need_token=self._auth,
             env=dict(self._env),
@@ -197,13 +215,12 @@ class Launcher:
         last_screen = await self._hosts.of(session).clear(session)
         session.on_host = False
         state = session.state
-        if state.exit_code and not state.prompted and not state.message:
-            words = [line for line in last_screen.splitlines() if line.strip()][-3:]
-            session.note = (
-                one_line(f"It ended at the start: {' '.join(words)}", 400) if words else None
-            )
-        elif state.exit_code and state.message:  # The sidecar has said why it started no agent.
+        if state.exit_code and state.message:  # The sidecar has said why it started no agent.
             session.note = state.message
+        elif _exited_early(session):
+            words = " ".join([line for line in last_screen.splitlines() if line.strip()][-3:])
+            output = f"Its last output was: {words}" if words else "It printed nothing."
+            session.note = one_line(f"It exited with code {state.exit_code}. {output}", 400)
         self._registry.save(session)
 
     async def end_detached(self, session: SessionRecord) -> None:

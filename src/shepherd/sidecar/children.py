@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from shepherd.providers.claude import model_access
-from shepherd.sidecar.run_folder import LaunchSpec, SandboxSpec
+from shepherd.sidecar.run_folder import LaunchSpec, SandboxSpec, proxy_login
+from shepherd.system import proxies
 
 if TYPE_CHECKING:  # The server needs only BOOTSTRAP.
     from shepherd.sidecar.listener import Listener
 
 BOOTSTRAP = Path(__file__).with_name("bootstrap.py")
 _FIRST_FREE_FD = 10  # The shell on the way in uses those below.
-_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
 
 
 class Child(NamedTuple):
@@ -98,7 +98,11 @@ def _proxy_variables(spec: LaunchSpec, sandbox: SandboxSpec, url: str) -> dict[s
         sandbox.model_key_variable: model_access.placeholder_key(spec.token),
     }
     if sandbox.allowed_hosts is not None:
-        proxy = dict.fromkeys(_PROXY_VARIABLES, url) | {"NO_PROXY": "127.0.0.1,localhost,::1"}
-        env |= proxy | {name.lower(): value for name, value in proxy.items()}
-        env["NODE_USE_ENV_PROXY"] = "1"
-    return env
+        address, exempt = url, "127.0.0.1,localhost,::1"
+    elif proxies.is_set(sandbox.proxy_variables):
+        address = url.replace("://", f"://{':'.join(proxy_login(spec.token))}@", 1)
+        exempt = proxies.exempting_loopback(sandbox.proxy_variables)["NO_PROXY"]
+    else:
+        return env
+    proxy = dict.fromkeys(proxies.FOR_CLAUDE, address) | dict.fromkeys(proxies.EXEMPTIONS, exempt)
+    return env | proxy | {"NODE_USE_ENV_PROXY": "1"}

@@ -1,82 +1,117 @@
-"""The only way out of an autonomous agent's network: an HTTP proxy with an allowlist."""
+"""The only way out of an autonomous agent's network: a web proxy with an allowlist."""
 
 import asyncio
 import socket
+from collections.abc import Mapping
 from contextlib import suppress
-from urllib.parse import urlsplit
 
-import h11
 import msgspec
 
 from shepherd.domain import allowlist
 from shepherd.domain.allowlist import Endpoint
-from shepherd.domain.errors import BadInput, Forbidden, ShepherdError
+from shepherd.domain.errors import Forbidden
 from shepherd.sidecar.admission import Admission
-from shepherd.sidecar.peers import READ_BYTES, Peer, forwarded_headers, relay, tunnel
+from shepherd.sidecar.dialer import Dialer, ProxyRefused
+from shepherd.sidecar.peers import Peer, tunnel
 from shepherd.sidecar.spool import Spool
+from shepherd.sidecar.web_proxy import CONNECT_TIMEOUT_S, Unreachable, Upstream, WebProxy
+from shepherd.sidecar.web_proxy import read_request as read_request
 from shepherd.sidecar.wire import Connection, Kind
+from shepherd.system import proxies
+from shepherd.system.proxies import Proxy
 
-_CONNECT_TIMEOUT_S = 15
-
-
-class Unreachable(ShepherdError):
-    status = 502
+_LOOKUP_TIMEOUT_S = 3  # Behind a proxy, there may be no name server that answers.
 
 
-class Egress:
-    def __init__(self, allowed: list[str], spool: Spool, admission: Admission) -> None:
+class Egress(WebProxy):
+    def __init__(
+        self,
+        allowed: list[str],
+        variables: Mapping[str, str],
+        dialer: Dialer,
+        spool: Spool,
+        admission: Admission,
+    ) -> None:
+        super().__init__(variables, dialer, None)  # Its port is in the sandbox's own network.
         self.allowed = allowed
         self._spool, self._admission = spool, admission
 
-    async def serve(self, client: Peer, request: h11.Request) -> None:
-        wanted, onward = read_request(request)
-        upstream = await self._open(wanted)
-        try:
-            if onward:
-                await relay(client, upstream, onward)
-            else:
-                await client.next_event()  # The end of the CONNECT request.
-                await client.send(h11.Response(status_code=200, headers=[]))
-                await tunnel(client, upstream)
-        finally:
-            upstream.writer.close()
-
     async def forward(self, client: Peer, port: int) -> None:
         """Join a listed port of the sandbox's loopback to the same port of the host's."""
-        upstream = await self._open(Endpoint("127.0.0.1", port))
+        streams, _ = await self._open(Endpoint("127.0.0.1", port), plain=False)
+        upstream = Peer(*streams, is_client=False)
         try:
             await tunnel(client, upstream)
         finally:
             upstream.writer.close()
 
-    async def _open(self, wanted: Endpoint) -> Peer:
+    async def _open(self, wanted: Endpoint, *, plain: bool) -> Upstream:
         self._admission.count_connection()
         # An unlisted name is not even looked up: the DNS query could leak data.
         if not allowlist.allows(self.allowed, wanted):
             raise self._refuse(wanted, None)
         try:
-            async with asyncio.timeout(_CONNECT_TIMEOUT_S):
-                reader, writer = await _connect(await self._addresses(wanted), wanted.port)
+            async with asyncio.timeout(CONNECT_TIMEOUT_S):
+                if via := self._proxy_for(wanted, plain):
+                    upstream = await self._open_through(via, wanted, plain)
+                else:
+                    upstream = await self._open_pinned(wanted, await _look_up(*wanted), None)
         except OSError as error:
             why = str(error) or "timed out"
             self._log(Connection(*wanted, result="failed", error=why))
             raise Unreachable(f"{wanted} is allowed, but could not be reached: {why}") from None
         self._log(Connection(*wanted, result="allowed"))
-        return Peer(reader, writer, is_client=False)
+        return upstream
 
-    async def _addresses(self, wanted: Endpoint) -> list[str]:
-        """Resolve the name once and use only those addresses, which prevents DNS rebinding."""
-        found = await asyncio.get_running_loop().getaddrinfo(*wanted, type=socket.SOCK_STREAM)
-        addresses = list(dict.fromkeys(allowlist.canonical_address(str(e[4][0])) for e in found))
-        usable = [
-            address
-            for address in addresses
-            if allowlist.is_public(address)
-            or allowlist.allows(self.allowed, Endpoint(address, wanted.port))
-        ]
+    async def _open_through(self, via: Proxy, wanted: Endpoint, plain: bool) -> Upstream:
+        """Give the proxy only a name that the user has listed in full, or a checked address.
+
+        A proxy looks a name up again. Under a wildcard the agent chooses the name, and could
+        choose one that then leads to a private address.
+        """
+        addresses = await _look_up_if_possible(*wanted)
+        if any(map(proxies.is_loopback, addresses)):
+            return await self._open_pinned(wanted, addresses, None)
+        if allowlist.lists_in_full(self.allowed, wanted):
+            if private := [a for a in addresses if not self._may_reach(a, wanted.port)]:
+                raise self._refuse(wanted, private[0])
+            await self._refuse_own_proxy(wanted, addresses)
+            return await self._open_by_name(wanted, via, plain)
+        if addresses:
+            with suppress(ProxyRefused):
+                return await self._open_pinned(wanted, addresses, via)
+        why = "the proxy needs its name, which must then be listed in full"
+        self._log(Connection(*wanted, result="refused", error=why))
+        raise Forbidden(f"{wanted} is allowed only by a wildcard, but {why}. Tell the user.")
+
+    async def _open_pinned(self, wanted: Endpoint, found: list[str], via: Proxy | None) -> Upstream:
+        """Use only the addresses of one lookup, which prevents DNS rebinding."""
+        usable = [address for address in found if self._may_reach(address, wanted.port)]
         if not usable:
-            raise self._refuse(wanted, min(addresses, key=lambda address: ":" in address))
-        return usable
+            raise self._refuse(wanted, min(found, key=lambda address: ":" in address))
+        await self._refuse_own_proxy(wanted, usable)
+        *others, last = usable
+        for address in others:
+            with suppress(OSError):
+                async with asyncio.timeout(CONNECT_TIMEOUT_S / len(usable)):
+                    return Upstream(await self._dialer.open(address, wanted.port, via))
+        return Upstream(await self._dialer.open(last, wanted.port, via))
+
+    def _may_reach(self, address: str, port: int) -> bool:
+        return allowlist.is_public(address) or allowlist.allows(
+            self.allowed, Endpoint(address, port)
+        )
+
+    async def _refuse_own_proxy(self, wanted: Endpoint, addresses: list[str]) -> None:
+        """An agent that reached the user's proxy itself could ask it for any host."""
+        theirs = {wanted.host, *addresses}
+        for proxy in proxies.all_configured(self._variables):
+            if proxy.port != wanted.port:
+                continue
+            own = {proxy.host, *await _look_up_if_possible(proxy.host, proxy.port)}
+            both_local = all(any(map(proxies.is_loopback, hosts)) for hosts in (own, theirs))
+            if own & theirs or both_local:
+                raise ConnectionError("it is the user's proxy, which would lead past the allowlist")
 
     def _refuse(self, wanted: Endpoint, private_address: str | None) -> Forbidden:
         self._log(Connection(*wanted, result="refused", private_address=private_address))
@@ -94,32 +129,13 @@ class Egress:
         self._spool.append(Kind.CONNECTION, msgspec.json.encode(connection))
 
 
-def read_request(request: h11.Request) -> tuple[Endpoint, h11.Request | None]:
-    """Return where a proxy request leads and, unless it is a CONNECT, what to send there."""
+async def _look_up(host: str, port: int) -> list[str]:
+    found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(allowlist.canonical_address(str(entry[4][0])) for entry in found))
+
+
+async def _look_up_if_possible(host: str, port: int) -> list[str]:
     try:
-        target = request.target.decode("ascii")
-        if request.method == b"CONNECT":
-            return allowlist.endpoint(target), None
-        parts = urlsplit(target)
-        if parts.scheme != "http":
-            raise ValueError(parts.scheme)
-        wanted = allowlist.endpoint(parts.netloc, 80)
-    except ValueError:
-        raise BadInput(
-            "This proxy takes `CONNECT host:port`, or a whole http:// address."
-        ) from None
-    # The agent's own `Host` could name another site on the same server.
-    headers = [(b"host", parts.netloc.encode()), *forwarded_headers(request.headers)]
-    path = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-    return wanted, h11.Request(method=request.method, target=path, headers=headers)
-
-
-async def _connect(
-    addresses: list[str], port: int
-) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    *others, last = addresses
-    for address in others:
-        with suppress(OSError):
-            opening = asyncio.open_connection(address, port, limit=READ_BYTES)
-            return await asyncio.wait_for(opening, _CONNECT_TIMEOUT_S / len(addresses))
-    return await asyncio.open_connection(last, port, limit=READ_BYTES)
+        return await asyncio.wait_for(_look_up(host, port), _LOOKUP_TIMEOUT_S)
+    except OSError:
+        return []

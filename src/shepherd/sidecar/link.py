@@ -14,10 +14,12 @@ from wsproto.utilities import ProtocolError
 from shepherd.home import Home
 from shepherd.sidecar import wire
 from shepherd.sidecar.approval import ApprovalGate
+from shepherd.sidecar.dialer import Dialer
 from shepherd.sidecar.egress import Egress
 from shepherd.sidecar.holds import Holds
 from shepherd.sidecar.run_folder import LaunchSpec
 from shepherd.sidecar.spool import Spool
+from shepherd.system import proxies, trust_store
 
 _RETRY_S = 0.5
 _BATCH_BYTES = 256 * 1024
@@ -36,6 +38,10 @@ class Link:
     ) -> None:
         self._spec, self._spool, self._holds, self._egress = spec, spool, holds, egress
         self._gate = gate
+        # Only a remote server is reached through a proxy, and only over TLS, which hides the token.
+        remote = spec.ingress_url or ""
+        self._via = proxies.for_url(spec.env, remote) if remote.startswith("https:") else None
+        self._dialer = Dialer(trust_store.paths(spec.env), [self._via])
         self._socket = wsproto.WSConnection(wsproto.ConnectionType.CLIENT)
         self._writer: asyncio.StreamWriter | None = None
         self._received_at = 0.0
@@ -73,9 +79,8 @@ class Link:
     async def _run_connection(self, url: str) -> None:
         parts = urlsplit(url)
         secure = parts.scheme == "https"
-        reader, self._writer = await asyncio.open_connection(
-            parts.hostname, parts.port or (443 if secure else 80), ssl=secure or None
-        )
+        host, port = parts.hostname or "", parts.port or (443 if secure else 80)
+        reader, self._writer = await self._dialer.open(host, port, self._via, tls=secure)
         self._socket = wsproto.WSConnection(wsproto.ConnectionType.CLIENT)
         forwarding: asyncio.Task[None] | None = None
         try:

@@ -26,6 +26,7 @@ from shepherd.sidecar.model_proxy import ModelProxy
 from shepherd.sidecar.peers import READ_BYTES, Peer
 from shepherd.sidecar.run_folder import LaunchSpec
 from shepherd.sidecar.spool import Spool
+from shepherd.sidecar.web_proxy import WebProxy
 from shepherd.sidecar.wire import Kind
 
 # Claude Code would write even `{}` into its transcript, for every hook.
@@ -43,12 +44,12 @@ class Listener:
         spool: Spool,
         holds: Holds,
         admission: Admission,
-        egress: Egress | None,
+        web: WebProxy | None,
         gate: ApprovalGate | None,
         model: ModelProxy | None,
     ) -> None:
         self._spec, self._spool, self._holds, self._admission = spec, spool, holds, admission
-        self._egress, self._gate, self._model = egress, gate, model
+        self._web, self._gate, self._model = web, gate, model
         own_url, routes = session_url("", spec.session_id), ("hooks", "status-line", "mcp")
         self._own_routes = {f"{own_url}/{route}".encode(): route for route in routes}
         self._reported_limits: object = None
@@ -67,8 +68,8 @@ class Listener:
         return f"http://127.0.0.1:{port.getsockname()[1]}"
 
     async def forward(self, port: socket.socket) -> None:
-        egress, number = self._egress, port.getsockname()[1]
-        assert egress is not None
+        egress, number = self._web, port.getsockname()[1]
+        assert isinstance(egress, Egress)
 
         async def join(client: Peer) -> None:
             with self._connections.used(client, "connections to the web"):
@@ -111,9 +112,9 @@ class Listener:
         elif self._model and is_model_route(request.method, request.target):
             with self._connections.used(client, "model calls"):
                 await self._model.serve(client, request)
-        elif self._egress and not request.target.startswith(b"/"):
+        elif self._web and not request.target.startswith(b"/"):
             with self._connections.used(client, "connections to the web"):
-                await self._egress.serve(client, request)
+                await self._web.serve(client, request)
         else:
             raise NotFound("This port takes only its own agent's hooks and model calls.")
 

@@ -1,34 +1,32 @@
 """Passes a sandboxed agent's model calls on, with the real key in place of its placeholder."""
 
 import asyncio
-import base64
 import hmac
 import ssl
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 import h11
 import msgspec
 
 from shepherd.domain.errors import Unauthorized
 from shepherd.providers.claude import model_access
-from shepherd.sidecar.peers import READ_BYTES, Peer, forwarded_headers, relay
+from shepherd.sidecar.dialer import Dialer
+from shepherd.sidecar.peers import Peer, forwarded_headers, relay
 from shepherd.sidecar.run_folder import SandboxSpec
+from shepherd.system.proxies import Proxy
 
 _CONNECT_TIMEOUT_S = 30
 
 
 class ModelProxy:
-    def __init__(self, sandbox: SandboxSpec, session_token: str) -> None:
-        self._url, self._via = urlsplit(sandbox.model_url), sandbox.model_via_proxy
+    def __init__(
+        self, sandbox: SandboxSpec, session_token: str, dialer: Dialer, via: Proxy | None
+    ) -> None:
+        self._url, self._dialer, self._via = urlsplit(sandbox.model_url), dialer, via
         self._real = [
             (name.encode(), value.encode()) for name, value in sandbox.model_headers.items()
         ]
         self._placeholder = model_access.placeholder_key(session_token).encode()
-        self._tls = None
-        if self._url.scheme == "https":
-            self._tls = ssl.create_default_context()
-            for path in sandbox.model_ca_files:
-                self._tls.load_verify_locations(path)
         self._idle: list[Peer] = []  # Kept open, since a TLS handshake costs round trips.
 
     async def serve(self, client: Peer, request: h11.Request) -> None:
@@ -50,6 +48,8 @@ class ModelProxy:
                 upstream = await self._connection()
         except (OSError, h11.ProtocolError) as error:
             why = str(error) or "timed out"
+            if isinstance(error, ssl.SSLCertVerificationError):
+                why += ". If your company has its own authority, set NODE_EXTRA_CA_CERTS"
             words = f"Shepherd could not reach the model at {host.decode()}: {why}"
             body = {"type": "error", "error": {"type": "api_error", "message": words}}
             await client.respond(502, msgspec.json.encode(body))
@@ -68,32 +68,6 @@ class ModelProxy:
             if not peer.reader.at_eof() and not peer.writer.is_closing():
                 return peer
             peer.writer.close()
-        reader, writer = await self._open()
-        if self._tls:  # A failed handshake closes the connection.
-            await writer.start_tls(self._tls, server_hostname=self._url.hostname)
-        return Peer(reader, writer, is_client=False)
-
-    async def _open(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        host, port = self._url.hostname, self._url.port or (443 if self._tls else 80)
-        if self._via and self._tls:
-            return await _through_proxy(self._via, f"{host}:{port}")
-        return await asyncio.open_connection(host, port, limit=READ_BYTES)
-
-
-async def _through_proxy(
-    url: str, authority: str
-) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    parts = urlsplit(url if "//" in url else f"http://{url}")
-    proxy = Peer(*await asyncio.open_connection(parts.hostname, parts.port or 80), is_client=False)
-    headers = [("Host", authority)]
-    if parts.username:
-        login = unquote(f"{parts.username}:{parts.password or ''}").encode()
-        headers.append(("Proxy-Authorization", f"Basic {base64.b64encode(login).decode()}"))
-    await proxy.send(
-        h11.Request(method="CONNECT", target=authority, headers=headers), h11.EndOfMessage()
-    )
-    answer = await proxy.next_event()
-    if not isinstance(answer, h11.Response) or answer.status_code != 200:
-        proxy.writer.close()
-        raise ConnectionError("the proxy in HTTPS_PROXY refused")
-    return proxy.reader, proxy.writer
+        tls = self._url.scheme == "https"
+        host, port = self._url.hostname or "", self._url.port or (443 if tls else 80)
+        return Peer(*await self._dialer.open(host, port, self._via, tls=tls), is_client=False)

@@ -117,7 +117,10 @@ async def tunnel(one: Peer, other: Peer) -> None:
             while data := await source.reader.read(READ_BYTES):
                 sink.writer.write(data)
                 await sink.writer.drain()
-            sink.writer.write_eof()
+            if sink.writer.can_write_eof():
+                sink.writer.write_eof()
+            else:  # TLS, as to an https:// proxy, cannot end in one direction only.
+                sink.writer.close()
         except OSError:
             sink.writer.close()
 

@@ -7,12 +7,18 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from shepherd.domain.tokens import token_hash
 from shepherd.providers.claude import overlay
 from shepherd.system.files import is_locked, write_private
 
 # Stands in the overlay for the sidecar's address, which is known only once it listens.
 SIDECAR_URL = "http://sidecar.invalid"
 KILL_AFTER_S = 5  # How long an agent that is told to end may take.
+
+
+def proxy_login(session_token: str) -> tuple[str, str]:
+    """Return the name and password with which a `standard` agent uses its sidecar's web proxy."""
+    return "agent", token_hash(f"proxy {session_token}")[:32]
 
 
 class SandboxSpec(Struct, kw_only=True):
@@ -27,9 +33,10 @@ class SandboxSpec(Struct, kw_only=True):
     model_key_variable: str
     model_headers: dict[str, str]  # These hold the real key.
     model_via_proxy: str | None
-    model_ca_files: list[str]
+    model_ca_files: list[str]  # Files and folders. They also apply to an https:// proxy.
     allowed_hosts: list[str] | None  # None for an open network.
     forwarded_ports: list[int]
+    proxy_variables: dict[str, str] = {}  # The user's, for web traffic. They may hold a password.
 
 
 class LaunchSpec(Struct, kw_only=True):
@@ -44,6 +51,7 @@ class LaunchSpec(Struct, kw_only=True):
     hooks_need_token: bool
     env: dict[str, str]
     cwd: str
+    overlay_env: dict[str, str] = {}  # More variables for the overlay's `env`.
     mcp_config: str | None = None  # The value for `--mcp-config`, with a build queue.
     probe_overlay: str | None = None  # If set, the agent starts only once its hooks have arrived.
     steps_approved: bool = False

@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures.thread  # noqa: F401 - Imported now: an upgrade replaces files later.
 import encodings.idna  # noqa: F401
+import json
 import os
 import signal
 import sys
@@ -19,16 +20,18 @@ from shepherd.providers.claude.overlay import TOKEN_VARIABLE
 from shepherd.sidecar import children
 from shepherd.sidecar.admission import Admission
 from shepherd.sidecar.approval import ApprovalGate
+from shepherd.sidecar.dialer import Dialer
 from shepherd.sidecar.egress import Egress
 from shepherd.sidecar.holds import Holds
 from shepherd.sidecar.link import Link
 from shepherd.sidecar.listener import Listener
 from shepherd.sidecar.model_proxy import ModelProxy
 from shepherd.sidecar.run_folder import KILL_AFTER_S as KILL_AFTER_S
-from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, Processes, RunFolder
+from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, Processes, RunFolder, SandboxSpec
 from shepherd.sidecar.spool import Spool
+from shepherd.sidecar.web_proxy import WebProxy
 from shepherd.sidecar.wire import Exit, Kind
-from shepherd.system import process_marks
+from shepherd.system import process_marks, proxies
 from shepherd.system.clock import now_ms
 from shepherd.system.waiting import wait_for_event
 
@@ -51,17 +54,23 @@ class Runner:
             self._env |= process_marks.take(process_marks.mark_of(folder.path))
         self._spool = Spool(folder.spool(spec.run))
         holds, admission = Holds(self._spool), Admission(self._spool)
-        egress = gate = model = None
-        if spec.mcp_config:
-            gate = ApprovalGate(holds, approved=spec.steps_approved)
-        if spec.sandbox:
-            model = ModelProxy(spec.sandbox, spec.token)
-        if spec.sandbox and spec.sandbox.allowed_hosts is not None:
-            egress = Egress(spec.sandbox.allowed_hosts, self._spool, admission)
-        self._link = Link(spec, self._spool, holds, egress, gate)
-        self._listener = Listener(spec, self._spool, holds, admission, egress, gate, model)
+        gate = ApprovalGate(holds, approved=spec.steps_approved) if spec.mcp_config else None
+        model, web = self._proxies(spec.sandbox, admission) if spec.sandbox else (None, None)
+        self._link = Link(spec, self._spool, holds, web if isinstance(web, Egress) else None, gate)
+        self._listener = Listener(spec, self._spool, holds, admission, web, gate, model)
         self._child: children.Child | None = None
         self._cut_off = False
+
+    def _proxies(
+        self, sandbox: SandboxSpec, admission: Admission
+    ) -> tuple[ModelProxy, WebProxy | None]:
+        token, variables = self._spec.token, sandbox.proxy_variables
+        via = proxies.parse(sandbox.model_via_proxy) if sandbox.model_via_proxy else None
+        dialer = Dialer(sandbox.model_ca_files, [via, *proxies.all_configured(variables)])
+        model = ModelProxy(sandbox, token, dialer, via)
+        if sandbox.allowed_hosts is not None:
+            return model, Egress(sandbox.allowed_hosts, variables, dialer, self._spool, admission)
+        return model, WebProxy(variables, dialer, token) if proxies.is_set(variables) else None
 
     async def run(self) -> int:
         """Return the exit code as a shell would give it."""
@@ -116,7 +125,7 @@ class Runner:
 
     async def _probe_hooks(self) -> Exit | None:
         """Check that hooks reach the approval gate. Return an Exit if they do not."""
-        if not (overlay := self._spec.probe_overlay):
+        if not (overlay := self._with_env(self._spec.probe_overlay)):
             return None
         command = self._claude(
             {"--settings": overlay}, hook_probe.INTERACTIVE_ARGUMENTS, hook_probe.VARIABLES
@@ -147,8 +156,14 @@ class Runner:
 
     async def _run_agent(self) -> Exit:
         spec = self._spec
-        flags = {"--mcp-config": spec.mcp_config, "--settings": spec.overlay}
+        flags = {"--mcp-config": spec.mcp_config, "--settings": self._with_env(spec.overlay)}
         return Exit(await self._wait_for(self._claude(flags, spec.args, {}), spec.stdin))
+
+    def _with_env(self, overlay: str | None) -> str | None:
+        if not (overlay and self._spec.overlay_env):
+            return overlay
+        settings = json.loads(overlay)
+        return json.dumps(settings | {"env": settings.get("env", {}) | self._spec.overlay_env})
 
     def _claude(
         self, flags: dict[str, str | None], args: Sequence[str], variables: dict[str, str]

@@ -150,9 +150,10 @@ class Api:
     def _http(self) -> "httpx.AsyncClient":
         import httpx
 
-        # Use no proxy for plain HTTP, because the proxy could read the token.
-        secure = self._url.startswith("https:")
-        return httpx.AsyncClient(timeout=None, trust_env=secure, headers={"User-Agent": "Shepherd"})
+        from shepherd.system.http_transports import AsyncTransport
+
+        headers = {"User-Agent": "Shepherd"}
+        return httpx.AsyncClient(timeout=None, transport=AsyncTransport(), headers=headers)
 
     async def _request(
         self,

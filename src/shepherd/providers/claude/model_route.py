@@ -31,15 +31,15 @@ class ModelRoute:
     """Reads the current settings. Raises Forbidden if a settings file cannot be read."""
 
     def __init__(self, inherited: Mapping[str, str]) -> None:
-        self._managed = _managed_files()
+        self._managed = managed_files()
         # As in Claude Code, the `env` in the settings overrides the inherited environment.
         self.env = dict(inherited)
         self._sources: dict[str, Path] = {}
         self._key_helper_in: Path | None = None
         user_files = state_file(inherited), config_dir(inherited) / "settings.json"
         for path in (*user_files, *self._managed):
-            settings = _read(path)
-            variables = _variables_in(settings)
+            settings = read_settings(path)
+            variables = variables_in(settings)
             self.env |= variables
             self._sources |= dict.fromkeys(variables, path)
             if settings.get(_KEY_HELPER):
@@ -82,11 +82,11 @@ class ModelRoute:
         That route is never followed: an agent can write such a file, and would then get the key.
         """
         for path in (repo / name for name in names):
-            settings = _read(path)
+            settings = read_settings(path)
             changed = [
                 name
-                for name, value in _variables_in(settings).items()
-                if _is_routing(name)
+                for name, value in variables_in(settings).items()
+                if is_routing(name)
                 and self._sources.get(name) not in self._managed
                 and _normalized(name, value) != _normalized(name, self.env.get(name, ""))
             ]
@@ -100,7 +100,7 @@ class ModelRoute:
                 )
 
 
-def _is_routing(name: str) -> bool:
+def is_routing(name: str) -> bool:
     matches = _PROVIDER.fullmatch(name) or _ADDRESS.fullmatch(name)
     return bool(matches) or name in _TRANSPORTS or name in KEY_VARIABLES
 
@@ -112,7 +112,7 @@ def _normalized(name: str, value: str) -> str:
     return value.strip().rstrip("/")
 
 
-def _managed_files() -> list[Path]:
+def managed_files() -> list[Path]:
     """List the administrator's settings files. A later one overrides an earlier one."""
     paths = []
     for folder in MANAGED_FOLDERS:
@@ -120,7 +120,7 @@ def _managed_files() -> list[Path]:
     return paths
 
 
-def _read(path: Path) -> Json:
+def read_settings(path: Path) -> Json:
     try:
         with Folder(path.parent).open(path.name) as file:
             settings = json.loads(file.read().strip() or b"{}")
@@ -134,7 +134,7 @@ def _read(path: Path) -> Json:
     return settings if isinstance(settings, dict) else {}
 
 
-def _variables_in(settings: Json) -> dict[str, str]:
+def variables_in(settings: Json) -> dict[str, str]:
     """Return the `env` of a settings file. Claude Code takes numbers and booleans as text."""
     env = settings.get("env")
     items = env.items() if isinstance(env, dict) else ()

@@ -11,6 +11,7 @@ from shepherd.domain.prices import Tokens
 from shepherd.domain.responses import Json
 from shepherd.domain.shipping_responses import Diff, Finding, Severity
 from shepherd.domain.text import fenced, one_line, without_mentions
+from shepherd.providers.claude.policies import managed_mcp_file
 from shepherd.providers.claude.usage_lines import Count, MessageUsage, Name
 
 _MAX_FINDINGS = 50
@@ -79,9 +80,11 @@ class Verdict(msgspec.Struct):
 
 def arguments(model: str | None) -> list[str]:
     """Load none of the repo's settings, hooks or MCP servers, because the agent can write them."""
+    # An administrator's servers cannot be left out, so their tools are denied instead.
+    no_mcp = ("--disallowedTools", "mcp__*") if managed_mcp_file() else ("--strict-mcp-config",)
     return [
         *("-p", "--output-format", "json", "--json-schema", json.dumps(_SCHEMA)),
-        *("--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk", "--strict-mcp-config"),
+        *("--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk", *no_mcp),
         *("--setting-sources", "user", "--settings", '{"disableAllHooks": true}'),
         *("--no-session-persistence", *(("--model", model) if model else ())),
     ]
