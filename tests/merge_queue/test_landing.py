@@ -127,7 +127,7 @@ def test_a_rewritten_base_a_refusing_remote_and_a_submodule_each_say_why(shepher
     landed = yard.reaches(failed, "landed")
     assert shepherd.git(remote, "rev-parse", "main") == landed["commit"]
     assert yard.git("log", "main", "--format=%s", "--", "secret.txt") == ""
-    assert yard.git("log", "-1", "main", "--format=%B") == "Do the work\n\nAnd say why."
+    assert yard.git("log", "-1", "main", "--format=%B").startswith("Do the work\n\nAnd say why.\n")
 
     folder = Path(session["worktreePath"])
     inner = shepherd.make_repo("inner", {"a": "a\n"})

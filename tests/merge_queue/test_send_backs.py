@@ -128,7 +128,7 @@ def test_an_interrupt_ends_it_and_a_note_on_the_card_goes_along_with_it(shepherd
 
 
 def test_cancelling_a_landing_withdraws_the_message_that_waits(shepherd, yard):
-    yard.configure(test="false")
+    yard.configure(test="! test -e work.txt")
     session = shepherd.start(bash("touch asks"), name="worker")
     shepherd.reaches(session, "blocked/permission")
     write(session, {"work.txt": "work\n"})

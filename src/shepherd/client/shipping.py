@@ -55,15 +55,32 @@ class Shipping(Connection):
         message: str | None = None,
         send_back: bool = True,
         from_branch: str | None = None,
+        onto: str | None = None,
+        verify: bool = True,
     ) -> shipping_responses.Landing:
         """Queue the work. With ``head``, it is refused if the work has changed since.
 
         While the session has a ``branchNote``, ``from_branch`` must name its ``headBranch``, or be
-        ``HEAD`` if that is None.
+        ``HEAD`` if that is None. ``onto`` becomes the session's base branch. With ``verify``
+        false, the repo's git hooks are skipped.
         """
         body = {"head": head, "method": method, "message": message, "sendBack": send_back}
-        body["fromBranch"] = from_branch
+        body |= {"fromBranch": from_branch, "onto": onto, "verify": verify}
         return self.call("POST", session_path(session_id, "/land"), body)
+
+    def preview_landing(
+        self,
+        session_id: str,
+        *,
+        head: str | None = None,
+        method: shipping_responses.LandMethod | None = None,
+        message: str | None = None,
+        onto: str | None = None,
+        verify: bool = True,
+    ) -> shipping_responses.LandingPreview:
+        """Return the message, the checks and the warnings of such a landing, without queuing it."""
+        body = {"head": head, "method": method, "message": message, "onto": onto, "verify": verify}
+        return self.call("POST", session_path(session_id, "/land/preview"), body)
 
     def landings(self) -> list[shipping_responses.Landing]:
         return self.call("GET", "/api/landings")

@@ -1,5 +1,7 @@
 """A landing is the merging of one session's work into its base branch. It is stored as JSON."""
 
+import shlex
+
 from msgspec import Struct
 
 from shepherd.domain import shipping_responses
@@ -15,7 +17,8 @@ class Landing(Struct, kw_only=True):
     method: shipping_responses.LandMethod
     created_at: int
     updated_at: int
-    message: str | None = None
+    message: str | None = None  # The user's own, in place of the one that Shepherd builds.
+    verify: bool = True  # False skips the repo's git hooks.
     may_go_back: bool = True
     state: shipping_responses.LandingState = "queued"
     round: int = 0
@@ -32,9 +35,12 @@ class Landing(Struct, kw_only=True):
     asks: RepoAsks | None = None  # The commands that the user has been asked to approve.
     note: str | None = None
     files: list[str] = []
+    refused_by: str | None = None  # The git hook that stopped the last attempt.
     # These are stored before any branch moves, so that a restart can tell whether one has moved.
     onto: str | None = None
     commit: str | None = None
+    commit_message: str | None = None
+    remarks: str | None = None  # The note to show once it has landed.
     passed: bool = False
     pushed: bool = False
     # These record what happened after it landed.
@@ -71,6 +77,14 @@ class Landing(Struct, kw_only=True):
             "note": self.note,
             "files": self.files,
             "commit": self.base_commit if self.state == "landed" else None,
+            "refusedBy": self.refused_by if self.state == "failed" else None,
             "createdAt": self.created_at,
             "updatedAt": self.updated_at,
         }
+
+
+def ways_past_hook(hook: str, session_name: str) -> str:
+    """Tell the user how to land despite a git hook. This text is never sent to the agent."""
+    land = f"shepherd land {shlex.quote(session_name)}"
+    reword = f"To give your own message, run `{land} -m MESSAGE`. " if hook.endswith("-msg") else ""
+    return f"{reword}To skip the git hooks, run `{land} --no-verify`."

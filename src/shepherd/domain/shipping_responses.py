@@ -54,12 +54,25 @@ class Landing(TypedDict):
     note: str | None
     files: list[str]  # Those that conflict, or that are in the way.
     commit: str | None  # Once landed.
+    refusedBy: str | None  # The git hook that stopped it.
     createdAt: int
     updatedAt: int
 
 
 class WholeLanding(Landing):
-    output: str  # The end of what the last test run printed.
+    output: str  # The end of what the last test run or git hook printed.
+    message: str | None  # The commit's, once its hooks and tests have passed.
+
+
+class LandingPreview(TypedDict):
+    head: str
+    baseBranch: str
+    method: LandMethod
+    message: str  # Git hooks may still change it.
+    test: str | None
+    hooks: list[str]  # The git hooks that would run.
+    pushTo: str | None
+    warnings: list[str]
 
 
 class Finding(TypedDict):

@@ -96,8 +96,16 @@ async def commit(repo: Path, tree: str, parents: Sequence[str], message: str) ->
 
 async def commit_as_user(repo: Path, tree: str, parents: Sequence[str], message: str) -> str:
     """Make a commit in the user's name, and sign it if their git config says so."""
-    signing = "-S" if await signs_commits(repo) else "--no-gpg-sign"
-    return await _commit(repo, tree, parents, message, signing, {})
+    if not await signs_commits(repo):
+        return await _commit(repo, tree, parents, message, "--no-gpg-sign", {})
+    try:
+        return await _commit(repo, tree, parents, message, "-S", {})
+    except ToolFailed as error:
+        raise ToolFailed(
+            "Your repo signs its commits (`commit.gpgSign`), and git could not make a signed one. "
+            "Shepherd cannot type a passphrase, so unlock your key in gpg-agent or ssh-agent. "
+            f"{error}"
+        ) from None
 
 
 async def signs_commits(repo: Path) -> bool:

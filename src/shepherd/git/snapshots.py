@@ -90,6 +90,22 @@ async def take_in_sandbox(
     return report
 
 
+async def import_tree(workspace: Workspace, sandbox: Sequence[str], tree: str) -> None:
+    """Import what a tree adds to its clone's first commit. git runs only in ``sandbox``."""
+    with tempfile.TemporaryFile(buffering=0) as pack:
+        done = await processes.run(
+            [*sandbox, "git", "pack-objects", "--quiet", "--revs", "--stdout"],
+            env=git.environment(),
+            stdin=git.join_lines([tree, f"^{workspace.base_commit}^{{tree}}"]),
+            stdout=pack,
+            timeout_s=git.TIMEOUT_S,
+        )
+        if done.code != 0:
+            raise _failed(workspace, done.stderr)
+        pack.seek(0)
+        await import_pack(Path(workspace.repo_path), pack)
+
+
 async def import_pack(repo: Path, pack: IO[bytes]) -> None:
     """Add the objects of an untrusted pack. It is refused if any is broken or missing."""
     count = git.objects_in(pack)

@@ -1,85 +1,132 @@
-"""Builds the commit that a landing puts on the base branch, and pushes it to a remote."""
+"""Builds the commit that a landing puts on the base branch."""
 
 import os
 from pathlib import Path
+from typing import NamedTuple
 
-from shepherd.domain.errors import ToolFailed, WrongState
-from shepherd.domain.landings import Landing
-from shepherd.domain.session import SessionRecord
-from shepherd.domain.text import one_line, without_passwords
-from shepherd.git import diffs, git, lfs, merging, publishing
-from shepherd.git.branches import NO_HOOKS
+from shepherd.domain.errors import WrongState
+from shepherd.domain.session import SessionRecord, Workspace
+from shepherd.domain.shipping_responses import LandMethod
+from shepherd.git import diffs, git, merging, publishing
+from shepherd.merge_queue import commit_messages
 
-_TITLE_CHARS = 72
 _MAX_LISTED = 50
 
 
-async def make(
-    landing: Landing, session: SessionRecord, tip: str, fork: merging.ForkPoint, tree: str
-) -> str:
-    """Create the commit to land. Raise WrongState if it would break the repo's rules."""
-    repo = Path(landing.repo_path)
-    await _check_submodules(repo, tip, tree)
-    commit = await _commit(landing, session, tip, fork, tree)
-    await publishing.check_filters(
-        repo, session, snapshot=landing.head, commit=commit, published=[tip], result=tree
+class Draft(NamedTuple):
+    """What a landing will commit."""
+
+    repo: Path
+    snapshot: str
+    tip: str
+    tree: str
+    message: str
+    # These are set only for a merge: the agent's last commit, the messages of its new commits, and
+    # the message of the commit that is made of its uncommitted files.
+    merged: str | None = None
+    merged_messages: tuple[str, ...] = ()
+    uncommitted_message: str | None = None
+
+
+class Merge(NamedTuple):
+    """A snapshot, merged with the tip of a workspace's base branch."""
+
+    workspace: Workspace
+    snapshot: str
+    tip: str
+    fork: merging.ForkPoint
+    result: merging.Merged
+
+
+async def merge(workspace: Workspace, snapshot: str, tip: str) -> Merge:
+    fork = await merging.fork_point(workspace, snapshot, tip)
+    result = await merging.onto(Path(workspace.repo_path), tip, snapshot, fork)
+    return Merge(workspace, snapshot, tip, fork, result)
+
+
+async def draft(
+    session: SessionRecord, merge: Merge, method: LandMethod, message: str | None
+) -> Draft:
+    """Plan the commit. ``message`` is the user's own, which is taken as it is."""
+    workspace, snapshot, tip, fork, result = merge
+    repo, message = Path(workspace.repo_path), (message or "").strip()
+    head = await git.git(repo, "rev-parse", f"{snapshot}^1")
+    # Commits that were squashed by an earlier landing are not in the base's history.
+    landed = [workspace.landed.work] if workspace.landed else []
+    messages = await _messages(repo, head, tip, fork.commit, *landed)
+    changed, uncommitted = (
+        await _changes(repo, tip, result.tree),
+        await _changes(repo, head, snapshot),
     )
-    await _check_signatures(repo, tip, commit)
+    undescribed = {path: letter for path, letter in uncommitted.items() if path in changed}
+    if all(map(commit_messages.is_provisional, messages)):
+        prompt = "" if workspace.landed else session.prompt  # It describes the first landing.
+        summary = commit_messages.from_prompt(prompt, changed)
+    else:
+        summary = commit_messages.from_commits(messages, undescribed)
+
+    def with_trailer(text: str) -> str:
+        return commit_messages.with_session(text, session.name, session.id)
+
+    # After a force push to the base, a merge commit would bring the dropped commits back.
+    if method == "squash" or fork.base_rewritten:
+        return Draft(repo, snapshot, tip, result.tree, message or with_trailer(summary))
+    subject = summary.partition("\n")[0]
+    message = message or with_trailer(f"Merge branch '{workspace.branch}'\n\n{subject}")
+    last = None
+    if uncommitted or await git.is_ancestor(repo, head, tip):
+        last = with_trailer(commit_messages.from_files(uncommitted) if messages else summary)
+    return Draft(repo, snapshot, tip, result.tree, message, head, tuple(messages), last)
+
+
+async def make(session: SessionRecord, draft: Draft) -> str:
+    """Create the commit to land. Raise WrongState if it would break the repo's rules."""
+    repo, tip, merged = draft.repo, draft.tip, draft.merged
+    await _check_submodules(repo, tip, draft.tree)
+    if problem := await why_unsigned(session, draft):
+        raise WrongState(problem)
+    if merged and draft.uncommitted_message:
+        files = f"{draft.snapshot}^{{tree}}"
+        merged = await merging.commit_as_user(repo, files, [merged], draft.uncommitted_message)
+    parents = [tip, merged] if merged else [tip]
+    commit = await merging.commit_as_user(repo, draft.tree, parents, draft.message)
+    await publishing.check_filters(
+        repo, session, snapshot=draft.snapshot, commit=commit, published=[tip], result=draft.tree
+    )
     return commit
 
 
-async def _commit(
-    landing: Landing, session: SessionRecord, tip: str, fork: merging.ForkPoint, tree: str
-) -> str:
-    repo = Path(landing.repo_path)
-    head = await git.git(repo, "rev-parse", f"{landing.head}^1")
-    own = (f"--max-count={_MAX_LISTED}", "--no-merges", head, f"^{tip}", f"^{fork.commit}")
-    logged = await git.attempt(repo, "log", "--no-show-signature", "-z", "--format=%B", *own, "--")
-    messages = [text.strip() for text in git.shown(logged.stdout).split("\0") if text.strip()]
-    title = one_line(session.prompt.strip().split("\n")[0], _TITLE_CHARS) or session.name
-    # After a force push to the base, a merge commit would bring the dropped commits back.
-    if landing.method == "merge" and not fork.base_rewritten:
-        files = await git.git(repo, "rev-parse", f"{landing.head}^{{tree}}")
-        if files != await git.tree_of(repo, head) or await git.is_ancestor(repo, head, tip):
-            head = await merging.commit_as_user(repo, files, [head], title)
-        message = landing.message or f"Merge {session.name}\n\n{title}"
-        return await merging.commit_as_user(repo, tree, [tip, head], message)
-    subjects = "\n".join("- " + text.split("\n")[0] for text in reversed(messages))
-    message = messages[0] if len(messages) == 1 else f"{title}\n\n{subjects}"
-    return await merging.commit_as_user(repo, tree, [tip], landing.message or message)
+async def why_unsigned(session: SessionRecord, draft: Draft) -> str | None:
+    """Return the refusal for a merge that would bring unsigned commits into a repo that signs."""
+    repo = draft.repo
+    if not (draft.merged and await merging.signs_commits(repo)):
+        return None
+    added = (await git.git(repo, "rev-list", draft.merged, f"^{draft.tip}")).split()
+    unsigned = 0
+    for commit, content in (await git.read_objects(repo, added)).items():
+        is_signed = b"\ngpgsig" in content.partition(b"\n\n")[0]
+        if is_signed and session.has_clone:  # Its agent lacks the user's key, but may use another.
+            is_signed = await git.ask(repo, "verify-commit", commit) is not None
+        unsigned += not is_signed
+    if not unsigned:
+        return None
+    return (
+        f"Your repo signs its commits (`commit.gpgSign`), and a merge would bring in {unsigned} of "
+        "the agent's that you have not signed. Land it as one signed commit with "
+        "`shepherd land --squash`."
+    )
 
 
-async def push(repo: Path, remote: str, commit: str, branch: str) -> None:
-    """Push with the user's own credentials, never by force. Safe to repeat."""
-    target = f"{commit}:refs/heads/{branch}"
-    content = await publishing.lfs_content(repo, commit, [f"--remotes={remote}"])
-    uploads = lfs.push_arguments(remote, content)
-    for command in (*uploads, ["push", "--quiet", "--", remote, target]):
-        done = await git.attempt(repo, *NO_HOOKS, *command)
-        if done.code != 0:
-            said = f"{done.stderr} {git.shown(done.stdout)}"
-            raise ToolFailed(
-                f"{remote} did not take the push, so {branch} stays as it was. It says: "
-                f"{one_line(without_passwords(said), 1_000)}"
-            )
+async def _messages(repo: Path, head: str, *not_in: str) -> list[str]:
+    """List the messages of the latest commits, oldest first."""
+    how = ("--no-show-signature", "--encoding=UTF-8", "--topo-order", "--reverse", "--no-merges")
+    which = (f"--max-count={_MAX_LISTED}", "--ignore-missing", head, "--not", *not_in, "--")
+    logged = await git.output(repo, "log", *how, "-z", "--format=%B", *which)
+    return [text.strip() for text in git.shown(logged).split("\0") if text.strip()]
 
 
-async def _check_signatures(repo: Path, tip: str, commit: str) -> None:
-    """Refuse unsigned commits if the repo signs its own.
-
-    A merge includes the agent's commits, and a sandboxed agent has no signing key.
-    """
-    if not await merging.signs_commits(repo):
-        return
-    added = (await git.git(repo, "rev-list", commit, f"^{tip}")).split()
-    commits = await git.read_objects(repo, added)
-    headers = (content.partition(b"\n\n")[0] for content in commits.values())
-    if unsigned := sum(b"\ngpgsig" not in lines for lines in headers):
-        raise WrongState(
-            f"Your repo signs its commits (`commit.gpgSign`), and a merge would bring in "
-            f"{unsigned} of the agent's that are not signed. Land it as one signed commit with "
-            "`shepherd land --squash`."
-        )
+async def _changes(repo: Path, old: str, new: str) -> dict[str, str]:
+    return {git.shown(c.path): c.letter for c in await diffs.changes(repo, old, new)}
 
 
 async def _check_submodules(repo: Path, tip: str, tree: str) -> None:

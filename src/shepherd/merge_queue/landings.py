@@ -11,11 +11,12 @@ import msgspec
 from shepherd.domain import own_branch, shipping_responses
 from shepherd.domain.errors import NotFound, ShepherdError, WrongState
 from shepherd.domain.events import LandingChanged, SendBackEnded, SessionArchived, StateLoaded
-from shepherd.domain.landings import Landing
+from shepherd.domain.landings import Landing, ways_past_hook
 from shepherd.domain.send_backs import MAX_ROUNDS, explain
 from shepherd.domain.session import SessionRecord, Snapshot
 from shepherd.domain.text import fenced, listing, without_mentions
-from shepherd.git import git, landed_commits, merging
+from shepherd.git import git, hooks, landed_commits, merging
+from shepherd.merge_queue import landing_commits, previews, targets
 from shepherd.merge_queue.schemas import NewLanding
 from shepherd.merge_queue.undone_landings import UndoneLandings
 from shepherd.sessions.input.send_backs import SendBacks
@@ -27,6 +28,7 @@ from shepherd.store import landings
 from shepherd.store.database import Database
 from shepherd.store.event_bus import EventBus
 from shepherd.system.clock import now_ms
+from shepherd.workspaces.repo_config import LandingRules
 from shepherd.workspaces.repos import Base, Repos
 
 TOPIC, CONSENT_TOPIC, WAITING_TOPIC = "landing", "test command", "waiting landing"
@@ -75,7 +77,8 @@ class Landings:
         return self._latest.get(session.id)
 
     def with_output(self, landing: Landing) -> shipping_responses.WholeLanding:
-        return {**landing.response(), "output": landings.output_of(self._db, landing.id)}
+        output = landings.output_of(self._db, landing.id)
+        return {**landing.response(), "output": output, "message": landing.commit_message}
 
     def _resume(self, _: StateLoaded) -> None:
         """Migrate the landings that an earlier version of Shepherd left open."""
@@ -89,35 +92,55 @@ class Landings:
             elif not self._questions.is_open(session, WAITING_TOPIC):
                 self._ask_if_waiting(landing)
 
+    async def preview(
+        self, session: SessionRecord, new: NewLanding
+    ) -> shipping_responses.LandingPreview:
+        """Describe the landing that `request` would queue."""
+        snapshot = await self._work.require_unchanged(session, new.head)
+        return await previews.preview(
+            session, snapshot, *await self._prepare(session, snapshot, new.onto), new
+        )
+
+    async def _prepare(
+        self, session: SessionRecord, snapshot: Snapshot, onto: str | None
+    ) -> tuple[landing_commits.Merge, LandingRules]:
+        """Merge the work with its target, and read the rules there. Raises NothingToLand."""
+        current = session.own_workspace
+        await self.undone.check((current.repo_path, current.base_branch))
+        workspace, tip = await targets.resolve(session, snapshot, onto)
+        repo, branch = Path(workspace.repo_path), workspace.base_branch
+        merge = await landing_commits.merge(
+            workspace.seen_from(session.other_branch), snapshot.commit, tip
+        )
+        adds_nothing = merge.result.clean and merge.result.tree == await git.tree_of(repo, tip)
+        if adds_nothing and not snapshot.blocker:
+            why = f"There is nothing to land: {branch} already has all the work of {session.name}."
+            raise NothingToLand(why if snapshot.complete else f"{why} {previews.NESTED_REPOS}")
+        return merge, await self._repos.landing_rules(Base(repo, branch, tip), session)
+
     async def request(
         self, session: SessionRecord, new: NewLanding, *, automatic: bool = False
     ) -> Landing:
-        """Queue the session's work. Asking again for the same files returns the same landing."""
+        """Queue the session's work. Asking for the same again returns the same landing."""
         workspace = session.own_workspace
-        repo, branch = Path(workspace.repo_path), workspace.base_branch
+        repo = Path(workspace.repo_path)
         async with self.deciding[session.id]:
             snapshot = await self._work.require_unchanged(session, new.head)
             last = self.latest(session)
             own_branch.require_confirmed(session, snapshot, new.from_branch)
             from_branch = session.other_branch
-            if last and last.is_active and await git.tree_of(repo, last.head) == snapshot.tree:
+            is_repeat = last and last.is_active and _asks_for_nothing_else(new, last)
+            if last and is_repeat and await git.tree_of(repo, last.head) == snapshot.tree:
                 return last
-            tip = await git.commit_of(repo, f"refs/heads/{branch}")
-            if tip is None:
-                raise WrongState(
-                    f"{repo} has no branch {branch} to land on. Make one with that name, or merge "
-                    f"the snapshot {snapshot.commit} yourself."
-                )
-            await self.undone.check((str(repo), branch))
-            if not await self._work.adds_something(session, snapshot):
-                raise NothingToLand(
-                    f"There is nothing to land: {branch} already has all the work of "
-                    f"{session.name}."
-                )
-            rules = await self._repos.landing_rules(Base(repo, branch, tip), session)
+            merge, rules = await self._prepare(session, snapshot, new.onto)
+            branch = merge.workspace.base_branch
             if last and not await _is_already_merged(last):
                 self._give_up(last, "A newer landing has taken its place.")
             self._questions.withdraw(session, TOPIC)
+            if branch != workspace.base_branch:
+                workspace = session.own_workspace
+                workspace.base_branch, workspace.forked_at = branch, merge.workspace.forked_at
+                self._registry.announce(session)
             # Keep the round count, or a reviewer and a failing test could send the work back
             # forever.
             is_retry = (
@@ -131,6 +154,7 @@ class Landings:
                 head=snapshot.commit,
                 method=new.method or rules.method,
                 message=new.message,
+                verify=new.verify,
                 may_go_back=new.send_back,
                 round=last.round if last and automatic and is_retry else 0,
                 from_branch=from_branch,
@@ -269,6 +293,11 @@ class Landings:
         output = landings.output_of(self._db, landing.id)[-_SENT_OUTPUT_CHARS:].strip()
         parts = [f"Your work did not land on {landing.base_branch}. {why}"]
         parts += [f"The output ends with:\n{fenced(output)}"] if output else []
+        if landing.refused_by in hooks.MESSAGE_HOOKS:
+            parts.append(
+                "The message is built from your commits. Commit all of your work, and give each "
+                "commit a message that the hook accepts."
+            )
         parts.append(f"{advice} Fix this, then end your turn, and it is tried again.".strip())
         return without_mentions("\n\n".join(parts))
 
@@ -284,7 +313,8 @@ class Landings:
         tries = f" after {landing.round} rounds with its agent" if landing.round > 1 else ""
         output = landings.output_of(self._db, landing.id)[-2_000:].strip()
         title = f"It did not land on {landing.base_branch}{tries}"
-        text = f"{landing.note}\n\n{output}".strip()
+        ways = f" {ways_past_hook(landing.refused_by, session.name)}" if landing.refused_by else ""
+        text = f"{landing.note}{ways}\n\n{output}".strip()
         yes = "Send it back to the agent"
         if landing.repeats_undone:
             yes = "Land it anyway"
@@ -311,7 +341,7 @@ class Landings:
         if landing.users_to_mend or session.archived_at:
             if landing.repeats_undone:
                 landing.confirmed_at, landing.repeats_undone = now_ms(), False
-            self.update(landing, state="queued", note=None, users_to_mend=False)
+            self.update(landing, state="queued", note=None, users_to_mend=False, refused_by=None)
         else:
             words = await self._send_back_text(session, landing, landing.note or "")
             require_own_terminal(session)  # It may have been archived meanwhile.
@@ -362,6 +392,15 @@ class Landings:
         """Archiving closes all requests, but the landing stays in the queue."""
         if landing := self.latest(event.session):
             self._ask_if_waiting(landing)
+
+
+def _asks_for_nothing_else(new: NewLanding, landing: Landing) -> bool:
+    return (
+        new.method in (None, landing.method)
+        and new.message in (None, landing.message)
+        and new.onto in (None, landing.base_branch)
+        and (new.verify or not landing.verify)
+    )
 
 
 def _waits_for_checkout(landing: Landing) -> bool:

@@ -10,3 +10,5 @@ class NewLanding(Body):
     message: Command | None = None
     send_back: bool = True
     from_branch: Line | None = None
+    onto: Line | None = None
+    verify: bool = True

@@ -15,10 +15,11 @@ from shepherd.domain.errors import ShepherdError, StorageFailed, ToolFailed, Wro
 from shepherd.domain.events import LandingChanged, StateLoaded
 from shepherd.domain.landings import Landing
 from shepherd.domain.session import Landed, SessionRecord
-from shepherd.domain.text import listing, one_line, plain_output, visible
+from shepherd.domain.text import listing, plain_output, visible
 from shepherd.domain.tokens import redact
-from shepherd.git import branches, git, merging, publishing
-from shepherd.merge_queue import landing_commits
+from shepherd.git import branches, git, hooks, publishing, pushing
+from shepherd.merge_queue import landing_commits, previews
+from shepherd.merge_queue.checks import Checks, Failed, Passed
 from shepherd.merge_queue.landings import CONSENT_TOPIC, Landings
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.requests.questions import Choice, Questions
@@ -33,6 +34,7 @@ from shepherd.workspaces.repos import Base, Repos
 
 _RECHECK_S = 2
 _KEPT_CHARS = 64_000
+_READ_BYTES = 2**20
 _MAX_FILES = 100
 
 
@@ -50,7 +52,7 @@ class MergeWorker:
 
     def __post_init__(self) -> None:
         self._workers = self._background.runner("merge queue")
-        self._testing: dict[str, asyncio.Task[str | None]] = {}
+        self._testing: dict[str, asyncio.Task[Passed | Failed]] = {}
         self._changed = asyncio.Event()
         self._events.on(LandingChanged, self._landing_changed)
         self._events.on(StateLoaded, lambda _: [*map(self._follow, self._landings.all.values())])
@@ -93,6 +95,11 @@ class MergeWorker:
             await self._db.committed()
         except StorageFailed:
             await asyncio.sleep(_RECHECK_S)
+        except hooks.HookRefused as refusal:
+            self._set_output(landing, refusal.output.encode(errors="replace"))
+            self._landings.fail(landing, str(refusal), refused_by=refusal.hook)
+            with suppress(StorageFailed):
+                await self._db.committed()
         except Exception as error:
             log_if_bug(error, f"finish landing {landing.id}")
             repo, ref = Path(landing.repo_path), f"refs/heads/{landing.base_branch}"
@@ -126,26 +133,37 @@ class MergeWorker:
             self._wait(landing, *obstacle)
             return
         rules = await self._repos.landing_rules(Base(repo, branch, tip), session)
+        its_hooks = await previews.hooks_for(repo, rules, landing.method)
+        if not (landing.verify and rules.runs_hooks):
+            its_hooks = its_hooks._replace(names=())
         if landing.passed and landing.onto == tip:
             async with self._landings.deciding[session.id]:
-                await self._move(landing, session, rules)
-        elif rules.asks:
+                await self._move(landing, session, rules, its_hooks)
+        elif rules.asks and (rules.test or its_hooks.for_commits):
             self._ask_consent(landing, session, rules)
         else:
-            await self._merge_and_test(landing, session, tip, rules)
+            await self._merge_and_test(landing, session, tip, rules, its_hooks)
 
     async def _merge_and_test(
-        self, landing: Landing, session: SessionRecord, tip: str, rules: LandingRules
+        self,
+        landing: Landing,
+        session: SessionRecord,
+        tip: str,
+        rules: LandingRules,
+        its_hooks: hooks.Installed,
     ) -> None:
         repo, branch = Path(landing.repo_path), landing.base_branch
         self._questions.withdraw(session, CONSENT_TOPIC)
+        landing.commit_message = landing.remarks = landing.refused_by = None
         self._advance(landing, state="testing", note=None, files=[], commit=None, passed=False)
-        landings.set_output(self._db, landing.id, "")
+        self._set_output(landing, b"")
         await self._landings.undone.check((landing.repo_path, branch))
         await publishing.check_snapshot(repo, landing.head)
+        if rules.push_to:
+            await pushing.check(repo, rules.push_to, tip, branch)
         workspace = session.own_workspace.seen_from(landing.from_branch)
-        fork = await merging.fork_point(workspace, landing.head, tip)
-        merged = await merging.onto(repo, tip, landing.head, fork)
+        merge = await landing_commits.merge(workspace, landing.head, tip)
+        merged = merge.result
         if not merged.clean:
             why = f"It conflicts with {branch} in {listing(merged.conflicts) or 'its folders'}."
             files = merged.conflicts[:_MAX_FILES]
@@ -158,55 +176,67 @@ class MergeWorker:
         if warning := warning or await self._landings.why_drops_landed_work(landing):
             self._landings.fail(landing, warning, repeats_undone=True)
             return
-        commit = await landing_commits.make(landing, session, tip, fork, merged.tree)
-        await git.git(repo, "update-ref", f"refs/shepherd/landings/{landing.id}", commit)
-        if rules.test and landing.is_active:
-            test = asyncio.create_task(self._test(landing, session, commit, rules))
-            self._testing[landing.id] = test
-            try:
-                await asyncio.wait([test])
-            finally:
-                if self._testing.pop(landing.id, None):
-                    test.cancel()
-                await asyncio.wait([test])
-            if not test.cancelled() and (failure := test.result()):
-                await self._landings.send_back_or_ask(landing, "failed", failure, [])
-                return
-        notes = [] if rules.test else ["The repo has no `test` command, so nothing was tested."]
-        if session.snapshot and not session.snapshot.complete:
-            notes.append("The files of submodules and other repos in the workspace are not in it.")
-        note = " ".join(notes) or None
-        self._advance(landing, onto=tip, commit=commit, passed=True, note=note)
+        draft = await landing_commits.draft(session, merge, landing.method, landing.message)
+        checks = Checks(
+            self._scratch,
+            landing,
+            session,
+            rules,
+            its_hooks,
+            partial(self._set_output, landing),
+            lambda note: self._advance(landing, note=note),
+        )
+        outcome = await self._run_until_cancelled(landing, checks, draft)
+        if isinstance(outcome, Failed):
+            landing.refused_by = outcome.hook
+            if outcome.agent_can_fix:
+                await self._landings.send_back_or_ask(landing, "failed", outcome.why, [])
+            else:
+                self._landings.fail(landing, outcome.why)
+        elif outcome:
+            remarks = list(outcome.remarks)
+            if not rules.test:
+                remarks.append("The repo has no `test` command, so nothing was tested.")
+            if session.snapshot and not session.snapshot.complete:
+                remarks.append("The files of nested git repos and submodules were left out.")
+            landing.commit_message, landing.remarks = outcome.message, " ".join(remarks) or None
+            self._advance(landing, onto=tip, commit=outcome.commit, passed=True)
 
-    async def _test(
-        self, landing: Landing, session: SessionRecord, commit: str, rules: LandingRules
-    ) -> str | None:
-        """Run the setup and test commands. Return why they failed, or None if they passed."""
-        async with self._scratch.checkout(session, commit) as place:
-            for what, command in (("set-up", rules.setup), ("test", rules.test)):
-                if not command:
-                    continue
-                ran = await self._scratch.run(place, ["/bin/sh", "-c", command], rules.timeout_s)
-                output = plain_output(redact(ran.output, self._operator_token))[-_KEPT_CHARS:]
-                landings.set_output(self._db, landing.id, output)
-                if ran.code != 0:
-                    outcome = f"failed with exit code {ran.code}"
-                    if ran.code is None:
-                        outcome = f"was ended after {rules.timeout_s:g} s (`test_timeout_s`)"
-                    return (
-                        f"Merged with {landing.base_branch}, the {what} command "
-                        f"`{one_line(command)}` {outcome}."
-                    )
-        return None
+    async def _run_until_cancelled(
+        self, landing: Landing, checks: Checks, draft: landing_commits.Draft
+    ) -> Passed | Failed | None:
+        if not landing.is_active:
+            return None
+        self._testing[landing.id] = task = asyncio.create_task(checks.run(draft))
+        try:
+            await asyncio.wait([task])
+        finally:
+            if self._testing.pop(landing.id, None):
+                task.cancel()
+            await asyncio.wait([task])
+        return None if task.cancelled() else task.result()
 
-    async def _move(self, landing: Landing, session: SessionRecord, rules: LandingRules) -> None:
+    def _set_output(self, landing: Landing, output: bytes) -> None:
+        text = plain_output(redact(output[-_READ_BYTES:], self._operator_token))
+        landings.set_output(self._db, landing.id, text[-_KEPT_CHARS:])
+
+    async def _move(
+        self,
+        landing: Landing,
+        session: SessionRecord,
+        rules: LandingRules,
+        its_hooks: hooks.Installed,
+    ) -> None:
         repo, branch = Path(landing.repo_path), landing.base_branch
         old, new = landing.onto, landing.commit
         if not (landing.is_active and old and new):
             return
         obstacle = await branches.obstacle(repo, branch, old, new)
+        if obstacle is None and not landing.pushed:
+            obstacle = await _ask_hooks(session, its_hooks, branch, old, new)
         if obstacle is None and rules.push_to and not landing.pushed:
-            await landing_commits.push(repo, rules.push_to, new, branch)
+            with_hook = "pre-push" in its_hooks.names
+            await pushing.push(repo, rules.push_to, new, branch, with_hook=with_hook)
             self._advance(landing, pushed=True)
             await self._db.committed()
         try:
@@ -232,14 +262,16 @@ class MergeWorker:
             if theirs.repo_path == landing.repo_path
             and await git.tree_of(repo, theirs.base_commit) == tree
         ]
-        await git.git(repo, "update-ref", f"refs/shepherd/landings/{landing.id}", landing.head)
+        ref = f"refs/shepherd/landings/{landing.id}"
+        await git.git(repo, *branches.NO_HOOKS, "update-ref", ref, landing.head)
         workspace.landed = Landed(landing.head, landing.commit, landing.from_branch)
         self._registry.save(session)
         for dependent, theirs in dependents:
             theirs.landed = Landed(work=theirs.base_commit, commit=landing.commit)
             self._registry.save(dependent)
         kept = landing.note if landing.state == "testing" else None
-        self._landings.update(landing, state="landed", note=note or kept, files=[])
+        note = " ".join(filter(None, (note or kept, landing.remarks)))
+        self._landings.update(landing, state="landed", note=note or None, files=[])
 
     def _ask_consent(self, landing: Landing, session: SessionRecord, rules: LandingRules) -> None:
         assert rules.asks is not None
@@ -250,16 +282,17 @@ class MergeWorker:
             )
         if landing.is_active and (landing.asks != rules.asks or landing.state != "waiting"):
             commands = "\n\n".join(visible(c) for c in (rules.asks.setup, rules.asks.test) if c)
+            what = "test" if rules.asks.test else "set-up"
             self._questions.ask(
                 session,
                 CONSENT_TOPIC,
-                "Run this repo's test command?",
+                f"Run this repo's {what} command?",
                 f"Before work lands, {CONFIG_FILE} of {landing.repo_path} asks to run this as "
                 f"you:\n\n{commands}",
                 "Yes, and remember until it changes",
                 "No, do not land it",
             )
-            note = "It waits for your consent to the repo's test command. See `shepherd answer`."
+            note = f"It waits for your consent to the repo's {what} command. See `shepherd answer`."
             self._advance(landing, state="waiting", note=note, asks=rules.asks, passed=False)
 
     async def _awaits_consent(self, session: SessionRecord) -> bool:
@@ -281,3 +314,21 @@ class MergeWorker:
     def _advance(self, landing: Landing, **fields: object) -> None:
         if landing.is_active:  # Otherwise it was cancelled in the meantime.
             self._landings.update(landing, **fields)
+
+
+async def _ask_hooks(
+    session: SessionRecord, its_hooks: hooks.Installed, branch: str, old: str, new: str
+) -> branches.Obstacle | None:
+    """Check that the checkout's own hooks are safe to run, and let the branch move."""
+    repo, own = its_hooks.repo, session.own_workspace.branch
+    runs_in_checkout = set(its_hooks.names) - set(hooks.COMMIT_HOOKS)
+    if runs_in_checkout and session.sandboxed and await git.current_branch(repo) == own:
+        why = (
+            f"{repo} has {own} checked out, so your git hooks could run the agent's files outside "
+            "its sandbox. It lands once you switch to another branch."
+        )
+        return branches.Obstacle(why, [])
+    is_guarded = "reference-transaction" in its_hooks.names
+    if is_guarded and not await hooks.check_ref_update(repo, branch, old, new):
+        return branches.Obstacle(f"git cannot lock {branch} yet, and is asked again shortly.", [])
+    return None

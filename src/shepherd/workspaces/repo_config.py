@@ -32,6 +32,7 @@ class LandingRules(NamedTuple):
     timeout_s: float
     method: LandMethod
     push_to: str | None
+    runs_hooks: bool
     asks: RepoAsks | None  # The file's commands, where they would run as the user.
 
 
@@ -47,7 +48,8 @@ def landing_rules(own: RepoConfig, file: RepoConfig, session: SessionRecord) -> 
         timeout_s=config.test_timeout_s or _TEST_TIMEOUT_S,
         method=config.land_method or "squash",
         push_to=(config.remote or "origin") if config.land_push else None,
-        asks=None if known or session.sandboxed or not config.test else asks,
+        runs_hooks=config.land_hooks is not False,
+        asks=None if known or session.sandboxed else asks,
     )
 
 

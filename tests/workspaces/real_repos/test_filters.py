@@ -139,6 +139,14 @@ def test_unsigned_commits_are_not_merged_into_a_repo_that_signs(shepherd):
 
     assert "shepherd land --squash" in repo.refusal(session, method="merge")
 
+    # A signature by a key of the agent's own does not count.
+    repo.sh(shepherd.folder, "ssh-keygen -q -t ed25519 -N '' -f other-key")
+    repo.sh(session, f"git -c user.signingKey={shepherd.folder}/other-key commit -q --amend -m Own")
+    assert "that you have not signed" in repo.refusal(session, method="merge")
+    repo.git("config", "user.signingKey", "missing-key")
+    assert "could not make a signed one" in repo.refusal(session, method="squash")
+    repo.git("config", "--unset", "user.signingKey")
+
     repo.land(session, method="squash")
     assert repo.git("log", "--format=%G?", "origin/main..main") == "G"
 

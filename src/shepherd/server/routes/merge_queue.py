@@ -1,6 +1,6 @@
 """Routes of the merge queue."""
 
-from shepherd.domain.shipping_responses import Landing, WholeLanding
+from shepherd.domain.shipping_responses import Landing, LandingPreview, WholeLanding
 from shepherd.merge_queue.schemas import NewLanding
 from shepherd.server.context import TheServices, TheSession, new_router
 
@@ -12,6 +12,13 @@ async def land(
     services: TheServices, session: TheSession, body: NewLanding | None = None
 ) -> Landing:
     return (await services.landings.request(session, body or NewLanding())).response()
+
+
+@router.post("/sessions/{id}/land/preview")
+async def preview_landing(
+    services: TheServices, session: TheSession, body: NewLanding | None = None
+) -> LandingPreview:
+    return await services.landings.preview(session, body or NewLanding())
 
 
 @router.get("/landings")

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from shepherd.domain.session import SessionRecord, Workspace
 from shepherd.domain.state import AgentState
 from shepherd.domain.tokens import new_token
+from shepherd.git import snapshots
 from shepherd.home import Home
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sidecar.run_folder import LaunchSpec, RunFolder
@@ -130,6 +131,12 @@ class Scratch:
                 with suppress(OSError):
                     Path(cgroup).rmdir()
         return CommandResult(code, bytes(output))
+
+    async def import_tree(self, scratch: SessionRecord, tree: str) -> None:
+        """Make a tree that a command wrote in the checkout available in the main repo."""
+        if scratch.sandboxed:
+            sandbox = await self._sandboxes.snapshot_command(scratch)
+            await snapshots.import_tree(scratch.own_workspace, sandbox, tree)
 
     async def clear_leftovers(self) -> None:
         """End and remove what a server that crashed has left."""

@@ -1,0 +1,101 @@
+"""Tells the user what a landing would commit and run, and what they should know beforehand."""
+
+from pathlib import Path
+
+from shepherd.domain import shipping_responses
+from shepherd.domain.session import SessionRecord, Snapshot
+from shepherd.domain.text import listing
+from shepherd.git import branches, git, hooks
+from shepherd.merge_queue import landing_commits
+from shepherd.merge_queue.landing_commits import Draft, Merge
+from shepherd.merge_queue.schemas import NewLanding
+from shepherd.workspaces.repo_config import CONFIG_FILE, LandingRules
+
+NESTED_REPOS = (
+    "The workspace holds a nested git repo or a submodule, whose files are left out. To land a "
+    "nested repo's files, have the agent delete its `.git`."
+)
+
+
+async def hooks_for(repo: Path, rules: LandingRules, method: str) -> hooks.Installed:
+    """Return the user's git hooks that apply to such a landing, unless it skips them."""
+    installed = await hooks.installed(repo)
+    applies = {"pre-push": bool(rules.push_to), "pre-merge-commit": method == "merge"}
+    return installed._replace(names=tuple(n for n in installed.names if applies.get(n, True)))
+
+
+async def preview(
+    session: SessionRecord, snapshot: Snapshot, merge: Merge, rules: LandingRules, new: NewLanding
+) -> shipping_responses.LandingPreview:
+    repo, branch = Path(merge.workspace.repo_path), merge.workspace.base_branch
+    method = new.method or rules.method
+    draft = await landing_commits.draft(session, merge, method, new.message)
+    names = list((await hooks_for(repo, rules, method)).names)
+    runs_hooks = new.verify and rules.runs_hooks
+    warnings = [
+        session.branch_note_for(snapshot),
+        snapshot.blocker,
+        await landing_commits.why_unsigned(session, draft),
+        await _about_the_merge(merge, draft),
+        await _about_the_remote(repo, branch, merge.tip, rules),
+        await _about_the_config_file(repo, branch, merge.tip),
+    ]
+    if not rules.test:
+        warnings.append(
+            "The repo has no `test` command, so the work lands untested. Set one with "
+            "`shepherd repo-config test=COMMAND`."
+        )
+    if names and not runs_hooks:
+        warnings.append(f"These git hooks are skipped: {', '.join(names)}.")
+    if method == "merge" and not draft.merged:
+        warnings.append(
+            f"It lands as one commit, because {branch} lacks the commit that the work started from."
+        )
+    if not snapshot.complete:
+        warnings.append(NESTED_REPOS)
+    return {
+        "head": snapshot.commit,
+        "baseBranch": branch,
+        "method": "merge" if draft.merged else "squash",
+        "message": draft.message,
+        "test": rules.test or None,
+        "hooks": names if runs_hooks else [],
+        "pushTo": rules.push_to,
+        "warnings": list(filter(None, warnings)),
+    }
+
+
+async def _about_the_merge(merge: Merge, draft: Draft) -> str | None:
+    branch = merge.workspace.base_branch
+    if not merge.result.clean:
+        return f"It conflicts with {branch} in {listing(merge.result.conflicts) or 'its folders'}."
+    obstacle = await branches.obstacle(draft.repo, branch, draft.tip, draft.tree)
+    return obstacle.why if obstacle else None
+
+
+async def _about_the_remote(repo: Path, branch: str, tip: str, rules: LandingRules) -> str | None:
+    """Compare the branch with its remote as last fetched. This does not use the network."""
+    upstream = f"refs/remotes/{rules.push_to}/{branch}" if rules.push_to else f"{branch}@{{u}}"
+    counts = await git.ask(repo, "rev-list", "--count", "--left-right", f"{tip}...{upstream}", "--")
+    ahead, behind = map(int, (counts or "0 0").split())
+    if behind:
+        return f"Your {branch} is {_commits(behind)} behind its remote. You may want to pull first."
+    if ahead and rules.push_to:
+        return f"The push to {rules.push_to} also publishes {_commits(ahead)} of your {branch}."
+    return None
+
+
+async def _about_the_config_file(repo: Path, branch: str, tip: str) -> str | None:
+    if not (repo / CONFIG_FILE).is_file():
+        return None
+    committed = await git.ask(repo, "rev-parse", "-q", "--verify", f"{tip}:{CONFIG_FILE}")
+    if await git.ask(repo, "hash-object", "--", CONFIG_FILE) == committed:
+        return None
+    return (
+        f"The {CONFIG_FILE} in your checkout is not the one that is committed on {branch}, and "
+        "only that one applies."
+    )
+
+
+def _commits(count: int) -> str:
+    return f"{count} commit{'s' * (count != 1)}"
