@@ -106,6 +106,7 @@ _CHECKS: dict[str, Callable[[Home], Awaitable[str]]] = {
     "tmux": _tmux,
     "claude": _claude,
     "hooks": _hooks,
+    "network": lambda _: checks.network(os.environ),
     "sandbox": _sandbox,
     "caps": _caps,
     "server": _server,

@@ -15,6 +15,7 @@ from select import select
 from websockets.exceptions import ConnectionClosed, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
+from shepherd.client.stream import socket_options
 from shepherd.domain.errors import ToolFailed
 
 # Ctrl-Q, also as terminals send it once a program has asked for extended keys.
@@ -29,7 +30,12 @@ def attach(url: str, headers: Mapping[str, str], session_id: str) -> str:
     address = f"ws{url.removeprefix('http')}/pty/{session_id}?cols={cols}&rows={rows}&hint=1"
     try:
         socket = connect(
-            address, additional_headers=headers, max_size=None, compression=None, close_timeout=1
+            address,
+            additional_headers=headers,
+            max_size=None,
+            compression=None,
+            close_timeout=1,
+            **socket_options(url),
         )
     except (OSError, WebSocketException) as error:
         raise ToolFailed(f"The terminal did not open: {error}. See `shepherd doctor`.") from None

@@ -120,7 +120,7 @@ class Runner:
         return Exit(
             code,
             message=f"The set-up command failed with exit code {code}. `shepherd screen` shows "
-            "its output, and `shepherd resume` starts the agent without it.",
+            "its output. `shepherd resume --setup` runs it again, and `shepherd resume` skips it.",
         )
 
     async def _probe_hooks(self) -> Exit | None:

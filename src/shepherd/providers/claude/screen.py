@@ -23,7 +23,7 @@ _BOX_MARK = re.compile(r"[❯!>](?:\xa0|$)")
 # A dialog's last line names its keys, which the user may have rebound.
 _FOOTER = re.compile(
     r"(?:esc|enter|space|(?:ctrl|alt|opt|meta|shift)\+\w{1,9}?)"
-    r"to(?:cancel|confirm|select|continue|reject)",
+    r"to(?:cancel|confirm|select|continue|reject|exit)",
     re.IGNORECASE,
 )
 _DRAFT_BLOCKS_DIALOG = "Sendorclearyourmessage"
