@@ -25,6 +25,7 @@ STEPS = script(
     {"say": "I added goodbye(name) and its test."},
 )
 QUESTION_END = "(Enter skips): "
+PROGRESS_LINE = re.compile(r"\r\x1b\[K(?:[-|/\\] [^\r]*\r)?")
 SILENCE_TIMEOUT_S = 120
 
 
@@ -72,7 +73,7 @@ class Reader:
             except OSError:  # How Linux reports that the last program has closed the terminal.
                 chunk = b""
             output += chunk
-            printed = output.decode(errors="replace")
+            printed = PROGRESS_LINE.sub("", output.decode(errors="replace"))
             if not chunk:
                 return printed
             if printed.endswith(QUESTION_END):
@@ -121,6 +122,7 @@ def test_getting_started_lands_the_work(stage, reader):
     assert "Yes, I trust this repository" in asked[0]
     assert "Allowed: " in "".join(asked)
     assert list(stage.home.trash.glob("*/files/.venv/used-by-the-agent"))
+    assert "I added goodbye(name) and its test." in printed["Review the work"]
     assert "Goodbye, Ada!" in printed["Review the work"]
     assert "1. Yes" in printed["Land it"]
     assert ".venv/bin/python -m unittest" in printed["Land it"]

@@ -1,7 +1,7 @@
 from rich.cells import cell_len
 from rich.text import Text
 
-from shepherd.cli.output import console, table
+from shepherd.cli.output import console, session_columns, table
 
 HEADERS = ("NAME", "ACTIVITY")
 ROWS = [(("界面", "bold"), "two\nlines \x1b[2J" + "x" * 100), ("a", "")]
@@ -36,3 +36,17 @@ def test_a_narrow_terminal_leaves_short_columns_whole():
     with (terminal := console()).capture() as drawn:
         terminal.print(table(("NAME", "FOR", "ACTIVITY"), [("x" * 50, "45s", "y" * 50)]), width=30)
     assert " 45s " in drawn.get()
+
+
+def test_a_narrow_list_of_sessions_drops_the_columns_that_say_least():
+    unset = ("openRequests", "node", "branchNote", "queue", "liveSubagents", "queuedMessages")
+    common = dict.fromkeys((*unset, "collidesIn", "exitCode", "activity", "statusNote"))
+    common |= {"desig": "TASK-01", "name": "fix-the-flaky-login", "statusSince": 0}
+    common |= {"status": "done", "reason": "finished", "sandboxProfile": "trusted"}
+    sessions = [common | {"id": repo, "repoPath": repo, "changedFiles": 2} for repo in ("/a", "/b")]
+
+    def headers(width):
+        return " ".join(session_columns(sessions, {}, width)[0])
+
+    assert headers(None) == headers(120) == "ID NAME STATUS FOR PROFILE REPO CHANGES ACTIVITY"
+    assert headers(80) == "NAME STATUS FOR REPO CHANGES ACTIVITY"

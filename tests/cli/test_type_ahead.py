@@ -1,44 +1,9 @@
 """`shepherd answer` at a terminal, with a person who types more than it has asked for."""
 
-import os
-import select
-import subprocess
-import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 from shepherd.demo.scripted_model import bash
-from tests.harness import eventually
-
-
-class Terminal:
-    def __init__(self, descriptor):
-        self._descriptor, self.shown = descriptor, ""
-
-    def type(self, text):
-        os.write(self._descriptor, text.encode())
-
-    def asks(self, times):
-        def count():
-            while select.select([self._descriptor], [], [], 0)[0]:
-                self.shown += os.read(self._descriptor, 4096).decode()
-            return self.shown.count("(Enter skips)")
-
-        eventually(lambda: count() >= times)
-
-
-@contextmanager
-def answering(shepherd, typed_ahead=""):
-    ours, theirs = os.openpty()
-    os.write(ours, typed_ahead.encode())
-    argv = [sys.executable, "-m", "shepherd", "answer"]
-    with subprocess.Popen(argv, env=shepherd.env, stdin=theirs, stdout=theirs) as process:
-        try:
-            yield Terminal(ours), process
-        finally:
-            process.kill()
-            os.close(ours)
-            os.close(theirs)
+from tests.cli.terminal import at_a_terminal
 
 
 def waiting_agent(shepherd):
@@ -49,7 +14,7 @@ def waiting_agent(shepherd):
 def test_keys_typed_before_a_request_is_shown_do_not_answer_it(shepherd):
     (first, _), (_, unseen) = waiting_agent(shepherd), waiting_agent(shepherd)
 
-    with answering(shepherd, typed_ahead="y\ny") as (terminal, process):
+    with at_a_terminal(shepherd, "answer", typed_ahead="y\ny") as (terminal, process):
         terminal.asks(1)
         terminal.type("no\nyes\n")
         terminal.asks(2)
@@ -64,7 +29,7 @@ def test_keys_typed_before_a_request_is_shown_do_not_answer_it(shepherd):
 def test_stray_words_are_asked_again_and_a_lost_race_goes_on_to_the_next_request(shepherd):
     (_, first), (_, second) = waiting_agent(shepherd), waiting_agent(shepherd)
 
-    with answering(shepherd) as (terminal, process):
+    with at_a_terminal(shepherd, "answer") as (terminal, process):
         terminal.asks(1)
         terminal.type("just wait\n")
         terminal.asks(2)
@@ -73,6 +38,42 @@ def test_stray_words_are_asked_again_and_a_lost_race_goes_on_to_the_next_request
         terminal.asks(3)
         terminal.type("\n")
         assert process.wait() == 1
+        assert "already allowed" in terminal.shown
 
-    assert "already allowed" in terminal.shown
     assert shepherd.client.requests() == [second]
+
+
+def test_answer_goes_on_until_none_is_left_and_with_follow_waits_for_more(shepherd):
+    session = shepherd.start(bash("touch one"), bash("touch two"))
+    first = shepherd.request_of(session)
+
+    def arrives(name):
+        asker = shepherd.client.create_external_session(name)
+        shepherd.post_hook(
+            asker, "PermissionRequest", tool_name="Bash", tool_input={"command": name}
+        )
+        return asker
+
+    with at_a_terminal(shepherd, "answer") as (terminal, process):
+        terminal.asks(1)
+        arrives("skipped")
+        shepherd.client.archive(arrives("gone")["id"])
+        terminal.type("yes\n")
+        terminal.asks(2)
+        shepherd.request_of(session, other_than=first)
+        terminal.type("\n")
+        terminal.asks(3)
+        terminal.type("yes\n")
+        assert process.wait() == 0
+        assert "Allowed: Bash: touch two" in terminal.shown
+        assert "gone" not in terminal.shown
+
+    with at_a_terminal(shepherd, "answer", "--follow") as (terminal, process):
+        terminal.asks(1)
+        terminal.type("\n")
+        terminal.shows("Waiting for the next request")
+        arrives("latecomer")
+        terminal.shows("latecomer")
+        terminal.asks(2)
+        terminal.type("\x04")  # Ctrl-D
+        assert process.wait(60) == 0

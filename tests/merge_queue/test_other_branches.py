@@ -32,7 +32,7 @@ def test_the_users_branch_lands_only_when_it_is_named(shepherd, yard):
     assert shepherd.fresh(session)["headBranch"] == "wip"
     assert shepherd.frames(session, "session:snapshot")[-1]["headBranch"] == "wip"
     assert "[checked out: wip]" in shepherd.cli("ls")
-    assert "on the branch wip" in shepherd.cli("diff", "worker")
+    assert "on the branch wip" in shepherd.cli("diff", "worker", "--stat")
     assert "--from-branch wip" in shepherd.cli("pr", "open", "worker", code=1)
     assert "is on wip, not on old" in shepherd.cli("land", "worker", "--from-branch", "old", code=1)
     assert "Landed" in shepherd.cli("land", "worker", "--from-branch", "wip")

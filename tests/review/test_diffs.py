@@ -71,9 +71,8 @@ def test_a_second_look_shows_only_the_agents_new_changes_and_comments_reach_it(s
     yard.commit({"app.py": LINES})
     session = shepherd.start(name="worker")
     write(session, {"app.py": LINES.replace("line 3\n", "three \x1b[2J\n"), "first.txt": "1\n"})
-    shown = shepherd.cli("diff", "worker")
-    assert "M app.py (+1 -1)" in shown
-    assert "+three \\x1b[2J" in shown
+    assert "M app.py (+1 -1)" in shepherd.cli("diff", "worker", "--stat")
+    assert "-line 3\n+three \x1b[2J\n" in shepherd.cli("diff", "worker")  # A pipe gets the bytes.
 
     yard.commit({"theirs.txt": "from the base\n"})
     shepherd.git(Path(session["worktreePath"]), "merge", "--quiet", "main")

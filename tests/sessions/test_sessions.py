@@ -44,7 +44,7 @@ def test_bad_input_names_its_cause_and_remedy_and_leaves_nothing(shepherd):
     assert "Did you mean `main`?" in refused(shepherd, 400, baseBranch="mian")
     assert "no branch" in refused(shepherd, 400, baseBranch="--help")
     assert "`prompt`" in refused(shepherd, 400, prompt=None)
-    assert "1000000" in refused(shepherd, 400, prompt="x" * 1_000_001)
+    assert "at most 1,000,000 characters" in refused(shepherd, 400, prompt="x" * 1_000_001)
     assert "token" in refused(shepherd, 400, prompt=f"Use {shepherd.home.stored_token()}")
     assert "control characters" in refused(shepherd, 400, name="a\x1b[2J")
     assert "`model`" in refused(shepherd, 400, model="--dangerously-skip-permissions")

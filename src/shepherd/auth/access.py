@@ -58,8 +58,8 @@ class Access:
     def require_operator(self, headers: Headers) -> None:
         if not self.is_operator(headers):
             raise Unauthorized(
-                "Send `Authorization: Bearer <token>`. The token is SHEPHERD_TOKEN, if the server "
-                "was started with that, and else the file `token` in its state folder."
+                "Sign in, or send the operator token as `Authorization: Bearer <token>`. "
+                "An agent's token does not allow this, so an agent must ask its user."
             )
 
     def require_session(self, headers: Headers, session: SessionRecord | None) -> None:

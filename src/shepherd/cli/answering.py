@@ -5,10 +5,12 @@ import json
 import re
 import sys
 import textwrap
+from collections.abc import Iterable
+from contextlib import suppress
 
 import typer
 
-from shepherd.cli import shown_steps, type_ahead
+from shepherd.cli import request_feed, shown_steps, type_ahead
 from shepherd.cli.arguments import AsJson, unmarked
 from shepherd.cli.connection import connect
 from shepherd.cli.output import age, say, say_json, step_lines
@@ -41,7 +43,7 @@ def requests(as_json: AsJson = False) -> None:
 @app.command()
 def answer(
     target: str | None = typer.Argument(
-        None, help="A session or a request's id. Default: each in turn."
+        None, metavar="SESSION", help="A session, or a request's id. Default: each in turn."
     ),
     reply: list[str] | None = typer.Argument(
         None, help="allow, deny, an option's number or label, or one answer a question."
@@ -55,20 +57,37 @@ def answer(
     permission_mode: PermissionMode | None = typer.Option(
         None, help="With allow: the mode to go on in."
     ),
+    follow: bool = typer.Option(
+        False, "--follow", "-f", help="When none is left, wait for more until Ctrl-C."
+    ),
 ) -> None:
-    """Answer a permission request, question, plan or dialog. With no reply, show it and ask."""
+    """Answer a permission request, question, plan or dialog.
+
+    With no reply, it shows each request and asks, until none is left.
+    """
+    names_request = bool(target and _REQUEST_ID.fullmatch(target))
+    if follow and (reply or names_request):
+        raise BadInput("--follow asks about each request itself. Give it a session, or nothing.")
     client = connect()
+    if follow:
+        session_id = client.find(target)["id"] if target else None
+        say("Waiting for requests. Ctrl-C ends this.")
+        with suppress(KeyboardInterrupt, typer.Abort):
+            offer(client, request_feed.open_requests(client, session_id, follow=True))
+        return
     found = client.requests()
     if target is not None:
         by_id = [request for request in found if request["id"] == target]
-        if not by_id and _REQUEST_ID.fullmatch(target):
+        if not by_id and names_request:
             client.call("GET", f"/api/requests/{target}")  # Its error says what was decided.
             raise WrongState("That request was not open a moment ago. See `shepherd requests`.")
         found = by_id or _requests_of(client, target, found)
     if not reply:
-        if not offer(client, found):
-            raise typer.Exit(1)
-        return
+        if found and found[0]["id"] != target and sys.stdin.isatty():
+            all_taken = _ask_until_none_is_left(client, found[0]["sessionId"] if target else None)
+        else:
+            all_taken = offer(client, found)
+        raise typer.Exit(not all_taken)
     if len(found) > 1:
         listed = "; ".join(f"{r['id']} ({r['summary']})" for r in found)
         raise BadInput(f"{target} has several open requests. Name one by its id: {listed}")
@@ -81,16 +100,24 @@ def answer(
     _send(client, found[0], words, message and unmarked(message), remember, permission_mode)
 
 
-def offer(client: Client, found: list[Request], *, ask: bool = True) -> bool:
+def _ask_until_none_is_left(client: Client, session_id: str | None) -> bool:
+    all_taken = offer(client, request_feed.open_requests(client, session_id, follow=False))
+    type_ahead.discard()  # A word that was meant for one more request would go to the shell.
+    say("\nThere are no more requests. `shepherd answer --follow` waits for new ones.")
+    return all_taken
+
+
+def offer(client: Client, found: Iterable[Request], *, ask: bool = True) -> bool:
     """Show each request in full and, at a terminal, ask for its answer.
 
     Returns False if an answer was refused, as when another came first.
     """
-    all_taken = True
+    all_taken, names = True, dict[str, str]()
     if not found:
         say("No agent is asking anything.")
-    names = {session["id"]: session["name"] for session in client.sessions(archived=True)}
     for request in found:
+        if request["sessionId"] not in names:
+            names = {session["id"]: session["name"] for session in client.sessions(archived=True)}
         asker = names.get(request["sessionId"], "")
         if request["agentId"]:
             asker += " (a sub-agent)"

@@ -13,7 +13,8 @@ from shepherd.system.typed_text import decode
 TEXT_MARK = "\0"
 
 SessionName = Annotated[
-    str, typer.Argument(metavar="SESSION", help="A session's name, or the start of its id.")
+    str,
+    typer.Argument(metavar="SESSION", help="A session's name or label, or the start of its id."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Words = Annotated[

@@ -4,17 +4,19 @@ import sys
 import time
 from pathlib import Path
 
-from shepherd.client import Client
+from shepherd.cli import progress
+from shepherd.cli.terminal_client import TerminalClient
 from shepherd.domain import responses
 from shepherd.home import Home
 
 
-def connect() -> Client:
-    client = Client()
+def connect() -> TerminalClient:
+    client = TerminalClient()
     if client.is_local and client.home.address() is None:
         from shepherd.cli.background import start_server
 
-        start_server(client.home)
+        with progress.shown("Starting the server"):
+            start_server(client.home)
     elif client.is_local and server_predates_install(client.home):
         print(
             "Shepherd was upgraded after its server started. Run `shepherd stop` to finish the "
@@ -24,7 +26,7 @@ def connect() -> Client:
     return client
 
 
-def connect_to_session(name_or_id: str) -> tuple[Client, responses.Session]:
+def connect_to_session(name_or_id: str) -> tuple[TerminalClient, responses.Session]:
     client = connect()
     return client, client.find(name_or_id)
 

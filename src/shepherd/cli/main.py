@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from pathlib import Path
 
 from shepherd.cli.commands import run
 from shepherd.cli.connection import server_predates_install
@@ -32,3 +33,16 @@ def main() -> None:
     except BrokenPipeError:  # As in `shepherd ls | head`. Python would flush again as it ends.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
+    except OSError as error:
+        if not error.strerror:  # It is not from the system, so it is a bug.
+            raise
+        sys.exit(f"shepherd: {visible(_explain(error))}")
+
+
+def _explain(error: OSError) -> str:
+    try:
+        Path.cwd()
+    except FileNotFoundError:  # As in the workspace of a session that has been removed.
+        return "The current folder has been removed. Change to another one, and try again."
+    where = f"Cannot use {error.filename}: " if error.filename else ""
+    return f"{where}{error.strerror}. Fix that, and try again."

@@ -5,11 +5,13 @@ import os
 import shlex
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
+from shepherd.cli import progress
 from shepherd.domain import responses
-from shepherd.domain.text import listing, visible
+from shepherd.domain.text import listing, one_line, visible
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -23,12 +25,20 @@ Row = Sequence[str | tuple[str, str]]  # Each cell is text, or text and its styl
 
 
 def say(text: str) -> None:
-    print(visible(text), flush=True)
+    with progress.cleared():
+        print(visible(text), flush=True)
+
+
+def say_aside(text: str) -> None:
+    """Print to standard error, for a remark that must stay out of piped output."""
+    with progress.cleared():
+        print(visible(text), file=sys.stderr, flush=True)
 
 
 def say_json(value: Any, *, one_line: bool = False) -> None:
     text = json.dumps(value, indent=None if one_line else 2, ensure_ascii=sys.stdout.isatty())
-    print(text, flush=True)
+    with progress.cleared():
+        print(text, flush=True)
 
 
 def quoted(name: str) -> str:
@@ -42,6 +52,14 @@ def age(since_ms: int, until_ms: int | None = None) -> str:
         if seconds >= size:
             return f"{seconds // size}{unit}"
     return f"{seconds}s"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def label_of(session: responses.Session) -> str:
+    return session.get("desig") or session["id"][:8]  # An older server gives no label.
 
 
 def status_of(session: responses.Session) -> str:
@@ -85,18 +103,43 @@ def table(headers: Sequence[str], rows: Sequence[Row]) -> "Table":
 
 def say_table(headers: Sequence[str], rows: Sequence[Row]) -> None:
     if sys.stdout.isatty():
-        console().print(table(headers, rows))
+        with progress.cleared():
+            console().print(table(headers, rows))
         return
     plain = [[visible(c if isinstance(c, str) else c[0]) for c in row] for row in [headers, *rows]]
     widths = [max(map(len, column)) for column in zip(*plain, strict=True)]
-    print("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in plain), flush=True)
+    say("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in plain))
 
 
-SESSION_HEADERS = ("ID", "NAME", "STATUS", "FOR", "PROFILE", "ACTIVITY")
+_SESSION_HEADERS = ("ID", "NAME", "STATUS", "FOR", "PROFILE", "REPO", "CHANGES", "ACTIVITY")
+_MIN_ACTIVITY_WIDTH = 20
 
 
-def say_sessions(sessions: list[responses.Session]) -> None:
-    say_table(SESSION_HEADERS, [session_row(session) for session in sessions])
+def say_sessions(sessions: list[responses.Session], marks: Mapping[str, str] | None = None) -> None:
+    width = console().width if sys.stdout.isatty() else None
+    say_table(*session_columns(sessions, marks or {}, width))
+
+
+def session_columns(
+    sessions: list[responses.Session], marks: Mapping[str, str], width: int | None
+) -> tuple[list[str], list[Row]]:
+    """Return headers and rows. To fit a width, leave out the columns that say least.
+
+    ``marks`` has a word such as `landed` for some session ids.
+    """
+    rows = [session_row(session, marks.get(session["id"], "")) for session in sessions]
+    kept = {header: number for number, header in enumerate(_SESSION_HEADERS)}
+    if width is not None:
+        from rich.cells import cell_len
+
+        texts = {header: {row[number][0] for row in rows} for header, number in kept.items()}
+        needed = {header: max(map(cell_len, {header, *texts[header]})) + 2 for header in kept}
+        needed["ACTIVITY"] = _MIN_ACTIVITY_WIDTH
+        uniform = [header for header in ("PROFILE", "REPO") if len(texts[header]) == 1]
+        for header in dict.fromkeys((*uniform, "ID", "PROFILE", "FOR")):
+            if sum(needed[each] for each in kept) > width:
+                del kept[header]
+    return list(kept), [[row[number] for number in kept.values()] for row in rows]
 
 
 def most_urgent_first(sessions: list[responses.Session]) -> list[responses.Session]:
@@ -105,7 +148,7 @@ def most_urgent_first(sessions: list[responses.Session]) -> list[responses.Sessi
     )
 
 
-def session_row(session: responses.Session) -> Row:
+def session_row(session: responses.Session, mark: str = "") -> tuple[tuple[str, str], ...]:
     remarks = ["needs you"] if session["openRequests"] and session["status"] != "blocked" else []
     if session["node"]:
         remarks.append(f"on {session['node']}")
@@ -114,22 +157,25 @@ def session_row(session: responses.Session) -> Row:
     if queue := session["queue"]:
         remarks.append(f"{queue['done']}/{queue['total']} steps")
     if count := session["liveSubagents"]:
-        remarks.append(f"{count} sub-agent{'s' * (count > 1)}")
+        remarks.append(counted(count, "sub-agent"))
     if count := len(session.get("backgroundCommands", ())):  # An older server does not list them.
-        remarks.append(f"{count} background command{'s' * (count > 1)}")
+        remarks.append(counted(count, "background command"))
     if count := session["queuedMessages"]:
-        remarks.append(f"{count} message{'s' * (count > 1)} waiting")
+        remarks.append(f"{counted(count, 'message')} waiting")
     if files := session["collidesIn"]:
         remarks.append(f"collides in {listing(files, 2)}")
     if session["exitCode"]:
         remarks.append(f"exit code {session['exitCode']}")
     words = [f"[{remark}]" for remark in remarks]
     words += [text for text in (session["activity"], session["statusNote"]) if text]
+    changes = counted(count, "file") if (count := session["changedFiles"] or 0) else "-"
     return (
-        (session["id"][:8], "dim"),
+        (label_of(session), "dim"),
         (session["name"], "bold"),
         (status_of(session), _STYLES["blocked" if session["openRequests"] else session["status"]]),
-        age(session["statusSince"]),
+        (age(session["statusSince"]), ""),
         (session["sandboxProfile"], "dim"),
-        " ".join(words),
+        (one_line(PurePath(session["repoPath"] or "-").name, 24), ""),
+        (mark, "green") if mark else (changes, ""),
+        (" ".join(words), ""),
     )

@@ -59,7 +59,7 @@ def queue(
 @app.command()
 def usage(
     session: str | None = typer.Argument(None, help="One session, by model and sub-agent."),
-    by: str = typer.Option("day", help="day, repo, model or session."),
+    by: str = typer.Option("day", metavar="GROUP", help="day, repo, model or session."),
     days: int = typer.Option(30, min=1, help="How far back to go."),
     as_json: AsJson = False,
 ) -> None:

@@ -5,12 +5,14 @@ import sys
 
 import typer
 
+from shepherd.cli import patches
 from shepherd.cli.arguments import AsJson, FromFile, SessionName, given_text, unmarked
 from shepherd.cli.connection import connect, connect_to_session
 from shepherd.cli.messages import say_outcome
-from shepherd.cli.output import quoted, say, say_json, say_table
+from shepherd.cli.output import quoted, say, say_aside, say_json, say_table
+from shepherd.cli.terminal_client import TerminalClient
 from shepherd.domain import responses, shipping_responses
-from shepherd.domain.errors import BadInput
+from shepherd.domain.errors import BadInput, WrongState
 from shepherd.domain.text import listing, visible
 
 app = typer.Typer()
@@ -28,15 +30,32 @@ def diff(
     path: str | None = typer.Argument(None, help="One file, however large its changes."),
     new: bool = typer.Option(False, "--new", help="Only what changed since your last look."),
     stat: bool = typer.Option(False, "--stat", help="Only list the files."),
+    landed: bool = typer.Option(False, "--landed", help="Show what it has landed instead."),
     as_json: AsJson = False,
 ) -> None:
-    """Show all that an agent has changed, committed or not. `land` lands what this showed."""
+    """Show all that an agent has changed, committed or not. `land` lands what this showed.
+
+    To a pipe or a file, it writes a patch that `git apply` takes.
+    """
+    if landed and (new or as_json or (stat and path)):
+        raise BadInput("--landed takes a path or --stat, but not --new or --json.")
     client, found = connect_to_session(session)
+    if landed:
+        _say_landed(client, found, path, stat=stat)
+        return
     shown = client.diff(found["id"], since=found["seen"] if new else None, path=path)
+    remarks = [] if shown["files"] else ["Nothing new." if new else _why_empty(client, found)]
+    remarks += [shown["note"]] if shown["note"] else []
     if as_json:
         say_json(shown)
+    elif stat or sys.stdout.isatty():
+        _say_files(shown["files"], with_hunks=not stat)
+        for remark in remarks:
+            say(remark)
     else:
-        _say_diff(shown, patches=not stat, nothing=f"Nothing {'new' if new else 'has changed'}.")
+        patches.write(patches.of_diff(client, found["id"], shown, path))
+        for remark in remarks:
+            say_aside(remark)
     if not (stat or path):
         client.mark_seen(found["id"], shown["head"])
 
@@ -101,7 +120,7 @@ def review(
     client, found = connect_to_session(session)
     with client.events() as stream:
         verdict = client.review(found["id"], send_back=send_back)
-        print(f"Reviewing {verdict['head'][:12]}…", file=sys.stderr)
+        say_aside(f"Reviewing {verdict['head'][:12]}…")
         while verdict["state"] == "running":
             stream.next_about(found["id"], None)
             verdict = client.session(found["id"])["review"] or verdict
@@ -149,27 +168,52 @@ def _say_review(verdict: shipping_responses.Review) -> None:
         say("The work has changed since, so this verdict no longer counts.")
 
 
-def _say_diff(shown: shipping_responses.Diff, *, patches: bool, nothing: str) -> None:
-    for file in shown["files"]:
+def _landed(client: TerminalClient, session_id: str) -> list[shipping_responses.Landing]:
+    own = (landing for landing in client.landings() if landing["sessionId"] == session_id)
+    return [landing for landing in own if landing["state"] == "landed"]
+
+
+def _why_empty(client: TerminalClient, session: responses.Session) -> str:
+    if not _landed(client, session["id"]):
+        return "Nothing has changed."
+    how = f"`shepherd diff {quoted(session['name'])} --landed`"
+    return f"Nothing has changed since the work landed. {how} shows what landed."
+
+
+def _say_landed(
+    client: TerminalClient, session: responses.Session, path: str | None, *, stat: bool
+) -> None:
+    if not (landings := _landed(client, session["id"])):
+        raise WrongState(f"{session['name']} has landed nothing. Leave --landed out.")
+    found_path = False
+    for landing in landings:
+        say_aside(f"Landed on {landing['baseBranch']} as {(landing['commit'] or '')[:12]}:")
+        if stat:
+            for file in patches.landed_files(client, landing["id"]):
+                say(f"{file['path']} ({patches.size_of(file)})")
+        elif patch := patches.of_landing(client, landing["id"], path):
+            patches.write(patch)
+            found_path = True
+    if path and not found_path:
+        raise BadInput(f"No landing has changed `{path}`. Use --stat to list the files.")
+
+
+def _say_files(files: list[shipping_responses.FileDiff], *, with_hunks: bool) -> None:
+    for file in files:
         name = f"{file['oldPath']} → {file['path']}" if file["oldPath"] else file["path"]
-        size = "binary" if file["binary"] else f"+{file['additions']} -{file['deletions']}"
+        size = patches.size_of(file)
         modes = file["oldMode"] and file["newMode"] and file["oldMode"] != file["newMode"]
         remarks = [size, *([f"mode {file['oldMode']} → {file['newMode']}"] if modes else [])]
         remarks += ["too large to show: name the file to see it"] if file["truncated"] else []
         title = f"{_SIGNS[file['status']]} {name} ({', '.join(remarks)})".replace("\n", "\\n")
-        typer.secho(visible(title), bold=patches)
-        if patches:
-            _say_patch(file["patch"], file["path"])
-    if not shown["files"]:
-        say(nothing)
-    if shown["note"]:
-        say(shown["note"])
+        typer.secho(visible(title), bold=with_hunks)
+        if with_hunks:
+            _say_hunks(file["patch"], file["path"])
 
 
-def _say_patch(patch: str, path: str) -> None:
-    patch = visible(patch.replace("\r\n", "\n"))
-    if not (patch and sys.stdout.isatty()):
-        print(patch, flush=True)
+def _say_hunks(patch: str, path: str) -> None:
+    if not (patch := visible(patch.replace("\r\n", "\n"))):
+        say("")
         return
     from rich.console import Console
     from rich.syntax import Syntax

@@ -1,101 +1,26 @@
 """Commands that show what agents are doing."""
 
-import sys
+import textwrap
 import time
-from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
-from typing import get_args
 
 import typer
 
-from shepherd.cli import output
+from shepherd.cli import history, output
 from shepherd.cli.arguments import AsJson, SessionName
 from shepherd.cli.connection import connect, connect_to_session
+from shepherd.cli.listing import watch_sessions as watch_sessions
 from shepherd.cli.output import age, say, say_json, say_table
-from shepherd.client import Client, ServerUnreachable
+from shepherd.cli.session_filter import checked_statuses
+from shepherd.client import Client
 from shepherd.domain import responses
-from shepherd.domain.errors import BadInput
-from shepherd.domain.text import one_line, suggest
+from shepherd.domain.text import one_line
 
 app = typer.Typer()
 
-_NO_SESSIONS = 'No sessions. Start one in a repo with `shepherd new "your task"`.'
-_REDRAW_S = 0.1
 _TIMED_OUT = 124  # As `timeout` exits.
+_MAX_ERROR_LINES = 10
 _SUBAGENT_STATES = {"done": "finished", "failed": "failed", "stopped": "stopped", None: "ended"}
-
-
-@app.command()
-def ls(
-    watch: bool = typer.Option(False, "--watch", "-w", help="Keep the list up to date."),
-    with_archived: bool = typer.Option(False, "--all", "-a", help="Archived ones too."),
-    as_json: AsJson = False,
-) -> None:
-    """List the sessions: those that need you first, the longest wait on top."""
-    if watch:
-        with suppress(KeyboardInterrupt):
-            watch_sessions(connect(), with_archived=with_archived, as_json=as_json)
-        return
-    sessions = output.most_urgent_first(connect().sessions(archived=with_archived))
-    if as_json:
-        say_json(sessions)
-    elif not sessions:
-        say(_NO_SESSIONS)
-    else:
-        output.say_sessions(sessions)
-        if hint := _answer_hint(sessions):
-            say(f"\n{hint}")
-
-
-def _answer_hint(sessions: list[responses.Session]) -> str:
-    asking = [s for s in sessions if s["openRequests"]]
-    name = output.quoted(asking[0]["name"]) if asking else ""
-    return f"Answer with `shepherd answer {name}`." if asking else ""
-
-
-def watch_sessions(client: Client, *, with_archived: bool = False, as_json: bool = False) -> None:
-    """Show the list until interrupted: in place on a terminal, and else once for each change."""
-    listings = _listings(client, with_archived)
-    if as_json or not sys.stdout.isatty():
-        shown = None
-        for sessions in listings:
-            if sessions is not None and sessions != shown:
-                shown = sessions
-                if as_json:
-                    say_json(sessions, one_line=True)
-                else:
-                    output.say_sessions(sessions)
-                    say("")
-        return
-    from rich.console import Group
-    from rich.live import Live
-    from rich.text import Text
-
-    with Live(console=output.console(), auto_refresh=False) as live:
-        for sessions in listings:
-            if sessions:
-                rows = [output.session_row(session) for session in sessions]
-                shown_table = output.table(output.SESSION_HEADERS, rows)
-                live.update(Group(shown_table, Text(f"\n{_answer_hint(sessions)}")), refresh=True)
-            else:
-                down = "The server is down, and the agents work on. Waiting for it…"
-                live.update(Text(down if sessions is None else _NO_SESSIONS), refresh=True)
-
-
-def _listings(client: Client, with_archived: bool) -> Iterator[list[responses.Session] | None]:
-    """Yield the list after each change and each second, or None while the server is down."""
-    with client.events() as stream:
-        while True:
-            try:
-                yield output.most_urgent_first(client.sessions(archived=with_archived))
-            except ServerUnreachable:
-                yield None
-            with suppress(TimeoutError):
-                stream.next(1)
-                deadline = time.monotonic() + _REDRAW_S
-                while (left_s := deadline - time.monotonic()) > 0:
-                    stream.next(left_s)
 
 
 @app.command()
@@ -112,7 +37,6 @@ def log(
     if as_json and not follow:
         say_json(list(client.timeline(session_id)))
         return
-    show = partial(say_json, one_line=True) if as_json else _say_event
     seq = 0
     with client.events() as stream, suppress(KeyboardInterrupt):
         events = client.timeline(session_id)
@@ -120,7 +44,10 @@ def log(
             for event in events:
                 if event["seq"] > seq:
                     seq = event["seq"]
-                    show(event)
+                    if as_json:
+                        say_json(event, one_line=True)
+                    else:
+                        _say_event(client, session_id, event)
             if not follow:
                 return
             frame = stream.next_about(session_id, None)
@@ -130,33 +57,50 @@ def log(
                 events = iter([frame["data"]["event"]])
 
 
-def _say_event(event: responses.Event) -> None:
+def _say_event(client: Client, session_id: str, event: responses.Event) -> None:
+    """Print one line, and below it the rest of a final answer or of an error."""
     when = time.strftime("%H:%M:%S", time.localtime(event["receivedAt"] / 1000))
-    words = [f"[{event.get('agentType', '')} {event['agentId'][:6]}]"] if "agentId" in event else []
+    agent = f"[{event.get('agentType', '')} {event['agentId'][:6]}]" if "agentId" in event else ""
     about = (event.get("summary"), event.get("message"), event.get("reason"), event.get("source"))
-    words.append(next(filter(None, about), ""))
-    if event.get("status", "ok") != "ok" and "toolUseId" in event:
-        outcome = "failed" if event["status"] == "error" else event["status"]
-        words.append(f"[{outcome}] {event['payload'].get('error', '')}".rstrip())
+    words, lines = [one_line(agent), one_line(next(filter(None, about), ""), 300)], []
+    if history.ends_turn(event):
+        words[1:], lines = [], history.closing_words(client, session_id, event).splitlines()
+    elif event.get("status", "ok") != "ok" and "toolUseId" in event:
+        words.append(f"[{'failed' if event['status'] == 'error' else event['status']}]")
+        lines = _error_lines(str(history.whole_payload(client, session_id, event).get("error", "")))
+    words += lines[:1]
     words += [f"({event['durationMs']} ms)"] if "durationMs" in event else []
-    say(f"{when}  {one_line(event['event']):<18}  {one_line(' '.join(words), 300)}".rstrip())
+    start = f"{when}  {one_line(event['event']):<18}  "
+    say(f"{start}{' '.join(filter(None, words))}".rstrip())
+    if lines[1:]:
+        say(textwrap.indent("\n".join(lines[1:]), " " * len(start)))
+
+
+def _error_lines(error: str) -> list[str]:
+    """Keep the first line and the last ones, where a command's output usually has the cause."""
+    lines = [one_line(line, 300) for line in error.splitlines() if line.strip()]
+    if (left_out := len(lines) - _MAX_ERROR_LINES - 1) > 1:
+        lines[1:-_MAX_ERROR_LINES] = [f"[{left_out} lines are left out]"]
+    return lines
 
 
 @app.command()
 def wait(
     session: SessionName,
     until: list[str] | None = typer.Option(
-        None, "--until", "--for", help="A status or reason. Default: anything but running."
+        None,
+        "--until",
+        "--for",
+        metavar="STATUS",
+        help="A status or reason. Default: anything but running.",
     ),
-    timeout: float | None = typer.Option(None, min=0, help="Give up after this many seconds."),
+    timeout: float | None = typer.Option(
+        None, min=0, metavar="SECONDS", help="Give up after this long."
+    ),
     as_json: AsJson = False,
 ) -> None:
     """Wait until an agent stops running. Exits 124 on a time-out, and 1 if it ended instead."""
-    known = (*get_args(responses.Status), *get_args(responses.Reason))
-    wanted = [word.rpartition("/")[2] for word in until or ()]
-    for word in set(wanted) - set(known):
-        hint = suggest(word, known) or f" Use one of: {', '.join(known)}."
-        raise BadInput(f"`{word}` is no status or reason.{hint}")
+    wanted = checked_statuses(until or ())
     client = connect()
     session_id = client.find(session)["id"]
     try:

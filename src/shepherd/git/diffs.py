@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -13,6 +13,7 @@ from shepherd.system import processes
 
 MAX_FILES = 3_000
 _STATUSES: dict[str, FileStatus] = {"A": "added", "D": "deleted", "R": "renamed"}
+_COMPARISON = ("-r", "-M", "-l1000", "--no-ext-diff", "--no-textconv", "--submodule=short")
 _GITLINK = "160000"
 _SNIFFED_BYTES = 8_000  # git reads this much to detect a binary file.
 _MAX_SNIFFED = 50
@@ -75,17 +76,37 @@ async def files(
     if only is not None:
         paths = [os.fsdecode(path) for path in {found[0].old_path, found[0].path}]
     config = ("--literal-pathspecs", "-c", f"core.bigFileThreshold={limits.file_bytes}")
-    how = ("-r", "-p", "-M", "-l1000", "--no-ext-diff", "--no-textconv", "--submodule=short")
-    args = (*config, "diff-tree", *how, old, new, "--", *paths)
+    args = (*config, "diff-tree", *_COMPARISON, "-p", old, new, "--", *paths)
     with tempfile.TemporaryFile() as output:
-        done = await git.attempt(repo, *args, stdout=output)
-        if done.code != 0:
-            raise ToolFailed(
-                f"`git diff-tree` failed in {repo}: {done.stderr}. Fix that and retry."
-            )
+        await _write_diff(repo, args, output)
         listed = await processes.in_thread(lambda: list(_describe(found, output, limits)))
     await _reclassify_large_text_files(repo, found, listed, limits)
     return listed, too_many or any(file["truncated"] for file in listed)
+
+
+async def write_patch(
+    repo: Path, old: str, new: str, only: str | None, into: IO[bytes], *, numstat: bool = False
+) -> None:
+    """Write a patch that `git apply` takes, of any size, or else git's line count for each file."""
+    paths: set[str] = set()
+    if only is not None:
+        found = (
+            c for c in await changes(repo, old, new, renames=True) if git.shown(c.path) == only
+        )
+        paths = {os.fsdecode(path) for change in found for path in (change.old_path, change.path)}
+        if not paths:
+            return
+    # A patch keeps the user's `core.quotePath`, as their own `git diff` does.
+    config = ("--literal-pathspecs", *(("-c", "core.quotePath=false") if numstat else ()))
+    how = ("--numstat",) if numstat else ("-p", "--binary")
+    args = (*config, "diff-tree", *_COMPARISON, *how, old, new, "--", *paths)
+    await _write_diff(repo, args, into)
+
+
+async def _write_diff(repo: Path, args: Sequence[str], into: IO[bytes]) -> None:
+    done = await git.attempt(repo, *args, stdout=into)
+    if done.code != 0:
+        raise ToolFailed(f"`git diff-tree` failed in {repo}: {done.stderr}. Fix that and retry.")
 
 
 def _describe(found: list[Change], output: IO[bytes], limits: Limits) -> Iterator[FileDiff]:

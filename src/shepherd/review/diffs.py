@@ -1,10 +1,14 @@
 """Shows what an agent has changed, and sends the user's comments on it to the agent."""
 
+import tempfile
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from shepherd.domain import shipping_responses
-from shepherd.domain.errors import BadInput, OutOfReach
+from shepherd.domain.errors import BadInput, OutOfReach, WrongState
+from shepherd.domain.landings import Landing
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import without_mentions
 from shepherd.git import diffs, git, merging
@@ -50,6 +54,28 @@ class Diffs:
             "note": _note(session, standing, len(files)),
             "files": files,
         }
+
+    async def patch(
+        self, session: SessionRecord, *, base: str | None, head: str | None, path: str | None
+    ) -> IO[bytes]:
+        """Return a temporary file with the patch, which the caller closes."""
+        repo = repo_of(session)
+        head = await _resolve_commit(repo, head) if head else await self._latest(session)
+        base = base or (await self._work.standing(session, head)).fork.commit
+        await self._db.committed()
+        return await _patch_file(repo, await _resolve_commit(repo, base), head, path)
+
+    async def landed_patch(self, landing: Landing, *, path: str | None, numstat: bool) -> IO[bytes]:
+        """Like `patch`, for what a landing changed on its base branch."""
+        if not (landing.has_landed_once and landing.onto and landing.commit):
+            raise WrongState("That work has not landed. Look at its session's diff instead.")
+        git.require_repo(repo := Path(landing.repo_path))
+        if not await git.commit_of(repo, landing.commit):
+            raise WrongState(
+                f"{landing.base_branch} has been rewritten, and the commit that landed is gone. "
+                "Look for the work with `git log`."
+            )
+        return await _patch_file(repo, landing.onto, landing.commit, path, numstat=numstat)
 
     async def mark_seen(self, session: SessionRecord, head: str) -> None:
         head = await _resolve_commit(repo_of(session), head)
@@ -103,6 +129,17 @@ class Diffs:
             return seen
         merged = await merging.onto(repo, fork, seen, old_fork._replace(is_merge_base=False))
         return await merging.commit(repo, merged.tree, [seen, fork], "Seen")
+
+
+async def _patch_file(
+    repo: Path, old: str, new: str, path: str | None, *, numstat: bool = False
+) -> IO[bytes]:
+    with ExitStack() as on_error:
+        file = on_error.enter_context(tempfile.TemporaryFile())
+        await diffs.write_patch(repo, old, new, path, file, numstat=numstat)
+        on_error.pop_all()
+    file.seek(0)
+    return file
 
 
 async def _resolve_commit(repo: Path, commit: str) -> str:

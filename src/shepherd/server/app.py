@@ -1,5 +1,6 @@
 """The operator's API: its routes, its errors and its OpenAPI document."""
 
+import re
 import sqlite3
 from importlib.metadata import version
 from typing import Any, get_args
@@ -15,6 +16,7 @@ from shepherd.domain.errors import ShepherdError, StorageFailed
 from shepherd.domain.events import Frame, SessionFrame
 from shepherd.domain.frames import HookArrival
 from shepherd.domain.text import well_formed
+from shepherd.schemas import broken_rule
 from shepherd.server.context import error_body
 from shepherd.server.idempotency_middleware import HEADER_PARAMETER, KEYED_ROUTES
 from shepherd.server.routes import (
@@ -42,6 +44,8 @@ _ROUTES = (
     backlog, branches, devices, events, forges, hosts, maintenance, merge_queue, metrics, plans,
     repo_setup, repos, requests, review, sessions, terminal, timeline, usage,
 )  # fmt: skip
+# Pydantic adds these to an error's location, for a member of a union and for a dictionary's key.
+_TYPE_NAME = re.compile(r"int|str|constrained-\w+|.*\[.*]")
 
 
 def create_app() -> FastAPI:
@@ -71,7 +75,8 @@ async def _refused(_: Request, error: ShepherdError) -> JSONResponse:
 
 async def _disk_failed(request: Request, error: OSError) -> JSONResponse:
     remedy = "Check the space and permissions there, then try again."
-    return await _refused(request, StorageFailed(f"A file could not be used: {error}. {remedy}"))
+    cause = f"{error.filename or 'A file'} could not be used: {error.strerror or error}."
+    return await _refused(request, StorageFailed(f"{cause} {remedy}"))
 
 
 async def _unreadable(request: Request, error: sqlite3.DatabaseError) -> JSONResponse:
@@ -81,18 +86,24 @@ async def _unreadable(request: Request, error: sqlite3.DatabaseError) -> JSONRes
 
 async def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:
     problem = error.errors()[0]
-    field = ".".join(str(part) for part in problem["loc"][1:])
+    parts = (part for part in problem["loc"][1:] if not _TYPE_NAME.fullmatch(str(part)))
+    field = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in parts).removeprefix(".")
     if problem["type"] == "value_error" and not field:
         text = problem["msg"].removeprefix("Value error, ")
     elif problem["type"] == "json_invalid" or not field:
         text = "The body must be a JSON object, sent with `Content-Type: application/json`."
     else:
-        text = f"`{field}` is not valid: {problem['msg']}. See /api/openapi.json."
+        text = f"`{field}` is not valid: {broken_rule(problem)}."
     return JSONResponse({"error": well_formed(text)}, 400)
 
 
 async def _no_such_route(request: Request, error: HTTPException) -> JSONResponse:
-    text = f"{error.detail}: {request.method} {request.url.path}. See /api/openapi.json."
+    text = "The request's body could not be read. Send a JSON object, encoded as UTF-8."
+    if error.status_code != 400:
+        text = (
+            f"This server has no route {request.method} {request.url.path}. If Shepherd was "
+            "upgraded, run `shepherd stop` to restart the server, and reload the dashboard."
+        )
     return JSONResponse({"error": text}, error.status_code, error.headers)
 
 

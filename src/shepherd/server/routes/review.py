@@ -1,7 +1,9 @@
 """Routes for diffs, comments, collisions and the automatic reviewer."""
 
-from typing import Literal
+from collections.abc import Iterator
+from typing import IO, Literal
 
+from fastapi.responses import StreamingResponse
 from typing_extensions import TypedDict
 
 from shepherd.domain.shipping_responses import Collision, Diff, Review
@@ -18,6 +20,16 @@ class Told(TypedDict):
     messageId: str
 
 
+class PatchResponse(StreamingResponse):
+    media_type = "application/octet-stream"  # A patch holds each file's bytes, in any encoding.
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        while chunk := file.read(2**20):
+            yield chunk
+
+
 @router.get("/sessions/{id}/diff")
 async def get_diff(
     services: TheServices,
@@ -27,6 +39,26 @@ async def get_diff(
     file: Line | None = None,
 ) -> Diff:
     return await services.diffs.of(session, head=head, since=since, path=file)
+
+
+@router.get("/sessions/{id}/patch", response_class=PatchResponse)
+async def get_patch(
+    services: TheServices,
+    session: TheSession,
+    base: Commit | None = None,
+    head: Commit | None = None,
+    file: Line | None = None,
+) -> PatchResponse:
+    patch = await services.diffs.patch(session, base=base, head=head, path=file)
+    return PatchResponse(_chunks(patch))
+
+
+@router.get("/landings/{id}/patch", response_class=PatchResponse)
+async def get_landed_patch(
+    services: TheServices, id: str, file: Line | None = None, numstat: bool = False
+) -> PatchResponse:
+    patch = await services.diffs.landed_patch(services.landings.get(id), path=file, numstat=numstat)
+    return PatchResponse(_chunks(patch))
 
 
 @router.post("/sessions/{id}/seen")

@@ -1,0 +1,63 @@
+"""The client that commands use. It shows progress, and words a refused token for a person."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from shepherd.cli import progress
+from shepherd.client import ApiError, Client, ServerUnreachable
+from shepherd.domain.errors import Forbidden, Unauthorized
+
+if TYPE_CHECKING:
+    from shepherd.client.stream import EventStream
+
+
+class TerminalClient(Client):
+    def _request(self, *args: Any, **kwargs: Any) -> Any:
+        with self._calling():
+            return super()._request(*args, **kwargs)
+
+    def events(self, after: int | None = None) -> "EventStream":
+        stream = super().events(after)
+        stream.next = progress.shown()(stream.next)  # type: ignore[method-assign]
+        return stream
+
+    def download(self, path: str, **query: str | None) -> bytes:
+        """Return the body of a route that does not answer with JSON."""
+        import httpx
+
+        given = {key: value for key, value in query.items() if value is not None}
+        with self._calling():
+            try:
+                response = self._http.get(self.url + path, params=given, headers=self.headers)
+            except httpx.RequestError:
+                raise ServerUnreachable(
+                    f"The server at {self.url} did not answer. Check it with `shepherd doctor`."
+                ) from None
+            if not response.is_success:
+                raise ApiError(response.status_code, response.content)
+            return response.content
+
+    @contextmanager
+    def _calling(self) -> Iterator[None]:
+        try:
+            with progress.shown():
+                yield
+        except ApiError as error:
+            if error.status != Unauthorized.status:
+                raise
+            raise Forbidden(self._why_unauthorized()) from None
+
+    def _why_unauthorized(self) -> str:
+        if "CLAUDECODE" in os.environ and self._token:
+            return "An agent's token does not allow this command. Ask the user to run it."
+        if self._token or not self.is_local:
+            return (
+                f"The server at {self.url} did not let this command in. Set SHEPHERD_TOKEN to "
+                "that server's operator token."
+            )
+        return (
+            "The server was started with another token. Set SHEPHERD_TOKEN to that token, or run "
+            "`shepherd stop`, so that the next command starts a new server."
+        )
