@@ -95,7 +95,7 @@ def _request_in(data):
 
 def list_of_tasks(data):
     try:
-        items, _ = checklist.parse(data.decode(errors="replace"))
+        items, _ = checklist.parse_tasks(data.decode(errors="replace"))
     except BadInput:
         return
     for number, item in enumerate(items, 1):

@@ -15,6 +15,7 @@ from shepherd.domain.setup_responses import EffectiveValue
 from shepherd.domain.text import suggest, well_formed
 from shepherd.git import git
 from shepherd.home import Home
+from shepherd.schemas import broken_rule
 from shepherd.settings import Settings
 from shepherd.store import repos
 from shepherd.store.database import Database
@@ -180,5 +181,5 @@ async def _read_config(base: Base) -> RepoConfig:
     except ValidationError as error:
         problem = error.errors()[0]
         raise BadInput(
-            f"`{problem['loc'][0]}` in {where} is not valid: {problem['msg']}. Commit a fix."
+            f"`{problem['loc'][0]}` in {where} is not valid: {broken_rule(problem)}. Commit a fix."
         ) from None
