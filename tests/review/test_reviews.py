@@ -1,7 +1,10 @@
 import json
 
+import pytest
+
 from shepherd.demo.scripted_model import bash, plan, script
 from shepherd.providers.claude import reviewer
+from shepherd.review.finding_paths import with_repo_path
 from tests.harness import eventually
 from tests.queue_calls import queue_write
 from tests.shipyard import verdict, write
@@ -104,3 +107,21 @@ def test_the_reviewers_totals_are_spread_over_its_turns_without_loss():
     counted = reviewer.usage_of(result, 0)
     assert [sum(line.tokens[n] for line in counted) for n in (0, 1)] == [100, 7]
     assert reviewer.usage_of({"result": "An error"}, 0) == []
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (("./pkg/a.py", 5), ("pkg/a.py", 5)),
+        (("./pkg/a.py:5", None), ("pkg/a.py", 5)),
+        (("pkg//a.py:5-9", None), ("pkg/a.py", 5)),
+        (("/scratch/pkg/a.py:5:12", 6), ("pkg/a.py", 6)),
+        (("/scratch-2/pkg/a.py", 5), ("/scratch-2/pkg/a.py", 5)),
+        ((".github/ci.yml", None), (".github/ci.yml", None)),
+        ((None, None), (None, None)),
+    ],
+)
+def test_a_finding_names_its_file_as_the_diff_does(written, meant):
+    finding = {"path": written[0], "line": written[1], "severity": "minor", "text": ""}
+    placed = with_repo_path(finding, "/scratch")
+    assert (placed["path"], placed["line"]) == meant

@@ -1,8 +1,12 @@
 """The conversation as text, and images in messages, with the real CLI."""
 
 import base64
+import json
+import uuid
+from io import BytesIO
 
 from shepherd.demo.scripted_model import bash, script
+from shepherd.providers.claude.conversation import image_at
 from tests.harness import eventually, gate
 
 PIXEL = base64.b64decode(
@@ -41,7 +45,7 @@ def test_the_conversation_reads_as_it_happened(shepherd):
     )
 
 
-def test_an_image_reaches_the_model_with_its_message(shepherd):
+def test_an_image_reaches_the_model_and_can_be_read_back_after_a_clear(shepherd):
     session = shepherd.start()
     base = f"/api/sessions/{session['id']}"
     assert "PNG, JPEG" in shepherd.http("POST", f"{base}/images", content=b"<svg/>").json()["error"]
@@ -60,3 +64,32 @@ def test_an_image_reaches_the_model_with_its_message(shepherd):
     assert shepherd.model_heard("What is this?")
     assert shepherd.model_heard("image/png")
     assert [prompt.count("[Image #") for prompt in shepherd.prompts(session)] == [2, 1]
+
+    shepherd.deliver(session, "/clear")
+    after_clear = eventually(
+        lambda: (page := shepherd.client.conversation(session["id"]))["previousId"] and page
+    )
+    first = {"conversation": after_clear["previousId"]}
+    page = shepherd.client.call("GET", f"{base}/conversation", **first)
+    images = [item["images"] for item in page["items"] if item["role"] == "user"]
+    assert (list(map(len, images)), page["previousId"]) == ([2, 1], None)
+
+    def get(path, **query):
+        return shepherd.http("GET", f"{base}/{path}", params=query)
+
+    for image in (get(f"conversation/images/{images[0][1]}", **first), get(f"images/{ids[0]}")):
+        assert (image.content, image.headers["content-type"]) == (PIXEL, "image/png")
+    for image_id in ("0.0", "x", "-1.0", f"{10**30}.1"):
+        assert get(f"conversation/images/{image_id}", **first).status_code == 404
+    assert get("conversation", conversation=str(uuid.uuid4())).status_code == 404
+
+
+def test_only_plain_images_are_read_from_a_transcript():
+    def transcript(media_type):
+        source = {"media_type": media_type, "data": base64.b64encode(PIXEL).decode()}
+        entry = {"type": "user", "message": {"content": [{"type": "image", "source": source}]}}
+        return BytesIO(json.dumps(entry).encode() + b"\n")
+
+    assert image_at(transcript("image/png"), "0.0") == (PIXEL, "image/png")
+    for forged in ("image/svg+xml", "text/html", ["image/png"]):
+        assert image_at(transcript(forged), "0.0") is None

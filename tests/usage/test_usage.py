@@ -79,6 +79,11 @@ def test_each_part_has_its_own_models_price_and_an_unknown_one_has_none(shepherd
         ["claude-sonnet-5-60"],
         ["2026-03-04"],
     )
+    one_day = shepherd.client.call("GET", "/api/usage", day="2026-03-04")
+    assert one_day == everything
+    for other_day in ("2026-03-03", "2026-03-05"):
+        assert shepherd.client.call("GET", "/api/usage", day=other_day)["bySession"] == {}
+    assert "day" in shepherd.http("GET", "/api/usage?day=2026-02-30").json()["error"]
     assert "$0.05 + unpriced" in shepherd.cli("usage", "--days", "3000", "--by", "session")
 
     shepherd.crash()

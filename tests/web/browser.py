@@ -29,6 +29,21 @@ _FEATURES_OFF = (
     "HttpsFirstBalancedModeAutoEnable,LensOverlay,MediaRouter,PaintHolding,OptimizationHints,"
     "NetworkTimeServiceQuerying,AimEnabled,PreconnectToSearch,AvoidCorsURLLoaderRestartOnRedirect"
 )
+_BROKEN_WORDS = """() => {
+  const [broken, range] = [[], new Range()];
+  for (const box of document.querySelectorAll("button, .button, th, td")) {
+    const texts = document.createTreeWalker(box, NodeFilter.SHOW_TEXT);
+    while (texts.nextNode()) {
+      for (const word of texts.currentNode.data.matchAll(/\\b[A-Za-z]{2,14}\\b/g)) {
+        range.setStart(texts.currentNode, word.index);
+        range.setEnd(texts.currentNode, word.index + word[0].length);
+        const lines = new Set([...range.getClientRects()].map((part) => Math.round(part.top)));
+        if (lines.size > 1) broken.push(word[0]);
+      }
+    }
+  }
+  return broken;
+}"""
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -106,11 +121,28 @@ def serious_faults(page):
     ]
 
 
-def check_view(page):
-    """Fail if the page scrolls sideways, or if axe-core finds something serious in either theme."""
+def check_layout(page):
+    """Fail if the page scrolls sideways, or if a button or a table breaks a word."""
     too_wide = """[...document.querySelectorAll("html, dialog, .page, .panel, .home, .cards")]
         .filter(box => box.scrollWidth > box.clientWidth).map(box => box.className)"""
     assert page.evaluate(too_wide) == [], page.url
+    assert page.evaluate(_BROKEN_WORDS) == [], page.url
+
+
+def check_small_screens(page, *controls):
+    """Check the layout on the smallest phone, both ways up, with the given controls in view."""
+    before = page.viewport_size
+    for width, height in ((320, 568), (568, 320)):
+        page.set_viewport_size({"width": width, "height": height})
+        for control in controls:
+            expect(control).to_be_in_viewport(ratio=0.99)
+        check_layout(page)
+    page.set_viewport_size(before)
+
+
+def check_view(page):
+    """Fail if the layout is broken, or if axe-core finds something serious in either theme."""
+    check_layout(page)
     for theme in ("dark", "light"):
         page.emulate_media(color_scheme=theme)
         faults = serious_faults(page)

@@ -24,17 +24,30 @@ def test_a_message_with_an_image_is_queued_and_then_delivered(shepherd, visit):
     expect(card(page, "reader")).to_be_visible()
     field = page.get_by_label("Message", exact=True)
     field.fill("What is this?")
-    page.reload()
     field.evaluate(PASTE_AN_IMAGE)
     expect(button(page, "Remove image 1")).to_be_visible()
+    page.reload()
+    expect(button(page, "Remove image 1").locator("img")).to_have_js_property("naturalWidth", 8)
 
     field.press("Enter")
 
-    expect(page.get_by_role("log")).to_contain_text("QueuedWhat is this?Waits for the open request")
+    expect(page.get_by_role("log")).to_contain_text("QueuedWhat is this?1 imageWaits for the open")
     button(card(page, "reader"), "Allow").click()
     expect(page.get_by_role("log")).to_contain_text("Delivered")
     expect(page.get_by_label("Conversation")).to_contain_text("What is this?")
     eventually(lambda: shepherd.model_heard("image/png"))
+
+    shepherd.reaches(session, "done/finished")
+    shepherd.press(session, "BTab")
+    shepherd.shows(session, "accept edits on")
+    shepherd.deliver(session, "/clear")
+    shepherd.deliver(session, "Go on.")
+    button(page, "Show the previous conversation").click()
+    sent = page.locator(".turn", has=page.get_by_role("img", name="Image 1"))
+    expect(sent).to_have_text("What is this?")
+    expect(sent.locator("img")).to_have_js_property("naturalWidth", 8)
+    expect(page.get_by_label("Conversation")).to_contain_text(re.compile("starts here.*Go on"))
+    expect(page.locator(".details")).to_contain_text("Accept edits. It started with “Ask first”.")
 
 
 def test_the_timeline_the_lanes_and_an_agents_whole_life(shepherd, visit):
@@ -74,13 +87,16 @@ def test_the_timeline_the_lanes_and_an_agents_whole_life(shepherd, visit):
 
 def test_interrupt_and_resume(shepherd, visit):
     shepherd.allow_all_commands()
-    session = shepherd.start(bash(gate("never")))
+    session = shepherd.start(bash(f"touch half-done; {gate('never')}"))
     eventually(lambda: shepherd.events(session, "PreToolUse"))
     page = visit(f"/agents/{session['id']}/terminal", "phone")
     header = page.locator(".agent-header")
 
     button(header, "Interrupt").tap()
     expect(header).to_contain_text("Interrupted")
+    page.get_by_role("link", name="Back to Needs you").tap()
+    expect(page.get_by_role("region", name="Ready for review")).to_contain_text("Interrupted")
+    page.go_back()
     shepherd.client.send(session["id"], "/exit")
     expect(page.get_by_text("This agent has ended")).to_be_visible()
     button(header, "Resume").tap()

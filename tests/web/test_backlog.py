@@ -7,7 +7,7 @@ import time
 from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import subagent
-from tests.web.browser import button, check_view
+from tests.web.browser import button, check_small_screens, check_view
 
 DIAMOND = """Some day:
 
@@ -38,6 +38,11 @@ def test_a_checklist_is_drawn_rearranged_and_run(shepherd, visit):
     expect(page.get_by_text("Added 4 tasks. Left out 1 line: Some day:")).to_be_visible()
     expect(task(page, "Release")).to_contain_text("After Server, Client")
     expect(page.locator(".dependencies path")).to_have_count(4)
+
+    button(task(page, "Client"), "Cancel task").dblclick(delay=150)
+    button(page, "Undo").click()
+    expect(titles(page)).to_have_text(["Schema", "Server", "Client", "Release"])
+    expect(task(page, "Release")).to_contain_text("After Server, Client")
 
     task(page, "Server").focus()
     page.keyboard.press("]")
@@ -82,7 +87,10 @@ def test_ten_thousand_tasks_make_a_small_page_on_a_phone(shepherd, visit):
 
     page.get_by_label("Search tasks").fill("0999")
     check_view(page)
-    task(page, "Task 09999").tap()
+    button(task(page, "Task 09999"), "Move up").tap()
+    expect(titles(page).last).to_have_text("Task 09998")
+    check_small_screens(page)
+    page.get_by_text("Task 09999").tap(position={"x": 5, "y": 5})
     button(page, "Move to the front").tap()
 
     expect(titles(page).first).to_have_text("Task 09999")
@@ -105,7 +113,12 @@ def test_usage_shows_limits_subagents_and_what_has_no_price(stage, visit):
     expect(page.get_by_role("row", name="home-made")).to_contain_text("Unpriced")
     expect(page.locator(".figures")).to_contain_text("$2.00 + unpriced")
     expect(page.locator(".column")).not_to_have_count(0)
+    page.get_by_label("One day").fill("2020-02-02")
+    expect(page.get_by_text("No tokens were used on this day")).to_be_visible()
+    page.locator(".column").last.click()
+    expect(page.get_by_label("The chosen day").get_by_role("table")).to_have_count(3)
     check_view(page)
+    check_small_screens(page)
     page.set_viewport_size({"width": 390, "height": 780})
     check_view(page)
     page.get_by_role("link", name="priced", exact=True).click()

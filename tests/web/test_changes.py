@@ -74,6 +74,7 @@ def test_comments_outlast_a_reload_follow_their_lines_and_go_as_one_message(shep
     expect(prices.locator(".pair:has(.removed) code")).to_have_text(
         ["    return cents", "    return cents * 2"]
     )
+    page.evaluate("localStorage.removeItem('shepherd:changes')")  # As in another browser.
     page.reload()
     button(page, "Since your last look").click()
     expect(notes.locator(".removed")).to_have_count(3)

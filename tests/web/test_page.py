@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import ask, bash, question, subagent
 from tests.harness import eventually
-from tests.web.browser import asking, button, card, check_view
+from tests.web.browser import asking, button, card, check_small_screens, check_view
 
 
 def test_a_link_signs_in_once_and_a_revoked_device_is_shut_out(shepherd, visit):
@@ -26,7 +26,6 @@ def test_a_link_signs_in_once_and_a_revoked_device_is_shut_out(shepherd, visit):
     button(phone, "Sign in").tap()
     expect(phone.get_by_text("Start your first agent")).to_be_visible()
 
-    desk.reload()
     button(desk, "Revoke").click()
     expect(phone.get_by_text("Sign in to Shepherd")).to_be_visible()
     button(desk, "Sign out").click()
@@ -108,7 +107,8 @@ def test_every_view_fits_its_screen_and_passes_axe(shepherd, visit, size):
     steps = (bash("ls missing"), subagent("Look around"), bash("touch " + "long-name" * 30))
     session = shepherd.start(*steps, name="an-agent-with-a-rather-long-name-that-goes-on")
     asking(shepherd, "edit", "Edit", file_path="/a.py", old_string="a\nb", new_string="a\n\u202ec")
-    asking(shepherd, "plan", "ExitPlanMode", plan="# Plan\n\n- One `step`\n\n|a|\n|-|\n|1|")
+    table = f"|{'Component|' * 6}\n|{'-|' * 6}\n|{'authentication|' * 6}"
+    asking(shepherd, "plan", "ExitPlanMode", plan=f"# Plan\n\n- One `step`\n\n{table}")
     asking(shepherd, "question", "AskUserQuestion", **ask(checks)["input"])
     shepherd.post_hook(shepherd.client.create_external_session("error"), "StopFailure")
     shepherd.request_of(session)
@@ -129,6 +129,8 @@ def test_every_view_fits_its_screen_and_passes_axe(shepherd, visit, size):
         page.evaluate("path => history.pushState(null, '', path)", path)
         page.locator(landmark).first.wait_for()
         check_view(page)
+        if size == "phone":
+            check_small_screens(page, *page.locator(".message-field").all())
     for key in ("Control+k", "?"):
         page.keyboard.press(key)
         page.get_by_role("dialog").wait_for()

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import bash, script
 from tests.harness import eventually, gate
-from tests.web.browser import asking, button, card, check_view
+from tests.web.browser import asking, button, card, check_small_screens, check_view
 from tests.web.test_changes import PRICES, file, finished
 
 
@@ -26,12 +26,12 @@ def test_two_agents_collide_and_one_lands_once_its_tests_pass(shepherd, visit):
     page, phone = visit("/settings"), visit("/agents", "phone")
 
     page.get_by_role("link", name="repo", exact=True).click()
-    test = f"{gate('test')}; ! ls burnt"
+    test = f"{gate('test')}; seq 50; [ -e burnt ] || exit 0; echo FAILED: burnt; seq 900; false"
     page.get_by_label("Test command").fill(test)
     page.get_by_label("Trusted authors").fill("ann, bo")
     check_view(page)
     button(page, "Save").click()
-    expect(page.get_by_text("Saved.")).to_be_visible()
+    expect(page.get_by_text("Saved.", exact=True)).to_be_visible()
     config = shepherd.client.call("GET", f"/api/repo-config?repo={shepherd.repo}")
     assert (config["test"], config["intakeAuthors"], config["maxAgents"]) == (
         test,
@@ -60,19 +60,26 @@ def test_two_agents_collide_and_one_lands_once_its_tests_pass(shepherd, visit):
     shepherd.open_gate("test")
     button(page, "Land on main").click()
     page.get_by_label("Send a conflict or a failing test back").uncheck()
+    page.get_by_label("Commit message").fill("Bake rye")
     button(page, "Land").click()
     expect(card(page, "rye")).to_contain_text("It did not land on main")
+    expect(card(page, "rye").locator("pre")).to_have_text("FAILED: burnt")
     button(queued, "Test output").tap()
-    expect(queued.locator("pre")).to_have_text("burnt")
+    expect(queued.locator("pre")).to_contain_text("50\nFAILED: burnt\n1")
     check_view(phone)
     phone.get_by_role("link", name="Needs you").tap()
     card(phone, "rye").get_by_role("link", name="See the changes").tap()
+    check_small_screens(phone, button(phone, "Land on main"))
+    button(phone, "Needs you 1").tap()
     button(card(phone, "rye"), "Leave it").tap()
 
     Path(rye["worktreePath"], "burnt").unlink()
     (shepherd.repo / "README.md").write_text("Mine\n")
     button(page, "Show the latest changes").click()
     expect(file(page, "burnt")).to_have_count(0)
+    expect(landing).to_contain_text("The work has changed since this attempt.")
+    expect(landing.locator("pre")).to_have_text("FAILED: burnt")
+    page.reload()
     land(page, Method="Merge commit")
     expect(landing).to_contain_text("In the way: README.md")
     check_view(page)
@@ -80,6 +87,7 @@ def test_two_agents_collide_and_one_lands_once_its_tests_pass(shepherd, visit):
     expect(landing).to_contain_text("Merged as")
     expect(landing).to_contain_text(shepherd.git(shepherd.repo, "rev-parse", "--short=8", "main"))
     assert shepherd.git(shepherd.repo, "show", "main:README.md") == "rye"
+    assert shepherd.git(shepherd.repo, "log", "-1", "--format=%s", "main") == "Bake rye"
     expect(button(page, "Land on main")).to_be_disabled()
     page.keyboard.type("gn")
     ready = page.get_by_role("region", name="Ready for review").get_by_role("listitem")
@@ -90,7 +98,7 @@ def test_two_agents_collide_and_one_lands_once_its_tests_pass(shepherd, visit):
 
 def test_findings_stand_on_their_lines_until_the_work_changes(shepherd, visit):
     session = finished(shepherd, {"prices.py": PRICES}, "sed -i s/sum/max/ prices.py")
-    finding = {"path": "prices.py", "line": 2, "severity": "blocking", "text": "<b>Add</b> them."}
+    finding = {"path": "./prices.py", "line": 2, "severity": "blocking", "text": "<b>Add</b> them."}
     verdict = {"verdict": "changes", "summary": "It undercharges.", "findings": [finding]}
     # The reviewer's prompt holds the diff, so a file in it can be the scripted model's script.
     cue = Path(session["worktreePath"], "zz.txt")
@@ -116,8 +124,18 @@ def test_findings_stand_on_their_lines_until_the_work_changes(shepherd, visit):
     expect(remark).to_have_count(0)
     extra.unlink()
     button(page, "Show the latest changes").tap()
+    shepherd.client.send(session["id"], script(bash(gate("busy"))))
+    eventually(lambda: len(shepherd.events(session, "PreToolUse")), equals=2)
     button(review, "Send the findings").tap()
-    eventually(lambda: [p for p in shepherd.prompts(session) if "<b>Add</b> them." in p])
+    expect(button(review, "Sent")).to_be_disabled()
+    shepherd.client.send_findings(session["id"])  # As from a second tab.
+    assert len(shepherd.client.messages(session["id"])) == 2
+    shepherd.open_gate("busy")
+    eventually(lambda: shepherd.model_heard("<b>Add</b> them."))
+
+    shepherd.cli("repo-config", "auto_review=true", cwd=session["repoPath"])
+    page.goto(f"/settings/repo?repo={session['repoPath']}")
+    expect(page.get_by_text("started without automatic reviews")).to_contain_text("baker")
 
     checked = {"state": "changes", "summary": "Too vague.", "findings": [finding, 7]}
     asking(shepherd, "planner", "ExitPlanMode", plan="Bake", review=checked)

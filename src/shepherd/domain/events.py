@@ -177,3 +177,7 @@ class LimitsChanged(Frame[responses.Limits]):
 
 class HostsChanged(Frame[responses.Json]):
     name = "hosts:update"
+
+
+class DevicesChanged(Frame[responses.Json]):
+    name = "devices:update"

@@ -226,6 +226,7 @@ class ConversationItem(TypedDict):
     at: int
     toolName: NotRequired[str]
     toolUseId: NotRequired[str]
+    images: NotRequired[list[str]]  # The ids of the images that were sent with it.
     truncated: NotRequired[bool]
 
 
@@ -236,6 +237,7 @@ class CallOutcome(TypedDict):
 
 class Conversation(TypedDict):
     claudeSessionId: str | None
+    previousId: str | None  # On the first page: the conversation before it, as after `/clear`.
     start: int
     end: int
     items: list[ConversationItem]

@@ -79,10 +79,18 @@ class Diffs:
 
     async def mark_seen(self, session: SessionRecord, head: str) -> None:
         head = await _resolve_commit(repo_of(session), head)
-        await git.git(repo_of(session), "update-ref", f"refs/shepherd/seen/{session.id}", head)
+        # The ref's log keeps the earlier looks, and is deleted together with the ref.
+        await git.git(repo_of(session), "update-ref", "--create-reflog", _seen_ref(session), head)
         session.seen = head
         self._registry.announce(session)
         await self._db.committed()
+
+    async def last_looks(self, session: SessionRecord) -> list[str]:
+        """Return the last two snapshots that the user has viewed, newest first."""
+        if not (latest := session.seen):
+            return []
+        earlier = await git.commit_of(repo_of(session), f"{_seen_ref(session)}@{{1}}")
+        return [latest, earlier] if earlier and earlier != latest else [latest]
 
     async def comment(self, session: SessionRecord, new: NewComments) -> str:
         """Send all the comments as one message, and return its id."""
@@ -140,6 +148,10 @@ async def _patch_file(
         on_error.pop_all()
     file.seek(0)
     return file
+
+
+def _seen_ref(session: SessionRecord) -> str:
+    return f"refs/shepherd/seen/{session.id}"
 
 
 async def _resolve_commit(repo: Path, commit: str) -> str:

@@ -9,6 +9,7 @@ from shepherd.domain.tokens import redact
 from shepherd.hosts.installed_claude import ClaudeFinder
 from shepherd.providers.claude import reviewer
 from shepherd.providers.claude.model_route import ModelRoute
+from shepherd.review.finding_paths import with_repo_path
 from shepherd.sessions.work.scratch import Scratch
 from shepherd.sessions.work.snapshots import repo_of
 from shepherd.system.clock import now_ms
@@ -42,4 +43,6 @@ class Reviewer:
             )
         result = reviewer.result_in(redact(ran.output))
         self._usage.add(session, "reviewer", reviewer.usage_of(result, now_ms()))
-        return reviewer.verdict_of(result)
+        verdict, checkout = reviewer.verdict_of(result), place.own_workspace.path
+        verdict.findings = [with_repo_path(finding, checkout) for finding in verdict.findings]
+        return verdict

@@ -75,11 +75,14 @@ class Reviews:
         return bool(review and review.tree == snapshot.tree and review.state == "approved")
 
     def send_findings(self, session: SessionRecord) -> str:
+        """Return the message's id. Findings that the agent has yet to answer are not sent again."""
         require_own_terminal(session)
         review = session.review
         if review is None or not (review.findings or review.state == "changes"):
             raise WrongState(f"{session.name} has no findings to send. Run `shepherd review`.")
         self._questions.withdraw(session, TOPIC)
+        if (sent := session.send_backs.get("review")) and sent.sent_at > review.started_at:
+            return sent.message_id
         session.review_rounds += 1
         self._store(session, replace(review, goes_back=True, note=None))
         words = (

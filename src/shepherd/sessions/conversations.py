@@ -2,10 +2,12 @@
 
 import asyncio
 import os
+from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO
 
 from shepherd.domain import responses
+from shepherd.domain.errors import NotFound
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
 from shepherd.providers.claude import call_results, conversation, files
@@ -22,9 +24,10 @@ def open_transcript(session: SessionRecord) -> BinaryIO:
 
 
 async def read(
-    session: SessionRecord, before: int | None, after: int | None
+    session: SessionRecord, before: int | None, after: int | None, wanted: str | None = None
 ) -> responses.Conversation:
-    claude_session_id = session.state.claude_session_id
+    """Read a page of the current conversation, or of the earlier one that is ``wanted``."""
+    claude_session_id = _conversation_id(session, wanted)
     config = config_folder(session)
 
     def read_page() -> tuple[conversation.Page, list[call_results.Result]]:
@@ -36,6 +39,10 @@ async def read(
             return page, call_results.results_between(file, page.start, page.end)
 
     (start, end, items), results = await asyncio.to_thread(read_page)
+    earlier = list(takewhile(lambda key: key != claude_session_id, session.conversations))
+    previous_id = None
+    if start == 0 and earlier:
+        previous_id = await asyncio.to_thread(_last_with_transcript, config, earlier)
     for item in items:
         item["text"] = redact(item["text"].encode()).decode()
     outcomes: dict[str, responses.CallOutcome] = {}
@@ -45,8 +52,41 @@ async def read(
             outcomes[call_id]["error"] = redact(error.encode()).decode()
     return {
         "claudeSessionId": claude_session_id,
+        "previousId": previous_id,
         "start": start,
         "end": end,
         "items": items,
         "outcomes": outcomes,
     }
+
+
+async def read_image(
+    session: SessionRecord, image_id: str, wanted: str | None = None
+) -> conversation.Image:
+    claude_session_id = _conversation_id(session, wanted)
+
+    def find() -> conversation.Image | None:
+        with files.open_transcript(config_folder(session), claude_session_id) as file:
+            return conversation.image_at(file, image_id)
+
+    if image := await asyncio.to_thread(find):
+        return image
+    raise NotFound("That conversation has no such image. Take the id from an item's `images`.")
+
+
+def _conversation_id(session: SessionRecord, wanted: str | None) -> str | None:
+    current = session.state.claude_session_id
+    if wanted and wanted != current and wanted not in session.conversations:
+        raise NotFound(
+            f"{session.name} has had no such conversation. Take the id from a page's `previousId`."
+        )
+    return wanted or current
+
+
+def _last_with_transcript(config: files.Folder, claude_session_ids: list[str]) -> str | None:
+    """A conversation in which nothing was said has no transcript."""
+    for claude_session_id in reversed(claude_session_ids):
+        with files.open_transcript(config, claude_session_id) as file:
+            if file.read(1):
+                return claude_session_id
+    return None

@@ -44,6 +44,10 @@ def sums_since(db: Database, day: str) -> list[Sum]:
     return _sums(db, "day >= ?", day)
 
 
+def sums_on(db: Database, day: str) -> list[Sum]:
+    return _sums(db, "day = ?", day)
+
+
 def offsets(db: Database, session_id: str) -> dict[str, int]:
     return dict(db.read("SELECT name, offset FROM usage_files WHERE session_id = ?", session_id))
 

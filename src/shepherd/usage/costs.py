@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -108,7 +109,14 @@ class Usage:
         }
 
     def of_all(self, days: int) -> responses.AllUsage:
-        sums = usage.sums_since(self._db, usage.day_of(now_ms() - (days - 1) * _DAY_MS))
+        first_day = usage.day_of(now_ms() - (days - 1) * _DAY_MS)
+        return self._broken_down(usage.sums_since(self._db, first_day))
+
+    def of_day(self, day: date) -> responses.AllUsage:
+        """Return the usage of one day in the server's time zone."""
+        return self._broken_down(usage.sums_on(self._db, day.isoformat()))
+
+    def _broken_down(self, sums: list[Sum]) -> responses.AllUsage:
         sessions = self._registry.sessions
         of_known_sessions = [one for one in sums if one.session_id in sessions]
 

@@ -9,7 +9,7 @@ import { Cards } from "../needs/Cards";
 import { StepsTab } from "../queue/StepsTab";
 import { useTitle } from "../shell/title";
 import { Collisions } from "../shipping/Collisions";
-import { isFocused, isPhone, isVisible, isWide } from "../state/device";
+import { isFocused, isLandscapePhone, isPhone, isVisible, isWide } from "../state/device";
 import { markRead, needs } from "../state/needs";
 import { pathOf, sessions } from "../state/sessions";
 import { viewing } from "../state/stream";
@@ -21,6 +21,7 @@ import { UsageTab } from "../usage/UsageTab";
 import { BackgroundCommands } from "./BackgroundCommands";
 import { Conversation } from "./Conversation";
 import { Details } from "./Details";
+import { DockedCards } from "./DockedCards";
 import { Header } from "./Header";
 import { Lanes } from "./Lanes";
 import { MessageBox } from "./MessageBox";
@@ -82,8 +83,9 @@ function Agent({ session, slug }: { session: Session; slug?: string }) {
   const open = (tabs.find((tab) => tab.slug === slug) ??
     tabs.find((tab) => tab.slug === usual)) as Tab;
   const hrefOf = (tab: Tab) => `${pathOf(session)}/${tab.slug}`;
-  const beside = isWide.value && !open.whole;
-  const cards = <Cards needs={needs.value.filter((need) => need.session.id === session.id)} />;
+  const ownNeeds = needs.value.filter((need) => need.session.id === session.id);
+  const isPhoneTerminal = isPhone.value && open.slug === "terminal";
+  const beside = !open.whole && (isWide.value || (isLandscapePhone.value && !isPhoneTerminal));
 
   useTitle(visible(session.name));
   useViewing(session);
@@ -112,24 +114,30 @@ function Agent({ session, slug }: { session: Session; slug?: string }) {
           ))}
         </nav>
         <NodeNote session={session} />
-        {!open.whole && !(isPhone.value && open.slug === "terminal") && (
-          <Collisions session={session} />
-        )}
-        {!open.whole && !(isPhone.value && open.slug === "terminal") && (
-          <BackgroundCommands session={session} />
+        {!open.whole && !isPhoneTerminal && (
+          <div class="agent-notices">
+            <Collisions session={session} />
+            <BackgroundCommands session={session} />
+          </div>
         )}
         <ErrorBoundary key={open.slug}>
           <open.Panel session={session} />
         </ErrorBoundary>
-        {!beside && !(isPhone.value && open.slug === "terminal") && cards}
+        {!beside && !isPhoneTerminal && (
+          <DockedCards
+            key={`cards ${open.whole}`}
+            needs={ownNeeds}
+            startsFolded={isPhone.value && Boolean(open.whole)}
+          />
+        )}
         {!open.whole && !session.external && session.status !== "archived" && (
           <MessageBox session={session} />
         )}
       </div>
       {beside && (
         <aside aria-label="Requests and details">
-          {cards}
-          <Details session={session} />
+          <Cards needs={ownNeeds} />
+          {isWide.value && <Details session={session} />}
         </aside>
       )}
     </div>

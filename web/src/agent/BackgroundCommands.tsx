@@ -22,9 +22,7 @@ export function BackgroundCommands({ session }: { session: Session }) {
 function CommandRow({ session, command }: { session: Session; command: Command }) {
   const { busy, problem, run } = useAction();
   const text = visible(command.command);
-  const stop = (event: MouseEvent) => {
-    // Ignore a double click, whose second click would hit the next row.
-    if (event.detail > 1) return;
+  const stop = () => {
     const path = { id: session.id, commandId: command.id };
     run(() =>
       call(

@@ -1,8 +1,11 @@
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { Fragment } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { api, call } from "../api/client";
 import type { Schemas, Session } from "../api/types";
 import { moment } from "../text/format";
 import { Markdown } from "../text/Markdown";
 import { visible } from "../text/visible";
+import { FetchedImage } from "../ui/FetchedImage";
 import { useAction } from "../ui/hooks";
 import { memo } from "../ui/memo";
 import { Empty, Problem } from "../ui/parts";
@@ -10,9 +13,12 @@ import { OutcomeIcon } from "./Outcome";
 import { type Item, useTranscript } from "./useTranscript";
 
 const NEAR_END_PX = 60;
+// Claude Code writes a label where each image was pasted. One within a sentence is part of it.
+const LEADING_IMAGE_LABELS = /^(\[Image #\d+\]\s*)+/;
 
 export function Conversation({ session }: { session: Session }) {
-  const { page, problem, loadEarlier } = useTranscript(session.id);
+  const { pages, problem, loadEarlier } = useTranscript(session.id);
+  const [first, last] = [pages[0], pages.at(-1)];
   const earlier = useAction();
   const panel = useRef<HTMLElement>(null);
   const fromEnd = useRef(0);
@@ -26,8 +32,8 @@ export function Conversation({ session }: { session: Session }) {
     if (fromEnd.current < NEAR_END_PX) keepPlace();
   }
 
-  useLayoutEffect(keepPlace, [page?.start]);
-  useLayoutEffect(followEnd, [page?.end]);
+  useLayoutEffect(keepPlace, [first?.claudeSessionId, first?.start]);
+  useLayoutEffect(followEnd, [last?.end]);
   useLayoutEffect(() => {
     const observer = new ResizeObserver(followEnd);
     if (panel.current) observer.observe(panel.current);
@@ -46,31 +52,64 @@ export function Conversation({ session }: { session: Session }) {
       }}
     >
       <div class="conversation">
-        {page && page.start > 0 && (
+        {first && (first.start > 0 || first.previousId) && (
           <button type="button" disabled={earlier.busy} onClick={() => earlier.run(loadEarlier)}>
-            Show earlier
+            {first.start > 0 ? "Show earlier" : "Show the previous conversation"}
           </button>
         )}
         <Problem text={earlier.problem} />
-        {page?.items.map((item) => (
-          <Turn key={item.id} item={item} outcome={page.outcomes[item.toolUseId ?? ""]} />
+        {pages.map(({ claudeSessionId, items, outcomes }, n) => (
+          <Fragment key={claudeSessionId}>
+            {n > 0 && <p class="conversation-start">A new conversation starts here</p>}
+            {items.map((item) => (
+              <Turn
+                key={item.id}
+                id={session.id}
+                conversation={claudeSessionId ?? ""}
+                item={item}
+                outcome={outcomes[item.toolUseId ?? ""]}
+              />
+            ))}
+          </Fragment>
         ))}
-        {page?.items.length === 0 && <Empty title="Nothing has been said yet" />}
+        {pages.length === 1 && first?.items.length === 0 && (
+          <Empty title="Nothing has been said yet" />
+        )}
         <Problem text={problem} />
       </div>
     </section>
   );
 }
 
-const Turn = memo(({ item, outcome }: { item: Item; outcome?: Schemas["CallOutcome"] }) => {
+interface TurnProps {
+  id: string;
+  conversation: string;
+  item: Item;
+  outcome?: Schemas["CallOutcome"];
+}
+
+const Turn = memo(({ id, conversation, item, outcome }: TurnProps) => {
   return (
     <div class={`turn ${item.role}`} title={item.at ? moment(item.at) : undefined}>
       {item.role === "tool" && <OutcomeIcon outcome={outcome?.status ?? "open"} />}
+      {item.images && (
+        <div class="row wrap">
+          {item.images.map((imageId, n) => (
+            <SentImage
+              key={imageId}
+              id={id}
+              conversation={conversation}
+              imageId={imageId}
+              number={n + 1}
+            />
+          ))}
+        </div>
+      )}
       {item.role === "assistant" ? (
         <Markdown text={item.text} />
       ) : (
         <p>
-          {visible(item.text)}
+          {visible(item.images ? item.text.replace(LEADING_IMAGE_LABELS, "") : item.text)}
           {outcome?.error && (
             <span class="tone-failed">
               <br />
@@ -83,3 +122,21 @@ const Turn = memo(({ item, outcome }: { item: Item; outcome?: Schemas["CallOutco
     </div>
   );
 });
+
+function SentImage(props: { id: string; conversation: string; imageId: string; number: number }) {
+  const { id, conversation, imageId, number } = props;
+  const [enlarged, setEnlarged] = useState(false);
+  const params = { path: { id, imageId }, query: { conversation } };
+  const load = () =>
+    call(api.GET("/api/sessions/{id}/conversation/images/{imageId}", { params, parseAs: "blob" }));
+  return (
+    <button
+      type="button"
+      class="sent-image"
+      aria-expanded={enlarged}
+      onClick={() => setEnlarged(!enlarged)}
+    >
+      <FetchedImage name={imageId} alt={`Image ${number}`} load={load} />
+    </button>
+  );
+}

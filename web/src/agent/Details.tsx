@@ -6,10 +6,21 @@ import { dollars, moment } from "../text/format";
 import { LongText } from "../text/LongText";
 import { visible } from "../text/visible";
 import { Sentence } from "../ui/parts";
+import { usePermissionMode } from "./usePermissionMode";
+
+/** Hooks call the mode `manual` by its older name, `default`. */
+const modeLabel = (mode: string) => PERMISSION_MODES[mode === "default" ? "manual" : mode] ?? mode;
+
+function permissionsText(atStart: string | null, reported: string | undefined) {
+  const first = atStart && modeLabel(atStart);
+  if (!reported) return first && `${first}, when it started`;
+  const now = modeLabel(reported);
+  return first && first !== now ? `${now}. It started with “${first}”.` : now;
+}
 
 export function Details({ session }: { session: Session }) {
   const sandbox = SANDBOXES[session.sandboxProfile];
-  const mode = session.permissionMode;
+  const reportedMode = usePermissionMode(session);
   const facts = {
     Repo: session.repoPath && repoName(session.repoPath),
     Branch: session.branch,
@@ -17,7 +28,7 @@ export function Details({ session }: { session: Session }) {
     "Started from": session.baseBranch,
     Model: session.model,
     Effort: session.effort,
-    Permissions: mode && (PERMISSION_MODES[mode] ?? mode),
+    Permissions: permissionsText(session.permissionMode, reportedMode),
     Sandbox: session.external ? null : `${sandbox.label}. ${sandbox.about}`,
     Host: session.host === "local" ? null : session.host,
     Node: session.node,

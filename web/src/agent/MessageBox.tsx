@@ -1,57 +1,39 @@
 import { ArrowUp, ImagePlus, X } from "lucide-preact";
-import { useMemo, useRef, useState } from "preact/hooks";
-import { api, call, messageOf, withId } from "../api/client";
+import { useRef } from "preact/hooks";
+import { api, call, withId } from "../api/client";
 import type { Session } from "../api/types";
 import { useCommands } from "../keys/commands";
 import { submitOnEnter } from "../keys/keyboard";
 import { isPhone } from "../state/device";
-import { stored } from "../state/stored";
+import { draftOf } from "../state/drafts";
+import { FetchedImage } from "../ui/FetchedImage";
 import { useAction } from "../ui/hooks";
 import { Problem } from "../ui/parts";
+import {
+  attach,
+  attachedTo,
+  clearUploadProblem,
+  detach,
+  fetchAttached,
+  uploads,
+} from "./attachments";
 import { Outbox } from "./Outbox";
 
-interface Attachment {
-  id: string;
-  preview: string;
-}
-
-function upload(id: string, file: File) {
-  const raw = {
-    body: file as never,
-    bodySerializer: () => file,
-    headers: { "Content-Type": file.type },
-  };
-  return call(api.POST("/api/sessions/{id}/images", { ...withId(id), ...raw }));
-}
-
 export function MessageBox({ session: { id } }: { session: Session }) {
-  const draft = useMemo(() => stored(`message:${id}`, ""), [id]);
-  const [images, setImages] = useState<Attachment[]>([]);
-  const [uploads, setUploads] = useState(0);
-  const [uploadProblem, setUploadProblem] = useState<string>();
+  const draft = draftOf(`message:${id}`, "");
+  const images = attachedTo(id).value;
+  const upload = uploads.value[id];
   const { run, busy, problem } = useAction();
   const field = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
-  const ready = !busy && uploads === 0 && (draft.value.trim() !== "" || images.length > 0);
+  const ready = !busy && !upload?.running && (draft.value.trim() !== "" || images.length > 0);
   useCommands([{ label: "Write a message", keys: "m", run: () => field.current?.focus() }]);
 
-  function attach(files: FileList | null | undefined, event?: Event) {
+  function attachAll(files: FileList | null | undefined, event?: Event) {
     for (const file of files ?? []) {
       event?.preventDefault();
-      setUploadProblem(undefined);
-      setUploads((n) => n + 1);
-      upload(id, file)
-        .then((image) =>
-          setImages((all) => [...all, { id: image.id, preview: URL.createObjectURL(file) }]),
-        )
-        .catch((error) => setUploadProblem(messageOf(error)))
-        .finally(() => setUploads((n) => n - 1));
+      void attach(id, file);
     }
-  }
-
-  function remove(gone: Attachment[]) {
-    for (const { preview } of gone) URL.revokeObjectURL(preview);
-    setImages((all) => all.filter((image) => !gone.includes(image)));
   }
 
   function edit(text: string) {
@@ -60,10 +42,11 @@ export function MessageBox({ session: { id } }: { session: Session }) {
   }
 
   async function send() {
-    const body = { text: draft.value, images: images.map((image) => image.id) };
+    const body = { text: draft.value, images };
     await call(api.POST("/api/sessions/{id}/reply", { ...withId(id), body }));
     if (draft.value.startsWith(body.text)) draft.value = draft.value.slice(body.text.length);
-    remove(images);
+    detach(id, images);
+    clearUploadProblem(id);
   }
 
   return (
@@ -75,18 +58,18 @@ export function MessageBox({ session: { id } }: { session: Session }) {
       }}
     >
       <Outbox id={id} onEdit={edit} />
-      <Problem text={problem ?? uploadProblem} />
+      <Problem text={problem ?? upload?.problem} />
       {images.length > 0 && (
-        <div class="row">
+        <div class="row attachments">
           {images.map((image, n) => (
             <button
               type="button"
-              key={image.preview}
+              key={image}
               class="attachment"
               aria-label={`Remove image ${n + 1}`}
-              onClick={() => remove([image])}
+              onClick={() => detach(id, [image])}
             >
-              <img src={image.preview} alt="" />
+              <FetchedImage name={image} alt="" load={() => fetchAttached(id, image)} />
               <X />
             </button>
           ))}
@@ -103,8 +86,8 @@ export function MessageBox({ session: { id } }: { session: Session }) {
             draft.value = event.currentTarget.value;
           }}
           onKeyDown={isPhone.value ? undefined : submitOnEnter}
-          onPaste={(event) => attach(event.clipboardData?.files, event)}
-          onDrop={(event) => attach(event.dataTransfer?.files, event)}
+          onPaste={(event) => attachAll(event.clipboardData?.files, event)}
+          onDrop={(event) => attachAll(event.dataTransfer?.files, event)}
         />
         <input
           ref={picker}
@@ -113,7 +96,7 @@ export function MessageBox({ session: { id } }: { session: Session }) {
           type="file"
           accept="image/png,image/jpeg,image/gif,image/webp"
           onChange={({ currentTarget }) => {
-            attach(currentTarget.files);
+            attachAll(currentTarget.files);
             currentTarget.value = "";
           }}
         />

@@ -2,6 +2,7 @@ import { Check, Clock, TriangleAlert, Undo2 } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
 import { listMessages, type Message, withdraw } from "../state/messages";
 import { onFrame } from "../state/stream";
+import { count } from "../text/format";
 import { visible } from "../text/visible";
 import { useAction, useFetched } from "../ui/hooks";
 import { Problem } from "../ui/parts";
@@ -54,6 +55,9 @@ export function Outbox({ id, onEdit }: Props) {
                 <Icon class={tone} />
                 <span class={`status ${tone}`}>{label}</span>
                 <span class="clip">{visible(message.text.slice(0, 300))}</span>
+                {message.imageCount > 0 && (
+                  <span class="tag">{count(message.imageCount, "image")}</span>
+                )}
               </p>
               {message.note && <p class="muted">{visible(message.note)}</p>}
             </div>

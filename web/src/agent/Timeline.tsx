@@ -69,7 +69,7 @@ export function Timeline({ session: { id } }: { session: Session }) {
 
   return (
     <section class="panel" aria-label="Timeline">
-      <div class="row timeline-tools">
+      <div class="row wrap timeline-tools" data-repeatable>
         <button type="button" class="quiet" aria-pressed={onlyFailures} onClick={toggleFailures}>
           Failures <span class="muted">{hasMoreFailures ? `${PAGE}+` : failures.steps.length}</span>
         </button>

@@ -1,24 +1,36 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { api, call, messageOf } from "../api/client";
+import type { Schemas } from "../api/types";
 import { isVisible } from "../state/device";
 
 const POLL_INTERVAL_MS = 1_000;
 
-const fetchPage = (id: string, query: { before?: number; after?: number }) =>
+export type Page = Schemas["Conversation"];
+export type Item = Schemas["ConversationItem"];
+
+const fetchPage = (id: string, query: { before?: number; after?: number; conversation?: string }) =>
   call(api.GET("/api/sessions/{id}/conversation", { params: { path: { id }, query } }));
 
-type Page = Awaited<ReturnType<typeof fetchPage>>;
-export type Item = Page["items"][number];
+const joined = (earlier: Page, later: Page): Page => ({
+  ...later,
+  start: earlier.start,
+  previousId: earlier.previousId,
+  items: [...earlier.items, ...later.items],
+  outcomes: { ...earlier.outcomes, ...later.outcomes },
+});
 
-/** The conversation so far. It is polled, because no hook says when the transcript has grown. */
+/**
+ * What has been loaded of each of an agent's conversations, oldest first. The last is the current
+ * one, which is polled, because no hook says when its transcript has grown.
+ */
 export function useTranscript(id: string) {
-  const latest = useRef<Page | undefined>(undefined);
-  const [state, setState] = useState<{ page?: Page; problem?: string }>({});
+  const latest = useRef<Page[]>([]);
+  const [state, setState] = useState<{ pages: Page[]; problem?: string }>({ pages: [] });
   const shouldPoll = isVisible.value;
 
-  function hold(page: Page) {
-    latest.current = page;
-    setState({ page });
+  function hold(pages: Page[]) {
+    latest.current = pages;
+    setState({ pages });
   }
 
   useEffect(() => {
@@ -27,21 +39,15 @@ export function useTranscript(id: string) {
     let timer: number | undefined;
     async function poll() {
       try {
-        const next = await fetchPage(id, { after: latest.current?.end });
-        const old = latest.current;
+        const next = await fetchPage(id, { after: latest.current.at(-1)?.end });
+        const old = latest.current.at(-1);
         if (stopped) return;
-        if (!old) hold(next);
-        else if (next.claudeSessionId !== old.claudeSessionId) hold(await fetchPage(id, {}));
-        else if (next.end === old.end) setState((was) => (was.problem ? { page: old } : was));
-        else
-          hold({
-            ...old,
-            end: next.end,
-            items: [...old.items, ...next.items],
-            outcomes: { ...old.outcomes, ...next.outcomes },
-          });
+        if (!old) hold([next]);
+        else if (next.claudeSessionId !== old.claudeSessionId) hold([await fetchPage(id, {})]);
+        else if (next.end !== old.end) hold(latest.current.with(-1, joined(old, next)));
+        else setState((was) => (was.problem ? { pages: latest.current } : was));
       } catch (error) {
-        setState({ page: latest.current, problem: messageOf(error) });
+        setState({ pages: latest.current, problem: messageOf(error) });
       }
       if (!stopped) timer = setTimeout(poll, POLL_INTERVAL_MS);
     }
@@ -52,16 +58,19 @@ export function useTranscript(id: string) {
     };
   }, [id, shouldPoll]);
 
+  /** Load more of the oldest conversation that is shown, or else the end of the one before it. */
   async function loadEarlier() {
-    const earlier = await fetchPage(id, { before: latest.current?.start });
-    const old = latest.current;
-    if (old?.claudeSessionId !== earlier.claudeSessionId) return;
-    hold({
-      ...old,
-      start: earlier.start,
-      items: [...earlier.items, ...old.items],
-      outcomes: { ...earlier.outcomes, ...old.outcomes },
+    const [first] = latest.current;
+    if (!first) return;
+    const isWhole = first.start === 0;
+    const conversation = (isWhole ? first.previousId : first.claudeSessionId) ?? undefined;
+    const earlier = await fetchPage(id, {
+      conversation,
+      before: isWhole ? undefined : first.start,
     });
+    const [now, ...rest] = latest.current;
+    if (now?.claudeSessionId !== first.claudeSessionId) return;
+    hold(isWhole ? [earlier, now, ...rest] : [joined(earlier, now), ...rest]);
   }
 
   return { ...state, loadEarlier };

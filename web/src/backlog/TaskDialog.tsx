@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 import { Link } from "wouter-preact";
 import { api, call, withId } from "../api/client";
 import type { Task } from "../api/types";
+import { draftOf } from "../state/drafts";
 import { repoName } from "../state/sessions";
 import { matches } from "../text/format";
 import { LongText } from "../text/LongText";
@@ -11,9 +12,11 @@ import { useAction, useFetched } from "../ui/hooks";
 import { IconButton } from "../ui/IconButton";
 import { Modal } from "../ui/Modal";
 import { Problem, Sentence } from "../ui/parts";
+import { Unsaved } from "../ui/Unsaved";
 import { actionsFor, appearanceOf, changeTask, isUnstarted } from "./tasks";
 
 const MAX_OFFERED = 5;
+const NO_EDITS: { prompt?: string; priority?: number; after?: string[] } = {};
 
 interface Props {
   task: Task;
@@ -24,18 +27,34 @@ interface Props {
 
 export function TaskDialog({ task, tasks, byId, onClose }: Props) {
   const whole = useFetched(task.id, () => call(api.GET("/api/backlog/{id}", withId(task.id))));
-  const [edits, setEdits] = useState<{ prompt?: string; priority?: number; after?: string[] }>({});
+  const draft = draftOf(`task:${task.id}`, NO_EDITS);
+  const [discards, setDiscards] = useState(0);
   const [query, setQuery] = useState("");
   const { run, busy, problem } = useAction();
   const { label, tone } = appearanceOf(task);
   const fixed = task.state === "running";
+  const edits = fixed ? NO_EDITS : draft.value;
+  const hasEdits = Object.values(edits).some((value) => value !== undefined);
   const after = edits.after ?? task.after;
   const offered = query
     ? tasks.filter((t) => t !== task && !after.includes(t.id) && matches(query, t.title))
     : [];
   const first = tasks.find(isUnstarted);
-  const edit = (fields: typeof edits) => setEdits({ ...edits, ...fields });
   const finish = (action: () => Promise<unknown>) => run(() => action().then(onClose));
+
+  function edit(fields: typeof edits) {
+    draft.value = { ...edits, ...fields };
+  }
+
+  function discard() {
+    draft.value = NO_EDITS;
+    setDiscards(discards + 1);
+  }
+
+  async function save(place: { before?: string } = {}) {
+    await changeTask(task, { ...edits, ...place });
+    draft.value = NO_EDITS;
+  }
 
   return (
     <Modal label="Task" onClose={onClose}>
@@ -43,7 +62,7 @@ export function TaskDialog({ task, tasks, byId, onClose }: Props) {
         class="dialog-body stack"
         onSubmit={(event) => {
           event.preventDefault();
-          void finish(() => changeTask(task, edits));
+          void finish(save);
         }}
       >
         <div class="row">
@@ -81,11 +100,14 @@ export function TaskDialog({ task, tasks, byId, onClose }: Props) {
         <label class="field">
           Priority (higher starts first)
           <input
+            key={discards}
             type="number"
             required
             readOnly={fixed}
-            defaultValue={task.priority}
-            onInput={(event) => edit({ priority: event.currentTarget.valueAsNumber })}
+            defaultValue={edits.priority ?? task.priority}
+            onInput={({ currentTarget: { value } }) =>
+              edit({ priority: value ? Number(value) : undefined })
+            }
           />
         </label>
         <fieldset class="field" hidden={fixed && after.length === 0}>
@@ -127,6 +149,13 @@ export function TaskDialog({ task, tasks, byId, onClose }: Props) {
             </button>
           ))}
         </fieldset>
+        {fixed && draft.value.prompt !== undefined && (
+          <div class="field">
+            It started before you had saved this prompt
+            <LongText text={draft.value.prompt} />
+          </div>
+        )}
+        {hasEdits && <Unsaved onDiscard={discard} />}
         <Problem text={whole.problem ?? problem} />
         <div class="actions">
           {!fixed && (
@@ -138,7 +167,7 @@ export function TaskDialog({ task, tasks, byId, onClose }: Props) {
             <button
               type="button"
               disabled={busy}
-              onClick={() => finish(() => changeTask(task, { ...edits, before: first.id }))}
+              onClick={() => finish(() => save({ before: first.id }))}
             >
               Move to the front
             </button>
@@ -150,7 +179,7 @@ export function TaskDialog({ task, tasks, byId, onClose }: Props) {
               disabled={busy}
               onClick={() =>
                 finish(async () => {
-                  if (Object.keys(edits).length > 0) await changeTask(task, edits);
+                  if (hasEdits) await save();
                   await run();
                 })
               }

@@ -83,6 +83,7 @@ const TaskRow = memo(({ task, after, above, below, open }: RowProps) => {
     task.priority && `Priority ${task.priority}`,
     task.note ?? (after && `After ${after}`),
   ];
+  const state = task.paused && isUnstarted(task) ? "Paused" : label;
   const swap = (first?: Task, second?: Task) => () =>
     first && second && changeTask(second, { before: first.id }).catch(toastFailure);
   return (
@@ -90,9 +91,12 @@ const TaskRow = memo(({ task, after, above, below, open }: RowProps) => {
       <Icon class={tone} />
       <button type="button" class="task-open" data-key="o" onClick={() => open.current(task.id)}>
         <span class="clip">{visible(task.title)}</span>
-        <span class="clip muted">{visible(about.filter(Boolean).join(" · "))}</span>
+        <span class="clip muted">
+          <span class={`phone-only ${tone}`}>{state} · </span>
+          {visible(about.filter(Boolean).join(" · "))}
+        </span>
       </button>
-      <span class="task-actions desk-only">
+      <span class="task-actions">
         {isUnstarted(task) && (
           <>
             <IconButton
@@ -111,24 +115,26 @@ const TaskRow = memo(({ task, after, above, below, open }: RowProps) => {
             />
           </>
         )}
-        {actionsFor(task).map(
-          ({ run, ...appearance }) =>
-            appearance.hotkey && (
-              <IconButton
-                key={appearance.hotkey}
-                {...appearance}
-                confirm
-                onClick={() => run().catch(toastFailure)}
-              />
-            ),
-        )}
+        <span class="desk-only">
+          {actionsFor(task).map(
+            ({ run, ...appearance }) =>
+              appearance.hotkey && (
+                <IconButton
+                  key={appearance.hotkey}
+                  {...appearance}
+                  confirm
+                  onClick={() => run().catch(toastFailure)}
+                />
+              ),
+          )}
+        </span>
       </span>
       {task.sessionId && (
         <Link href={`/agents/${task.sessionId}`} class="button quiet desk-only">
           Its agent
         </Link>
       )}
-      <span class={`status ${tone}`}>{task.paused && isUnstarted(task) ? "Paused" : label}</span>
+      <span class={`status desk-only ${tone}`}>{state}</span>
     </li>
   );
 });

@@ -13,6 +13,7 @@ import {
 } from "lucide-preact";
 import { api, call, withId } from "../api/client";
 import type { Schemas, Task } from "../api/types";
+import { toast, toastFailure } from "../ui/toasts";
 
 export const TASK_STATES = {
   waiting: { label: "Waiting", Icon: Circle, tone: "tone-idle" },
@@ -36,7 +37,12 @@ export const changeTask = ({ id }: Task, body: Schemas["TaskChange"]) =>
 export function actionsFor(task: Task) {
   const { id, state, paused } = task;
   const retry = () => call(api.POST("/api/backlog/{id}/retry", withId(id)));
-  const cancel = () => call(api.DELETE("/api/backlog/{id}", withId(id)));
+  async function cancel() {
+    await call(api.DELETE("/api/backlog/{id}", withId(id)));
+    // Retrying a task that has run would start a new agent, which is more than an undo.
+    const undo = isUnstarted(task) ? () => retry().catch(toastFailure) : undefined;
+    toast({ text: `Cancelled “${task.title}”.`, undo });
+  }
   const pause = () => changeTask(task, { paused: !paused });
   return [
     isUnstarted(task) && {

@@ -9,7 +9,7 @@ import { LandingBox } from "../shipping/LandingBox";
 import { Counts } from "../shipping/marks";
 import { PullRequestBox } from "../shipping/PullRequestBox";
 import { isWide } from "../state/device";
-import { changesPath, landingOf } from "../state/shipping";
+import { changesPath, landingOrFailureOf } from "../state/shipping";
 import { stored } from "../state/stored";
 import { count } from "../text/format";
 import { visible } from "../text/visible";
@@ -18,9 +18,8 @@ import { useListQuery } from "../ui/ListTools";
 import { Empty, Problem, Sentence } from "../ui/parts";
 import { Actions } from "./Actions";
 import { Files, type JumpTarget } from "./Files";
-import { memoryOf } from "./memory";
 import { ReviewBox } from "./ReviewBox";
-import { useDiff } from "./useDiff";
+import { useDiff, useLastLook } from "./useDiff";
 import "../styles/shipping.css";
 import "../styles/changes.css";
 
@@ -41,8 +40,8 @@ export function ChangesTab({ session }: { session: Session }) {
   const [jumpTarget, setJumpTarget] = useState<JumpTarget>();
   const jumpTo = (path: string, line?: number) => setJumpTarget({ path, line });
   const { review, pullRequest } = session;
-  const landing = landingOf(session);
-  const { lastLook } = memoryOf(session.id);
+  const landing = landingOrFailureOf(session);
+  const lastLook = useLastLook(session, diff?.head) ?? undefined;
   const split = sideBySide.value && isWide.value;
   const reviewed = review && (review.head === diff?.head || (review.current && !outdated && !head));
   const showAll = () => (wanted ? set("since", "") : reload());
@@ -110,7 +109,7 @@ export function ChangesTab({ session }: { session: Session }) {
             type="button"
             class="quiet"
             aria-pressed={Boolean(wanted)}
-            disabled={!wanted && (!lastLook || lastLook === diff?.head)}
+            disabled={!wanted && !lastLook}
             onClick={() => showSince(wanted ?? lastLook)}
           >
             Since your last look

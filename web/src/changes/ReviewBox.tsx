@@ -1,12 +1,16 @@
+import { signal } from "@preact/signals";
 import { api, call, withId } from "../api/client";
 import type { Diff, Review, Session } from "../api/types";
 import { Box } from "../shipping/Box";
 import { FindingText, placeOf } from "../shipping/Findings";
 import { reviewAppearance } from "../shipping/marks";
-import { announceMessage } from "../state/messages";
+import { announceMessage, outcomes } from "../state/messages";
 import { times } from "../text/format";
 import { useAction } from "../ui/hooks";
 import { Problem, Sentence } from "../ui/parts";
+
+/** For each agent, the findings that this page last sent to it. */
+const lastSent = signal<Record<string, { about: string; messageId: string }>>({});
 
 interface Props {
   session: Session;
@@ -18,10 +22,18 @@ interface Props {
 
 export function ReviewBox({ session, review, diff, jumpTo }: Props) {
   const { run, busy, problem } = useAction();
+  const about = JSON.stringify([review.head, review.findings]);
+  const last = lastSent.value[session.id];
+  const state = last?.about === about ? outcomes.value[last.messageId]?.state : undefined;
+  const isAtWork = session.status === "running" || session.status === "blocked";
+  const progress = state === "queued" ? "Queued" : state === "delivered" && isAtWork ? "Sent" : "";
   const send = () =>
     run(async () => {
-      const sent = await call(api.POST("/api/sessions/{id}/review/send", withId(session.id)));
-      announceMessage(session, sent.messageId, "the findings");
+      const { messageId } = await call(
+        api.POST("/api/sessions/{id}/review/send", withId(session.id)),
+      );
+      announceMessage(session, messageId, "the findings");
+      lastSent.value = { ...lastSent.value, [session.id]: { about, messageId } };
     });
   const appearance = reviewAppearance(review.state);
   const outOfDate = { ...appearance, label: "Out of date", tone: "idle" };
@@ -67,8 +79,8 @@ export function ReviewBox({ session, review, diff, jumpTo }: Props) {
           <span class="muted progress">
             {review.round > 0 && `Findings went back ${times(review.round)}.`}
           </span>
-          <button type="button" disabled={busy} onClick={send}>
-            Send the findings
+          <button type="button" disabled={busy || Boolean(progress)} onClick={send}>
+            {progress || (state === "delivered" ? "Send them again" : "Send the findings")}
           </button>
         </div>
       )}

@@ -5,8 +5,9 @@ import { api, call, withId } from "../api/client";
 import type { Diff, Landing, Session } from "../api/types";
 import { repoSettingsPath } from "../settings/Repos";
 import { MethodChoice } from "../shipping/MethodChoice";
+import { draftOf } from "../state/drafts";
 import { announceMessage } from "../state/messages";
-import { collisionsOf } from "../state/shipping";
+import { collisionsOf, landings } from "../state/shipping";
 import { count } from "../text/format";
 import { visible } from "../text/visible";
 import { FormDialog } from "../ui/FormDialog";
@@ -75,7 +76,8 @@ function warningsFor(session: Session) {
   const { review, status } = session;
   const unsent = writtenFor(session).length;
   return [
-    (status === "running" || status === "blocked") && "The agent has not finished.",
+    (status === "running" || status === "blocked" || session.reason === "interrupted") &&
+      "The agent has not finished.",
     unsent > 0 && `You have not sent ${count(unsent, "comment")}.`,
     review?.current && review.state === "changes" && "The reviewer asked for changes.",
     review?.current && review.state === "running" && "The reviewer has not finished.",
@@ -129,10 +131,32 @@ function useOtherBranch({ branchNote, headBranch }: Session) {
   return { fromBranch, field };
 }
 
+interface LandDraft {
+  message: string;
+  method?: Landing["method"];
+  sendBack: boolean;
+  /** When a landing with this message was requested. */
+  requestedAt?: number;
+}
+
+const NO_LAND_DRAFT: LandDraft = { message: "", sendBack: true };
+
+/** A commit message is kept until the work has landed, since a failed landing needs it again. */
+function useLandDraft({ id }: Session) {
+  const draft = draftOf(`land:${id}`, NO_LAND_DRAFT);
+  const { requestedAt = Number.POSITIVE_INFINITY } = draft.value;
+  const hasLanded = landings.value.some(
+    (each) => each.sessionId === id && each.state === "landed" && each.createdAt >= requestedAt,
+  );
+  const fields = hasLanded ? NO_LAND_DRAFT : draft.value;
+  function edit(changed: Partial<LandDraft>) {
+    draft.value = { ...fields, ...changed };
+  }
+  return { ...fields, edit };
+}
+
 export function Land({ session, diff, onClose }: DialogProps) {
-  const [method, setMethod] = useState<Landing["method"]>();
-  const [message, setMessage] = useState("");
-  const [sendBack, setSendBack] = useState(true);
+  const { message, method, sendBack, edit } = useLandDraft(session);
   const { fromBranch, field } = useOtherBranch(session);
   const body = {
     head: diff.head,
@@ -141,11 +165,17 @@ export function Land({ session, diff, onClose }: DialogProps) {
     sendBack,
     fromBranch,
   };
+  async function land() {
+    const landing = await call(
+      api.POST("/api/sessions/{id}/land", { ...withId(session.id), body }),
+    );
+    edit({ requestedAt: landing.createdAt });
+  }
   return (
     <FormDialog
       title={`Land on ${visible(session.baseBranch ?? "the base")}`}
       submitLabel="Land"
-      submit={() => call(api.POST("/api/sessions/{id}/land", { ...withId(session.id), body }))}
+      submit={land}
       onClose={onClose}
     >
       <p class="muted">
@@ -160,14 +190,14 @@ export function Land({ session, diff, onClose }: DialogProps) {
           rows={2}
           placeholder="From the agent's work"
           value={message}
-          onInput={(event) => setMessage(event.currentTarget.value)}
+          onInput={(event) => edit({ message: event.currentTarget.value })}
         />
       </label>
-      <MethodChoice method={method} onChoose={setMethod} />
+      <MethodChoice method={method} onChoose={(method) => edit({ method })} />
       <Check
         label="Send a conflict or a failing test back to the agent, and land its fix"
         checked={sendBack}
-        onChange={setSendBack}
+        onChange={(sendBack) => edit({ sendBack })}
       />
       <p>
         <Link href={repoSettingsPath(session.repoPath ?? "")}>
@@ -202,19 +232,30 @@ export function AskForReview({ session, onClose }: DialogProps) {
   );
 }
 
+const NO_PULL_DRAFT = { title: "", text: "", draft: false };
+
 export function OpenPullRequest({ session, diff, onClose }: DialogProps) {
-  const [title, setTitle] = useState("");
-  const [text, setText] = useState("");
-  const [draft, setDraft] = useState(false);
+  const typed = draftOf(`pull-request:${session.id}`, NO_PULL_DRAFT);
+  const { title, text, draft } = typed.value;
   const open = session.pullRequest?.state === "open" && session.pullRequest;
   const fields = { title: title.trim() || undefined, body: text.trim() || undefined, draft };
   const { fromBranch, field } = useOtherBranch(session);
   const body = { head: diff.head, fromBranch, ...(open ? {} : fields) };
+
+  function edit(changed: Partial<typeof NO_PULL_DRAFT>) {
+    typed.value = { ...typed.value, ...changed };
+  }
+
+  async function push() {
+    await call(api.POST("/api/sessions/{id}/pr", { ...withId(session.id), body }));
+    typed.value = NO_PULL_DRAFT;
+  }
+
   return (
     <FormDialog
       title={open ? `Push to #${open.number}` : "Open a pull request"}
       submitLabel={open ? "Push" : "Push and open"}
-      submit={() => call(api.POST("/api/sessions/{id}/pr", { ...withId(session.id), body }))}
+      submit={push}
       onClose={onClose}
     >
       <p class="muted">All of this snapshot goes to the forge, uncommitted files too.</p>
@@ -227,7 +268,7 @@ export function OpenPullRequest({ session, diff, onClose }: DialogProps) {
             <input
               placeholder="From the agent's work"
               value={title}
-              onInput={(event) => setTitle(event.currentTarget.value)}
+              onInput={(event) => edit({ title: event.currentTarget.value })}
             />
           </label>
           <label class="field">
@@ -235,10 +276,10 @@ export function OpenPullRequest({ session, diff, onClose }: DialogProps) {
             <textarea
               rows={4}
               value={text}
-              onInput={(event) => setText(event.currentTarget.value)}
+              onInput={(event) => edit({ text: event.currentTarget.value })}
             />
           </label>
-          <Check label="As a draft" checked={draft} onChange={setDraft} />
+          <Check label="As a draft" checked={draft} onChange={(draft) => edit({ draft })} />
         </>
       )}
     </FormDialog>

@@ -3,8 +3,6 @@ import { unarchived } from "../state/sessions";
 import { stored } from "../state/stored";
 
 interface Memory {
-  /** The snapshot that was viewed before the latest one. The server keeps only the latest. */
-  lastLook?: string;
   /** The fingerprints of the files that are marked as viewed. */
   viewed?: string[];
 }

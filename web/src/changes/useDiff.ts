@@ -2,8 +2,16 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { api, call, messageOf, withId } from "../api/client";
 import type { Diff, FileDiff, Session } from "../api/types";
 import { isVisible } from "../state/device";
-import { remember } from "./memory";
+import { useFetched } from "../ui/hooks";
 import { byFolder } from "./patch";
+
+/** Return the last snapshot that was viewed on any device, other than the one that is shown. */
+export function useLastLook({ id, seen }: Session, shown: string | undefined) {
+  const { data } = useFetched(`${id} ${seen}`, () =>
+    call(api.GET("/api/sessions/{id}/looks", withId(id))),
+  );
+  return shown && [seen, ...(data ?? [])].find((look) => look && look !== shown);
+}
 
 /** A diff that stays fixed, even across reconnections, until the user asks to reload it. */
 export function useDiff({ id, snapshot, repoPath }: Session, since?: string, head?: string) {
@@ -39,7 +47,6 @@ export function useDiff({ id, snapshot, repoPath }: Session, since?: string, hea
 
   useEffect(() => {
     if (!diff || shown.head || diff.seen === diff.head || !isVisible.value) return;
-    if (diff.seen) remember(id, { lastLook: diff.seen });
     const body = { head: diff.head };
     // A failure is harmless: the next visit only shows more changes as new.
     call(api.POST("/api/sessions/{id}/seen", { ...withId(id), body })).catch(() => {});

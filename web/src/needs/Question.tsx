@@ -1,6 +1,7 @@
 import { Check } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { asList, asObject, asText } from "../api/json";
+import { requestDraftOf } from "../state/drafts";
 import { LongText } from "../text/LongText";
 import { visible } from "../text/visible";
 import { Choice, digitFor, type RequestProps } from "./controls";
@@ -14,6 +15,7 @@ interface Reply {
 }
 
 const NO_REPLY: Reply = { picked: [], typed: "" };
+const NO_REPLIES: Reply[] = [];
 
 const prose = (text: string) =>
   visible(text.slice(0, MAX_CHARS)) + (text.length > MAX_CHARS ? "…" : "");
@@ -27,7 +29,8 @@ export function Question({ request, answer }: RequestProps) {
     several: entry.multiSelect === true,
     options: entries(entry.options),
   }));
-  const [replies, setReplies] = useState<Reply[]>(questions.map(() => NO_REPLY));
+  const draft = requestDraftOf(request.id, "replies", NO_REPLIES);
+  const replies = questions.map((_, n) => draft.value[n] ?? NO_REPLY);
   const answerTexts = replies.map(({ picked, typed }) =>
     [...picked, typed.trim()].filter(Boolean).join(", "),
   );
@@ -41,7 +44,7 @@ export function Question({ request, answer }: RequestProps) {
     answer({ answers: Object.fromEntries(questions.map((q, n) => [q.text, texts[n] ?? ""])) });
 
   function reply(index: number, next: Reply) {
-    setReplies(replies.map((old, n) => (n === index ? next : old)));
+    draft.value = replies.with(index, next);
     setTouched(questions[index]?.several ? index : Math.min(index + 1, questions.length - 1));
   }
 

@@ -4,6 +4,7 @@ import { useContext, useState } from "preact/hooks";
 import type { AgentRequest, Answer, Session } from "../api/types";
 import { KeyHint, MOD } from "../keys/Keys";
 import { submitOnModEnter } from "../keys/keyboard";
+import { requestDraftOf } from "../state/drafts";
 import { focusOnMount } from "../ui/hooks";
 import { useSteady } from "../ui/steady";
 
@@ -51,7 +52,9 @@ export function Choice({ hotkey, variant, pressed, harmless, onChoose, children 
 
 export const digitFor = (index: number) => (index < 9 ? String(index + 1) : undefined);
 
-interface DecisionProps extends Pick<RequestProps, "answer"> {
+const NO_REASON = { isOpen: false, text: "" };
+
+interface DecisionProps extends Pick<RequestProps, "request" | "answer"> {
   /** Null where the card's own options already have a plain no. */
   deny?: string | null;
   withReason?: string;
@@ -60,13 +63,23 @@ interface DecisionProps extends Pick<RequestProps, "answer"> {
 
 /** The given buttons that allow, followed by the two that deny. */
 export function Decision({
+  request,
   answer,
   deny = "Deny",
   withReason = "Deny with a reason",
   children,
 }: DecisionProps) {
-  const [reason, setReason] = useState<string>();
-  if (reason === undefined) {
+  const draft = requestDraftOf(request.id, "reason", NO_REASON);
+  const { isOpen, text: reason } = draft.value;
+  // A reason from an earlier visit, or from another tab, must not take the focus.
+  const [openedHere, setOpenedHere] = useState(false);
+
+  function setOpen(isOpen: boolean) {
+    draft.value = { isOpen, text: reason };
+    setOpenedHere(isOpen);
+  }
+
+  if (!isOpen) {
     return (
       <div class="actions">
         {children}
@@ -75,7 +88,7 @@ export function Decision({
             {deny}
           </Choice>
         )}
-        <Choice hotkey="r" variant="quiet" harmless onChoose={() => setReason("")}>
+        <Choice hotkey="r" variant="quiet" harmless onChoose={() => setOpen(true)}>
           {withReason}…
         </Choice>
       </div>
@@ -92,19 +105,21 @@ export function Decision({
       }}
     >
       <textarea
-        ref={focusOnMount}
+        ref={openedHere ? focusOnMount : undefined}
         rows={2}
         aria-label="Reason"
         placeholder="Tell the agent what to do instead"
         value={reason}
-        onInput={(event) => setReason(event.currentTarget.value)}
-        onKeyDown={(event) => event.key === "Escape" && setReason(undefined)}
+        onInput={(event) => {
+          draft.value = { isOpen, text: event.currentTarget.value };
+        }}
+        onKeyDown={(event) => event.key === "Escape" && setOpen(false)}
       />
       <div class="actions">
         <button type="submit" class="primary">
           {deny ? `${deny} and send` : "Send"} <KeyHint keys={`${MOD} Enter`} />
         </button>
-        <button type="button" class="quiet" onClick={() => setReason(undefined)}>
+        <button type="button" class="quiet" onClick={() => setOpen(false)}>
           Cancel
         </button>
       </div>

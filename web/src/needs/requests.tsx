@@ -2,11 +2,15 @@
 
 import { useContext } from "preact/hooks";
 import { asList, asText } from "../api/json";
+import type { Session } from "../api/types";
 import { PlanReview } from "../shipping/Findings";
+import { TestOutput } from "../shipping/TestOutput";
+import { lastLandings } from "../state/shipping";
 import { Fields } from "../text/Fields";
 import { LongText } from "../text/LongText";
 import { Markdown } from "../text/Markdown";
 import { Exact, visible } from "../text/visible";
+import { Sentence } from "../ui/parts";
 import { Choice, Decision, digitFor, Locked, type RequestProps } from "./controls";
 import { isWrite, useExistingFile } from "./Overwrite";
 import { ToolInput } from "./ToolInput";
@@ -30,7 +34,7 @@ export function Permission({ session, request, answer }: RequestProps) {
         workspace={session.worktreePath}
         existing={existing}
       />
-      <Decision answer={answer}>
+      <Decision request={request} answer={answer}>
         <Allow answer={answer} />
         <Choice hotkey="s" onChoose={() => answer({ decision: "allow", remember: true })}>
           Allow for this session
@@ -48,7 +52,7 @@ export function Plan({ request, answer }: RequestProps) {
       </div>
       <PlanReview review={request.input.review} />
       <Fields of={request.input} except={["plan", "planFilePath", "review"]} />
-      <Decision answer={answer} deny="Reject" withReason="Ask for changes">
+      <Decision request={request} answer={answer} deny="Reject" withReason="Ask for changes">
         <Allow answer={answer} label="Approve" />
         <Choice
           hotkey="s"
@@ -62,7 +66,8 @@ export function Plan({ request, answer }: RequestProps) {
 }
 
 /** What the terminal shows, with its own options. */
-export function Dialog({ request: { input, kind, summary }, answer }: RequestProps) {
+export function Dialog({ session, request, answer }: RequestProps) {
+  const { input, kind, summary } = request;
   const title = asText(input.title) || summary;
   const text = asText(input.text).trim();
   const rest = text.startsWith(title) ? text.slice(title.length).replace(/^\n+/, "") : text;
@@ -77,11 +82,15 @@ export function Dialog({ request: { input, kind, summary }, answer }: RequestPro
         <div class="plan">
           <Markdown text={asText(input.plan)} />
         </div>
+      ) : input.topic === "landing" ? (
+        <LandingText session={session} text={rest} />
       ) : (
         rest && <LongText text={rest} warn />
       )}
       <PlanReview review={input.review} />
-      {input.topic === "task" && <Decision answer={answer} deny={null} withReason="Reply" />}
+      {input.topic === "task" && (
+        <Decision request={request} answer={answer} deny={null} withReason="Reply" />
+      )}
       <div class="options">
         {options.map((option, n) => (
           <Choice
@@ -95,10 +104,26 @@ export function Dialog({ request: { input, kind, summary }, answer }: RequestPro
         ))}
       </div>
       {(options.length === 0 || kind !== "dialog") && (
-        <Decision answer={answer} deny={kind === "dialog" ? "Dismiss" : "Deny"}>
+        <Decision request={request} answer={answer} deny={kind === "dialog" ? "Dismiss" : "Deny"}>
           {options.length === 0 && <Allow answer={answer} />}
         </Decision>
       )}
+    </>
+  );
+}
+
+/** The text of a failed landing ends with its test output, in which the failure is hard to find. */
+function LandingText({ session, text }: { session: Session; text: string }) {
+  const landing = lastLandings.value.get(session.id);
+  if (landing?.state !== "failed" || !landing.note || !text.startsWith(`${landing.note}\n\n`)) {
+    return text ? <LongText text={text} warn /> : null;
+  }
+  return (
+    <>
+      <p class="finding">
+        <Sentence text={landing.note} />
+      </p>
+      <TestOutput landing={landing} />
     </>
   );
 }
@@ -133,7 +158,7 @@ export function Unknown({ request, answer }: RequestProps) {
     <>
       <p class="ask">{visible(request.summary)}</p>
       <Fields of={request.input} />
-      <Decision answer={answer}>
+      <Decision request={request} answer={answer}>
         <Allow answer={answer} />
       </Decision>
     </>

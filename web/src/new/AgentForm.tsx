@@ -1,5 +1,6 @@
 import type { Signal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
+import { useLayoutEffect } from "preact/hooks";
 import { api, call } from "../api/client";
 import type { Schemas } from "../api/types";
 import { useHosts } from "../hosts/useHosts";
@@ -126,6 +127,12 @@ export function AgentForm({
   function change(fields: Draft) {
     draft.value = { ...draft.value, ...fields };
   }
+
+  // A draft keeps the repo that was suggested for it, even if another becomes the most recent.
+  const needsRepo = Object.keys(draft.value).length > 0 && draft.value.repoPath === undefined;
+  useLayoutEffect(() => {
+    if (needsRepo && typed) change({ repoPath: typed });
+  }, [needsRepo, typed]);
 
   const chooseRepo = (repoPath: string) => change({ repoPath, baseBranch: "" });
 

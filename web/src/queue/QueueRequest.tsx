@@ -2,13 +2,13 @@ import type { Step } from "../api/types";
 import { Choice, Decision, type RequestProps } from "../needs/controls";
 import { PlanReview } from "../shipping/Findings";
 import { visible } from "../text/visible";
-import { drafts, openStepsTab, startDraft } from "./drafts";
+import { openStepsTab, startDraft, stepsDraftOf } from "./drafts";
 import { StepEditor } from "./StepEditor";
 import { StepList } from "./StepList";
 
 /** Steps that need approval, or that the agent has left unfinished. */
 export function QueueRequest({ session, request, answer, act }: RequestProps) {
-  const draft = drafts.value[session.id];
+  const draft = stepsDraftOf(session.id).value;
   const steps = request.input.steps as Step[]; // The server has checked them.
   const stopped = request.input.why === "stopped";
   if (draft && !stopped) {
@@ -30,11 +30,11 @@ export function QueueRequest({ session, request, answer, act }: RequestProps) {
       <StepList steps={steps} />
       <PlanReview review={request.input.review} />
       {stopped ? (
-        <Decision answer={answer} deny="Dismiss" withReason="Reply">
+        <Decision request={request} answer={answer} deny="Dismiss" withReason="Reply">
           {yes}
         </Decision>
       ) : (
-        <Decision answer={answer} deny="Reject" withReason="Ask for changes">
+        <Decision request={request} answer={answer} deny="Reject" withReason="Ask for changes">
           {yes}
           <Choice hotkey="e" harmless onChoose={() => startDraft(session.id, steps)}>
             Edit the steps

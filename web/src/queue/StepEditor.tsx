@@ -6,8 +6,16 @@ import { Choice } from "../needs/controls";
 import { focusOnMount } from "../ui/hooks";
 import { IconButton } from "../ui/IconButton";
 import { Problem } from "../ui/parts";
-import { toastFailure } from "../ui/toasts";
-import { type Draft, type EditedStep, setDraft, useQueue, wordingOf } from "./drafts";
+import { toast, toastFailure } from "../ui/toasts";
+import {
+  type Draft,
+  type EditedStep,
+  saving,
+  setDraft,
+  stepToFocus,
+  useQueue,
+  wordingOf,
+} from "./drafts";
 import { StepList } from "./StepList";
 
 const [MAX_STEPS, MAX_TITLE_CHARS, MAX_DETAIL_CHARS] = [100, 200, 4_000];
@@ -15,6 +23,12 @@ const [MAX_STEPS, MAX_TITLE_CHARS, MAX_DETAIL_CHARS] = [100, 200, 4_000];
 /** Approve exactly this revision, and nothing that the agent may have written since. */
 export const approve = (id: string, revision: number) =>
   call(api.POST("/api/sessions/{id}/queue/approve", { ...withId(id), body: { revision } }));
+
+function focusOnce(field: HTMLElement | null) {
+  if (!field) return;
+  stepToFocus.current = undefined;
+  focusOnMount(field);
+}
 
 interface Props {
   sessionId: string;
@@ -26,10 +40,16 @@ export function StepEditor({ sessionId, draft, act }: Props) {
   const { data: queue, problem } = useQueue(sessionId);
   const edited = draft.steps;
   const wording = (steps: Draft["base"]) => JSON.stringify(wordingOf(steps));
-  const conflict = queue && !draft.saving && wording(queue.steps) !== wording(draft.base);
+  const isSaving = saving.value.includes(sessionId);
+  const conflict = queue && !isSaving && wording(queue.steps) !== wording(draft.base);
 
   const setEdited = (steps: EditedStep[]) => setDraft(sessionId, { ...draft, steps });
-  const close = () => setDraft(sessionId, undefined);
+
+  function discard() {
+    setDraft(sessionId, null);
+    if (JSON.stringify(wordingOf(edited)) !== wording(draft.base))
+      toast({ text: "Discarded your edits.", undo: () => setDraft(sessionId, draft) });
+  }
 
   const change = (step: EditedStep, fields: Partial<EditedStep>) =>
     setEdited(edited.map((other) => (other === step ? { ...step, ...fields } : other)));
@@ -39,27 +59,28 @@ export function StepEditor({ sessionId, draft, act }: Props) {
 
   function add() {
     const key = Math.max(0, ...edited.map((step) => step.key)) + 1;
+    stepToFocus.current = key;
     setEdited([...edited, { key, title: "", detail: "" }]);
   }
 
   async function save(revision: number) {
     const body = { steps: wordingOf(edited), revision };
-    setDraft(sessionId, { ...draft, saving: true });
+    saving.value = [...saving.value, sessionId];
     // Saving replaces the request, and with it the card that could have shown a failure.
     try {
       const saved = await call(api.PUT("/api/sessions/{id}/queue", { ...withId(sessionId), body }));
       await approve(sessionId, saved.revision);
-      close();
+      setDraft(sessionId, null);
     } catch (error) {
-      setDraft(sessionId, draft);
       toastFailure(error);
     }
+    saving.value = saving.value.filter((id) => id !== sessionId);
   }
 
   return (
     <form
       class="stack"
-      inert={draft.saving}
+      inert={isSaving}
       onKeyDown={submitOnlyOnModEnter}
       onSubmit={(event) => {
         event.preventDefault();
@@ -74,7 +95,7 @@ export function StepEditor({ sessionId, draft, act }: Props) {
           </p>
           <StepList steps={queue.steps} />
           <div class="actions" key={queue.revision}>
-            <Choice onChoose={close}>Discard my edits</Choice>
+            <Choice onChoose={discard}>Discard my edits</Choice>
             <Choice onChoose={() => setDraft(sessionId, { ...draft, base: queue.steps })}>
               Keep my version
             </Choice>
@@ -86,7 +107,7 @@ export function StepEditor({ sessionId, draft, act }: Props) {
         {edited.map((step, n) => (
           <li key={step.key}>
             <input
-              ref={step.id === undefined || step.key === 0 ? focusOnMount : undefined}
+              ref={step.key === stepToFocus.current ? focusOnce : undefined}
               required
               maxLength={MAX_TITLE_CHARS}
               aria-label={`Step ${n + 1}`}
@@ -131,7 +152,7 @@ export function StepEditor({ sessionId, draft, act }: Props) {
         <button type="button" disabled={edited.length >= MAX_STEPS} onClick={add}>
           <Plus /> Add a step
         </button>
-        <button type="button" class="quiet" onClick={close}>
+        <button type="button" class="quiet" onClick={discard}>
           Cancel
         </button>
       </div>

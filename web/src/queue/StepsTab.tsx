@@ -5,14 +5,14 @@ import { Choice, Locked } from "../needs/controls";
 import { visible } from "../text/visible";
 import { useAction } from "../ui/hooks";
 import { Empty, Problem } from "../ui/parts";
-import { drafts, openStepsTab, startDraft, useQueue } from "./drafts";
+import { openStepsTab, startDraft, stepsDraftOf, useQueue } from "./drafts";
 import { approve, StepEditor } from "./StepEditor";
 import { STEP_STATES, StepList } from "./StepList";
 
 export function StepsTab({ session: { id, queue: progress, status } }: { session: Session }) {
   const queue = useQueue(id);
   const { run, busy, problem } = useAction();
-  const draft = drafts.value[id];
+  const draft = stepsDraftOf(id).value;
   useLayoutEffect(() => {
     openStepsTab.value = id;
     return () => {

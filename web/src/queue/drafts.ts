@@ -1,9 +1,10 @@
 // The steps that the user is editing. A session's card and its Steps tab share one draft, so
-// neither can approve the unedited steps in the meantime. The draft survives when they close.
+// neither can approve the unedited steps in the meantime. The browser keeps the draft.
 import { signal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
 import { api, call, withId } from "../api/client";
 import type { Step } from "../api/types";
+import { draftOf } from "../state/drafts";
 import { onFrame } from "../state/stream";
 import { useFetched } from "../ui/hooks";
 
@@ -18,20 +19,27 @@ export interface Draft {
   /** The steps as the user last saw them. */
   base: Step[];
   steps: EditedStep[];
-  saving?: boolean;
 }
 
-export const drafts = signal<Record<string, Draft | undefined>>({});
+export const stepsDraftOf = (sessionId: string) =>
+  draftOf<Draft | null>(`steps:${sessionId}`, null);
+
+/** The sessions whose drafts this page is saving. A reload must not leave an editor locked. */
+export const saving = signal<string[]>([]);
+
+/** The key of the step whose field gets the focus when it appears. A restored draft has none. */
+export const stepToFocus: { current?: number } = {};
 
 /** The session whose Steps tab is open. The editor is then there, and not on its card. */
 export const openStepsTab = signal<string | undefined>(undefined);
 
-export function setDraft(sessionId: string, draft: Draft | undefined) {
-  drafts.value = { ...drafts.value, [sessionId]: draft };
+export function setDraft(sessionId: string, draft: Draft | null) {
+  stepsDraftOf(sessionId).value = draft;
 }
 
 export function startDraft(sessionId: string, base: Step[]) {
   const steps = base.map(({ id, title, detail }, key) => ({ key, id, title, detail }));
+  stepToFocus.current = 0;
   setDraft(sessionId, { base, steps });
 }
 

@@ -1,17 +1,21 @@
 import { useEffect, useState } from "preact/hooks";
+import { Link } from "wouter-preact";
 import { api, call } from "../api/client";
 import type { Schemas } from "../api/types";
 import { submitOnModEnter } from "../keys/keyboard";
 import { useTitle } from "../shell/title";
 import { Intake } from "../shipping/Intake";
 import { METHODS } from "../shipping/MethodChoice";
-import { repoName } from "../state/sessions";
+import { draftOf } from "../state/drafts";
+import { repoName, unarchived } from "../state/sessions";
+import { changesPath } from "../state/shipping";
 import { visible } from "../text/visible";
 import { useAction, useDebounced, useFetched } from "../ui/hooks";
 import { useListQuery } from "../ui/ListTools";
 import { Problem } from "../ui/parts";
 import { LITERAL, Select, YES_OR_NO } from "../ui/Select";
 import { toast } from "../ui/toasts";
+import { Unsaved } from "../ui/Unsaved";
 
 type Config = Schemas["RepoConfig"];
 
@@ -31,6 +35,9 @@ const READERS = {
   intakeAuthors: list,
 } satisfies { [Key in keyof Config]: (typed: string) => unknown };
 type Field = keyof typeof READERS;
+
+const NO_EDITS: Partial<Record<Field, string>> = {};
+const MAX_NAMED = 10;
 
 export function RepoView() {
   const { params, set } = useListQuery();
@@ -64,13 +71,17 @@ export function RepoView() {
 function Form({ repo, fetched }: { repo: string; fetched: Config }) {
   const [saved, setSaved] = useState(fetched);
   useEffect(() => setSaved(fetched), [fetched]);
-  const [edits, setEdits] = useState<Partial<Record<Field, string>>>({});
+  const draft = draftOf(`repo:${repo}`, NO_EDITS);
+  const edits = draft.value;
+  function setEdits(next: typeof edits) {
+    draft.value = Object.keys(next).length > 0 ? next : NO_EDITS;
+  }
   const [saves, setSaves] = useState(0);
   const { run, busy, problem } = useAction();
   const bind = (field: Field) => ({
     value: edits[field] ?? [saved[field] ?? ""].flat().join(", "),
     onInput: ({ target }: Event) =>
-      setEdits((old) => ({ ...old, [field]: (target as HTMLInputElement).value })),
+      setEdits({ ...draft.value, [field]: (target as HTMLInputElement).value }),
   });
   const text = (label: string, field: Field, placeholder: string, className = "") => (
     <label class={`field ${className}`}>
@@ -90,7 +101,7 @@ function Form({ repo, fetched }: { repo: string; fetched: Config }) {
     // Clear the saved edits, or the next save would write them over a later change. Keep whatever
     // was typed during the save.
     const isUnsaved = ([field, typed]: [string, string]) => typed !== edits[field as Field];
-    setEdits((now) => Object.fromEntries(Object.entries(now).filter(isUnsaved)));
+    setEdits(Object.fromEntries(Object.entries(draft.value).filter(isUnsaved)));
     toast({ text: "Saved." });
     setSaves(saves + 1);
   }
@@ -126,10 +137,15 @@ function Form({ repo, fetched }: { repo: string; fetched: Config }) {
         <h2>Reviewer</h2>
         <p class="muted">A second, read-only run of Claude Code. Each review costs tokens.</p>
         <div class="field-grid">
-          <Select label="Review finished work" options={YES_OR_NO} {...bind("autoReview")} />
-          <Select label="Review plans" options={YES_OR_NO} {...bind("reviewPlans")} />
+          <Select
+            label="Review new agents' finished work"
+            options={YES_OR_NO}
+            {...bind("autoReview")}
+          />
+          <Select label="Review new agents' plans" options={YES_OR_NO} {...bind("reviewPlans")} />
           {text("Reviewer's model", "reviewModel", "Default")}
         </div>
+        <Unreviewed repo={repo} saved={saved} />
       </section>
       <section class="stack">
         <h2>Pull requests and issues</h2>
@@ -140,6 +156,7 @@ function Form({ repo, fetched }: { repo: string; fetched: Config }) {
           {text("Trusted authors", "intakeAuthors", "Names on the forge, with commas", "whole")}
         </div>
         <Intake key={saves} repo={repo} />
+        {Object.keys(edits).length > 0 && <Unsaved onDiscard={() => setEdits({})} />}
         <Problem text={problem} />
         <div class="actions">
           <button type="submit" class="primary" disabled={busy}>
@@ -148,5 +165,25 @@ function Form({ repo, fetched }: { repo: string; fetched: Config }) {
         </div>
       </section>
     </form>
+  );
+}
+
+/** An agent keeps the review settings that it started with, so name those that are left out. */
+function Unreviewed({ repo, saved }: { repo: string; saved: Config }) {
+  const agents = unarchived.value.filter(
+    ({ repoPath, autoReview }) => repoPath === repo && saved.autoReview && !autoReview,
+  );
+  if (agents.length === 0) return null;
+  return (
+    <p class="notice">
+      These agents started without automatic reviews, so ask the reviewer on their Changes tabs:{" "}
+      {agents.slice(0, MAX_NAMED).map((session, n) => (
+        <span key={session.id}>
+          {n > 0 && ", "}
+          <Link href={changesPath(session)}>{visible(session.name)}</Link>
+        </span>
+      ))}
+      {agents.length > MAX_NAMED && ` and ${agents.length - MAX_NAMED} more`}.
+    </p>
   );
 }

@@ -5,7 +5,14 @@ import { Link } from "wouter-preact";
 import type { Landing, Session } from "../api/types";
 import { useTitle } from "../shell/title";
 import { repoName, sessions, unarchived } from "../state/sessions";
-import { awaitsReview, changesPath, isQueued, landingOf, landings } from "../state/shipping";
+import {
+  awaitsReview,
+  changesPath,
+  isQueued,
+  landingOf,
+  landingOrFailureOf,
+  landings,
+} from "../state/shipping";
 import { visible } from "../text/visible";
 import { Age, Empty } from "../ui/parts";
 import { LandingBox } from "./LandingBox";
@@ -20,9 +27,9 @@ export function MergeQueueView() {
   const [limit, setLimit] = useState(STEP);
   const queued = landings.value.filter(isQueued);
   const stopped = unarchived.value
-    .flatMap((session) => landingOf(session) ?? [])
+    .flatMap((session) => landingOrFailureOf(session) ?? [])
     .filter((landing) => !isQueued(landing) && !["landed", "undone"].includes(landing.state));
-  // An archived or idle agent is not listed as ready for review, but its undone work must show.
+  // An archived or working agent is not listed as ready for review, but its undone work must show.
   for (const session of sessions.value.values()) {
     const landing = landingOf(session);
     if (landing?.state === "undone" && !awaitsReview(session)) stopped.push(landing);
@@ -32,8 +39,7 @@ export function MergeQueueView() {
     .sort((a, b) => b.updatedAt - a.updatedAt);
   const pulls = unarchived.value.filter(({ pullRequest }) => pullRequest?.state === "open");
   const ready = unarchived.value.filter(
-    (session) =>
-      awaitsReview(session) && !stopped.some(({ sessionId }) => sessionId === session.id),
+    (session) => awaitsReview(session) && !stopped.some((each) => each === landingOf(session)),
   );
   return (
     <div class="page">

@@ -1,4 +1,5 @@
 import { Link } from "wouter-preact";
+import { StatusLabel } from "../agents/status";
 import type { Session } from "../api/types";
 import { NodeNote, NodeTag } from "../hosts/marks";
 import { repoName } from "../state/sessions";
@@ -35,6 +36,7 @@ const ReadyCard = memo(({ session }: { session: Session }) => (
       <span class="card-agent clip">{visible(session.name)}</span>
       <span class="muted clip grow">{visible(repoName(session.repoPath))}</span>
       <NodeTag session={session} />
+      {session.reason === "interrupted" && <StatusLabel session={session} />}
       <Age since={session.statusSince} />
     </p>
     {session.activity && <p class="muted clip">{visible(session.activity)}</p>}

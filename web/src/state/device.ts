@@ -1,5 +1,5 @@
 // The browser's screen size, pointer type, theme and visibility.
-import { effect, signal } from "@preact/signals";
+import { computed, effect, signal } from "@preact/signals";
 import { stored } from "./stored";
 
 function media(query: string) {
@@ -13,6 +13,11 @@ function media(query: string) {
 
 export const isWide = media("(min-width: 1200px)");
 export const isPhone = media("(max-width: 760px), (pointer: coarse)");
+const isShortAndWide = media("(max-height: 480px) and (min-width: 560px)");
+/** A tablet's window is as short while its keyboard is up, but its layout must not change then. */
+export const isLandscapePhone = computed(
+  () => isShortAndWide.value && Math.min(screen.width, screen.height) <= 480,
+);
 export const isApple = /Mac|iPhone|iPad/.test(navigator.platform);
 
 export type Theme = "system" | "light" | "dark";

@@ -2,6 +2,7 @@
 import { computed, signal } from "@preact/signals";
 import { api, call } from "../api/client";
 import type { AgentRequest, Session } from "../api/types";
+import { forgetRequestDrafts } from "./drafts";
 import { sessions, unarchived } from "./sessions";
 import { stored } from "./stored";
 import { onFrame, onLoad } from "./stream";
@@ -21,6 +22,7 @@ onLoad(
   () => call(api.GET("/api/requests")),
   (open) => {
     requests.value = open;
+    forgetRequestDrafts((requestId) => !open.some(({ id }) => id === requestId));
   },
 );
 onFrame("request:new", (request) => {

@@ -32,6 +32,8 @@ export const collisionsOf = (id: string) =>
 
 export const isQueued = ({ state }: Landing) => ["queued", "testing", "waiting"].includes(state);
 
+export const hasFailed = ({ state }: Landing) => state === "failed" || state === "conflict";
+
 /** Each session's last landing. */
 export const lastLandings = computed(
   () => new Map(landings.value.map((landing) => [landing.sessionId, landing])),
@@ -44,6 +46,12 @@ export function landingOf({ id, snapshot, changedFiles }: Session) {
   return last.head === snapshot || (last.state === "landed" && !changedFiles) ? last : undefined;
 }
 
+/** As `landingOf`, but a failure stays while the work changes, since the user may be fixing it. */
+export function landingOrFailureOf(session: Session) {
+  const last = lastLandings.value.get(session.id);
+  return last && hasFailed(last) && session.changedFiles ? last : landingOf(session);
+}
+
 /** Whether the agent has stopped with work that is not in a landing or a pull request. */
 export function awaitsReview(session: Session) {
   const landing = landingOf(session);
@@ -51,7 +59,7 @@ export function awaitsReview(session: Session) {
     landing && (isQueued(landing) || landing.withAgent || landing.state === "landed");
   const pushed = session.pullRequest?.state !== "closed" && session.pullRequest?.head;
   return (
-    session.status === "done" &&
+    (session.status === "done" || session.status === "idle") &&
     Boolean(session.changedFiles) &&
     !isShipping &&
     pushed !== session.snapshot

@@ -1,11 +1,13 @@
 import { type Signal, signal } from "@preact/signals";
 
+const PREFIX = "shepherd:";
+
 /**
  * A signal that is persisted in browser storage, or only in memory if that is blocked or full. A
  * shared one syncs with the browser's other tabs, so that no tab overwrites another's changes.
  */
 export function stored<T>(name: string, initial: T, { shared = false } = {}): Signal<T> {
-  const key = `shepherd:${name}`;
+  const key = PREFIX + name;
   let saved = initial;
   let fromOtherTab = false;
   try {
@@ -28,4 +30,13 @@ export function stored<T>(name: string, initial: T, { shared = false } = {}): Si
     } catch {}
   });
   return value;
+}
+
+/** Remove the stored values whose names match. */
+export function forgetStored(matches: (name: string) => boolean) {
+  try {
+    for (const key of Object.keys(localStorage)) {
+      if (key.startsWith(PREFIX) && matches(key.slice(PREFIX.length))) localStorage.removeItem(key);
+    }
+  } catch {}
 }

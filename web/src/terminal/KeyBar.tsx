@@ -37,7 +37,7 @@ export function KeyBar({ viewer, onType }: { viewer: Viewer; onType(): void }) {
     </button>
   );
   return (
-    <div class="key-bar" role="toolbar" aria-label="Terminal keys">
+    <div class="key-bar" data-repeatable role="toolbar" aria-label="Terminal keys">
       {KEYS.map(([name, sequence, face]) => key(name, face ?? name, () => viewer.send(sequence)))}
       {key("Copy the screen", <Copy />, () => copy(viewer.screenText()))}
       {key("Type", <Keyboard />, onType)}

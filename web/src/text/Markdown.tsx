@@ -91,9 +91,12 @@ function table({ header, rows }: Tokens.Table) {
     </tr>
   );
   return (
-    <table>
-      <thead>{row(header)}</thead>
-      <tbody>{rows.map(row)}</tbody>
-    </table>
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
+    <div class="table-scroller" tabIndex={0}>
+      <table>
+        <thead>{row(header)}</thead>
+        <tbody>{rows.map(row)}</tbody>
+      </table>
+    </div>
   );
 }

@@ -20,7 +20,8 @@ export function Modal({ label, onClose, children }: Props) {
       ref={ref}
       aria-label={label}
       onCancel={onClose}
-      onPointerDown={(event) => event.target === ref.current && onClose()}
+      // The second click of a double click on the button that opened it must not close it.
+      onMouseDown={(event) => event.target === ref.current && event.detail < 2 && onClose()}
     >
       {children}
     </dialog>

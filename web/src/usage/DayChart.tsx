@@ -20,7 +20,14 @@ function daysOf(byDay: Record<string, Totals>, days: number): string[] {
   return Array.from({ length: (last - first) / DAY_MS + 1 }, day);
 }
 
-export function DayChart({ byDay, days }: { byDay: Record<string, Totals>; days: number }) {
+interface Props {
+  byDay: Record<string, Totals>;
+  days: number;
+  chosenDay: string | undefined;
+  onChoose(day: string | undefined): void;
+}
+
+export function DayChart({ byDay, days, chosenDay, onChoose }: Props) {
   const priced = Object.values(byDay).some(({ pricedCostUsd }) => pricedCostUsd > 0);
   const [chosen, setChosen] = useState<keyof typeof MEASURES>();
   const [pointed, setPointed] = useState<string>();
@@ -57,19 +64,23 @@ export function DayChart({ byDay, days }: { byDay: Record<string, Totals>; days:
             const totals = byDay[day];
             const partial = measure === "Cost" && totals?.costUsd === null;
             return (
-              <div
+              // The keyboard chooses a day in the date field, which saves it up to 90 tab stops.
+              <button
+                type="button"
                 key={day}
-                role="img"
+                tabIndex={-1}
                 aria-label={describe(day)}
+                aria-pressed={day === chosenDay}
+                onClick={() => onChoose(day === chosenDay ? undefined : day)}
                 onPointerEnter={() => setPointed(day)}
               >
                 {totals && (
-                  <div
+                  <span
                     class={partial ? "column partial" : "column"}
                     style={{ height: `${top && (100 * of(totals)) / top}%` }}
                   />
                 )}
-              </div>
+              </button>
             );
           })}
         </div>

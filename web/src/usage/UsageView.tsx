@@ -1,6 +1,6 @@
 import { ChartColumn } from "lucide-preact";
 import { useEffect } from "preact/hooks";
-import { Link, useSearchParams } from "wouter-preact";
+import { Link } from "wouter-preact";
 import { api, call } from "../api/client";
 import type { Schemas } from "../api/types";
 import { useTitle } from "../shell/title";
@@ -9,6 +9,7 @@ import { onFrame } from "../state/stream";
 import { dollars, moment } from "../text/format";
 import { visible } from "../text/visible";
 import { useFetched } from "../ui/hooks";
+import { useListQuery } from "../ui/ListTools";
 import { Empty, Problem } from "../ui/parts";
 import { DayChart } from "./DayChart";
 import { Breakdown, Figures, Meter, useUsageChanges } from "./parts";
@@ -25,14 +26,23 @@ const agentLink = (id: string) => (
 
 const repoLabel = (path: string) => visible(repoName(path === "external" ? null : path));
 
+const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: "full", timeZone: "UTC" });
+
+/** Fetch the usage of the last days or of one day, and keep it up to date. */
+function useUsage(query: { days: number } | { day: string }) {
+  const usage = useFetched(JSON.stringify(query), () =>
+    call(api.GET("/api/usage", { params: { query } })),
+  );
+  useUsageChanges(usage.reload);
+  return usage;
+}
+
 export function UsageView() {
   useTitle("Usage");
-  const [params, setParams] = useSearchParams();
+  const { params, set } = useListQuery();
   const days = SPANS.find((span) => String(span) === params.get("days")) ?? 30;
-  const { data, problem, reload } = useFetched(`${days}`, () =>
-    call(api.GET("/api/usage", { params: { query: { days } } })),
-  );
-  useUsageChanges(reload);
+  const day = params.get("day") || undefined;
+  const { data, problem, reload } = useUsage({ days });
   useEffect(() => onFrame("usage:limits", reload), []);
   return (
     <div class="page">
@@ -45,7 +55,7 @@ export function UsageView() {
               key={span}
               class="quiet"
               aria-pressed={span === days}
-              onClick={() => setParams({ days: `${span}` }, { replace: true })}
+              onClick={() => set("days", `${span}`)}
             >
               {span} days
             </button>
@@ -53,27 +63,71 @@ export function UsageView() {
         </header>
         <Problem text={problem} />
         {data && <Limits usage={data} />}
-        {data?.available === false && (
-          <Empty icon={<ChartColumn />} title={`No tokens were used in ${days} days`}>
-            Usage is read from your agents' transcripts as they work.
-          </Empty>
-        )}
         {data?.available && (
           <>
             <Figures of={data} />
-            <DayChart byDay={data.byDay} days={days} />
-            <div class="breakdowns">
-              <Breakdown by="Agent" parts={data.bySession} nameOf={agentLink} />
-              <Breakdown by="Repo" parts={data.byRepo} nameOf={repoLabel} />
-              <Breakdown by="Model" parts={data.byModel} />
-            </div>
-            <p class="muted">
-              Costs are estimates, at the API's prices of {data.pricesDated} or your own.
-            </p>
+            <DayChart
+              byDay={data.byDay}
+              days={days}
+              chosenDay={day}
+              onChoose={(chosen) => set("day", chosen ?? "")}
+            />
           </>
         )}
+        <div class="row wrap">
+          <label class="row">
+            One day
+            <input
+              type="date"
+              max="9999-12-31"
+              value={day ?? ""}
+              onChange={(event) => set("day", event.currentTarget.value)}
+            />
+          </label>
+          {day && (
+            <button type="button" class="quiet" onClick={() => set("day", "")}>
+              Show all {days} days
+            </button>
+          )}
+        </div>
+        {day ? <OneDay day={day} /> : data && <Breakdowns usage={data} when={`in ${days} days`} />}
       </div>
     </div>
+  );
+}
+
+function OneDay({ day }: { day: string }) {
+  const { data, problem } = useUsage({ day });
+  const start = Date.parse(day);
+  if (!data) return <Problem text={problem} />;
+  return (
+    <section class="stack" aria-label="The chosen day">
+      <h2>{Number.isNaN(start) ? day : DAY.format(start)}</h2>
+      {data.available && <Figures of={data} />}
+      <Breakdowns usage={data} when="on this day" />
+    </section>
+  );
+}
+
+function Breakdowns({ usage, when }: { usage: Schemas["Usage"]; when: string }) {
+  if (!usage.available) {
+    return (
+      <Empty icon={<ChartColumn />} title={`No tokens were used ${when}`}>
+        Usage is read from your agents' transcripts as they work.
+      </Empty>
+    );
+  }
+  return (
+    <>
+      <div class="breakdowns">
+        <Breakdown by="Agent" parts={usage.bySession} nameOf={agentLink} />
+        <Breakdown by="Repo" parts={usage.byRepo} nameOf={repoLabel} />
+        <Breakdown by="Model" parts={usage.byModel} />
+      </div>
+      <p class="muted">
+        Costs are estimates, at the API's prices of {usage.pricesDated} or your own.
+      </p>
+    </>
   );
 }
 

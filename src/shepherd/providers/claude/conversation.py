@@ -1,5 +1,6 @@
 """Reads a transcript as a conversation, a page at a time, by byte offsets."""
 
+import base64
 import json
 import os
 import re
@@ -16,6 +17,9 @@ _MAX_SCANNED_BYTES = 32 * 1024 * 1024
 _MAX_SCANNED_LINES = 100_000
 _ENOUGH_ITEMS = 40
 _MAX_TEXT_CHARS = 50_000
+_MAX_IMAGES = 20
+# An agent can forge its transcript, so no type that could hold a script is passed on.
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _WRAPPER = re.compile(r"</?pasted_content[^<>]*>")
 _INJECTED = re.compile(r"<(system-reminder|local-command-caveat)>")
 _TAGGED = re.compile(r"<(command-name|command-args|summary|bash-input)>")
@@ -33,6 +37,12 @@ class _Utterance(NamedTuple):
     text: str
     tool_name: str = ""
     call_id: str = ""
+    image_blocks: tuple[int, ...] = ()  # Where its images are among the message's blocks.
+
+
+class Image(NamedTuple):
+    data: bytes
+    media_type: str
 
 
 def page_after(file: BinaryIO, start: int) -> Page:
@@ -51,6 +61,18 @@ def page_before(file: BinaryIO, end: int | None) -> Page:
         if scanned >= _MAX_SCANNED_LINES:
             break
     return Page(start, end, items)
+
+
+def image_at(file: BinaryIO, image_id: str) -> Image | None:
+    """Return an image that an item lists. Its id is its line's offset and its block's number."""
+    try:
+        offset, number = map(int, image_id.split("."))
+        file.seek(offset)
+        source = _message(json.loads(jsonl.next_line(file) or b""))[1][number]["source"]
+        image = Image(base64.b64decode(source["data"], validate=True), source["media_type"])
+    except (*jsonl.MALFORMED, OSError):
+        return None
+    return image if image.media_type in _IMAGE_TYPES else None
 
 
 def _read(file: BinaryIO, start: int, stop: int, max_lines: int | None) -> tuple[Page, int]:
@@ -79,13 +101,15 @@ def _items(line: bytes, offset: int) -> list[ConversationItem]:
     except jsonl.MALFORMED:
         return []
     items = []
-    for number, (role, text, tool_name, call_id) in enumerate(utterances):
+    for number, (role, text, tool_name, call_id, image_blocks) in enumerate(utterances):
         kept = well_formed(text[:_MAX_TEXT_CHARS])
         item: ConversationItem = {"id": f"{offset}.{number}", "role": role, "text": kept, "at": at}
         if tool_name:
             item["toolName"] = well_formed(tool_name[:MAX_NAME_CHARS])
         if call_id:
             item["toolUseId"] = well_formed(call_id[:MAX_NAME_CHARS])
+        if image_blocks:
+            item["images"] = [f"{offset}.{block}" for block in image_blocks]
         if len(text) > _MAX_TEXT_CHARS:
             item["truncated"] = True
         items.append(item)
@@ -103,13 +127,9 @@ def _utterances(entry: Json) -> Iterator[_Utterance]:
         # For example, the reason why a message was refused.
         yield _Utterance("notice", str(entry["content"]))
         return
-    if kind == "attachment" and entry["attachment"]["type"] == "queued_command":  # Sent mid-turn.
-        kind, content = "user", entry["attachment"]["prompt"]
-    elif kind in ("user", "assistant"):
-        content = entry["message"]["content"]
-    else:
-        return
-    for block in jsonl.blocks(content):
+    kind, blocks = _message(entry)
+    images = tuple(n for n, block in enumerate(blocks) if block["type"] == "image")[:_MAX_IMAGES]
+    for block in blocks:
         if block["type"] == "tool_use":
             name = str(block["name"])
             summary = tool_calls.summarise(name, block["input"], entry.get("cwd", ""))
@@ -120,7 +140,18 @@ def _utterances(entry: Json) -> Iterator[_Utterance]:
         elif block["type"] == "text":
             role, text = _user_text(block["text"])
             if text:
-                yield _Utterance(role, text)
+                yield _Utterance(role, text, image_blocks=images)
+                images = ()
+    if images and kind == "user":
+        yield _Utterance("user", "", image_blocks=images)
+
+
+def _message(entry: Json) -> tuple[str, list[Json]]:
+    """Return the sender and the blocks of a line's message. Other lines have no blocks."""
+    kind = entry["type"]
+    if kind == "attachment" and entry["attachment"]["type"] == "queued_command":  # Sent mid-turn.
+        return "user", jsonl.blocks(entry["attachment"]["prompt"])
+    return kind, jsonl.blocks(entry["message"]["content"]) if kind in ("user", "assistant") else []
 
 
 def _user_text(text: str) -> tuple[Role, str]:

@@ -1,6 +1,7 @@
-"""Routes that read what hooks have reported."""
+"""Routes that read a session's history: its hooks, conversations, images and viewed snapshots."""
 
-from typing import Annotated
+import asyncio
+from typing import Annotated, Any
 
 from fastapi import Path, Query, Response
 
@@ -20,6 +21,12 @@ _MAX_PAGE = 1_000
 MAX_SEQ = 2**53
 
 Position = Annotated[int | None, Query(ge=0, le=MAX_SEQ)]
+ImageId = Annotated[str, Path(alias="imageId")]
+
+_IMAGE: dict[int | str, dict[str, Any]] = {
+    200: {"content": {"image/*": {"schema": {"type": "string", "format": "binary"}}}}
+}
+_ONLY_AN_IMAGE = {"x-content-type-options": "nosniff", "content-security-policy": "sandbox"}
 
 
 @router.get("/sessions/{id}/hooks", response_model=list[responses.Event])
@@ -65,9 +72,38 @@ async def list_subagents(services: TheServices) -> dict[str, list[responses.Suba
 
 @router.get("/sessions/{id}/conversation")
 async def get_conversation(
-    session: TheSession, before: Position = None, after: Position = None
+    session: TheSession,
+    before: Position = None,
+    after: Position = None,
+    conversation: str | None = None,
 ) -> responses.Conversation:
-    return await conversations.read(session, before, after)
+    return await conversations.read(session, before, after, conversation)
+
+
+@router.get(
+    "/sessions/{id}/conversation/images/{imageId}", response_class=Response, responses=_IMAGE
+)
+async def get_conversation_image(
+    session: TheSession, image_id: ImageId, conversation: str | None = None
+) -> Response:
+    image = await conversations.read_image(session, image_id, conversation)
+    return Response(image.data, media_type=image.media_type, headers=_ONLY_AN_IMAGE)
+
+
+@router.get("/sessions/{id}/images/{imageId}", response_class=Response, responses=_IMAGE)
+async def get_uploaded_image(
+    services: TheServices, session: TheSession, image_id: ImageId
+) -> Response:
+    path = services.images.path(session.id, image_id)
+    media_type = "image/jpeg" if path.suffix == ".jpg" else f"image/{path.suffix[1:]}"
+    data = await asyncio.to_thread(path.read_bytes)
+    return Response(data, media_type=media_type, headers=_ONLY_AN_IMAGE)
+
+
+@router.get("/sessions/{id}/looks")
+async def list_looks(services: TheServices, session: TheSession) -> list[str]:
+    """List the last two snapshots that were marked as seen, newest first."""
+    return await services.diffs.last_looks(session)
 
 
 @router.get("/activity")

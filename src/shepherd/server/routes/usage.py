@@ -1,5 +1,6 @@
 """Routes for tokens, cost and limits."""
 
+from datetime import date
 from typing import Annotated
 
 from fastapi import Query
@@ -18,11 +19,14 @@ async def session_usage(services: TheServices, session: TheSession) -> responses
 
 @router.get("/usage")
 async def all_usage(
-    services: TheServices, days: Annotated[int, Query(ge=1, le=3_660)] = 30
+    services: TheServices,
+    days: Annotated[int, Query(ge=1, le=3_660)] = 30,
+    day: date | None = None,
 ) -> responses.Usage:
+    """Return the usage of the last `days` days, or only that of `day` if it is given."""
     await services.usage.refresh(*services.registry.listed())
     return {
-        **services.usage.of_all(days),
+        **(services.usage.of_day(day) if day else services.usage.of_all(days)),
         "limits": services.limits.response(),
         "dailyBudgetUsd": services.budgets.todays_usd(),
     }
