@@ -15,7 +15,7 @@ import { MethodChoice } from "./MethodChoice";
 import { pullRequestAppearance } from "./marks";
 
 const STATES = {
-  pending: [CircleDashed, "running", "is running"],
+  pending: [CircleDashed, "running", "is pending"],
   passed: [Check, "done", "passed"],
   failed: [X, "failed", "failed"],
   approved: [Check, "done", "approved"],
