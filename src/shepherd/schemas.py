@@ -79,7 +79,7 @@ class Body(BaseModel):
             if not hint and cls.model_config.get("extra") == "forbid":
                 hint = f" Use one of: {', '.join(sorted(cls.model_fields))}."
             if hint:
-                raise ValueError(f"`{key}` is not a known field.{hint}")
+                raise ValueError(f"`{well_formed(key)}` is not a known field.{hint}")
         return data
 
 
