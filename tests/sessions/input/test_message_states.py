@@ -131,7 +131,7 @@ def test_a_broadcast_does_not_count_a_refused_message_as_delivered(shepherd):
 def test_archiving_ends_a_send_back_that_waits_behind_another_message(shepherd, yard):
     session = exited(shepherd)
     shepherd.client.send(session["id"], "Later.")
-    yard.configure(test="false")
+    yard.configure(test="test ! -e a.txt")
     yard.land(session, "failed")
     shepherd.client.answer(shepherd.request_of(session)["id"], option=1)
 
