@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from shepherd.cli import progress
 from shepherd.domain import responses
-from shepherd.domain.text import listing, one_line, visible
+from shepherd.domain.text import counted, listing, one_line, visible
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -52,10 +52,6 @@ def age(since_ms: int, until_ms: int | None = None) -> str:
         if seconds >= size:
             return f"{seconds // size}{unit}"
     return f"{seconds}s"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def label_of(session: responses.Session) -> str:

@@ -13,7 +13,7 @@ from shepherd.cli.output import quoted, say, say_aside, say_json, say_table
 from shepherd.cli.terminal_client import TerminalClient
 from shepherd.domain import responses, shipping_responses
 from shepherd.domain.errors import BadInput, WrongState
-from shepherd.domain.text import listing, visible
+from shepherd.domain.text import counted, listing, visible
 
 app = typer.Typer()
 
@@ -76,7 +76,7 @@ def comment(
         raise BadInput(f"There is no comment to send. {_HOW}")
     client, found = connect_to_session(session)
     message_id = client.comment(found["id"], parsed, head=found["seen"])
-    say_outcome(client, found, message_id, f"{len(parsed)} comment{'s' * (len(parsed) > 1)}")
+    say_outcome(client, found, message_id, counted(len(parsed), "comment"))
 
 
 @app.command()

@@ -9,12 +9,12 @@ import typer
 from shepherd.cli import history, patches
 from shepherd.cli.arguments import AsJson
 from shepherd.cli.connection import connect
-from shepherd.cli.output import age, counted, label_of, quoted, say, say_json, status_of
+from shepherd.cli.output import age, label_of, quoted, say, say_json, status_of
 from shepherd.cli.terminal_client import TerminalClient
 from shepherd.client import ApiError, Client
 from shepherd.domain import responses, shipping_responses
 from shepherd.domain.errors import BadInput, NotFound, WrongState
-from shepherd.domain.text import one_line
+from shepherd.domain.text import counted, one_line
 
 app = typer.Typer()
 

@@ -12,7 +12,7 @@ from msgspec import Struct, field
 
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.responses import Json
-from shepherd.domain.text import one_line, without_passwords
+from shepherd.domain.text import counted, one_line, without_passwords
 
 if TYPE_CHECKING:
     import httpx
@@ -116,8 +116,8 @@ class Nomad:
             return None
         metric = next(iter(failures[-1].values()))
         exhausted, filtered = metric.dimension_exhausted or {}, metric.constraint_filtered or {}
-        reasons = [f"{what} is exhausted on {_nodes(n)}" for what, n in exhausted.items()]
-        reasons += [f"`{rule}` rules out {_nodes(n)}" for rule, n in filtered.items()]
+        reasons = [f"{what} is exhausted on {counted(n, 'node')}" for what, n in exhausted.items()]
+        reasons += [f"`{rule}` rules out {counted(n, 'node')}" for rule, n in filtered.items()]
         reasons += [f"the quota is reached ({quota})" for quota in metric.quota_exhausted or ()]
         return "; ".join(reasons) or "no node is eligible"
 
@@ -203,7 +203,3 @@ class Nomad:
 
 def _variable_of(job_id: str) -> str:
     return f"/v1/var/nomad/jobs/{job_id}"
-
-
-def _nodes(count: int) -> str:
-    return f"{count} node{'s' * (count > 1)}"

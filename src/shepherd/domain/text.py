@@ -48,6 +48,10 @@ def listing(names: Sequence[str], at_most: int = 5) -> str:
     return ", ".join(one_line(name) for name in names[:at_most]) + more
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def fenced(text: str) -> str:
     """Put text in a Markdown fence that nothing in it can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from shepherd.domain.text import one_line
+from shepherd.domain.text import counted, one_line
 
 _SESSION_TRAILER = "Shepherd-Session"
 _WIDTH = 72
@@ -69,7 +69,7 @@ def from_files(changed: dict[str, str]) -> str:
     named = " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
     if 0 < len(named) <= _WIDTH - len("Also update ."):
         return f"{verb} {named}"
-    return f"{verb} {len(names)} file{'s' * (len(names) != 1)}"
+    return f"{verb} {counted(len(names), 'file')}"
 
 
 def with_session(message: str, name: str, session_id: str) -> str:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from shepherd.domain import shipping_responses
 from shepherd.domain.session import SessionRecord, Snapshot
-from shepherd.domain.text import listing
+from shepherd.domain.text import counted, listing
 from shepherd.git import branches, git, hooks
 from shepherd.merge_queue import landing_commits
 from shepherd.merge_queue.landing_commits import Draft, Merge
@@ -79,9 +79,11 @@ async def _about_the_remote(repo: Path, branch: str, tip: str, rules: LandingRul
     counts = await git.ask(repo, "rev-list", "--count", "--left-right", f"{tip}...{upstream}", "--")
     ahead, behind = map(int, (counts or "0 0").split())
     if behind:
-        return f"Your {branch} is {_commits(behind)} behind its remote. You may want to pull first."
+        commits = counted(behind, "commit")
+        return f"Your {branch} is {commits} behind its remote. You may want to pull first."
     if ahead and rules.push_to:
-        return f"The push to {rules.push_to} also publishes {_commits(ahead)} of your {branch}."
+        commits = counted(ahead, "commit")
+        return f"The push to {rules.push_to} also publishes {commits} of your {branch}."
     return None
 
 
@@ -95,7 +97,3 @@ async def _about_the_config_file(repo: Path, branch: str, tip: str) -> str | Non
         f"The {CONFIG_FILE} in your checkout is not the one that is committed on {branch}, and "
         "only that one applies."
     )
-
-
-def _commits(count: int) -> str:
-    return f"{count} commit{'s' * (count != 1)}"

@@ -12,6 +12,7 @@ from shepherd.domain.errors import ShepherdError, WrongState
 from shepherd.domain.events import QueueChanged, QueueToolCalled, SidecarConnected
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
+from shepherd.domain.text import counted
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.requests.questions import Choice, Questions
@@ -65,7 +66,7 @@ class BuildQueues:
         elif not queue.approved and (queue.revision != before.revision or not _request_of(session)):
             self._withdraw(session)
             if count := len(queue.steps):
-                self._ask(session, _APPROVAL, f"Approve {count} step{'s' * (count > 1)}")
+                self._ask(session, _APPROVAL, f"Approve {counted(count, 'step')}")
 
     def set_status(
         self, session: SessionRecord, step_id: Any, status: Any, *, by_user: bool = False
@@ -156,7 +157,7 @@ class BuildQueues:
     def _ask_about_stop(self, session: SessionRecord) -> None:
         if left := len(session.queue.left):
             how = "Asked something" if session.state.ended_on_question else "Stopped"
-            self._ask(session, _STOPPED, f"{how} with {left} step{'s' * (left > 1)} left")
+            self._ask(session, _STOPPED, f"{how} with {counted(left, 'step')} left")
 
     def _change(self, session: SessionRecord, queue: BuildQueue) -> None:
         if queue == session.queue:

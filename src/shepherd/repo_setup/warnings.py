@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from shepherd.domain.text import listing, one_line
+from shepherd.domain.text import counted, listing, one_line
 from shepherd.git import git
 from shepherd.workspaces.repo_config import CONFIG_FILE
 from shepherd.workspaces.repos import Base
@@ -26,7 +26,7 @@ async def _about_branch(base: Base) -> list[str]:
     behind = upstream and await git.ask(repo, "rev-list", "--count", f"{ref}..{upstream}")
     if not (upstream and behind) or behind == "0":
         return []
-    commits = "1 commit" if behind == "1" else f"{behind} commits"
+    commits = counted(int(behind), "commit")
     remote = one_line(upstream.split("/", 2)[-1])
     return [f"{name} is {commits} behind {remote}. The agent starts from your {name} as it is."]
 
