@@ -11,13 +11,12 @@ import typer
 from shepherd.cli import answering
 from shepherd.cli.arguments import AsJson, unmarked
 from shepherd.cli.connection import connect
-from shepherd.cli.output import age, quoted, say, say_json, say_table
+from shepherd.cli.output import age, quoted, say, say_aside, say_json, say_table
 from shepherd.client import ApiError, Client
 from shepherd.domain import responses, shipping_responses
 from shepherd.domain.errors import BadInput, ShepherdError, WrongState
 from shepherd.domain.landings import ways_past_hook
 from shepherd.domain.send_backs import MAX_ROUNDS
-from shepherd.domain.text import visible
 
 app = typer.Typer()
 
@@ -107,7 +106,7 @@ def land(
         try:
             result, succeeded = act(client, found, options)
         except ShepherdError as error:
-            print(visible(f"shepherd: {found['name']}: {error}"), file=sys.stderr)
+            say_aside(f"shepherd: {found['name']}: {error}")
             result, succeeded = {"sessionId": found["id"], "error": str(error)}, False
         results.append(result)
         failed += [] if succeeded else [found["name"]]

@@ -10,7 +10,7 @@ import typer
 from shepherd.cli import type_ahead
 from shepherd.cli.arguments import AsJson, Repo
 from shepherd.cli.connection import connect
-from shepherd.cli.output import say, say_json, say_table
+from shepherd.cli.output import say, say_aside, say_json, say_table
 from shepherd.client import Client
 from shepherd.client.connection import camel_case
 from shepherd.domain.errors import BadInput, ToolFailed
@@ -140,7 +140,7 @@ def repo_config(
     else:
         say_json({key: value for key, value in values.items() if value is not None})
         if not (edited or as_json):
-            print("These are your own values. --effective shows all that apply.", file=sys.stderr)
+            say_aside("These are your own values. --effective shows all that apply.")
 
 
 def _written(value: object) -> str:

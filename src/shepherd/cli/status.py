@@ -9,7 +9,6 @@ import typer
 from shepherd.cli import history, output
 from shepherd.cli.arguments import AsJson, SessionName
 from shepherd.cli.connection import connect, connect_to_session
-from shepherd.cli.listing import watch_sessions as watch_sessions
 from shepherd.cli.output import age, say, say_json, say_table
 from shepherd.cli.session_filter import checked_statuses
 from shepherd.client import Client

@@ -1,22 +1,27 @@
 """The client that commands use. It shows progress, and words a refused token for a person."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from shepherd.cli import progress
-from shepherd.client import ApiError, Client, ServerUnreachable
+from shepherd.client import ApiError, Client
 from shepherd.domain.errors import Forbidden, Unauthorized
 
 if TYPE_CHECKING:
+    import httpx
+
     from shepherd.client.stream import EventStream
 
 
 class TerminalClient(Client):
-    def _request(self, *args: Any, **kwargs: Any) -> Any:
-        with self._calling():
-            return super()._request(*args, **kwargs)
+    def _request(self, *args: Any, **kwargs: Any) -> "httpx.Response":
+        try:
+            with progress.shown():
+                return super()._request(*args, **kwargs)
+        except ApiError as error:
+            if error.status != Unauthorized.status:
+                raise
+            raise Forbidden(self._why_unauthorized()) from None
 
     def events(self, after: int | None = None) -> "EventStream":
         stream = super().events(after)
@@ -25,29 +30,7 @@ class TerminalClient(Client):
 
     def download(self, path: str, **query: str | None) -> bytes:
         """Return the body of a route that does not answer with JSON."""
-        import httpx
-
-        given = {key: value for key, value in query.items() if value is not None}
-        with self._calling():
-            try:
-                response = self._http.get(self.url + path, params=given, headers=self.headers)
-            except httpx.RequestError:
-                raise ServerUnreachable(
-                    f"The server at {self.url} did not answer. Check it with `shepherd doctor`."
-                ) from None
-            if not response.is_success:
-                raise ApiError(response.status_code, response.content)
-            return response.content
-
-    @contextmanager
-    def _calling(self) -> Iterator[None]:
-        try:
-            with progress.shown():
-                yield
-        except ApiError as error:
-            if error.status != Unauthorized.status:
-                raise
-            raise Forbidden(self._why_unauthorized()) from None
+        return self._request("GET", path, None, query).content
 
     def _why_unauthorized(self) -> str:
         if "CLAUDECODE" in os.environ and self._token:

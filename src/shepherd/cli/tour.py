@@ -9,8 +9,8 @@ import typer
 
 from shepherd.cli import answering, output
 from shepherd.cli.devices import local_link, open_in_browser
+from shepherd.cli.listing import watch_sessions
 from shepherd.cli.output import say
-from shepherd.cli.status import watch_sessions
 from shepherd.client import Client
 from shepherd.demo import sample
 from shepherd.demo.pinned_claude import find_or_install

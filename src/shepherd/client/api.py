@@ -24,6 +24,8 @@ from shepherd.domain.errors import BadInput, NotFound
 from shepherd.domain.text import suggest
 
 if TYPE_CHECKING:
+    import httpx
+
     from shepherd.client.stream import EventStream
 
 _PAGE = 1_000
@@ -44,7 +46,7 @@ class Client(Planning, Shipping, Forges, RepoSetup, Branches):
         fields: dict[str, Any] | None,
         query: Mapping[str, Any],
         idempotency_key: str | None = None,
-    ) -> Any:
+    ) -> "httpx.Response":
         path = _SESSION_IN_PATH.sub(
             lambda found: session_path(self._id_of(unquote(found[1]))), path
         )
@@ -232,7 +234,7 @@ class Client(Planning, Shipping, Forges, RepoSetup, Branches):
     def update_repo_config(self, repo_path: str | Path, changes: responses.Json) -> responses.Json:
         """Change only these keys, and return all of the values. None removes a value."""
         query = {"repo": absolute_path(repo_path)}
-        return self._request("PATCH", "/api/repo-config", changes, query)
+        return self._request("PATCH", "/api/repo-config", changes, query).json()
 
     def relocate(
         self, repo_path: str | Path, old_path: str | Path | None = None

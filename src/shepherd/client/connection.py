@@ -96,7 +96,7 @@ class Connection:
         ``idempotency_key``, for example after `ServerUnreachable`.
         """
         fields = None if body is None else {k: v for k, v in body.items() if v is not None}
-        return self._request(method, path, fields, query, idempotency_key)
+        return self._request(method, path, fields, query, idempotency_key).json()
 
     def _request(
         self,
@@ -105,7 +105,7 @@ class Connection:
         fields: dict[str, Any] | None,
         query: Mapping[str, Any],
         idempotency_key: str | None = None,
-    ) -> Any:
+    ) -> "httpx.Response":
         import httpx
 
         url, headers = self.url, self.headers | {"Content-Type": "application/json"}
@@ -126,7 +126,7 @@ class Connection:
             ) from None
         if not response.is_success:
             raise ApiError(response.status_code, response.content)
-        return response.json()
+        return response
 
     def health(self) -> bool:
         """Say whether the server answers and all of its parts work."""
