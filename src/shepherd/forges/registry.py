@@ -19,6 +19,7 @@ from shepherd.forges.clients.forge import Forge
 from shepherd.forges.clients.http import Api
 from shepherd.forges.clients.remote import Remote, address_of
 from shepherd.settings import Settings
+from shepherd.workspaces.repo_config import DEFAULTS
 from shepherd.workspaces.repos import Repos
 
 
@@ -40,7 +41,7 @@ class Forges:
 
     async def place(self, repo: Path) -> ForgeRepo:
         own = self._repos.own_config(repo)
-        remote = own.remote or "origin"
+        remote = own.remote or DEFAULTS["remote"]
         address = await address_of(repo, remote)
         fitting = (kind for kind, url in self._urls.items() if url and address.is_on(url))
         if (kind := own.forge or next(fitting, None)) is None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from shepherd.domain.errors import WrongState
 from shepherd.domain.session import SessionRecord, Workspace
 from shepherd.domain.shipping_responses import LandMethod
+from shepherd.domain.text import listing
 from shepherd.git import diffs, git, merging, publishing
 from shepherd.merge_queue import commit_messages
 
@@ -36,6 +37,10 @@ class Merge(NamedTuple):
     tip: str
     fork: merging.ForkPoint
     result: merging.Merged
+
+    def describe_conflict(self) -> str:
+        where = listing(self.result.conflicts) or "its folders"
+        return f"It conflicts with {self.workspace.base_branch} in {where}."
 
 
 async def merge(workspace: Workspace, snapshot: str, tip: str) -> Merge:

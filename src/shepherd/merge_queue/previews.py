@@ -4,7 +4,7 @@ from pathlib import Path
 
 from shepherd.domain import shipping_responses
 from shepherd.domain.session import SessionRecord, Snapshot
-from shepherd.domain.text import counted, listing
+from shepherd.domain.text import counted
 from shepherd.git import branches, git, hooks
 from shepherd.merge_queue import landing_commits
 from shepherd.merge_queue.landing_commits import Draft, Merge
@@ -68,7 +68,7 @@ async def preview(
 async def _about_the_merge(merge: Merge, draft: Draft) -> str | None:
     branch = merge.workspace.base_branch
     if not merge.result.clean:
-        return f"It conflicts with {branch} in {listing(merge.result.conflicts) or 'its folders'}."
+        return merge.describe_conflict()
     obstacle = await branches.obstacle(draft.repo, branch, draft.tip, draft.tree)
     return obstacle.why if obstacle else None
 

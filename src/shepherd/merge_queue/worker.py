@@ -15,7 +15,7 @@ from shepherd.domain.errors import ShepherdError, StorageFailed, ToolFailed, Wro
 from shepherd.domain.events import LandingChanged, StateLoaded
 from shepherd.domain.landings import Landing
 from shepherd.domain.session import Landed, SessionRecord
-from shepherd.domain.text import listing, plain_output, visible
+from shepherd.domain.text import plain_output, visible
 from shepherd.domain.tokens import redact
 from shepherd.git import branches, git, hooks, publishing, pushing
 from shepherd.merge_queue import landing_commits, previews
@@ -165,8 +165,7 @@ class MergeWorker:
         merge = await landing_commits.merge(workspace, landing.head, tip)
         merged = merge.result
         if not merged.clean:
-            why = f"It conflicts with {branch} in {listing(merged.conflicts) or 'its folders'}."
-            files = merged.conflicts[:_MAX_FILES]
+            why, files = merge.describe_conflict(), merged.conflicts[:_MAX_FILES]
             await self._landings.send_back_or_ask(landing, "conflict", why, files)
             return
         if merged.tree == await git.tree_of(repo, tip):

@@ -255,7 +255,7 @@ class Sandboxes:
         mounts.add_system()
         mounts.add_toolchains(self._env)
         mounts.add_program(Path(sys.executable).resolve())
-        for path in self._path_variables().values():
+        for path in self._path_variables(env).values():
             if Path(path).is_absolute():
                 mounts.found(Path(path))
         for entry in self._settings.sandbox_mounts:
@@ -272,15 +272,15 @@ class Sandboxes:
             return ModelRoute(self._env).env
         return self._env
 
-    def _path_variables(self) -> dict[str, str]:
+    def _path_variables(self, settings: Mapping[str, str]) -> dict[str, str]:
         """Certificates may also be named in Claude Code's settings, which a sandbox lacks."""
-        settings = self._env_with_settings()
         inherited = {name: self._env[name] for name in _PATH_VARIABLES if name in self._env}
         return inherited | {n: settings[n] for n in trust_store.VARIABLES if n in settings}
 
     def _variables(self, home: Path) -> dict[str, str]:
         plain = {n: value for n, value in self._env.items() if _PLAIN_VARIABLE.fullmatch(n)}
-        return plain | self._path_variables() | {"HOME": str(home), "SHELL": "/bin/bash"}
+        paths = self._path_variables(self._env_with_settings())
+        return plain | paths | {"HOME": str(home), "SHELL": "/bin/bash"}
 
     def _added_variables(self, route: ModelRoute) -> dict[str, str]:
         added = {}

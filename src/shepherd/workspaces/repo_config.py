@@ -9,7 +9,7 @@ from typing import NamedTuple, get_args
 from msgspec.structs import replace
 
 from shepherd.domain.observations import Dialog
-from shepherd.domain.responses import SandboxProfile
+from shepherd.domain.responses import Json, SandboxProfile
 from shepherd.domain.session import RepoAsks, SessionRecord
 from shepherd.domain.shipping_responses import LandMethod
 from shepherd.domain.text import visible
@@ -17,7 +17,13 @@ from shepherd.workspaces.schemas import RepoConfig, SessionOptions
 
 CONFIG_FILE = ".shepherd.toml"
 _PROMPTING_MODES = ("manual", "default", "plan")
-_TEST_TIMEOUT_S = 1_800
+_SWITCHES = ("build_queue_enabled", "keep_going", "auto_review", "review_plans", "land_push")
+DEFAULTS: Json = dict.fromkeys(_SWITCHES, False) | {
+    "land_hooks": True,
+    "land_method": "squash",
+    "remote": "origin",
+    "test_timeout_s": 1_800,
+}
 LOOSEST_FIRST = get_args(SandboxProfile)
 
 
@@ -45,9 +51,9 @@ def landing_rules(own: RepoConfig, file: RepoConfig, session: SessionRecord) -> 
     return LandingRules(
         setup=config.setup,
         test=config.test,
-        timeout_s=config.test_timeout_s or _TEST_TIMEOUT_S,
-        method=config.land_method or "squash",
-        push_to=(config.remote or "origin") if config.land_push else None,
+        timeout_s=config.test_timeout_s or DEFAULTS["test_timeout_s"],
+        method=config.land_method or DEFAULTS["land_method"],
+        push_to=(config.remote or DEFAULTS["remote"]) if config.land_push else None,
         runs_hooks=config.land_hooks is not False,
         asks=None if known or session.sandboxed else asks,
     )

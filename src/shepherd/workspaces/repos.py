@@ -24,14 +24,6 @@ from shepherd.workspaces import repo_config
 from shepherd.workspaces.repo_config import CONFIG_FILE, LandingRules, Policy
 from shepherd.workspaces.schemas import USER_ONLY_KEYS, RepoConfig
 
-_SWITCHES = ("build_queue_enabled", "keep_going", "auto_review", "review_plans", "land_push")
-_DEFAULTS: responses.Json = dict.fromkeys(_SWITCHES, False) | {
-    "land_hooks": True,
-    "land_method": "squash",
-    "remote": "origin",
-    "test_timeout_s": 1_800,
-}
-
 
 class Base(NamedTuple):
     repo: Path
@@ -91,7 +83,8 @@ class Repos:
 
     async def effective_config(self, base: Base) -> list[EffectiveValue]:
         """List every key, with the value that a new session would get and where that is set."""
-        defaults = _DEFAULTS | {"sandbox_profile": self._settings.sandbox_default_profile}
+        profile = self._settings.sandbox_default_profile
+        defaults = repo_config.DEFAULTS | {"sandbox_profile": profile}
         rows = {
             key: EffectiveValue(key=key, value=defaults.get(key), source="default")
             for key in RepoConfig.model_fields
