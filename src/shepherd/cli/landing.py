@@ -15,7 +15,7 @@ from shepherd.cli.output import age, quoted, say, say_aside, say_json, say_table
 from shepherd.client import ApiError, Client
 from shepherd.domain import responses, shipping_responses
 from shepherd.domain.errors import BadInput, ShepherdError, WrongState
-from shepherd.domain.landings import ways_past_hook
+from shepherd.domain.landings import hook_advice
 from shepherd.domain.send_backs import MAX_ROUNDS
 
 app = typer.Typer()
@@ -169,7 +169,7 @@ def _land(client: Client, session: responses.Session, options: _Options) -> tupl
         if next_steps := _next_steps(client, landing, quoted(session["name"])):
             say(next_steps)
         if hook := landing.get("refusedBy"):  # An older server does not send it.
-            say(ways_past_hook(hook, session["name"]))
+            say(hook_advice(hook, session["name"]))
     return landing, not options.wait or landing["state"] == "landed"
 
 

@@ -119,7 +119,7 @@ def say_sessions(sessions: list[responses.Session], marks: Mapping[str, str] | N
 def session_columns(
     sessions: list[responses.Session], marks: Mapping[str, str], width: int | None
 ) -> tuple[list[str], list[Row]]:
-    """Return headers and rows. To fit a width, leave out the columns that say least.
+    """Return headers and rows. To fit a width, leave out the least important columns.
 
     ``marks`` has a word such as `landed` for some session ids.
     """

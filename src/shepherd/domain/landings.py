@@ -83,7 +83,7 @@ class Landing(Struct, kw_only=True):
         }
 
 
-def ways_past_hook(hook: str, session_name: str) -> str:
+def hook_advice(hook: str, session_name: str) -> str:
     """Tell the user how to land despite a git hook. This text is never sent to the agent."""
     land = f"shepherd land {shlex.quote(session_name)}"
     reword = f"To give your own message, run `{land} -m MESSAGE`. " if hook.endswith("-msg") else ""

@@ -11,7 +11,7 @@ import msgspec
 from shepherd.domain import own_branch, shipping_responses
 from shepherd.domain.errors import NotFound, ShepherdError, WrongState
 from shepherd.domain.events import LandingChanged, SendBackEnded, SessionArchived, StateLoaded
-from shepherd.domain.landings import Landing, ways_past_hook
+from shepherd.domain.landings import Landing, hook_advice
 from shepherd.domain.send_backs import MAX_ROUNDS, explain
 from shepherd.domain.session import SessionRecord, Snapshot
 from shepherd.domain.text import fenced, listing, without_mentions
@@ -129,7 +129,7 @@ class Landings:
             last = self.latest(session)
             own_branch.require_confirmed(session, snapshot, new.from_branch)
             from_branch = session.other_branch
-            is_repeat = last and last.is_active and _asks_for_nothing_else(new, last)
+            is_repeat = last and last.is_active and _has_same_options(new, last)
             if last and is_repeat and await git.tree_of(repo, last.head) == snapshot.tree:
                 return last
             merge, rules = await self._prepare(session, snapshot, new.onto)
@@ -313,8 +313,8 @@ class Landings:
         tries = f" after {landing.round} rounds with its agent" if landing.round > 1 else ""
         output = landings.output_of(self._db, landing.id)[-2_000:].strip()
         title = f"It did not land on {landing.base_branch}{tries}"
-        ways = f" {ways_past_hook(landing.refused_by, session.name)}" if landing.refused_by else ""
-        text = f"{landing.note}{ways}\n\n{output}".strip()
+        advice = f" {hook_advice(landing.refused_by, session.name)}" if landing.refused_by else ""
+        text = f"{landing.note}{advice}\n\n{output}".strip()
         yes = "Send it back to the agent"
         if landing.repeats_undone:
             yes = "Land it anyway"
@@ -394,7 +394,7 @@ class Landings:
             self._ask_if_waiting(landing)
 
 
-def _asks_for_nothing_else(new: NewLanding, landing: Landing) -> bool:
+def _has_same_options(new: NewLanding, landing: Landing) -> bool:
     return (
         new.method in (None, landing.method)
         and new.message in (None, landing.message)

@@ -133,16 +133,16 @@ class MergeWorker:
             self._wait(landing, *obstacle)
             return
         rules = await self._repos.landing_rules(Base(repo, branch, tip), session)
-        its_hooks = await previews.hooks_for(repo, rules, landing.method)
+        git_hooks = await previews.hooks_for(repo, rules, landing.method)
         if not (landing.verify and rules.runs_hooks):
-            its_hooks = its_hooks._replace(names=())
+            git_hooks = git_hooks._replace(names=())
         if landing.passed and landing.onto == tip:
             async with self._landings.deciding[session.id]:
-                await self._move(landing, session, rules, its_hooks)
-        elif rules.asks and (rules.test or its_hooks.for_commits):
+                await self._move(landing, session, rules, git_hooks)
+        elif rules.asks and (rules.test or git_hooks.for_commits):
             self._ask_consent(landing, session, rules)
         else:
-            await self._merge_and_test(landing, session, tip, rules, its_hooks)
+            await self._merge_and_test(landing, session, tip, rules, git_hooks)
 
     async def _merge_and_test(
         self,
@@ -150,7 +150,7 @@ class MergeWorker:
         session: SessionRecord,
         tip: str,
         rules: LandingRules,
-        its_hooks: hooks.Installed,
+        git_hooks: hooks.Installed,
     ) -> None:
         repo, branch = Path(landing.repo_path), landing.base_branch
         self._questions.withdraw(session, CONSENT_TOPIC)
@@ -181,7 +181,7 @@ class MergeWorker:
             landing,
             session,
             rules,
-            its_hooks,
+            git_hooks,
             partial(self._set_output, landing),
             lambda note: self._advance(landing, note=note),
         )
@@ -224,7 +224,7 @@ class MergeWorker:
         landing: Landing,
         session: SessionRecord,
         rules: LandingRules,
-        its_hooks: hooks.Installed,
+        git_hooks: hooks.Installed,
     ) -> None:
         repo, branch = Path(landing.repo_path), landing.base_branch
         old, new = landing.onto, landing.commit
@@ -232,9 +232,9 @@ class MergeWorker:
             return
         obstacle = await branches.obstacle(repo, branch, old, new)
         if obstacle is None and not landing.pushed:
-            obstacle = await _ask_hooks(session, its_hooks, branch, old, new)
+            obstacle = await _hook_obstacle(session, git_hooks, branch, old, new)
         if obstacle is None and rules.push_to and not landing.pushed:
-            with_hook = "pre-push" in its_hooks.names
+            with_hook = "pre-push" in git_hooks.names
             await pushing.push(repo, rules.push_to, new, branch, with_hook=with_hook)
             self._advance(landing, pushed=True)
             await self._db.committed()
@@ -315,19 +315,19 @@ class MergeWorker:
             self._landings.update(landing, **fields)
 
 
-async def _ask_hooks(
-    session: SessionRecord, its_hooks: hooks.Installed, branch: str, old: str, new: str
+async def _hook_obstacle(
+    session: SessionRecord, git_hooks: hooks.Installed, branch: str, old: str, new: str
 ) -> branches.Obstacle | None:
-    """Check that the checkout's own hooks are safe to run, and let the branch move."""
-    repo, own = its_hooks.repo, session.own_workspace.branch
-    runs_in_checkout = set(its_hooks.names) - set(hooks.COMMIT_HOOKS)
+    """Return an obstacle if the checkout's hooks are unsafe to run, or the branch is locked."""
+    repo, own = git_hooks.repo, session.own_workspace.branch
+    runs_in_checkout = set(git_hooks.names) - set(hooks.COMMIT_HOOKS)
     if runs_in_checkout and session.sandboxed and await git.current_branch(repo) == own:
         why = (
             f"{repo} has {own} checked out, so your git hooks could run the agent's files outside "
             "its sandbox. It lands once you switch to another branch."
         )
         return branches.Obstacle(why, [])
-    is_guarded = "reference-transaction" in its_hooks.names
+    is_guarded = "reference-transaction" in git_hooks.names
     if is_guarded and not await hooks.check_ref_update(repo, branch, old, new):
         return branches.Obstacle(f"git cannot lock {branch} yet, and is asked again shortly.", [])
     return None
