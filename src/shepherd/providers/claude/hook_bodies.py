@@ -26,8 +26,11 @@ def parse(body: bytes) -> tuple[dict[str, Any], bytes]:
     text = body.decode(errors="replace")
     if _SURROGATE.search(text):  # JavaScript may cut a string inside a surrogate pair.
         text = _ESCAPE.sub(lambda found: "\ufffd" if found[1] else found[0], text)
+    if "\ufffd" in text:  # Something may have been replaced.
+        body = text.encode()
+    del text  # Each copy of a large body takes megabytes.
     try:
-        payload = msgspec.json.decode(text)
+        payload = msgspec.json.decode(body)
     except ValueError:
         payload = None
     except RecursionError:
@@ -37,7 +40,6 @@ def parse(body: bytes) -> tuple[dict[str, Any], bytes]:
         raise BadInput("invalid hook event", "Send a JSON object with a non-empty `session_id`.")
     if body.count(b"{") + body.count(b"[") > body_limits.MAX_DEPTH:
         body_limits.check_depth(payload)
-    body = text.encode()
     if len(body) > body_limits.MAX_BODY_BYTES:  # Replacement characters can make it longer.
         raise TooLarge(body_limits.TOO_LARGE)
     return payload, body
