@@ -60,6 +60,7 @@ def test_two_agents_collide_and_one_lands_once_its_tests_pass(shepherd, visit):
     shepherd.open_gate("test")
     button(page, "Land on main").click()
     page.get_by_label("Send a conflict or a failing test back").uncheck()
+    expect(page.get_by_label("Commit message")).not_to_be_empty()
     page.get_by_label("Commit message").fill("Bake rye")
     button(page, "Land").click()
     expect(card(page, "rye")).to_contain_text("It did not land on main")

@@ -9,11 +9,11 @@ import { visible } from "../text/visible";
 import {
   AskForReview,
   type DialogProps,
-  Land,
   OpenPullRequest,
   SendComments,
   writtenFor,
 } from "./dialogs";
+import { Land } from "./Land";
 
 interface Props {
   session: Session;

@@ -1,17 +1,16 @@
 // The dialogs for acting on the displayed changes. Each action names that exact snapshot.
 import { useState } from "preact/hooks";
-import { Link } from "wouter-preact";
 import { api, call, withId } from "../api/client";
-import type { Diff, Landing, Session } from "../api/types";
-import { repoSettingsPath } from "../settings/Repos";
-import { MethodChoice } from "../shipping/MethodChoice";
+import type { Diff, Session } from "../api/types";
 import { draftOf } from "../state/drafts";
 import { announceMessage } from "../state/messages";
-import { collisionsOf, landings } from "../state/shipping";
+import { collisionsOf } from "../state/shipping";
 import { count } from "../text/format";
 import { visible } from "../text/visible";
+import { Check } from "../ui/Check";
 import { FormDialog } from "../ui/FormDialog";
 import { focusOnMount } from "../ui/hooks";
+import { Warnings } from "../ui/parts";
 import { change, draftsOf, linesOf, messageFrom, moved, remove } from "./drafts";
 import { Path } from "./File";
 
@@ -72,7 +71,8 @@ export function SendComments({ session, diff, onClose }: DialogProps) {
   );
 }
 
-function warningsFor(session: Session) {
+/** Say why the work may not be ready to ship. */
+export function warningsFor(session: Session) {
   const { review, status } = session;
   const unsent = writtenFor(session).length;
   return [
@@ -81,39 +81,11 @@ function warningsFor(session: Session) {
     unsent > 0 && `You have not sent ${count(unsent, "comment")}.`,
     review?.current && review.state === "changes" && "The reviewer asked for changes.",
     review?.current && review.state === "running" && "The reviewer has not finished.",
-    collisionsOf(session.id).some(({ sessionIds }) => sessionIds.length === 1) &&
-      "It conflicts with its base.",
-  ].filter(Boolean);
-}
-
-function Warnings({ session }: { session: Session }) {
-  const warnings = warningsFor(session);
-  return warnings.length ? <p class="notice">{warnings.join(" ")}</p> : null;
-}
-
-interface CheckProps {
-  label: string;
-  checked: boolean;
-  required?: boolean;
-  onChange(checked: boolean): void;
-}
-
-function Check(props: CheckProps) {
-  return (
-    <label class="check">
-      <input
-        type="checkbox"
-        checked={props.checked}
-        required={props.required}
-        onChange={(event) => props.onChange(event.currentTarget.checked)}
-      />
-      {props.label}
-    </label>
-  );
+  ].filter((warning) => typeof warning === "string");
 }
 
 /** Work that is not on the session's own branch needs an explicit confirmation. */
-function useOtherBranch({ branchNote, headBranch }: Session) {
+export function useOtherBranch({ branchNote, headBranch }: Session) {
   const [confirmed, setConfirmed] = useState<string>();
   const source = headBranch ?? "HEAD";
   const fromBranch = branchNote && confirmed === source ? source : undefined;
@@ -129,83 +101,6 @@ function useOtherBranch({ branchNote, headBranch }: Session) {
     </>
   );
   return { fromBranch, field };
-}
-
-interface LandDraft {
-  message: string;
-  method?: Landing["method"];
-  sendBack: boolean;
-  /** When a landing with this message was requested. */
-  requestedAt?: number;
-}
-
-const NO_LAND_DRAFT: LandDraft = { message: "", sendBack: true };
-
-/** A commit message is kept until the work has landed, since a failed landing needs it again. */
-function useLandDraft({ id }: Session) {
-  const draft = draftOf(`land:${id}`, NO_LAND_DRAFT);
-  const { requestedAt = Number.POSITIVE_INFINITY } = draft.value;
-  const hasLanded = landings.value.some(
-    (each) => each.sessionId === id && each.state === "landed" && each.createdAt >= requestedAt,
-  );
-  const fields = hasLanded ? NO_LAND_DRAFT : draft.value;
-  function edit(changed: Partial<LandDraft>) {
-    draft.value = { ...fields, ...changed };
-  }
-  return { ...fields, edit };
-}
-
-export function Land({ session, diff, onClose }: DialogProps) {
-  const { message, method, sendBack, edit } = useLandDraft(session);
-  const { fromBranch, field } = useOtherBranch(session);
-  const body = {
-    head: diff.head,
-    method,
-    message: message.trim() || undefined,
-    sendBack,
-    fromBranch,
-  };
-  async function land() {
-    const landing = await call(
-      api.POST("/api/sessions/{id}/land", { ...withId(session.id), body }),
-    );
-    edit({ requestedAt: landing.createdAt });
-  }
-  return (
-    <FormDialog
-      title={`Land on ${visible(session.baseBranch ?? "the base")}`}
-      submitLabel="Land"
-      submit={land}
-      onClose={onClose}
-    >
-      <p class="muted">
-        All of this snapshot is merged in a scratch checkout. If the repo has a test command, the
-        branch moves only when that passes.
-      </p>
-      <Warnings session={session} />
-      {field}
-      <label class="field">
-        Commit message
-        <textarea
-          rows={2}
-          placeholder="From the agent's work"
-          value={message}
-          onInput={(event) => edit({ message: event.currentTarget.value })}
-        />
-      </label>
-      <MethodChoice method={method} onChoose={(method) => edit({ method })} />
-      <Check
-        label="Send a conflict or a failing test back to the agent, and land its fix"
-        checked={sendBack}
-        onChange={(sendBack) => edit({ sendBack })}
-      />
-      <p>
-        <Link href={repoSettingsPath(session.repoPath ?? "")}>
-          The repo's test command and defaults
-        </Link>
-      </p>
-    </FormDialog>
-  );
 }
 
 export function AskForReview({ session, onClose }: DialogProps) {
@@ -241,6 +136,7 @@ export function OpenPullRequest({ session, diff, onClose }: DialogProps) {
   const fields = { title: title.trim() || undefined, body: text.trim() || undefined, draft };
   const { fromBranch, field } = useOtherBranch(session);
   const body = { head: diff.head, fromBranch, ...(open ? {} : fields) };
+  const conflicts = collisionsOf(session.id).some(({ sessionIds }) => sessionIds.length === 1);
 
   function edit(changed: Partial<typeof NO_PULL_DRAFT>) {
     typed.value = { ...typed.value, ...changed };
@@ -259,7 +155,9 @@ export function OpenPullRequest({ session, diff, onClose }: DialogProps) {
       onClose={onClose}
     >
       <p class="muted">All of this snapshot goes to the forge, uncommitted files too.</p>
-      <Warnings session={session} />
+      <Warnings
+        texts={[...warningsFor(session), ...(conflicts ? ["It conflicts with its base."] : [])]}
+      />
       {field}
       {!open && (
         <>

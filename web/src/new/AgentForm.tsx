@@ -14,6 +14,7 @@ import { Problem } from "../ui/parts";
 import { LITERAL, Select, YES_OR_NO } from "../ui/Select";
 import { EFFORTS, MODELS, PERMISSION_MODES } from "./choices";
 import { SandboxChoice } from "./SandboxChoice";
+import { StartWarnings } from "./StartWarnings";
 
 type Field =
   | "repoPath"
@@ -212,6 +213,9 @@ export function AgentForm({
             Name
             <input placeholder="From the prompt" {...LITERAL} {...bind("name")} />
           </label>
+        </div>
+        <StartWarnings repo={typed.trim()} base={draft.value.baseBranch?.trim() ?? ""} />
+        <div class="field-grid">
           <label class="field">
             Model
             <input list="models" placeholder="Default" {...LITERAL} {...bind("model")} />

@@ -10,11 +10,16 @@ interface Props {
   submitLabel: string;
   submit(): Promise<unknown>;
   onClose(): void;
+  /** While this is set, the dialog cannot be submitted. */
+  loading?: boolean;
+  /** An error that is known before the dialog is submitted. */
+  problem?: string;
   children: ComponentChildren;
 }
 
 /** A dialog that closes when its action succeeds, and otherwise shows the error. */
-export function FormDialog({ title, submitLabel, submit, onClose, children }: Props) {
+export function FormDialog(props: Props) {
+  const { title, submitLabel, submit, onClose, loading, children } = props;
   const { run, busy, problem } = useAction();
   return (
     <Modal label={title} onClose={onClose}>
@@ -23,7 +28,7 @@ export function FormDialog({ title, submitLabel, submit, onClose, children }: Pr
         onKeyDown={submitOnModEnter}
         onSubmit={(event) => {
           event.preventDefault();
-          void run(() => submit().then(onClose));
+          if (!loading) void run(() => submit().then(onClose));
         }}
       >
         {/* The focus starts here, so that a phone keeps its keyboard down. */}
@@ -31,9 +36,9 @@ export function FormDialog({ title, submitLabel, submit, onClose, children }: Pr
           {title}
         </h2>
         {children}
-        <Problem text={problem} />
+        <Problem text={problem ?? props.problem} />
         <div class="actions">
-          <button type="submit" class="primary" disabled={busy}>
+          <button type="submit" class="primary" disabled={busy || loading}>
             {submitLabel} <KeyHint keys={`${MOD} Enter`} />
           </button>
           <button type="button" class="quiet" onClick={onClose}>

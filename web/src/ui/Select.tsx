@@ -5,6 +5,8 @@ interface Props {
   label: string;
   options: Record<string, string>;
   value: string;
+  required?: boolean;
+  "aria-describedby"?: string;
   onInput(event: Event): void;
 }
 

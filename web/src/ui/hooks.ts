@@ -40,6 +40,14 @@ export function useFetched<T>(key: string, fetch: () => Promise<T>) {
   return { data: current?.data, problem: current?.problem, reload: () => setReloads((n) => n + 1) };
 }
 
+/** Call back when the user returns to this window, perhaps from a terminal or another tab. */
+export function useOnReturn(callback: () => void) {
+  useEffect(() => {
+    addEventListener("focus", callback);
+    return () => removeEventListener("focus", callback);
+  }, [callback]);
+}
+
 /** Return a value once it has stopped changing for the given delay. */
 export function useDebounced<T>(value: T, delayMs: number): T {
   const [settled, setSettled] = useState(value);

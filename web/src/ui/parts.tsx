@@ -34,6 +34,19 @@ export function Problem({ text }: { text: string | undefined }) {
   );
 }
 
+export function Warnings({ texts }: { texts: string[] }) {
+  if (texts.length === 0) return null;
+  return (
+    <ul class="notice warnings" aria-label="Warnings">
+      {texts.map((text) => (
+        <li key={text}>
+          <Sentence text={text} />
+        </li>
+      ))}
+    </ul>
+  );
+}
+
 export function Empty(props: {
   icon?: ComponentChildren;
   title: string;

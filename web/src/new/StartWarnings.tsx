@@ -1,0 +1,16 @@
+import { api, call } from "../api/client";
+import { useDebounced, useFetched, useOnReturn } from "../ui/hooks";
+import { Warnings } from "../ui/parts";
+
+/** What the user would not expect of an agent that starts from this repo and branch now. */
+export function StartWarnings({ repo, base }: { repo: string; base: string }) {
+  const key = JSON.stringify([repo, base]);
+  const isSettled = useDebounced(key, 250) === key;
+  // An error is not shown. The name may be half typed, and a start reports the same error.
+  const { data = [], reload } = useFetched(`${key} ${isSettled}`, async () => {
+    const query = { repo, base: base || undefined };
+    return repo && isSettled ? call(api.GET("/api/repos/warnings", { params: { query } })) : [];
+  });
+  useOnReturn(reload);
+  return <Warnings texts={data} />;
+}
