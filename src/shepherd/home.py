@@ -30,6 +30,7 @@ class Home:
         self.address_file = path / "server.json"
         self.log_file = path / "server.log"
         self.runs = path / "runs"
+        self.environments = path / "environments"
         self.workspaces = path / "workspaces"
         self.sandboxes = path / "sandboxes"
         self.trash = path / "trash"

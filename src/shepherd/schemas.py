@@ -1,5 +1,6 @@
 """The base class and the field types of each feature's request schemas."""
 
+import os
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -57,10 +58,24 @@ def _no_nul(text: str) -> str:
     return text
 
 
+def _checked_variables(variables: dict[str, str]) -> dict[str, str]:
+    for name, value in variables.items():
+        if not name or "=" in name or "\0" in name + value:
+            raise ValueError("a variable needs a name without `=`, and cannot hold a NUL character")
+        try:
+            os.fsencode(name + value)
+        except UnicodeEncodeError:
+            raise ValueError("a variable must be valid Unicode text") from None
+    if sum(map(len, (*variables, *variables.values()))) > MAX_TEXT_CHARS:
+        raise ValueError(f"the variables can have at most {MAX_TEXT_CHARS:,} characters together")
+    return variables
+
+
 Text = Annotated[str, Field(max_length=MAX_TEXT_CHARS), AfterValidator(well_formed)]
 Line = Annotated[str, Field(min_length=1, max_length=4096), AfterValidator(_no_nul)]
 Command = Annotated[str, Field(max_length=50_000), AfterValidator(_no_nul)]
 Model = Annotated[str, Field(max_length=200, pattern=_ONE_WORD)]
+Variables = Annotated[dict[str, str], AfterValidator(_checked_variables)]
 AllowedHosts = Annotated[list[AllowedHost], Field(max_length=1_000)]
 
 

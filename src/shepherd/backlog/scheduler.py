@@ -24,6 +24,7 @@ from shepherd.domain.placements import Needs
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tasks import Task
 from shepherd.git import combining, git
+from shepherd.hosts.environments import Environments
 from shepherd.merge_queue.on_finish import OnFinish
 from shepherd.sessions.archive import Archive
 from shepherd.sessions.lifecycle import Origin, Sessions
@@ -71,6 +72,7 @@ class Scheduler:
     _limits: PlanLimits
     _budgets: Budgets
     _closing_questions: ClosingQuestions
+    _environments: Environments
 
     def __post_init__(self) -> None:
         backlog = self._backlog
@@ -214,7 +216,8 @@ class Scheduler:
     def _work_on(self, task: Task, work: Callable[[], Awaitable[None]]) -> None:
         async def guarded() -> None:
             try:
-                await work()
+                with self._environments.for_git(task.environment):
+                    await work()
             except StorageFailed:
                 self._finished_at.pop(task.id, None)
                 await asyncio.sleep(_RECHECK_S)
@@ -250,13 +253,13 @@ class Scheduler:
         if "name" in fields:
             fields["name"] = first_free(fields["name"], self._sessions.name_is_taken)
         new = NewSession(**fields, prompt=self._backlog.with_prompt(task)["prompt"])
-        await self._inherit_sandbox(new, earlier)
-        origin = Origin(task.session_id, task.id, start, rules.handover(earlier))
+        await self._inherit_sandbox(task, new, earlier)
+        origin = Origin(task.session_id, task.id, start, task.environment, rules.handover(earlier))
         session = await self._sessions.create(new, origin)
         if task.state == "cancelled":
             await self._archive.archive(session)
 
-    async def _inherit_sandbox(self, new: NewSession, earlier: list[Task]) -> None:
+    async def _inherit_sandbox(self, task: Task, new: NewSession, earlier: list[Task]) -> None:
         """Default to the strictest sandbox profile of the tasks that this one builds on.
 
         A sandboxed agent's work can contain hooks, which must not run with more access unless the
@@ -265,7 +268,7 @@ class Scheduler:
         sessions = map(self._backlog.session_of, earlier)
         profiles = [s.sandbox_profile for s in sessions if s and s.sandboxed]
         if profiles and new.sandbox_profile is None:
-            _, policy = await self._sessions.validate(new)
+            _, policy = await self._sessions.validate(new, task.environment)
             own = policy.config.sandbox_profile or "trusted"
             new.sandbox_profile = max([own, *profiles], key=LOOSEST_FIRST.index)
 

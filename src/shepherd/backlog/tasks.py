@@ -19,6 +19,7 @@ from shepherd.domain.names import checked_name
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tasks import Task
 from shepherd.domain.text import one_line
+from shepherd.hosts.environments import Environments
 from shepherd.merge_queue.landings import Landings
 from shepherd.sessions import idempotency
 from shepherd.sessions.archive import Archive
@@ -33,7 +34,7 @@ from shepherd.system.clock import now_ms
 MAX_OPEN_TASKS = 20_000
 _TITLE_CHARS = 80
 _OnAdded = Callable[[Task], None]
-_OWN_FIELDS = {"repo_path", "prompt", "base_branch", "external"}
+_OWN_FIELDS = {"repo_path", "prompt", "base_branch", "external", "env"}
 _SESSION_FIELDS = set(NewSession.model_fields) - _OWN_FIELDS  # Passed on to the task's session.
 
 
@@ -45,6 +46,7 @@ class Backlog:
     _archive: Archive
     _landings: Landings
     _tokens: TokenGuard
+    _environments: Environments
 
     def __post_init__(self) -> None:
         self.changed: dict[str, Task] = {}  # Tasks changed since the scheduler's last pass.
@@ -180,7 +182,9 @@ class Backlog:
             raise BadInput("A task cannot be `external`, and several cannot share one `name`.")
         if sum(task.unstarted for task in self.tasks.values()) + len(wanted) > MAX_OPEN_TASKS:
             raise BadInput(f"At most {MAX_OPEN_TASKS} tasks may wait. Add these later.")
-        base, policy = await self._sessions.validate(new.model_copy(update={"prompt": ""}))
+        environment, checked = self._environments.save(new.env), new.model_copy()
+        checked.prompt = ""
+        base, policy = await self._sessions.validate(checked, environment)
         fields = new.model_dump(include=_SESSION_FIELDS, exclude_none=True)
         ids, now = {number: str(uuid.uuid4()) for number in wanted}, now_ms()
         end = max((task.position for task in self.tasks.values()), default=0)
@@ -196,6 +200,7 @@ class Backlog:
                 updated_at=now,
                 after=list(dict.fromkeys([*new.after, *(ids[n] for n in item.after if n in ids)])),
                 priority=new.priority,
+                environment=environment,
                 repo_limit=policy.config.max_agents,
             )
             for number, item in wanted.items()

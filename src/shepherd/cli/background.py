@@ -68,7 +68,7 @@ def start_server(home: Home, launch: Launch | None = None, *, quietly: bool = Fa
                 "again, or `shepherd service uninstall`."
             ) from None
     else:
-        server = _spawn(home, launch or Launch([], dict(os.environ)), output)
+        server = _spawn(home, launch or Launch(["--on-demand"], dict(os.environ)), output)
     deadline = time.monotonic() + _START_TIMEOUT_S
     while (address := home.address()) is None:
         has_failed = server.poll() is not None if server else _ERROR_PREFIX in errors()

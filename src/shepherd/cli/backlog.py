@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from shepherd.cli import shell_environment
 from shepherd.cli.arguments import AsJson, FromFile, Repo, Words, given_text
 from shepherd.cli.connection import connect
 from shepherd.cli.output import say, say_json, say_table
@@ -70,6 +71,7 @@ def add(
     text, client = given_text(prompt, file), connect()
     fields = {camel_case(name): value for name, value in flags._asdict().items()}
     fields |= {"after": _ids(client, after or []), "priority": priority}
+    fields["env"] = shell_environment.for_start(client, repo)
     added: responses.AddedTasks
     if one:
         added = {"tasks": [client.add_task(repo, text, **fields)], "skipped": []}

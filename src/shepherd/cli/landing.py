@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 
 import typer
 
-from shepherd.cli import answering
+from shepherd.cli import answering, shell_environment
 from shepherd.cli.arguments import AsJson, unmarked
 from shepherd.cli.connection import connect
 from shepherd.cli.output import age, quoted, say, say_aside, say_json, say_table
@@ -130,6 +130,7 @@ def _dry_run(client: Client, session: responses.Session, options: _Options) -> t
 
 def _land(client: Client, session: responses.Session, options: _Options) -> tuple[object, bool]:
     as_json = options.as_json
+    shell_environment.renew(client, session)
     try:
         _preview(client, session, options)
     except ApiError as error:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import typer
 
+from shepherd.cli import shell_environment
 from shepherd.cli.arguments import AsJson, SessionName, given_text
 from shepherd.cli.connection import connect, connect_to_session
 from shepherd.cli.landing import FromBranch
@@ -31,8 +32,9 @@ def open_(
 ) -> None:
     """Push a session's work, uncommitted files too, and open a pull request if none is open."""
     text, client = given_text([body] if body else None, file), connect()
+    shell_environment.renew(client, found := client.find(session))
     pull = client.open_pull_request(
-        client.find(session)["id"],
+        found["id"],
         title=title,
         body=text or None,
         draft=draft,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from shepherd.cli import type_ahead
+from shepherd.cli import shell_environment, type_ahead
 from shepherd.cli.arguments import AsJson, Repo
 from shepherd.cli.connection import connect
 from shepherd.cli.output import say, say_aside, say_json, say_table
@@ -77,7 +77,8 @@ def _agrees(question: str) -> bool:
 
 
 def _follow_trial(client: Client, repo: Path, chosen: Json) -> SetupTrial:
-    trial, shown = client.try_setup(repo, chosen), None
+    env = shell_environment.for_start(client, repo)
+    trial, shown = client.try_setup(repo, chosen | {"env": env}), None
     try:
         while trial["state"] == "running":
             if trial["step"] != shown:

@@ -11,31 +11,12 @@ from shepherd.cli import background
 from shepherd.cli.output import say
 from shepherd.domain.errors import BadInput, ToolFailed
 from shepherd.home import Home
+from shepherd.system import variables
 
 app = typer.Typer(
     name="service", help="Keep the server running, under systemd or launchd.", no_args_is_help=True
 )
 
-# Python reads these before any code runs, so they stand in the service's own file.
-_FOR_PYTHON = ("PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "LANG", "LC_ALL")
-_KEPT_PREFIXES = (
-    "SHEPHERD_", "ANTHROPIC_", "CLAUDE_", "DISABLE_", "MCP_", "OTEL_", "NOMAD_", "AWS_", "VERTEX_",
-    "LC_", "GIT_SSL_",
-)  # fmt: skip
-_KEPT = (
-    "PATH", "SHELL", "TZ", "TMPDIR",
-    "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME",
-    # The network.
-    "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR",
-    "NODE_EXTRA_CA_CERTS", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE",
-    # Forges, and what git needs to push and sign.
-    "GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN", "GH_HOST",
-    "GH_CONFIG_DIR", "GITEA_TOKEN", "SSH_AUTH_SOCK", "GNUPGHOME", "GIT_SSH", "GIT_SSH_COMMAND",
-    "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM",
-    # Claude Code, and its cloud providers.
-    "API_TIMEOUT_MS", "BASH_DEFAULT_TIMEOUT_MS", "BASH_MAX_TIMEOUT_MS", "MAX_THINKING_TOKENS",
-    "CLOUD_ML_REGION", "CLOUDSDK_CONFIG", "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_PROJECT",
-)  # fmt: skip
 # Where `ssh-agent` and `sshd` put a socket that ends with the login.
 _TEMPORARY_SOCKET = re.compile(r"/ssh-[^/]+/agent\.\d+$|/\.ssh/agent/s\.")
 
@@ -50,7 +31,7 @@ def install(
 
     home = Home.find()
     manager = background.service_of(home)
-    own = {name: os.environ[name] for name in _FOR_PYTHON if name in os.environ}
+    own = {name: os.environ[name] for name in variables.FOR_PYTHON if name in os.environ}
     argv = [sys.executable, "-P", "-m", "shepherd", "serve", "--service"]
     definition = manager.definition(argv, own | {"SHEPHERD_HOME": str(home.path)})
     if show:
@@ -87,13 +68,11 @@ def install(
 
 
 def variables_to_keep(environment: Mapping[str, str], asked: Collection[str]) -> dict[str, str]:
-    def is_needed(name: str, value: str) -> bool:
-        # launchd gives its jobs this socket itself, at a new path after each login.
-        if name == "SSH_AUTH_SOCK" and "com.apple.launchd" in value:
-            return False
-        return name.upper() in _KEPT or name.startswith(_KEPT_PREFIXES)
-
-    return {k: value for k, value in environment.items() if k in asked or is_needed(k, value)}
+    kept = variables.needed_by_server(environment, asked)
+    # launchd gives its jobs this socket itself, at a new path after each login.
+    if "com.apple.launchd" in kept.get("SSH_AUTH_SOCK", "") and "SSH_AUTH_SOCK" not in asked:
+        del kept["SSH_AUTH_SOCK"]
+    return kept
 
 
 @app.command()

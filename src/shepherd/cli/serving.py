@@ -17,6 +17,7 @@ def serve(
     service: bool = typer.Option(
         False, "--service", help="Run as `shepherd service install` has set it up."
     ),
+    on_demand: bool = typer.Option(False, "--on-demand", help="Drop this project's variables."),
 ) -> None:
     """Run the server in the foreground. Agents keep working when it stops."""
     home = Home.find()
@@ -37,7 +38,8 @@ def serve(
         else:
             say("No token is asked for: every user and program on this machine can run agents.")
 
-    serve(home, load_settings(home, host=host, port=port), auth=not no_auth, on_ready=announce)
+    settings = load_settings(home, host=host, port=port)
+    serve(home, settings, auth=not no_auth, on_ready=announce, on_demand=on_demand)
 
 
 @app.command()

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from shepherd.cli import answering
+from shepherd.cli import answering, shell_environment
 from shepherd.cli.arguments import AsJson, FromFile, Repo, SessionName, Words, given_text
 from shepherd.cli.connection import connect, connect_to_session
 from shepherd.cli.messages import say_outcome, wait_for_outcome
@@ -28,7 +28,8 @@ def new(
 ) -> None:
     """Start an agent on its own branch and copy of the repo."""
     text, client = given_text(prompt, file), connect()
-    session = client.create_session(repo, text, **flags._asdict())
+    env = shell_environment.for_start(client, repo)
+    session = client.create_session(repo, text, env=env, **flags._asdict())
     if as_json:
         say_json(session)
         return
@@ -105,6 +106,7 @@ def resume(
 ) -> None:
     """Start an ended agent again, in the same conversation."""
     client, found = connect_to_session(session)
+    shell_environment.renew(client, found)
     say(f"Resumed {client.resume(found['id'], setup=setup)['name']}.")
 
 
@@ -144,7 +146,9 @@ def archive(
 def restore(session: SessionName) -> None:
     """Bring back an archived session with all its files, and resume it."""
     client = connect()
-    restored = client.restore(client.find(session, prefer_archived=True)["id"])
+    found = client.find(session, prefer_archived=True)
+    shell_environment.renew(client, found)
+    restored = client.restore(found["id"])
     say(f"Restored {restored['name']} in {restored['worktreePath']}.")
 
 

@@ -83,12 +83,13 @@ class Client(Planning, Shipping, Forges, RepoSetup, Branches):
         memory_mb: int | None = None,
         constraints: Sequence[str] | None = None,
         agent_args: Sequence[str] | None = None,
+        env: Mapping[str, str] | None = None,
         idempotency_key: str | None = None,
     ) -> responses.Session:
         arguments = dict(locals())  # Each is a field of the body, apart from these two.
         del arguments["self"], arguments["idempotency_key"]
         body = {camel_case(key): value for key, value in arguments.items()}
-        body["repoPath"] = absolute_path(repo_path)
+        body |= {"repoPath": absolute_path(repo_path), "env": None if env is None else dict(env)}
         return self.call("POST", "/api/sessions", body, idempotency_key=idempotency_key)
 
     def hosts(self) -> list[responses.Host]:
@@ -149,6 +150,13 @@ class Client(Planning, Shipping, Forges, RepoSetup, Branches):
 
     def resume(self, session_id: str, *, setup: bool = False) -> responses.Session:
         return self.call("POST", session_path(session_id, "/resume"), setup=setup or None)
+
+    def set_environment(
+        self, session_id: str, env: Mapping[str, str], *, merge: bool = False
+    ) -> None:
+        """Replace the variables of its git commands, tests and later runs, or add to them."""
+        body = {"env": dict(env), "merge": merge}
+        self.call("PUT", session_path(session_id, "/environment"), body)
 
     def snapshot(self, session_id: str) -> responses.Session:
         """Commit the workspace as it stands. The session's ``snapshot`` names the commit."""

@@ -95,6 +95,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     workspace: Workspace | None = None  # None for an external session.
     external_folder: str | None = None  # Where an external session runs, if it has said so.
     agent_args: list[str] = []  # More flags for the agent's CLI.
+    environment: str | None = None  # The key of its shell's variables. None for the server's.
     model: str | None = None
     effort: responses.Effort | None = None
     permission_mode: responses.PermissionMode | None = None

@@ -21,6 +21,7 @@ from shepherd.forges.feedback import Feedback, Item, PullStatus
 from shepherd.forges.push import Pushes, place_of
 from shepherd.forges.registry import Forges
 from shepherd.forges.schemas import NewMerge, NewPullRequest
+from shepherd.hosts.environments import Environments
 from shepherd.sessions.archive import Archive
 from shepherd.sessions.input.send_backs import SendBacks
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
@@ -50,6 +51,7 @@ class PullRequests:
     _questions: Questions
     _repos: Repos
     _forges: Forges
+    _environments: Environments
 
     def __post_init__(self) -> None:
         self.pushes, self.feedback = Pushes(self._db, self._forges), Feedback(self._forges)
@@ -137,7 +139,8 @@ class PullRequests:
         async with self._locks[session.id]:
             record = stored.pull(self._db, session.id)
             try:
-                yield record
+                with self._environments.for_git(session.environment):
+                    yield record
             except StorageFailed:
                 raise
             except ShepherdError:

@@ -58,8 +58,11 @@ async def move(repo: Path, branch: str, old: str, new: str, why: str) -> Obstacl
     order = {"repo": str(repo), "checkouts": list(map(str, [repo, *checkouts]))}
     asked = json.dumps(order | {"ref": ref, "old": old, "new": new, "reason": why}).encode()
     argv = [sys.executable, "-P", fast_forward_script.__file__]
+    # The script needs the server's libraries, which a project's Python variables would hide.
+    env = {name: value for name, value in git.environment().items() if not _is_for_python(name)}
+    env |= {name: value for name, value in os.environ.items() if _is_for_python(name)}
     done = await run_to_completion(
-        processes.run(argv, env=git.environment(), stdin=asked, timeout_s=git.TIMEOUT_S)
+        processes.run(argv, env=env, stdin=asked, timeout_s=git.TIMEOUT_S)
     )
     stderr = one_line(without_passwords(done.stderr), 600)
     if done.code not in (0, fast_forward_script.TRY_LATER):
@@ -112,3 +115,7 @@ async def _untracked_at(checkout: Path, paths: list[str]) -> list[str]:
     for start in range(0, len(there), _PATHS_PER_CALL):
         listed += await git.output(checkout, *others, *there[start : start + _PATHS_PER_CALL])
     return git.split_paths(git.shown(listed))
+
+
+def _is_for_python(name: str) -> bool:
+    return name.startswith("PYTHON")

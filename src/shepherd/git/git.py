@@ -2,7 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from io import BytesIO
 from pathlib import Path
 from typing import IO
@@ -12,19 +14,28 @@ from shepherd.system import processes
 
 TIMEOUT_S = 600
 _OBJECT = re.compile("[0-9a-f]{40,64}")
-# These are not passed on to git. The first group would redirect a command to another repo.
-_DROPPED_VARIABLES = frozenset({
+# These would redirect a command to another repo.
+REPO_VARIABLES = frozenset({
     "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY",
     "GIT_NAMESPACE", "GIT_PREFIX",
-    # Secrets, which the repo's hooks would see.
-    "SHEPHERD_TOKEN", "SHEPHERD_GITHUB_TOKEN", "SHEPHERD_GITEA_TOKEN",
 })  # fmt: skip
+# The repo's hooks would see these secrets.
+_DROPPED = REPO_VARIABLES | {"SHEPHERD_TOKEN", "SHEPHERD_GITHUB_TOKEN", "SHEPHERD_GITEA_TOKEN"}
+_inherited: ContextVar[Mapping[str, str]] = ContextVar("git's variables", default=os.environ)
+
+
+@contextmanager
+def running_with(variables: Mapping[str, str]) -> Iterator[None]:
+    """Give the git commands of this task these variables, in place of the process's own."""
+    previous = _inherited.set(variables)
+    try:
+        yield
+    finally:
+        _inherited.reset(previous)
 
 
 def environment() -> dict[str, str]:
-    inherited = {
-        name: value for name, value in os.environ.items() if name not in _DROPPED_VARIABLES
-    }
+    inherited = {name: value for name, value in _inherited.get().items() if name not in _DROPPED}
     return inherited | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
 
 
@@ -66,7 +77,7 @@ async def ask(folder: Path, *args: str) -> str | None:
 
 def config_variables(values: Mapping[str, str]) -> dict[str, str]:
     """Return variables that set git config for one command, and keep the user's GIT_CONFIG_*."""
-    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    first = int(_inherited.get().get("GIT_CONFIG_COUNT") or 0)
     variables = {"GIT_CONFIG_COUNT": str(first + len(values))}
     for number, (key, value) in enumerate(values.items(), first):
         variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}

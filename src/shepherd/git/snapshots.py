@@ -73,7 +73,8 @@ async def take_in_sandbox(
         done = await processes.run(
             [*(["nice"] if purpose == "background" else []), *sandbox, *python],
             env=git.environment(),
-            cwd=Path(workspace.path),
+            # Outside the sandbox, an empty entry in a search path must not find the agent's files.
+            cwd=None if sandbox else Path(workspace.path),
             stdin=json.dumps(arguments).encode(),
             stdout=output,
             timeout_s=git.TIMEOUT_S,

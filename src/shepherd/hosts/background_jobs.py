@@ -6,6 +6,7 @@ sessions' jobs may be inside it.
 """
 
 import asyncio
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -32,13 +33,15 @@ async def daemons_in_use(config: Path) -> set[int]:
     return {job.daemon_pid for job in await asyncio.to_thread(_running, config)}
 
 
-async def stop(claude: ClaudeFinder, job_id: str | None, conversation: str | None) -> None:
+async def stop(
+    claude: ClaudeFinder, env: Mapping[str, str], job_id: str | None, conversation: str | None
+) -> None:
     """End the job with this id, and any that runs this conversation. Raises ToolFailed."""
-    for job in await asyncio.to_thread(_running, files.config_dir(claude.env)):
+    for job in await asyncio.to_thread(_running, files.config_dir(env)):
         if job.id == job_id or job.conversation == conversation:
             # The daemon would restart a job that was only killed.
-            argv = [(await claude.find()).path, "stop", job.id]
-            await processes.run(argv, env=claude.env, cwd=Path("/"), timeout_s=_STOP_TIMEOUT_S)
+            argv = [(await claude.find(env)).path, "stop", job.id]
+            await processes.run(argv, env=env, cwd=Path("/"), timeout_s=_STOP_TIMEOUT_S)
             await asyncio.to_thread(process_tree.end, job.pid, _EXIT_TIMEOUT_S)
 
 

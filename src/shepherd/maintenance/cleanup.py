@@ -14,6 +14,7 @@ from shepherd.domain.events import SessionRemoved
 from shepherd.domain.session import SessionRecord
 from shepherd.git import git, pins
 from shepherd.home import Home
+from shepherd.hosts.environments import Environments
 from shepherd.maintenance.orphans import Orphans
 from shepherd.maintenance.retention import DAY_MS, Retention
 from shepherd.merge_queue.landings import Landings
@@ -48,6 +49,7 @@ class Cleanup:
     _settings: Settings
     _landings: Landings
     _orphans: Orphans
+    _environments: Environments
 
     def __post_init__(self) -> None:
         self._background.add_loop(
@@ -61,6 +63,8 @@ class Cleanup:
             except (ShepherdError, OSError, RecursionError) as error:  # Continue with the others.
                 log.warning("Could not clean up session %s: %s", session.id, error)
         await self._retention.trim()
+        owners = (self._registry.sessions.values(), self._backlog.tasks.values())
+        self._environments.remove_unused({each.environment for kind in owners for each in kind})
 
     async def preview(self) -> responses.Cleanup:
         found: list[tuple[bool, responses.CleanupItem, list[Path]]] = []

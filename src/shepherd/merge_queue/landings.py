@@ -16,6 +16,7 @@ from shepherd.domain.send_backs import MAX_ROUNDS, explain
 from shepherd.domain.session import SessionRecord, Snapshot
 from shepherd.domain.text import fenced, listing, without_mentions
 from shepherd.git import git, hooks, landed_commits, merging
+from shepherd.hosts.environments import Environments
 from shepherd.merge_queue import landing_commits, previews, targets
 from shepherd.merge_queue.schemas import NewLanding
 from shepherd.merge_queue.undone_landings import UndoneLandings
@@ -49,6 +50,7 @@ class Landings:
     _send_backs: SendBacks
     _questions: Questions
     _merge_advice: MergeAdvice
+    _environments: Environments
 
     def __post_init__(self) -> None:
         self.all: dict[str, Landing] = {}
@@ -97,9 +99,9 @@ class Landings:
     ) -> shipping_responses.LandingPreview:
         """Describe the landing that `request` would queue."""
         snapshot = await self._work.require_unchanged(session, new.head)
-        return await previews.preview(
-            session, snapshot, *await self._prepare(session, snapshot, new.onto), new
-        )
+        with self._environments.for_git(session.environment):
+            merge, rules = await self._prepare(session, snapshot, new.onto)
+            return await previews.preview(session, snapshot, merge, rules, new)
 
     async def _prepare(
         self, session: SessionRecord, snapshot: Snapshot, onto: str | None

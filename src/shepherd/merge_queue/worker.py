@@ -18,6 +18,7 @@ from shepherd.domain.session import Landed, SessionRecord
 from shepherd.domain.text import plain_output, visible
 from shepherd.domain.tokens import redact
 from shepherd.git import branches, git, hooks, publishing, pushing
+from shepherd.hosts.environments import Environments
 from shepherd.merge_queue import landing_commits, previews
 from shepherd.merge_queue.checks import Checks, Failed, Passed
 from shepherd.merge_queue.landings import CONSENT_TOPIC, Landings
@@ -48,6 +49,7 @@ class MergeWorker:
     _repos: Repos
     _scratch: Scratch
     _questions: Questions
+    _environments: Environments
     _operator_token: str | None
 
     def __post_init__(self) -> None:
@@ -91,7 +93,9 @@ class MergeWorker:
 
     async def _guarded_step(self, landing: Landing) -> None:
         try:
-            await self._step(landing, self._registry.sessions[landing.session_id])
+            session = self._registry.sessions[landing.session_id]
+            with self._environments.for_git(session.environment):
+                await self._step(landing, session)
             await self._db.committed()
         except StorageFailed:
             await asyncio.sleep(_RECHECK_S)

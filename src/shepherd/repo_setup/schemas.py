@@ -4,10 +4,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from shepherd.schemas import Body, Command, Line
+from shepherd.schemas import Body, Command, Line, Variables
 
 
 class RepoSetup(Body):
     setup: Command | None = None
     test: Command | None = None
     include: Annotated[list[Line], Field(max_length=100)] = []
+    env: Variables | None = None  # Only for a trial.

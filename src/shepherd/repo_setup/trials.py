@@ -11,6 +11,7 @@ from shepherd.domain.setup_responses import SetupTrial
 from shepherd.domain.state import AgentState
 from shepherd.domain.text import plain_output, well_formed
 from shepherd.domain.tokens import redact
+from shepherd.hosts.environments import Environments
 from shepherd.repo_setup.proposals import require_ignored
 from shepherd.repo_setup.schemas import RepoSetup
 from shepherd.sessions.work.scratch import Scratch
@@ -29,6 +30,7 @@ class Trials:
     _background: Background
     _repos: Repos
     _scratch: Scratch
+    _environments: Environments
     _operator_token: str | None
 
     def __post_init__(self) -> None:
@@ -70,6 +72,7 @@ class Trials:
     async def _try(self, base: Base, chosen: RepoSetup, trial: SetupTrial) -> None:
         config, _ = await self._repos.policy(base, RepoConfig())
         session = _session_like(base, config)
+        session.environment = self._environments.save(chosen.env)
         timeout_s = (await self._repos.landing_rules(base, session)).timeout_s
         async with self._scratch.checkout(session, base.commit) as scratch:
             _copy_in(base.repo, Path(scratch.own_workspace.path), chosen.include)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
+from shepherd.hosts.environments import Environments
 from shepherd.hosts.installed_claude import ClaudeFinder
 from shepherd.providers.claude import reviewer
 from shepherd.providers.claude.model_route import ModelRoute
@@ -22,6 +23,7 @@ _MAX_CONCURRENT = 3
 @dataclass(eq=False)
 class Reviewer:
     _claude: ClaudeFinder
+    _environments: Environments
     _scratch: Scratch
     _repos: Repos
     _usage: Usage
@@ -32,9 +34,10 @@ class Reviewer:
 
     async def judge(self, session: SessionRecord, commit: str, prompt: str) -> reviewer.Verdict:
         """Return the verdict. Raise ShepherdError or OSError if the reviewer gives none."""
-        ModelRoute(self._claude.env).check_repo(repo_of(session), "The reviewer")
+        env = self._environments.of(session)
+        ModelRoute(env).check_repo(repo_of(session), "The reviewer")
         model = self._repos.own_config(repo_of(session)).review_model or session.model
-        argv = [(await self._claude.find()).path, *reviewer.arguments(model)]
+        argv = [(await self._claude.find(env)).path, *reviewer.arguments(model)]
         async with self._slots, self._scratch.checkout(session, commit) as place:
             ran = await self._scratch.run(place, argv, self._timeout_s, stdin=prompt)
         if ran.code is None:

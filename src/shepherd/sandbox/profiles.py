@@ -31,13 +31,14 @@ from shepherd.sandbox.resource_caps import Cap, ResourceCaps
 from shepherd.sidecar.children import BOOTSTRAP
 from shepherd.sidecar.run_folder import LaunchSpec, RunFolder, SandboxSpec
 from shepherd.system import processes, proxies, trust_store
+from shepherd.system.variables import TOOLCHAIN_PATHS
 
 if TYPE_CHECKING:  # A node's job does not load pydantic.
     from shepherd.settings import Settings
 
 _PATH_VARIABLES = (
     *trust_store.VARIABLES, "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT",
-    "NVM_DIR", "PYENV_ROOT", "RUSTUP_HOME", "GOROOT", "JAVA_HOME",
+    *TOOLCHAIN_PATHS,
 )  # fmt: skip
 _PLAIN_VARIABLE = re.compile(r"PATH|LANG|LANGUAGE|LC_[A-Z]+|TZ|USER|LOGNAME|PYENV_VERSION")
 _FIRST_UNPRIVILEGED_PORT = 1_024

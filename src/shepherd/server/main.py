@@ -27,7 +27,7 @@ from shepherd.server.node_socket import NodeSocket
 from shepherd.server.wiring import Services
 from shepherd.settings import Settings
 from shepherd.store import integrity
-from shepherd.system import certificates
+from shepherd.system import certificates, variables
 from shepherd.system.files import lock_folder, take_lock
 
 _LOOPBACK = "127.0.0.1"
@@ -38,8 +38,14 @@ _WANTED_DESCRIPTORS = (65_536, 10_240)  # macOS may refuse the first.
 
 
 def serve(
-    home: Home, settings: Settings, *, auth: bool, on_ready: Callable[[Address, str], None]
+    home: Home,
+    settings: Settings,
+    *,
+    auth: bool,
+    on_ready: Callable[[Address, str], None],
+    on_demand: bool = False,
 ) -> None:
+    """``on_demand`` says that a command has started this server, from some project's shell."""
     if not auth and not _is_loopback(settings.host):
         raise BadInput(
             f"--no-auth would let anyone who can reach {settings.host} run commands as you. "
@@ -57,6 +63,8 @@ def serve(
     home.address_file.unlink(missing_ok=True)
     _allow_many_connections()
     logs.set_up(home, settings)
+    if on_demand:
+        _leave_project(settings)
     api, ingress = bind(settings)
     for_nodes = _bind_for_nodes(settings, auth=auth)
     tls = certificates.serving(home.ingress_key_file) if for_nodes else None
@@ -71,7 +79,7 @@ def serve(
 
     async def run() -> None:
         with integrity.guarding(home.database, has_been_used=any(home.runs.iterdir())):
-            services = Services(home, settings, address, operator_token=token)
+            services = Services(home, settings, address, operator_token=token, on_demand=on_demand)
         os.chdir(home.path)  # The folder that it was started in may be deleted.
         api_app, ingress_port = create_app(), ingress.getsockname()[1]
         api_app.state.services = services
@@ -93,6 +101,14 @@ def serve(
         home.address_file.unlink(missing_ok=True)
 
     uvloop.run(run())
+
+
+def _leave_project(settings: Settings) -> None:
+    """Drop the project's variables, which must not reach the agents of other projects."""
+    programs = (settings.claude, "git", "tmux", "bwrap")
+    kept = variables.without_project(os.environ, settings.sandbox_env, programs)
+    os.environ.clear()
+    os.environ.update(kept)
 
 
 def _uvicorn_server(app: ASGIApp, tls: ssl.SSLContext | None = None) -> uvicorn.Server:

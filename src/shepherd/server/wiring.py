@@ -22,6 +22,7 @@ from shepherd.forges.pull_requests import PullRequests
 from shepherd.forges.registry import Forges
 from shepherd.forges.sync import PullRequestSync
 from shepherd.home import Address, Home
+from shepherd.hosts.environments import Environments
 from shepherd.hosts.local import LocalHost
 from shepherd.hosts.registry import HostRegistry
 from shepherd.maintenance.branches import BranchCleaner
@@ -37,7 +38,6 @@ from shepherd.merge_queue.on_finish import OnFinish
 from shepherd.merge_queue.worker import MergeWorker
 from shepherd.notifications.notifier import Notifications
 from shepherd.plans.build_queues import BuildQueues
-from shepherd.providers.claude.command import agent_environment
 from shepherd.repo_setup.proposals import Proposals
 from shepherd.repo_setup.trials import Trials
 from shepherd.review.collisions import Collisions
@@ -73,7 +73,7 @@ from shepherd.sessions.work.auto_snapshot import AutoSnapshot
 from shepherd.sessions.work.merge_advice import MergeAdvice
 from shepherd.sessions.work.scratch import Scratch
 from shepherd.sessions.work.snapshots import Work
-from shepherd.settings import SERVER_SECRETS, Settings
+from shepherd.settings import Settings
 from shepherd.store.database import Database
 from shepherd.store.event_bus import EventBus
 from shepherd.store.event_log import EventLog
@@ -91,12 +91,19 @@ class Services:
     """Features are built in the order of their layers, so each gets only those below it."""
 
     def __init__(
-        self, home: Home, settings: Settings, address: Address, *, operator_token: str | None
+        self,
+        home: Home,
+        settings: Settings,
+        address: Address,
+        *,
+        operator_token: str | None,
+        on_demand: bool = False,
     ) -> None:
         """``operator_token`` is None when no token is asked for."""
         self.home, self.settings = home, settings
         self.operator_token, self.ingress_url = operator_token, address.ingress_url
-        public_url, env = settings.public_url or address.url, _agent_env(settings, operator_token)
+        environments = Environments(home, settings, operator_token, on_demand=on_demand)
+        public_url, env = settings.public_url or address.url, environments.own
         tokens = TokenGuard(operator_token)
 
         self.db = db = Database(home.database)
@@ -109,7 +116,8 @@ class Services:
         self.hosts = hosts = HostRegistry(LocalHost(home, sandboxes), nomad_host)
         self.repos = repos = Repos(db, home, settings)
         on_nodes = NodeWorkspaces(home, sandboxes, nomad_host)
-        workspaces = Workspaces(home, Worktrees(home), Clones(home, sandboxes), on_nodes)
+        clones = Clones(home, sandboxes)
+        workspaces = Workspaces(home, Worktrees(home), clones, on_nodes, environments)
 
         # Sessions
         self.links = links = Links()
@@ -120,7 +128,7 @@ class Services:
         self.ingest = ingest = Ingest(events, links, registry, network, operator_token)
         spools = SpoolReader(db, background, registry, ingest, hosts)
         launcher = Launcher(
-            home, db, links, registry, spools, hosts, settings, env, bool(operator_token)
+            home, db, links, registry, spools, hosts, settings, environments, bool(operator_token)
         )
         self._poller = poller = Poller(
             events, background, links, registry, launcher, hosts, settings.stall_after_s
@@ -140,7 +148,7 @@ class Services:
         )
         self.overwrites = Overwrites(db, hosts, operator_token)
         self.sessions = sessions = Sessions(
-            db, registry, launcher, hosts, repos, workspaces, work, questions, tokens
+            db, registry, launcher, hosts, repos, workspaces, work, questions, tokens, environments
         )
         self.archive = archive = Archive(
             db, events, registry, launcher, sessions, workspaces, work, outbox
@@ -148,7 +156,7 @@ class Services:
         self._reconciler = Reconciler(
             db, events, background, registry, sessions, workspaces, spools, ingest
         )
-        self._scratch = scratch = Scratch(home, workspaces, sandboxes, env)
+        self._scratch = scratch = Scratch(home, workspaces, sandboxes, environments)
         merge_advice = MergeAdvice(work, workspaces)
         AutoSnapshot(events, background, registry, work)
 
@@ -168,12 +176,14 @@ class Services:
 
         # Setting repos up
         self.proposals = Proposals(db, repos)
-        self.trials = Trials(background, repos, scratch, operator_token)
+        self.trials = Trials(background, repos, scratch, environments, operator_token)
 
         # Review
         self.diffs = Diffs(db, registry, work, outbox)
         self.collisions = Collisions(events, background, registry, outbox, merge_advice)
-        reviewer = Reviewer(launcher.claude, scratch, repos, usage, settings.review_timeout_s)
+        reviewer = Reviewer(
+            launcher.claude, environments, scratch, repos, usage, settings.review_timeout_s
+        )
         self.reviews = Reviews(
             db, events, background, registry, work, self.diffs, reviewer, send_backs, questions
         )
@@ -181,11 +191,12 @@ class Services:
 
         # The merge queue
         self.landings = landings = Landings(
-            db, events, registry, work, repos, send_backs, questions, merge_advice
+            db, events, registry, work, repos, send_backs, questions, merge_advice, environments
         )
         MergeWorker(
-            db, events, background, registry, landings, repos, scratch, questions, operator_token
-        )
+            db, events, background, registry, landings, repos, scratch, questions, environments,
+            operator_token,
+        )  # fmt: skip
         BaseWatcher(db, events, background, registry, landings, questions)
         on_finish = OnFinish(
             events, background, registry, work, self.reviews, landings, send_backs, questions
@@ -215,17 +226,21 @@ class Services:
         self.node_checks = NodeChecks(nomad_host, nomad, jobs)
 
         # The backlog
-        self.backlog = backlog = Backlog(db, registry, sessions, archive, landings, tokens)
+        self.backlog = backlog = Backlog(
+            db, registry, sessions, archive, landings, tokens, environments
+        )
         closing_questions = ClosingQuestions(db, registry, backlog, questions)
         on_finish.add_hold(closing_questions.is_unanswered)
         self.scheduler = Scheduler(
             db, events, background, registry, backlog, sessions, archive, repos, on_finish,
-            self.cluster, settings, runs, limits, budgets, closing_questions,
+            self.cluster, settings, runs, limits, budgets, closing_questions, environments,
         )  # fmt: skip
 
         # Forges
         self._forges = forges = Forges(repos, settings, operator_token)
-        self.pulls = PullRequests(db, registry, work, archive, send_backs, questions, repos, forges)
+        self.pulls = PullRequests(
+            db, registry, work, archive, send_backs, questions, repos, forges, environments
+        )
         sync = PullRequestSync(
             db, events, background, registry, self.pulls, archive, work, send_backs, questions,
             settings.forge_poll_s,
@@ -237,8 +252,9 @@ class Services:
         retention = Retention(db, registry, backlog, landings, self.devices, home, settings)
         orphans = Orphans(db, registry, backlog, home)
         self.cleanup = Cleanup(
-            db, events, background, registry, backlog, retention, home, settings, landings, orphans
-        )
+            db, events, background, registry, backlog, retention, home, settings, landings, orphans,
+            environments,
+        )  # fmt: skip
         self.branch_cleaner = BranchCleaner(
             events, background, registry, work, landings, backlog, settings
         )
@@ -262,13 +278,3 @@ class Services:
         finally:
             self.db.close()
             await self._forges.close()
-
-
-def _agent_env(settings: Settings, operator_token: str | None) -> dict[str, str]:
-    """Return the server's environment without the secrets that are the server's alone."""
-    return {
-        name: value
-        for name, value in agent_environment(os.environ, operator_token).items()
-        if name.upper() not in SERVER_SECRETS
-        if not (settings.nomad and name.startswith("NOMAD_"))
-    }

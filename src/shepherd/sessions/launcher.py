@@ -13,6 +13,7 @@ from shepherd.domain.text import one_line
 from shepherd.domain.tokens import new_token, token_hash
 from shepherd.home import Home
 from shepherd.hosts import background_jobs
+from shepherd.hosts.environments import Environments
 from shepherd.hosts.installed_claude import ClaudeFinder
 from shepherd.hosts.launch_context import LaunchContext, prepare_launch
 from shepherd.hosts.registry import HostRegistry
@@ -65,12 +66,12 @@ class Launcher:
     _spools: SpoolReader
     _hosts: HostRegistry
     _settings: Settings
-    _env: dict[str, str]
+    _environments: Environments
     _auth: bool
 
     def __post_init__(self) -> None:
         self._remote_runners: dict[str, RemoteRunner] = {}
-        self.claude = ClaudeFinder(self._settings.claude, self._env)
+        self.claude = ClaudeFinder(self._settings.claude, self._environments.own)
 
     def register(self, host: str, runner: RemoteRunner) -> None:
         self._remote_runners[host] = runner
@@ -81,7 +82,7 @@ class Launcher:
         if session.workspace:
             self._check_model_route(session, Path(session.workspace.repo_path))
         if not session.is_remote:
-            await self.claude.find()
+            await self.claude.find(self._environments.of(session))
 
     async def launch(self, session: SessionRecord) -> None:
         """On a cluster this only asks for a node, and `start` follows when there is one."""
@@ -92,17 +93,18 @@ class Launcher:
         folder = Path(session.own_workspace.path)
         if not folder.is_dir():
             raise WrongState(f"The workspace {folder} is gone. Archive and restore the session.")
-        claude, run = await self.claude.find(), RunFolder(self._home.runs / session.id)
-        repo = Path(session.own_workspace.repo_path)
+        env, repo = self._environments.of(session), Path(session.own_workspace.repo_path)
+        claude, run = await self.claude.find(env), RunFolder(self._home.runs / session.id)
         context = prepare_launch(
-            claude, self._env, folder, run, sandboxed=session.sandboxed, main_checkout=repo
+            claude, env, folder, run, sandboxed=session.sandboxed, main_checkout=repo
         )
         await self.start(session, context)
 
     async def start(self, session: SessionRecord, context: LaunchContext) -> None:
         """Start the agent, resuming the session's conversation if there is one."""
         registry, state, claude = self._registry, session.state, context.claude
-        config = self._hosts.of(session).claude_config_dir(session) or files.config_dir(self._env)
+        env = self._environments.of(session)
+        config = self._hosts.of(session).claude_config_dir(session) or files.config_dir(env)
         hooks_off_because = self._why_no_hooks(context)
         if session.build_queue_enabled and hooks_off_because:
             raise WrongState(
@@ -182,7 +184,7 @@ class Launcher:
             overlay_env=context.overlay_env,
             probe_overlay=probe_overlay,
             hooks_need_token=self._auth,
-            env=dict(self._env),
+            env=env,
             cwd=context.cwd,
             stdin=stdin,
             setup=session.setup,
@@ -208,8 +210,8 @@ class Launcher:
         await self._spools.read_all(session)
         self._links.drop(session.id)
         if session.workspace and not session.is_remote and not session.sandboxed:
-            job_id = report.job_id if report else None
-            await background_jobs.stop(self.claude, job_id, session.state.claude_session_id)
+            job_id, env = report.job_id if report else None, self._environments.of(session)
+            await background_jobs.stop(self.claude, env, job_id, session.state.claude_session_id)
         if runner := self._remote_runners.get(session.host):
             await runner.release(session)
         last_screen = await self._hosts.of(session).clear(session)
@@ -235,10 +237,11 @@ class Launcher:
         self._registry.announce(session)
 
     def _check_model_route(self, session: SessionRecord, repo: Path) -> None:
+        env = self._environments.own
         if session.sandboxed:
-            ModelRoute(self._env).check_repo(repo, "A sandboxed agent")
+            ModelRoute(env).check_repo(repo, "A sandboxed agent")
         elif session.is_remote:  # The committed settings apply on the node too.
-            ModelRoute(self._env).check_repo(repo, "An agent on a node", (LOCAL_SETTINGS,))
+            ModelRoute(env).check_repo(repo, "An agent on a node", (LOCAL_SETTINGS,))
 
     def _why_no_hooks(self, context: LaunchContext) -> str | None:
         if not self._settings.hooks_ingest:

@@ -16,6 +16,7 @@ from shepherd.domain.state import AgentState
 from shepherd.domain.text import well_formed
 from shepherd.domain.tokens import token_hash
 from shepherd.git import git
+from shepherd.hosts.environments import Environments
 from shepherd.hosts.registry import HostRegistry
 from shepherd.providers.claude import agent_args
 from shepherd.providers.claude.command import TESTED_VERSION, parse_version
@@ -25,7 +26,7 @@ from shepherd.sessions.input.token_guard import TokenGuard
 from shepherd.sessions.launcher import Launcher
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
 from shepherd.sessions.requests.questions import Choice, Questions
-from shepherd.sessions.schemas import NewSession
+from shepherd.sessions.schemas import NewEnvironment, NewSession
 from shepherd.sessions.work.snapshots import Work
 from shepherd.store.database import Database
 from shepherd.system.clock import now_ms
@@ -42,6 +43,7 @@ class Origin(NamedTuple):
     session_id: str
     task_id: str
     start_commit: str | None  # The work of the tasks that it waited for.
+    environment: str | None
     handover: str = ""  # Text that is appended to the prompt.
 
 
@@ -56,6 +58,7 @@ class Sessions:
     _work: Work
     _questions: Questions
     _tokens: TokenGuard
+    _environments: Environments
 
     def __post_init__(self) -> None:
         self._questions.register("consent", self._decide_consent, forward=None)
@@ -167,6 +170,12 @@ class Sessions:
             self._registry.announce(session)
             await self._db.committed()
 
+    async def set_environment(self, session: SessionRecord, new: NewEnvironment) -> None:
+        """The variables apply to git from now on, and to the agent from its next run."""
+        self._environments.renew(session, new.env, is_whole=not new.merge)
+        self._registry.save(session)
+        await self._db.committed()
+
     async def resume(self, session: SessionRecord, *, with_setup: bool = False) -> None:
         async with self._registry.lifecycle[session.id]:
             require_own_terminal(session)
@@ -202,7 +211,9 @@ class Sessions:
             )
         return asks.setup
 
-    async def validate(self, new: NewSession) -> tuple[Base, repo_config.Policy]:
+    async def validate(
+        self, new: NewSession, environment: str | None
+    ) -> tuple[Base, repo_config.Policy]:
         """Validate a new session as far as possible before anything is created."""
         if new.repo_path is None or new.prompt is None:
             raise BadInput("A session needs `repoPath` and `prompt`, or else `external: true`.")
@@ -227,14 +238,16 @@ class Sessions:
             )
         await host.check(profile)
         if not host.is_remote:
-            await self._launcher.claude.find()
+            env = self._environments.of_key(environment if profile == "trusted" else None)
+            await self._launcher.claude.find(env)
         return base, repo_config.Policy(config, asks)
 
     def _consented(self, base: Base, asks: RepoAsks | None) -> RepoAsks | None:
         return asks if asks and self._repos.has_consent(str(base.repo), asks) else None
 
     async def _build_session(self, new: NewSession, origin: Origin | None) -> SessionRecord:
-        base, (config, asks) = await self.validate(new)
+        environment = origin.environment if origin else self._environments.save(new.env)
+        base, (config, asks) = await self.validate(new, environment)
         needs = Needs(
             cpu_mhz=new.cpu_mhz, memory_mb=new.memory_mb, constraints=tuple(new.constraints or ())
         )
@@ -253,7 +266,7 @@ class Sessions:
             prompt += origin.handover
         session.budget_usd, session.host, session.needs = new.budget_usd, new.host or "local", needs
         session.auto_land, session.auto_pr = bool(new.auto_land), bool(new.auto_pr)
-        session.agent_args = new.agent_args or []
+        session.agent_args, session.environment = new.agent_args or [], environment
         repo_config.apply(session, config)
         if agreed:
             repo_config.grant(session, agreed)

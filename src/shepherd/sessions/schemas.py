@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 
 from shepherd.domain.responses import Created, Decision, PermissionMode
 from shepherd.domain.text import one_line, well_formed
-from shepherd.schemas import Body, Command, Line, Text
+from shepherd.schemas import Body, Command, Line, Text, Variables
 from shepherd.settings import Budget, Constraint, CpuMhz, MemoryMb
 from shepherd.workspaces.schemas import SessionOptions
 
@@ -40,6 +40,7 @@ class NewSession(SessionOptions):
     memory_mb: MemoryMb | None = None
     constraints: Annotated[list[Constraint], Field(max_length=50)] | None = None
     agent_args: Annotated[list[_Argument], Field(max_length=100)] | None = None
+    env: Variables | None = None
     auto_land: bool | None = None
     auto_pr: bool | None = None
     _ignored: list[str] = PrivateAttr(default_factory=list)
@@ -63,6 +64,11 @@ class NewSession(SessionOptions):
         if self._ignored:
             answer["ignoredFields"] = self._ignored
         return answer
+
+
+class NewEnvironment(Body):
+    env: Variables
+    merge: bool = False
 
 
 class Rename(Body):

@@ -4,6 +4,7 @@ It runs in one task group, so it ends together, and the health check sees every 
 """
 
 import asyncio
+import contextvars
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Hashable
@@ -66,7 +67,8 @@ class Background:
     def spawn(self, work: Coroutine[Any, Any, bool | None]) -> "asyncio.Future[bool | None]":
         """Start work that raises no errors. Once the server is stopping, nothing starts."""
         if self._group:
-            return self._group.create_task(work)
+            # It must not inherit the context, such as git's variables, of whatever woke it.
+            return self._group.create_task(work, context=contextvars.Context())
         work.close()
         never = asyncio.Future[bool | None]()
         never.cancel()

@@ -13,6 +13,7 @@ from shepherd.domain.names import slug
 from shepherd.domain.session import SessionRecord, Snapshot
 from shepherd.git import checkouts, git, snapshots
 from shepherd.home import Home
+from shepherd.hosts.environments import Environments
 from shepherd.workspaces import clones
 from shepherd.workspaces.protocol import WorkspaceKind, snapshot_ref
 from shepherd.workspaces.worktrees import Worktrees
@@ -24,6 +25,7 @@ class Workspaces:
     _worktrees: Worktrees
     _clones: WorkspaceKind
     _on_nodes: WorkspaceKind
+    _environments: Environments
 
     def __post_init__(self) -> None:
         # Held while a workspace is snapshotted, moved to the trash or has its branch renamed.
@@ -36,7 +38,8 @@ class Workspaces:
         return str(self._home.workspaces / f"{slug(session.name)}-{session.id[:8]}")
 
     async def create(self, session: SessionRecord) -> None:
-        await self._kind(session).create(session.own_workspace, session.id)
+        with self._environments.for_git(session.environment):
+            await self._kind(session).create(session.own_workspace, session.id)
 
     async def discard(self, session: SessionRecord) -> None:
         await self._kind(session).discard(session.own_workspace, session.id)
@@ -53,7 +56,8 @@ class Workspaces:
         git.require_repo(Path(workspace.repo_path))
         if not session.is_remote and not Path(workspace.path).is_dir():
             raise ToolFailed(f"The workspace {workspace.path} is gone. Archive the session.")
-        return await self._kind(session).snapshot(session, purpose)
+        with self._environments.for_git(session.environment):
+            return await self._kind(session).snapshot(session, purpose)
 
     async def last_good_snapshot(self, session: SessionRecord) -> Snapshot | None:
         """Return the last snapshot, marked stale, for when a new one cannot be taken."""
@@ -81,7 +85,8 @@ class Workspaces:
         workspace, old = session.own_workspace, session.own_workspace.branch
         git.require_repo(Path(workspace.repo_path))
         try:
-            return await self._kind(session).restore(workspace, session.id, session.snapshot)
+            with self._environments.for_git(session.environment):
+                return await self._kind(session).restore(workspace, session.id, session.snapshot)
         finally:
             _note_new_branch(session, old)
 
@@ -92,7 +97,8 @@ class Workspaces:
             await checkouts.sparse_patterns_of(repo),
             await checkouts.sparse_patterns_in(repo, like.snapshot),
         )
-        await self._kind(scratch).create_scratch(scratch.own_workspace, scratch.id, patterns)
+        with self._environments.for_git(like.environment):
+            await self._kind(scratch).create_scratch(scratch.own_workspace, scratch.id, patterns)
 
     async def forget_scratch(self, repo: Path, worktree: Path, place_id: str) -> None:
         await self._worktrees.forget(repo, worktree)

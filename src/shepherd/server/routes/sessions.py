@@ -10,7 +10,7 @@ from shepherd.domain.errors import WrongState
 from shepherd.domain.holds import hold_code
 from shepherd.server.context import OK, Ok, TheServices, TheSession, new_router
 from shepherd.sessions.registry import require_own_terminal
-from shepherd.sessions.schemas import NewBroadcast, NewSession, Rename, Reply
+from shepherd.sessions.schemas import NewBroadcast, NewEnvironment, NewSession, Rename, Reply
 
 router = new_router("/api")
 
@@ -82,6 +82,13 @@ async def resume_session(
     """With `setup`, the repo's set-up command runs again before the agent starts."""
     await services.sessions.resume(session, with_setup=setup)
     return services.registry.response(session)
+
+
+@router.put("/sessions/{id}/environment")
+async def set_environment(services: TheServices, session: TheSession, body: NewEnvironment) -> Ok:
+    """With `merge`, only the given variables change."""
+    await services.sessions.set_environment(session, body)
+    return OK
 
 
 @router.post("/sessions/{id}/snapshot")

@@ -15,6 +15,7 @@ from shepherd.domain.state import AgentState
 from shepherd.domain.tokens import new_token
 from shepherd.git import snapshots
 from shepherd.home import Home
+from shepherd.hosts.environments import Environments
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sidecar.run_folder import LaunchSpec, RunFolder
 from shepherd.system import process_marks, process_tree, processes
@@ -42,7 +43,7 @@ class Scratch:
     _home: Home
     _workspaces: Workspaces
     _sandboxes: Sandboxes
-    _env: dict[str, str]
+    _environments: Environments
 
     @asynccontextmanager
     async def checkout(self, session: SessionRecord, commit: str) -> AsyncIterator[SessionRecord]:
@@ -57,6 +58,7 @@ class Scratch:
             updated_at=0,
             sandbox_profile=session.sandbox_profile,
             allowed_hosts=session.allowed_hosts,
+            environment=session.environment,
         )
         clone = self._home.sandboxes / scratch.id / "work"
         scratch.workspace = Workspace(
@@ -89,7 +91,7 @@ class Scratch:
             args=argv[1:],
             overlay=None,
             hooks_need_token=False,
-            env=dict(self._env),
+            env=self._environments.of(scratch),
             cwd=scratch.own_workspace.path,
             stdin=stdin,
         )
@@ -100,7 +102,7 @@ class Scratch:
         loop, output = asyncio.get_running_loop(), bytearray()
         process = subprocess.Popen(
             folder.sidecar_argv(),
-            env=self._env | {_MARK: scratch.id},
+            env=self._environments.own | {_MARK: scratch.id},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
