@@ -58,7 +58,7 @@ def at_work(shepherd, session_id):
         token_hash=key,
         link_key_hash=key,
         conversations=[session_id],
-        claude_config_dir=str(shepherd.home.sandboxes / session_id / "claude"),
+        claude_config_dir=str(shepherd.home.work.sandboxes / session_id / "claude"),
         placements=[
             Placement(
                 run=1, job_id=session_id, key_hash=key, instance_hash=key, made_at=now, path="/work"

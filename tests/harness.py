@@ -285,7 +285,9 @@ class Shepherd(Stage):
 
     def run_in(self, session, command):
         """Have the agent run a command, allowing it if it asks, and return all that it printed."""
-        output = Path(session["worktreePath"], f"{uuid.uuid4().hex}.log")
+        output = Path(
+            session["worktreePath"], session.get("subfolder") or "", f"{uuid.uuid4().hex}.log"
+        )
         whole = f"({command}) > {output.name} 2>&1; echo END >> {output.name}"
         self.deliver(session, script(bash(whole)))
 

@@ -67,7 +67,9 @@ class Shipyard:
 
     def leftovers(self):
         home = self.shepherd.home
-        folders = [p for d in (home.runs, home.workspaces, home.sandboxes) for p in d.iterdir()]
+        folders = [
+            p for d in (home.runs, home.work.workspaces, home.work.sandboxes) for p in d.iterdir()
+        ]
         names = [*map(str, folders), self.git("worktree", "list"), self.git("for-each-ref")]
         return [name for name in names if "scratch-" in name]
 

@@ -121,7 +121,7 @@ def test_getting_started_lands_the_work(stage, reader):
     assert "python3 -m venv .venv" in printed["Start an agent"]
     assert "Yes, I trust this repository" in asked[0]
     assert "Allowed: " in "".join(asked)
-    assert list(stage.home.trash.glob("*/files/.venv/used-by-the-agent"))
+    assert list(stage.home.work.trash.glob("*/files/.venv/used-by-the-agent"))
     assert "I added goodbye(name) and its test." in printed["Review the work"]
     assert "Goodbye, Ada!" in printed["Review the work"]
     assert "1. Yes" in printed["Land it"]
@@ -139,7 +139,7 @@ def test_uninstalling_leaves_only_the_work_that_was_kept(stage, reader):
     page = shell_blocks("upgrading.md")
     reader.folder = stage.repo
     reader.run("shepherd new --name unlanded", "shepherd wait unlanded")
-    (workspace,) = stage.home.workspaces.iterdir()
+    (workspace,) = stage.home.work.workspaces.iterdir()
     (workspace / "draft.txt").write_text("Not committed\n")
 
     def quoted_command(start):

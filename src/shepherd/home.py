@@ -1,7 +1,9 @@
 """The layout of the state folder, and access to the server's token and address in it."""
 
+import hashlib
 import json
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -18,6 +20,17 @@ class Address(NamedTuple):
     auth: bool
 
 
+class WorkFolder:
+    """Holds workspaces. Its trash is beside them, so that a move there is one rename."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.workspaces = path / "workspaces"
+        self.sandboxes = path / "sandboxes"
+        self.trash = path / "trash"
+        self.parts = (self.workspaces, self.sandboxes, self.trash)
+
+
 class Home:
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -31,9 +44,7 @@ class Home:
         self.log_file = path / "server.log"
         self.runs = path / "runs"
         self.environments = path / "environments"
-        self.workspaces = path / "workspaces"
-        self.sandboxes = path / "sandboxes"
-        self.trash = path / "trash"
+        self._work_link = path / "work"
 
     @classmethod
     def find(cls, path: str | Path | None = None) -> Self:
@@ -46,9 +57,35 @@ class Home:
             chosen = user_state_path("shepherd")
         return cls(Path(chosen).expanduser().resolve())
 
+    @property
+    def work(self) -> WorkFolder:
+        """Where new workspaces go: the state folder, unless its link `work` leads elsewhere."""
+        return WorkFolder(self._work_link.resolve() if self._work_link.is_symlink() else self.path)
+
+    @property
+    def work_folders(self) -> list[WorkFolder]:
+        """Workspaces from before the link was made stay in the state folder."""
+        return list(map(WorkFolder, dict.fromkeys((self.work.path, self.path))))
+
+    def work_of(self, workspace_path: str | None) -> WorkFolder:
+        own = WorkFolder(self.path)
+        is_own = any(map(Path(workspace_path or "").is_relative_to, own.parts))
+        return own if is_own else self.work
+
+    def keep_spaces_out_of_workspaces(self) -> None:
+        """With a space in the path, Claude Code asks about plain commands, and builds fail."""
+        name = hashlib.sha256(bytes(self.path)).hexdigest()[:8]
+        target = Path.home().resolve() / ".shepherd-work" / name
+        if has_space(self.path) and not has_space(target) and not self._work_link.is_symlink():
+            with suppress(OSError):  # `shepherd doctor` then warns of the space.
+                target.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._work_link.symlink_to(target)
+        self.create()
+
     def create(self) -> None:
         try:
-            for folder in (self.path, self.runs, self.workspaces, self.sandboxes, self.trash):
+            parts = (part for work in self.work_folders for part in work.parts)
+            for folder in (self.path, self.runs, *parts):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise BadInput(
@@ -112,3 +149,7 @@ class Home:
             raise StorageFailed(
                 f"Cannot write {path}: {error.strerror}. Check the space and permissions there."
             ) from None
+
+
+def has_space(path: Path) -> bool:
+    return bool(re.search(r"\s", str(path)))

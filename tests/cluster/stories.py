@@ -159,18 +159,19 @@ def test_a_sandboxed_session_goes_from_its_start_to_a_landing(lab, shepherd):
 
 
 def test_a_nodes_work_goes_through_the_repos_filters_and_keeps_its_stash(shepherd):
-    yard = Shipyard(shepherd, shepherd.trusted_repo("filtered", {"README.md": "Hello\n"}))
+    yard = Shipyard(shepherd, shepherd.trusted_repo("filtered", {"app/README.md": "Hello\n"}))
     yard.git("config", "filter.rot.clean", "tr A-Za-z N-ZA-Mn-za-m")
     yard.git("config", "filter.rot.smudge", "tr A-Za-z N-ZA-Mn-za-m")
     yard.commit({".gitattributes": "*.rot filter=rot\n", ".gitignore": "*.log\n"})
     work = "echo aside > README.md; git stash -q; echo clear > a.rot"
-    session = shepherd.reaches(start(shepherd, bash(work), repo=yard.repo), "done/finished")
+    session = shepherd.reaches(start(shepherd, bash(work), repo=yard.repo / "app"), "done/finished")
     yard.land(session)
-    assert yard.git("cat-file", "blob", "main:a.rot") == "pyrne"
+    assert yard.git("cat-file", "blob", "main:app/a.rot") == "pyrne"
 
     shepherd.client.archive(session["id"])
     shepherd.client.restore(session["id"])
     restored = shepherd.reaches(session, "idle/ready")
+    assert restored["claudeSessionId"] == session["claudeSessionId"]
     assert shepherd.run_in(restored, "git stash pop -q; cat README.md a.rot") == "aside\nclear\n"
 
 

@@ -121,7 +121,9 @@ class Checks:
                 kept = self._files_in(snapshot)
             else:
                 folder = (
-                    world.home.trash / session["id"] / "files" if session["archivedAt"] else folder
+                    world.home.work.trash / session["id"] / "files"
+                    if session["archivedAt"]
+                    else folder
                 )
                 kept = {path.name for path in folder.glob("*.work") if path.stat().st_size}
             written = {f"{e['token']}.work" for e in world.ledger(session) if e["what"] == "wrote"}
@@ -180,8 +182,8 @@ class Checks:
         for worktree in world.git(world.repo, "worktree", "list").splitlines()[1:]:
             yield f"A worktree is left: {worktree}"
         checkouts = [path.parent for path in world.home.path.rglob("README.md")]
-        for folder in {*world.home.workspaces.iterdir(), *checkouts}:
-            if not folder.is_relative_to(world.home.trash):
+        for folder in {*world.home.work.workspaces.iterdir(), *checkouts}:
+            if not folder.is_relative_to(world.home.work.trash):
                 yield f"A checkout is left: {folder}"
 
     def log(self):

@@ -75,7 +75,7 @@ def test_old_sessions_go_but_for_their_cost_and_unlanded_work_goes_only_when_nam
     assert Path(unlanded["worktreePath"], "work").read_text() == "Mine"
 
     client.archive(unlanded["id"])
-    (stray_folder := home.workspaces / "forgotten").mkdir()
+    (stray_folder := home.work.workspaces / "forgotten").mkdir()
     strays = [i["path"] for i in client.cleanup_preview()["keep"] if i["kind"] == "stray"]
     assert strays == [f"{shepherd.repo}:refs/shepherd/*/unknown", str(stray_folder)]
     with pytest.raises(ApiError, match="nor an orphan"):
@@ -84,7 +84,7 @@ def test_old_sessions_go_but_for_their_cost_and_unlanded_work_goes_only_when_nam
     shepherd.cli("gc", "--yes", *(f"--discard={name}" for name in ("unlanded", *strays)))
 
     assert pins(shepherd) == ""
-    folders = (home.runs, home.sandboxes, home.trash, home.workspaces)
+    folders = (home.runs, home.work.sandboxes, home.work.trash, home.work.workspaces)
     assert [path for folder in folders for path in folder.iterdir()] == []
     assert rows(shepherd).keys() <= {"facts", "frames", "usage_sums", "usage_messages"}
     assert shepherd.git(shepherd.repo, "branch", "--list", unlanded["branch"])

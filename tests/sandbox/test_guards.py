@@ -111,7 +111,7 @@ def test_a_hijacked_agent_gains_nothing(stage, website, profile, user):
     shutil.chown(workspace / "cache.log/locked", workspace.stat().st_uid)
     (workspace / "cache.log").chmod(0o500)
     shepherd.client.archive(session["id"])
-    trash = str(shepherd.home.trash / session["id"])
+    trash = str(shepherd.home.work.trash / session["id"])
     assert shepherd.client.clean_up([trash]) == [trash]  # So it has a snapshot.
 
 
@@ -160,7 +160,7 @@ def test_no_link_leads_the_host_out_of_an_agents_folders(shepherd, profile):
     shepherd.client.restore(session["id"])
 
     assert shepherd.git(shepherd.repo, "show", f"{snapshot}:link") == f"{private}/settings.json"
-    config = shepherd.home.sandboxes / session["id"] / "claude"
+    config = shepherd.home.work.sandboxes / session["id"] / "claude"
     eventually(lambda: not (config / "settings.json").is_symlink())
     assert (private / "settings.json").read_text() == "canary"
 

@@ -149,7 +149,7 @@ def test_a_workspace_that_was_deleted_by_hand_comes_back_from_its_branch(shepher
 
 def test_a_clean_up_removes_only_what_its_preview_listed(stage):
     shepherd = stage.serve(SHEPHERD_TRASH_DAYS="0")
-    by_hand, orphan = shepherd.folder / "by-hand", shepherd.home.workspaces / "forgotten"
+    by_hand, orphan = shepherd.folder / "by-hand", shepherd.home.work.workspaces / "forgotten"
     for folder in (by_hand, orphan):
         shepherd.git(shepherd.repo, "worktree", "add", "--quiet", str(folder))
         shepherd.git(folder, "commit", "--quiet", "--allow-empty", "-m", "Not pushed")
@@ -162,11 +162,14 @@ def test_a_clean_up_removes_only_what_its_preview_listed(stage):
     shepherd.client.archive(later["id"])
     chosen = [item["path"] for item in preview["remove"] + preview["keep"]] + [str(by_hand)]
 
-    assert shepherd.client.clean_up(chosen) == [str(shepherd.home.trash / old["id"])]
+    assert shepherd.client.clean_up(chosen) == [str(shepherd.home.work.trash / old["id"])]
     kept = {Path(item["path"]).name: item["reason"] for item in preview["keep"]}
     assert "other repos" in kept[nesting["id"]]
     assert "No session has a record" in kept["forgotten"]
-    assert {path.name for path in shepherd.home.trash.iterdir()} == {nesting["id"], later["id"]}
+    assert {path.name for path in shepherd.home.work.trash.iterdir()} == {
+        nesting["id"],
+        later["id"],
+    }
     for folder in (by_hand, orphan):
         assert shepherd.git(folder, "log", "-1", "--format=%s") == "Not pushed"
 
@@ -174,4 +177,4 @@ def test_a_clean_up_removes_only_what_its_preview_listed(stage):
 def test_the_trash_is_kept_for_seven_days(shepherd):
     shepherd.client.archive(shepherd.start()["id"])
     assert "less than 7 days ago" in shepherd.cli("gc", "--yes")
-    assert len(list(shepherd.home.trash.iterdir())) == 1
+    assert len(list(shepherd.home.work.trash.iterdir())) == 1

@@ -171,4 +171,4 @@ def test_a_start_that_a_crash_cuts_short_is_taken_back(shepherd):
 
     assert shepherd.client.sessions(archived=True) == []
     assert shepherd.git(shepherd.repo, "branch") == "* main"
-    assert list(shepherd.home.workspaces.iterdir()) == []
+    assert list(shepherd.home.work.workspaces.iterdir()) == []

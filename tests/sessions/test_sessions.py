@@ -17,7 +17,7 @@ def assert_nothing_is_left(shepherd):
     assert shepherd.client.sessions(archived=True) == []
     assert shepherd.git(shepherd.repo, "branch", "--list", "shepherd/*") == ""
     assert len(shepherd.git(shepherd.repo, "worktree", "list").splitlines()) == 1
-    assert [*shepherd.home.workspaces.iterdir(), *shepherd.home.runs.iterdir()] == []
+    assert [*shepherd.home.work.workspaces.iterdir(), *shepherd.home.runs.iterdir()] == []
     assert shepherd.tmux("list-panes", "-a") == ""
 
 
@@ -103,7 +103,7 @@ def test_odd_paths_and_names_work_for_every_action(stage):
     shepherd.client.archive(session["id"])
     workspace = Path(shepherd.client.restore(session["id"])["worktreePath"])
     shepherd.deliver(session, "Still there?")
-    assert (workspace / "where").read_text() == f"{workspace}\n"
+    assert (workspace / "src/where").read_text() == f"{workspace}/src\n"
     assert shepherd.git(workspace, "branch", "--show-current") == "shepherd/Ошибка-lock"
 
 

@@ -254,7 +254,8 @@ class Scheduler:
             fields["name"] = first_free(fields["name"], self._sessions.name_is_taken)
         new = NewSession(**fields, prompt=self._backlog.with_prompt(task)["prompt"])
         await self._inherit_sandbox(task, new, earlier)
-        origin = Origin(task.session_id, task.id, start, task.environment, rules.handover(earlier))
+        handover = rules.handover(earlier)
+        origin = Origin(task.session_id, task.id, start, task.environment, task.subfolder, handover)
         session = await self._sessions.create(new, origin)
         if task.state == "cancelled":
             await self._archive.archive(session)

@@ -201,6 +201,7 @@ class Backlog:
                 after=list(dict.fromkeys([*new.after, *(ids[n] for n in item.after if n in ids)])),
                 priority=new.priority,
                 environment=environment,
+                subfolder=base.subfolder,
                 repo_limit=policy.config.max_agents,
             )
             for number, item in wanted.items()

@@ -10,7 +10,7 @@ from shepherd.client import Client
 from shepherd.domain.errors import Forbidden, ToolFailed
 from shepherd.domain.responses import CheckResult
 from shepherd.domain.tokens import new_token
-from shepherd.home import Home
+from shepherd.home import Home, has_space
 from shepherd.hosts import checks
 from shepherd.hosts.hook_check import check_hooks
 from shepherd.providers.claude import files
@@ -32,7 +32,13 @@ async def _settings(home: Home) -> str:
     existing = next(folder for folder in (home.path, *home.path.parents) if folder.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise ToolFailed(f"Cannot write {home.path}. Set SHEPHERD_HOME to a folder that you can.")
-    return f"state in {home.path}"
+    home.keep_spaces_out_of_workspaces()
+    if has_space(work := home.work.path):
+        raise checks.Warn(
+            f"Workspaces are made in {work}, and the space in that path breaks some tools. "
+            f"Make {home.path / 'work'} a link to a folder that has none."
+        )
+    return f"state in {home.path}" + ("" if work == home.path else f", workspaces in {work}")
 
 
 async def _tmux(home: Home) -> str:

@@ -34,6 +34,8 @@ def new(
         say_json(session)
         return
     say("Started {name} on {branch}, from {baseBranch} ({sandboxProfile}).".format(**session))
+    if subfolder := session.get("subfolder"):  # An older server does not send it.
+        say(f"It runs in {subfolder}.")
     if session["statusNote"]:
         say(session["statusNote"])
     for warning in client.start_warnings(repo, flags.base_branch):

@@ -77,6 +77,7 @@ class Session(Created):
     headBranch: str | None  # What the workspace has checked out. Null for a detached HEAD.
     branchNote: str | None  # Set while that is not `branch`. Landing then needs `fromBranch`.
     worktreePath: str | None
+    subfolder: str | None  # Where the agent runs, if that is not the top of its workspace.
     model: str | None
     effort: Effort | None
     permissionMode: PermissionMode | None

@@ -36,6 +36,7 @@ class Workspace(Struct, kw_only=True):
     base_commit: str
     branch: str
     path: str
+    subfolder: str = ""  # Where the agent runs, relative to `path`.
     included: list[str] = []  # Ignored files that were copied in. They never enter a snapshot.
     borrowed_objects: list[str] = []  # The object stores that a clone reads.
     # The real path of each borrowed store that is not where the clone expects it.
@@ -274,6 +275,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "headBranch": self.head_branch,
             "branchNote": self.branch_note,
             "worktreePath": path,
+            "subfolder": (workspace and workspace.subfolder) or None,
             "model": self.model,
             "effort": self.effort,
             "permissionMode": self.permission_mode,

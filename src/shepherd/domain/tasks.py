@@ -32,6 +32,7 @@ class Task(Struct, kw_only=True):
     after: list[str] = []
     priority: int = 0
     paused: bool = False
+    subfolder: str = ""
     environment: str | None = None  # The key of the variables of the shell that added it.
     repo_limit: int | None = None  # The limit on concurrent agents, from the repo's config file.
     state: responses.TaskState = "waiting"

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from shepherd.domain.responses import Json
+from shepherd.domain.session import Workspace
 from shepherd.hosts.installed_claude import Installed
 from shepherd.providers.claude import files, limits, policies
 from shepherd.sidecar.run_folder import RunFolder
@@ -27,20 +28,22 @@ class LaunchContext(Struct, kw_only=True):
 def prepare_launch(
     claude: Installed,
     env: Mapping[str, str],
-    workspace: Path,
+    workspace: Workspace,
     run: RunFolder,
     *,
     sandboxed: bool,
-    main_checkout: Path | None = None,
+    with_main_checkout: bool = False,
 ) -> LaunchContext:
     # In a linked worktree, Claude Code also reads the main checkout's settings.
-    checkouts = [main_checkout, workspace] if main_checkout else [workspace]
-    config, project = files.config_dir(env), files.Folder(workspace, sandboxed)
+    checkouts = [Path(workspace.repo_path)] if with_main_checkout else []
+    checkouts.append(Path(workspace.path, workspace.subfolder))
+    config = files.config_dir(env)
+    project = files.Folder(Path(workspace.path), sandboxed, workspace.subfolder)
     disabled_by = files.hooks_disabled_by(config, project)
     own = limits.user_status_line(None if sandboxed else config, project)
     return LaunchContext(
         claude=claude,
-        cwd=str(workspace),
+        cwd=workspace.path,
         hooks_disabled_by=str(disabled_by) if disabled_by else None,
         status_line=own if limits.may_be_reported(env) else None,
         probes_hooks=True,

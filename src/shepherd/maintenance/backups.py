@@ -38,6 +38,7 @@ class Manifest(msgspec.Struct):
     made_at: int
     home: str
     repos: list[PinnedWork] = []  # Each repo's pack is named after its index in this list.
+    work: str | None = None  # The folder that held new workspaces.
 
 
 class _SessionWorkspace(msgspec.Struct):
@@ -46,7 +47,7 @@ class _SessionWorkspace(msgspec.Struct):
 
 async def make(home: Home, target: Path) -> list[str]:
     """Write a backup atomically, and return a note for each repo that had to be left out."""
-    manifest, left_out = Manifest(FORMAT, now_ms(), str(home.path)), []
+    manifest, left_out = Manifest(FORMAT, now_ms(), str(home.path), work=str(home.work.path)), []
     try:
         with tempfile.TemporaryDirectory(prefix=".shepherd-", dir=target.parent) as name:
             folder = Path(name)

@@ -13,7 +13,7 @@ from shepherd.domain.errors import ShepherdError, ToolFailed, WrongState
 from shepherd.domain.events import SessionRemoved
 from shepherd.domain.session import SessionRecord
 from shepherd.git import git, pins
-from shepherd.home import Home
+from shepherd.home import Home, WorkFolder
 from shepherd.hosts.environments import Environments
 from shepherd.maintenance.orphans import Orphans
 from shepherd.maintenance.retention import DAY_MS, Retention
@@ -106,7 +106,13 @@ class Cleanup:
         return [session for session in self._registry.sessions.values() if session.archived_at]
 
     def _trash(self, session: SessionRecord) -> Path:
-        return self._home.trash / session.id
+        return self._work_folder(session).trash / session.id
+
+    def _sandbox(self, session: SessionRecord) -> Path:
+        return self._work_folder(session).sandboxes / session.id
+
+    def _work_folder(self, session: SessionRecord) -> WorkFolder:
+        return self._home.work_of(session.workspace.path if session.workspace else None)
 
     def _own_path(self, session: SessionRecord) -> Path:
         """Return the path that stands for the whole session in a preview."""
@@ -134,7 +140,7 @@ class Cleanup:
         if self._is_old(session):
             days = self._settings.retention_days
             go = f"{session.name} was archived over {days:g} days ago, and has no work to land."
-            box = self._home.sandboxes / session.id
+            box = self._sandbox(session)
             add("session", await self._why_keep(session), go, self._own_path(session), box)
         return found
 
@@ -222,14 +228,14 @@ class Cleanup:
             (trash / "files").rename(trash / "removing")
         await asyncio.to_thread(remove_tree, trash)
         # Remove the sandbox's home too. The conversation is stored beside it, and is kept.
-        await asyncio.to_thread(remove_tree, self._home.sandboxes / session.id / "home")
+        await asyncio.to_thread(remove_tree, self._sandbox(session) / "home")
 
     async def _forget(self, session: SessionRecord) -> None:
         """Remove everything of a session except its branch and its cost. The record goes last."""
         db, workspace = self._db, session.workspace
         await self._retention.drop_all_of(session)
         await self._empty_trash(session)
-        for folder in (self._home.sandboxes / session.id, self._own_path(session)):
+        for folder in (self._sandbox(session), self._own_path(session)):
             await asyncio.to_thread(remove_tree, folder)
         if workspace:
             repo = Path(workspace.repo_path)
@@ -243,8 +249,8 @@ class Cleanup:
 
     async def _sizes(self) -> dict[str, int]:
         home = self._home
-        folders = (home.workspaces, home.sandboxes, home.trash, home.runs)
-        parts = {folder.name: [folder] for folder in folders}
+        alike = zip(*(work.parts for work in home.work_folders), strict=True)
+        parts = {folders[0].name: list(folders) for folders in alike} | {"runs": [home.runs]}
         parts["database"] = list(home.path.glob(f"{home.database.name}*"))
         parts["logs"] = [*home.path.glob("server.log*"), *home.path.glob("server.out*")]
         sizes = await disk_use.sizes_of([path for paths in parts.values() for path in paths])

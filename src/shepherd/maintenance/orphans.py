@@ -63,15 +63,18 @@ class Orphans:
             await asyncio.to_thread(remove_tree, path)
         else:
             path.unlink(missing_ok=True)
-        for repo in self._repos() if path.parent == self._home.workspaces else ():
+        is_worktree = path.parent == self._home.work_of(str(path)).workspaces
+        for repo in self._repos() if is_worktree else ():
             await worktrees.unregister(repo, path)
 
     def _folders(self) -> dict[Path, str]:
         home, sessions = self._home, self._registry.sessions
         used = {session.workspace.path for session in sessions.values() if session.workspace}
-        found = [path for path in home.workspaces.iterdir() if str(path) not in used]
-        for parent in (home.trash, home.sandboxes, home.runs):
-            found += [path for path in parent.iterdir() if path.name not in sessions]
+        found = [path for path in home.runs.iterdir() if path.name not in sessions]
+        for work in home.work_folders:
+            found += [path for path in work.workspaces.iterdir() if str(path) not in used]
+            for parent in (work.trash, work.sandboxes):
+                found += [path for path in parent.iterdir() if path.name not in sessions]
         found = [path for path in found if not path.name.startswith(scratch.PREFIX)]
         replaced = sorted(home.path.glob(f"{REPLACED_DATABASES}/*"))
         return dict.fromkeys(sorted(found), _FOLDER) | dict.fromkeys(replaced, _DATABASE)

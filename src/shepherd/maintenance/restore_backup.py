@@ -29,9 +29,10 @@ _MAYBE_TYPED = "It was waiting when the backup was made, and may have been typed
 async def recover(home: Home, manifest: backups.Manifest, folder: Path) -> list[str]:
     """Install an unpacked backup and return notes for the user. Requires the server lock."""
     notes = await backups.restore_pins(manifest, folder)
+    home.keep_spaces_out_of_workspaces()
     db = Database(folder / backups.DATABASE)
     try:
-        records = _catch_up(db, home, Path(manifest.home), notes)
+        records = _catch_up(db, home, manifest, notes)
         _prevent_repeats(db, records, notes)
         await db.committed()
     finally:
@@ -44,7 +45,9 @@ async def recover(home: Home, manifest: backups.Manifest, folder: Path) -> list[
     return notes
 
 
-def _catch_up(db: Database, home: Home, old_home: Path, notes: list[str]) -> list[SessionRecord]:
+def _catch_up(
+    db: Database, home: Home, manifest: backups.Manifest, notes: list[str]
+) -> list[SessionRecord]:
     known = {session.id: session for session in sessions.load_all(db)}
     copies = sorted(record_copies.read_all(home), key=lambda copy: copy.session.created_at)
     newer = [copy for copy in copies if _is_newer(copy.session, known.get(copy.session.id))]
@@ -56,8 +59,8 @@ def _catch_up(db: Database, home: Home, old_home: Path, notes: list[str]) -> lis
     without_workspace = []
     for session in known.values():
         workspace = session.workspace
-        if workspace and Path(workspace.path).is_relative_to(old_home):
-            workspace.path = str(home.path / Path(workspace.path).relative_to(old_home))
+        if workspace:
+            workspace.path = _moved(Path(workspace.path), manifest, home)
         is_local = not session.is_remote and not (session.archived_at or session.preparing)
         if workspace and is_local and not Path(workspace.path).exists():
             _archive(db, session)
@@ -72,6 +75,14 @@ def _catch_up(db: Database, home: Home, old_home: Path, notes: list[str]) -> lis
             "`shepherd restore` brings each back from its snapshot."
         )
     return list(known.values())
+
+
+def _moved(workspace: Path, manifest: backups.Manifest, home: Home) -> str:
+    """Return where a workspace is, if the backup was made of another state folder."""
+    for old, new in ((manifest.home, home.path), (manifest.work, home.work.path)):
+        if old and workspace.is_relative_to(old):
+            return str(new / workspace.relative_to(old))
+    return str(workspace)
 
 
 def _is_newer(copied: SessionRecord, known: SessionRecord | None) -> bool:

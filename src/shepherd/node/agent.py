@@ -38,7 +38,8 @@ class Agent:
     def __init__(self, folder: Path, saved: _Saved, env: Mapping[str, str]) -> None:
         self.folder, self.session, self._options = folder, saved.session, saved.options
         self.workspace: Workspace = self.session.own_workspace
-        self._project = transcript_files.project_folder(Path(self.workspace.path))
+        cwd = Path(self.workspace.path, self.workspace.subfolder)
+        self._project = transcript_files.project_folder(cwd)
         # The folder may have been renamed since the path was saved.
         self.workspace.path = str(folder / "work" / Path(self.workspace.path).name)
         self.cache, self.home = Cache(Path(self.workspace.repo_path)), Home(folder / "state")
@@ -136,8 +137,8 @@ class Agent:
             trusted = self.workspace.path if order.trusted else None
             answers = private_config.first_run_answers(trusted, key)
             write_private(self.folder / "user/.claude.json", answers.encode())
-        folder, sandboxed = Path(self.workspace.path), self.session.sandboxed
-        return prepare_launch(claude, self._env, folder, self.run_folder, sandboxed=sandboxed)
+        workspace, sandboxed = self.workspace, self.session.sandboxed
+        return prepare_launch(claude, self._env, workspace, self.run_folder, sandboxed=sandboxed)
 
     async def start(self, order: wire.Start, ingress_url: str) -> None:
         spec = msgspec.convert(order.spec, LaunchSpec)

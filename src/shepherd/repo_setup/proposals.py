@@ -26,7 +26,7 @@ class Proposals:
 
     async def propose(self, repo_path: str) -> SetupProposal:
         """The commands that the checkout's own file already has come before any guess."""
-        repo, _, commit = await self._repos.base(repo_path, None)
+        repo, _, commit, *_ = await self._repos.base(repo_path, None)
         paths = set(git.split_paths(await git.git(repo, "ls-tree", "-rz", "--name-only", commit)))
         texts = {
             name: (await git.file_at(repo, commit, name) or b"").decode("utf-8-sig", "replace")

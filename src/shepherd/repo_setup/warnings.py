@@ -12,7 +12,14 @@ from shepherd.workspaces.repos import Base
 async def before_start(base: Base) -> list[str]:
     """This reads only what git already knows, and never fetches."""
     found = await asyncio.gather(_about_branch(base), _about_checkout(base))
-    return [warning for warnings in found for warning in warnings]
+    return [warning for warnings in (_about_folder(base), *found) for warning in warnings]
+
+
+def _about_folder(base: Base) -> list[str]:
+    if not base.missing_subfolder:
+        return []
+    folder, name = one_line(base.missing_subfolder), one_line(base.branch)
+    return [f"{name} has no folder {folder}, so the agent runs at the top of the repo."]
 
 
 async def _about_branch(base: Base) -> list[str]:

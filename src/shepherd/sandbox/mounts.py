@@ -26,11 +26,11 @@ _MAX_LINKS = 40
 class Mounts:
     """Each path is mounted at the same path in the sandbox, and is read-only by default."""
 
-    def __init__(self, home: Path, state: Path) -> None:
+    def __init__(self, home: Path, *state: Path) -> None:
         self._home, self._state = home.resolve(), state
         self._mounts: dict[Path, tuple[str, ...]] = {}
         self._replaced: dict[Path, Path] = {}
-        self._hidden = [self._home, state, *map(Path, _PRIVATE_FOLDERS)]
+        self._hidden = [self._home, *state, *map(Path, _PRIVATE_FOLDERS)]
 
     def add_system(self) -> None:
         for path in (*_SYSTEM, "/etc/resolv.conf", "/sys/devices/system/cpu"):
@@ -61,8 +61,8 @@ class Mounts:
     def found(self, path: Path) -> None:
         """Mount an automatically discovered path, unless that would expose private files."""
         real = Path(os.path.realpath(path))
-        covers_private = self._home.is_relative_to(real) or self._state.is_relative_to(real)
-        if not covers_private and not real.is_relative_to(self._state):
+        covers_private = any(folder.is_relative_to(real) for folder in (self._home, *self._state))
+        if not covers_private and not any(map(real.is_relative_to, self._state)):
             self.read_only(path)
 
     def read_only(self, path: Path) -> None:

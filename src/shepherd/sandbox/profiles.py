@@ -151,7 +151,7 @@ class Sandboxes:
         network.check(route.env, added)
 
     def config_dir(self, session: SessionRecord) -> Path:
-        return self._home.sandboxes / session.id / "claude"
+        return self._folder(session) / "claude"
 
     def allowed_hosts(self, session: SessionRecord) -> list[str]:
         return [*self._settings.sandbox_extra_hosts, *session.allowed_hosts]
@@ -234,7 +234,10 @@ class Sandboxes:
         await asyncio.to_thread(self._bubblewrap.kill_orphans)
 
     def _private_home(self, session: SessionRecord) -> Path:
-        return self._home.sandboxes / session.id / "home"
+        return self._folder(session) / "home"
+
+    def _folder(self, session: SessionRecord) -> Path:
+        return self._home.work_of(session.own_workspace.path).sandboxes / session.id
 
     async def _mounts(self, workspace: Workspace) -> Mounts:
         def gather() -> Mounts:
@@ -252,7 +255,8 @@ class Sandboxes:
 
     def _system_mounts(self) -> Mounts:
         """Return what every sandbox sees. This blocks."""
-        mounts, env = Mounts(self._user_home, self._home.path), self._env_with_settings()
+        state = (work.path for work in self._home.work_folders)
+        mounts, env = Mounts(self._user_home, *state), self._env_with_settings()
         mounts.add_system()
         mounts.add_toolchains(self._env)
         mounts.add_program(Path(sys.executable).resolve())

@@ -61,6 +61,7 @@ def serve(
             "End it with `shepherd stop`, or set another SHEPHERD_HOME."
         )
     home.address_file.unlink(missing_ok=True)
+    home.keep_spaces_out_of_workspaces()
     _allow_many_connections()
     logs.set_up(home, settings)
     if on_demand:

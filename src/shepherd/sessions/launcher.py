@@ -79,8 +79,9 @@ class Launcher:
     async def check(self, session: SessionRecord) -> None:
         """Raise unless the session's agent could start now, with its whole profile."""
         await self._hosts.of(session).check(session.sandbox_profile)
-        if session.workspace:
-            self._check_model_route(session, Path(session.workspace.repo_path))
+        if workspace := session.workspace:
+            for folder in {"", workspace.subfolder}:
+                self._check_model_route(session, Path(workspace.repo_path, folder))
         if not session.is_remote:
             await self.claude.find(self._environments.of(session))
 
@@ -90,13 +91,12 @@ class Launcher:
         if runner := self._remote_runners.get(session.host):
             await runner.place(session)
             return
-        folder = Path(session.own_workspace.path)
-        if not folder.is_dir():
+        workspace, env = session.own_workspace, self._environments.of(session)
+        if not (folder := Path(workspace.path)).is_dir():
             raise WrongState(f"The workspace {folder} is gone. Archive and restore the session.")
-        env, repo = self._environments.of(session), Path(session.own_workspace.repo_path)
         claude, run = await self.claude.find(env), RunFolder(self._home.runs / session.id)
         context = prepare_launch(
-            claude, env, folder, run, sandboxed=session.sandboxed, main_checkout=repo
+            claude, env, workspace, run, sandboxed=session.sandboxed, with_main_checkout=True
         )
         await self.start(session, context)
 
@@ -186,6 +186,7 @@ class Launcher:
             hooks_need_token=self._auth,
             env=env,
             cwd=context.cwd,
+            subfolder=session.own_workspace.subfolder,
             stdin=stdin,
             setup=session.setup,
         )

@@ -44,6 +44,7 @@ class Origin(NamedTuple):
     task_id: str
     start_commit: str | None  # The work of the tasks that it waited for.
     environment: str | None
+    subfolder: str
     handover: str = ""  # Text that is appended to the prompt.
 
 
@@ -279,6 +280,7 @@ class Sessions:
             forked_at=forked_at if forked_at != start else None,
             branch=free_branch(session.name, branches),
             path=self._workspaces.path_for(session),
+            subfolder=origin.subfolder if origin else base.subfolder,
         )
         session.prompt, session.preparing, session.state.phase = prompt, True, "starting"
         session.asks = None if agreed else asks

@@ -42,6 +42,9 @@ def main() -> None:
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     try:
+        cwd = Path(command.get("cwd", "."))  # The sidecar of an earlier release sends none.
+        cwd.mkdir(parents=True, exist_ok=True)
+        os.chdir(cwd)
         os.execve(command["argv"][0], command["argv"], command["env"])
     except OSError as error:
         sys.exit(f"{error}. If it needs other files, add them to SHEPHERD_SANDBOX_MOUNTS.")

@@ -32,12 +32,17 @@ class Child(NamedTuple):
 Command = Callable[[str], tuple[list[str], dict[str, str]]]
 
 
-async def start(spec: LaunchSpec, listener: "Listener", command: Command, *, piped: bool) -> Child:
+async def start(
+    spec: LaunchSpec, listener: "Listener", command: Command, cwd: Path, *, piped: bool
+) -> Child:
     stdin = subprocess.PIPE if piped else None
     if spec.sandbox:
-        return await _start_sandboxed(spec, spec.sandbox, listener, command, stdin)
+        return await _start_sandboxed(spec, spec.sandbox, listener, command, cwd, stdin)
     argv, env = command(await listener.serve(socket.create_server(("127.0.0.1", 0))))
-    process = await asyncio.create_subprocess_exec(*argv, env=env, cwd=spec.cwd, stdin=stdin)
+    if spec.subfolder:  # The agent may have deleted it, and its conversation belongs there.
+        cwd.mkdir(parents=True, exist_ok=True)
+    env = env | {"PWD": str(cwd)}
+    process = await asyncio.create_subprocess_exec(*argv, env=env, cwd=cwd, stdin=stdin)
     return Child(process, process.pid)
 
 
@@ -46,6 +51,7 @@ async def _start_sandboxed(
     sandbox: SandboxSpec,
     listener: "Listener",
     command: Command,
+    cwd: Path,
     stdin: int | None,
 ) -> Child:
     ours, theirs = socket.socketpair()
@@ -76,7 +82,8 @@ async def _start_sandboxed(
             await listener.forward(port)
         url = await listener.serve(own)
         argv, env = command(url)
-        order = {"argv": argv, "env": env | _proxy_variables(spec, sandbox, url)}
+        env = env | {"PWD": str(cwd)} | _proxy_variables(spec, sandbox, url)
+        order = {"argv": argv, "env": env, "cwd": str(cwd)}
         await asyncio.to_thread(ours.sendall, json.dumps(order).encode() + b"\n")
     return Child(process, pid)
 

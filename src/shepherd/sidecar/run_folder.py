@@ -51,6 +51,7 @@ class LaunchSpec(Struct, kw_only=True):
     hooks_need_token: bool
     env: dict[str, str]
     cwd: str
+    subfolder: str = ""  # Where the agent runs, below `cwd`. The set-up command runs in `cwd`.
     overlay_env: dict[str, str] = {}  # More variables for the overlay's `env`.
     mcp_config: str | None = None  # The value for `--mcp-config`, with a build queue.
     probe_overlay: str | None = None  # If set, the agent starts only once its hooks have arrived.

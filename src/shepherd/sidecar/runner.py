@@ -48,8 +48,8 @@ def run(folder: RunFolder, spec: LaunchSpec) -> int:
 
 class Runner:
     def __init__(self, folder: RunFolder, spec: LaunchSpec) -> None:
-        self._folder, self._spec = folder, spec
-        self._env = spec.env | {"PWD": spec.cwd}
+        self._folder, self._spec, self._cwd = folder, spec, Path(spec.cwd, spec.subfolder)
+        self._env = dict(spec.env)
         if not (spec.attended or spec.sandbox):  # A sandbox's processes all end with it.
             self._env |= process_marks.take(process_marks.mark_of(folder.path))
         self._spool = Spool(folder.spool(spec.run))
@@ -111,7 +111,7 @@ class Runner:
             return None
         print(f"shepherd: running the set-up command: {visible(self._spec.setup)}", flush=True)
         argv = ["/bin/sh", "-c", self._spec.setup]
-        code = await self._wait_for(lambda _: (argv, self._env), None)
+        code = await self._wait_for(lambda _: (argv, self._env), None, Path(self._spec.cwd))
         if self._cut_off:
             return Exit(code)
         self._spool.append(Kind.SETUP_END)
@@ -133,7 +133,7 @@ class Runner:
         self._listener.probe = evidence = hook_probe.Evidence()
         watchdog = asyncio.create_task(self._end_stuck_probe(evidence))
         try:
-            code = await self._wait_for(command, None)
+            code = await self._wait_for(command, None, self._cwd)
         finally:
             watchdog.cancel()
             self._listener.probe = None
@@ -157,7 +157,7 @@ class Runner:
     async def _run_agent(self) -> Exit:
         spec = self._spec
         flags = {"--mcp-config": spec.mcp_config, "--settings": self._with_env(spec.overlay)}
-        return Exit(await self._wait_for(self._claude(flags, spec.args, {}), spec.stdin))
+        return Exit(await self._wait_for(self._claude(flags, spec.args, {}), spec.stdin, self._cwd))
 
     def _with_env(self, overlay: str | None) -> str | None:
         if not (overlay and self._spec.overlay_env):
@@ -180,9 +180,10 @@ class Runner:
 
         return command
 
-    async def _wait_for(self, command: children.Command, stdin: str | None) -> int:
+    async def _wait_for(self, command: children.Command, stdin: str | None, cwd: Path) -> int:
         started_at, piped = now_ms(), stdin is not None
-        self._child = child = await children.start(self._spec, self._listener, command, piped=piped)
+        child = await children.start(self._spec, self._listener, command, cwd, piped=piped)
+        self._child = child
         if self._cut_off:
             self._forward_signal(signal.SIGTERM)
         with suppress(OSError):  # A full disk must not stop the agent.

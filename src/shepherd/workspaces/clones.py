@@ -47,7 +47,7 @@ class Clones:
 
     async def discard(self, workspace: Workspace, session_id: str) -> None:
         repo, base = Path(workspace.repo_path), workspace.base_commit
-        folder = self._home.sandboxes / session_id
+        folder = self._home.work_of(workspace.path).sandboxes / session_id
         await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
         for ref in (f"refs/heads/{workspace.branch}", _pin(session_id, base)):
             await git.attempt(repo, "update-ref", "-d", ref, base)
@@ -80,7 +80,7 @@ class Clones:
 
     async def move_to_trash(self, workspace: Workspace, session_id: str) -> None:
         self._imports.pop(session_id, None)
-        trash = self._home.trash / session_id
+        trash = self._home.work_of(workspace.path).trash / session_id
         if Path(workspace.path).is_dir():
             trash.mkdir(exist_ok=True)
             Path(workspace.path).chmod(0o700)  # A folder must be writable to be moved.
@@ -89,7 +89,7 @@ class Clones:
     async def restore(
         self, workspace: Workspace, session_id: str, snapshot: Snapshot | None
     ) -> bool:
-        trash = self._home.trash / session_id
+        trash = self._home.work_of(workspace.path).trash / session_id
         await self.move_to_trash(workspace, session_id)
         from_trash = (trash / "files").is_dir()
         if not from_trash:

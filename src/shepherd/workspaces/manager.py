@@ -34,8 +34,8 @@ class Workspaces:
     def path_for(self, session: SessionRecord) -> str:
         """Return the workspace's path. For a remote session, only transcript copies are near it."""
         if session.has_clone:
-            return str(self._home.sandboxes / session.id / "work" / slug(session.name))
-        return str(self._home.workspaces / f"{slug(session.name)}-{session.id[:8]}")
+            return str(self._home.work.sandboxes / session.id / "work" / slug(session.name))
+        return str(self._home.work.workspaces / f"{slug(session.name)}-{session.id[:8]}")
 
     async def create(self, session: SessionRecord) -> None:
         with self._environments.for_git(session.environment):
@@ -76,10 +76,10 @@ class Workspaces:
 
     def needs_trashing(self, session: SessionRecord) -> bool:
         """Say whether the workspace has not been completely moved to the trash yet."""
-        link = self._home.trash / session.id / "files" / ".git"
-        is_registered = not session.sandboxed and link.is_file()
-        workspace = session.workspace
-        return workspace is not None and (is_registered or Path(workspace.path).exists())
+        if (workspace := session.workspace) is None:
+            return False
+        link = self._home.work_of(workspace.path).trash / session.id / "files" / ".git"
+        return (not session.sandboxed and link.is_file()) or Path(workspace.path).exists()
 
     async def restore(self, session: SessionRecord) -> bool:
         workspace, old = session.own_workspace, session.own_workspace.branch

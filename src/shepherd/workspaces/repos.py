@@ -29,6 +29,14 @@ class Base(NamedTuple):
     repo: Path
     branch: str
     commit: str
+    subfolder: str = ""  # The folder that was named, relative to the top of its checkout.
+    missing_subfolder: str = ""  # The same, if the commit has no such folder.
+
+
+class _Location(NamedTuple):
+    checkout: Path
+    repo: Path  # The repo to record for that checkout.
+    folder: Path
 
 
 @dataclass(eq=False)
@@ -38,10 +46,10 @@ class Repos:
     _settings: Settings
 
     async def root(self, repo_path: str) -> Path:
-        return (await self._locate(repo_path))[1]
+        return (await self._locate(repo_path)).repo
 
     async def base(self, repo_path: str, branch: str | None) -> Base:
-        checkout, repo = await self._locate(repo_path)
+        checkout, repo, folder = await self._locate(repo_path)
         if branch is None:
             commit = await git.commit_of(checkout, "HEAD")
             branch = await git.current_branch(checkout) or commit
@@ -51,7 +59,7 @@ class Repos:
         if commit and branch:
             if well_formed(branch) != branch:
                 raise BadInput(f"The branch name {branch} is not UTF-8. Rename the branch.")
-            return Base(repo, branch, commit)
+            return await _with_subfolder(Base(repo, branch, commit), checkout, folder)
         known = await git.branches(repo)
         if not known:
             raise BadInput(
@@ -62,7 +70,7 @@ class Repos:
         raise BadInput(f"{repo} has no branch `{branch}` with a commit.{hint}")
 
     async def branches(self, repo_path: str) -> responses.Branches:
-        checkout, repo = await self._locate(repo_path)
+        checkout, repo, _ = await self._locate(repo_path)
         current, branches = await git.current_branch(checkout), await git.branches(repo)
         # JSON cannot encode names that are not valid UTF-8.
         usable = [name for name in branches if well_formed(name) == name]
@@ -118,8 +126,7 @@ class Repos:
     def consent(self, repo_path: str, asks: RepoAsks) -> None:
         repos.save_consent(self._db, repo_path, asks)
 
-    async def _locate(self, repo_path: str) -> tuple[Path, Path]:
-        """Return the checkout that holds the path, and the repo to record for it."""
+    async def _locate(self, repo_path: str) -> _Location:
         try:
             folder = Path(repo_path).expanduser()
         except RuntimeError:
@@ -129,22 +136,23 @@ class Repos:
         if not folder.is_absolute():
             raise BadInput(f"`{repo_path}` is a relative path. Give the repo's whole path.")
         folder = Path(os.path.realpath(folder))
-        if folder.is_relative_to(self._home.sandboxes) or folder.is_relative_to(self._home.trash):
+        work = self._home.work_of(str(folder))
+        if folder.is_relative_to(work.sandboxes) or folder.is_relative_to(work.trash):
             raise Forbidden(
                 f"{folder} may be a sandboxed agent's copy, where git would run what the agent "
                 "has planted. Choose the repo itself."
             )
-        if not folder.is_relative_to(self._home.workspaces):
+        if not folder.is_relative_to(work.workspaces):
             self._check_allowed(folder)
         checkout = repo = await git.repo_root(folder)
         # A session's worktree is removed on archiving, so record its main repo instead.
-        if checkout.is_relative_to(self._home.workspaces):
+        if checkout.is_relative_to(work.workspaces):
             listing = await git.git(checkout, "worktree", "list", "--porcelain")
             repo = Path(listing.split("\n")[0].removeprefix("worktree "))
         if well_formed(str(repo)) != str(repo):
             raise BadInput(f"The path {repo} is not UTF-8. Rename that folder.")
         self._check_allowed(repo)
-        return checkout, repo
+        return _Location(checkout, repo, folder)
 
     def _check_allowed(self, folder: Path) -> None:
         if (root := self._settings.repo_root) and not folder.is_relative_to(root):
@@ -158,6 +166,16 @@ def recent(sessions: Iterable[SessionRecord]) -> list[responses.Repo]:
     used = {Path(s.workspace.repo_path): s.created_at for s in sessions if s.workspace}
     latest = sorted(used.items(), key=lambda item: -item[1])
     return [{"path": str(p), "name": p.name, "lastUsedAt": at} for p, at in latest if p.is_dir()]
+
+
+async def _with_subfolder(base: Base, checkout: Path, folder: Path) -> Base:
+    if folder == checkout:
+        return base
+    prefix = (await git.git(folder, "rev-parse", "--show-prefix")).removesuffix("/")
+    kind = await git.ask(base.repo, "cat-file", "-t", f"{base.commit}:{prefix}")
+    if kind == "tree" and well_formed(prefix) == prefix:
+        return base._replace(subfolder=prefix)
+    return base._replace(missing_subfolder=well_formed(prefix))
 
 
 async def _read_config(base: Base) -> RepoConfig:

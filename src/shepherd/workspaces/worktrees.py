@@ -83,7 +83,7 @@ class Worktrees:
         """A worktree has all commits of the main repo already."""
 
     async def move_to_trash(self, workspace: Workspace, session_id: str) -> None:
-        folder, trash = Path(workspace.path), self._home.trash / session_id
+        folder, trash = Path(workspace.path), self._home.work_of(workspace.path).trash / session_id
         if folder.is_dir() and not any((trash / name).exists() for name in ("files", "unpacking")):
             trash.mkdir(exist_ok=True)
             folder.rename(trash / "files")
@@ -103,7 +103,7 @@ class Worktrees:
         self, workspace: Workspace, session_id: str, snapshot: Snapshot | None
     ) -> bool:
         repo, checkout = Path(workspace.repo_path), Checkout(Path(workspace.path))
-        trash = self._home.trash / session_id
+        trash = self._home.work_of(workspace.path).trash / session_id
         await self.move_to_trash(workspace, session_id)
         snapshot = snapshot or await _last_commit(workspace)
         from_trash = (trash / "files").is_dir()

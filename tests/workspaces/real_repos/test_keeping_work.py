@@ -168,6 +168,6 @@ def test_a_named_pipe_that_git_would_wait_on_is_named_and_loses_nothing(shepherd
     assert "app/.gitignore is a named pipe" in shepherd.cli("archive", session["name"])
     assert shepherd.client.cleanup_preview()["remove"] == []
 
-    (shepherd.home.trash / session["id"] / "files/app" / pipe.name).unlink()
+    (shepherd.home.work.trash / session["id"] / "files/app" / pipe.name).unlink()
     shepherd.client.restore(session["id"])
     assert repo.changed(session) == {"app/work.txt": "added"}

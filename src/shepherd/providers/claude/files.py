@@ -40,6 +40,7 @@ class Folder(NamedTuple):
 
     path: Path
     sandboxed: bool = False
+    subfolder: str = ""  # Names are relative to this, and its links are not followed either.
 
     def size(self, name: str) -> int | None:
         try:
@@ -52,7 +53,7 @@ class Folder(NamedTuple):
         """Open a regular file. Raises OSError for anything else, such as a pipe that would hang."""
         flags = os.O_RDONLY | os.O_NONBLOCK | (os.O_NOFOLLOW if self.sandboxed else 0)
         descriptor = os.open(self.path, os.O_RDONLY)
-        for part in name.split("/"):
+        for part in filter(None, f"{self.subfolder}/{name}".split("/")):
             parent = descriptor
             try:
                 descriptor = os.open(part, flags, dir_fd=parent)
@@ -184,7 +185,7 @@ def hooks_disabled_by(config: Path, project: Folder) -> Path | None:
         if name == MANAGED_FILE and settings.get("allowManagedHooksOnly"):
             return folder.path / name
         if "disableAllHooks" in settings:
-            return folder.path / name if settings["disableAllHooks"] else None
+            return folder.path / folder.subfolder / name if settings["disableAllHooks"] else None
     return None
 
 

@@ -60,13 +60,14 @@ class Scratch:
             allowed_hosts=session.allowed_hosts,
             environment=session.environment,
         )
-        clone = self._home.sandboxes / scratch.id / "work"
+        work = self._home.work
+        clone = work.sandboxes / scratch.id / "work"
         scratch.workspace = Workspace(
             repo_path=original.repo_path,
             base_branch=original.base_branch,
             base_commit=commit,
             branch=original.base_branch,
-            path=str(clone if session.sandboxed else self._home.workspaces / scratch.id),
+            path=str(clone if session.sandboxed else work.workspaces / scratch.id),
         )
         try:
             (self._home.runs / scratch.id).mkdir(mode=0o700)
@@ -147,12 +148,14 @@ class Scratch:
             await self._remove(folder.name)
 
     async def _remove(self, scratch_id: str) -> None:
-        run_folder, worktree = self._home.runs / scratch_id, self._home.workspaces / scratch_id
-        if (self._home.sandboxes / scratch_id).exists():
-            await self._sandboxes.kill_orphans()
-        for folder in (worktree, self._home.sandboxes / scratch_id):
-            await asyncio.to_thread(remove_tree, folder)
-        if (run_folder / "repo").is_dir():
-            repo = (run_folder / "repo").readlink()
-            await self._workspaces.forget_scratch(repo, worktree, scratch_id)
+        run_folder = self._home.runs / scratch_id
+        for work in self._home.work_folders:
+            worktree, sandbox = work.workspaces / scratch_id, work.sandboxes / scratch_id
+            if sandbox.exists():
+                await self._sandboxes.kill_orphans()
+            for folder in (worktree, sandbox):
+                await asyncio.to_thread(remove_tree, folder)
+            if (run_folder / "repo").is_dir():
+                repo = (run_folder / "repo").readlink()
+                await self._workspaces.forget_scratch(repo, worktree, scratch_id)
         await asyncio.to_thread(remove_tree, run_folder)
