@@ -5,12 +5,19 @@ from typing import Any, Literal
 from typing_extensions import TypedDict
 
 
+class SetupValues(TypedDict):
+    setup: str | None
+    test: str | None
+    include: list[str]
+
+
 class SetupProposal(TypedDict):
     repoPath: str
     kinds: list[str]  # Such as `Python` or `Node`.
     setup: str | None
     test: str | None
     include: list[str]  # Ignored files, for `.worktreeinclude`.
+    written: SetupValues  # The part of this that the checkout's files already have.
 
 
 class SetupTrial(TypedDict):
@@ -19,6 +26,7 @@ class SetupTrial(TypedDict):
     note: str | None
     output: str
     leftovers: list[str]  # Files that the commands changed, which would land with an agent's work.
+    tried: SetupValues
 
 
 class WrittenSetup(TypedDict):

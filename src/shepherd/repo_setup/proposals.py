@@ -33,6 +33,8 @@ class Proposals:
             for name in paths.intersection(project_kinds.MANIFESTS)
         }
         projects, known = project_kinds.detect(paths, texts), _keys_in(repo / CONFIG_FILE)
+        include = [p for p in await ignored_files(repo) if project_kinds.is_local_setting(p)]
+        listed = await worktree_include.listed_files(repo) if include else []
         return {
             "repoPath": str(repo),
             "kinds": [project.kind for project in projects],
@@ -40,7 +42,12 @@ class Proposals:
             or " && ".join(p.setup for p in projects if p.setup)
             or None,
             "test": known.get("test") or " && ".join(p.test for p in projects if p.test) or None,
-            "include": [p for p in await ignored_files(repo) if project_kinds.is_local_setting(p)],
+            "include": include,
+            "written": {
+                "setup": known.get("setup") or None,
+                "test": known.get("test") or None,
+                "include": [path for path in include if path in listed],
+            },
         }
 
     async def write(self, repo_path: str, chosen: RepoSetup) -> list[str]:

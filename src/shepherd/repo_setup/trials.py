@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shepherd.domain.errors import NotFound, ToolFailed, WrongState
 from shepherd.domain.session import SessionRecord, Workspace
-from shepherd.domain.setup_responses import SetupTrial
+from shepherd.domain.setup_responses import SetupTrial, SetupValues
 from shepherd.domain.state import AgentState
 from shepherd.domain.text import plain_output, well_formed
 from shepherd.domain.tokens import redact
@@ -42,8 +42,9 @@ class Trials:
         await require_ignored(base.repo, chosen.include)
         if base.repo in self._running:
             raise WrongState(f"A set-up of {base.repo} is being tried. Wait for that to end.")
+        tried = SetupValues(setup=chosen.setup, test=chosen.test, include=chosen.include)
         trial = self._latest[base.repo] = SetupTrial(
-            state="running", step="workspace", note=None, output="", leftovers=[]
+            state="running", step="workspace", note=None, output="", leftovers=[], tried=tried
         )
         self._running.start(base.repo, partial(self._run, base, chosen, trial))
         return trial
@@ -58,6 +59,7 @@ class Trials:
         self._running.cancel(await self._repos.root(repo_path))
         if trial["state"] == "running":
             trial["state"], trial["note"] = "failed", "It was cancelled."
+            trial["output"] = ""  # It is that of the step before.
         return trial
 
     async def _run(self, base: Base, chosen: RepoSetup, trial: SetupTrial) -> None:
