@@ -4,6 +4,7 @@ import { Link } from "wouter-preact";
 import { api, call, withId } from "../api/client";
 import type { Schemas, Session } from "../api/types";
 import { repoSettingsPath } from "../settings/Repos";
+import { SetupHint } from "../setup/SetupHint";
 import { MethodChoice } from "../shipping/MethodChoice";
 import { LongText } from "../text/LongText";
 import { visible } from "../text/visible";
@@ -94,6 +95,7 @@ export function Land({ session, diff, onClose }: DialogProps) {
         loading && <p class="muted">Checking what would land…</p>
       )}
       <Warnings texts={[...warningsFor(session), ...warnings]} />
+      {!preview?.test && <SetupHint repo={repo} />}
       {field}
       <label class="field">
         Commit message

@@ -6,6 +6,7 @@ import type { Schemas } from "../api/types";
 import { useHosts } from "../hosts/useHosts";
 import { KeyHint, MOD } from "../keys/Keys";
 import { submitOnModEnter } from "../keys/keyboard";
+import { SetupHint } from "../setup/SetupHint";
 import { useTitle } from "../shell/title";
 import { isPhone } from "../state/device";
 import { visible } from "../text/visible";
@@ -215,6 +216,7 @@ export function AgentForm({
           </label>
         </div>
         <StartWarnings repo={typed.trim()} base={draft.value.baseBranch?.trim() ?? ""} />
+        {branches && repo === typed.trim() && <SetupHint repo={branches.path} />}
         <div class="field-grid">
           <label class="field">
             Model

@@ -1,8 +1,10 @@
+import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { Link } from "wouter-preact";
 import { api, call } from "../api/client";
 import type { Schemas } from "../api/types";
 import { submitOnModEnter } from "../keys/keyboard";
+import { RepoSetup } from "../setup/RepoSetup";
 import { useTitle } from "../shell/title";
 import { Intake } from "../shipping/Intake";
 import { METHODS } from "../shipping/MethodChoice";
@@ -16,12 +18,17 @@ import { Problem } from "../ui/parts";
 import { LITERAL, Select, YES_OR_NO } from "../ui/Select";
 import { toast } from "../ui/toasts";
 import { Unsaved } from "../ui/Unsaved";
+import { InEffect, OtherValues } from "./InEffect";
+import { type EffectiveConfig, lacksSetup, useEffectiveConfig } from "./useEffectiveConfig";
+import "../styles/shipping.css";
+import "../styles/repo-settings.css";
 
 type Config = Schemas["RepoConfig"];
 
 const flag = (typed: string) => typed === "true";
 const list = (typed: string) => typed.split(/[\s,]+/).filter(Boolean);
 const READERS = {
+  setup: String,
   test: String,
   testTimeoutS: Number,
   landMethod: String,
@@ -46,6 +53,7 @@ export function RepoView() {
   const { data, problem } = useFetched(repo, async () =>
     repo ? call(api.GET("/api/repo-config", { params: { query: { repo } } })) : undefined,
   );
+  const effective = useEffectiveConfig(repo);
   const title = data ? `Settings of ${visible(repoName(repo))}` : "Settings of a repo";
   useTitle(title);
   return (
@@ -61,14 +69,30 @@ export function RepoView() {
             onInput={(event) => set("repo", event.currentTarget.value)}
           />
         </label>
-        <Problem text={problem} />
-        {data && <Form key={repo} repo={repo} fetched={data} />}
+        <Problem text={problem ?? effective.problem} />
+        {lacksSetup(effective.data) && <RepoSetup key={`set-up ${repo}`} repo={repo} />}
+        {data && (effective.data || effective.problem) && (
+          <Form
+            key={repo}
+            repo={repo}
+            fetched={data}
+            effective={effective.data}
+            onSaved={effective.reload}
+          />
+        )}
       </div>
     </div>
   );
 }
 
-function Form({ repo, fetched }: { repo: string; fetched: Config }) {
+interface FormProps {
+  repo: string;
+  fetched: Config;
+  effective: EffectiveConfig | undefined;
+  onSaved(): void;
+}
+
+function Form({ repo, fetched, effective, onSaved }: FormProps) {
   const [saved, setSaved] = useState(fetched);
   useEffect(() => setSaved(fetched), [fetched]);
   const draft = draftOf(`repo:${repo}`, NO_EDITS);
@@ -79,16 +103,28 @@ function Form({ repo, fetched }: { repo: string; fetched: Config }) {
   const [saves, setSaves] = useState(0);
   const { run, busy, problem } = useAction();
   const bind = (field: Field) => ({
+    "aria-describedby": `in-effect-${field}`,
     value: edits[field] ?? [saved[field] ?? ""].flat().join(", "),
     onInput: ({ target }: Event) =>
       setEdits({ ...draft.value, [field]: (target as HTMLInputElement).value }),
   });
-  const text = (label: string, field: Field, placeholder: string, className = "") => (
-    <label class={`field ${className}`}>
-      {label}
-      <input placeholder={placeholder} {...LITERAL} {...bind(field)} />
-    </label>
+  const described = (field: Field, control: ComponentChildren, className?: string) => (
+    <div class={className}>
+      {control}
+      <InEffect id={`in-effect-${field}`} row={effective?.[field]} />
+    </div>
   );
+  const text = (label: string, field: Field, placeholder: string, className?: string) =>
+    described(
+      field,
+      <label class="field">
+        {label}
+        <input placeholder={placeholder} {...LITERAL} {...bind(field)} />
+      </label>,
+      className,
+    );
+  const choice = (label: string, field: Field, options: Record<string, string>) =>
+    described(field, <Select label={label} options={options} {...bind(field)} />);
 
   async function save() {
     const params = { query: { repo } };
@@ -104,6 +140,7 @@ function Form({ repo, fetched }: { repo: string; fetched: Config }) {
     setEdits(Object.fromEntries(Object.entries(draft.value).filter(isUnsaved)));
     toast({ text: "Saved." });
     setSaves(saves + 1);
+    onSaved();
   }
 
   return (
@@ -115,34 +152,37 @@ function Form({ repo, fetched }: { repo: string; fetched: Config }) {
       }}
     >
       <section class="stack">
-        <h2>Landing</h2>
+        <h2>Commands and landing</h2>
+        <p class="muted">
+          What you save here is your own value, which wins over the repo's .shepherd.toml.
+        </p>
         <div class="field-grid">
+          {text("Setup command", "setup", "From .shepherd.toml, or none", "whole")}
           {text("Test command", "test", "From .shepherd.toml, or none", "whole")}
-          <label class="field">
-            Time limit in seconds
-            <input
-              type="number"
-              min="0.1"
-              max="86400"
-              step="any"
-              placeholder="Default"
-              {...bind("testTimeoutS")}
-            />
-          </label>
-          <Select label="Method" options={METHODS} {...bind("landMethod")} />
-          <Select label="Push after landing" options={YES_OR_NO} {...bind("landPush")} />
+          {described(
+            "testTimeoutS",
+            <label class="field">
+              Time limit in seconds
+              <input
+                type="number"
+                min="0.1"
+                max="86400"
+                step="any"
+                placeholder="Default"
+                {...bind("testTimeoutS")}
+              />
+            </label>,
+          )}
+          {choice("Method", "landMethod", METHODS)}
+          {choice("Push after landing", "landPush", YES_OR_NO)}
         </div>
       </section>
       <section class="stack">
         <h2>Reviewer</h2>
         <p class="muted">A second, read-only run of Claude Code. Each review costs tokens.</p>
         <div class="field-grid">
-          <Select
-            label="Review new agents' finished work"
-            options={YES_OR_NO}
-            {...bind("autoReview")}
-          />
-          <Select label="Review new agents' plans" options={YES_OR_NO} {...bind("reviewPlans")} />
+          {choice("Review new agents' finished work", "autoReview", YES_OR_NO)}
+          {choice("Review new agents' plans", "reviewPlans", YES_OR_NO)}
           {text("Reviewer's model", "reviewModel", "Default")}
         </div>
         <Unreviewed repo={repo} saved={saved} />
@@ -151,7 +191,7 @@ function Form({ repo, fetched }: { repo: string; fetched: Config }) {
         <h2>Pull requests and issues</h2>
         <div class="field-grid">
           {text("Remote", "remote", "origin")}
-          <Select label="Forge" options={{ github: "GitHub", gitea: "Gitea" }} {...bind("forge")} />
+          {choice("Forge", "forge", { github: "GitHub", gitea: "Gitea" })}
           {text("Take issues labelled", "intakeLabel", "None")}
           {text("Trusted authors", "intakeAuthors", "Names on the forge, with commas", "whole")}
         </div>
@@ -164,6 +204,7 @@ function Form({ repo, fetched }: { repo: string; fetched: Config }) {
           </button>
         </div>
       </section>
+      {effective && <OtherValues config={effective} except={Object.keys(READERS)} />}
     </form>
   );
 }

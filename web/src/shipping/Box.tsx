@@ -6,11 +6,11 @@ interface Props {
   label: string;
   appearance: Appearance;
   title: ComponentChildren;
-  since: number;
+  since?: number;
   children: ComponentChildren;
 }
 
-/** The state of a review, a landing or a pull request. */
+/** The state of a review, a landing, a pull request or a trial. */
 export function Box({ label, appearance, title, since, children }: Props) {
   return (
     <section class="box" aria-label={label}>
@@ -18,7 +18,7 @@ export function Box({ label, appearance, title, since, children }: Props) {
         <appearance.Icon class={`tone-${appearance.tone}`} />
         <h3 class="grow">{title}</h3>
         <span class={`status tone-${appearance.tone}`}>{appearance.label}</span>
-        <Age since={since} />
+        {since !== undefined && <Age since={since} />}
       </header>
       {children}
     </section>

@@ -20,8 +20,6 @@ export function TestOutput({ landing: { id, state, updatedAt } }: { landing: Lan
     if (data) reload();
   }, [updatedAt]);
   const output = visible(data?.output.replace(COLOURS, "") ?? "");
-  const whole = useRef<HTMLPreElement>(null);
-  useLayoutEffect(() => whole.current?.scrollTo(0, whole.current.scrollHeight), [output, showsAll]);
 
   return (
     <div class="test-output">
@@ -36,12 +34,19 @@ export function TestOutput({ landing: { id, state, updatedAt } }: { landing: Lan
         Test output
       </button>
       {data && showsAll && !output && <p class="muted">No test printed anything.</p>}
-      {output && showsAll && (
-        // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
-        <pre class="code whole" ref={whole} tabIndex={0}>
-          {output}
-        </pre>
-      )}
+      {output && showsAll && <WholeOutput text={output} />}
     </div>
+  );
+}
+
+/** A command's output, scrolled to its end. */
+export function WholeOutput({ text }: { text: string }) {
+  const ref = useRef<HTMLPreElement>(null);
+  useLayoutEffect(() => ref.current?.scrollTo(0, ref.current.scrollHeight), [text]);
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
+    <pre class="code whole" ref={ref} tabIndex={0}>
+      {text}
+    </pre>
   );
 }
