@@ -11,7 +11,9 @@ from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import AgentState
 from shepherd.domain.text import listing
 from shepherd.sessions.registry import SessionRegistry
+from shepherd.sessions.status.ingest import Ingest
 from shepherd.sessions.status.links import Links
+from shepherd.sidecar.wire import Kind, Record
 from shepherd.store import frames, sessions
 from shepherd.store.database import Database
 from shepherd.store.event_bus import EventBus
@@ -134,6 +136,27 @@ def test_a_record_that_cannot_be_encoded_is_put_back_and_other_links_stay_up(tel
         registry.save(good)
         await db.committed()
         assert sessions.load_all(db) == list(registry.sessions.values()) == [bad, good]
+
+    tell(story)
+
+
+def test_a_record_that_ran_out_of_memory_is_stored_when_it_comes_again(tell, monkeypatch):
+    def out_of_memory(*_):
+        raise MemoryError
+
+    async def story(db):
+        events, links = EventBus(db, EventLog(db)), Links()
+        registry = SessionRegistry(db, events, links)
+        registry.add(session := record("large"))
+        ingest = Ingest(events, links, registry, None, None)
+        spooled = [Record(seq=1, kind=Kind.HOOK, at=1, body=b'{"hook_event_name": "Stop"}')]
+        with monkeypatch.context() as patch:
+            patch.setattr(ingest, "read", out_of_memory)
+            with pytest.raises(StorageFailed, match="out of memory"):
+                ingest.records(session, spooled)
+        ingest.records(session, spooled)
+        await db.committed()
+        assert (session.spooled, session.event_count) == (1, 1)
 
     tell(story)
 

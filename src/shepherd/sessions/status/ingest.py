@@ -9,7 +9,7 @@ import msgspec
 
 from shepherd.domain import events
 from shepherd.domain import observations as seen
-from shepherd.domain.errors import BadInput, TooLarge
+from shepherd.domain.errors import BadInput, StorageFailed, TooLarge
 from shepherd.domain.rate_limiter import MAX_SUBAGENTS, TOO_MANY_SUBAGENTS, TooMany
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact, token_hash
@@ -91,10 +91,14 @@ class Ingest:
                 return
             self._registry.quarantine.check(session.id)
             self._note_sidecar(session, record.at)
-            session.spooled = record.seq
+            previous, session.spooled = session.spooled, record.seq
             self._registry.save(session)
             try:
                 self._apply(session, record)
+            except MemoryError:  # It stays in the spool, and is sent again.
+                session.spooled, cause = previous, "the server is out of memory"
+                self._registry.quarantine.note_failure(session.id, cause)
+                raise StorageFailed(f"Could not store an event: {cause}. Try again.") from None
             # Skip the record: a retry would fail too and block later ones.
             except Exception as error:
                 is_bug = not isinstance(error, BadInput | TooLarge | msgspec.DecodeError)
