@@ -149,7 +149,8 @@ def test_a_record_that_ran_out_of_memory_is_stored_when_it_comes_again(tell, mon
         registry = SessionRegistry(db, events, links)
         registry.add(session := record("large"))
         ingest = Ingest(events, links, registry, None, None)
-        spooled = [Record(seq=1, kind=Kind.HOOK, at=1, body=b'{"hook_event_name": "Stop"}')]
+        body = b'{"session_id": "one", "hook_event_name": "Stop"}'
+        spooled = [Record(seq=1, kind=Kind.HOOK, at=1, body=body)]
         with monkeypatch.context() as patch:
             patch.setattr(ingest, "read", out_of_memory)
             with pytest.raises(StorageFailed, match="out of memory"):
