@@ -63,7 +63,7 @@ def init(
     if not (yes or _agrees("Write this set-up into the repo?")):
         say("Nothing was written.")
     elif files := " ".join(client.write_setup(repo, chosen)):
-        say(f"Wrote {files}. Agents get only what is committed, so run this at the repo's root:")
+        say(f"Wrote {files}. The commands apply once committed, so run this at the repo's root:")
         say(f'  git add {files} && git commit -m "Set up Shepherd" {files}')
     else:
         say("The repo's files already have all of that.")
