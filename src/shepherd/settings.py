@@ -22,6 +22,7 @@ from shepherd.domain.notices import WebhookFormat
 from shepherd.domain.placements import checked_constraint
 from shepherd.domain.prices import Price, derived_price
 from shepherd.domain.responses import SandboxProfile
+from shepherd.domain.validation import FULL_PATH, VARIABLE, broken_rule
 from shepherd.home import Home
 from shepherd.system.typed_text import parse_toml
 
@@ -80,8 +81,8 @@ class Settings(BaseSettings):
     prices: dict[str, CustomPrice] = {}
     sandbox_default_profile: SandboxProfile = "trusted"
     sandbox_extra_hosts: Annotated[list[AllowedHost], NoDecode] = []
-    sandbox_mounts: Annotated[list[Annotated[str, Field(pattern="^(/|~/)")]], NoDecode] = []
-    sandbox_env: Annotated[list[Annotated[str, Field(pattern=r"^\w+(=|$)")]], NoDecode] = []
+    sandbox_mounts: Annotated[list[Annotated[str, Field(pattern=FULL_PATH)]], NoDecode] = []
+    sandbox_env: Annotated[list[Annotated[str, Field(pattern=VARIABLE)]], NoDecode] = []
     sandbox_memory_mb: Annotated[int, Field(ge=256)] | None = None
     sandbox_max_processes: Annotated[int, Field(ge=64)] = 2_048
     review_timeout_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 900
@@ -175,7 +176,9 @@ def load_settings(home: Home, **flags: Any) -> Settings:
         key = str(problem["loc"][0])
         source = f"`{key}` in {where}" if key in from_file else _PREFIX + key.upper()
         source = f"--{key.replace('_', '-')}" if key in given else source
-        inner = "".join(f", at `{part}`" for part in problem["loc"][1:] if isinstance(part, str))
+        # An item is named by its position, because its value may be a secret.
+        inside = [f"item {p + 1}" if isinstance(p, int) else f"`{p}`" for p in problem["loc"][1:]]
+        source += f", at {', '.join(inside)}," if inside else ""
         raise BadInput(
-            f"{source}{inner} is not valid: {problem['msg']}. Correct or remove it."
+            f"{source} is not valid: {broken_rule(problem)}. Correct or remove it."
         ) from None

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec.structs import fields, replace
 
 from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, NotFound, WrongState
@@ -31,6 +31,14 @@ class _StepInput(Struct, kw_only=True):
     title: Annotated[str, Meta(max_length=MAX_TITLE_CHARS, pattern=r"\S")]
     detail: Annotated[str, Meta(max_length=MAX_DETAIL_CHARS)] | None = None
     status: responses.StepStatus | None = None
+
+
+_FIELD_RULES = {
+    "id": "a whole number, or up to 100 characters with no space or slash",
+    "title": f"text of up to {MAX_TITLE_CHARS} characters that is not blank",
+    "detail": f"text of up to {MAX_DETAIL_CHARS:,} characters",
+    "status": "pending, active, done or skipped",
+}
 
 
 class BuildQueue(Struct, frozen=True, kw_only=True):
@@ -74,15 +82,7 @@ class BuildQueue(Struct, frozen=True, kw_only=True):
 
 def rewrite(queue: BuildQueue, given: Any, *, by_user: bool = False) -> BuildQueue:
     """Replace all steps. Only a new or changed step revokes approval, not a move or a removal."""
-    try:
-        written = msgspec.convert(given, Annotated[list[_StepInput], Meta(max_length=MAX_STEPS)])
-        msgspec.json.encode(written)
-    except (msgspec.ValidationError, UnicodeError) as error:
-        raise BadInput(
-            INVALID,
-            f"{error}. Give up to {MAX_STEPS} steps, each with a title of up to {MAX_TITLE_CHARS} "
-            f"characters and a detail of up to {MAX_DETAIL_CHARS}.",
-        ) from None
+    written = _read_steps(given)
     named = [str(step.id) for step in written if step.id is not None]
     if repeated := next((key for key in named if named.count(key) > 1), None):
         raise BadInput(INVALID, f"Two steps have the id `{repeated}`. Give each its own.")
@@ -106,6 +106,26 @@ def rewrite(queue: BuildQueue, given: Any, *, by_user: bool = False) -> BuildQue
     return BuildQueue(
         steps=tuple(steps), approved=approved, revision=queue.revision + (not is_same)
     )
+
+
+def _read_steps(given: Any) -> list[_StepInput]:
+    """Check one field at a time, so that an error can name its step and its rule."""
+    if not isinstance(given, list) or len(given) > MAX_STEPS:
+        raise BadInput(INVALID, f"`steps` must be a list of up to {MAX_STEPS} steps.")
+    steps = []
+    for number, step in enumerate(given, 1):
+        if not isinstance(step, dict):
+            raise BadInput(INVALID, f"Step {number} must be an object with a `title`.")
+        values = {}
+        for field in fields(_StepInput):
+            try:
+                values[field.name] = msgspec.convert(step.get(field.name), field.type)
+                msgspec.json.encode(values[field.name])  # It refuses half a surrogate pair.
+            except (msgspec.ValidationError, UnicodeError):
+                why = f"The `{field.name}` of step {number} must be {_FIELD_RULES[field.name]}."
+                raise BadInput(INVALID, why) from None
+        steps.append(_StepInput(**values))
+    return steps
 
 
 def _wording(step: BuildStep) -> tuple[str, str, str]:
@@ -135,7 +155,7 @@ def set_status(queue: BuildQueue, step_id: Any, given: Any, *, by_user: bool = F
     try:
         status: responses.StepStatus = msgspec.convert(given, responses.StepStatus)
     except (msgspec.ValidationError, UnicodeError):
-        raise BadInput("`status` must be pending, active, done or skipped.") from None
+        raise BadInput(f"`status` must be {_FIELD_RULES['status']}.") from None
     ids = [step.id for step in queue.steps]
     if not queue.approved:
         raise WrongState("The steps are not approved yet. Wait for the user to approve them.")

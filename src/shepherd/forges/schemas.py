@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field
 
 from shepherd.domain.shipping_responses import LandMethod
 from shepherd.domain.text import well_formed
-from shepherd.schemas import Body, Line
+from shepherd.schemas import Body, Commit, Line
 
 
 def _on_one_line(text: str) -> str:
@@ -19,7 +19,7 @@ class NewPullRequest(Body):
     title: Annotated[str, Field(max_length=250), AfterValidator(_on_one_line)] | None = None
     body: Annotated[str, Field(max_length=65_000), AfterValidator(well_formed)] | None = None
     draft: bool = False
-    head: Annotated[str, Field(pattern="^[0-9a-f]{7,64}$")] | None = None
+    head: Commit | None = None
     from_branch: Line | None = None
 
 

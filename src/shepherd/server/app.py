@@ -16,7 +16,7 @@ from shepherd.domain.errors import ShepherdError, StorageFailed
 from shepherd.domain.events import Frame, SessionFrame
 from shepherd.domain.frames import HookArrival
 from shepherd.domain.text import well_formed
-from shepherd.schemas import broken_rule
+from shepherd.domain.validation import broken_rule
 from shepherd.server.context import error_body
 from shepherd.server.idempotency_middleware import HEADER_PARAMETER, KEYED_ROUTES
 from shepherd.server.routes import (
