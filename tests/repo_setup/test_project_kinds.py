@@ -1,11 +1,13 @@
 """The commands that are proposed for each kind of project."""
 
 import json
+from contextlib import suppress
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from shepherd.domain.errors import BadInput
 from shepherd.repo_setup.project_kinds import MANIFESTS, detect, is_local_setting
 
 VENV = "python3 -m venv .venv && echo '*' > .venv/.gitignore && .venv/bin/pip install"
@@ -18,7 +20,7 @@ GROUPS = "[project]\n[dependency-groups]\ndev = ['pytest', {include-group = 'x'}
 CASES = [
     ({"package.json": NODE, "package-lock.json": ""}, "npm ci", "npm run test"),
     ({"package.json": NO_TESTS}, "npm install --no-package-lock", None),
-    ({"package.json": "[", "pnpm-lock.yaml": ""}, "pnpm install --frozen-lockfile", None),
+    ({"package.json": "[]", "pnpm-lock.yaml": ""}, "pnpm install --frozen-lockfile", None),
     (
         {"package.json": NODE, "yarn.lock": "", ".yarnrc.yml": ""},
         "yarn install --immutable",
@@ -60,8 +62,17 @@ def test_a_file_that_only_configures_a_tool_makes_no_project():
     st.dictionaries(st.sampled_from(MANIFESTS), st.text() | st.sampled_from(["1", "project = 1"]))
 )
 def test_a_damaged_manifest_proposes_only_known_programs(files):
-    for project in detect(files, files):
-        assert (project.setup or project.test).split()[0] in ("npm", "python3", "make")
+    with suppress(BadInput):
+        for project in detect(files, files):
+            assert (project.setup or project.test).split()[0] in ("npm", "python3", "make")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("package.json", '{\n"a": 1,}'), ("pyproject.toml", "[project]\na =\xa01")]
+)
+def test_a_manifest_that_cannot_be_parsed_is_named_with_its_line(name, text):
+    with pytest.raises(BadInput, match=f"{name} cannot be parsed: .*line 2"):
+        detect([name], {name: text})
 
 
 def test_settings_files_are_told_from_other_ignored_files():

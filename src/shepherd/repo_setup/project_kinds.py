@@ -4,10 +4,11 @@ import json
 import re
 import shlex
 import tomllib
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
+
+from shepherd.domain.errors import BadInput
 
 # The files whose text the rules read.
 MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "setup.cfg", "Makefile", "GNUmakefile")
@@ -39,7 +40,10 @@ class Project(NamedTuple):
 
 
 def detect(paths: Collection[str], texts: Mapping[str, str]) -> list[Project]:
-    """``paths`` are the committed files, and ``texts`` has the content of the `MANIFESTS`."""
+    """``paths`` are the committed files, and ``texts`` has the content of the `MANIFESTS`.
+
+    Raises BadInput if a manifest that the commands depend on cannot be parsed.
+    """
     found = []
     if ".gitmodules" in paths:
         found.append(Project("submodules", "git submodule update --init --recursive", None))
@@ -66,9 +70,8 @@ def _node(paths: Collection[str], texts: Mapping[str, str]) -> Project | None:
         return None
     # With no lock file, npm would write one, and that would land with every agent's work.
     installs = (command for lock, command in _NODE_INSTALLS.items() if lock in paths)
-    setup, script = next(installs, "npm install --no-package-lock"), None
-    with suppress(ValueError, RecursionError):
-        script = _table(json.loads(texts.get("package.json", "")), "scripts").get("test")
+    setup = next(installs, "npm install --no-package-lock")
+    script = _table(_parse(texts, "package.json", json.loads), "scripts").get("test")
     has_tests = isinstance(script, str) and "no test specified" not in script
     return Project("Node", setup, f"{setup.split()[0]} run test" if has_tests else None)
 
@@ -78,9 +81,7 @@ def _python(paths: Collection[str], texts: Mapping[str, str]) -> Project | None:
     for lock, (setup, test) in _PYTHON_MANAGERS.items():
         if lock in paths:
             return Project("Python", setup, test if has_tests else None)
-    pyproject: dict[str, Any] = {}
-    with suppress(tomllib.TOMLDecodeError):
-        pyproject = tomllib.loads(texts.get("pyproject.toml", ""))
+    pyproject = _parse(texts, "pyproject.toml", tomllib.loads)
     wanted = [
         word for path in sorted(paths) if _REQUIREMENTS.fullmatch(path) for word in ("-r", path)
     ]
@@ -109,6 +110,16 @@ def _python(paths: Collection[str], texts: Mapping[str, str]) -> Project | None:
     make = "python3 -m venv .venv && echo '*' > .venv/.gitignore"
     setup = f"{make} && .venv/bin/pip install {shlex.join(wanted)}"
     return Project("Python", setup, ".venv/bin/python -m pytest" if has_tests else None)
+
+
+def _parse(texts: Mapping[str, str], name: str, loads: Callable[[str], object]) -> dict[str, Any]:
+    try:
+        return _table(loads(texts[name])) if name in texts else {}
+    except (ValueError, RecursionError) as error:
+        raise BadInput(
+            f"The committed {name} cannot be parsed: {error}. Commit a fix, or write `setup` and "
+            "`test` into .shepherd.toml yourself."
+        ) from None
 
 
 def _table(data: object, *keys: str) -> dict[str, Any]:
