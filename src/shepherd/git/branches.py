@@ -78,9 +78,27 @@ async def move(repo: Path, branch: str, old: str, new: str, why: str) -> Obstacl
 
 
 async def _checkouts(repo: Path, branch: str) -> list[Path]:
-    entries = (await git.git(repo, "worktree", "list", "--porcelain", "-z")).split("\0\0")
-    matching = (e.split("\0") for e in entries if f"branch refs/heads/{branch}" in e.split("\0"))
-    return [path for e in matching if (path := Path(e[0].removeprefix("worktree "))).is_dir()]
+    listed = await git.git(repo, "worktree", "list", "--porcelain", "-z")
+    found = []
+    for number, entry in enumerate(listed.split("\0\0")):
+        first, *about = entry.split("\0")
+        if f"branch refs/heads/{branch}" in about:
+            path = Path(first.removeprefix("worktree "))
+            found.append(path if number else await _main_checkout(repo, path, branch))
+    return [path for path in found if path.is_dir()]
+
+
+async def _main_checkout(repo: Path, listed: Path, branch: str) -> Path:
+    """git lists the git folder in its place if that is elsewhere, as it is for a submodule."""
+    folders = await git.git(repo, "rev-parse", "--git-dir", "--git-common-dir")
+    if len({(repo / folder).resolve() for folder in folders.split("\n")}) == 1:
+        return repo
+    if top := await git.ask(listed, "rev-parse", "--show-toplevel"):
+        return Path(top)
+    raise ToolFailed(
+        f"{branch} is checked out in the main checkout of {listed}, and git does not record where "
+        'that is. Run `git config core.worktree "$PWD"` in that checkout, then land again.'
+    )
 
 
 async def _blocking_files(checkout: Path, old: str, new: str) -> list[str]:

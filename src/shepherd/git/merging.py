@@ -117,4 +117,5 @@ async def _commit(
 ) -> str:
     listed = [word for parent in parents for word in ("-p", parent)]
     words = f"{message.replace(chr(0), '').strip()}\n".encode(errors="replace")
+    env = env | git.config_variables({"i18n.commitEncoding": "UTF-8"})
     return await git.git(repo, "commit-tree", signing, *listed, tree, stdin=words, env=env)

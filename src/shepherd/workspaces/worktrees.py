@@ -8,11 +8,12 @@ import os
 import shutil
 from collections import defaultdict
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from shepherd.domain.errors import ToolFailed
+from shepherd.domain.errors import ToolFailed, WrongState
 from shepherd.domain.names import BRANCH_PREFIX, first_free, slug
 from shepherd.domain.session import SessionRecord, Snapshot, Workspace
+from shepherd.domain.text import one_line
 from shepherd.git import git, snapshots, worktree_include
 from shepherd.git.checkouts import Checkout, sparse_patterns_in
 from shepherd.home import Home
@@ -28,13 +29,15 @@ class Worktrees:
 
     async def create(self, workspace: Workspace, session_id: str) -> None:
         repo = Path(workspace.repo_path)
+        if await git.ask(repo, "config", "--type=bool", "core.ignoreStat") == "true":
+            raise WrongState(
+                f"{repo} has `core.ignoreStat` on, so git would not notice the agent's edits. "
+                "Run `git config core.ignoreStat false` there, or choose the profile `standard`."
+            )
         async with self._repo_locks[workspace.repo_path]:
             await _add(workspace, "--no-track", "-b", workspace.branch, at=workspace.base_commit)
-        checkout, commit = Checkout(Path(workspace.path)), workspace.base_commit
-        await checkout.check_out("HEAD")
-        # Run the hook that `git worktree add` runs when it checks out the files itself.
-        hook = ("hook", "run", "--ignore-missing", "post-checkout")
-        await checkout.git(*hook, "--", "0" * len(commit), commit, "1")
+        await Checkout(Path(workspace.path)).check_out("HEAD")
+        await _run_post_checkout_hook(workspace)
         workspace.included = await worktree_include.copy_in(repo, Path(workspace.path))
 
     async def discard(self, workspace: Workspace, session_id: str) -> None:
@@ -150,7 +153,13 @@ async def unregister(repo: Path, folder: Path) -> None:
 
 def free_branch(name: str, taken: set[str]) -> str:
     folded = {branch.casefold() for branch in taken}  # Some file systems ignore case.
-    return first_free(BRANCH_PREFIX + slug(name), lambda branch: branch.casefold() in folded)
+    # A ref is a file, so git cannot have both a branch `a` and a branch `a/b`.
+    folders = {str(folder) for branch in folded for folder in PurePosixPath(branch).parents}
+    prefix = BRANCH_PREFIX
+    if prefix.removesuffix("/") in folded:
+        prefix = prefix.replace("/", "-")
+    unusable = folded | folders
+    return first_free(prefix + slug(name), lambda branch: branch.casefold() in unusable)
 
 
 async def admin_folder(repo: Path, dot_git: Path) -> Path:
@@ -169,6 +178,18 @@ async def _add(workspace: Workspace, *options: str, at: str) -> None:
     keys = repo / await git.git(repo, "rev-parse", "--git-path", "git-crypt")
     if keys.is_dir():
         shutil.copytree(keys, await admin_folder(repo, folder / ".git") / "git-crypt")
+
+
+async def _run_post_checkout_hook(workspace: Workspace) -> None:
+    """Run the hook that `git worktree add` runs when it checks out the files itself."""
+    hook, commit = ("hook", "run", "--ignore-missing", "post-checkout"), workspace.base_commit
+    done = await git.attempt(Path(workspace.path), *hook, "--", "0" * len(commit), commit, "1")
+    if done.code != 0:
+        raise ToolFailed(
+            f"The git hook `post-checkout` of {workspace.repo_path} failed in the new worktree, as "
+            "it would after `git worktree add`. Fix the hook and retry. It says: "
+            f"{one_line(done.stderr, 600) or 'nothing'}"
+        )
 
 
 async def _last_commit(workspace: Workspace) -> Snapshot:

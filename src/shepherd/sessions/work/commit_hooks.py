@@ -10,7 +10,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 
 from shepherd.domain.session import SessionRecord
-from shepherd.git import commit_hooks_script, hooks
+from shepherd.git import commit_hooks_script, git, hooks
 from shepherd.sessions.work.scratch import CommandResult, Scratch
 
 # A sandbox does not have Shepherd's files, so the script is passed as text.
@@ -71,4 +71,14 @@ async def run(
         is_valid = report.refusal.hook in installed.for_commits
     else:
         is_valid = bool(report.tree) and len(report.messages) == len(messages)
-    return ran._replace(output=output), report if is_valid else None
+    if not is_valid:
+        return ran._replace(output=output), None
+    report.messages = [await _cleaned_up(installed.repo, text) for text in report.messages]
+    return ran._replace(output=output), report
+
+
+async def _cleaned_up(repo: Path, message: str) -> str:
+    """Drop the comments that hooks add, if `git commit` would. A clone lacks that setting."""
+    if await git.ask(repo, "config", "commit.cleanup") != "strip":
+        return message
+    return await git.git(repo, "stripspace", "--strip-comments", stdin=message.encode()) or message
