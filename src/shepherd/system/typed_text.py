@@ -26,6 +26,12 @@ def decode(data: bytes, where: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def decode_leniently(data: bytes) -> str:
+    """Like `decode`, for another program's file. Bytes that are not valid become U+FFFD."""
+    text: str = webencodings.decode(data, "utf-8", errors="replace")[0]
+    return text
+
+
 def parse_toml(data: bytes, where: str, known_keys: Collection[str] = ()) -> dict[str, Any]:
     text = decode(data, where)
     try:

@@ -142,3 +142,9 @@ def test_no_answer_passes_for_a_dialog_or_a_draft(lines):
     answer = "● Look:\n" + "".join(f"  {part}\n" for line in lines for part in line.split("\n"))
     screen = read_screen(f"{answer}\n{RULE}\n❯\xa0\n{RULE}\n  ? for shortcuts")
     assert (screen.dialog, screen.draft) == (None, "")
+
+
+@pytest.mark.parametrize("name", ["custom_statusline", "usage_limit"])
+@pytest.mark.parametrize("text", ["esc to interrupt", "2 shells", "Usage limit reached", RULE])
+def test_the_users_status_line_says_nothing_about_the_agent(name, text):
+    assert read_screen(text_of(name).replace("custom-status", text)) == read(name)

@@ -5,7 +5,7 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from io import BytesIO
 from itertools import islice
@@ -18,6 +18,7 @@ from shepherd.domain.observations import StatusReport, View
 from shepherd.domain.responses import DialogKind, Json
 from shepherd.providers.claude import jsonl
 from shepherd.providers.claude.config_folder import config_dir as config_dir
+from shepherd.system.typed_text import decode_leniently
 
 _VIEWS: dict[str, View] = {
     "busy": "working",
@@ -189,10 +190,13 @@ def hooks_disabled_by(config: Path, project: Folder) -> Path | None:
     return None
 
 
-def read_object(folder: Folder, name: str) -> Json:
+def read_object(
+    folder: Folder, name: str, decode: Callable[[bytes], str] = decode_leniently
+) -> Json:
+    """Read a JSON file as Claude Code does. One that is missing or broken counts as empty."""
     try:
         with folder.open(name) as file:
-            data = json.loads(file.read(_MAX_OBJECT_BYTES))
+            data = json.loads(decode(file.read(_MAX_OBJECT_BYTES)))
     except (OSError, ValueError, RecursionError):
         return {}
     return data if isinstance(data, dict) else {}

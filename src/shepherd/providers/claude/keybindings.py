@@ -58,15 +58,25 @@ def keys_for(action: Action, config: Folder) -> Keys:
 
 
 def _bindings(config: Folder, context: str) -> dict[Keys, object]:
-    blocks = read_object(config, _FILE).get("bindings")
+    # Claude Code reads this file only as UTF-8, and ignores all of it if one block is malformed.
+    content = read_object(config, _FILE, lambda data: data.decode("utf-8-sig", "replace"))
+    blocks = content.get("bindings")
+    if not (isinstance(blocks, list) and all(map(_is_block, blocks))):
+        return {}
     return {
         keys: name
-        for block in (blocks if isinstance(blocks, list) else [])
-        if isinstance(block, dict) and block.get("context") == context
-        if isinstance(block.get("bindings"), dict)
+        for block in blocks
+        if block["context"] == context
         for chord, name in block["bindings"].items()
         if all(keys := tuple(map(_tmux_key, chord.split()))) and 0 < len(keys) <= _MAX_CHORD_KEYS
     }
+
+
+def _is_block(block: object) -> bool:
+    match block:
+        case {"context": str(), "bindings": dict(bindings)}:
+            return all(isinstance(name, str | None) for name in bindings.values())
+    return False
 
 
 def _tmux_key(keystroke: str) -> str:

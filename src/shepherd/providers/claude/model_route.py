@@ -14,6 +14,7 @@ from shepherd.domain.responses import Json
 from shepherd.providers.claude.config_folder import config_dir, state_file
 from shepherd.providers.claude.files import MANAGED_FILE, MANAGED_FOLDERS, Folder
 from shepherd.providers.claude.model_access import KEY_VARIABLES
+from shepherd.system.typed_text import decode_leniently
 
 LOCAL_SETTINGS = ".claude/settings.local.json"
 PROJECT_SETTINGS = (LOCAL_SETTINGS, ".claude/settings.json")
@@ -123,7 +124,7 @@ def managed_files() -> list[Path]:
 def read_settings(path: Path) -> Json:
     try:
         with Folder(path.parent).open(path.name) as file:
-            settings = json.loads(file.read().strip() or b"{}")
+            settings = json.loads(decode_leniently(file.read()).strip() or "{}")
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, ValueError, RecursionError) as error:

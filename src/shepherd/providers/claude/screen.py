@@ -6,6 +6,7 @@ from the first column. That distinguishes its input box and dialogs from a model
 
 import re
 import textwrap
+from itertools import takewhile
 from zlib import crc32
 
 from shepherd.domain.observations import Dialog, Ending, Screen
@@ -31,6 +32,7 @@ _NUMBERED = re.compile(r"(\s*+)(❯ )?\s*+(\d{1,2})\. (.*)")
 _TICK_BOX = re.compile(r"\[(.)\] ")
 _SPINNER = re.compile(r"[✻✶✳✢✽·*] ")
 _INTERRUPT_HINT = re.compile(r"(?:esc|\+\w{1,9}) to interrupt")
+_MODE_LINE = re.compile(r"  (?:⏸|⏵⏵) ")
 _RETRYING = re.compile(r"retrying in \d|attempt \d+/\d+", re.IGNORECASE)
 # The first is shown before a limit resets, and the second after it.
 _AUTO_CONTINUE = re.compile("Continuing(automatically|shortly)")
@@ -38,6 +40,8 @@ _BACKGROUND = re.compile(r"\d (?:shells?|background tasks?)\b")
 _DURATION = re.compile(r"\S \S+ for \d+[dhms]")
 _LIMIT_NOTE = re.compile(r"^  ⎿\s+(You've hit your .*(?:\n {5}\S.*)*)", re.MULTILINE)
 _LIMIT_MENU_OPTION = "Stop and wait"
+# The second is for a repo whose git folder is apart from its checkout.
+_TRUST_TITLES = ("Trust this repository?", "Trust every worktree listed in this folder")
 _OPENED_FROM = re.compile(r"^ *Opened from .*(?:\n.+)*", re.MULTILINE)
 _TOOL_OF_TITLE = {"Bash command": "Bash", "Edit file": "Edit", "Create file": "Write"}
 
@@ -53,7 +57,7 @@ def dialog_content(text: str) -> str:
 
 def trust_question(dialog_text: str) -> str | None:
     """Return what a repo's trust dialog asks, without the workspace that it was opened from."""
-    is_trust = dialog_text.startswith("Trust this repository?")
+    is_trust = dialog_text.startswith(_TRUST_TITLES)
     return dialog_content(_OPENED_FROM.sub("", dialog_text)) if is_trust else None
 
 
@@ -69,7 +73,7 @@ def read_screen(captured: str) -> Screen:
         last_lines = [line for line in lines if line.strip()][-2:]
         return Screen(message=one_line(" ".join(last_lines)), progress=_progress(lines))
     top, bottom = box
-    above, footer = lines[:top], " ".join(lines[bottom + 1 :])
+    above, footer = lines[:top], _read_footer(lines[bottom + 1 :])
     has_dialog = _DRAFT_BLOCKS_DIALOG in _tail(above) and any(map(_RULE.match, above))
     spinner = _last_spinner(above)
     ending, message = _read_ending(above, footer)
@@ -110,6 +114,16 @@ def _find_box(lines: list[str]) -> tuple[int, int] | None:
     ):
         return rules[-2], rules[-1]
     return None
+
+
+def _read_footer(below: list[str]) -> str:
+    """Return Claude Code's own text below the box, without the user's status line.
+
+    That can say anything. It comes after the warnings, and before the line that names the mode.
+    """
+    mode = max((n for n, line in enumerate(below) if _MODE_LINE.match(line)), default=0)
+    warnings = takewhile(lambda line: line.startswith(("  ⚠", "    ")), below[:mode])
+    return " ".join([*warnings, *below[mode:]])
 
 
 def _read_draft(styled_lines: list[str]) -> str:
