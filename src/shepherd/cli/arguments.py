@@ -28,14 +28,17 @@ def unmarked(word: str) -> str:
     return word.removeprefix(TEXT_MARK)
 
 
-def given_text(words: list[str] | None, file: Path | None) -> str:
+def given_text(words: list[str] | None, file: Path | None, *, may_be_empty: bool = False) -> str:
     if words and file:
         raise BadInput("There is both a text and --file. Give only one.")
     if file:
         try:
-            return decode(file.read_bytes(), str(file))
+            text = decode(file.read_bytes(), str(file))
         except OSError as error:
             raise BadInput(f"Cannot read {file}: {error.strerror}. Check the path.") from None
+        if not (text.strip() or may_be_empty):
+            raise BadInput(f"{file} is empty. Check the path, and that you have saved the file.")
+        return text
     if words == ["-"]:
         return decode(sys.stdin.buffer.read(), "Standard input")
     return " ".join(map(unmarked, words or ()))

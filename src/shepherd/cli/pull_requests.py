@@ -31,7 +31,7 @@ def open_(
     as_json: AsJson = False,
 ) -> None:
     """Push a session's work, uncommitted files too, and open a pull request if none is open."""
-    text, client = given_text([body] if body else None, file), connect()
+    text, client = given_text([body] if body else None, file, may_be_empty=True), connect()
     shell_environment.renew(client, found := client.find(session))
     pull = client.open_pull_request(
         found["id"],
