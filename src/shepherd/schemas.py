@@ -8,7 +8,6 @@ from pydantic.alias_generators import to_camel
 
 from shepherd.domain.text import suggest, well_formed
 from shepherd.domain.validation import COMMIT_ID, ONE_WORD
-from shepherd.domain.validation import broken_rule as broken_rule
 from shepherd.settings import AllowedHost
 
 MAX_TEXT_CHARS = 1_000_000

@@ -133,6 +133,11 @@ async def repo_root(folder: Path) -> Path:
         raise BadInput(
             f"{folder} is not a git repo. Choose one that is, or run `git init` and commit there."
         )
+    if "must be run in a work tree" in done.stderr:
+        raise BadInput(
+            f"{folder} is a bare repo or a git folder, which has no files. Choose a checkout, or "
+            "make one with `git worktree add`."
+        )
     raise BadInput(f"git cannot work in {folder}: {done.stderr}. Choose a checked-out repo.")
 
 

@@ -13,11 +13,11 @@ from shepherd.domain.errors import BadInput, Forbidden
 from shepherd.domain.session import RepoAsks, SessionRecord
 from shepherd.domain.setup_responses import EffectiveValue
 from shepherd.domain.text import suggest, well_formed
+from shepherd.domain.validation import broken_rule
 from shepherd.git import git
 from shepherd.home import Home
-from shepherd.schemas import broken_rule
 from shepherd.settings import Settings
-from shepherd.store import repos
+from shepherd.store import repos, sessions
 from shepherd.store.database import Database
 from shepherd.system.typed_text import parse_toml
 from shepherd.workspaces import repo_config
@@ -149,6 +149,11 @@ class Repos:
         if checkout.is_relative_to(work.workspaces):
             listing = await git.git(checkout, "worktree", "list", "--porcelain")
             repo = Path(listing.split("\n")[0].removeprefix("worktree "))
+            if git.is_gone(repo):  # git names only its own folder, as for a submodule.
+                known = (session.workspace for session in sessions.load_all(self._db))
+                repo = next(
+                    (Path(w.repo_path) for w in known if w and w.path == str(checkout)), repo
+                )
         if well_formed(str(repo)) != str(repo):
             raise BadInput(f"The path {repo} is not UTF-8. Rename that folder.")
         self._check_allowed(repo)
@@ -161,9 +166,9 @@ class Repos:
             )
 
 
-def recent(sessions: Iterable[SessionRecord]) -> list[responses.Repo]:
+def recent(records: Iterable[SessionRecord]) -> list[responses.Repo]:
     """List the repos that sessions were started in and that still exist, the latest first."""
-    used = {Path(s.workspace.repo_path): s.created_at for s in sessions if s.workspace}
+    used = {Path(s.workspace.repo_path): s.created_at for s in records if s.workspace}
     latest = sorted(used.items(), key=lambda item: -item[1])
     return [{"path": str(p), "name": p.name, "lastUsedAt": at} for p, at in latest if p.is_dir()]
 

@@ -84,6 +84,8 @@ def test_work_lands_whatever_the_layout_the_names_and_the_settings(shepherd, lay
     assert yard.git("status", "--porcelain", "--untracked-files=all") == ""
     landed = yard.git("log", "-1", "--encoding=UTF-8", "--format=%ae %B")
     assert landed == "work@example.invalid Café"
+    if profile == "trusted":
+        assert shepherd.start(repo=session["worktreePath"])["repoPath"] == str(yard.repo)
 
 
 def test_a_main_checkout_that_git_cannot_find_is_named_and_then_updated(shepherd):
@@ -113,6 +115,8 @@ def test_a_start_that_git_would_spoil_is_refused_with_its_cause(yard):
     git_hook(yard.repo / ".git/hooks/post-checkout", "echo 'No licence' >&2; exit 1")
     with pytest.raises(ApiError, match=r"The git hook `post-checkout` .* No licence"):
         yard.shepherd.start()
+    with pytest.raises(ApiError, match="bare repo or a git folder"):
+        yard.shepherd.start(repo=yard.repo / ".git")
     yard.git("config", "core.ignoreStat", "true")
     with pytest.raises(ApiError, match=r"git config core\.ignoreStat false"):
         yard.shepherd.start()
