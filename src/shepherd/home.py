@@ -44,6 +44,7 @@ class Home:
         self.log_file = path / "server.log"
         self.runs = path / "runs"
         self.environments = path / "environments"
+        self.ssh_agent_file = path / "ssh-agent"
         self._work_link = path / "work"
 
     @classmethod
@@ -76,11 +77,12 @@ class Home:
         """With a space in the path, Claude Code asks about plain commands, and builds fail."""
         name = hashlib.sha256(bytes(self.path)).hexdigest()[:8]
         target = Path.home().resolve() / ".shepherd-work" / name
+        self.create()
         if has_space(self.path) and not has_space(target) and not self._work_link.is_symlink():
             with suppress(OSError):  # `shepherd doctor` then warns of the space.
                 target.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self._work_link.symlink_to(target)
-        self.create()
+            self.create()
 
     def create(self) -> None:
         try:

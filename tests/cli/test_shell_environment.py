@@ -92,6 +92,7 @@ def test_a_landing_has_its_projects_author_and_tests_and_the_newest_ssh_agent(st
     stage.cli("stop")
 
     with ssh_agent(stage, "second", key) as login:
+        stage.cli("resume", session["name"], cwd=other, code=1)  # A shell without B's variables.
         stage.cli("land", session["name"], env=OF_A | login)
 
     assert stage.git(other, "log", "-1", "--format=%ae") == "b@example.invalid"
@@ -106,7 +107,10 @@ def test_a_resume_takes_the_new_shell_and_keeps_the_conversation(stage, other):
     changed = {"DATABASE_URL": "changed", "CLAUDE_CONFIG_DIR": str(stage.folder / "elsewhere")}
     stage.cli("restore", session["name"], cwd=other, env=changed)
 
-    assert stage.run_in(session, "echo $DATABASE_URL $GIT_AUTHOR_EMAIL") == "changed\n"
+    assert (
+        stage.run_in(session, "echo $DATABASE_URL $GIT_AUTHOR_EMAIL")
+        == "changed b@example.invalid\n"
+    )
     assert stage.fresh(session)["claudeSessionId"] == conversation
 
 

@@ -50,6 +50,8 @@ def test_a_task_keeps_its_sub_folder_and_one_that_the_base_lacks_is_named(shephe
 
 
 def test_new_workspaces_avoid_a_space_and_existing_ones_stay(stage):
+    first = {"SHEPHERD_HOME": str(stage.folder / "not made yet")}
+    assert ".shepherd-work" in stage.cli("doctor", env=first)
     stage.home = Home(stage.folder / "Application Support/shepherd")
     stage.home.create()
     (link := stage.home.path / "work").symlink_to(stage.home.path)  # As an earlier release did.

@@ -1,5 +1,6 @@
 """Reaches the server, starting it in the background if need be."""
 
+import os
 import sys
 import time
 from pathlib import Path
@@ -8,6 +9,7 @@ from shepherd.cli import progress
 from shepherd.cli.terminal_client import TerminalClient
 from shepherd.domain import responses
 from shepherd.home import Home
+from shepherd.system import ssh_agent
 
 
 def connect() -> TerminalClient:
@@ -23,6 +25,8 @@ def connect() -> TerminalClient:
             "upgrade. Agents keep working, and the next command starts the new server.",
             file=sys.stderr,
         )
+    if client.is_local:
+        ssh_agent.note(os.environ, client.home.ssh_agent_file)
     return client
 
 

@@ -163,7 +163,7 @@ def session_row(session: responses.Session, mark: str = "") -> tuple[tuple[str, 
     if session["exitCode"]:
         remarks.append(f"exit code {session['exitCode']}")
     words = [f"[{remark}]" for remark in remarks]
-    words += [text for text in (session["activity"], session["statusNote"]) if text]
+    words += _activity_and_note(session)
     changes = counted(count, "file") if (count := session["changedFiles"] or 0) else "-"
     return (
         (label_of(session), "dim"),
@@ -175,3 +175,9 @@ def session_row(session: responses.Session, mark: str = "") -> tuple[tuple[str, 
         (mark, "green") if mark else (changes, ""),
         (" ".join(words), ""),
     )
+
+
+def _activity_and_note(session: responses.Session) -> list[str]:
+    """An ended agent's activity may be the start of its note."""
+    activity, note = session["activity"] or "", session["statusNote"] or ""
+    return list(filter(None, [note] if note.startswith(activity.rstrip("…")) else [activity, note]))

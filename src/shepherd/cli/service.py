@@ -62,8 +62,9 @@ def install(
         say(advice)
     if _TEMPORARY_SOCKET.search(kept.get("SSH_AUTH_SOCK", "")):
         say(
-            "Your ssh-agent's socket ends with this login. To push and sign after that, install "
-            "the service again, or first start an agent at a fixed path with `ssh-agent -a PATH`."
+            "Your ssh-agent's socket ends with this login. To push and sign after that, run a "
+            "`shepherd` command in the new login, or first start an agent at a fixed path with "
+            "`ssh-agent -a PATH`."
         )
 
 

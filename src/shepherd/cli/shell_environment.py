@@ -22,14 +22,12 @@ def for_start(client: Client, repo: Path) -> dict[str, str] | None:
 
 
 def renew(client: Client, session: responses.Session) -> None:
-    """A shell in the session's repo gives all of its variables. Any other gives only its login."""
-    if not client.is_local or session["external"]:
-        return
+    """Add this shell's variables to the session's, if the shell is in the session's repo."""
     project = variables.project_of(os.environ)
-    is_whole = project is not None and str(project) == session["repoPath"]
-    names = os.environ.keys() if is_whole else os.environ.keys() & {"HOME", *variables.OF_LOGIN}
+    if not (client.is_local and project) or str(project) != session["repoPath"]:
+        return
     try:
-        client.set_environment(session["id"], {n: os.environ[n] for n in names}, merge=not is_whole)
+        client.set_environment(session["id"], os.environ, merge=True)
     except ApiError as error:
         if error.status not in (404, 405):  # A server from before an upgrade lacks the route.
             raise

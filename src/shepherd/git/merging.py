@@ -104,6 +104,7 @@ async def commit_as_user(repo: Path, tree: str, parents: Sequence[str], message:
         raise ToolFailed(
             "Your repo signs its commits (`commit.gpgSign`), and git could not make a signed one. "
             "Shepherd cannot type a passphrase, so unlock your key in gpg-agent or ssh-agent. "
+            "If you have a new ssh-agent, run any `shepherd` command in a shell that has it. "
             f"{error}"
         ) from None
 

@@ -11,7 +11,6 @@ import time
 import uuid
 from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager
-from typing import NamedTuple
 
 from shepherd.domain.errors import StorageFailed
 from shepherd.domain.session import SessionRecord
@@ -21,17 +20,12 @@ from shepherd.providers.claude.command import agent_environment
 from shepherd.providers.claude.config_folder import CONFIG_VARIABLE
 from shepherd.providers.claude.model_route import is_routing
 from shepherd.settings import SERVER_SECRETS, Settings
-from shepherd.system import process_marks
+from shepherd.system import process_marks, ssh_agent
 from shepherd.system.files import write_private
 
 # A server that was started on purpose supplies these to an agent whose shell lacks them.
 _FOR_CLAUDE = re.compile(r"ANTHROPIC_|CLAUDE_|DISABLE_|SSL_CERT_|NODE_EXTRA_CA|(?i:\w+_PROXY$)")
 _UNUSED_FOR_S = 3_600  # A file is written before the record that refers to it.
-
-
-class _Stored(NamedTuple):
-    variables: dict[str, str]
-    is_whole: bool  # Otherwise these are changes to the server's own.
 
 
 class Environments:
@@ -40,6 +34,7 @@ class Environments:
     ) -> None:
         """``on_demand`` says that a command started this server, from some project's shell."""
         self._folder, self._settings, self._token = home.environments, settings, operator_token
+        self._ssh_agent_file = home.ssh_agent_file
         self.own = self._without_secrets(os.environ)
         self._defaults = {k: v for k, v in self.own.items() if _FOR_CLAUDE.match(k)}
         if on_demand:
@@ -49,29 +44,24 @@ class Environments:
         """Keep a shell's variables and return their key, or None if the server's own apply."""
         if shell is None or self._is_foreign(shell):
             return None
-        return self._write(_Stored(self._cleaned(shell), is_whole=True))
+        return self._write(self._cleaned(shell))
 
-    def renew(self, session: SessionRecord, shell: Mapping[str, str], *, is_whole: bool) -> None:
-        """Replace the session's variables, or else change only those given. The caller saves it."""
+    def renew(self, session: SessionRecord, shell: Mapping[str, str], *, merge: bool) -> None:
+        """Replace the session's variables, or add to them. The caller saves the session."""
         if self._is_foreign(shell):
             return
         stored, given = self._read(session.environment), self._cleaned(shell)
-        if is_whole:
-            given.pop(CONFIG_VARIABLE, None)  # The conversation stays in the folder that it is in.
-            if folder := self.of_key(session.environment).get(CONFIG_VARIABLE):
-                given[CONFIG_VARIABLE] = folder
-        new = _Stored(given if is_whole else stored.variables | given, is_whole or stored.is_whole)
+        new = _layered(self.own if stored is None else stored, given) if merge else given
+        new.pop(CONFIG_VARIABLE, None)  # The conversation stays in the folder that it is in.
+        if folder := self.of_key(session.environment).get(CONFIG_VARIABLE):
+            new[CONFIG_VARIABLE] = folder
         if new != stored:
             session.environment = self._write(new)
 
     def of_key(self, key: str | None) -> dict[str, str]:
         stored = self._read(key)
-        if not stored.is_whole:
-            return self.own | stored.variables
-        # One side's key must never be sent to the other side's address.
-        has_route = any(map(is_routing, stored.variables))
-        defaults = {k: v for k, v in self._defaults.items() if not (has_route and is_routing(k))}
-        return defaults | stored.variables
+        env = self.own if stored is None else _layered(self._defaults, stored)
+        return ssh_agent.with_live_agent(env, self._ssh_agent_file)
 
     def of(self, session: SessionRecord) -> dict[str, str]:
         """Return the variables for the session's commands. A sandbox starts from the server's."""
@@ -80,7 +70,7 @@ class Environments:
     def for_git(self, key: str | None) -> AbstractContextManager[None]:
         """During the block, git has that shell's author, signing agent and programs."""
         if key is None:
-            return git.running_with(os.environ)
+            return git.running_with(ssh_agent.with_live_agent(os.environ, self._ssh_agent_file))
         env = self.of_key(key)
         # A relative entry would find programs among an agent's files.
         folders = filter(os.path.isabs, env.get("PATH", os.defpath).split(os.pathsep))
@@ -108,22 +98,27 @@ class Environments:
             if not (self._settings.nomad and name.startswith("NOMAD_"))
         }
 
-    def _read(self, key: str | None) -> _Stored:
+    def _read(self, key: str | None) -> dict[str, str] | None:
         """A session that was recovered from a backup may have no file."""
         try:
-            stored = key and json.loads((self._folder / f"{key}.json").read_bytes())
+            return dict(json.loads((self._folder / f"{key}.json").read_bytes())) if key else None
         except FileNotFoundError:
-            stored = None
-        return _Stored(**stored) if stored else _Stored({}, is_whole=False)
+            return None
 
-    def _write(self, stored: _Stored) -> str:
+    def _write(self, variables: dict[str, str]) -> str:
         key = str(uuid.uuid4())
         try:
             self._folder.mkdir(mode=0o700, exist_ok=True)
-            data = json.dumps(stored._asdict()).encode()
+            data = json.dumps(variables).encode()
             write_private(self._folder / f"{key}.json", data, durable=True)
         except OSError as error:
             raise StorageFailed(
                 f"Cannot write in {self._folder}: {error.strerror}. Check the space there."
             ) from None
         return key
+
+
+def _layered(below: Mapping[str, str], above: Mapping[str, str]) -> dict[str, str]:
+    """Combine two sets of variables. One's model key must never go to the other's address."""
+    has_route = any(map(is_routing, above))
+    return {**{k: v for k, v in below.items() if not (has_route and is_routing(k))}, **above}

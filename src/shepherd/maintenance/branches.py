@@ -68,7 +68,7 @@ class BranchCleaner:
                 "repoPath": str(repo),
                 "branch": branch,
                 "commit": tip,
-                "reason": why_keep or f"{session.name} is archived, and has no work to land.",
+                "reason": why_keep or f"{session.name} is archived, and any work has landed.",
             }
             (result["keep"] if why_keep else result["remove"]).append(item)
         return result

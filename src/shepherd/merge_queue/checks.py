@@ -108,6 +108,8 @@ class Checks:
         else:
             found = f"It also refuses an empty commit on {branch}"
             remedy = "If it needs installed packages, have the repo's `setup` install them."
+            if self._session.sandboxed:
+                remedy += " SHEPHERD_SANDBOX_MOUNTS gives a sandbox more of your tools."
         if self._session.sandboxed:
             found += f" in the `{self._session.sandbox_profile}` sandbox"
         return f"{found}, so the work is not sent back to the agent. {remedy}"

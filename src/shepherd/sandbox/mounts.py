@@ -19,6 +19,7 @@ TOOLCHAINS = (
 _BESIDE_BIN = ("bin", "lib", "lib64", "libexec", "include", "pkg", "pyvenv.cfg")
 _PROGRAMS = (
     "git", "git-lfs", "node", "npm", "npx", "python", "python3", "pip", "uv", "cargo", "go", "bash",
+    "pre-commit", "prek", "lefthook",
 )  # fmt: skip
 _MAX_LINKS = 40
 

@@ -173,7 +173,7 @@ class Sessions:
 
     async def set_environment(self, session: SessionRecord, new: NewEnvironment) -> None:
         """The variables apply to git from now on, and to the agent from its next run."""
-        self._environments.renew(session, new.env, is_whole=not new.merge)
+        self._environments.renew(session, new.env, merge=new.merge)
         self._registry.save(session)
         await self._db.committed()
 

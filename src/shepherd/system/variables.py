@@ -7,8 +7,8 @@ from pathlib import Path
 
 # Python reads these before any code runs.
 FOR_PYTHON = ("PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH", "LANG", "LC_ALL")
-# These lead to the user's ssh-agent, keyring and screen, and change with each login.
-OF_LOGIN = (
+# These lead to the user's ssh-agent, keyring and screen.
+_OF_LOGIN = (
     "SSH_AUTH_SOCK", "GPG_TTY", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "DISPLAY",
     "WAYLAND_DISPLAY", "XAUTHORITY",
 )  # fmt: skip
@@ -54,7 +54,7 @@ def without_project(
 
     A folder of that project stays on PATH only if one of the ``programs`` is found there.
     """
-    kept = needed_by_server(env, {*asked, *FOR_PYTHON, *OF_LOGIN, *TOOLCHAIN_PATHS, *_OF_USER})
+    kept = needed_by_server(env, {*asked, *FOR_PYTHON, *_OF_LOGIN, *TOOLCHAIN_PATHS, *_OF_USER})
     owned = [path for path in (project_of(env), env.get("VIRTUAL_ENV")) if path]
     found = (shutil.which(name, path=env.get("PATH")) for name in programs)
     needed = {Path(program).parent for program in found if program}
