@@ -164,7 +164,7 @@ def test_a_start_that_a_crash_cuts_short_is_taken_back(shepherd):
     with pytest.raises(ServerUnreachable):
         shepherd.start(name="half-made")
     shepherd.server.wait()
-    eventually(shepherd.own_processes, equals=[])
+    eventually(lambda: [p for p in shepherd.own_processes() if "tmux" not in p.name()], equals=[])
     assert "shepherd/half-made" in shepherd.git(shepherd.repo, "branch")
 
     shepherd.serve()
@@ -172,3 +172,4 @@ def test_a_start_that_a_crash_cuts_short_is_taken_back(shepherd):
     assert shepherd.client.sessions(archived=True) == []
     assert shepherd.git(shepherd.repo, "branch") == "* main"
     assert list(shepherd.home.work.workspaces.iterdir()) == []
+    assert shepherd.tmux("list-panes", "-a") == ""

@@ -19,6 +19,7 @@ def test_a_corrected_setup_runs_again_and_the_agent_gets_its_flags(shepherd, yar
         "new", "--name", "ann", *flags, "--agent-arg=--add-dir", "--agent-arg=/usr", "Hi there"
     )
     session = shepherd.reaches(shepherd.client.find("ann"), "done/exited")
+    assert session["setupFailed"]
 
     yard.configure(setup="")
     yard.commit({".shepherd.toml": 'setup = "touch planted"'})
@@ -30,7 +31,7 @@ def test_a_corrected_setup_runs_again_and_the_agent_gets_its_flags(shepherd, yar
 
     asked = shepherd.request_of(session)  # Claude Code asks whether to trust the added folder.
     shepherd.client.answer(asked["id"], option="Yes, add it")
-    shepherd.reaches(session, "done/finished")
+    assert not shepherd.reaches(session, "done/finished")["setupFailed"]
     assert Path(session["worktreePath"], "ready").exists()
     assert shepherd.prompts(session) == ["Hi there"]
     assert shepherd.model_heard("Speak like a sheep.")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from shepherd.cli import answering, shell_environment
+from shepherd.cli import shell_environment
 from shepherd.cli.arguments import AsJson, FromFile, Repo, SessionName, Words, given_text
 from shepherd.cli.connection import connect, connect_to_session
 from shepherd.cli.messages import say_outcome, wait_for_outcome
@@ -41,6 +41,8 @@ def new(
     for warning in client.start_warnings(repo, flags.base_branch):
         say(warning)
     if session["status"] == "blocked":
+        from shepherd.cli import answering  # Only now, so that the agent starts sooner.
+
         answering.offer(client, [r for r in client.requests() if r["sessionId"] == session["id"]])
     else:
         say(f"Follow it with `shepherd ls --watch` or `shepherd attach {quoted(session['name'])}`.")

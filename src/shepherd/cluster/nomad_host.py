@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -69,6 +70,9 @@ class NomadHost:
     def transcripts_dir(self, session: SessionRecord) -> Path:
         return self.claude_config_dir(session) / "projects/node"
 
+    def preparing(self, session: SessionRecord) -> AbstractAsyncContextManager[None]:
+        return nullcontext()
+
     async def start(self, session: SessionRecord, spec: LaunchSpec) -> None:
         fields = msgspec.structs.asdict(msgspec.structs.replace(spec, env={}))
         await self.link_of(session).execute(wire.Start(fields, session.allowed_hosts))
@@ -82,7 +86,7 @@ class NomadHost:
     async def clear(self, session: SessionRecord) -> str:
         return self._last_screen(session)
 
-    def forget(self, session: SessionRecord) -> None:
+    async def forget(self, session: SessionRecord) -> None:
         shutil.rmtree(self._home.runs / session.id, ignore_errors=True)
 
     def report(self, session: SessionRecord) -> StatusReport | None:

@@ -2,6 +2,9 @@
 
 from shepherd.domain.text import well_formed
 
+# Starts the note of a session whose set-up has failed. Sidecars of every release write it.
+SETUP_FAILED = "The set-up command failed"
+
 
 class ShepherdError(Exception):
     """``status`` is the HTTP status. ``detail`` has the remedy if the message must not vary."""

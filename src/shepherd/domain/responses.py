@@ -105,6 +105,7 @@ class Session(Created):
     costUsd: float | None
     contextPct: float | None
     exitCode: int | None
+    setupFailed: bool
     snapshot: str | None
     seen: str | None
     changedFiles: int | None

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from shepherd.domain import responses
 from shepherd.domain.build_queue import BuildQueue
-from shepherd.domain.errors import RepoGone, WrongState
+from shepherd.domain.errors import SETUP_FAILED, RepoGone, WrongState
 from shepherd.domain.placements import Needs, Placement
 from shepherd.domain.reviews import Review
 from shepherd.domain.send_backs import SendBack, Sender
@@ -303,6 +303,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "costUsd": self.cost_usd,
             "contextPct": self.context_pct,
             "exitCode": state.exit_code,
+            "setupFailed": state.ended and (state.message or "").startswith(SETUP_FAILED),
             "snapshot": self.snapshot.commit if self.snapshot else None,
             "seen": self.seen,
             "changedFiles": self.changed_files,

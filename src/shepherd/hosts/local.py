@@ -3,10 +3,10 @@
 import asyncio
 import shutil
 import time
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import psutil
 
@@ -39,12 +39,18 @@ class _CachedScreen(NamedTuple):
     screen: Screen
 
 
+class _EarlySidecar(NamedTuple):
+    pane: asyncio.Task[None]
+    promise: BinaryIO
+
+
 class LocalHost:
     is_remote = False
 
     def __init__(self, home: Home, sandboxes: Sandboxes) -> None:
         self._home, self._sandboxes = home, sandboxes
         self._tmux = Tmux(home.path)
+        self._early: dict[str, _EarlySidecar] = {}
         self._screen_cache: dict[str, _CachedScreen] = {}
         self._status_files: dict[str, files.StatusFile] = {}
         self._searched_at: dict[str, float] = {}
@@ -56,6 +62,19 @@ class LocalHost:
     def claude_config_dir(self, session: SessionRecord) -> Path | None:
         return self._sandboxes.config_dir(session) if session.sandboxed else None
 
+    @asynccontextmanager
+    async def preparing(self, session: SessionRecord) -> AsyncIterator[None]:
+        """Start the sidecar now, so that it loads while the workspace is being checked out."""
+        with self._folder(session).promise_spec() as promise:
+            pane = asyncio.create_task(self._open_pane(session))
+            self._early[session.id] = _EarlySidecar(pane, promise)
+            try:
+                yield
+            finally:
+                if self._early.pop(session.id, None):
+                    with suppress(ToolFailed):
+                        await pane
+
     async def start(self, session: SessionRecord, spec: LaunchSpec) -> None:
         folder = self._folder(session)
         if session.sandboxed:
@@ -66,10 +85,10 @@ class LocalHost:
         spec.env |= {"TERM": "tmux-256color", "COLORTERM": "truecolor", **display.VARIABLES}
         spec.home = None if spec.ingress_url else str(self._home.path)
         folder.write_spec(spec)
+        if early := self._early.pop(session.id, None):
+            early.promise.close()
         try:
-            await self._tmux.start(
-                session.id, folder.sidecar_argv(), guard_clipboard=session.sandboxed
-            )
+            await (early.pane if early else self._open_pane(session))
         except ToolFailed:
             if folder.withdraw_spec():  # Otherwise tmux started the sidecar despite the error.
                 raise
@@ -113,7 +132,9 @@ class LocalHost:
             cache.pop(session.id, None)
         return text
 
-    def forget(self, session: SessionRecord) -> None:
+    async def forget(self, session: SessionRecord) -> None:
+        with suppress(ToolFailed):  # Polling removes the pane later.
+            await self._tmux.kill(session.id)
         shutil.rmtree(self._folder(session).path, ignore_errors=True)
 
     def report(self, session: SessionRecord) -> StatusReport | None:
@@ -221,6 +242,10 @@ class LocalHost:
 
     def _folder(self, session: SessionRecord) -> RunFolder:
         return RunFolder(self._home.runs / session.id)
+
+    async def _open_pane(self, session: SessionRecord) -> None:
+        argv = self._folder(session).sidecar_argv()
+        await self._tmux.start(session.id, argv, guard_clipboard=session.sandboxed)
 
     def _is_probing(self, session: SessionRecord) -> bool:
         if session.id in self._status_files:  # A status file is cached only once the probe is over.

@@ -1,6 +1,7 @@
 """The interface of a host, which is a place where agents run."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -38,6 +39,9 @@ class Host(Protocol):
     def claude_config_dir(self, session: SessionRecord) -> Path | None:
         """Return the agent's private config folder, or None if it shares the user's."""
 
+    def preparing(self, session: SessionRecord) -> AbstractAsyncContextManager[None]:
+        """Get ready during the block for a first `start`. If none comes, call `forget`."""
+
     async def start(self, session: SessionRecord, spec: LaunchSpec) -> None:
         """Start a sidecar. Raises ToolFailed, leaving nothing running."""
 
@@ -50,7 +54,7 @@ class Host(Protocol):
     async def clear(self, session: SessionRecord) -> str:
         """Clean up after an ended run whose spool is stored, and return its last screen."""
 
-    def forget(self, session: SessionRecord) -> None:
+    async def forget(self, session: SessionRecord) -> None:
         """Remove every trace of a session that never started."""
 
     def report(self, session: SessionRecord) -> StatusReport | None:

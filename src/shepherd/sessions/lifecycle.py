@@ -73,9 +73,12 @@ class Sessions:
             idempotency.note_created(session.id)
             await self._db.committed()
             try:
-                await self._workspaces.create(session)
-                if not session.asks:
-                    await self._launcher.launch(session)
+                if session.asks:
+                    await self._workspaces.create(session)
+                else:
+                    async with self._hosts.of(session).preparing(session):
+                        await self._workspaces.create(session)
+                        await self._launcher.launch(session)
             except Exception:
                 await self.abandon(session)
                 raise
@@ -120,7 +123,7 @@ class Sessions:
     async def abandon(self, session: SessionRecord) -> None:
         """Undo a start that failed, or that a crash cut short before any agent ran."""
         await self._workspaces.discard(session)
-        self._hosts.of(session).forget(session)
+        await self._hosts.of(session).forget(session)
         self._registry.remove(session)
 
     async def recover_start(self, session: SessionRecord) -> None:

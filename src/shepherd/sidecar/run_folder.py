@@ -1,8 +1,11 @@
 """The folder through which a sidecar is started, found and read after its death."""
 
+import fcntl
 import json
 import sys
+from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 from msgspec import Struct
@@ -81,6 +84,7 @@ class RunFolder:
         self.images = path / "images"
         self.relay = path / "relay.py"
         self._spec = path / "launch.json"
+        self._spec_lock = path / "launch.lock"
         self._processes = path / "processes.json"
 
     def spool(self, run: int) -> Path:
@@ -95,6 +99,13 @@ class RunFolder:
         write_private(self.relay, overlay.RELAY.read_bytes())
         return overlay.relay_program(self.relay)
 
+    def promise_spec(self) -> BinaryIO:
+        """Make a sidecar wait for its spec until the result is closed, or this process has died."""
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file = self._spec_lock.open("wb")
+        fcntl.flock(file, fcntl.LOCK_EX)
+        return file
+
     def write_spec(self, spec: LaunchSpec) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.clear()
@@ -104,6 +115,8 @@ class RunFolder:
 
     def take_spec(self) -> LaunchSpec:
         """Read the spec and delete it, since it holds secrets."""
+        with suppress(FileNotFoundError), self._spec_lock.open("rb") as promise:
+            fcntl.flock(promise, fcntl.LOCK_SH)
         fields = json.loads(self._spec.read_bytes())
         self._spec.unlink()
         sandbox = fields.pop("sandbox")

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import msgspec
 
+from shepherd.domain.errors import SETUP_FAILED
 from shepherd.domain.text import visible
 from shepherd.providers.claude import hook_probe
 from shepherd.providers.claude.config_folder import config_dir
@@ -119,7 +120,7 @@ class Runner:
             return None
         return Exit(
             code,
-            message=f"The set-up command failed with exit code {code}. `shepherd screen` shows "
+            message=f"{SETUP_FAILED} with exit code {code}. `shepherd screen` shows "
             "its output. `shepherd resume --setup` runs it again, and `shepherd resume` skips it.",
         )
 
