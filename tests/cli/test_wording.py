@@ -4,9 +4,9 @@ import pytest
 from pydantic import ValidationError
 
 from shepherd.backlog.schemas import NewTask
+from shepherd.domain.validation import broken_rule
 from shepherd.forges.schemas import NewPullRequest
 from shepherd.review.schemas import NewComments, Seen
-from shepherd.schemas import broken_rule
 from shepherd.workspaces.schemas import RepoConfig
 
 
