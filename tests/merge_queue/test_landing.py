@@ -210,6 +210,31 @@ def test_a_sandboxed_sessions_tests_run_in_the_sandbox_and_its_hooks_never_run(s
     assert not escaped.exists()
     assert yard.leftovers() == []
 
+    fetch = "import urllib.request as web; web.urlopen('http://packages.invalid')"
+    yard.configure(test=f'{PYTHON} -c "{fetch}"')
+    write(session, {"more.txt": "More\n"})
+    assert "A host was refused" in yard.land(session, "failed")["note"]
+    asked = [r["input"]["host"] for r in shepherd.requests_of(session) if r["kind"] == "host"]
+    assert asked == ["packages.invalid"]
+
+
+def test_a_retried_landing_does_not_overtake_one_that_is_under_way(shepherd, yard):
+    yard.configure(test=f"if [ -e second.txt ]; then {gate('second')}; fi")
+    first, second = (shepherd.reaches(shepherd.start(), "idle/ready") for _ in range(2))
+    write(first, {"first.txt": "1\n"})
+    write(second, {"second.txt": "2\n"})
+    write(yard.repo, {"first.txt": "In the way\n"})
+    held = yard.land(first, "waiting")
+    under_way = yard.land(second, "testing", message="Second")
+
+    write(yard.repo, {"first.txt": None})
+    shepherd.client.answer(shepherd.request_of(first)["id"], "allow")
+    shepherd.open_gate("second")
+
+    yard.reaches(under_way, "landed")
+    yard.reaches(held, "landed")
+    assert yard.git("log", "-1", "--format=%s", "main~1") == "Second"
+
 
 def test_backlog_tasks_land_by_themselves_and_the_next_starts_from_the_result(shepherd, yard):
     shepherd.allow_all_commands()

@@ -87,3 +87,6 @@ def test_a_start_says_what_the_agent_does_not_get(shepherd, yard):
     assert "does not get your uncommitted changes to README.md." in said
     assert ".shepherd.toml do not apply until you commit them." in said
     assert ["--onto" in each for each in client.start_warnings(repo, "origin/main")] == [True]
+    yard.git("branch", "older")
+    yard.commit({".shepherd.toml": 'setup = "true"\n'})
+    assert "older has no .shepherd.toml" in client.start_warnings(repo, "older")[0]

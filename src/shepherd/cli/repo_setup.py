@@ -64,7 +64,7 @@ def init(
         say("Nothing was written.")
     elif files := " ".join(client.write_setup(repo, chosen)):
         say(f"Wrote {files}. The commands apply once committed, so run this at the repo's root:")
-        say(f'  git add {files} && git commit -m "Set up Shepherd" {files}')
+        say(f"  git add {files} && git commit {files}")
     else:
         say("The repo's files already have all of that.")
 

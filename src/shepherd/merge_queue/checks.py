@@ -112,6 +112,8 @@ class Checks:
                 remedy += " SHEPHERD_SANDBOX_MOUNTS gives a sandbox more of your tools."
         if self._session.sandboxed:
             found += f" in the `{self._session.sandbox_profile}` sandbox"
+        if any(request.kind == "host" for request in self._session.state.all_requests):
+            remedy = f"A host was refused, so answer that request first. {remedy}"
         return f"{found}, so the work is not sent back to the agent. {remedy}"
 
     async def _make(self, draft: Draft) -> str:

@@ -292,9 +292,12 @@ class Landings:
             advice = await self._merge_advice.advice(session)
         except ShepherdError:  # For example, the session's node is unreachable.
             advice = ""
-        output = landings.output_of(self._db, landing.id)[-_SENT_OUTPUT_CHARS:].strip()
+        whole = landings.output_of(self._db, landing.id)
+        output = whole[-_SENT_OUTPUT_CHARS:].strip()
         parts = [f"Your work did not land on {landing.base_branch}. {why}"]
         parts += [f"The output ends with:\n{fenced(output)}"] if output else []
+        if len(whole) > _SENT_OUTPUT_CHARS:
+            parts.append("The failure may come earlier, so run the command yourself to see it all.")
         if landing.refused_by in hooks.MESSAGE_HOOKS:
             parts.append(
                 "The message is built from your commits. Commit all of your work, and give each "

@@ -85,7 +85,7 @@ class MergeWorker:
             for landing in self._landings.all.values()
             if landing.is_active and (landing.repo_path, landing.base_branch) == key
         ]:
-            if landing := next(filter(is_due, queue), None):
+            if landing := min(filter(is_due, queue), key=_place_in_queue, default=None):
                 await self._guarded_step(landing)
                 checked_at[landing.id] = time.monotonic()
             else:
@@ -295,7 +295,7 @@ class MergeWorker:
                 "Yes, and remember until it changes",
                 "No, do not land it",
             )
-            note = f"It waits for your consent to the repo's {what} command. See `shepherd answer`."
+            note = f"It waits for your consent to the repo's {what} command."
             self._advance(landing, state="waiting", note=note, asks=rules.asks, passed=False)
 
     async def _awaits_consent(self, session: SessionRecord) -> bool:
@@ -317,6 +317,11 @@ class MergeWorker:
     def _advance(self, landing: Landing, **fields: object) -> None:
         if landing.is_active:  # Otherwise it was cancelled in the meantime.
             self._landings.update(landing, **fields)
+
+
+def _place_in_queue(landing: Landing) -> tuple[bool, int]:
+    """One that is under way ends first, and one that was sent back has lost its place."""
+    return landing.state != "testing", max(landing.created_at, landing.sent_back_at)
 
 
 async def _hook_obstacle(

@@ -27,7 +27,7 @@ async def _about_branch(base: Base) -> list[str]:
     if not await git.commit_of(repo, ref):
         return [
             f"{name} is not a local branch, so the work has nowhere to land until you choose one "
-            "with `shepherd land --onto BRANCH`."
+            "in the Land dialog or with `shepherd land --onto BRANCH`."
         ]
     upstream = await git.ask(repo, "for-each-ref", "--format=%(upstream)", ref)
     behind = upstream and await git.ask(repo, "rev-list", "--count", f"{ref}..{upstream}")
@@ -40,13 +40,20 @@ async def _about_branch(base: Base) -> list[str]:
 
 async def _about_checkout(base: Base) -> list[str]:
     if await git.commit_of(base.repo, "HEAD") != base.commit:
-        return []
+        return await _about_missing_config(base)
     changed, warnings = await _changed_files(base.repo), []
     if others := [path for path in changed if path != CONFIG_FILE]:
         warnings.append(f"The agent does not get your uncommitted changes to {listing(others, 3)}.")
     if CONFIG_FILE in changed:
         warnings.append(f"Your changes to {CONFIG_FILE} do not apply until you commit them.")
     return warnings
+
+
+async def _about_missing_config(base: Base) -> list[str]:
+    ours, theirs = [await git.file_at(base.repo, at, CONFIG_FILE) for at in ("HEAD", base.commit)]
+    if ours is None or theirs is not None:
+        return []
+    return [f"{one_line(base.branch)} has no {CONFIG_FILE}, so that file's set-up does not run."]
 
 
 async def _changed_files(checkout: Path) -> list[str]:

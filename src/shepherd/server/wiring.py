@@ -156,7 +156,7 @@ class Services:
         self._reconciler = Reconciler(
             db, events, background, registry, sessions, workspaces, spools, ingest
         )
-        self._scratch = scratch = Scratch(home, workspaces, sandboxes, environments)
+        self._scratch = scratch = Scratch(home, workspaces, sandboxes, environments, network)
         merge_advice = MergeAdvice(work, workspaces)
         AutoSnapshot(events, background, registry, work)
 

@@ -121,8 +121,8 @@ class Egress(WebProxy):
             else wanted
         )
         return Forbidden(
-            f"{what} is not on this sandbox's allowlist. Shepherd has shown that to the user, "
-            "who can allow it. Go on with other work, or try again later."
+            f"{what} is not on this sandbox's allowlist. Only the user can allow it. "
+            "Go on with other work, or try again later."
         )
 
     def _log(self, connection: Connection) -> None:

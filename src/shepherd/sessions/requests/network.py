@@ -1,11 +1,15 @@
 """Logs an autonomous agent's connections, and asks the user whether to allow refused hosts."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
 
 import msgspec
 
 from shepherd.domain import observations as seen
 from shepherd.domain.allowlist import Endpoint, allows
+from shepherd.domain.body_limits import MAX_BODY_BYTES
 from shepherd.domain.events import SidecarConnected
 from shepherd.domain.responses import Event
 from shepherd.domain.session import SessionRecord
@@ -17,6 +21,8 @@ from shepherd.sidecar import wire
 from shepherd.store.database import Database
 from shepherd.store.event_bus import EventBus
 from shepherd.system.clock import now_ms
+
+_MAX_SCRATCH_RECORDS = 1_000
 
 
 @dataclass(eq=False)
@@ -52,6 +58,18 @@ class Network:
         if made.result == "refused" and not allows(self._sandboxes.allowed_hosts(session), needed):
             via = made.host if made.private_address else None
             self._registry.observe(session, seen.HostRefused(at=at, endpoint=needed, via=via))
+
+    def ask_about_refusals(self, session_id: str, spool: Path) -> None:
+        """Ask about the hosts that a command in a scratch checkout of the session was refused."""
+        session = self._registry.sessions.get(session_id)
+        if session is None or session.archived_at or session.sandbox_profile != "autonomous":
+            return
+        with suppress(FileNotFoundError), spool.open("rb") as file:
+            for record in islice(wire.read_records(file, MAX_BODY_BYTES), _MAX_SCRATCH_RECORDS):
+                if record.kind == wire.Kind.CONNECTION:
+                    made = msgspec.json.decode(record.body, type=wire.Connection)
+                    if made.result == "refused":
+                        self.connection_seen(session, made, now_ms())
 
     async def _decide(self, session: SessionRecord, choice: Choice) -> None:
         request = choice.request

@@ -17,6 +17,7 @@ from shepherd.git import snapshots
 from shepherd.home import Home
 from shepherd.hosts.environments import Environments
 from shepherd.sandbox.profiles import Sandboxes
+from shepherd.sessions.requests.network import Network
 from shepherd.sidecar.run_folder import LaunchSpec, RunFolder
 from shepherd.system import process_marks, process_tree, processes
 from shepherd.system.files import remove_tree
@@ -44,6 +45,10 @@ class Scratch:
     _workspaces: Workspaces
     _sandboxes: Sandboxes
     _environments: Environments
+    _network: Network
+
+    def __post_init__(self) -> None:
+        self._owners: dict[str, str] = {}  # The session that each scratch checkout is for.
 
     @asynccontextmanager
     async def checkout(self, session: SessionRecord, commit: str) -> AsyncIterator[SessionRecord]:
@@ -69,6 +74,7 @@ class Scratch:
             branch=original.base_branch,
             path=str(clone if session.sandboxed else work.workspaces / scratch.id),
         )
+        self._owners[scratch.id] = session.id
         try:
             (self._home.runs / scratch.id).mkdir(mode=0o700)
             (self._home.runs / scratch.id / "repo").symlink_to(original.repo_path)
@@ -76,6 +82,7 @@ class Scratch:
             await run_to_completion(self._workspaces.create_scratch(scratch, session))
             yield scratch
         finally:
+            del self._owners[scratch.id]
             await self._remove(scratch.id)
 
     async def run(
@@ -133,6 +140,8 @@ class Scratch:
             for cgroup in spec.sandbox.cgroups if spec.sandbox else ():
                 with suppress(OSError):
                     Path(cgroup).rmdir()
+        if code != 0:
+            self._network.ask_about_refusals(self._owners[scratch.id], folder.spool(scratch.run))
         return CommandResult(code, bytes(output))
 
     async def import_tree(self, scratch: SessionRecord, tree: str) -> None:
