@@ -19,6 +19,9 @@ const [MIN_COLS, MIN_ROWS] = [40, 12]; // The server's minimum size.
 const [MIN_FONT_PX, PHONE_FONT_PX, DESK_FONT_PX] = [9, 12, 13];
 const CELL_WIDTH_EM = 0.61;
 
+// What tmux prints in place of a screen when a starting agent's pane does not exist yet.
+const NO_PANE_YET = /^(can't find session|no sessions|no server running|error connecting to)/;
+
 // Agents pick their colours for a dark terminal, so it is dark in both themes.
 const THEME = { background: "#0e1012", foreground: "#dfe2e5", selectionBackground: "#3b5a78" };
 
@@ -91,6 +94,8 @@ export class Viewer {
     };
     socket.onopen = () => this.transmit(`\0resize:${this.terminal.cols}:${this.terminal.rows}\n`);
     socket.onmessage = ({ data }: MessageEvent<ArrayBuffer>) => {
+      const isFirst = !this.attached.peek();
+      if (isFirst && NO_PANE_YET.test(new TextDecoder().decode(data))) return again();
       this.attached.value = true;
       this.outOfReach.value = false;
       undrawn += data.byteLength;
