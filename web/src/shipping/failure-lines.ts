@@ -10,6 +10,9 @@ const PATTERNS = [
   /\b\w*(Error|Exception):|\berror(\[\w+\]| TS\d+)?:|^panic:/,
 ];
 
+// ESLint marks its summary with a cross even if it has only warnings.
+const HARMLESS = /^\s*✖ \d+ problems? \(0 errors,/;
+
 /** Return the first lines that report a failure, or the last lines if none is recognised. */
 export function failureLines(output: string): string[] {
   const lines = output
@@ -18,7 +21,7 @@ export function failureLines(output: string): string[] {
     .filter(Boolean)
     .map((line) => (line.length > MAX_LINE_CHARS ? `${line.slice(0, MAX_LINE_CHARS)}…` : line));
   for (const pattern of PATTERNS) {
-    const found = lines.filter((line) => pattern.test(line));
+    const found = lines.filter((line) => pattern.test(line) && !HARMLESS.test(line));
     if (found.length > 0) return [...new Set(found)].slice(0, MAX_LINES);
   }
   return lines.slice(-MAX_LINES);
