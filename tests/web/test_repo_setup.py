@@ -50,6 +50,7 @@ def test_a_proposal_is_tried_and_written_and_applies_once_committed(shepherd, vi
     assert tomllib.loads((repo / ".shepherd.toml").read_text()) == {"setup": "true", "test": test}
     page.reload()
     expect(page.get_by_text("apply once you commit them")).to_be_visible()
+    expect(page.get_by_text("&& git commit .shepherd.toml .worktreeinclude")).to_be_visible()
     in_form = page.get_by_label("Test command")
     expect(in_form).to_have_accessible_description("In effect: not set (default)")
 
@@ -92,3 +93,24 @@ def test_a_trial_that_fails_or_is_cut_short_keeps_the_commands(stage, visit):
     expect(trial_on(page)).to_contain_text("The server restarted before it ended.")
     expect(page.get_by_label(TEST)).to_have_value(endless)
     assert shepherd.git(shepherd.repo, "status", "--porcelain") == ""
+
+
+def test_a_page_that_was_left_open_shows_the_latest_trial(shepherd, visit):
+    def try_elsewhere(test, outcome):
+        path = f"/api/repos/setup/trial?repo={shepherd.repo}"
+        shepherd.http("POST", path, json={"test": test})
+        eventually(lambda: shepherd.http("GET", path).json()["state"], equals=outcome)
+
+    try_elsewhere("exit 3", "failed")
+    phone = visit("/settings", "phone")
+    with phone.expect_response("**/api/repos/setup/trial?*"):
+        phone.goto(f"/settings/repo?repo={shepherd.repo}")
+    try_elsewhere("true", "passed")
+
+    button(phone, "Set up this repo").tap()
+    assert phone.get_by_label(TEST).input_value() == "true"
+    expect(trial_on(phone)).to_contain_text("Passed")
+    expect(button(phone, "Write it")).to_be_enabled()
+
+    try_elsewhere("exit 4", "failed")
+    expect(phone.get_by_label(TEST)).to_have_value("exit 4")

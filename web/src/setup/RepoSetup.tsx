@@ -19,9 +19,9 @@ export function RepoSetup({ repo }: { repo: string }) {
     reload,
   } = useFetched(repo, () => call(api.GET("/api/repos/setup", { params: { query: { repo } } })));
   useOnReturn(reload);
-  const trials = useTrial(repo);
   const [justWritten, setJustWritten] = useState<string[]>();
   const isOpen = params.has("setup");
+  const trials = useTrial(repo, isOpen);
   // This section is shown only while no command is in effect, so written ones are not committed.
   const written = proposal?.written;
   const awaitsCommit = Boolean(
@@ -29,7 +29,8 @@ export function RepoSetup({ repo }: { repo: string }) {
   );
   const listsFiles = Boolean(written?.include.length || justWritten?.includes(INCLUDE_FILE));
 
-  function open() {
+  async function open() {
+    await trials.check(); // Another device may have run a trial since this page was loaded.
     setJustWritten(undefined);
     set("setup", "open");
   }
@@ -81,7 +82,7 @@ export function RepoSetup({ repo }: { repo: string }) {
 
 function CommitReminder({ files }: { files: string[] }) {
   const names = files.join(" ");
-  const command = `git add ${names} && git commit -m "Set up Shepherd" ${names}`;
+  const command = `git add ${names} && git commit ${names}`;
   return (
     <>
       <p class="notice">
