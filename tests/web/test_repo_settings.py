@@ -21,9 +21,11 @@ def test_a_save_writes_only_what_was_edited_since_the_last_one(shepherd, visit):
 
     page.get_by_label("Reviewer's model").fill("")
     page.get_by_label("Remote").fill("upstream")
+    page.get_by_label("Allowed hosts").fill("example.org, *.example.com")
     button(page, "Save").click()
 
     wanted = {"test": "make new", "maxAgents": 2, "remote": "upstream"}
+    wanted["allowedHosts"] = ["example.org", "*.example.com"]
     eventually(lambda: own_values(shepherd), equals=wanted)
     expect(page.get_by_label("Test command")).to_have_value("make new")
 

@@ -33,6 +33,7 @@ const READERS = {
   testTimeoutS: Number,
   landMethod: String,
   landPush: flag,
+  allowedHosts: list,
   autoReview: flag,
   reviewPlans: flag,
   reviewModel: String,
@@ -176,6 +177,14 @@ function Form({ repo, fetched, effective, onSaved }: FormProps) {
           {choice("Method", "landMethod", METHODS)}
           {choice("Push after landing", "landPush", YES_OR_NO)}
         </div>
+      </section>
+      <section class="stack">
+        <h2>Sandbox</h2>
+        <p class="muted">
+          New autonomous agents and their set-up may reach these hosts without asking, such as the
+          registry that the repo's dependencies come from.
+        </p>
+        {text("Allowed hosts", "allowedHosts", "example.org, *.example.com, example.net:8443")}
       </section>
       <section class="stack">
         <h2>Reviewer</h2>
