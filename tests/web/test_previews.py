@@ -35,12 +35,17 @@ def test_work_without_a_base_lands_on_a_chosen_branch_with_an_edited_message(she
     session = finished(shepherd, {"a": "a\n"}, "echo b > a; git commit -qam 'Bake rye'")
     repo = Path(session["repoPath"])
     shepherd.git(repo, "branch", "--move", "main", "trunk")
+    for branch in ("shepherd/other", "shepherd-old", "spelt"):
+        shepherd.git(repo, "branch", branch)
     page = visit(f"/agents/{session['id']}/changes", "phone")
     dialog, message = page.get_by_role("dialog"), page.get_by_label("Commit message")
 
     button(page, "Land on main").tap()
     button(page, "Land").tap()
     assert shepherd.client.landings() == []
+    expect(page.get_by_label("Target branch").locator("option")).to_have_text(
+        ["Choose a branch", "trunk", "spelt", "shepherd-old", "shepherd/other"]
+    )
     page.get_by_label("Target branch").select_option("trunk")
     expect(dialog.get_by_role("list", name="Warnings")).to_contain_text("lands untested")
     proposed = shepherd.client.preview_landing(session["id"], onto="trunk")["message"]

@@ -2,7 +2,7 @@ import type { Session } from "../api/types";
 import { LeftBehind } from "../hosts/marks";
 import { PERMISSION_MODES, SANDBOXES } from "../new/choices";
 import { repoName } from "../state/sessions";
-import { dollars, moment } from "../text/format";
+import { baseName, dollars, moment } from "../text/format";
 import { LongText } from "../text/LongText";
 import { visible } from "../text/visible";
 import { Sentence } from "../ui/parts";
@@ -23,9 +23,10 @@ export function Details({ session }: { session: Session }) {
   const reportedMode = usePermissionMode(session);
   const facts = {
     Repo: session.repoPath && repoName(session.repoPath),
+    "Sub-folder": session.subfolder,
     Branch: session.branch,
     "Checked out": session.branchNote,
-    "Started from": session.baseBranch,
+    "Started from": session.baseBranch && baseName(session.baseBranch),
     Model: session.model,
     Effort: session.effort,
     Permissions: permissionsText(session.permissionMode, reportedMode),
@@ -60,7 +61,7 @@ export function Details({ session }: { session: Session }) {
             value && (
               <div key={name}>
                 <dt>{name}</dt>
-                <dd>{visible(value)}</dd>
+                <dd>{value === session.branchNote ? <Sentence text={value} /> : visible(value)}</dd>
               </div>
             ),
         )}

@@ -5,7 +5,7 @@ import { onFrame } from "../state/stream";
 import { count } from "../text/format";
 import { visible } from "../text/visible";
 import { useAction, useFetched } from "../ui/hooks";
-import { Problem } from "../ui/parts";
+import { Problem, Sentence } from "../ui/parts";
 
 const STATES = {
   queued: { label: "Queued", Icon: Clock, tone: "tone-blocked" },
@@ -59,7 +59,11 @@ export function Outbox({ id, onEdit }: Props) {
                   <span class="tag">{count(message.imageCount, "image")}</span>
                 )}
               </p>
-              {message.note && <p class="muted">{visible(message.note)}</p>}
+              {message.note && (
+                <p class="muted">
+                  <Sentence text={message.note} />
+                </p>
+              )}
             </div>
             {action && (
               <button type="button" class="link" disabled={busy} onClick={action.act}>

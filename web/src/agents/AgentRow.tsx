@@ -6,11 +6,11 @@ import { NodeNote, NodeTag } from "../hosts/marks";
 import { Collisions } from "../shipping/Collisions";
 import { ProgressMark } from "../shipping/marks";
 import { isUnread } from "../state/needs";
-import { pathOf, subagents } from "../state/sessions";
+import { hasEnded, pathOf, subagents } from "../state/sessions";
 import { count, dollars } from "../text/format";
 import { visible } from "../text/visible";
 import { memo } from "../ui/memo";
-import { Age } from "../ui/parts";
+import { Age, Sentence } from "../ui/parts";
 import { ActivityGraph } from "./ActivityGraph";
 import { PollingTag, SandboxTag, StatusIcon, StatusLabel } from "./status";
 
@@ -39,7 +39,11 @@ function Row({ session }: { session: Session }) {
           <span class="clip grow">
             {session.liveSubagents > 0 ? <LiveSubagents id={session.id} /> : null}
             {step && `${visible(step)} · `}
-            {visible(session.activity ?? session.prompt.slice(0, 200))}
+            {hasEnded(session) && session.activity ? (
+              <Sentence text={session.activity} />
+            ) : (
+              visible(session.activity ?? session.prompt.slice(0, 200))
+            )}
           </span>
           {session.liveSubagents > 0 && (
             <span class="tag">

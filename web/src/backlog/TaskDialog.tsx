@@ -5,7 +5,7 @@ import { api, call, withId } from "../api/client";
 import type { Task } from "../api/types";
 import { draftOf } from "../state/drafts";
 import { repoName } from "../state/sessions";
-import { matches } from "../text/format";
+import { baseName, matches } from "../text/format";
 import { LongText } from "../text/LongText";
 import { visible } from "../text/visible";
 import { useAction, useFetched } from "../ui/hooks";
@@ -72,7 +72,7 @@ export function TaskDialog({ task, tasks, byId, onClose }: Props) {
         <p class="row wrap">
           <span class={`status ${tone}`}>{label}</span>
           <span class="muted">
-            {visible(`${repoName(task.repoPath)}, from ${task.baseBranch}`)}
+            {visible(`${repoName(task.repoPath)}, from ${baseName(task.baseBranch)}`)}
           </span>
           {task.sessionId && <Link href={`/agents/${task.sessionId}`}>Its agent</Link>}
         </p>

@@ -6,6 +6,7 @@ import { repoName } from "../state/sessions";
 import { visible } from "../text/visible";
 import { IconButton } from "../ui/IconButton";
 import { memo } from "../ui/memo";
+import { Sentence } from "../ui/parts";
 import { toastFailure } from "../ui/toasts";
 import { Dependencies, linesBetween, marginPx, ROW_PX } from "./Dependencies";
 import { actionsFor, appearanceOf, changeTask, isUnstarted } from "./tasks";
@@ -93,7 +94,7 @@ const TaskRow = memo(({ task, after, above, below, open }: RowProps) => {
         <span class="clip">{visible(task.title)}</span>
         <span class="clip muted">
           <span class={`phone-only ${tone}`}>{state} · </span>
-          {visible(about.filter(Boolean).join(" · "))}
+          <Sentence text={about.filter(Boolean).join(" · ")} />
         </span>
       </button>
       <span class="task-actions">

@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import type { Diff, Session } from "../api/types";
 import { useCommands } from "../keys/commands";
 import { isQueued, landingOf } from "../state/shipping";
-import { count } from "../text/format";
+import { baseName, count } from "../text/format";
 import { visible } from "../text/visible";
 import {
   AskForReview,
@@ -54,7 +54,7 @@ export function Actions({ session, diff, hasWork }: Props) {
       disabled: !hasWork || landed || (pushing && pull.head === diff.head),
     },
     {
-      label: `Land on ${visible(session.baseBranch ?? "the base")}`,
+      label: `Land on ${visible(baseName(session.baseBranch ?? "the base"))}`,
       short: "Land",
       keys: ". l",
       Icon: GitMerge,

@@ -11,7 +11,7 @@ import { PullRequestBox } from "../shipping/PullRequestBox";
 import { isWide } from "../state/device";
 import { changesPath, landingOrFailureOf } from "../state/shipping";
 import { stored } from "../state/stored";
-import { count } from "../text/format";
+import { baseName, count } from "../text/format";
 import { visible } from "../text/visible";
 import { IconButton } from "../ui/IconButton";
 import { useListQuery } from "../ui/ListTools";
@@ -83,7 +83,7 @@ export function ChangesTab({ session }: { session: Session }) {
         <LandingBox
           landing={landing}
           label="Landing"
-          title={`Landing on ${visible(landing.baseBranch)}`}
+          title={`Landing on ${visible(baseName(landing.baseBranch))}`}
         />
       )}
       {pullRequest && <PullRequestBox session={session} pull={pullRequest} />}
@@ -168,7 +168,7 @@ export function ChangesTab({ session }: { session: Session }) {
             <Empty icon={<FileDiff />} title={since ? "Nothing is new" : "No changes"}>
               {since
                 ? "The files are as they were at your last look."
-                : `The workspace holds nothing that ${visible(session.baseBranch ?? "its base")} lacks.`}
+                : `The workspace holds nothing that ${visible(baseName(session.baseBranch ?? "its base"))} lacks.`}
             </Empty>
           )}
         </Files>

@@ -6,6 +6,7 @@ import type { Schemas, Session } from "../api/types";
 import { repoSettingsPath } from "../settings/Repos";
 import { SetupHint } from "../setup/SetupHint";
 import { MethodChoice } from "../shipping/MethodChoice";
+import { baseName } from "../text/format";
 import { LongText } from "../text/LongText";
 import { visible } from "../text/visible";
 import { Check } from "../ui/Check";
@@ -18,6 +19,12 @@ import { useLandDraft } from "./useLandDraft";
 
 type Preview = Schemas["LandingPreview"];
 
+/** The checkout's current branch comes first, and the sessions' branches come last. */
+function inMenuOrder({ branches, current }: Schemas["Branches"]) {
+  const rank = (name: string) => (name === current ? 0 : /^shepherd[/-]/.test(name) ? 2 : 1);
+  return branches.toSorted((a, b) => rank(a) - rank(b));
+}
+
 /** `targets` lists the branches to choose from, if the session's base is not a local branch. */
 function useTargets({ repoPath, baseBranch, branch }: Session) {
   const repo = repoPath ?? "";
@@ -26,7 +33,7 @@ function useTargets({ repoPath, baseBranch, branch }: Session) {
   );
   useOnReturn(reload);
   const lacksBase = data && !data.branches.includes(baseBranch ?? "");
-  const targets = lacksBase ? data.branches.filter((name) => name !== branch) : undefined;
+  const targets = lacksBase ? inMenuOrder(data).filter((name) => name !== branch) : undefined;
   return { targets, loading: !data && !problem };
 }
 
@@ -64,7 +71,7 @@ export function Land({ session, diff, onClose }: DialogProps) {
 
   return (
     <FormDialog
-      title={`Land on ${visible(target ?? "a branch")}`}
+      title={`Land on ${visible(baseName(target ?? "a branch"))}`}
       submitLabel="Land"
       submit={land}
       onClose={onClose}
@@ -74,8 +81,8 @@ export function Land({ session, diff, onClose }: DialogProps) {
       {targets && (
         <>
           <p class="muted">
-            This agent's base, <code>{visible(session.baseBranch ?? "")}</code>, is not a local
-            branch. The branch that you choose becomes its base.
+            This agent's base, <code>{visible(baseName(session.baseBranch ?? ""))}</code>, is not a
+            local branch. The branch that you choose becomes its base.
           </p>
           <Select
             required

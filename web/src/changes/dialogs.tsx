@@ -10,7 +10,7 @@ import { visible } from "../text/visible";
 import { Check } from "../ui/Check";
 import { FormDialog } from "../ui/FormDialog";
 import { focusOnMount } from "../ui/hooks";
-import { Warnings } from "../ui/parts";
+import { Sentence, Warnings } from "../ui/parts";
 import { change, draftsOf, linesOf, messageFrom, moved, remove } from "./drafts";
 import { Path } from "./File";
 
@@ -91,7 +91,9 @@ export function useOtherBranch({ branchNote, headBranch }: Session) {
   const fromBranch = branchNote && confirmed === source ? source : undefined;
   const field = branchNote && (
     <>
-      <p class="notice">{visible(branchNote)} These changes may not be the agent's work.</p>
+      <p class="notice">
+        <Sentence text={branchNote} /> These changes may not be the agent's work.
+      </p>
       <Check
         required
         label={`Take the work from ${visible(source)}`}

@@ -6,6 +6,7 @@ import type { Collision, Session } from "../api/types";
 import { announceMessage, outcomes } from "../state/messages";
 import { sessions } from "../state/sessions";
 import { changesPath, collisionsOf } from "../state/shipping";
+import { baseName } from "../text/format";
 import { visible } from "../text/visible";
 import { useAction } from "../ui/hooks";
 import { Problem } from "../ui/parts";
@@ -17,7 +18,7 @@ const MAX_AGENTS = 2;
 /** Names the other sessions of a collision, or the base if there are none. */
 function Others({ collision, session, brief }: Props & { collision: Collision }) {
   const ids = collision.sessionIds.filter((id) => id !== session.id);
-  if (ids.length === 0) return <>{visible(session.baseBranch ?? "its base")}</>;
+  if (ids.length === 0) return <>{visible(baseName(session.baseBranch ?? "its base"))}</>;
   return (
     <>
       {ids.slice(0, MAX_AGENTS).map((id, n) => {

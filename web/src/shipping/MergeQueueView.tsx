@@ -13,6 +13,7 @@ import {
   landingOrFailureOf,
   landings,
 } from "../state/shipping";
+import { baseName } from "../text/format";
 import { visible } from "../text/visible";
 import { Age, Empty } from "../ui/parts";
 import { LandingBox } from "./LandingBox";
@@ -88,7 +89,7 @@ function entry(landing: Landing) {
         name
       )}{" "}
       <span class="muted">
-        {visible(repoName(landing.repoPath))} · {visible(landing.baseBranch)}
+        {visible(repoName(landing.repoPath))} · {visible(baseName(landing.baseBranch))}
       </span>
     </>
   );

@@ -44,3 +44,7 @@ export function matches(query: string, ...texts: (string | null | undefined)[]):
   const all = words.length ? texts.join(" ").toLowerCase() : "";
   return words.every((word) => all.includes(word));
 }
+
+/** The name of a base. That of a detached HEAD is a commit's hash, which is shortened. */
+export const baseName = (base: string) =>
+  /^([0-9a-f]{40}|[0-9a-f]{64})$/.test(base) ? base.slice(0, 8) : base;

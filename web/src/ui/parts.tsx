@@ -19,9 +19,9 @@ function Ticking({ since }: { since: number }) {
   );
 }
 
-/** A sentence whose `commands` are set as code. */
+/** A sentence whose `commands` are set as code. A backtick without a partner stays as it is. */
 export function Sentence({ text }: { text: string }) {
-  const parts = visible(text).split("`");
+  const parts = visible(text).split(/`([^`]+)`/);
   return <>{parts.map((part, n) => (n % 2 ? <code key={n}>{part}</code> : part))}</>;
 }
 
