@@ -1,4 +1,12 @@
-import { Archive, ArchiveRestore, ChevronLeft, CircleStop, Pencil, Play } from "lucide-preact";
+import {
+  Archive,
+  ArchiveRestore,
+  ChevronLeft,
+  CircleStop,
+  Pencil,
+  Play,
+  RotateCw,
+} from "lucide-preact";
 import { useState } from "preact/hooks";
 import { Link } from "wouter-preact";
 import { PollingTag, SandboxTag, StatusIcon, StatusLabel } from "../agents/status";
@@ -9,12 +17,13 @@ import { useCommands } from "../keys/commands";
 import { ProgressMark } from "../shipping/marks";
 import { isPhone } from "../state/device";
 import { needs } from "../state/needs";
-import { hasEnded } from "../state/sessions";
+import { hasEnded, hasFailedSetup } from "../state/sessions";
 import { visible } from "../text/visible";
 import { focusOnMount, useAction } from "../ui/hooks";
 import { Modal } from "../ui/Modal";
 import { Age, Problem } from "../ui/parts";
 import { toast, toastFailure } from "../ui/toasts";
+import { RUN_SETUP, resume, SKIP_SETUP } from "./resume";
 
 export function Header({ session }: { session: Session }) {
   const [asking, setAsking] = useState<"rename" | "archive">();
@@ -22,10 +31,13 @@ export function Header({ session }: { session: Session }) {
   const target = withId(session.id);
   const archived = session.status === "archived";
   const isWorking = session.status === "running" || session.status === "blocked";
+  const setupFailed = hasFailedSetup(session);
   const elsewhere = needs.value.filter((need) => need.session.id !== session.id).length;
 
-  const post = (verb: "interrupt" | "resume" | "restore") => () =>
+  const post = (verb: "interrupt" | "restore") => () =>
     run(() => call(api.POST(`/api/sessions/{id}/${verb}`, target)));
+
+  const start = (setup: boolean) => () => run(() => resume(session, { setup }));
 
   const archive = () =>
     run(async () => {
@@ -43,9 +55,15 @@ export function Header({ session }: { session: Session }) {
         Icon: CircleStop,
         run: post("interrupt"),
       },
+    setupFailed && { label: RUN_SETUP, keys: ". r", Icon: RotateCw, run: start(true) },
     hasEnded(session) &&
       !archived &&
-      !session.external && { label: "Resume", keys: ". r", Icon: Play, run: post("resume") },
+      !session.external && {
+        label: setupFailed ? SKIP_SETUP : "Resume",
+        keys: setupFailed ? ". w" : ". r",
+        Icon: Play,
+        run: start(false),
+      },
     { label: "Rename", keys: "F2", Icon: Pencil, run: () => setAsking("rename") },
     archived
       ? { label: "Restore", keys: ". r", Icon: ArchiveRestore, run: post("restore") }
@@ -83,7 +101,7 @@ export function Header({ session }: { session: Session }) {
         <button
           type="button"
           key={label}
-          class="quiet"
+          class={label === RUN_SETUP ? "primary" : "quiet"}
           aria-label={label}
           title={`${label} (${keys.toUpperCase()})`}
           disabled={busy}

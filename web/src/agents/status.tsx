@@ -14,6 +14,7 @@ import {
 import type { Session } from "../api/types";
 import { SANDBOXES } from "../new/choices";
 import { needs } from "../state/needs";
+import { hasFailedSetup } from "../state/sessions";
 
 const ICONS = {
   running: CirclePlay,
@@ -56,8 +57,10 @@ const REASONS: Record<string, Appearance> = {
 
 export const reasonLabel = (reason: string) => REASONS[reason]?.[0] ?? reason;
 
-/** An agent that has ended its turn is not shown as finished while it waits for the user. */
-function waitOf({ id, reason, openRequests, queue }: Session): Appearance | undefined {
+/** An agent is not shown as finished or exited while it waits for the user. */
+function waitOf(session: Session): Appearance | undefined {
+  const { id, reason, openRequests, queue } = session;
+  if (hasFailedSetup(session)) return ["Set-up failed", "failed"];
   if (reason !== "finished") return undefined;
   const asks = openRequests > 0 && sessionsInNeed.value.has(id);
   if (queue && !queue.approved) {

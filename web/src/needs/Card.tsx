@@ -1,6 +1,6 @@
 import type { FunctionComponent } from "preact";
 import { Link } from "wouter-preact";
-import { reasonLabel } from "../agents/status";
+import { reasonLabel, statusLabel } from "../agents/status";
 import { api, call, messageOf, withId } from "../api/client";
 import { asList, asText } from "../api/json";
 import type { AgentRequest, Answer } from "../api/types";
@@ -8,7 +8,7 @@ import { NodeNote, NodeTag } from "../hosts/marks";
 import { QueueRequest } from "../queue/QueueRequest";
 import { Collisions } from "../shipping/Collisions";
 import type { Need } from "../state/needs";
-import { pathOf, repoName, subagents } from "../state/sessions";
+import { hasFailedSetup, pathOf, repoName, subagents } from "../state/sessions";
 import { changesPath } from "../state/shipping";
 import { visible } from "../text/visible";
 import { useAction } from "../ui/hooks";
@@ -16,8 +16,10 @@ import { memo } from "../ui/memo";
 import { Age, ErrorBoundary, Problem } from "../ui/parts";
 import { toast } from "../ui/toasts";
 import { Locked, type RequestProps } from "./controls";
+import { FailedSetup } from "./FailedSetup";
+import { Host } from "./Host";
 import { Question } from "./Question";
-import { Dialog, Host, Permission, Plan, Unknown } from "./requests";
+import { Dialog, Permission, Plan, Unknown } from "./requests";
 import { Stuck } from "./Stuck";
 
 const BODIES: Record<string, FunctionComponent<RequestProps>> = {
@@ -59,9 +61,11 @@ export const Card = memo(NeedCard);
 function NeedCard({ id, since, session, request, answeredHere }: Props) {
   const { run, busy, problem } = useAction();
   const topic = request?.kind === "dialog" ? TOPICS.get(asText(request.input.topic)) : undefined;
-  const what = topic ?? reasonLabel(request?.kind ?? session.reason);
+  const what = topic ?? (request ? reasonLabel(request.kind) : statusLabel(session));
   const subagent = subagents.value[session.id]?.find((a) => a.agentId === request?.agentId);
   const Body = request && bodyFor(request);
+  const Standstill = hasFailedSetup(session) ? FailedSetup : Stuck;
+  const hasFailed = session.reason === "error" || (!request && hasFailedSetup(session));
 
   function act(action: () => Promise<unknown>) {
     answeredHere.current = id;
@@ -95,9 +99,7 @@ function NeedCard({ id, since, session, request, answeredHere }: Props) {
           {session.repoPath && visible(repoName(session.repoPath))}
         </span>
         <NodeTag session={session} />
-        <span class={`status ${session.reason === "error" ? "tone-failed" : "tone-blocked"}`}>
-          {what}
-        </span>
+        <span class={`status ${hasFailed ? "tone-failed" : "tone-blocked"}`}>{what}</span>
         <Age since={since} />
       </header>
       <NodeNote session={session} />
@@ -112,7 +114,7 @@ function NeedCard({ id, since, session, request, answeredHere }: Props) {
           {Body ? (
             <Body session={session} request={request} answer={answer} act={act} />
           ) : (
-            <Stuck session={session} act={act} />
+            <Standstill session={session} act={act} />
           )}
         </ErrorBoundary>
       </Locked.Provider>

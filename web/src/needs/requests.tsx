@@ -1,4 +1,4 @@
-// The body of a card, for each kind of request but questions.
+// The body of a card, for each kind of request but questions and hosts.
 
 import { useContext } from "preact/hooks";
 import { asList, asText } from "../api/json";
@@ -9,11 +9,15 @@ import { lastLandings } from "../state/shipping";
 import { Fields } from "../text/Fields";
 import { LongText } from "../text/LongText";
 import { Markdown } from "../text/Markdown";
-import { Exact, visible } from "../text/visible";
+import { visible } from "../text/visible";
 import { Sentence } from "../ui/parts";
 import { Choice, Decision, digitFor, Locked, type RequestProps } from "./controls";
 import { isWrite, useExistingFile } from "./Overwrite";
 import { ToolInput } from "./ToolInput";
+
+/** Shepherd's own questions have a topic. These quote a command to approve, or an agent's words. */
+const VERBATIM_TOPICS = ["test command", "task"];
+const MAX_PROSE_CHARS = 1_000;
 
 function Allow({ answer, label = "Allow" }: Pick<RequestProps, "answer"> & { label?: string }) {
   return (
@@ -71,11 +75,12 @@ export function Dialog({ session, request, answer }: RequestProps) {
   const title = asText(input.title) || summary;
   const text = asText(input.text).trim();
   const rest = text.startsWith(title) ? text.slice(title.length).replace(/^\n+/, "") : text;
+  const isExplanation = Boolean(input.topic) && !VERBATIM_TOPICS.includes(asText(input.topic));
   const options = asList(input.options).map(asText);
   return (
     <>
       <p class="ask">
-        {visible(title.slice(0, 200))}
+        {isExplanation ? <Sentence text={title.slice(0, 200)} /> : visible(title.slice(0, 200))}
         {title.length > 200 && "…"}
       </p>
       {asText(input.plan) ? (
@@ -84,6 +89,8 @@ export function Dialog({ session, request, answer }: RequestProps) {
         </div>
       ) : input.topic === "landing" ? (
         <LandingText session={session} text={rest} />
+      ) : isExplanation ? (
+        <Explanation text={rest} />
       ) : (
         rest && <LongText text={rest} warn />
       )}
@@ -112,11 +119,28 @@ export function Dialog({ session, request, answer }: RequestProps) {
   );
 }
 
+/** Shepherd explains in the first paragraph. What follows is quoted output, so it stays verbatim. */
+function Explanation({ text }: { text: string }) {
+  const [first = ""] = text.split("\n\n", 1);
+  const prose = first.length <= MAX_PROSE_CHARS ? first : "";
+  const quoted = text.slice(prose.length).replace(/^\n+/, "");
+  return (
+    <>
+      {prose && (
+        <p class="finding">
+          <Sentence text={prose} />
+        </p>
+      )}
+      {quoted && <LongText text={quoted} warn />}
+    </>
+  );
+}
+
 /** The text of a failed landing ends with its test output, in which the failure is hard to find. */
 function LandingText({ session, text }: { session: Session; text: string }) {
   const landing = lastLandings.value.get(session.id);
   if (landing?.state !== "failed" || !landing.note || !text.startsWith(`${landing.note}\n\n`)) {
-    return text ? <LongText text={text} warn /> : null;
+    return <Explanation text={text} />;
   }
   return (
     <>
@@ -124,31 +148,6 @@ function LandingText({ session, text }: { session: Session; text: string }) {
         <Sentence text={landing.note} />
       </p>
       <TestOutput landing={landing} />
-    </>
-  );
-}
-
-export function Host({ request: { input }, answer }: RequestProps) {
-  return (
-    <>
-      <p class="ask">
-        Connect to{" "}
-        <code>
-          <Exact text={`${input.host}:${input.port}`} />
-        </code>
-      </p>
-      <p class="muted">
-        The sandbox refused this connection, because{" "}
-        {input.via
-          ? `${visible(asText(input.via))} leads to this private address.`
-          : "the host is not on its list."}
-      </p>
-      <div class="actions">
-        <Allow answer={answer} label="Allow for this session" />
-        <Choice hotkey="d" onChoose={() => answer({ decision: "deny" })}>
-          Keep refusing
-        </Choice>
-      </div>
     </>
   );
 }

@@ -1,9 +1,9 @@
-// What needs the user's attention: open requests, stuck agents and unread answers.
+// What needs the user's attention: open requests, stuck agents, failed set-ups and unread answers.
 import { computed, signal } from "@preact/signals";
 import { api, call } from "../api/client";
 import type { AgentRequest, Session } from "../api/types";
 import { forgetRequestDrafts } from "./drafts";
-import { sessions, unarchived } from "./sessions";
+import { hasFailedSetup, sessions, unarchived } from "./sessions";
 import { stored } from "./stored";
 import { onFrame, onLoad } from "./stream";
 
@@ -43,7 +43,11 @@ export const needs = computed(() => {
   }
   for (const session of unarchived.value) {
     const since = session.statusSince;
-    if (STUCK.includes(session.reason))
+    // The set-up would fail again while a host is refused, so those cards come first.
+    const awaitsSetup =
+      hasFailedSetup(session) &&
+      !requests.value.some(({ kind, sessionId }) => kind === "host" && sessionId === session.id);
+    if (awaitsSetup || STUCK.includes(session.reason))
       found.push({ key: `${session.id}@${since}`, since, session });
   }
   return found.sort((a, b) => a.since - b.since);

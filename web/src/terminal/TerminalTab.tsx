@@ -1,6 +1,7 @@
+import { RUN_SETUP, resume, SKIP_SETUP } from "../agent/resume";
 import type { Session } from "../api/types";
-import { hasEnded } from "../state/sessions";
-import { useFetched } from "../ui/hooks";
+import { hasEnded, hasFailedSetup } from "../state/sessions";
+import { useAction, useFetched } from "../ui/hooks";
 import { Empty, Problem } from "../ui/parts";
 import { fetchScreen } from "./screen";
 
@@ -25,11 +26,33 @@ function LastScreen({ session }: { session: Session }) {
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
     <section class="panel" aria-label="Last screen" tabIndex={0}>
-      <Empty title={archived ? "This agent is archived" : "This agent has ended"}>
-        {archived ? "Restore" : "Resume"} it to go on with the same conversation.
-      </Empty>
+      {hasFailedSetup(session) ? (
+        <SetupChoice session={session} />
+      ) : (
+        <Empty title={archived ? "This agent is archived" : "This agent has ended"}>
+          {archived ? "Restore" : "Resume"} it to go on with the same conversation.
+        </Empty>
+      )}
       {!archived && <Problem text={problem} />}
       {data?.text && <pre class="last-screen">{data.text}</pre>}
     </section>
+  );
+}
+
+function SetupChoice({ session }: { session: Session }) {
+  const { run, busy, problem } = useAction();
+  const start = (setup: boolean) => () => run(() => resume(session, { setup }));
+  return (
+    <Empty title="This agent's set-up failed">
+      <div class="actions setup-choice">
+        <button type="button" class="primary" disabled={busy} onClick={start(true)}>
+          {RUN_SETUP}
+        </button>
+        <button type="button" disabled={busy} onClick={start(false)}>
+          {SKIP_SETUP}
+        </button>
+      </div>
+      <Problem text={problem} />
+    </Empty>
   );
 }
