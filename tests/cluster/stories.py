@@ -22,6 +22,7 @@ from shepherd.demo.scripted_model import bash, script, subagent
 from shepherd.demo.stage import DUMMY_KEY
 from shepherd.system import certificates
 from tests.cluster.lab import SHEPHERD_IP, Lab
+from tests.existing_work.earlier import talk_in, write_tool
 from tests.harness import Shepherd, eventually
 from tests.sessions.test_conversations import PIXEL
 from tests.shipyard import LINES, Shipyard, write
@@ -164,8 +165,13 @@ def test_a_nodes_work_goes_through_the_repos_filters_and_keeps_its_stash(shepher
     yard.git("config", "filter.rot.smudge", "tr A-Za-z N-ZA-Mn-za-m")
     yard.commit({".gitattributes": "*.rot filter=rot\n", ".gitignore": "*.log\n"})
     work = "echo aside > README.md; git stash -q; echo clear > a.rot"
-    session = shepherd.reaches(start(shepherd, bash(work), repo=yard.repo / "app"), "done/finished")
+    # It takes over a conversation, with the file that this has left uncommitted.
+    earlier = talk_in(shepherd, yard.repo / "app", write_tool(yard.repo / "app/mine.rot", "mine\n"))
+    session = start(shepherd, bash(work), repo=yard.repo, conversation_id=earlier)
+    session = shepherd.reaches(session, "done/finished")
+    assert shepherd.model_heard(f"{session['worktreePath']}/app/mine.rot")
     yard.land(session)
+    assert yard.git("cat-file", "blob", "main:app/mine.rot") == "zvar"
     assert yard.git("cat-file", "blob", "main:app/a.rot") == "pyrne"
 
     shepherd.client.archive(session["id"])

@@ -152,14 +152,15 @@ class GitHub(ThreadingHTTPServer):
                 self.git("update-ref", f"refs/pull/{number}/head", pull["branch"])
                 mergeable = self._merged_tree(number) is not None
             head, base = self.git("rev-parse", f"refs/pull/{number}/head", pull["base"]).split()
+        ours = {"repo": {"id": 1}}
         return {key: issue[key] for key in ("number", "title", "body", "state")} | {
             "html_url": f"{self.url}/acme/shop/pull/{number}",
             "draft": pull["draft"],
             "merged_at": pull["merged_at"],
             "mergeable": mergeable,
             "mergeable_state": self.merge_state if mergeable else "dirty",
-            "head": {"sha": head, "ref": pull["branch"], "label": f"acme:{pull['branch']}"},
-            "base": {"sha": base, "ref": pull["base"], "label": f"acme:{pull['base']}"},
+            "head": {"sha": head, "ref": pull["branch"], "label": f"acme:{pull['branch']}"} | ours,
+            "base": {"sha": base, "ref": pull["base"], "label": f"acme:{pull['base']}"} | ours,
         }
 
     def merge(self, number, merge_method="squash", sha=None):

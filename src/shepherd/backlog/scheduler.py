@@ -241,8 +241,10 @@ class Scheduler:
         repo, base = Path(task.repo_path), f"refs/heads/{task.base_branch}"
         works = [await self._work_of(t) for t in earlier if t.repo_path == task.repo_path]
         works = [work for work in works if not await git.is_ancestor(repo, work, base)]
-        if works and len(works) < len(earlier):  # The other work has landed on the base.
+        existing = task.existing_work
+        if (works or existing) and len(works) < len(earlier):  # The rest has landed on the base.
             works.append((await self._repos.base(task.repo_path, task.base_branch)).commit)
+        works += [existing.commit] if existing else []
         start = await combining.merged(repo, works) if works else None
         fields = {
             "repo_path": task.repo_path,
@@ -256,7 +258,7 @@ class Scheduler:
         await self._inherit_sandbox(task, new, earlier)
         handover = rules.handover(earlier)
         origin = Origin(task.session_id, task.id, start, task.environment, task.subfolder, handover)
-        session = await self._sessions.create(new, origin)
+        session = await self._sessions.create(new, origin, existing)
         if task.state == "cancelled":
             await self._archive.archive(session)
 
@@ -269,7 +271,7 @@ class Scheduler:
         sessions = map(self._backlog.session_of, earlier)
         profiles = [s.sandbox_profile for s in sessions if s and s.sandboxed]
         if profiles and new.sandbox_profile is None:
-            _, policy = await self._sessions.validate(new, task.environment)
+            _, policy = await self._sessions.validate(new, task.environment, task.existing_work)
             own = policy.config.sandbox_profile or "trusted"
             new.sandbox_profile = max([own, *profiles], key=LOOSEST_FIRST.index)
 
@@ -301,8 +303,9 @@ class Scheduler:
         repo, snapshot, workspace = Path(task.repo_path), session.snapshot, session.own_workspace
         assert snapshot is not None
         work = await combining.as_commit(repo, snapshot, task.title)
-        changed_nothing = snapshot.tree == await git.tree_of(repo, workspace.base_commit)
-        await git.git(repo, "update-ref", f"refs/shepherd/tasks/{task.id}", work)
+        start = workspace.changes or workspace.base_commit
+        changed_nothing = snapshot.tree == await git.tree_of(repo, start)
+        await git.git(repo, "update-ref", task.work_ref, work)
         if task.session_id == session.id and task.state != "cancelled":
             self._mark_done(task, session, work, changed_nothing=changed_nothing)
             await self._db.committed()

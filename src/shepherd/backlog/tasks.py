@@ -14,11 +14,13 @@ from shepherd.domain import checklist, responses
 from shepherd.domain import observations as seen
 from shepherd.domain import tasks as rules
 from shepherd.domain.errors import BadInput, NotFound, WrongState
+from shepherd.domain.existing_work import ExistingWork
 from shepherd.domain.list_layout import Item
 from shepherd.domain.names import checked_name
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tasks import Task
 from shepherd.domain.text import one_line
+from shepherd.git import git
 from shepherd.hosts.environments import Environments
 from shepherd.merge_queue.landings import Landings
 from shepherd.sessions import idempotency
@@ -35,6 +37,7 @@ MAX_OPEN_TASKS = 20_000
 _TITLE_CHARS = 80
 _OnAdded = Callable[[Task], None]
 _OWN_FIELDS = {"repo_path", "prompt", "base_branch", "external", "env"}
+_OWN_FIELDS |= {"with_changes", "from_branch", "from_pr", "conversation_id"}
 _SESSION_FIELDS = set(NewSession.model_fields) - _OWN_FIELDS  # Passed on to the task's session.
 
 
@@ -72,16 +75,23 @@ class Backlog:
         prompt = tasks.prompt_of(self._db, task.id)
         return {**task.response(), "prompt": prompt, "finalAnswer": task.final_answer}
 
-    async def add(self, new: NewTask, in_same_commit: _OnAdded | None = None) -> Task:
-        return (await self._add_all(new, [Item.of(new.prompt or "")], in_same_commit))[0]
+    async def add(
+        self,
+        new: NewTask,
+        existing: ExistingWork | None = None,
+        in_same_commit: _OnAdded | None = None,
+    ) -> Task:
+        return (await self._add_all(new, [Item.of(new.prompt or "")], existing, in_same_commit))[0]
 
-    async def add_checklist(self, new: NewChecklist) -> responses.AddedTasks:
+    async def add_checklist(
+        self, new: NewChecklist, existing: ExistingWork | None
+    ) -> responses.AddedTasks:
         items, skipped = checklist.parse_tasks(new.text)
         if new.in_order:
             open_numbers = [n for n, item in enumerate(items, 1) if not item.done and item.prompt]
             for earlier, later in itertools.pairwise(open_numbers):
                 items[later - 1].after.append(earlier)
-        added = await self._add_all(new, items)
+        added = await self._add_all(new, items, existing)
         return {"tasks": [task.response() for task in added], "skipped": skipped}
 
     async def change(self, task: Task, change: TaskChange) -> None:
@@ -170,7 +180,11 @@ class Backlog:
         await self._db.committed()
 
     async def _add_all(
-        self, new: NewTask, items: list[Item], in_same_commit: _OnAdded | None = None
+        self,
+        new: NewTask,
+        items: list[Item],
+        existing: ExistingWork | None,
+        in_same_commit: _OnAdded | None = None,
     ) -> list[Task]:
         """Add a task for each unticked item. Either all of them are added or none is."""
         wanted = {n: item for n, item in enumerate(items, 1) if not item.done and item.prompt}
@@ -184,7 +198,7 @@ class Backlog:
             raise BadInput(f"At most {MAX_OPEN_TASKS} tasks may wait. Add these later.")
         environment, checked = self._environments.save(new.env), new.model_copy()
         checked.prompt = ""
-        base, policy = await self._sessions.validate(checked, environment)
+        base, policy = await self._sessions.validate(checked, environment, existing)
         fields = new.model_dump(include=_SESSION_FIELDS, exclude_none=True)
         ids, now = {number: str(uuid.uuid4()) for number in wanted}, now_ms()
         end = max((task.position for task in self.tasks.values()), default=0)
@@ -202,11 +216,21 @@ class Backlog:
                 priority=new.priority,
                 environment=environment,
                 subfolder=base.subfolder,
+                # An item that waits for another gets it as part of that one's work.
+                existing_work=None if ids.keys() & item.after else existing,
                 repo_limit=policy.config.max_agents,
             )
             for number, item in wanted.items()
         ]
         rules.check_dependencies(self.tasks, added)
+        if existing:
+            start = existing.changes or existing.commit
+            pins = (
+                f"update refs/shepherd/task-starts/{task.id} {start}"
+                for task in added
+                if task.existing_work
+            )
+            await git.git(base.repo, "update-ref", "--stdin", stdin=git.join_lines(pins))
         for task, item in zip(added, wanted.values(), strict=True):
             self.tasks[task.id] = self.changed[task.id] = task
             tasks.insert(self._db, task, item.prompt)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from shepherd.cli import shell_environment
+from shepherd.cli import existing_work, shell_environment
 from shepherd.cli.arguments import AsJson, FromFile, Repo, Words, given_text
 from shepherd.cli.connection import connect
 from shepherd.cli.output import say, say_json, say_table
@@ -65,13 +65,16 @@ def add(
     repo: Repo = Path(),
     *,
     flags: SessionFlags,
+    continues: existing_work.Continue = False,
     as_json: AsJson = False,
 ) -> None:
     """Add a task, or one for each unticked item of a Markdown checklist."""
     text, client = given_text(prompt, file), connect()
+    env = shell_environment.for_start(client, repo)
+    if continues:
+        flags = existing_work.with_conversation(client, repo, env, flags, as_json=as_json)
     fields = {camel_case(name): value for name, value in flags._asdict().items()}
-    fields |= {"after": _ids(client, after or []), "priority": priority}
-    fields["env"] = shell_environment.for_start(client, repo)
+    fields |= {"after": _ids(client, after or []), "priority": priority, "env": env}
     added: responses.AddedTasks
     if one:
         added = {"tasks": [client.add_task(repo, text, **fields)], "skipped": []}
@@ -81,6 +84,9 @@ def add(
         say_json(added["tasks"])
         return
     _say_tasks(added["tasks"])
+    if started := added["tasks"][0].get("startedFrom"):  # An older server does not send it.
+        for note in started["notes"]:
+            say(note)
     _say_order(client, added["tasks"])
     for line in added["skipped"]:
         say(f"Left out, since it is no item of the list: {line}")

@@ -76,6 +76,9 @@ COMMAND_GROUPS = {
 # These apply to the commands that start agents, which have too many flags for one list.
 GROUPED_FLAGS_IN = ("new", "backlog add")
 FLAG_GROUPS = {
+    "Flags for existing work": (
+        "--with-changes", "--from-branch", "--from-pr", "--continue", "--conversation",
+    ),
     "Flags for the agent": ("--model", "--effort", "--permission-mode", "--agent-arg", "--budget"),
     "Flags for the sandbox": ("--profile", "--allow-host"),
     "Flags for planning and shipping": (
@@ -96,6 +99,8 @@ EXAMPLES = {
     "new": """
         shepherd new --name fix-login "Fix the flaky login test"
         shepherd new --file task.md --base develop
+        shepherd new --with-changes "Finish this, and add tests"
+        shepherd new --from-pr 42 "Review this, and fix what you find"
         shepherd new --profile autonomous --auto-land "Remove the unused imports"
     """,
     "ls": """

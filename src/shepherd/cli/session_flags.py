@@ -30,6 +30,16 @@ class SessionFlags(NamedTuple):
     """Each field has the name of an argument of `Client.create_session`."""
 
     base_branch: str | None = Option(None, "--base", "-b", help="The branch to start from.")
+    with_changes: bool | None = Option(
+        None,
+        "--with-changes/--without-changes",
+        help="Start with a copy of your uncommitted changes.",
+    )
+    from_branch: str | None = Option(None, help="Go on from a local or remote branch's work.")
+    from_pr: str | None = Option(None, help="Go on from a pull request: its number or URL.")
+    conversation_id: str | None = Option(
+        None, "--conversation", metavar="ID", help="Take over this conversation, or the `latest`."
+    )
     name: str | None = Option(None, "--name", "-n", help="Default: from the prompt.")
     model: str | None = Option(None, "--model", "-m", help="As for claude.")
     effort: Effort | None = Option(None, help="As for claude.")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from shepherd.cli import shell_environment
+from shepherd.cli import existing_work, shell_environment
 from shepherd.cli.arguments import AsJson, FromFile, Repo, SessionName, Words, given_text
 from shepherd.cli.connection import connect, connect_to_session
 from shepherd.cli.messages import say_outcome, wait_for_outcome
@@ -24,21 +24,31 @@ def new(
     repo: Repo = Path(),
     *,
     flags: SessionFlags,
+    continues: existing_work.Continue = False,
     as_json: AsJson = False,
 ) -> None:
     """Start an agent on its own branch and copy of the repo."""
     text, client = given_text(prompt, file), connect()
     env = shell_environment.for_start(client, repo)
+    if continues:
+        flags = existing_work.with_conversation(client, repo, env, flags, as_json=as_json)
     session = client.create_session(repo, text, env=env, **flags._asdict())
     if as_json:
         say_json(session)
         return
-    say("Started {name} on {branch}, from {baseBranch} ({sandboxProfile}).".format(**session))
+    started = session.get("startedFrom")  # An older server does not send it.
+    source = existing_work.source_of(session)
+    say("Started {name} on {branch}, from {0} ({sandboxProfile}).".format(source, **session))
     if subfolder := session.get("subfolder"):  # An older server does not send it.
         say(f"It runs in {subfolder}.")
     if session["statusNote"]:
         say(session["statusNote"])
-    for warning in client.start_warnings(repo, flags.base_branch):
+    warnings = started["notes"] if started else []
+    if not (flags.from_branch or flags.from_pr):  # These warnings are about a start from the base.
+        folder = Path(session["repoPath"] or repo) if flags.conversation_id else repo
+        has_changes = bool(started and started["changes"])
+        warnings += client.start_warnings(folder, flags.base_branch, with_changes=has_changes)
+    for warning in warnings:
         say(warning)
     if session["status"] == "blocked":
         from shepherd.cli import answering  # Only now, so that the agent starts sooner.

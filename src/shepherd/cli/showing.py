@@ -9,6 +9,7 @@ import typer
 from shepherd.cli import history, patches
 from shepherd.cli.arguments import AsJson
 from shepherd.cli.connection import connect
+from shepherd.cli.existing_work import source_of
 from shepherd.cli.output import age, label_of, quoted, say, say_json, status_of
 from shepherd.cli.terminal_client import TerminalClient
 from shepherd.client import ApiError, Client
@@ -187,7 +188,7 @@ def _heading(session: responses.Session | None, task: responses.WholeTask | None
     if session["repoPath"]:
         yield f"  Repo: {session['repoPath']}"
     if session["branch"]:
-        yield f"  Branch: {session['branch']}, from {session['baseBranch']}"
+        yield f"  Branch: {session['branch']}, from {source_of(session)}"
         yield f"  Profile: {session['sandboxProfile']}"
     if session["costUsd"] is not None:
         yield f"  Estimated cost: ${session['costUsd']:,.2f}"

@@ -83,6 +83,10 @@ class Client(Planning, Shipping, Forges, RepoSetup, Branches):
         memory_mb: int | None = None,
         constraints: Sequence[str] | None = None,
         agent_args: Sequence[str] | None = None,
+        with_changes: bool | None = None,
+        from_branch: str | None = None,
+        from_pr: int | str | None = None,
+        conversation_id: str | None = None,
         env: Mapping[str, str] | None = None,
         idempotency_key: str | None = None,
     ) -> responses.Session:
@@ -91,6 +95,13 @@ class Client(Planning, Shipping, Forges, RepoSetup, Branches):
         body = {camel_case(key): value for key, value in arguments.items()}
         body |= {"repoPath": absolute_path(repo_path), "env": None if env is None else dict(env)}
         return self.call("POST", "/api/sessions", body, idempotency_key=idempotency_key)
+
+    def earlier_conversations(
+        self, repo_path: str | Path, *, env: Mapping[str, str] | None = None
+    ) -> list[responses.EarlierConversation]:
+        """List the conversations that `create_session` can take over, given the same ``env``."""
+        body = {"env": None if env is None else dict(env)}
+        return self.call("POST", "/api/repos/conversations", body, repo=absolute_path(repo_path))
 
     def hosts(self) -> list[responses.Host]:
         return self.call("GET", "/api/hosts")

@@ -35,7 +35,9 @@ class RepoSetup(Connection):
     def effective_repo_config(self, repo_path: str | Path) -> list[EffectiveValue]:
         return list(self.call("GET", "/api/repo-config/effective", repo=absolute_path(repo_path)))
 
-    def start_warnings(self, repo_path: str | Path, base_branch: str | None = None) -> list[str]:
+    def start_warnings(
+        self, repo_path: str | Path, base_branch: str | None = None, *, with_changes: bool = False
+    ) -> list[str]:
         """Say what a user may not expect of a session that starts in this repo now."""
-        repo = absolute_path(repo_path)
-        return list(self.call("GET", "/api/repos/warnings", repo=repo, base=base_branch))
+        query: Json = {"base": base_branch, "withChanges": with_changes}
+        return list(self.call("GET", "/api/repos/warnings", repo=absolute_path(repo_path), **query))

@@ -64,6 +64,8 @@ async def starting_point(session: SessionRecord) -> Snapshot:
     if session.snapshot:
         return session.snapshot
     workspace = session.own_workspace
+    if workspace.changes:
+        return await clones.first_snapshot(workspace)
     base = workspace.base_commit
     tree = await git.tree_of(Path(workspace.repo_path), base) or ""
     return Snapshot(

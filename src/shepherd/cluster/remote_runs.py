@@ -26,6 +26,7 @@ from shepherd.providers.claude import files, private_config
 from shepherd.providers.claude.command import portable_variables
 from shepherd.providers.claude.model_route import ModelRoute
 from shepherd.sandbox.profiles import Sandboxes
+from shepherd.sessions import takeover
 from shepherd.sessions.launcher import Launcher
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.links import Links
@@ -214,11 +215,12 @@ class RemoteRuns:
     async def _begin(self, session: SessionRecord, placement: Placement, link: NodeLink) -> None:
         user_config = files.config_dir(self._env)
         await node_workspaces.set_up(link, session, self._sandboxes.for_nodes(), user_config)
-        copies = self._host.transcripts_dir(session)
-        await node_transcripts.send(link, session.state.claude_session_id, copies)
         trusted = private_config.is_trusted(self._env, session.own_workspace.repo_path)
         variables = portable_variables(ModelRoute(self._env).env)
         context = await link.call(wire.Survey(variables, trusted), LaunchContext)
+        copies = self._host.transcripts_dir(session)
+        await takeover.copy_conversation(session, context.cwd, copies)
+        await node_transcripts.send(link, session.conversation_to_resume, copies)
         placement.path = context.cwd
         await self._launcher.start(session, context)
         self._registry.announce(session)

@@ -43,6 +43,8 @@ class Pull(NamedTuple):
     base: str  # A commit id, like `head`.
     mergeable: bool | None
     merge_state: str | None = None  # GitHub's `mergeable_state`, such as `clean` or `blocked`.
+    branch: str | None = None  # None unless its branch is known to be in the repo itself.
+    base_branch: str = ""
 
 
 class Check(NamedTuple):

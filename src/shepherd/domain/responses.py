@@ -64,6 +64,29 @@ class Hold(TypedDict):
     code: HoldCode
 
 
+class SourcePullRequest(TypedDict):
+    number: int
+    url: str
+    title: str
+
+
+class StartedFrom(TypedDict):
+    commit: str
+    branch: str | None
+    pullRequest: SourcePullRequest | None
+    changes: str | None  # The snapshot of the uncommitted changes that were copied.
+    conversationId: str | None  # The original's id.
+    notes: list[str]  # What the user should know about this start.
+
+
+class EarlierConversation(TypedDict):
+    id: str
+    title: str  # Its first prompt, if it has no title.
+    updatedAt: int
+    folder: str
+    branch: str | None
+
+
 class Session(Created):
     id: str
     desig: str  # A short label that never changes, such as `TASK-07`.
@@ -74,6 +97,7 @@ class Session(Created):
     repoIsGone: bool
     baseBranch: str | None
     branch: str | None
+    startedFrom: StartedFrom | None  # Set if it started from existing work.
     headBranch: str | None  # What the workspace has checked out. Null for a detached HEAD.
     branchNote: str | None  # Set while that is not `branch`. Landing then needs `fromBranch`.
     worktreePath: str | None
@@ -317,6 +341,7 @@ class Task(Created):
     title: str
     repoPath: str
     baseBranch: str
+    startedFrom: StartedFrom | None
     sandboxProfile: SandboxProfile | None
     state: TaskState
     note: str | None

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from shepherd.domain import responses
 from shepherd.domain.build_queue import BuildQueue
 from shepherd.domain.errors import SETUP_FAILED, RepoGone, WrongState
+from shepherd.domain.existing_work import ExistingWork, SourceConversation
 from shepherd.domain.placements import Needs, Placement
 from shepherd.domain.reviews import Review
 from shepherd.domain.send_backs import SendBack, Sender
@@ -43,8 +44,9 @@ class Workspace(Struct, kw_only=True):
     moved_objects: dict[str, str] = {}
     repo_is_gone: bool = False
     branch_at: str | None = None  # Where Shepherd last put a clone's branch in the main repo.
-    # The fork point from the base, if the session started from other sessions' work.
+    # The fork point from the base, if the session started from other work.
     forked_at: str | None = None
+    changes: str | None = None  # A snapshot of the uncommitted changes that it started with.
     landed: Landed | None = None
 
     def seen_from(self, other_branch: str | None) -> "Workspace":
@@ -94,6 +96,8 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     number: int = 0  # Counts the sessions of this state folder, from 1.
     prompt: str = ""
     workspace: Workspace | None = None  # None for an external session.
+    existing_work: ExistingWork | None = None
+    copied_bytes: int = 0  # The size of its copy of an earlier conversation, when that was made.
     external_folder: str | None = None  # Where an external session runs, if it has said so.
     agent_args: list[str] = []  # More flags for the agent's CLI.
     environment: str | None = None  # The key of its shell's variables. None for the server's.
@@ -185,6 +189,15 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
         return self.workspace
 
     @property
+    def earlier_conversation(self) -> SourceConversation | None:
+        return self.existing_work.conversation if self.existing_work else None
+
+    @property
+    def conversation_to_resume(self) -> str | None:
+        """The copy of an earlier conversation has the session's own id."""
+        return self.state.claude_session_id or (self.id if self.copied_bytes else None)
+
+    @property
     def sandboxed(self) -> bool:
         return self.sandbox_profile != "trusted"
 
@@ -272,6 +285,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "repoIsGone": bool(workspace and workspace.repo_is_gone),
             "baseBranch": workspace.base_branch if workspace else None,
             "branch": workspace.branch if workspace else None,
+            "startedFrom": self.existing_work.response() if self.existing_work else None,
             "headBranch": self.head_branch,
             "branchNote": self.branch_note,
             "worktreePath": path,

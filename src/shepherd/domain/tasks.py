@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from shepherd.domain import responses, untrusted
 from shepherd.domain.errors import BadInput
+from shepherd.domain.existing_work import ExistingWork
 
 MAX_ANSWER_CHARS = 8_000
 _MAX_HANDOVER_ANSWERS = 10
@@ -33,6 +34,7 @@ class Task(Struct, kw_only=True):
     priority: int = 0
     paused: bool = False
     subfolder: str = ""
+    existing_work: ExistingWork | None = None
     environment: str | None = None  # The key of the variables of the shell that added it.
     repo_limit: int | None = None  # The limit on concurrent agents, from the repo's config file.
     state: responses.TaskState = "waiting"
@@ -56,6 +58,10 @@ class Task(Struct, kw_only=True):
         return fields.get("host") or ("nomad" if needs_node else None)
 
     @property
+    def work_ref(self) -> str:
+        return f"refs/shepherd/tasks/{self.id}"
+
+    @property
     def unstarted(self) -> bool:
         return self.state in ("waiting", "held")
 
@@ -65,6 +71,7 @@ class Task(Struct, kw_only=True):
             "title": self.title,
             "repoPath": self.repo_path,
             "baseBranch": self.base_branch,
+            "startedFrom": self.existing_work.response() if self.existing_work else None,
             "sandboxProfile": self.session_fields.get("sandbox_profile"),
             "state": self.state,
             "note": self.note,

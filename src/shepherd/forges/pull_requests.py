@@ -155,6 +155,9 @@ class PullRequests:
         try:
             if record.opening and (found := await self.pushes.find(record)):
                 self.follow(session, record, found)
+            elif found := await self.pushes.adopt(session, record):
+                self.follow(session, record, found)
+                followed = found.number
             if record.number is not None:
                 await self._leave_if_ended(session, record, push_request)
             note = session.branch_note_for(push_request.snapshot)

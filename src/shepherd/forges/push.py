@@ -69,6 +69,23 @@ class Pushes:
             record.opening = False
             raise
 
+    async def adopt(self, session: SessionRecord, record: PullRecord) -> Pull | None:
+        """Make the pull request that the session started from its own, unless that is a fork's.
+
+        Its head then counts as the last push, so later pushes keep whatever others do to it.
+        """
+        existing = session.existing_work
+        is_first = not (record.pushes or record.pushing or record.earlier_number)
+        if not (is_first and existing and (source := existing.pull) and source.branch):
+            return None
+        pull, commit = await self._forges.at(source.place).pull(source.number), existing.commit
+        if pull.state == "open" and pull.branch != source.branch:
+            return None
+        tree = await git.tree_of(repo_of(session), commit) or ""
+        record.place, record.branch = source.place, source.branch
+        record.pushes = [rules.Push(commit=commit, onto=None, snapshot=commit, tree=tree)]
+        return pull
+
     async def find(self, record: PullRecord) -> Pull | None:
         """Find a pull request that was opened but never recorded. It may be merged by now."""
         assert record.branch is not None
@@ -218,11 +235,16 @@ class Pushes:
         workspace, issue = session.own_workspace, stored.issue_of_task(self._db, session.task_id)
         remote = place_of(record).remote
         base = f"refs/remotes/{remote}/{base_on(session, remote)}"
-        known = filter(None, (base, workspace.base_commit, record.merged_work))
+        existing, start = session.existing_work, workspace.base_commit
+        if existing and record.number is None:  # A new pull request has the existing commits too.
+            start = existing.forked_at
+        known = filter(None, (base, start, record.merged_work))
         messages = await _messages(repo_of(session), push_request.snapshot.head, *known)
         subject, _, body = messages[0].partition("\n") if len(messages) == 1 else ("", "", "")
         if len(messages) > 1:
             body = "\n".join(f"- {one_line(text.splitlines()[0])}" for text in messages)
+        if existing and existing.pull and record.number is None:
+            subject, body = existing.pull.title, f"Continues #{existing.pull.number}.\n\n{body}"
         title = (issue and issue.title) or subject or session.prompt.strip().partition("\n")[0]
         title = push_request.title or one_line(title, _TITLE_CHARS) or session.name
         return title, self._link_issue(session, push_request.body or body.strip()[:_BODY_CHARS])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.text import listing, one_line, without_passwords
-from shepherd.git import diffs, fast_forward_script, git
+from shepherd.git import copied_changes, diffs, fast_forward_script, git
 from shepherd.system import processes
 from shepherd.system.waiting import run_to_completion
 
@@ -24,8 +24,14 @@ class Obstacle(NamedTuple):
     files: list[str]
 
 
-async def obstacle(repo: Path, branch: str, old: str, new: str) -> Obstacle | None:
-    """Return what blocks the fast-forward, if anything. This takes no lock, so it can be polled."""
+async def obstacle(
+    repo: Path, branch: str, old: str, new: str, copied: str | None = None
+) -> Obstacle | None:
+    """Return what blocks the fast-forward, if anything. This takes no lock, so it can be polled.
+
+    ``copied`` is a snapshot of the uncommitted changes that the work started from. Those are not
+    in the way, as long as the checkout has them unchanged.
+    """
     common = await git.common_dir(repo)
     for git_dir in (common, *common.glob("worktrees/*")):
         files_there = filter(Path.is_file, (git_dir / name for name in _IN_PROGRESS_FILES))
@@ -34,6 +40,8 @@ async def obstacle(repo: Path, branch: str, old: str, new: str) -> Obstacle | No
             return Obstacle(f"You are rebasing or bisecting {branch}. It lands when that ends.", [])
     for checkout in await _checkouts(repo, branch):
         files = await _blocking_files(checkout, old, new)
+        if files and (same := await copied_changes.superseded(checkout, copied, old, new)):
+            files = sorted(set(files).difference(same.paths))
         # The user may have switched branches since the checkouts were listed.
         if files and await git.current_branch(checkout) == branch:
             return Obstacle(
@@ -44,7 +52,19 @@ async def obstacle(repo: Path, branch: str, old: str, new: str) -> Obstacle | No
     return None
 
 
-async def move(repo: Path, branch: str, old: str, new: str, why: str) -> Obstacle | None:
+async def superseded_files(
+    repo: Path, branch: str, old: str, new: str, copied: str | None
+) -> list[str]:
+    """List the files whose uncommitted changes `move` would replace with the landed ones."""
+    for checkout in await _checkouts(repo, branch) if copied else ():
+        if same := await copied_changes.superseded(checkout, copied, old, new):
+            return same.paths
+    return []
+
+
+async def move(
+    repo: Path, branch: str, old: str, new: str, why: str, copied: str | None = None
+) -> Obstacle | None:
     """Fast-forward from ``old`` to ``new``, unless the branch has moved in the meantime.
 
     Raises ToolFailed if a file cannot be written, and leaves the checkout unchanged.
@@ -56,6 +76,8 @@ async def move(repo: Path, branch: str, old: str, new: str, why: str) -> Obstacl
     if await git.commit_of(repo, ref) != old:
         return None
     order = {"repo": str(repo), "checkouts": list(map(str, [repo, *checkouts]))}
+    if checkouts and (same := await copied_changes.superseded(checkouts[0], copied, old, new)):
+        order["present"] = same.tree
     asked = json.dumps(order | {"ref": ref, "old": old, "new": new, "reason": why}).encode()
     argv = [sys.executable, "-P", fast_forward_script.__file__]
     # The script needs the server's libraries, which a project's Python variables would hide.

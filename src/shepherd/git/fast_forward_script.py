@@ -42,18 +42,24 @@ class TryLater(Failed):
     pass
 
 
-def git(folder: Path, *args: str, index: Path | None = None) -> str:
+def git(folder: Path, *args: str, index: Path | None = None, stdin: bytes = b"") -> str:
     # Hooks may live among the repo's files, where a sandboxed agent's work could plant one.
     argv = ["git", "-C", str(folder), "-c", f"core.hooksPath={os.devnull}", *args]
     env = os.environ | ({"GIT_INDEX_FILE": str(index)} if index else {})
-    done = subprocess.run(argv, env=env, capture_output=True, check=False)
+    done = subprocess.run(argv, env=env, input=stdin, capture_output=True, check=False)
     if done.returncode != 0:
         raise Failed(done.stderr.decode(errors="replace").strip())
     return os.fsdecode(done.stdout).removesuffix("\n")
 
 
-def move(repo: str, checkouts: list[str], ref: str, old: str, new: str, reason: str) -> None:
-    """``checkouts`` are those that have the branch checked out, or may switch to it at any time."""
+def move(
+    repo: str, checkouts: list[str], ref: str, old: str, new: str, reason: str, present: str = ""
+) -> None:
+    """``checkouts`` are those that have the branch checked out, or may switch to it at any time.
+
+    ``present`` is the tree of ``old`` with those uncommitted changes that may be replaced. git
+    still refuses to replace a file that differs from it.
+    """
     folders = sorted({Path(checkout).resolve() for checkout in checkouts})
     git_dirs = {folder: Path(git(folder, "rev-parse", "--absolute-git-dir")) for folder in folders}
     with ExitStack() as locks:
@@ -69,7 +75,9 @@ def move(repo: str, checkouts: list[str], ref: str, old: str, new: str, reason: 
             raise TryLater("the branch has just moved")
         with ExitStack() as undo_on_failure:
             for checkout in on_branch:
-                undo_on_failure.enter_context(_updated(checkout, git_dirs[checkout], old, new))
+                undo_on_failure.enter_context(
+                    _updated(checkout, git_dirs[checkout], old, new, present or old)
+                )
             folder = on_branch[0] if on_branch else Path(repo)
             git(folder, "update-ref", "-m", reason, ref, new, old)
         _wait_for_running_git(git_dirs)
@@ -104,7 +112,7 @@ def _wait_for_running_git(checkouts: dict[Path, Path]) -> None:
 
 
 @contextmanager
-def _updated(checkout: Path, git_dir: Path, old: str, new: str) -> Iterator[None]:
+def _updated(checkout: Path, git_dir: Path, old: str, new: str, present: str) -> Iterator[None]:
     """Update the files and the index, and roll both back if that or the `with` block fails."""
     if any((git_dir / name).exists() for name in _UNFINISHED):
         raise TryLater(f"{checkout} has a merge, cherry-pick or revert that is not finished")
@@ -115,10 +123,21 @@ def _updated(checkout: Path, git_dir: Path, old: str, new: str) -> Iterator[None
             backup.add(path)
         # Keep the index's mtime, which git compares with those of the files.
         shutil.copy2(git_dir / "index", index)
+        if present != old:
+            _stage(checkout, index, old, present)
         with suppress(Failed):  # It fails for each file that the user has edited.
             git(checkout, "update-index", "-q", "--refresh", index=index)
         try:
-            git(checkout, "read-tree", "-m", "-u", "--no-recurse-submodules", old, new, index=index)
+            git(
+                checkout,
+                "read-tree",
+                "-m",
+                "-u",
+                "--no-recurse-submodules",
+                present,
+                new,
+                index=index,
+            )
             index.replace(git_dir / "index")
             yield
         except BaseException as error:
@@ -127,6 +146,13 @@ def _updated(checkout: Path, git_dir: Path, old: str, new: str) -> Iterator[None
                 raise TryLater(str(error)) from None
             backup.restore()
             raise
+
+
+def _stage(checkout: Path, index: Path, old: str, new: str) -> None:
+    fields = git(checkout, "diff-tree", "-r", "-z", "--raw", old, new).split("\0")
+    changes = zip((about.split() for about in fields[0::2]), fields[1::2], strict=False)
+    entries = "".join(f"{about[1]} {about[3]}\t{path}\0" for about, path in changes)
+    git(checkout, "update-index", "-z", "--index-info", index=index, stdin=os.fsencode(entries))
 
 
 class _Backup:

@@ -10,10 +10,11 @@ from shepherd.domain.errors import ToolFailed
 from shepherd.domain.session import Workspace
 from shepherd.git import git
 
+SHEPHERD_EMAIL = "shepherd@localhost"
 _SHEPHERD = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
-    for part, value in (("NAME", "Shepherd"), ("EMAIL", "shepherd@localhost"))
+    for part, value in (("NAME", "Shepherd"), ("EMAIL", SHEPHERD_EMAIL))
 }
 
 

@@ -59,7 +59,14 @@ class Environments:
             session.environment = self._write(new)
 
     def of_key(self, key: str | None) -> dict[str, str]:
-        stored = self._read(key)
+        return self._with_defaults(self._read(key))
+
+    def of_shell(self, shell: Mapping[str, str] | None) -> dict[str, str]:
+        """Return what `of_key` would once the shell's variables are saved, but store nothing."""
+        is_used = shell is not None and not self._is_foreign(shell)
+        return self._with_defaults(self._cleaned(shell or {}) if is_used else None)
+
+    def _with_defaults(self, stored: dict[str, str] | None) -> dict[str, str]:
         env = self.own if stored is None else _layered(self._defaults, stored)
         return ssh_agent.with_live_agent(env, self._ssh_agent_file)
 

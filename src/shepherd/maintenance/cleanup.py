@@ -218,7 +218,7 @@ class Cleanup:
             if task and task.session_id == session.id and task.state == "done":
                 # Otherwise a later task would start from the discarded work, outside its sandbox.
                 self._backlog.update(task, state="cancelled", note=_DISCARDED, work=None)
-                await pins.remove(Path(task.repo_path), task.id)
+                await git.attempt(Path(task.repo_path), "update-ref", "-d", task.work_ref)
             await self._forget(session)
 
     async def _empty_trash(self, session: SessionRecord) -> None:

@@ -127,7 +127,7 @@ class Retention:
                 self._backlog.tasks.pop(task.id, None)
                 tasks.delete(self._db, task.id)
                 await self._pause()
-                if task.work:
+                if task.work or task.existing_work:
                     await self._unpin(task.repo_path, task.id)
             await asyncio.sleep(0)
 

@@ -19,6 +19,7 @@ _TRAILER = re.compile(
     r"(?:\w+(?:-\w+)+|BREAKING CHANGE|Fixes|Closes|Resolves|Refs|Cc|Link|Bug): \S"
     r"|(?:Fixes|Closes|Resolves|Refs) #\d"
 )
+_CO_AUTHOR = re.compile("co-authored-by:", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)[.!](?:\s|$)|:$")
 _CLAUSE_END = re.compile(r"[,;:] | [-(—]| (?:and|so|because|which) ")
 _VERBS = {"A": "Add", "D": "Remove"}
@@ -74,9 +75,23 @@ def from_files(changed: dict[str, str]) -> str:
 
 def with_session(message: str, name: str, session_id: str) -> str:
     """Add the trailer that names the session, in one block with any other trailers."""
-    trailer = f"{_SESSION_TRAILER}: {one_line(name, 40)} ({session_id[:8]})"
+    return _with_trailers(message, [f"{_SESSION_TRAILER}: {one_line(name, 40)} ({session_id[:8]})"])
+
+
+def with_co_authors(message: str, authors: dict[str, str]) -> str:
+    """Credit each author whom the message does not credit yet. The keys are email addresses."""
+    credited = "\n".join(t for t in _parse(message).trailers if _CO_AUTHOR.match(t)).casefold()
+    missing = [
+        f"Co-authored-by: {one_line(name, 100)} <{one_line(email)}>"
+        for email, name in authors.items()
+        if f"<{email.casefold()}>" not in credited
+    ]
+    return _with_trailers(message, missing) if missing else message
+
+
+def _with_trailers(message: str, added: list[str]) -> str:
     subject, body, trailers = _parse(message)
-    block = "\n".join(dict.fromkeys([*trailers, trailer]))
+    block = "\n".join(dict.fromkeys([*trailers, *added]))
     return "\n\n".join(filter(None, (subject, body, block)))
 
 

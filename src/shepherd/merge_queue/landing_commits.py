@@ -52,7 +52,7 @@ async def merge(workspace: Workspace, snapshot: str, tip: str) -> Merge:
 async def draft(
     session: SessionRecord, merge: Merge, method: LandMethod, message: str | None
 ) -> Draft:
-    """Plan the commit. ``message`` is the user's own, which is taken as it is."""
+    """Plan the commit. ``message`` is the user's own, to which only co-authors are added."""
     workspace, snapshot, tip, fork, result = merge
     repo, message = Path(workspace.repo_path), (message or "").strip()
     head = await git.git(repo, "rev-parse", f"{snapshot}^1")
@@ -75,7 +75,11 @@ async def draft(
 
     # After a force push to the base, a merge commit would bring the dropped commits back.
     if method == "squash" or fork.base_rewritten:
-        return Draft(repo, snapshot, tip, result.tree, message or with_trailer(summary))
+        authors = await _other_authors(workspace, tip, fork.commit, *landed)
+        credited = commit_messages.with_co_authors(message or summary, authors)
+        return Draft(
+            repo, snapshot, tip, result.tree, credited if message else with_trailer(credited)
+        )
     subject = summary.partition("\n")[0]
     message = message or with_trailer(f"Merge branch '{workspace.branch}'\n\n{subject}")
     last = None
@@ -128,6 +132,18 @@ async def _messages(repo: Path, head: str, *not_in: str) -> list[str]:
     which = (f"--max-count={_MAX_LISTED}", "--ignore-missing", head, "--not", *not_in, "--")
     logged = await git.output(repo, "log", *how, "-z", "--format=%B", *which)
     return [text.strip() for text in git.shown(logged).split("\0") if text.strip()]
+
+
+async def _other_authors(workspace: Workspace, *not_in: str) -> dict[str, str]:
+    """Map the email address of each other author of the work that it started from to their name."""
+    if workspace.forked_at is None:
+        return {}
+    repo, how = Path(workspace.repo_path), ("--no-show-signature", "--encoding=UTF-8", "--reverse")
+    which = ("--no-merges", "--ignore-missing", workspace.base_commit, "--not", *not_in, "--")
+    logged = git.shown(await git.output(repo, "log", *how, "-z", "--format=%aE%n%aN", *which))
+    own = {(await git.ask(repo, "config", "user.email") or "").casefold(), merging.SHEPHERD_EMAIL}
+    authors = (entry.partition("\n") for entry in git.split_paths(logged))
+    return {email: name for email, _, name in authors if email.casefold() not in own}
 
 
 async def _changes(repo: Path, old: str, new: str) -> dict[str, str]:

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from shepherd.domain import shipping_responses
-from shepherd.domain.session import SessionRecord, Snapshot
-from shepherd.domain.text import counted
+from shepherd.domain.session import SessionRecord, Snapshot, Workspace
+from shepherd.domain.text import counted, listing
 from shepherd.git import branches, git, hooks
 from shepherd.merge_queue import landing_commits
 from shepherd.merge_queue.landing_commits import Draft, Merge
@@ -69,8 +69,23 @@ async def _about_the_merge(merge: Merge, draft: Draft) -> str | None:
     branch = merge.workspace.base_branch
     if not merge.result.clean:
         return merge.describe_conflict()
-    obstacle = await branches.obstacle(draft.repo, branch, draft.tip, draft.tree)
-    return obstacle.why if obstacle else None
+    obstacle = await branches.obstacle(
+        draft.repo, branch, draft.tip, draft.tree, merge.workspace.changes
+    )
+    if obstacle:
+        return obstacle.why
+    return await about_copied_changes(merge.workspace, draft.tip, draft.tree)
+
+
+async def about_copied_changes(workspace: Workspace, old: str, new: str) -> str | None:
+    repo, copied = Path(workspace.repo_path), workspace.changes
+    files = await branches.superseded_files(repo, workspace.base_branch, old, new, copied)
+    if not (files and copied):
+        return None
+    return (
+        f"The work takes the place of your uncommitted changes to {listing(files)}, which it "
+        f"started from. The commit {copied[:12]} keeps your version."
+    )
 
 
 async def _about_the_remote(repo: Path, branch: str, tip: str, rules: LandingRules) -> str | None:

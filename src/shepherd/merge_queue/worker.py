@@ -132,7 +132,11 @@ class MergeWorker:
             and landing.passed
             and landing.onto
             and landing.commit
-            and (obstacle := await branches.obstacle(repo, branch, landing.onto, landing.commit))
+            and (
+                obstacle := await branches.obstacle(
+                    repo, branch, landing.onto, landing.commit, session.own_workspace.changes
+                )
+            )
         ):
             self._wait(landing, *obstacle)
             return
@@ -234,7 +238,8 @@ class MergeWorker:
         old, new = landing.onto, landing.commit
         if not (landing.is_active and old and new):
             return
-        obstacle = await branches.obstacle(repo, branch, old, new)
+        copied = session.own_workspace.changes
+        obstacle = await branches.obstacle(repo, branch, old, new, copied)
         if obstacle is None and not landing.pushed:
             obstacle = await _hook_obstacle(session, git_hooks, branch, old, new)
         if obstacle is None and rules.push_to and not landing.pushed:
@@ -242,13 +247,21 @@ class MergeWorker:
             await pushing.push(repo, rules.push_to, new, branch, with_hook=with_hook)
             self._advance(landing, pushed=True)
             await self._db.committed()
+        replaced = (
+            None
+            if obstacle
+            else await previews.about_copied_changes(session.own_workspace, old, new)
+        )
         try:
-            obstacle = obstacle or await branches.move(repo, branch, old, new, "shepherd land")
+            obstacle = obstacle or await branches.move(
+                repo, branch, old, new, "shepherd land", copied
+            )
         except ToolFailed as error:
             if landing.pushed:
                 raise ToolFailed(f"It has been pushed to {rules.push_to}. But {error}") from None
             raise
         if await git.is_ancestor(repo, new, f"refs/heads/{branch}"):
+            landing.remarks = " ".join(filter(None, (landing.remarks, replaced))) or None
             await self._record(landing, session)
         elif obstacle:
             self._wait(landing, *obstacle)

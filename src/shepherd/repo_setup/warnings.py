@@ -9,9 +9,9 @@ from shepherd.workspaces.repo_config import CONFIG_FILE
 from shepherd.workspaces.repos import Base
 
 
-async def before_start(base: Base) -> list[str]:
+async def before_start(base: Base, *, with_changes: bool = False) -> list[str]:
     """This reads only what git already knows, and never fetches."""
-    found = await asyncio.gather(_about_branch(base), _about_checkout(base))
+    found = await asyncio.gather(_about_branch(base), _about_checkout(base, with_changes))
     return [warning for warnings in (_about_folder(base), *found) for warning in warnings]
 
 
@@ -38,11 +38,11 @@ async def _about_branch(base: Base) -> list[str]:
     return [f"{name} is {commits} behind {remote}. The agent starts from your {name} as it is."]
 
 
-async def _about_checkout(base: Base) -> list[str]:
+async def _about_checkout(base: Base, with_changes: bool) -> list[str]:
     if await git.commit_of(base.repo, "HEAD") != base.commit:
         return await _about_missing_config(base)
-    changed, warnings = await _changed_files(base.repo), []
-    if others := [path for path in changed if path != CONFIG_FILE]:
+    changed, warnings = await changed_files(base.repo), []
+    if not with_changes and (others := [path for path in changed if path != CONFIG_FILE]):
         warnings.append(f"The agent does not get your uncommitted changes to {listing(others, 3)}.")
     if CONFIG_FILE in changed:
         warnings.append(f"Your changes to {CONFIG_FILE} do not apply until you commit them.")
@@ -56,7 +56,7 @@ async def _about_missing_config(base: Base) -> list[str]:
     return [f"{one_line(base.branch)} has no {CONFIG_FILE}, so that file's set-up does not run."]
 
 
-async def _changed_files(checkout: Path) -> list[str]:
+async def changed_files(checkout: Path) -> list[str]:
     how = ("--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules")
     status = await git.attempt(checkout, "--no-optional-locks", "status", *how)
     return [entry[3:] for entry in git.split_paths(git.shown(status.stdout))]

@@ -24,6 +24,7 @@ from shepherd.server.routes import (
     branches,
     devices,
     events,
+    existing_work,
     forges,
     hosts,
     maintenance,
@@ -41,8 +42,8 @@ from shepherd.server.routes import (
 )
 
 _ROUTES = (
-    backlog, branches, devices, events, forges, hosts, maintenance, merge_queue, metrics, plans,
-    repo_setup, repos, requests, review, sessions, terminal, timeline, usage,
+    backlog, branches, devices, events, existing_work, forges, hosts, maintenance, merge_queue,
+    metrics, plans, repo_setup, repos, requests, review, sessions, terminal, timeline, usage,
 )  # fmt: skip
 # Pydantic adds these to an error's location, for a member of a union and for a dictionary's key.
 _TYPE_NAME = re.compile(r"int|str|constrained-\w+|.*\[.*]")

@@ -17,6 +17,8 @@ from shepherd.cluster.nomad_host import NomadHost
 from shepherd.cluster.nomad_jobs import Jobs
 from shepherd.cluster.remote_runs import RemoteRuns
 from shepherd.domain.events import StateLoaded
+from shepherd.existing_work.capture import Capture
+from shepherd.existing_work.sources import Sources
 from shepherd.forges.issues import IssueIntake
 from shepherd.forges.pull_requests import PullRequests
 from shepherd.forges.registry import Forges
@@ -247,6 +249,9 @@ class Services:
         )  # fmt: skip
         on_finish.add_step(sync.push_finished_work)
         self.intake = IssueIntake(db, background, forges, backlog, settings.forge_poll_s)
+
+        # Existing work
+        self.existing_work = Capture(home, repos, Sources(registry, repos, forges), environments)
 
         # Maintenance
         retention = Retention(db, registry, backlog, landings, self.devices, home, settings)

@@ -17,7 +17,7 @@ from shepherd.hosts.environments import Environments
 from shepherd.hosts.installed_claude import ClaudeFinder
 from shepherd.hosts.launch_context import LaunchContext, prepare_launch
 from shepherd.hosts.registry import HostRegistry
-from shepherd.providers.claude import command, files, limits, worktrees
+from shepherd.providers.claude import command, files, limits, transcript_files, worktrees
 from shepherd.providers.claude.model_route import LOCAL_SETTINGS, ModelRoute
 from shepherd.providers.claude.overlay import (
     HTTP_HOOKS_SINCE,
@@ -25,6 +25,7 @@ from shepherd.providers.claude.overlay import (
     fail_closed,
     mcp_config,
 )
+from shepherd.sessions import takeover
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.links import Links
 from shepherd.sessions.status.spools import SpoolReader
@@ -98,13 +99,20 @@ class Launcher:
         context = prepare_launch(
             claude, env, workspace, run, sandboxed=session.sandboxed, with_main_checkout=True
         )
+        project = transcript_files.project_prefix((folder / workspace.subfolder).resolve())
+        transcripts = self.config_dir(session) / "projects" / project
+        await takeover.copy_conversation(session, workspace.path, transcripts)
         await self.start(session, context)
+
+    def config_dir(self, session: SessionRecord) -> Path:
+        """Return the folder on this machine that has the agent's transcripts."""
+        own = self._hosts.of(session).claude_config_dir(session)
+        return own or files.config_dir(self._environments.of(session))
 
     async def start(self, session: SessionRecord, context: LaunchContext) -> None:
         """Start the agent, resuming the session's conversation if there is one."""
         registry, state, claude = self._registry, session.state, context.claude
-        env = self._environments.of(session)
-        config = self._hosts.of(session).claude_config_dir(session) or files.config_dir(env)
+        env, config = self._environments.of(session), self.config_dir(session)
         hooks_off_because = self._why_no_hooks(context)
         if session.build_queue_enabled and hooks_off_because:
             raise WrongState(
@@ -121,12 +129,13 @@ class Launcher:
                 f"A build queue needs Shepherd's MCP server, but {context.no_mcp_because}. "
                 "Have that changed, or start a session with no build queue."
             )
-        with files.open_transcript(
-            files.Folder(config, session.sandboxed), state.claude_session_id
-        ) as transcript:
-            resume = any(files.prompts_after(transcript, 0))
-        conversation = str(state.claude_session_id if resume else uuid.uuid4())
-        prompt = "" if resume or state.prompted else session.prompt
+        last = session.conversation_to_resume
+        with files.open_transcript(files.Folder(config, session.sandboxed), last) as transcript:
+            resume = was_prompted = any(files.prompts_after(transcript, 0))
+            if last == session.id:  # The prompts that were copied are not this session's.
+                was_prompted = any(files.prompts_after(transcript, session.copied_bytes))
+        conversation = str(last if resume else uuid.uuid4())
+        prompt = "" if was_prompted or state.prompted else session.prompt
         args, stdin = command.invocation(
             claude_session_id=conversation,
             resume=resume,
@@ -160,7 +169,7 @@ class Launcher:
         session.token_hash, session.claude_config_dir = token_hash(token), str(config)
         session.link_key_hash = token_hash(link_key)
         session.hooks_off_because = hooks_off_because
-        lost = state.prompted and not resume
+        lost = (state.prompted or last == session.id) and not resume
         if lost:
             session.note = "Claude Code no longer has the conversation, so this is a new one."
         launched = seen.Launched(

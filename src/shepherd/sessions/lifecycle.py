@@ -7,21 +7,22 @@ from typing import NamedTuple
 
 from shepherd.domain import observations as seen
 from shepherd.domain import responses
-from shepherd.domain.errors import BadInput, ToolFailed, WrongState
+from shepherd.domain.errors import BadInput, Forbidden, ToolFailed, WrongState
 from shepherd.domain.events import SessionCreated
+from shepherd.domain.existing_work import ExistingWork
 from shepherd.domain.names import checked_name, first_free, name_from_prompt
 from shepherd.domain.placements import Needs
 from shepherd.domain.session import RepoAsks, SessionRecord, Workspace
 from shepherd.domain.state import AgentState
 from shepherd.domain.text import well_formed
 from shepherd.domain.tokens import token_hash
-from shepherd.git import git
+from shepherd.git import copied_changes, git
 from shepherd.hosts.environments import Environments
 from shepherd.hosts.registry import HostRegistry
 from shepherd.providers.claude import agent_args
 from shepherd.providers.claude.command import TESTED_VERSION, parse_version
 from shepherd.providers.claude.overlay import build_overlay
-from shepherd.sessions import idempotency
+from shepherd.sessions import idempotency, takeover
 from shepherd.sessions.input.token_guard import TokenGuard
 from shepherd.sessions.launcher import Launcher
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
@@ -48,6 +49,21 @@ class Origin(NamedTuple):
     handover: str = ""  # Text that is appended to the prompt.
 
 
+async def _starting_point(
+    base: Base, origin: Origin | None, existing: ExistingWork | None
+) -> tuple[str, str | None, str | None]:
+    """Return a workspace's first commit, its fork point, and its uncommitted changes."""
+    start = (origin and origin.start_commit) or (existing and existing.commit)
+    if not start:
+        return base.commit, None, None
+    forks = [existing.forked_at] if existing else []
+    forked_at = await git.ask(base.repo, "merge-base", start, base.commit, *forks)
+    changes = existing.changes if existing else None
+    if existing and changes and start != existing.commit:
+        changes = await copied_changes.moved_onto(base.repo, changes, start)
+    return start, forked_at, changes
+
+
 @dataclass(eq=False)
 class Sessions:
     _db: Database
@@ -64,9 +80,11 @@ class Sessions:
     def __post_init__(self) -> None:
         self._questions.register("consent", self._decide_consent, forward=None)
 
-    async def create(self, new: NewSession, origin: Origin | None = None) -> SessionRecord:
+    async def create(
+        self, new: NewSession, origin: Origin | None = None, existing: ExistingWork | None = None
+    ) -> SessionRecord:
         """Start a session. If that fails, no branch, folder, pane or record is left."""
-        session = await self._build_session(new, origin)
+        session = await self._build_session(new, origin, existing)
         registry = self._registry
         async with registry.lifecycle[session.id]:
             registry.add(session)
@@ -94,6 +112,8 @@ class Sessions:
         self, new: NewSession, ingress_url: str, *, auth: bool
     ) -> responses.ExternalSession:
         """Make a session for a `claude` that someone else runs."""
+        if new.has_existing_work:
+            raise BadInput("An external session has no workspace to bring existing work into.")
         session = self._new_record(new.name, "external")
         session.external_folder = new.repo_path and well_formed(new.repo_path)
         token = idempotency.external_token(session.id)
@@ -122,6 +142,8 @@ class Sessions:
 
     async def abandon(self, session: SessionRecord) -> None:
         """Undo a start that failed, or that a crash cut short before any agent ran."""
+        if session.earlier_conversation:
+            takeover.remove_copy(session, self._launcher.config_dir(session))
         await self._workspaces.discard(session)
         await self._hosts.of(session).forget(session)
         self._registry.remove(session)
@@ -216,18 +238,24 @@ class Sessions:
         return asks.setup
 
     async def validate(
-        self, new: NewSession, environment: str | None
+        self, new: NewSession, environment: str | None, existing: ExistingWork | None = None
     ) -> tuple[Base, repo_config.Policy]:
         """Validate a new session as far as possible before anything is created."""
         if new.repo_path is None or new.prompt is None:
             raise BadInput("A session needs `repoPath` and `prompt`, or else `external: true`.")
         host = self._hosts.named(new.host or "local")
         self._tokens.check(" ".join([new.prompt, *(new.agent_args or ())]))
-        base = await self._repos.base(new.repo_path, new.base_branch)
+        files = existing and (existing.changes or existing.commit)
+        base = await self._repos.base(new.repo_path, new.base_branch, files or None)
         choices = new.model_dump(include=set(SessionOptions.model_fields))
         config, asks = await self._repos.policy(base, RepoConfig(**choices))
         agreed = self._consented(base, asks)
         profile = (agreed and agreed.sandbox_profile) or config.sandbox_profile or "trusted"
+        least = existing.min_profile if existing and new.sandbox_profile is None else None
+        if least:  # It counts as chosen, so that no consent to the repo's file can loosen it.
+            profile = max(profile, least, key=repo_config.LOOSEST_FIRST.index)
+            choices["sandbox_profile"] = profile
+            config, asks = await self._repos.policy(base, RepoConfig(**choices))
         agent_args.check(new.agent_args or (), build_queue=bool(config.build_queue_enabled))
         if new.allowed_hosts and profile != "autonomous":
             raise BadInput(
@@ -240,7 +268,15 @@ class Sessions:
                 f"{base.repo} has no test command, so work may not land by itself. Set one with "
                 "`shepherd repo-config test=…`; `test=true` lands without testing."
             )
-        await host.check(profile)
+        try:
+            await host.check(profile)
+        except Forbidden as refusal:
+            if not least:
+                raise
+            raise Forbidden(
+                f"This work may not be yours, so it needs a sandbox. {refusal} If you have read "
+                "the work and trust it, choose the profile `trusted`."
+            ) from None
         if not host.is_remote:
             env = self._environments.of_key(environment if profile == "trusted" else None)
             await self._launcher.claude.find(env)
@@ -249,22 +285,24 @@ class Sessions:
     def _consented(self, base: Base, asks: RepoAsks | None) -> RepoAsks | None:
         return asks if asks and self._repos.has_consent(str(base.repo), asks) else None
 
-    async def _build_session(self, new: NewSession, origin: Origin | None) -> SessionRecord:
+    async def _build_session(
+        self, new: NewSession, origin: Origin | None, existing: ExistingWork | None
+    ) -> SessionRecord:
         environment = origin.environment if origin else self._environments.save(new.env)
-        base, (config, asks) = await self.validate(new, environment)
+        base, (config, asks) = await self.validate(new, environment, existing)
         needs = Needs(
             cpu_mhz=new.cpu_mhz, memory_mb=new.memory_mb, constraints=tuple(new.constraints or ())
         )
         if needs != Needs() and not self._hosts.named(new.host or "local").is_remote:
             raise BadInput("CPU, memory and constraints are asked of a node. Add the host `nomad`.")
         agreed, prompt = self._consented(base, asks), new.prompt or ""
-        branches, start = (
-            set(await git.branches(base.repo)),
-            origin.start_commit if origin else None,
-        )
-        forked_at = await git.ask(base.repo, "merge-base", start, base.commit) if start else None
+        start, forked_at, changes = await _starting_point(base, origin, existing)
+        branches = set(await git.branches(base.repo))
         # No await from here on: the name and the branch must still be free when it is added.
-        session = self._new_record(new.name, name_from_prompt(prompt))
+        session = self._new_record(
+            new.name, name_from_prompt(prompt or (existing.name if existing else ""))
+        )
+        session.existing_work = existing
         if origin:
             session.id, session.task_id = origin.session_id, origin.task_id
             prompt += origin.handover
@@ -279,8 +317,9 @@ class Sessions:
         session.workspace = Workspace(
             repo_path=str(base.repo),
             base_branch=base.branch,
-            base_commit=start or base.commit,
+            base_commit=start,
             forked_at=forked_at if forked_at != start else None,
+            changes=changes,
             branch=free_branch(session.name, branches),
             path=self._workspaces.path_for(session),
             subfolder=origin.subfolder if origin else base.subfolder,

@@ -15,6 +15,7 @@ from shepherd.workspaces.schemas import SessionOptions
 _FIELD_OF_FLAG = {
     **dict.fromkeys(("sandbox", "sandboxed", "profile"), "sandboxProfile"),
     **dict.fromkeys(("allowhost", "allowhosts"), "allowedHosts"),
+    **dict.fromkeys(("continue", "conversation"), "conversationId"),
     "buildqueue": "buildQueueEnabled",
     "agentarg": "agentArgs",
     "budget": "budgetUsd",
@@ -34,6 +35,10 @@ class NewSession(SessionOptions):
     external: bool = False
     name: Text | None = None
     base_branch: Line | None = None
+    with_changes: bool | None = None
+    from_branch: Line | None = None
+    from_pr: Annotated[int, Field(strict=True, ge=1)] | Line | None = None
+    conversation_id: Line | None = None
     budget_usd: Budget | None = None
     host: Line | None = None
     cpu_mhz: CpuMhz | None = None
@@ -58,6 +63,10 @@ class NewSession(SessionOptions):
         new = handler(data)
         new._ignored += [one_line(well_formed(key)) for key in unknown[:100]]
         return new
+
+    @property
+    def has_existing_work(self) -> bool:
+        return bool(self.with_changes or self.from_branch or self.from_pr or self.conversation_id)
 
     def report_ignored(self, answer: _Response) -> _Response:
         """List in the answer the keys of this body that had no effect."""

@@ -1,6 +1,7 @@
 """Tokens and their cost, read from each agent's transcripts as they grow."""
 
 import asyncio
+import math
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -152,6 +153,8 @@ class Usage:
                 batch = usage_lines.read_batch(file, offset)
                 return batch, unsuccessful_calls(file, offset, batch.end)
 
+        earlier = session.earlier_conversation  # What that has cost is not this session's.
+        taken_over_at = earlier.updated_at if earlier else -math.inf
         files = await asyncio.to_thread(measure)
         for name, (_, agent_id, size) in files.items():
             offset = offsets.get(name, 0)
@@ -162,7 +165,7 @@ class Usage:
                 if calls:  # Before the offset is saved, so that a crash loses none.
                     await self._outcomes.record(session, agent_id, calls)
                 offset = batch.end
-                for line in batch.counted:
+                for line in (line for line in batch.counted if line.at > taken_over_at):
                     usage.count(self._db, session.id, agent_id, line)
                 usage.save_offset(self._db, session.id, name, offset)
                 session.skipped_lines += batch.skipped_lines

@@ -69,8 +69,13 @@ class CloneImport:
 
     async def _new_history(self, tips: list[str]) -> NewHistory:
         """What the user's own branches hold has been through the filters already."""
-        published = (self.workspace.base_commit, "--exclude=shepherd/*", "--branches", "--remotes")
-        return await filtered_files.in_new_history(Path(self.workspace.repo_path), tips, published)
+        repo, base = Path(self.workspace.repo_path), self.workspace.base_commit
+        published = (base, "--exclude=shepherd/*", "--branches", "--remotes")
+        history = await filtered_files.in_new_history(repo, tips, published)
+        if history.files and (changes := self.workspace.changes):  # So have the user's changes.
+            copied = await filtered_files.in_new_history(repo, [changes], [base])
+            history.replaced.extend(copied.all_files)
+        return history
 
     async def _copy_lfs_content(self, report: snapshots.Report) -> None:
         """Copy the content of the clone's Git LFS pointers from its store into the repo's."""

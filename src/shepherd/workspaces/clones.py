@@ -41,7 +41,7 @@ class Clones:
 
     async def create(self, workspace: Workspace, session_id: str) -> None:
         await make_branch(workspace)
-        start = snapshots.of_commit(workspace.base_commit, workspace.branch)
+        start = await first_snapshot(workspace)
         settings = await CloneSettings.of(Path(workspace.repo_path))
         await self.make(workspace, session_id, start, Path(workspace.path), settings)
 
@@ -144,11 +144,21 @@ class Clones:
         if workspace.base_branch not in ("HEAD", workspace.base_commit):
             with suppress(ToolFailed):  # The name may be no valid ref.
                 base_ref = f"refs/heads/{workspace.base_branch}"
-                await clone.git("update-ref", base_ref, workspace.base_commit)
+                await clone.git(
+                    "update-ref", base_ref, workspace.forked_at or workspace.base_commit
+                )
         if at.refs:
             await clone_refs.restore(repo, at.refs, clone)
         await clone.git("update-ref", *(() if at.head_branch else ("--no-deref",)), "HEAD", at.head)
         workspace.included = await worktree_include.copy_in(repo, folder)
+
+
+async def first_snapshot(workspace: Workspace) -> Snapshot:
+    """Describe a new clone, with the uncommitted changes that it starts with."""
+    if workspace.changes is None:
+        return snapshots.of_commit(workspace.base_commit, workspace.branch)
+    start = await snapshots.read(Path(workspace.repo_path), workspace.changes, workspace.branch)
+    return msgspec.structs.replace(start, original=start.commit)
 
 
 async def as_in_clone(repo: Path, snapshot: Snapshot) -> Snapshot:

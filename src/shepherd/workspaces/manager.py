@@ -39,10 +39,15 @@ class Workspaces:
 
     async def create(self, session: SessionRecord) -> None:
         with self._environments.for_git(session.environment):
-            await self._kind(session).create(session.own_workspace, session.id)
+            workspace = session.own_workspace
+            if session.existing_work:  # It stays reachable whatever the agent does to its branch.
+                start = workspace.changes or workspace.base_commit
+                await clones.pin(Path(workspace.repo_path), session.id, start)
+            await self._kind(session).create(workspace, session.id)
 
     async def discard(self, session: SessionRecord) -> None:
         await self._kind(session).discard(session.own_workspace, session.id)
+        await clones.unpin(Path(session.own_workspace.repo_path), session.id)
 
     async def rename_branch(self, session: SessionRecord, name: str) -> None:
         if not session.has_clone:  # A clone's branch is out of the host's reach.

@@ -48,7 +48,12 @@ class Repos:
     async def root(self, repo_path: str) -> Path:
         return (await self._locate(repo_path)).repo
 
-    async def base(self, repo_path: str, branch: str | None) -> Base:
+    async def checkout(self, repo_path: str) -> Path:
+        """Like `root`, but for a folder in a session's worktree, return that worktree."""
+        return (await self._locate(repo_path)).checkout
+
+    async def base(self, repo_path: str, branch: str | None, files: str | None = None) -> Base:
+        """``files`` is the commit that the workspace starts with, if that is not the base's."""
         checkout, repo, folder = await self._locate(repo_path)
         if branch is None:
             commit = await git.commit_of(checkout, "HEAD")
@@ -59,7 +64,7 @@ class Repos:
         if commit and branch:
             if well_formed(branch) != branch:
                 raise BadInput(f"The branch name {branch} is not UTF-8. Rename the branch.")
-            return await _with_subfolder(Base(repo, branch, commit), checkout, folder)
+            return await _with_subfolder(Base(repo, branch, commit), checkout, folder, files)
         known = await git.branches(repo)
         if not known:
             raise BadInput(
@@ -173,11 +178,11 @@ def recent(records: Iterable[SessionRecord]) -> list[responses.Repo]:
     return [{"path": str(p), "name": p.name, "lastUsedAt": at} for p, at in latest if p.is_dir()]
 
 
-async def _with_subfolder(base: Base, checkout: Path, folder: Path) -> Base:
+async def _with_subfolder(base: Base, checkout: Path, folder: Path, files: str | None) -> Base:
     if folder == checkout:
         return base
     prefix = (await git.git(folder, "rev-parse", "--show-prefix")).removesuffix("/")
-    kind = await git.ask(base.repo, "cat-file", "-t", f"{base.commit}:{prefix}")
+    kind = await git.ask(base.repo, "cat-file", "-t", f"{files or base.commit}:{prefix}")
     if kind == "tree" and well_formed(prefix) == prefix:
         return base._replace(subfolder=prefix)
     return base._replace(missing_subfolder=well_formed(prefix))

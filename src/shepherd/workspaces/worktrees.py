@@ -14,7 +14,7 @@ from shepherd.domain.errors import ToolFailed, WrongState
 from shepherd.domain.names import BRANCH_PREFIX, first_free, slug
 from shepherd.domain.session import SessionRecord, Snapshot, Workspace
 from shepherd.domain.text import one_line
-from shepherd.git import git, snapshots, worktree_include
+from shepherd.git import git, hooks, snapshots, worktree_include
 from shepherd.git.checkouts import Checkout, sparse_patterns_in
 from shepherd.home import Home
 from shepherd.system.files import remove_tree
@@ -36,7 +36,15 @@ class Worktrees:
             )
         async with self._repo_locks[workspace.repo_path]:
             await _add(workspace, "--no-track", "-b", workspace.branch, at=workspace.base_commit)
-        await Checkout(Path(workspace.path)).check_out("HEAD")
+        checkout = Checkout(Path(workspace.path))
+        if workspace.changes:
+            start = await snapshots.read(repo, workspace.changes, None)
+            await checkout.set_sparse_patterns(await sparse_patterns_in(repo, start))
+            await checkout.set_index(start)
+            await checkout.write_files(start, checkout.folder)
+            await git.attempt(checkout.folder, "update-index", "-q", "--refresh")
+        else:
+            await checkout.check_out("HEAD")
         await _run_post_checkout_hook(workspace)
         workspace.included = await worktree_include.copy_in(repo, Path(workspace.path))
 
@@ -183,7 +191,12 @@ async def _add(workspace: Workspace, *options: str, at: str) -> None:
 async def _run_post_checkout_hook(workspace: Workspace) -> None:
     """Run the hook that `git worktree add` runs when it checks out the files itself."""
     hook, commit = ("hook", "run", "--ignore-missing", "post-checkout"), workspace.base_commit
-    done = await git.attempt(Path(workspace.path), *hook, "--", "0" * len(commit), commit, "1")
+    env = {}
+    if workspace.forked_at:  # A relative `core.hooksPath` would find the hooks of that other work.
+        own = await hooks.installed(Path(workspace.repo_path))
+        env = git.config_variables({"core.hooksPath": str(own.folder)})
+    arguments = ("--", "0" * len(commit), commit, "1")
+    done = await git.attempt(Path(workspace.path), *hook, *arguments, env=env)
     if done.code != 0:
         raise ToolFailed(
             f"The git hook `post-checkout` of {workspace.repo_path} failed in the new worktree, as "

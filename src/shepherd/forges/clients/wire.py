@@ -85,10 +85,16 @@ class IssueJson(Authored, kw_only=True):
         )
 
 
+class RepoId(Struct):
+    id: int
+
+
 class BranchRef(Struct):
     sha: Annotated[str, Meta(pattern=r"\A[0-9a-f]*\Z")]
     label: str | None = None
     repo_id: int | None = None
+    ref: str = ""
+    repo: RepoId | None = None
 
 
 class PullJson(Struct, kw_only=True):
@@ -104,6 +110,9 @@ class PullJson(Struct, kw_only=True):
 
     def plain(self) -> Pull:
         is_open = self.state == "open"
+        # On Gitea, a pull request that was pushed to `refs/for/` has no branch.
+        is_own = self.head.repo is not None and self.head.repo == self.base.repo
+        has_branch = is_own and not self.head.ref.startswith("refs/")
         return Pull(
             self.number,
             web_link(self.html_url) or "",
@@ -113,6 +122,8 @@ class PullJson(Struct, kw_only=True):
             self.base.sha,
             self.mergeable if is_open else None,
             self.mergeable_state if is_open else None,
+            self.head.ref if has_branch else None,
+            self.base.ref,
         )
 
 

@@ -75,6 +75,13 @@ def image_at(file: BinaryIO, image_id: str) -> Image | None:
     return image if image.media_type in _IMAGE_TYPES else None
 
 
+def prompt_in(entry: Json) -> str | None:
+    """Return what the user typed in a line, unless that is a command such as `/model`."""
+    if entry["type"] != "user" or "<command-name>" in str(entry["message"]["content"])[:200]:
+        return None
+    return next((said.text for said in _utterances(entry) if said.role == "user"), None)
+
+
 def _read(file: BinaryIO, start: int, stop: int, max_lines: int | None) -> tuple[Page, int]:
     end, items, lines = file.seek(start), list[ConversationItem](), 0
     while end < stop and lines != max_lines and (line := jsonl.next_line(file)):

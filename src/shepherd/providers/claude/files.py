@@ -1,4 +1,4 @@
-"""Reads what Claude Code keeps in its config folder. Shepherd never writes there."""
+"""Reads what Claude Code keeps in its config folder."""
 
 import json
 import os

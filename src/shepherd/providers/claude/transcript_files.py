@@ -13,10 +13,16 @@ _LONGEST_PROJECT_NAME = 200  # Claude Code adds a hash to a longer name.
 
 def project_folder(workspace: Path) -> str:
     """Return where, below its config folder, Claude Code looks for a conversation to resume."""
-    name = re.sub("[^a-zA-Z0-9]", "-", str(workspace))
-    if len(name) > _LONGEST_PROJECT_NAME:
+    if len(str(workspace)) > _LONGEST_PROJECT_NAME:
         raise ToolFailed(f"{workspace} is too long a path. Set a shorter SHEPHERD_NODE_HOME.")
-    return f"projects/{name}"
+    return f"projects/{project_prefix(workspace)}"
+
+
+def project_prefix(folder: Path) -> str:
+    """Return the start of the project names of a folder and of those below it."""
+    # Claude Code replaces each UTF-16 code unit, and an emoji has two.
+    name = re.sub("[^a-zA-Z0-9]", lambda c: "--" if ord(c[0]) > 0xFFFF else "-", str(folder))
+    return name[:_LONGEST_PROJECT_NAME]
 
 
 def is_name(name: str) -> bool:

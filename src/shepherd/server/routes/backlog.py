@@ -15,12 +15,14 @@ async def list_tasks(services: TheServices) -> list[responses.Task]:
 
 @router.post("/backlog", status_code=201)
 async def add_task(services: TheServices, body: NewTask) -> responses.Task:
-    return body.report_ignored((await services.backlog.add(body)).response())
+    task = await services.backlog.add(body, await services.existing_work.capture(body))
+    return body.report_ignored(task.response())
 
 
 @router.post("/backlog/checklist", status_code=201)
 async def add_checklist(services: TheServices, body: NewChecklist) -> responses.AddedTasks:
-    return body.report_ignored(await services.backlog.add_checklist(body))
+    existing = await services.existing_work.capture(body)
+    return body.report_ignored(await services.backlog.add_checklist(body, existing))
 
 
 @router.get("/backlog/status")

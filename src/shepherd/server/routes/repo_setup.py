@@ -1,5 +1,9 @@
 """Routes that propose, try and write a repo's set-up."""
 
+from typing import Annotated
+
+from fastapi import Query
+
 from shepherd.domain.setup_responses import SetupProposal, SetupTrial, WrittenSetup
 from shepherd.repo_setup import warnings
 from shepherd.repo_setup.schemas import RepoSetup
@@ -36,6 +40,11 @@ async def cancel_setup_trial(services: TheServices, repo: Line) -> SetupTrial:
 
 @router.get("/warnings")
 async def list_start_warnings(
-    services: TheServices, repo: Line, base: Line | None = None
+    services: TheServices,
+    repo: Line,
+    base: Line | None = None,
+    with_changes: Annotated[bool, Query(alias="withChanges")] = False,
 ) -> list[str]:
-    return await warnings.before_start(await services.repos.base(repo, base))
+    return await warnings.before_start(
+        await services.repos.base(repo, base), with_changes=with_changes
+    )

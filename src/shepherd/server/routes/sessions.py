@@ -42,7 +42,9 @@ async def create_session(
         auth = services.operator_token is not None
         external = await services.sessions.create_external(body, services.ingress_url, auth=auth)
         return body.report_ignored(external)
-    return body.report_ignored(services.registry.response(await services.sessions.create(body)))
+    existing = await services.existing_work.capture(body)
+    session = await services.sessions.create(body, existing=existing)
+    return body.report_ignored(services.registry.response(session))
 
 
 @router.get("/sessions")

@@ -32,9 +32,12 @@ class CallOutcomes:
         db, since = self._db, min(call.at for call in calls) - _CLOCK_SKEW_MS
         await db.committed()
         ended = await db.reader.run(lambda reads: timeline.ended_calls(reads, session.id, since))
+        taken_over_at = (
+            session.earlier_conversation.updated_at if session.earlier_conversation else 0
+        )
         for call in calls:
             # A conversation can begin as a copy of an older one.
-            is_ours = call.at >= session.created_at - _CLOCK_SKEW_MS
+            is_ours = call.at >= max(session.created_at - _CLOCK_SKEW_MS, taken_over_at)
             if is_ours and call.result.call_id not in ended:
                 self._add(session, agent_id, call)
 

@@ -1,0 +1,22 @@
+"""Routes that list the existing work that a session can start from."""
+
+from shepherd.domain.responses import EarlierConversation
+from shepherd.existing_work.schemas import Shell
+from shepherd.schemas import Line
+from shepherd.server.context import TheServices, new_router
+
+router = new_router("/api/repos")
+
+
+@router.get("/conversations")
+async def list_conversations(services: TheServices, repo: Line) -> list[EarlierConversation]:
+    """List the conversations in the server's own Claude Code folder, the latest first."""
+    return await services.existing_work.conversations(repo, None)
+
+
+@router.post("/conversations")
+async def list_conversations_of_shell(
+    services: TheServices, repo: Line, body: Shell
+) -> list[EarlierConversation]:
+    """List those that a new session with this `env` can take over. It changes nothing."""
+    return await services.existing_work.conversations(repo, body.env)
