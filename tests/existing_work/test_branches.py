@@ -30,6 +30,7 @@ def test_a_colleagues_branch_is_sandboxed_compared_with_its_base_and_credited(sh
     assert "pull before you land" in said
     [session] = yard.client.sessions()
     assert changed(yard, session) == [".shepherd.toml", "cart.py"]
+    assert "main lacks commits" in yard.client.diff(session["id"])["note"]
 
     yard.git("branch", "--force", "main", "origin/main")
     write(session, {"more.py": "more\n"})

@@ -1,9 +1,9 @@
 import json
-from pathlib import Path
 
 import pytest
 
 from shepherd.demo.scripted_model import script
+from shepherd.providers.claude.transcript_files import project_name
 from tests.cli.terminal import at_a_terminal
 from tests.existing_work.earlier import changed, state_of, talk_in, write_tool
 from tests.harness import eventually
@@ -48,10 +48,11 @@ def test_a_conversation_goes_on_in_the_workspace(shepherd, yard, profile):
 
 
 def test_the_user_chooses_among_the_conversations_of_the_repo_and_the_shell(shepherd, yard):
-    yard.commit({"app/main.py": ""})
+    app = f"{'long-' * 40}/🐑/app"  # Claude Code shortens the name of such a project.
+    yard.commit({f"{app}/main.py": ""})
     elsewhere = {"CLAUDE_CONFIG_DIR": str(shepherd.folder / "other-config")}
     assert "no earlier conversation" in shepherd.cli("new", "--continue", code=1)
-    first = talk_in(shepherd, yard.repo / "app", words="Fix the \x1b[31mcart.")
+    first = talk_in(shepherd, yard.repo / app, words="Fix the \x1b[31mcart.")
     second = talk_in(shepherd, yard.repo, words="Add coupons.")
     talk_in(shepherd, shepherd.make_repo("repo-two", {}))
     other = talk_in(shepherd, yard.repo, **elsewhere)
@@ -59,7 +60,7 @@ def test_the_user_chooses_among_the_conversations_of_the_repo_and_the_shell(shep
     listed = shepherd.http("GET", "/api/repos/conversations", params={"repo": yard.repo}).json()
     assert [(each["id"], each["folder"], each["branch"]) for each in listed] == [
         (second, str(yard.repo), "main"),
-        (first, str(yard.repo / "app"), "main"),
+        (first, str(yard.repo / app), "main"),
     ]
     assert listed[0]["title"].startswith("Add coupons.")
     said = shepherd.cli("new", "--continue", code=1, env=elsewhere)
@@ -76,7 +77,7 @@ def test_the_user_chooses_among_the_conversations_of_the_repo_and_the_shell(shep
         terminal.type("2\n")
         assert process.wait(60) == 0
     [session] = yard.client.sessions()
-    assert (session["startedFrom"]["conversationId"], session["subfolder"]) == (first, "app")
+    assert (session["startedFrom"]["conversationId"], session["subfolder"]) == (first, app)
     shepherd.shows(shepherd.reaches(session, "idle/ready"), "cart.")
-    assert Path(session["worktreePath"], "app").is_dir()
+    assert (shepherd.claude_config / "projects" / project_name(yard.repo / app)).is_dir()
     assert [c["id"] for c in yard.client.earlier_conversations(yard.repo)] == [second, first]

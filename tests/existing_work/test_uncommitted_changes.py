@@ -5,8 +5,9 @@ import pytest
 from shepherd.client import ApiError
 from shepherd.demo.scripted_model import bash, script
 from tests.existing_work.earlier import changed, state_of
-from tests.harness import eventually
+from tests.harness import eventually, files_holding
 from tests.shipyard import write
+from tests.workspaces.real_repos.kinds import SECRET, GitCrypt
 
 
 @pytest.mark.parametrize("profile", ["trusted", "standard"])
@@ -50,6 +51,17 @@ def test_changes_are_copied_and_land_while_the_checkout_still_has_them(shepherd,
     assert (yard.repo / "new/a.rot").read_text() == "clear\n"
     assert yard.git("cat-file", "blob", "main:new/a.rot") == "pyrne"
     assert yard.git("stash", "list") == before[1]
+
+
+def test_a_sandboxed_agent_gets_a_changed_secret_only_encrypted(shepherd):
+    repo = GitCrypt(shepherd)
+    write(repo.repo, {"secrets/new.env": SECRET})
+
+    session = shepherd.start_in("autonomous", with_changes=True)
+
+    assert files_holding(shepherd.home.work.sandboxes, SECRET) == []
+    repo.land(session)
+    assert repo.git("cat-file", "--filters", "main:secrets/new.env") == SECRET
 
 
 def test_a_task_has_the_changes_of_the_moment_it_was_added(shepherd, yard):

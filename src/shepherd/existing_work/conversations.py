@@ -27,7 +27,7 @@ async def listed(config: Path, checkouts: Sequence[Path], id_prefix: str = "") -
                 is_in_repo[summary.folder] = await _is_in(Path(summary.folder), checkouts)
             if is_in_repo[summary.folder]:
                 found[summary.id] = summary
-    return list(found.values())
+    return sorted(found.values(), key=lambda summary: -summary.updated_at)
 
 
 async def find(config: Path, checkouts: Sequence[Path], wanted: str) -> Summary:

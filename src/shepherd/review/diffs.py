@@ -168,7 +168,9 @@ def _note(session: SessionRecord, standing: BaseRelation, file_count: int) -> st
         notes.append(f"{session.node} is out of reach, so this is the last that came from there.")
     if standing.base_is_gone:
         notes.append(f"The branch {base} is gone, so this counts from where the agent started.")
-    if standing.fork.base_rewritten:
+    if standing.fork.base_rewritten and session.existing_work:  # The base may only be behind.
+        notes.append(f"{base} lacks commits that this work builds on. They are left out here.")
+    elif standing.fork.base_rewritten:
         notes.append(f"{base} has been rewritten, so this counts from where the agent started.")
     if session.snapshot and session.snapshot.blocker:
         notes.append(f"It cannot land yet. {session.snapshot.blocker}")

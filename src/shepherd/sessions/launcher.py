@@ -99,7 +99,7 @@ class Launcher:
         context = prepare_launch(
             claude, env, workspace, run, sandboxed=session.sandboxed, with_main_checkout=True
         )
-        project = transcript_files.project_prefix((folder / workspace.subfolder).resolve())
+        project = transcript_files.project_name((folder / workspace.subfolder).resolve())
         transcripts = self.config_dir(session) / "projects" / project
         await takeover.copy_conversation(session, workspace.path, transcripts)
         await self.start(session, context)

@@ -1,6 +1,9 @@
 """A conversation's files, named so that they can move to a machine with another workspace path."""
 
 import re
+import string
+from array import array
+from functools import reduce
 from itertools import islice
 from pathlib import Path
 
@@ -15,7 +18,21 @@ def project_folder(workspace: Path) -> str:
     """Return where, below its config folder, Claude Code looks for a conversation to resume."""
     if len(str(workspace)) > _LONGEST_PROJECT_NAME:
         raise ToolFailed(f"{workspace} is too long a path. Set a shorter SHEPHERD_NODE_HOME.")
-    return f"projects/{project_prefix(workspace)}"
+    return f"projects/{project_name(workspace)}"
+
+
+def project_name(folder: Path) -> str:
+    """Return the name of the folder in `projects` that has the conversations of this one."""
+    units = array("H", str(folder).encode("utf-16", "replace"))[1:]  # Without the byte order mark.
+    if len(units) <= _LONGEST_PROJECT_NAME:
+        return project_prefix(folder)
+    # The suffix is the absolute value of Java's `String.hashCode`, in base 36.
+    code = reduce(lambda code, unit: (code * 31 + unit) % 2**32, units, 0)
+    code, suffix = min(code, 2**32 - code), ""
+    while code or not suffix:
+        code, digit = divmod(code, 36)
+        suffix = (string.digits + string.ascii_lowercase)[digit] + suffix
+    return f"{project_prefix(folder)}-{suffix}"
 
 
 def project_prefix(folder: Path) -> str:
