@@ -1,6 +1,7 @@
 """Settings. Flags override the environment, which overrides `config.toml` in the state folder."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -61,6 +62,8 @@ class Settings(BaseSettings):
     url: str | None = None
     allowed_hosts: Annotated[list[str], NoDecode] = []
     public_url: str | None = None
+    preview_ports: str | None = None
+    preview_url: str | None = None
     webhook_url: SecretStr | None = None
     webhook_format: WebhookFormat = "auto"
     repo_root: Path | None = None
@@ -136,6 +139,23 @@ class Settings(BaseSettings):
             raise ValueError("Shepherd needs a host of its own, with no path")
         return value.strip().rstrip("/")
 
+    @field_validator("preview_ports")
+    @classmethod
+    def _is_port_range(cls, value: str | None) -> str | None:
+        found = re.fullmatch(r"(\d{1,5})-(\d{1,5})", value or "", re.ASCII)
+        if value and not (found and 0 < int(found[1]) <= int(found[2]) <= 65_535):
+            raise ValueError("it must be a range of ports, such as 7340-7349")
+        return value
+
+    @field_validator("preview_url")
+    @classmethod
+    def _has_a_place_for_the_port(cls, value: str | None) -> str | None:
+        if value and not re.fullmatch(r"https?://[\w.:-]*\{port}[\w.:-]*/?", value, re.ASCII):
+            raise ValueError(
+                "it must be an origin with {port} in it, as https://example.com:{port}"
+            )
+        return value
+
     @field_validator("repo_root")
     @classmethod
     def _resolve(cls, value: Path | None) -> Path | None:
@@ -147,6 +167,12 @@ class Settings(BaseSettings):
         if value is not None and not all("!" <= c <= "~" for c in value.get_secret_value()):
             raise ValueError("it can hold only ASCII letters, digits and punctuation")
         return value or None
+
+    @property
+    def preview_port_numbers(self) -> range:
+        """Port 0 lets the system choose."""
+        first, last = map(int, (self.preview_ports or "0-0").split("-"))
+        return range(first, last + 1)
 
     @property
     def ingress_port(self) -> int:

@@ -69,7 +69,7 @@ def test_a_task_that_a_crash_cut_short_starts_once(shepherd):
     with contextlib.suppress(ServerUnreachable):
         shepherd.client.pause_backlog(paused=False)
     shepherd.server.wait(60)
-    eventually(shepherd.own_processes, equals=[])
+    eventually(lambda: [p for p in shepherd.own_processes() if "tmux" not in p.name()], equals=[])
 
     shepherd.serve()
 

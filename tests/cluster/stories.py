@@ -23,9 +23,11 @@ from shepherd.demo.stage import DUMMY_KEY
 from shepherd.system import certificates
 from tests.cluster.lab import SHEPHERD_IP, Lab
 from tests.existing_work.earlier import talk_in, write_tool
-from tests.harness import Shepherd, eventually
+from tests.harness import PYTHON, Shepherd, command_lines, eventually
+from tests.previews.test_proxy import APP, assert_the_preview_works
 from tests.sessions.test_conversations import PIXEL
 from tests.shipyard import LINES, Shipyard, write
+from tests.workspace_commands.test_commands import type_into_shell
 
 FORGE_TOKEN = "a-forge-token-that-no-node-may-get"
 WAIT = "until [ -e go.log ]; do sleep 0.2; done; rm go.log"
@@ -157,6 +159,24 @@ def test_a_sandboxed_session_goes_from_its_start_to_a_landing(lab, shepherd):
     restored = shepherd.reaches(session, "idle/ready")
     assert restored["claudeSessionId"] == session["claudeSessionId"]
     assert Path(restored["worktreePath"], "out.txt").exists()
+
+
+@pytest.mark.parametrize("profile", ["trusted", "autonomous"])
+def test_a_workspace_on_a_node_can_be_entered_run_and_previewed(shepherd, profile):
+    yard = Shipyard(shepherd, shepherd.trusted_repo(f"app-{profile}", {"app.py": APP}))
+    yard.configure(run=f"{PYTHON} app.py $PORT remote", teardown="echo Gone; exit 4")
+    session = shepherd.reaches(start(shepherd, profile=profile, repo=yard.repo), "idle/ready")
+
+    ran = shepherd.client.exec(session["id"], "pwd; echo $SHEPHERD_WORKSPACE_PORT")
+    assert ran == {"exitCode": 0, "output": "{worktreePath}\n{port}\n".format(**session)}
+    type_into_shell(shepherd, session, "echo $((6 * 7)) $(ls)", "42 app.py")
+    shepherd.client.start_service(session["id"])
+    assert_the_preview_works(shepherd, session, "remote")
+    assert "POST /" in shepherd.client.service_log(session["id"])
+
+    shepherd.client.archive(session["id"])
+    assert "exit code 4. Its last output was: Gone" in shepherd.fresh(session)["statusNote"]
+    eventually(lambda: [line for line in command_lines() if line.endswith(" remote")], equals=[])
 
 
 def test_a_nodes_work_goes_through_the_repos_filters_and_keeps_its_stash(shepherd):

@@ -78,3 +78,18 @@ def test_a_manifest_that_cannot_be_parsed_is_named_with_its_line(name, text):
 def test_settings_files_are_told_from_other_ignored_files():
     paths = [".env", "api/.env.local", "debug.log", "environment.pyc"]
     assert list(filter(is_local_setting, paths)) == [".env", "api/.env.local"]
+
+
+@pytest.mark.parametrize(
+    ("scripts", "others", "run"),
+    [
+        ({"dev": "vite", "start": "node ."}, [], "npm run dev -- --port $PORT"),
+        ({"dev": "astro dev"}, ["pnpm-lock.yaml"], "pnpm run dev --port $PORT"),
+        ({"dev": "vite build && node ."}, [], "npm run dev"),
+        ({"start": "next start"}, [], "npm run start"),
+        ({}, ["manage.py", "uv.lock"], "uv run python manage.py runserver $PORT"),
+    ],
+)
+def test_a_dev_server_is_proposed_with_its_port(scripts, others, run):
+    texts = {"package.json": json.dumps({"scripts": scripts})}
+    assert [p.run for p in detect({*texts, *others}, texts) if p.run] == [run]

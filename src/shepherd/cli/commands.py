@@ -27,6 +27,8 @@ _MODULES = (
     "pull_requests",
     "intake",
     "terminals",
+    "workspaces",
+    "previews",
     "devices",
     "repo_setup",
     "serving",

@@ -46,6 +46,14 @@ COMMAND_GROUPS = {
         "wait": "Wait until an agent stops running",
         "usage": "Show tokens, cost and the plan's limits",
     },
+    "Working in a workspace": {
+        "path": "Print a workspace's folder",
+        "shell": "Open a shell in a workspace",
+        "exec": "Run a command in a workspace",
+        "edit": "Open a workspace in your editor",
+        "run": "Start or stop the repo's services in a workspace",
+        "preview": "Open what listens in a workspace in your browser",
+    },
     "Reviewing and shipping": {
         "comment": "Send comments on lines of the diff",
         "review": "Have a second agent review the changes",
@@ -102,6 +110,18 @@ EXAMPLES = {
         shepherd new --with-changes "Finish this, and add tests"
         shepherd new --from-pr 42 "Review this, and fix what you find"
         shepherd new --profile autonomous --auto-land "Remove the unused imports"
+    """,
+    "path": """
+        shepherd path fix-login
+    """,
+    "exec": """
+        shepherd exec fix-login npm test
+        shepherd exec --timeout 60 fix-login "make && ./a.out"
+    """,
+    "run": """
+        shepherd run fix-login
+        shepherd run fix-login web --logs
+        shepherd run fix-login --stop
     """,
     "ls": """
         shepherd ls --watch

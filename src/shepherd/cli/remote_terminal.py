@@ -1,4 +1,4 @@
-"""An agent's terminal through the server, for one that is on another machine."""
+"""A terminal through the server: a session's shell, or an agent on another machine."""
 
 import os
 import re
@@ -24,10 +24,11 @@ _DETACH = re.compile(rb"\x11|\x1b\[113;5u|\x1b\[27;5;113~")
 _RESET = b"\x1b[?1000;1002;1003;1004;1006;2004l\x1b[>4m\x1b[r\x1b[m\x1b[?25h\x1b[?1049l"
 
 
-def attach(url: str, headers: Mapping[str, str], session_id: str) -> str:
-    """Connect this terminal to the agent, and return the reason why the connection ended."""
+def attach(url: str, headers: Mapping[str, str], session_id: str, *, shell: bool = False) -> str:
+    """Connect this terminal to the agent or its shell, and return why the connection ended."""
     cols, rows = shutil.get_terminal_size()
-    address = f"ws{url.removeprefix('http')}/pty/{session_id}?cols={cols}&rows={rows}&hint=1"
+    query = f"cols={cols}&rows={rows}&{'shell' if shell else 'hint'}=1"
+    address = f"ws{url.removeprefix('http')}/pty/{session_id}?{query}"
     try:
         socket = connect(
             address,
@@ -56,7 +57,7 @@ def attach(url: str, headers: Mapping[str, str], session_id: str) -> str:
                     typed, *detached = _DETACH.split(keys := os.read(keyboard, 65_536), maxsplit=1)
                     socket.send(typed)
                     if detached or not keys:
-                        return "Detached. The agent keeps running."
+                        return f"Detached. The {'shell' if shell else 'agent'} keeps running."
         return socket.close_reason or ("The agent has ended." if socket.close_code == 4001 else why)
     finally:
         socket.close()

@@ -36,6 +36,7 @@ def init(
     repo: Repo = Path(),
     setup: str | None = typer.Option(None, help="Use this command to prepare a workspace."),
     test: str | None = typer.Option(None, help="Use this command to test the work."),
+    run: str | None = typer.Option(None, help="Use this command to start the dev server."),
     include: bool = typer.Option(True, help="Copy files such as .env into workspaces."),
     try_first: bool = typer.Option(True, "--try/--no-try", help="Try it in a scratch workspace."),
     yes: bool = typer.Option(False, "--yes", "-y", help="Do not ask."),
@@ -46,6 +47,7 @@ def init(
     chosen: Json = {
         "setup": proposal["setup"] if setup is None else setup,
         "test": proposal["test"] if test is None else test,
+        "run": proposal.get("run") if run is None else run,  # An older server proposes none.
         "include": proposal["include"] if include else [],
     }
     if not any(chosen.values()):
@@ -56,6 +58,8 @@ def init(
     say(f"{proposal['repoPath']} ({', '.join(proposal['kinds']) or 'no known kind of project'})")
     say(f"  setup: {chosen['setup'] or 'none'}")
     say(f"  test:  {chosen['test'] or 'none, so work would land untested. Name one with --test.'}")
+    if chosen["run"]:
+        say(f"  run:   {chosen['run']}")
     if chosen["include"]:
         say(f"  Each workspace, sandboxed or not, gets a copy of: {', '.join(chosen['include'])}")
     if try_first and (yes or _agrees("Run these commands in a scratch workspace?")):
@@ -98,7 +102,7 @@ def _report(trial: SetupTrial) -> None:
             f"{trial['note']} Nothing was written. Name other commands with --setup and --test, "
             "or keep these with --no-try."
         )
-    say("It works.")
+    say("The set-up and the tests work." if trial["tried"]["test"] else "The set-up works.")
     if trial["leftovers"]:
         say(
             f"But the commands change {listing(trial['leftovers'])}, which would land with each "

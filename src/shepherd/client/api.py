@@ -19,6 +19,7 @@ from shepherd.client.forges import Forges
 from shepherd.client.planning import Planning
 from shepherd.client.repo_setup import RepoSetup
 from shepherd.client.shipping import Shipping
+from shepherd.client.workspaces import Workspaces
 from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, NotFound
 from shepherd.domain.text import suggest
@@ -33,7 +34,7 @@ _SESSION_IN_PATH = re.compile(r"^/api/sessions/([^/?]+)")
 _WHOLE_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-class Client(Planning, Shipping, Forges, RepoSetup, Branches):
+class Client(Planning, Shipping, Forges, RepoSetup, Branches, Workspaces):
     """Finds the local server and its token by itself, unless given ``url`` or ``token``.
 
     Wherever a method takes a session's id, it also takes its name or its label, as `find` does.
@@ -46,11 +47,12 @@ class Client(Planning, Shipping, Forges, RepoSetup, Branches):
         fields: dict[str, Any] | None,
         query: Mapping[str, Any],
         idempotency_key: str | None = None,
+        more_time_s: float = 0,
     ) -> "httpx.Response":
         path = _SESSION_IN_PATH.sub(
             lambda found: session_path(self._id_of(unquote(found[1]))), path
         )
-        return super()._request(method, path, fields, query, idempotency_key)
+        return super()._request(method, path, fields, query, idempotency_key, more_time_s)
 
     def _id_of(self, session: str) -> str:
         """An unknown session is left for the server to refuse, as an unknown id is."""

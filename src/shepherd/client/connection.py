@@ -105,6 +105,7 @@ class Connection:
         fields: dict[str, Any] | None,
         query: Mapping[str, Any],
         idempotency_key: str | None = None,
+        more_time_s: float = 0,
     ) -> "httpx.Response":
         import httpx
 
@@ -119,7 +120,13 @@ class Connection:
         if given := {key: value for key, value in asked.items() if value is not None}:
             target += f"?{urlencode(given, doseq=True, errors='replace')}"
         try:
-            response = self._http.request(method, url + target, content=content, headers=headers)
+            response = self._http.request(
+                method,
+                url + target,
+                content=content,
+                headers=headers,
+                timeout=self._timeout_s and self._timeout_s + more_time_s,
+            )
         except (httpx.RequestError, httpx.InvalidURL, OSError, ValueError) as error:
             raise ServerUnreachable(
                 f"The server at {url} did not answer ({error}). Check it with `shepherd doctor`."

@@ -103,10 +103,12 @@ class NodeLink:
             into.write(data := data[: end - start])
             start += len(data)
 
-    async def open_viewer(self, cols: int, rows: int, *, passive: bool) -> "RemoteViewer":
+    async def open_viewer(
+        self, cols: int, rows: int, *, passive: bool, command: str = ""
+    ) -> "RemoteViewer":
         number = next(self._numbers)
         viewer = self.viewers[number] = RemoteViewer(self, number)
-        await self.send(wire.OpenViewer(number, cols, rows, passive))
+        await self.send(wire.OpenViewer(number, cols, rows, passive, command))
         return viewer
 
 

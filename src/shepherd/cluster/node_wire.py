@@ -11,6 +11,7 @@ from msgspec import Meta, Raw, Struct
 from shepherd.domain.observations import StatusReport
 from shepherd.domain.responses import SandboxProfile
 from shepherd.domain.session import Snapshot, Workspace
+from shepherd.domain.workspace_commands import Command
 from shepherd.git.clone_settings import CloneSettings
 from shepherd.git.snapshots import Purpose, Report
 from shepherd.sandbox.options import SandboxOptions
@@ -79,6 +80,11 @@ class Stopped(Struct):
     spool_size: Size
     transcripts: Annotated[dict[Name, Size], Meta(max_length=MAX_TRANSCRIPTS)]
     has_workspace: bool
+
+
+class Chunk(Struct):
+    data: Annotated[bytes, Meta(max_length=CHUNK_BYTES)]
+    is_end: bool
 
 
 # From the server
@@ -189,6 +195,7 @@ class OpenViewer(Struct, tag="OpenViewer"):
     cols: int
     rows: int
     passive: bool
+    command: str = ""  # A workspace command's name. By default it is the agent's terminal.
 
 
 class Input(Struct, tag="Input"):
@@ -204,6 +211,52 @@ class Resize(Struct, tag="Resize"):
 
 class CloseViewer(Struct, tag="CloseViewer"):
     viewer: int
+
+
+class StartWorkspaceCommand(Struct, tag="StartWorkspaceCommand"):
+    command: Command
+    allowed_hosts: list[str]
+
+
+class RunWorkspaceCommand(Struct, tag="RunWorkspaceCommand"):
+    """The reply is a `CommandResult`."""
+
+    command: Command
+    allowed_hosts: list[str]
+    timeout_s: float
+
+
+class StopWorkspaceCommand(Struct, tag="StopWorkspaceCommand"):
+    name: str | None  # None removes them all.
+
+
+class ReadLog(Struct, tag="ReadLog"):
+    name: str
+
+
+class SurveyWorkspace(Struct, tag="SurveyWorkspace"):
+    """The reply is a `workspace_commands.Survey`."""
+
+
+class OpenTunnel(Struct, tag="OpenTunnel"):
+    """Connect to one of the workspace's listeners. The reply is the tunnel's number."""
+
+    port: int
+
+
+class ReadTunnel(Struct, tag="ReadTunnel"):
+    """The reply is a `Chunk`, which is empty if nothing has come for a while."""
+
+    tunnel: int
+
+
+class WriteTunnel(Struct, tag="WriteTunnel"):
+    tunnel: int
+    data: bytes
+
+
+class CloseTunnel(Struct, tag="CloseTunnel"):
+    tunnel: int
 
 
 class TakeSnapshot(Struct, tag="TakeSnapshot"):
@@ -223,8 +276,12 @@ class Finish(Struct, tag="Finish"):
     trash_days: float | None
 
 
+WorkspaceOrder = (
+    StartWorkspaceCommand | RunWorkspaceCommand | StopWorkspaceCommand | ReadLog | SurveyWorkspace
+    | OpenTunnel | ReadTunnel | WriteTunnel | CloseTunnel
+)  # fmt: skip
 Order = (
     Welcome | CarryLink | OpenCache | Put | Get | FillCache | MakeWorkspace | Survey | Start
     | LookAt | ReadScreen | Paste | Press | ShowHint | OpenViewer | Input | Resize | CloseViewer
-    | TakeSnapshot | Stop | Finish | ListCommands | StopCommand | ReadFile
+    | TakeSnapshot | Stop | Finish | ListCommands | StopCommand | ReadFile | WorkspaceOrder
 )  # fmt: skip

@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from shepherd.cluster import node_wire as wire
+from shepherd.cluster.node_commands import NodeCommands
 from shepherd.cluster.node_link import NodeLink
 from shepherd.domain.background import CommandProcess
 from shepherd.domain.errors import BadInput, OutOfReach
@@ -42,6 +43,7 @@ class NomadHost:
 
     def __post_init__(self) -> None:
         self.links: dict[tuple[str, int], NodeLink] = {}  # By session and run.
+        self.workspace_commands = NodeCommands(self._background, self.link_of)
         self._screen_polls = self._background.runner("screens on nodes")
 
     def link_of(self, session: SessionRecord) -> NodeLink:

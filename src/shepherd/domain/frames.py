@@ -20,6 +20,7 @@ class StatusDetails(TypedDict):
     liveSubagents: int
     backgroundCommands: list[responses.BackgroundCommand]
     exitCode: int | None
+    setupFailed: bool
 
 
 class StatusChange(SessionId, StatusDetails):

@@ -5,6 +5,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict  # Pydantic cannot read typing's before Python 3.12.
 
 from shepherd.domain.shipping_responses import PullRequest, Review
+from shepherd.domain.workspace_responses import Service
 
 Json = dict[str, Any]
 
@@ -102,6 +103,9 @@ class Session(Created):
     branchNote: str | None  # Set while that is not `branch`. Landing then needs `fromBranch`.
     worktreePath: str | None
     subfolder: str | None  # Where the agent runs, if that is not the top of its workspace.
+    port: int | None
+    listening: list[int]
+    services: list[Service]  # Those that have been started.
     model: str | None
     effort: Effort | None
     permissionMode: PermissionMode | None

@@ -10,13 +10,14 @@ from msgspec.structs import replace
 
 from shepherd.domain import responses
 from shepherd.domain.build_queue import BuildQueue
-from shepherd.domain.errors import SETUP_FAILED, RepoGone, WrongState
+from shepherd.domain.errors import RepoGone, WrongState
 from shepherd.domain.existing_work import ExistingWork, SourceConversation
 from shepherd.domain.placements import Needs, Placement
 from shepherd.domain.reviews import Review
 from shepherd.domain.send_backs import SendBack, Sender
 from shepherd.domain.shipping_responses import PullRequest
 from shepherd.domain.state import AgentState
+from shepherd.domain.workspace_responses import Service
 
 MINUTE_MS = 60_000
 ACTIVITY_MINUTES = 30
@@ -83,6 +84,13 @@ class RepoAsks(Struct, frozen=True, kw_only=True):
     sandbox_profile: responses.SandboxProfile | None = None
     allowed_hosts: tuple[str, ...] = ()
     test: str | None = None  # Consent for this is requested at the first landing.
+    run: tuple[tuple[str, str], ...] = ()  # Each service's name and command.
+    teardown: str | None = None
+
+    def parts(self) -> set["RepoAsks"]:
+        """Consent is kept for each of these, since `run` and `teardown` are also asked alone."""
+        rest = replace(self, run=(), teardown=None)
+        return {rest, RepoAsks(run=self.run), RepoAsks(teardown=self.teardown)} - {RepoAsks()}
 
 
 class SessionRecord(Struct, kw_only=True, omit_defaults=True):
@@ -112,6 +120,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     asks: RepoAsks | None = None  # Repo settings that await the user's consent.
     setup: str | None = None  # An approved setup command that has not run yet.
     done_setup: str | None = None
+    port: int | None = None  # The first of the ports that are reserved for it.
     token_hash: str | None = None
     link_key_hash: str | None = None  # Only the sidecar has the key, so no agent can pose as it.
     run: int = 0  # Counts launches. Each has its own token and its own spool.
@@ -166,6 +175,13 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     seen: str | None = None  # The snapshot that the user last viewed.
     changed_files: int | None = None  # Against the tip of its base.
     collides_in: list[str] = []
+
+    # Written only by `workspace_commands`, and emptied by an archive:
+    listening: list[int] = []
+    services: list[Service] = []  # Those that have been started.
+    service_ports: dict[str, int] = {}
+    # The service that waits for consent, and the `run` that the user was shown.
+    asked_run: tuple[str, tuple[tuple[str, str], ...]] | None = None
 
     # Written only by `merge_queue`:
     shipped_stop: int = 0  # The time of the last finish that review and landing have dealt with.
@@ -290,6 +306,9 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "branchNote": self.branch_note,
             "worktreePath": path,
             "subfolder": (workspace and workspace.subfolder) or None,
+            "port": self.port,
+            "listening": self.listening,
+            "services": self.services,
             "model": self.model,
             "effort": self.effort,
             "permissionMode": self.permission_mode,
@@ -317,7 +336,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "costUsd": self.cost_usd,
             "contextPct": self.context_pct,
             "exitCode": state.exit_code,
-            "setupFailed": state.ended and (state.message or "").startswith(SETUP_FAILED),
+            "setupFailed": state.setup_failed,
             "snapshot": self.snapshot.commit if self.snapshot else None,
             "seen": self.seen,
             "changedFiles": self.changed_files,

@@ -16,6 +16,7 @@ class SetupProposal(TypedDict):
     kinds: list[str]  # Such as `Python` or `Node`.
     setup: str | None
     test: str | None
+    run: str | None  # None also if the checkout's file has one already.
     include: list[str]  # Ignored files, for `.worktreeinclude`.
     written: SetupValues  # The part of this that the checkout's files already have.
 

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from shepherd.domain import responses
+from shepherd.domain.errors import SETUP_FAILED
 from shepherd.domain.observations import Command, TaskOutcome, ToolUse, View
 from shepherd.domain.responses import Json, Reason, RequestKind, Status, StatusSource
 
@@ -130,6 +131,10 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
     @property
     def ended(self) -> bool:
         return self.phase in ("exited", "lost", "archived")
+
+    @property
+    def setup_failed(self) -> bool:
+        return self.phase == "exited" and (self.message or "").startswith(SETUP_FAILED)
 
     @property
     def live_subagents(self) -> list[str]:

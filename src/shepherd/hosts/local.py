@@ -19,6 +19,7 @@ from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
 from shepherd.home import Home
 from shepherd.hosts import background_jobs, command_processes, existing_files
+from shepherd.hosts.local_commands import SEPARATOR, LocalCommands
 from shepherd.hosts.protocol import PollResult
 from shepherd.providers.claude import display, files
 from shepherd.providers.claude.screen import plain_text, read_screen
@@ -50,6 +51,7 @@ class LocalHost:
     def __init__(self, home: Home, sandboxes: Sandboxes) -> None:
         self._home, self._sandboxes = home, sandboxes
         self._tmux = Tmux(home.path)
+        self.workspace_commands = LocalCommands(home, sandboxes, self._tmux)
         self._early: dict[str, _EarlySidecar] = {}
         self._screen_cache: dict[str, _CachedScreen] = {}
         self._status_files: dict[str, files.StatusFile] = {}
@@ -78,7 +80,9 @@ class LocalHost:
     async def start(self, session: SessionRecord, spec: LaunchSpec) -> None:
         folder = self._folder(session)
         if session.sandboxed:
-            await self._sandboxes.confine(session, spec)
+            await self._sandboxes.confine(
+                session, spec, self.workspace_commands.network_of(session)
+            )
         # A background job inherits the daemon's environment, but keeps the overlay's `env`.
         mark = {process_marks.VARIABLE: process_marks.mark_of(folder.path)}
         spec.overlay = display.with_overrides(spec.overlay, {} if session.sandboxed else mark)
@@ -156,7 +160,7 @@ class LocalHost:
         live = {name: pane for name, pane in panes.items() if not pane.dead}
         for name in panes.keys() - live.keys():
             # tmux created this pane after the start had been abandoned.
-            if not (self._home.runs / name).exists():
+            if not (self._home.runs / name.partition(SEPARATOR)[0]).exists():
                 await self._tmux.kill(name)
         wanted = [name for name in with_screen if name in live]
         # tmux records activity in whole seconds, so a capture from that same second may be stale.
@@ -235,10 +239,7 @@ class LocalHost:
     async def open_terminal(
         self, session: SessionRecord, cols: int, rows: int, *, passive: bool
     ) -> Terminal:
-        flags = ("-f", "ignore-size") if passive else ()
-        argv = self._tmux.argv("-T", "RGB", "attach-session", *flags, "-t", target(session.id))
-        env = self._tmux.environment() | {"TERM": "xterm-256color"}
-        return Terminal(argv, cwd=self._home.path, env=env, cols=cols, rows=rows)
+        return self._tmux.attach(session.id, cols, rows, passive=passive)
 
     def _folder(self, session: SessionRecord) -> RunFolder:
         return RunFolder(self._home.runs / session.id)

@@ -9,6 +9,8 @@ from shepherd.domain.background import CommandProcess
 from shepherd.domain.observations import Screen, StatusReport
 from shepherd.domain.responses import ExistingFile, SandboxProfile, ScreenText
 from shepherd.domain.session import SessionRecord
+from shepherd.domain.workspace_commands import Command, CommandResult, Survey
+from shepherd.hosts.listeners import Streams
 from shepherd.sidecar.run_folder import LaunchSpec
 from shepherd.sidecar.wire import Record
 from shepherd.system.terminal import OutputBuffer
@@ -30,8 +32,40 @@ class Viewer(Protocol):
     async def close(self) -> None: ...
 
 
+class WorkspaceCommands(Protocol):
+    """Runs commands beside a session's agent, under its profile and in its network."""
+
+    async def start(self, session: SessionRecord, command: Command, env: dict[str, str]) -> None:
+        """Start it on a terminal of its own, in place of any earlier command of that name."""
+
+    async def run(
+        self, session: SessionRecord, command: Command, env: dict[str, str], timeout_s: float
+    ) -> CommandResult:
+        """Run it to its end, with no input. Nothing that it started is left."""
+
+    async def stop(self, session: SessionRecord, name: str) -> None:
+        """End it and all that it started, and keep its log."""
+
+    async def remove_all(self, session: SessionRecord) -> None: ...
+
+    async def log(self, session: SessionRecord, name: str) -> str: ...
+
+    async def open_terminal(
+        self, session: SessionRecord, name: str, cols: int, rows: int
+    ) -> Viewer: ...
+
+    async def survey(self, sessions: Sequence[SessionRecord]) -> dict[str, Survey]:
+        """A session that is out of reach is left out."""
+
+    async def connect(self, session: SessionRecord, port: int) -> Streams:
+        """Connect to one of the session's own listeners. Raises ShepherdError or OSError."""
+
+
 class Host(Protocol):
     is_remote: bool  # Its agents run on other machines.
+
+    @property
+    def workspace_commands(self) -> WorkspaceCommands: ...
 
     async def check(self, profile: SandboxProfile) -> None:
         """Raise ToolFailed if no agent can start here, or Forbidden if none with this profile."""

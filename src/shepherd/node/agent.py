@@ -146,6 +146,10 @@ class Agent:
         self.session.allowed_hosts = order.allowed_hosts
         await self.host.start(self.session, spec)
 
+    @property
+    def env(self) -> dict[str, str]:
+        return dict(self._env)
+
     async def is_gone(self) -> bool:
         if self.run_folder.sidecar_is_alive():
             return False
@@ -164,6 +168,7 @@ class Agent:
         """Stop the agent. This is idempotent, and keeps the spool until the folder is removed."""
         spool, kept = self.run_folder.spool(self.session.run), self.folder / "spool"
         await self.host.stop(self.session)
+        await self.host.workspace_commands.remove_all(self.session)
         if spool.exists():
             shutil.move(spool, kept)
         await self.host.clear(self.session)

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from shepherd.cluster.node_wire import CLOCK_HEADER
 from shepherd.domain.errors import Forbidden, ToolFailed
 from shepherd.domain.responses import CheckResult
+from shepherd.home import Home
 from shepherd.hosts import checks
 from shepherd.hosts.hook_check import check_node_hooks
 from shepherd.node.folders import NodeHome, node_environment
@@ -28,7 +29,7 @@ async def findings(env: Mapping[str, str]) -> list[CheckResult]:
 
     async def sandbox() -> str:
         try:
-            await Bubblewrap(home.path).check()
+            await Bubblewrap(Home(home.path)).check()
         except Forbidden as error:
             raise checks.Warn(f"Only `trusted` agents can start. {error}") from None
         return "bubblewrap works"

@@ -13,6 +13,7 @@ from shepherd.hosts.protocol import Viewer
 from shepherd.node import folders
 from shepherd.node.agent import Agent
 from shepherd.node.cache import Cache
+from shepherd.node.tunnels import Tunnels
 from shepherd.node.uplink import Uplink
 from shepherd.system.terminal import ViewerFellBehind
 
@@ -35,6 +36,7 @@ class Orders:
         # Held during a command that changes state, so that a new connection waits for it.
         self._state_lock = asyncio.Lock()
         self._viewers: dict[int, tuple[Viewer, asyncio.Task[None]]] = {}
+        self._tunnels = Tunnels()
         self.started = self.finished = False
         self._preparation = None if only_fetches else asyncio.create_task(self._prepare())
 
@@ -55,6 +57,7 @@ class Orders:
             await self._agent.stop()
 
     async def close_viewers(self) -> None:
+        self._tunnels.close_all()
         for number in list(self._viewers):
             await self._close_viewer(number)
 
@@ -73,6 +76,8 @@ class Orders:
                 await self._view(order, send)
             case _ if isinstance(order, _HOST_ORDERS):
                 return await self._pass_to_host(order)
+            case _ if isinstance(order, wire.WorkspaceOrder):
+                return await self._in_workspace(order)
             case _:
                 async with self._state_lock:
                     return await self._change(order)
@@ -129,6 +134,34 @@ class Orders:
                 await host.stop_command(session, order.pid)
         return None
 
+    async def _in_workspace(self, order: wire.WorkspaceOrder) -> object:
+        if not self.started or self.finished:
+            raise WrongState("The session's agent is not running there. Try again in a moment.")
+        agent = self._required_agent
+        commands, session = agent.host.workspace_commands, agent.session
+        match order:
+            case wire.StartWorkspaceCommand():
+                session.allowed_hosts = order.allowed_hosts
+                await commands.start(session, order.command, agent.env)
+            case wire.RunWorkspaceCommand():
+                session.allowed_hosts = order.allowed_hosts
+                return await commands.run(session, order.command, agent.env, order.timeout_s)
+            case wire.StopWorkspaceCommand(name=name):
+                await (commands.stop(session, name) if name else commands.remove_all(session))
+            case wire.ReadLog():
+                return await commands.log(session, order.name)
+            case wire.SurveyWorkspace():
+                return (await commands.survey([session]))[session.id]
+            case wire.OpenTunnel():
+                return self._tunnels.add(await commands.connect(session, order.port))
+            case wire.ReadTunnel():
+                return await self._tunnels.read(order.tunnel)
+            case wire.WriteTunnel():
+                await self._tunnels.write(order.tunnel, order.data)
+            case wire.CloseTunnel():
+                self._tunnels.close(order.tunnel)
+        return None
+
     async def _view(
         self, order: wire.OpenViewer | wire.Input | wire.Resize | wire.CloseViewer, send: Send
     ) -> None:
@@ -143,8 +176,12 @@ class Orders:
             case wire.OpenViewer() if self._agent is None or not self.started:
                 await send(wire.Output(order.viewer, b""))
             case wire.OpenViewer(cols=cols, rows=rows, passive=passive):
-                agent = self._required_agent
-                viewer = await agent.host.open_terminal(agent.session, cols, rows, passive=passive)
+                host, session = self._required_agent.host, self._required_agent.session
+                viewer = await (
+                    host.workspace_commands.open_terminal(session, order.command, cols, rows)
+                    if order.command
+                    else host.open_terminal(session, cols, rows, passive=passive)
+                )
                 self._viewers[order.viewer] = viewer, asyncio.create_task(forward(viewer))
             case _ if order.viewer not in self._viewers:
                 pass

@@ -1,4 +1,4 @@
-"""Proposes `setup` and `test` commands from the files that a project has."""
+"""Proposes `setup`, `test` and `run` commands from the files that a project has."""
 
 import json
 import re
@@ -30,6 +30,8 @@ _PYTHON_MANAGERS = {
 _TEST_EXTRAS = ("test", "tests", "testing", "dev")
 _REQUIREMENTS = re.compile(r"((dev|tests?)[-_])?requirements([-_/](dev|tests?|testing))?\.txt")
 _PYTHON_TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
+# These take a flag and ignore `PORT`.
+_TAKES_PORT_FLAG = re.compile(r"(vite|astro|ng|webpack|svelte-kit|react-router)( [^&|;]*)?")
 _LOCAL_FILES = (".env", ".env.*", ".envrc", ".dev.vars", "CLAUDE.local.md", "local_settings.py")
 
 
@@ -37,6 +39,7 @@ class Project(NamedTuple):
     kind: str
     setup: str | None
     test: str | None
+    run: str | None = None
 
 
 def detect(paths: Collection[str], texts: Mapping[str, str]) -> list[Project]:
@@ -71,16 +74,31 @@ def _node(paths: Collection[str], texts: Mapping[str, str]) -> Project | None:
     # With no lock file, npm would write one, and that would land with every agent's work.
     installs = (command for lock, command in _NODE_INSTALLS.items() if lock in paths)
     setup = next(installs, "npm install --no-package-lock")
-    script = _table(_parse(texts, "package.json", json.loads), "scripts").get("test")
+    scripts = _table(_parse(texts, "package.json", json.loads), "scripts")
+    script, manager = scripts.get("test"), setup.split()[0]
     has_tests = isinstance(script, str) and "no test specified" not in script
-    return Project("Node", setup, f"{setup.split()[0]} run test" if has_tests else None)
+    test = f"{manager} run test" if has_tests else None
+    return Project("Node", setup, test, _dev_server(manager, scripts))
+
+
+def _dev_server(manager: str, scripts: Mapping[str, object]) -> str | None:
+    name = next((n for n in ("dev", "start") if isinstance(scripts.get(n), str)), None)
+    if name is None:
+        return None
+    flag = " -- --port $PORT" if manager == "npm" else " --port $PORT"
+    return f"{manager} run {name}{flag if _TAKES_PORT_FLAG.fullmatch(str(scripts[name])) else ''}"
+
+
+def _django(paths: Collection[str], python: str) -> str | None:
+    return f"{python} manage.py runserver $PORT" if "manage.py" in paths else None
 
 
 def _python(paths: Collection[str], texts: Mapping[str, str]) -> Project | None:
     has_tests = any(map(_PYTHON_TEST.search, paths))
     for lock, (setup, test) in _PYTHON_MANAGERS.items():
         if lock in paths:
-            return Project("Python", setup, test if has_tests else None)
+            run = _django(paths, f"{setup.split()[0]} run python")
+            return Project("Python", setup, test if has_tests else None, run)
     pyproject = _parse(texts, "pyproject.toml", tomllib.loads)
     wanted = [
         word for path in sorted(paths) if _REQUIREMENTS.fullmatch(path) for word in ("-r", path)
@@ -109,7 +127,8 @@ def _python(paths: Collection[str], texts: Mapping[str, str]) -> Project | None:
     # Before Python 3.13, a virtual environment does not tell git to ignore it.
     make = "python3 -m venv .venv && echo '*' > .venv/.gitignore"
     setup = f"{make} && .venv/bin/pip install {shlex.join(wanted)}"
-    return Project("Python", setup, ".venv/bin/python -m pytest" if has_tests else None)
+    test = ".venv/bin/python -m pytest" if has_tests else ""
+    return Project("Python", setup, test or None, _django(paths, ".venv/bin/python"))
 
 
 def _parse(texts: Mapping[str, str], name: str, loads: Callable[[str], object]) -> dict[str, Any]:

@@ -14,9 +14,11 @@ from shepherd.repo_setup import project_kinds
 from shepherd.repo_setup.schemas import RepoSetup
 from shepherd.store.database import Database
 from shepherd.system import typed_text
-from shepherd.workspaces.repo_config import CONFIG_FILE
+from shepherd.workspaces.repo_config import CONFIG_FILE, services_in
 from shepherd.workspaces.repos import Repos
 from shepherd.workspaces.schemas import RepoConfig
+
+_RUN_TABLE = re.compile(r"\s*\[\s*run\s*]")  # A key below it would become a service.
 
 
 @dataclass(eq=False)
@@ -42,6 +44,7 @@ class Proposals:
             or " && ".join(p.setup for p in projects if p.setup)
             or None,
             "test": known.get("test") or " && ".join(p.test for p in projects if p.test) or None,
+            "run": None if "run" in known else next((p.run for p in projects if p.run), None),
             "include": include,
             "written": {
                 "setup": known.get("setup") or None,
@@ -55,7 +58,7 @@ class Proposals:
         repo = await self._repos.root(repo_path)
         await require_ignored(repo, chosen.include)
         config, include = repo / CONFIG_FILE, repo / worktree_include.FILE_NAME
-        known, commands = _keys_in(config), chosen.model_dump(include={"setup", "test"})
+        known, commands = _keys_in(config), chosen.model_dump(include={"setup", "test", "run"})
         for key, command in commands.items():
             if command and known.get(key, command) != command:
                 raise WrongState(f"{config} already has another `{key}`. Edit it in that file.")
@@ -66,10 +69,13 @@ class Proposals:
         }
         texts = {path: _text_of(path) for path, lines in additions.items() if lines}
         for path, text in texts.items():
-            path.write_text("\n".join([*text.splitlines(), *additions[path], ""]), "utf-8")
+            lines = text.splitlines()
+            end = next((n for n, line in enumerate(lines) if _RUN_TABLE.match(line)), len(lines))
+            path.write_text("\n".join([*lines[:end], *additions[path], *lines[end:], ""]), "utf-8")
         # The user has just agreed to these commands, so neither a start nor a landing asks again.
         setup, test = chosen.setup or None, chosen.test or None
-        for asks in {RepoAsks(setup=setup), RepoAsks(setup=setup, test=test)}:
+        run = services_in(RepoConfig(run=chosen.run))
+        for asks in {RepoAsks(setup=setup, run=run), RepoAsks(setup=setup, test=test)}:
             self._repos.consent(str(repo), asks)
         await self._db.committed()
         return [path.name for path in texts]

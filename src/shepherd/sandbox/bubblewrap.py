@@ -11,10 +11,12 @@ from pathlib import Path
 import psutil
 
 from shepherd.domain.errors import Forbidden
+from shepherd.home import Home
 from shepherd.sandbox import seccomp
 from shepherd.sandbox.mounts import Mounts
 from shepherd.system import processes
 from shepherd.system.files import write_private
+from shepherd.system.networks import Network
 
 _WORKAROUND = "Or choose the profile `trusted`, which runs the agent with your own access."
 _REMEDIES = {
@@ -36,16 +38,16 @@ _REMEDIES = {
 
 
 class Bubblewrap:
-    def __init__(self, state: Path) -> None:
-        self._state = state
-        self._filter = state / "seccomp.bpf"
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._filter = home.path / "seccomp.bpf"
         self._works = False
 
     async def check(self) -> None:
         """Raise Forbidden, with advice on how to fix it, unless a test sandbox starts."""
         if self._works and self._filter.exists():
             return
-        mounts = Mounts(Path.home(), self._state)
+        mounts = Mounts(Path.home(), self._home.path)
         mounts.add_system()
         argv = self.command(mounts, Path("/"), network=False)
         write_private(self._filter, seccomp.program())
@@ -57,9 +59,18 @@ class Bubblewrap:
         self._works = True
 
     def command(
-        self, mounts: Mounts, cwd: Path, *, network: bool, cgroups: Sequence[Path] = ()
+        self,
+        mounts: Mounts,
+        cwd: Path,
+        *,
+        network: bool,
+        cgroups: Sequence[Path] = (),
+        joins: Network | None = None,
     ) -> list[str]:
-        """Return a command prefix that runs a program in the sandbox."""
+        """Return a command prefix that runs a program in the sandbox.
+
+        Without ``network`` it gets a private one: the one that it ``joins``, or else a new one.
+        """
         if sys.platform != "linux":
             raise Forbidden(f"The sandbox needs Linux. Run Shepherd in a Linux VM. {_WORKAROUND}")
         bwrap = shutil.which("bwrap")
@@ -70,10 +81,11 @@ class Bubblewrap:
             )
         enter = Path(__file__).with_name("enter_sandbox.sh")
         return [
-            *("/bin/sh", str(enter), str(self._filter), *map(str, cgroups), "--", bwrap),
+            *("/bin/sh", str(enter), str(self._filter), *map(str, cgroups), "--"),
+            *(*(joins.joining() if joins else ()), bwrap),
             *("--unshare-all", "--unshare-user", *(["--share-net"] if network else [])),
             # Claude Code refuses to bypass permissions as root.
-            *(("--uid", "1000", "--gid", "1000") if os.geteuid() == 0 else ()),
+            *("--uid", str(os.geteuid() or 1000), "--gid", str(os.getegid() or 1000)),
             *("--cap-drop", "ALL", "--seccomp", "9", "--die-with-parent"),
             *("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/var/tmp"),
             *mounts.arguments(),
@@ -93,7 +105,8 @@ class Bubblewrap:
 
     def _is_orphan(self, process: psutil.Process) -> bool:
         argv, parent = process.cmdline(), process.parent()
-        if not Path(argv[argv.index("--chdir") + 1]).is_relative_to(self._state):
+        folder = Path(argv[argv.index("--chdir") + 1])
+        if not any(folder.is_relative_to(work.path) for work in self._home.work_folders):
             return False
         status = Path(f"/proc/{process.pid}/status").read_text()
         is_inner_half = re.search(r"(?m)^NSpid:\s+\d+\s+1$", status) is not None

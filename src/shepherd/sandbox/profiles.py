@@ -31,6 +31,7 @@ from shepherd.sandbox.resource_caps import Cap, ResourceCaps
 from shepherd.sidecar.children import BOOTSTRAP
 from shepherd.sidecar.run_folder import LaunchSpec, RunFolder, SandboxSpec
 from shepherd.system import processes, proxies, trust_store
+from shepherd.system.networks import Network
 from shepherd.system.variables import TOOLCHAIN_PATHS
 
 if TYPE_CHECKING:  # A node's job does not load pydantic.
@@ -64,7 +65,7 @@ class Sandboxes:
         self._home, self._settings, self._env = home, options, env
         self.caps, self._operator_token, self._escape_risk = caps, operator_token, escape_risk
         self._user_home = Path(env.get("HOME") or Path.home())
-        self._bubblewrap = Bubblewrap(home.path)
+        self._bubblewrap = Bubblewrap(home)
         self._claude = claude
         self._working_wrapper: object = None
         self._snapshot_commands: dict[tuple[str, ...], tuple[float, list[str]]] = {}
@@ -156,8 +157,18 @@ class Sandboxes:
     def allowed_hosts(self, session: SessionRecord) -> list[str]:
         return [*self._settings.sandbox_extra_hosts, *session.allowed_hosts]
 
-    async def confine(self, session: SessionRecord, spec: LaunchSpec) -> None:
-        """Change a launch so that it runs in the session's sandbox, with no secret inside."""
+    async def confine(
+        self,
+        session: SessionRecord,
+        spec: LaunchSpec,
+        joins: Network | None = None,
+        *,
+        command: str = "",
+    ) -> None:
+        """Change a launch so that it runs in the session's sandbox, with no secret inside.
+
+        ``command`` names a workspace command, which runs beside the agent.
+        """
         workspace, autonomous = session.own_workspace, session.sandbox_profile == "autonomous"
         private_home, config = self._private_home(session), self.config_dir(session)
         run = RunFolder(self._home.runs / session.id)
@@ -181,25 +192,23 @@ class Sandboxes:
         for name in private_config.SHARED:  # Dotfile managers link each skill from elsewhere.
             for path in (user_config / name, *(user_config / name).glob("*")):
                 mounts.found(path)
-        cap = await self.caps.make(f"{session.id}-{session.run}") if self.caps else Cap([], {}, [])
-        command = self._bubblewrap.command(
-            mounts, Path(workspace.path), network=not autonomous, cgroups=cap.cgroups
+        cap_name = f"{session.id}-{command or session.run}"
+        cap = await self.caps.make(cap_name) if self.caps else Cap([], {}, [])
+        entering = self._bubblewrap.command(
+            mounts, Path(workspace.path), network=not autonomous, cgroups=cap.cgroups, joins=joins
         )
+        settings = private_config.settings(user_config, unattended=autonomous)
         allowed = self.allowed_hosts(session) if autonomous else None
         added = self._added_variables(route)
         via = proxies.for_url(route.env, model.url, proxies.FOR_CLAUDE)
         spec.env = self._variables(private_home) | private_config.variables(route.env, config)
         spec.env |= network.without_proxies(added)
         spec.sandbox = SandboxSpec(
-            command=[*cap.prefix, *command],
+            command=[*cap.prefix, *entering],
             command_env=cap.env,
             cgroups=list(map(str, cap.cgroups)),
             max_processes=self._settings.sandbox_max_processes,
-            files={
-                str(config / "settings.json"): private_config.settings(
-                    user_config, unattended=autonomous
-                )
-            },
+            files={} if command else {str(config / "settings.json"): settings},
             seeds={
                 str(config / ".claude.json"): private_config.first_run_answers(workspace.path),
                 str(private_home / ".gitconfig"): identity,

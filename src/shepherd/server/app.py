@@ -39,11 +39,13 @@ from shepherd.server.routes import (
     terminal,
     timeline,
     usage,
+    workspaces,
 )
 
 _ROUTES = (
     backlog, branches, devices, events, existing_work, forges, hosts, maintenance, merge_queue,
     metrics, plans, repo_setup, repos, requests, review, sessions, terminal, timeline, usage,
+    workspaces,
 )  # fmt: skip
 # Pydantic adds these to an error's location, for a member of a union and for a dictionary's key.
 _TYPE_NAME = re.compile(r"int|str|constrained-\w+|.*\[.*]")

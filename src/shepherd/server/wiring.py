@@ -40,6 +40,7 @@ from shepherd.merge_queue.on_finish import OnFinish
 from shepherd.merge_queue.worker import MergeWorker
 from shepherd.notifications.notifier import Notifications
 from shepherd.plans.build_queues import BuildQueues
+from shepherd.previews.manager import Previews
 from shepherd.repo_setup.proposals import Proposals
 from shepherd.repo_setup.trials import Trials
 from shepherd.review.collisions import Collisions
@@ -61,6 +62,7 @@ from shepherd.sessions.launcher import Launcher
 from shepherd.sessions.lifecycle import Sessions
 from shepherd.sessions.reconcile import Reconciler
 from shepherd.sessions.registry import SessionRegistry
+from shepherd.sessions.repo_commands import RepoCommands
 from shepherd.sessions.requests.answers import Requests
 from shepherd.sessions.requests.network import Network
 from shepherd.sessions.requests.overwrites import Overwrites
@@ -83,6 +85,9 @@ from shepherd.system.background import Background
 from shepherd.usage.budgets import Budgets
 from shepherd.usage.costs import Usage
 from shepherd.usage.plan_limits import PlanLimits
+from shepherd.workspace_commands.runner import CommandRunner
+from shepherd.workspace_commands.services import WorkspaceServices
+from shepherd.workspace_commands.watcher import Watcher
 from shepherd.workspaces.clones import Clones
 from shepherd.workspaces.manager import Workspaces
 from shepherd.workspaces.repos import Repos
@@ -152,8 +157,9 @@ class Services:
         self.sessions = sessions = Sessions(
             db, registry, launcher, hosts, repos, workspaces, work, questions, tokens, environments
         )
+        repo_commands = RepoCommands(repos, hosts, environments)
         self.archive = archive = Archive(
-            db, events, registry, launcher, sessions, workspaces, work, outbox
+            db, events, registry, launcher, sessions, workspaces, work, outbox, repo_commands
         )
         self._reconciler = Reconciler(
             db, events, background, registry, sessions, workspaces, spools, ingest
@@ -175,6 +181,18 @@ class Services:
             db, events, background, registry, home, settings, public_url
         )
         self.devices = Devices(db, public_url)
+
+        # Commands, services and previews in workspaces
+        self.listening_ports = watcher = Watcher(events, background, registry, hosts)
+        self.command_runner = runner = CommandRunner(
+            registry, hosts, environments, watcher, operator_token
+        )
+        self.workspace_services = WorkspaceServices(
+            db, registry, hosts, repos, repo_commands, runner, watcher, questions, operator_token
+        )
+        self.previews = Previews(
+            events, background, registry, hosts, sandboxes, self.devices, settings
+        )
 
         # Setting repos up
         self.proposals = Proposals(db, repos)

@@ -1,6 +1,7 @@
 """Archives and restores sessions."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from shepherd.domain import observations as seen
 from shepherd.domain.errors import ShepherdError, StorageFailed, WrongState
@@ -12,6 +13,7 @@ from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.launcher import Launcher
 from shepherd.sessions.lifecycle import Sessions
 from shepherd.sessions.registry import SessionRegistry
+from shepherd.sessions.repo_commands import RepoCommands
 from shepherd.sessions.work.snapshots import Work
 from shepherd.store.database import Database
 from shepherd.store.event_bus import EventBus
@@ -29,6 +31,7 @@ class Archive:
     _workspaces: Workspaces
     _work: Work
     _outbox: Outbox
+    _repo_commands: RepoCommands
 
     async def archive(self, session: SessionRecord) -> None:
         """Stop the agent and save its work. Files that no snapshot holds are kept in the trash."""
@@ -36,6 +39,11 @@ class Archive:
         async with registry.lifecycle[session.id]:
             if session.archived_at:
                 return
+            await self._launcher.end_commands(session)
+            # On a node the workspace ends with the agent. Here, the teardown waits until the work
+            # is safe.
+            tear_down = partial(self._repo_commands.tear_down, session)
+            problem = await tear_down() if session.is_remote else None
             await self._stop(session)
             session.note = None
             try:
@@ -49,6 +57,8 @@ class Archive:
                     session.note = f"There is no snapshot. {error}"
             else:
                 session.note = session.snapshot.blocker if session.snapshot else None
+            problem = problem if session.is_remote else await tear_down()
+            session.note = " ".join(filter(None, (session.note, problem))) or None
             await self._mark_archived(session, now_ms())
 
     async def restore(self, session: SessionRecord) -> None:

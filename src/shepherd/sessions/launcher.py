@@ -25,7 +25,7 @@ from shepherd.providers.claude.overlay import (
     fail_closed,
     mcp_config,
 )
-from shepherd.sessions import takeover
+from shepherd.sessions import ports, takeover
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.links import Links
 from shepherd.sessions.status.spools import SpoolReader
@@ -89,6 +89,7 @@ class Launcher:
     async def launch(self, session: SessionRecord) -> None:
         """On a cluster this only asks for a node, and `start` follows when there is one."""
         await self.check(session)
+        self._reserve_ports(session)
         if runner := self._remote_runners.get(session.host):
             await runner.place(session)
             return
@@ -194,6 +195,7 @@ class Launcher:
             probe_overlay=probe_overlay,
             hooks_need_token=self._auth,
             env=env,
+            variables=self._reserve_ports(session),
             cwd=context.cwd,
             subfolder=session.own_workspace.subfolder,
             stdin=stdin,
@@ -235,6 +237,12 @@ class Launcher:
             session.note = one_line(f"It exited with code {state.exit_code}. {output}", 400)
         self._registry.save(session)
 
+    async def end_commands(self, session: SessionRecord) -> None:
+        """End the session's services, its shell and any command that is running there."""
+        if session.workspace:
+            await self._hosts.of(session).workspace_commands.remove_all(session)
+            session.listening, session.services = [], []
+
     async def end_detached(self, session: SessionRecord) -> None:
         """End what the session's runs have left running, such as a server started with `nohup`."""
         if session.workspace:
@@ -245,6 +253,9 @@ class Launcher:
         await self.stop(session)
         self._registry.observe(session, seen.ProcessEnded(at=now_ms(), how="lost"))
         self._registry.announce(session)
+
+    def _reserve_ports(self, session: SessionRecord) -> dict[str, str]:
+        return ports.reserve(session, self._registry.sessions.values())
 
     def _check_model_route(self, session: SessionRecord, repo: Path) -> None:
         env = self._environments.own

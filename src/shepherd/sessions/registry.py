@@ -275,4 +275,5 @@ def _details(state: states.AgentState, note: str | None) -> StatusDetails:
         "liveSubagents": len(state.live_subagents),
         "backgroundCommands": state.background_commands,
         "exitCode": state.exit_code,
+        "setupFailed": state.setup_failed,
     }

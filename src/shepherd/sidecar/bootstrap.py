@@ -31,7 +31,11 @@ def prepare(files: dict[str, str], seeds: dict[str, str], links: dict[str, str])
 def main() -> None:
     with socket.socket(fileno=int(sys.argv[1])) as control, control.makefile("rb") as orders:
         plan = json.loads(orders.readline())
-        listeners = [socket.create_server(("127.0.0.1", port)) for port in plan["ports"]]
+        listeners = []
+        for port in plan["ports"]:
+            # A session's sandboxes share a network, and any of their sidecars can forward a port.
+            with suppress(OSError):
+                listeners.append(socket.create_server(("127.0.0.1", port), reuse_port=port != 0))
         socket.send_fds(control, [b"."], [listener.fileno() for listener in listeners])
         prepare(plan["files"], plan["seeds"], plan["links"])
         command = json.loads(orders.readline())

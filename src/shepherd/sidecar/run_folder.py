@@ -55,6 +55,7 @@ class LaunchSpec(Struct, kw_only=True):
     env: dict[str, str]
     cwd: str
     subfolder: str = ""  # Where the agent runs, below `cwd`. The set-up command runs in `cwd`.
+    variables: dict[str, str] = {}  # These are added to `env`, in a sandbox and on a node too.
     overlay_env: dict[str, str] = {}  # More variables for the overlay's `env`.
     mcp_config: str | None = None  # The value for `--mcp-config`, with a build queue.
     probe_overlay: str | None = None  # If set, the agent starts only once its hooks have arrived.
@@ -92,6 +93,10 @@ class RunFolder:
 
     def sidecar_is_alive(self) -> bool:
         return is_locked(self.lock_file)
+
+    def is_running(self) -> bool:
+        """Say whether a sidecar runs, or one that was started has yet to take its spec."""
+        return self._spec.exists() or self.sidecar_is_alive()
 
     def install_relay(self) -> list[str]:
         """Copy the script that hooks run, so that no upgrade moves it. Return its command."""

@@ -50,7 +50,7 @@ def run(folder: RunFolder, spec: LaunchSpec) -> int:
 class Runner:
     def __init__(self, folder: RunFolder, spec: LaunchSpec) -> None:
         self._folder, self._spec, self._cwd = folder, spec, Path(spec.cwd, spec.subfolder)
-        self._env = dict(spec.env)
+        self._env = spec.env | spec.variables
         if not (spec.attended or spec.sandbox):  # A sandbox's processes all end with it.
             self._env |= process_marks.take(process_marks.mark_of(folder.path))
         self._spool = Spool(folder.spool(spec.run))

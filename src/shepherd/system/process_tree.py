@@ -56,15 +56,19 @@ def end_descendants(mark: str, timeout_s: float, spare: Collection[int] = ()) ->
     """
 
     def is_marked(process: psutil.Process) -> bool:
-        # Prefer the variable, which is also correct under a daemon that several sessions share.
-        with suppress(psutil.AccessDenied):
-            if carried := process.environ().get(process_marks.VARIABLE):
-                return carried == mark
-        return process_marks.limit_mark(process.pid) == mark
+        return mark_on(process) == mark
 
     if family := _find(is_marked, spare):
         _signal(family, signal.SIGTERM, timeout_s)
         _kill_all(lambda process: process in family or is_marked(process), spare)
+
+
+def mark_on(process: psutil.Process) -> str | None:
+    # Prefer the variable, which is also correct under a daemon that several sessions share.
+    with suppress(psutil.AccessDenied):
+        if carried := process.environ().get(process_marks.VARIABLE):
+            return carried
+    return process_marks.limit_mark(process.pid)
 
 
 def _kill_all(matches: Callable[[psutil.Process], bool], spare: Collection[int] = ()) -> None:

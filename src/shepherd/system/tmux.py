@@ -18,6 +18,7 @@ import psutil
 from shepherd.domain.errors import ToolFailed
 from shepherd.system import processes
 from shepherd.system.files import write_private
+from shepherd.system.terminal import Terminal
 
 log = logging.getLogger(__name__)
 
@@ -92,16 +93,21 @@ class Tmux:
         found = re.search(rb"(\d+)\.(\d+)", done.stdout)
         return tuple(map(int, found.groups())) if found else None
 
-    async def start(self, name: str, command: Sequence[str], *, guard_clipboard: bool) -> None:
+    async def start(
+        self, name: str, command: Sequence[str], *, guard_clipboard: bool, remains: bool = True
+    ) -> None:
         """Run a command of two or more words in a new pane. No shell sees it.
 
         A program that may set the clipboard can also read what was copied from other panes.
-        ``guard_clipboard`` forbids both, for as long as this tmux server lives.
+        ``guard_clipboard`` forbids both, for as long as this tmux server lives. Unless it
+        ``remains``, the pane and its viewers end with the command.
         """
         guard = (";", "set-option", "-s", "set-clipboard", "external") if guard_clipboard else ()
+        closes = () if remains else (";", "set-option", "-t", target(name), "remain-on-exit", "off")
         write_private(self.folder / _CONFIG_FILE, _CONFIG.encode())
         await self._attempt("has-session")  # With a lost socket, tmux would start a second server.
-        _check(await self._run_with_retry("new-session", "-d", "-s", name, "--", *command, *guard))
+        new = ("new-session", "-d", "-s", name, "--", *command)
+        _check(await self._run_with_retry(*new, *guard, *closes))
 
     async def panes(self) -> dict[str, Pane]:
         """List all panes. Raises ToolFailed if tmux does not answer, though panes may be alive."""
@@ -116,19 +122,28 @@ class Tmux:
             for name, dead, seen, *rest in rows
         }
 
-    async def capture(self, names: Sequence[str], *, history_lines: int = 0) -> dict[str, str]:
+    async def capture(
+        self, names: Sequence[str], *, history_lines: int = 0, join_lines: bool = False
+    ) -> dict[str, str]:
         """Return the screens with their colours. A missing pane cuts off the rest of its batch."""
         screens: dict[str, str] = {}
-        mark = secrets.token_hex(8)
+        mark, flags = secrets.token_hex(8), "-peJ" if join_lines else "-pe"
         for start in range(0, len(names), _CAPTURES_PER_COMMAND):
             batch = names[start : start + _CAPTURES_PER_COMMAND]
             args: list[str] = []
             for name in batch:
-                args += ["capture-pane", "-pe", "-S", str(-history_lines), "-t", target(name), ";"]
+                args += ["capture-pane", flags, "-S", str(-history_lines), "-t", target(name), ";"]
                 args += ["display-message", "-p", mark, ";"]
             output = (await self._attempt(*args)).stdout.decode(errors="replace")
             screens.update(zip(batch, output.split(f"{mark}\n")[:-1], strict=False))
         return screens
+
+    def attach(self, name: str, cols: int, rows: int, *, passive: bool) -> Terminal:
+        """A passive viewer does not change the pane's size."""
+        flags = ("-f", "ignore-size") if passive else ()
+        argv = self.argv("-T", "RGB", "attach-session", *flags, "-t", target(name))
+        env = self.environment() | {"TERM": "xterm-256color"}
+        return Terminal(argv, cwd=self.folder, env=env, cols=cols, rows=rows)
 
     async def paste(self, name: str, text: str) -> None:
         load = ("load-buffer", "-b", name, "-", ";")

@@ -22,6 +22,7 @@ DEFAULTS: Json = dict.fromkeys(_SWITCHES, False) | {
     "land_hooks": True,
     "land_method": "squash",
     "remote": "origin",
+    "teardown_timeout_s": 60,
     "test_timeout_s": 1_800,
 }
 LOOSEST_FIRST = get_args(SandboxProfile)
@@ -80,14 +81,18 @@ def resolve_policy(
     profile = default_profile if loosens else requested_profile
     is_autonomous = requested_profile == "autonomous"
     drops_prompts = not is_autonomous and from_file.permission_mode not in (None, *_PROMPTING_MODES)
+    # In a sandbox, the file's commands need no consent.
+    commands = from_file if requested_profile == "trusted" else RepoConfig()
     asks = RepoAsks(
-        # In a sandbox the setup command needs no consent.
-        setup=from_file.setup or None if requested_profile == "trusted" else None,
+        setup=commands.setup or None,
+        run=services_in(commands),
+        teardown=commands.teardown or None,
         permission_mode=from_file.permission_mode if drops_prompts else None,
         sandbox_profile=requested_profile if loosens else None,
         allowed_hosts=tuple(from_file.allowed_hosts or ()) if is_autonomous else (),
     )
-    withheld = {"allowed_hosts", *(k for k in ("setup", "permission_mode") if getattr(asks, k))}
+    asked = ("setup", "run", "teardown", "permission_mode")
+    withheld = {"allowed_hosts", *(key for key in asked if getattr(asks, key))}
     applied = from_file.model_dump(exclude_none=True, exclude=withheld) | chosen
     if profile == "autonomous" and not (own.permission_mode and session_chose_mode):
         mode = applied.pop("permission_mode", None)
@@ -95,6 +100,12 @@ def resolve_policy(
             asks = replace(asks, permission_mode=mode)
     config = RepoConfig(**applied | {"sandbox_profile": profile})
     return Policy(config, None if asks == RepoAsks() else asks)
+
+
+def services_in(config: RepoConfig) -> tuple[tuple[str, str], ...]:
+    """Return each service's name and command. A `run` that is one command is the service `run`."""
+    table = config.run if isinstance(config.run, dict) else {"run": config.run or ""}
+    return tuple((name, command) for name, command in table.items() if command)
 
 
 def apply(session: SessionRecord, config: RepoConfig) -> None:
@@ -126,6 +137,12 @@ def consent_dialog(repo_path: str, asks: RepoAsks) -> Dialog:
         requested.append(
             f"run this command as you, in each new workspace:\n\n{visible(asks.setup)}"
         )
+    for name, command in asks.run:
+        requested.append(
+            f"run this as you, when you start the service {name}:\n\n{visible(command)}"
+        )
+    if asks.teardown:
+        requested.append(f"run this as you, before each archive:\n\n{visible(asks.teardown)}")
     return Dialog(
         kind="dialog",
         title=f"Allow what this repo's {CONFIG_FILE} asks for?",
@@ -133,6 +150,8 @@ def consent_dialog(repo_path: str, asks: RepoAsks) -> Dialog:
         options=("Yes, and remember until it changes", "No, start without it"),
         input={
             "setup": asks.setup,
+            "run": dict(asks.run),
+            "teardown": asks.teardown,
             "permissionMode": asks.permission_mode,
             "sandboxProfile": asks.sandbox_profile,
             "allowedHosts": list(asks.allowed_hosts),

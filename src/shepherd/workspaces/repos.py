@@ -126,10 +126,11 @@ class Repos:
         return rules._replace(asks=None) if agreed else rules
 
     def has_consent(self, repo_path: str, asks: RepoAsks) -> bool:
-        return repos.has_consent(self._db, repo_path, asks)
+        return all(repos.has_consent(self._db, repo_path, part) for part in asks.parts())
 
     def consent(self, repo_path: str, asks: RepoAsks) -> None:
-        repos.save_consent(self._db, repo_path, asks)
+        for part in asks.parts():
+            repos.save_consent(self._db, repo_path, part)
 
     async def _locate(self, repo_path: str) -> _Location:
         try:

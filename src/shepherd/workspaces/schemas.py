@@ -1,12 +1,28 @@
 """A repo's configuration, as its file and clients give it."""
 
+import re
 from typing import Annotated
 
-from pydantic import ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict, Field
 
 from shepherd.domain.responses import Effort, PermissionMode, SandboxProfile
 from shepherd.domain.shipping_responses import ForgeKind, LandMethod
+from shepherd.domain.workspace_commands import MAX_SERVICES
 from shepherd.schemas import AllowedHosts, Body, Command, Line, Model
+
+
+def _checked_services(run: str | dict[str, str]) -> str | dict[str, str]:
+    names = list(run) if isinstance(run, dict) else []
+    if len(names) > MAX_SERVICES:
+        raise ValueError(f"it can have at most {MAX_SERVICES} services")
+    if not all(re.fullmatch(r"[A-Za-z0-9][\w-]{0,39}", name, re.ASCII) for name in names):
+        raise ValueError(
+            "a service's name is up to 40 ASCII letters, digits, dashes and underscores"
+        )
+    # In TOML, every key below `[run]` belongs to that table.
+    if misplaced := (RepoConfig.model_fields.keys() - {"run"}).intersection(names):
+        raise ValueError(f"`{min(misplaced)}` is no service. Move it above `[run]`, or rename it")
+    return run
 
 
 class SessionOptions(Body):
@@ -30,6 +46,9 @@ class RepoConfig(SessionOptions):
 
     setup: Command | None = None
     test: Command | None = None
+    run: Annotated[Command | dict[str, Command], AfterValidator(_checked_services)] | None = None
+    teardown: Command | None = None
+    teardown_timeout_s: Annotated[float, Field(gt=0, le=100)] | None = None
     max_agents: Annotated[int, Field(ge=1, le=10_000)] | None = None
     test_timeout_s: Annotated[float, Field(gt=0, le=86_400)] | None = None
     land_method: LandMethod | None = None

@@ -1,5 +1,5 @@
 import { computed, signal } from "@preact/signals";
-import { api, call, withId } from "../api/client";
+import { api, call } from "../api/client";
 import type { Session, Subagent } from "../api/types";
 import { now } from "./clock";
 import { onFrame, onLoad } from "./stream";
@@ -35,18 +35,7 @@ onLoad(
 onFrame("session:new", put);
 onFrame("session:updated", put);
 onFrame("session:restored", put);
-onFrame("session:status", (status) => {
-  const mayBeSetup = status.reason === "exited" && Boolean(status.exitCode);
-  change(mayBeSetup ? status : { ...status, setupFailed: false });
-  // This frame does not say whether it was the set-up that failed. If the request for that fails,
-  // the server is out of reach, and the sessions are loaded again when it is back.
-  if (mayBeSetup) {
-    call(api.GET("/api/sessions/{id}", withId(status.id))).then(
-      ({ id, setupFailed }) => change({ id, setupFailed }),
-      () => {},
-    );
-  }
-});
+onFrame("session:status", change);
 onFrame("session:activity", change);
 onFrame("session:usage", change);
 onFrame("session:snapshot", change);

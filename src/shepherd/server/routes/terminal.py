@@ -1,13 +1,17 @@
-"""An agent's terminal over a WebSocket."""
+"""An agent's terminal, or its session's shell, over a WebSocket."""
 
 import re
+from collections.abc import Awaitable
 from contextlib import suppress
 
 from fastapi import WebSocket
 
-from shepherd.domain.errors import ToolFailed
+from shepherd.domain.errors import ShepherdError, ToolFailed
+from shepherd.domain.session import SessionRecord
+from shepherd.hosts.protocol import Viewer
 from shepherd.server.context import TheServices, new_router
 from shepherd.server.sockets import close, next_frame, query_number, until_one_ends
+from shepherd.server.wiring import Services
 from shepherd.system.terminal import ViewerFellBehind
 
 router = new_router()
@@ -24,6 +28,9 @@ async def terminal(services: TheServices, socket: WebSocket, id: str) -> None:
     cols, rows = query_number(socket, "cols", 0), query_number(socket, "rows", 0)
     passive, hint = (bool(query_number(socket, name, 0)) for name in ("passive", "hint"))
     await socket.accept()
+    if query_number(socket, "shell", 0):
+        await _serve_shell(services, socket, session, cols, rows)
+        return
     if session.state.ended or not session.on_host or session.workspace is None:
         await close(socket, SESSION_ENDED, "The session has no running terminal.")
         return
@@ -35,6 +42,35 @@ async def terminal(services: TheServices, socket: WebSocket, id: str) -> None:
     except ToolFailed:
         await close(socket, TRY_LATER, "Its node is out of reach, or it has none yet.")
         return
+
+    async def ended(timeout_s: float | None = None) -> None:
+        await services.registry.until(session, lambda: session.state.ended, timeout_s)
+
+    try:
+        if not await _relay(socket, view, ended()):
+            return
+    finally:
+        if hint:
+            with suppress(ToolFailed):
+                await host.show_hint(session, shown=False)
+    await ended(timeout_s=3)  # A closed pane ends its viewers before polling notices.
+    await close(socket, SESSION_ENDED if session.state.ended else 1000)
+
+
+async def _serve_shell(
+    services: Services, socket: WebSocket, session: SessionRecord, cols: int, rows: int
+) -> None:
+    try:
+        view = await services.command_runner.open_shell(session, cols, rows)
+    except ShepherdError:
+        await close(socket, SESSION_ENDED, "The session has no running shell.")
+        return
+    if await _relay(socket, view):
+        await close(socket, SESSION_ENDED, "The shell has ended, or you have detached from it.")
+
+
+async def _relay(socket: WebSocket, view: Viewer, *ends: Awaitable[None]) -> bool:
+    """Relay until either side ends, and close the viewer. Return whether the socket is open."""
 
     async def send_output() -> None:
         while data := await view.unread.take():
@@ -50,18 +86,11 @@ async def terminal(services: TheServices, socket: WebSocket, id: str) -> None:
             elif not frame.startswith("\x00resize:"):
                 await view.write(frame.encode())
 
-    async def ended(timeout_s: float | None = None) -> None:
-        await services.registry.until(session, lambda: session.state.ended, timeout_s)
-
     try:
-        await until_one_ends(send_output(), receive_input(), ended(), view.unread.fell_behind())
+        await until_one_ends(send_output(), receive_input(), view.unread.fell_behind(), *ends)
     except ViewerFellBehind:
         await close(socket, FELL_BEHIND, "Output was not read in time. Connect again.")
-        return
+        return False
     finally:
         await view.close()
-        if hint:
-            with suppress(ToolFailed):
-                await host.show_hint(session, shown=False)
-    await ended(timeout_s=3)  # A closed pane ends its viewers before polling notices.
-    await close(socket, SESSION_ENDED if session.state.ended else 1000)
+    return True

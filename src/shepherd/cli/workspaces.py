@@ -1,0 +1,123 @@
+"""Commands that get you into a session's workspace."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from typing import Annotated
+
+import typer
+
+from shepherd.cli import shell_environment
+from shepherd.cli.arguments import SessionName
+from shepherd.cli.connection import connect_to_session
+from shepherd.cli.output import quoted, say, say_aside
+from shepherd.client import Client
+from shepherd.domain import responses
+from shepherd.domain.errors import BadInput, ToolFailed, WrongState
+from shepherd.domain.text import plain_output
+
+app = typer.Typer()
+
+_EDITORS = ("code", "cursor", "idea", "pycharm", "webstorm", "goland", "rustrover", "zed")
+_TIMED_OUT = 124  # As timeout(1) exits.
+
+
+@app.command()
+def path(session: SessionName) -> None:
+    """Print the folder of a session's workspace."""
+    client, found = connect_to_session(session)
+    folder = _folder(client, found)
+    _warn_of_sandbox(found)
+    say(folder) if sys.stdout.isatty() else print(folder)
+
+
+@app.command()
+def shell(session: SessionName) -> None:
+    """Open a shell in the workspace, under the session's profile. Ctrl-Q detaches."""
+    from shepherd.cli import remote_terminal
+
+    client, found = connect_to_session(session)
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise BadInput("A shell takes a terminal. `shepherd exec` runs a single command.")
+    shell_environment.renew(client, found)
+    client.start_shell(found["id"])
+    say(remote_terminal.attach(client.url, client.headers, found["id"], shell=True))
+
+
+@app.command("exec", context_settings={"allow_interspersed_args": False})
+def exec_(
+    session: SessionName,
+    command: Annotated[
+        list[str], typer.Argument(help="A program and its arguments, or one quoted shell command.")
+    ],
+    timeout: float = typer.Option(600, metavar="SECONDS", help="End it after this long."),
+) -> None:
+    """Run a command in the workspace, under the session's profile, and exit as it does."""
+    words = command[1:] if command[0] == "--" else command
+    if not words:
+        raise BadInput("There is no command. Write it after the session's name.")
+    client, found = connect_to_session(session)
+    shell_environment.renew(client, found)
+    script = words[0] if len(words) == 1 else shlex.join(words)
+    ran = client.exec(found["id"], script, timeout_s=timeout)
+    # What an agent's code prints must not control the user's terminal.
+    sys.stdout.write(plain_output(ran["output"].encode()) if sys.stdout.isatty() else ran["output"])
+    if ran["exitCode"] is None:
+        say_aside(f"shepherd: It was ended, for taking over {timeout:g} s or printing over 100 MB.")
+    sys.exit(_TIMED_OUT if ran["exitCode"] is None else ran["exitCode"])
+
+
+@app.command()
+def edit(
+    session: SessionName,
+    editor: str | None = typer.Option(
+        None, "--editor", "-e", help="Default: $VISUAL, or else VS Code, Cursor or a JetBrains IDE."
+    ),
+    yes: bool = typer.Option(False, "--yes", "-y", help="Open a sandboxed agent's files unasked."),
+) -> None:
+    """Open the workspace in your editor."""
+    client, found = connect_to_session(session)
+    folder, argv = _folder(client, found), _editor(editor)
+    is_risky = _warn_of_sandbox(found)
+    if is_risky and not (yes or (sys.stdin.isatty() and typer.confirm("Open it anyway?"))):
+        raise WrongState("Nothing was opened. With --yes it is opened without asking.")
+    sys.exit(subprocess.call([*argv, folder]))
+
+
+def _warn_of_sandbox(session: responses.Session) -> bool:
+    if is_sandboxed := session["sandboxProfile"] != "trusted":
+        say_aside(
+            "A sandboxed agent has written this folder, with its .git. If your editor or prompt "
+            "runs git or other tools there, the agent can leave its sandbox through them. "
+            f"`shepherd shell {quoted(session['name'])}` stays inside it."
+        )
+    return is_sandboxed
+
+
+def _folder(client: Client, session: responses.Session) -> str:
+    name = quoted(session["name"])
+    if session["archivedAt"]:
+        raise WrongState(f"{name} is archived. `shepherd restore {name}` brings its files back.")
+    if session["external"]:
+        raise WrongState(f"{name} runs in a folder of its own, and has no workspace.")
+    if session["host"] != "local" or not client.is_local:
+        raise WrongState(f"The workspace is on another machine. Use `shepherd shell {name}`.")
+    return str(session["worktreePath"])
+
+
+def _editor(chosen: str | None) -> list[str]:
+    installed = next(filter(shutil.which, _EDITORS), None)
+    command = chosen or os.environ.get("VISUAL") or installed or os.environ.get("EDITOR") or ""
+    try:
+        argv = [command] if shutil.which(command) else shlex.split(command)
+    except ValueError as error:
+        raise BadInput(
+            f"The editor `{command}` cannot be read: {error}. Check its quotes."
+        ) from None
+    if not argv:
+        raise ToolFailed("No editor was found. Name one with --editor, or set VISUAL.")
+    if not shutil.which(argv[0]):
+        raise ToolFailed(f"The editor `{argv[0]}` is not on PATH. Name another with --editor.")
+    return argv

@@ -1,0 +1,1 @@
+"""What a user runs in a workspace: single commands, a shell and the repo's services."""
