@@ -27,6 +27,7 @@ _BUSY_EVERY_S = 0.5
 _IDLE_EVERY_S = 3
 _QUIET_S = 3  # After a restart, a healthy link reconnects sooner than this.
 _SLOW_START_S = 15
+_DRAIN_GRACE_S = 15
 _MAX_FETCHES = 3
 _GIVE_UP_AFTER_MS = 30 * 86_400_000
 
@@ -158,6 +159,9 @@ class ClusterMonitor:
         is_old = now_ms() - max(placement.made_at, session.updated_at) > _GIVE_UP_AFTER_MS
         is_unwanted = session.archived_at or not placement.may_go_on
         is_out_of_retries = state.is_over and placement.fetches >= _MAX_FETCHES
+        is_draining = any(node.drain and node.id == placement.node_id for node in self._nodes)
+        if placement.handed_back and is_draining and self._silent_s(placement) < _DRAIN_GRACE_S:
+            return  # If the job is purged before Nomad sees it end, the drain may never finish.
         if placement.handed_back or not placement.path or is_out_of_retries or is_old:
             await self._nomad.remove(placement.job_id)
             if placement.path and not placement.handed_back:
