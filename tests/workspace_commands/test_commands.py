@@ -1,6 +1,7 @@
 """Single commands, the shell, and finding the folder."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ from websockets.sync.client import connect
 
 from shepherd import ApiError
 from shepherd.demo.stage import DUMMY_KEY
-from tests.harness import eventually, git_hook
+from tests.harness import command_lines, eventually, git_hook
 
 
 def type_into_shell(shepherd, session, line, awaited):
@@ -39,8 +40,14 @@ def test_a_command_and_the_shell_run_under_the_sessions_profile(shepherd, yard, 
     assert has_key == (profile == "trusted")
 
     type_into_shell(shepherd, session, "kept=$((6 * 7)); sleep 600 & echo started$?", "started0")
-    shepherd.crash()
+    with ThreadPoolExecutor() as pool:
+        pool.submit(
+            shepherd.client.exec, session["id"], f"touch began.log; sleep {session['port']}"
+        )
+        eventually((top / "app/began.log").exists)
+        shepherd.crash()
     shepherd.serve()
+    eventually(lambda: [p for p in command_lines() if p == f"sleep {session['port']}"], equals=[])
     shown = type_into_shell(shepherd, session, "echo $kept $(cat a.txt); jobs", "Running")
     assert "42 a" in shown
 

@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 import psutil
@@ -16,6 +17,7 @@ from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import new_token
 from shepherd.domain.workspace_commands import (
     MAX_OUTPUT_BYTES,
+    SERVICE_PREFIX,
     SHELL,
     Command,
     CommandResult,
@@ -51,6 +53,7 @@ class LocalCommands:
     def __init__(self, home: Home, sandboxes: Sandboxes, tmux: Tmux) -> None:
         self._home, self._sandboxes, self._tmux = home, sandboxes, tmux
         self._listeners = Listeners()
+        self._awaited: set[Path] = set()  # The folders of the commands that `run` waits for.
         self._starting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def start(self, session: SessionRecord, command: Command, env: dict[str, str]) -> None:
@@ -61,6 +64,7 @@ class LocalCommands:
     ) -> CommandResult:
         folder = self._folder(session, command.name)
         file, deadline = folder.path / "output", time.monotonic() + timeout_s
+        self._awaited.add(folder.path)
         try:
             await self._start(session, command, env, (*_TO_FILE, str(file)))
             while folder.is_running() and time.monotonic() < deadline:
@@ -75,6 +79,7 @@ class LocalCommands:
             raise ToolFailed("The command was ended, because its session was archived.") from None
         finally:
             await run_to_completion(self._remove(session, command.name))
+            self._awaited.discard(folder.path)
 
     async def stop(self, session: SessionRecord, name: str) -> None:
         if (folder := self._folder(session, name)).path.is_dir():
@@ -97,6 +102,8 @@ class LocalCommands:
         return self._tmux.attach(_pane_name(session, name), cols, rows, passive=False)
 
     async def survey(self, sessions: Sequence[SessionRecord]) -> dict[str, Survey]:
+        for session in sessions:
+            await self._remove_abandoned(session)
         names = {session.id: self._names(session) for session in sessions}
         folders = {
             Owner(session.id, name): self._folder(session, name)
@@ -166,6 +173,13 @@ class LocalCommands:
                 was_never_taken = folder.withdraw_spec()
             if was_never_taken:
                 raise ToolFailed("The command did not start in time. Run `shepherd doctor`.")
+
+    async def _remove_abandoned(self, session: SessionRecord) -> None:
+        """End the single commands whose server has died, since nothing times them out."""
+        for name in self._names(session):
+            is_single = name != SHELL and not name.startswith(SERVICE_PREFIX)
+            if is_single and self._folder(session, name).path not in self._awaited:
+                await self._remove(session, name)
 
     async def _remove(self, session: SessionRecord, name: str) -> None:
         if not (folder := self._folder(session, name)).path.is_dir():

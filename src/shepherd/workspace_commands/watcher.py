@@ -70,7 +70,11 @@ class Watcher:
             due, self._all_seen_at = due | self._occupied, now
         sessions = [session for session in self._registry.listed() if session.id in due]
         self._occupied -= due - {session.id for session in sessions}
-        await self._refresh(sessions)
+        began = time.monotonic()
+        await self._refresh([session for session in sessions if not session.is_remote])
+        # On a busy machine a search is slow, and must not take the time that hooks need.
+        self._loop.min_pause_s = max(_EVERY_S, min(20 * (time.monotonic() - began), _QUIET_EVERY_S))
+        await self._refresh([session for session in sessions if session.is_remote])
 
     async def _refresh(self, sessions: Sequence[SessionRecord]) -> dict[str, Survey]:
         surveys: dict[str, Survey] = {}
