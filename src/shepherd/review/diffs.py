@@ -1,5 +1,6 @@
 """Shows what an agent has changed, and sends the user's comments on it to the agent."""
 
+import re
 import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ from shepherd.store.database import Database
 
 _MAX_QUOTED_LINES = 12
 _MAX_QUOTED_CHARS = 300
+_MAX_WHOLE_FILE_BYTES = 2 * 2**20
+_HUNK_HEADER = re.compile(r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@.*\n", re.MULTILINE)
 
 
 @dataclass(eq=False)
@@ -37,7 +40,11 @@ class Diffs:
         head: str | None = None,
         since: str | None = None,
         path: str | None = None,
+        whole: bool = False,
     ) -> shipping_responses.Diff:
+        """With ``whole``, the patch of the file at ``path`` has all of its unchanged lines too."""
+        if whole and path is None:
+            raise BadInput("`wholeFile` shows one file. Name it with `file`.")
         repo = repo_of(session)
         head = await _resolve_commit(repo, head) if head else await self._latest(session)
         standing = await self._work.standing(session, head)
@@ -45,6 +52,9 @@ class Diffs:
         if since:
             base = await self._rebased_seen(session, await _resolve_commit(repo, since), base)
         files, truncated = await diffs.files(repo, base, head, path)
+        if whole:
+            files = [await _as_whole_file(repo, head, file) for file in files]
+            truncated = any(file["truncated"] for file in files)
         await self._db.committed()
         return {
             "base": base,
@@ -137,6 +147,36 @@ class Diffs:
             return seen
         merged = await merging.onto(repo, fork, seen, old_fork._replace(is_merge_base=False))
         return await merging.commit(repo, merged.tree, [seen, fork], "Seen")
+
+
+async def _as_whole_file(
+    repo: Path, head: str, file: shipping_responses.FileDiff
+) -> shipping_responses.FileDiff:
+    # The patch of a file that is added, deleted or of a new type has all of its lines already.
+    is_plain = all((mode or "").startswith("100") for mode in (file["oldMode"], file["newMode"]))
+    if not is_plain or file["binary"] or file["truncated"]:
+        return file
+    content = await git.file_at(repo, head, file["path"])
+    if content is None or len(content) > _MAX_WHOLE_FILE_BYTES:
+        return {**file, "patch": "", "truncated": True}
+    if not file["patch"] and b"\0" in content:  # git does not look into a file that only moved.
+        return {**file, "binary": True}
+    return {**file, "patch": _as_one_hunk(file, git.shown(content))} if content else file
+
+
+def _as_one_hunk(file: shipping_responses.FileDiff, text: str) -> str:
+    """Fill the gaps around the patch's hunks with the lines of the file's new text."""
+    unchanged = [f" {line}\n" for line in text.removesuffix("\n").split("\n")]
+    if not text.endswith("\n"):
+        unchanged[-1] += "\\ No newline at end of file\n"
+    _, *fields = _HUNK_HEADER.split(file["patch"])
+    parts, done = list[str](), 0
+    for first, length, body in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
+        parts += [*unchanged[done : int(first) - 1], body]
+        done = int(first) - 1 + int(length or 1)
+    old_length = len(unchanged) - file["additions"] + file["deletions"]
+    header = f"@@ -{min(old_length, 1)},{old_length} +1,{len(unchanged)} @@\n"
+    return "".join([header, *parts, *unchanged[done:]])
 
 
 async def _patch_file(

@@ -1,8 +1,9 @@
 """Routes for diffs, comments, collisions and the automatic reviewer."""
 
 from collections.abc import Iterator
-from typing import IO, Literal
+from typing import IO, Annotated, Literal
 
+from fastapi import Query
 from fastapi.responses import StreamingResponse
 from typing_extensions import TypedDict
 
@@ -37,8 +38,9 @@ async def get_diff(
     since: Commit | None = None,
     head: Commit | None = None,
     file: Line | None = None,
+    whole_file: Annotated[bool, Query(alias="wholeFile")] = False,
 ) -> Diff:
-    return await services.diffs.of(session, head=head, since=since, path=file)
+    return await services.diffs.of(session, head=head, since=since, path=file, whole=whole_file)
 
 
 @router.get("/sessions/{id}/patch", response_class=PatchResponse)
