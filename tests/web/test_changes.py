@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import bash, script
 from tests.harness import eventually
-from tests.web.browser import button, check_view
+from tests.web.browser import button, check_small_screens, check_view
 
 PRICES = "def total(order):\n    cents = sum(order)\n    return cents\n"
 
@@ -134,3 +134,36 @@ def test_odd_and_huge_files_stay_text_and_fit_a_phone(shepherd, visit):
     page.reload()
     expect(line(odd, "Added line 1")).to_be_disabled()
     expect(button(page, "Land on main")).to_have_count(0)
+
+
+def test_a_whole_file_is_shown_and_takes_comments_on_any_line(shepherd, visit):
+    text = "".join(f"line {n}\n" for n in range(1, 61))
+    files = {"long.txt": text, "open.txt": f"{text}end", "old.txt": text.upper()}
+    edit = "sed -i '20d; 40s/$/!\\nnew/' long.txt; sed -i 1d open.txt; mv old.txt moved.txt"
+    session = finished(shepherd, files, edit)
+    path, diff = f"/api/sessions/{session['id']}/diff", shepherd.client.diff(session["id"])
+
+    def whole(name):
+        return shepherd.client.call("GET", path, file=name, wholeFile=True)["files"][0]["patch"]
+
+    for name in ("long.txt", "open.txt"):
+        by_git = shepherd.git(
+            session["repoPath"], "diff", "-U99", diff["base"], diff["head"], "--", name
+        )
+        assert whole(name).strip() == by_git[by_git.index("@@") :]
+    assert whole("moved.txt").count("\n LINE") == 60
+    assert shepherd.http("GET", f"{path}?wholeFile=true").status_code == 400
+
+    page = visit(f"/agents/{session['id']}/changes", "phone")
+    long = file(page, "long.txt")
+    long.get_by_label("Viewed").check()
+    button(long, "Show the whole file").tap()
+    expect(long.locator(".line")).to_have_count(62)
+    expect(long.get_by_label("Viewed")).to_be_checked()
+    check_small_screens(page)
+    line(long, "Unchanged line 2").tap()
+    page.keyboard.type("Why two?")
+    button(long, "Show only the changes").tap()
+    expect(line(long, "Unchanged line 2")).to_have_count(0)
+    elsewhere = page.get_by_role("region", name="Comments on other lines")
+    expect(elsewhere.get_by_role("textbox")).to_have_value("Why two?")

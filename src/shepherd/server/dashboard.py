@@ -16,14 +16,16 @@ FILES = Path(__file__).parent.parent / "web_files"
 _POLICY = (
     "default-src 'none'",
     "script-src 'self'",
-    # xterm.js colours its cells with inline styles. With no other origin allowed below, a style
-    # has nowhere to send anything.
+    # xterm.js colours its cells with inline styles. A style can load nothing from another origin,
+    # so it has nowhere to send anything.
     "style-src 'self' 'unsafe-inline'",
     "img-src 'self' blob:",
     "font-src 'self'",
     "connect-src 'self'",
     "manifest-src 'self'",
     "worker-src 'self'",
+    # For previews. Their ports are chosen later, and `preview_url` may put them on any host.
+    "frame-src http: https:",
     "base-uri 'none'",
     "form-action 'none'",
     "frame-ancestors 'none'",
@@ -34,6 +36,7 @@ _SECURITY_HEADERS = {
     "content-security-policy": "; ".join(_POLICY),
     "cross-origin-opener-policy": "same-origin",
     "cross-origin-resource-policy": "same-origin",
+    "origin-agent-cluster": "?1",  # Asks for a process apart from a framed preview, which may hang.
     "referrer-policy": "same-origin",
     "x-content-type-options": "nosniff",
     "x-frame-options": "DENY",

@@ -6,6 +6,7 @@ import type { Session } from "../api/types";
 import { NodeNote } from "../hosts/marks";
 import { useCommands } from "../keys/commands";
 import { Cards } from "../needs/Cards";
+import { PreviewLinks } from "../previews/PreviewLinks";
 import { StepsTab } from "../queue/StepsTab";
 import { useTitle } from "../shell/title";
 import { Collisions } from "../shipping/Collisions";
@@ -37,6 +38,8 @@ interface Tab {
   hidden?(session: Session): boolean;
 }
 
+const lacksWorkspace = (session: Session) => session.external || session.status === "archived";
+
 const TABS: Tab[] = [
   {
     slug: "terminal",
@@ -44,6 +47,13 @@ const TABS: Tab[] = [
     keys: "g t",
     Panel: TerminalTab,
     hidden: (s) => s.external,
+  },
+  {
+    slug: "shell",
+    label: "Shell",
+    keys: "g h",
+    Panel: onDemand(async () => (await import("../terminal/ShellTab")).ShellTab),
+    hidden: lacksWorkspace,
   },
   { slug: "conversation", label: "Conversation", keys: "g c", Panel: Conversation },
   {
@@ -53,6 +63,13 @@ const TABS: Tab[] = [
     Panel: onDemand(async () => (await import("../changes/ChangesTab")).ChangesTab),
     whole: true,
     hidden: (s) => s.external,
+  },
+  {
+    slug: "services",
+    label: "Services",
+    keys: "g r",
+    Panel: onDemand(async () => (await import("../services/ServicesTab")).ServicesTab),
+    hidden: lacksWorkspace,
   },
   {
     slug: "steps",
@@ -84,7 +101,7 @@ function Agent({ session, slug }: { session: Session; slug?: string }) {
     tabs.find((tab) => tab.slug === usual)) as Tab;
   const hrefOf = (tab: Tab) => `${pathOf(session)}/${tab.slug}`;
   const ownNeeds = needs.value.filter((need) => need.session.id === session.id);
-  const isPhoneTerminal = isPhone.value && open.slug === "terminal";
+  const isPhoneTerminal = isPhone.value && ["terminal", "shell"].includes(open.slug);
   const beside = !open.whole && (isWide.value || (isLandscapePhone.value && !isPhoneTerminal));
 
   useTitle(visible(session.name));
@@ -118,6 +135,7 @@ function Agent({ session, slug }: { session: Session; slug?: string }) {
           <div class="agent-notices">
             <Collisions session={session} />
             <BackgroundCommands session={session} />
+            <PreviewLinks session={session} offersFrame />
           </div>
         )}
         <ErrorBoundary key={open.slug}>
@@ -130,7 +148,7 @@ function Agent({ session, slug }: { session: Session; slug?: string }) {
             startsFolded={isPhone.value && Boolean(open.whole)}
           />
         )}
-        {!open.whole && !session.external && session.status !== "archived" && (
+        {!open.whole && open.slug !== "shell" && !lacksWorkspace(session) && (
           <MessageBox session={session} />
         )}
       </div>

@@ -6,6 +6,7 @@ import { baseName, dollars, moment } from "../text/format";
 import { LongText } from "../text/LongText";
 import { visible } from "../text/visible";
 import { Sentence } from "../ui/parts";
+import { StartedFrom } from "./StartedFrom";
 import { usePermissionMode } from "./usePermissionMode";
 
 /** Hooks call the mode `manual` by its older name, `default`. */
@@ -26,7 +27,8 @@ export function Details({ session }: { session: Session }) {
     "Sub-folder": session.subfolder,
     Branch: session.branch,
     "Checked out": session.branchNote,
-    "Started from": session.baseBranch && baseName(session.baseBranch),
+    [session.startedFrom ? "Base" : "Started from"]:
+      session.baseBranch && baseName(session.baseBranch),
     Model: session.model,
     Effort: session.effort,
     Permissions: permissionsText(session.permissionMode, reportedMode),
@@ -56,6 +58,7 @@ export function Details({ session }: { session: Session }) {
         </p>
       )}
       <dl>
+        {session.startedFrom && <StartedFrom from={session.startedFrom} />}
         {Object.entries(facts).map(
           ([name, value]) =>
             value && (

@@ -3,6 +3,7 @@ import { GitFork, ListChecks, Mail, SquareTerminal } from "lucide-preact";
 import { Link } from "wouter-preact";
 import type { Session } from "../api/types";
 import { NodeNote, NodeTag } from "../hosts/marks";
+import { PreviewLinks } from "../previews/PreviewLinks";
 import { Collisions } from "../shipping/Collisions";
 import { ProgressMark } from "../shipping/marks";
 import { isUnread } from "../state/needs";
@@ -81,6 +82,7 @@ function Row({ session }: { session: Session }) {
         <Age since={session.archivedAt ?? session.statusSince} />
       </Link>
       <Collisions brief session={session} />
+      <PreviewLinks session={session} />
       <NodeNote session={session} />
     </li>
   );

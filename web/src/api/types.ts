@@ -15,6 +15,7 @@ export type Landing = Schemas["Landing"];
 export type Review = Schemas["Review"];
 export type Finding = Schemas["Finding"];
 export type PullRequest = Schemas["PullRequest"];
+export type Service = Schemas["Service"];
 export type Side = "old" | "new";
 export type Answer = Schemas["NewAnswer"];
 export type SandboxProfile = Session["sandboxProfile"];

@@ -22,8 +22,11 @@ export const AddTasksView = () => (
       const body = { ...fields, text: prompt, inOrder: inOrder.value };
       const { tasks, skipped } = await call(api.POST("/api/backlog/checklist", { body }));
       const left = `Left out ${count(skipped.length, "line")}: ${skipped.join(" / ").slice(0, 300)}`;
+      const notes = tasks[0]?.startedFrom?.notes ?? [];
       toast({
-        text: `Added ${count(tasks.length, "task")}. ${skipped.length ? left : ""}`,
+        text: [`Added ${count(tasks.length, "task")}.`, ...notes, skipped.length ? left : ""].join(
+          " ",
+        ),
         failed: skipped.length > 0,
       });
       inOrder.value = false;

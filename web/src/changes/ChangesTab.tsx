@@ -1,9 +1,10 @@
-import { Columns2, FileDiff, RefreshCw, Rows2 } from "lucide-preact";
+import { AppWindow, Columns2, FileDiff, RefreshCw, Rows2 } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
 import { Link } from "wouter-preact";
 import type { Session } from "../api/types";
 import { LeftBehind } from "../hosts/marks";
 import { useCommands } from "../keys/commands";
+import { PreviewFrame } from "../previews/PreviewFrame";
 import { Collisions } from "../shipping/Collisions";
 import { LandingBox } from "../shipping/LandingBox";
 import { Counts } from "../shipping/marks";
@@ -31,8 +32,32 @@ function toggleSides() {
 
 export function ChangesTab({ session }: { session: Session }) {
   const { params, set } = useListQuery();
+  const port = Number(params.get("preview")) || undefined;
+  const showPreview = (chosen?: number) => set("preview", String(chosen ?? ""));
+  const canPreview = session.listening.length > 0 && session.status !== "archived";
+  return (
+    <div class="with-preview">
+      <Changes
+        session={session}
+        roomy={isWide.value && !port}
+        onPreview={canPreview && !port ? () => showPreview(session.listening[0]) : undefined}
+      />
+      {port && <PreviewFrame session={session} port={port} onChoose={showPreview} />}
+    </div>
+  );
+}
+
+interface Props {
+  session: Session;
+  roomy: boolean;
+  /** Omitted if there is no preview to open. */
+  onPreview?(): void;
+}
+
+function Changes({ session, roomy, onPreview }: Props) {
+  const { params, set } = useListQuery();
   const wanted = params.get("since") ?? undefined;
-  const { diff, since, head, problem, busy, outdated, reload, loadWhole } = useDiff(
+  const { diff, since, head, problem, busy, outdated, reload, loadWhole, showWholeFile } = useDiff(
     session,
     wanted,
     params.get("head") ?? undefined,
@@ -42,7 +67,7 @@ export function ChangesTab({ session }: { session: Session }) {
   const { review, pullRequest } = session;
   const landing = landingOrFailureOf(session);
   const lastLook = useLastLook(session, diff?.head) ?? undefined;
-  const split = sideBySide.value && isWide.value;
+  const split = sideBySide.value && roomy;
   const reviewed = review && (review.head === diff?.head || (review.current && !outdated && !head));
   const showAll = () => (wanted ? set("since", "") : reload());
   const showSince = (commit = "") => (commit === wanted ? reload() : set("since", commit));
@@ -123,7 +148,8 @@ export function ChangesTab({ session }: { session: Session }) {
             </>
           )}
         </span>
-        {isWide.value && (
+        {onPreview && <IconButton label="Show the preview" Icon={AppWindow} onClick={onPreview} />}
+        {roomy && (
           <IconButton
             label={split ? "Show in one column" : "Show side by side"}
             Icon={split ? Rows2 : Columns2}
@@ -153,10 +179,11 @@ export function ChangesTab({ session }: { session: Session }) {
           findings={reviewed ? review.findings : []}
           split={split}
           readOnly={readOnly}
-          roomy={isWide.value}
+          roomy={roomy}
           jumpTarget={jumpTarget}
           jumpTo={jumpTo}
           loadWhole={loadWhole}
+          showWholeFile={showWholeFile}
         >
           {boxes}
           {diff.note && (

@@ -1,14 +1,15 @@
 import type { Signal } from "@preact/signals";
-import { ChevronDown, ChevronRight, Zap } from "lucide-preact";
+import { ChevronDown, ChevronRight, FoldVertical, UnfoldVertical, Zap } from "lucide-preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Diff, FileDiff } from "../api/types";
 import { Counts, Mark } from "../shipping/marks";
 import { Exact } from "../text/visible";
 import { useAction } from "../ui/hooks";
+import { IconButton } from "../ui/IconButton";
 import { Problem } from "../ui/parts";
 import type { Drafts } from "./drafts";
 import { Lines, Remark, type Remarks, STEP_ROWS } from "./Lines";
-import { rowsOf } from "./patch";
+import { hunksOnly, rowsOf } from "./patch";
 
 export const STATUSES = {
   added: "Added",
@@ -48,6 +49,7 @@ interface Props extends Remarks {
   jumpTarget?: { line?: number };
   onViewed(file: FileDiff, viewed: boolean): void;
   loadWhole(file: FileDiff): Promise<void>;
+  showWholeFile(file: FileDiff, isWanted: boolean): Promise<void>;
 }
 
 export function File(props: Props) {
@@ -87,6 +89,17 @@ export function File(props: Props) {
       box.current?.scrollIntoView();
     change();
   }
+
+  const wholeFile = useAction();
+  const isWhole = hunksOnly.has(file);
+  const hasUnchangedLines =
+    ["modified", "renamed"].includes(file.status) &&
+    !(file.binary || file.submodule || file.truncated);
+  const toggleWhole = () =>
+    fold(() => {
+      setOpened(true);
+      void wholeFile.run(() => props.showWholeFile(file, !isWhole));
+    });
 
   const pickLine = () =>
     box.current?.querySelector<HTMLElement>(":is(.added, .removed) > [data-line]")?.focus();
@@ -129,6 +142,14 @@ export function File(props: Props) {
         {collides && <Mark label="Collides" tone="blocked" Icon={Zap} />}
         {file.status !== "modified" && <span class="tag desk-only">{STATUSES[file.status]}</span>}
         <Counts {...file} />
+        {hasUnchangedLines && (
+          <IconButton
+            label={isWhole ? "Show only the changes" : "Show the whole file"}
+            Icon={isWhole ? FoldVertical : UnfoldVertical}
+            hotkey="w"
+            onClick={toggleWhole}
+          />
+        )}
         <label class="check muted">
           <input
             type="checkbox"
@@ -147,6 +168,7 @@ export function File(props: Props) {
       </header>
       {open && (
         <>
+          <Problem text={wholeFile.problem} />
           {notesOn(file).map((note) => (
             <p key={note} class="file-note">
               {note}

@@ -32,6 +32,7 @@ interface Props {
   jumpTarget: JumpTarget | undefined;
   jumpTo(path: string): void;
   loadWhole(file: FileDiff): Promise<void>;
+  showWholeFile(file: FileDiff, isWanted: boolean): Promise<void>;
   /** Content to show above the files. */
   children: ComponentChildren;
 }
@@ -141,6 +142,7 @@ export function Files(props: Props) {
             jumpTarget={jumpTarget?.path === file.path ? jumpTarget : undefined}
             onViewed={setViewed}
             loadWhole={props.loadWhole}
+            showWholeFile={props.showWholeFile}
           />
         ))}
         {diff.files.length > asked && (

@@ -11,9 +11,10 @@ import { Code } from "./Code";
 import { Comment, writing } from "./Comment";
 import { type Token, useColours } from "./colours";
 import { change, type Draft, type Drafts, onLines, put } from "./drafts";
-import { type Row, rowsOf, sideBySide } from "./patch";
+import { hunksOnly, type Row, rowsOf, sideBySide } from "./patch";
 
 export const STEP_ROWS = 600;
+const WHOLE_FILE_ROWS = 3_000;
 const SIGNS = { added: "+", removed: "−" } as Record<string, string>;
 
 export interface Remarks {
@@ -35,7 +36,11 @@ export function Lines({ diff, file, split, drafts, comments, findings }: Props) 
   const commentsOn = (row: Row) => comments.filter(({ side, endLine }) => row[side] === endLine);
   const findingsOn = (row: Row) => findings.filter(({ line }) => line && row.new === line);
   const lastRemark = all.findLastIndex((row) => commentsOn(row).length + findingsOn(row).length);
-  const limit = Math.max(asked, Math.ceil((lastRemark + 1) / STEP_ROWS) * STEP_ROWS);
+  const limit = Math.max(
+    asked,
+    hunksOnly.has(file) ? WHOLE_FILE_ROWS : 0,
+    Math.ceil((lastRemark + 1) / STEP_ROWS) * STEP_ROWS,
+  );
   const rows = useMemo(() => all.slice(0, limit), [all, limit]);
   const pairs = useMemo(() => (split ? sideBySide(rows) : rows.map((row) => [row])), [rows, split]);
   const colours = useColours(file.path, rows);

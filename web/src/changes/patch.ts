@@ -14,6 +14,9 @@ const HUNK = /^@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@/;
 const MAX_SKIPPED = 20;
 const parsed = new WeakMap<FileDiff, Row[]>();
 
+/** For each file that is shown whole, the same file with only its hunks. */
+export const hunksOnly = new WeakMap<FileDiff, FileDiff>();
+
 export function rowsOf(file: FileDiff): Row[] {
   const rows = parsed.get(file) ?? parse(file.patch);
   parsed.set(file, rows);
@@ -113,7 +116,8 @@ export const byFolder = (files: FileDiff[]) =>
 export const linesOn = (file: FileDiff, side: Side) => rowsOf(file).filter((row) => row[side]);
 
 /** A hash that changes whenever the file's diff does. */
-export function fingerprint({ path, patch, additions, deletions }: FileDiff, head: string): string {
+export function fingerprint(file: FileDiff, head: string): string {
+  const { path, patch, additions, deletions } = hunksOnly.get(file) ?? file;
   let hash = 0;
   // Without a patch, only the snapshot distinguishes one version from the next.
   for (const letter of `${path}\0${patch || head}`)

@@ -3,7 +3,7 @@ import { api, call, messageOf, withId } from "../api/client";
 import type { Diff, FileDiff, Session } from "../api/types";
 import { isVisible } from "../state/device";
 import { useFetched } from "../ui/hooks";
-import { byFolder } from "./patch";
+import { byFolder, hunksOnly } from "./patch";
 
 /** Return the last snapshot that was viewed on any device, other than the one that is shown. */
 export function useLastLook({ id, seen }: Session, shown: string | undefined) {
@@ -26,8 +26,12 @@ export function useDiff({ id, snapshot, repoPath }: Session, since?: string, hea
   // The last snapshot from the stream. It can be older than the diff, which takes a new snapshot.
   const older = useRef(snapshot);
   const { diff } = shown;
-  const fetchDiff = (query: { since?: string; file?: string; head?: string }) =>
-    call(api.GET("/api/sessions/{id}/diff", { params: { path: { id }, query } }));
+  const fetchDiff = (query: {
+    since?: string;
+    file?: string;
+    head?: string;
+    wholeFile?: boolean;
+  }) => call(api.GET("/api/sessions/{id}/diff", { params: { path: { id }, query } }));
 
   useEffect(() => {
     let wanted = true;
@@ -52,20 +56,44 @@ export function useDiff({ id, snapshot, repoPath }: Session, since?: string, hea
     call(api.POST("/api/sessions/{id}/seen", { ...withId(id), body })).catch(() => {});
   }, [diff?.head, isVisible.value]);
 
-  async function loadWhole(file: FileDiff) {
-    const { files } = await fetchDiff({ since: shown.since, file: file.path, head: diff?.head });
-    const whole = files.find(({ path }) => path === file.path);
-    if (!whole || whole.truncated)
-      throw new Error("They are too large to show. Read them with git in the agent's workspace.");
+  async function fetchFile({ path }: FileDiff, wholeFile?: boolean) {
+    const { files } = await fetchDiff({
+      since: shown.since,
+      file: path,
+      head: diff?.head,
+      wholeFile,
+    });
+    const found = files.find((file) => file.path === path);
+    if (found && !found.truncated) return found;
+    throw new Error("That is too large to show. Read it with git in the agent's workspace.");
+  }
+
+  function replace(file: FileDiff, next: FileDiff) {
     setShown((old) => ({
       ...old,
-      diff: old.diff && { ...old.diff, files: old.diff.files.map((f) => (f === file ? whole : f)) },
+      diff: old.diff && { ...old.diff, files: old.diff.files.map((f) => (f === file ? next : f)) },
     }));
+  }
+
+  const loadWhole = async (file: FileDiff) => replace(file, await fetchFile(file));
+
+  /** Show a file's unchanged lines too, or go back to its hunks. */
+  async function showWholeFile(file: FileDiff, isWanted: boolean) {
+    const next = isWanted ? await fetchFile(file, true) : (hunksOnly.get(file) ?? file);
+    if (isWanted) hunksOnly.set(next, file);
+    replace(file, next);
   }
 
   if (snapshot === diff?.head) older.current = snapshot;
   const outdated = Boolean(
     diff && !busy && !shown.head && snapshot !== diff.head && snapshot !== older.current,
   );
-  return { ...shown, busy, outdated, loadWhole, reload: () => setReloads((n) => n + 1) };
+  return {
+    ...shown,
+    busy,
+    outdated,
+    loadWhole,
+    showWholeFile,
+    reload: () => setReloads((n) => n + 1),
+  };
 }

@@ -29,6 +29,7 @@ const FIXED: Record<string, Shortcuts> = {
   "The focused file": [
     ["o", "Fold or unfold"],
     ["v", "Mark as viewed"],
+    ["w", "Show the whole file"],
     ["c", "Choose a line, with ↑ and ↓"],
     ["Enter", "Comment on that line"],
   ],

@@ -5,6 +5,7 @@ import { api, call, messageOf, withId } from "../api/client";
 import { asList, asText } from "../api/json";
 import type { AgentRequest, Answer } from "../api/types";
 import { NodeNote, NodeTag } from "../hosts/marks";
+import { PreviewLinks } from "../previews/PreviewLinks";
 import { QueueRequest } from "../queue/QueueRequest";
 import { Collisions } from "../shipping/Collisions";
 import type { Need } from "../state/needs";
@@ -34,6 +35,7 @@ const BODIES: Record<string, FunctionComponent<RequestProps>> = {
 const TOPICS = new Map([
   ["landing", "Not landed"],
   ["test command", "Needs consent"],
+  ["run command", "Needs consent"],
   ["review", "Not approved"],
   ["shipping", "Not shipped"],
   ["pull request", "Pull request"],
@@ -118,12 +120,13 @@ function NeedCard({ id, since, session, request, answeredHere }: Props) {
           )}
         </ErrorBoundary>
       </Locked.Provider>
-      {topic && (
+      {topic && request?.input.topic !== "run command" && (
         <p>
           <Link href={changesPath(session)}>See the changes</Link>
         </p>
       )}
       <Collisions brief session={session} />
+      <PreviewLinks session={session} />
       <Problem text={problem} />
     </article>
   );

@@ -16,7 +16,7 @@ import { isWrite, useExistingFile } from "./Overwrite";
 import { ToolInput } from "./ToolInput";
 
 /** Shepherd's own questions have a topic. These quote a command to approve, or an agent's words. */
-const VERBATIM_TOPICS = ["test command", "task"];
+const VERBATIM_TOPICS = ["test command", "run command", "task"];
 const MAX_PROSE_CHARS = 1_000;
 
 function Allow({ answer, label = "Allow" }: Pick<RequestProps, "answer"> & { label?: string }) {

@@ -14,10 +14,12 @@ import { focusOnMount, useAction, useDebounced, useFetched } from "../ui/hooks";
 import { Problem } from "../ui/parts";
 import { LITERAL, Select, YES_OR_NO } from "../ui/Select";
 import { EFFORTS, MODELS, PERMISSION_MODES } from "./choices";
+import { ExistingWork, type WorkField, workOf } from "./ExistingWork";
 import { SandboxChoice } from "./SandboxChoice";
 import { StartWarnings } from "./StartWarnings";
 
 type Field =
+  | WorkField
   | "repoPath"
   | "baseBranch"
   | "prompt"
@@ -74,6 +76,11 @@ function bodyOf(draft: Draft, repoPath: string, hasCluster: boolean): Body {
     cpuMhz,
     memoryMb,
     constraints = "",
+    work,
+    fromBranch,
+    fromPr,
+    conversationId,
+    withChanges,
     ...texts
   } = draft;
   const given = Object.entries(texts).map(([key, value]) => [key, value.trim() || undefined]);
@@ -91,6 +98,7 @@ function bodyOf(draft: Draft, repoPath: string, hasCluster: boolean): Body {
   return {
     ...Object.fromEntries(given),
     ...(hasCluster && host && { host, ...(host === "nomad" && onNode) }),
+    ...workOf({ work, fromBranch, fromPr, conversationId, withChanges }),
     repoPath,
     prompt,
     allowedHosts: texts.sandboxProfile === "autonomous" ? hosts : undefined,
@@ -125,6 +133,7 @@ export function AgentForm({
   ).data;
   const hasCluster = useHosts().length > 0;
   const autonomous = draft.value.sandboxProfile === "autonomous";
+  const hasOwnBase = draft.value.work === "branch" || draft.value.work === "pr";
 
   function change(fields: Draft) {
     draft.value = { ...draft.value, ...fields };
@@ -136,7 +145,7 @@ export function AgentForm({
     if (needsRepo && typed) change({ repoPath: typed });
   }, [needsRepo, typed]);
 
-  const chooseRepo = (repoPath: string) => change({ repoPath, baseBranch: "" });
+  const chooseRepo = (repoPath: string) => change({ repoPath, baseBranch: "", conversationId: "" });
 
   const bind = (field: Field) => ({
     value: draft.value[field] ?? "",
@@ -201,11 +210,18 @@ export function AgentForm({
               ))}
             </div>
           )}
+          <div class="stack whole">
+            <ExistingWork repo={repo} draft={draft.value} change={change} bind={bind} />
+          </div>
           <label class="field half">
-            Start from branch
+            {hasOwnBase ? "Base branch" : "Start from branch"}
             <input
               list="branches"
-              placeholder={branches?.current ?? "The current one"}
+              placeholder={
+                hasOwnBase
+                  ? "The work's own"
+                  : (draft.value.work !== "conversation" && branches?.current) || "The current one"
+              }
               {...LITERAL}
               {...bind("baseBranch")}
             />
@@ -215,7 +231,13 @@ export function AgentForm({
             <input placeholder="From the prompt" {...LITERAL} {...bind("name")} />
           </label>
         </div>
-        <StartWarnings repo={typed.trim()} base={draft.value.baseBranch?.trim() ?? ""} />
+        {!hasOwnBase && (
+          <StartWarnings
+            repo={typed.trim()}
+            base={draft.value.baseBranch?.trim() ?? ""}
+            withChanges={Boolean(workOf(draft.value).withChanges)}
+          />
+        )}
         {branches && repo === typed.trim() && <SetupHint repo={branches.path} />}
         <div class="field-grid">
           <label class="field">
@@ -290,6 +312,7 @@ export function AgentForm({
         )}
         <SandboxChoice
           repo={branches?.path}
+          mayBeForeign={hasOwnBase}
           chosen={draft.value.sandboxProfile ?? ""}
           onChoose={(sandboxProfile) =>
             change(

@@ -2,6 +2,7 @@ import { navigate } from "wouter-preact/use-browser-location";
 import { api, call } from "../api/client";
 import { adopt, pathOf } from "../state/sessions";
 import { stored } from "../state/stored";
+import { toast } from "../ui/toasts";
 import { AgentForm, type Draft } from "./AgentForm";
 
 const draft = stored<Draft>("new-agent", {});
@@ -17,6 +18,7 @@ export const NewAgentView = () => (
     submit={async (body) => {
       const session = await call(api.POST("/api/sessions", { body }));
       adopt(session);
+      if (session.startedFrom?.notes.length) toast({ text: session.startedFrom.notes.join(" ") });
       navigate(pathOf(session));
     }}
   />

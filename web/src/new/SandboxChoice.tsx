@@ -8,11 +8,13 @@ import { SANDBOXES } from "./choices";
 
 interface Props {
   repo: string | undefined;
+  /** The agent starts from work that may be someone else's. */
+  mayBeForeign: boolean;
   chosen: string;
   onChoose(profile: string): void;
 }
 
-export function SandboxChoice({ repo = "", chosen, onChoose }: Props) {
+export function SandboxChoice({ repo = "", mayBeForeign, chosen, onChoose }: Props) {
   const params = { query: { repo } };
   const config = useFetched(repo, async () =>
     repo ? call(api.GET("/api/repo-config", { params })) : undefined,
@@ -20,9 +22,12 @@ export function SandboxChoice({ repo = "", chosen, onChoose }: Props) {
   const { run, busy, problem } = useAction();
   const saved = config.data?.sandboxProfile;
   const name = visible(repoName(repo));
-  const about = saved
+  const usual = saved
     ? `${SANDBOXES[saved].label}, as you chose for ${name}.`
     : "What the repo's .shepherd.toml or the server's settings say.";
+  const about = mayBeForeign
+    ? `${usual} Other people's work gets at least Standard, and a fork's gets Autonomous.`
+    : usual;
 
   const save = (sandboxProfile: SandboxProfile | null) =>
     run(async () => {
@@ -45,6 +50,9 @@ export function SandboxChoice({ repo = "", chosen, onChoose }: Props) {
           <span class="muted">{choice.about}</span>
         </label>
       ))}
+      {mayBeForeign && chosen === "trusted" && (
+        <p class="notice">Any hooks and install scripts in this work will run as you.</p>
+      )}
       {config.data && chosen && chosen !== saved && (
         <button
           type="button"

@@ -28,6 +28,42 @@ export function InEffect({ id, row }: { id: string; row: EffectiveValue | undefi
   );
 }
 
+export const isTable = (value: unknown): value is Record<string, string> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** A `run` with named services, which one field cannot edit. */
+export function ServiceTable(props: { services: Record<string, string>; isYours: boolean }) {
+  return (
+    <div>
+      <dl class="other-values">
+        {Object.entries(props.services).map(([name, command]) => (
+          <div key={name}>
+            <dt>
+              <Exact text={name} />
+            </dt>
+            <dd>
+              <code>
+                <Exact text={command} />
+              </code>
+            </dd>
+          </div>
+        ))}
+      </dl>
+      <p class="muted in-effect">
+        Change these services{" "}
+        {props.isYours ? (
+          <>
+            with <code>shepherd repo-config</code>
+          </>
+        ) : (
+          "in .shepherd.toml"
+        )}
+        .
+      </p>
+    </div>
+  );
+}
+
 /** The settings that the form has no field for. */
 export function OtherValues({ config, except }: { config: EffectiveConfig; except: string[] }) {
   const others = Object.entries(config).filter(([field]) => !except.includes(field));

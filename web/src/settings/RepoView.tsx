@@ -18,7 +18,7 @@ import { Problem } from "../ui/parts";
 import { LITERAL, Select, YES_OR_NO } from "../ui/Select";
 import { toast } from "../ui/toasts";
 import { Unsaved } from "../ui/Unsaved";
-import { InEffect, OtherValues } from "./InEffect";
+import { InEffect, isTable, OtherValues, ServiceTable } from "./InEffect";
 import { type EffectiveConfig, lacksSetup, useEffectiveConfig } from "./useEffectiveConfig";
 import "../styles/shipping.css";
 import "../styles/repo-settings.css";
@@ -30,6 +30,8 @@ const list = (typed: string) => typed.split(/[\s,]+/).filter(Boolean);
 const READERS = {
   setup: String,
   test: String,
+  run: String,
+  teardown: String,
   testTimeoutS: Number,
   landMethod: String,
   landPush: flag,
@@ -127,6 +129,8 @@ function Form({ repo, fetched, effective, onSaved }: FormProps) {
   const choice = (label: string, field: Field, options: Record<string, string>) =>
     described(field, <Select label={label} options={options} {...bind(field)} />);
 
+  const services = saved.run ?? effective?.run?.value;
+
   async function save() {
     const params = { query: { repo } };
     const changed = Object.entries(edits).map(([field, typed]) => [
@@ -177,6 +181,19 @@ function Form({ repo, fetched, effective, onSaved }: FormProps) {
           {choice("Method", "landMethod", METHODS)}
           {choice("Push after landing", "landPush", YES_OR_NO)}
         </div>
+      </section>
+      <section class="stack">
+        <h2>Services</h2>
+        <p class="muted">
+          The run command starts a dev server in a workspace, on the port in <code>$PORT</code>. The
+          teardown command runs before each archive.
+        </p>
+        {isTable(services) ? (
+          <ServiceTable services={services} isYours={Boolean(saved.run)} />
+        ) : (
+          text("Run command", "run", "From .shepherd.toml, or none")
+        )}
+        {text("Teardown command", "teardown", "From .shepherd.toml, or none")}
       </section>
       <section class="stack">
         <h2>Sandbox</h2>

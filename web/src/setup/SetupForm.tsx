@@ -14,7 +14,8 @@ import { TrialBox } from "./TrialBox";
 import type { useTrial } from "./useTrial";
 
 type Values = Schemas["SetupValues"];
-type Texts = Record<keyof Values, string>;
+/** `run` is absent until the user has edited the proposed one. */
+type Texts = Record<keyof Values, string> & { run?: string };
 
 /** What the checkout's files already have is not edited here, since writing only adds to them. */
 const textsOf = ({ setup, test, include }: Values, written: Values): Texts => ({
@@ -48,8 +49,10 @@ export function SetupForm({ proposal, trials, onWritten }: Props) {
   const result = useRef<HTMLDivElement>(null);
   const draft = draftOf<Texts | null>(`setup:${repo}`, null);
   const texts = draft.value ?? textsOf(trial?.tried ?? proposal, written);
-  const values = valuesOf(texts, written);
-  const isEmpty = !(values.setup || values.test || values.include.length);
+  const shown = { ...texts, run: texts.run ?? proposal.run ?? "" };
+  const values = { ...valuesOf(texts, written), run: (proposal.run && shown.run.trim()) || null };
+  const isEdited = fingerprint(values) !== fingerprint(proposal) || values.run !== proposal.run;
+  const isEmpty = !(values.setup || values.test || values.run || values.include.length);
   const wasTried = trial && fingerprint(trial.tried) === fingerprint(values);
   const outcome = wasTried ? trial.state : undefined;
   const canAct = !(busy || isRunning || isEmpty);
@@ -83,11 +86,11 @@ export function SetupForm({ proposal, trials, onWritten }: Props) {
           rows={3}
           placeholder={placeholder}
           {...LITERAL}
-          value={texts[name]}
+          value={shown[name]}
           onInput={(event) => edit({ ...texts, [name]: event.currentTarget.value })}
         />
       </label>
-      {hasInvisible(texts[name]) && <LongText text={texts[name]} warn />}
+      {hasInvisible(shown[name]) && <LongText text={shown[name]} warn />}
     </>
   );
   const command = (label: string, name: "setup" | "test", placeholder: string) =>
@@ -113,7 +116,7 @@ export function SetupForm({ proposal, trials, onWritten }: Props) {
         {kinds.length
           ? `Shepherd recognised ${new Intl.ListFormat("en").format(kinds)} in this repo.`
           : "Shepherd found no Python, Node, Rust, Go or Make project at the repo's root, so it cannot propose commands."}{" "}
-        {kinds.length > 0 && fingerprint(values) !== fingerprint(proposal) && (
+        {kinds.length > 0 && isEdited && (
           <button type="button" class="link" onClick={reset}>
             Go back to its proposal
           </button>
@@ -121,6 +124,8 @@ export function SetupForm({ proposal, trials, onWritten }: Props) {
       </p>
       {command("Command that prepares a workspace", "setup", "None")}
       {command("Command that tests the work", "test", "None, so work lands untested")}
+      {proposal.run &&
+        field("Command that starts the dev server, which a trial leaves out", "run", "None")}
       {field(
         "Ignored files to copy into each workspace, sandboxed or not",
         "include",

@@ -21,6 +21,7 @@ import { SignedOut } from "./SignedOut";
 import { VIEWS } from "./views";
 
 const RepoView = onDemand(async () => (await import("../settings/RepoView")).RepoView);
+const OpenPreview = onDemand(async () => (await import("../previews/OpenPreview")).OpenPreview);
 
 const show = (name: typeof overlay.value) => () => {
   overlay.value = name;
@@ -80,6 +81,9 @@ function Routes() {
           <RepoView />
         </Route>
         <Route path="/agents/:id/:tab?">{({ id, tab }) => <AgentView id={id} tab={tab} />}</Route>
+        <Route path="/preview/:id/:port">
+          {({ id, port }) => <OpenPreview id={id} port={port} />}
+        </Route>
         <Route>
           <Empty title="There is no such page">
             <Link href="/">See who needs you</Link>

@@ -2,6 +2,7 @@ import { Link } from "wouter-preact";
 import { StatusLabel } from "../agents/status";
 import type { Session } from "../api/types";
 import { NodeNote, NodeTag } from "../hosts/marks";
+import { PreviewLinks } from "../previews/PreviewLinks";
 import { repoName } from "../state/sessions";
 import { changesPath } from "../state/shipping";
 import { count } from "../text/format";
@@ -42,6 +43,7 @@ const ReadyCard = memo(({ session }: { session: Session }) => (
     {session.activity && <p class="muted clip">{visible(session.activity)}</p>}
     <NodeNote session={session} />
     <Collisions brief session={session} />
+    <PreviewLinks session={session} />
     <p class="row">
       <span class="grow row wrap">
         {count(session.changedFiles ?? 0, "file")} changed

@@ -1,3 +1,4 @@
+import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useCommands } from "../keys/commands";
 import { isPhone, isVisible } from "../state/device";
@@ -5,18 +6,27 @@ import { connections } from "../state/stream";
 import { KeyBar } from "./KeyBar";
 import { Viewer } from "./viewer";
 
-export function LiveTerminal({ id }: { id: string }) {
+interface Props {
+  id: string;
+  /** Show the session's shell instead of its agent. A shell always takes its viewer's size. */
+  isShell?: boolean;
+  /** What to show above the last screen of a shell that has ended. */
+  whenEnded?: ComponentChildren;
+}
+
+export function LiveTerminal({ id, isShell = false, whenEnded }: Props) {
   const frame = useRef<HTMLDivElement>(null);
   const [viewer, setViewer] = useState<Viewer>();
-  const [passive, setPassive] = useState(isPhone.value);
+  const [passive, setPassive] = useState(isPhone.value && !isShell);
   const shown = isVisible.value;
   const connection = connections.value;
+  const hasEnded = viewer?.shellHasEnded.value;
 
   useLayoutEffect(() => {
-    const made = new Viewer(id, frame.current as HTMLElement);
+    const made = new Viewer(id, frame.current as HTMLElement, isShell);
     setViewer(made);
     return () => made.dispose();
-  }, [id]);
+  }, [id, isShell]);
 
   // A hidden tab disconnects, so that it neither sets the size nor holds a sub-agent's request.
   useEffect(() => {
@@ -34,8 +44,13 @@ export function LiveTerminal({ id }: { id: string }) {
   useCommands([{ label: "Type in the terminal", keys: "t", confirm: true, run: type }]);
 
   return (
-    <section class="terminal-panel" aria-label="Terminal" aria-busy={!viewer?.attached.value}>
-      {isPhone.value && (
+    <section
+      class="terminal-panel"
+      aria-label={isShell ? "Shell" : "Terminal"}
+      aria-busy={!viewer?.attached.value && !hasEnded}
+    >
+      {hasEnded && whenEnded}
+      {isPhone.value && !isShell && (
         <p class="terminal-mode">
           <span class="grow">
             {passive ? "Only looking: its size is kept." : "Sized to this screen."}
@@ -46,7 +61,7 @@ export function LiveTerminal({ id }: { id: string }) {
         </p>
       )}
       <div class="terminal-frame" ref={frame} />
-      {viewer && !viewer.attached.value && (
+      {viewer && !viewer.attached.value && !hasEnded && (
         <p class="terminal-hint connecting">
           {viewer.outOfReach.value ? "Its terminal is out of reach. Trying again…" : "Connecting…"}
         </p>

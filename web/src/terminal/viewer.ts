@@ -1,4 +1,4 @@
-// Connects one xterm.js to one agent's terminal, and manages its socket and its size.
+// Connects one xterm.js to an agent's terminal or its shell, and manages its socket and its size.
 import { signal } from "@preact/signals";
 import { FitAddon } from "@xterm/addon-fit";
 import { Unicode11Addon } from "@xterm/addon-unicode11";
@@ -11,6 +11,7 @@ import { handleKeys, handleMouse, handleTouch } from "./input";
 import { fetchScreen } from "./screen";
 
 const TRY_LATER = 1013;
+const ENDED = 4001;
 const RETRY_MS = 1_000;
 const RESIZE_AFTER_MS = 150;
 const FOLLOW_SIZE_EVERY_MS = 2_000;
@@ -28,6 +29,7 @@ const THEME = { background: "#0e1012", foreground: "#dfe2e5", selectionBackgroun
 export class Viewer {
   readonly attached = signal(false);
   readonly outOfReach = signal(false);
+  readonly shellHasEnded = signal(false);
   private readonly terminal: Terminal;
   private readonly fit = new FitAddon();
   private readonly observer: ResizeObserver;
@@ -41,6 +43,7 @@ export class Viewer {
   constructor(
     private readonly id: string,
     private readonly frame: HTMLElement,
+    private readonly isShell: boolean,
   ) {
     const terminal = new Terminal({
       allowProposedApi: true,
@@ -84,20 +87,23 @@ export class Viewer {
     else if (!(await this.followPane(generation))) return again();
 
     const { cols, rows } = this.terminal;
-    const socket = openSocket(`/pty/${this.id}?cols=${cols}&rows=${rows}&passive=${+passive}`);
+    const query = `cols=${cols}&rows=${rows}&passive=${+passive}&shell=${+this.isShell}`;
+    const socket = openSocket(`/pty/${this.id}?${query}`);
     let undrawn = 0;
     this.socket = socket;
     socket.binaryType = "arraybuffer";
     socket.onclose = ({ code }) => {
       this.outOfReach.value = code === TRY_LATER;
-      again();
+      this.shellHasEnded.value = this.isShell && code === ENDED;
+      if (this.shellHasEnded.peek()) this.detach();
+      else again();
     };
     socket.onopen = () => this.transmit(`\0resize:${this.terminal.cols}:${this.terminal.rows}\n`);
     socket.onmessage = ({ data }: MessageEvent<ArrayBuffer>) => {
       const isFirst = !this.attached.peek();
       if (isFirst && NO_PANE_YET.test(new TextDecoder().decode(data))) return again();
       this.attached.value = true;
-      this.outOfReach.value = false;
+      this.outOfReach.value = this.shellHasEnded.value = false;
       undrawn += data.byteLength;
       // If rendering falls behind, reconnect. tmux redraws the whole screen for a new viewer.
       if (undrawn > MAX_UNDRAWN_BYTES) return again();
