@@ -47,6 +47,7 @@ COMMAND_GROUPS = {
         "usage": "Show tokens, cost and the plan's limits",
     },
     "Working in a workspace": {
+        "warm": "List the prepared workspaces",
         "path": "Print a workspace's folder",
         "shell": "Open a shell in a workspace",
         "exec": "Run a command in a workspace",
@@ -110,6 +111,9 @@ EXAMPLES = {
         shepherd new --with-changes "Finish this, and add tests"
         shepherd new --from-pr 42 "Review this, and fix what you find"
         shepherd new --profile autonomous --auto-land "Remove the unused imports"
+    """,
+    "warm": """
+        shepherd warm
     """,
     "path": """
         shepherd path fix-login

@@ -11,8 +11,8 @@ import typer
 
 from shepherd.cli import shell_environment
 from shepherd.cli.arguments import SessionName
-from shepherd.cli.connection import connect_to_session
-from shepherd.cli.output import quoted, say, say_aside
+from shepherd.cli.connection import connect, connect_to_session
+from shepherd.cli.output import quoted, say, say_aside, say_table
 from shepherd.client import Client
 from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, ToolFailed, WrongState
@@ -31,6 +31,19 @@ def path(session: SessionName) -> None:
     folder = _folder(client, found)
     _warn_of_sandbox(found)
     say(folder) if sys.stdout.isatty() else print(folder)
+
+
+@app.command()
+def warm() -> None:
+    """List the workspaces that are prepared for new agents."""
+    rows = [
+        [(text, "") for text in (w["repoPath"], w["sandboxProfile"], w["state"], w["note"] or "")]
+        for w in connect().warm_workspaces()
+    ]
+    if rows:
+        say_table(("REPO", "PROFILE", "STATE", "NOTE"), rows)
+    else:
+        say("None is prepared. Run `shepherd repo-config warm_workspaces=1`, and start an agent.")
 
 
 @app.command()

@@ -4,7 +4,7 @@
 # mypy: disable-error-code="no-any-return"
 
 from shepherd.client.connection import Connection, segment, session_path
-from shepherd.domain.workspace_responses import ExecResult, Preview, Service
+from shepherd.domain.workspace_responses import ExecResult, Preview, Service, WarmWorkspace
 
 _DEFAULT_TIMEOUT_S = 600
 
@@ -36,3 +36,6 @@ class Workspaces(Connection):
     def previews(self, session_id: str) -> list[Preview]:
         """List what listens in the workspace. Each `url` signs one browser in, once."""
         return self.call("GET", session_path(session_id, "/previews"))
+
+    def warm_workspaces(self) -> list[WarmWorkspace]:
+        return self.call("GET", "/api/warm-workspaces")

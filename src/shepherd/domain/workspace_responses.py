@@ -26,3 +26,13 @@ class ExecResult(TypedDict):
 class Preview(TypedDict):
     port: int
     url: str
+
+
+class WarmWorkspace(TypedDict):
+    repoPath: str
+    baseBranch: str
+    commit: str
+    path: str
+    sandboxProfile: str
+    state: Literal["preparing", "ready", "failed", "removing"]
+    note: str | None

@@ -16,6 +16,7 @@ from shepherd.sessions.work import scratch
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.store.database import Database
 from shepherd.system.files import remove_tree
+from shepherd.warm_workspaces.pool import WarmPool
 from shepherd.workspaces import worktrees
 
 REPLACED_DATABASES = "replaced"
@@ -31,6 +32,7 @@ class Orphans:
     _registry: SessionRegistry
     _backlog: Backlog
     _home: Home
+    _warm: WarmPool
 
     async def listed(self) -> list[responses.CleanupItem]:
         reasons = dict.fromkeys(await self._pins(), _PINS)
@@ -68,7 +70,8 @@ class Orphans:
             await worktrees.unregister(repo, path)
 
     def _folders(self) -> dict[Path, str]:
-        home, sessions = self._home, self._registry.sessions
+        home = self._home
+        sessions = self._registry.sessions | {warm.id: warm for warm in self._warm.records()}
         used = {session.workspace.path for session in sessions.values() if session.workspace}
         found = [path for path in home.runs.iterdir() if path.name not in sessions]
         for work in home.work_folders:
@@ -90,7 +93,8 @@ class Orphans:
 
     def _owners(self) -> set[str]:
         landed = (key for (key,) in self._db.read("SELECT id FROM landings"))
-        return {*self._registry.sessions, *self._backlog.tasks, *landed}
+        warm = (record.id for record in self._warm.records())
+        return {*self._registry.sessions, *self._backlog.tasks, *landed, *warm}
 
     def _repos(self) -> set[Path]:
         return {

@@ -85,6 +85,8 @@ from shepherd.system.background import Background
 from shepherd.usage.budgets import Budgets
 from shepherd.usage.costs import Usage
 from shepherd.usage.plan_limits import PlanLimits
+from shepherd.warm_workspaces.folders import WarmFolders
+from shepherd.warm_workspaces.pool import WarmPool
 from shepherd.workspace_commands.runner import CommandRunner
 from shepherd.workspace_commands.services import WorkspaceServices
 from shepherd.workspace_commands.watcher import Watcher
@@ -154,17 +156,24 @@ class Services:
             db, events, links, registry, poller, hosts, outbox, questions, tokens
         )
         self.overwrites = Overwrites(db, hosts, operator_token)
-        self.sessions = sessions = Sessions(
-            db, registry, launcher, hosts, repos, workspaces, work, questions, tokens, environments
-        )
+        self._scratch = scratch = Scratch(home, workspaces, sandboxes, environments, network)
         repo_commands = RepoCommands(repos, hosts, environments)
+        warm_folders = WarmFolders(
+            workspaces, sandboxes, environments, scratch, repo_commands, operator_token
+        )
+        self.warm_pool = warm_pool = WarmPool(
+            db, background, registry, repos, workspaces, environments, warm_folders
+        )
+        self.sessions = sessions = Sessions(
+            db, registry, launcher, hosts, repos, workspaces, work, questions, tokens, environments,
+            warm_pool,
+        )  # fmt: skip
         self.archive = archive = Archive(
             db, events, registry, launcher, sessions, workspaces, work, outbox, repo_commands
         )
         self._reconciler = Reconciler(
             db, events, background, registry, sessions, workspaces, spools, ingest
         )
-        self._scratch = scratch = Scratch(home, workspaces, sandboxes, environments, network)
         merge_advice = MergeAdvice(work, workspaces)
         AutoSnapshot(events, background, registry, work)
 
@@ -273,7 +282,7 @@ class Services:
 
         # Maintenance
         retention = Retention(db, registry, backlog, landings, self.devices, home, settings)
-        orphans = Orphans(db, registry, backlog, home)
+        orphans = Orphans(db, registry, backlog, home, warm_pool)
         self.cleanup = Cleanup(
             db, events, background, registry, backlog, retention, home, settings, landings, orphans,
             environments,

@@ -3,7 +3,7 @@
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from shepherd.domain import observations as seen
 from shepherd.domain import responses
@@ -49,6 +49,14 @@ class Origin(NamedTuple):
     handover: str = ""  # Text that is appended to the prompt.
 
 
+class WarmWorkspaces(Protocol):
+    def claim(self, session: SessionRecord) -> bool: ...
+
+    async def take(self, session: SessionRecord) -> bool: ...
+
+    def refill(self, session: SessionRecord) -> None: ...
+
+
 async def _starting_point(
     base: Base, origin: Origin | None, existing: ExistingWork | None
 ) -> tuple[str, str | None, str | None]:
@@ -76,6 +84,7 @@ class Sessions:
     _questions: Questions
     _tokens: TokenGuard
     _environments: Environments
+    _warm: WarmWorkspaces
 
     def __post_init__(self) -> None:
         self._questions.register("consent", self._decide_consent, forward=None)
@@ -85,6 +94,8 @@ class Sessions:
     ) -> SessionRecord:
         """Start a session. If that fails, no branch, folder, pane or record is left."""
         session = await self._build_session(new, origin, existing)
+        may_be_warm = not (origin or existing or session.is_remote)
+        is_claimed = may_be_warm and not session.asks and self._warm.claim(session)
         registry = self._registry
         async with registry.lifecycle[session.id]:
             registry.add(session)
@@ -93,6 +104,8 @@ class Sessions:
             try:
                 if session.asks:
                     await self._workspaces.create(session)
+                elif is_claimed and await self._warm.take(session):
+                    await self._launcher.launch(session)
                 else:
                     async with self._hosts.of(session).preparing(session):
                         await self._workspaces.create(session)
@@ -105,6 +118,8 @@ class Sessions:
             if session.asks:
                 dialog = repo_config.consent_dialog(session.own_workspace.repo_path, session.asks)
                 self._questions.show(session, "consent", dialog)
+            elif may_be_warm:
+                self._warm.refill(session)
             await self._db.committed()
         return session
 

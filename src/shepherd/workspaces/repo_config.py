@@ -24,6 +24,7 @@ DEFAULTS: Json = dict.fromkeys(_SWITCHES, False) | {
     "remote": "origin",
     "teardown_timeout_s": 60,
     "test_timeout_s": 1_800,
+    "warm_workspaces": 0,
 }
 LOOSEST_FIRST = get_args(SandboxProfile)
 

@@ -49,6 +49,7 @@ class RepoConfig(SessionOptions):
     run: Annotated[Command | dict[str, Command], AfterValidator(_checked_services)] | None = None
     teardown: Command | None = None
     teardown_timeout_s: Annotated[float, Field(gt=0, le=100)] | None = None
+    warm_workspaces: Annotated[int, Field(ge=0, le=20)] | None = None
     max_agents: Annotated[int, Field(ge=1, le=10_000)] | None = None
     test_timeout_s: Annotated[float, Field(gt=0, le=86_400)] | None = None
     land_method: LandMethod | None = None

@@ -77,7 +77,8 @@ class Worktrees:
         checkout = Checkout(Path(workspace.path))
         await checkout.set_sparse_patterns(sparse_patterns)
         await checkout.check_out("HEAD")
-        await worktree_include.copy_in(Path(workspace.repo_path), checkout.folder)
+        repo = Path(workspace.repo_path)
+        workspace.included = await worktree_include.copy_in(repo, checkout.folder)
 
     async def forget(self, repo: Path, folder: Path) -> None:
         async with self._repo_locks[str(repo)]:

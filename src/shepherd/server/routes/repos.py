@@ -2,6 +2,7 @@
 
 from shepherd.domain import responses
 from shepherd.domain.setup_responses import EffectiveValue
+from shepherd.domain.workspace_responses import WarmWorkspace
 from shepherd.schemas import Line
 from shepherd.server.context import TheServices, new_router
 from shepherd.workspaces.repos import recent
@@ -40,3 +41,8 @@ async def recent_repos(services: TheServices) -> list[responses.Repo]:
 @router.get("/repos/branches")
 async def list_branches(services: TheServices, repo: Line) -> responses.Branches:
     return await services.repos.branches(repo)
+
+
+@router.get("/warm-workspaces")
+async def list_warm_workspaces(services: TheServices) -> list[WarmWorkspace]:
+    return await services.warm_pool.listed()

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from shepherd.domain.session import SessionRecord, Workspace
 from shepherd.domain.state import AgentState
 from shepherd.domain.tokens import new_token
+from shepherd.domain.workspace_commands import PORT_VARIABLE
 from shepherd.git import snapshots
 from shepherd.home import Home
 from shepherd.hosts.environments import Environments
@@ -76,17 +77,31 @@ class Scratch:
         )
         self._owners[scratch.id] = session.id
         try:
-            (self._home.runs / scratch.id).mkdir(mode=0o700)
-            (self._home.runs / scratch.id / "repo").symlink_to(original.repo_path)
+            self.make_run_folder(scratch)
             # git keeps running after a cancel, and would write into the folder being removed.
             await run_to_completion(self._workspaces.create_scratch(scratch, session))
             yield scratch
         finally:
             del self._owners[scratch.id]
-            await self._remove(scratch.id)
+            await self.remove(scratch.id)
+
+    def make_run_folder(self, scratch: SessionRecord) -> None:
+        (self._home.runs / scratch.id).mkdir(mode=0o700)
+        (self._home.runs / scratch.id / "repo").symlink_to(scratch.own_workspace.repo_path)
+
+    async def remove_run_folder(self, scratch_id: str) -> None:
+        """End whatever was started from the folder, and remove it."""
+        await asyncio.to_thread(_end_all, self._home.runs / scratch_id, None)
+        await asyncio.to_thread(remove_tree, self._home.runs / scratch_id)
 
     async def run(
-        self, scratch: SessionRecord, argv: list[str], timeout_s: float, stdin: str | None = None
+        self,
+        scratch: SessionRecord,
+        argv: list[str],
+        timeout_s: float,
+        stdin: str | None = None,
+        *,
+        as_ci: bool = True,
     ) -> CommandResult:
         """Run a command to its end. Nothing that it started is left, however this ends."""
         folder = RunFolder(self._home.runs / scratch.id)
@@ -102,10 +117,11 @@ class Scratch:
             env=self._environments.of(scratch),
             cwd=scratch.own_workspace.path,
             stdin=stdin,
+            variables={PORT_VARIABLE: str(scratch.port)} if scratch.port else {},
         )
         if scratch.sandboxed:  # A sidecar serves its proxies, as it does for the agent.
             await self._sandboxes.confine(scratch, spec)
-        spec.env |= {_MARK: scratch.id, "CI": "true"}
+        spec.env |= {_MARK: scratch.id} | ({"CI": "true"} if as_ci else {})
         folder.write_spec(spec)
         loop, output = asyncio.get_running_loop(), bytearray()
         process = subprocess.Popen(
@@ -140,7 +156,7 @@ class Scratch:
             for cgroup in spec.sandbox.cgroups if spec.sandbox else ():
                 with suppress(OSError):
                     Path(cgroup).rmdir()
-        if code != 0:
+        if code != 0 and scratch.id in self._owners:
             self._network.ask_about_refusals(self._owners[scratch.id], folder.spool(scratch.run))
         return CommandResult(code, bytes(output))
 
@@ -154,12 +170,13 @@ class Scratch:
         """End and remove what a server that crashed has left."""
         for folder in self._home.runs.glob(f"{PREFIX}*"):
             await asyncio.to_thread(_end_all, folder, None)
-            await self._remove(folder.name)
+            await self.remove(folder.name)
 
-    async def _remove(self, scratch_id: str) -> None:
+    async def remove(self, scratch_id: str, worktree_name: str | None = None) -> None:
         run_folder = self._home.runs / scratch_id
         for work in self._home.work_folders:
-            worktree, sandbox = work.workspaces / scratch_id, work.sandboxes / scratch_id
+            worktree = work.workspaces / (worktree_name or scratch_id)
+            sandbox = work.sandboxes / scratch_id
             if sandbox.exists():
                 await self._sandboxes.kill_orphans()
             for folder in (worktree, sandbox):

@@ -1,0 +1,1 @@
+"""Workspaces whose `setup` has run before a session needs them."""

@@ -1,0 +1,47 @@
+"""Decides which session a warm workspace fits, and when its `setup` must run again."""
+
+import hashlib
+import json
+import re
+import shlex
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
+
+from shepherd.domain.session import SessionRecord
+
+_MANIFESTS = (
+    "*.lock", "*.lockb", "*.lockfile", "*-lock.*", "npm-shrinkwrap.json", "package.json",
+    "pnpm-workspace.yaml", ".npmrc", ".yarnrc*", ".nvmrc", "pyproject.toml", "setup.py",
+    "setup.cfg", "*requirements*.txt", "constraints*.txt", "Pipfile", "environment.y*ml",
+    ".python-version", "Cargo.toml", "rust-toolchain*", "go.mod", "go.sum", "go.work", "Gemfile",
+    "*.gemspec", "composer.json", "pom.xml", "*.gradle", "*.gradle.kts", "*.csproj", "mix.exs",
+    "Makefile", "CMakeLists.txt", ".tool-versions", "mise.toml", ".gitmodules",
+)  # fmt: skip
+# These differ between two terminals in the same project.
+_OF_THE_TERMINAL = re.compile(
+    r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|GPG_TTY|COLORTERM|XDG_SESSION_\w+"
+    r"|(I?TERM|SSH_|VSCODE_|KITTY_|WEZTERM_|ALACRITTY_|GNOME_TERMINAL_)\w*"
+)
+
+
+def fingerprint(session: SessionRecord, env: Mapping[str, str]) -> str:
+    """Hash what a session and a warm workspace must have in common."""
+    workspace, setup = session.own_workspace, session.setup or session.done_setup
+    variables = {name: value for name, value in env.items() if not _OF_THE_TERMINAL.fullmatch(name)}
+    parts = [workspace.repo_path, workspace.base_branch, session.sandbox_profile, setup, variables]
+    text = json.dumps([*parts, sorted(session.allowed_hosts)], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def setup_inputs(changed: Iterable[str], setup: str) -> list[str]:
+    """Return the changed files that are lock files or manifests, or that the command names."""
+    named: set[PurePosixPath] = set()
+    with suppress(ValueError):
+        named = set(map(PurePosixPath, shlex.shlex(setup, posix=True, punctuation_chars=True)))
+    return [
+        str(path)
+        for path in map(PurePosixPath, changed)
+        if path in named or any(fnmatchcase(path.name, pattern) for pattern in _MANIFESTS)
+    ]
