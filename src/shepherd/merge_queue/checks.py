@@ -1,7 +1,8 @@
 """Makes a landing's commit, and runs the repo's commit hooks and tests on it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +15,9 @@ from shepherd.merge_queue import landing_commits
 from shepherd.merge_queue.landing_commits import Draft
 from shepherd.sessions.work import commit_hooks
 from shepherd.sessions.work.scratch import Scratch
+from shepherd.warm_workspaces.checkouts import WarmCheckouts
 from shepherd.workspaces.repo_config import LandingRules
+from shepherd.workspaces.repos import Base
 
 _SETUP, _TEST = "set-up", "test"
 _CANNOT_RUN = (126, 127)  # A shell's exit codes for a program that it cannot find or start.
@@ -46,12 +49,15 @@ class Checks:
     """The checks of one attempt to land."""
 
     _scratch: Scratch
+    _checkouts: WarmCheckouts
+    _base: Base
     _landing: Landing
     _session: SessionRecord
     _rules: LandingRules
     _hooks: hooks.Installed
     _set_output: Callable[[bytes], None]
     _set_note: Callable[[str], None]
+    _about_setup: str | None = None
 
     async def run(self, draft: Draft) -> Passed | Failed:
         try:
@@ -67,6 +73,8 @@ class Checks:
         try:
             await self._check_base(draft.tip, failure.step)
         except _StepFailed as on_base:
+            # A saved set-up that no longer works may be the cause.
+            await self._checkouts.forget(self._session, self._base, self._rules)
             if on_base.output != failure.output:
                 heading = f"\n--- On {branch}, without the work ---\n".encode()
                 self._set_output(failure.output + heading + on_base.output)
@@ -77,8 +85,7 @@ class Checks:
         commit, is_tested = await self._make(draft), not self._rules.test
         remarks: list[str] = []
         if self._hooks.for_commits:
-            async with self._scratch.checkout(self._session, commit) as place:
-                await self._run_command(place, _SETUP)
+            async with self._set_up(commit) as place:
                 report, output = await self._run_hooks(place, draft)
                 revised, remarks = await self._revise(place, draft, report, output)
                 if revised != draft:
@@ -87,14 +94,20 @@ class Checks:
                     self._set_output(await self._run_command(place, _TEST))
                     is_tested = True
         if not is_tested:
-            async with self._scratch.checkout(self._session, commit) as place:
-                await self._run_command(place, _SETUP)
+            async with self._set_up(commit) as place:
                 self._set_output(await self._run_command(place, _TEST))
-        return Passed(commit, draft.message, remarks)
+        return Passed(commit, draft.message, [*remarks, *filter(None, [self._about_setup])])
+
+    @asynccontextmanager
+    async def _set_up(self, commit: str) -> AsyncIterator[SessionRecord]:
+        checkout = self._checkouts.checkout(self._session, self._base, commit, self._rules)
+        async with checkout as (place, is_set_up, self._about_setup):
+            if not is_set_up:
+                await self._run_command(place, _SETUP)
+            yield place
 
     async def _check_base(self, tip: str, step: str) -> None:
-        async with self._scratch.checkout(self._session, tip) as place:
-            await self._run_command(place, _SETUP)
+        async with self._set_up(tip) as place:
             if step == _TEST:
                 await self._run_command(place, _TEST)
             elif step != _SETUP:

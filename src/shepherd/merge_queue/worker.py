@@ -30,6 +30,7 @@ from shepherd.store.database import Database
 from shepherd.store.event_bus import EventBus
 from shepherd.system.background import Background, log_if_bug
 from shepherd.system.waiting import wait_for_event
+from shepherd.warm_workspaces.checkouts import WarmCheckouts
 from shepherd.workspaces.repo_config import CONFIG_FILE, LandingRules
 from shepherd.workspaces.repos import Base, Repos
 
@@ -48,6 +49,7 @@ class MergeWorker:
     _landings: Landings
     _repos: Repos
     _scratch: Scratch
+    _checkouts: WarmCheckouts
     _questions: Questions
     _environments: Environments
     _operator_token: str | None
@@ -186,6 +188,8 @@ class MergeWorker:
         draft = await landing_commits.draft(session, merge, landing.method, landing.message)
         checks = Checks(
             self._scratch,
+            self._checkouts,
+            Base(repo, branch, tip),
             landing,
             session,
             rules,

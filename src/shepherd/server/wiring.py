@@ -85,6 +85,7 @@ from shepherd.system.background import Background
 from shepherd.usage.budgets import Budgets
 from shepherd.usage.costs import Usage
 from shepherd.usage.plan_limits import PlanLimits
+from shepherd.warm_workspaces.checkouts import WarmCheckouts
 from shepherd.warm_workspaces.folders import WarmFolders
 from shepherd.warm_workspaces.pool import WarmPool
 from shepherd.workspace_commands.runner import CommandRunner
@@ -222,9 +223,10 @@ class Services:
         self.landings = landings = Landings(
             db, events, registry, work, repos, send_backs, questions, merge_advice, environments
         )
+        checkouts = WarmCheckouts(home, background, repos, workspaces, environments, scratch)
         MergeWorker(
-            db, events, background, registry, landings, repos, scratch, questions, environments,
-            operator_token,
+            db, events, background, registry, landings, repos, scratch, checkouts, questions,
+            environments, operator_token,
         )  # fmt: skip
         BaseWatcher(db, events, background, registry, landings, questions)
         on_finish = OnFinish(

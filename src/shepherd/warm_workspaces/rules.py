@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 
 from shepherd.domain.session import SessionRecord
 
+MAX_KINDS = 3  # How many fingerprints of one repo are kept warm.
 _MANIFESTS = (
     "*.lock", "*.lockb", "*.lockfile", "*-lock.*", "npm-shrinkwrap.json", "package.json",
     "pnpm-workspace.yaml", ".npmrc", ".yarnrc*", ".nvmrc", "pyproject.toml", "setup.py",

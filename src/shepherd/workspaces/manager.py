@@ -97,13 +97,16 @@ class Workspaces:
 
     async def create_scratch(self, scratch: SessionRecord, like: SessionRecord) -> None:
         """Check out a scratch record's commit, detached, with every path that ``like`` has."""
+        patterns = await self.scratch_patterns(like)
+        with self._environments.for_git(like.environment):
+            await self._kind(scratch).create_scratch(scratch.own_workspace, scratch.id, patterns)
+
+    async def scratch_patterns(self, like: SessionRecord) -> bytes:
         repo = Path(like.own_workspace.repo_path)
-        patterns = checkouts.union_of_patterns(
+        return checkouts.union_of_patterns(
             await checkouts.sparse_patterns_of(repo),
             await checkouts.sparse_patterns_in(repo, like.snapshot),
         )
-        with self._environments.for_git(like.environment):
-            await self._kind(scratch).create_scratch(scratch.own_workspace, scratch.id, patterns)
 
     async def forget_scratch(self, repo: Path, worktree: Path, place_id: str) -> None:
         await self._worktrees.forget(repo, worktree)

@@ -41,6 +41,7 @@ class LandingRules(NamedTuple):
     method: LandMethod
     push_to: str | None
     runs_hooks: bool
+    reuses_setup: bool
     asks: RepoAsks | None  # The file's commands, where they would run as the user.
 
 
@@ -57,6 +58,7 @@ def landing_rules(own: RepoConfig, file: RepoConfig, session: SessionRecord) -> 
         method=config.land_method or DEFAULTS["land_method"],
         push_to=(config.remote or DEFAULTS["remote"]) if config.land_push else None,
         runs_hooks=config.land_hooks is not False,
+        reuses_setup=bool(config.warm_workspaces),
         asks=None if known or session.sandboxed else asks,
     )
 

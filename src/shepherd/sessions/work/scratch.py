@@ -26,7 +26,7 @@ from shepherd.system.waiting import run_to_completion
 from shepherd.workspaces.manager import Workspaces
 
 PREFIX = "scratch-"
-_MARK = "SHEPHERD_SCRATCH"  # In the environment of all that runs there, so that it can be found.
+MARK = "SHEPHERD_SCRATCH"  # In the environment of all that runs there, so that it can be found.
 _KEPT_BYTES = 256 * 1024
 
 
@@ -36,7 +36,7 @@ class CommandResult(NamedTuple):
 
 
 def _end_all(run_folder: Path, leader: int | None) -> None:
-    process_tree.end_marked(_MARK, run_folder.name, leader)
+    process_tree.end_marked(MARK, run_folder.name, leader)
     process_tree.end_descendants(process_marks.mark_of(run_folder), 0)
 
 
@@ -52,12 +52,17 @@ class Scratch:
         self._owners: dict[str, str] = {}  # The session that each scratch checkout is for.
 
     @asynccontextmanager
-    async def checkout(self, session: SessionRecord, commit: str) -> AsyncIterator[SessionRecord]:
-        """Yield a temporary session record whose workspace is a checkout of the commit."""
+    async def checkout(
+        self, session: SessionRecord, commit: str, name: str | None = None
+    ) -> AsyncIterator[SessionRecord]:
+        """Yield a temporary session record whose workspace is a new checkout of the commit.
+
+        The same ``name`` gives the same path, so only one caller at a time may use it.
+        """
         await self._sandboxes.check(session.sandbox_profile)
         original = session.own_workspace
         scratch = SessionRecord(
-            id=f"{PREFIX}{uuid.uuid4()}",
+            id=f"{PREFIX}{name or uuid.uuid4()}",
             name=Path(original.repo_path).name,
             state=AgentState(request_prefix=""),
             created_at=0,
@@ -77,13 +82,20 @@ class Scratch:
         )
         self._owners[scratch.id] = session.id
         try:
+            if name:  # The removal after its last use may have failed.
+                await run_to_completion(self._clear_path(scratch))
             self.make_run_folder(scratch)
             # git keeps running after a cancel, and would write into the folder being removed.
             await run_to_completion(self._workspaces.create_scratch(scratch, session))
             yield scratch
         finally:
             del self._owners[scratch.id]
-            await self.remove(scratch.id)
+            await run_to_completion(self.remove(scratch.id))
+
+    async def _clear_path(self, scratch: SessionRecord) -> None:
+        await self.remove_run_folder(scratch.id)
+        self.make_run_folder(scratch)
+        await self.remove(scratch.id)
 
     def make_run_folder(self, scratch: SessionRecord) -> None:
         (self._home.runs / scratch.id).mkdir(mode=0o700)
@@ -121,12 +133,12 @@ class Scratch:
         )
         if scratch.sandboxed:  # A sidecar serves its proxies, as it does for the agent.
             await self._sandboxes.confine(scratch, spec)
-        spec.env |= {_MARK: scratch.id} | ({"CI": "true"} if as_ci else {})
+        spec.env |= {MARK: scratch.id} | ({"CI": "true"} if as_ci else {})
         folder.write_spec(spec)
         loop, output = asyncio.get_running_loop(), bytearray()
         process = subprocess.Popen(
             folder.sidecar_argv(),
-            env=self._environments.own | {_MARK: scratch.id},
+            env=self._environments.own | {MARK: scratch.id},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
