@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from benchmarks.parts import figures
 from tests.harness import PYTHON, Shepherd, eventually
+from tests.previews.test_proxy import on_loopback
 from tests.shipyard import Shipyard
 
 REQUESTS = 1_000
@@ -39,7 +40,7 @@ def open_preview(shepherd, profile):
     session = shepherd.reaches(shepherd.start_in(profile), "idle/ready")
     shepherd.client.start_service(session["id"])
     [preview] = eventually(lambda: shepherd.client.previews(session["id"]))
-    link = urlsplit(preview["url"])
+    link = urlsplit(on_loopback(preview["url"]))
     connection = http.client.HTTPConnection(link.netloc)
     connection.request("GET", f"{link.path}?{link.query}")
     cookie = connection.getresponse().getheader("Set-Cookie").partition(";")[0]

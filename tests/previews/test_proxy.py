@@ -1,6 +1,7 @@
 """Previews, as a browser's requests reach them."""
 
 import json
+import re
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
@@ -56,20 +57,25 @@ def serving(name, port="$SHEPHERD_WORKSPACE_PORT"):
     return bash(f"nohup {PYTHON} app.py {port} {name} > /dev/null 2>&1 & echo $! > pid.log")
 
 
+def on_loopback(url):
+    """Python may not resolve `*.localhost` as browsers do."""
+    return re.sub(r"//\w+\.localhost:", "//127.0.0.1:", url)
+
+
 @contextmanager
 def signed_in(url):
     """Yield a browser that has opened the link."""
-    parts = urlsplit(url)
-    with httpx.Client(base_url=f"http://{parts.netloc}", trust_env=False, timeout=60) as browser:
-        assert browser.get(url).status_code == 303
+    base = f"http://{urlsplit(on_loopback(url)).netloc}"
+    with httpx.Client(base_url=base, trust_env=False, timeout=60) as browser:
+        assert browser.get(on_loopback(url)).status_code == 303
+        browser.origin = f"http://{urlsplit(url).netloc}"
         yield browser
 
 
 def socket_of(browser, origin=None):
     cookies = "; ".join(f"{name}={value}" for name, value in browser.cookies.items())
-    own = str(browser.base_url).rstrip("/")
-    url = f"ws{own.removeprefix('http')}/hot"
-    return connect(url, origin=origin or own, additional_headers={"Cookie": cookies}, proxy=None)
+    url, origin = f"ws://{browser.base_url.netloc.decode()}/hot", origin or browser.origin
+    return connect(url, origin=origin, additional_headers={"Cookie": cookies}, proxy=None)
 
 
 def assert_the_preview_works(shepherd, session, name):
@@ -118,10 +124,11 @@ def test_a_preview_admits_only_its_own_visitors_and_gets_no_credential(shepherd)
         signed_in(other_link["url"]) as other,
         httpx.Client(trust_env=False) as stranger,
     ):
-        assert stranger.get(origin).status_code == 401
-        assert stranger.get(link["url"]).status_code == 401
+        address = browser.base_url
+        assert stranger.get(address).status_code == 401
+        assert stranger.get(on_loopback(link["url"])).status_code == 401
         [(name, _)], [(_, others)] = browser.cookies.items(), other.cookies.items()
-        assert stranger.get(origin, headers={"Cookie": f"{name}={others}"}).status_code == 401
+        assert stranger.get(address, headers={"Cookie": f"{name}={others}"}).status_code == 401
         for headers in (
             {"Origin": other_origin},
             {"Sec-Fetch-Site": "same-site", "Sec-Fetch-Mode": "no-cors"},

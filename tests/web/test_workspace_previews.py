@@ -22,10 +22,12 @@ APP = {
     "public/classic.js": "window.hasRun = true;\n",
     # The dev server lets any origin read it, so only Shepherd's guards are in the way.
     "vite.config.mjs": """
-        const echo = (request, reply) => reply.end(JSON.stringify(request.headers));
+        const echo = (request, reply) =>
+            reply.setHeader("Set-Cookie", "cart=1").end(JSON.stringify(request.headers));
         const configureServer = (server) => void server.middlewares.use("/echo", echo);
         export default { server: { cors: true }, plugins: [{ name: "echo", configureServer }] };""",
 }
+ECHO = "() => fetch('/echo').then((response) => response.json())"
 FETCH = """([url, options]) => fetch(url, { credentials: "include", ...options })
     .then((response) => response.type === "opaque" ? "opaque" : response.status, () => "refused")"""
 SOCKET = """(url) => new Promise((resolve) => {
@@ -150,18 +152,25 @@ def test_a_page_in_a_preview_gets_past_no_guard(stage, agents, browser):
         assert victim.evaluate(FETCH, [f"{own}/main.js"]) == "refused"
         for url in (theirs, api):
             tab.evaluate(EMBED, ["iframe", url])
-        blocked = ["chrome-error://chromewebdata/"] * 2
-        eventually(lambda: [f.evaluate("location.href") for f in tab.frames[1:]], equals=blocked)
+        expect(tab.frame_locator("iframe >> nth=0").get_by_text("not signed in")).to_be_visible()
+        blocked = "chrome-error://chromewebdata/"
+        eventually(lambda: tab.frames[2].evaluate("location.href"), equals=blocked)
 
         assert tab.evaluate("[document.cookie, localStorage.length]") == ["", 0]
         tab.evaluate("document.cookie = 'app=kept'")
-        received = tab.evaluate("fetch('/echo').then((response) => response.json())")
+        received = tab.evaluate(ECHO)
         assert received["cookie"] == "app=kept"
         assert page.evaluate("localStorage['shepherd:device-key']") not in json.dumps(received)
         # The dev server's own port gets the host's cookies, but the API wants the key as well.
         direct = page.context.new_page().goto(f"http://127.0.0.1:{hostile['listening'][0]}/echo")
         stolen = {"Cookie": direct.json()["cookie"]}
         assert stage.http("GET", "/api/sessions", token=None, headers=stolen).status_code == 401
+        assert "preview" not in stolen["Cookie"]
+        # Nor does it get the other preview's cookie under any name that its page knows.
+        for host in ("localhost", urlsplit(own).hostname):
+            seen = direct.frame.goto(f"http://{host}:{hostile['listening'][0]}/echo").json()
+            assert not any(cookie["value"] in str(seen) for cookie in page.context.cookies(theirs))
+        assert len(page.context.cookies(theirs)) == 1
 
         register = "navigator.serviceWorker.register('/classic.js').then(() => '', String)"
         assert "403" in tab.evaluate(register)
@@ -181,11 +190,20 @@ def test_a_page_in_a_preview_gets_past_no_guard(stage, agents, browser):
             )
             assert name == "SecurityError"
         assert page.url == changes
+        heading.evaluate(ECHO)
+        assert "cart=1" in heading.evaluate(ECHO)["cookie"]  # An app's cookies work in the frame.
 
         used = page.locator("iframe").get_attribute("src")
         assert [stranger.goto(url).status for url in (own, used)] == [401, 401]
         stranger.goto(f"/preview/{hostile['id']}/{hostile['listening'][0]}")
         expect(stranger.get_by_role("heading")).to_contain_text("Sign in")
+
+        with page.expect_console_message(lambda message: "frame-src" in message.text):
+            heading.evaluate("(_, url) => { location = url }", f"{api}/api/health")
+
+        page.add_init_script("Object.defineProperty(navigator, 'vendor', { value: 'Apple' })")
+        page.reload()
+        expect(page.get_by_role("alert")).to_contain_text('"http://127.0.0.1:{port}"')
 
 
 def test_an_https_dashboard_says_what_to_set_for_an_http_preview(stage, agents, visit):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from urllib.parse import urlsplit
 
 Headers = list[tuple[bytes, bytes]]
 
@@ -14,6 +13,7 @@ _DROPPED_FROM_RESPONSES = (
     b"access-control-", b"cross-origin-resource-policy", b"clear-site-data", b"x-frame-options",
     b"strict-transport-security", b"alt-svc", b"cache-control", b"expires",
 )  # fmt: skip
+_CROSS_SITE_ATTRIBUTES = b"; SameSite=None; Secure; Partitioned"
 _OWN_CONTENT = "'self' 'unsafe-inline' 'unsafe-eval' data: blob:"
 
 
@@ -27,6 +27,20 @@ def why_refused(method: bytes, headers: Headers, origin: str) -> str | None:
     if given.get(b"origin", origin.encode()) != origin.encode() or (is_foreign and not is_visit):
         return "Only this preview's own pages may use it."
     return None
+
+
+def is_cross_site_frame(headers: Headers) -> bool:
+    given = dict(headers)
+    is_frame = given.get(b"sec-fetch-dest") == b"iframe"
+    return is_frame and given.get(b"sec-fetch-site") == b"cross-site"
+
+
+def with_partitioned_cookies(headers: Headers) -> Headers:
+    """A frame from another site gets only such cookies. Of repeated attributes, the last counts."""
+    return [
+        (name, value + _CROSS_SITE_ATTRIBUTES if name == b"set-cookie" else value)
+        for name, value in headers
+    ]
 
 
 def cookie_value(headers: Headers, name: bytes) -> str:
@@ -72,13 +86,6 @@ def content_policy(dashboard: str, origin: str, allowed_hosts: Sequence[str] | N
     hosts = [host for host in allowed_hosts if re.fullmatch(r"[\w.*-]+(:\d+)?", host, re.ASCII)]
     sources = " ".join([_OWN_CONTENT, socket, *(f"https://{host}" for host in hosts)])
     return f"{policy}; default-src {sources}; form-action 'self'"
-
-
-def origin_of(url: str) -> str:
-    """Return an origin as a browser writes it."""
-    parts = urlsplit(url.lower())
-    default = ":443" if parts.scheme == "https" else ":80"
-    return f"{parts.scheme}://{parts.netloc.removesuffix(default)}"
 
 
 def _cookies(headers: Headers) -> Iterable[bytes]:

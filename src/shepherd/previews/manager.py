@@ -1,13 +1,11 @@
 """Gives each preview a port of its own on the server, and makes the links that open it."""
 
 import asyncio
-import errno
 import secrets
 import socket
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from shepherd.auth.devices import Devices
 from shepherd.domain import events
@@ -16,7 +14,9 @@ from shepherd.domain.session import SessionRecord
 from shepherd.domain.workspace_responses import Preview
 from shepherd.hosts.listeners import Streams
 from shepherd.hosts.registry import HostRegistry
-from shepherd.previews.headers import COOKIE_PREFIX, origin_of
+from shepherd.previews.headers import COOKIE_PREFIX
+from shepherd.previews.origins import origin_of, preview_origin
+from shepherd.previews.ports import bind_first_free
 from shepherd.previews.proxy import SIGN_IN_PATH, Proxy
 from shepherd.previews.sign_ins import Visitor
 from shepherd.sandbox.profiles import Sandboxes
@@ -26,11 +26,13 @@ from shepherd.store.event_bus import EventBus
 from shepherd.system.background import Background
 
 _MAX_CONNECTIONS = 200  # For each preview. Anyone who reaches its port can open them.
+_ANY_PORT = [0] * 10  # The system's choice may be in use on the other loopback address.
 
 
 class _Open(NamedTuple):
     proxy: Proxy
-    listener: socket.socket
+    listeners: list[socket.socket]
+    secret_label: str  # For its host name.
 
 
 @dataclass(eq=False)
@@ -57,17 +59,13 @@ class Previews:
         revoked = self._devices.revocation(device_id) if device_id else asyncio.Event()
         previews: list[Preview] = []
         for port in session.listening:
-            proxy, listener = self._open.get((session.id, port)) or self._start(session, port)
-            origin = self._origin(dashboard, listener.getsockname()[1])
+            proxy, listeners, label = self._open.get((session.id, port)) or self._start(
+                session, port
+            )
+            origin = preview_origin(self._settings, dashboard, label, listeners[0].getsockname()[1])
             code = proxy.sign_ins.new_code(Visitor(origin, origin_of(dashboard), revoked.is_set))
             previews.append({"port": port, "url": f"{origin}{SIGN_IN_PATH}{code}"})
         return previews
-
-    def _origin(self, dashboard: str, own_port: int) -> str:
-        if template := self._settings.preview_url:
-            return origin_of(template.replace("{port}", str(own_port)))
-        host = urlsplit(dashboard).hostname or ""
-        return origin_of(f"http://{f'[{host}]' if ':' in host else host}:{own_port}")
 
     def _start(self, session: SessionRecord, port: int) -> _Open:
         def allowed_hosts() -> list[str] | None:
@@ -76,26 +74,23 @@ class Previews:
 
         connect = partial(self._hosts.of(session).workspace_commands.connect, session, port)
         name = COOKIE_PREFIX + f"preview_{secrets.token_hex(4)}".encode()
-        opened = _Open(Proxy(port, name, connect, allowed_hosts), self._bind())
+        proxy = Proxy(port, name, connect, allowed_hosts)
+        opened = _Open(proxy, self._bind(), secrets.token_hex(12))
         self._open[session.id, port] = opened
         self._serving.start(opened.proxy, partial(_serve, opened))
         return opened
 
-    def _bind(self) -> socket.socket:
+    def _bind(self) -> list[socket.socket]:
         """If all of the allowed ports are in use, take that of a preview whose server has ended."""
-        host, sessions = self._settings.host, self._registry.sessions
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        for own_port in self._settings.preview_port_numbers:
-            try:
-                return socket.create_server((host, own_port), family=family)
-            except OSError as error:
-                if error.errno != errno.EADDRINUSE:
-                    raise
+        settings, sessions = self._settings, self._registry.sessions
+        ports = settings.preview_port_numbers if settings.preview_ports else _ANY_PORT
+        if listeners := bind_first_free(settings.host, ports):
+            return listeners
         for key in self._open:
             if key[0] not in sessions or key[1] not in sessions[key[0]].listening:
-                listener = self._open[key].listener.dup()
+                listeners = [listener.dup() for listener in self._open[key].listeners]
                 self._close(key)
-                return listener
+                return listeners
         raise WrongState(
             "All of SHEPHERD_PREVIEW_PORTS are in use. Stop a service, or widen that range."
         )
@@ -119,10 +114,13 @@ async def _serve(opened: _Open) -> None:
         connections.add(task := asyncio.create_task(opened.proxy.serve(streams)))
         task.add_done_callback(connections.discard)
 
-    server = await asyncio.start_server(accept, sock=opened.listener)
+    servers: list[asyncio.Server] = []
     try:
+        for listener in opened.listeners:
+            servers.append(await asyncio.start_server(accept, sock=listener))
         await asyncio.Future()
     finally:
-        server.close()
+        for server in servers:
+            server.close()
         for task in connections:
             task.cancel()

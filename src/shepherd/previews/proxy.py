@@ -24,6 +24,12 @@ class _Peer:
     def __init__(self, role: type[h11.CLIENT] | type[h11.SERVER], streams: Streams) -> None:
         self.http, (self.reader, self.writer) = h11.Connection(role), streams
 
+    @property
+    def address(self) -> str:
+        if (peer := self.writer.get_extra_info("peername")) is None:
+            raise ConnectionResetError
+        return str(peer[0])
+
     async def next(self) -> object:
         while (event := self.http.next_event()) is h11.NEED_DATA:
             self.http.receive_data(await self.reader.read(_CHUNK_BYTES))
@@ -79,9 +85,12 @@ class Proxy:
 
     async def _answer(self, browser: _Peer, request: h11.Request, upstream: list[_Peer]) -> None:
         headers, target = list(request.headers), request.target.decode("latin-1")
-        visitor = self.sign_ins.visitor(rules.cookie_value(headers, self.cookie_name))
+        cookie = rules.cookie_value(headers, self.cookie_name)
+        visitor = self.sign_ins.visitor(cookie, browser.address)
         if target.startswith(SIGN_IN_PATH):
-            await self._sign_in(browser, target.removeprefix(SIGN_IN_PATH), visitor)
+            code, is_framed = target.removeprefix(SIGN_IN_PATH), rules.is_cross_site_frame(headers)
+            redeemed = self.sign_ins.redeem(code, browser.address, is_cross_site_frame=is_framed)
+            await self._sign_in(browser, redeemed, visitor)
         elif visitor is None:
             await _respond(browser, 401, _SIGNED_OUT)
         elif why := rules.why_refused(request.method, headers, visitor.origin):
@@ -99,13 +108,17 @@ class Proxy:
             if upstream and not upstream[0].start_next_cycle():
                 upstream.pop().writer.close()
 
-    async def _sign_in(self, browser: _Peer, code: str, known: Visitor | None) -> None:
+    async def _sign_in(
+        self, browser: _Peer, redeemed: tuple[Visitor, str] | None, known: Visitor | None
+    ) -> None:
         headers = [(b"location", b"/"), (b"referrer-policy", b"no-referrer")]
-        if redeemed := self.sign_ins.redeem(code):
+        if redeemed:
             visitor, secret = redeemed
             secure = "; Secure" if visitor.origin.startswith("https:") else ""
             value = f"={secret}; Path=/; HttpOnly; SameSite=Lax{secure}".encode()
             headers.append((b"set-cookie", self.cookie_name + value))
+            if visitor.is_cross_site_frame:
+                headers = rules.with_partitioned_cookies(headers)
         elif known is None:
             await _respond(browser, 401, f"That link is used or has expired. {_SIGNED_OUT}")
             return
@@ -127,6 +140,8 @@ class Proxy:
         async def download() -> None:
             while isinstance(head := await app.next(), h11.Response | h11.InformationalResponse):
                 passed = rules.for_browser(list(head.headers), visitor.origin, self.port, policy)
+                if visitor.is_cross_site_frame:
+                    passed = rules.with_partitioned_cookies(passed)
                 await browser.send(type(head)(status_code=head.status_code, headers=passed))
                 if isinstance(head, h11.Response):
                     await app.pass_body_to(browser)

@@ -46,6 +46,7 @@ class AuthMiddleware:
         settings = services.settings
         hosts = [*settings.allowed_hosts, *filter(None, [settings.public_url])]
         self._access = Access(services.operator_token, hosts, settings.host)
+        self._dashboard = dashboard.create_app(settings)
         self._cookie_name = cookie_name(services.home)
         self._links, self._bodies = SidecarSocket(services), BodyReader()
         self._idempotent_api = IdempotencyMiddleware(services, api)
@@ -74,7 +75,7 @@ class AuthMiddleware:
         if port == self._ingress_port:
             raise NotFound("not found", "The ingress serves only agents. Use the API's port.")
         if method in ("GET", "HEAD") and not _NOT_A_PAGE.match(scope["path"]):
-            await dashboard.app(scope, receive, send)
+            await self._dashboard(scope, receive, send)
             return
         is_open = (method, scope["path"]) in _OPEN_ROUTES
         scope["device_id"] = self._authorise(headers, is_open=is_open)

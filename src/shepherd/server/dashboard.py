@@ -7,9 +7,13 @@ from urllib.parse import quote
 from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.middleware.gzip import GZipMiddleware
+from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.staticfiles import StaticFiles
-from starlette.types import Scope
+from starlette.types import ASGIApp, Scope
+
+from shepherd.previews.origins import frame_sources
+from shepherd.settings import Settings
 
 FILES = Path(__file__).parent.parent / "web_files"
 
@@ -24,8 +28,6 @@ _POLICY = (
     "connect-src 'self'",
     "manifest-src 'self'",
     "worker-src 'self'",
-    # For previews. Their ports are chosen later, and `preview_url` may put them on any host.
-    "frame-src http: https:",
     "base-uri 'none'",
     "form-action 'none'",
     "frame-ancestors 'none'",
@@ -33,7 +35,6 @@ _POLICY = (
     "trusted-types worker",
 )
 _SECURITY_HEADERS = {
-    "content-security-policy": "; ".join(_POLICY),
     "cross-origin-opener-policy": "same-origin",
     "cross-origin-resource-policy": "same-origin",
     "origin-agent-cluster": "?1",  # Asks for a process apart from a framed preview, which may hang.
@@ -48,6 +49,10 @@ _NOT_BUILT = (
 
 
 class _DashboardFiles(StaticFiles):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(directory=FILES, check_dir=False)
+        self._settings = settings
+
     async def check_config(self) -> None:
         """Allow the folder to be missing. `get_response` then says how to build it."""
 
@@ -63,11 +68,18 @@ class _DashboardFiles(StaticFiles):
             response = await super().get_response("index.html" if is_view else path, scope)
         except HTTPException:
             text = _NOT_BUILT if is_view else "There is no such file. Reload the page."
-            return PlainTextResponse(text, 404, _SECURITY_HEADERS)
+            return PlainTextResponse(text, 404, self._security_headers(scope))
         caching = "max-age=31536000, immutable" if is_asset else "no-cache"
-        response.headers.update(_SECURITY_HEADERS | {"cache-control": caching})
+        response.headers.update(self._security_headers(scope) | {"cache-control": caching})
         return response
 
+    def _security_headers(self, scope: Scope) -> dict[str, str]:
+        """The dashboard may frame only previews. A proxy may have rewritten the request's host."""
+        dashboards = filter(None, (str(Request(scope).base_url), self._settings.public_url))
+        frames = " ".join(["frame-src", *frame_sources(self._settings, dashboards)])
+        return _SECURITY_HEADERS | {"content-security-policy": "; ".join([*_POLICY, frames])}
 
-mimetypes.add_type("font/woff2", ".woff2")  # Python 3.11 does not know it.
-app = GZipMiddleware(_DashboardFiles(directory=FILES, check_dir=False), compresslevel=6)
+
+def create_app(settings: Settings) -> ASGIApp:
+    mimetypes.add_type("font/woff2", ".woff2")  # Python 3.11 does not know it.
+    return GZipMiddleware(_DashboardFiles(settings), compresslevel=6)

@@ -3,7 +3,7 @@ import { Link } from "wouter-preact";
 import { useTitle } from "../shell/title";
 import { useFetched } from "../ui/hooks";
 import { Problem } from "../ui/parts";
-import { fetchLink, HttpsAdvice, lacksHttps } from "./link";
+import { Advice, adviceFor, fetchLink } from "./link";
 
 /**
  * Replaces itself with a preview. A plain link opens this page in a new tab, so no popup blocker
@@ -15,25 +15,25 @@ export function OpenPreview({ id, port }: { id: string; port: string }) {
     problem,
     reload,
   } = useFetched(`${id} ${port}`, () => fetchLink(id, Number(port)));
-  const needsAdvice = url && lacksHttps(url);
+  const advice = url && adviceFor(url);
   useTitle("Preview");
   useEffect(() => {
-    if (url && !needsAdvice) location.replace(url);
+    if (url && !advice) location.replace(url);
   }, [url]);
   return (
     <div class="page">
       <div class="narrow stack">
         <h1>Preview</h1>
         <Problem text={problem} />
-        {needsAdvice && <HttpsAdvice />}
-        {problem || needsAdvice ? (
+        {advice && <Advice text={advice} />}
+        {problem || advice ? (
           <div class="actions">
             <button type="button" onClick={reload}>
               Try again
             </button>
             {url && (
               <a class="button" href={url} rel="noreferrer">
-                Open it over HTTP
+                Open it anyway
               </a>
             )}
             <Link href={`/agents/${id}/services`}>See the agent's services</Link>

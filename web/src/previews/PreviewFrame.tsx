@@ -4,7 +4,7 @@ import type { Session } from "../api/types";
 import { useFetched } from "../ui/hooks";
 import { IconButton } from "../ui/IconButton";
 import { Problem } from "../ui/parts";
-import { fetchLink, HttpsAdvice, lacksHttps } from "./link";
+import { Advice, adviceFor, fetchLink } from "./link";
 import { previewPath } from "./PreviewLinks";
 import "../styles/preview-frame.css";
 
@@ -72,7 +72,8 @@ function Page({ id, port, isListening }: { id: string; port: number; isListening
   }, [isListening]);
 
   if (!url) return <Problem text={problem} />;
-  if (lacksHttps(url)) return <HttpsAdvice />;
+  const advice = adviceFor(url);
+  if (advice) return <Advice text={advice} />;
   return (
     <>
       {!isListening && <p class="notice">Nothing listens on this port now.</p>}
