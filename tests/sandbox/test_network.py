@@ -78,6 +78,29 @@ def test_a_refused_host_needs_you_and_one_answer_allows_it(shepherd, website):
     assert (shepherd.requests_of(session), other.hits) == ([], [])
 
 
+def test_a_service_and_a_command_ask_about_hosts_and_follow_the_answer(shepherd, yard, website):
+    site, other = website("127.0.0.2"), website("127.0.0.2")
+    yard.commit({"fetch.py": FETCH})
+    yard.configure(run=f"while sleep 0.3; do {PYTHON} fetch.py plain {site.authority}; done")
+    session = shepherd.reaches(shepherd.start_in("autonomous", name="boxed"), "idle/ready")
+    client = shepherd.client
+
+    assert client.exec("boxed", f"{PYTHON} fetch.py tunnel {other.authority}")["output"] == "403\n"
+    [request] = shepherd.requests_of(session)
+    assert request["input"] == {"host": "127.0.0.2", "port": other.server_port}
+    client.answer(request["id"], "deny")
+
+    shepherd.tmux("kill-session", "-t", f"={session['id']}:")
+    shepherd.reaches(session, "done/lost")
+    client.start_service("boxed")
+    request = shepherd.request_of(session)
+    assert (request["input"]["port"], site.hits) == (site.server_port, [])
+    client.answer(request["id"], "allow")
+    eventually(lambda: "canary" in client.service_log("boxed"))
+    assert connections(shepherd, session).count(f"{other.authority} refused") == 1
+    client.archive(session["id"])
+
+
 def test_a_name_of_a_private_address_is_refused_until_that_address_is_listed(shepherd, website):
     site, database = website(), website()
     name = f"localhost:{site.server_port}"

@@ -57,7 +57,7 @@ class NodeCommands:
 
         async def ask(session: SessionRecord) -> None:
             with suppress(ToolFailed):
-                link, order = self._link_of(session), wire.SurveyWorkspace()
+                link, order = self._link_of(session), wire.SurveyWorkspace(session.allowed_hosts)
                 surveys[session.id] = await link.call(order, Survey, _SURVEY_TIMEOUT_S)
 
         await asyncio.gather(*(ask(session) for session in sessions if session.on_host))

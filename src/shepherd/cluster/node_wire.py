@@ -237,6 +237,8 @@ class ReadLog(Struct, tag="ReadLog"):
 class SurveyWorkspace(Struct, tag="SurveyWorkspace"):
     """The reply is a `workspace_commands.Survey`."""
 
+    allowed_hosts: list[str] | None = None
+
 
 class OpenTunnel(Struct, tag="OpenTunnel"):
     """Connect to one of the workspace's listeners. The reply is the tunnel's number."""

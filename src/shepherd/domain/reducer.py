@@ -34,6 +34,8 @@ def advance(state: AgentState, observation: seen.Observation) -> tuple[AgentStat
             step.update(replace(request, withheld=False))
         case seen.UserNeeded(origin="question"):
             step.open_dialog(observation.dialog, "question", observation.key)
+        case seen.HostRefused():  # A service or a shell can outlive the agent.
+            _host_refused(step, observation)
         case _ if state.ended:
             pass
         case seen.Polled():
@@ -49,8 +51,6 @@ def advance(state: AgentState, observation: seen.Observation) -> tuple[AgentStat
             step.open_dialog(observation.dialog, observation.origin, observation.key)
         case seen.Remembered(likeness=likeness):
             step.state.remembered = [*state.remembered, likeness][-_MAX_REMEMBERED:]
-        case seen.HostRefused():
-            _host_refused(step, observation)
         case seen.PhaseSeen(phase=phase):
             step.end_turn(phase)
 

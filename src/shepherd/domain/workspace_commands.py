@@ -10,6 +10,7 @@ PORT_VARIABLE = "SHEPHERD_WORKSPACE_PORT"
 PORTS_PER_SESSION = 10
 MAX_SERVICES = PORTS_PER_SESSION - 1  # The first port is left to the agent.
 MAX_LISTENERS = 50
+MAX_REFUSALS = 50
 MAX_OUTPUT_BYTES = 1_000_000
 LISTEN_WITHIN_MS = 30_000
 SHELL = "shell"
@@ -25,9 +26,22 @@ class Command(Struct, frozen=True):
     in_subfolder: bool = False
 
 
+class Refusal(Struct, frozen=True):
+    """A connection that an autonomous session's command was refused."""
+
+    host: str
+    port: int
+    private_address: str | None = None
+    error: str | None = None
+
+
+_Refusals = Annotated[list[Refusal], Meta(max_length=MAX_REFUSALS)]
+
+
 class CommandResult(Struct, frozen=True):
     exit_code: int | None  # None if it was ended for taking too long or printing too much.
     output: Annotated[bytes, Meta(max_length=MAX_OUTPUT_BYTES)]  # The end of it.
+    refused: _Refusals = []  # Those that no survey has reported.
 
 
 class CommandState(Struct, frozen=True):
@@ -47,6 +61,7 @@ class Survey(Struct, frozen=True):
 
     commands: Annotated[list[CommandState], Meta(max_length=1_000)] = []
     listeners: Annotated[list[Listener], Meta(max_length=MAX_LISTENERS)] = []
+    refused: _Refusals = []  # Since the last survey.
 
 
 def service_of(command: CommandState, listeners: list[Listener], given_port: int | None) -> Service:

@@ -17,14 +17,18 @@ from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import new_token
 from shepherd.domain.workspace_commands import (
     MAX_OUTPUT_BYTES,
+    MAX_REFUSALS,
     SERVICE_PREFIX,
     SHELL,
     Command,
     CommandResult,
     CommandState,
+    Listener,
+    Refusal,
     Survey,
 )
 from shepherd.home import Home
+from shepherd.hosts import command_refusals
 from shepherd.hosts.listeners import Listeners, Owner, Streams
 from shepherd.providers.claude.screen import plain_text
 from shepherd.sandbox.profiles import Sandboxes
@@ -74,7 +78,9 @@ class LocalCommands:
             code = _exit_code(folder)
             with file.open("rb") as output:
                 output.seek(max(output.seek(0, os.SEEK_END) - MAX_OUTPUT_BYTES, 0))
-                return CommandResult(code, output.read(MAX_OUTPUT_BYTES))
+                return CommandResult(
+                    code, output.read(MAX_OUTPUT_BYTES), command_refusals.take(folder)
+                )
         except FileNotFoundError:
             raise ToolFailed("The command was ended, because its session was archived.") from None
         finally:
@@ -104,21 +110,16 @@ class LocalCommands:
     async def survey(self, sessions: Sequence[SessionRecord]) -> dict[str, Survey]:
         for session in sessions:
             await self._remove_abandoned(session)
-        names = {session.id: self._names(session) for session in sessions}
-        folders = {
-            Owner(session.id, name): self._folder(session, name)
-            for session in sessions
-            for name in ("", *names[session.id])
-        }
-        listeners, surveys = await self._listeners.find(folders), {}
+            self._share_allowlist(session)
+        listeners, surveys = await self._find_listeners(sessions), {}
         for session in sessions:
-            states = [_state(name, folders[Owner(session.id, name)]) for name in names[session.id]]
-            surveys[session.id] = Survey(states, listeners[session.id])
+            states = [_state(name, self._folder(session, name)) for name in self._names(session)]
+            surveys[session.id] = Survey(states, listeners[session.id], self._refusals(session))
         return surveys
 
     async def connect(self, session: SessionRecord, port: int) -> Streams:
         if not self._listeners.knows(session.id, port):
-            await self.survey([session])
+            await self._find_listeners([session])
         return await self._listeners.connect(session.id, port)
 
     def network_of(self, session: SessionRecord) -> Network | None:
@@ -129,6 +130,29 @@ class LocalCommands:
             if known and is_alive and (network := Network.of(known.child_pid)):
                 return network
         return None
+
+    async def _find_listeners(self, sessions: Sequence[SessionRecord]) -> dict[str, list[Listener]]:
+        folders = {
+            Owner(session.id, name): self._folder(session, name)
+            for session in sessions
+            for name in ("", *self._names(session))
+        }
+        return await self._listeners.find(folders)
+
+    def _share_allowlist(self, session: SessionRecord) -> None:
+        hosts = self._sandboxes.allowed_hosts(session)
+        for folder in self._behind_allowlist(session):
+            if folder.is_running() and folder.allowlist() != hosts:
+                with suppress(OSError):  # The next survey tries again.
+                    folder.write_allowlist(hosts)
+
+    def _refusals(self, session: SessionRecord) -> list[Refusal]:
+        taken = map(command_refusals.take, self._behind_allowlist(session))
+        return [refusal for refusals in taken for refusal in refusals][:MAX_REFUSALS]
+
+    def _behind_allowlist(self, session: SessionRecord) -> list[RunFolder]:
+        names = self._names(session) if session.sandbox_profile == "autonomous" else []
+        return [self._folder(session, name) for name in names]
 
     async def _start(
         self, session: SessionRecord, command: Command, env: dict[str, str], prefix: Sequence[str]

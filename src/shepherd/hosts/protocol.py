@@ -55,7 +55,7 @@ class WorkspaceCommands(Protocol):
     ) -> Viewer: ...
 
     async def survey(self, sessions: Sequence[SessionRecord]) -> dict[str, Survey]:
-        """A session that is out of reach is left out."""
+        """Also give the commands their session's allowlist. A session out of reach is left out."""
 
     async def connect(self, session: SessionRecord, port: int) -> Streams:
         """Connect to one of the session's own listeners. Raises ShepherdError or OSError."""

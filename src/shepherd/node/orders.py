@@ -151,6 +151,8 @@ class Orders:
             case wire.ReadLog():
                 return await commands.log(session, order.name)
             case wire.SurveyWorkspace():
+                if order.allowed_hosts is not None:
+                    session.allowed_hosts = order.allowed_hosts
                 return (await commands.survey([session]))[session.id]
             case wire.OpenTunnel():
                 return self._tunnels.add(await commands.connect(session, order.port))

@@ -193,7 +193,7 @@ class Services:
         self.devices = Devices(db, public_url)
 
         # Commands, services and previews in workspaces
-        self.listening_ports = watcher = Watcher(events, background, registry, hosts)
+        self.listening_ports = watcher = Watcher(events, background, registry, hosts, network)
         self.command_runner = runner = CommandRunner(
             registry, hosts, environments, watcher, operator_token
         )

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 import msgspec
@@ -31,9 +31,10 @@ class Egress(WebProxy):
         dialer: Dialer,
         spool: Spool,
         admission: Admission,
+        newer_allowlist: Callable[[], list[str] | None] = lambda: None,
     ) -> None:
         super().__init__(variables, dialer, None)  # Its port is in the sandbox's own network.
-        self.allowed = allowed
+        self.allowed, self._newer_allowlist = allowed, newer_allowlist
         self._spool, self._admission = spool, admission
 
     async def forward(self, client: Peer, port: int) -> None:
@@ -47,6 +48,8 @@ class Egress(WebProxy):
 
     async def _open(self, wanted: Endpoint, *, plain: bool) -> Upstream:
         self._admission.count_connection()
+        if (newer := self._newer_allowlist()) is not None:
+            self.allowed = newer
         # An unlisted name is not even looked up: the DNS query could leak data.
         if not allowlist.allows(self.allowed, wanted):
             raise self._refuse(wanted, None)

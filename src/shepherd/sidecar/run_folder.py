@@ -87,6 +87,7 @@ class RunFolder:
         self._spec = path / "launch.json"
         self._spec_lock = path / "launch.lock"
         self._processes = path / "processes.json"
+        self._allowlist = path / "allowlist.json"
 
     def spool(self, run: int) -> Path:
         return self.path / f"spool-{run}"
@@ -141,6 +142,16 @@ class RunFolder:
     def processes(self) -> Processes | None:
         try:
             return msgspec.json.decode(self._processes.read_bytes(), type=Processes)
+        except (OSError, msgspec.DecodeError):
+            return None
+
+    def write_allowlist(self, hosts: list[str]) -> None:
+        """Change the allowlist of a sidecar that has no link."""
+        write_private(self._allowlist, msgspec.json.encode(hosts))
+
+    def allowlist(self) -> list[str] | None:
+        try:
+            return msgspec.json.decode(self._allowlist.read_bytes(), type=list[str])
         except (OSError, msgspec.DecodeError):
             return None
 

@@ -70,7 +70,8 @@ class Runner:
         dialer = Dialer(sandbox.model_ca_files, [via, *proxies.all_configured(variables)])
         model = ModelProxy(sandbox, token, dialer, via)
         if sandbox.allowed_hosts is not None:
-            return model, Egress(sandbox.allowed_hosts, variables, dialer, self._spool, admission)
+            allowed, newer = sandbox.allowed_hosts, self._folder.allowlist
+            return model, Egress(allowed, variables, dialer, self._spool, admission, newer)
         return model, WebProxy(variables, dialer, token) if proxies.is_set(variables) else None
 
     async def run(self) -> int:

@@ -60,6 +60,7 @@ class CommandRunner:
         commands, env = self._hosts.of(session).workspace_commands, self._environments.of(session)
         self._watcher.expect_changes(session)
         ran = await commands.run(session, command, env, new.timeout_s)
+        self._watcher.ask_about(session, ran.refused)
         output = redact(ran.output, self._operator_token).decode(errors="replace")
         return {"exitCode": ran.exit_code, "output": output}
 

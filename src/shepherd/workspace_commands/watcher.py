@@ -1,4 +1,4 @@
-"""Keeps each session's services and listening ports up to date.
+"""Keeps each session's services and listening ports up to date, and asks about refused hosts.
 
 A search reads every process, so it covers only sessions in which something may have changed.
 """
@@ -6,15 +6,19 @@ A search reads every process, so it covers only sessions in which something may 
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from shepherd.domain import events
 from shepherd.domain.errors import OutOfReach
 from shepherd.domain.session import SessionRecord
-from shepherd.domain.workspace_commands import SERVICE_PREFIX, Survey, service_of
+from shepherd.domain.workspace_commands import SERVICE_PREFIX, Refusal, Survey, service_of
 from shepherd.hosts.registry import HostRegistry
 from shepherd.sessions.registry import SessionRegistry
+from shepherd.sessions.requests.network import Network
+from shepherd.sidecar.wire import Connection
 from shepherd.store.event_bus import EventBus
 from shepherd.system.background import Background
+from shepherd.system.clock import now_ms
 from shepherd.system.periodic import Periodic
 
 _EVERY_S = 2
@@ -28,6 +32,7 @@ class Watcher:
     _background: Background
     _registry: SessionRegistry
     _hosts: HostRegistry
+    _network: Network
 
     def __post_init__(self) -> None:
         self._expected_until: dict[str, float] = {}
@@ -36,6 +41,8 @@ class Watcher:
         self._loop = self._background.add_loop(
             Periodic("listening ports", self._check, self._pause_s, min_pause_s=_EVERY_S)
         )
+        self._sharing = self._background.runner("allowlists of commands")
+        self._events.on_session((events.RequestAnswered,), self._request_answered)
         self._events.on(events.ToolUsed, self._tool_used)
         self._events.on(events.StateLoaded, self._state_loaded)
 
@@ -49,6 +56,18 @@ class Watcher:
         if (survey := (await self._refresh([session])).get(session.id)) is None:
             raise OutOfReach(session.node)
         return survey
+
+    def ask_about(self, session: SessionRecord, refused: Sequence[Refusal]) -> None:
+        """Treat a command's refusals as the agent's own."""
+        if session.sandbox_profile == "autonomous" and not session.archived_at:
+            for each in refused:
+                made = Connection(each.host, each.port, "refused", each.private_address, each.error)
+                self._network.connection_seen(session, made, now_ms())
+
+    def _request_answered(self, session: SessionRecord) -> None:
+        """The answer may have allowed a host, which a survey passes on to the commands."""
+        if session.sandbox_profile == "autonomous" and session.id in self._occupied:
+            self._sharing.start_or_repeat(session.id, partial(self._refresh, [session]))
 
     def _tool_used(self, event: events.ToolUsed) -> None:
         if isinstance(event.tool_input, dict) and "command" in event.tool_input:
@@ -87,6 +106,7 @@ class Watcher:
         return surveys
 
     def _apply(self, session: SessionRecord, survey: Survey) -> None:
+        self.ask_about(session, survey.refused)
         listening = sorted(listener.port for listener in survey.listeners)
         services = [
             service_of(command, survey.listeners, session.service_ports.get(name))
