@@ -2,11 +2,14 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from shepherd.warm_workspaces.rules import setup_inputs
+from shepherd.warm_workspaces.rules import latest_kinds, setup_inputs
 from tests.harness import PYTHON, eventually
+from tests.maintenance.test_backup import reconnect
+from tests.shipyard import write
 
 SETUP = (
     f"{PYTHON} -m venv --without-pip .venv && "
@@ -22,11 +25,12 @@ def project(shepherd, *settings):
     return repo
 
 
-def warm(shepherd, state="ready"):
-    listed = shepherd.client.warm_workspaces
-    return eventually(lambda: [each for each in listed() if each["state"] == state], timeout_s=30)[
-        0
-    ]
+def warm(shepherd, state="ready", **fields):
+    def found():
+        wanted = {"state": state, **fields}.items()
+        return [each for each in shepherd.client.warm_workspaces() if wanted <= each.items()]
+
+    return eventually(found, timeout_s=30)[0]
 
 
 def commit(shepherd, repo, name, text):
@@ -38,6 +42,16 @@ def commit(shepherd, repo, name, text):
 def test_only_lock_files_manifests_and_named_files_are_inputs_of_setup():
     changed = ["src/app.py", "web/package-lock.json", "bin/setup", "uv.lock"]
     assert setup_inputs(changed, "./bin/setup; true") == changed[1:]
+
+
+def test_the_three_latest_kinds_stay_warm_for_a_day_and_the_last_one_for_ever():
+    started = [SimpleNamespace(name=name, created_at=at) for at, name in enumerate("abcdcd")]
+
+    def kept(now):
+        return [each.created_at for each in latest_kinds(started, lambda each: each.name, now)]
+
+    assert kept(10) == [5, 4, 1]
+    assert kept(10**9) == [5]
 
 
 @pytest.mark.parametrize("profile", ["trusted", "standard", "autonomous"])
@@ -119,3 +133,61 @@ def test_the_setup_in_the_repos_file_warms_nothing_without_consent(shepherd):
     shepherd.reaches(asking, "idle/ready")
     shepherd.start(repo=repo)
     assert warm(shepherd)["repoPath"] == str(repo)
+
+
+def test_existing_work_and_tasks_start_warm_in_two_profiles_that_take_turns(shepherd):
+    repo = project(shepherd, "setup=echo ran >> runs.log")
+    profiles = ("trusted", "standard")
+    for profile in profiles:
+        shepherd.start_in(profile, repo=repo)
+    paths = [warm(shepherd, sandboxProfile=profile)["path"] for profile in profiles]
+    shepherd.git(repo, "switch", "--create", "topic")
+    commit(shepherd, repo, "committed.txt", "committed\n")
+    write(repo, {"staged.txt": "staged\n", "untracked.txt": "new\n", "src/app.py": None})
+    shepherd.git(repo, "add", "staged.txt")
+    status = shepherd.git(repo, "status", "--porcelain").split()
+    work = {"from_branch": "topic", "base_branch": "main", "with_changes": True}
+    for profile, path in zip(profiles, paths, strict=True):
+        session = shepherd.reaches(shepherd.start_in(profile, repo=repo, **work), "idle/ready")
+        assert session["worktreePath"] == path
+        ran = shepherd.client.exec(session["id"], "cat runs.log; git status --porcelain")
+        assert ran["output"].split() == ["ran", *status]
+        changed = [file["path"] for file in shepherd.client.diff(session["id"])["files"]]
+        assert changed == ["committed.txt", "src/app.py", "staged.txt", "untracked.txt"]
+
+    path = warm(shepherd, sandboxProfile="trusted")["path"]
+    shepherd.client.add_task(repo, "Say hello.", baseBranch="main")
+    eventually(lambda: shepherd.client.tasks()[0]["state"], equals="done")
+    assert shepherd.client.session(shepherd.client.tasks()[0]["sessionId"])["worktreePath"] == path
+
+
+def test_a_sandboxed_one_is_torn_down_and_neither_a_recovery_nor_a_move_loses_work(stage):
+    (shared := stage.folder / "shared").mkdir()
+    shepherd = stage.serve(SHEPHERD_SANDBOX_MOUNTS=f"{shared}:rw")
+    teardown = f"teardown=echo $PWD $HOME >> {shared}/torn-down"
+    repo = project(shepherd, "setup=true", teardown, "sandbox_profile=autonomous")
+    shepherd.start_in("autonomous", repo=repo)
+    taken = Path(warm(shepherd)["path"])
+    shepherd.cli("backup", backup := shepherd.folder / "backup.tar.gz")
+    session = shepherd.reaches(shepherd.start_in("autonomous", repo=repo), "idle/ready")
+    write(session, {"work.txt": "mine\n"})
+    spare = Path(warm(shepherd)["path"])
+    shepherd.cli("repo-config", "setup=true; true", cwd=repo)
+    eventually(shepherd.client.warm_workspaces, equals=[], timeout_s=30)
+    home = spare.parents[1] / "home"
+    assert (shared / "torn-down").read_text().split() == [str(spare), str(home)]
+    assert not home.parent.exists()
+
+    assert "Warm workspaces are prepared anew" in shepherd.cli("recover", backup, "--yes")
+    reconnect(shepherd)
+    assert shepherd.client.warm_workspaces() == []
+
+    shepherd.start_in("autonomous", repo=repo)
+    left_behind = Path(warm(shepherd)["path"])
+    moved = repo.rename(repo.with_name("moved"))
+    shepherd.client.relocate(moved)
+    shepherd.start_in("autonomous", repo=moved)
+    warm(shepherd, repoPath=str(moved))
+    eventually(lambda: not left_behind.exists(), timeout_s=30)
+    assert (taken / "work.txt").read_text() == "mine\n"
+    assert [file["path"] for file in shepherd.client.diff(session["id"])["files"]] == ["work.txt"]

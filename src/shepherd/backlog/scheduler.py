@@ -257,7 +257,15 @@ class Scheduler:
         new = NewSession(**fields, prompt=self._backlog.with_prompt(task)["prompt"])
         await self._inherit_sandbox(task, new, earlier)
         handover = rules.handover(earlier)
-        origin = Origin(task.session_id, task.id, start, task.environment, task.subfolder, handover)
+        planned_id = task.session_id
+
+        def use_id(session_id: str) -> None:
+            if task.session_id == planned_id:  # Otherwise it was cancelled and retried meanwhile.
+                self._backlog.update(task, session_id=session_id)
+
+        origin = Origin(
+            planned_id, task.id, start, task.environment, task.subfolder, handover, use_id
+        )
         session = await self._sessions.create(new, origin, existing)
         if task.state == "cancelled":
             await self._archive.archive(session)

@@ -20,6 +20,7 @@ from shepherd.store import devices, facts, frames, landings, messages, requests,
 from shepherd.store.database import Database
 from shepherd.store.event_log import encode_frame
 from shepherd.system.clock import now_ms
+from shepherd.warm_workspaces import pool
 
 _NO_WORKSPACE = "Its workspace was gone when a backup was recovered."
 _MAYBE_ENDED = "It was under way when the backup was made. Land it again if need be."
@@ -34,6 +35,7 @@ async def recover(home: Home, manifest: backups.Manifest, folder: Path) -> list[
     try:
         records = _catch_up(db, home, manifest, notes)
         _prevent_repeats(db, records, notes)
+        _forget_warm_workspaces(db, notes)
         await db.committed()
     finally:
         db.close()
@@ -149,6 +151,13 @@ def _prevent_repeats(db: Database, records: list[SessionRecord], notes: list[str
     seq = max(now_ms() * 100, frames.last_seq(db) + 2)
     frames.delete_up_to(db, seq)
     frames.append(db, seq, [encode_frame(seq, "resync", None)])
+
+
+def _forget_warm_workspaces(db: Database, notes: list[str]) -> None:
+    """A session may have taken one since, or it may belong to another state folder."""
+    if facts.get(db, pool.FACT, {}):
+        facts.put(db, pool.FACT, {})
+        notes.append("Warm workspaces are prepared anew. `shepherd gc` lists any that are left.")
 
 
 def _set_aside(home: Home) -> Path | None:

@@ -255,7 +255,7 @@ class Launcher:
         self._registry.announce(session)
 
     def _reserve_ports(self, session: SessionRecord) -> dict[str, str]:
-        return ports.reserve(session, self._registry.sessions.values())
+        return ports.reserve(session, self._registry.port_holders())
 
     def _check_model_route(self, session: SessionRecord, repo: Path) -> None:
         env = self._environments.own

@@ -1,6 +1,7 @@
 """Starts, renames and resumes sessions."""
 
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -47,6 +48,8 @@ class Origin(NamedTuple):
     environment: str | None
     subfolder: str
     handover: str = ""  # Text that is appended to the prompt.
+    # A warm workspace brings its own session id. What this stores shares the session's commit.
+    on_other_id: Callable[[str], None] | None = None
 
 
 class WarmWorkspaces(Protocol):
@@ -94,8 +97,9 @@ class Sessions:
     ) -> SessionRecord:
         """Start a session. If that fails, no branch, folder, pane or record is left."""
         session = await self._build_session(new, origin, existing)
-        may_be_warm = not (origin or existing or session.is_remote)
-        is_claimed = may_be_warm and not session.asks and self._warm.claim(session)
+        is_claimed = not (session.is_remote or session.asks) and self._warm.claim(session)
+        if is_claimed and origin and origin.on_other_id:
+            origin.on_other_id(session.id)
         registry = self._registry
         async with registry.lifecycle[session.id]:
             registry.add(session)
@@ -118,7 +122,7 @@ class Sessions:
             if session.asks:
                 dialog = repo_config.consent_dialog(session.own_workspace.repo_path, session.asks)
                 self._questions.show(session, "consent", dialog)
-            elif may_be_warm:
+            elif not session.is_remote:
                 self._warm.refill(session)
             await self._db.committed()
         return session

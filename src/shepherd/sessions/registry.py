@@ -38,6 +38,7 @@ class SessionRegistry:
     def __post_init__(self) -> None:
         self.sessions = {session.id: session for session in sessions.load_all(self._db)}
         self.queued_messages: dict[str, int] = {}
+        self.warm_records: Callable[[], list[SessionRecord]] = list  # They are not sessions yet.
         # `lifecycle` is held to start, stop or rename an agent, and `keyboard` to type into it.
         self.lifecycle: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.keyboard: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -60,6 +61,9 @@ class SessionRegistry:
     def listed(self, *, with_archived: bool = False) -> list[SessionRecord]:
         shown = (session for session in self.sessions.values() if not session.preparing)
         return [session for session in shown if with_archived or session.archived_at is None]
+
+    def port_holders(self) -> list[SessionRecord]:
+        return [*self.sessions.values(), *self.warm_records()]
 
     def response(self, session: SessionRecord) -> responses.Session:
         response = session.response(self.queued_messages.get(session.id, 0))

@@ -6,11 +6,13 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from shepherd.domain.errors import ToolFailed
+from shepherd.domain.errors import ToolFailed, WrongState
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import one_line, plain_output
 from shepherd.domain.tokens import redact
-from shepherd.git import git, worktree_include
+from shepherd.git import git, snapshots, worktree_include
+from shepherd.git.branches import NO_HOOKS
+from shepherd.git.checkouts import sparse_patterns_in
 from shepherd.hosts.environments import Environments
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sessions.repo_commands import RepoCommands
@@ -18,7 +20,7 @@ from shepherd.sessions.work.scratch import Scratch
 from shepherd.system import processes
 from shepherd.system.waiting import run_to_completion
 from shepherd.warm_workspaces import rules
-from shepherd.workspaces import clones
+from shepherd.workspaces import clones, worktrees
 from shepherd.workspaces.manager import Workspaces
 
 log = logging.getLogger(__name__)
@@ -50,24 +52,35 @@ class WarmFolders:
         await self._scratch.remove_run_folder(record.id)  # The session's runs count from 1.
 
     async def hand_over(self, record: SessionRecord, session: SessionRecord) -> None:
-        """Put the folder on the session's branch, and mark `setup` as done if it still holds."""
+        """Give the folder the session's branch and files, and skip `setup` if it still holds."""
         warm, workspace = record.own_workspace, session.own_workspace
         repo, commit = Path(workspace.repo_path), workspace.base_commit
-        checkout = ("checkout", "--quiet", "--no-track", "-b", workspace.branch, commit)
+        files = workspace.changes or commit
         workspace.included = warm.included
         workspace.borrowed_objects = warm.borrowed_objects
         workspace.moved_objects = warm.moved_objects
         with self._environments.for_git(session.environment):
+            if session.existing_work:
+                await clones.pin(repo, session.id, files)
             if session.sandboxed:
                 await clones.make_branch(workspace)
-                await clones.pin(repo, session.id, commit)
-                await self._git_in_sandbox(session, *checkout)
-                if workspace.base_branch not in ("HEAD", commit):
-                    base_ref = f"refs/heads/{workspace.base_branch}"
-                    await self._git_in_sandbox(session, "update-ref", base_ref, commit)
-            else:
-                await git.git(Path(workspace.path), *checkout)
-        if not await changed_inputs(record, commit):
+                await self._workspaces.offer(record, files)
+            # A file that both `setup` and the work bring makes this fail, and the start is cold.
+            checkout = ("checkout", "--quiet", "--no-overwrite-ignore")
+            await self._git(session, *checkout, "--no-track", "-b", workspace.branch, commit)
+            if workspace.changes:
+                start = await snapshots.read(repo, workspace.changes, None)
+                if await sparse_patterns_in(repo, start) not in (None, b"full\n"):
+                    raise WrongState("The changes come from a sparse checkout.")
+                await self._git(session, *checkout, "--detach", workspace.changes)
+                await self._git(session, "symbolic-ref", "HEAD", f"refs/heads/{workspace.branch}")
+                await self._git(session, "read-tree", "--reset", start.index_tree)
+            if not session.sandboxed:
+                await worktrees.run_post_checkout_hook(workspace)
+            elif workspace.base_branch not in ("HEAD", commit):
+                base_ref = f"refs/heads/{workspace.base_branch}"
+                await self._git(session, "update-ref", base_ref, workspace.forked_at or commit)
+        if not await changed_inputs(record, files):
             session.setup, session.done_setup = None, session.setup
 
     async def remove(self, record: SessionRecord) -> None:
@@ -80,9 +93,13 @@ class WarmFolders:
         worktree = None if record.sandboxed else Path(record.own_workspace.path).name
         await self._scratch.remove(record.id, worktree)
 
-    async def _git_in_sandbox(self, session: SessionRecord, *args: str) -> None:
-        """`setup` could write the clone's `.git`, so git must not run there on the host."""
-        argv = [*await self._sandboxes.snapshot_command(session), "git", *args]
+    async def _git(self, session: SessionRecord, *args: str) -> None:
+        """Run git with no hooks, since a relative `core.hooksPath` would find those of the work."""
+        if not session.sandboxed:
+            await git.git(Path(session.own_workspace.path), *NO_HOOKS, *args)
+            return
+        # `setup` could write the clone's `.git`, so git must not run there on the host.
+        argv = [*await self._sandboxes.snapshot_command(session), "git", *NO_HOOKS, *args]
         done = await processes.run(argv, env={}, timeout_s=_CHECKOUT_TIMEOUT_S)
         if done.code != 0:
             raise ToolFailed(f"`git {args[0]}` failed: {one_line(done.stderr, 300)}")

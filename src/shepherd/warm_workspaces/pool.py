@@ -1,11 +1,12 @@
-"""Keeps each repo's warm workspaces, which are modelled on the latest session started there."""
+"""Keeps each repo's warm workspaces, which are modelled on the latest sessions started there."""
 
 import logging
 import uuid
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -21,16 +22,16 @@ from shepherd.sessions.registry import SessionRegistry
 from shepherd.store import facts
 from shepherd.store.database import Database
 from shepherd.system.background import Background
+from shepherd.system.clock import now_ms
 from shepherd.system.periodic import Periodic
-from shepherd.warm_workspaces import rules
+from shepherd.warm_workspaces import demand, rules
 from shepherd.warm_workspaces.folders import WarmFolders, changed_inputs, included_versions
 from shepherd.workspaces.manager import Workspaces
 from shepherd.workspaces.repos import Base, Repos
-from shepherd.workspaces.schemas import RepoConfig
 
 log = logging.getLogger(__name__)
 
-_FACT = "warm_workspaces"
+FACT = "warm_workspaces"
 _CHECK_EVERY_S = 5
 
 
@@ -40,6 +41,13 @@ class _Entry(msgspec.Struct):
     included: dict[str, int]
     state: Literal["preparing", "ready", "failed", "removing"] = "preparing"
     note: str | None = None
+
+
+class _Target(NamedTuple):
+    model: SessionRecord
+    fingerprint: str
+    base: Base
+    size: int
 
 
 @dataclass(eq=False)
@@ -53,9 +61,12 @@ class WarmPool:
     _folders: WarmFolders
 
     def __post_init__(self) -> None:
-        self._entries = msgspec.convert(facts.get(self._db, _FACT, {}), dict[str, _Entry])
+        self._entries = msgspec.convert(facts.get(self._db, FACT, {}), dict[str, _Entry])
         self._claimed: dict[str, _Entry] = {}
-        self._models = {e.record.own_workspace.repo_path: e.record for e in self._entries.values()}
+        self._models: defaultdict[str, list[SessionRecord]] = defaultdict(list)
+        for record in self.records():
+            self._models[record.own_workspace.repo_path].append(record)
+        self._registry.warm_records = self.records
         self._runner = self._background.runner("warm workspace")
         self._background.add_loop(Periodic("warm workspaces", self._check_all, _CHECK_EVERY_S))
 
@@ -94,9 +105,9 @@ class WarmPool:
         """Prepare workspaces for more sessions like this one, whose `setup` the user allows."""
         repo = session.own_workspace.repo_path
         # This is a copy, because the session's allowlist can grow while it runs.
-        self._models[repo] = msgspec.structs.replace(
-            session, allowed_hosts=[*session.allowed_hosts]
-        )
+        model = msgspec.structs.replace(session, allowed_hosts=[*session.allowed_hosts])
+        if model.setup or model.done_setup:
+            self._models[repo].append(model)
         self._runner.start_or_repeat(repo, partial(self._reconcile, repo))
 
     async def listed(self) -> list[WarmWorkspace]:
@@ -128,47 +139,59 @@ class WarmPool:
     async def _reconcile(self, repo: str) -> None:
         """Remove and add one workspace at a time, until the repo has those that it should."""
         while True:
-            model = self._models[repo]
-            base, count = await self._target(model)
-            included = await included_versions(Path(repo)) if count else {}
+            targets = await self._targets(repo)
+            included = await included_versions(Path(repo)) if targets else {}
             own = [e for e in self._entries.values() if e.record.own_workspace.repo_path == repo]
-            wanted, commit = (self._fingerprint(model), included), base and base.commit
-            kept = [
-                entry
-                for entry in own
-                if (entry.fingerprint, entry.included) == wanted and self._is_kept(entry, commit)
-            ][:count]
+            kept: list[_Entry] = []
+            short: list[tuple[int, _Target]] = []
+            for target in targets:
+                alike = [
+                    entry
+                    for entry in own
+                    if (entry.fingerprint, entry.included) == (target.fingerprint, included)
+                    and self._is_kept(entry, target.base.commit)
+                ][: target.size]
+                kept += alike
+                if len(alike) < target.size and all(entry.state == "ready" for entry in alike):
+                    short.append((len(alike), target))
             if extra := next((entry for entry in own if entry not in kept), None):
-                extra.state = "removing"
-                self._save()
-                await self._db.committed()
-                await self._folders.remove(extra.record)
-                del self._entries[extra.record.id]
-                self._save()
-            elif base and len(kept) < count and all(entry.state == "ready" for entry in kept):
-                await self._add(model, base, included)
+                await self._remove(extra)
+            elif short:
+                _, target = min(short, key=lambda each: each[0])
+                await self._add(target.model, target.base, included)
             else:
                 return
 
-    async def _target(self, model: SessionRecord) -> tuple[Base | None, int]:
-        """Return the current base, and how many workspaces like the model to keep on it."""
-        workspace = model.own_workspace
-        try:
-            base = await self._repos.base(workspace.repo_path, workspace.base_branch)
-            choices = RepoConfig(sandbox_profile=model.sandbox_profile)
-            config, asks = await self._repos.policy(base, choices)
-        except ShepherdError:  # The repo or the branch has gone, or its file is not valid.
-            return None, 0
-        setup = config.setup or (asks and asks.setup)
-        is_current = setup and setup == (model.setup or model.done_setup)
-        return base, (config.warm_workspaces or 0) if is_current else 0
+    async def _targets(self, repo: str) -> list[_Target]:
+        """List the kinds of workspace to keep, with the most recently used first."""
+        targets = []
+        for model in self._latest_models(repo):
+            branch, setup = model.own_workspace.base_branch, model.setup or model.done_setup
+            found = await demand.current(self._repos, repo, branch, model.sandbox_profile, setup)
+            if found:
+                targets.append(_Target(model, self._fingerprint(model), *found))
+            else:
+                self._models[repo] = [other for other in self._models[repo] if other is not model]
+        return targets
+
+    def _latest_models(self, repo: str) -> list[SessionRecord]:
+        self._models[repo] = rules.latest_kinds(self._models[repo], self._fingerprint, now_ms())
+        return list(self._models[repo])
+
+    async def _remove(self, entry: _Entry) -> None:
+        entry.state = "removing"
+        self._save()
+        await self._db.committed()
+        await self._folders.remove(entry.record)
+        del self._entries[entry.record.id]
+        self._save()
 
     async def _add(self, model: SessionRecord, base: Base, included: dict[str, int]) -> None:
         record = SessionRecord(
             id=str(uuid.uuid4()),
             name=base.repo.name,
             state=AgentState(request_prefix=""),
-            created_at=0,
+            created_at=model.created_at,  # After a restart, the record stands in for its model.
             updated_at=0,
             sandbox_profile=model.sandbox_profile,
             allowed_hosts=list(model.allowed_hosts),
@@ -182,7 +205,7 @@ class WarmPool:
             branch=base.branch,
             path=self._workspaces.path_for(record),
         )
-        ports.reserve(record, [*self._registry.sessions.values(), *self.records()])
+        ports.reserve(record, self._registry.port_holders())
         record.begin_run()  # It is stored as begun, so that `teardown` also runs after a crash.
         entry = self._entries[record.id] = _Entry(record, self._fingerprint(record), included)
         self._save()
@@ -212,4 +235,4 @@ class WarmPool:
         return rules.fingerprint(session, self._environments.of(session))
 
     def _save(self) -> None:
-        facts.put(self._db, _FACT, self._entries)
+        facts.put(self._db, FACT, self._entries)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
@@ -12,6 +12,7 @@ from pathlib import PurePosixPath
 from shepherd.domain.session import SessionRecord
 
 MAX_KINDS = 3  # How many fingerprints of one repo are kept warm.
+_UNUSED_KIND_MS = 86_400_000
 _MANIFESTS = (
     "*.lock", "*.lockb", "*.lockfile", "*-lock.*", "npm-shrinkwrap.json", "package.json",
     "pnpm-workspace.yaml", ".npmrc", ".yarnrc*", ".nvmrc", "pyproject.toml", "setup.py",
@@ -34,6 +35,17 @@ def fingerprint(session: SessionRecord, env: Mapping[str, str]) -> str:
     parts = [workspace.repo_path, workspace.base_branch, session.sandbox_profile, setup, variables]
     text = json.dumps([*parts, sorted(session.allowed_hosts)], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+def latest_kinds(
+    sessions: Iterable[SessionRecord], kind_of: Callable[[SessionRecord], str], now: int
+) -> list[SessionRecord]:
+    """Return the newest session of each kind to keep warm. The newest of all never expires."""
+    kinds: dict[str, SessionRecord] = {}
+    for session in sorted(sessions, key=lambda session: -session.created_at):
+        if not kinds or now - session.created_at < _UNUSED_KIND_MS:
+            kinds.setdefault(kind_of(session), session)
+    return list(kinds.values())[:MAX_KINDS]
 
 
 def setup_inputs(changed: Iterable[str], setup: str) -> list[str]:

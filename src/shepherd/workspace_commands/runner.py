@@ -42,7 +42,7 @@ class CommandRunner:
         if not (session.is_remote or Path(workspace.path).is_dir()):
             raise WrongState(f"The workspace {workspace.path} is gone. Archive and restore it.")
         await self._hosts.of(session).check(session.sandbox_profile)
-        had_port, variables = session.port, ports.reserve(session, self._registry.sessions.values())
+        had_port, variables = session.port, ports.reserve(session, self._registry.port_holders())
         if session.port != had_port:  # An earlier release started it.
             self._registry.announce(session)
         return variables

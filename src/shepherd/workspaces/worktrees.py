@@ -45,7 +45,7 @@ class Worktrees:
             await git.attempt(checkout.folder, "update-index", "-q", "--refresh")
         else:
             await checkout.check_out("HEAD")
-        await _run_post_checkout_hook(workspace)
+        await run_post_checkout_hook(workspace)
         workspace.included = await worktree_include.copy_in(repo, Path(workspace.path))
 
     async def discard(self, workspace: Workspace, session_id: str) -> None:
@@ -189,7 +189,7 @@ async def _add(workspace: Workspace, *options: str, at: str) -> None:
         shutil.copytree(keys, await admin_folder(repo, folder / ".git") / "git-crypt")
 
 
-async def _run_post_checkout_hook(workspace: Workspace) -> None:
+async def run_post_checkout_hook(workspace: Workspace) -> None:
     """Run the hook that `git worktree add` runs when it checks out the files itself."""
     hook, commit = ("hook", "run", "--ignore-missing", "post-checkout"), workspace.base_commit
     env = {}
