@@ -30,6 +30,18 @@ def test_a_save_writes_only_what_was_edited_since_the_last_one(shepherd, visit):
     expect(page.get_by_label("Test command")).to_have_value("make new")
 
 
+def test_warm_workspaces_are_turned_on_and_followed(shepherd, visit):
+    page = visit(f"/settings/repo?repo={shepherd.repo}/")
+    page.get_by_label("Setup command").fill("echo no compiler; exit 3")
+    page.get_by_label("Workspaces to keep ready").fill("1")
+    button(page, "Save").click()
+    expect(page.get_by_text("None is prepared.")).to_be_visible()
+    shepherd.start()
+    listed = page.get_by_role("list", name="Warm workspaces")
+    expect(listed).to_contain_text("Its last output was: no compiler")
+    expect(listed).to_contain_text("Failed")
+
+
 def test_a_change_made_while_a_save_is_on_its_way_is_kept(shepherd, visit):
     page = visit(f"/settings/repo?repo={shepherd.repo}", service_workers="block")
     page.get_by_label("Test command").fill("make")

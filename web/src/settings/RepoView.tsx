@@ -20,6 +20,7 @@ import { toast } from "../ui/toasts";
 import { Unsaved } from "../ui/Unsaved";
 import { InEffect, isTable, OtherValues, ServiceTable } from "./InEffect";
 import { type EffectiveConfig, lacksSetup, useEffectiveConfig } from "./useEffectiveConfig";
+import { WarmWorkspaces } from "./WarmWorkspaces";
 import "../styles/shipping.css";
 import "../styles/repo-settings.css";
 
@@ -33,6 +34,7 @@ const READERS = {
   run: String,
   teardown: String,
   testTimeoutS: Number,
+  warmWorkspaces: Number,
   landMethod: String,
   landPush: flag,
   allowedHosts: list,
@@ -181,6 +183,27 @@ function Form({ repo, fetched, effective, onSaved }: FormProps) {
           {choice("Method", "landMethod", METHODS)}
           {choice("Push after landing", "landPush", YES_OR_NO)}
         </div>
+      </section>
+      <section class="stack">
+        <h2>Warm workspaces</h2>
+        <p class="muted">
+          Shepherd runs the setup command in these ahead of time, so that a new agent starts at
+          once. With one or more, landings also reuse what that command has made.
+        </p>
+        {described(
+          "warmWorkspaces",
+          <label class="field">
+            Workspaces to keep ready
+            <input
+              type="number"
+              min="0"
+              max="20"
+              placeholder="Default"
+              {...bind("warmWorkspaces")}
+            />
+          </label>,
+        )}
+        <WarmWorkspaces repo={repo} isOn={Boolean(effective?.warmWorkspaces?.value)} />
       </section>
       <section class="stack">
         <h2>Services</h2>
