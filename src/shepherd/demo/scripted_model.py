@@ -19,12 +19,12 @@ may carry "message". A sub-agent plays the script found in its own prompt. An in
 or "No" in a dialog) abandons the script.
 
 The server keeps no state: the position in the script is derived from the conversation.
+It also serves the APIs of `scripted_apis`, for the other agent CLIs.
 """
 
 import json
 import re
 import time
-import uuid
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -32,9 +32,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import urlsplit
 
+from shepherd.demo import scripted_apis
+from shepherd.demo.scripts import DONE, as_turns, calls_in, example, new_id, parse
 from shepherd.domain.responses import Json
 
-DONE: Json = {"say": "done"}
 USAGE = {
     "input_tokens": 100,
     "output_tokens": 20,
@@ -52,7 +53,6 @@ ERROR_TYPES = {
     529: "overloaded_error",
 }
 
-_MARKER = re.compile(r"STEPS:\s*(?=\[)")
 # Text that Claude Code adds to user messages. It may quote a script but never starts one.
 _INJECTED = re.compile(r"<(system-reminder|task-notification)>.*?</\1>", re.DOTALL)
 _PLAN_FILE = "$PLAN_FILE"
@@ -103,32 +103,6 @@ def _user_texts(message: Json) -> list[str]:
     return [text for text in texts if text]
 
 
-def _parse_script(text: str) -> list[Json] | None:
-    """Return the first script in the text; one nested inside it belongs to a sub-agent."""
-    marker = _MARKER.search(text)
-    if marker is None:
-        return None
-    try:
-        steps, _ = json.JSONDecoder(strict=False).raw_decode(text, marker.end())
-    except ValueError as error:
-        return [{"say": f"bad script: {error}"}]
-    if not all(isinstance(step, dict) for step in steps):
-        return [{"say": "bad script: every step must be an object"}]
-    return list(steps)
-
-
-def _turns(steps: list[Json]) -> list[Json]:
-    """Fold each bare sleep into the step after it, leaving one entry per model turn."""
-    turns: list[Json] = []
-    delay = 0.0
-    for step in [*steps, DONE]:
-        delay += step.get("sleep", 0)
-        if set(step) != {"sleep"}:
-            turns.append({**step, "sleep": delay})
-            delay = 0.0
-    return turns
-
-
 def _pending_step(messages: list[Json]) -> Json:
     """Replay the conversation to find the step that is due."""
     turns: list[Json] = []
@@ -136,8 +110,8 @@ def _pending_step(messages: list[Json]) -> Json:
         if message.get("role") == "assistant":
             turns = turns[1:]
         for text in _user_texts(message):
-            if (steps := _parse_script(text)) is not None:
-                turns = _turns(steps)
+            if (steps := parse(text)) is not None:
+                turns = as_turns(steps)
             elif text.startswith(_INTERRUPTED):
                 turns = []
             elif turns and "error" in turns[0] and not text.startswith(_MID_TURN):
@@ -150,7 +124,7 @@ def next_step(request: Json) -> Json:
     messages = request.get("messages", [])
     schema = ((request.get("output_config") or {}).get("format") or {}).get("schema")
     if schema:  # a side request, such as the one for a session title
-        return {"say": json.dumps(_example(schema))}
+        return {"say": json.dumps(example(schema))}
     if any(_COMPACTION in text for message in messages[-2:] for text in _user_texts(message)):
         return {"say": "<summary>A scripted conversation.</summary>"}
     step = _pending_step(messages)
@@ -162,30 +136,16 @@ def next_step(request: Json) -> Json:
     return step
 
 
-def _example(schema: Json) -> Any:
-    """Return a simple value that fits a JSON schema."""
-    if "enum" in schema:
-        return schema["enum"][0]
-    if schema.get("type") == "object":
-        return {name: _example(field) for name, field in schema.get("properties", {}).items()}
-    values = {"string": "Scripted", "boolean": False, "integer": 0, "number": 0, "array": []}
-    return values.get(str(schema.get("type")))
-
-
-def _new_id(prefix: str) -> str:
-    return f"{prefix}_{uuid.uuid4().hex[:24]}"
-
-
 def _message(step: Json, model: str) -> Json:
-    calls = [step] if "tool" in step else step.get("tools", [])
+    calls = calls_in(step)
     content: list[Json] = []
     if "say" in step or not calls:
         content.append({"type": "text", "text": step.get("say", DONE["say"])})
     for call in calls:
-        use = {"type": "tool_use", "id": _new_id("toolu"), "name": call["tool"]}
+        use = {"type": "tool_use", "id": new_id("toolu"), "name": call["tool"]}
         content.append({**use, "input": call.get("input", {})})
     return {
-        "id": _new_id("msg"),
+        "id": new_id("msg"),
         "type": "message",
         "role": "assistant",
         "model": model,
@@ -240,7 +200,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         body = self._record()
         path = urlsplit(self.path).path
-        if path not in ("/v1/messages", "/v1/messages/count_tokens"):
+        if (api := scripted_apis.for_path(path)) and isinstance(body, dict):
+            self._play_other(api, body, stream=not path.endswith(":generateContent"))
+        elif path not in ("/v1/messages", "/v1/messages/count_tokens"):
             self._send_error({"error": 404})
         elif not isinstance(body, dict):
             self._send_error({"error": 400, "message": "the body must be a JSON object"})
@@ -251,7 +213,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         self._record()
-        self._send_error({"error": 404})
+        # With 426, Codex gives up its WebSocket and uses HTTP at once.
+        self._send_error({"error": 426 if "Upgrade" in self.headers else 404})
 
     def do_HEAD(self) -> None:
         self._record()
@@ -276,12 +239,26 @@ class _Handler(BaseHTTPRequestHandler):
             self._send_error(step)
             return
         message = _message(step, request.get("model", "scripted"))
-        headers = {"request-id": _new_id("req"), **step.get("headers", {})}
+        headers = {"request-id": new_id("req"), **step.get("headers", {})}
         if request.get("stream"):
             events = (f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in _events(message))
             self._send(200, "".join(events), {"Content-Type": "text/event-stream", **headers})
         else:
             self._send(200, json.dumps(message), headers)
+
+    def _play_other(self, api: scripted_apis.Api, request: Json, *, stream: bool) -> None:
+        step = api.next_step(request)
+        time.sleep(step.get("sleep", 0))
+        headers = step.get("headers", {})
+        if "error" in step:
+            self._send(step["error"], json.dumps(scripted_apis.error_body(step)), headers)
+            return
+        events = api.events(step, request.get("model", "scripted"))
+        if stream:
+            text = "".join(f"data: {json.dumps(event)}\n\n" for event in events) + api.trailer
+            self._send(200, text, {"Content-Type": "text/event-stream", **headers})
+        else:
+            self._send(200, json.dumps(events[0]), headers)
 
     def _send_error(self, step: Json) -> None:
         status = step["error"]
