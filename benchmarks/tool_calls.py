@@ -18,8 +18,9 @@ from functools import partial
 
 from benchmarks.parts import empty_server, figures
 from shepherd.demo.scripted_model import bash, script
-from shepherd.providers.claude.command import TESTED_VERSION, parse_version
+from shepherd.providers.claude.command import TESTED_VERSION
 from shepherd.providers.claude.overlay import build_hooks_fragment, build_overlay
+from shepherd.providers.programs import parse_version
 from tests.harness import Shepherd, eventually
 
 CALLS = 100

@@ -22,6 +22,7 @@ from shepherd.demo import pinned_claude
 from shepherd.demo.scripted_model import bash, script
 from shepherd.demo.stage import Stage
 from shepherd.providers.claude.command import TESTED_VERSION
+from shepherd.providers.codex import command as codex
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.system.tmux import Tmux
 from tests import forks
@@ -33,6 +34,7 @@ QUICK_RUN = "PYTEST_QUICK_RUN"  # The environment variable that `pytest --quick`
 # `scripts/test-claude` names another release of Claude Code in this variable.
 CHOSEN_RELEASE = os.environ.get("PYTEST_CLAUDE_RELEASE")
 OLDER_RELEASE = "2.1.212"  # The main job is tested on this one too.
+AGENT_PACKAGES = {"codex": ("@openai/codex", codex.TESTED_VERSION)}
 
 
 def refuse_in_quick_run(program):
@@ -55,6 +57,17 @@ def ccusage():
     folder = ROOT / ".tools" / "ccusage-20.0.24"
     if not (program := folder / "node_modules/.bin/ccusage").exists():
         install = ["npm", "install", "--silent", "--prefix", folder, folder.name.replace("-", "@")]
+        subprocess.run(install, check=True)
+    return program
+
+
+def agent_cli(name):
+    """Return the pinned CLI of a provider other than Claude Code, as npm installs it."""
+    refuse_in_quick_run(name)
+    package, version = AGENT_PACKAGES[name]
+    folder = ROOT / ".tools" / f"{name}-{version}"
+    if not (program := folder / "node_modules/.bin" / name).exists():
+        install = ["npm", "install", "--silent", "--prefix", folder, f"{package}@{version}"]
         subprocess.run(install, check=True)
     return program
 
@@ -341,15 +354,15 @@ class Shepherd(Stage):
     def choose_in_terminal(self, session, digit):
         """Press a digit in a permission dialog, which ignores keys just after it is drawn."""
         self.shows(session, "Do you want to")
-        self._press_until_gone(session, digit, "❯ 1. Yes")
+        self.press_until_gone(session, digit, "❯ 1. Yes")
 
     def move_to_the_background(self, session):
         """Press Left, and then Esc, which Claude Code ignores until its new process has started."""
         self.press(session, "Left")
         self.shows(session, "moved to the background")
-        self._press_until_gone(session, "Escape", "moved to the background")
+        self.press_until_gone(session, "Escape", "moved to the background")
 
-    def _press_until_gone(self, session, key, text):
+    def press_until_gone(self, session, key, text):
         def taken():
             if text not in self.screen(session):
                 return True
@@ -386,5 +399,7 @@ if __name__ == "__main__":
     claude()
     claude(OLDER_RELEASE)
     ccusage()
+    for provider in AGENT_PACKAGES:
+        agent_cli(provider)
     conda_program("gitea", "1.25.5")
     conda_program("nomad", "1.11.3")

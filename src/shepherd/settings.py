@@ -68,6 +68,7 @@ class Settings(BaseSettings):
     webhook_format: WebhookFormat = "auto"
     repo_root: Path | None = None
     claude: str = "claude"
+    codex: str = "codex"
     hooks_ingest: bool = True
     stall_after_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 600
     background_quiet_after_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 120
@@ -173,6 +174,10 @@ class Settings(BaseSettings):
         """Port 0 lets the system choose."""
         first, last = map(int, (self.preview_ports or "0-0").split("-"))
         return range(first, last + 1)
+
+    @property
+    def agent_commands(self) -> dict[str, str]:
+        return {"claude": self.claude, "codex": self.codex}
 
     @property
     def ingress_port(self) -> int:

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from shepherd import Client
-from shepherd.providers.claude.trimming import KEPT_OUTPUT_CHARS
+from shepherd.providers.trimming import KEPT_OUTPUT_CHARS
 from shepherd.store.event_log import KEPT_FRAMES
 from tests.harness import command_lines, eventually
 

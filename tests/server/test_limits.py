@@ -19,9 +19,10 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from shepherd.domain.body_limits import MAX_BODY_BYTES, MAX_DEPTH, MAX_VALUES
+from shepherd.domain.launch import SIDECAR_URL, LaunchSpec
 from shepherd.domain.rate_limiter import BURST_BYTES, MAX_SUBAGENTS, PAUSE_AFTER_REFUSAL_S
 from shepherd.sidecar.connections import MAX_AT_ONCE
-from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, RunFolder
+from shepherd.sidecar.run_folder import RunFolder
 from shepherd.sidecar.spool import MAX_BYTES as MAX_SPOOL_BYTES
 from shepherd.sidecar.wire import LINK_VERSION, Hello, Kind, Record
 from tests.harness import eventually

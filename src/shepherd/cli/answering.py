@@ -16,10 +16,10 @@ from shepherd.cli.connection import connect
 from shepherd.cli.output import age, say, say_json, step_lines
 from shepherd.client import Client
 from shepherd.domain.errors import BadInput, ShepherdError, WrongState
+from shepherd.domain.questions import option_labels, questions
 from shepherd.domain.responses import Json, PermissionMode, Request
 from shepherd.domain.text import visible
-from shepherd.providers.claude.decisions import option_labels
-from shepherd.providers.claude.tool_calls import questions, written_path
+from shepherd.providers.claude.tool_calls import written_path
 
 app = typer.Typer()
 

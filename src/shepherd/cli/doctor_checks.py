@@ -13,6 +13,7 @@ from shepherd.domain.tokens import new_token
 from shepherd.home import Home, has_space
 from shepherd.hosts import checks
 from shepherd.hosts.hook_check import check_hooks
+from shepherd.providers import registry as providers
 from shepherd.providers.claude import files
 from shepherd.providers.claude.command import agent_environment
 from shepherd.sandbox.profiles import Sandboxes
@@ -75,7 +76,7 @@ def _sandboxes(home: Home) -> Sandboxes:
 
 async def _sandbox(home: Home) -> str:
     try:
-        await _sandboxes(home).check("autonomous")
+        await _sandboxes(home).check("autonomous", providers.named(providers.DEFAULT))
     except Forbidden as error:
         if load_settings(home).sandbox_default_profile != "trusted":
             raise

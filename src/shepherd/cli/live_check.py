@@ -20,10 +20,10 @@ from shepherd.domain.responses import CheckResult, Session
 from shepherd.domain.text import one_line
 from shepherd.git import git
 from shepherd.home import Home
-from shepherd.hosts.installed_claude import ClaudeFinder, Installed
 from shepherd.providers.claude import files, transcript_files
-from shepherd.providers.claude.command import TESTED_VERSION, agent_environment, parse_version
+from shepherd.providers.claude.command import PROGRAM, TESTED_VERSION, agent_environment
 from shepherd.providers.claude.model_route import ModelRoute
+from shepherd.providers.programs import Installed, ProgramFinder, parse_version
 from shepherd.system import processes
 
 _TIMEOUT_S = 60
@@ -39,7 +39,7 @@ def check_live(home: Home, folder: Path) -> Iterator[CheckResult]:
     env = agent_environment(os.environ, home.setting("token"))
     step = "login"
     try:
-        claude = asyncio.run(ClaudeFinder(home.setting("claude") or "claude", env).find())
+        claude = asyncio.run(ProgramFinder(PROGRAM, home.setting("claude") or "claude", env).find())
         yield asyncio.run(_login(claude, env))
         step = "workspace"
         repo = asyncio.run(git.repo_root(folder))

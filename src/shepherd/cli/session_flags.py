@@ -41,15 +41,22 @@ class SessionFlags(NamedTuple):
         None, "--conversation", metavar="ID", help="Take over this conversation, or the `latest`."
     )
     name: str | None = Option(None, "--name", "-n", help="Default: from the prompt.")
-    model: str | None = Option(None, "--model", "-m", help="As for claude.")
-    effort: Effort | None = Option(None, help="As for claude.")
-    permission_mode: PermissionMode | None = Option(None, help="As for claude.")
+    agent_provider: str | None = Option(
+        None,
+        "--agent",
+        "-a",
+        metavar="NAME",
+        help="The agent's CLI. Default: the repo's, or claude.",
+    )
+    model: str | None = Option(None, "--model", "-m", help="One of that CLI's models.")
+    effort: Effort | None = Option(None, help="How hard the model reasons.")
+    permission_mode: PermissionMode | None = Option(None, help="What the agent must ask about.")
     agent_args: list[str] | None = Option(
         None,
         "--agent-arg",
         metavar="ARG",
         callback=_split_flags,
-        help="One more argument for claude.",
+        help="One more argument for the agent's CLI.",
     )
     sandbox_profile: SandboxProfile | None = Option(
         None, "--profile", "--sandbox", "-p", help="Default: the repo's, or trusted."

@@ -15,12 +15,14 @@ from shepherd.cli.arguments import SessionName
 from shepherd.cli.connection import connect, connect_to_session
 from shepherd.cli.output import quoted, say, say_json
 from shepherd.domain.errors import BadInput, WrongState
+from shepherd.domain.launch import SIDECAR_URL, LaunchSpec
 from shepherd.domain.names import first_free, slug
 from shepherd.home import Home
-from shepherd.hosts.installed_claude import ClaudeFinder
-from shepherd.providers.claude.command import agent_environment
+from shepherd.providers.claude.command import PROGRAM, agent_environment
+from shepherd.providers.claude.launch import install_relay
 from shepherd.providers.claude.overlay import build_hooks_fragment, build_overlay
-from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, RunFolder
+from shepherd.providers.programs import ProgramFinder
+from shepherd.sidecar.run_folder import RunFolder
 from shepherd.system.tmux import Tmux, target
 
 app = typer.Typer()
@@ -74,7 +76,7 @@ def watch(
     home = Home.find()
     env = agent_environment(os.environ, home.setting("token") or home.stored_token())
     env |= {key: os.environ[key] for key in ("TMUX", "TMUX_PANE") if key in os.environ}
-    claude = asyncio.run(ClaudeFinder(home.setting("claude") or "claude", env).find())
+    claude = asyncio.run(ProgramFinder(PROGRAM, home.setting("claude") or "claude", env).find())
     client = connect()
     taken = {session["name"] for session in client.sessions()}
     name = name or first_free(slug(Path.cwd().name)[:60], taken.__contains__)
@@ -88,7 +90,7 @@ def watch(
         session_id=session["id"],
         token=session["token"] if signed else None,
         version=claude.version,
-        relay=folder.install_relay(),
+        relay=install_relay(folder.path),
     )
     spec = LaunchSpec(
         session_id=session["id"],

@@ -68,6 +68,7 @@ class Client(Planning, Shipping, Forges, RepoSetup, Branches, Workspaces):
         *,
         name: str | None = None,
         base_branch: str | None = None,
+        agent_provider: str | None = None,
         model: str | None = None,
         effort: responses.Effort | None = None,
         permission_mode: responses.PermissionMode | None = None,
@@ -104,6 +105,9 @@ class Client(Planning, Shipping, Forges, RepoSetup, Branches, Workspaces):
         """List the conversations that `create_session` can take over, given the same ``env``."""
         body = {"env": None if env is None else dict(env)}
         return self.call("POST", "/api/repos/conversations", body, repo=absolute_path(repo_path))
+
+    def agent_providers(self) -> list[responses.AgentProvider]:
+        return self.call("GET", "/api/agent-providers")
 
     def hosts(self) -> list[responses.Host]:
         return self.call("GET", "/api/hosts")

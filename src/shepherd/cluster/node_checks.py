@@ -14,6 +14,7 @@ from shepherd.cluster.nomad_jobs import TASK, Jobs
 from shepherd.domain import responses
 from shepherd.domain.errors import ShepherdError, ToolFailed
 from shepherd.domain.text import one_line
+from shepherd.providers import registry as providers
 
 _TIMEOUT_S = 60
 _MAX_CONCURRENT = 10
@@ -30,7 +31,7 @@ class NodeChecks:
 
     async def run(self) -> list[responses.NodeCheck]:
         try:
-            await self._host.check("trusted")
+            await self._host.check("trusted", providers.named(providers.DEFAULT))
             nodes = sorted(await self._nomad.nodes(), key=lambda node: node.name)
         except ShepherdError as error:
             return [_row("nomad", "cluster", "failed", str(error))]

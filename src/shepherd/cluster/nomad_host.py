@@ -16,6 +16,7 @@ from shepherd.cluster.node_commands import NodeCommands
 from shepherd.cluster.node_link import NodeLink
 from shepherd.domain.background import CommandProcess
 from shepherd.domain.errors import BadInput, OutOfReach
+from shepherd.domain.launch import LaunchSpec
 from shepherd.domain.observations import StatusReport
 from shepherd.domain.responses import ExistingFile, SandboxProfile, ScreenText
 from shepherd.domain.session import SessionRecord
@@ -23,8 +24,9 @@ from shepherd.home import Home
 from shepherd.hosts.protocol import PollResult, Viewer
 from shepherd.providers.claude import model_access
 from shepherd.providers.claude.model_route import ModelRoute
+from shepherd.providers.protocol import Provider
 from shepherd.sandbox.profiles import Sandboxes
-from shepherd.sidecar.run_folder import LaunchSpec, RunFolder
+from shepherd.sidecar.run_folder import RunFolder
 from shepherd.sidecar.wire import Record
 from shepherd.system.background import Background
 
@@ -51,7 +53,7 @@ class NomadHost:
             return link
         raise OutOfReach(session.node)
 
-    async def check(self, profile: SandboxProfile) -> None:
+    async def check(self, profile: SandboxProfile, provider: Provider) -> None:
         """Check the server's settings. A node's sandbox support is known only after placement."""
         if not self._enabled:
             raise BadInput(
@@ -62,7 +64,7 @@ class NomadHost:
         route = ModelRoute(self._env)
         route.check_key("An agent on a node")
         if profile != "trusted":
-            self._sandboxes.check_model_route(route)
+            self._sandboxes.model_access(provider)
         model_access.from_environment(route.env, "An agent on a node")
 
     def claude_config_dir(self, session: SessionRecord) -> Path:
@@ -138,10 +140,9 @@ class NomadHost:
     async def paste(self, session: SessionRecord, text: str) -> None:
         await self.link_of(session).execute(wire.Paste(text), _KEYS_TIMEOUT_S)
 
-    async def paste_image(self, session: SessionRecord, image: Path) -> None:
+    async def share_image(self, session: SessionRecord, image: Path) -> str:
         with image.open("rb") as file:
-            path = await self.link_of(session).put("images", os.fsencode(image.name), file)
-        await self.paste(session, path)
+            return await self.link_of(session).put("images", os.fsencode(image.name), file)
 
     async def press(self, session: SessionRecord, keys: Sequence[str]) -> None:
         await self.link_of(session).execute(wire.Press(list(keys)), _KEYS_TIMEOUT_S)

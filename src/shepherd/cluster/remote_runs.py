@@ -21,10 +21,10 @@ from shepherd.domain.placements import Placement
 from shepherd.domain.responses import Json
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import new_token, token_hash
-from shepherd.hosts.launch_context import LaunchContext
 from shepherd.providers.claude import files, private_config
 from shepherd.providers.claude.command import portable_variables
 from shepherd.providers.claude.model_route import ModelRoute
+from shepherd.providers.protocol import LaunchContext
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sessions import takeover
 from shepherd.sessions.launcher import Launcher

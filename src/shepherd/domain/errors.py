@@ -75,3 +75,11 @@ class TooLarge(ShepherdError):
 
 class StorageFailed(ShepherdError):
     status = 503
+
+
+class NotStopped(WrongState):
+    def __init__(self, session_name: str, after_s: float) -> None:
+        super().__init__(
+            f"{session_name} has not stopped after {after_s} s. Try again, look at it with "
+            "`shepherd attach`, or end it with `shepherd archive`."
+        )

@@ -3,10 +3,12 @@
 A `Frame` is an event that clients also get on the event stream, under its ``name``.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 from shepherd.domain import frames, responses, shipping_responses
+from shepherd.domain.prices import MessageUsage
 from shepherd.domain.send_backs import Ending, Sender
 from shepherd.domain.session import SessionRecord
 
@@ -63,14 +65,26 @@ class UserPrompted(SessionEvent):
 @dataclass
 class PromptSubmitted(SessionEvent):
     prompt: str
+    message_id: str | None = None
+
+
+@dataclass
+class MessageRefused(SessionEvent):
+    message_id: str
+    why: str
+
+
+@dataclass
+class TokensUsed(SessionEvent):
+    agent_id: str
+    usage: MessageUsage
 
 
 @dataclass
 class ToolUsed(SessionEvent):
     """A tool call has started or ended."""
 
-    tool_name: str
-    tool_input: Any
+    may_change_files: bool
 
 
 @dataclass
@@ -83,8 +97,8 @@ class QueueToolCalled(SessionEvent):
 
 
 @dataclass
-class StatusLineReported(Event):
-    body: bytes
+class LimitsReported(SessionEvent):
+    windows: Mapping[str, responses.LimitWindow]
 
 
 @dataclass

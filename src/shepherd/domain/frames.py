@@ -15,6 +15,7 @@ class StatusDetails(TypedDict):
     statusSource: responses.StatusSource
     statusNote: str | None
     activity: str | None
+    conversationId: str | None
     claudeSessionId: str | None
     openRequests: int
     liveSubagents: int

@@ -8,6 +8,7 @@ from shepherd.domain import observations as seen
 from shepherd.domain.rate_limiter import MAX_SUBAGENTS
 from shepherd.domain.state import AgentState, AllowHold, Call, OpenRequest, SubagentRecord
 from shepherd.domain.step import MAX_CALLS, MAX_TASKS, Step
+from shepherd.domain.text import one_line
 
 _OUTCOME_OF_ENDING: dict[seen.Ending, seen.TaskOutcome] = {
     "finished": "done",
@@ -45,7 +46,8 @@ def apply_hook(step: Step, hook: seen.Hook) -> None:
             _tool_ended(step, hook)
         case seen.ConversationStarted():
             step.close(lambda request: request.origin == "screen")
-            if hook.cleared or (state.phase == "starting" and not state.awaits_prompt):
+            is_starting = state.phase == "starting"
+            if not state.awaits_prompt if is_starting else hook.cleared:
                 step.end_turn("ready")
         case seen.ConversationEnded(another_follows=True):
             state.switching = True
@@ -53,6 +55,14 @@ def apply_hook(step: Step, hook: seen.Hook) -> None:
             step.end_process("exited")
         case seen.PromptSubmitted():
             _prompt_submitted(step, hook)
+        case seen.TurnStarted():
+            step.close(lambda request: request.kind == "plan" and request.hold is None)
+            _mark_working(step, hook)
+        case seen.Retrying(agent_id=None):
+            step.enter("working")
+            state.retrying = True
+        case seen.CommandEnded():
+            _task_ended(step, hook.command_id, "done")
         case seen.PermissionRequested():
             _permission_requested(step, hook)
         case seen.InputAwaited(kind=None) if state.stopping:
@@ -65,6 +75,11 @@ def apply_hook(step: Step, hook: seen.Hook) -> None:
             step.end_subagent(agent_id, _OUTCOME_OF_ENDING[hook.ending])
         case seen.SubagentEnded(agent_id=str(agent_id)) if agent_id in state.subagents:
             step.end_subagent(agent_id, state.subagents[agent_id].outcome or "done")
+        case seen.SubagentStarted(outlasts_turn=True, agent_id=str(agent_id)):
+            state.subagents[agent_id] = SubagentRecord(
+                type=hook.agent_type, started_at=hook.at, description=hook.description
+            )
+            state.teammates = [*state.teammates, agent_id][-MAX_TASKS:]
         case seen.SubagentStarted() if state.phase in ("starting", "ready"):
             step.enter("working")
 
@@ -202,7 +217,7 @@ def _permission_requested(step: Step, hook: seen.PermissionRequested) -> None:
         summary=tool.summary,
         tool_name=tool.name,
         agent_id=hook.agent_id,
-        call_id=max(fitting)[2] if fitting else None,
+        call_id=hook.call_id or (max(fitting)[2] if fitting else None),
         digest=tool.digest,
         likeness=hook.likeness,
         needle=hook.needle,
@@ -225,7 +240,11 @@ def _turn_ended(step: Step, hook: seen.TurnEnded) -> None:
     else:  # Sub-agents in the foreground end with the turn.
         step.presume_ended(_subagents_other_than(state, state.tasks), "stopped")
         step.end_turn(hook.ending, hook.message)
-    state.prompt_queued = False
+    state.prompt_queued, state.limit_resets_at = False, hook.resets_at
+    if hook.plan:
+        summary = one_line(f"Plan: {hook.plan.lstrip('# ')}")
+        request = OpenRequest(kind="plan", origin="hook", created_at=hook.at, summary=summary)
+        step.open(request, {"plan": hook.plan})
 
 
 def _subagents_other_than(state: AgentState, tasks: Sequence[str]) -> list[str]:

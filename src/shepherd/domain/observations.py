@@ -78,6 +78,7 @@ class PermissionRequested(Hook, frozen=True, kw_only=True):
     likeness: str = ""  # Equal for calls that a remembered answer covers.
     needle: str = ""  # Text that this request's dialog shows, without white space.
     hold: int | None = None  # The id of the hook request that the sidecar holds open.
+    call_id: str | None = None
 
 
 class InputAwaited(Hook, frozen=True, kw_only=True):
@@ -94,10 +95,27 @@ class TurnEnded(Hook, frozen=True, kw_only=True):
     running_commands: tuple[Command, ...] = ()  # Those of the running tasks that are commands.
     may_be_sent_back: bool = False  # Other Stop hooks are still running, and any can refuse.
     was_sent_back: bool = False  # A Stop hook has already refused to let this turn end.
+    resets_at: int | None = None  # For a limit.
+    plan: str = ""  # The turn ended with this plan, and the terminal asks whether to go ahead.
+
+
+class TurnStarted(Hook, frozen=True, kw_only=True):
+    pass
+
+
+class Retrying(Hook, frozen=True, kw_only=True):
+    """A model call has failed, and the CLI tries it again."""
+
+
+class CommandEnded(Hook, frozen=True, kw_only=True):
+    """A command that outlasted its turn has ended, and no turn follows from that."""
+
+    command_id: str
 
 
 class SubagentStarted(Hook, frozen=True, kw_only=True):
-    pass
+    outlasts_turn: bool = False
+    description: str = ""
 
 
 class SubagentEnded(Hook, frozen=True, kw_only=True):
@@ -176,6 +194,11 @@ class Launched(Observation, frozen=True, kw_only=True):
     claude_session_id: str | None = None
     with_prompt: bool = False
     withholds_plans: bool = False
+    has_channel: bool = False
+
+
+class ChannelLost(Observation, frozen=True, kw_only=True):
+    why: str
 
 
 class ProcessEnded(Observation, frozen=True, kw_only=True):

@@ -24,13 +24,37 @@ _INTERRUPT_REPORTED_WITHIN_MS = 500
 
 
 def apply_poll(step: Step, poll: Polled) -> None:
-    _apply_poll_view(step, poll)
     state = step.state
+    (_apply_screen_only if state.has_channel else _apply_poll_view)(step, poll)
     if state.phase == "starting":
         _detect_stalled_start(step, poll)
+    if state.has_channel:
+        return
     asks = any(r.origin == "screen" and r.kind != "dialog" for r in state.requests)
     if state.only_start_hook and (asks or state.phase not in ("starting", "ready")):
         state.hook_at = 0  # A turn has begun with no hook to say so, so polling takes over.
+
+
+def _apply_screen_only(step: Step, poll: Polled) -> None:
+    """Notice what a control channel leaves out: a stall, and the terminal's own dialogs."""
+    state, screen = step.state, poll.screen
+    if screen is None:
+        return
+    dialog = screen.dialog
+    view: View | None = "dialog" if dialog and dialog.kind == "dialog" else None
+    if view != state.view:
+        state.view, state.view_at = view, poll.at
+    step.close(lambda request: request.origin == "screen" and not shows(poll, request))
+    for plan in [r for r in state.requests if r.kind == "plan" and r.hold is None]:
+        if shows(poll, plan):
+            step.update(replace(plan, shown=True))
+        elif plan.shown or poll.at - plan.created_at >= _UNKNOWN_SCREEN_MS:
+            step.close(lambda request: request.kind == "plan")
+    if state.requests:
+        return
+    if view and dialog and poll.at - max(state.view_at, state.request_closed_at) >= SETTLE_MS:
+        step.open_dialog(dialog, "screen", _fingerprint(None, dialog))
+    _detect_stall(step, poll)
 
 
 def _apply_poll_view(step: Step, poll: Polled) -> None:
@@ -109,7 +133,8 @@ def shows(poll: Polled, request: OpenRequest) -> bool:
         was_open_then = poll.report is not None and poll.report.since <= request.created_at
         reports = (poll.report, None) if was_open_then else (poll.report,)
         return any(request.digest == _fingerprint(report, dialog) for report in reports)
-    return dialog.kind == request.kind and bool(request.needle) and request.needle in dialog.content
+    is_same = request.needle in dialog.content if request.needle else request.kind == "plan"
+    return dialog.kind == request.kind and is_same
 
 
 def _fingerprint(report: StatusReport | None, dialog: Dialog) -> str:
@@ -270,7 +295,7 @@ def _detect_stalled_start(step: Step, poll: Polled) -> None:
         limit_ms = min(_UNKNOWN_SCREEN_MS, poll.stall_after_ms)
         what = "Its start waits at a screen that Shepherd does not know"
     else:
-        limit_ms, what = _BLANK_SCREEN_MS, "Claude Code has shown nothing since it was started"
+        limit_ms, what = _BLANK_SCREEN_MS, "Its CLI has shown nothing since it was started"
     state.stalled = poll.at - max(state.progress_at, state.phase_at) >= limit_ms
     if state.stalled:  # An earlier dialog has been answered in the terminal.
         unchanged_since = state.progress_at
@@ -285,7 +310,8 @@ def _detect_stall(step: Step, poll: Polled) -> None:
     if state.phase != "working":
         return
     if screen:
-        state.retrying = screen.retrying and poll.at > state.hook_at
+        if not state.has_channel:
+            state.retrying = screen.retrying and poll.at > state.hook_at
         if screen.progress != state.progress:
             state.progress, state.progress_at = screen.progress, poll.at
     state.stalled = poll.at - max(state.progress_at, state.phase_at) >= poll.stall_after_ms

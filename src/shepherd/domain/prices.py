@@ -26,6 +26,19 @@ class Tokens(NamedTuple):
     cache_write_1h: int
 
 
+class MessageUsage(NamedTuple):
+    """The counts of one model message. They may be reported again, and grow as it streams."""
+
+    message_id: str
+    model: str
+    at: int
+    tokens: Tokens
+
+    @property
+    def prompt_tokens(self) -> int:
+        return sum(self.tokens) - self.tokens.output
+
+
 def derived_price(
     input: float, output: float, cache_read: float | None = None, long_prompt_factor: float = 1
 ) -> Price:

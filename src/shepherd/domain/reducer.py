@@ -45,6 +45,10 @@ def advance(state: AgentState, observation: seen.Observation) -> tuple[AgentStat
         case seen.ProcessEnded():
             step.end_process(observation.how, observation.message)
             step.state.exit_code = observation.exit_code
+        case seen.ChannelLost():
+            step.close(lambda request: request.origin == "hook")
+            step.presume_ended(state.live_subagents)
+            step.state.has_channel, step.state.hook_at, step.state.source = False, 0, "poll"
         case seen.HoldEnded():
             _hold_ended(step, observation)
         case seen.UserNeeded():
@@ -81,6 +85,7 @@ def _launched(step: Step, launch: seen.Launched) -> None:
         has_sidecar=True,
         awaits_prompt=launch.with_prompt,
         withholds_plans=launch.withholds_plans,
+        has_channel=launch.has_channel,
     )
 
 

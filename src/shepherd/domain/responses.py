@@ -30,6 +30,27 @@ Effort = Literal["low", "medium", "high", "xhigh", "max"]
 PermissionMode = Literal[
     "manual", "default", "plan", "acceptEdits", "auto", "dontAsk", "bypassPermissions"
 ]
+Feature = Literal[
+    "events", "answers", "images", "conversation", "subagents", "usage", "resume", "sandbox",
+    "nodes", "buildQueue", "review", "planReview", "takeover", "stopCommands",
+]  # fmt: skip
+EventKind = Literal[
+    "conversation-started", "conversation-ended", "prompt", "turn-started", "answer",
+    "tool-started", "tool-ended", "request", "retry", "turn-ended", "subagent-started",
+    "subagent-ended", "notice", "other",
+]  # fmt: skip
+
+
+class AgentProvider(TypedDict):
+    name: str
+    title: str
+    installed: bool
+    version: str | None
+    note: str | None  # Why it cannot be used, or what is unusual about it.
+    features: list[Feature]
+    models: list[str]  # Only suggestions.
+    efforts: list[Effort]
+    modes: dict[str, str]  # What each permission mode means for this CLI.
 
 
 class HealthCheck(TypedDict):
@@ -106,6 +127,7 @@ class Session(Created):
     port: int | None
     listening: list[int]
     services: list[Service]  # Those that have been started.
+    agentProvider: str
     model: str | None
     effort: Effort | None
     permissionMode: PermissionMode | None
@@ -114,7 +136,8 @@ class Session(Created):
     host: str
     node: str | None
     leftBehind: list[str]
-    claudeSessionId: str | None
+    conversationId: str | None
+    claudeSessionId: str | None  # The same, under its older name.
     status: Status
     reason: Reason
     statusSource: StatusSource
@@ -186,7 +209,8 @@ class Subagent(TypedDict):
 
 class Event(TypedDict):
     seq: int
-    event: str
+    event: str  # The CLI's own name for it.
+    kind: NotRequired[EventKind]
     sessionId: str
     receivedAt: int
     toolName: NotRequired[str]
@@ -266,6 +290,7 @@ class CallOutcome(TypedDict):
 
 
 class Conversation(TypedDict):
+    conversationId: str | None
     claudeSessionId: str | None
     previousId: str | None  # On the first page: the conversation before it, as after `/clear`.
     start: int

@@ -25,6 +25,11 @@ DETACHED = "HEAD"  # Stands for a detached HEAD. git allows no branch of that na
 
 Operation = Literal["rebase", "merge", "cherry-pick", "revert", "am", "bisect"]
 
+_MODE_OF_PROFILE: dict[str, responses.PermissionMode] = {
+    "standard": "default",
+    "autonomous": "bypassPermissions",
+}
+
 
 class Landed(Struct, frozen=True):
     work: str
@@ -86,6 +91,7 @@ class RepoAsks(Struct, frozen=True, kw_only=True):
     test: str | None = None  # Consent for this is requested at the first landing.
     run: tuple[tuple[str, str], ...] = ()  # Each service's name and command.
     teardown: str | None = None
+    agent: str | None = None  # Another CLI may ask about less.
 
     def parts(self) -> set["RepoAsks"]:
         """Consent is kept for each of these, since `run` and `teardown` are also asked alone."""
@@ -107,6 +113,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     existing_work: ExistingWork | None = None
     copied_bytes: int = 0  # The size of its copy of an earlier conversation, when that was made.
     external_folder: str | None = None  # Where an external session runs, if it has said so.
+    agent_provider: str = "claude"
     agent_args: list[str] = []  # More flags for the agent's CLI.
     environment: str | None = None  # The key of its shell's variables. None for the server's.
     model: str | None = None
@@ -218,6 +225,11 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
         return self.sandbox_profile != "trusted"
 
     @property
+    def mode_in_effect(self) -> responses.PermissionMode | None:
+        """With None, the user's own configuration of the CLI decides."""
+        return self.permission_mode or _MODE_OF_PROFILE.get(self.sandbox_profile)
+
+    @property
     def is_remote(self) -> bool:
         """Its agent runs on a node of the cluster."""
         return self.host != "local"
@@ -309,6 +321,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "port": self.port,
             "listening": self.listening,
             "services": self.services,
+            "agentProvider": self.agent_provider,
             "model": self.model,
             "effort": self.effort,
             "permissionMode": self.permission_mode,
@@ -317,6 +330,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "host": self.host,
             "node": self.node,
             "leftBehind": self.left_behind,
+            "conversationId": state.claude_session_id,
             "claudeSessionId": state.claude_session_id,
             "status": status,
             "reason": reason,

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import psutil
 
-from shepherd.hosts.installed_claude import ClaudeFinder
 from shepherd.providers.claude import files
+from shepherd.providers.programs import ProgramFinder
 from shepherd.system import process_tree, processes
 
 _STOP_TIMEOUT_S = 20
@@ -34,7 +34,7 @@ async def daemons_in_use(config: Path) -> set[int]:
 
 
 async def stop(
-    claude: ClaudeFinder, env: Mapping[str, str], job_id: str | None, conversation: str | None
+    claude: ProgramFinder, env: Mapping[str, str], job_id: str | None, conversation: str | None
 ) -> None:
     """End the job with this id, and any that runs this conversation. Raises ToolFailed."""
     for job in await asyncio.to_thread(_running, files.config_dir(env)):

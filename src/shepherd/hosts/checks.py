@@ -8,10 +8,10 @@ from pathlib import Path
 from shepherd.domain.errors import ShepherdError, ToolFailed
 from shepherd.domain.responses import CheckResult
 from shepherd.git import git
-from shepherd.hosts.installed_claude import ClaudeFinder
-from shepherd.providers.claude.command import TESTED_VERSION
+from shepherd.providers.claude.command import PROGRAM, TESTED_VERSION
 from shepherd.providers.claude.model_route import ModelRoute
 from shepherd.providers.claude.overlay import HTTP_HOOKS_SINCE
+from shepherd.providers.programs import ProgramFinder
 from shepherd.system import proxies, tmux, trust_store
 
 _GIT_FOR_MERGES = (2, 39)
@@ -49,7 +49,7 @@ async def tmux_version() -> str:
 
 
 async def claude_version(command: str | None, env: Mapping[str, str]) -> str:
-    claude = await ClaudeFinder(command or "claude", env).find()
+    claude = await ProgramFinder(PROGRAM, command or "claude", env).find()
     found = f"Claude Code {_dotted(claude.version)} at {claude.path}"
     if claude.version < HTTP_HOOKS_SINCE:
         raise Warn(f"{found} has no HTTP hooks, so status is polled. Run `claude update`.")

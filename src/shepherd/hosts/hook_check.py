@@ -12,13 +12,13 @@ from shepherd.domain.text import one_line
 from shepherd.domain.tokens import new_token
 from shepherd.git import git
 from shepherd.hosts.checks import Warn
-from shepherd.hosts.installed_claude import ClaudeFinder
 from shepherd.providers.claude import hook_probe, private_config
-from shepherd.providers.claude.command import MODEL_TRAFFIC_ONLY
+from shepherd.providers.claude.command import MODEL_TRAFFIC_ONLY, PROGRAM
 from shepherd.providers.claude.config_folder import config_dir
 from shepherd.providers.claude.model_access import BASE_URL_VARIABLE
 from shepherd.providers.claude.model_route import PROJECT_SETTINGS
 from shepherd.providers.claude.overlay import HTTP_HOOKS_SINCE, TOKEN_VARIABLE, build_overlay
+from shepherd.providers.programs import ProgramFinder
 from shepherd.system import processes
 
 _TIMEOUT_S = 60
@@ -84,7 +84,7 @@ async def _probe(
     command: str | None, env: Mapping[str, str], cwd: Path, flags: Sequence[str], *, has_model: bool
 ) -> hook_probe.Evidence:
     """Run the probe. Without ``has_model``, its model calls go to the receiver on loopback."""
-    claude = await ClaudeFinder(command or "claude", env).find()
+    claude = await ProgramFinder(PROGRAM, command or "claude", env).find()
     if claude.version < HTTP_HOOKS_SINCE:
         raise ToolFailed("This Claude Code is too old for HTTP hooks. Run `claude update`.")
     with _Receiver() as receiver:

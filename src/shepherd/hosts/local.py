@@ -13,18 +13,21 @@ import psutil
 from shepherd.domain.background import CommandProcess
 from shepherd.domain.body_limits import MAX_BODY_BYTES
 from shepherd.domain.errors import ToolFailed
+from shepherd.domain.launch import LaunchSpec
 from shepherd.domain.observations import Screen, StatusReport
 from shepherd.domain.responses import ExistingFile, SandboxProfile, ScreenText
+from shepherd.domain.screen_text import plain_text
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
 from shepherd.home import Home
 from shepherd.hosts import background_jobs, command_processes, existing_files
 from shepherd.hosts.local_commands import SEPARATOR, LocalCommands
 from shepherd.hosts.protocol import PollResult
+from shepherd.providers import registry as providers
 from shepherd.providers.claude import display, files
-from shepherd.providers.claude.screen import plain_text, read_screen
+from shepherd.providers.protocol import Provider
 from shepherd.sandbox.profiles import Sandboxes
-from shepherd.sidecar.run_folder import KILL_AFTER_S, LaunchSpec, Processes, RunFolder
+from shepherd.sidecar.run_folder import KILL_AFTER_S, Processes, RunFolder
 from shepherd.sidecar.wire import Record, read_records
 from shepherd.system import process_marks, process_tree
 from shepherd.system.files import write_private
@@ -57,9 +60,9 @@ class LocalHost:
         self._status_files: dict[str, files.StatusFile] = {}
         self._searched_at: dict[str, float] = {}
 
-    async def check(self, profile: SandboxProfile) -> None:
+    async def check(self, profile: SandboxProfile, provider: Provider) -> None:
         self._tmux.executable()
-        await self._sandboxes.check(profile)
+        await self._sandboxes.check(profile, provider)
 
     def claude_config_dir(self, session: SessionRecord) -> Path | None:
         return self._sandboxes.config_dir(session) if session.sandboxed else None
@@ -85,8 +88,10 @@ class LocalHost:
             )
         # A background job inherits the daemon's environment, but keeps the overlay's `env`.
         mark = {process_marks.VARIABLE: process_marks.mark_of(folder.path)}
-        spec.overlay = display.with_overrides(spec.overlay, {} if session.sandboxed else mark)
-        spec.env |= {"TERM": "tmux-256color", "COLORTERM": "truecolor", **display.VARIABLES}
+        if providers.of(session).has_transcripts:
+            spec.overlay = display.with_overrides(spec.overlay, {} if session.sandboxed else mark)
+            spec.env |= display.VARIABLES
+        spec.env |= {"TERM": "tmux-256color", "COLORTERM": "truecolor"}
         spec.home = None if spec.ingress_url else str(self._home.path)
         folder.write_spec(spec)
         if early := self._early.pop(session.id, None):
@@ -142,6 +147,8 @@ class LocalHost:
         shutil.rmtree(self._folder(session).path, ignore_errors=True)
 
     def report(self, session: SessionRecord) -> StatusReport | None:
+        if not providers.of(session).has_transcripts:
+            return None
         if status_file := self._status_files.get(session.id):
             return status_file.read()
         processes = self._folder(session).processes()
@@ -173,9 +180,10 @@ class LocalHost:
         now_s = int(time.time())
         for name in changed:
             self._screen_cache.pop(name, None)
+        readers = {session.id: providers.of(session).read_screen for session in sessions}
         for name, text in (await self._tmux.capture(changed)).items():
             self._screen_cache[name] = _CachedScreen(
-                now_s, read_screen(redact(text.encode()).decode())
+                now_s, readers[name](redact(text.encode()).decode())
             )
             await asyncio.sleep(0)  # Let hooks be handled between screens.
         polls = {}
@@ -227,8 +235,8 @@ class LocalHost:
     async def press(self, session: SessionRecord, keys: Sequence[str]) -> None:
         await self._tmux.press(session.id, keys)
 
-    async def paste_image(self, session: SessionRecord, image: Path) -> None:
-        await self.paste(session, str(image))
+    async def share_image(self, session: SessionRecord, image: Path) -> str:
+        return str(image)
 
     async def show_hint(self, session: SessionRecord, *, shown: bool) -> None:
         argv = self._tmux.argv(
@@ -296,6 +304,7 @@ async def _shared_daemons(session: SessionRecord) -> set[int]:
     A sandboxed agent has its own daemon. So does an agent on a node, whose record has no config
     folder.
     """
-    if session.sandboxed or session.claude_config_dir is None:
+    has_daemon = providers.of(session).has_transcripts
+    if session.sandboxed or session.claude_config_dir is None or not has_daemon:
         return set()
     return await background_jobs.daemons_in_use(Path(session.claude_config_dir))

@@ -13,6 +13,8 @@ import psutil
 
 from shepherd.domain.body_limits import MAX_BODY_BYTES
 from shepherd.domain.errors import ToolFailed
+from shepherd.domain.launch import LaunchSpec
+from shepherd.domain.screen_text import plain_text
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import new_token
 from shepherd.domain.workspace_commands import (
@@ -30,10 +32,9 @@ from shepherd.domain.workspace_commands import (
 from shepherd.home import Home
 from shepherd.hosts import command_refusals
 from shepherd.hosts.listeners import Listeners, Owner, Streams
-from shepherd.providers.claude.screen import plain_text
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sidecar import wire
-from shepherd.sidecar.run_folder import KILL_AFTER_S, LaunchSpec, RunFolder
+from shepherd.sidecar.run_folder import KILL_AFTER_S, RunFolder
 from shepherd.system import process_marks, process_tree, processes
 from shepherd.system.clock import now_ms
 from shepherd.system.files import remove_tree

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from shepherd.domain.background import CommandProcess
+from shepherd.domain.launch import LaunchSpec
 from shepherd.domain.observations import Screen, StatusReport
 from shepherd.domain.responses import ExistingFile, SandboxProfile, ScreenText
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.workspace_commands import Command, CommandResult, Survey
 from shepherd.hosts.listeners import Streams
-from shepherd.sidecar.run_folder import LaunchSpec
+from shepherd.providers.protocol import Provider
 from shepherd.sidecar.wire import Record
 from shepherd.system.terminal import OutputBuffer
 
@@ -67,7 +68,7 @@ class Host(Protocol):
     @property
     def workspace_commands(self) -> WorkspaceCommands: ...
 
-    async def check(self, profile: SandboxProfile) -> None:
+    async def check(self, profile: SandboxProfile, provider: Provider) -> None:
         """Raise ToolFailed if no agent can start here, or Forbidden if none with this profile."""
 
     def claude_config_dir(self, session: SessionRecord) -> Path | None:
@@ -120,7 +121,8 @@ class Host(Protocol):
 
     async def press(self, session: SessionRecord, keys: Sequence[str]) -> None: ...
 
-    async def paste_image(self, session: SessionRecord, image: Path) -> None: ...
+    async def share_image(self, session: SessionRecord, image: Path) -> str:
+        """Return the path at which the agent can read an image."""
 
     async def show_hint(self, session: SessionRecord, *, shown: bool) -> None:
         """Show viewers how to detach, in the terminal's last line."""

@@ -9,20 +9,22 @@ import msgspec
 
 from shepherd.cluster import node_wire as wire
 from shepherd.domain.errors import ToolFailed
+from shepherd.domain.launch import LaunchSpec
 from shepherd.domain.names import slug
 from shepherd.domain.session import SessionRecord, Workspace
 from shepherd.domain.state import AgentState
 from shepherd.git import git, snapshots
 from shepherd.git.clone_settings import CloneSettings
 from shepherd.home import Home
-from shepherd.hosts.installed_claude import Installed
-from shepherd.hosts.launch_context import LaunchContext, prepare_launch
 from shepherd.hosts.local import LocalHost
 from shepherd.node.cache import Cache
+from shepherd.providers import registry as providers
 from shepherd.providers.claude import files, private_config, transcript_files
+from shepherd.providers.programs import Installed
+from shepherd.providers.protocol import LaunchContext
 from shepherd.sandbox.options import SandboxOptions
 from shepherd.sandbox.profiles import Sandboxes
-from shepherd.sidecar.run_folder import LaunchSpec, RunFolder
+from shepherd.sidecar.run_folder import RunFolder
 from shepherd.system.files import remove_tree, write_private
 from shepherd.workspaces.clones import Clones
 
@@ -129,7 +131,7 @@ class Agent:
 
     async def survey(self, claude: Installed, order: wire.Survey) -> LaunchContext:
         self._use(self._env | order.env)
-        await self.host.check(self.session.sandbox_profile)
+        await self.host.check(self.session.sandbox_profile, provider := providers.of(self.session))
         if self.session.sandboxed:
             await self._sandboxes.check_claude(Path(claude.path))
         else:
@@ -137,8 +139,7 @@ class Agent:
             trusted = self.workspace.path if order.trusted else None
             answers = private_config.first_run_answers(trusted, key)
             write_private(self.folder / "user/.claude.json", answers.encode())
-        workspace, sandboxed = self.workspace, self.session.sandboxed
-        return prepare_launch(claude, self._env, workspace, self.run_folder, sandboxed=sandboxed)
+        return provider.survey(claude, self._env, self.session, self.run_folder.path)
 
     async def start(self, order: wire.Start, ingress_url: str) -> None:
         spec = msgspec.convert(order.spec, LaunchSpec)

@@ -8,13 +8,14 @@ from pathlib import Path
 
 from shepherd.cluster import node_wire as wire
 from shepherd.domain.errors import ShepherdError, WrongState
-from shepherd.hosts.installed_claude import ClaudeFinder
 from shepherd.hosts.protocol import Viewer
 from shepherd.node import folders
 from shepherd.node.agent import Agent
 from shepherd.node.cache import Cache
 from shepherd.node.tunnels import Tunnels
 from shepherd.node.uplink import Uplink
+from shepherd.providers.claude.command import PROGRAM
+from shepherd.providers.programs import ProgramFinder
 from shepherd.system.terminal import ViewerFellBehind
 
 Send = Callable[[wire.News], Awaitable[None]]
@@ -28,7 +29,7 @@ class Orders:
     def __init__(self, env: Mapping[str, str], uplink: Uplink, *, only_fetches: bool) -> None:
         self._session_and_run = env[wire.SESSION_VARIABLE], int(env[wire.RUN_VARIABLE])
         self._home, self._env = folders.NodeHome(env), folders.node_environment(env)
-        self._claude = ClaudeFinder(env.get("SHEPHERD_CLAUDE") or "claude", self._env)
+        self._claude = ProgramFinder(PROGRAM, env.get("SHEPHERD_CLAUDE") or "claude", self._env)
         self._uplink, self._only_fetches = uplink, only_fetches
         self._folder: Path | None = None
         self._cache: Cache | None = None

@@ -7,9 +7,9 @@ from shepherd.domain.errors import ToolFailed
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
 from shepherd.hosts.environments import Environments
-from shepherd.hosts.installed_claude import ClaudeFinder
 from shepherd.providers.claude import reviewer
 from shepherd.providers.claude.model_route import ModelRoute
+from shepherd.providers.programs import ProgramFinder
 from shepherd.review.finding_paths import with_repo_path
 from shepherd.sessions.work.scratch import Scratch
 from shepherd.sessions.work.snapshots import repo_of
@@ -22,7 +22,7 @@ _MAX_CONCURRENT = 3
 
 @dataclass(eq=False)
 class Reviewer:
-    _claude: ClaudeFinder
+    _claude: ProgramFinder
     _environments: Environments
     _scratch: Scratch
     _repos: Repos

@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -16,20 +16,23 @@ import psutil
 
 from shepherd.domain.allowlist import endpoint
 from shepherd.domain.errors import Forbidden
+from shepherd.domain.launch import LaunchSpec, SandboxSpec
 from shepherd.domain.responses import SandboxProfile
 from shepherd.domain.session import SessionRecord, Workspace
 from shepherd.domain.text import one_line
 from shepherd.git import git, snapshots
 from shepherd.home import Home
-from shepherd.providers.claude import files, model_access, private_config
+from shepherd.providers import registry as providers
+from shepherd.providers.claude import model_access
 from shepherd.providers.claude.model_route import ModelRoute
+from shepherd.providers.protocol import ModelAccess, Provider
 from shepherd.sandbox import network, wrappers
 from shepherd.sandbox.bubblewrap import Bubblewrap
 from shepherd.sandbox.mounts import TOOLCHAINS, Mounts
 from shepherd.sandbox.options import SandboxOptions
 from shepherd.sandbox.resource_caps import Cap, ResourceCaps
 from shepherd.sidecar.children import BOOTSTRAP
-from shepherd.sidecar.run_folder import LaunchSpec, RunFolder, SandboxSpec
+from shepherd.sidecar.run_folder import RunFolder
 from shepherd.system import processes, proxies, trust_store
 from shepherd.system.networks import Network
 from shepherd.system.variables import TOOLCHAIN_PATHS
@@ -43,6 +46,7 @@ _PATH_VARIABLES = (
 )  # fmt: skip
 _PLAIN_VARIABLE = re.compile(r"PATH|LANG|LANGUAGE|LC_[A-Z]+|TZ|USER|LOGNAME|PYENV_VERSION")
 _FIRST_UNPRIVILEGED_PORT = 1_024
+_MIN_KEY_CHARS = 16  # A shorter header is no key, and could be part of any variable.
 _COMMAND_CACHE_TTL_S = 30  # Mounts are cached, because finding them can take as long as a snapshot.
 
 
@@ -100,7 +104,7 @@ class Sandboxes:
 
     def for_nodes(self) -> SandboxOptions:
         """Return the options, with the value of each added variable filled in."""
-        variables = self._added_variables(ModelRoute(self._env))
+        variables = self._added_variables()
         added = [f"{name}={value}" for name, value in variables.items()]
         return msgspec.structs.replace(self._settings, sandbox_env=added)
 
@@ -108,23 +112,22 @@ class Sandboxes:
         if profile == "standard" and self._escape_risk:
             raise Forbidden(f"{self._escape_risk}, or choose `autonomous`.")
 
-    async def check(self, profile: SandboxProfile) -> None:
+    async def check(self, profile: SandboxProfile, provider: Provider) -> None:
         """Raise Forbidden unless this machine can enforce the whole profile."""
         if profile == "trusted":
             return
         self.check_escape_risk(profile)
         await self._bubblewrap.check()
-        route = ModelRoute(self._env)
-        self.check_model_route(route)
-        model_access.from_environment(route.env)
-        if self._claude and (found := shutil.which(Path(self._claude).expanduser())):
+        self.model_access(provider)
+        is_default = provider.name == providers.DEFAULT
+        if is_default and self._claude and (found := shutil.which(Path(self._claude).expanduser())):
             await self.check_claude(Path(found).absolute())
 
     async def check_claude(self, program: Path) -> None:
         """Raise Forbidden if `claude` is a wrapper script that would not work in a sandbox."""
         if not wrappers.script_text(program):
             return
-        chain, added = wrappers.chain(program), self._added_variables(ModelRoute(self._env))
+        chain, added = wrappers.chain(program), self._added_variables()
         wrappers.check_variables(chain, added)
         identity = [(path.resolve(), path.stat().st_mtime_ns) for path in chain]
         if identity == self._working_wrapper:
@@ -145,14 +148,17 @@ class Sandboxes:
             )
         self._working_wrapper = identity
 
-    def check_model_route(self, route: ModelRoute) -> None:
-        """Raise Forbidden unless a sandboxed agent can use this route without seeing its key."""
-        added = self._added_variables(route)
-        route.check_for_sandbox(added)
-        network.check(route.env, added)
+    def model_access(self, provider: Provider) -> ModelAccess:
+        """Raise Forbidden unless a sandboxed agent can reach its model without seeing the key."""
+        added = self._added_variables()
+        model = provider.sandbox.model_access(self._env, added)
+        network.check(provider.sandbox.variables(self._env), added)
+        keys = (value.removeprefix("Bearer ") for value in model.headers.values())
+        _refuse_secrets(added, [key for key in keys if len(key) >= _MIN_KEY_CHARS])
+        return model
 
     def config_dir(self, session: SessionRecord) -> Path:
-        return self._folder(session) / "claude"
+        return self._folder(session) / session.agent_provider
 
     def allowed_hosts(self, session: SessionRecord) -> list[str]:
         return [*self._settings.sandbox_extra_hosts, *session.allowed_hosts]
@@ -174,14 +180,11 @@ class Sandboxes:
         run = RunFolder(self._home.runs / session.id)
         for folder in (private_home, config, run.images):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        user_config, route = files.config_dir(self._env), ModelRoute(self._env)
-        self.check_model_route(route)
-        model = model_access.from_environment(route.env)
-        shared = {config / name: user_config / name for name in private_config.SHARED}
-        shared |= {private_home / name: self._user_home / name for name in TOOLCHAINS}
-        shared = {link: target for link, target in shared.items() if target.exists()}
-        shared[private_home / ".claude"] = config
-
+        provider = providers.of(session)
+        model, env = self.model_access(provider), provider.sandbox.variables(self._env)
+        private = provider.sandbox.private_config(self._env, session, private_home, config)
+        toolchains = {private_home / name: self._user_home / name for name in TOOLCHAINS}
+        links = {link: target for link, target in toolchains.items() if target.exists()}
         mounts, identity = await asyncio.gather(self._mounts(workspace), _git_identity(workspace))
         for program in wrappers.chain(Path(spec.executable)):
             mounts.add_program(program)
@@ -189,37 +192,34 @@ class Sandboxes:
             mounts.writable(path)
         for path in (run.images, run.relay, BOOTSTRAP):
             mounts.read_only(path)
-        for name in private_config.SHARED:  # Dotfile managers link each skill from elsewhere.
-            for path in (user_config / name, *(user_config / name).glob("*")):
-                mounts.found(path)
+        for path in private.shared:
+            mounts.found(path)
         cap_name = f"{session.id}-{command or session.run}"
         cap = await self.caps.make(cap_name) if self.caps else Cap([], {}, [])
         entering = self._bubblewrap.command(
             mounts, Path(workspace.path), network=not autonomous, cgroups=cap.cgroups, joins=joins
         )
-        settings = private_config.settings(user_config, unattended=autonomous)
         allowed = self.allowed_hosts(session) if autonomous else None
-        added = self._added_variables(route)
-        via = proxies.for_url(route.env, model.url, proxies.FOR_CLAUDE)
-        spec.env = self._variables(private_home) | private_config.variables(route.env, config)
+        added = self._added_variables()
+        via = proxies.for_url(env, model.url, proxies.FOR_CLAUDE)
+        spec.env = self._variables(private_home) | private.variables
         spec.env |= network.without_proxies(added)
         spec.sandbox = SandboxSpec(
             command=[*cap.prefix, *entering],
             command_env=cap.env,
             cgroups=list(map(str, cap.cgroups)),
             max_processes=self._settings.sandbox_max_processes,
-            files={} if command else {str(config / "settings.json"): settings},
-            seeds={
-                str(config / ".claude.json"): private_config.first_run_answers(workspace.path),
-                str(private_home / ".gitconfig"): identity,
-            },
-            links={str(link): str(target) for link, target in shared.items()},
+            files={} if command else _by_name(private.files),
+            seeds=_by_name(private.seeds | {private_home / ".gitconfig": identity}),
+            links=_by_name(links | private.links),
+            model_routes=model.routes,
+            model_url_variable=model.url_variable,
             model_url=model.url,
             model_key_variable=model.variable,
             model_headers=model.headers,
             model_via_proxy=via.url if via else None,
-            model_ca_files=trust_store.paths(route.env),
-            proxy_variables=network.proxy_variables(route.env, added),
+            model_ca_files=trust_store.paths(env),
+            proxy_variables=network.proxy_variables(env, added),
             allowed_hosts=allowed,
             forwarded_ports=_loopback_ports(allowed or []),
         )
@@ -296,20 +296,29 @@ class Sandboxes:
         paths = self._path_variables(self._env_with_settings())
         return plain | paths | {"HOME": str(home), "SHELL": "/bin/bash"}
 
-    def _added_variables(self, route: ModelRoute) -> dict[str, str]:
+    def _added_variables(self) -> dict[str, str]:
         added = {}
         for entry in self._settings.sandbox_env:
             name, has_value, value = entry.partition("=")
             if has_value or name in self._env:
                 added[name] = value if has_value else self._env[name]
-        keys = [env.get(n) for env in (self._env, route.env) for n in model_access.KEY_VARIABLES]
-        for name, value in added.items():
-            if any(secret and secret in value for secret in (*keys, self._operator_token)):
-                raise Forbidden(
-                    f"{name} holds the model key or the operator token, which stay outside every "
-                    "sandbox. Take it out of SHEPHERD_SANDBOX_ENV."
-                )
+        envs = (self._env, self._env_with_settings())
+        keys = [env.get(name) for env in envs for name in model_access.KEY_VARIABLES]
+        _refuse_secrets(added, [*keys, self._operator_token])
         return added
+
+
+def _by_name(by_path: Mapping[Path, str | Path]) -> dict[str, str]:
+    return {str(path): str(value) for path, value in by_path.items()}
+
+
+def _refuse_secrets(added: Mapping[str, str], secrets: Sequence[str | None]) -> None:
+    for name, value in added.items():
+        if any(secret and secret in value for secret in secrets):
+            raise Forbidden(
+                f"{name} holds the model key or the operator token, which stay outside every "
+                "sandbox. Take it out of SHEPHERD_SANDBOX_ENV."
+            )
 
 
 async def _git_identity(workspace: Workspace) -> str:

@@ -116,7 +116,7 @@ class AuthMiddleware:
             self._authorise(headers, is_open=False)  # The device may have been signed out by now.
         if route == "hooks POST":
             ingest = self._services.ingest
-            ingest.take(session, ingest.read(body, now_ms()), may_refuse=True)
+            ingest.take(session, ingest.read(session, body, now_ms()), may_refuse=True)
             del body
             await self._services.db.committed()
             await _respond(scope, send, 202, _STORED)

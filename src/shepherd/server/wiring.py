@@ -24,6 +24,7 @@ from shepherd.forges.pull_requests import PullRequests
 from shepherd.forges.registry import Forges
 from shepherd.forges.sync import PullRequestSync
 from shepherd.home import Address, Home
+from shepherd.hosts.agent_programs import AgentPrograms
 from shepherd.hosts.environments import Environments
 from shepherd.hosts.local import LocalHost
 from shepherd.hosts.registry import HostRegistry
@@ -41,6 +42,7 @@ from shepherd.merge_queue.worker import MergeWorker
 from shepherd.notifications.notifier import Notifications
 from shepherd.plans.build_queues import BuildQueues
 from shepherd.previews.manager import Previews
+from shepherd.providers import registry as providers
 from shepherd.repo_setup.proposals import Proposals
 from shepherd.repo_setup.trials import Trials
 from shepherd.review.collisions import Collisions
@@ -52,9 +54,9 @@ from shepherd.sandbox.profiles import Sandboxes
 from shepherd.server.health import Health
 from shepherd.server.session_checks import start_session_checks
 from shepherd.sessions.archive import Archive
+from shepherd.sessions.input.agents import Agents
 from shepherd.sessions.input.images import Images
 from shepherd.sessions.input.interrupts import Interrupts
-from shepherd.sessions.input.leftover_prompts import LeftoverPrompts
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.input.send_backs import SendBacks
 from shepherd.sessions.input.token_guard import TokenGuard
@@ -137,24 +139,24 @@ class Services:
         network = Network(db, events, links, registry, sandboxes, questions)
         self.ingest = ingest = Ingest(events, links, registry, network, operator_token)
         spools = SpoolReader(db, background, registry, ingest, hosts)
+        self.programs = programs = AgentPrograms(settings.agent_commands, env)
         launcher = Launcher(
-            home, db, links, registry, spools, hosts, settings, environments, bool(operator_token)
-        )
+            home, db, links, registry, spools, hosts, settings, environments, programs,
+            bool(operator_token),
+        )  # fmt: skip
         self._poller = poller = Poller(
             events, background, links, registry, launcher, hosts, settings.stall_after_s
         )
-        leftovers = LeftoverPrompts(db, registry, poller, hosts)
-        self.outbox = outbox = Outbox(
-            db, events, background, registry, poller, hosts, leftovers, tokens
-        )
+        agents = Agents(db, events, links, registry, poller, hosts)
+        self.outbox = outbox = Outbox(db, events, background, registry, agents, tokens)
         send_backs = SendBacks(events, registry, outbox)
         self.images = Images(home)
-        self.interrupts = Interrupts(events, background, registry, poller, hosts, leftovers)
+        self.interrupts = Interrupts(background, registry, agents)
         self.background_commands = BackgroundCommands(
             background, registry, hosts, outbox, settings.background_quiet_after_s
         )
         self.requests = Requests(
-            db, events, links, registry, poller, hosts, outbox, questions, tokens
+            db, events, links, registry, poller, agents, outbox, questions, tokens
         )
         self.overwrites = Overwrites(db, hosts, operator_token)
         self._scratch = scratch = Scratch(home, workspaces, sandboxes, environments, network)
@@ -212,7 +214,12 @@ class Services:
         self.diffs = Diffs(db, registry, work, outbox)
         self.collisions = Collisions(events, background, registry, outbox, merge_advice)
         reviewer = Reviewer(
-            launcher.claude, environments, scratch, repos, usage, settings.review_timeout_s
+            programs.finder(providers.named("claude")),
+            environments,
+            scratch,
+            repos,
+            usage,
+            settings.review_timeout_s,
         )
         self.reviews = Reviews(
             db, events, background, registry, work, self.diffs, reviewer, send_backs, questions

@@ -1,34 +1,37 @@
 """An agent's conversation as readable text."""
 
 import asyncio
-import os
 from itertools import takewhile
-from pathlib import Path
-from typing import BinaryIO
 
 from shepherd.domain import responses
 from shepherd.domain.errors import NotFound
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
+from shepherd.providers import registry as providers
 from shepherd.providers.claude import call_results, conversation, files
-
-
-def config_folder(session: SessionRecord) -> files.Folder:
-    """Return the folder of the agent's transcripts. If it is unknown, assume the server's."""
-    path = Path(session.claude_config_dir or files.config_dir(os.environ))
-    return files.Folder(path, session.sandboxed)
-
-
-def open_transcript(session: SessionRecord) -> BinaryIO:
-    return files.open_transcript(config_folder(session), session.state.claude_session_id)
+from shepherd.sessions import timeline_conversations
+from shepherd.store.database import Database
 
 
 async def read(
-    session: SessionRecord, before: int | None, after: int | None, wanted: str | None = None
+    db: Database,
+    session: SessionRecord,
+    before: int | None,
+    after: int | None,
+    wanted: str | None = None,
 ) -> responses.Conversation:
     """Read a page of the current conversation, or of the earlier one that is ``wanted``."""
     claude_session_id = _conversation_id(session, wanted)
-    config = config_folder(session)
+    earlier = list(takewhile(lambda key: key != claude_session_id, session.conversations))
+    if not providers.of(session).has_transcripts:
+        page = await db.reader.run(
+            lambda reads: timeline_conversations.read_page(
+                reads, session.id, claude_session_id, before, after
+            )
+        )
+        page["previousId"] = earlier[-1] if earlier and page["start"] == 0 else None
+        return page
+    config = files.config_of(session)
 
     def read_page() -> tuple[conversation.Page, list[call_results.Result]]:
         with files.open_transcript(config, claude_session_id) as file:
@@ -39,7 +42,6 @@ async def read(
             return page, call_results.results_between(file, page.start, page.end)
 
     (start, end, items), results = await asyncio.to_thread(read_page)
-    earlier = list(takewhile(lambda key: key != claude_session_id, session.conversations))
     previous_id = None
     if start == 0 and earlier:
         previous_id = await asyncio.to_thread(_last_with_transcript, config, earlier)
@@ -51,6 +53,7 @@ async def read(
         if error:
             outcomes[call_id]["error"] = redact(error.encode()).decode()
     return {
+        "conversationId": claude_session_id,
         "claudeSessionId": claude_session_id,
         "previousId": previous_id,
         "start": start,
@@ -66,7 +69,7 @@ async def read_image(
     claude_session_id = _conversation_id(session, wanted)
 
     def find() -> conversation.Image | None:
-        with files.open_transcript(config_folder(session), claude_session_id) as file:
+        with files.open_transcript(files.config_of(session), claude_session_id) as file:
             return conversation.image_at(file, image_id)
 
     if image := await asyncio.to_thread(find):

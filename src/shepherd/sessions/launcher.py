@@ -1,40 +1,32 @@
 """Starts an agent in its workspace, and cleans up after it has ended."""
 
-import json
-import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from shepherd.domain import observations as seen
 from shepherd.domain.errors import OutOfReach, ShepherdError, WrongState
+from shepherd.domain.launch import LaunchSpec
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import one_line
 from shepherd.domain.tokens import new_token, token_hash
 from shepherd.home import Home
 from shepherd.hosts import background_jobs
+from shepherd.hosts.agent_programs import AgentPrograms
 from shepherd.hosts.environments import Environments
-from shepherd.hosts.installed_claude import ClaudeFinder
-from shepherd.hosts.launch_context import LaunchContext, prepare_launch
 from shepherd.hosts.registry import HostRegistry
-from shepherd.providers.claude import command, files, limits, transcript_files, worktrees
+from shepherd.providers import registry as providers
+from shepherd.providers.claude import files, transcript_files
 from shepherd.providers.claude.model_route import LOCAL_SETTINGS, ModelRoute
-from shepherd.providers.claude.overlay import (
-    HTTP_HOOKS_SINCE,
-    build_overlay,
-    fail_closed,
-    mcp_config,
-)
+from shepherd.providers.programs import Installed
+from shepherd.providers.protocol import LaunchContext
 from shepherd.sessions import ports, takeover
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.links import Links
 from shepherd.sessions.status.spools import SpoolReader
 from shepherd.settings import Settings
-from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, RunFolder
 from shepherd.store.database import Database
 from shepherd.system.clock import now_ms
-
-_MODE_OF_PROFILE = {"standard": "default", "autonomous": "bypassPermissions"}
 
 
 class RemoteRunner(Protocol):
@@ -68,23 +60,29 @@ class Launcher:
     _hosts: HostRegistry
     _settings: Settings
     _environments: Environments
+    programs: AgentPrograms
     _auth: bool
 
     def __post_init__(self) -> None:
         self._remote_runners: dict[str, RemoteRunner] = {}
-        self.claude = ClaudeFinder(self._settings.claude, self._environments.own)
+        self.claude = self.programs.finder(providers.named("claude"))
 
     def register(self, host: str, runner: RemoteRunner) -> None:
         self._remote_runners[host] = runner
 
     async def check(self, session: SessionRecord) -> None:
         """Raise unless the session's agent could start now, with its whole profile."""
-        await self._hosts.of(session).check(session.sandbox_profile)
-        if workspace := session.workspace:
+        await self._hosts.of(session).check(session.sandbox_profile, providers.of(session))
+        if (workspace := session.workspace) and providers.of(session).has_transcripts:
             for folder in {"", workspace.subfolder}:
                 self._check_model_route(session, Path(workspace.repo_path, folder))
         if not session.is_remote:
-            await self.claude.find(self._environments.of(session))
+            await self.find(session)
+
+    async def find(self, session: SessionRecord) -> Installed:
+        return await self.programs.finder(providers.of(session)).find(
+            self._environments.of(session)
+        )
 
     async def launch(self, session: SessionRecord) -> None:
         """On a cluster this only asks for a node, and `start` follows when there is one."""
@@ -96,10 +94,8 @@ class Launcher:
         workspace, env = session.own_workspace, self._environments.of(session)
         if not (folder := Path(workspace.path)).is_dir():
             raise WrongState(f"The workspace {folder} is gone. Archive and restore the session.")
-        claude, run = await self.claude.find(env), RunFolder(self._home.runs / session.id)
-        context = prepare_launch(
-            claude, env, workspace, run, sandboxed=session.sandboxed, with_main_checkout=True
-        )
+        program, run_folder = await self.find(session), self._home.runs / session.id
+        context = providers.of(session).survey(program, env, session, run_folder)
         project = transcript_files.project_name((folder / workspace.subfolder).resolve())
         transcripts = self.config_dir(session) / "projects" / project
         await takeover.copy_conversation(session, workspace.path, transcripts)
@@ -112,95 +108,45 @@ class Launcher:
 
     async def start(self, session: SessionRecord, context: LaunchContext) -> None:
         """Start the agent, resuming the session's conversation if there is one."""
-        registry, state, claude = self._registry, session.state, context.claude
-        env, config = self._environments.of(session), self.config_dir(session)
-        hooks_off_because = self._why_no_hooks(context)
-        if session.build_queue_enabled and hooks_off_because:
+        registry, provider = self._registry, providers.of(session)
+        if context.provider != provider.name:
             raise WrongState(
-                f"Approval cannot bind without hooks, and {hooks_off_because}. "
-                "Turn them on, or start a session with no build queue."
+                f"The Shepherd on {session.node} is too old to run {provider.program.title}. "
+                "Upgrade it there, and resume the session."
             )
-        if session.build_queue_enabled and not context.probes_hooks:
-            raise WrongState(
-                f"The Shepherd on {session.node} is too old to show that hooks arrive, which a "
-                "build queue needs. Upgrade it there, or start a session with no build queue."
-            )
-        if session.build_queue_enabled and context.no_mcp_because:
-            raise WrongState(
-                f"A build queue needs Shepherd's MCP server, but {context.no_mcp_because}. "
-                "Have that changed, or start a session with no build queue."
-            )
-        last = session.conversation_to_resume
-        with files.open_transcript(files.Folder(config, session.sandboxed), last) as transcript:
-            resume = was_prompted = any(files.prompts_after(transcript, 0))
-            if last == session.id:  # The prompts that were copied are not this session's.
-                was_prompted = any(files.prompts_after(transcript, session.copied_bytes))
-        conversation = str(last if resume else uuid.uuid4())
-        prompt = "" if was_prompted or state.prompted else session.prompt
-        args, stdin = command.invocation(
-            claude_session_id=conversation,
-            resume=resume,
-            prompt=prompt,
-            model=session.model,
-            effort=session.effort,
-            build_queue=session.build_queue_enabled,
-            agent_args=session.agent_args,
-            permission_mode=session.permission_mode
-            or _MODE_OF_PROFILE.get(session.sandbox_profile),
-        )
-        token, link_key = new_token(), new_token()
-        overlay = build_overlay(
-            base_url=SIDECAR_URL,
-            session_id=session.id,
-            token=token if self._auth else None,
-            version=claude.version,
-            relay=context.relay,
-        )
-        overlay = worktrees.with_guard(overlay)
-        if (own := context.status_line) is not None:
-            overlay["statusLine"] = limits.status_line(
-                SIDECAR_URL, session.id, own, context.relay, signed=self._auth
-            )
-        probe_overlay = None
-        if session.build_queue_enabled:
-            probe_overlay, overlay = json.dumps(overlay), fail_closed(overlay, claude.version)
-        mcp_servers = mcp_config(SIDECAR_URL, session.id, signed=self._auth)
-        if not session.is_remote:
-            session.begin_run()
-        session.token_hash, session.claude_config_dir = token_hash(token), str(config)
-        session.link_key_hash = token_hash(link_key)
-        session.hooks_off_because = hooks_off_because
-        lost = (state.prompted or last == session.id) and not resume
-        if lost:
-            session.note = "Claude Code no longer has the conversation, so this is a new one."
-        launched = seen.Launched(
-            at=now_ms(),
-            claude_session_id=conversation,
-            with_prompt=bool(prompt.strip()),
-            withholds_plans=session.review_plans,
-        )
-        registry.observe(session, launched)
-        await self._db.committed()
+        session.claude_config_dir = str(self.config_dir(session))
         spec = LaunchSpec(
             session_id=session.id,
             run=session.run,
-            token=token,
-            link_key=link_key,
-            mcp_config=mcp_servers if session.build_queue_enabled else None,
-            steps_approved=session.queue.approved,
-            executable=claude.path,
-            args=args,
-            overlay=None if session.hooks_off_because else json.dumps(overlay),
-            overlay_env=context.overlay_env,
-            probe_overlay=probe_overlay,
+            token=new_token(),
+            link_key=(link_key := new_token()),
+            provider=provider.name,
+            executable=context.program.path,
+            args=[],
+            overlay=None,
             hooks_need_token=self._auth,
-            env=env,
+            steps_approved=session.queue.approved,
+            env=self._environments.of(session),
             variables=self._reserve_ports(session),
             cwd=context.cwd,
             subfolder=session.own_workspace.subfolder,
-            stdin=stdin,
             setup=session.setup,
         )
+        launch = provider.launch(session, context, spec, hooks=self._settings.hooks_ingest)
+        if not session.is_remote:
+            session.begin_run()
+        spec.run = session.run
+        session.token_hash, session.link_key_hash = token_hash(spec.token), token_hash(link_key)
+        session.hooks_off_because, session.note = launch.polled_because, launch.note or session.note
+        launched = seen.Launched(
+            at=now_ms(),
+            claude_session_id=launch.conversation_id,
+            with_prompt=launch.with_prompt,
+            withholds_plans=session.review_plans,
+            has_channel=launch.has_channel,
+        )
+        registry.observe(session, launched)
+        await self._db.committed()
         try:
             await self._hosts.of(session).start(session, spec)
         except OutOfReach:  # The agent may have started. Its job reports that on reconnecting.
@@ -221,7 +167,7 @@ class Launcher:
             await self._hosts.of(session).stop(session)
         await self._spools.read_all(session)
         self._links.drop(session.id)
-        if session.workspace and not session.is_remote and not session.sandboxed:
+        if session.workspace and not session.has_clone and providers.of(session).has_transcripts:
             job_id, env = report.job_id if report else None, self._environments.of(session)
             await background_jobs.stop(self.claude, env, job_id, session.state.claude_session_id)
         if runner := self._remote_runners.get(session.host):
@@ -263,12 +209,3 @@ class Launcher:
             ModelRoute(env).check_repo(repo, "A sandboxed agent")
         elif session.is_remote:  # The committed settings apply on the node too.
             ModelRoute(env).check_repo(repo, "An agent on a node", (LOCAL_SETTINGS,))
-
-    def _why_no_hooks(self, context: LaunchContext) -> str | None:
-        if not self._settings.hooks_ingest:
-            return "SHEPHERD_HOOKS_INGEST is 0"
-        if context.claude.version < HTTP_HOOKS_SINCE:
-            return "this Claude Code is too old for HTTP hooks (run `claude update`)"
-        if path := context.hooks_disabled_by:
-            return f"{path} turns hooks off (disableAllHooks)"
-        return None

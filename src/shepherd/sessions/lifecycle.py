@@ -20,9 +20,12 @@ from shepherd.domain.tokens import token_hash
 from shepherd.git import copied_changes, git
 from shepherd.hosts.environments import Environments
 from shepherd.hosts.registry import HostRegistry
-from shepherd.providers.claude import agent_args
-from shepherd.providers.claude.command import TESTED_VERSION, parse_version
+from shepherd.providers import features
+from shepherd.providers import registry as providers
+from shepherd.providers.claude.command import TESTED_VERSION
 from shepherd.providers.claude.overlay import build_overlay
+from shepherd.providers.programs import parse_version
+from shepherd.providers.protocol import Provider
 from shepherd.sessions import idempotency, takeover
 from shepherd.sessions.input.token_guard import TokenGuard
 from shepherd.sessions.launcher import Launcher
@@ -73,6 +76,23 @@ async def _starting_point(
     if existing and changes and start != existing.commit:
         changes = await copied_changes.moved_onto(base.repo, changes, start)
     return start, forked_at, changes
+
+
+def _check_features(
+    provider: Provider, new: NewSession, config: RepoConfig, *, sandboxed: bool
+) -> None:
+    wanted: dict[responses.Feature, object] = {
+        "sandbox": sandboxed,
+        "nodes": new.host not in (None, "local"),
+        "buildQueue": config.build_queue_enabled,
+        "planReview": config.review_plans,
+        "usage": new.budget_usd,
+        "takeover": new.conversation_id,
+    }
+    for feature in (feature for feature, is_wanted in wanted.items() if is_wanted):
+        features.require(provider, feature)
+    features.check_choices(provider, config.permission_mode, config.effort)
+    provider.check_arguments(new.agent_args or (), build_queue=bool(config.build_queue_enabled))
 
 
 @dataclass(eq=False)
@@ -185,13 +205,17 @@ class Sessions:
             if choice.yes:
                 self._repos.consent(session.workspace.repo_path, session.asks)
                 await self._grant(session, session.asks)
+            else:
+                repo_config.decline(session, session.asks)
             session.asks = None
             registry.observe(session, seen.Answered(at=now_ms(), request_id=request_id))
             await self._launcher.launch(session)
             registry.announce(session)
 
     async def _grant(self, session: SessionRecord, asks: RepoAsks) -> None:
-        await self._hosts.of(session).check(asks.sandbox_profile or session.sandbox_profile)
+        await self._hosts.of(session).check(
+            asks.sandbox_profile or session.sandbox_profile, providers.of(session)
+        )
         leaves_sandbox = session.sandboxed and asks.sandbox_profile == "trusted"
         if leaves_sandbox:  # No agent has been in the clone yet, so a worktree can replace it.
             await self._workspaces.discard(session)
@@ -267,6 +291,7 @@ class Sessions:
         files = existing and (existing.changes or existing.commit)
         base = await self._repos.base(new.repo_path, new.base_branch, files or None)
         choices = new.model_dump(include=set(SessionOptions.model_fields))
+        choices["agent"] = new.agent_provider
         config, asks = await self._repos.policy(base, RepoConfig(**choices))
         agreed = self._consented(base, asks)
         profile = (agreed and agreed.sandbox_profile) or config.sandbox_profile or "trusted"
@@ -275,7 +300,8 @@ class Sessions:
             profile = max(profile, least, key=repo_config.LOOSEST_FIRST.index)
             choices["sandbox_profile"] = profile
             config, asks = await self._repos.policy(base, RepoConfig(**choices))
-        agent_args.check(new.agent_args or (), build_queue=bool(config.build_queue_enabled))
+        provider = providers.named(config.agent or providers.DEFAULT)
+        _check_features(provider, new, config, sandboxed=profile != "trusted")
         if new.allowed_hosts and profile != "autonomous":
             raise BadInput(
                 f"A `{profile}` agent reaches every host. Choose the profile `autonomous`."
@@ -288,7 +314,7 @@ class Sessions:
                 "`shepherd repo-config test=…`; `test=true` lands without testing."
             )
         try:
-            await host.check(profile)
+            await host.check(profile, provider)
         except Forbidden as refusal:
             if not least:
                 raise
@@ -298,7 +324,7 @@ class Sessions:
             ) from None
         if not host.is_remote:
             env = self._environments.of_key(environment if profile == "trusted" else None)
-            await self._launcher.claude.find(env)
+            await self._launcher.programs.finder(provider).find(env)
         return base, repo_config.Policy(config, asks)
 
     def _consented(self, base: Base, asks: RepoAsks | None) -> RepoAsks | None:

@@ -10,12 +10,13 @@ import msgspec
 
 from shepherd.domain import events, responses
 from shepherd.domain import state as states
+from shepherd.domain.answers import Answer
 from shepherd.domain.errors import SessionNotFound, WrongState
 from shepherd.domain.frames import ClosedRequest, StatusChange, StatusDetails
 from shepherd.domain.observations import Observation, Polled
 from shepherd.domain.reducer import advance
 from shepherd.domain.session import SessionRecord, roster
-from shepherd.providers.claude.decisions import plain_allow
+from shepherd.providers import registry as providers
 from shepherd.sessions.quarantine import Quarantine
 from shepherd.sessions.status.links import Links
 from shepherd.store import facts, requests, sessions, timeline
@@ -176,7 +177,8 @@ class SessionRegistry:
             case states.ReleaseHold(hold):
                 self._links.respond(session.id, hold, None)
             case states.AllowHold(hold):
-                self._links.respond(session.id, hold, plain_allow())
+                yes = providers.of(session).response_to(None, {}, Answer(decision="allow"))
+                self._links.respond(session.id, hold, yes)
 
     def _publish_pending(self) -> None:
         while self._unpublished:
@@ -274,6 +276,7 @@ def _details(state: states.AgentState, note: str | None) -> StatusDetails:
         "statusSource": state.source,
         "statusNote": note,
         "activity": state.activity,
+        "conversationId": state.claude_session_id,
         "claudeSessionId": state.claude_session_id,
         "openRequests": len(state.visible_requests),
         "liveSubagents": len(state.live_subagents),

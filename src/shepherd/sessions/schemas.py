@@ -17,6 +17,7 @@ _FIELD_OF_FLAG = {
     **dict.fromkeys(("allowhost", "allowhosts"), "allowedHosts"),
     **dict.fromkeys(("continue", "conversation"), "conversationId"),
     "buildqueue": "buildQueueEnabled",
+    **dict.fromkeys(("agent", "provider"), "agentProvider"),
     "agentarg": "agentArgs",
     "budget": "budgetUsd",
     "base": "baseBranch",
@@ -35,6 +36,7 @@ class NewSession(SessionOptions):
     external: bool = False
     name: Text | None = None
     base_branch: Line | None = None
+    agent_provider: Line | None = None
     with_changes: bool | None = None
     from_branch: Line | None = None
     from_pr: Annotated[int, Field(strict=True, ge=1)] | Line | None = None

@@ -24,6 +24,10 @@ class Admission:
         self._spool.check_room(0)
         self._web_rate_limiter.spend(time.monotonic())
 
+    def count_event(self, size_bytes: int) -> None:
+        self._spool.check_room(size_bytes)
+        self._rate_limiter.spend(time.monotonic(), size_bytes)
+
     @asynccontextmanager
     async def body(self, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
         """Read a body. It counts against the agent's memory limit until the block ends."""
@@ -37,8 +41,7 @@ class Admission:
                     raise TooLarge(body_limits.TOO_LARGE)
                 if self._in_memory_bytes > body_limits.MAX_IN_FLIGHT_BYTES:
                     raise rate_limiter.TooMany(body_limits.TOO_MUCH_AT_ONCE)
-            self._spool.check_room(size)
-            self._rate_limiter.spend(time.monotonic(), size)
+            self.count_event(size)
             yield whole.getvalue()
         finally:
             self._in_memory_bytes -= size

@@ -6,14 +6,15 @@ import json
 import os
 import socket
 import struct
-import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
+from shepherd.domain.launch import LaunchSpec, SandboxSpec
 from shepherd.providers.claude import model_access
-from shepherd.sidecar.run_folder import LaunchSpec, SandboxSpec, proxy_login
+from shepherd.sidecar.run_folder import proxy_login
 from shepherd.system import proxies
 
 if TYPE_CHECKING:  # The server needs only BOOTSTRAP.
@@ -27,22 +28,40 @@ class Child(NamedTuple):
     process: asyncio.subprocess.Process
     pid: int  # Of the program itself. For a sandbox, ``process`` is bubblewrap.
 
+    def signal(self, number: int) -> None:
+        if self.process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+
+def exit_code(returncode: int) -> int:
+    """Return the code as a shell would give it."""
+    return returncode if returncode >= 0 else 128 - returncode
+
+
+class Stdio(TypedDict, total=False):
+    """What is left out is the terminal."""
+
+    stdin: int
+    stdout: int
+    stderr: int
+    start_new_session: bool
+
 
 # Given the sidecar's address as the child will reach it, returns an argv and an environment.
 Command = Callable[[str], tuple[list[str], dict[str, str]]]
 
 
 async def start(
-    spec: LaunchSpec, listener: "Listener", command: Command, cwd: Path, *, piped: bool
+    spec: LaunchSpec, listener: "Listener", command: Command, cwd: Path, stdio: Stdio
 ) -> Child:
-    stdin = subprocess.PIPE if piped else None
     if spec.sandbox:
-        return await _start_sandboxed(spec, spec.sandbox, listener, command, cwd, stdin)
+        return await _start_sandboxed(spec, spec.sandbox, listener, command, cwd, stdio)
     argv, env = command(await listener.serve(socket.create_server(("127.0.0.1", 0))))
     if spec.subfolder:  # The agent may have deleted it, and its conversation belongs there.
         cwd.mkdir(parents=True, exist_ok=True)
     env = env | {"PWD": str(cwd)}
-    process = await asyncio.create_subprocess_exec(*argv, env=env, cwd=cwd, stdin=stdin)
+    process = await asyncio.create_subprocess_exec(*argv, env=env, cwd=cwd, **stdio)
     return Child(process, process.pid)
 
 
@@ -52,7 +71,7 @@ async def _start_sandboxed(
     listener: "Listener",
     command: Command,
     cwd: Path,
-    stdin: int | None,
+    stdio: Stdio,
 ) -> Child:
     ours, theirs = socket.socketpair()
     ours.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
@@ -61,7 +80,7 @@ async def _start_sandboxed(
     bootstrap = [os.path.realpath(sys.executable), "-I", "-S", str(BOOTSTRAP), str(passed)]
     try:
         process = await asyncio.create_subprocess_exec(
-            *sandbox.command, *bootstrap, env=sandbox.command_env, stdin=stdin, pass_fds=[passed]
+            *sandbox.command, *bootstrap, env=sandbox.command_env, pass_fds=[passed], **stdio
         )
     finally:
         os.close(passed)
@@ -100,10 +119,9 @@ def _receive_listeners(control: socket.socket) -> tuple[int, list[socket.socket]
 
 
 def _proxy_variables(spec: LaunchSpec, sandbox: SandboxSpec, url: str) -> dict[str, str]:
-    env = {
-        model_access.BASE_URL_VARIABLE: url,
-        sandbox.model_key_variable: model_access.placeholder_key(spec.token),
-    }
+    env = {sandbox.model_key_variable: model_access.placeholder_key(spec.token)}
+    if sandbox.model_url_variable:
+        env[sandbox.model_url_variable] = url
     if sandbox.allowed_hosts is not None:
         address, exempt = url, "127.0.0.1,localhost,::1"
     elif proxies.is_set(sandbox.proxy_variables):

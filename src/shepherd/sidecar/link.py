@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -11,13 +12,14 @@ import wsproto
 from wsproto import events
 from wsproto.utilities import ProtocolError
 
+from shepherd.domain.launch import LaunchSpec
+from shepherd.domain.orders import Interrupt, Send
 from shepherd.home import Home
 from shepherd.sidecar import wire
 from shepherd.sidecar.approval import ApprovalGate
 from shepherd.sidecar.dialer import Dialer
 from shepherd.sidecar.egress import Egress
 from shepherd.sidecar.holds import Holds
-from shepherd.sidecar.run_folder import LaunchSpec
 from shepherd.sidecar.spool import Spool
 from shepherd.system import proxies, trust_store
 
@@ -38,6 +40,7 @@ class Link:
     ) -> None:
         self._spec, self._spool, self._holds, self._egress = spec, spool, holds, egress
         self._gate = gate
+        self.on_order: Callable[[Send | Interrupt], None] = lambda _: None
         # Only a remote server is reached through a proxy, and only over TLS, which hides the token.
         remote = spec.ingress_url or ""
         self._via = proxies.for_url(spec.env, remote) if remote.startswith("https:") else None
@@ -147,6 +150,8 @@ class Link:
                 self._holds.respond(order.hold, order.response)
             case wire.Approval() if self._gate:
                 self._gate.update(order)
+            case Send() | Interrupt():
+                self.on_order(order)
             case wire.Allow() if self._egress:
                 self._egress.allowed = order.hosts
 

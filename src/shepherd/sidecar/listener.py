@@ -11,20 +11,21 @@ import msgspec
 
 from shepherd.domain import body_limits
 from shepherd.domain.errors import NotFound, ShepherdError, TooLarge, Unauthorized
+from shepherd.domain.launch import LaunchSpec
 from shepherd.domain.rate_limiter import PAUSE_AFTER_REFUSAL_S, TooMany
 from shepherd.domain.tokens import redact
-from shepherd.providers.claude import hook_bodies, trimming
+from shepherd.providers import trimming
+from shepherd.providers.claude import hook_bodies
 from shepherd.providers.claude.hook_probe import Evidence
-from shepherd.providers.claude.model_access import is_model_route
 from shepherd.providers.claude.overlay import session_url
 from shepherd.sidecar.admission import Admission
 from shepherd.sidecar.approval import ApprovalGate
 from shepherd.sidecar.connections import Connections
+from shepherd.sidecar.control import ControlEndpoint
 from shepherd.sidecar.egress import Egress
 from shepherd.sidecar.holds import Holds
 from shepherd.sidecar.model_proxy import ModelProxy
 from shepherd.sidecar.peers import READ_BYTES, Peer
-from shepherd.sidecar.run_folder import LaunchSpec
 from shepherd.sidecar.spool import Spool
 from shepherd.sidecar.web_proxy import WebProxy
 from shepherd.sidecar.wire import Kind
@@ -52,6 +53,9 @@ class Listener:
         self._web, self._gate, self._model = web, gate, model
         own_url, routes = session_url("", spec.session_id), ("hooks", "status-line", "mcp")
         self._own_routes = {f"{own_url}/{route}".encode(): route for route in routes}
+        if spec.adapter is not None:  # Its events come from the adapter alone.
+            self._own_routes.clear()
+        self.control = ControlEndpoint()
         self._reported_limits: object = None
         self._servers: list[asyncio.Server] = []
         self._connections = Connections()
@@ -109,7 +113,10 @@ class Listener:
     async def _route(self, client: Peer, request: h11.Request) -> None:
         if request.target in self._own_routes:
             await client.respond(*await self._serve_own(client, request))
-        elif self._model and is_model_route(request.method, request.target):
+        elif self.control.takes(request):
+            with self._connections.used(client, "hooks"):
+                await self.control.serve(client, request)
+        elif self._model and self._model.takes(request):
             with self._connections.used(client, "model calls"):
                 await self._model.serve(client, request)
         elif self._web and not request.target.startswith(b"/"):

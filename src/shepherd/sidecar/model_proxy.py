@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import re
 import ssl
 from urllib.parse import urlsplit
 
@@ -9,10 +10,10 @@ import h11
 import msgspec
 
 from shepherd.domain.errors import Unauthorized
+from shepherd.domain.launch import SandboxSpec
 from shepherd.providers.claude import model_access
 from shepherd.sidecar.dialer import Dialer
 from shepherd.sidecar.peers import Peer, forwarded_headers, relay
-from shepherd.sidecar.run_folder import SandboxSpec
 from shepherd.system.proxies import Proxy
 
 _CONNECT_TIMEOUT_S = 30
@@ -27,7 +28,11 @@ class ModelProxy:
             (name.encode(), value.encode()) for name, value in sandbox.model_headers.items()
         ]
         self._placeholder = model_access.placeholder_key(session_token).encode()
+        self._routes = re.compile(sandbox.model_routes.encode())
         self._idle: list[Peer] = []  # Kept open, since a TLS handshake costs round trips.
+
+    def takes(self, request: h11.Request) -> bool:
+        return bool(self._routes.fullmatch(request.method + b" " + request.target))
 
     async def serve(self, client: Peer, request: h11.Request) -> None:
         """Serve a request whose route is one of the model's. No redirect is ever followed."""

@@ -10,63 +10,16 @@ from typing import BinaryIO
 import msgspec
 from msgspec import Struct
 
+from shepherd.domain.launch import LaunchSpec, SandboxSpec
 from shepherd.domain.tokens import token_hash
-from shepherd.providers.claude import overlay
 from shepherd.system.files import is_locked, write_private
 
-# Stands in the overlay for the sidecar's address, which is known only once it listens.
-SIDECAR_URL = "http://sidecar.invalid"
 KILL_AFTER_S = 5  # How long an agent that is told to end may take.
 
 
 def proxy_login(session_token: str) -> tuple[str, str]:
     """Return the name and password with which a `standard` agent uses its sidecar's web proxy."""
     return "agent", token_hash(f"proxy {session_token}")[:32]
-
-
-class SandboxSpec(Struct, kw_only=True):
-    command: list[str]  # Enters the sandbox, and runs what is added to it.
-    command_env: dict[str, str]
-    cgroups: list[str]
-    max_processes: int
-    files: dict[str, str]  # These three are written from inside: see `bootstrap.prepare`.
-    seeds: dict[str, str]
-    links: dict[str, str]
-    model_url: str
-    model_key_variable: str
-    model_headers: dict[str, str]  # These hold the real key.
-    model_via_proxy: str | None
-    model_ca_files: list[str]  # Files and folders. They also apply to an https:// proxy.
-    allowed_hosts: list[str] | None  # None for an open network.
-    forwarded_ports: list[int]
-    proxy_variables: dict[str, str] = {}  # The user's, for web traffic. They may hold a password.
-
-
-class LaunchSpec(Struct, kw_only=True):
-    """What to run. It travels in a private file, so no secret passes through tmux or a shell."""
-
-    session_id: str
-    run: int
-    token: str
-    executable: str
-    args: list[str]
-    overlay: str | None  # The value for `--settings`. None launches without hooks.
-    hooks_need_token: bool
-    env: dict[str, str]
-    cwd: str
-    subfolder: str = ""  # Where the agent runs, below `cwd`. The set-up command runs in `cwd`.
-    variables: dict[str, str] = {}  # These are added to `env`, in a sandbox and on a node too.
-    overlay_env: dict[str, str] = {}  # More variables for the overlay's `env`.
-    mcp_config: str | None = None  # The value for `--mcp-config`, with a build queue.
-    probe_overlay: str | None = None  # If set, the agent starts only once its hooks have arrived.
-    steps_approved: bool = False
-    link_key: str | None = None
-    sandbox: SandboxSpec | None = None
-    stdin: str | None = None
-    setup: str | None = None
-    home: str | None = None  # The state folder, which says where the server is now.
-    ingress_url: str | None = None  # For a server with another state folder.
-    attended: bool = False  # It runs in a person's own terminal.
 
 
 class Processes(Struct, kw_only=True):
@@ -98,12 +51,6 @@ class RunFolder:
     def is_running(self) -> bool:
         """Say whether a sidecar runs, or one that was started has yet to take its spec."""
         return self._spec.exists() or self.sidecar_is_alive()
-
-    def install_relay(self) -> list[str]:
-        """Copy the script that hooks run, so that no upgrade moves it. Return its command."""
-        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_private(self.relay, overlay.RELAY.read_bytes())
-        return overlay.relay_program(self.relay)
 
     def promise_spec(self) -> BinaryIO:
         """Make a sidecar wait for its spec until the result is closed, or this process has died."""

@@ -6,6 +6,7 @@ import encodings.idna  # noqa: F401
 import json
 import os
 import signal
+import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,11 +15,13 @@ from pathlib import Path
 import msgspec
 
 from shepherd.domain.errors import SETUP_FAILED
+from shepherd.domain.launch import SIDECAR_URL, LaunchSpec, SandboxSpec
 from shepherd.domain.text import visible
 from shepherd.providers.claude import hook_probe
 from shepherd.providers.claude.config_folder import config_dir
 from shepherd.providers.claude.overlay import TOKEN_VARIABLE
 from shepherd.sidecar import children
+from shepherd.sidecar.adapter_host import AdapterHost
 from shepherd.sidecar.admission import Admission
 from shepherd.sidecar.approval import ApprovalGate
 from shepherd.sidecar.dialer import Dialer
@@ -28,7 +31,7 @@ from shepherd.sidecar.link import Link
 from shepherd.sidecar.listener import Listener
 from shepherd.sidecar.model_proxy import ModelProxy
 from shepherd.sidecar.run_folder import KILL_AFTER_S as KILL_AFTER_S
-from shepherd.sidecar.run_folder import SIDECAR_URL, LaunchSpec, Processes, RunFolder, SandboxSpec
+from shepherd.sidecar.run_folder import Processes, RunFolder
 from shepherd.sidecar.spool import Spool
 from shepherd.sidecar.web_proxy import WebProxy
 from shepherd.sidecar.wire import Exit, Kind
@@ -59,7 +62,13 @@ class Runner:
         model, web = self._proxies(spec.sandbox, admission) if spec.sandbox else (None, None)
         self._link = Link(spec, self._spool, holds, web if isinstance(web, Egress) else None, gate)
         self._listener = Listener(spec, self._spool, holds, admission, web, gate, model)
-        self._child: children.Child | None = None
+        self._children: list[children.Child] = []
+        self._adapter = None
+        if spec.adapter is not None:
+            self._adapter = AdapterHost(
+                spec, self._env, self._spool, holds, admission, self._listener.control, self._start
+            )
+            self._link.on_order = self._adapter.take_order
         self._cut_off = False
 
     def _proxies(
@@ -157,6 +166,8 @@ class Runner:
         self._signal(signal.SIGTERM)
 
     async def _run_agent(self) -> Exit:
+        if self._adapter:
+            return Exit(await self._adapter.run())
         spec = self._spec
         flags = {"--mcp-config": spec.mcp_config, "--settings": self._with_env(spec.overlay)}
         return Exit(await self._wait_for(self._claude(flags, spec.args, {}), spec.stdin, self._cwd))
@@ -183,24 +194,31 @@ class Runner:
         return command
 
     async def _wait_for(self, command: children.Command, stdin: str | None, cwd: Path) -> int:
-        started_at, piped = now_ms(), stdin is not None
-        child = await children.start(self._spec, self._listener, command, cwd, piped=piped)
-        self._child = child
+        stdio: children.Stdio = {} if stdin is None else {"stdin": subprocess.PIPE}
+        process = (await self._start(command, cwd, stdio, True)).process
+        await process.communicate(None if stdin is None else stdin.encode())
+        return children.exit_code(await process.wait())
+
+    async def _start(
+        self, command: children.Command, cwd: Path, stdio: children.Stdio, is_agent: bool
+    ) -> children.Child:
+        started_at = now_ms()
+        child = await children.start(self._spec, self._listener, command, cwd, stdio)
+        self._children.append(child)
         if self._cut_off:
             self._forward_signal(signal.SIGTERM)
-        with suppress(OSError):  # A full disk must not stop the agent.
-            self._folder.write_processes(
-                Processes(
-                    sidecar_pid=os.getpid(),
-                    child_pid=child.pid,
-                    child_started_at=started_at,
-                    claude_config_dir=str(config_dir(self._env)),
-                    probing=self._listener.probe is not None,
+        if is_agent:
+            with suppress(OSError):  # A full disk must not stop the agent.
+                self._folder.write_processes(
+                    Processes(
+                        sidecar_pid=os.getpid(),
+                        child_pid=child.pid,
+                        child_started_at=started_at,
+                        claude_config_dir=str(config_dir(self._env)),
+                        probing=self._listener.probe is not None,
+                    )
                 )
-            )
-        await child.process.communicate(None if stdin is None else stdin.encode())
-        code = await child.process.wait()
-        return code if code >= 0 else 128 - code
+        return child
 
     def _forward_signal(self, number: int) -> None:
         self._cut_off = True
@@ -208,6 +226,5 @@ class Runner:
         asyncio.get_running_loop().call_later(KILL_AFTER_S, self._signal, signal.SIGKILL)
 
     def _signal(self, number: int) -> None:
-        if self._child and self._child.process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.kill(self._child.pid, number)
+        for child in self._children:
+            child.signal(number)

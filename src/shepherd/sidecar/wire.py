@@ -12,6 +12,8 @@ from zlib import crc32
 
 from msgspec import Struct
 
+from shepherd.domain.orders import Interrupt, Send
+
 LINK_VERSION = 1
 
 _HEADER = struct.Struct(">QQBII")  # seq, time, kind, length of the body, its CRC-32
@@ -103,4 +105,4 @@ class Approval(Struct, tag="approval"):
     up_to: int
 
 
-Order = Stored | Respond | Allow | Approval
+Order = Stored | Respond | Allow | Approval | Send | Interrupt

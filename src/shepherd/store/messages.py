@@ -2,32 +2,8 @@
 
 import msgspec
 
-from shepherd.domain.responses import Message, MessageState
+from shepherd.domain.messages import MessageRecord
 from shepherd.store.database import Database
-
-
-class MessageRecord(msgspec.Struct, kw_only=True):
-    id: str
-    session_id: str
-    text: str
-    created_at: int
-    images: list[str] = []  # The paths of the attached images.
-    from_user: bool = False  # Otherwise Shepherd sent it by itself.
-    state: MessageState = "queued"
-    note: str | None = None  # Why the message is waiting or has failed.
-    typed_in_run: int | None = None  # Stored before typing, so that it is never typed twice.
-    submitted: bool = False  # A hook has reported it, though another hook may still block it.
-    transcript_offset: int = 0
-
-    def response(self) -> Message:
-        return {
-            "id": self.id,
-            "text": self.text,
-            "imageCount": len(self.images),
-            "state": self.state,
-            "note": self.note,
-            "createdAt": self.created_at,
-        }
 
 
 def save(db: Database, message: MessageRecord) -> None:

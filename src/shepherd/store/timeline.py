@@ -1,5 +1,7 @@
 """Every hook event of every session, numbered from 1 within its session."""
 
+from collections.abc import Sequence
+
 import msgspec
 
 from shepherd.domain.responses import Event
@@ -65,12 +67,36 @@ def ended_calls(db: Reads, session_id: str, since: int) -> set[str]:
 
 def whole(db: Database, session_id: str, seq: int) -> Event | None:
     sql = "SELECT listed, whole_payload FROM events WHERE session_id = ? AND seq = ?"
-    for encoded, payload in db.read(sql, session_id, seq):
-        event: Event = msgspec.json.decode(encoded)
-        if event.pop("truncated", False):
-            event["payload"] = msgspec.json.decode(payload)
-        return event
-    return None
+    return next((_whole(*row) for row in db.read(sql, session_id, seq)), None)
+
+
+def of_main_agent(
+    db: Reads,
+    session_id: str,
+    conversation: str,
+    kinds: Sequence[str],
+    before: int | None,
+    after: int | None,
+    limit: int,
+) -> list[Event]:
+    """Return whole events, oldest first: those next after one number, or last up to another."""
+    text, order = "CAST(listed AS TEXT)", "DESC" if after is None else "ASC"
+    sql = f"""
+        SELECT listed, whole_payload FROM events WHERE session_id = ? AND seq > ? AND seq <= ?
+        AND json_extract({text}, '$.sessionId') = ? AND json_extract({text}, '$.agentId') IS NULL
+        AND json_extract({text}, '$.kind') IN ({", ".join("?" * len(kinds))})
+        ORDER BY seq {order} LIMIT ?
+    """
+    last = 2**62 if before is None or after is not None else before
+    rows = db.read(sql, session_id, after or 0, last, conversation, *kinds, limit)
+    return sorted((_whole(*row) for row in rows), key=lambda event: event["seq"])
+
+
+def _whole(listed: bytes, payload: bytes | None) -> Event:
+    event: Event = msgspec.json.decode(listed)
+    if event.pop("truncated", False) and payload:
+        event["payload"] = msgspec.json.decode(payload)
+    return event
 
 
 def _select(only_failures: bool) -> str:

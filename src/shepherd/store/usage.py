@@ -3,8 +3,7 @@
 import time
 from typing import NamedTuple
 
-from shepherd.domain.prices import LONG_PROMPT_TOKENS, Tokens
-from shepherd.providers.claude.usage_lines import MessageUsage
+from shepherd.domain.prices import LONG_PROMPT_TOKENS, MessageUsage, Tokens
 from shepherd.store.database import Database
 
 _COUNTS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")

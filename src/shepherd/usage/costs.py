@@ -13,12 +13,13 @@ from itertools import islice
 from typing import NamedTuple
 
 from shepherd.domain import prices, responses
-from shepherd.domain.events import UsageChanged
+from shepherd.domain.events import TokensUsed, UsageChanged
 from shepherd.domain.frames import UsageChange
 from shepherd.domain.session import SessionRecord
+from shepherd.providers import registry as providers
 from shepherd.providers.claude import usage_lines
 from shepherd.providers.claude.call_results import UnsuccessfulCall, unsuccessful_calls
-from shepherd.sessions.conversations import config_folder
+from shepherd.providers.claude.files import config_of
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.call_outcomes import CallOutcomes
 from shepherd.settings import Settings
@@ -62,6 +63,12 @@ class Usage:
         self._to_search = dict.fromkeys(session.id for session in self._registry.listed())
         self._readers = self._background.runner("transcripts")
         self._background.add_loop(Periodic("usage", self._read_transcripts, _EVERY_S))
+        self._events.on_before_commit(TokensUsed, self._tokens_used)
+
+    def _tokens_used(self, event: TokensUsed) -> None:
+        if not event.agent_id:
+            event.session.context_tokens = event.usage.prompt_tokens
+        self.add(event.session, event.agent_id, [event.usage])
 
     async def _read_transcripts(self) -> None:
         """Search a few sessions for new transcripts, and read the known ones that have grown."""
@@ -85,14 +92,14 @@ class Usage:
     async def refresh(self, *sessions: SessionRecord, search: bool = True) -> None:
         """Count what is new in the transcripts. Without ``search``, read only the known files."""
         for session in sessions:
-            if session.conversations:
+            if session.conversations and providers.of(session).has_transcripts:
                 async with self._reading[session.id]:
                     # A transcript was just deleted. Other sessions still count.
                     with suppress(OSError):
                         await self._read_new(session, search=search)
 
     def add(
-        self, session: SessionRecord, agent_id: str, lines: Iterable[usage_lines.MessageUsage]
+        self, session: SessionRecord, agent_id: str, lines: Iterable[prices.MessageUsage]
     ) -> None:
         """Count what was spent for a session outside its transcripts."""
         for line in lines:
@@ -139,7 +146,7 @@ class Usage:
         return self._totals(usage.sums_since(self._db, usage.day_of(now_ms())))["pricedCostUsd"]
 
     async def _read_new(self, session: SessionRecord, *, search: bool) -> None:
-        config, offsets = config_folder(session), usage.offsets(self._db, session.id)
+        config, offsets = config_of(session), usage.offsets(self._db, session.id)
         conversations, current = list(session.conversations), session.state.claude_session_id
         known = [(name, file.agent_id) for name, file in self._files.get(session.id, {}).items()]
 

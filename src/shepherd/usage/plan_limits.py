@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from shepherd.domain import responses
-from shepherd.domain.events import LimitsChanged, StatusLineReported
+from shepherd.domain.events import LimitsChanged, LimitsReported
 from shepherd.domain.session import MINUTE_MS, SessionRecord
 from shepherd.providers.claude import limits
 from shepherd.sessions.input.outbox import Outbox
@@ -35,12 +35,12 @@ class PlanLimits:
     def __post_init__(self) -> None:
         self._windows: dict[str, responses.LimitWindow] = facts.get(self._db, "limits", {})
         self._auto_continue_seen_at: dict[str, int] = {}
-        self._events.on(StatusLineReported, self._report)
+        self._events.on(LimitsReported, self._report)
 
-    def _report(self, event: StatusLineReported) -> None:
+    def _report(self, event: LimitsReported) -> None:
         """Merge in one agent's report. It may be stale, so keep the highest use in each window."""
         known = dict(self._windows)
-        for name, window in limits.windows(event.body, now_ms()).items():
+        for name, window in event.windows.items():
             views = (window, known.get(name, window))
             known[name] = max(views, key=lambda view: (view["resetsAt"], view["usedPct"]))
         if known != self._windows:

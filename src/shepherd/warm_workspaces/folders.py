@@ -14,6 +14,7 @@ from shepherd.git import git, snapshots, worktree_include
 from shepherd.git.branches import NO_HOOKS
 from shepherd.git.checkouts import sparse_patterns_in
 from shepherd.hosts.environments import Environments
+from shepherd.providers import registry as providers
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sessions.repo_commands import RepoCommands
 from shepherd.sessions.work.scratch import Scratch
@@ -39,7 +40,7 @@ class WarmFolders:
     _operator_token: str | None
 
     async def prepare(self, record: SessionRecord) -> None:
-        await self._sandboxes.check(record.sandbox_profile)
+        await self._sandboxes.check(record.sandbox_profile, providers.of(record))
         self._scratch.make_run_folder(record)
         await run_to_completion(self._workspaces.create_scratch(record, record))
         argv = ["/bin/sh", "-c", record.setup or ""]

@@ -12,6 +12,7 @@ from shepherd.domain.workspace_responses import ExecResult
 from shepherd.hosts.environments import Environments
 from shepherd.hosts.protocol import Viewer
 from shepherd.hosts.registry import HostRegistry
+from shepherd.providers import registry as providers
 from shepherd.sessions import ports
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.workspace_commands.schemas import NewExec
@@ -41,7 +42,7 @@ class CommandRunner:
             )
         if not (session.is_remote or Path(workspace.path).is_dir()):
             raise WrongState(f"The workspace {workspace.path} is gone. Archive and restore it.")
-        await self._hosts.of(session).check(session.sandbox_profile)
+        await self._hosts.of(session).check(session.sandbox_profile, providers.of(session))
         had_port, variables = session.port, ports.reserve(session, self._registry.port_holders())
         if session.port != had_port:  # An earlier release started it.
             self._registry.announce(session)

@@ -70,7 +70,7 @@ class Watcher:
             self._sharing.start_or_repeat(session.id, partial(self._refresh, [session]))
 
     def _tool_used(self, event: events.ToolUsed) -> None:
-        if isinstance(event.tool_input, dict) and "command" in event.tool_input:
+        if event.may_change_files:
             self.expect_changes(event.session)
 
     def _state_loaded(self, _: events.StateLoaded) -> None:

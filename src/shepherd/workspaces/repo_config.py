@@ -13,12 +13,14 @@ from shepherd.domain.responses import Json, SandboxProfile
 from shepherd.domain.session import RepoAsks, SessionRecord
 from shepherd.domain.shipping_responses import LandMethod
 from shepherd.domain.text import visible
+from shepherd.providers import registry as providers
 from shepherd.workspaces.schemas import RepoConfig, SessionOptions
 
 CONFIG_FILE = ".shepherd.toml"
 _PROMPTING_MODES = ("manual", "default", "plan")
 _SWITCHES = ("build_queue_enabled", "keep_going", "auto_review", "review_plans", "land_push")
 DEFAULTS: Json = dict.fromkeys(_SWITCHES, False) | {
+    "agent": providers.DEFAULT,
     "land_hooks": True,
     "land_method": "squash",
     "remote": "origin",
@@ -90,6 +92,7 @@ def resolve_policy(
         setup=commands.setup or None,
         run=services_in(commands),
         teardown=commands.teardown or None,
+        agent=commands.agent if commands.agent != providers.DEFAULT else None,
         permission_mode=from_file.permission_mode if drops_prompts else None,
         sandbox_profile=requested_profile if loosens else None,
         allowed_hosts=tuple(from_file.allowed_hosts or ()) if is_autonomous else (),
@@ -116,7 +119,7 @@ def apply(session: SessionRecord, config: RepoConfig) -> None:
     options = config.model_dump(include=set(SessionOptions.model_fields), exclude_none=True)
     for name, value in options.items():
         setattr(session, name, value)
-    session.setup = config.setup or None
+    session.setup, session.agent_provider = config.setup or None, config.agent or providers.DEFAULT
 
 
 def grant(session: SessionRecord, asks: RepoAsks) -> None:
@@ -126,12 +129,25 @@ def grant(session: SessionRecord, asks: RepoAsks) -> None:
     session.allowed_hosts = [*session.allowed_hosts, *asks.allowed_hosts]
 
 
+def decline(session: SessionRecord, asks: RepoAsks) -> None:
+    if asks.agent:  # The model was chosen for that CLI.
+        session.agent_provider, session.model, session.effort = providers.DEFAULT, None, None
+
+
+def for_agent(config: RepoConfig, own_agent: str | None, chosen: str | None) -> RepoConfig:
+    """Leave out a repo's model and effort if the session has another agent than the repo."""
+    is_same = chosen in (None, own_agent or providers.DEFAULT)
+    return config if is_same else config.model_copy(update={"model": None, "effort": None})
+
+
 def consent_dialog(repo_path: str, asks: RepoAsks) -> Dialog:
     requested = []
     if asks.sandbox_profile:
         requested.append(
             f"use the profile {asks.sandbox_profile}, which is looser than your default"
         )
+    if asks.agent:
+        requested.append(f"run its agents with {asks.agent}, as you have configured that")
     if asks.permission_mode:
         requested.append(f"start agents in the permission mode {asks.permission_mode}")
     if asks.allowed_hosts:
@@ -152,6 +168,7 @@ def consent_dialog(repo_path: str, asks: RepoAsks) -> Dialog:
         text=f"{repo_path} asks to " + "\n\nand to ".join(requested),
         options=("Yes, and remember until it changes", "No, start without it"),
         input={
+            "agent": asks.agent,
             "setup": asks.setup,
             "run": dict(asks.run),
             "teardown": asks.teardown,

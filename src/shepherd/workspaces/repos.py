@@ -110,11 +110,14 @@ class Repos:
 
     async def policy(self, base: Base, choices: RepoConfig) -> Policy:
         """Resolve a session's policy, reading the file from the base commit, never a workspace."""
-        own = self.own_config(base.repo)
+        own, file = self.own_config(base.repo), await _read_config(base)
+        repos_agent = own.agent or file.agent
+        file = repo_config.for_agent(file, file.agent, choices.agent or repos_agent)
+        own = repo_config.for_agent(own, repos_agent, choices.agent)
         chosen = own.model_copy(update=choices.model_dump(exclude_none=True))
         if choices.allowed_hosts:
             chosen.allowed_hosts = [*(own.allowed_hosts or ()), *choices.allowed_hosts]
-        file, chose_mode = await _read_config(base), choices.permission_mode is not None
+        chose_mode = choices.permission_mode is not None
         default = self._settings.sandbox_default_profile
         return repo_config.resolve_policy(chosen, file, default, session_chose_mode=chose_mode)
 

@@ -44,6 +44,7 @@ class RepoConfig(SessionOptions):
 
     model_config = ConfigDict(extra="forbid")
 
+    agent: Model | None = None
     setup: Command | None = None
     test: Command | None = None
     run: Annotated[Command | dict[str, Command], AfterValidator(_checked_services)] | None = None

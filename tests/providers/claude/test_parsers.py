@@ -12,7 +12,8 @@ from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, TooLarge
 from shepherd.domain.reducer import advance
 from shepherd.domain.state import AgentState
-from shepherd.providers.claude import conversation, hook_bodies, hooks, input_box, trimming
+from shepherd.providers import trimming
+from shepherd.providers.claude import conversation, hook_bodies, hooks, input_box
 
 KEYS = st.sampled_from(
     [

@@ -7,10 +7,16 @@ from typing import NamedTuple
 from shepherd.domain import queue_tools
 from shepherd.domain.text import well_formed
 from shepherd.providers.claude import worktrees
-from shepherd.providers.claude.overlay import TOKEN_VARIABLE, Version
+from shepherd.providers.claude.overlay import TOKEN_VARIABLE
+from shepherd.providers.programs import Program
 
-INSTALL_HINT = "Install it with `npm install -g @anthropic-ai/claude-code`, or set SHEPHERD_CLAUDE."
 TESTED_VERSION = "2.1.358"
+PROGRAM = Program(
+    title="Claude Code",
+    command="claude",
+    remedy="Install it with `npm install -g @anthropic-ai/claude-code`, or set SHEPHERD_CLAUDE.",
+    tested_version=TESTED_VERSION,
+)
 
 # With these, Claude Code contacts only its model. Otherwise it also updates itself and fetches a
 # list of plugins.
@@ -34,11 +40,6 @@ _NESTING_VARIABLES = frozenset({
 class Invocation(NamedTuple):
     args: list[str]
     stdin: str | None
-
-
-def parse_version(output: str) -> Version | None:
-    found = re.search(r"(\d+)\.(\d+)\.(\d+)", output)
-    return tuple(map(int, found.groups())) if found else None
 
 
 def invocation(

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from shepherd.domain.observations import StatusReport, View
 from shepherd.domain.responses import DialogKind, Json
+from shepherd.domain.session import SessionRecord
 from shepherd.providers.claude import jsonl
 from shepherd.providers.claude.config_folder import config_dir as config_dir
 from shepherd.system.typed_text import decode_leniently
@@ -153,6 +154,15 @@ def open_transcript(config: Folder, claude_session_id: str | None) -> BinaryIO:
             with suppress(OSError):
                 return config.open(str(path.relative_to(config.path)))
     return BytesIO()
+
+
+def config_of(session: SessionRecord) -> Folder:
+    """Return the folder of an agent's transcripts. If it is unknown, assume the server's."""
+    return Folder(Path(session.claude_config_dir or config_dir(os.environ)), session.sandboxed)
+
+
+def transcript_of(session: SessionRecord) -> BinaryIO:
+    return open_transcript(config_of(session), session.state.claude_session_id)
 
 
 def prompts_after(transcript: BinaryIO, offset: int) -> Iterator[str]:

@@ -1,16 +1,18 @@
 """Turns hook bodies into observations for the status reducer and events for the timeline."""
 
 import re
-from typing import NamedTuple
 
 import msgspec
 
 from shepherd.domain import observations as seen
 from shepherd.domain.responses import DialogKind, Json
 from shepherd.domain.text import one_line
-from shepherd.providers.claude import hook_fields, shell_commands, tool_calls, trimming
+from shepherd.providers import trimming
+from shepherd.providers.claude import hook_fields, shell_commands, tool_calls
 from shepherd.providers.claude.hook_bodies import parse
 from shepherd.providers.claude.hook_fields import MAX_NAME_CHARS, Fields, ToolResponse
+from shepherd.providers.claude.read_only import is_harmless
+from shepherd.providers.protocol import AgentEvent
 
 _TOOL_STATUSES = {"PostToolUse": "ok", "PostToolUseFailure": "error"}
 _DIALOG_NOTICES: dict[str, DialogKind] = {
@@ -30,18 +32,7 @@ _NOTIFICATION = "<task-notification>"
 _MAX_NOTIFICATIONS = 200
 
 
-class Hook(NamedTuple):
-    fields: Fields
-    observation: seen.Hook
-    event: Json  # A `responses.Event` without its `seq`. A large payload is cut.
-    whole_payload: bytes | None  # Set only if the event's payload is truncated.
-
-    def listed(self, seq: int) -> bytes:
-        """Return the event as JSON, under its number in the timeline."""
-        return msgspec.json.encode({"seq": seq, **self.event})
-
-
-def read(body: bytes, at: int, hold: int | None = None) -> Hook:
+def read(body: bytes, at: int, hold: int | None = None) -> AgentEvent:
     """Raise BadInput or TooLarge as `hook_bodies.parse` does."""
     payload, text = parse(body)
     fields = hook_fields.read(payload)
@@ -56,7 +47,16 @@ def read(body: bytes, at: int, hold: int | None = None) -> Hook:
         event["payload"] = trimming.for_listing(payload)
         if event["payload"] != payload:
             event["truncated"], whole = True, msgspec.json.encode(trimming.for_keeping(payload))
-    return Hook(fields, _observe(fields, summary, at, hold), event, whole)
+    name, window = fields.hook_event_name, None if fields.agent_id else fields.context_window
+    is_call = name == "PreToolUse" or name in _TOOL_STATUSES
+    return AgentEvent(
+        _observe(fields, summary, at, hold),
+        event,
+        whole,
+        prompt=fields.prompt if name == "UserPromptSubmit" else None,
+        may_change_files=not is_harmless(fields.tool_name, fields.tool_input) if is_call else None,
+        context_size=window.context_window_size if window else None,
+    )
 
 
 def _timeline_event(fields: Fields, summary: str, at: int) -> Json:

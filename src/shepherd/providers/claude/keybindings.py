@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 from shepherd.domain.errors import WrongState
-from shepherd.providers.claude.files import Folder, read_object
+from shepherd.domain.session import SessionRecord
+from shepherd.providers.claude.files import Folder, config_of, read_object
 
 Keys = tuple[str, ...]  # As tmux names them. More than one make a chord.
 
@@ -36,6 +37,11 @@ PREVIOUS_OPTION = Action("Select", "select:previous", (("Up",), ("C-p",)))
 CHOOSE_OPTION = Action("Select", "select:accept", (("Enter",),))
 CANCEL_DIALOG = Action("Select", "select:cancel", (("Escape",),))
 REJECT_SERVERS = Action("Confirmation", "confirm:no", (("Escape",),))
+
+
+def keys_of(session: SessionRecord, action: Action) -> Keys:
+    """Raise WrongState if the user's keybindings leave no key for the action."""
+    return keys_for(action, config_of(session))
 
 
 def keys_for(action: Action, config: Folder) -> Keys:

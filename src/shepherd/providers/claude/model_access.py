@@ -1,6 +1,5 @@
 """How Claude Code authenticates to its model, so that a sidecar can hold the key instead."""
 
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -18,18 +17,16 @@ KEY_VARIABLES = {
     "CLAUDE_CODE_OAUTH_TOKEN": ("authorization", "Bearer "),
 }
 
-_ROUTES = re.compile(
-    rb"(POST /v1/messages(/count_tokens)?|GET /v1/models(/\w[\w.:-]*)?)(\?[\w=&.-]*)?"
-)
+ROUTES = r"(POST /v1/messages(/count_tokens)?|GET /v1/models(/\w[\w.:-]*)?)(\?[\w=&.-]*)?"
 
 
-class ModelAccess(NamedTuple):
+class Key(NamedTuple):
     url: str
     variable: str
     headers: dict[str, str]  # These hold the real key.
 
 
-def from_environment(env: Mapping[str, str], who: str = "A sandboxed agent") -> ModelAccess:
+def from_environment(env: Mapping[str, str], who: str = "A sandboxed agent") -> Key:
     variable = next((name for name in KEY_VARIABLES if env.get(name, "").strip()), None)
     if variable is None:
         raise Forbidden(
@@ -41,13 +38,9 @@ def from_environment(env: Mapping[str, str], who: str = "A sandboxed agent") -> 
     headers = {name.strip().lower(): value.strip() for name, _, value in custom if value}
     header, prefix = KEY_VARIABLES[variable]
     headers[header] = prefix + env[variable].strip()
-    return ModelAccess(env.get(BASE_URL_VARIABLE) or "https://api.anthropic.com", variable, headers)
+    return Key(env.get(BASE_URL_VARIABLE) or "https://api.anthropic.com", variable, headers)
 
 
 def placeholder_key(session_token: str) -> str:
     """Return the fake key that the agent gets. Only the agent's own sidecar accepts it."""
     return f"sk-ant-{token_hash('model ' + session_token)[:32]}-{PLACEHOLDER_ENDING}"
-
-
-def is_model_route(method: bytes, target: bytes) -> bool:
-    return bool(_ROUTES.fullmatch(method + b" " + target))

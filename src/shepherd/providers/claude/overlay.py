@@ -15,8 +15,7 @@ from typing import Any
 from urllib.parse import quote
 
 from shepherd.domain.responses import Json
-
-Version = tuple[int, ...]
+from shepherd.providers.programs import Version
 
 TOKEN_VARIABLE = "SHEPHERD_TOKEN"
 RELAY = Path(__file__).with_name("relay.py")

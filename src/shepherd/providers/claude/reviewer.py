@@ -7,12 +7,12 @@ from typing import Annotated, Literal
 import msgspec
 
 from shepherd.domain.errors import ToolFailed
-from shepherd.domain.prices import Tokens
+from shepherd.domain.prices import MessageUsage, Tokens
 from shepherd.domain.responses import Json
 from shepherd.domain.shipping_responses import Diff, Finding, Severity
 from shepherd.domain.text import fenced, one_line, without_mentions
 from shepherd.providers.claude.policies import managed_mcp_file
-from shepherd.providers.claude.usage_lines import Count, MessageUsage, Name
+from shepherd.providers.claude.usage_lines import Count, Name
 
 _MAX_FINDINGS = 50
 _MAX_TEXT_CHARS = 2_000

@@ -11,12 +11,12 @@ from zlib import crc32
 
 from shepherd.domain.observations import Dialog, Ending, Screen
 from shepherd.domain.responses import DialogKind, Json
+from shepherd.domain.screen_text import ESCAPE, plain_text
 from shepherd.domain.text import one_line, squash
 from shepherd.providers.claude import server_list
 
 DASHES = "╌"
 
-_ESCAPE = re.compile(r"\x1b(?:\[([0-9;:]*)m|\][^\x07\x1b]*(?:\x07|\x1b\\))")
 # The border of an input box whose content does not fit.
 _SCROLLED_RULE = re.compile(r"─{3} [↑↓] \d+ more ─")
 _RULE = re.compile(rf"[─▔]{{8}}|{_SCROLLED_RULE.pattern}")
@@ -44,10 +44,6 @@ _LIMIT_MENU_OPTION = "Stop and wait"
 _TRUST_TITLES = ("Trust this repository?", "Trust every worktree listed in this folder")
 _OPENED_FROM = re.compile(r"^ *Opened from .*(?:\n.+)*", re.MULTILINE)
 _TOOL_OF_TITLE = {"Bash command": "Bash", "Edit file": "Edit", "Create file": "Write"}
-
-
-def plain_text(captured: str) -> str:
-    return "\n".join(line.rstrip(" ") for line in _ESCAPE.sub("", captured).split("\n")).rstrip()
 
 
 def dialog_content(text: str) -> str:
@@ -130,7 +126,7 @@ def _read_draft(styled_lines: list[str]) -> str:
     """Return the box's text, ignoring a placeholder, which is dim except under the cursor."""
     bright, under_cursor, any_dim = "", "", False
     dim = inverse = False
-    parts = _ESCAPE.split("\n".join(styled_lines))
+    parts = ESCAPE.split("\n".join(styled_lines))
     for text, codes in zip(parts[::2], [*parts[1::2], None], strict=True):
         if dim:
             any_dim = any_dim or bool(text.strip())

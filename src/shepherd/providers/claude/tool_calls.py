@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from shepherd.domain.observations import ToolUse
+from shepherd.domain.questions import questions
 from shepherd.domain.responses import DialogKind, Json
 from shepherd.domain.text import one_line
 from shepherd.providers.claude.screen import DASHES, dialog_content
@@ -20,12 +21,6 @@ _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 def request_kind(tool_name: str) -> DialogKind:
     return _KINDS.get(tool_name, "permission")
-
-
-def questions(tool_input: Json) -> list[Json]:
-    found = tool_input.get("questions")
-    entries = found if isinstance(found, list) else []
-    return [q for q in entries if isinstance(q, dict) and isinstance(q.get("question"), str)]
 
 
 def written_path(name: str | None, tool_input: Json) -> str | None:

@@ -10,7 +10,7 @@ from typing import Annotated, BinaryIO, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from shepherd.domain.prices import FAST, Tokens
+from shepherd.domain.prices import FAST, MessageUsage, Tokens
 from shepherd.providers.claude.files import Folder, is_conversation_id
 from shepherd.providers.claude.jsonl import next_line
 
@@ -49,19 +49,6 @@ class _Message(Struct):
 class _AssistantLine(Struct):
     message: _Message
     timestamp: datetime
-
-
-class MessageUsage(NamedTuple):
-    """The counts on one line of a message. Each line repeats them, and they grow as it streams."""
-
-    message_id: str
-    model: str
-    at: int
-    tokens: Tokens
-
-    @property
-    def prompt_tokens(self) -> int:
-        return sum(self.tokens) - self.tokens.output
 
 
 class Batch(NamedTuple):

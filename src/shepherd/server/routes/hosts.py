@@ -1,6 +1,9 @@
-"""This machine and the cluster's nodes."""
+"""This machine, its agent CLIs, and the cluster's nodes."""
+
+import asyncio
 
 from shepherd.domain import responses
+from shepherd.providers import registry as providers
 from shepherd.server.context import TheServices, new_router
 
 router = new_router("/api")
@@ -9,6 +12,12 @@ router = new_router("/api")
 @router.get("/hosts")
 async def list_hosts(services: TheServices) -> list[responses.Host]:
     return await services.cluster.hosts()
+
+
+@router.get("/agent-providers")
+async def list_agent_providers(services: TheServices) -> list[responses.AgentProvider]:
+    known = map(providers.named, providers.BUILT_IN)
+    return list(await asyncio.gather(*map(services.programs.describe, known)))
 
 
 @router.post("/hosts/check")

@@ -72,12 +72,13 @@ async def list_subagents(services: TheServices) -> dict[str, list[responses.Suba
 
 @router.get("/sessions/{id}/conversation")
 async def get_conversation(
+    services: TheServices,
     session: TheSession,
     before: Position = None,
     after: Position = None,
     conversation: str | None = None,
 ) -> responses.Conversation:
-    return await conversations.read(session, before, after, conversation)
+    return await conversations.read(services.db, session, before, after, conversation)
 
 
 @router.get(

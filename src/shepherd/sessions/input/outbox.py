@@ -11,20 +11,17 @@ from pathlib import Path
 from shepherd.domain import events, responses
 from shepherd.domain.errors import BadInput, NotFound, ShepherdError, ToolFailed, WrongState
 from shepherd.domain.frames import MessageChange
+from shepherd.domain.messages import MessageRecord, wait_reason
 from shepherd.domain.session import SessionRecord
-from shepherd.hosts.registry import HostRegistry
-from shepherd.providers.claude import input_box
-from shepherd.providers.claude.own_prompts import is_own_prompt
+from shepherd.providers import features
+from shepherd.providers import registry as providers
 from shepherd.sessions import idempotency
-from shepherd.sessions.input.delivery import DEFERRED, Delivery, wait_reason
-from shepherd.sessions.input.leftover_prompts import LeftoverPrompts
+from shepherd.sessions.input.agents import Agents
 from shepherd.sessions.input.token_guard import TokenGuard
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
-from shepherd.sessions.status.poller import Poller
 from shepherd.store import messages
 from shepherd.store.database import Database
 from shepherd.store.event_bus import EventBus
-from shepherd.store.messages import MessageRecord
 from shepherd.system.background import Background
 from shepherd.system.clock import now_ms
 
@@ -40,9 +37,7 @@ class Outbox:
     _events: EventBus
     _background: Background
     _registry: SessionRegistry
-    _poller: Poller
-    _hosts: HostRegistry
-    _leftovers: LeftoverPrompts
+    _agents: Agents
     _tokens: TokenGuard
 
     def __post_init__(self) -> None:
@@ -52,12 +47,15 @@ class Outbox:
         self._events.on(events.StateLoaded, self._resume)
         self._events.on_before_commit(events.StatusChanged, self._status_changed)
         self._events.on_before_commit(events.PromptSubmitted, self._prompt_submitted)
+        self._events.on_before_commit(events.MessageRefused, self._message_refused)
 
     async def send(
         self, session: SessionRecord, text: str, images: Sequence[Path] = ()
     ) -> MessageRecord:
         require_own_terminal(session)
         self._check(text, may_be_empty=bool(images))
+        if images:
+            features.require(providers.of(session), "images")
         message = self.enqueue(session, text, images, from_user=True)
         await self._db.committed()
         return message
@@ -75,7 +73,7 @@ class Outbox:
             id=str(uuid.uuid4()), session_id=session.id, text=text, created_at=now_ms()
         )
         message.images, message.from_user = list(map(str, images)), from_user
-        is_held_up = any(m.note not in (None, DEFERRED) for m in self._queues.get(session.id, ()))
+        is_held_up = any(m.note and not m.deferred for m in self._queues.get(session.id, ()))
         message.note = wait_reason(session) or (_BEHIND if is_held_up else None)
         self._queues.setdefault(session.id, []).append(message)
         self._save(session, message)
@@ -117,14 +115,21 @@ class Outbox:
         session, prompt = event.session, event.prompt
         for message in self._queues.get(session.id, ()):
             awaits_hook = message.typed_in_run and not message.submitted
-            if awaits_hook and input_box.confirms(prompt, input_box.as_typed(message.text)):
+            confirms = providers.of(session).confirms
+            if awaits_hook and (message.id == event.message_id or confirms(prompt, message)):
                 message.submitted = True
                 messages.save(self._db, message)
                 return
         self._note_user_prompt(session, prompt)
 
+    def _message_refused(self, event: events.MessageRefused) -> None:
+        for message in self._queues.get(event.session.id, ()):
+            if message.id == event.message_id:
+                self._settle(event.session, message, "failed", event.why)
+                return
+
     def _note_user_prompt(self, session: SessionRecord, prompt: str) -> None:
-        if not is_own_prompt(prompt):
+        if not providers.of(session).is_own_prompt(prompt):
             session.user_prompt_at = now_ms()
             self._registry.save(session)
             self._events.publish(events.UserPrompted(session))
@@ -188,24 +193,18 @@ class Outbox:
             return
         for message in self._queues.get(session.id, ()):
             self._deliveries.start(message.id, partial(self._deliver, session, message))
-            if message.note != DEFERRED:
+            if not message.deferred:
                 return
 
     async def _deliver(self, session: SessionRecord, message: MessageRecord) -> None:
         while message.state == "queued":
-            delivery = Delivery(
-                self._db,
-                self._registry,
-                self._poller,
-                self._hosts.of(session),
-                self._leftovers,
-                session,
-                message,
-                save=partial(self._save, session, message),
-                set_note=partial(self._note, session, message),
+            save, note = (
+                partial(self._save, session, message),
+                partial(self._note, session, message),
             )
             try:
-                if outcome := await delivery.run():
+                deliver, agent = providers.of(session).deliver, self._agents.of(session)
+                if outcome := await deliver(agent, message, save, note):
                     self._settle(session, message, *outcome)
             except Exception as error:
                 if not isinstance(error, ShepherdError):

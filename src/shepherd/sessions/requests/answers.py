@@ -13,11 +13,11 @@ from shepherd.domain.answers import Answer, describe, option_index
 from shepherd.domain.errors import BadInput, NotFound, ShepherdError, ToolFailed, WrongState
 from shepherd.domain.events import RequestAnswered, RequestClosed
 from shepherd.domain.frames import AnsweredRequest
+from shepherd.domain.questions import options_of
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
-from shepherd.hosts.registry import HostRegistry
-from shepherd.providers.claude import decisions
-from shepherd.sessions.input.dialogs import DialogKeys
+from shepherd.providers import registry as providers
+from shepherd.sessions.input.agents import Agents
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.input.token_guard import TokenGuard
 from shepherd.sessions.registry import SessionRegistry, request_response, require_own_terminal
@@ -47,7 +47,7 @@ class Requests:
     _links: Links
     _registry: SessionRegistry
     _poller: Poller
-    _hosts: HostRegistry
+    _agents: Agents
     _outbox: Outbox
     _questions: Questions
     _tokens: TokenGuard
@@ -142,7 +142,7 @@ class Requests:
         """Say whether a held hook took the answer."""
         if request.hold is None:
             return False
-        response = decisions.hook_response(request, details, answer)
+        response = providers.of(session).response_to(request, details, answer)
         with self._attempt(request, answer) as attempts:
             earlier_decisions = [other.decision for other in attempts if other.answer != answer]
             how = await self._links.answer(session.id, request.hold, response)
@@ -170,8 +170,8 @@ class Requests:
             raise BadInput("This request is answered with keys, so choose an `option`, not a mode.")
         self._attempts.pop(request.id, None)  # The hook ended without using any earlier attempt.
         attempt = self._prepare(request, answer)
-        keys = DialogKeys(self._poller, self._hosts.of(session), session)
-        await keys.answer(request, details, answer)
+        agent = self._agents.of(session)
+        await providers.of(session).answer_with_keys(agent, request, details, answer)
         # Polling has usually closed the request by now, having seen its dialog go.
         self._registry.observe(session, seen.Answered(at=now_ms(), request_id=request.id))
         self._record(session, request.id, attempt)
@@ -179,7 +179,7 @@ class Requests:
             await self._outbox.send(session, f"I said no: {answer.message}")
 
     def _prepare(self, request: OpenRequest, answer: Answer) -> _Attempt:
-        options = decisions.options_of(request, requests.input_of(self._db, request.id))
+        options = options_of(request, requests.input_of(self._db, request.id))
         return _Attempt(answer, describe(answer, options), request.likeness)
 
     @contextmanager

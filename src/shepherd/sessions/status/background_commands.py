@@ -11,6 +11,8 @@ from shepherd.domain.observations import CommandsSeen
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import one_line, without_mentions
 from shepherd.hosts.registry import HostRegistry
+from shepherd.providers import features
+from shepherd.providers import registry as providers
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
 from shepherd.system.background import Background
@@ -52,6 +54,7 @@ class BackgroundCommands:
                 f"{session.name} has no background command `{one_line(command_id)}`. "
                 "It may have ended; `shepherd background` lists those that run."
             )
+        features.require(providers.of(session), "stopCommands")
         host = self._hosts.of(session)
         running = identify(session.state.commands, await host.commands(session))
         process = next((p for command, p in running.items() if command.id == command_id), None)

@@ -57,9 +57,9 @@ class CallOutcomes:
         body = json.dumps({key: value for key, value in payload.items() if value}).encode()
         at = min(call.at, now_ms())
         try:
-            hook = self._ingest.read(body, at)  # With the limits and the redaction of any hook.
+            hook = self._ingest.read(session, body, at)  # With the limits and redaction of any.
         except (BadInput, TooLarge):
             return
-        hook.event["status"] = call.result.status
+        hook = hook._replace(event={**(hook.event or {}), "status": call.result.status})
         listed = hook.listed(session.event_count + 1)
         self._registry.record_event(session, at, listed, hook.whole_payload)

@@ -13,7 +13,9 @@ from shepherd.domain.errors import BadInput, StorageFailed, TooLarge
 from shepherd.domain.rate_limiter import MAX_SUBAGENTS, TOO_MANY_SUBAGENTS, TooMany
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact, token_hash
-from shepherd.providers.claude import hooks
+from shepherd.providers import registry as providers
+from shepherd.providers.claude import limits
+from shepherd.providers.protocol import AgentEvent
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.requests.network import Network
 from shepherd.sessions.status.links import Links
@@ -34,39 +36,49 @@ class Ingest:
     _network: Network
     _operator_token: str | None
 
-    def read(self, body: bytes, at: int, hold: int | None = None) -> hooks.Hook:
-        """Parse a hook's body. Raises BadInput or TooLarge if it is not a valid hook."""
-        return hooks.read(redact(body, self._operator_token), at, hold)
+    def read(
+        self, session: SessionRecord, body: bytes, at: int, hold: int | None = None
+    ) -> AgentEvent:
+        """Parse an event's body. Raises BadInput or TooLarge if it is not a valid one."""
+        return providers.of(session).read_event(redact(body, self._operator_token), at, hold)
 
-    def take(self, session: SessionRecord, hook: hooks.Hook, *, may_refuse: bool = False) -> None:
+    def take(self, session: SessionRecord, event: AgentEvent, *, may_refuse: bool = False) -> None:
         """Record a hook and apply it to the session's state.
 
         With ``may_refuse``, a sub-agent over the limit raises TooMany. A hook that a sidecar has
         already acknowledged cannot be refused, so the oldest sub-agent is dropped instead.
         """
         self._registry.quarantine.check(session.id)
-        fields = hook.fields
-        starts = may_refuse and fields.hook_event_name == "SubagentStart"
+        observation, publish = event.observation, self._events.publish
+        starts = may_refuse and isinstance(observation, seen.SubagentStarted)
         if starts and len(session.state.live_subagents) >= MAX_SUBAGENTS:
             raise TooMany(TOO_MANY_SUBAGENTS)
-        self._record(session, hook)
-        if fields.context_window and not fields.agent_id:
-            session.context_size = fields.context_window.context_window_size
-        self._registry.observe(session, hook.observation)
-        match fields.hook_event_name:
-            case "PreToolUse" | "PostToolUse" | "PostToolUseFailure" if session.workspace:
-                self._events.publish(events.ToolUsed(session, fields.tool_name, fields.tool_input))
-            case "UserPromptSubmit":
-                self._events.publish(events.PromptSubmitted(session, fields.prompt))
-            case "Stop":
-                self._events.publish(events.TurnEnded(session))
+        self._record(session, event)
+        session.context_size = event.context_size or session.context_size
+        if isinstance(observation, seen.ChannelLost):
+            session.hooks_off_because = observation.why
+        if event.note:
+            session.note = event.note
+            self._registry.announce(session)
+        if event.limits:
+            publish(events.LimitsReported(session, event.limits))
+        if observation:
+            self._registry.observe(session, observation)
+        if event.may_change_files is not None and session.workspace:
+            publish(events.ToolUsed(session, event.may_change_files))
+        if event.prompt is not None:
+            publish(events.PromptSubmitted(session, event.prompt, event.message_id))
+        if event.refusal and event.message_id:
+            publish(events.MessageRefused(session, event.message_id, event.refusal))
+        if isinstance(observation, seen.TurnEnded) and observation.ending == "finished":
+            publish(events.TurnEnded(session))
 
     def record_only(self, session: SessionRecord, record: wire.Record) -> None:
         """Add an earlier run's hook to the timeline, without changing the current run's state."""
         self._registry.save(session)
         if record.kind in (wire.Kind.HOOK, wire.Kind.HELD_HOOK):
             with suppress(BadInput, TooLarge):
-                self._record(session, self.read(record.body, record.at))
+                self._record(session, self.read(session, record.body, record.at))
 
     def authenticates_sidecar(self, session: SessionRecord, hello: wire.Hello) -> bool:
         has_key = session.link_key_hash in (None, token_hash(hello.key or ""))
@@ -115,9 +127,15 @@ class Ingest:
             at = now_ms() if is_behind else last_change_at
             self._registry.observe(session, seen.CatchingUp(at=at, is_behind=is_behind))
 
-    def _record(self, session: SessionRecord, hook: hooks.Hook) -> None:
-        listed = hook.listed(session.event_count + 1)
-        self._registry.record_event(session, hook.observation.at, listed, hook.whole_payload)
+    def _record(self, session: SessionRecord, event: AgentEvent) -> None:
+        if event.event:
+            at, listed = event.event["receivedAt"], event.listed(session.event_count + 1)
+            self._registry.record_event(session, at, listed, event.whole_payload)
+        if event.usage:
+            agent_id = (
+                event.observation.agent_id if isinstance(event.observation, seen.Hook) else ""
+            )
+            self._events.publish(events.TokensUsed(session, agent_id or "", event.usage))
 
     def _note_sidecar(self, session: SessionRecord, at: int) -> None:
         # The sidecar was started by `shepherd watch`.
@@ -129,7 +147,7 @@ class Ingest:
         match record.kind:
             case wire.Kind.HOOK | wire.Kind.HELD_HOOK:
                 hold = record.seq if record.kind == wire.Kind.HELD_HOOK else None
-                self.take(session, self.read(record.body, at, hold))
+                self.take(session, self.read(session, record.body, at, hold))
             case wire.Kind.HOLD_END:
                 end = msgspec.json.decode(record.body, type=wire.HoldEnd)
                 registry.observe(session, seen.HoldEnded(at=at, hold=end.hold, how=end.how))
@@ -140,7 +158,8 @@ class Ingest:
             case wire.Kind.QUEUE_CALL:
                 self._events.publish(events.QueueToolCalled(session, record.seq, at, record.body))
             case wire.Kind.STATUS_LINE:
-                self._events.publish(events.StatusLineReported(record.body))
+                windows = limits.windows(record.body, now_ms())
+                self._events.publish(events.LimitsReported(session, windows))
             case wire.Kind.SETUP_END:
                 session.setup, session.done_setup = None, session.setup
             case wire.Kind.EXIT:

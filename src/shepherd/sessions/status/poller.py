@@ -56,6 +56,8 @@ class _PollState:
     def is_stable(self, state: AgentState, report: StatusReport | None, at: int) -> bool:
         if state is not self.state or report != self.report:
             self.state, self.report, self.changed_at = state, report, at
+        if state.has_channel:
+            return state.phase != "starting"
         return report is not None and at - self.changed_at >= _STABLE_AFTER_MS
 
 

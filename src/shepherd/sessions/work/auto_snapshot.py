@@ -9,7 +9,6 @@ from functools import partial
 from shepherd.domain.errors import OutOfReach, ShepherdError
 from shepherd.domain.events import StateLoaded, StatusChanged, ToolUsed
 from shepherd.domain.session import SessionRecord
-from shepherd.providers.claude.read_only import is_harmless
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.work.snapshots import Work
 from shepherd.store.event_bus import EventBus
@@ -49,7 +48,7 @@ class AutoSnapshot:
                 self._mark_dirty(session)
 
     def _tool_used(self, event: ToolUsed) -> None:
-        if not is_harmless(event.tool_name, event.tool_input):
+        if event.may_change_files:
             self._mark_dirty(event.session)
 
     def _status_changed(self, event: StatusChanged) -> None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from shepherd.domain.launch import LaunchSpec
 from shepherd.domain.session import SessionRecord, Workspace
 from shepherd.domain.state import AgentState
 from shepherd.domain.tokens import new_token
@@ -17,9 +18,10 @@ from shepherd.domain.workspace_commands import PORT_VARIABLE
 from shepherd.git import snapshots
 from shepherd.home import Home
 from shepherd.hosts.environments import Environments
+from shepherd.providers import registry as providers
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sessions.requests.network import Network
-from shepherd.sidecar.run_folder import LaunchSpec, RunFolder
+from shepherd.sidecar.run_folder import RunFolder
 from shepherd.system import process_marks, process_tree, processes
 from shepherd.system.files import remove_tree
 from shepherd.system.waiting import run_to_completion
@@ -59,7 +61,7 @@ class Scratch:
 
         The same ``name`` gives the same path, so only one caller at a time may use it.
         """
-        await self._sandboxes.check(session.sandbox_profile)
+        await self._sandboxes.check(session.sandbox_profile, providers.of(session))
         original = session.own_workspace
         scratch = SessionRecord(
             id=f"{PREFIX}{name or uuid.uuid4()}",
@@ -68,6 +70,7 @@ class Scratch:
             created_at=0,
             updated_at=0,
             sandbox_profile=session.sandbox_profile,
+            agent_provider=session.agent_provider,
             allowed_hosts=session.allowed_hosts,
             environment=session.environment,
         )

@@ -8,16 +8,13 @@ from shepherd.domain.answers import Answer
 from shepherd.domain.errors import BadInput, WrongState
 from shepherd.domain.observations import Dialog, Polled
 from shepherd.domain.poll_rules import dialog_of, shows
+from shepherd.domain.questions import answers_to, options_of, questions
 from shepherd.domain.responses import Json
-from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
-from shepherd.hosts.protocol import Host
 from shepherd.providers.claude import decisions, input_box, keybindings, server_list
-from shepherd.providers.claude.keybindings import Keys
+from shepherd.providers.claude.keybindings import Keys, keys_of
 from shepherd.providers.claude.screen import dialog_content
-from shepherd.providers.claude.tool_calls import questions
-from shepherd.sessions.input.keys import keys_for
-from shepherd.sessions.status.poller import Poller
+from shepherd.providers.protocol import Agent
 
 _TIMEOUT_S = 4
 _START_TIMEOUT_S = 20  # Version 2.1.212 leaves a start-up dialog on screen until it has started.
@@ -30,8 +27,8 @@ _SUBMIT = "Submit answers"
 class DialogKeys:
     """One answer to one request. The caller holds the session's keyboard lock."""
 
-    def __init__(self, poller: Poller, host: Host, session: SessionRecord) -> None:
-        self._poller, self._host, self._session = poller, host, session
+    def __init__(self, agent: Agent) -> None:
+        self._agent, self._session = agent, agent.session
         # The content of the last dialog seen, and when it appeared.
         self._content: str | None = None
         self._shown_at = 0.0
@@ -49,11 +46,11 @@ class DialogKeys:
                 f"Send or clear it with `shepherd attach {self._session.name}`."
             )
         if request.kind == "question" and answer.decision == "allow":
-            answers = decisions.answers_to(details, answer)
+            answers = answers_to(details, answer)
             await self._wait_until_responsive(dialog)
             await self._answer_questions(details, answers)
         elif server_list.is_server_list(dialog):
-            wanted = server_list.chosen(dialog, decisions.options_of(request, details), answer)
+            wanted = server_list.chosen(dialog, options_of(request, details), answer)
             await self._enable_servers(await self._wait_until_responsive(dialog), wanted)
         elif (index := decisions.dialog_option(dialog, answer)) is not None:
             await self._choose(await self._wait_until_responsive(dialog), index)
@@ -80,7 +77,7 @@ class DialogKeys:
     async def _answer_questions(self, details: Json, answers: dict[str, str]) -> None:
         for question in questions(details):
             await self._answer_question(question["question"], answers[question["question"]])
-        dialog = dialog_of(await self._poller.poll_now(self._session))
+        dialog = dialog_of(await self._agent.poll_now())
         if dialog and dialog.kind == "question" and dialog.options[:1] == (_SUBMIT,):
             await self._choose(dialog, 0)
 
@@ -89,7 +86,7 @@ class DialogKeys:
         if dialog.ticked is None and reply in dialog.options:
             await self._choose(dialog, dialog.options.index(reply))
         elif dialog.ticked is None:
-            await self._host.paste(self._session, input_box.as_typed(reply).strip())
+            await self._agent.paste(input_box.as_typed(reply).strip())
             await self._wait_for_dialog(lambda d: d.content == dialog.content and d != dialog)
             await self._close_with_key(dialog, ("Enter",))
         else:
@@ -114,7 +111,7 @@ class DialogKeys:
             return now is None or _has_moved(dialog, now)
 
         for earlier_keys in range(_WAKE_TRIES):
-            await self._host.press(self._session, keys)
+            await self._agent.press(keys)
             poll = await self._poll_until(has_reacted, _WAKE_TIMEOUT_S)
             now = dialog_of(poll)
             if now and (now.content, now.selected) == (dialog.content, dialog.selected):
@@ -143,13 +140,13 @@ class DialogKeys:
 
     async def _press_within(self, dialog: Dialog, keys: Keys) -> Dialog:
         """Press a key that moves within the dialog, and return the dialog as it then stands."""
-        await self._host.press(self._session, keys)
+        await self._agent.press(keys)
         return await self._wait_for_dialog(lambda now: _has_moved(dialog, now))
 
     async def _close_with_key(self, dialog: Dialog, keys: Keys) -> None:
         """Press the key that closes the dialog, only once: a repeat could answer the next one."""
         since = self._since()
-        await self._host.press(self._session, keys)
+        await self._agent.press(keys)
 
         def has_left(poll: Polled) -> bool:
             shown = poll.screen.dialog if poll.screen else None
@@ -160,7 +157,7 @@ class DialogKeys:
             raise WrongState("The dialog did not take the key. Try again, or use the terminal.")
 
     def _keys(self, action: keybindings.Action) -> Keys:
-        return keys_for(self._session, action)
+        return keys_of(self._session, action)
 
     def _arrow(self, dialog: Dialog, *, down: bool) -> Keys:
         if dialog.ticked is not None:  # A list of tick boxes ignores the user's keybindings.
@@ -168,7 +165,7 @@ class DialogKeys:
         return self._keys(keybindings.NEXT_OPTION if down else keybindings.PREVIOUS_OPTION)
 
     def _since(self) -> int | None:
-        report = self._host.report(self._session)
+        report = self._agent.report()
         return report.since if report else None
 
     async def _wait_for_dialog(self, matches: Callable[[Dialog], bool]) -> Dialog:
@@ -195,7 +192,7 @@ class DialogKeys:
             is_settled = dialog is None or now - self._shown_at >= _SETTLE_S
             return is_settled and bool(condition(poll))
 
-        return await self._poller.poll_until(self._session, is_ready, timeout_s)
+        return await self._agent.poll_until(is_ready, timeout_s)
 
     def _not_shown(self) -> WrongState:
         return WrongState(

@@ -11,25 +11,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from shepherd.domain import observations as seen
 from shepherd.domain.errors import WrongState
+from shepherd.domain.messages import DELIVERED, MessageRecord, Outcome, wait_reason
 from shepherd.domain.poll_rules import view_of
-from shepherd.domain.responses import MessageState
-from shepherd.domain.session import SessionRecord
-from shepherd.hosts.protocol import Host
 from shepherd.providers.claude import input_box, keybindings, receipts
-from shepherd.sessions.conversations import open_transcript
-from shepherd.sessions.input.keys import keys_for
-from shepherd.sessions.input.leftover_prompts import LeftoverPrompts
-from shepherd.sessions.registry import SessionRegistry
-from shepherd.sessions.status.poller import Poller
-from shepherd.store.database import Database
-from shepherd.store.messages import MessageRecord
+from shepherd.providers.claude.files import transcript_of
+from shepherd.providers.claude.keybindings import keys_of
+from shepherd.providers.claude.leftover_prompts import LeftoverPrompts
+from shepherd.providers.protocol import Agent
 from shepherd.system.clock import now_ms
 
-DEFERRED = "Claude Code has it, and runs it as a command when this turn ends."
+_DEFERRED = "Claude Code has it, and runs it as a command when this turn ends."
 
 _RECHECK_S = 0.5
 _ATTACH_TIMEOUT_S = 10
@@ -40,12 +34,6 @@ _ENTER_AGAIN_S = 2
 _REFUSAL_TIMEOUT_S = 8
 
 
-class Outcome(NamedTuple):
-    state: MessageState
-    note: str | None = None
-
-
-_DELIVERED = Outcome("delivered")
 _UNCONFIRMED = Outcome(
     "failed", "It was typed, but the agent did not confirm it. Look before you resend."
 )
@@ -55,17 +43,13 @@ _UNCONFIRMED = Outcome(
 class Delivery:
     """One delivery attempt. After an error or restart, the next resumes from the stored message."""
 
-    db: Database
-    registry: SessionRegistry
-    poller: Poller
-    host: Host
-    leftovers: LeftoverPrompts
-    session: SessionRecord
+    agent: Agent
     message: MessageRecord
-    save: Callable[[], None]  # Stores the message and publishes the change.
+    save: Callable[[], None]
     set_note: Callable[[str], None]
 
     def __post_init__(self) -> None:
+        self.session, self.leftovers = self.agent.session, self.agent.memory(LeftoverPrompts)
         self._typed = input_box.as_typed(self.message.text)
         self._is_command = input_box.slash_command(self._typed) is not None
         self._conversation = self.session.state.claude_session_id
@@ -88,16 +72,16 @@ class Delivery:
         session, message = self.session, self.message
         if why := wait_reason(session):
             self.set_note(why)
-            await self.registry.until(
-                session, lambda: wait_reason(session) != why or message.state != "queued", None
+            await self.agent.until(
+                lambda: wait_reason(session) != why or message.state != "queued", None
             )
             return
-        async with self.registry.keyboard[session.id]:
+        async with self.agent.keyboard:
             obstacle = await self._obstacle()
             if obstacle is None and message.state == "queued":
                 await self._mark_as_typed()
                 if not message.images:
-                    await self.host.paste(session, self._typed)
+                    await self.agent.paste(self._typed)
         last_obstacle, self._last_obstacle = self._last_obstacle, obstacle
         if obstacle:
             if obstacle == last_obstacle:  # Once may be only a screen that was half drawn.
@@ -110,16 +94,16 @@ class Delivery:
     async def _obstacle(self) -> str | None:
         """Say what keeps the text from going into an empty input box now."""
         try:
-            keys_for(self.session, keybindings.SUBMIT)
+            keys_of(self.session, keybindings.SUBMIT)
         except WrongState as error:
             return f"Waits for a key that sends it. {error}"
-        poll = await self.poller.poll_now(self.session)
+        poll = await self.agent.poll_now()
         if poll.screen and poll.screen.limit_menu and not self._has_closed_menu:
             # Press Esc only once: at the prompt, two presses open the rewind menu.
             self._has_closed_menu = True
-            await self.host.press(self.session, keys_for(self.session, keybindings.CANCEL_DIALOG))
-        if await self.leftovers.clear(self.session, poll):
-            poll = await self.poller.poll_now(self.session)
+            await self.agent.press(keys_of(self.session, keybindings.CANCEL_DIALOG))
+        if await self.leftovers.clear(poll):
+            poll = await self.agent.poll_now()
         if why := wait_reason(self.session):
             return why
         if view_of(poll) == "dialog" or poll.draft is None:
@@ -130,22 +114,22 @@ class Delivery:
 
     async def _mark_as_typed(self) -> None:
         message = self.message
-        with open_transcript(self.session) as transcript:
+        with transcript_of(self.session) as transcript:
             message.transcript_offset = transcript.seek(0, os.SEEK_END)
         message.typed_in_run, message.note = self.session.run, None
         self._conversation = self.session.state.claude_session_id
         self.save()
-        await self.db.committed()
+        await self.agent.committed()
 
     async def _paste_with_images(self) -> None:
         """A path that is pasted alone becomes an attachment, once the CLI has read the file."""
-        session, keyboard = self.session, self.registry.keyboard[self.session.id]
+        keyboard = self.agent.keyboard
         for count, image in enumerate(self.message.images, 1):
             async with keyboard:
-                await self.host.paste_image(session, Path(image))
-            await self.poller.poll_until(session, partial(_has_images, count), _ATTACH_TIMEOUT_S)
+                await self.agent.paste(await self.agent.share_image(Path(image)))
+            await self.agent.poll_until(partial(_has_images, count), _ATTACH_TIMEOUT_S)
         async with keyboard:
-            await self.host.paste(session, self._typed)
+            await self.agent.paste(self._typed)
 
     async def _confirm(self) -> Outcome | None:
         """Submit the text and wait for confirmation.
@@ -162,27 +146,28 @@ class Delivery:
                 return outcome
             is_deferred = receipt is not None and receipt.outcome == "deferred"
             if is_deferred:
-                self.set_note(DEFERRED)
+                message.deferred = True
+                self.set_note(_DEFERRED)
             self._has_left_box = self._has_left_box or receipt is not None
             was_accepted = is_accepted
             is_accepted = message.submitted or (self._is_command and self._has_left_box)
             if is_accepted != was_accepted or (is_deferred and session.state.phase == "working"):
                 deadline = time.monotonic() + _REFUSAL_TIMEOUT_S
             elif is_late:
-                return _DELIVERED if is_accepted else _UNCONFIRMED
+                return DELIVERED if is_accepted else _UNCONFIRMED
             if not (receipt or message.submitted):
                 poll = await self._submit()
                 if self._is_command and self._has_left_box and view_of(poll) == "dialog":
-                    return _DELIVERED  # It has opened the command's own dialog.
+                    return DELIVERED  # It has opened the command's own dialog.
             pause_s = _RECHECK_S if is_deferred else 0.1 if self._entered_at else 0.03
-            await self.registry.until(session, lambda: message.state != "queued", pause_s)
+            await self.agent.until(lambda: message.state != "queued", pause_s)
         return None
 
     def _receipt(self) -> receipts.Receipt | None:
         # A conversation that has moved to a background job gets a new transcript with this turn.
         has_moved = self.session.state.claude_session_id != self._conversation
         offset = 0 if has_moved else self.message.transcript_offset
-        with open_transcript(self.session) as transcript:
+        with transcript_of(self.session) as transcript:
             return receipts.find(transcript, offset, self._typed)
 
     def _outcome(
@@ -199,29 +184,29 @@ class Delivery:
             return None  # Until the hook arrives, the status does not show the new turn.
         if receipt:
             if not session.state.hook_at and not self._is_command and not is_gone:
-                self.registry.observe(session, seen.PhaseSeen(at=now_ms(), phase="working"))
-            return _DELIVERED
+                self.agent.observe(seen.PhaseSeen(at=now_ms(), phase="working"))
+            return DELIVERED
         # Commands such as /clear and /exit end the conversation, and write nothing more to it.
         has_moved_on = is_gone or session.state.claude_session_id != self._conversation
         if has_moved_on and (message.submitted or (self._is_command and self._entered_at)):
-            return _DELIVERED
+            return DELIVERED
         return _UNCONFIRMED if is_gone else None
 
     async def _submit(self) -> seen.Polled:
         """Press Enter, but only if the input box holds this message's text."""
         session, message = self.session, self.message
-        async with self.registry.keyboard[session.id]:
-            poll = await self.poller.poll_now(session)
+        async with self.agent.keyboard:
+            poll = await self.agent.poll_now()
             if message.submitted or message.state != "queued" or self._has_left_box:
                 return poll  # If the text is in the box now, an interrupt has put it back.
             if input_box.contains_only(poll.draft, self._typed, len(message.images)):
                 now = time.monotonic()
                 if self._entered_at is None or now - self._entered_at > _ENTER_AGAIN_S:
                     self._entered_at = now
-                    await self.host.press(session, keys_for(session, keybindings.SUBMIT))
+                    await self.agent.press(keys_of(session, keybindings.SUBMIT))
             elif self._entered_at:
                 self._has_left_box = poll.draft == "" or view_of(poll) == "dialog"
-            elif self._has_pasted and await self.leftovers.clear(session, poll, self._typed):
+            elif self._has_pasted and await self.leftovers.clear(poll, self._typed):
                 # A leftover prompt appeared late and mixed with the text. Neither was submitted, so
                 # the message can be retyped.
                 message.typed_in_run = None
@@ -231,15 +216,3 @@ class Delivery:
 
 def _has_images(count: int, poll: seen.Polled) -> bool:
     return input_box.count_images(poll.draft) >= count
-
-
-def wait_reason(session: SessionRecord) -> str | None:
-    if session.state.ended:
-        return "Waits for the session to be resumed."
-    if session.host_note:
-        return "Waits for its node."
-    if session.state.catching_up:
-        return "Waits for its earlier events to be read."
-    if session.state.requests:
-        return "Waits for the open request to be answered."
-    return "Waits for the agent to start." if session.state.phase == "starting" else None

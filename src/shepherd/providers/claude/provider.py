@@ -1,0 +1,80 @@
+"""Claude Code, which is followed by its hooks and given messages by typing."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import get_args
+
+from shepherd.domain.answers import Answer
+from shepherd.domain.messages import MessageRecord, Outcome
+from shepherd.domain.responses import Effort, Feature, Json, PermissionMode
+from shepherd.domain.state import OpenRequest
+from shepherd.providers.claude import (
+    agent_args,
+    command,
+    decisions,
+    hooks,
+    input_box,
+    launch,
+    own_prompts,
+    screen,
+)
+from shepherd.providers.claude.delivery import Delivery
+from shepherd.providers.claude.dialogs import DialogKeys
+from shepherd.providers.claude.interrupts import Interrupter
+from shepherd.providers.claude.sandbox import ClaudeSandbox
+from shepherd.providers.protocol import Agent, Provider
+
+_MODES: dict[PermissionMode, str] = {
+    "manual": "Asks before each edit and command.",
+    "default": "The same as `manual`.",
+    "plan": "Presents a plan before it changes anything.",
+    "acceptEdits": "Edits files without asking.",
+    "auto": "A classifier decides what needs to be asked.",
+    "dontAsk": "Refuses whatever it would have asked about.",
+    "bypassPermissions": "Never asks.",
+}
+
+
+class Claude:
+    name = "claude"
+    program = command.PROGRAM
+    features: frozenset[Feature] = frozenset(get_args(Feature))
+    models: Sequence[str] = ("fable", "opus", "sonnet", "haiku")
+    efforts: Sequence[Effort] = get_args(Effort)
+    modes: Mapping[PermissionMode, str] = _MODES
+    has_transcripts = True
+    sandbox = ClaudeSandbox()
+
+    check_arguments = staticmethod(agent_args.check)
+    survey = staticmethod(launch.survey)
+    launch = staticmethod(launch.launch)
+    read_event = staticmethod(hooks.read)
+    read_screen = staticmethod(screen.read_screen)
+    is_own_prompt = staticmethod(own_prompts.is_own_prompt)
+
+    def response_to(self, request: OpenRequest | None, details: Json, answer: Answer) -> Json:
+        if request is None:
+            return decisions.plain_allow()
+        return decisions.hook_response(request, details, answer)
+
+    async def answer_with_keys(
+        self, agent: Agent, request: OpenRequest, details: Json, answer: Answer
+    ) -> None:
+        await DialogKeys(agent).answer(request, details, answer)
+
+    async def deliver(
+        self,
+        agent: Agent,
+        message: MessageRecord,
+        save: Callable[[], None],
+        set_note: Callable[[str], None],
+    ) -> Outcome | None:
+        return await Delivery(agent, message, save, set_note).run()
+
+    def confirms(self, prompt: str, message: MessageRecord) -> bool:
+        return input_box.confirms(prompt, input_box.as_typed(message.text))
+
+    async def interrupt(self, agent: Agent, with_subagents: bool) -> None:
+        await agent.memory(Interrupter).interrupt(with_subagents=with_subagents)
+
+
+PROVIDER: Provider = Claude()

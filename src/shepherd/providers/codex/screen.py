@@ -1,0 +1,37 @@
+"""Reads Codex's screen, for the UI's own dialogs and for when there is no control channel."""
+
+import re
+from zlib import crc32
+
+from msgspec.structs import replace
+
+from shepherd.domain.observations import Screen
+from shepherd.domain.screen_text import plain_text
+from shepherd.domain.text import one_line
+from shepherd.providers import menus
+
+_INPUT_BOX = re.compile(r"(?m)^─{8,}\n› ?.*\n(?:.*\n){0,12}?─{8,}$")
+_KINDS = {
+    "Implement this plan?": "plan",
+    "Would you like to ": "permission",
+    "Allow ": "permission",
+}
+_MOVING = re.compile(r"[\d•◦▸⠀-⣿]")  # Timers and spinners.
+
+
+def read(captured: str) -> Screen:
+    text = plain_text(captured)
+    progress = crc32(_MOVING.sub("", text).encode(errors="replace"))
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    if _INPUT_BOX.search(text):  # A list in the conversation is no menu.
+        return Screen(draft="", busy="esc to interrupt" in "".join(lines[-12:]), progress=progress)
+    if (menu := menus.find(text)) is None:
+        return Screen(message=one_line(" ".join(lines[-3:])), progress=progress)
+    for line in reversed(menu.above):
+        for start, kind in _KINDS.items():
+            if line.startswith(start):
+                dialog = replace(menus.as_dialog(menu, line), kind=kind)
+                return Screen(dialog=dialog, progress=progress)
+    asked = next((line for line in reversed(menu.above) if "?" in line), None)
+    title = asked or (menu.above[-1] if menu.above else "A menu is open in its terminal")
+    return Screen(dialog=menus.as_dialog(menu, title), progress=progress)

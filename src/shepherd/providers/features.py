@@ -1,0 +1,38 @@
+"""Refuses, in plain words, what a provider cannot do."""
+
+from shepherd.domain.errors import BadInput
+from shepherd.domain.responses import Effort, Feature, PermissionMode
+from shepherd.providers.protocol import Provider
+
+_LACKS: dict[Feature, str] = {
+    "sandbox": "cannot run in a sandbox. Choose the profile `trusted`, or another agent",
+    "nodes": "cannot run on a node. Choose the host `local`, or another agent",
+    "buildQueue": (
+        "has no gate that could stop its changes until you approve its steps, so it cannot have a "
+        "build queue. Start it without one, or choose another agent"
+    ),
+    "planReview": (
+        "shows its plans only in its terminal, so a reviewer cannot read them first. Start it "
+        "without plan reviews, or choose another agent"
+    ),
+    "review": "cannot be the reviewer. Set the repo key `review_agent` to another",
+    "images": "cannot be sent images. Name the file's path in the text",
+    "usage": "does not report its tokens, so no budget could stop it. Start it without one",
+    "takeover": "cannot continue a conversation of Claude Code's. Choose the agent `claude`",
+    "stopCommands": "does not let Shepherd stop one of its commands. Do that in its terminal",
+}
+
+
+def require(provider: Provider, feature: Feature) -> None:
+    if feature not in provider.features:
+        raise BadInput(f"{provider.program.title} {_LACKS[feature]}.")
+
+
+def check_choices(provider: Provider, mode: PermissionMode | None, effort: Effort | None) -> None:
+    for what, chosen, offered in (
+        ("permission mode", mode, provider.modes),
+        ("effort", effort, provider.efforts),
+    ):
+        if chosen and chosen not in offered:
+            remedy = f"Choose from: {', '.join(offered)}" if offered else "Leave it out"
+            raise BadInput(f"{provider.program.title} has no {what} `{chosen}`. {remedy}.")
