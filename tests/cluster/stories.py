@@ -27,7 +27,7 @@ from tests.harness import PYTHON, Shepherd, command_lines, eventually
 from tests.previews.test_proxy import APP, assert_the_preview_works
 from tests.sessions.test_conversations import PIXEL
 from tests.shipyard import LINES, Shipyard, write
-from tests.workspace_commands.test_commands import type_into_shell
+from tests.workspace_commands.test_commands import assert_output_is_streamed, type_into_shell
 
 FORGE_TOKEN = "a-forge-token-that-no-node-may-get"
 WAIT = "until [ -e go.log ]; do sleep 0.2; done; rm go.log"
@@ -170,6 +170,7 @@ def test_a_workspace_on_a_node_can_be_entered_run_and_previewed(shepherd, profil
     ran = shepherd.client.exec(session["id"], "pwd; echo $SHEPHERD_WORKSPACE_PORT")
     assert ran == {"exitCode": 0, "output": "{worktreePath}\n{port}\n".format(**session)}
     type_into_shell(shepherd, session, "echo $((6 * 7)) $(ls)", "42 app.py")
+    assert_output_is_streamed(shepherd, session)
     shepherd.client.start_service(session["id"])
     assert_the_preview_works(shepherd, session, "remote")
     assert "POST /" in shepherd.client.service_log(session["id"])

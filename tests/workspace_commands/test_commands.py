@@ -9,6 +9,7 @@ from websockets.sync.client import connect
 
 from shepherd import ApiError
 from shepherd.demo.stage import DUMMY_KEY
+from shepherd.domain.tokens import new_token, redact_so_far
 from tests.harness import command_lines, eventually, git_hook
 
 
@@ -22,6 +23,36 @@ def type_into_shell(shepherd, session, line, awaited):
         while awaited.encode() not in shown:
             shown += socket.recv(60)
     return shown.decode()
+
+
+def assert_output_is_streamed(shepherd, session):
+    client, shown = shepherd.client, []
+
+    def let_it_go_on(text):
+        if not shown:
+            client.exec(session["id"], "touch go.log")
+        shown.append(text)
+
+    waits = "echo first; until [ -e go.log ]; do sleep 0.1; done"
+    command = f"{waits}; yes é | head -n 500000; printf '\\342\\200\\250 sh'; exit 5"
+    assert client.exec_streaming(session["id"], command, let_it_go_on) == 5
+    assert "".join(shown) == "first\n" + "é\n" * 500_000 + "\u2028 sh"
+
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        client.exec_streaming(session["id"], "echo first; sleep 986", interrupt)
+    eventually(lambda: [line for line in command_lines() if line.endswith("sleep 986")], equals=[])
+
+
+@pytest.mark.parametrize("token", [new_token(), "a-chosen-token"], ids=["generated", "chosen"])
+def test_a_token_is_redacted_wherever_the_output_is_cut(token):
+    data = f"a {token} b\n".encode()
+    for cut in range(len(data)):
+        first, held = redact_so_far(data[:cut], "a-chosen-token")
+        second, held = redact_so_far(held + data[cut:], "a-chosen-token")
+        assert (first + second, held) == (b"a [token] b\n", b"")
 
 
 @pytest.mark.parametrize("profile", ["trusted", "standard", "autonomous"])
@@ -55,6 +86,8 @@ def test_a_command_and_the_shell_run_under_the_sessions_profile(shepherd, yard, 
     eventually(lambda: [p for p in shepherd.own_processes() if p.pid != shepherd.server.pid], [])
     with pytest.raises(ApiError, match="is archived"):
         shepherd.client.exec(session["id"], "true")
+    with pytest.raises(ApiError, match="is archived"):
+        shepherd.client.exec_streaming(session["id"], "true", print)
 
 
 def test_the_command_line_finds_the_folder_and_passes_words_and_exit_codes(shepherd):
@@ -73,5 +106,6 @@ def test_the_command_line_finds_the_folder_and_passes_words_and_exit_codes(sheph
     said = shepherd.cli("exec", "--timeout", "1", "ann", "echo so far; sleep 987", code=124)
     assert said.startswith("so far\n")
     assert not [p for p in shepherd.own_processes() if "987" in p.cmdline()]
+    assert_output_is_streamed(shepherd, confined)
     assert "takes a terminal" in shepherd.cli("shell", "ann", code=1)
     assert json.loads(shepherd.cli("preview", "ann", "--json")) == []

@@ -1,6 +1,7 @@
 """Commands that get you into a session's workspace."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -22,6 +23,7 @@ app = typer.Typer()
 
 _EDITORS = ("code", "cursor", "idea", "pycharm", "webstorm", "goland", "rustrover", "zed")
 _TIMED_OUT = 124  # As timeout(1) exits.
+_UNFINISHED_STYLE = re.compile(r"(\x1b(\[[0-9;?]{0,40})?)?\Z")
 
 
 @app.command()
@@ -74,12 +76,24 @@ def exec_(
     client, found = connect_to_session(session)
     shell_environment.renew(client, found)
     script = words[0] if len(words) == 1 else shlex.join(words)
-    ran = client.exec(found["id"], script, timeout_s=timeout)
-    # What an agent's code prints must not control the user's terminal.
-    sys.stdout.write(plain_output(ran["output"].encode()) if sys.stdout.isatty() else ran["output"])
-    if ran["exitCode"] is None:
+    code = client.exec_streaming(found["id"], script, _Printer().write, timeout_s=timeout)
+    if code is None:
         say_aside(f"shepherd: It was ended, for taking over {timeout:g} s or printing over 100 MB.")
-    sys.exit(_TIMED_OUT if ran["exitCode"] is None else ran["exitCode"])
+    sys.exit(_TIMED_OUT if code is None else code)
+
+
+class _Printer:
+    """What an agent's code prints must not control the user's terminal, beyond its own line."""
+
+    def __init__(self) -> None:
+        self._held = ""
+
+    def write(self, text: str) -> None:
+        if sys.stdout.isatty():
+            text, held, *_ = _UNFINISHED_STYLE.split(self._held + text, maxsplit=1)
+            self._held = held or ""
+            text = "\r".join(plain_output(part.encode()) for part in text.split("\r"))
+        print(text, end="", flush=True)
 
 
 @app.command()

@@ -48,11 +48,15 @@ class Client(Planning, Shipping, Forges, RepoSetup, Branches, Workspaces):
         query: Mapping[str, Any],
         idempotency_key: str | None = None,
         more_time_s: float = 0,
+        *,
+        stream: bool = False,
     ) -> "httpx.Response":
         path = _SESSION_IN_PATH.sub(
             lambda found: session_path(self._id_of(unquote(found[1]))), path
         )
-        return super()._request(method, path, fields, query, idempotency_key, more_time_s)
+        return super()._request(
+            method, path, fields, query, idempotency_key, more_time_s, stream=stream
+        )
 
     def _id_of(self, session: str) -> str:
         """An unknown session is left for the server to refuse, as an unknown id is."""

@@ -106,6 +106,8 @@ class Connection:
         query: Mapping[str, Any],
         idempotency_key: str | None = None,
         more_time_s: float = 0,
+        *,
+        stream: bool = False,
     ) -> "httpx.Response":
         import httpx
 
@@ -120,13 +122,16 @@ class Connection:
         if given := {key: value for key, value in asked.items() if value is not None}:
             target += f"?{urlencode(given, doseq=True, errors='replace')}"
         try:
-            response = self._http.request(
+            request = self._http.build_request(
                 method,
                 url + target,
                 content=content,
                 headers=headers,
                 timeout=self._timeout_s and self._timeout_s + more_time_s,
             )
+            response = self._http.send(request, stream=stream)
+            if not response.is_success:
+                response.read()
         except (httpx.RequestError, httpx.InvalidURL, OSError, ValueError) as error:
             raise ServerUnreachable(
                 f"The server at {url} did not answer ({error}). Check it with `shepherd doctor`."

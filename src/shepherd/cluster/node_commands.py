@@ -35,7 +35,15 @@ class NodeCommands:
         self, session: SessionRecord, command: Command, env: dict[str, str], timeout_s: float
     ) -> CommandResult:
         order = wire.RunWorkspaceCommand(command, session.allowed_hosts, timeout_s)
-        return await self._link_of(session).call(order, CommandResult, timeout_s + _SLACK_S)
+        link = self._link_of(session)
+        try:
+            return await link.call(order, CommandResult, timeout_s + _SLACK_S)
+        except asyncio.CancelledError:
+            self._background.spawn(_stop_if_reachable(link, command.name))
+            raise
+
+    async def read_output(self, session: SessionRecord, name: str, offset: int) -> bytes:
+        return await self._link_of(session).call(wire.ReadOutput(name, offset), bytes)
 
     async def stop(self, session: SessionRecord, name: str) -> None:
         await self._link_of(session).execute(wire.StopWorkspaceCommand(name))
@@ -69,6 +77,11 @@ class NodeCommands:
         near, far = socket.socketpair()
         self._background.spawn(_carry(link, number, await asyncio.open_connection(sock=far)))
         return await asyncio.open_connection(sock=near)
+
+
+async def _stop_if_reachable(link: NodeLink, name: str) -> None:
+    with suppress(ToolFailed, OSError):
+        await link.execute(wire.StopWorkspaceCommand(name), _SLACK_S)
 
 
 async def _carry(link: NodeLink, number: int, streams: Streams) -> None:

@@ -226,6 +226,11 @@ class RunWorkspaceCommand(Struct, tag="RunWorkspaceCommand"):
     timeout_s: float
 
 
+class ReadOutput(Struct, tag="ReadOutput"):
+    name: str
+    offset: int
+
+
 class StopWorkspaceCommand(Struct, tag="StopWorkspaceCommand"):
     name: str | None  # None removes them all.
 
@@ -280,7 +285,7 @@ class Finish(Struct, tag="Finish"):
 
 WorkspaceOrder = (
     StartWorkspaceCommand | RunWorkspaceCommand | StopWorkspaceCommand | ReadLog | SurveyWorkspace
-    | OpenTunnel | ReadTunnel | WriteTunnel | CloseTunnel
+    | OpenTunnel | ReadTunnel | WriteTunnel | CloseTunnel | ReadOutput
 )  # fmt: skip
 Order = (
     Welcome | CarryLink | OpenCache | Put | Get | FillCache | MakeWorkspace | Survey | Start

@@ -12,6 +12,7 @@ MAX_SERVICES = PORTS_PER_SESSION - 1  # The first port is left to the agent.
 MAX_LISTENERS = 50
 MAX_REFUSALS = 50
 MAX_OUTPUT_BYTES = 1_000_000
+OUTPUT_CHUNK_BYTES = 256 * 1024
 LISTEN_WITHIN_MS = 30_000
 SHELL = "shell"
 SERVICE_PREFIX = "service-"
@@ -24,6 +25,7 @@ class Command(Struct, frozen=True):
     script: str  # For `sh -c`.
     variables: dict[str, str] = {}
     in_subfolder: bool = False
+    is_followed: bool = False  # Its output is kept until `read_output` has been through all of it.
 
 
 class Refusal(Struct, frozen=True):

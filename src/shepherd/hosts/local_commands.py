@@ -20,6 +20,7 @@ from shepherd.domain.tokens import new_token
 from shepherd.domain.workspace_commands import (
     MAX_OUTPUT_BYTES,
     MAX_REFUSALS,
+    OUTPUT_CHUNK_BYTES,
     SERVICE_PREFIX,
     SHELL,
     Command,
@@ -46,6 +47,7 @@ from shepherd.system.waiting import run_to_completion
 SEPARATOR = "_"  # A pane is named by its session's id, this, and the command's name.
 _START_TIMEOUT_S = 30
 _POLL_S = 0.03
+_READER_GRACE_S = 30
 _LOG_LINES = 2_000
 _MAX_PRINTED_BYTES = 100_000_000
 # tmux ends a pane whose terminal nobody holds open, so the sidecar keeps it as descriptor 3.
@@ -58,7 +60,8 @@ class LocalCommands:
     def __init__(self, home: Home, sandboxes: Sandboxes, tmux: Tmux) -> None:
         self._home, self._sandboxes, self._tmux = home, sandboxes, tmux
         self._listeners = Listeners()
-        self._awaited: set[Path] = set()  # The folders of the commands that `run` waits for.
+        # The folders of the commands that `run` waits for, and how much output has been read.
+        self._awaited: dict[Path, int] = {}
         self._starting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def start(self, session: SessionRecord, command: Command, env: dict[str, str]) -> None:
@@ -69,7 +72,7 @@ class LocalCommands:
     ) -> CommandResult:
         folder = self._folder(session, command.name)
         file, deadline = folder.path / "output", time.monotonic() + timeout_s
-        self._awaited.add(folder.path)
+        self._awaited[folder.path] = 0
         try:
             await self._start(session, command, env, (*_TO_FILE, str(file)))
             while folder.is_running() and time.monotonic() < deadline:
@@ -77,6 +80,8 @@ class LocalCommands:
                     break
                 await asyncio.sleep(_POLL_S)
             code = _exit_code(folder)
+            if command.is_followed:
+                await self._until_read(folder, deadline + _READER_GRACE_S)
             with file.open("rb") as output:
                 output.seek(max(output.seek(0, os.SEEK_END) - MAX_OUTPUT_BYTES, 0))
                 return CommandResult(
@@ -86,7 +91,14 @@ class LocalCommands:
             raise ToolFailed("The command was ended, because its session was archived.") from None
         finally:
             await run_to_completion(self._remove(session, command.name))
-            self._awaited.discard(folder.path)
+            del self._awaited[folder.path]
+
+    async def read_output(self, session: SessionRecord, name: str, offset: int) -> bytes:
+        if (path := self._folder(session, name).path) in self._awaited:
+            self._awaited[path] = offset
+            with suppress(FileNotFoundError), (path / "output").open("rb") as file:
+                return os.pread(file.fileno(), OUTPUT_CHUNK_BYTES, offset)
+        return b""
 
     async def stop(self, session: SessionRecord, name: str) -> None:
         if (folder := self._folder(session, name)).path.is_dir():
@@ -131,6 +143,15 @@ class LocalCommands:
             if known and is_alive and (network := Network.of(known.child_pid)):
                 return network
         return None
+
+    async def _until_read(self, folder: RunFolder, deadline: float) -> None:
+        """End the command, so that it prints no more, and wait for its reader to catch up."""
+        await processes.in_thread(lambda: _end(folder))
+        size = (folder.path / "output").stat().st_size
+        while self._awaited[folder.path] < size and not (folder.path / "stopped").exists():
+            if time.monotonic() > deadline or not folder.path.is_dir():
+                raise ToolFailed("The rest of the output was not read in time. Send it to a file.")
+            await asyncio.sleep(_POLL_S)
 
     async def _find_listeners(self, sessions: Sequence[SessionRecord]) -> dict[str, list[Listener]]:
         folders = {

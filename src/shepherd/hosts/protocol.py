@@ -44,6 +44,9 @@ class WorkspaceCommands(Protocol):
     ) -> CommandResult:
         """Run it to its end, with no input. Nothing that it started is left."""
 
+    async def read_output(self, session: SessionRecord, name: str, offset: int) -> bytes:
+        """Return more of what a command in `run` has printed. All before ``offset`` has arrived."""
+
     async def stop(self, session: SessionRecord, name: str) -> None:
         """End it and all that it started, and keep its log."""
 

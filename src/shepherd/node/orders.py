@@ -149,6 +149,8 @@ class Orders:
                 return await commands.run(session, order.command, agent.env, order.timeout_s)
             case wire.StopWorkspaceCommand(name=name):
                 await (commands.stop(session, name) if name else commands.remove_all(session))
+            case wire.ReadOutput():
+                return await commands.read_output(session, order.name, order.offset)
             case wire.ReadLog():
                 return await commands.log(session, order.name)
             case wire.SurveyWorkspace():

@@ -1,8 +1,9 @@
 """Routes that run commands and services in a workspace, and open its previews."""
 
-from fastapi import Request
+from fastapi import Request, Response
 
 from shepherd.domain.workspace_responses import ExecResult, Preview, Service, ServiceLog
+from shepherd.server import json_lines
 from shepherd.server.context import OK, Ok, TheDevice, TheServices, TheSession, new_router
 from shepherd.workspace_commands.schemas import NewExec
 
@@ -12,6 +13,22 @@ router = new_router("/api/sessions/{id}")
 @router.post("/exec")
 async def run_command(services: TheServices, session: TheSession, body: NewExec) -> ExecResult:
     return await services.command_runner.run(session, body)
+
+
+@router.post(
+    "/exec/stream",
+    response_class=Response,
+    responses={200: {"content": {json_lines.MEDIA_TYPE: {}}}},
+)
+async def stream_command(services: TheServices, session: TheSession, body: NewExec) -> Response:
+    """Send `{output}` lines as the command prints, and then `{exitCode}`."""
+
+    async def produce(send: json_lines.SendLine) -> None:
+        runner = services.command_runner
+        code = await runner.stream(session, body, lambda text: send({"output": text}))
+        await send({"exitCode": code})
+
+    return json_lines.JsonLines(produce)
 
 
 @router.post("/shell")
