@@ -22,9 +22,11 @@ from shepherd.demo.scripted_model import bash, script, subagent
 from shepherd.demo.stage import DUMMY_KEY
 from shepherd.system import certificates
 from tests.cluster.lab import SHEPHERD_IP, Lab
-from tests.existing_work.earlier import talk_in, write_tool
+from tests.existing_work.earlier import changed, talk_in, write_tool
+from tests.forges.github_server import GitHub
 from tests.harness import PYTHON, Shepherd, command_lines, eventually
 from tests.previews.test_proxy import APP, assert_the_preview_works
+from tests.sandbox.test_network import FETCH
 from tests.sessions.test_conversations import PIXEL
 from tests.shipyard import LINES, Shipyard, write
 from tests.workspace_commands.test_commands import assert_output_is_streamed, type_into_shell
@@ -35,8 +37,10 @@ WAIT = "until [ -e go.log ]; do sleep 0.2; done; rm go.log"
 
 @pytest.fixture(scope="module")
 def the_lab():
-    with Shepherd() as shepherd:
+    with GitHub() as github, Shepherd() as shepherd:
         lab = Lab(shepherd)
+        lab.github = github
+        shepherd.env |= {"SHEPHERD_GITHUB_URL": github.url, "SHEPHERD_GITHUB_TOKEN": github.token}
         shepherd.serve(SHEPHERD_GITEA_TOKEN=FORGE_TOKEN, SHEPHERD_MAX_AGENTS="1")
         yield lab
 
@@ -162,8 +166,10 @@ def test_a_sandboxed_session_goes_from_its_start_to_a_landing(lab, shepherd):
 
 
 @pytest.mark.parametrize("profile", ["trusted", "autonomous"])
-def test_a_workspace_on_a_node_can_be_entered_run_and_previewed(shepherd, profile):
-    yard = Shipyard(shepherd, shepherd.trusted_repo(f"app-{profile}", {"app.py": APP}))
+def test_a_workspace_on_a_node_can_be_entered_run_and_previewed(lab, shepherd, profile):
+    yard = Shipyard(
+        shepherd, shepherd.trusted_repo(f"app-{profile}", {"app.py": APP, "fetch.py": FETCH})
+    )
     yard.configure(run=f"{PYTHON} app.py $PORT remote", teardown="echo Gone; exit 4")
     session = shepherd.reaches(start(shepherd, profile=profile, repo=yard.repo), "idle/ready")
 
@@ -174,6 +180,10 @@ def test_a_workspace_on_a_node_can_be_entered_run_and_previewed(shepherd, profil
     shepherd.client.start_service(session["id"])
     assert_the_preview_works(shepherd, session, "remote")
     assert "POST /" in shepherd.client.service_log(session["id"])
+    if profile == "autonomous":
+        port = lab.github.server_port
+        type_into_shell(shepherd, session, f"{PYTHON} fetch.py plain 127.0.0.1:{port}", "403\r")
+        assert shepherd.request_of(session)["input"] == {"host": "127.0.0.1", "port": port}
 
     shepherd.client.archive(session["id"])
     assert "exit code 4. Its last output was: Gone" in shepherd.fresh(session)["statusNote"]
@@ -200,6 +210,27 @@ def test_a_nodes_work_goes_through_the_repos_filters_and_keeps_its_stash(shepher
     restored = shepherd.reaches(session, "idle/ready")
     assert restored["claudeSessionId"] == session["claudeSessionId"]
     assert shepherd.run_in(restored, "git stash pop -q; cat README.md a.rot") == "aside\nclear\n"
+
+
+def test_nodes_continue_a_remote_branch_and_a_forks_pull_request(lab, shepherd):
+    github = lab.github
+    yard = Shipyard(shepherd, shepherd.trusted_repo("shared", {"README.md": "Hello\n"}))
+    yard.git("push", "--quiet", str(github.bare), "main")
+    yard.git("remote", "add", "origin", f"{github.url}/acme/shop.git")
+    github.add_pull("coupons", {"a.py": "a\n"})
+    forked = github.add_pull("main", {"b.py": "b\n"}, from_fork=True)
+    yard.commit({"later.py": "later\n"})
+
+    sessions = {
+        name: start(shepherd, bash(f"cp {name}.py {name}2.py"), repo=yard.repo, **source)
+        for name, source in (("a", {"from_branch": "coupons"}), ("b", {"from_pr": forked}))
+    }
+    for name, session in sessions.items():
+        shepherd.reaches(session, "done/finished")
+        assert changed(yard, session) == [f"{name}.py", f"{name}2.py"]
+        yard.land(session)
+        assert (yard.repo / f"{name}2.py").read_text() == f"{name}\n"
+    assert (yard.repo / "later.py").exists()
 
 
 def assert_no_secret_leaks(lab, session, agents_view):

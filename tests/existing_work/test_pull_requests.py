@@ -1,4 +1,4 @@
-"""Against a real Gitea."""
+"""Against a real Gitea, and the stand-in for GitHub."""
 
 import base64
 
@@ -7,6 +7,7 @@ import pytest
 from shepherd.client import ApiError
 from tests.existing_work.earlier import changed
 from tests.forges.gitea_server import Gitea
+from tests.forges.github_server import GitHub
 from tests.harness import eventually
 from tests.shipyard import Shipyard, write
 
@@ -28,6 +29,7 @@ def test_a_pull_request_is_continued_and_a_forks_gets_a_new_one(stage):
         add_file("ana/shop", "cart.py", "bo", branch="release", new_branch="coupons")
         pull = open_pull("bo", "coupons", "release")
 
+        assert [each["number"] for each in yard.client.repo_pull_requests(yard.repo)] == [1]
         said = stage.cli("new", "--from-pr", pull["html_url"])
         assert "from #1 against origin/release (standard)" in said
         session = yard.client.find("pr-1")
@@ -62,4 +64,51 @@ def test_a_pull_request_is_continued_and_a_forks_gets_a_new_one(stage):
         with pytest.raises(ApiError, match="base of #1 is release"):
             stage.start(from_pr=1, base_branch="main")
         assert yard.git("for-each-ref", "refs/shepherd/fetched") == ""
+        stage.crash()
+
+
+def test_githubs_open_closed_merged_and_forked_pull_requests(stage):
+    def continue_with(number, name, **options):
+        """Return the session, and the pull request that gets its new file."""
+        session = stage.start(from_pr=number, **options)
+        before = changed(yard, session)
+        write(session, {name: "New\n"})
+        opened = github.pull(yard.client.open_pull_request(session["id"])["number"])
+        assert {*before, name} <= set(github.files(opened["head"]["sha"]))
+        return session["sandboxProfile"], before, opened
+
+    with GitHub() as github:
+        github.host(stage, poll_s=60)
+        yard = Shipyard(stage.serve())
+        own, closed, merged = (github.add_pull(n, {f"{n}.py": n}) for n in ("own", "old", "done"))
+        forked = github.add_pull("main", {"fork.py": "fork"}, from_fork=True)
+        github.issues[closed]["state"] = "closed"
+        github.git("branch", "--delete", "--force", "old")
+        github.merge(merged)
+        main = github.git("rev-parse", "main")
+
+        listed = yard.client.repo_pull_requests(yard.repo)
+        assert [(p["number"], p["isFromFork"]) for p in listed] == [(forked, True), (own, False)]
+        with pytest.raises(ApiError, match="is merged"):
+            stage.start(from_pr=merged)
+        with pytest.raises(ApiError, match="no pull request #99"):
+            stage.start(from_pr=99)
+
+        profile, files, opened = continue_with(f"{github.url}/acme/shop/pull/{own}/files", "a.py")
+        assert (profile, files, opened["number"]) == ("standard", ["own.py"], own)
+
+        _, files, opened = continue_with(closed, "b.py")
+        assert (files, opened["state"], github.issues[closed]["state"]) == (
+            ["old.py"],
+            "open",
+            "closed",
+        )
+
+        profile, files, opened = continue_with(forked, "c.py", permission_mode=None)
+        assert (profile, files) == ("autonomous", ["fork.py"])
+        assert opened["body"].startswith(f"Continues #{forked}.")
+        assert github.git("rev-parse", "main") == main
+
+        github.pulls[forked]["fork"] = None
+        assert yard.client.repo_pull_requests(yard.repo)[-2]["isFromFork"]
         stage.crash()

@@ -145,21 +145,35 @@ class GitHub(ThreadingHTTPServer):
             } | more  # fmt: skip
         return number
 
+    def add_pull(self, branch, files, *, from_fork=False):
+        """Open a colleague's pull request. Only `refs/pull` shows the commits of a fork."""
+        with self.lock:
+            own = "in-the-fork" if from_fork else branch
+            self.git("branch", own, "main")
+            self.commit(own, files)
+            number = self._open(own, "main", f"Add {', '.join(files)}").body["number"]
+            if from_fork:
+                self.pulls[number] |= {"branch": branch, "fork": {"id": 2}}
+                self.git("branch", "--delete", "--force", own)
+        return number
+
     def pull(self, number):
         with self.lock:
             pull, issue, mergeable = self.pulls[number], self.issues[number], None
             if issue["state"] == "open":
-                self.git("update-ref", f"refs/pull/{number}/head", pull["branch"])
+                if "fork" not in pull:
+                    self.git("update-ref", f"refs/pull/{number}/head", pull["branch"])
                 mergeable = self._merged_tree(number) is not None
             head, base = self.git("rev-parse", f"refs/pull/{number}/head", pull["base"]).split()
-        ours = {"repo": {"id": 1}}
+        ours, label = {"repo": {"id": 1}}, f"{'sam' if 'fork' in pull else 'acme'}:{pull['branch']}"
+        theirs = {"repo": pull["fork"]} if "fork" in pull else ours  # None once it is deleted.
         return {key: issue[key] for key in ("number", "title", "body", "state")} | {
             "html_url": f"{self.url}/acme/shop/pull/{number}",
             "draft": pull["draft"],
             "merged_at": pull["merged_at"],
             "mergeable": mergeable,
             "mergeable_state": self.merge_state if mergeable else "dirty",
-            "head": {"sha": head, "ref": pull["branch"], "label": f"acme:{pull['branch']}"} | ours,
+            "head": {"sha": head, "ref": pull["branch"], "label": label} | theirs,
             "base": {"sha": base, "ref": pull["base"], "label": f"acme:{pull['base']}"} | ours,
         }
 
@@ -226,11 +240,11 @@ class GitHub(ThreadingHTTPServer):
                 return self._open(**asked)
             case "GET", "pulls":
                 pulls = [self.pull(number) for number in reversed(self.pulls)]
-                fitting = (p for p in pulls if p["head"]["label"] == call.query["head"])
+                fitting = (p for p in pulls if call.query.get("head") in (None, p["head"]["label"]))
                 state = call.query.get("state", "open")
                 listed = [p for p in fitting if state in ("all", p["state"])]
                 return self._page(call, [{k: p[k] for k in p if k != "mergeable"} for p in listed])
-            case "GET", "pulls", number:
+            case "GET", "pulls", number if int(number) in self.pulls:
                 return Answer(200, self.pull(int(number)))
             case "PATCH", "pulls", number:
                 self.issues[int(number)] |= asked

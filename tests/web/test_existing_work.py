@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.existing_work.earlier import changed, talk_in, write_tool
+from tests.forges.github_server import GitHub
 from tests.harness import eventually
 from tests.web.browser import check_small_screens, check_view
 
@@ -50,6 +51,23 @@ def test_a_colleagues_branch_gets_the_servers_base_and_sandbox(shepherd, yard, v
     expect(page.locator(".details")).to_contain_text("The branch coupons")
     [session] = shepherd.client.sessions()
     assert (session["sandboxProfile"], changed(yard, session)) == ("standard", ["cart.py"])
+
+
+def test_the_form_offers_branches_and_open_pull_requests(stage, visit):
+    def offered(label):
+        options = "(input) => [...input.list.options].map((each) => [each.value, each.label])"
+        return page.get_by_label(label).evaluate(options)
+
+    with GitHub() as github:
+        github.host(stage, poll_s=60)
+        github.add_pull("coupons", {"cart.py": "cart"})
+        stage.serve()
+        page = visit("/new")
+        bring_in(page, stage.repo, "A branch")
+        names = ["main", "origin/coupons", "origin/main"]
+        eventually(lambda: [name for name, _ in offered("Branch to bring in")], equals=names)
+        page.get_by_label("Existing work").select_option("A pull request")
+        eventually(lambda: offered("Pull request to bring in"), equals=[["#1", "Add cart.py"]])
 
 
 def test_a_conversation_and_uncommitted_changes_are_brought_in(shepherd, yard, visit):

@@ -103,6 +103,13 @@ class Client(Planning, Shipping, Forges, RepoSetup, Branches, Workspaces):
         body |= {"repoPath": absolute_path(repo_path), "env": None if env is None else dict(env)}
         return self.call("POST", "/api/sessions", body, idempotency_key=idempotency_key)
 
+    def remote_branches(self, repo_path: str | Path) -> list[str]:
+        return self.call("GET", "/api/repos/remote-branches", repo=absolute_path(repo_path))
+
+    def repo_pull_requests(self, repo_path: str | Path) -> list[responses.OpenPullRequest]:
+        """List the newest 100 that are open, whoever opened them."""
+        return self.call("GET", "/api/repos/pulls", repo=absolute_path(repo_path))
+
     def earlier_conversations(
         self, repo_path: str | Path, *, env: Mapping[str, str] | None = None
     ) -> list[responses.EarlierConversation]:

@@ -101,6 +101,13 @@ class StartedFrom(TypedDict):
     notes: list[str]  # What the user should know about this start.
 
 
+class OpenPullRequest(TypedDict):
+    number: int
+    url: str
+    title: str
+    isFromFork: bool
+
+
 class EarlierConversation(TypedDict):
     id: str
     title: str  # Its first prompt, if it has no title.

@@ -14,7 +14,7 @@ from shepherd.domain.errors import BadInput, WrongState
 from shepherd.domain.existing_work import Distrust, SourcePull
 from shepherd.domain.forges import ForgeRefused, ForgeRepo, ForgeUnavailable
 from shepherd.domain.names import BRANCH_PREFIX
-from shepherd.domain.responses import SandboxProfile
+from shepherd.domain.responses import OpenPullRequest, SandboxProfile
 from shepherd.domain.text import counted, one_line, suggest, well_formed
 from shepherd.existing_work import bases
 from shepherd.forges.clients.remote import Remote
@@ -25,6 +25,7 @@ from shepherd.sessions.work import scratch
 from shepherd.workspaces.repo_config import DEFAULTS, LOOSEST_FIRST
 from shepherd.workspaces.repos import Repos
 
+_MAX_LISTED_PULLS = 100
 _PULL_NUMBER = re.compile(r"#?([1-9][0-9]{0,9})")
 _PULL_PATH = re.compile(r"/([^/]+/[^/]+)/pulls?/([1-9][0-9]{0,9})(?:/|$)")
 
@@ -108,6 +109,30 @@ class Sources:
         source = Source(commit, base or own_base or pull.base_branch, "", pull=about)
         source = await self._on_base(repo_path, source)
         return source._replace(distrust=rules.distrust_of_pull(about))
+
+    async def remote_branches(self, repo_path: str) -> list[str]:
+        """Ask the repo's remote. For others, or if it is out of reach, use the last fetch."""
+        repo = await self._repos.root(repo_path)
+        remote, fetched = self._remote_name(repo), await git.refs(repo, "refs/remotes")
+        names = {ref.removeprefix("refs/remotes/") for ref in fetched if not ref.endswith("/HEAD")}
+        if remote in (await git.git(repo, "remote")).split("\n"):
+            with suppress(ForgeUnavailable):
+                async with self._remote(repo, remote) as there:
+                    listed = {f"{remote}/{name}" for name in await there.branches()}
+                names = listed | {name for name in names if not name.startswith(f"{remote}/")}
+        return sorted(name for name in names if well_formed(name) == name)
+
+    async def open_pulls(self, repo_path: str) -> list[OpenPullRequest]:
+        forge = self._forges.at(await self._forges.place(await self._repos.root(repo_path)))
+        return [
+            {
+                "number": pull.number,
+                "url": pull.url,
+                "title": one_line(pull.title),
+                "isFromFork": pull.branch is None,
+            }
+            for pull in await forge.open_pulls(_MAX_LISTED_PULLS)
+        ]
 
     async def _on_base(self, repo_path: str, source: Source) -> Source:
         base = await self._repos.base(repo_path, source.base)

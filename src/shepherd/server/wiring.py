@@ -287,7 +287,8 @@ class Services:
         self.intake = IssueIntake(db, background, forges, backlog, settings.forge_poll_s)
 
         # Existing work
-        self.existing_work = Capture(home, repos, Sources(registry, repos, forges), environments)
+        self.work_sources = Sources(registry, repos, forges)
+        self.existing_work = Capture(home, repos, self.work_sources, environments)
 
         # Maintenance
         retention = Retention(db, registry, backlog, landings, self.devices, home, settings)

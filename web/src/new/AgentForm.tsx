@@ -211,7 +211,13 @@ export function AgentForm({
             </div>
           )}
           <div class="stack whole">
-            <ExistingWork repo={repo} draft={draft.value} change={change} bind={bind} />
+            <ExistingWork
+              localBranches={branches?.branches ?? []}
+              repo={repo}
+              draft={draft.value}
+              change={change}
+              bind={bind}
+            />
           </div>
           <label class="field half">
             {hasOwnBase ? "Base branch" : "Start from branch"}

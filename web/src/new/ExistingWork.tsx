@@ -4,7 +4,7 @@ import { moment } from "../text/format";
 import { visible } from "../text/visible";
 import { Check } from "../ui/Check";
 import { useFetched, useOnReturn } from "../ui/hooks";
-import { Problem } from "../ui/parts";
+import { Problem, Sentence } from "../ui/parts";
 import { LITERAL, Select } from "../ui/Select";
 
 export type WorkField = "work" | "fromBranch" | "fromPr" | "conversationId" | "withChanges";
@@ -35,12 +35,13 @@ export function workOf({ work, fromBranch, fromPr, conversationId, withChanges }
 
 interface Props {
   repo: string;
+  localBranches: string[];
   draft: Draft;
   change(fields: Draft): void;
   bind(field: WorkField): { value: string; onInput(event: Event): void };
 }
 
-export function ExistingWork({ repo, draft, change, bind }: Props) {
+export function ExistingWork({ repo, localBranches, draft, change, bind }: Props) {
   const { work = "" } = draft;
   return (
     <>
@@ -53,22 +54,23 @@ export function ExistingWork({ repo, draft, change, bind }: Props) {
         }
       />
       {work === "branch" && (
-        <label class="field">
-          Branch to bring in
-          <input
-            required
-            list="branches"
-            placeholder="A local branch, or origin/NAME"
-            {...LITERAL}
-            {...bind("fromBranch")}
-          />
-        </label>
+        <Offering
+          label="Branch to bring in"
+          placeholder="A local branch, or origin/NAME"
+          repo={repo}
+          known={localBranches}
+          fetch={remoteBranches}
+          {...bind("fromBranch")}
+        />
       )}
       {work === "pr" && (
-        <label class="field">
-          Pull request to bring in
-          <input required placeholder="Its number or URL" {...LITERAL} {...bind("fromPr")} />
-        </label>
+        <Offering
+          label="Pull request to bring in"
+          placeholder="An open one, or any number or URL"
+          repo={repo}
+          fetch={openPulls}
+          {...bind("fromPr")}
+        />
       )}
       {work === "conversation" && <Conversations repo={repo} {...bind("conversationId")} />}
       {(work === "branch" || work === "conversation") && (
@@ -77,6 +79,53 @@ export function ExistingWork({ repo, draft, change, bind }: Props) {
           checked={Boolean(workOf(draft).withChanges)}
           onChange={(checked) => change({ withChanges: String(checked) })}
         />
+      )}
+    </>
+  );
+}
+
+type Offer = { value: string; label?: string };
+
+async function remoteBranches(repo: string): Promise<Offer[]> {
+  const names = await call(api.GET("/api/repos/remote-branches", { params: { query: { repo } } }));
+  return names.map((value) => ({ value }));
+}
+
+async function openPulls(repo: string): Promise<Offer[]> {
+  const pulls = await call(api.GET("/api/repos/pulls", { params: { query: { repo } } }));
+  return pulls.map(({ number, title, isFromFork }) => ({
+    value: `#${number}`,
+    label: visible(title.slice(0, MAX_TITLE_CHARS)) + (isFromFork ? " · from a fork" : ""),
+  }));
+}
+
+interface OfferingProps extends ReturnType<Props["bind"]> {
+  label: string;
+  placeholder: string;
+  repo: string;
+  known?: string[];
+  fetch(repo: string): Promise<Offer[]>;
+}
+
+/** A field that offers what the repo has, and also takes any other text. */
+function Offering({ label, repo, known = [], fetch, ...input }: OfferingProps) {
+  const { data, problem } = useFetched(repo, async () => (repo ? fetch(repo) : []));
+  const offers: Offer[] = [...known.map((value) => ({ value })), ...(data ?? [])];
+  return (
+    <>
+      <label class="field">
+        {label}
+        <input required list="existing-work" {...LITERAL} {...input} />
+      </label>
+      <datalist id="existing-work">
+        {offers.map((offer) => (
+          <option key={offer.value} {...offer} />
+        ))}
+      </datalist>
+      {problem && (
+        <p class="muted">
+          <Sentence text={`They could not be listed. ${problem}`} />
+        </p>
       )}
     </>
   );

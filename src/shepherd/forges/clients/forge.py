@@ -33,6 +33,12 @@ class Forge(ABC):
     async def pull(self, number: int) -> Pull:
         return (await self._api.get(f"{self._repo}/pulls/{number}", wire.PullJson)).plain()
 
+    async def open_pulls(self, at_most: int) -> list[Pull]:
+        """List the open pull requests, the newest first."""
+        path, query = f"{self._repo}/pulls", {"state": "open"}
+        listed = await self._api.pages(path, wire.PullJson, query, enough=at_most)
+        return [pull.plain() for pull in listed[:at_most]]
+
     async def reword(self, number: int, words: dict[str, str]) -> None:
         await self._api.send("PATCH", f"{self._repo}/pulls/{number}", words)
 

@@ -1,11 +1,22 @@
 """Routes that list the existing work that a session can start from."""
 
-from shepherd.domain.responses import EarlierConversation
+from shepherd.domain.responses import EarlierConversation, OpenPullRequest
 from shepherd.existing_work.schemas import Shell
 from shepherd.schemas import Line
 from shepherd.server.context import TheServices, new_router
 
 router = new_router("/api/repos")
+
+
+@router.get("/remote-branches")
+async def list_remote_branches(services: TheServices, repo: Line) -> list[str]:
+    """List them as `origin/NAME`, without fetching them."""
+    return await services.work_sources.remote_branches(repo)
+
+
+@router.get("/pulls")
+async def list_open_pull_requests(services: TheServices, repo: Line) -> list[OpenPullRequest]:
+    return await services.work_sources.open_pulls(repo)
 
 
 @router.get("/conversations")
