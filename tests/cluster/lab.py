@@ -17,7 +17,8 @@ from pathlib import Path
 
 import httpx
 
-from tests.harness import ROOT, Shepherd, claude, conda_program, eventually
+from tests.harness import ROOT, Shepherd, agent_cli, claude, conda_program, eventually
+from tests.providers.conformance.kits import ADAPTED
 
 NOMAD_IP, SHEPHERD_IP = "10.99.0.1", "10.99.0.2"
 LOST_AFTER_S = 6
@@ -99,6 +100,7 @@ class Node:
             "PATH": f"{Path(sys.executable).parent}:{self.lab.shepherd.env['PATH']}",
             "HOME": str(self.folder / "home"),
             "SHEPHERD_CLAUDE": str(claude()),
+            **{f"SHEPHERD_{name.upper()}": str(agent_cli(name)) for name in ADAPTED},
         }
         enter = ["sh", "-c", _ENTER, "-", self.lab.folder, self.folder]
         argv = ["nsenter", f"--net=/run/netns/{self.name}", "unshare", *own, *enter]

@@ -24,8 +24,9 @@ from shepherd.system import certificates
 from tests.cluster.lab import SHEPHERD_IP, Lab
 from tests.existing_work.earlier import changed, talk_in, write_tool
 from tests.forges.github_server import GitHub
-from tests.harness import PYTHON, Shepherd, command_lines, eventually
+from tests.harness import PYTHON, Shepherd, command_lines, eventually, files_holding
 from tests.previews.test_proxy import APP, assert_the_preview_works
+from tests.providers.conformance.kits import ADAPTED
 from tests.sandbox.test_network import FETCH
 from tests.sessions.test_conversations import PIXEL
 from tests.shipyard import LINES, Shipyard, write
@@ -38,6 +39,8 @@ WAIT = "until [ -e go.log ]; do sleep 0.2; done; rm go.log"
 @pytest.fixture(scope="module")
 def the_lab():
     with GitHub() as github, Shepherd() as shepherd:
+        for kit in ADAPTED.values():
+            kit.configure(shepherd)
         lab = Lab(shepherd)
         lab.github = github
         shepherd.env |= {"SHEPHERD_GITHUB_URL": github.url, "SHEPHERD_GITHUB_TOKEN": github.token}
@@ -93,6 +96,38 @@ def assert_each_event_came_once(shepherd, session):
     assert set(calls.values()) == {1}
     assert len([p for p in shepherd.prompts(session) if p.startswith("Go.")]) == 1
     return events
+
+
+@pytest.mark.parametrize("provider", ADAPTED)
+def test_another_provider_works_on_a_node_and_resumes_on_the_other(lab, shepherd, provider):
+    steps = bash("touch first.txt"), {"say": "The first turn."}
+    session = start(shepherd, *steps, profile="trusted", agent_provider=provider)
+    shepherd.client.answer(shepherd.request_of(session)["id"], "allow")
+    session = shepherd.reaches(session, "done/finished")
+    first, key = lab.nodes[session["node"]], ADAPTED[provider].key
+    assert key in json.dumps(shepherd.model.requests[-1]["headers"])
+    assert files_holding(first.folder, key) == []
+    assert shepherd.client.session_usage(session["id"])["total"] > 0
+
+    shepherd.client.archive(session["id"])
+    first.drain(on=True)
+    shepherd.client.restore(session["id"])
+    again = shepherd.reaches(session, "idle/ready")
+    first.drain(on=False)
+    assert again["node"] != session["node"]
+    assert again["conversationId"] == session["conversationId"]
+    shepherd.model.requests.clear()
+    shepherd.deliver(session, script(bash("touch second.txt")))
+    shepherd.client.answer(shepherd.request_of(session)["id"], "allow")
+    shepherd.reaches(session, "done/finished")
+    assert shepherd.model_heard("The first turn.")
+    assert files_of(shepherd, session) == ["first.txt", "second.txt"]
+
+    confined = start(shepherd, bash("env > env.txt"), agent_provider=provider)
+    shepherd.reaches(confined, "done/finished")
+    (seen,) = shepherd.client.diff(confined["id"])["files"]
+    assert "HOME=" in seen["patch"]
+    assert key not in seen["patch"]
 
 
 def test_the_doctor_checks_each_node(lab, shepherd):

@@ -104,9 +104,10 @@ def test_a_plan_goes_back_up_to_five_times_before_the_user_hears_of_it(shepherd,
 
 def test_the_reviewers_totals_are_spread_over_its_turns_without_loss():
     result = {"num_turns": 3, "modelUsage": {"m": {"inputTokens": 100, "outputTokens": 7}}}
-    counted = reviewer.usage_of(result, 0)
+    read = reviewer.ClaudeReviewer().read_result
+    counted = read(json.dumps(result | {"type": "result"}).encode(), None, 0).usage
     assert [sum(line.tokens[n] for line in counted) for n in (0, 1)] == [100, 7]
-    assert reviewer.usage_of({"result": "An error"}, 0) == []
+    assert read(b"An error", None, 0).usage == []
 
 
 @pytest.mark.parametrize(

@@ -97,15 +97,14 @@ class Scheduler:
         self._events.on(events.ClusterFull, self._free_a_node)
 
     def status(self) -> responses.BacklogStatus:
+        held = self._limits.holds()
         return {
             "paused": self._backlog.paused,
-            "hold": self._why_hold(),
+            "hold": " ".join(held.values()) or self._budgets.why_hold(),
+            "heldProviders": held,
             "running": len(self._running()),
             "maxAgents": self.max_agents,
         }
-
-    def _why_hold(self) -> str | None:
-        return self._limits.why_hold() or self._budgets.why_hold()
 
     def _free_a_node(self, _: events.ClusterFull) -> None:
         """Make room on a full cluster by ending the longest-idle agent whose task is done."""
@@ -123,7 +122,7 @@ class Scheduler:
                 self._follow(task, backlog.session_of(task))
         if backlog.changed:
             backlog.update_holds()
-        if backlog.tasks and not backlog.paused and not self._why_hold():
+        if backlog.tasks and not backlog.paused and not self._budgets.why_hold():
             self._start_next_tasks()
         status, changed = self.status(), [task.response() for task in backlog.changed.values()]
         if changed or (backlog.tasks and status != self._announced):
@@ -132,16 +131,24 @@ class Scheduler:
 
     def _start_next_tasks(self) -> None:
         backlog, running = self._backlog, self._running()
-        own_limit = cache(lambda repo: self._repos.own_config(Path(repo)).max_agents)
+        own = cache(lambda repo: self._repos.own_config(Path(repo)))
         default_limit = self._settings.max_agents_per_repo
 
         def repo_limit(task: Task) -> int | None:
-            return own_limit(task.repo_path) or task.repo_limit or default_limit
+            return own(task.repo_path).max_agents or task.repo_limit or default_limit
 
+        def provider_of(task: Task) -> str:
+            chosen = task.session_fields.get("agent_provider") or own(task.repo_path).agent
+            return chosen or task.agent_provider
+
+        held = self._limits.holds()
         in_repos = Counter(agent.repo_path for agent in running)
         slots = self._free_slots(running)
-        for task, host in rules.next_to_start(backlog.tasks, in_repos, slots, repo_limit):
+        for task, host in rules.next_to_start(
+            backlog.tasks, in_repos, slots, repo_limit, lambda task: provider_of(task) in held
+        ):
             if task.id not in self._busy:
+                task.agent_provider = provider_of(task)
                 backlog.update(task, state="running", session_id=str(uuid.uuid4()), started_on=host)
                 self._work_on(task, partial(self._start, task))
 

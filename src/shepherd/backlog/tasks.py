@@ -23,6 +23,7 @@ from shepherd.domain.text import one_line
 from shepherd.git import git
 from shepherd.hosts.environments import Environments
 from shepherd.merge_queue.landings import Landings
+from shepherd.providers import registry as providers
 from shepherd.sessions import idempotency
 from shepherd.sessions.archive import Archive
 from shepherd.sessions.input.token_guard import TokenGuard
@@ -200,6 +201,8 @@ class Backlog:
         checked.prompt = ""
         base, policy = await self._sessions.validate(checked, environment, existing)
         fields = new.model_dump(include=_SESSION_FIELDS, exclude_none=True)
+        provider = policy.config.agent or providers.DEFAULT
+        only_local = not self._sessions.can_run_on_nodes(provider)
         ids, now = {number: str(uuid.uuid4()) for number in wanted}, now_ms()
         end = max((task.position for task in self.tasks.values()), default=0)
         added = [
@@ -218,6 +221,8 @@ class Backlog:
                 subfolder=base.subfolder,
                 # An item that waits for another gets it as part of that one's work.
                 existing_work=None if ids.keys() & item.after else existing,
+                agent_provider=provider,
+                only_local=only_local,
                 repo_limit=policy.config.max_agents,
             )
             for number, item in wanted.items()

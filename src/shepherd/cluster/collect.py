@@ -82,7 +82,9 @@ class Collector:
         folder = RunFolder(self._home.runs / session.id)
         folder.path.mkdir(mode=0o700, exist_ok=True)
         write_private(folder.last_screen, stopped.screen.encode())
-        await node_transcripts.fetch(link, stopped.transcripts, self._host.transcripts_dir(session))
+        await node_transcripts.fetch(
+            link, session, stopped.transcripts, self._host.transcripts_dir(session)
+        )
         return (await self._work.snapshot(session, "final")).complete
 
     async def _collect_superseded(
@@ -103,7 +105,7 @@ class Collector:
             session.note = f"{node} came back with other work, which is on the branch {branch}."
             self._registry.save(session)
         copies = self._home.runs / session.id / f"left-{placement.run}"
-        await node_transcripts.fetch(link, stopped.transcripts, copies)
+        await node_transcripts.fetch(link, session, stopped.transcripts, copies)
         for copy in copies.rglob("*.jsonl"):  # Usage that is already counted is not added again.
             with copy.open("rb") as file:
                 offset = 0

@@ -6,7 +6,7 @@ commands and fields but never change existing ones. A job's messages are as untr
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Raw, Struct
+from msgspec import Meta, Raw, Struct, field
 
 from shepherd.domain.observations import StatusReport
 from shepherd.domain.responses import SandboxProfile
@@ -45,6 +45,10 @@ class Hello(Struct):
     node_id: Annotated[str, Meta(pattern=r"\A[0-9a-f-]{36}\Z")]
     started: bool
     gone: bool
+    # An older job would ignore the provider's name, and start Claude Code.
+    providers: Annotated[list[Name], Meta(max_length=100)] = field(
+        default_factory=lambda: ["claude"]
+    )
 
 
 class Reply(Struct, tag="reply"):
@@ -142,13 +146,14 @@ class MakeWorkspace(Struct, tag="MakeWorkspace", kw_only=True):
     identity: dict[str, str]
     options: SandboxOptions
     settings: CloneSettings | None = None  # A job of an older release reads only `ignore_rules`.
+    provider: str = "claude"
 
 
 class Survey(Struct, tag="Survey"):
     """The reply is a `LaunchContext`. `env` holds the model key, and is never stored."""
 
     env: dict[str, str]
-    trusted: bool  # Whether the user has told Claude Code to trust the repo.
+    trusted: bool  # Whether the user has told the CLI to trust the repo.
 
 
 class Start(Struct, tag="Start"):

@@ -17,7 +17,7 @@ from shepherd.domain.tokens import token_hash
 from shepherd.git import git, snapshots, worktree_include
 from shepherd.git.clone_settings import CloneSettings
 from shepherd.home import Home
-from shepherd.providers.claude import private_config
+from shepherd.providers.parts import PortableConfig
 from shepherd.sandbox.options import SandboxOptions
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sessions.work.snapshots import repo_of
@@ -74,7 +74,7 @@ async def starting_point(session: SessionRecord) -> Snapshot:
 
 
 async def set_up(
-    link: NodeLink, session: SessionRecord, options: SandboxOptions, user_config: Path
+    link: NodeLink, session: SessionRecord, options: SandboxOptions, config: PortableConfig
 ) -> None:
     """Create a clone on the node at the last snapshot, and copy the files that git lacks."""
     workspace, repo = session.own_workspace, repo_of(session)
@@ -104,12 +104,13 @@ async def set_up(
             settings=settings,
             identity={k: v for k, v in (("name", name), ("email", email)) if v},
             options=options,
+            provider=session.agent_provider,
         )
     )
-    claude_settings = private_config.settings(user_config, unattended=False).encode()
-    await link.put("user", b"settings.json", BytesIO(claude_settings))
+    for file_name, content in config.files.items():
+        await link.put("user", file_name.encode(), BytesIO(content))
     await _copy(link, "work", repo, [repo / path for path in included])
-    await _copy(link, "user", user_config, list(_shared_files(user_config)))
+    await _copy(link, "user", config.root, list(_files_in(config.shared)))
 
 
 async def send_history(
@@ -142,10 +143,10 @@ async def fetch_snapshot(
     return packed.report
 
 
-def _shared_files(user_config: Path) -> Iterator[Path]:
-    for name in private_config.SHARED:
-        yield user_config / name
-        for entry in (user_config / name).glob("*"):  # Dotfile managers symlink each entry.
+def _files_in(shared: list[Path]) -> Iterator[Path]:
+    for top in shared:
+        yield top
+        for entry in top.glob("*"):  # Dotfile managers symlink each entry.
             yield entry
             yield from (path for path in entry.rglob("*") if ".git" not in path.parts)
 

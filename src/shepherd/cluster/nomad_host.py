@@ -22,8 +22,7 @@ from shepherd.domain.responses import ExistingFile, SandboxProfile, ScreenText
 from shepherd.domain.session import SessionRecord
 from shepherd.home import Home
 from shepherd.hosts.protocol import PollResult, Viewer
-from shepherd.providers.claude import model_access
-from shepherd.providers.claude.model_route import ModelRoute
+from shepherd.providers import features
 from shepherd.providers.protocol import Provider
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sidecar.run_folder import RunFolder
@@ -61,11 +60,9 @@ class NomadHost:
                 "restart it; docs/nomad.md has the steps."
             )
         self._sandboxes.check_escape_risk(profile)
-        route = ModelRoute(self._env)
-        route.check_key("An agent on a node")
+        features.nodes_of(provider).check(self._env)
         if profile != "trusted":
             self._sandboxes.model_access(provider)
-        model_access.from_environment(route.env, "An agent on a node")
 
     def claude_config_dir(self, session: SessionRecord) -> Path:
         """Return the local folder that holds copies of the transcripts."""

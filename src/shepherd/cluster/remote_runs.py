@@ -21,9 +21,8 @@ from shepherd.domain.placements import Placement
 from shepherd.domain.responses import Json
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import new_token, token_hash
-from shepherd.providers.claude import files, private_config
-from shepherd.providers.claude.command import portable_variables
-from shepherd.providers.claude.model_route import ModelRoute
+from shepherd.providers import features
+from shepherd.providers import registry as providers
 from shepherd.providers.protocol import LaunchContext
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sessions import takeover
@@ -213,14 +212,19 @@ class RemoteRuns:
             return True
 
     async def _begin(self, session: SessionRecord, placement: Placement, link: NodeLink) -> None:
-        user_config = files.config_dir(self._env)
-        await node_workspaces.set_up(link, session, self._sandboxes.for_nodes(), user_config)
-        trusted = private_config.is_trusted(self._env, session.own_workspace.repo_path)
-        variables = portable_variables(ModelRoute(self._env).env)
-        context = await link.call(wire.Survey(variables, trusted), LaunchContext)
+        provider, node = providers.of(session), link.hello.node
+        if provider.name not in link.hello.providers:
+            raise ToolFailed(
+                f"The Shepherd on {node} is too old to run {provider.program.title}. "
+                "Upgrade it there, and resume the session."
+            )
+        support = features.nodes_of(provider)
+        config = support.portable_config(self._env, session.own_workspace.repo_path)
+        await node_workspaces.set_up(link, session, self._sandboxes.for_nodes(), config)
+        context = await link.call(wire.Survey(config.variables, config.trusted), LaunchContext)
         copies = self._host.transcripts_dir(session)
         await takeover.copy_conversation(session, context.cwd, copies)
-        await node_transcripts.send(link, session.conversation_to_resume, copies)
+        await node_transcripts.send(link, session, copies)
         placement.path = context.cwd
         await self._launcher.start(session, context)
         self._registry.announce(session)
@@ -236,7 +240,7 @@ class RemoteRuns:
             elif session.run == run and now.transcripts != copied:
                 copied = now.transcripts
                 try:
-                    await node_transcripts.fetch(link, copied, copies)
+                    await node_transcripts.fetch(link, session, copied, copies)
                 except (ToolFailed, OSError) as error:
                     log.debug("Could not copy a transcript of session %s: %s", session.id, error)
                 await asyncio.sleep(_COPY_EVERY_S)

@@ -378,6 +378,7 @@ class Task(Created):
     repoPath: str
     baseBranch: str
     startedFrom: StartedFrom | None
+    agentProvider: str
     sandboxProfile: SandboxProfile | None
     state: TaskState
     note: str | None
@@ -403,7 +404,8 @@ class AddedTasks(Created):
 
 class BacklogStatus(TypedDict):
     paused: bool
-    hold: str | None
+    hold: str | None  # Why some or all tasks cannot start.
+    heldProviders: dict[str, str]  # Those whose own limits hold their tasks, with the reason.
     running: int
     maxAgents: int
 
@@ -444,9 +446,15 @@ class LimitWindow(TypedDict):
     resetsAt: int
 
 
-class Limits(TypedDict):
+class PlanWindows(TypedDict):
     fiveHour: LimitWindow | None
     sevenDay: LimitWindow | None
+
+
+class Limits(PlanWindows):
+    """The windows at the top are Claude Code's."""
+
+    byProvider: dict[str, PlanWindows]  # Those that have reported a window that has not reset.
     holdPct: float
 
 

@@ -36,6 +36,8 @@ class Task(Struct, kw_only=True):
     subfolder: str = ""
     existing_work: ExistingWork | None = None
     environment: str | None = None  # The key of the variables of the shell that added it.
+    agent_provider: str = "claude"  # The repo's default when it was added, unless it chose one.
+    only_local: bool = False  # Its provider cannot run on a node.
     repo_limit: int | None = None  # The limit on concurrent agents, from the repo's config file.
     state: responses.TaskState = "waiting"
     note: str | None = None
@@ -55,7 +57,9 @@ class Task(Struct, kw_only=True):
         """The host that the task must run on, or None if it can run on any."""
         fields = self.session_fields
         needs_node = any(fields.get(key) for key in ("cpu_mhz", "memory_mb", "constraints"))
-        return fields.get("host") or ("nomad" if needs_node else None)
+        return fields.get("host") or (
+            "nomad" if needs_node else "local" if self.only_local else None
+        )
 
     @property
     def work_ref(self) -> str:
@@ -72,6 +76,7 @@ class Task(Struct, kw_only=True):
             "repoPath": self.repo_path,
             "baseBranch": self.base_branch,
             "startedFrom": self.existing_work.response() if self.existing_work else None,
+            "agentProvider": self.agent_provider,
             "sandboxProfile": self.session_fields.get("sandbox_profile"),
             "state": self.state,
             "note": self.note,
@@ -148,6 +153,7 @@ def next_to_start(
     running_in: Counter[str],
     free_slots: Mapping[str, int],
     repo_limit: Callable[[Task], int | None],
+    is_held: Callable[[Task], bool] = lambda _: False,
 ) -> list[tuple[Task, str]]:
     """Choose the tasks for each host's free slots, filling the hosts in order.
 
@@ -156,7 +162,7 @@ def next_to_start(
     running_in, free, chosen = running_in.copy(), +Counter(free_slots), list[tuple[Task, str]]()
     for task in in_order(task for task in tasks.values() if free and task.state == "waiting"):
         host = next((name for name in free if task.host in (None, name)), None)
-        ready = all(tasks[other].state == "done" for other in task.after)
+        ready = all(tasks[other].state == "done" for other in task.after) and not is_held(task)
         if host and ready and running_in[task.repo_path] < (repo_limit(task) or math.inf):
             chosen.append((task, host))
             running_in[task.repo_path] += 1

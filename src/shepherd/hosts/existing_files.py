@@ -4,7 +4,7 @@ import errno
 from pathlib import Path
 
 from shepherd.domain.responses import ExistingFile
-from shepherd.providers.claude.files import Folder
+from shepherd.system.folders import Folder
 
 MAX_BYTES = 1_000_000
 

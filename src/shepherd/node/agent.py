@@ -18,14 +18,15 @@ from shepherd.git.clone_settings import CloneSettings
 from shepherd.home import Home
 from shepherd.hosts.local import LocalHost
 from shepherd.node.cache import Cache
+from shepherd.providers import features
 from shepherd.providers import registry as providers
-from shepherd.providers.claude import files, private_config, transcript_files
 from shepherd.providers.programs import Installed
 from shepherd.providers.protocol import LaunchContext
 from shepherd.sandbox.options import SandboxOptions
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.system.files import remove_tree, write_private
+from shepherd.system.folders import Folder
 from shepherd.workspaces.clones import Clones
 
 
@@ -41,12 +42,13 @@ class Agent:
         self.folder, self.session, self._options = folder, saved.session, saved.options
         self.workspace: Workspace = self.session.own_workspace
         cwd = Path(self.workspace.path, self.workspace.subfolder)
-        self._project = transcript_files.project_folder(cwd)
+        self._support = features.nodes_of(providers.of(self.session))
+        self._project = self._support.conversation_folder(cwd)
         # The folder may have been renamed since the path was saved.
         self.workspace.path = str(folder / "work" / Path(self.workspace.path).name)
         self.cache, self.home = Cache(Path(self.workspace.repo_path)), Home(folder / "state")
         self.run_folder = RunFolder(self.home.runs / self.session.id)
-        self._use({**env, "CLAUDE_CONFIG_DIR": str(folder / "user")})
+        self._use({**env, **self._support.variables_for(folder / "user")})
         self._have = [self.workspace.base_commit]
 
     @classmethod
@@ -82,6 +84,7 @@ class Agent:
             created_at=0,
             updated_at=0,
             sandbox_profile=order.profile,
+            agent_provider=order.provider,
             workspace=workspace,
         )
         agent = cls(folder, saved := _Saved(session, order.options), env)
@@ -99,13 +102,13 @@ class Agent:
         return agent
 
     @property
-    def config(self) -> files.Folder:
+    def config(self) -> Folder:
         if self.session.sandboxed:
-            return files.Folder(self._sandboxes.config_dir(self.session), sandboxed=True)
-        return files.Folder(self.folder / "user")
+            return Folder(self._sandboxes.config_dir(self.session), sandboxed=True)
+        return Folder(self.folder / "user")
 
     def transcripts(self) -> dict[str, int]:
-        return transcript_files.sizes(self.config, self._project, wire.MAX_TRANSCRIPTS)
+        return self._support.conversation_sizes(self.config, self._project, wire.MAX_TRANSCRIPTS)
 
     def path_in(self, area: wire.Area, name: str) -> Path:
         roots = {
@@ -129,17 +132,15 @@ class Agent:
         ):
             return os.pread(file.fileno(), wire.CHUNK_BYTES, offset)
 
-    async def survey(self, claude: Installed, order: wire.Survey) -> LaunchContext:
+    async def survey(self, program: Installed, order: wire.Survey) -> LaunchContext:
         self._use(self._env | order.env)
         await self.host.check(self.session.sandbox_profile, provider := providers.of(self.session))
         if self.session.sandboxed:
-            await self._sandboxes.check_claude(Path(claude.path))
+            await self._sandboxes.check_wrapper(Path(program.path))
         else:
-            key = self._env.get("ANTHROPIC_API_KEY", "")
             trusted = self.workspace.path if order.trusted else None
-            answers = private_config.first_run_answers(trusted, key)
-            write_private(self.folder / "user/.claude.json", answers.encode())
-        return provider.survey(claude, self._env, self.session, self.run_folder.path)
+            self._support.set_up(self._env, self.folder / "user", trusted)
+        return provider.survey(program, self._env, self.session, self.run_folder.path)
 
     async def start(self, order: wire.Start, ingress_url: str) -> None:
         spec = msgspec.convert(order.spec, LaunchSpec)

@@ -18,6 +18,7 @@ from shepherd.domain.errors import ShepherdError
 from shepherd.domain.tokens import new_token
 from shepherd.node.orders import Orders, Send
 from shepherd.node.uplink import CONNECT_TIMEOUT_S, Uplink
+from shepherd.providers import registry as providers
 from shepherd.system.waiting import until_one_ends
 
 _RETRY_S = 0.5
@@ -90,7 +91,8 @@ class Job:
             await socket.send(msgspec.msgpack.encode(news))
 
         node = self._env[wire.NODE_VARIABLE], self._env[wire.NODE_ID_VARIABLE]
-        await send(wire.Hello(wire.VERSION, self._instance, *node, *await self._orders.run_state()))
+        state, known = await self._orders.run_state(), list(providers.BUILT_IN)
+        await send(wire.Hello(wire.VERSION, self._instance, *node, *state, known))
         first = await asyncio.wait_for(socket.recv(decode=False), 6 * CONNECT_TIMEOUT_S)
         welcome = msgspec.msgpack.decode(_CALL.decode(first).order, type=wire.Welcome)
         self._connected = True

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from shepherd.cluster import node_wire as wire
 from shepherd.domain.errors import ShepherdError, WrongState
+from shepherd.hosts.agent_programs import AgentPrograms
 from shepherd.hosts.protocol import Viewer
 from shepherd.node import folders
 from shepherd.node.agent import Agent
 from shepherd.node.cache import Cache
 from shepherd.node.tunnels import Tunnels
 from shepherd.node.uplink import Uplink
-from shepherd.providers.claude.command import PROGRAM
-from shepherd.providers.programs import ProgramFinder
+from shepherd.providers import registry as providers
 from shepherd.system.terminal import ViewerFellBehind
 
 Send = Callable[[wire.News], Awaitable[None]]
@@ -29,7 +29,8 @@ class Orders:
     def __init__(self, env: Mapping[str, str], uplink: Uplink, *, only_fetches: bool) -> None:
         self._session_and_run = env[wire.SESSION_VARIABLE], int(env[wire.RUN_VARIABLE])
         self._home, self._env = folders.NodeHome(env), folders.node_environment(env)
-        self._claude = ProgramFinder(PROGRAM, env.get("SHEPHERD_CLAUDE") or "claude", self._env)
+        commands = {name: env.get(f"SHEPHERD_{name.upper()}", "") for name in providers.BUILT_IN}
+        self._programs = AgentPrograms(commands, self._env)
         self._uplink, self._only_fetches = uplink, only_fetches
         self._folder: Path | None = None
         self._cache: Cache | None = None
@@ -97,7 +98,8 @@ class Orders:
                     self._folder, self._session_and_run, self._cache, order, self._env
                 )
             case wire.Survey():
-                return await self._required_agent.survey(await self._claude.find(), order)
+                finder = self._programs.finder(providers.of(self._required_agent.session))
+                return await self._required_agent.survey(await finder.find(), order)
             case wire.Start() if not (self.started or self._only_fetches):
                 await self._required_agent.start(order, await self._uplink.listen())
                 self.started = True
@@ -217,8 +219,8 @@ class Orders:
     async def _prepare(self) -> None:
         """Do the slow parts of a start in advance. Any error recurs in the start itself."""
         with suppress(ShepherdError, OSError):
-            await self._claude.find()
             await asyncio.to_thread(self._home.empty_trash)
+            await self._programs.finder(providers.named(providers.DEFAULT)).find()
 
     async def _claim_folder(self) -> None:
         if self._folder:

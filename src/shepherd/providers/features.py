@@ -1,8 +1,13 @@
 """Refuses, in plain words, what a provider cannot do."""
 
+from typing import TypeVar
+
 from shepherd.domain.errors import BadInput
 from shepherd.domain.responses import Effort, Feature, PermissionMode
+from shepherd.providers.parts import NodeSupport, ReviewSupport, SandboxSupport
 from shepherd.providers.protocol import Provider
+
+T = TypeVar("T")
 
 _LACKS: dict[Feature, str] = {
     "sandbox": "cannot run in a sandbox. Choose the profile `trusted`, or another agent",
@@ -24,8 +29,25 @@ _LACKS: dict[Feature, str] = {
 
 
 def require(provider: Provider, feature: Feature) -> None:
-    if feature not in provider.features:
+    _present(provider, feature, feature in provider.features or None)
+
+
+def sandbox_of(provider: Provider) -> SandboxSupport:
+    return _present(provider, "sandbox", provider.sandbox)
+
+
+def nodes_of(provider: Provider) -> NodeSupport:
+    return _present(provider, "nodes", provider.nodes)
+
+
+def reviewer_of(provider: Provider) -> ReviewSupport:
+    return _present(provider, "review", provider.reviewer)
+
+
+def _present(provider: Provider, feature: Feature, part: T | None) -> T:
+    if part is None:
         raise BadInput(f"{provider.program.title} {_LACKS[feature]}.")
+    return part
 
 
 def check_choices(provider: Provider, mode: PermissionMode | None, effort: Effort | None) -> None:

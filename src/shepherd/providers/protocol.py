@@ -16,6 +16,7 @@ from shepherd.domain.prices import MessageUsage
 from shepherd.domain.responses import Effort, Feature, Json, LimitWindow, PermissionMode, ScreenText
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
+from shepherd.providers.parts import NodeSupport, ReviewSupport, SandboxSupport
 from shepherd.providers.programs import Installed, Program
 
 T = TypeVar("T")
@@ -26,12 +27,11 @@ STOP_TIMEOUT_S = 10  # How long an interrupted agent may take to stop.
 class LaunchContext(msgspec.Struct, kw_only=True):
     """What a launch needs to know of the machine and the workspace. A node sends it to the server.
 
-    The fields after `provider` are for a CLI that is followed by its hooks.
+    The fields after `cwd` are for a CLI that is followed by its hooks.
     """
 
     program: Installed = msgspec.field(name="claude")
     cwd: str
-    provider: str = "claude"  # An older node knows no other, and does not report this.
     hooks_disabled_by: str | None = None
     # The user's own status line, or None if there are no limits to report.
     status_line: Json | None = None
@@ -68,39 +68,6 @@ class AgentEvent(NamedTuple):
     def listed(self, seq: int) -> bytes:
         """Return the event as JSON, under its number in the timeline."""
         return msgspec.json.encode({"seq": seq, **(self.event or {})})
-
-
-class ModelAccess(NamedTuple):
-    url: str
-    variable: str  # In a sandbox, it holds the placeholder key.
-    headers: dict[str, str]  # These hold the real key.
-    routes: str  # A regular expression for "METHOD /path" of each call that may pass.
-    url_variable: str | None = None  # In a sandbox, it holds the sidecar's address.
-
-
-class PrivateConfig(NamedTuple):
-    """The parts of the user's configuration of a CLI that a sandboxed agent gets."""
-
-    variables: dict[str, str]
-    files: dict[Path, str]  # These are written at each start.
-    seeds: dict[Path, str]  # These are written once.
-    links: dict[Path, Path]
-    shared: list[Path]  # These are mounted read-only.
-
-
-class SandboxSupport(Protocol):
-    """Each method raises Forbidden, with the remedy, if the agent cannot be confined."""
-
-    def variables(self, env: Mapping[str, str]) -> Mapping[str, str]:
-        """Return the environment as the CLI sees it, after its own settings."""
-
-    def model_access(self, env: Mapping[str, str], passed_in: Mapping[str, str]) -> ModelAccess:
-        """``passed_in`` has the variables that the user gives every sandbox on purpose."""
-
-    def private_config(
-        self, env: Mapping[str, str], session: SessionRecord, home: Path, config: Path
-    ) -> PrivateConfig:
-        """``home`` and ``config`` are the session's own folders, which the agent can write."""
 
 
 class Agent(Protocol):
@@ -156,11 +123,22 @@ class Provider(Protocol):
     has_transcripts: bool  # Otherwise its conversation and its usage come from its events.
 
     @property
-    def sandbox(self) -> SandboxSupport:
-        """Used only with the feature `sandbox`."""
+    def sandbox(self) -> SandboxSupport | None: ...
+
+    @property
+    def nodes(self) -> NodeSupport | None: ...
+
+    @property
+    def reviewer(self) -> ReviewSupport | None: ...
 
     def check_arguments(self, args: Sequence[str], *, build_queue: bool) -> None:
         """Raise BadInput unless Shepherd can supervise an agent that has these arguments."""
+
+    def check_repo(self, env: Mapping[str, str], repo: Path, who: str, *, has_files: bool) -> None:
+        """Raise Forbidden if the repo's settings choose a model route that ``who`` would not take.
+
+        With ``has_files``, it does load those of them that are committed.
+        """
 
     def survey(
         self, program: Installed, env: Mapping[str, str], session: SessionRecord, run_folder: Path
@@ -177,6 +155,9 @@ class Provider(Protocol):
 
     def read_event(self, body: bytes, at: int, hold: int | None) -> AgentEvent:
         """Raise BadInput or TooLarge for a body that is no event. An unknown event is kept."""
+
+    def limit_resets_at(self, message: str, said_at: int) -> int | None:
+        """Return the time that the error message of a usage limit names, if it names one."""
 
     def read_screen(self, text: str) -> seen.Screen:
         """``text`` has the escape sequences for its colours."""

@@ -10,9 +10,9 @@ from shepherd.domain.reviews import MAX_PLAN_ROUNDS, Review, findings_text
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
 from shepherd.domain.text import without_mentions
-from shepherd.providers.claude import decisions
-from shepherd.providers.claude.reviewer import prompt_for_plan
+from shepherd.providers import registry as providers
 from shepherd.review.reviewer import Reviewer
+from shepherd.review.verdicts import prompt_for_plan
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.registry import SessionRegistry, request_response
 from shepherd.sessions.status.links import Links
@@ -102,7 +102,8 @@ class PlanReviews:
             return True
         if request.hold is None:
             return False
-        response = decisions.hook_response(request, details, Answer(decision="deny", message=words))
+        refusal = Answer(decision="deny", message=words)
+        response = providers.of(session).response_to(request, details, refusal)
         return await self._links.answer(session.id, request.hold, response) == "answered"
 
 

@@ -3,14 +3,17 @@
 import asyncio
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
+from shepherd.hosts.agent_programs import AgentPrograms
 from shepherd.hosts.environments import Environments
-from shepherd.providers.claude import reviewer
-from shepherd.providers.claude.model_route import ModelRoute
-from shepherd.providers.programs import ProgramFinder
+from shepherd.providers import features
+from shepherd.providers import registry as providers
 from shepherd.review.finding_paths import with_repo_path
+from shepherd.review.verdicts import SCHEMA, Verdict, verdict_of
 from shepherd.sessions.work.scratch import Scratch
 from shepherd.sessions.work.snapshots import repo_of
 from shepherd.system.clock import now_ms
@@ -22,7 +25,7 @@ _MAX_CONCURRENT = 3
 
 @dataclass(eq=False)
 class Reviewer:
-    _claude: ProgramFinder
+    _programs: AgentPrograms
     _environments: Environments
     _scratch: Scratch
     _repos: Repos
@@ -32,20 +35,27 @@ class Reviewer:
     def __post_init__(self) -> None:
         self._slots = asyncio.Semaphore(_MAX_CONCURRENT)
 
-    async def judge(self, session: SessionRecord, commit: str, prompt: str) -> reviewer.Verdict:
+    async def judge(self, session: SessionRecord, commit: str, prompt: str) -> Verdict:
         """Return the verdict. Raise ShepherdError or OSError if the reviewer gives none."""
-        env = self._environments.of(session)
-        ModelRoute(env).check_repo(repo_of(session), "The reviewer")
-        model = self._repos.own_config(repo_of(session)).review_model or session.model
-        argv = [(await self._claude.find(env)).path, *reviewer.arguments(model)]
-        async with self._slots, self._scratch.checkout(session, commit) as place:
+        config, env = self._repos.own_config(repo_of(session)), self._environments.of(session)
+        author = providers.of(session)
+        default = author if author.reviewer else providers.named(providers.DEFAULT)
+        provider = providers.named(config.review_agent) if config.review_agent else default
+        support = features.reviewer_of(provider)
+        provider.check_repo(env, repo_of(session), "The reviewer", has_files=False)
+        model = config.review_model or (session.model if provider is author else None)
+        program = await self._programs.finder(provider).find(env)
+        as_reviewer = replace(session, agent_provider=provider.name)  # Its sandbox has that key.
+        async with self._slots, self._scratch.checkout(as_reviewer, commit) as place:
+            flags = support.arguments(model, SCHEMA, place, self._scratch.shared_folder(place))
+            argv = [program.path, *flags]
             ran = await self._scratch.run(place, argv, self._timeout_s, stdin=prompt)
         if ran.code is None:
             raise ToolFailed(
                 f"The reviewer was ended after {self._timeout_s:g} s (SHEPHERD_REVIEW_TIMEOUT_S)."
             )
-        result = reviewer.result_in(redact(ran.output))
-        self._usage.add(session, "reviewer", reviewer.usage_of(result, now_ms()))
-        verdict, checkout = reviewer.verdict_of(result), place.own_workspace.path
+        result = support.read_result(redact(ran.output), model, now_ms())
+        self._usage.add(session, "reviewer", result.usage)
+        verdict, checkout = verdict_of(result), place.own_workspace.path
         verdict.findings = [with_repo_path(finding, checkout) for finding in verdict.findings]
         return verdict

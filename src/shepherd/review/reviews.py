@@ -13,9 +13,9 @@ from shepherd.domain.reviews import Review, findings_text
 from shepherd.domain.send_backs import MAX_ROUNDS, explain
 from shepherd.domain.session import SessionRecord, Snapshot
 from shepherd.domain.text import without_mentions
-from shepherd.providers.claude.reviewer import prompt_for_changes
 from shepherd.review.diffs import Diffs
 from shepherd.review.reviewer import Reviewer
+from shepherd.review.verdicts import prompt_for_changes
 from shepherd.sessions.input.send_backs import SendBacks
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
 from shepherd.sessions.requests.questions import Choice, Questions

@@ -22,10 +22,12 @@ from shepherd.domain.session import SessionRecord, Workspace
 from shepherd.domain.text import one_line
 from shepherd.git import git, snapshots
 from shepherd.home import Home
+from shepherd.providers import features
 from shepherd.providers import registry as providers
 from shepherd.providers.claude import model_access
 from shepherd.providers.claude.model_route import ModelRoute
-from shepherd.providers.protocol import ModelAccess, Provider
+from shepherd.providers.parts import ModelAccess
+from shepherd.providers.protocol import Provider
 from shepherd.sandbox import network, wrappers
 from shepherd.sandbox.bubblewrap import Bubblewrap
 from shepherd.sandbox.mounts import TOOLCHAINS, Mounts
@@ -121,9 +123,9 @@ class Sandboxes:
         self.model_access(provider)
         is_default = provider.name == providers.DEFAULT
         if is_default and self._claude and (found := shutil.which(Path(self._claude).expanduser())):
-            await self.check_claude(Path(found).absolute())
+            await self.check_wrapper(Path(found).absolute())
 
-    async def check_claude(self, program: Path) -> None:
+    async def check_wrapper(self, program: Path) -> None:
         """Raise Forbidden if `claude` is a wrapper script that would not work in a sandbox."""
         if not wrappers.script_text(program):
             return
@@ -150,9 +152,9 @@ class Sandboxes:
 
     def model_access(self, provider: Provider) -> ModelAccess:
         """Raise Forbidden unless a sandboxed agent can reach its model without seeing the key."""
-        added = self._added_variables()
-        model = provider.sandbox.model_access(self._env, added)
-        network.check(provider.sandbox.variables(self._env), added)
+        added, support = self._added_variables(), features.sandbox_of(provider)
+        model = support.model_access(self._env, added)
+        network.check(support.variables(self._env), added)
         keys = (value.removeprefix("Bearer ") for value in model.headers.values())
         _refuse_secrets(added, [key for key in keys if len(key) >= _MIN_KEY_CHARS])
         return model
@@ -181,8 +183,9 @@ class Sandboxes:
         for folder in (private_home, config, run.images):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         provider = providers.of(session)
-        model, env = self.model_access(provider), provider.sandbox.variables(self._env)
-        private = provider.sandbox.private_config(self._env, session, private_home, config)
+        support = features.sandbox_of(provider)
+        model, env = self.model_access(provider), support.variables(self._env)
+        private = support.private_config(self._env, session, private_home, config)
         toolchains = {private_home / name: self._user_home / name for name in TOOLCHAINS}
         links = {link: target for link, target in toolchains.items() if target.exists()}
         mounts, identity = await asyncio.gather(self._mounts(workspace), _git_identity(workspace))

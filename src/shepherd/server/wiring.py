@@ -42,7 +42,6 @@ from shepherd.merge_queue.worker import MergeWorker
 from shepherd.notifications.notifier import Notifications
 from shepherd.plans.build_queues import BuildQueues
 from shepherd.previews.manager import Previews
-from shepherd.providers import registry as providers
 from shepherd.repo_setup.proposals import Proposals
 from shepherd.repo_setup.trials import Trials
 from shepherd.review.collisions import Collisions
@@ -214,7 +213,7 @@ class Services:
         self.diffs = Diffs(db, registry, work, outbox)
         self.collisions = Collisions(events, background, registry, outbox, merge_advice)
         reviewer = Reviewer(
-            programs.finder(providers.named("claude")),
+            programs,
             environments,
             scratch,
             repos,

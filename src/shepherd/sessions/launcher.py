@@ -17,7 +17,6 @@ from shepherd.hosts.environments import Environments
 from shepherd.hosts.registry import HostRegistry
 from shepherd.providers import registry as providers
 from shepherd.providers.claude import files, transcript_files
-from shepherd.providers.claude.model_route import LOCAL_SETTINGS, ModelRoute
 from shepherd.providers.programs import Installed
 from shepherd.providers.protocol import LaunchContext
 from shepherd.sessions import ports, takeover
@@ -73,7 +72,7 @@ class Launcher:
     async def check(self, session: SessionRecord) -> None:
         """Raise unless the session's agent could start now, with its whole profile."""
         await self._hosts.of(session).check(session.sandbox_profile, providers.of(session))
-        if (workspace := session.workspace) and providers.of(session).has_transcripts:
+        if workspace := session.workspace:
             for folder in {"", workspace.subfolder}:
                 self._check_model_route(session, Path(workspace.repo_path, folder))
         if not session.is_remote:
@@ -109,11 +108,6 @@ class Launcher:
     async def start(self, session: SessionRecord, context: LaunchContext) -> None:
         """Start the agent, resuming the session's conversation if there is one."""
         registry, provider = self._registry, providers.of(session)
-        if context.provider != provider.name:
-            raise WrongState(
-                f"The Shepherd on {session.node} is too old to run {provider.program.title}. "
-                "Upgrade it there, and resume the session."
-            )
         session.claude_config_dir = str(self.config_dir(session))
         spec = LaunchSpec(
             session_id=session.id,
@@ -204,8 +198,7 @@ class Launcher:
         return ports.reserve(session, self._registry.port_holders())
 
     def _check_model_route(self, session: SessionRecord, repo: Path) -> None:
-        env = self._environments.own
-        if session.sandboxed:
-            ModelRoute(env).check_repo(repo, "A sandboxed agent")
-        elif session.is_remote:  # The committed settings apply on the node too.
-            ModelRoute(env).check_repo(repo, "An agent on a node", (LOCAL_SETTINGS,))
+        if session.has_clone:  # The committed settings apply on a node too.
+            who = "A sandboxed agent" if session.sandboxed else "An agent on a node"
+            check = providers.of(session).check_repo
+            check(self._environments.own, repo, who, has_files=not session.sandboxed)

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 from shepherd.domain import observations as seen
 from shepherd.domain import responses
-from shepherd.domain.errors import BadInput, Forbidden, ToolFailed, WrongState
+from shepherd.domain.errors import BadInput, Forbidden, ShepherdError, ToolFailed, WrongState
 from shepherd.domain.events import SessionCreated
 from shepherd.domain.existing_work import ExistingWork
 from shepherd.domain.names import checked_name, first_free, name_from_prompt
@@ -326,6 +326,15 @@ class Sessions:
             env = self._environments.of_key(environment if profile == "trusted" else None)
             await self._launcher.programs.finder(provider).find(env)
         return base, repo_config.Policy(config, asks)
+
+    def can_run_on_nodes(self, provider_name: str) -> bool:
+        """The default provider always counts, because a cluster is not ready without its key."""
+        if provider_name != providers.DEFAULT:
+            try:
+                features.nodes_of(providers.named(provider_name)).check(self._environments.own)
+            except ShepherdError:
+                return False
+        return True
 
     def _consented(self, base: Base, asks: RepoAsks | None) -> RepoAsks | None:
         return asks if asks and self._repos.has_consent(str(base.repo), asks) else None

@@ -189,7 +189,8 @@ class Runner:
             for flag, value in flags.items():
                 settings += [flag, value.replace(SIDECAR_URL, url)] if value else []
             token = {TOKEN_VARIABLE: spec.token} if spec.hooks_need_token else {}
-            return [spec.executable, *settings, *args], self._env | variables | token
+            given = [arg.replace(SIDECAR_URL, url) for arg in args] if spec.stdin else args
+            return [spec.executable, *settings, *given], self._env | variables | token
 
         return command
 

@@ -1,11 +1,11 @@
-"""Tracks the Claude plan's usage limits, and resumes an agent after its limit has reset."""
+"""Tracks each provider's usage limits, and resumes an agent after its limit has reset."""
 
 from dataclasses import dataclass
 
 from shepherd.domain import responses
 from shepherd.domain.events import LimitsChanged, LimitsReported
 from shepherd.domain.session import MINUTE_MS, SessionRecord
-from shepherd.providers.claude import limits
+from shepherd.providers import registry as providers
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.poller import Poller
@@ -22,6 +22,12 @@ _OWN_RESUME_WITHIN_MS = 15 * 60_000
 _RESET_BACKOFF_AFTER_MS = 60 * 60_000
 _OWN_TURN_WITHIN_MS = 15_000
 
+_Windows = dict[str, responses.LimitWindow]
+
+
+def _fact(provider: str) -> str:
+    return "limits" if provider == providers.DEFAULT else f"limits of {provider}"
+
 
 @dataclass(eq=False)
 class PlanLimits:
@@ -33,38 +39,45 @@ class PlanLimits:
     _settings: Settings
 
     def __post_init__(self) -> None:
-        self._windows: dict[str, responses.LimitWindow] = facts.get(self._db, "limits", {})
+        self._windows: dict[str, _Windows] = {
+            name: facts.get(self._db, _fact(name), {}) for name in providers.BUILT_IN
+        }
         self._auto_continue_seen_at: dict[str, int] = {}
         self._events.on(LimitsReported, self._report)
 
     def _report(self, event: LimitsReported) -> None:
         """Merge in one agent's report. It may be stale, so keep the highest use in each window."""
-        known = dict(self._windows)
+        provider = event.session.agent_provider
+        known = dict(earlier := self._windows.get(provider, {}))
         for name, window in event.windows.items():
             views = (window, known.get(name, window))
             known[name] = max(views, key=lambda view: (view["resetsAt"], view["usedPct"]))
-        if known != self._windows:
-            self._windows = known
-            facts.put(self._db, "limits", known)
+        if known != earlier:
+            self._windows[provider] = known
+            facts.put(self._db, _fact(provider), known)
             self._events.publish(LimitsChanged(self.response()))
 
     def response(self) -> responses.Limits:
-        current = self._current()
         return {
-            "fiveHour": current.get("fiveHour"),
-            "sevenDay": current.get("sevenDay"),
+            **self._plan(providers.DEFAULT),
+            "byProvider": {name: self._plan(name) for name in self._windows if self._current(name)},
             "holdPct": self._settings.usage_hold_pct,
         }
 
-    def why_hold(self) -> str | None:
-        """Say why the backlog should start nothing now."""
-        for name, window in self._current().items():
-            if (used_pct := window["usedPct"]) >= self._settings.usage_hold_pct:
-                return f"{used_pct:g}% of the {_NAMES[name]} limit is used, until it resets."
+    def holds(self) -> dict[str, str]:
+        """Say, for each provider whose tasks the backlog should not start now, why not."""
+        held: dict[str, str] = {}
         for session in self._registry.sessions.values():
             if session.state.phase == "limit" and now_ms() < self._due_at(session):
-                return f"{session.name} has hit a limit, which has not reset yet."
-        return None
+                why = f"{session.name} has hit a limit, which has not reset yet."
+                held.setdefault(session.agent_provider, why)
+        for provider in self._windows:
+            whose = "the" if provider == providers.DEFAULT else f"{provider}'s"
+            for name, window in reversed(self._current(provider).items()):
+                if (used := window["usedPct"]) >= self._settings.usage_hold_pct:
+                    why = f"{used:g}% of {whose} {_NAMES[name]} limit is used, until it resets."
+                    held[provider] = why
+        return held
 
     async def check(self, session: SessionRecord) -> None:
         """Prompt an agent to continue, once, after the limit that stopped it has reset."""
@@ -83,13 +96,18 @@ class PlanLimits:
             session.limit_retries, session.tended_stop = self._retries(session) + 1, stopped_at
             self._outbox.enqueue(session, "The limit should have reset. Go on where you stopped.")
 
-    def _current(self) -> dict[str, responses.LimitWindow]:
-        return {name: w for name, w in self._windows.items() if w["resetsAt"] > now_ms()}
+    def _current(self, provider: str) -> _Windows:
+        return {name: w for name, w in self._windows[provider].items() if w["resetsAt"] > now_ms()}
+
+    def _plan(self, provider: str) -> responses.PlanWindows:
+        current = self._current(provider)
+        return {"fiveHour": current.get("fiveHour"), "sevenDay": current.get("sevenDay")}
 
     def _due_at(self, session: SessionRecord) -> int:
-        stopped_at = session.state.phase_at
-        full = [w["resetsAt"] for w in self._windows.values() if w["usedPct"] >= 100]
-        named = limits.reset_time(session.state.message, stopped_at)
+        state, windows = session.state, self._windows.get(session.agent_provider, {})
+        stopped_at, in_message = state.phase_at, providers.of(session).limit_resets_at
+        full = [w["resetsAt"] for w in windows.values() if w["usedPct"] >= 100]
+        named = state.limit_resets_at or in_message(state.message, stopped_at)
         # A window's reset time is exact, but a limit on one model can outlast every window.
         if (reset := max(full, default=0)) > stopped_at and reset > (named or 0) - MINUTE_MS:
             return reset

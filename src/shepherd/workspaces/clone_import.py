@@ -11,7 +11,7 @@ from shepherd.domain.session import Snapshot, Workspace
 from shepherd.git import filtered_files, git, lfs, snapshots
 from shepherd.git.clean_filters import CleanFilters, FilterFailed
 from shepherd.git.filtered_files import NewHistory
-from shepherd.providers.claude.files import Folder
+from shepherd.system.folders import Folder
 
 
 class CloneImport:

@@ -56,6 +56,7 @@ class RepoConfig(SessionOptions):
     land_method: LandMethod | None = None
     land_push: bool | None = None
     land_hooks: bool | None = None
+    review_agent: Model | None = None
     review_model: Model | None = None
     remote: Model | None = None
     forge: ForgeKind | None = None
@@ -66,5 +67,5 @@ class RepoConfig(SessionOptions):
 # These spend money, or send work or tokens out, so a repo's file may not set them.
 USER_ONLY_KEYS = (
     "land_push", "auto_review", "review_plans", "review_model", "remote", "forge", "intake_label",
-    "intake_authors",
+    "intake_authors", "review_agent",
 )  # fmt: skip

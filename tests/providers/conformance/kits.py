@@ -120,3 +120,4 @@ model_availability_nux = {{ "gpt-6.1-sol" = 99 }}
 
 
 KITS = {kit.name: kit for kit in (Claude(), Codex())}
+ADAPTED = {name: kit for name, kit in KITS.items() if name != "claude"}

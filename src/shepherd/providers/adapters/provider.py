@@ -46,10 +46,16 @@ class AdapterProvider:
             if why := self.refused_flags.get(flag):
                 raise BadInput(f"`{flag}` cannot be passed to the agent. {why}")
 
+    def check_repo(self, env: Mapping[str, str], repo: Path, who: str, *, has_files: bool) -> None:
+        pass
+
+    def limit_resets_at(self, message: str, said_at: int) -> int | None:
+        return None
+
     def survey(
         self, program: Installed, env: Mapping[str, str], session: SessionRecord, run_folder: Path
     ) -> LaunchContext:
-        return LaunchContext(program=program, cwd=session.own_workspace.path, provider=self.name)
+        return LaunchContext(program=program, cwd=session.own_workspace.path)
 
     def launch(
         self, session: SessionRecord, context: LaunchContext, spec: LaunchSpec, *, hooks: bool

@@ -3,14 +3,13 @@
 import json
 import os
 import re
-import stat
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from msgspec.structs import replace
 
@@ -19,6 +18,7 @@ from shepherd.domain.responses import DialogKind, Json
 from shepherd.domain.session import SessionRecord
 from shepherd.providers.claude import jsonl
 from shepherd.providers.claude.config_folder import config_dir as config_dir
+from shepherd.system.folders import Folder as Folder
 from shepherd.system.typed_text import decode_leniently
 
 _VIEWS: dict[str, View] = {
@@ -35,36 +35,6 @@ _MAX_SANDBOX_JOBS = 10
 _COARSEST_CLOCK_NS = 1_100_000_000
 MANAGED_FILE = "managed-settings.json"
 MANAGED_FOLDERS = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
-
-
-class Folder(NamedTuple):
-    """A folder to read from. If a sandboxed agent can write to it, no symlink is followed."""
-
-    path: Path
-    sandboxed: bool = False
-    subfolder: str = ""  # Names are relative to this, and its links are not followed either.
-
-    def size(self, name: str) -> int | None:
-        try:
-            with self.open(name) as file:
-                return os.fstat(file.fileno()).st_size
-        except OSError:
-            return None
-
-    def open(self, name: str) -> BinaryIO:
-        """Open a regular file. Raises OSError for anything else, such as a pipe that would hang."""
-        flags = os.O_RDONLY | os.O_NONBLOCK | (os.O_NOFOLLOW if self.sandboxed else 0)
-        descriptor = os.open(self.path, os.O_RDONLY)
-        for part in filter(None, f"{self.subfolder}/{name}".split("/")):
-            parent = descriptor
-            try:
-                descriptor = os.open(part, flags, dir_fd=parent)
-            finally:
-                os.close(parent)
-        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-            os.close(descriptor)
-            raise OSError(f"{name} is no plain file")
-        return os.fdopen(descriptor, "rb")
 
 
 def _find_report(config: Folder, pid: int, started_at: int) -> tuple[StatusReport | None, int]:

@@ -1,6 +1,7 @@
 """Claude Code, which is followed by its hooks and given messages by typing."""
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import get_args
 
 from shepherd.domain.answers import Answer
@@ -14,12 +15,16 @@ from shepherd.providers.claude import (
     hooks,
     input_box,
     launch,
+    limits,
     own_prompts,
     screen,
 )
 from shepherd.providers.claude.delivery import Delivery
 from shepherd.providers.claude.dialogs import DialogKeys
 from shepherd.providers.claude.interrupts import Interrupter
+from shepherd.providers.claude.model_route import LOCAL_SETTINGS, PROJECT_SETTINGS, ModelRoute
+from shepherd.providers.claude.nodes import ClaudeOnNodes
+from shepherd.providers.claude.reviewer import ClaudeReviewer
 from shepherd.providers.claude.sandbox import ClaudeSandbox
 from shepherd.providers.protocol import Agent, Provider
 
@@ -43,13 +48,19 @@ class Claude:
     modes: Mapping[PermissionMode, str] = _MODES
     has_transcripts = True
     sandbox = ClaudeSandbox()
+    nodes = ClaudeOnNodes()
+    reviewer = ClaudeReviewer()
 
     check_arguments = staticmethod(agent_args.check)
     survey = staticmethod(launch.survey)
     launch = staticmethod(launch.launch)
     read_event = staticmethod(hooks.read)
+    limit_resets_at = staticmethod(limits.reset_time)
     read_screen = staticmethod(screen.read_screen)
     is_own_prompt = staticmethod(own_prompts.is_own_prompt)
+
+    def check_repo(self, env: Mapping[str, str], repo: Path, who: str, *, has_files: bool) -> None:
+        ModelRoute(env).check_repo(repo, who, (LOCAL_SETTINGS,) if has_files else PROJECT_SETTINGS)
 
     def response_to(self, request: OpenRequest | None, details: Json, answer: Answer) -> Json:
         if request is None:

@@ -7,7 +7,7 @@ from shepherd.domain.session import SessionRecord
 from shepherd.providers.claude import files, model_access
 from shepherd.providers.claude import private_config as private
 from shepherd.providers.claude.model_route import ModelRoute
-from shepherd.providers.protocol import ModelAccess, PrivateConfig
+from shepherd.providers.parts import ModelAccess, PrivateConfig
 
 
 class ClaudeSandbox:

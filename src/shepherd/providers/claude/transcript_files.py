@@ -14,11 +14,11 @@ _NAME = re.compile(r"[0-9a-fA-F-]{36}(/subagents(/[\w-]{1,64}){1,4})?\.jsonl", r
 _LONGEST_PROJECT_NAME = 200  # Claude Code adds a hash to a longer name.
 
 
-def project_folder(workspace: Path) -> str:
+def project_folder(cwd: Path) -> str:
     """Return where, below its config folder, Claude Code looks for a conversation to resume."""
-    if len(str(workspace)) > _LONGEST_PROJECT_NAME:
-        raise ToolFailed(f"{workspace} is too long a path. Set a shorter SHEPHERD_NODE_HOME.")
-    return f"projects/{project_name(workspace)}"
+    if len(str(cwd)) > _LONGEST_PROJECT_NAME:
+        raise ToolFailed(f"{cwd} is too long a path. Set a shorter SHEPHERD_NODE_HOME.")
+    return f"projects/{project_name(cwd)}"
 
 
 def project_name(folder: Path) -> str:
@@ -46,14 +46,14 @@ def is_name(name: str) -> bool:
     return bool(_NAME.fullmatch(name))
 
 
-def sizes(config: Folder, project: str, at_most: int) -> dict[str, int]:
-    root, found = config.path / project, {}
+def sizes(config: Folder, folder: str, at_most: int) -> dict[str, int]:
+    root, found = config.path / folder, {}
     paths = (
         *islice(root.glob("*.jsonl"), at_most),
         *islice(root.glob("*/subagents/**/*.jsonl"), at_most),
     )
     for path in paths[:at_most]:
         name = str(path.relative_to(root))
-        if is_name(name) and (size := config.size(f"{project}/{name}")) is not None:
+        if is_name(name) and (size := config.size(f"{folder}/{name}")) is not None:
             found[name] = size
     return found

@@ -10,6 +10,7 @@ import json
 import socket
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 import msgspec
 
@@ -28,6 +29,11 @@ _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, RecursionError
 _SIGNALLED = 128
 
 
+class _Hold(NamedTuple):
+    number: int
+    call_id: str
+
+
 class Refused(Exception):
     """The app server has answered a request with an error."""
 
@@ -40,7 +46,7 @@ class Adapter:
         self._server: asyncio.StreamWriter | None = None
         self._numbers = itertools.count(1)
         self._calls: dict[str, asyncio.Future[Json]] = {}
-        self._holds: dict[object, int] = {}  # By the id of the app server's request.
+        self._holds: dict[object, _Hold] = {}  # By the id of the app server's request.
         self._is_open = asyncio.Event()  # The first thread has been opened and set up.
         self._resumes = False
 
@@ -128,6 +134,7 @@ class Adapter:
         async for text in ui.messages():
             message = json.loads(text)
             if "method" not in message:  # The user has answered in the terminal.
+                self._note_result(message)
                 self._close(message.get("id"), answered=False)
             elif message["method"] in ("thread/start", "thread/resume"):
                 message["params"] |= self._thread_settings(message["method"], message["params"])
@@ -195,7 +202,8 @@ class Adapter:
         item = self._threads.items.get(params.get("itemId", ""), {})
         if report := requests.describe(message["method"], params, item, self._sidecar.cwd):
             report = self._threads.attributed(report, params["threadId"])
-            self._holds[message["id"]] = self._sidecar.ask(report, partial(self._answer, message))
+            number = self._sidecar.ask(report, partial(self._answer, message))
+            self._holds[message["id"]] = _Hold(number, report.call_id)
 
     def _answer(self, request: Json, reply: Reply) -> None:
         params = request["params"]
@@ -203,12 +211,19 @@ class Adapter:
             parts = [{"type": "text", "text": f"I said no: {reply.message}"}]
             steer = {"threadId": params["threadId"], "expectedTurnId": params["turnId"]}
             self._request("turn/steer", steer | {"input": parts})
+        response = {"id": request["id"], "result": requests.result(request, reply)}
+        self._note_result(response)
         self._close(request["id"], answered=True)
-        self._write({"id": request["id"], "result": requests.result(request, reply)})
+        self._write(response)
+
+    def _note_result(self, response: Json) -> None:
+        """No event says that a command has begun to run once it is approved."""
+        if (held := self._holds.get(response.get("id"))) and requests.is_approval(response):
+            self._threads.launched.add(held.call_id)
 
     def _close(self, request_id: object, *, answered: bool) -> None:
-        if hold := self._holds.pop(request_id, None):
-            self._sidecar.close(hold, answered=answered)
+        if held := self._holds.pop(request_id, None):
+            self._sidecar.close(held.number, answered=answered)
 
     async def _call(self, method: str, params: Json) -> Json:
         response = await self._request(method, params)

@@ -6,6 +6,8 @@ from typing import get_args
 from shepherd.domain.responses import Effort, Feature, PermissionMode
 from shepherd.providers.adapters.provider import AdapterProvider
 from shepherd.providers.codex import command, screen
+from shepherd.providers.codex.nodes import CodexOnNodes
+from shepherd.providers.codex.reviewer import CodexReviewer
 from shepherd.providers.codex.sandbox import CodexSandbox
 from shepherd.providers.protocol import Provider
 
@@ -27,12 +29,15 @@ class Codex(AdapterProvider):
     program = command.PROGRAM
     features: frozenset[Feature] = frozenset({
         "events", "answers", "images", "conversation", "subagents", "usage", "resume", "sandbox",
+        "nodes", "review",
     })  # fmt: skip
     models: Sequence[str] = ("gpt-6.3-astra", "gpt-6.2-sol", "gpt-6.1-terra", "gpt-6-luna")
     efforts: Sequence[Effort] = get_args(Effort)
     modes: Mapping[PermissionMode, str] = {k: mode.meaning for k, mode in command.MODES.items()}
     refused_flags = _REFUSED
     sandbox = CodexSandbox()
+    nodes = CodexOnNodes()
+    reviewer = CodexReviewer()
 
     read_screen = staticmethod(screen.read)
 

@@ -50,6 +50,10 @@ def result(request: Json, reply: Reply) -> Json:
     return {"decision": "accept" if reply.allow else "decline"}
 
 
+def is_approval(response: Json) -> bool:
+    return "accept" in str((response.get("result") or {}).get("decision"))
+
+
 def _question(asked: Json) -> Json:
     shown = {key: asked[key] for key in ("question", "header")}
     return shown | {"options": asked.get("options") or [], "multiSelect": False}

@@ -30,6 +30,7 @@ class Threads:
         self.main = ""
         self.turns: dict[str, str] = {}  # The turn that each thread is in.
         self.items: dict[str, Json] = {}  # The calls that are running.
+        self.launched: set[str] = set()  # Those of them that have got past any approval.
         self._owners: dict[str, tuple[str, str]] = {}  # Their threads and turns.
         self._models: dict[str, str] = {}
         self._names: dict[str, str] = {}
@@ -123,7 +124,7 @@ class Threads:
         report.text = error.get("message") or (answer if report.ending == "finished" else "")
         for call_id in [key for key, owner in self._owners.items() if owner[0] == thread_id]:
             call = items.started(self.items[call_id], self._cwd)
-            if self.items[call_id].get("processId"):  # It goes on in a background terminal.
+            if call_id in self.launched and "command" in self.items[call_id]:  # It goes on.
                 report.commands[call_id] = call.input["command"]
             else:
                 del self.items[call_id], self._owners[call_id]
@@ -142,7 +143,9 @@ class Threads:
                 self._models[item["agentThreadId"]] = item["model"]
         if item["type"] not in items.TOOL_TYPES:
             return None
-        is_known = item["id"] in self.items  # An approved command starts again.
+        is_known = item["id"] in self.items
+        if item.get("processId"):
+            self.launched.add(item["id"])
         self.items[item["id"]], self._owners[item["id"]] = item, (thread_id, params["turnId"])
         return None if is_known else items.started(item, self._cwd)
 
@@ -166,6 +169,7 @@ class Threads:
                 return None
             case kind if kind in items.TOOL_TYPES:
                 self.items.pop(item["id"], None)
+                self.launched.discard(item["id"])
                 _, turn_id = self._owners.pop(item["id"], ("", ""))
                 report = items.ended(item, self._cwd)
                 report.is_late = turn_id != self.turns.get(thread_id)

@@ -104,6 +104,12 @@ class Scratch:
         (self._home.runs / scratch.id).mkdir(mode=0o700)
         (self._home.runs / scratch.id / "repo").symlink_to(scratch.own_workspace.repo_path)
 
+    def shared_folder(self, scratch: SessionRecord) -> Path:
+        """Return a folder that commands in the checkout can read, in a sandbox too."""
+        folder = RunFolder(self._home.runs / scratch.id).images
+        folder.mkdir(mode=0o700, exist_ok=True)
+        return folder
+
     async def remove_run_folder(self, scratch_id: str) -> None:
         """End whatever was started from the folder, and remove it."""
         await asyncio.to_thread(_end_all, self._home.runs / scratch_id, None)
