@@ -41,7 +41,7 @@ def test_a_day_with_the_cli(stage):
     assert cli("send", "tidy", "-", stdin=script(bash("sleep 600"))) == "Delivered.\n"
     assert "running/working" in cli("wait", "tidy", "--timeout", "0.2", code=124)
     assert "idle/interrupted" in cli("interrupt", "tidy")
-    assert "PermissionRequest   Bash: touch x" in cli("log", "tidy")
+    assert "request               Bash: touch x" in cli("log", "tidy")
     assert json.loads(cli("messages", "tidy", "--json"))[0]["state"] == "delivered"
     assert json.loads(cli("subagents", "tidy", "--json")) == []
     assert "has not ended" in cli("resume", "tidy", code=1)

@@ -45,6 +45,11 @@ def test_a_database_of_each_format_is_served(stage, version):
     assert [task["state"] for task in client.tasks()] == ["done", "waiting"]
     assert [landing["state"] for landing in client.call("GET", "/api/landings")] == ["landed"]
     assert [request["input"] for request in client.requests()] == [{"command": "ls"}]
+    assert client.requests()[0]["display"]["command"] == "ls"
+    events = stage.events(landed)
+    assert [event["kind"] for event in events[1:4]] == ["prompt", "tool-started", "request"]
+    assert events[-2]["display"]["ending"] == "finished"
+    assert client.event(landed["id"], 3)["display"]["call"]["type"] == "command"
     assert len(client.devices()) == 1
     assert stage.frames(landed, "session:archived")
     stage.post_hook(asking, "Stop")

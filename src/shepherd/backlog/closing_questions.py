@@ -8,7 +8,7 @@ from shepherd.domain.tasks import MAX_ANSWER_CHARS, Task
 from shepherd.domain.tokens import redact
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.requests.questions import Choice, Questions
-from shepherd.store import tasks, timeline
+from shepherd.store import timeline
 from shepherd.store.database import Database
 
 _TOPIC = "task"
@@ -74,10 +74,9 @@ class ClosingQuestions:
 
 def final_answer(db: Database, session: SessionRecord) -> str:
     """Return the agent's last message. Without hooks, only its beginning is known."""
-    seq = tasks.last_stop(db, session.id)
-    event = timeline.whole(db, session.id, seq) if seq else None
-    said = event["payload"].get("last_assistant_message") if event else None
-    text = said if isinstance(said, str) else session.state.message
+    seq = timeline.last_finish(db, session.id)
+    event = timeline.whole(db, session, seq) if seq else None
+    text = (event and event["display"].get("text")) or session.state.message
     if len(text) > MAX_ANSWER_CHARS:  # An answer ends with its conclusion or its question.
         text = f"[The start is left out.]\n{text[-MAX_ANSWER_CHARS:]}"
     return redact(text.encode()).decode()

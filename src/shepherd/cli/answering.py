@@ -1,7 +1,5 @@
 """Commands that show and answer requests."""
 
-import difflib
-import json
 import re
 import sys
 import textwrap
@@ -13,13 +11,13 @@ import typer
 from shepherd.cli import request_feed, shown_steps, type_ahead
 from shepherd.cli.arguments import AsJson, unmarked
 from shepherd.cli.connection import connect
-from shepherd.cli.output import age, say, say_json, step_lines
+from shepherd.cli.output import age, say, say_json
+from shepherd.cli.request_text import describe, display_of
 from shepherd.client import Client
+from shepherd.domain.display_responses import Question
 from shepherd.domain.errors import BadInput, ShepherdError, WrongState
-from shepherd.domain.questions import option_labels, questions
-from shepherd.domain.responses import Json, PermissionMode, Request
+from shepherd.domain.responses import PermissionMode, Request
 from shepherd.domain.text import visible
-from shepherd.providers.claude.tool_calls import written_path
 
 app = typer.Typer()
 
@@ -123,7 +121,7 @@ def offer(client: Client, found: Iterable[Request], *, ask: bool = True) -> bool
             asker += " (a sub-agent)"
         waited = age(request["createdAt"])
         say(f"\n{asker} · {request['kind']} · waiting {waited} · {request['id']}")
-        say(textwrap.indent(_describe(client, request), "  "))
+        say(textwrap.indent(describe(client, request), "  "))
         if _asks_approval(request):
             shown_steps.remember(client.home, request["sessionId"], request["input"]["revision"])
         if not (ask and sys.stdin.isatty()):
@@ -160,73 +158,29 @@ def _requests_of(client: Client, name: str, found: list[Request]) -> list[Reques
     )
 
 
-def _describe(client: Client, request: Request) -> str:
-    details = request["input"]
-    if asked := questions(details):
-        return "\n".join(f"{q['question']}\n{_numbered(option_labels(q))}" for q in asked)
-    if request["asDialog"] and details.get("topic") == "task":
-        how = f"To reply, use `shepherd send {request['sessionId'][:8]}`."
-        return f"{details['text']}\n\n{how} Or:\n{_numbered(details['options'])}"
-    if request["asDialog"]:
-        return f"{details['text'] or details['title']}\n\n{_numbered(details['options'])}".rstrip()
-    if request["kind"] == "queue":
-        return f"{request['summary']}:\n{step_lines(details['steps'])}"
-    if request["kind"] == "host":
-        return f"{request['summary']}, for the rest of the session?"
-    if request["kind"] == "plan":
-        return str(details.get("plan", "")).strip()
-    if written_path(request["toolName"], details):
-        return _describe_write(client, request)
-    if isinstance(old := details.get("old_string"), str):
-        lines = difflib.ndiff(old.splitlines(), str(details.get("new_string", "")).splitlines())
-        rest = {k: v for k, v in details.items() if k not in ("old_string", "new_string")}
-        return "\n".join([_fields(request, rest), *(line for line in lines if line[0] != "?")])
-    return _fields(request, details)
-
-
-def _describe_write(client: Client, request: Request) -> str:
-    details = request["input"]
-    try:
-        existing = client.existing_file(request["id"])
-    except ShepherdError as error:
-        existing = {"exists": None, "content": None, "note": str(error)}
-    if existing["exists"] is False:
-        return f"{_fields(request, details)}\nThis creates a new file."
-    if existing["content"] is None:
-        verb = "overwrites an existing" if existing["exists"] else "may overwrite an existing"
-        warning = f"This {verb} file, whose content cannot be shown. {existing['note']}"
-        return f"{_fields(request, details)}\n{warning}"
-    old, new = existing["content"].splitlines(True), details["content"].splitlines(True)
-    changes = [line.removesuffix("\n") for line in difflib.unified_diff(old, new)][2:]
-    removed, added = (sum(line.startswith(sign) for line in changes) for sign in "-+")
-    rest = {key: value for key, value in details.items() if key != "content"}
-    warning = f"This overwrites an existing file. Lines removed: {removed}. Lines added: {added}."
-    return "\n".join([_fields(request, rest), *changes, warning])
-
-
-def _fields(request: Request, details: Json) -> str:
-    texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in details.items()}
-    lines = (f"  {key}: " + text.replace("\n", "\n    ") for key, text in texts.items())
-    return "\n".join([str(request["toolName"]), *lines])
-
-
-def _numbered(labels: tuple[str, ...] | list[str]) -> str:
-    return "\n".join(f"  {number}. {label}" for number, label in enumerate(labels, 1))
+def _questions(request: Request) -> list[Question]:
+    display = display_of(request)
+    return display["questions"] if display["type"] == "question" else []
 
 
 def _choices(request: Request) -> str:
-    if asked := questions(request["input"]):
+    if asked := _questions(request):
         return " ".join("<number or text>" for _ in asked)
     return "<number>" if request["asDialog"] else "allow|deny"
 
 
+def _can_remember(request: Request) -> bool:
+    usual = ["remember"] if request["kind"] == "permission" else []  # An older server does not say.
+    return "remember" in request.get("accepts", usual)
+
+
 def _ask(request: Request) -> list[str]:
-    if asked := questions(request["input"]):
+    if asked := _questions(request):
         prompts = [visible(question["question"]) for question in asked]
     elif request["asDialog"]:
         prompts = ["Which number?"]
     else:
-        prompts = ["Allow? yes, no or always" if request["kind"] == "permission" else "yes or no?"]
+        prompts = ["Allow? yes, no or always" if _can_remember(request) else "yes or no?"]
     type_ahead.discard()
     words = []
     for prompt in prompts:
@@ -244,7 +198,7 @@ def _send(
     remember: bool = False,
     mode: PermissionMode | None = None,
 ) -> None:
-    asked, first = questions(request["input"]), words[0].lower()
+    asked, first = _questions(request), words[0].lower()
     if first == "deny" or (first in _NO and not asked):
         client.answer(request["id"], "deny", message=message or " ".join(words[1:]) or None)
         say(f"Denied: {request['summary']}")
@@ -263,11 +217,11 @@ def _send(
         say(f"Answered: {request['summary']}")
 
 
-def _expand_labels(question: Json, reply: str) -> str:
+def _expand_labels(question: Question, reply: str) -> str:
     """Turn `2` or `1,3` into labels. Anything else is the answer as it stands."""
-    labels = option_labels(question)
+    labels = [option["label"] for option in question["options"]]
     by_key = {str(number): label for number, label in enumerate(labels, 1)}
     by_key |= {label.casefold(): label for label in labels}
     keys = [key.strip().casefold() for key in reply.split(",")]
-    fits = all(key in by_key for key in keys) and (len(keys) == 1 or question.get("multiSelect"))
+    fits = all(key in by_key for key in keys) and (len(keys) == 1 or question["multiSelect"])
     return ", ".join(by_key[key] for key in keys) if fits else reply

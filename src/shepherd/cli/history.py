@@ -4,10 +4,7 @@ from typing import Literal, TypedDict
 
 from shepherd.client import Client
 from shepherd.domain import responses
-
-# Claude Code submits these itself, when a background task ends.
-_NOTIFICATION = "<task-notification>"
-_TURN_ENDINGS = ("Stop", "StopFailure")
+from shepherd.domain.display_responses import EventDisplay
 
 
 class Turn(TypedDict):
@@ -26,35 +23,43 @@ def turns_and_failures(client: Client, session_id: str) -> tuple[list[Turn], lis
     turns: list[Turn] = []
     failures: list[FailedCall] = []
     for event in client.timeline(session_id):
+        display = display_of(event)
         if event.get("status") in ("error", "denied"):
-            summary, error = event.get("summary", ""), str(event["payload"].get("error", ""))
+            summary, error = event.get("summary", ""), display.get("error", "")
             failures.append({"summary": summary, "status": event["status"], "error": error})
+        elif "agentId" in event:
+            continue
         elif ends_turn(event) and (text := closing_words(client, session_id, event)):
-            turns.append({"kind": "answer" if event["event"] == "Stop" else "error", "text": text})
-        elif event["event"] == "UserPromptSubmit":
-            prompt = str(whole_payload(client, session_id, event).get("prompt", ""))
-            if prompt and not prompt.startswith(_NOTIFICATION):
-                turns.append({"kind": "prompt", "text": prompt})
+            turns.append({"kind": "error" if _has_failed(display) else "answer", "text": text})
+        elif event.get("kind") == "prompt" and display.get("text") and "automatic" not in display:
+            prompt = whole_display(client, session_id, event)["text"]
+            turns.append({"kind": "prompt", "text": prompt})
     return turns or _turns_in_transcript(client, session_id), failures
 
 
+def display_of(event: responses.Event) -> EventDisplay:
+    return event.get("display", {})  # An older server sends none.
+
+
 def ends_turn(event: responses.Event) -> bool:
-    return event["event"] in _TURN_ENDINGS
+    """Say whether a turn has ended with an answer or an error."""
+    return display_of(event).get("ending", "interrupted") != "interrupted"
 
 
 def closing_words(client: Client, session_id: str, event: responses.Event) -> str:
     """Return the whole answer that ended a turn, or the error that did."""
-    payload = whole_payload(client, session_id, event)
-    said = str(payload.get("last_assistant_message") or "").strip()
-    if event["event"] == "Stop":
-        return said
-    details = str(payload.get("error_details") or "")
-    texts = (said or str(payload.get("error") or ""), "" if details in said else details)
-    return "\n".join(filter(None, texts)) or "The call to the model failed."
+    display = whole_display(client, session_id, event)
+    if _has_failed(display):
+        return display.get("error") or "The call to the model failed."
+    return display.get("text", "").strip()
 
 
-def whole_payload(client: Client, session_id: str, event: responses.Event) -> responses.Json:
-    return (client.event(session_id, event["seq"]) if event.get("truncated") else event)["payload"]
+def whole_display(client: Client, session_id: str, event: responses.Event) -> EventDisplay:
+    return display_of(client.event(session_id, event["seq"]) if event.get("truncated") else event)
+
+
+def _has_failed(display: EventDisplay) -> bool:
+    return display.get("ending") in ("error", "limit")
 
 
 def conversation(client: Client, session_id: str) -> responses.Conversation:
@@ -70,7 +75,7 @@ def conversation(client: Client, session_id: str) -> responses.Conversation:
 
 
 def _turns_in_transcript(client: Client, session_id: str) -> list[Turn]:
-    """Without hooks, a session has no timeline."""
+    """A session whose status is polled has no timeline."""
     return [
         {"kind": "prompt" if item["role"] == "user" else "answer", "text": item["text"]}
         for item in conversation(client, session_id)["items"]

@@ -60,16 +60,18 @@ def _say_event(client: Client, session_id: str, event: responses.Event) -> None:
     """Print one line, and below it the rest of a final answer or of an error."""
     when = time.strftime("%H:%M:%S", time.localtime(event["receivedAt"] / 1000))
     agent = f"[{event.get('agentType', '')} {event['agentId'][:6]}]" if "agentId" in event else ""
-    about = (event.get("summary"), event.get("message"), event.get("reason"), event.get("source"))
+    display, kind = history.display_of(event), event.get("kind", "other")
+    about = [display.get("text"), event.get("summary"), display.get("ending")]
+    about += [event.get("reason"), event.get("source")]
     words, lines = [one_line(agent), one_line(next(filter(None, about), ""), 300)], []
     if history.ends_turn(event):
         words[1:], lines = [], history.closing_words(client, session_id, event).splitlines()
     elif event.get("status", "ok") != "ok" and "toolUseId" in event:
         words.append(f"[{'failed' if event['status'] == 'error' else event['status']}]")
-        lines = _error_lines(str(history.whole_payload(client, session_id, event).get("error", "")))
+        lines = _error_lines(history.whole_display(client, session_id, event).get("error", ""))
     words += lines[:1]
     words += [f"({event['durationMs']} ms)"] if "durationMs" in event else []
-    start = f"{when}  {one_line(event['event']):<18}  "
+    start = f"{when}  {one_line(event['event']) if kind == 'other' else kind:<20}  "
     say(f"{start}{' '.join(filter(None, words))}".rstrip())
     if lines[1:]:
         say(textwrap.indent("\n".join(lines[1:]), " " * len(start)))

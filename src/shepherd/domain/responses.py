@@ -4,6 +4,7 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict  # Pydantic cannot read typing's before Python 3.12.
 
+from shepherd.domain.display_responses import Display, EventDisplay
 from shepherd.domain.shipping_responses import PullRequest, Review
 from shepherd.domain.workspace_responses import Service
 
@@ -25,6 +26,7 @@ TaskState = Literal["waiting", "held", "running", "done", "failed", "cancelled"]
 MessageState = Literal["queued", "delivered", "failed", "withdrawn"]
 CallStatus = Literal["ok", "error", "denied", "interrupted"]
 Decision = Literal["allow", "deny"]
+AnswerOption = Literal["remember", "permissionMode"]
 SandboxProfile = Literal["trusted", "standard", "autonomous"]
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
 PermissionMode = Literal[
@@ -32,7 +34,7 @@ PermissionMode = Literal[
 ]
 Feature = Literal[
     "events", "answers", "images", "conversation", "subagents", "usage", "resume", "sandbox",
-    "nodes", "buildQueue", "review", "planReview", "takeover", "stopCommands",
+    "nodes", "buildQueue", "review", "planReview", "takeover", "stopCommands", "modeInAnswer",
 ]  # fmt: skip
 EventKind = Literal[
     "conversation-started", "conversation-ended", "prompt", "turn-started", "answer",
@@ -191,13 +193,15 @@ class Request(TypedDict):
     toolName: str | None
     input: Json
     asDialog: bool  # `input` is a dialog's `title`, `text` and `options`, not a tool's input.
+    display: Display
+    accepts: list[AnswerOption]  # What a yes can add.
     agentId: str | None
     summary: str
     createdAt: int
 
 
 class ExistingFile(TypedDict):
-    """The file that a Write would replace."""
+    """The file that a request would overwrite."""
 
     exists: bool | None  # None if that is not known.
     content: str | None
@@ -217,7 +221,8 @@ class Subagent(TypedDict):
 class Event(TypedDict):
     seq: int
     event: str  # The CLI's own name for it.
-    kind: NotRequired[EventKind]
+    kind: EventKind
+    display: EventDisplay
     sessionId: str
     receivedAt: int
     toolName: NotRequired[str]

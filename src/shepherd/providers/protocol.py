@@ -3,17 +3,26 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypedDict, TypeVar
 
 import msgspec
 
 from shepherd.domain import observations as seen
 from shepherd.domain.answers import Answer
+from shepherd.domain.display_responses import Display, EventDisplay
 from shepherd.domain.launch import LaunchSpec
 from shepherd.domain.messages import MessageRecord, Outcome
 from shepherd.domain.orders import Interrupt, Send
 from shepherd.domain.prices import MessageUsage
-from shepherd.domain.responses import Effort, Feature, Json, LimitWindow, PermissionMode, ScreenText
+from shepherd.domain.responses import (
+    Effort,
+    EventKind,
+    Feature,
+    Json,
+    LimitWindow,
+    PermissionMode,
+    ScreenText,
+)
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
 from shepherd.providers.parts import NodeSupport, ReviewSupport, SandboxSupport
@@ -50,6 +59,11 @@ class Launch(NamedTuple):
     note: str | None = None
 
 
+class Description(TypedDict):
+    kind: EventKind
+    display: EventDisplay
+
+
 class AgentEvent(NamedTuple):
     """One event from an agent, in the terms that the rest of Shepherd uses."""
 
@@ -67,7 +81,8 @@ class AgentEvent(NamedTuple):
 
     def listed(self, seq: int) -> bytes:
         """Return the event as JSON, under its number in the timeline."""
-        return msgspec.json.encode({"seq": seq, **(self.event or {})})
+        # The store tells an earlier release's events by their start, so `kind` comes second.
+        return msgspec.json.encode({"seq": seq, "kind": "other", **(self.event or {})})
 
 
 class Agent(Protocol):
@@ -158,6 +173,12 @@ class Provider(Protocol):
 
     def limit_resets_at(self, message: str, said_at: int) -> int | None:
         """Return the time that the error message of a usage limit names, if it names one."""
+
+    def describe_event(self, event: Json, payload: Json, *, with_call: bool = False) -> Description:
+        """Say what an event from `read_event` is, and what to show of this payload."""
+
+    def describe_call(self, tool: str | None, given: Json) -> Display:
+        """Say how to show a tool's input. Whatever a yes would approve must be in the result."""
 
     def read_screen(self, text: str) -> seen.Screen:
         """``text`` has the escape sequences for its colours."""

@@ -56,7 +56,7 @@ def _agents(services: Services) -> Iterator[Metric]:
     landing_states = (landing.state for landing in services.landings.all.values())
     yield _counted("landings", "Landings", "state", LandingState, landing_states)
     events = sum(s.event_count for s in everyone) + facts.get(services.db, REMOVED_EVENTS, 0)
-    yield CounterMetricFamily("shepherd_hook_events", "Hook events stored", events)
+    yield CounterMetricFamily("shepherd_hook_events", "Timeline events stored", events)
 
 
 def _usage(services: Services) -> Iterator[Metric]:

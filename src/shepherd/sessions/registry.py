@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from shepherd.domain import events, responses
+from shepherd.domain import displays, events, responses
 from shepherd.domain import state as states
 from shepherd.domain.answers import Answer
 from shepherd.domain.errors import SessionNotFound, WrongState
@@ -250,13 +250,27 @@ class SessionRegistry:
 def request_response(
     session: SessionRecord, request: states.OpenRequest, details: responses.Json
 ) -> responses.Request:
+    provider, as_dialog = providers.of(session), request.origin not in ("hook", "side")
+    accepts: list[responses.AnswerOption] = []
+    if request.kind == "permission" and request.likeness:
+        accepts.append("remember")
+    if request.origin == "hook" and "modeInAnswer" in provider.features:
+        accepts.append("permissionMode")
     return {
         "id": request.id,
         "sessionId": session.id,
         "kind": request.kind,
         "toolName": request.tool_name,
         "input": details,
-        "asDialog": request.origin not in ("hook", "side"),
+        "asDialog": as_dialog,
+        "display": displays.of_request(
+            request.kind,
+            request.tool_name,
+            details,
+            as_dialog=as_dialog,
+            describe_call=provider.describe_call,
+        ),
+        "accepts": accepts,
         "agentId": request.agent_id,
         "summary": request.summary,
         "createdAt": request.created_at,

@@ -23,19 +23,6 @@ def prompt_of(db: Database, task_id: str) -> str:
     return prompt
 
 
-def last_stop(db: Database, session_id: str) -> int | None:
-    """Return the number of the event with which the session's latest turn ended, if one did."""
-    sql = """
-        SELECT seq, json_extract(event, '$.event') FROM (
-            SELECT seq, CAST(listed AS TEXT) AS event FROM events WHERE session_id = ?
-        )
-        WHERE json_extract(event, '$.event') IN ('Stop', 'UserPromptSubmit')
-            AND json_extract(event, '$.agentId') IS NULL
-        ORDER BY seq DESC LIMIT 1
-    """
-    return next((seq for seq, name in db.read(sql, session_id) if name == "Stop"), None)
-
-
 def load_all(db: Database) -> list[Task]:
     return db.records(Task, "SELECT record FROM tasks")
 

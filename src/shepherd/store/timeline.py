@@ -1,22 +1,32 @@
-"""Every hook event of every session, numbered from 1 within its session."""
+"""Every event of every session, numbered from 1 within its session."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
 from shepherd.domain.responses import Event
+from shepherd.domain.session import SessionRecord
+from shepherd.providers import registry as providers
 from shepherd.store.database import Database
 from shepherd.store.reader import Reads
 
 _SCAN_PAGE = 500
+_RECENT_PAGE = 20
+_HAS_KIND = re.compile(rb'\{"seq":\d+,"kind":')
+# For each field of an event, the values that mark a failure.
+_FAILURES = {
+    "status": ("error", "denied"),
+    "display.ending": ("error", "limit"),
+    "event": ("StopFailure",),  # An earlier release stored no display.
+}
 # The cheap substring search avoids parsing the JSON of most events.
-_IS_FAILURE = """
-    (instr(listed, CAST('"status":"error"' AS BLOB))
-        OR instr(listed, CAST('"status":"denied"' AS BLOB))
-        OR instr(listed, CAST('"event":"StopFailure"' AS BLOB)))
-    AND (json_extract(CAST(listed AS TEXT), '$.status') IN ('error', 'denied')
-        OR json_extract(CAST(listed AS TEXT), '$.event') = 'StopFailure')
-"""
+_IS_FAILURE = " OR ".join(
+    f"""(instr(listed, CAST('"{path.rpartition(".")[2]}":"{value}"' AS BLOB))
+        AND json_extract(CAST(listed AS TEXT), '$.{path}') = '{value}')"""
+    for path, values in _FAILURES.items()
+    for value in values
+)
 
 
 class _Ending(msgspec.Struct, rename="camel"):
@@ -33,7 +43,7 @@ def append(db: Database, session_id: str, seq: int, listed: bytes, whole: bytes 
 
 def listed(db: Database, session_id: str, seq: int) -> bytes | None:
     rows = db.read("SELECT listed FROM events WHERE session_id = ? AND seq = ?", session_id, seq)
-    return rows[0][0] if rows else None
+    return _with_kind(rows[0][0]) if rows else None
 
 
 def page(
@@ -41,7 +51,7 @@ def page(
 ) -> bytes:
     """Return a JSON array of events, oldest first."""
     sql = f"{_select(only_failures)} AND seq > ? ORDER BY seq LIMIT ?"
-    return b"[%b]" % b",".join(event for (event,) in db.read(sql, session_id, after, limit))
+    return _as_array(db.read(sql, session_id, after, limit))
 
 
 def page_before(
@@ -50,7 +60,7 @@ def page_before(
     """Like `page`, but return the latest events between two sequence numbers."""
     sql = f"{_select(only_failures)} AND seq > ? AND seq < ? ORDER BY seq DESC LIMIT ?"
     rows = db.read(sql, session_id, after, before, limit)
-    return b"[%b]" % b",".join(event for (event,) in reversed(rows))
+    return _as_array(reversed(rows))
 
 
 def ended_calls(db: Reads, session_id: str, since: int) -> set[str]:
@@ -65,9 +75,28 @@ def ended_calls(db: Reads, session_id: str, since: int) -> set[str]:
         before = events[0].seq
 
 
-def whole(db: Database, session_id: str, seq: int) -> Event | None:
+def last_finish(db: Reads, session_id: str) -> int | None:
+    """Return the number of the event with which the main agent finished, if no prompt follows."""
+    before = 2**62
+    while events := msgspec.json.decode(page_before(db, session_id, 0, before, _RECENT_PAGE)):
+        for event in reversed(events):
+            if "agentId" not in event and event["kind"] == "prompt":
+                return None
+            if "agentId" not in event and event["display"].get("ending") == "finished":
+                return int(event["seq"])
+        before = events[0]["seq"]
+    return None
+
+
+def whole(db: Database, session: SessionRecord, seq: int) -> Event | None:
+    """Return an event with its full payload, and with the display of all of that."""
     sql = "SELECT listed, whole_payload FROM events WHERE session_id = ? AND seq = ?"
-    return next((_whole(*row) for row in db.read(sql, session_id, seq)), None)
+    if not (rows := db.read(sql, session.id, seq)):
+        return None
+    event = _whole(*rows[0])
+    described = providers.of(session).describe_event(dict(event), event["payload"], with_call=True)
+    event["display"] = described["display"]
+    return event
 
 
 def of_main_agent(
@@ -92,8 +121,20 @@ def of_main_agent(
     return sorted((_whole(*row) for row in rows), key=lambda event: event["seq"])
 
 
+def _as_array(rows: Iterable[Sequence[bytes]]) -> bytes:
+    return b"[%b]" % b",".join(_with_kind(event) for (event,) in rows)
+
+
+def _with_kind(listed: bytes) -> bytes:
+    """Add `kind` and `display` to an event from a release that knew only the default provider."""
+    if _HAS_KIND.match(listed) or "kind" in (event := msgspec.json.decode(listed)):
+        return listed
+    added = providers.named(providers.DEFAULT).describe_event(event, event["payload"])
+    return b"%b,%b" % (listed[:-1], msgspec.json.encode(added)[1:])
+
+
 def _whole(listed: bytes, payload: bytes | None) -> Event:
-    event: Event = msgspec.json.decode(listed)
+    event: Event = msgspec.json.decode(_with_kind(listed))
     if event.pop("truncated", False) and payload:
         event["payload"] = msgspec.json.decode(payload)
     return event
@@ -101,4 +142,4 @@ def _whole(listed: bytes, payload: bytes | None) -> Event:
 
 def _select(only_failures: bool) -> str:
     sql = "SELECT listed FROM events WHERE session_id = ?"
-    return f"{sql} AND {_IS_FAILURE}" if only_failures else sql
+    return f"{sql} AND ({_IS_FAILURE})" if only_failures else sql

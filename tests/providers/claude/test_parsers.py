@@ -7,6 +7,7 @@ import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import TypeAdapter
 
 from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, TooLarge
@@ -48,6 +49,7 @@ VALUES = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=4),
     max_leaves=10,
 )
+EVENT = TypeAdapter(responses.Event)
 NAMES = st.sampled_from(
     [
         "SessionStart",
@@ -73,7 +75,7 @@ def test_any_forged_body_is_taken_and_leaves_a_state_that_can_be_stored(name, fi
     state, _ = advance(AgentState(request_prefix="x"), hook.observation)
 
     assert msgspec.json.decode(msgspec.json.encode(state), type=AgentState) == state
-    event = msgspec.json.decode(hook.listed(1), type=responses.Event)
+    event = EVENT.validate_json(hook.listed(1), strict=True)
     assert (event, event["payload"]) == (json.loads(hook.listed(1)), payload)
 
 

@@ -36,7 +36,7 @@ def test_the_command_line_shows_what_a_write_removes(shepherd, profile):
 
     shown = shepherd.cli("requests")
     assert "overwrites an existing file" in shown
-    assert "  -Hello\n  +New\n" in shown
+    assert "      -Hello\n      +New\n" in shown
 
     shepherd.client.answer(first["id"], "deny")
     shepherd.request_of(session, other_than=first)

@@ -13,7 +13,7 @@ import { OutcomeIcon } from "./Outcome";
 import { type Item, useTranscript } from "./useTranscript";
 
 const NEAR_END_PX = 60;
-// Claude Code writes a label where each image was pasted. One within a sentence is part of it.
+// An agent's CLI writes a label where each image was pasted. One within a sentence is part of it.
 const LEADING_IMAGE_LABELS = /^(\[Image #\d+\]\s*)+/;
 
 export function Conversation({ session }: { session: Session }) {
@@ -32,7 +32,7 @@ export function Conversation({ session }: { session: Session }) {
     if (fromEnd.current < NEAR_END_PX) keepPlace();
   }
 
-  useLayoutEffect(keepPlace, [first?.claudeSessionId, first?.start]);
+  useLayoutEffect(keepPlace, [first?.conversationId, first?.start]);
   useLayoutEffect(followEnd, [last?.end]);
   useLayoutEffect(() => {
     const observer = new ResizeObserver(followEnd);
@@ -58,14 +58,14 @@ export function Conversation({ session }: { session: Session }) {
           </button>
         )}
         <Problem text={earlier.problem} />
-        {pages.map(({ claudeSessionId, items, outcomes }, n) => (
-          <Fragment key={claudeSessionId}>
+        {pages.map(({ conversationId, items, outcomes }, n) => (
+          <Fragment key={conversationId}>
             {n > 0 && <p class="conversation-start">A new conversation starts here</p>}
             {items.map((item) => (
               <Turn
                 key={item.id}
                 id={session.id}
-                conversation={claudeSessionId ?? ""}
+                conversation={conversationId ?? ""}
                 item={item}
                 outcome={outcomes[item.toolUseId ?? ""]}
               />

@@ -9,7 +9,7 @@ import { Sentence } from "../ui/parts";
 import { StartedFrom } from "./StartedFrom";
 import { usePermissionMode } from "./usePermissionMode";
 
-/** Hooks call the mode `manual` by its older name, `default`. */
+/** `default` is an older name of the mode `manual`. */
 const modeLabel = (mode: string) => PERMISSION_MODES[mode === "default" ? "manual" : mode] ?? mode;
 
 function permissionsText(atStart: string | null, reported: string | undefined) {

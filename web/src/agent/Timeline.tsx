@@ -3,25 +3,17 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import { api, call } from "../api/client";
 import type { Session, TimelineEvent } from "../api/types";
 import { onFrame } from "../state/stream";
-import { Fields } from "../text/Fields";
 import { duration, moment, timeOfDay } from "../text/format";
 import { visible } from "../text/visible";
 import { useFetched } from "../ui/hooks";
 import { Empty, Problem } from "../ui/parts";
+import { EventDetails } from "./EventDetails";
 import { OutcomeIcon } from "./Outcome";
 import { errorOf, isFailure, type Step, stepsOf } from "./steps";
 
 // Only one page is kept in memory, however long the timeline is.
 const PAGE = 300;
 const END = Number.MAX_SAFE_INTEGER;
-const ROUTINE_KEYS = [
-  "session_id",
-  "transcript_path",
-  "cwd",
-  "hook_event_name",
-  "tool_use_id",
-  "prompt_id",
-];
 
 /** One page of events. The latest page grows as they come in. */
 function usePage(id: string, before: number, failures: boolean) {
@@ -35,9 +27,9 @@ function usePage(id: string, before: number, failures: boolean) {
   );
   useEffect(
     () =>
-      onFrame("session:hook", (hook) => {
-        if (hook.id === id && (!failures || isFailure(hook.event)))
-          setLive((events) => [...events.slice(1 - PAGE), hook.event]);
+      onFrame("session:hook", (frame) => {
+        if (frame.id === id && (!failures || isFailure(frame.event)))
+          setLive((events) => [...events.slice(1 - PAGE), frame.event]);
       }),
     [id],
   );
@@ -50,7 +42,8 @@ function usePage(id: string, before: number, failures: boolean) {
   return { events, steps, problem, isLoaded: Boolean(data) };
 }
 
-export function Timeline({ session: { id } }: { session: Session }) {
+export function Timeline({ session }: { session: Session }) {
+  const { id } = session;
   // The `before` cursors of the pages that lead back to the current one.
   const [trail, setTrail] = useState<number[]>([]);
   const [onlyFailures, setOnlyFailures] = useState(false);
@@ -94,17 +87,17 @@ export function Timeline({ session: { id } }: { session: Session }) {
       </div>
       <Problem text={problem} />
       {steps.map((step) => (
-        <Row key={step.first.seq} id={id} step={step} />
+        <Row key={step.first.seq} session={session} step={step} />
       ))}
       {isLoaded && steps.length === 0 && onlyFailures && <Empty title="No failures" />}
       {isLoaded && steps.length === 0 && !onlyFailures && (
-        <Empty title="No events yet">Tool calls show here as the agent's hooks report them.</Empty>
+        <Empty title="No events yet">Tool calls show here as the agent makes them.</Empty>
       )}
     </section>
   );
 }
 
-function Row({ id, step }: { id: string; step: Step }) {
+function Row({ session, step }: { session: Session; step: Step }) {
   const [open, setOpen] = useState(false);
   const { first, last, label, text, outcome, durationMs } = step;
   const summary = useMemo(
@@ -126,23 +119,7 @@ function Row({ id, step }: { id: string; step: Step }) {
   return (
     <details class="step" onToggle={(event) => setOpen(event.currentTarget.open)}>
       {summary}
-      {open && <Payload id={id} event={last} />}
+      {open && <EventDetails session={session} seq={last.seq} />}
     </details>
-  );
-}
-
-function Payload({ id, event }: { id: string; event: TimelineEvent }) {
-  const path = { id, seq: event.seq };
-  const { data, problem } = useFetched(`${id}/${event.seq}`, async () =>
-    event.truncated
-      ? call(api.GET("/api/sessions/{id}/events/{seq}", { params: { path } }))
-      : event,
-  );
-  const fields = useMemo(() => data && <Fields of={data.payload} except={ROUTINE_KEYS} />, [data]);
-  return (
-    <div class="step-payload">
-      <Problem text={problem} />
-      {fields}
-    </div>
   );
 }

@@ -1,5 +1,4 @@
-// Turns hook events into the rows of the timeline: one for each tool call, one for anything else.
-import { asText } from "../api/json";
+// Turns events into the rows of the timeline: one for each tool call, one for anything else.
 import type { TimelineEvent } from "../api/types";
 import type { Outcome } from "./Outcome";
 
@@ -12,34 +11,45 @@ export interface Step {
   durationMs?: number;
 }
 
-const TOOL_EVENTS = ["PreToolUse", "PostToolUse", "PostToolUseFailure", "ToolResult"];
-
-const LABELS: Record<string, string> = {
-  SessionStart: "Started",
-  SessionEnd: "Ended",
-  UserPromptSubmit: "Prompt",
-  PermissionRequest: "Asked you",
-  Notification: "Notice",
-  Stop: "Finished",
-  StopFailure: "Error",
-  Interrupt: "Interrupted",
-  SubagentStart: "Sub-agent began",
-  SubagentStop: "Sub-agent ended",
+const LABELS: Partial<Record<TimelineEvent["kind"], string>> = {
+  "conversation-started": "Started",
+  "conversation-ended": "Ended",
+  prompt: "Prompt",
+  "turn-started": "Turn began",
+  answer: "Said",
+  request: "Asked you",
+  retry: "Retrying",
+  notice: "Notice",
+  "subagent-started": "Sub-agent began",
+  "subagent-ended": "Sub-agent ended",
 };
 
+const ENDINGS = {
+  finished: "Finished",
+  interrupted: "Interrupted",
+  limit: "Error",
+  error: "Error",
+};
+const MAX_TEXT_CHARS = 300;
+
+const isCall = ({ kind }: TimelineEvent) => kind === "tool-started" || kind === "tool-ended";
+
+function labelOf({ kind, display, event }: TimelineEvent) {
+  if (display.automatic) return "Background news";
+  return kind === "turn-ended" ? ENDINGS[display.ending ?? "finished"] : (LABELS[kind] ?? event);
+}
+
 function stepOf(first: TimelineEvent, last: TimelineEvent): Step {
-  const detail = last.summary ?? last.message ?? last.agentType ?? last.reason ?? last.source ?? "";
-  if (last.event === "UserPromptSubmit" && detail.startsWith("<task-notification>")) {
-    const text = /<summary>([^<]*)/.exec(asText(last.payload.prompt))?.[1] ?? "";
-    return { first, last, label: "Background news", text };
-  }
-  if (!TOOL_EVENTS.includes(last.event)) {
-    const outcome = last.event === "StopFailure" ? "error" : last.status;
-    const label = Object.hasOwn(LABELS, last.event) ? LABELS[last.event] : undefined;
-    return { first, last, label: label ?? last.event, text: detail, outcome };
+  const said = last.display.text?.slice(0, MAX_TEXT_CHARS);
+  const reason = last.display.ending ? undefined : last.reason;
+  const detail = said || (last.summary ?? last.agentType ?? reason ?? last.source ?? "");
+  if (!isCall(last)) {
+    const outcome = last.status ?? (isFailure(last) ? "error" : undefined);
+    const text = last.display.error ? "" : detail; // The row shows the error on a line of its own.
+    return { first, last, label: labelOf(last), text, outcome };
   }
   const label = last.toolName ?? "Tool";
-  const hasRun = first.event === "PreToolUse" && first !== last && last.status !== "denied";
+  const hasRun = first.kind === "tool-started" && first !== last && last.status !== "denied";
   const measured = hasRun ? last.receivedAt - first.receivedAt : undefined;
   const text = detail.startsWith(label) ? detail.slice(label.length).replace(/^: /, "") : detail;
   return {
@@ -56,9 +66,9 @@ function stepOf(first: TimelineEvent, last: TimelineEvent): Step {
 export function stepsOf(events: TimelineEvent[]): Step[] {
   const steps = new Map<string | number, Step>();
   for (const event of events) {
-    const key = (TOOL_EVENTS.includes(event.event) && event.toolUseId) || event.seq;
+    const key = (isCall(event) && event.toolUseId) || event.seq;
     const earlier = steps.get(key);
-    const isLateStart = earlier && event.event === "PreToolUse" && earlier.last.status;
+    const isLateStart = earlier && event.kind === "tool-started" && earlier.last.status;
     steps.set(
       key,
       isLateStart ? stepOf(event, earlier.last) : stepOf(earlier?.first ?? event, event),
@@ -68,8 +78,8 @@ export function stepsOf(events: TimelineEvent[]): Step[] {
 }
 
 /** The same events as the server lists for `?failures=true`. */
-export const isFailure = ({ event, status }: TimelineEvent) =>
-  status === "error" || status === "denied" || event === "StopFailure";
+export const isFailure = ({ status, display: { ending } }: TimelineEvent) =>
+  status === "error" || status === "denied" || ending === "error" || ending === "limit";
 
 export const errorOf = ({ last }: Step) =>
-  isFailure(last) ? asText(last.payload.error).slice(0, 300) : "";
+  isFailure(last) ? (last.display.error ?? "").slice(0, MAX_TEXT_CHARS) : "";

@@ -1,20 +1,15 @@
 import { useEffect, useState } from "preact/hooks";
 import { api, call } from "../api/client";
-import { asText } from "../api/json";
 import type { Session, TimelineEvent } from "../api/types";
 import { onFrame } from "../state/stream";
 import { useFetched } from "../ui/hooks";
 
 const RECENT_EVENTS = 50;
 
-const isLaunch = ({ event, source }: TimelineEvent) =>
-  event === "SessionStart" && (source === "startup" || source === "resume");
-
 /** A sub-agent can have a mode of its own, so its events do not count. */
-const tellsMode = (event: TimelineEvent) =>
-  !event.agentId && (isLaunch(event) || asText(event.payload.permission_mode) !== "");
+const tellsMode = (event: TimelineEvent) => !event.agentId && event.display.mode !== undefined;
 
-/** Return the permission mode that the agent's hooks last reported in this run, if they have. */
+/** Return the permission mode that the agent last reported in this run, if it has. */
 export function usePermissionMode({ id }: Session): string | undefined {
   const [live, setLive] = useState<TimelineEvent>();
   const query = { before: Number.MAX_SAFE_INTEGER, limit: RECENT_EVENTS };
@@ -30,5 +25,5 @@ export function usePermissionMode({ id }: Session): string | undefined {
   );
   const fetched = data?.findLast(tellsMode);
   const latest = (live?.seq ?? 0) > (fetched?.seq ?? 0) ? live : fetched;
-  return asText(latest?.payload.permission_mode) || undefined;
+  return latest?.display.mode || undefined;
 }

@@ -43,7 +43,7 @@ export function useTranscript(id: string) {
         const old = latest.current.at(-1);
         if (stopped) return;
         if (!old) hold([next]);
-        else if (next.claudeSessionId !== old.claudeSessionId) hold([await fetchPage(id, {})]);
+        else if (next.conversationId !== old.conversationId) hold([await fetchPage(id, {})]);
         else if (next.end !== old.end) hold(latest.current.with(-1, joined(old, next)));
         else setState((was) => (was.problem ? { pages: latest.current } : was));
       } catch (error) {
@@ -63,13 +63,13 @@ export function useTranscript(id: string) {
     const [first] = latest.current;
     if (!first) return;
     const isWhole = first.start === 0;
-    const conversation = (isWhole ? first.previousId : first.claudeSessionId) ?? undefined;
+    const conversation = (isWhole ? first.previousId : first.conversationId) ?? undefined;
     const earlier = await fetchPage(id, {
       conversation,
       before: isWhole ? undefined : first.start,
     });
     const [now, ...rest] = latest.current;
-    if (now?.claudeSessionId !== first.claudeSessionId) return;
+    if (now?.conversationId !== first.conversationId) return;
     hold(isWhole ? [earlier, now, ...rest] : [joined(earlier, now), ...rest]);
   }
 

@@ -87,7 +87,7 @@ export function StatusLabel({ session }: { session: Session }) {
   return <span class={`status tone-${toneOf(session)}`}>{statusLabel(session)}</span>;
 }
 
-/** Marks an agent whose hooks do not arrive, but not one that is polled briefly at startup. */
+/** Marks an agent whose events do not arrive, but not one that is polled briefly at startup. */
 export function PollingTag({ session }: { session: Session }) {
   if (session.statusSource !== "poll" || !session.statusNote?.includes("polling")) return null;
   return (

@@ -3,6 +3,7 @@ import type { components } from "./schema";
 export type Schemas = components["schemas"];
 export type Session = Schemas["Session"];
 export type AgentRequest = Schemas["Request"];
+export type Display = AgentRequest["display"];
 export type Subagent = Schemas["Subagent"];
 export type TimelineEvent = Schemas["Event"];
 export type Step = Schemas["Step"];

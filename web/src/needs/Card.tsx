@@ -2,7 +2,7 @@ import type { FunctionComponent } from "preact";
 import { Link } from "wouter-preact";
 import { reasonLabel, statusLabel } from "../agents/status";
 import { api, call, messageOf, withId } from "../api/client";
-import { asList, asText } from "../api/json";
+import { asText } from "../api/json";
 import type { AgentRequest, Answer } from "../api/types";
 import { NodeNote, NodeTag } from "../hosts/marks";
 import { PreviewLinks } from "../previews/PreviewLinks";
@@ -23,13 +23,16 @@ import { Question } from "./Question";
 import { Dialog, Permission, Plan, Unknown } from "./requests";
 import { Stuck } from "./Stuck";
 
-const BODIES: Record<string, FunctionComponent<RequestProps>> = {
-  permission: Permission,
+// By the request's kind, or else by the type of its display.
+const BODIES: Record<string, FunctionComponent<never>> = {
+  host: Host,
+  queue: QueueRequest,
+  command: Permission,
+  edit: Permission,
+  other: Permission,
   question: Question,
   plan: Plan,
   dialog: Dialog,
-  host: Host,
-  queue: QueueRequest,
 };
 
 const TOPICS = new Map([
@@ -42,9 +45,10 @@ const TOPICS = new Map([
   ["task", "Has a question"],
 ]);
 
-function bodyFor({ kind, asDialog, input }: AgentRequest) {
-  if (asDialog && "options" in input) return asList(input.questions).length ? Question : Dialog;
-  return BODIES[kind] ?? Unknown;
+function bodyFor({ kind, display }: AgentRequest) {
+  const name = kind === "host" || kind === "queue" ? kind : display?.type;
+  const isKnown = name !== "other" || kind === "permission";
+  return ((isKnown && BODIES[name]) || Unknown) as FunctionComponent<RequestProps>;
 }
 
 const hasClosed = (id: string) =>

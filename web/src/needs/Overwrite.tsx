@@ -1,5 +1,4 @@
 import { api, call, withId } from "../api/client";
-import { asText } from "../api/json";
 import type { AgentRequest, Schemas } from "../api/types";
 import { Diff } from "../text/Diff";
 import { useFetched } from "../ui/hooks";
@@ -7,10 +6,10 @@ import { Sentence } from "../ui/parts";
 
 export type ExistingFile = Schemas["ExistingFile"];
 
-export const isWrite = ({ toolName, input }: AgentRequest) =>
-  toolName === "Write" && typeof input.file_path === "string" && typeof input.content === "string";
+export const isWrite = ({ display }: AgentRequest) =>
+  display.type === "edit" && display.changes.some(({ content }) => content !== undefined);
 
-/** Return the file that a Write would replace, or undefined while it is loading. */
+/** Return the file that a request would overwrite, or undefined while it is loading. */
 export function useExistingFile(request: AgentRequest): ExistingFile | undefined {
   const { data, problem } = useFetched(request.id, async () =>
     isWrite(request) ? call(api.GET("/api/requests/{id}/file", withId(request.id))) : undefined,
@@ -18,10 +17,17 @@ export function useExistingFile(request: AgentRequest): ExistingFile | undefined
   return problem ? { exists: null, content: null, note: problem } : data;
 }
 
-export const writeVerb = (existing?: ExistingFile) =>
+export const writeVerb = (existing?: ExistingFile | null) =>
   existing?.exists ? "Overwrite" : existing?.exists === false ? "Create" : "Write";
 
-export function Overwrite({ existing, content }: { existing?: ExistingFile; content: unknown }) {
+export function Overwrite({
+  existing,
+  content,
+}: {
+  existing?: ExistingFile | null;
+  content: string;
+}) {
+  if (existing === null) return <Diff before="" after={content} />;
   if (!existing) return <p class="muted">Reading what the file holds now…</p>;
   return (
     <>
@@ -31,11 +37,7 @@ export function Overwrite({ existing, content }: { existing?: ExistingFile; cont
           cannot be shown. <Sentence text={existing.note} />
         </p>
       )}
-      <Diff
-        before={existing.content ?? ""}
-        after={asText(content)}
-        wholeFile={existing.content !== null}
-      />
+      <Diff before={existing.content ?? ""} after={content} wholeFile={existing.content !== null} />
     </>
   );
 }

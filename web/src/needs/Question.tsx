@@ -1,6 +1,5 @@
 import { Check } from "lucide-preact";
 import { useState } from "preact/hooks";
-import { asList, asObject, asText } from "../api/json";
 import { requestDraftOf } from "../state/drafts";
 import { LongText } from "../text/LongText";
 import { visible } from "../text/visible";
@@ -20,14 +19,12 @@ const NO_REPLIES: Reply[] = [];
 const prose = (text: string) =>
   visible(text.slice(0, MAX_CHARS)) + (text.length > MAX_CHARS ? "…" : "");
 
-const entries = (value: unknown) => asList(value).slice(0, MAX_LISTED).map(asObject);
-
 /** A single-choice question takes one tap. Otherwise the answers are filled in and then sent. */
-export function Question({ request, answer }: RequestProps) {
-  const questions = entries(request.input.questions).map((entry) => ({
-    text: asText(entry.question),
-    several: entry.multiSelect === true,
-    options: entries(entry.options),
+export function Question({ request, answer }: RequestProps<"question">) {
+  const questions = request.display.questions.slice(0, MAX_LISTED).map((asked) => ({
+    text: asked.question,
+    several: asked.multiSelect,
+    options: asked.options.slice(0, MAX_LISTED),
   }));
   const draft = requestDraftOf(request.id, "replies", NO_REPLIES);
   const replies = questions.map((_, n) => draft.value[n] ?? NO_REPLY);
@@ -70,8 +67,7 @@ export function Question({ request, answer }: RequestProps) {
             <legend class="ask">
               {prose(text)} {several && <span class="muted">Choose any.</span>}
             </legend>
-            {options.map((option, n) => {
-              const label = asText(option.label);
+            {options.map(({ label, description, preview }, n) => {
               return (
                 <div key={n}>
                   <Choice
@@ -87,10 +83,10 @@ export function Question({ request, answer }: RequestProps) {
                       </span>
                     )}
                     <span class="grow">
-                      {prose(label)} <span class="muted">{prose(asText(option.description))}</span>
+                      {prose(label)} <span class="muted">{prose(description)}</span>
                     </span>
                   </Choice>
-                  {asText(option.preview) && <LongText text={asText(option.preview)} />}
+                  {preview && <LongText text={preview} />}
                 </div>
               );
             })}

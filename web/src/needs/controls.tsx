@@ -1,16 +1,16 @@
 // The buttons that cards share.
 import { type ComponentChildren, createContext } from "preact";
 import { useContext, useState } from "preact/hooks";
-import type { AgentRequest, Answer, Session } from "../api/types";
+import type { AgentRequest, Answer, Display, Session } from "../api/types";
 import { KeyHint, MOD } from "../keys/Keys";
 import { submitOnModEnter } from "../keys/keyboard";
 import { requestDraftOf } from "../state/drafts";
 import { focusOnMount } from "../ui/hooks";
 import { useSteady } from "../ui/steady";
 
-export interface RequestProps {
+export interface RequestProps<Type extends Display["type"] = Display["type"]> {
   session: Session;
-  request: AgentRequest;
+  request: AgentRequest & { display: { type: Type } };
   answer(answer: Answer): void;
   /** For an answer that needs other API calls. */
   act(action: () => Promise<unknown>): void;

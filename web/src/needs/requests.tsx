@@ -1,7 +1,7 @@
 // The body of a card, for each kind of request but questions and hosts.
 
 import { useContext } from "preact/hooks";
-import { asList, asText } from "../api/json";
+import { asText } from "../api/json";
 import type { Session } from "../api/types";
 import { PlanReview } from "../shipping/Findings";
 import { TestOutput } from "../shipping/TestOutput";
@@ -11,9 +11,9 @@ import { LongText } from "../text/LongText";
 import { Markdown } from "../text/Markdown";
 import { visible } from "../text/visible";
 import { Sentence } from "../ui/parts";
+import { Call } from "./Call";
 import { Choice, Decision, digitFor, Locked, type RequestProps } from "./controls";
 import { isWrite, useExistingFile } from "./Overwrite";
-import { ToolInput } from "./ToolInput";
 
 /** Shepherd's own questions have a topic. These quote a command to approve, or an agent's words. */
 const VERBATIM_TOPICS = ["test command", "run command", "task"];
@@ -32,60 +32,59 @@ export function Permission({ session, request, answer }: RequestProps) {
   const locked = useContext(Locked) || (isWrite(request) && !existing);
   return (
     <Locked.Provider value={locked}>
-      <ToolInput
-        tool={request.toolName ?? "a tool"}
-        input={request.input}
-        workspace={session.worktreePath}
-        existing={existing}
-      />
+      <Call display={request.display} workspace={session.worktreePath} existing={existing} />
       <Decision request={request} answer={answer}>
         <Allow answer={answer} />
-        <Choice hotkey="s" onChoose={() => answer({ decision: "allow", remember: true })}>
-          Allow for this session
-        </Choice>
+        {request.accepts.includes("remember") && (
+          <Choice hotkey="s" onChoose={() => answer({ decision: "allow", remember: true })}>
+            Allow for this session
+          </Choice>
+        )}
       </Decision>
     </Locked.Provider>
   );
 }
 
-export function Plan({ request, answer }: RequestProps) {
+export function Plan({ request, answer }: RequestProps<"plan">) {
   return (
     <>
       <div class="plan">
-        <Markdown text={asText(request.input.plan) || request.summary} />
+        <Markdown text={request.display.plan || request.summary} />
       </div>
       <PlanReview review={request.input.review} />
-      <Fields of={request.input} except={["plan", "planFilePath", "review"]} />
+      <Fields of={request.display.fields} />
       <Decision request={request} answer={answer} deny="Reject" withReason="Ask for changes">
         <Allow answer={answer} label="Approve" />
-        <Choice
-          hotkey="s"
-          onChoose={() => answer({ decision: "allow", permissionMode: "acceptEdits" })}
-        >
-          Approve and accept edits
-        </Choice>
+        {request.accepts.includes("permissionMode") && (
+          <Choice
+            hotkey="s"
+            onChoose={() => answer({ decision: "allow", permissionMode: "acceptEdits" })}
+          >
+            Approve and accept edits
+          </Choice>
+        )}
       </Decision>
     </>
   );
 }
 
 /** What the terminal shows, with its own options. */
-export function Dialog({ session, request, answer }: RequestProps) {
-  const { input, kind, summary } = request;
-  const title = asText(input.title) || summary;
-  const text = asText(input.text).trim();
+export function Dialog({ session, request, answer }: RequestProps<"dialog">) {
+  const { input, kind, summary, display } = request;
+  const { options, plan } = display;
+  const title = display.title || summary;
+  const text = display.text.trim();
   const rest = text.startsWith(title) ? text.slice(title.length).replace(/^\n+/, "") : text;
   const isExplanation = Boolean(input.topic) && !VERBATIM_TOPICS.includes(asText(input.topic));
-  const options = asList(input.options).map(asText);
   return (
     <>
       <p class="ask">
         {isExplanation ? <Sentence text={title.slice(0, 200)} /> : visible(title.slice(0, 200))}
         {title.length > 200 && "…"}
       </p>
-      {asText(input.plan) ? (
+      {plan ? (
         <div class="plan">
-          <Markdown text={asText(input.plan)} />
+          <Markdown text={plan} />
         </div>
       ) : input.topic === "landing" ? (
         <LandingText session={session} text={rest} />

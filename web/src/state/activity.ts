@@ -1,4 +1,4 @@
-// How many hooks each agent has sent lately, for the small graphs.
+// How many events each agent has sent lately, for the small graphs.
 import { computed, type Signal, signal } from "@preact/signals";
 import { api, call } from "../api/client";
 import { now } from "./clock";

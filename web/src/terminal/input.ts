@@ -31,7 +31,7 @@ export function handleKeys(terminal: Terminal, send: Send) {
   });
 }
 
-/** Send wheel events to tmux, which scrolls its history or passes them to Claude Code. */
+/** Send wheel events to tmux, which scrolls its history or passes them to the agent. */
 function scroll(terminal: Terminal, send: Send, stepsDown: number) {
   if (stepsDown === 0) return;
   terminal.clearSelection();

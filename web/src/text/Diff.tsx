@@ -15,12 +15,34 @@ interface Row {
   text: string;
 }
 
+const SIGNS = { added: "+", removed: "−", same: " ", muted: "" } as const;
+const KINDS: Record<string, Row["kind"]> = { "+": "added", "-": "removed", " ": "same" };
+
 /** Leave out the middle of a long run of unchanged lines. A number stands for those left out. */
 function folded(lines: string[]): (string | number)[] {
   const hidden = lines.length - 2 * CONTEXT_LINES;
   return hidden > 1
     ? (lines as (string | number)[]).toSpliced(CONTEXT_LINES, hidden, hidden)
     : lines;
+}
+
+/** A very long line takes several rows, so that it too is shown a step at a time. */
+function addLine(rows: Row[], kind: Row["kind"], line: string) {
+  for (let at = 0; at === 0 || at < line.length; at += ROW_CHARS) {
+    rows.push({ kind, sign: at ? "" : SIGNS[kind], text: line.slice(at, at + ROW_CHARS) });
+  }
+}
+
+/** No line is left out. Those before the first hunk are headers, whatever they start with. */
+function rowsOfPatch(patch: string): Row[] {
+  const lines = patch.replace(/\n$/, "").split("\n");
+  const firstHunk = lines.findIndex((line) => line.startsWith("@@"));
+  const rows: Row[] = [];
+  for (const [n, line] of lines.entries()) {
+    const kind = n > firstHunk ? KINDS[line.charAt(0)] : undefined;
+    addLine(rows, kind ?? "muted", kind ? line.slice(1) : line);
+  }
+  return rows;
 }
 
 function rowsOf(before: string, after: string, fold: boolean): Row[] {
@@ -34,17 +56,11 @@ function rowsOf(before: string, after: string, fold: boolean): Row[] {
   const rows: Row[] = [];
   for (const { value, added, removed } of changes) {
     const kind = added ? "added" : removed ? "removed" : "same";
-    const sign = added ? "+" : removed ? "−" : " ";
     const lines = value ? value.replace(/\n$/, "").split("\n") : [];
     for (const line of fold && kind === "same" ? folded(lines) : lines) {
       if (typeof line === "number") {
         rows.push({ kind: "muted", sign: "", text: `⋯ ${count(line, "unchanged line")}` });
-        continue;
-      }
-      // A very long line takes several rows, so that it too is shown a step at a time.
-      for (let at = 0; at === 0 || at < line.length; at += ROW_CHARS) {
-        rows.push({ kind, sign: at ? "" : sign, text: line.slice(at, at + ROW_CHARS) });
-      }
+      } else addLine(rows, kind, line);
     }
   }
   return rows;
@@ -59,6 +75,15 @@ interface Props {
 
 export function Diff({ before, after, wholeFile = false }: Props) {
   const rows = useMemo(() => rowsOf(before, after, wholeFile), [before, after, wholeFile]);
+  return <Rows rows={rows} wholeFile={wholeFile} />;
+}
+
+/** One file's unified diff. */
+export function Patch({ text }: { text: string }) {
+  return <Rows rows={useMemo(() => rowsOfPatch(text), [text])} />;
+}
+
+function Rows({ rows, wholeFile }: { rows: Row[]; wholeFile?: boolean }) {
   const lines = (sign: Row["sign"]) =>
     count(rows.filter((row) => row.sign === sign).length, "line");
   const [limit, setLimit] = useState(FIRST_ROWS);

@@ -10,6 +10,7 @@ from shepherd.domain.prices import MessageUsage, Tokens
 from shepherd.domain.responses import Json, LimitWindow
 from shepherd.domain.text import one_line
 from shepherd.providers import trimming
+from shepherd.providers.adapters import descriptions
 from shepherd.providers.adapters.reports import Report
 from shepherd.providers.protocol import AgentEvent
 
@@ -96,8 +97,9 @@ def _timeline_event(report: Report, summary: str, at: int) -> tuple[Json, bytes 
         output=report.output,
         original=report.original,
     )
-    event["payload"] = trimming.for_listing(payload)
-    if event["payload"] == payload:
+    event["payload"] = listed = trimming.for_listing(payload)
+    event["display"] = descriptions.of_event(event, listed)
+    if listed == payload:
         return event, None
     return event | {"truncated": True}, msgspec.json.encode(payload)
 
@@ -152,6 +154,6 @@ def _likeness(report: Report) -> str:
     """Return a key that is equal for calls that run the same command or edit the same files."""
     same = {key: value for key, value in report.input.items() if key != "description"}
     if "changes" in same:
-        same["changes"] = _values(report.input, "changes", "path")
+        same["changes"] = [_values(report.input, "changes", key) for key in ("path", "movedTo")]
     encoded = msgspec.json.encode((report.tool, same), order="sorted")
     return hashlib.blake2b(encoded, digest_size=16).hexdigest()

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import msgspec
 
+from shepherd.domain import displays
 from shepherd.domain.answers import Answer
+from shepherd.domain.display_responses import Display
 from shepherd.domain.errors import BadInput, NotStopped, WrongState
 from shepherd.domain.launch import LaunchSpec
 from shepherd.domain.messages import DELIVERED, MessageRecord, Outcome, wait_reason
@@ -17,11 +19,11 @@ from shepherd.domain.responses import Json
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
 from shepherd.providers import menus
-from shepherd.providers.adapters import events
+from shepherd.providers.adapters import descriptions, events
 from shepherd.providers.adapters.protocol import Options
 from shepherd.providers.adapters.reports import Reply
 from shepherd.providers.programs import Installed
-from shepherd.providers.protocol import STOP_TIMEOUT_S, Agent, Launch, LaunchContext
+from shepherd.providers.protocol import STOP_TIMEOUT_S, Agent, Description, Launch, LaunchContext
 from shepherd.system.clock import now_ms
 
 _REPEAT_S = 1  # An order is lost if the link is down, so it is repeated until it shows an effect.
@@ -33,9 +35,27 @@ _UNCONFIRMED = Outcome(
 class AdapterProvider:
     name: str
     refused_flags: Mapping[str, str]  # Each with the reason.
+    # Any other tool is shown by its name, even if its input looks like a command or an edit.
+    command_tools: Sequence[str] = ()
+    edit_tools: Sequence[str] = ()
     has_transcripts = False
 
     read_event = staticmethod(events.read)
+
+    def describe_event(self, event: Json, payload: Json, *, with_call: bool = False) -> Description:
+        display = descriptions.of_event(event, payload)
+        if with_call and "toolName" in event:
+            display["call"] = self.describe_call(event["toolName"], payload.get("input", {}))
+        if with_call and "output" in payload and "error" not in display:
+            display["output"] = payload["output"]
+        return {"kind": event["kind"], "display": display}
+
+    def describe_call(self, tool: str | None, given: Json) -> Display:
+        if tool in self.command_tools and (command := displays.command(given)):
+            return command
+        if tool in self.edit_tools and (edit := descriptions.edit(given)):
+            return edit
+        return displays.other(tool, given)
 
     def check_arguments(self, args: Sequence[str], *, build_queue: bool) -> None:
         if args and not args[0].startswith("-"):

@@ -52,8 +52,9 @@ class Report(Struct, omit_defaults=True):
     message_id: Name | None = None
     call_id: Name = ""
     tool: Name = ""
-    # A command has `command` and `description`, an edit has `changes: [{path, diff}]`, and a
-    # question has `questions: [{question, header, options: [{label, description}], multiSelect}]`.
+    # A command has `command`, and may have `description` and `cwd`. An edit has `changes: [{path,
+    # diff}]`, each of which may have `movedTo` and the `action` `create` or `delete`. A question
+    # has `questions: [{question, header, options: [{label, description}], multiSelect}]`.
     input: Json = {}
     output: str = ""
     read_only: bool = False

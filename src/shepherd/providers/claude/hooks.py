@@ -9,6 +9,7 @@ from shepherd.domain.responses import DialogKind, Json
 from shepherd.domain.text import one_line
 from shepherd.providers import trimming
 from shepherd.providers.claude import hook_fields, shell_commands, tool_calls
+from shepherd.providers.claude.descriptions import describe_event
 from shepherd.providers.claude.hook_bodies import parse
 from shepherd.providers.claude.hook_fields import MAX_NAME_CHARS, Fields, ToolResponse
 from shepherd.providers.claude.read_only import is_harmless
@@ -42,9 +43,10 @@ def read(body: bytes, at: int, hold: int | None = None) -> AgentEvent:
         summary = one_line(fields.prompt or fields.last_assistant_message)
     event, whole = _timeline_event(fields, summary, at), None
     if len(text) <= trimming.LISTED_WHOLE_BYTES:
-        event["payload"] = msgspec.Raw(text)
+        event.update(describe_event(event, payload), payload=msgspec.Raw(text))
     else:
-        event["payload"] = trimming.for_listing(payload)
+        listed = trimming.for_listing(payload)
+        event.update(describe_event(event, listed), payload=listed)
         if event["payload"] != payload:
             event["truncated"], whole = True, msgspec.json.encode(trimming.for_keeping(payload))
     name, window = fields.hook_event_name, None if fields.agent_id else fields.context_window

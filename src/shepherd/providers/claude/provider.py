@@ -12,6 +12,7 @@ from shepherd.providers.claude import (
     agent_args,
     command,
     decisions,
+    descriptions,
     hooks,
     input_box,
     launch,
@@ -56,6 +57,8 @@ class Claude:
     launch = staticmethod(launch.launch)
     read_event = staticmethod(hooks.read)
     limit_resets_at = staticmethod(limits.reset_time)
+    describe_event = staticmethod(descriptions.describe_event)
+    describe_call = staticmethod(descriptions.describe_call)
     read_screen = staticmethod(screen.read_screen)
     is_own_prompt = staticmethod(own_prompts.is_own_prompt)
 

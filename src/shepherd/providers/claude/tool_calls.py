@@ -23,12 +23,6 @@ def request_kind(tool_name: str) -> DialogKind:
     return _KINDS.get(tool_name, "permission")
 
 
-def written_path(name: str | None, tool_input: Json) -> str | None:
-    """Return the file whose whole content this call would replace, if it is such a call."""
-    path, content = tool_input.get("file_path"), tool_input.get("content")
-    return path if name == "Write" and isinstance(path, str) and isinstance(content, str) else None
-
-
 def summarise(name: str, tool_input: Json, cwd: str = "") -> str:
     if "questions" in tool_input and (asked := questions(tool_input)):
         return one_line(asked[0]["question"])

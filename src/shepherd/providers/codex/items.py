@@ -60,7 +60,9 @@ def _change(change: Json, cwd: Path) -> Json:
     kind, diff = change["kind"]["type"], change["diff"]
     if sign := {"add": "+", "delete": "-"}.get(kind):
         diff = "".join(sign + line for line in diff.splitlines(keepends=True))
-    path = change["path"].removeprefix(f"{cwd}/")
+    action = {"add": "create", "delete": "delete"}.get(kind, "edit")
+    described = {"path": change["path"].removeprefix(f"{cwd}/"), "action": action}
     if moved := change["kind"].get("move_path"):
-        path += f" → {moved.removeprefix(f'{cwd}/')}"
-    return {"path": path, "diff": diff}
+        described["movedTo"] = moved.removeprefix(f"{cwd}/")
+        diff = diff.removesuffix(f"\n\nMoved to: {moved}")
+    return described | {"diff": diff}

@@ -35,6 +35,7 @@ class Codex(AdapterProvider):
     efforts: Sequence[Effort] = get_args(Effort)
     modes: Mapping[PermissionMode, str] = {k: mode.meaning for k, mode in command.MODES.items()}
     refused_flags = _REFUSED
+    command_tools, edit_tools = ("shell",), ("apply_patch",)
     sandbox = CodexSandbox()
     nodes = CodexOnNodes()
     reviewer = CodexReviewer()

@@ -1,4 +1,4 @@
-"""Routes that read a session's history: its hooks, conversations, images and viewed snapshots."""
+"""Routes that read a session's history: its events, conversations, images and viewed snapshots."""
 
 import asyncio
 from typing import Annotated, Any
@@ -59,7 +59,7 @@ async def list_events(
 async def get_event(
     services: TheServices, session: TheSession, seq: Annotated[int, Path(ge=0, le=MAX_SEQ)]
 ) -> responses.Event:
-    if event := timeline.whole(services.db, session.id, seq):
+    if event := timeline.whole(services.db, session, seq):
         return event
     raise NotFound(f"There is no event {seq}. This session has {session.event_count}.")
 

@@ -45,7 +45,9 @@ class Network:
         details = {"host": made.host, "port": made.port, "result": made.result}
         event: Event = {
             "seq": session.event_count + 1,
+            "kind": "other",
             "event": "Connection",
+            "display": {},
             "sessionId": session.state.claude_session_id or "",
             "receivedAt": at,
             "status": "ok" if made.result == "allowed" else "error",
