@@ -1,7 +1,7 @@
 """How long a landing takes with and without a saved set-up.
 
-`setup` waits for 20 s and writes 10,000 files of 10 KB. Each figure is the median of three
-landings, after one that is not counted.
+`setup` waits for 20 s and writes 2,000 files of 10 KB. Each figure is the median of three
+landings, after one that is not counted. The landings with no saved set-up come first.
 """
 
 import statistics
@@ -12,7 +12,7 @@ from tests.harness import Shepherd
 from tests.shipyard import Shipyard, write
 
 LANDINGS = 3
-SETUP = "sleep 20; mkdir deps; head -c 100000000 /dev/zero | split -a 4 -b 10000 - deps/"
+SETUP = "sleep 20; mkdir deps; head -c 20000000 /dev/zero | split -a 4 -b 10000 - deps/"
 
 
 def time_landings(stage, profile, warm_workspaces):
