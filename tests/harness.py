@@ -23,6 +23,7 @@ from shepherd.demo.scripted_model import bash, script
 from shepherd.demo.stage import Stage
 from shepherd.providers.claude.command import TESTED_VERSION
 from shepherd.providers.codex import command as codex
+from shepherd.providers.terminal.presets import GEMINI_TESTED_VERSION
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.system.tmux import Tmux
 from tests import forks
@@ -34,7 +35,10 @@ QUICK_RUN = "PYTEST_QUICK_RUN"  # The environment variable that `pytest --quick`
 # `scripts/test-claude` names another release of Claude Code in this variable.
 CHOSEN_RELEASE = os.environ.get("PYTEST_CLAUDE_RELEASE")
 OLDER_RELEASE = "2.1.212"  # The main job is tested on this one too.
-AGENT_PACKAGES = {"codex": ("@openai/codex", codex.TESTED_VERSION)}
+AGENT_PACKAGES = {
+    "codex": ("@openai/codex", codex.TESTED_VERSION),
+    "gemini": ("@google/gemini-cli", GEMINI_TESTED_VERSION),
+}
 
 
 def refuse_in_quick_run(program):

@@ -17,6 +17,8 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
+from shepherd.agent_settings import AgentName, AgentTable, definitions
+from shepherd.domain.agent_definitions import AgentDefinition
 from shepherd.domain.allowlist import checked_entry
 from shepherd.domain.errors import BadInput
 from shepherd.domain.notices import WebhookFormat
@@ -69,6 +71,7 @@ class Settings(BaseSettings):
     repo_root: Path | None = None
     claude: str = "claude"
     codex: str = "codex"
+    agents: dict[AgentName, AgentTable] = {}
     hooks_ingest: bool = True
     stall_after_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 600
     background_quiet_after_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 120
@@ -157,6 +160,13 @@ class Settings(BaseSettings):
             )
         return value
 
+    @field_validator("agents")
+    @classmethod
+    def _are_complete(cls, tables: dict[str, AgentTable]) -> dict[str, AgentTable]:
+        if tables:
+            definitions(tables)
+        return tables
+
     @field_validator("repo_root")
     @classmethod
     def _resolve(cls, value: Path | None) -> Path | None:
@@ -180,6 +190,10 @@ class Settings(BaseSettings):
         return {"claude": self.claude, "codex": self.codex}
 
     @property
+    def agent_definitions(self) -> dict[str, AgentDefinition]:
+        return definitions(self.agents)
+
+    @property
     def ingress_port(self) -> int:
         if self.agent_ingress_port is not None:
             return self.agent_ingress_port
@@ -200,15 +214,17 @@ def load_settings(home: Home, **flags: Any) -> Settings:
     given = {name: value for name, value in flags.items() if value is not None}
     try:
         return Settings(**from_file | given)
-    except SettingsError:
-        raise BadInput(f"{_PREFIX}PRICES is not JSON. Correct or remove it.") from None
+    except SettingsError as error:
+        name = "AGENTS" if '"agents"' in str(error) else "PRICES"
+        raise BadInput(f"{_PREFIX}{name} is not JSON. Correct or remove it.") from None
     except ValidationError as error:
         problem = error.errors()[0]
         key = str(problem["loc"][0])
         source = f"`{key}` in {where}" if key in from_file else _PREFIX + key.upper()
         source = f"--{key.replace('_', '-')}" if key in given else source
         # An item is named by its position, because its value may be a secret.
-        inside = [f"item {p + 1}" if isinstance(p, int) else f"`{p}`" for p in problem["loc"][1:]]
+        path = (part for part in problem["loc"][1:] if part != "[key]")
+        inside = [f"item {p + 1}" if isinstance(p, int) else f"`{p}`" for p in path]
         source += f", at {', '.join(inside)}," if inside else ""
         raise BadInput(
             f"{source} is not valid: {broken_rule(problem)}. Correct or remove it."

@@ -199,7 +199,7 @@ class Backlog:
             raise BadInput(f"At most {MAX_OPEN_TASKS} tasks may wait. Add these later.")
         environment, checked = self._environments.save(new.env), new.model_copy()
         checked.prompt = ""
-        base, policy = await self._sessions.validate(checked, environment, existing)
+        base, policy = await self._sessions.validate(checked, environment, existing, for_task=True)
         fields = new.model_dump(include=_SESSION_FIELDS, exclude_none=True)
         provider = policy.config.agent or providers.DEFAULT
         only_local = not self._sessions.can_run_on_nodes(provider)

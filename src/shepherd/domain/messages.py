@@ -23,6 +23,7 @@ class MessageRecord(msgspec.Struct, kw_only=True):
     created_at: int
     images: list[str] = []  # The paths of the attached images.
     from_user: bool = False  # Otherwise Shepherd sent it by itself.
+    requested: bool = False  # Shepherd wrote it, and the user has asked for it to be sent.
     state: MessageState = "queued"
     note: str | None = None  # Why the message is waiting or has failed.
     typed_in_run: int | None = None  # Stored before typing, so that it is never typed twice.

@@ -195,6 +195,8 @@ class Launched(Observation, frozen=True, kw_only=True):
     with_prompt: bool = False
     withholds_plans: bool = False
     has_channel: bool = False
+    by_patterns: bool = False
+    awaits_history: bool = False
 
 
 class ChannelLost(Observation, frozen=True, kw_only=True):

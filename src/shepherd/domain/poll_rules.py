@@ -27,7 +27,7 @@ def apply_poll(step: Step, poll: Polled) -> None:
     state = step.state
     (_apply_screen_only if state.has_channel else _apply_poll_view)(step, poll)
     if state.phase == "starting":
-        _detect_stalled_start(step, poll)
+        detect_stalled_start(step, poll)
     if state.has_channel:
         return
     asks = any(r.origin == "screen" and r.kind != "dialog" for r in state.requests)
@@ -53,7 +53,7 @@ def _apply_screen_only(step: Step, poll: Polled) -> None:
     if state.requests:
         return
     if view and dialog and poll.at - max(state.view_at, state.request_closed_at) >= SETTLE_MS:
-        step.open_dialog(dialog, "screen", _fingerprint(None, dialog))
+        step.open_dialog(dialog, "screen", fingerprint(None, dialog))
     _detect_stall(step, poll)
 
 
@@ -132,12 +132,12 @@ def shows(poll: Polled, request: OpenRequest) -> bool:
         # a wrapper script.
         was_open_then = poll.report is not None and poll.report.since <= request.created_at
         reports = (poll.report, None) if was_open_then else (poll.report,)
-        return any(request.digest == _fingerprint(report, dialog) for report in reports)
+        return any(request.digest == fingerprint(report, dialog) for report in reports)
     is_same = request.needle in dialog.content if request.needle else request.kind == "plan"
     return dialog.kind == request.kind and is_same
 
 
-def _fingerprint(report: StatusReport | None, dialog: Dialog) -> str:
+def fingerprint(report: StatusReport | None, dialog: Dialog) -> str:
     # The timestamp distinguishes two dialogs with the same text.
     return f"{report.since if report else 0}:{crc32(dialog.content.encode())}"
 
@@ -187,7 +187,7 @@ def _dialog_open(step: Step, poll: Polled) -> None:
     hook_is_due = state.hook_at and dialog.kind != "dialog"
     held_ms = poll.at - max(state.view_at, state.request_closed_at)
     if held_ms >= (SETTLE_MS if is_drawn and not hook_is_due else STALE_SETTLE_MS):
-        step.open_dialog(dialog, "screen", _fingerprint(poll.report, dialog))
+        step.open_dialog(dialog, "screen", fingerprint(poll.report, dialog))
 
 
 def _no_dialog_open(step: Step, poll: Polled) -> None:
@@ -278,7 +278,7 @@ def _was_just_interrupted(state: AgentState, poll: Polled) -> bool:
     return state.phase == "interrupted" and changed_at - state.phase_at < STALE_SETTLE_MS
 
 
-def _detect_stalled_start(step: Step, poll: Polled) -> None:
+def detect_stalled_start(step: Step, poll: Polled) -> None:
     """A start that stays on a screen which we cannot read may be waiting for a key."""
     state, screen = step.state, poll.screen
     if screen is None:

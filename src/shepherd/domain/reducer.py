@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from shepherd.domain import observations as seen
+from shepherd.domain import pattern_rules
 from shepherd.domain.hook_rules import apply_hook
 from shepherd.domain.poll_rules import apply_commands, apply_poll
 from shepherd.domain.responses import RequestKind
@@ -38,6 +39,8 @@ def advance(state: AgentState, observation: seen.Observation) -> tuple[AgentStat
             _host_refused(step, observation)
         case _ if state.ended:
             pass
+        case seen.Polled() if state.by_patterns:
+            pattern_rules.apply_poll(step, observation)
         case seen.Polled():
             apply_poll(step, observation)
         case seen.CommandsSeen():
@@ -86,6 +89,8 @@ def _launched(step: Step, launch: seen.Launched) -> None:
         awaits_prompt=launch.with_prompt,
         withholds_plans=launch.withholds_plans,
         has_channel=launch.has_channel,
+        by_patterns=launch.by_patterns,
+        awaits_history=launch.awaits_history,
     )
 
 

@@ -12,7 +12,7 @@ Json = dict[str, Any]
 
 Status = Literal["running", "blocked", "idle", "done", "archived"]
 Reason = Literal[
-    "starting", "working", "background", "retrying", "catching-up",
+    "starting", "working", "background", "retrying", "catching-up", "unknown",
     "permission", "question", "plan", "dialog", "stalled", "limit", "error",
     "ready", "interrupted",
     "finished", "exited", "lost",

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from shepherd.domain import responses
+from shepherd.domain.agent_definitions import AgentDefinition
 from shepherd.domain.build_queue import BuildQueue
 from shepherd.domain.errors import RepoGone, WrongState
 from shepherd.domain.existing_work import ExistingWork, SourceConversation
@@ -114,6 +115,8 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     copied_bytes: int = 0  # The size of its copy of an earlier conversation, when that was made.
     external_folder: str | None = None  # Where an external session runs, if it has said so.
     agent_provider: str = "claude"
+    # Only for a terminal agent. It is a copy, so that no edit of `config.toml` affects the session.
+    definition: AgentDefinition | None = None
     agent_args: list[str] = []  # More flags for the agent's CLI.
     environment: str | None = None  # The key of its shell's variables. None for the server's.
     model: str | None = None
@@ -221,6 +224,11 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
         return self.state.claude_session_id or (self.id if self.copied_bytes else None)
 
     @property
+    def takes_automatic_messages(self) -> bool:
+        """In a terminal agent, text and Enter could approve a dialog that no pattern shows."""
+        return self.definition is None
+
+    @property
     def sandboxed(self) -> bool:
         return self.sandbox_profile != "trusted"
 
@@ -269,7 +277,10 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
         why = self.hooks_off_because
         if why is None and state.prompted and state.phase not in ("starting", "ready"):
             why = "no hook has arrived from this agent (`shepherd doctor` may say why)"
-        return f"Status comes from polling: {why}." if why else self.note
+        polled = why and f"Status comes from polling: {why}."
+        if self.definition and self.note and polled:
+            return f"{self.note} {polled}"
+        return polled or self.note
 
     @property
     def head_branch(self) -> str | None:

@@ -131,6 +131,13 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
     stalled: bool = False
     catching_up: bool = False  # Later events are still to be read, so the rest is out of date.
 
+    # Only patterns for its title and screen say what it does. The other fields here serve those.
+    by_patterns: bool = False
+    awaits_history: bool = False  # It resumes, and the screen will show how its last turn ended.
+    unreadable: bool = False  # No pattern matches, so the phase is only the last one known.
+    turn_seen: bool = False  # A poll has shown this turn in progress.
+    progress_before_input: int | None = None  # Of the screen before a person began to type.
+
     @property
     def ended(self) -> bool:
         return self.phase in ("exited", "lost", "archived")
@@ -164,6 +171,8 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
                 return AgentStatus("blocked", kind)
         if self.stalled:
             return AgentStatus("blocked", "stalled")
+        if self.unreadable and not self.ended:
+            return AgentStatus("running", "unknown")
         if self.phase == "working" and self.retrying:
             return AgentStatus("running", "retrying")
         if self.phase == "finished" and (self.tasks or self.live_subagents):

@@ -234,7 +234,8 @@ class PullRequests:
         record.sent |= items.keys()
         record.answering, record.rounds = True, rounds
         self.withdraw(session, record, "rounds", *(("push",) if record.conflict else ()))
-        message_id = self._send_backs.send(session, "pull request", text)
+        # Only the user's own request starts the count of rounds again.
+        message_id = self._send_backs.send(session, "pull request", text, requested=rounds == 0)
         record.last_message, record.last_sent = message_id, set(items)
         stored.save_pull(self._db, session.id, record)
         await self._db.committed()

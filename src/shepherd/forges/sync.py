@@ -175,7 +175,7 @@ class PullRequestSync:
         items = await pulls.feedback.new(session, record, status, from_anyone=False)
         if not items:
             pulls.withdraw(session, record, "rounds")
-        elif record.rounds < MAX_ROUNDS:
+        elif record.rounds < MAX_ROUNDS and session.takes_automatic_messages:
             await pulls.send_feedback(session, record, items, record.rounds + 1)
         elif not items.keys() <= record.asked_about:
             record.asked_about |= items.keys()
@@ -183,6 +183,8 @@ class PullRequestSync:
                 f"#{record.number} has gone back to the agent {MAX_ROUNDS} times, "
                 f"and there is more: see {status.pull.url}"
             )
+            if not session.takes_automatic_messages:
+                text = f"#{record.number} has new feedback: see {status.pull.url}"
             title = "The pull request still needs work"
             pulls.ask(session, record, "rounds", title, text, "Send it to the agent", "Leave it")
 

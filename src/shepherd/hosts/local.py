@@ -16,7 +16,7 @@ from shepherd.domain.errors import ToolFailed
 from shepherd.domain.launch import LaunchSpec
 from shepherd.domain.observations import Screen, StatusReport
 from shepherd.domain.responses import ExistingFile, SandboxProfile, ScreenText
-from shepherd.domain.screen_text import plain_text
+from shepherd.domain.screen_text import plain_text, with_title
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
 from shepherd.home import Home
@@ -40,6 +40,7 @@ _SEARCH_EVERY_S = 2
 
 class _CachedScreen(NamedTuple):
     at_s: int
+    title: str
     screen: Screen
 
 
@@ -176,15 +177,17 @@ class LocalHost:
             for name in wanted
             if name not in self._screen_cache
             or self._screen_cache[name].at_s <= live[name].active_at_s
+            or self._screen_cache[name].title != live[name].title
         ]
         now_s = int(time.time())
         for name in changed:
             self._screen_cache.pop(name, None)
-        readers = {session.id: providers.of(session).read_screen for session in sessions}
+        by_id = {session.id: session for session in sessions}
         for name, text in (await self._tmux.capture(changed)).items():
-            self._screen_cache[name] = _CachedScreen(
-                now_s, readers[name](redact(text.encode()).decode())
-            )
+            session, title = by_id[name], live[name].title
+            shown = with_title(text, title) if session.definition else text
+            read = providers.of(session).read_screen(redact(shown.encode()).decode())
+            self._screen_cache[name] = _CachedScreen(now_s, title, read)
             await asyncio.sleep(0)  # Let hooks be handled between screens.
         polls = {}
         for session in sessions:

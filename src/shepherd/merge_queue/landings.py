@@ -223,12 +223,15 @@ class Landings:
             return session.user_prompt_at > asked_at and not session.auto_land
 
         may_go_back = landing.may_go_back and landing.round < MAX_ROUNDS
+        may_go_back = may_go_back and session.takes_automatic_messages
         goes_back = may_go_back and not session.state.ended and not has_moved_on()
         words = await self._send_back_text(session, landing, why) if goes_back else None
         if not landing.is_active:
             return
         if words and not session.archived_at and not has_moved_on():
-            self._send_back(session, landing, words, state=state, note=why, files=files)
+            self._send_back(
+                session, landing, words, requested=False, state=state, note=why, files=files
+            )
             return
         if may_go_back and has_moved_on():
             why = f"{why} {explain('new prompt', 'it was not sent back')}"
@@ -307,10 +310,16 @@ class Landings:
         return without_mentions("\n\n".join(parts))
 
     def _send_back(
-        self, session: SessionRecord, landing: Landing, words: str, **fields: object
+        self,
+        session: SessionRecord,
+        landing: Landing,
+        words: str,
+        *,
+        requested: bool,
+        **fields: object,
     ) -> None:
         """Publish the failure and the send-back as one change, so that no client sees half."""
-        message_id = self._send_backs.send(session, "landing", words)
+        message_id = self._send_backs.send(session, "landing", words, requested=requested)
         landing.sent_back_at = now_ms()
         self.update(landing, round=landing.round + 1, told_in=message_id, **fields)
 
@@ -351,7 +360,7 @@ class Landings:
             words = await self._send_back_text(session, landing, landing.note or "")
             require_own_terminal(session)  # It may have been archived meanwhile.
             if self.latest(session) is landing:
-                self._send_back(session, landing, words)
+                self._send_back(session, landing, words, requested=True)
 
     def _ask_if_waiting(self, landing: Landing) -> None:
         """Open a question for the user if their checkout is blocking the landing."""

@@ -30,7 +30,7 @@ class Orders:
         self._session_and_run = env[wire.SESSION_VARIABLE], int(env[wire.RUN_VARIABLE])
         self._home, self._env = folders.NodeHome(env), folders.node_environment(env)
         commands = {name: env.get(f"SHEPHERD_{name.upper()}", "") for name in providers.BUILT_IN}
-        self._programs = AgentPrograms(commands, self._env)
+        self._programs = AgentPrograms(commands, self._env, {})
         self._uplink, self._only_fetches = uplink, only_fetches
         self._folder: Path | None = None
         self._cache: Cache | None = None

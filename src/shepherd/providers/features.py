@@ -2,6 +2,7 @@
 
 from typing import TypeVar
 
+from shepherd.domain.agent_definitions import AgentDefinition
 from shepherd.domain.errors import BadInput
 from shepherd.domain.responses import Effort, Feature, PermissionMode
 from shepherd.providers.parts import NodeSupport, ReviewSupport, SandboxSupport
@@ -9,6 +10,7 @@ from shepherd.providers.protocol import Provider
 
 T = TypeVar("T")
 
+_MAX_ARGUMENT_BYTES = 120_000  # Linux allows 128 KB for one argument.
 _LACKS: dict[Feature, str] = {
     "sandbox": "cannot run in a sandbox. Choose the profile `trusted`, or another agent",
     "nodes": "cannot run on a node. Choose the host `local`, or another agent",
@@ -23,6 +25,7 @@ _LACKS: dict[Feature, str] = {
     "review": "cannot be the reviewer. Set the repo key `review_agent` to another",
     "images": "cannot be sent images. Name the file's path in the text",
     "usage": "does not report its tokens, so no budget could stop it. Start it without one",
+    "conversation": "keeps its conversation to itself. Read it with `shepherd attach` or `screen`",
     "takeover": "cannot continue a conversation of Claude Code's. Choose the agent `claude`",
     "stopCommands": "does not let Shepherd stop one of its commands. Do that in its terminal",
 }
@@ -58,3 +61,29 @@ def check_choices(provider: Provider, mode: PermissionMode | None, effort: Effor
         if chosen and chosen not in offered:
             remedy = f"Choose from: {', '.join(offered)}" if offered else "Leave it out"
             raise BadInput(f"{provider.program.title} has no {what} `{chosen}`. {remedy}.")
+
+
+def check_definition(
+    definition: AgentDefinition, prompt: str, model: str | None, *, acts_on_finish: bool
+) -> None:
+    """``acts_on_finish`` is for a backlog task, and for automatic reviews, landings and pushes."""
+    for is_lacking, what, key, otherwise in (
+        (prompt.strip() and not definition.prompt_args, "give it a prompt", "prompt_args", "one"),
+        (model and not definition.model_args, "choose its model", "model_args", "a model"),
+        (
+            acts_on_finish and not definition.tells_turn_ends,
+            "tell when it has finished",
+            "screen.idle",
+            "the backlog and automatic steps",
+        ),
+    ):
+        if is_lacking:
+            raise BadInput(
+                f"{definition.label} has no `{key}`, so Shepherd cannot {what}. "
+                f"Add that under {definition.table}, or start it without {otherwise}."
+            )
+    if len(prompt.encode(errors="replace")) > _MAX_ARGUMENT_BYTES:
+        raise BadInput(
+            f"{definition.label} gets its prompt as an argument, which can have at most "
+            f"{_MAX_ARGUMENT_BYTES:,} bytes. Put the text in a file, and name that in the prompt."
+        )

@@ -57,6 +57,7 @@ class Launch(NamedTuple):
     has_channel: bool = False  # An adapter reports every change, so polling overrules none.
     polled_because: str | None = None
     note: str | None = None
+    awaits_history: bool = False  # It is ready only once it shows the resumed conversation.
 
 
 class Description(TypedDict):

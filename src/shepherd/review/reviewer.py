@@ -40,12 +40,13 @@ class Reviewer:
         config, env = self._repos.own_config(repo_of(session)), self._environments.of(session)
         author = providers.of(session)
         default = author if author.reviewer else providers.named(providers.DEFAULT)
-        provider = providers.named(config.review_agent) if config.review_agent else default
+        provider = self._programs.named(config.review_agent) if config.review_agent else default
         support = features.reviewer_of(provider)
         provider.check_repo(env, repo_of(session), "The reviewer", has_files=False)
         model = config.review_model or (session.model if provider is author else None)
         program = await self._programs.finder(provider).find(env)
-        as_reviewer = replace(session, agent_provider=provider.name)  # Its sandbox has that key.
+        # Its sandbox has that provider's key.
+        as_reviewer = replace(session, agent_provider=provider.name, definition=None)
         async with self._slots, self._scratch.checkout(as_reviewer, commit) as place:
             flags = support.arguments(model, SCHEMA, place, self._scratch.shared_folder(place))
             argv = [program.path, *flags]

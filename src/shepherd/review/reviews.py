@@ -74,7 +74,7 @@ class Reviews:
         review = session.review
         return bool(review and review.tree == snapshot.tree and review.state == "approved")
 
-    def send_findings(self, session: SessionRecord) -> str:
+    def send_findings(self, session: SessionRecord, *, requested: bool = True) -> str:
         """Return the message's id. Findings that the agent has yet to answer are not sent again."""
         require_own_terminal(session)
         review = session.review
@@ -89,7 +89,9 @@ class Reviews:
             f"An automatic reviewer has read your changes.\n\n{findings_text(review)}\n\n"
             "Fix what is right in that, say why if something is not, and end your turn."
         )
-        return self._send_backs.send(session, "review", without_mentions(words))
+        return self._send_backs.send(
+            session, "review", without_mentions(words), requested=requested
+        )
 
     def _open(self, session: SessionRecord, snapshot: Snapshot, *, goes_back: bool) -> Review:
         self._questions.withdraw(session, TOPIC)
@@ -135,10 +137,11 @@ class Reviews:
     def _follow_up(self, session: SessionRecord, *, may_go_back: bool) -> None:
         review, rounds = session.review, session.review_rounds
         assert review is not None
+        may_go_back = may_go_back and session.takes_automatic_messages
         if review.state == "failed":
             title, text, yes = "Its review has failed", review.summary, "Review it again"
         elif may_go_back and rounds < MAX_ROUNDS and not session.state.ended:
-            self.send_findings(session)
+            self.send_findings(session, requested=False)
             return
         else:
             tries = f" after {rounds} rounds" if rounds > 1 else ""

@@ -138,7 +138,9 @@ class Services:
         network = Network(db, events, links, registry, sandboxes, questions)
         self.ingest = ingest = Ingest(events, links, registry, network, operator_token)
         spools = SpoolReader(db, background, registry, ingest, hosts)
-        self.programs = programs = AgentPrograms(settings.agent_commands, env)
+        self.programs = programs = AgentPrograms(
+            settings.agent_commands, env, settings.agent_definitions
+        )
         launcher = Launcher(
             home, db, links, registry, spools, hosts, settings, environments, programs,
             bool(operator_token),

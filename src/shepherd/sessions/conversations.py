@@ -7,6 +7,7 @@ from shepherd.domain import responses
 from shepherd.domain.errors import NotFound
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
+from shepherd.providers import features
 from shepherd.providers import registry as providers
 from shepherd.providers.claude import call_results, conversation, files
 from shepherd.sessions import timeline_conversations
@@ -21,6 +22,7 @@ async def read(
     wanted: str | None = None,
 ) -> responses.Conversation:
     """Read a page of the current conversation, or of the earlier one that is ``wanted``."""
+    features.require(providers.of(session), "conversation")
     claude_session_id = _conversation_id(session, wanted)
     earlier = list(takewhile(lambda key: key != claude_session_id, session.conversations))
     if not providers.of(session).has_transcripts:

@@ -138,6 +138,8 @@ class Launcher:
             with_prompt=launch.with_prompt,
             withholds_plans=session.review_plans,
             has_channel=launch.has_channel,
+            by_patterns=session.definition is not None,
+            awaits_history=launch.awaits_history,
         )
         registry.observe(session, launched)
         await self._db.committed()

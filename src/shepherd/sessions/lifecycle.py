@@ -281,7 +281,12 @@ class Sessions:
         return asks.setup
 
     async def validate(
-        self, new: NewSession, environment: str | None, existing: ExistingWork | None = None
+        self,
+        new: NewSession,
+        environment: str | None,
+        existing: ExistingWork | None = None,
+        *,
+        for_task: bool = False,
     ) -> tuple[Base, repo_config.Policy]:
         """Validate a new session as far as possible before anything is created."""
         if new.repo_path is None or new.prompt is None:
@@ -300,8 +305,11 @@ class Sessions:
             profile = max(profile, least, key=repo_config.LOOSEST_FIRST.index)
             choices["sandbox_profile"] = profile
             config, asks = await self._repos.policy(base, RepoConfig(**choices))
-        provider = providers.named(config.agent or providers.DEFAULT)
+        provider = self._launcher.programs.named(config.agent or providers.DEFAULT)
         _check_features(provider, new, config, sandboxed=profile != "trusted")
+        if definition := self._launcher.programs.definitions.get(provider.name):
+            acts = bool(for_task or new.auto_land or new.auto_pr or config.auto_review)
+            features.check_definition(definition, new.prompt, config.model, acts_on_finish=acts)
         if new.allowed_hosts and profile != "autonomous":
             raise BadInput(
                 f"A `{profile}` agent reaches every host. Choose the profile `autonomous`."
@@ -343,7 +351,9 @@ class Sessions:
         self, new: NewSession, origin: Origin | None, existing: ExistingWork | None
     ) -> SessionRecord:
         environment = origin.environment if origin else self._environments.save(new.env)
-        base, (config, asks) = await self.validate(new, environment, existing)
+        base, (config, asks) = await self.validate(
+            new, environment, existing, for_task=origin is not None
+        )
         needs = Needs(
             cpu_mhz=new.cpu_mhz, memory_mb=new.memory_mb, constraints=tuple(new.constraints or ())
         )
@@ -364,6 +374,7 @@ class Sessions:
         session.auto_land, session.auto_pr = bool(new.auto_land), bool(new.auto_pr)
         session.agent_args, session.environment = new.agent_args or [], environment
         repo_config.apply(session, config)
+        session.definition = self._launcher.programs.definitions.get(session.agent_provider)
         if agreed:
             repo_config.grant(session, agreed)
         others = (other.workspace for other in self._registry.sessions.values())

@@ -57,6 +57,8 @@ _NO_SOCKET = re.compile(f"no server running|error connecting to {_SOCKET} .No su
 _NO_SERVER = re.compile("no server running|No such file or directory|no current target")
 _RECONNECT_PAUSES_S = (0.02, 0.1, 0.5, 1)
 _SERVER_WAS_EXITING = re.compile("server exited unexpectedly|lost server")
+# A program chooses its pane's title, but tmux allows no control character in it.
+_PANE = re.compile(r"(?m)^(.*?) ([01]) (\d+) (\d+) (\d+) (\d+) (.*)$")
 _CAPTURES_PER_COMMAND = 50  # A tmux command is limited to 16 KB.
 
 
@@ -66,6 +68,7 @@ class Pane(NamedTuple):
     active_at_s: int
     cols: int
     rows: int
+    title: str
 
 
 class Tmux:
@@ -112,14 +115,13 @@ class Tmux:
     async def panes(self) -> dict[str, Pane]:
         """List all panes. Raises ToolFailed if tmux does not answer, though panes may be alive."""
         fields = "#{session_name} #{pane_dead} #{session_attached} #{window_activity}"
-        fields += " #{pane_width} #{pane_height}"
+        fields += " #{pane_width} #{pane_height} #{pane_title}"
         done = await self._run_with_retry("list-panes", "-a", "-F", fields)
         if done.code != 0 and _NO_SERVER.search(done.stderr):
             return {}
-        rows = (line.rsplit(" ", 5) for line in _check(done).splitlines())
         return {
-            name: Pane(dead == "1", seen != "0", *map(int, rest))
-            for name, dead, seen, *rest in rows
+            name: Pane(dead == "1", seen != "0", int(active_at_s), int(cols), int(rows), title)
+            for name, dead, seen, active_at_s, cols, rows, title in _PANE.findall(_check(done))
         }
 
     async def capture(

@@ -54,7 +54,7 @@ class Budgets:
 
         Raises ShepherdError if the agent does not stop. The next call tries again.
         """
-        if not session.workspace:
+        if not session.workspace or (session.definition and not session.definition.interrupt_keys):
             return
         if is_working(session) and self._spent(session):
             self._set_stopping(session, True)

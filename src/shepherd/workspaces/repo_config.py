@@ -132,6 +132,7 @@ def grant(session: SessionRecord, asks: RepoAsks) -> None:
 def decline(session: SessionRecord, asks: RepoAsks) -> None:
     if asks.agent:  # The model was chosen for that CLI.
         session.agent_provider, session.model, session.effort = providers.DEFAULT, None, None
+        session.definition = None
 
 
 def for_agent(config: RepoConfig, own_agent: str | None, chosen: str | None) -> RepoConfig:

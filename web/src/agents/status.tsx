@@ -38,6 +38,7 @@ const REASONS: Record<string, Appearance> = {
   background: ["In background"],
   retrying: ["Retrying"],
   "catching-up": ["Catching up", "starting"],
+  unknown: ["Status unknown", "starting"],
   permission: ["Needs permission"],
   question: ["Has a question"],
   plan: ["Has a plan"],

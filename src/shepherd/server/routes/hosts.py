@@ -3,7 +3,6 @@
 import asyncio
 
 from shepherd.domain import responses
-from shepherd.providers import registry as providers
 from shepherd.server.context import TheServices, new_router
 
 router = new_router("/api")
@@ -16,7 +15,7 @@ async def list_hosts(services: TheServices) -> list[responses.Host]:
 
 @router.get("/agent-providers")
 async def list_agent_providers(services: TheServices) -> list[responses.AgentProvider]:
-    known = map(providers.named, providers.BUILT_IN)
+    known = services.programs.known()
     return list(await asyncio.gather(*map(services.programs.describe, known)))
 
 

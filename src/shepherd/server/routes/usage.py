@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Query
 
 from shepherd.domain import responses
+from shepherd.domain.errors import WrongState
 from shepherd.server.context import TheServices, TheSession, new_router
 
 router = new_router("/api")
@@ -13,6 +14,10 @@ router = new_router("/api")
 
 @router.get("/sessions/{id}/usage")
 async def session_usage(services: TheServices, session: TheSession) -> responses.SessionUsage:
+    if session.definition:
+        raise WrongState(
+            f"{session.definition.label} does not report its tokens. Look in its own terminal."
+        )
     await services.usage.refresh(session)
     return services.usage.of_session(session)
 

@@ -42,7 +42,8 @@ class Interrupts:
         async with registry.keyboard[session.id]:
             if session.state.ended:
                 raise WrongState(f"{session.name} has ended. `shepherd resume` starts it again.")
-            if session.state.phase == "starting":  # Esc in a start-up dialog would exit.
+            shows_its_start = not session.definition or session.definition.tells_turn_ends
+            if session.state.phase == "starting" and shows_its_start:  # Esc in a dialog would exit.
                 raise WrongState(
                     f"{session.name} has not started yet. Wait, look at it with "
                     "`shepherd attach`, or archive it."

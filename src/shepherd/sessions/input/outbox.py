@@ -67,12 +67,14 @@ class Outbox:
         images: Sequence[Path] = (),
         *,
         from_user: bool = False,
+        requested: bool = False,
     ) -> MessageRecord:
         """Queue a message in the same commit as the change that calls for it."""
         message = MessageRecord(
             id=str(uuid.uuid4()), session_id=session.id, text=text, created_at=now_ms()
         )
         message.images, message.from_user = list(map(str, images)), from_user
+        message.requested = requested
         is_held_up = any(m.note and not m.deferred for m in self._queues.get(session.id, ()))
         message.note = wait_reason(session) or (_BEHIND if is_held_up else None)
         self._queues.setdefault(session.id, []).append(message)

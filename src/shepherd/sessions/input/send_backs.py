@@ -31,9 +31,12 @@ class SendBacks:
         self._events.on_before_commit(MessageChanged, self._message_changed)
         self._events.on_before_commit(StatusChanged, lambda e: self._end_if_stopped(e.session))
 
-    def send(self, session: SessionRecord, sender: Sender, text: str) -> str:
-        """Queue the message and return its id. Only the answer to the latest one counts."""
-        message = self._outbox.enqueue(session, text)
+    def send(self, session: SessionRecord, sender: Sender, text: str, *, requested: bool) -> str:
+        """Queue the message and return its id. Only the answer to the latest one counts.
+
+        ``requested`` says that the user has asked for this very message.
+        """
+        message = self._outbox.enqueue(session, text, requested=requested)
         sent = SendBack(message_id=message.id, sent_at=now_ms())
         session.send_backs = {**session.send_backs, sender: sent}
         self._registry.save(session)

@@ -133,7 +133,7 @@ class Requests:
         chosen = 0 if answer.option is None else option_index(options, answer.option)
         choice = Choice(request, answer.decision == "allow" and chosen == 0, answer.message)
         if session.workspace and (message := self._questions.message_for_agent(choice)):
-            self._outbox.enqueue(session, message)
+            self._outbox.enqueue(session, message, requested=True)
         await self._questions.decide(session, choice)
 
     async def _through_hook(

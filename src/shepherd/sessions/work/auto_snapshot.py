@@ -52,8 +52,11 @@ class AutoSnapshot:
             self._mark_dirty(event.session)
 
     def _status_changed(self, event: StatusChanged) -> None:
-        if event.session.id in self._watchers or _may_change_without_hook(event.session):
-            self._mark_dirty(event.session)
+        session = event.session
+        # A terminal agent's whole turn may have passed between two polls.
+        may_be_unseen = session.definition and session.state.phase != "starting"
+        if session.id in self._watchers or may_be_unseen or _may_change_without_hook(session):
+            self._mark_dirty(session)
 
     def _mark_dirty(self, session: SessionRecord) -> None:
         if session.workspace and not session.archived_at:
