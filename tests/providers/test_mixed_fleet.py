@@ -1,3 +1,4 @@
+import json
 import time
 
 import pytest
@@ -86,6 +87,9 @@ def test_what_a_provider_lacks_is_refused_before_anything_starts(stage):
     (home / "config.toml").unlink()
     (home / "auth.json").write_text('{"auth_mode": "chatgpt", "OPENAI_API_KEY": null}')
     assert "cannot use a ChatGPT login" in refusal(sandbox_profile="standard")
+    checks = {row["check"]: row for row in json.loads(stage.cli("doctor", "--json"))}
+    assert (checks["claude"]["result"], checks["codex"]["result"]) == ("ok", "warning")
+    assert "can start only as `trusted`" in checks["codex"]["detail"]
     program.unlink()
     assert "npm install -g @openai/codex" in refusal()
     program.symlink_to("old")

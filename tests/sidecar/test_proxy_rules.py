@@ -5,9 +5,11 @@ import json
 
 import pytest
 
-from shepherd.domain.errors import BadInput, Forbidden
+from shepherd.domain.errors import BadInput, Forbidden, Warn
 from shepherd.hosts import checks
+from shepherd.providers import environment
 from shepherd.providers.claude import model_route, policies
+from shepherd.providers.parts import Conventions
 from shepherd.sandbox import network
 from shepherd.system import proxies
 
@@ -49,14 +51,16 @@ def test_doctor_names_the_proxy_and_a_file_without_certificates(tmp_path):
     env = {"HOME": str(tmp_path), "HTTPS_PROXY": "socks5://a:secret@proxy.test"}
     assert "through socks5h://proxy.test:1080," in asyncio.run(checks.network(env))
 
-    with pytest.raises(checks.Warn, match="NODE_EXTRA_CA_CERTS"):
+    with pytest.raises(Warn, match="NODE_EXTRA_CA_CERTS"):
         asyncio.run(checks.network(env | {"NODE_EXTRA_CA_CERTS": __file__}))
 
 
 @pytest.fixture
 def manage(tmp_path, monkeypatch):
-    for module in (model_route, policies, network):
+    for module in (model_route, policies):
         monkeypatch.setattr(module, "MANAGED_FOLDERS", [tmp_path])
+    managed = Conventions(managed_folders=(tmp_path,))
+    monkeypatch.setattr(environment, "all_conventions", lambda: [managed])
     return lambda **keys: (tmp_path / "managed-settings.json").write_text(json.dumps(keys))
 
 

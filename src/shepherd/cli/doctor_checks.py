@@ -2,20 +2,21 @@
 
 import asyncio
 import os
+import shutil
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
 from shepherd.client import Client
-from shepherd.domain.errors import Forbidden, ToolFailed
+from shepherd.domain.errors import BadInput, Forbidden, ToolFailed, Warn
 from shepherd.domain.responses import CheckResult
 from shepherd.domain.tokens import new_token
 from shepherd.home import Home, has_space
 from shepherd.hosts import checks
-from shepherd.hosts.hook_check import check_hooks
+from shepherd.hosts.agent_programs import AgentPrograms
+from shepherd.providers import environment
 from shepherd.providers import registry as providers
-from shepherd.providers.claude import files
-from shepherd.providers.claude.command import agent_environment
+from shepherd.providers.protocol import Provider
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.server.main import bind
 from shepherd.settings import load_settings
@@ -23,9 +24,21 @@ from shepherd.system.tmux import Tmux
 
 
 def check_this_machine(home: Home) -> list[CheckResult]:
-    return [
-        asyncio.run(checks.result_of(name, partial(check, home))) for name, check in _CHECKS.items()
-    ]
+    agents = {provider.name: partial(_agent, provider) for provider in _in_use(home)}
+    wanted = (*_FIRST_CHECKS.items(), *agents.items(), *_LAST_CHECKS.items())
+    return [asyncio.run(checks.result_of(name, partial(check, home))) for name, check in wanted]
+
+
+def _in_use(home: Home) -> list[Provider]:
+    """List the providers that are installed or configured. One is enough, and it may be any."""
+    try:
+        settings = load_settings(home)
+    except BadInput:  # The check of the settings says why.
+        return [providers.default()]
+    known = AgentPrograms({}, {}, settings.agent_definitions).known()
+    named = {*settings.agents, *filter(home.setting, providers.BUILT_IN)}
+    found = [each for each in known if each.name in named or shutil.which(each.program.command)]
+    return found or [providers.default()]
 
 
 async def _settings(home: Home) -> str:
@@ -35,7 +48,7 @@ async def _settings(home: Home) -> str:
         raise ToolFailed(f"Cannot write {home.path}. Set SHEPHERD_HOME to a folder that you can.")
     home.keep_spaces_out_of_workspaces()
     if has_space(work := home.work.path):
-        raise checks.Warn(
+        raise Warn(
             f"Workspaces are made in {work}, and the space in that path breaks some tools. "
             f"Make {home.path / 'work'} a link to a folder that has none."
         )
@@ -54,18 +67,25 @@ async def _tmux(home: Home) -> str:
     return version
 
 
-async def _claude(home: Home) -> str:
-    env = agent_environment(os.environ, home.setting("token"))
-    return await checks.claude_version(home.setting("claude"), env)
+async def _agent(provider: Provider, home: Home) -> str:
+    command = home.setting(provider.name) if provider.name in providers.BUILT_IN else None
+    env = environment.for_agent(os.environ, home.setting("token"))
+    found = await checks.agent_version(provider, command, env)
+    if provider.sandbox and provider.name != providers.DEFAULT:
+        try:
+            _sandboxes(home).model_access(provider)
+        except Forbidden as error:
+            raise Warn(f"{found} can start only as `trusted`. {error}") from None
+    return found
 
 
 async def _hooks(home: Home) -> str:
-    if path := files.hooks_disabled_by(files.config_dir(os.environ), files.Folder(Path.cwd())):
-        raise checks.Warn(f"{path} turns hooks off, so status is polled. See its disableAllHooks.")
+    if providers.default() not in _in_use(home):
+        return f"not needed without {providers.default().program.title}"
     if not load_settings(home).hooks_ingest:
-        raise checks.Warn("SHEPHERD_HOOKS_INGEST is 0, so status is polled. Unset it for hooks.")
-    env = agent_environment(os.environ, home.setting("token"))
-    return await check_hooks(home.setting("claude"), env, Path.cwd())
+        raise Warn("SHEPHERD_HOOKS_INGEST is 0, so status is polled. Unset it for hooks.")
+    env = environment.for_agent(os.environ, home.setting("token"))
+    return await checks.hooks_arrive(home.setting(providers.DEFAULT), env, Path.cwd())
 
 
 def _sandboxes(home: Home) -> Sandboxes:
@@ -75,19 +95,20 @@ def _sandboxes(home: Home) -> Sandboxes:
 
 
 async def _sandbox(home: Home) -> str:
+    provider = next((each for each in _in_use(home) if each.sandbox), providers.default())
     try:
-        await _sandboxes(home).check("autonomous", providers.named(providers.DEFAULT))
+        await _sandboxes(home).check("autonomous", provider)
     except Forbidden as error:
         if load_settings(home).sandbox_default_profile != "trusted":
             raise
-        raise checks.Warn(f"Only `trusted` agents can start. {error}") from None
+        raise Warn(f"Only `trusted` agents can start. {error}") from None
     return "bubblewrap works, and there is a model key to swap in"
 
 
 async def _caps(home: Home) -> str:
     if (caps := _sandboxes(home).caps) and (how := await caps.describe()):
         return f"a sandboxed agent's memory and processes are capped through {how}"
-    raise checks.Warn(
+    raise Warn(
         "This system offers no cap on a sandboxed agent's memory; only its processes are capped, "
         "and not for root. Run Shepherd in a systemd user session (`loginctl enable-linger`)."
     )
@@ -107,11 +128,12 @@ async def _server(home: Home) -> str:
     return "not running; its ports are free, and the next command starts it"
 
 
-_CHECKS: dict[str, Callable[[Home], Awaitable[str]]] = {
+_FIRST_CHECKS: dict[str, Callable[[Home], Awaitable[str]]] = {
     "settings": _settings,
     "git": lambda _: checks.git_version(),
     "tmux": _tmux,
-    "claude": _claude,
+}
+_LAST_CHECKS: dict[str, Callable[[Home], Awaitable[str]]] = {
     "hooks": _hooks,
     "network": lambda _: checks.network(os.environ),
     "sandbox": _sandbox,

@@ -1,7 +1,6 @@
 """Commands that put a person at an agent's terminal."""
 
 import asyncio
-import json
 import os
 import subprocess
 import sys
@@ -15,12 +14,9 @@ from shepherd.cli.arguments import SessionName
 from shepherd.cli.connection import connect, connect_to_session
 from shepherd.cli.output import quoted, say, say_json
 from shepherd.domain.errors import BadInput, WrongState
-from shepherd.domain.launch import SIDECAR_URL, LaunchSpec
+from shepherd.domain.launch import LaunchSpec
 from shepherd.domain.names import first_free, slug
 from shepherd.home import Home
-from shepherd.providers.claude.command import PROGRAM, agent_environment
-from shepherd.providers.claude.launch import install_relay
-from shepherd.providers.claude.overlay import build_hooks_fragment, build_overlay
 from shepherd.providers.programs import ProgramFinder
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.system.tmux import Tmux, target
@@ -69,43 +65,37 @@ def watch(
 ) -> None:
     """Run claude in this terminal and folder, and supervise it like any other agent."""
     args = args[1:] if args and args[0] == "claude" else args or []
-    if any(arg.partition("=")[0] == "--settings" for arg in args):
-        raise BadInput(
-            "Shepherd's hooks take --settings. Put yours in .claude/settings.local.json."
-        )
+    # Every command loads this module, and only this one needs the providers.
+    from shepherd.providers import environment, features, registry
+
+    provider = registry.default()
+    hooks = features.hooks_of(provider)
+    hooks.check_watch_arguments(args)
     home = Home.find()
-    env = agent_environment(os.environ, home.setting("token") or home.stored_token())
+    env = environment.for_agent(os.environ, home.setting("token") or home.stored_token())
     env |= {key: os.environ[key] for key in ("TMUX", "TMUX_PANE") if key in os.environ}
-    claude = asyncio.run(ProgramFinder(PROGRAM, home.setting("claude") or "claude", env).find())
+    claude = asyncio.run(ProgramFinder(provider.program, home.setting(provider.name), env).find())
     client = connect()
     taken = {session["name"] for session in client.sessions()}
     name = name or first_free(slug(Path.cwd().name)[:60], taken.__contains__)
     session = client.create_external_session(name, repo_path=Path.cwd())
     # Its hooks go to a sidecar, so that they neither wait for the server nor get lost without it.
-    hook = session["settings"]["hooks"]["Stop"][0]["hooks"][0]
-    signed = "headers" in hook
     folder = RunFolder(home.runs / session["id"])
-    overlay = build_overlay(
-        base_url=SIDECAR_URL,
-        session_id=session["id"],
-        token=session["token"] if signed else None,
-        version=claude.version,
-        relay=install_relay(folder.path),
-    )
     spec = LaunchSpec(
         session_id=session["id"],
         run=1,
         token=session["token"],
         executable=claude.path,
         args=args,
-        overlay=json.dumps(overlay),
-        hooks_need_token=signed,
+        overlay=None,
+        hooks_need_token=True,
         env=env,
         cwd=str(Path.cwd()),
         home=str(home.path) if client.is_local else None,
         ingress_url=None if client.is_local else client.url,
         attended=True,
     )
+    hooks.watch(spec, session["settings"], claude.version, folder.path)
     folder.write_spec(spec)
     say(f"Shepherd supervises this as {name}.")
     os.execve(sys.executable, folder.sidecar_argv(), env)
@@ -118,6 +108,7 @@ def hooks(
     no_auth: bool = typer.Option(False, "--no-auth", help="Leave the header out."),
 ) -> None:
     """Print the hooks overlay, as settings for `claude --settings`. It holds no token."""
+    from shepherd import build_hooks_fragment
     from shepherd.settings import load_settings
 
     if session != "SESSION_ID" and not _is_whole_id(session):

@@ -15,7 +15,7 @@ from shepherd.domain.placements import Placement
 from shepherd.domain.session import SessionRecord
 from shepherd.git import combining, git
 from shepherd.home import Home
-from shepherd.providers.claude import usage_lines
+from shepherd.providers import registry as providers
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.ingest import Ingest
 from shepherd.sessions.work.snapshots import Work
@@ -104,12 +104,14 @@ class Collector:
             session.left_behind = [*session.left_behind, left.commit]
             session.note = f"{node} came back with other work, which is on the branch {branch}."
             self._registry.save(session)
+        if (transcripts := providers.of(session).transcripts) is None:
+            return left.complete  # Its usage came with its events.
         copies = self._home.runs / session.id / f"left-{placement.run}"
         await node_transcripts.fetch(link, session, stopped.transcripts, copies)
         for copy in copies.rglob("*.jsonl"):  # Usage that is already counted is not added again.
             with copy.open("rb") as file:
                 offset = 0
-                while (batch := usage_lines.read_batch(file, offset)).end != offset:
+                while (batch := transcripts.read_usage(file, offset)).end != offset:
                     offset = batch.end
                     self._usage.add(session, "", batch.counted)
                     await self._db.committed()

@@ -31,7 +31,7 @@ class NodeChecks:
 
     async def run(self) -> list[responses.NodeCheck]:
         try:
-            await self._host.check("trusted", providers.named(providers.DEFAULT))
+            await self._host.check("trusted", providers.default())
             nodes = sorted(await self._nomad.nodes(), key=lambda node: node.name)
         except ShepherdError as error:
             return [_row("nomad", "cluster", "failed", str(error))]

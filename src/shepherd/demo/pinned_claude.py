@@ -10,7 +10,9 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from shepherd.domain.errors import ToolFailed
-from shepherd.providers.claude.command import TESTED_VERSION
+from shepherd.providers import registry as providers
+
+TESTED_VERSION = str(providers.default().program.tested_version)
 
 
 def find_or_install(report: Callable[[str], None]) -> Path:

@@ -19,7 +19,7 @@ from shepherd.client import Client
 from shepherd.demo.scripted_model import ScriptedModel
 from shepherd.domain.errors import ToolFailed
 from shepherd.home import Home
-from shepherd.providers.claude.command import MODEL_TRAFFIC_ONLY
+from shepherd.providers import registry as providers
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.system import process_tree
 from shepherd.system.tmux import Tmux
@@ -47,7 +47,7 @@ class Stage:
             "CLAUDE_CONFIG_DIR": str(self.claude_config),
             "ANTHROPIC_API_KEY": DUMMY_KEY,
             "ANTHROPIC_BASE_URL": self.model.url,
-            **MODEL_TRAFFIC_ONLY,
+            **providers.default().conventions.offline_variables,
             "SHEPHERD_HOME": str(self.home.path),
             "SHEPHERD_PORT": "0",
             "SHEPHERD_CLAUDE": str(claude),

@@ -83,3 +83,7 @@ class NotStopped(WrongState):
             f"{session_name} has not stopped after {after_s} s. Try again, look at it with "
             "`shepherd attach`, or end it with `shepherd archive`."
         )
+
+
+class Warn(ShepherdError):
+    """A check found a problem that limits Shepherd, but does not stop it from working."""

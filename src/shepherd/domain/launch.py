@@ -1,11 +1,25 @@
 """What a sidecar is told to run."""
 
+from urllib.parse import quote
+
 from msgspec import Struct
 
 from shepherd.domain.responses import Json
+from shepherd.domain.tokens import token_hash
 
 # Stands for the sidecar's address, which is known only once it listens.
 SIDECAR_URL = "http://sidecar.invalid"
+# Claude Code remembers an approved key by its last 20 characters.
+PLACEHOLDER_ENDING = "shepherd-placeholder"
+
+
+def session_url(base_url: str, session_id: str) -> str:
+    return f"{base_url.rstrip('/')}/api/sessions/{quote(session_id, safe='')}"
+
+
+def placeholder_key(session_token: str) -> str:
+    """Return the fake key that the agent gets. Only the agent's own sidecar accepts it."""
+    return f"sk-ant-{token_hash('model ' + session_token)[:32]}-{PLACEHOLDER_ENDING}"
 
 
 class SandboxSpec(Struct, kw_only=True):

@@ -16,8 +16,7 @@ from shepherd.existing_work.sources import Source, Sources
 from shepherd.git import git
 from shepherd.home import Home
 from shepherd.hosts.environments import Environments
-from shepherd.providers.claude.config_folder import config_dir
-from shepherd.providers.claude.history import Summary
+from shepherd.providers.hook_parts import Summary
 from shepherd.sessions.schemas import NewSession
 from shepherd.workspaces.repos import Repos
 
@@ -33,7 +32,7 @@ class Capture:
         self, repo_path: str, shell: dict[str, str] | None
     ) -> list[responses.EarlierConversation]:
         checkouts = await self._checkouts(repo_path)
-        config = config_dir(self._environments.of_shell(shell))
+        config = conversations.config_dir(self._environments.of_shell(shell))
         return [summary.response() for summary in await conversations.listed(config, checkouts)]
 
     async def capture(self, new: NewSession) -> ExistingWork | None:
@@ -91,7 +90,7 @@ class Capture:
     ) -> tuple[Summary, SourceConversation]:
         checkouts = await self._checkouts(repo_path)
         shell = self._environments.of_shell(new.env)
-        found = await conversations.find(config_dir(shell), checkouts, wanted)
+        found = await conversations.find(conversations.config_dir(shell), checkouts, wanted)
         return found, SourceConversation(
             id=found.id,
             path=str(found.path),

@@ -7,22 +7,28 @@ from pathlib import Path
 from shepherd.domain.errors import BadInput
 from shepherd.domain.text import one_line, well_formed
 from shepherd.git import git
-from shepherd.providers.claude import history
-from shepherd.providers.claude.history import Summary
+from shepherd.providers import features
+from shepherd.providers import registry as providers
+from shepherd.providers.hook_parts import Summary
 
 LATEST = "latest"
 _MAX_LISTED = 100
 
 
+def config_dir(env: Mapping[str, str]) -> Path:
+    return features.transcripts_of(providers.default()).config_dir(env)
+
+
 async def listed(config: Path, checkouts: Sequence[Path], id_prefix: str = "") -> list[Summary]:
     """List the latest conversations first."""
+    transcripts = features.transcripts_of(providers.default())
     found: dict[str, Summary] = {}
     is_in_repo: dict[str, bool] = {}
-    for path in await asyncio.to_thread(history.transcripts, config, checkouts):
+    for path in await asyncio.to_thread(transcripts.candidates, config, checkouts):
         if len(found) == _MAX_LISTED:
             break
         is_wanted = path.stem.startswith(id_prefix) and path.stem not in found
-        if is_wanted and (summary := await asyncio.to_thread(history.summarise, path)):
+        if is_wanted and (summary := await asyncio.to_thread(transcripts.summarise, path)):
             if summary.folder not in is_in_repo:
                 is_in_repo[summary.folder] = await _is_in(Path(summary.folder), checkouts)
             if is_in_repo[summary.folder]:

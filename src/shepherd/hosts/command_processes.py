@@ -17,7 +17,7 @@ import psutil
 from shepherd.domain.background import CommandProcess
 from shepherd.domain.step import MAX_COMMANDS
 from shepherd.domain.tokens import redact
-from shepherd.providers.claude import shell_commands
+from shepherd.providers.hook_parts import Hooks
 from shepherd.sidecar.run_folder import Processes
 from shepherd.system import process_tree
 
@@ -26,18 +26,20 @@ _TCP_LISTEN = "0A"
 _GONE = (psutil.Error, OSError)
 
 
-async def find(agent: Processes | None) -> list[CommandProcess]:
-    return [found for found, _ in await asyncio.to_thread(_commands, agent)]
+async def find(hooks: Hooks, agent: Processes | None) -> list[CommandProcess]:
+    return [found for found, _ in await asyncio.to_thread(_commands, hooks, agent)]
 
 
-async def stop(agent: Processes | None, shell_pid: int) -> None:
+async def stop(hooks: Hooks, agent: Processes | None, shell_pid: int) -> None:
     """Send SIGTERM to a command and its descendants, and SIGKILL after a few seconds."""
-    for found, family in await asyncio.to_thread(_commands, agent):
+    for found, family in await asyncio.to_thread(_commands, hooks, agent):
         if found.pid == shell_pid:
             await asyncio.to_thread(process_tree.end_all, family, _KILL_AFTER_S)
 
 
-def _commands(agent: Processes | None) -> list[tuple[CommandProcess, list[psutil.Process]]]:
+def _commands(
+    hooks: Hooks, agent: Processes | None
+) -> list[tuple[CommandProcess, list[psutil.Process]]]:
     if agent is None or not process_tree.started_near(agent.child_pid, agent.child_started_at):
         return []
     sessions: defaultdict[int, list[psutil.Process]] = defaultdict(list)
@@ -54,9 +56,8 @@ def _commands(agent: Processes | None) -> list[tuple[CommandProcess, list[psutil
             continue
         with suppress(*_GONE):
             output_path, output_bytes = _output(shell)
-            task_id = shell_commands.task_id(output_path)
             script = redact(os.fsencode("".join(shell.cmdline()[-1:])))
-            command = shell_commands.command_in(script.decode(errors="replace"))
+            task_id, command = hooks.read_command(output_path, script.decode(errors="replace"))
             if task_id or command:
                 family = list({*sessions[shell.pid], *shell.children(recursive=True)})
                 taken.update(family)

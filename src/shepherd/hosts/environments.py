@@ -16,15 +16,15 @@ from shepherd.domain.errors import StorageFailed
 from shepherd.domain.session import SessionRecord
 from shepherd.git import git
 from shepherd.home import Home
-from shepherd.providers.claude.command import agent_environment
-from shepherd.providers.claude.config_folder import CONFIG_VARIABLE
-from shepherd.providers.claude.model_route import is_routing
+from shepherd.providers import environment
+from shepherd.providers import registry as providers
 from shepherd.settings import SERVER_SECRETS, Settings
 from shepherd.system import process_marks, ssh_agent
 from shepherd.system.files import write_private
 
-# A server that was started on purpose supplies these to an agent whose shell lacks them.
-_FOR_CLAUDE = re.compile(r"ANTHROPIC_|CLAUDE_|DISABLE_|SSL_CERT_|NODE_EXTRA_CA|(?i:\w+_PROXY$)")
+# A server that was started on purpose supplies these, and each CLI's own variables, to an
+# agent whose shell lacks them.
+_FOR_NETWORK = re.compile(r"SSL_CERT_|NODE_EXTRA_CA|(?i:\w+_PROXY$)")
 _UNUSED_FOR_S = 3_600  # A file is written before the record that refers to it.
 
 
@@ -36,7 +36,10 @@ class Environments:
         self._folder, self._settings, self._token = home.environments, settings, operator_token
         self._ssh_agent_file = home.ssh_agent_file
         self.own = self._without_secrets(os.environ)
-        self._defaults = {k: v for k, v in self.own.items() if _FOR_CLAUDE.match(k)}
+        prefixes = tuple(p for each in environment.all_conventions() for p in each.prefixes)
+        self._defaults = {
+            k: v for k, v in self.own.items() if k.startswith(prefixes) or _FOR_NETWORK.match(k)
+        }
         if on_demand:
             self._defaults = {}
 
@@ -51,10 +54,12 @@ class Environments:
         if self._is_foreign(shell):
             return
         stored, given = self._read(session.environment), self._cleaned(shell)
-        new = _layered(self.own if stored is None else stored, given) if merge else given
-        new.pop(CONFIG_VARIABLE, None)  # The conversation stays in the folder that it is in.
-        if folder := self.of_key(session.environment).get(CONFIG_VARIABLE):
-            new[CONFIG_VARIABLE] = folder
+        new = environment.layered(self.own if stored is None else stored, given) if merge else given
+        earlier = self.of_key(session.environment)
+        for name in providers.of(session).conventions.config_variables:
+            new.pop(name, None)  # The conversation stays in the folder that it is in.
+            if folder := earlier.get(name):
+                new[name] = folder
         if new != stored:
             session.environment = self._write(new)
 
@@ -67,7 +72,7 @@ class Environments:
         return self._with_defaults(self._cleaned(shell or {}) if is_used else None)
 
     def _with_defaults(self, stored: dict[str, str] | None) -> dict[str, str]:
-        env = self.own if stored is None else _layered(self._defaults, stored)
+        env = self.own if stored is None else environment.layered(self._defaults, stored)
         return ssh_agent.with_live_agent(env, self._ssh_agent_file)
 
     def of(self, session: SessionRecord) -> dict[str, str]:
@@ -100,7 +105,7 @@ class Environments:
         """Leave out the secrets that are the server's alone."""
         return {
             name: value
-            for name, value in agent_environment(env, self._token).items()
+            for name, value in environment.for_agent(env, self._token).items()
             if name.upper() not in SERVER_SECRETS
             if not (self._settings.nomad and name.startswith("NOMAD_"))
         }
@@ -123,9 +128,3 @@ class Environments:
                 f"Cannot write in {self._folder}: {error.strerror}. Check the space there."
             ) from None
         return key
-
-
-def _layered(below: Mapping[str, str], above: Mapping[str, str]) -> dict[str, str]:
-    """Combine two sets of variables. One's model key must never go to the other's address."""
-    has_route = any(map(is_routing, above))
-    return {**{k: v for k, v in below.items() if not (has_route and is_routing(k))}, **above}

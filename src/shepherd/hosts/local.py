@@ -20,17 +20,19 @@ from shepherd.domain.screen_text import plain_text, with_title
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
 from shepherd.home import Home
-from shepherd.hosts import background_jobs, command_processes, existing_files
+from shepherd.hosts import command_processes, existing_files
 from shepherd.hosts.local_commands import SEPARATOR, LocalCommands
 from shepherd.hosts.protocol import PollResult
+from shepherd.providers import features
 from shepherd.providers import registry as providers
-from shepherd.providers.claude import display, files
+from shepherd.providers.hook_parts import StatusFile
 from shepherd.providers.protocol import Provider
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sidecar.run_folder import KILL_AFTER_S, Processes, RunFolder
 from shepherd.sidecar.wire import Record, read_records
 from shepherd.system import process_marks, process_tree
 from shepherd.system.files import write_private
+from shepherd.system.folders import Folder
 from shepherd.system.processes import run
 from shepherd.system.terminal import Terminal
 from shepherd.system.tmux import Tmux, target
@@ -58,7 +60,7 @@ class LocalHost:
         self.workspace_commands = LocalCommands(home, sandboxes, self._tmux)
         self._early: dict[str, _EarlySidecar] = {}
         self._screen_cache: dict[str, _CachedScreen] = {}
-        self._status_files: dict[str, files.StatusFile] = {}
+        self._status_files: dict[str, StatusFile] = {}
         self._searched_at: dict[str, float] = {}
 
     async def check(self, profile: SandboxProfile, provider: Provider) -> None:
@@ -87,11 +89,9 @@ class LocalHost:
             await self._sandboxes.confine(
                 session, spec, self.workspace_commands.network_of(session)
             )
-        # A background job inherits the daemon's environment, but keeps the overlay's `env`.
         mark = {process_marks.VARIABLE: process_marks.mark_of(folder.path)}
-        if providers.of(session).has_transcripts:
-            spec.overlay = display.with_overrides(spec.overlay, {} if session.sandboxed else mark)
-            spec.env |= display.VARIABLES
+        if hooks := providers.of(session).hooks:
+            hooks.prepare(spec, {} if session.sandboxed else mark)
         spec.env |= {"TERM": "tmux-256color", "COLORTERM": "truecolor"}
         spec.home = None if spec.ingress_url else str(self._home.path)
         folder.write_spec(spec)
@@ -148,14 +148,16 @@ class LocalHost:
         shutil.rmtree(self._folder(session).path, ignore_errors=True)
 
     def report(self, session: SessionRecord) -> StatusReport | None:
-        if not providers.of(session).has_transcripts:
-            return None
         if status_file := self._status_files.get(session.id):
             return status_file.read()
+        if (hooks := providers.of(session).hooks) is None:
+            return None
         processes = self._folder(session).processes()
         if processes is None or processes.probing:
             return None
-        for status_file in self._candidate_status_files(session, processes):
+        config = Folder(Path(processes.claude_config_dir), session.sandboxed)
+        pids = self._agent_pids(session, processes)
+        for status_file in hooks.status_files(config, pids, processes.child_started_at):
             if report := status_file.read():
                 self._status_files[session.id] = status_file
                 return report
@@ -205,10 +207,12 @@ class LocalHost:
         return (await self.poll([session], [session.id]))[session.id]
 
     async def commands(self, session: SessionRecord) -> list[CommandProcess]:
-        return await command_processes.find(self._folder(session).processes())
+        hooks = features.hooks_of(providers.of(session))
+        return await command_processes.find(hooks, self._folder(session).processes())
 
     async def stop_command(self, session: SessionRecord, pid: int) -> None:
-        await command_processes.stop(self._folder(session).processes(), pid)
+        hooks = features.hooks_of(providers.of(session))
+        await command_processes.stop(hooks, self._folder(session).processes(), pid)
 
     async def read_file(self, session: SessionRecord, path: str) -> ExistingFile:
         folder, sandboxed = Path(session.own_workspace.path), session.sandboxed
@@ -274,25 +278,15 @@ class LocalHost:
         ran_here = session.workspace is not None or folder.processes() is not None
         return ran_here and not folder.sidecar_is_alive()
 
-    def _candidate_status_files(
-        self, session: SessionRecord, processes: Processes
-    ) -> Iterator[files.StatusFile]:
-        config_dir = files.Folder(Path(processes.claude_config_dir), session.sandboxed)
-        started_at = processes.child_started_at
-        if session.sandboxed:  # Pids differ inside a sandbox, but the folder is private to it.
-            yield from (
-                files.StatusFile(config_dir, n, started_at)
-                for n in files.reporting_pids(config_dir)
-            )
-            return
-        yield files.StatusFile(config_dir, processes.child_pid, started_at)
-        # `claude` may be a script that runs the real one as its child.
+    def _agent_pids(self, session: SessionRecord, processes: Processes) -> Iterator[int]:
+        yield processes.child_pid
+        # The CLI may be a script that runs the real one as its child.
         now = time.monotonic()
         if now - self._searched_at.setdefault(session.id, now) >= _SEARCH_EVERY_S:
             self._searched_at[session.id] = now
             with suppress(psutil.Error):
                 for child in psutil.Process(processes.child_pid).children(recursive=True):
-                    yield files.StatusFile(config_dir, child.pid, started_at)
+                    yield child.pid
 
     async def _capture(self, session: SessionRecord, history_lines: int = 0) -> str | None:
         screens = await self._tmux.capture([session.id], history_lines=history_lines)
@@ -302,12 +296,12 @@ class LocalHost:
 
 
 async def _shared_daemons(session: SessionRecord) -> set[int]:
-    """Return the Claude Code daemons that other agents may share, which must not be ended.
+    """Return the daemons that other agents may share, which must not be ended.
 
     A sandboxed agent has its own daemon. So does an agent on a node, whose record has no config
     folder.
     """
-    has_daemon = providers.of(session).has_transcripts
-    if session.sandboxed or session.claude_config_dir is None or not has_daemon:
+    hooks = providers.of(session).hooks
+    if session.sandboxed or session.claude_config_dir is None or hooks is None:
         return set()
-    return await background_jobs.daemons_in_use(Path(session.claude_config_dir))
+    return await hooks.shared_daemons(Path(session.claude_config_dir))

@@ -1,18 +1,20 @@
 """What `shepherd doctor --host nomad` runs on each node."""
 
 import re
+import shutil
 import ssl
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from importlib.metadata import version
 
 from shepherd.cluster.node_wire import CLOCK_HEADER
-from shepherd.domain.errors import Forbidden, ToolFailed
+from shepherd.domain.errors import Forbidden, ToolFailed, Warn
 from shepherd.domain.responses import CheckResult
 from shepherd.home import Home
 from shepherd.hosts import checks
-from shepherd.hosts.hook_check import check_node_hooks
 from shepherd.node.folders import NodeHome, node_environment
 from shepherd.node.uplink import Uplink
+from shepherd.providers import registry as providers
 from shepherd.sandbox.bubblewrap import Bubblewrap
 from shepherd.system.clock import now_ms
 
@@ -31,15 +33,23 @@ async def findings(env: Mapping[str, str]) -> list[CheckResult]:
         try:
             await Bubblewrap(Home(home.path)).check()
         except Forbidden as error:
-            raise checks.Warn(f"Only `trusted` agents can start. {error}") from None
+            raise Warn(f"Only `trusted` agents can start. {error}") from None
         return "bubblewrap works"
+
+    async def agent(name: str) -> str:
+        provider, command = providers.named(name), env.get(f"SHEPHERD_{name.upper()}")
+        if not (command or name == providers.DEFAULT or shutil.which(provider.program.command)):
+            return "not installed"
+        return await checks.agent_version(provider, command, node_environment(env))
 
     wanted: dict[str, Callable[[], Awaitable[str]]] = {
         "shepherd": folder,
         "git": checks.git_version,
         "tmux": checks.tmux_version,
-        "claude": lambda: checks.claude_version(env.get("SHEPHERD_CLAUDE"), node_environment(env)),
-        "hooks": lambda: check_node_hooks(env.get("SHEPHERD_CLAUDE"), node_environment(env)),
+        **{name: partial(agent, name) for name in providers.BUILT_IN},
+        "hooks": lambda: checks.hooks_arrive(
+            env.get("SHEPHERD_CLAUDE"), node_environment(env), None
+        ),
         "network": lambda: checks.network(node_environment(env)),
         "sandbox": sandbox,
         "ingress": lambda: _ingress(uplink),

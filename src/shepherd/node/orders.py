@@ -220,7 +220,7 @@ class Orders:
         """Do the slow parts of a start in advance. Any error recurs in the start itself."""
         with suppress(ShepherdError, OSError):
             await asyncio.to_thread(self._home.empty_trash)
-            await self._programs.finder(providers.named(providers.DEFAULT)).find()
+            await self._programs.finder(providers.default()).find()
 
     async def _claim_folder(self) -> None:
         if self._folder:

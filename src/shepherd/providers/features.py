@@ -5,6 +5,7 @@ from typing import TypeVar
 from shepherd.domain.agent_definitions import AgentDefinition
 from shepherd.domain.errors import BadInput
 from shepherd.domain.responses import Effort, Feature, PermissionMode
+from shepherd.providers.hook_parts import Hooks, Transcripts
 from shepherd.providers.parts import NodeSupport, ReviewSupport, SandboxSupport
 from shepherd.providers.protocol import Provider
 
@@ -12,6 +13,7 @@ T = TypeVar("T")
 
 _MAX_ARGUMENT_BYTES = 120_000  # Linux allows 128 KB for one argument.
 _LACKS: dict[Feature, str] = {
+    "events": "sends no hooks. Choose the agent `claude`",
     "sandbox": "cannot run in a sandbox. Choose the profile `trusted`, or another agent",
     "nodes": "cannot run on a node. Choose the host `local`, or another agent",
     "buildQueue": (
@@ -45,6 +47,14 @@ def nodes_of(provider: Provider) -> NodeSupport:
 
 def reviewer_of(provider: Provider) -> ReviewSupport:
     return _present(provider, "review", provider.reviewer)
+
+
+def transcripts_of(provider: Provider) -> Transcripts:
+    return _present(provider, "takeover", provider.transcripts)
+
+
+def hooks_of(provider: Provider) -> Hooks:
+    return _present(provider, "events", provider.hooks)
 
 
 def _present(provider: Provider, feature: Feature, part: T | None) -> T:

@@ -1,6 +1,6 @@
-"""The optional parts of a provider: a sandbox, nodes, and being the reviewer."""
+"""The optional parts of a provider: its conventions, a sandbox, nodes, and being the reviewer."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -8,6 +8,18 @@ from shepherd.domain.prices import MessageUsage
 from shepherd.domain.responses import Json
 from shepherd.domain.session import SessionRecord
 from shepherd.system.folders import Folder
+
+
+class Conventions(NamedTuple):
+    """The environment variables and system folders that a CLI reads."""
+
+    prefixes: tuple[str, ...] = ()  # Of the variables that configure it.
+    is_routing: Callable[[str], bool] = lambda _: False  # It chooses a model's address or key.
+    key_variables: tuple[str, ...] = ()
+    config_variables: tuple[str, ...] = ()  # They say where its conversations are.
+    nesting_variables: Collection[str] = ()  # It sets these for the commands that it runs.
+    offline_variables: Mapping[str, str] = {}  # With these, it contacts only its model.
+    managed_folders: tuple[Path, ...] = ()  # An administrator's settings.
 
 
 class ModelAccess(NamedTuple):

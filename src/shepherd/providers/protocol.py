@@ -25,7 +25,8 @@ from shepherd.domain.responses import (
 )
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
-from shepherd.providers.parts import NodeSupport, ReviewSupport, SandboxSupport
+from shepherd.providers.hook_parts import Hooks, Transcripts
+from shepherd.providers.parts import Conventions, NodeSupport, ReviewSupport, SandboxSupport
 from shepherd.providers.programs import Installed, Program
 
 T = TypeVar("T")
@@ -136,7 +137,7 @@ class Provider(Protocol):
     models: Sequence[str]  # Only suggestions, since the CLI decides what it accepts.
     efforts: Sequence[Effort]
     modes: Mapping[PermissionMode, str]  # What each means for this CLI.
-    has_transcripts: bool  # Otherwise its conversation and its usage come from its events.
+    conventions: Conventions
 
     @property
     def sandbox(self) -> SandboxSupport | None: ...
@@ -146,6 +147,13 @@ class Provider(Protocol):
 
     @property
     def reviewer(self) -> ReviewSupport | None: ...
+
+    @property
+    def transcripts(self) -> Transcripts | None:
+        """Without them, its conversation and its usage come from its events."""
+
+    @property
+    def hooks(self) -> Hooks | None: ...
 
     def check_arguments(self, args: Sequence[str], *, build_queue: bool) -> None:
         """Raise BadInput unless Shepherd can supervise an agent that has these arguments."""

@@ -13,6 +13,7 @@ if TYPE_CHECKING:  # A sidecar loads only what its own agent needs.
     from shepherd.domain.session import SessionRecord
     from shepherd.providers.adapters.protocol import AdapterFactory
     from shepherd.providers.protocol import Provider
+    from shepherd.providers.sidecar_parts import HookDriver, HookSidecar
 
 DEFAULT = "claude"
 BUILT_IN = (DEFAULT, "codex")
@@ -36,6 +37,10 @@ def _built_in(name: str) -> "Provider":
     return cast("Provider", import_module(f"shepherd.providers.{name}.provider").PROVIDER)
 
 
+def default() -> "Provider":
+    return named(DEFAULT)
+
+
 def of(session: "SessionRecord") -> "Provider":
     return _terminal(session.definition) if session.definition else named(session.agent_provider)
 
@@ -54,3 +59,7 @@ def _terminal(definition: "AgentDefinition") -> "Provider":
 
 def adapter_of(name: str) -> "AdapterFactory":
     return cast("AdapterFactory", import_module(f"shepherd.providers.{name}.adapter").Adapter)
+
+
+def hook_driver_of(name: str, sidecar: "HookSidecar") -> "HookDriver":
+    return cast("HookDriver", import_module(f"shepherd.providers.{name}.driver").Driver(sidecar))

@@ -39,7 +39,7 @@ class Reviewer:
         """Return the verdict. Raise ShepherdError or OSError if the reviewer gives none."""
         config, env = self._repos.own_config(repo_of(session)), self._environments.of(session)
         author = providers.of(session)
-        default = author if author.reviewer else providers.named(providers.DEFAULT)
+        default = author if author.reviewer else providers.default()
         provider = self._programs.named(config.review_agent) if config.review_agent else default
         support = features.reviewer_of(provider)
         provider.check_repo(env, repo_of(session), "The reviewer", has_files=False)

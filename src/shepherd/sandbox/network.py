@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from shepherd.domain.errors import BadInput, Forbidden
-from shepherd.providers.claude.files import MANAGED_FOLDERS
+from shepherd.providers import environment
 from shepherd.system import proxies
 
 _MAX_CONFIG_BYTES = 64 * 1024
@@ -43,7 +43,8 @@ def check(env: Mapping[str, str], added: Mapping[str, str]) -> None:
                 "out of SHEPHERD_SANDBOX_ENV: the agent gets an HTTPS_PROXY that needs none."
             )
     # Other files that hold it are blanked, but that would lift the administrator's rules.
-    for path in (path for folder in MANAGED_FOLDERS for path in files_holding(logins, folder)):
+    managed = [folder for each in environment.all_conventions() for folder in each.managed_folders]
+    for path in (path for folder in managed for path in files_holding(logins, folder)):
         raise Forbidden(
             f"{path} holds your proxy's password, and a sandboxed agent could read it there. Have "
             "the proxy moved to your own settings, or choose the profile `trusted`."

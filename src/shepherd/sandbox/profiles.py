@@ -22,10 +22,8 @@ from shepherd.domain.session import SessionRecord, Workspace
 from shepherd.domain.text import one_line
 from shepherd.git import git, snapshots
 from shepherd.home import Home
-from shepherd.providers import features
+from shepherd.providers import environment, features
 from shepherd.providers import registry as providers
-from shepherd.providers.claude import model_access
-from shepherd.providers.claude.model_route import ModelRoute
 from shepherd.providers.parts import ModelAccess
 from shepherd.providers.protocol import Provider
 from shepherd.sandbox import network, wrappers
@@ -286,7 +284,7 @@ class Sandboxes:
 
     def _env_with_settings(self) -> Mapping[str, str]:
         with suppress(Forbidden):  # A broken settings file must not stop a snapshot.
-            return ModelRoute(self._env).env
+            return environment.with_settings(self._env)
         return self._env
 
     def _path_variables(self, settings: Mapping[str, str]) -> dict[str, str]:
@@ -306,7 +304,8 @@ class Sandboxes:
             if has_value or name in self._env:
                 added[name] = value if has_value else self._env[name]
         envs = (self._env, self._env_with_settings())
-        keys = [env.get(name) for env in envs for name in model_access.KEY_VARIABLES]
+        names = [name for each in environment.all_conventions() for name in each.key_variables]
+        keys = [env.get(name) for env in envs for name in names]
         _refuse_secrets(added, [*keys, self._operator_token])
         return added
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from shepherd.domain.errors import Forbidden
-from shepherd.providers.claude.model_route import is_routing
+from shepherd.providers.environment import is_routing
 from shepherd.system import proxies
 
 _MAX_SCRIPT_BYTES = 64 * 1024

@@ -9,9 +9,10 @@ from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact
 from shepherd.providers import features
 from shepherd.providers import registry as providers
-from shepherd.providers.claude import call_results, conversation, files
+from shepherd.providers.hook_parts import Image, Page, Result, Transcripts
 from shepherd.sessions import timeline_conversations
 from shepherd.store.database import Database
+from shepherd.system.folders import Folder
 
 
 async def read(
@@ -25,7 +26,7 @@ async def read(
     features.require(providers.of(session), "conversation")
     claude_session_id = _conversation_id(session, wanted)
     earlier = list(takewhile(lambda key: key != claude_session_id, session.conversations))
-    if not providers.of(session).has_transcripts:
+    if (transcripts := providers.of(session).transcripts) is None:
         page = await db.reader.run(
             lambda reads: timeline_conversations.read_page(
                 reads, session.id, claude_session_id, before, after
@@ -33,20 +34,20 @@ async def read(
         )
         page["previousId"] = earlier[-1] if earlier and page["start"] == 0 else None
         return page
-    config = files.config_of(session)
+    config = transcripts.folder_of(session)
 
-    def read_page() -> tuple[conversation.Page, list[call_results.Result]]:
-        with files.open_transcript(config, claude_session_id) as file:
+    def read_page() -> tuple[Page, list[Result]]:
+        with transcripts.open(config, claude_session_id) as file:
             if after is None:
-                page = conversation.page_before(file, before)
+                page = transcripts.page_before(file, before)
             else:
-                page = conversation.page_after(file, after)
-            return page, call_results.results_between(file, page.start, page.end)
+                page = transcripts.page_after(file, after)
+            return page, transcripts.results_between(file, page.start, page.end)
 
     (start, end, items), results = await asyncio.to_thread(read_page)
     previous_id = None
     if start == 0 and earlier:
-        previous_id = await asyncio.to_thread(_last_with_transcript, config, earlier)
+        previous_id = await asyncio.to_thread(_last_with_transcript, transcripts, config, earlier)
     for item in items:
         item["text"] = redact(item["text"].encode()).decode()
     outcomes: dict[str, responses.CallOutcome] = {}
@@ -65,14 +66,14 @@ async def read(
     }
 
 
-async def read_image(
-    session: SessionRecord, image_id: str, wanted: str | None = None
-) -> conversation.Image:
+async def read_image(session: SessionRecord, image_id: str, wanted: str | None = None) -> Image:
     claude_session_id = _conversation_id(session, wanted)
 
-    def find() -> conversation.Image | None:
-        with files.open_transcript(files.config_of(session), claude_session_id) as file:
-            return conversation.image_at(file, image_id)
+    def find() -> Image | None:
+        if (transcripts := providers.of(session).transcripts) is None:
+            return None
+        with transcripts.open(transcripts.folder_of(session), claude_session_id) as file:
+            return transcripts.image_at(file, image_id)
 
     if image := await asyncio.to_thread(find):
         return image
@@ -88,10 +89,12 @@ def _conversation_id(session: SessionRecord, wanted: str | None) -> str | None:
     return wanted or current
 
 
-def _last_with_transcript(config: files.Folder, claude_session_ids: list[str]) -> str | None:
+def _last_with_transcript(
+    transcripts: Transcripts, config: Folder, claude_session_ids: list[str]
+) -> str | None:
     """A conversation in which nothing was said has no transcript."""
     for claude_session_id in reversed(claude_session_ids):
-        with files.open_transcript(config, claude_session_id) as file:
+        with transcripts.open(config, claude_session_id) as file:
             if file.read(1):
                 return claude_session_id
     return None

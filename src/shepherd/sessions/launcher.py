@@ -11,12 +11,12 @@ from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import one_line
 from shepherd.domain.tokens import new_token, token_hash
 from shepherd.home import Home
-from shepherd.hosts import background_jobs
 from shepherd.hosts.agent_programs import AgentPrograms
 from shepherd.hosts.environments import Environments
 from shepherd.hosts.registry import HostRegistry
+from shepherd.providers import features
 from shepherd.providers import registry as providers
-from shepherd.providers.claude import files, transcript_files
+from shepherd.providers.hook_parts import Transcripts
 from shepherd.providers.programs import Installed
 from shepherd.providers.protocol import LaunchContext
 from shepherd.sessions import ports, takeover
@@ -64,7 +64,6 @@ class Launcher:
 
     def __post_init__(self) -> None:
         self._remote_runners: dict[str, RemoteRunner] = {}
-        self.claude = self.programs.finder(providers.named("claude"))
 
     def register(self, host: str, runner: RemoteRunner) -> None:
         self._remote_runners[host] = runner
@@ -95,20 +94,27 @@ class Launcher:
             raise WrongState(f"The workspace {folder} is gone. Archive and restore the session.")
         program, run_folder = await self.find(session), self._home.runs / session.id
         context = providers.of(session).survey(program, env, session, run_folder)
-        project = transcript_files.project_name((folder / workspace.subfolder).resolve())
-        transcripts = self.config_dir(session) / "projects" / project
-        await takeover.copy_conversation(session, workspace.path, transcripts)
+        if session.earlier_conversation:
+            transcripts = features.transcripts_of(providers.of(session))
+            cwd = (folder / workspace.subfolder).resolve()
+            copies = transcripts.folder_for(self._config_dir(session, transcripts), cwd)
+            await takeover.copy_conversation(session, workspace.path, copies)
         await self.start(session, context)
 
-    def config_dir(self, session: SessionRecord) -> Path:
+    def remove_copied_conversation(self, session: SessionRecord) -> None:
+        if session.earlier_conversation and (transcripts := providers.of(session).transcripts):
+            transcripts.remove_copy(self._config_dir(session, transcripts), session.id)
+
+    def _config_dir(self, session: SessionRecord, transcripts: Transcripts) -> Path:
         """Return the folder on this machine that has the agent's transcripts."""
         own = self._hosts.of(session).claude_config_dir(session)
-        return own or files.config_dir(self._environments.of(session))
+        return own or transcripts.config_dir(self._environments.of(session))
 
     async def start(self, session: SessionRecord, context: LaunchContext) -> None:
         """Start the agent, resuming the session's conversation if there is one."""
         registry, provider = self._registry, providers.of(session)
-        session.claude_config_dir = str(self.config_dir(session))
+        if provider.transcripts:
+            session.claude_config_dir = str(self._config_dir(session, provider.transcripts))
         spec = LaunchSpec(
             session_id=session.id,
             run=session.run,
@@ -163,9 +169,11 @@ class Launcher:
             await self._hosts.of(session).stop(session)
         await self._spools.read_all(session)
         self._links.drop(session.id)
-        if session.workspace and not session.has_clone and providers.of(session).has_transcripts:
+        provider = providers.of(session)
+        if session.workspace and not session.has_clone and provider.hooks:
             job_id, env = report.job_id if report else None, self._environments.of(session)
-            await background_jobs.stop(self.claude, env, job_id, session.state.claude_session_id)
+            finder = self.programs.finder(provider)
+            await provider.hooks.stop_jobs(finder, env, job_id, session.state.claude_session_id)
         if runner := self._remote_runners.get(session.host):
             await runner.release(session)
         last_screen = await self._hosts.of(session).clear(session)

@@ -22,11 +22,9 @@ from shepherd.hosts.environments import Environments
 from shepherd.hosts.registry import HostRegistry
 from shepherd.providers import features
 from shepherd.providers import registry as providers
-from shepherd.providers.claude.command import TESTED_VERSION
-from shepherd.providers.claude.overlay import build_overlay
 from shepherd.providers.programs import parse_version
 from shepherd.providers.protocol import Provider
-from shepherd.sessions import idempotency, takeover
+from shepherd.sessions import idempotency
 from shepherd.sessions.input.token_guard import TokenGuard
 from shepherd.sessions.launcher import Launcher
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
@@ -153,6 +151,7 @@ class Sessions:
         """Make a session for a `claude` that someone else runs."""
         if new.has_existing_work:
             raise BadInput("An external session has no workspace to bring existing work into.")
+        features.hooks_of(providers.named(new.agent_provider or providers.DEFAULT))
         session = self._new_record(new.name, "external")
         session.external_folder = new.repo_path and well_formed(new.repo_path)
         token = idempotency.external_token(session.id)
@@ -167,22 +166,19 @@ class Sessions:
         self, session: SessionRecord, token: str, ingress_url: str, *, auth: bool
     ) -> responses.ExternalSession:
         """Return an external session with what its `claude` must be started with."""
+        provider = providers.of(session)
         try:
-            version = (await self._launcher.claude.find()).version
+            version = (await self._launcher.programs.finder(provider).find()).version
         except ToolFailed:  # It may run on another machine.
-            version = parse_version(TESTED_VERSION) or ()
-        overlay = build_overlay(
-            base_url=ingress_url,
-            session_id=session.id,
-            token=token if auth else None,
-            version=version,
+            version = parse_version(provider.program.tested_version or "") or ()
+        overlay = features.hooks_of(provider).settings_for(
+            ingress_url, session.id, token if auth else None, version
         )
         return {**self._registry.response(session), "token": token, "settings": overlay}
 
     async def abandon(self, session: SessionRecord) -> None:
         """Undo a start that failed, or that a crash cut short before any agent ran."""
-        if session.earlier_conversation:
-            takeover.remove_copy(session, self._launcher.config_dir(session))
+        self._launcher.remove_copied_conversation(session)
         await self._workspaces.discard(session)
         await self._hosts.of(session).forget(session)
         self._registry.remove(session)

@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 
 from shepherd.domain.responses import Created, Decision, PermissionMode
 from shepherd.domain.text import one_line, well_formed
-from shepherd.schemas import Body, Command, Line, Text, Variables
+from shepherd.schemas import Body, Command, Line, Model, Text, Variables
 from shepherd.settings import Budget, Constraint, CpuMhz, MemoryMb
 from shepherd.workspaces.schemas import SessionOptions
 
@@ -36,7 +36,7 @@ class NewSession(SessionOptions):
     external: bool = False
     name: Text | None = None
     base_branch: Line | None = None
-    agent_provider: Line | None = None
+    agent_provider: Model | None = None
     with_changes: bool | None = None
     from_branch: Line | None = None
     from_pr: Annotated[int, Field(strict=True, ge=1)] | Line | None = None

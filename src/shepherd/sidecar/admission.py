@@ -4,10 +4,10 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from io import BytesIO
-from typing import Any
 
 from shepherd.domain import body_limits, rate_limiter
 from shepherd.domain.errors import TooLarge
+from shepherd.providers.sidecar_parts import ReceivedHook
 from shepherd.sidecar.spool import Spool
 
 
@@ -47,15 +47,14 @@ class Admission:
             self._in_memory_bytes -= size
             whole.close()
 
-    def count_subagents(self, hook: dict[str, Any]) -> None:
+    def count_subagents(self, hook: ReceivedHook) -> None:
         """Some sub-agents end without a hook, so the count restarts with each main turn."""
-        event, agent_id = hook.get("hook_event_name"), hook.get("agent_id")
-        if not isinstance(agent_id, str):
-            if event in ("Stop", "StopFailure", "Interrupt", "SessionStart"):
+        if hook.subagent_id is None:
+            if hook.ends_turn:
                 self._subagents.clear()
-        elif event == "SubagentStart":
+        elif hook.starts_subagent:
             if len(self._subagents) >= rate_limiter.MAX_SUBAGENTS:
                 raise rate_limiter.TooMany(rate_limiter.TOO_MANY_SUBAGENTS)
-            self._subagents.add(hash(agent_id))
-        elif event == "SubagentStop":
-            self._subagents.discard(hash(agent_id))
+            self._subagents.add(hash(hook.subagent_id))
+        elif hook.ends_subagent:
+            self._subagents.discard(hash(hook.subagent_id))

@@ -1,12 +1,10 @@
 """Keeps an agent from changing files until its steps are approved, with or without the server."""
 
 import asyncio
-from typing import Any
 
 import msgspec
 
 from shepherd.domain import queue_tools
-from shepherd.providers.claude import read_only
 from shepherd.sidecar.holds import Holds
 from shepherd.sidecar.wire import Approval, Kind
 
@@ -22,14 +20,10 @@ class ApprovalGate:
     def update(self, verdict: Approval) -> None:
         self._verdict = verdict
 
-    def refusal(self, call: dict[str, Any]) -> bytes | None:
-        """Return the response that refuses a call, or None to let it go its usual way."""
-        # A verdict from before the last rewrite says nothing of the steps as they now stand.
-        if self._verdict.approved and self._verdict.up_to >= self._last_write:
-            return None
-        if read_only.is_harmless(call.get("tool_name"), call.get("tool_input")):
-            return None
-        return msgspec.json.encode(read_only.refusal())
+    @property
+    def is_open(self) -> bool:
+        """A verdict from before the last rewrite says nothing of the steps as they now stand."""
+        return self._verdict.approved and self._verdict.up_to >= self._last_write
 
     async def serve_mcp(self, body: bytes) -> bytes | None:
         """Answer an MCP message. A tool call goes through the spool, so it is never lost."""

@@ -12,8 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypedDict
 
-from shepherd.domain.launch import LaunchSpec, SandboxSpec
-from shepherd.providers.claude import model_access
+from shepherd.domain.launch import LaunchSpec, SandboxSpec, placeholder_key
 from shepherd.sidecar.run_folder import proxy_login
 from shepherd.system import proxies
 
@@ -119,7 +118,7 @@ def _receive_listeners(control: socket.socket) -> tuple[int, list[socket.socket]
 
 
 def _proxy_variables(spec: LaunchSpec, sandbox: SandboxSpec, url: str) -> dict[str, str]:
-    env = {sandbox.model_key_variable: model_access.placeholder_key(spec.token)}
+    env = {sandbox.model_key_variable: placeholder_key(spec.token)}
     if sandbox.model_url_variable:
         env[sandbox.model_url_variable] = url
     if sandbox.allowed_hosts is not None:

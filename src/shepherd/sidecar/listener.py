@@ -11,13 +11,10 @@ import msgspec
 
 from shepherd.domain import body_limits
 from shepherd.domain.errors import NotFound, ShepherdError, TooLarge, Unauthorized
-from shepherd.domain.launch import LaunchSpec
+from shepherd.domain.launch import LaunchSpec, session_url
 from shepherd.domain.rate_limiter import PAUSE_AFTER_REFUSAL_S, TooMany
 from shepherd.domain.tokens import redact
-from shepherd.providers import trimming
-from shepherd.providers.claude import hook_bodies
-from shepherd.providers.claude.hook_probe import Evidence
-from shepherd.providers.claude.overlay import session_url
+from shepherd.providers.sidecar_parts import HookDriver
 from shepherd.sidecar.admission import Admission
 from shepherd.sidecar.approval import ApprovalGate
 from shepherd.sidecar.connections import Connections
@@ -34,10 +31,6 @@ from shepherd.sidecar.wire import Kind
 _NO_DECISION = b""
 
 
-class _StatusLine(msgspec.Struct):
-    rate_limits: object = None
-
-
 class Listener:
     def __init__(
         self,
@@ -48,18 +41,16 @@ class Listener:
         web: WebProxy | None,
         gate: ApprovalGate | None,
         model: ModelProxy | None,
+        driver: HookDriver | None,
     ) -> None:
         self._spec, self._spool, self._holds, self._admission = spec, spool, holds, admission
-        self._web, self._gate, self._model = web, gate, model
+        self._web, self._gate, self._model, self._driver = web, gate, model, driver
         own_url, routes = session_url("", spec.session_id), ("hooks", "status-line", "mcp")
         self._own_routes = {f"{own_url}/{route}".encode(): route for route in routes}
-        if spec.adapter is not None:  # Its events come from the adapter alone.
-            self._own_routes.clear()
         self.control = ControlEndpoint()
         self._reported_limits: object = None
         self._servers: list[asyncio.Server] = []
         self._connections = Connections()
-        self.probe: Evidence | None = None  # While it is set, hooks go there and not to the spool.
 
     async def serve(self, port: socket.socket) -> str:
         """Serve HTTP on a listening socket, and return its address."""
@@ -111,8 +102,8 @@ class Listener:
         return client.start_next()
 
     async def _route(self, client: Peer, request: h11.Request) -> None:
-        if request.target in self._own_routes:
-            await client.respond(*await self._serve_own(client, request))
+        if self._driver and request.target in self._own_routes:
+            await client.respond(*await self._serve_own(self._driver, client, request))
         elif self.control.takes(request):
             with self._connections.used(client, "hooks"):
                 await self.control.serve(client, request)
@@ -125,66 +116,59 @@ class Listener:
         else:
             raise NotFound("This port takes only its own agent's hooks and model calls.")
 
-    async def _serve_own(self, client: Peer, request: h11.Request) -> tuple[int, bytes]:
+    async def _serve_own(
+        self, driver: HookDriver, client: Peer, request: h11.Request
+    ) -> tuple[int, bytes]:
         """Serve a hook, a status line or an MCP message. Return the status and the body."""
         headers, route = dict(request.headers), self._own_routes[request.target]
         if int(headers.get(b"content-length", 0)) > body_limits.MAX_BODY_BYTES:
             raise TooLarge(body_limits.TOO_LARGE)
-        self._authenticate(headers)
+        self._authenticate(driver, headers)
         if request.method != b"POST":
             return 405, b""  # This tells an MCP client that there is no event stream.
         with self._connections.used(client, "hooks"):
             async with self._admission.body(client.body_chunks()) as body:
                 if route == "hooks":
-                    return 200, await self._take_hook(client, body)
+                    return 200, await self._take_hook(driver, client, body)
                 body_limits.check_value_count(body)
                 if route == "mcp" and self._gate:
                     reply = await self._gate.serve_mcp(redact(body))
                     return (200, reply) if reply else (202, b"")
-                self._take_status_line(redact(body))
+                self._take_status_line(driver, redact(body))
                 return 200, b"{}"
 
     def _refuse(self, target: bytes, error: ShepherdError) -> tuple[int, bytes]:
         """A failed hook lets its tool run, so one that is past a limit must deny it instead."""
         is_past_limit = self._own_routes.get(target) == "hooks" and error.status in (413, 429)
-        if is_past_limit and self._gate and (denial := self._gate.refusal({})):
-            return 200, denial
+        if is_past_limit and self._driver and self._gate and not self._gate.is_open:
+            return 200, self._driver.refusal()
         detail = {"detail": error.detail} if error.detail else {}
         return error.status, msgspec.json.encode({"error": error.message, **detail})
 
-    def _authenticate(self, headers: dict[bytes, bytes]) -> None:
+    def _authenticate(self, driver: HookDriver, headers: dict[bytes, bytes]) -> None:
         expected = f"Bearer {self._spec.token}".encode()
         signed = hmac.compare_digest(headers.get(b"authorization", b""), expected)
         if b"origin" in headers or (self._spec.hooks_need_token and not signed):
-            if self.probe:
-                self.probe.hook_without_token = True
+            driver.note_unsigned_hook()
             raise Unauthorized("Send this session's token, from outside a browser.")
 
-    def _take_status_line(self, body: bytes) -> None:
+    def _take_status_line(self, driver: HookDriver, body: bytes) -> None:
         """Spool a status line only if its plan limits have changed. Several come each turn."""
-        with suppress(ValueError, RecursionError):
-            limits = msgspec.json.decode(body, type=_StatusLine).rate_limits
-            if limits and limits != self._reported_limits:
-                self._reported_limits = limits
-                self._spool.append(Kind.STATUS_LINE, body)
+        if (limits := driver.limits_in(body)) and limits != self._reported_limits:
+            self._reported_limits = limits
+            self._spool.append(Kind.STATUS_LINE, body)
 
-    async def _take_hook(self, client: Peer, sent: bytes) -> bytes:
-        hook, body = hook_bodies.parse(sent)
-        if self.probe:
-            self.probe.record(hook.get("hook_event_name"))
+    async def _take_hook(self, driver: HookDriver, client: Peer, sent: bytes) -> bytes:
+        if (hook := driver.read(sent)) is None:
             return _NO_DECISION
-        if len(body) > trimming.LONG_OUTPUT_CHARS:  # Encoding it again can also lengthen it.
-            body = min(body, msgspec.json.encode(trimming.for_spooling(hook)), key=len)
-        body = redact(body)
         self._admission.count_subagents(hook)
-        event, hidden = hook.get("hook_event_name"), bool(hook.get("agent_id"))
-        if event != hook_bodies.HELD_EVENT or (hidden and self._spec.attended):
+        body, hidden = redact(hook.body), bool(hook.subagent_id)
+        if not hook.is_request or (hidden and self._spec.attended):
             self._spool.append(Kind.HOOK, body)
-            if event == hook_bodies.GATED_EVENT and self._gate:
-                return self._gate.refusal(hook) or _NO_DECISION
-            return _NO_DECISION
-        del hook  # It may be large, and the answer may take hours.
+            is_refused = hook.needs_approval and self._gate and not self._gate.is_open
+            return driver.refusal() if is_refused else _NO_DECISION
         number, response = self._holds.open(body, hidden=hidden)
+        del hook, body  # They may be large, and the answer may take hours.
         try:
             return await client.until_disconnect(asyncio.shield(response))
         finally:

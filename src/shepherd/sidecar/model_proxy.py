@@ -10,13 +10,13 @@ import h11
 import msgspec
 
 from shepherd.domain.errors import Unauthorized
-from shepherd.domain.launch import SandboxSpec
-from shepherd.providers.claude import model_access
+from shepherd.domain.launch import SandboxSpec, placeholder_key
 from shepherd.sidecar.dialer import Dialer
 from shepherd.sidecar.peers import Peer, forwarded_headers, relay
 from shepherd.system.proxies import Proxy
 
 _CONNECT_TIMEOUT_S = 30
+_KEY_HEADERS = (b"authorization", b"x-api-key")
 
 
 class ModelProxy:
@@ -27,7 +27,7 @@ class ModelProxy:
         self._real = [
             (name.encode(), value.encode()) for name, value in sandbox.model_headers.items()
         ]
-        self._placeholder = model_access.placeholder_key(session_token).encode()
+        self._placeholder = placeholder_key(session_token).encode()
         self._routes = re.compile(sandbox.model_routes.encode())
         self._idle: list[Peer] = []  # Kept open, since a TLS handshake costs round trips.
 
@@ -36,12 +36,10 @@ class ModelProxy:
 
     async def serve(self, client: Peer, request: h11.Request) -> None:
         """Serve a request whose route is one of the model's. No redirect is ever followed."""
-        offered = (
-            v.removeprefix(b"Bearer ") for k, v in request.headers if k in model_access.KEY_HEADERS
-        )
+        offered = (v.removeprefix(b"Bearer ") for k, v in request.headers if k in _KEY_HEADERS)
         if not any(hmac.compare_digest(key, self._placeholder) for key in offered):
             raise Unauthorized("Send this agent's own placeholder key.")
-        replaced = [*model_access.KEY_HEADERS, *(name for name, _ in self._real)]
+        replaced = [*_KEY_HEADERS, *(name for name, _ in self._real)]
         host = self._url.netloc.rpartition("@")[2].encode()
         onward = h11.Request(
             method=request.method,

@@ -3,12 +3,10 @@
 import asyncio
 import concurrent.futures.thread  # noqa: F401 - Imported now: an upgrade replaces files later.
 import encodings.idna  # noqa: F401
-import json
 import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,9 +15,7 @@ import msgspec
 from shepherd.domain.errors import SETUP_FAILED
 from shepherd.domain.launch import SIDECAR_URL, LaunchSpec, SandboxSpec
 from shepherd.domain.text import visible
-from shepherd.providers.claude import hook_probe
-from shepherd.providers.claude.config_folder import config_dir
-from shepherd.providers.claude.overlay import TOKEN_VARIABLE
+from shepherd.providers import registry as providers
 from shepherd.sidecar import children
 from shepherd.sidecar.adapter_host import AdapterHost
 from shepherd.sidecar.admission import Admission
@@ -41,7 +37,6 @@ from shepherd.system.waiting import wait_for_event
 
 _FLUSH_S = 2
 _FULL_DISK_RETRY_S = 0.25
-_PROBE_EXIT_TIMEOUT_S = 30
 
 
 def run(folder: RunFolder, spec: LaunchSpec) -> int:
@@ -52,29 +47,32 @@ def run(folder: RunFolder, spec: LaunchSpec) -> int:
 
 class Runner:
     def __init__(self, folder: RunFolder, spec: LaunchSpec) -> None:
-        self._folder, self._spec, self._cwd = folder, spec, Path(spec.cwd, spec.subfolder)
-        self._env = spec.env | spec.variables
+        self._folder, self.spec, self._cwd = folder, spec, Path(spec.cwd, spec.subfolder)
+        self.env = spec.env | spec.variables
         if not (spec.attended or spec.sandbox):  # A sandbox's processes all end with it.
-            self._env |= process_marks.take(process_marks.mark_of(folder.path))
+            self.env |= process_marks.take(process_marks.mark_of(folder.path))
+        self._driver = providers.hook_driver_of(spec.provider, self) if spec.overlay else None
         self._spool = Spool(folder.spool(spec.run))
         holds, admission = Holds(self._spool), Admission(self._spool)
         gate = ApprovalGate(holds, approved=spec.steps_approved) if spec.mcp_config else None
         model, web = self._proxies(spec.sandbox, admission) if spec.sandbox else (None, None)
         self._link = Link(spec, self._spool, holds, web if isinstance(web, Egress) else None, gate)
-        self._listener = Listener(spec, self._spool, holds, admission, web, gate, model)
+        self._listener = Listener(
+            spec, self._spool, holds, admission, web, gate, model, self._driver
+        )
         self._children: list[children.Child] = []
         self._adapter = None
         if spec.adapter is not None:
             self._adapter = AdapterHost(
-                spec, self._env, self._spool, holds, admission, self._listener.control, self._start
+                spec, self.env, self._spool, holds, admission, self._listener.control, self._start
             )
             self._link.on_order = self._adapter.take_order
-        self._cut_off = False
+        self.cut_off = False
 
     def _proxies(
         self, sandbox: SandboxSpec, admission: Admission
     ) -> tuple[ModelProxy, WebProxy | None]:
-        token, variables = self._spec.token, sandbox.proxy_variables
+        token, variables = self.spec.token, sandbox.proxy_variables
         via = proxies.parse(sandbox.model_via_proxy) if sandbox.model_via_proxy else None
         dialer = Dialer(sandbox.model_ca_files, [via, *proxies.all_configured(variables)])
         model = ModelProxy(sandbox, token, dialer, via)
@@ -97,13 +95,13 @@ class Runner:
         ]
 
         try:
-            ending = await self._set_up() or await self._probe_hooks() or await self._run_agent()
+            ending = await self._set_up() or await self._run_agent()
         except OSError as error:
             ending = Exit(127, message=f"Could not start the agent: {error}. Fix that and resume.")
-        for cgroup in self._spec.sandbox.cgroups if self._spec.sandbox else ():
+        for cgroup in self.spec.sandbox.cgroups if self.spec.sandbox else ():
             with suppress(OSError):
                 Path(cgroup).rmdir()
-        ending.cut_off = self._cut_off
+        ending.cut_off = self.cut_off
         if ending.message:
             with suppress(OSError):
                 print(f"\nshepherd: {ending.message}", file=sys.stderr, flush=True)
@@ -111,19 +109,19 @@ class Runner:
         if link.ingress_url():
             await wait_for_event(self._spool.empty, _FLUSH_S)
         await self._spool.sync()
-        while not (self._spool.is_safe or self._spec.attended):  # Unwritten records would be lost.
+        while not (self._spool.is_safe or self.spec.attended):  # Unwritten records would be lost.
             await asyncio.sleep(_FULL_DISK_RETRY_S)
             await self._spool.sync()
         return ending.code or 0
 
     async def _set_up(self) -> Exit | None:
         """Run the repo's set-up command. Return an Exit if the agent must not start."""
-        if not self._spec.setup:
+        if not self.spec.setup:
             return None
-        print(f"shepherd: running the set-up command: {visible(self._spec.setup)}", flush=True)
-        argv = ["/bin/sh", "-c", self._spec.setup]
-        code = await self._wait_for(lambda _: (argv, self._env), None, Path(self._spec.cwd))
-        if self._cut_off:
+        print(f"shepherd: running the set-up command: {visible(self.spec.setup)}", flush=True)
+        argv = ["/bin/sh", "-c", self.spec.setup]
+        code = await self._wait_for(lambda _: (argv, self.env), None, Path(self.spec.cwd))
+        if self.cut_off:
             return Exit(code)
         self._spool.append(Kind.SETUP_END)
         if code == 0:
@@ -134,65 +132,23 @@ class Runner:
             "its output. `shepherd resume --setup` runs it again, and `shepherd resume` skips it.",
         )
 
-    async def _probe_hooks(self) -> Exit | None:
-        """Check that hooks reach the approval gate. Return an Exit if they do not."""
-        if not (overlay := self._with_env(self._spec.probe_overlay)):
-            return None
-        command = self._claude(
-            {"--settings": overlay}, hook_probe.INTERACTIVE_ARGUMENTS, hook_probe.VARIABLES
-        )
-        self._listener.probe = evidence = hook_probe.Evidence()
-        watchdog = asyncio.create_task(self._end_stuck_probe(evidence))
-        try:
-            code = await self._wait_for(command, None, self._cwd)
-        finally:
-            watchdog.cancel()
-            self._listener.probe = None
-        if self._cut_off or (code != 0 and evidence == hook_probe.Evidence()):
-            return Exit(code)  # For example, the user has declined to trust the folder.
-        if evidence.problem is None:
-            return None
-        return Exit(
-            1,
-            message="The agent was not started, because a build queue needs hooks. "
-            f"{evidence.problem} Then run `shepherd resume`.",
-        )
-
-    async def _end_stuck_probe(self, evidence: hook_probe.Evidence) -> None:
-        """A key press can cancel the probe's exit. Until its first hook, a dialog may be open."""
-        while evidence == hook_probe.Evidence():
-            await asyncio.sleep(1)
-        await asyncio.sleep(_PROBE_EXIT_TIMEOUT_S)
-        self._signal(signal.SIGTERM)
-
     async def _run_agent(self) -> Exit:
         if self._adapter:
             return Exit(await self._adapter.run())
-        spec = self._spec
-        flags = {"--mcp-config": spec.mcp_config, "--settings": self._with_env(spec.overlay)}
-        return Exit(await self._wait_for(self._claude(flags, spec.args, {}), spec.stdin, self._cwd))
-
-    def _with_env(self, overlay: str | None) -> str | None:
-        if not (overlay and self._spec.overlay_env):
-            return overlay
-        settings = json.loads(overlay)
-        return json.dumps(settings | {"env": settings.get("env", {}) | self._spec.overlay_env})
-
-    def _claude(
-        self, flags: dict[str, str | None], args: Sequence[str], variables: dict[str, str]
-    ) -> children.Command:
-        """Return a command whose flags get the sidecar's address, once that is known."""
-        spec = self._spec
+        if self._driver:
+            code, message = await self._driver.run()
+            return Exit(code, message=message)
+        spec = self.spec
 
         def command(url: str) -> tuple[list[str], dict[str, str]]:
-            settings = []
-            for flag, value in flags.items():
-                settings += [flag, value.replace(SIDECAR_URL, url)] if value else []
-            token = {TOKEN_VARIABLE: spec.token} if spec.hooks_need_token else {}
-            given = [arg.replace(SIDECAR_URL, url) for arg in args] if spec.stdin else args
-            return [spec.executable, *settings, *given], self._env | variables | token
+            # Without standard input, an argument may be a prompt, which must stay as it is.
+            args = [a.replace(SIDECAR_URL, url) for a in spec.args] if spec.stdin else spec.args
+            return [spec.executable, *args], self.env
 
-        return command
+        return Exit(await self.run_child(command, spec.stdin))
+
+    async def run_child(self, command: children.Command, stdin: str | None) -> int:
+        return await self._wait_for(command, stdin, self._cwd)
 
     async def _wait_for(self, command: children.Command, stdin: str | None, cwd: Path) -> int:
         stdio: children.Stdio = {} if stdin is None else {"stdin": subprocess.PIPE}
@@ -204,9 +160,9 @@ class Runner:
         self, command: children.Command, cwd: Path, stdio: children.Stdio, is_agent: bool
     ) -> children.Child:
         started_at = now_ms()
-        child = await children.start(self._spec, self._listener, command, cwd, stdio)
+        child = await children.start(self.spec, self._listener, command, cwd, stdio)
         self._children.append(child)
-        if self._cut_off:
+        if self.cut_off:
             self._forward_signal(signal.SIGTERM)
         if is_agent:
             with suppress(OSError):  # A full disk must not stop the agent.
@@ -215,17 +171,17 @@ class Runner:
                         sidecar_pid=os.getpid(),
                         child_pid=child.pid,
                         child_started_at=started_at,
-                        claude_config_dir=str(config_dir(self._env)),
-                        probing=self._listener.probe is not None,
+                        claude_config_dir=str(self._driver.config_dir if self._driver else ""),
+                        probing=bool(self._driver and self._driver.is_probing),
                     )
                 )
         return child
 
     def _forward_signal(self, number: int) -> None:
-        self._cut_off = True
-        self._signal(number)
-        asyncio.get_running_loop().call_later(KILL_AFTER_S, self._signal, signal.SIGKILL)
+        self.cut_off = True
+        self.signal(number)
+        asyncio.get_running_loop().call_later(KILL_AFTER_S, self.signal, signal.SIGKILL)
 
-    def _signal(self, number: int) -> None:
+    def signal(self, number: int) -> None:
         for child in self._children:
             child.signal(number)

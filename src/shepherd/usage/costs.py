@@ -17,9 +17,7 @@ from shepherd.domain.events import TokensUsed, UsageChanged
 from shepherd.domain.frames import UsageChange
 from shepherd.domain.session import SessionRecord
 from shepherd.providers import registry as providers
-from shepherd.providers.claude import usage_lines
-from shepherd.providers.claude.call_results import UnsuccessfulCall, unsuccessful_calls
-from shepherd.providers.claude.files import config_of
+from shepherd.providers.hook_parts import Batch, Transcripts, UnsuccessfulCall
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.call_outcomes import CallOutcomes
 from shepherd.settings import Settings
@@ -92,11 +90,11 @@ class Usage:
     async def refresh(self, *sessions: SessionRecord, search: bool = True) -> None:
         """Count what is new in the transcripts. Without ``search``, read only the known files."""
         for session in sessions:
-            if session.conversations and providers.of(session).has_transcripts:
+            if session.conversations and (transcripts := providers.of(session).transcripts):
                 async with self._reading[session.id]:
                     # A transcript was just deleted. Other sessions still count.
                     with suppress(OSError):
-                        await self._read_new(session, search=search)
+                        await self._read_new(session, transcripts, search=search)
 
     def add(
         self, session: SessionRecord, agent_id: str, lines: Iterable[prices.MessageUsage]
@@ -145,20 +143,22 @@ class Usage:
     def spent_today_usd(self) -> float:
         return self._totals(usage.sums_since(self._db, usage.day_of(now_ms())))["pricedCostUsd"]
 
-    async def _read_new(self, session: SessionRecord, *, search: bool) -> None:
-        config, offsets = config_of(session), usage.offsets(self._db, session.id)
+    async def _read_new(
+        self, session: SessionRecord, transcripts: Transcripts, *, search: bool
+    ) -> None:
+        config, offsets = transcripts.folder_of(session), usage.offsets(self._db, session.id)
         conversations, current = list(session.conversations), session.state.claude_session_id
         known = [(name, file.agent_id) for name, file in self._files.get(session.id, {}).items()]
 
         def measure() -> dict[str, _File]:
-            found = (each for key in conversations for each in usage_lines.transcripts(config, key))
+            found = (each for key in conversations for each in transcripts.files_of(config, key))
             sized = ((*each, config.size(each[0])) for each in (found if search else known))
             return {n: _File(f"{config.path}/{n}", agent, size) for n, agent, size in sized if size}
 
-        def read(name: str, offset: int) -> tuple[usage_lines.Batch, list[UnsuccessfulCall]]:
+        def read(name: str, offset: int) -> tuple[Batch, list[UnsuccessfulCall]]:
             with config.open(name) as file:
-                batch = usage_lines.read_batch(file, offset)
-                return batch, unsuccessful_calls(file, offset, batch.end)
+                batch = transcripts.read_usage(file, offset)
+                return batch, transcripts.unsuccessful_calls(file, offset, batch.end)
 
         earlier = session.earlier_conversation  # What that has cost is not this session's.
         taken_over_at = earlier.updated_at if earlier else -math.inf

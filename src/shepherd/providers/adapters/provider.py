@@ -22,6 +22,7 @@ from shepherd.providers import menus
 from shepherd.providers.adapters import descriptions, events
 from shepherd.providers.adapters.protocol import Options
 from shepherd.providers.adapters.reports import Reply
+from shepherd.providers.parts import Conventions
 from shepherd.providers.programs import Installed
 from shepherd.providers.protocol import STOP_TIMEOUT_S, Agent, Description, Launch, LaunchContext
 from shepherd.system.clock import now_ms
@@ -38,7 +39,8 @@ class AdapterProvider:
     # Any other tool is shown by its name, even if its input looks like a command or an edit.
     command_tools: Sequence[str] = ()
     edit_tools: Sequence[str] = ()
-    has_transcripts = False
+    conventions = Conventions()
+    transcripts = hooks = None
 
     read_event = staticmethod(events.read)
 

@@ -6,31 +6,18 @@ before it runs, such as an Edit whose text is not found, fires no hook at all.
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from shepherd.domain.responses import CallStatus, Json
 from shepherd.domain.text import well_formed
 from shepherd.providers.claude import jsonl
 from shepherd.providers.claude.hook_fields import MAX_NAME_CHARS
+from shepherd.providers.hook_parts import Result, UnsuccessfulCall
 
 _MAX_ERROR_CHARS = 2_000
 _MAX_CALLS = 1_000  # The limit for one read, because an agent can forge its own transcript.
 _LOOK_BACK_BYTES = 4 * 1024 * 1024
 _REJECTED = "The user doesn't want to proceed with this tool use"
-
-
-class Result(NamedTuple):
-    call_id: str
-    status: CallStatus
-    error: str
-
-
-class UnsuccessfulCall(NamedTuple):
-    result: Result
-    at: int
-    tool_name: str
-    tool_input: Json
-    cwd: str
 
 
 def results_between(file: BinaryIO, start: int, end: int) -> list[Result]:

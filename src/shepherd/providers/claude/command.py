@@ -7,7 +7,6 @@ from typing import NamedTuple
 from shepherd.domain import queue_tools
 from shepherd.domain.text import well_formed
 from shepherd.providers.claude import worktrees
-from shepherd.providers.claude.overlay import TOKEN_VARIABLE
 from shepherd.providers.programs import Program
 
 TESTED_VERSION = "2.1.358"
@@ -28,9 +27,9 @@ MODEL_TRAFFIC_ONLY = {
 
 _PORTABLE = re.compile("ANTHROPIC_|CLAUDE_CODE_|DISABLE_|MAX_.*TOKENS|BASH_.*_MS|API_TIMEOUT_MS")
 _MAX_ARGUMENT_BYTES = 100_000  # Linux limits one argument to 128 KB.
-# These would make the agent believe that it runs inside the user's tmux or another Claude Code.
-_NESTING_VARIABLES = frozenset({
-    "TMUX", "TMUX_PANE", "CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE",
+# These would make the agent believe that it runs inside another Claude Code.
+NESTING_VARIABLES = frozenset({
+    "CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR", "CLAUDE_ENV_FILE",
     "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_EXECPATH",
     "CLAUDE_CODE_MESSAGING_SOCKET", "CLAUDE_CODE_MESSAGING_TOKEN", "CLAUDE_CODE_SESSION_ID",
     "CLAUDE_CODE_SSE_PORT",
@@ -69,15 +68,6 @@ def invocation(
     if len(prompt.split()) == 1 or "\0" in prompt or len(prompt.encode()) > _MAX_ARGUMENT_BYTES:
         return Invocation(args, prompt)
     return Invocation([*args, "--", prompt], None)
-
-
-def agent_environment(inherited: Mapping[str, str], operator_token: str | None) -> dict[str, str]:
-    """Return the inherited environment, without any variable that holds the operator token."""
-    return {
-        name: value
-        for name, value in inherited.items()
-        if name not in _NESTING_VARIABLES and name != TOKEN_VARIABLE and value != operator_token
-    }
 
 
 def portable_variables(env: Mapping[str, str]) -> dict[str, str]:

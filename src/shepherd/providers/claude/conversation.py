@@ -11,6 +11,7 @@ from shepherd.domain.responses import ConversationItem, Json, Role
 from shepherd.domain.text import well_formed
 from shepherd.providers.claude import jsonl, tool_calls
 from shepherd.providers.claude.hook_fields import MAX_NAME_CHARS
+from shepherd.providers.hook_parts import Image, Page
 
 _WINDOW_BYTES = 512 * 1024
 _MAX_SCANNED_BYTES = 32 * 1024 * 1024
@@ -26,23 +27,12 @@ _TAGGED = re.compile(r"<(command-name|command-args|summary|bash-input)>")
 _NOTICE = re.compile(r"\[Request interrupted|<(task-notification|local-command|bash-std)")
 
 
-class Page(NamedTuple):
-    start: int
-    end: int
-    items: list[ConversationItem]
-
-
 class _Utterance(NamedTuple):
     role: Role
     text: str
     tool_name: str = ""
     call_id: str = ""
     image_blocks: tuple[int, ...] = ()  # Where its images are among the message's blocks.
-
-
-class Image(NamedTuple):
-    data: bytes
-    media_type: str
 
 
 def page_after(file: BinaryIO, start: int) -> Page:

@@ -114,13 +114,13 @@ def reporting_pids(config: Folder, at_most: int = 50) -> list[int]:
     return sorted(int(path.stem) for path in files if path.stem.isdecimal())
 
 
-def open_transcript(config: Folder, claude_session_id: str | None) -> BinaryIO:
+def open_transcript(config: Folder, conversation_id: str | None) -> BinaryIO:
     """Open a conversation's transcript by its id, because a path from a hook cannot be trusted.
 
     A transcript that does not exist reads as empty.
     """
-    if is_conversation_id(claude_session_id or ""):
-        for path in config.path.glob(f"projects/*/{claude_session_id}.jsonl"):
+    if is_conversation_id(conversation_id or ""):
+        for path in config.path.glob(f"projects/*/{conversation_id}.jsonl"):
             with suppress(OSError):
                 return config.open(str(path.relative_to(config.path)))
     return BytesIO()

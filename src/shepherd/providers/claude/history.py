@@ -4,35 +4,16 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from shepherd.domain import responses
 from shepherd.domain.text import one_line, well_formed
 from shepherd.providers.claude import conversation, files, jsonl, transcript_files
+from shepherd.providers.hook_parts import Summary
 
 _HEAD_BYTES = 4 * 2**20  # The first prompt may come with images.
 _TAIL_BYTES = 256 * 2**10
 # For each kind of line that names a conversation, its key. The user's own title comes first.
 TITLE_KEYS = {"custom-title": "customTitle", "ai-title": "aiTitle", "summary": "summary"}
-
-
-class Summary(NamedTuple):
-    id: str
-    path: Path
-    size: int
-    updated_at: int
-    title: str
-    folder: str
-    branch: str | None
-
-    def response(self) -> responses.EarlierConversation:
-        return {
-            "id": self.id,
-            "title": self.title,
-            "updatedAt": self.updated_at,
-            "folder": self.folder,
-            "branch": self.branch,
-        }
 
 
 def transcripts(config: Path, folders: Sequence[Path]) -> list[Path]:

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
+from shepherd.domain.launch import session_url
 from shepherd.domain.responses import Json, LimitWindow
 from shepherd.providers.claude import files, overlay
 
@@ -44,7 +45,7 @@ def status_line(
     base_url: str, session_id: str, user_setting: Json, relay: Sequence[str], *, signed: bool
 ) -> Json:
     """Return a `statusLine` that posts its input to Shepherd, then runs the user's own command."""
-    url = f"{overlay.session_url(base_url, session_id)}/status-line"
+    url = f"{session_url(base_url, session_id)}/status-line"
     own = user_setting.get("command")
     argv = overlay.relay_argv(relay, url, signed=signed) + ([own] if isinstance(own, str) else [])
     return user_setting | {"type": "command", "command": shlex.join(argv)}
@@ -57,9 +58,9 @@ def user_status_line(config: Path | None, project: files.Folder) -> Json:
     return {}
 
 
-def windows(status_line_input: bytes, now: int) -> dict[str, LimitWindow]:
+def windows(status_line: bytes, now: int) -> dict[str, LimitWindow]:
     try:
-        limits = msgspec.json.decode(status_line_input, type=_StatusLine).rate_limits or _Limits()
+        limits = msgspec.json.decode(status_line, type=_StatusLine).rate_limits or _Limits()
     except (ValueError, RecursionError):
         return {}
     return {

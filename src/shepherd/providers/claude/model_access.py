@@ -4,12 +4,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from shepherd.domain.errors import Forbidden
-from shepherd.domain.tokens import token_hash
 
 BASE_URL_VARIABLE = "ANTHROPIC_BASE_URL"
-# The CLI remembers an approved key by its last 20 characters.
-PLACEHOLDER_ENDING = "shepherd-placeholder"
-KEY_HEADERS = (b"authorization", b"x-api-key")
 # Each variable's header and value prefix, in the CLI's order of precedence.
 KEY_VARIABLES = {
     "ANTHROPIC_AUTH_TOKEN": ("authorization", "Bearer "),
@@ -39,8 +35,3 @@ def from_environment(env: Mapping[str, str], who: str = "A sandboxed agent") -> 
     header, prefix = KEY_VARIABLES[variable]
     headers[header] = prefix + env[variable].strip()
     return Key(env.get(BASE_URL_VARIABLE) or "https://api.anthropic.com", variable, headers)
-
-
-def placeholder_key(session_token: str) -> str:
-    """Return the fake key that the agent gets. Only the agent's own sidecar accepts it."""
-    return f"sk-ant-{token_hash('model ' + session_token)[:32]}-{PLACEHOLDER_ENDING}"

@@ -12,8 +12,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
+from shepherd.domain.launch import session_url
 from shepherd.domain.responses import Json
 from shepherd.providers.programs import Version
 
@@ -108,10 +108,6 @@ def relay_program(script: Path) -> list[str]:
 def relay_argv(relay: Sequence[str], url: str, *, signed: bool) -> list[str]:
     """``relay`` is the `relay_program` on the agent's machine. By default, it is this one's."""
     return [*(relay or relay_program(_LASTING_RELAY)), url, TOKEN_VARIABLE if signed else "-"]
-
-
-def session_url(base_url: str, session_id: str) -> str:
-    return f"{base_url.rstrip('/')}/api/sessions/{quote(session_id, safe='')}"
 
 
 def _http_hook(url: str, token: str | None, timeout_s: int) -> list[dict[str, Any]]:

@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from shepherd.domain.launch import PLACEHOLDER_ENDING
 from shepherd.providers.claude.command import MODEL_TRAFFIC_ONLY
 from shepherd.providers.claude.config_folder import state_file
 from shepherd.providers.claude.files import Folder, read_object
-from shepherd.providers.claude.model_access import PLACEHOLDER_ENDING
 
 # Shared read-only. The rest of the config folder holds logins and other projects' conversations.
 SHARED = ("CLAUDE.md", "rules", "skills", "agents", "commands", "output-styles")

@@ -13,20 +13,31 @@ from shepherd.providers.claude import (
     command,
     decisions,
     descriptions,
-    hooks,
     input_box,
     launch,
     limits,
     own_prompts,
     screen,
 )
+from shepherd.providers.claude.config_folder import CONFIG_VARIABLE
 from shepherd.providers.claude.delivery import Delivery
 from shepherd.providers.claude.dialogs import DialogKeys
+from shepherd.providers.claude.files import MANAGED_FOLDERS
+from shepherd.providers.claude.hook_support import ClaudeHooks
+from shepherd.providers.claude.hooks import read as read_hook
 from shepherd.providers.claude.interrupts import Interrupter
-from shepherd.providers.claude.model_route import LOCAL_SETTINGS, PROJECT_SETTINGS, ModelRoute
+from shepherd.providers.claude.model_access import KEY_VARIABLES
+from shepherd.providers.claude.model_route import (
+    LOCAL_SETTINGS,
+    PROJECT_SETTINGS,
+    ModelRoute,
+    is_routing,
+)
 from shepherd.providers.claude.nodes import ClaudeOnNodes
 from shepherd.providers.claude.reviewer import ClaudeReviewer
 from shepherd.providers.claude.sandbox import ClaudeSandbox
+from shepherd.providers.claude.transcripts import ClaudeTranscripts
+from shepherd.providers.parts import Conventions
 from shepherd.providers.protocol import Agent, Provider
 
 _MODES: dict[PermissionMode, str] = {
@@ -47,7 +58,17 @@ class Claude:
     models: Sequence[str] = ("fable", "opus", "sonnet", "haiku")
     efforts: Sequence[Effort] = get_args(Effort)
     modes: Mapping[PermissionMode, str] = _MODES
-    has_transcripts = True
+    conventions = Conventions(
+        prefixes=("ANTHROPIC_", "CLAUDE_", "DISABLE_"),
+        is_routing=is_routing,
+        key_variables=tuple(KEY_VARIABLES),
+        config_variables=(CONFIG_VARIABLE,),
+        nesting_variables=command.NESTING_VARIABLES,
+        offline_variables=command.MODEL_TRAFFIC_ONLY,
+        managed_folders=MANAGED_FOLDERS,
+    )
+    transcripts = ClaudeTranscripts()
+    hooks = ClaudeHooks()
     sandbox = ClaudeSandbox()
     nodes = ClaudeOnNodes()
     reviewer = ClaudeReviewer()
@@ -55,7 +76,7 @@ class Claude:
     check_arguments = staticmethod(agent_args.check)
     survey = staticmethod(launch.survey)
     launch = staticmethod(launch.launch)
-    read_event = staticmethod(hooks.read)
+    read_event = staticmethod(read_hook)
     limit_resets_at = staticmethod(limits.reset_time)
     describe_event = staticmethod(descriptions.describe_event)
     describe_call = staticmethod(descriptions.describe_call)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
-from typing import Annotated, BinaryIO, NamedTuple
+from typing import Annotated, BinaryIO
 
 import msgspec
 from msgspec import Struct
@@ -13,6 +13,7 @@ from msgspec import Struct
 from shepherd.domain.prices import FAST, MessageUsage, Tokens
 from shepherd.providers.claude.files import Folder, is_conversation_id
 from shepherd.providers.claude.jsonl import next_line
+from shepherd.providers.hook_parts import Batch
 
 _BATCH_BYTES = 8 * 1024 * 1024
 _BATCH_LINES = 2_000
@@ -51,17 +52,11 @@ class _AssistantLine(Struct):
     timestamp: datetime
 
 
-class Batch(NamedTuple):
-    end: int
-    counted: list[MessageUsage]
-    skipped_lines: int
-
-
-def transcripts(config: Folder, claude_session_id: str) -> Iterator[tuple[str, str]]:
+def transcripts(config: Folder, conversation_id: str) -> Iterator[tuple[str, str]]:
     """Yield the name of each file of a conversation, and its sub-agent's id or ""."""
-    if not is_conversation_id(claude_session_id):
+    if not is_conversation_id(conversation_id):
         return
-    for path in config.path.glob(f"projects/*/{claude_session_id}.jsonl"):
+    for path in config.path.glob(f"projects/*/{conversation_id}.jsonl"):
         yield str(path.relative_to(config.path)), ""
         for sub in islice(path.with_suffix("").glob("subagents/**/*.jsonl"), _MAX_SUBAGENT_FILES):
             if found := _SUBAGENT_FILE.fullmatch(sub.name):

@@ -12,7 +12,7 @@ from shepherd.providers.codex import command
 from shepherd.system.typed_text import decode_leniently
 
 FILE = "config.toml"
-_KEY_VARIABLES = ("CODEX_API_KEY", "OPENAI_API_KEY")
+KEY_VARIABLES = ("CODEX_API_KEY", "OPENAI_API_KEY")
 _OPENAI: Json = {
     "env_http_headers": {
         "OpenAI-Organization": "OPENAI_ORGANIZATION",
@@ -105,7 +105,7 @@ def _key(env: Mapping[str, str], provider: Json) -> str | None:
     if variable := provider.get("env_key"):
         key, remedy = env.get(variable), f"Export {variable}"
     elif provider.get("requires_openai_auth"):
-        key = _stored_key(env) or next(filter(None, map(env.get, _KEY_VARIABLES)), None)
+        key = _stored_key(env) or next(filter(None, map(env.get, KEY_VARIABLES)), None)
         remedy = "Export OPENAI_API_KEY"
     else:
         return provider.get("experimental_bearer_token")

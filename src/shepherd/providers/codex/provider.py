@@ -5,10 +5,11 @@ from typing import get_args
 
 from shepherd.domain.responses import Effort, Feature, PermissionMode
 from shepherd.providers.adapters.provider import AdapterProvider
-from shepherd.providers.codex import command, screen
+from shepherd.providers.codex import command, config, screen
 from shepherd.providers.codex.nodes import CodexOnNodes
 from shepherd.providers.codex.reviewer import CodexReviewer
 from shepherd.providers.codex.sandbox import CodexSandbox
+from shepherd.providers.parts import Conventions
 from shepherd.providers.protocol import Provider
 
 _MODE = "Use Shepherd's own option for the permission mode."
@@ -34,6 +35,13 @@ class Codex(AdapterProvider):
     models: Sequence[str] = ("gpt-6.3-astra", "gpt-6.2-sol", "gpt-6.1-terra", "gpt-6-luna")
     efforts: Sequence[Effort] = get_args(Effort)
     modes: Mapping[PermissionMode, str] = {k: mode.meaning for k, mode in command.MODES.items()}
+    conventions = Conventions(
+        prefixes=("CODEX_", "OPENAI_"),
+        is_routing=("OPENAI_BASE_URL", *config.KEY_VARIABLES).__contains__,
+        key_variables=config.KEY_VARIABLES,
+        config_variables=(command.HOME_VARIABLE,),
+        nesting_variables=("CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"),
+    )
     refused_flags = _REFUSED
     command_tools, edit_tools = ("shell",), ("apply_patch",)
     sandbox = CodexSandbox()

@@ -16,6 +16,7 @@ from shepherd.domain.responses import Effort, Feature, Json, PermissionMode
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
 from shepherd.providers import menus
+from shepherd.providers.parts import Conventions
 from shepherd.providers.programs import Installed, Program
 from shepherd.providers.protocol import (
     STOP_TIMEOUT_S,
@@ -33,7 +34,8 @@ _TURN_SHOWN_TIMEOUT_S = 2
 
 class TerminalProvider:
     efforts: Sequence[Effort] = ()
-    has_transcripts = False
+    conventions = Conventions()
+    transcripts = hooks = None
     sandbox = nodes = reviewer = None
 
     def __init__(self, definition: AgentDefinition) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable
 from shepherd.domain.answers import Answer, option_index
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
-from shepherd.providers.claude.screen import trust_question
+from shepherd.providers import registry as providers
 from shepherd.store import requests
 from shepherd.store.database import Database
 
@@ -50,7 +50,8 @@ def _question(db: Database, session: SessionRecord, request: OpenRequest) -> Has
     if request.origin == "question" and details["options"][0].startswith(_REMEMBERED_YES):
         return repo, request.topic, details["text"]
     # A sandboxed or remote agent has a config folder of its own, so it shares trust with no other.
-    if request.origin == "screen" and session.state.phase == "starting":
-        trust = trust_question(details["text"])
+    hooks = providers.of(session).hooks
+    if hooks and request.origin == "screen" and session.state.phase == "starting":
+        trust = hooks.remembered_question(details["text"])
         return (repo, session.claude_config_dir, trust) if trust else None
     return None

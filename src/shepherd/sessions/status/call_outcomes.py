@@ -1,19 +1,19 @@
 """Adds to the timeline the ends of tool calls that only the transcript reports."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shepherd.domain.errors import BadInput, TooLarge
 from shepherd.domain.session import SessionRecord
-from shepherd.providers.claude.call_results import UnsuccessfulCall
+from shepherd.providers import features
+from shepherd.providers import registry as providers
+from shepherd.providers.hook_parts import UnsuccessfulCall
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.ingest import Ingest
 from shepherd.store import timeline
 from shepherd.store.database import Database
 from shepherd.system.clock import now_ms
 
-EVENT = "ToolResult"
 _CLOCK_SKEW_MS = 60_000  # The most that a hook's time and the transcript's may differ for one call.
 
 
@@ -42,19 +42,7 @@ class CallOutcomes:
                 self._add(session, agent_id, call)
 
     def _add(self, session: SessionRecord, agent_id: str, call: UnsuccessfulCall) -> None:
-        subagent = session.state.subagents.get(agent_id)
-        payload = {
-            "hook_event_name": EVENT,
-            "session_id": session.state.claude_session_id,
-            "agent_id": agent_id,
-            "agent_type": subagent.type if subagent else "",
-            "cwd": call.cwd,
-            "tool_name": call.tool_name,
-            "tool_use_id": call.result.call_id,
-            "tool_input": call.tool_input,
-            "error": call.result.error,
-        }
-        body = json.dumps({key: value for key, value in payload.items() if value}).encode()
+        body = features.transcripts_of(providers.of(session)).as_event(session, agent_id, call)
         at = min(call.at, now_ms())
         try:
             hook = self._ingest.read(session, body, at)  # With the limits and redaction of any.

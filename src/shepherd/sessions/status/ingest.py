@@ -14,7 +14,6 @@ from shepherd.domain.rate_limiter import MAX_SUBAGENTS, TOO_MANY_SUBAGENTS, TooM
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tokens import redact, token_hash
 from shepherd.providers import registry as providers
-from shepherd.providers.claude import limits
 from shepherd.providers.protocol import AgentEvent
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.requests.network import Network
@@ -157,8 +156,8 @@ class Ingest:
                 self._network.connection_seen(session, made, at)
             case wire.Kind.QUEUE_CALL:
                 self._events.publish(events.QueueToolCalled(session, record.seq, at, record.body))
-            case wire.Kind.STATUS_LINE:
-                windows = limits.windows(record.body, now_ms())
+            case wire.Kind.STATUS_LINE if hooks := providers.of(session).hooks:
+                windows = hooks.limit_windows(record.body, now_ms())
                 self._events.publish(events.LimitsReported(session, windows))
             case wire.Kind.SETUP_END:
                 session.setup, session.done_setup = None, session.setup

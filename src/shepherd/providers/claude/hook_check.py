@@ -7,13 +7,11 @@ from collections.abc import Mapping, Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from shepherd.domain.errors import ShepherdError, ToolFailed
+from shepherd.domain.errors import ToolFailed, Warn
 from shepherd.domain.text import one_line
 from shepherd.domain.tokens import new_token
-from shepherd.git import git
-from shepherd.hosts.checks import Warn
-from shepherd.providers.claude import hook_probe, private_config
-from shepherd.providers.claude.command import MODEL_TRAFFIC_ONLY, PROGRAM
+from shepherd.providers.claude import files, hook_probe, private_config
+from shepherd.providers.claude.command import MODEL_TRAFFIC_ONLY
 from shepherd.providers.claude.config_folder import config_dir
 from shepherd.providers.claude.model_access import BASE_URL_VARIABLE
 from shepherd.providers.claude.model_route import PROJECT_SETTINGS
@@ -26,12 +24,16 @@ _ARRIVED = "a test hook arrived from Claude Code"
 _CONSEQUENCE = "Until then status is polled, and no agent with a build queue starts."
 
 
-async def check_hooks(command: str | None, env: Mapping[str, str], folder: Path) -> str:
-    """Raise Warn unless a hook has arrived under all the settings that apply in this folder."""
-    checkout, main_checkout = await _checkouts(folder)
+async def check_arrival(finder: ProgramFinder, checkouts: tuple[Path, Path] | None) -> str:
+    """Raise Warn unless a hook has arrived under all the settings that apply."""
+    if checkouts is None:
+        return await _check_on_node(finder)
+    env, (checkout, main_checkout) = finder.env, checkouts
+    if path := files.hooks_disabled_by(config_dir(env), files.Folder(checkout)):
+        raise Warn(f"{path} turns hooks off, so status is polled. See its disableAllHooks.")
     # A probe without a terminal would run an untrusted repo's own hooks without asking.
     trusted = private_config.is_trusted(env, str(main_checkout))
-    await _require_hooks(command, env, checkout, with_project_settings=trusted)
+    await _require_hooks(finder, env, checkout, with_project_settings=trusted)
     if trusted:
         return f"{_ARRIVED} in {checkout}"
     for path in (root / name for root in (checkout, main_checkout) for name in PROJECT_SETTINGS):
@@ -43,18 +45,18 @@ async def check_hooks(command: str | None, env: Mapping[str, str], folder: Path)
     return _ARRIVED
 
 
-async def check_node_hooks(command: str | None, env: Mapping[str, str]) -> str:
-    """Like `check_hooks`, for a node. Of a node's settings, only the managed ones apply."""
+async def _check_on_node(finder: ProgramFinder) -> str:
+    """Of a node's settings, only the managed ones apply."""
     with tempfile.TemporaryDirectory() as config:
-        own = {**env, **MODEL_TRAFFIC_ONLY, "CLAUDE_CONFIG_DIR": config}
+        own = {**finder.env, **MODEL_TRAFFIC_ONLY, "CLAUDE_CONFIG_DIR": config}
         await _require_hooks(
-            command, own, Path(config), with_project_settings=False, has_model=False
+            finder, own, Path(config), with_project_settings=False, has_model=False
         )
     return _ARRIVED
 
 
 async def _require_hooks(
-    command: str | None,
+    finder: ProgramFinder,
     env: Mapping[str, str],
     cwd: Path,
     *,
@@ -63,28 +65,23 @@ async def _require_hooks(
 ) -> None:
     sources = () if with_project_settings else ("--setting-sources", "user")
     try:
-        evidence = await _probe(command, env, cwd, sources, has_model=has_model)
+        evidence = await _probe(finder, env, cwd, sources, has_model=has_model)
     except ToolFailed as error:
         raise Warn(f"Hooks could not be tested. {error}") from None
     if evidence.problem:
         raise Warn(f"{evidence.problem} {_CONSEQUENCE}")
 
 
-async def _checkouts(folder: Path) -> tuple[Path, Path]:
-    """Return the roots of the folder's checkout and main checkout, or the folder if not in git."""
-    try:
-        checkout = await git.repo_root(folder)
-        listing = await git.git(checkout, "worktree", "list", "--porcelain")
-    except ShepherdError:
-        return folder, folder
-    return checkout, Path(listing.split("\n")[0].removeprefix("worktree "))
-
-
 async def _probe(
-    command: str | None, env: Mapping[str, str], cwd: Path, flags: Sequence[str], *, has_model: bool
+    finder: ProgramFinder,
+    env: Mapping[str, str],
+    cwd: Path,
+    flags: Sequence[str],
+    *,
+    has_model: bool,
 ) -> hook_probe.Evidence:
     """Run the probe. Without ``has_model``, its model calls go to the receiver on loopback."""
-    claude = await ProgramFinder(PROGRAM, command or "claude", env).find()
+    claude = await finder.find(env)
     if claude.version < HTTP_HOOKS_SINCE:
         raise ToolFailed("This Claude Code is too old for HTTP hooks. Run `claude update`.")
     with _Receiver() as receiver:

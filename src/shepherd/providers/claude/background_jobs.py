@@ -34,13 +34,13 @@ async def daemons_in_use(config: Path) -> set[int]:
 
 
 async def stop(
-    claude: ProgramFinder, env: Mapping[str, str], job_id: str | None, conversation: str | None
+    finder: ProgramFinder, env: Mapping[str, str], job_id: str | None, conversation_id: str | None
 ) -> None:
     """End the job with this id, and any that runs this conversation. Raises ToolFailed."""
     for job in await asyncio.to_thread(_running, files.config_dir(env)):
-        if job.id == job_id or job.conversation == conversation:
+        if job.id == job_id or job.conversation == conversation_id:
             # The daemon would restart a job that was only killed.
-            argv = [(await claude.find(env)).path, "stop", job.id]
+            argv = [(await finder.find(env)).path, "stop", job.id]
             await processes.run(argv, env=env, cwd=Path("/"), timeout_s=_STOP_TIMEOUT_S)
             await asyncio.to_thread(process_tree.end, job.pid, _EXIT_TIMEOUT_S)
 
