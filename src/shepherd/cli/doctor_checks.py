@@ -25,7 +25,7 @@ from shepherd.system.tmux import Tmux
 
 def check_this_machine(home: Home) -> list[CheckResult]:
     agents = {provider.name: partial(_agent, provider) for provider in _in_use(home)}
-    wanted = (*_FIRST_CHECKS.items(), *agents.items(), *_LAST_CHECKS.items())
+    wanted = list((_FIRST_CHECKS | agents | _LAST_CHECKS).items())
     return [asyncio.run(checks.result_of(name, partial(check, home))) for name, check in wanted]
 
 
