@@ -87,6 +87,7 @@ def test_work_is_listed_piped_to_git_apply_and_shown_after_it_has_landed(shepher
 
 def test_completion_progress_and_errors(stage):
     assert completed(stage, "shepherd send ") == []
+    assert completed(stage, "shepherd new --agent cod") == ["codex"]
     assert stage.home.address() is None
     cli, client = stage.cli, stage.serve().client
     first, second, odd = map(client.create_external_session, ("fix-a", "fix-b", "a $(b)"))

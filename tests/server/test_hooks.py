@@ -51,6 +51,8 @@ def test_an_event_has_its_fields_and_keeps_unknown_ones(shepherd, session):
     failure, unknown, large = shepherd.events(session)
 
     assert {key: failure[key] for key in failure.keys() - {"payload", "receivedAt"}} == {
+        "kind": "tool-ended",
+        "display": {},
         "seq": 1, "event": "PostToolUseFailure", "sessionId": "conversation", "toolName": "Bash",
         "toolUseId": "t", "status": "error", "agentId": "a", "agentType": "Explore",
         "summary": "Bash: false",

@@ -10,7 +10,7 @@ import typer
 from shepherd.cli import existing_work, shell_environment
 from shepherd.cli.arguments import AsJson, FromFile, Repo, Words, given_text
 from shepherd.cli.connection import connect
-from shepherd.cli.output import say, say_json, say_table
+from shepherd.cli.output import is_unusual, provider_of, say, say_json, say_table
 from shepherd.cli.session_flags import SessionFlags, with_session_flags
 from shepherd.client import Client
 from shepherd.client.connection import camel_case
@@ -194,10 +194,12 @@ def _say_order(client: Client, added: list[responses.Task]) -> None:
 
 
 def _say_tasks(tasks: list[responses.Task]) -> None:
+    is_mixed = any(map(is_unusual, tasks))
     rows = [
         (
             (task["id"][:8], "dim"),
             task["state"],
+            *([provider_of(task)] if is_mixed else []),
             str(task["priority"]),
             " ".join(other[:8] for other in task["after"]),
             ((task["sessionId"] or "")[:8], "dim"),
@@ -205,4 +207,5 @@ def _say_tasks(tasks: list[responses.Task]) -> None:
         )
         for task in tasks
     ]
-    say_table(("ID", "STATE", "PRIORITY", "AFTER", "SESSION", "TASK"), rows)
+    headers = ("ID", "STATE", *(["AGENT"] if is_mixed else []), "PRIORITY", "AFTER", "SESSION")
+    say_table((*headers, "TASK"), rows)

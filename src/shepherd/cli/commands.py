@@ -35,6 +35,7 @@ _MODULES = (
     "service",
     "maintenance",
     "hosts",
+    "agents",
 )
 _TAKE_TEXT = ("new", "send", "broadcast", "answer", "backlog", "comment", "land")
 
@@ -56,7 +57,7 @@ def run(args: list[str]) -> None:
 def build_app(wanted: str | None = None) -> typer.Typer:
     """Return the app. Given a command name, import modules only until that one is found."""
     app = typer.Typer(
-        help="Run many Claude Code agents at once, and see which one needs you. "
+        help="Run many coding agents at once, and see which one needs you. "
         "Try `shepherd demo` first.",
         cls=command_classes.Group,
         no_args_is_help=True,

@@ -1,4 +1,4 @@
-"""Completes session names and task ids in the shell. It never starts a server."""
+"""Completes session names, task ids and agents in the shell. It never starts a server."""
 
 import re
 import threading
@@ -16,6 +16,7 @@ from shepherd.cli.output import label_of, status_of
 from shepherd.client import Client
 from shepherd.domain import responses
 from shepherd.domain.errors import ShepherdError
+from shepherd.providers import registry as providers
 
 _TIMEOUT_S = 2
 # The shell inserts a word unquoted, and zsh's script evaluates it. So nothing else is offered, and
@@ -29,7 +30,7 @@ _Source = Callable[[Client, str, str], _Words]
 
 
 def add_to(command: Command) -> None:
-    """Complete each argument and flag whose value the help calls SESSION or TASK."""
+    """Complete each argument and flag whose value the help calls SESSION, TASK or AGENT."""
     for parameter in command.params:
         name = ""
         if isinstance(parameter, TyperArgument):
@@ -70,7 +71,19 @@ def _tasks(client: Client, _: str, typed: str) -> _Words:
     return {t["id"][:8]: f"{t['state']} task" for t in client.tasks() if t["id"].startswith(typed)}
 
 
-_SOURCES: dict[str, _Source] = {"SESSION": _sessions, "TASK": _tasks}
+def _agents(client: Client, _: str, typed: str) -> _Words:
+    try:
+        states = {p["name"]: p["installed"] for p in client.agent_providers()}
+    except ShepherdError:  # No server is running.
+        return {name: "agent CLI" for name in providers.BUILT_IN if name.startswith(typed)}
+    return {
+        name: "agent CLI" if installed else "not available"
+        for name, installed in states.items()
+        if name.startswith(typed) and _PLAIN_WORD.fullmatch(name)
+    }
+
+
+_SOURCES: dict[str, _Source] = {"SESSION": _sessions, "TASK": _tasks, "AGENT": _agents}
 
 
 def _complete(sources: list[_Source], ctx: Context, typed: str) -> list[CompletionItem]:

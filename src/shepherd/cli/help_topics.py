@@ -22,6 +22,7 @@ COMMAND_GROUPS = {
         "demo": "Try Shepherd without an account",
         "init": "Set a repo up for Shepherd",
         "doctor": "Check that this machine has what Shepherd needs",
+        "agents": "List the agent CLIs that Shepherd can run",
         "repo-config": "Show or set your defaults for a repo",
         "pair": "Sign a phone in with a QR code",
         "devices": "List the signed-in browsers, or sign one out",
@@ -88,7 +89,9 @@ FLAG_GROUPS = {
     "Flags for existing work": (
         "--with-changes", "--from-branch", "--from-pr", "--continue", "--conversation",
     ),
-    "Flags for the agent": ("--model", "--effort", "--permission-mode", "--agent-arg", "--budget"),
+    "Flags for the agent": (
+        "--agent", "--model", "--effort", "--permission-mode", "--agent-arg", "--budget",
+    ),
     "Flags for the sandbox": ("--profile", "--allow-host"),
     "Flags for planning and shipping": (
         "--build-queue", "--keep-going", "--review-plans", "--auto-review", "--auto-land",
@@ -225,6 +228,10 @@ EXAMPLES = {
     "service install": "shepherd service install --env DATABASE_URL",
     "service uninstall": "shepherd service uninstall",
     "hosts": "shepherd hosts",
+    "agents": """
+        shepherd agents
+        shepherd agents codex
+    """,
     "gc": """
         shepherd gc
         shepherd gc --discard fix-login

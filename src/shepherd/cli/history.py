@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-from shepherd.client import Client
+from shepherd.client import ApiError, Client
 from shepherd.domain import responses
 from shepherd.domain.display_responses import EventDisplay
 
@@ -76,8 +76,12 @@ def conversation(client: Client, session_id: str) -> responses.Conversation:
 
 def _turns_in_transcript(client: Client, session_id: str) -> list[Turn]:
     """A session whose status is polled has no timeline."""
+    try:
+        items = conversation(client, session_id)["items"]
+    except ApiError:  # Its CLI keeps the conversation to itself.
+        return []
     return [
         {"kind": "prompt" if item["role"] == "user" else "answer", "text": item["text"]}
-        for item in conversation(client, session_id)["items"]
+        for item in items
         if item["role"] in ("user", "assistant")
     ]

@@ -12,7 +12,13 @@ from shepherd.cli import output, progress
 from shepherd.cli.arguments import AsJson
 from shepherd.cli.connection import connect
 from shepherd.cli.output import say, say_json
-from shepherd.cli.session_filter import LANDED, SessionFilter, checked_statuses, repo_paths
+from shepherd.cli.session_filter import (
+    LANDED,
+    SessionFilter,
+    checked_agents,
+    checked_statuses,
+    repo_paths,
+)
 from shepherd.client import Client, ServerUnreachable
 from shepherd.domain import responses, shipping_responses
 
@@ -42,6 +48,9 @@ def ls(
     status: list[str] | None = typer.Option(
         None, "--status", "-s", help="Only those with this status or reason, or `landed`."
     ),
+    agent: list[str] | None = typer.Option(
+        None, "--agent", metavar="AGENT", help="Only those of this agent CLI."
+    ),
     needs_you: bool = typer.Option(
         False, "--needs-you", help="Only those that are blocked or have an open request."
     ),
@@ -56,6 +65,7 @@ def ls(
         with_archived=with_archived or "archived" in statuses,
         repo_paths=() if repo is None else repo_paths(client, repo),
         statuses=statuses,
+        agents=checked_agents(client, agent or ()),
         needs_you=needs_you,
         search=search,
     )

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from shepherd.cli import progress
 from shepherd.domain import responses
 from shepherd.domain.text import counted, listing, one_line, visible
+from shepherd.providers.registry import DEFAULT as DEFAULT_PROVIDER
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -56,6 +57,15 @@ def age(since_ms: int, until_ms: int | None = None) -> str:
 
 def label_of(session: responses.Session) -> str:
     return session.get("desig") or session["id"][:8]  # An older server gives no label.
+
+
+def provider_of(session_or_task: Mapping[str, object]) -> str:
+    return str(session_or_task.get("agentProvider") or DEFAULT_PROVIDER)  # Old servers give none.
+
+
+def is_unusual(session_or_task: Mapping[str, object]) -> bool:
+    """The default provider goes unnamed, since many people use no other."""
+    return provider_of(session_or_task) != DEFAULT_PROVIDER
 
 
 def status_of(session: responses.Session) -> str:
@@ -107,7 +117,9 @@ def say_table(headers: Sequence[str], rows: Sequence[Row]) -> None:
     say("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in plain))
 
 
-_SESSION_HEADERS = ("ID", "NAME", "STATUS", "FOR", "PROFILE", "REPO", "CHANGES", "ACTIVITY")
+_SESSION_HEADERS = (
+    "ID", "NAME", "AGENT", "STATUS", "FOR", "PROFILE", "REPO", "CHANGES", "ACTIVITY",
+)  # fmt: skip
 _MIN_ACTIVITY_WIDTH = 20
 
 
@@ -125,6 +137,8 @@ def session_columns(
     """
     rows = [session_row(session, marks.get(session["id"], "")) for session in sessions]
     kept = {header: number for number, header in enumerate(_SESSION_HEADERS)}
+    if not any(map(is_unusual, sessions)):
+        del kept["AGENT"]
     if width is not None:
         from rich.cells import cell_len
 
@@ -168,6 +182,7 @@ def session_row(session: responses.Session, mark: str = "") -> tuple[tuple[str, 
     return (
         (label_of(session), "dim"),
         (session["name"], "bold"),
+        (provider_of(session), ""),
         (status_of(session), _STYLES["blocked" if session["openRequests"] else session["status"]]),
         (age(session["statusSince"]), ""),
         (session["sandboxProfile"], "dim"),

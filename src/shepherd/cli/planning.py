@@ -12,6 +12,7 @@ from shepherd.cli.connection import connect
 from shepherd.cli.output import money, say, say_json, say_table, step_lines
 from shepherd.domain import checklist, responses
 from shepherd.domain.errors import BadInput
+from shepherd.providers import registry as providers
 
 app = typer.Typer()
 
@@ -88,11 +89,18 @@ def usage(
         names = {s["id"]: f"{s['name']} ({s['id'][:8]})" for s in client.sessions(archived=True)}
         parts = {names[key]: part for key, part in parts.items()}
     _say_totals(by.upper(), parts, everything)
-    limits = everything["limits"]
-    for name, window in (("5-hour", limits["fiveHour"]), ("7-day", limits["sevenDay"])):
-        if window:
-            when = time.strftime("%a %H:%M", time.localtime(window["resetsAt"] / 1000))
-            say(f"{window['usedPct']:g}% of the {name} limit is used. It resets {when}.")
+    _say_limits(everything["limits"])
+
+
+def _say_limits(limits: responses.Limits) -> None:
+    older_servers: dict[str, responses.PlanWindows] = {providers.DEFAULT: limits}
+    plans = limits.get("byProvider", older_servers)
+    for provider, plan in plans.items():
+        whose = "the" if list(plans) == [providers.DEFAULT] else f"{provider}'s"
+        for name, window in (("5-hour", plan["fiveHour"]), ("7-day", plan["sevenDay"])):
+            if window:
+                when = time.strftime("%a %H:%M", time.localtime(window["resetsAt"] / 1000))
+                say(f"{window['usedPct']:g}% of {whose} {name} limit is used. It resets {when}.")
 
 
 def _say_totals(

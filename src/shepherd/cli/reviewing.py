@@ -116,7 +116,7 @@ def review(
     ),
     as_json: AsJson = False,
 ) -> None:
-    """Have a second, read-only Claude judge the changes. Exits 1 unless it approves."""
+    """Have a second, read-only agent judge the changes. Exits 1 unless it approves."""
     client, found = connect_to_session(session)
     with client.events() as stream:
         verdict = client.review(found["id"], send_back=send_back)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, get_args
 
+from shepherd.cli.output import provider_of
 from shepherd.client import Client
 from shepherd.domain import responses
 from shepherd.domain.errors import BadInput
@@ -18,12 +19,15 @@ class SessionFilter(NamedTuple):
     with_archived: bool = False
     repo_paths: Sequence[str] = ()
     statuses: Sequence[str] = ()
+    agents: Sequence[str] = ()
     needs_you: bool = False
     search: str = ""
 
     @property
     def narrows(self) -> bool:
-        return bool(self.repo_paths or self.statuses or self.needs_you or self.search)
+        return bool(
+            self.repo_paths or self.statuses or self.agents or self.needs_you or self.search
+        )
 
     def fits(self, session: responses.Session, *, is_landed: bool) -> bool:
         states = {session["status"], session["reason"], *([LANDED] if is_landed else [])}
@@ -31,6 +35,7 @@ class SessionFilter(NamedTuple):
         return (
             (not self.repo_paths or session["repoPath"] in self.repo_paths)
             and (not self.statuses or not states.isdisjoint(self.statuses))
+            and (not self.agents or provider_of(session) in self.agents)
             and (not self.needs_you or bool(session["openRequests"]) or "blocked" in states)
             and (not self.search or any(self.search.casefold() in t.casefold() for t in texts))
         )
@@ -44,6 +49,17 @@ def checked_statuses(words: Iterable[str], *also_known: str) -> list[str]:
         if word not in known:
             hint = suggest(word, known) or f" Use one of: {', '.join(known)}."
             raise BadInput(f"`{word}` is no status or reason.{hint}")
+    return wanted
+
+
+def checked_agents(client: Client, words: Iterable[str]) -> list[str]:
+    """A session may have a provider that is no longer configured, so those count too."""
+    wanted = [part for word in words for part in word.split(",")]
+    used = set(map(provider_of, client.sessions(archived=True))) if wanted else set()
+    for name in (name for name in wanted if name not in used):
+        known = sorted(used | {provider["name"] for provider in client.agent_providers()})
+        if name not in known:
+            raise BadInput(f"There is no agent `{name}`. Choose from: {', '.join(known)}.")
     return wanted
 
 

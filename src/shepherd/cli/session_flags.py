@@ -45,7 +45,7 @@ class SessionFlags(NamedTuple):
         None,
         "--agent",
         "-a",
-        metavar="NAME",
+        metavar="AGENT",
         help="The agent's CLI. Default: the repo's, or claude.",
     )
     model: str | None = Option(None, "--model", "-m", help="One of that CLI's models.")

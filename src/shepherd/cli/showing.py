@@ -10,7 +10,16 @@ from shepherd.cli import history, patches
 from shepherd.cli.arguments import AsJson
 from shepherd.cli.connection import connect
 from shepherd.cli.existing_work import source_of
-from shepherd.cli.output import age, label_of, quoted, say, say_json, status_of
+from shepherd.cli.output import (
+    age,
+    is_unusual,
+    label_of,
+    provider_of,
+    quoted,
+    say,
+    say_json,
+    status_of,
+)
 from shepherd.cli.terminal_client import TerminalClient
 from shepherd.client import ApiError, Client
 from shepherd.domain import responses, shipping_responses
@@ -177,6 +186,8 @@ def _heading(session: responses.Session | None, task: responses.WholeTask | None
     if task:
         yield f"Task {task['id'][:8]}: {one_line(task['title'])}"
         yield f"  State: {task['state']}. {task['note'] or ''}".rstrip()
+        if session is None and is_unusual(task):
+            yield f"  Agent: {provider_of(task)}"
     if session is None:
         return
     yield f"{session['name']} ({label_of(session)}, id {session['id'][:8]})"
@@ -185,6 +196,8 @@ def _heading(session: responses.Session | None, task: responses.WholeTask | None
     if count := session["openRequests"]:
         how = f"`shepherd answer {quoted(session['name'])}`"
         yield f"  Needs you: {counted(count, 'open request')}. Run {how}."
+    if is_unusual(session):
+        yield f"  Agent: {provider_of(session)}"
     if session["repoPath"]:
         yield f"  Repo: {session['repoPath']}"
     if session["branch"]:

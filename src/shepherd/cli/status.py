@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import typer
 
-from shepherd.cli import history, output
+from shepherd.cli import agents, history, output
 from shepherd.cli.arguments import AsJson, SessionName
 from shepherd.cli.connection import connect, connect_to_session
 from shepherd.cli.output import age, say, say_json, say_table
@@ -31,8 +31,9 @@ def log(
     ),
 ) -> None:
     """Print a session's timeline of prompts, tool calls and answers."""
-    client = connect()
-    session_id = client.find(session)["id"]
+    client, found = connect_to_session(session)
+    agents.require(client, found, "events")
+    session_id = found["id"]
     if as_json and not follow:
         say_json(list(client.timeline(session_id)))
         return
@@ -120,6 +121,7 @@ def wait(
 def subagents(session: SessionName, as_json: AsJson = False) -> None:
     """List a session's sub-agents, and how each has ended."""
     client, found = connect_to_session(session)
+    agents.require(client, found, "subagents")
     roster = client.subagents().get(found["id"], [])
     if as_json:
         say_json(roster)

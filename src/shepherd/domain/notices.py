@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from shepherd.domain.session import SessionRecord
+from shepherd.domain.session import DEFAULT_PROVIDER, SessionRecord
 from shepherd.domain.state import OpenRequest
 from shepherd.domain.text import one_line, visible
 
@@ -49,7 +49,8 @@ def of_status(session: SessionRecord) -> Notice | None:
 
 
 def _notice(session: SessionRecord, what: str, body: str, tag: str, *, urgent: bool) -> Notice:
-    title, body = f"{session.name} {what}", one_line(visible(body), 300)
+    cli = "" if session.agent_provider == DEFAULT_PROVIDER else f" ({session.agent_provider})"
+    title, body = f"{session.name}{cli} {what}", one_line(visible(body), 300)
     return Notice(title=title, body=body, tag=tag, session_id=session.id, urgent=urgent)
 
 

@@ -24,6 +24,8 @@ MINUTE_MS = 60_000
 ACTIVITY_MINUTES = 30
 DETACHED = "HEAD"  # Stands for a detached HEAD. git allows no branch of that name.
 
+DEFAULT_PROVIDER = "claude"
+
 Operation = Literal["rebase", "merge", "cherry-pick", "revert", "am", "bisect"]
 
 _MODE_OF_PROFILE: dict[str, responses.PermissionMode] = {
@@ -114,7 +116,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     existing_work: ExistingWork | None = None
     copied_bytes: int = 0  # The size of its copy of an earlier conversation, when that was made.
     external_folder: str | None = None  # Where an external session runs, if it has said so.
-    agent_provider: str = "claude"
+    agent_provider: str = DEFAULT_PROVIDER
     # Only for a terminal agent. It is a copy, so that no edit of `config.toml` affects the session.
     definition: AgentDefinition | None = None
     agent_args: list[str] = []  # More flags for the agent's CLI.

@@ -12,6 +12,7 @@ import { useTitle } from "../shell/title";
 import { Collisions } from "../shipping/Collisions";
 import { isFocused, isLandscapePhone, isPhone, isVisible, isWide } from "../state/device";
 import { markRead, needs } from "../state/needs";
+import { lacks } from "../state/providers";
 import { pathOf, sessions } from "../state/sessions";
 import { viewing } from "../state/stream";
 import { TerminalTab } from "../terminal/TerminalTab";
@@ -24,6 +25,7 @@ import { Conversation } from "./Conversation";
 import { Details } from "./Details";
 import { DockedCards } from "./DockedCards";
 import { Header } from "./Header";
+import { IfReported, type Reported } from "./IfReported";
 import { Lanes } from "./Lanes";
 import { MessageBox } from "./MessageBox";
 import { Timeline } from "./Timeline";
@@ -35,6 +37,8 @@ interface Tab {
   Panel: FunctionComponent<{ session: Session }>;
   /** The tab also fills the space of the side column and the message box. */
   whole?: boolean;
+  /** What the agent's CLI must report for the tab to show anything. */
+  shows?: Reported;
   hidden?(session: Session): boolean;
 }
 
@@ -55,7 +59,13 @@ const TABS: Tab[] = [
     Panel: onDemand(async () => (await import("../terminal/ShellTab")).ShellTab),
     hidden: lacksWorkspace,
   },
-  { slug: "conversation", label: "Conversation", keys: "g c", Panel: Conversation },
+  {
+    slug: "conversation",
+    label: "Conversation",
+    keys: "g c",
+    Panel: Conversation,
+    shows: "conversation",
+  },
   {
     slug: "changes",
     label: "Changes",
@@ -78,9 +88,9 @@ const TABS: Tab[] = [
     Panel: StepsTab,
     hidden: (s) => !s.buildQueueEnabled && !s.queue?.total,
   },
-  { slug: "timeline", label: "Timeline", keys: "g l", Panel: Timeline },
-  { slug: "subagents", label: "Sub-agents", keys: "g e", Panel: Lanes },
-  { slug: "usage", label: "Usage", keys: "g o", Panel: UsageTab },
+  { slug: "timeline", label: "Timeline", keys: "g l", Panel: Timeline, shows: "events" },
+  { slug: "subagents", label: "Sub-agents", keys: "g e", Panel: Lanes, shows: "subagents" },
+  { slug: "usage", label: "Usage", keys: "g o", Panel: UsageTab, shows: "usage" },
   { slug: "details", label: "Details", keys: "g d", Panel: Details, hidden: () => isWide.value },
 ];
 
@@ -96,7 +106,8 @@ export function AgentView({ id, tab }: { id: string; tab?: string }) {
 
 function Agent({ session, slug }: { session: Session; slug?: string }) {
   const tabs = TABS.filter((tab) => !tab.hidden?.(session));
-  const usual = session.external ? "timeline" : isPhone.value ? "conversation" : "terminal";
+  const prefersText = isPhone.value && !lacks(session, "conversation");
+  const usual = session.external ? "timeline" : prefersText ? "conversation" : "terminal";
   const open = (tabs.find((tab) => tab.slug === slug) ??
     tabs.find((tab) => tab.slug === usual)) as Tab;
   const hrefOf = (tab: Tab) => `${pathOf(session)}/${tab.slug}`;
@@ -139,7 +150,9 @@ function Agent({ session, slug }: { session: Session; slug?: string }) {
           </div>
         )}
         <ErrorBoundary key={open.slug}>
-          <open.Panel session={session} />
+          <IfReported session={session} feature={open.shows}>
+            <open.Panel session={session} />
+          </IfReported>
         </ErrorBoundary>
         {!beside && !isPhoneTerminal && (
           <DockedCards

@@ -1,6 +1,7 @@
 import { SquareTerminal } from "lucide-preact";
 import { api, call } from "../api/client";
 import type { Session } from "../api/types";
+import { lacks } from "../state/providers";
 import { visible } from "../text/visible";
 import { useAction } from "../ui/hooks";
 import { Problem } from "../ui/parts";
@@ -38,7 +39,7 @@ function CommandRow({ session, command }: { session: Session; command: Command }
         <code class="clip grow" title={text}>
           {text}
         </code>
-        {!session.external && (
+        {!session.external && !lacks(session, "stopCommands") && (
           <button type="button" aria-label={`Stop ${text}`} disabled={busy} onClick={stop}>
             Stop
           </button>

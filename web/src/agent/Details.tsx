@@ -1,6 +1,7 @@
 import type { Session } from "../api/types";
 import { LeftBehind } from "../hosts/marks";
 import { PERMISSION_MODES, SANDBOXES } from "../new/choices";
+import { isMixedFleet, isUnusual, providerTitle } from "../state/providers";
 import { repoName } from "../state/sessions";
 import { baseName, dollars, moment } from "../text/format";
 import { LongText } from "../text/LongText";
@@ -29,6 +30,8 @@ export function Details({ session }: { session: Session }) {
     "Checked out": session.branchNote,
     [session.startedFrom ? "Base" : "Started from"]:
       session.baseBranch && baseName(session.baseBranch),
+    "Agent CLI":
+      isUnusual(session) || isMixedFleet.value ? providerTitle(session.agentProvider) : null,
     Model: session.model,
     Effort: session.effort,
     Permissions: permissionsText(session.permissionMode, reportedMode),

@@ -9,7 +9,7 @@ import {
 } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { Link } from "wouter-preact";
-import { PollingTag, SandboxTag, StatusIcon, StatusLabel } from "../agents/status";
+import { PollingTag, ProviderTag, SandboxTag, StatusIcon, StatusLabel } from "../agents/status";
 import { api, call, withId } from "../api/client";
 import type { Session } from "../api/types";
 import { NodeTag } from "../hosts/marks";
@@ -90,6 +90,7 @@ export function Header({ session }: { session: Session }) {
           <StatusLabel session={session} />
           <Age since={session.archivedAt ?? session.statusSince} />
           <ProgressMark session={session} />
+          <ProviderTag session={session} />
           <NodeTag session={session} />
           <PollingTag session={session} />
           {!session.external && !(isPhone.value && session.sandboxProfile === "trusted") && (

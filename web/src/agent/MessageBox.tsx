@@ -6,9 +6,11 @@ import { useCommands } from "../keys/commands";
 import { submitOnEnter } from "../keys/keyboard";
 import { isPhone } from "../state/device";
 import { draftOf } from "../state/drafts";
+import { lacks, providerTitle } from "../state/providers";
 import { FetchedImage } from "../ui/FetchedImage";
 import { useAction } from "../ui/hooks";
 import { Problem } from "../ui/parts";
+import { toast } from "../ui/toasts";
 import {
   attach,
   attachedTo,
@@ -19,7 +21,8 @@ import {
 } from "./attachments";
 import { Outbox } from "./Outbox";
 
-export function MessageBox({ session: { id } }: { session: Session }) {
+export function MessageBox({ session }: { session: Session }) {
+  const { id } = session;
   const draft = draftOf(`message:${id}`, "");
   const images = attachedTo(id).value;
   const upload = uploads.value[id];
@@ -29,9 +32,21 @@ export function MessageBox({ session: { id } }: { session: Session }) {
   const ready = !busy && !upload?.running && (draft.value.trim() !== "" || images.length > 0);
   useCommands([{ label: "Write a message", keys: "m", run: () => field.current?.focus() }]);
 
+  /** Say so if this agent takes no images, and return whether that is the case. */
+  function refusesImages() {
+    if (!lacks(session, "images")) return false;
+    const title = providerTitle(session.agentProvider);
+    toast({
+      text: `${title} cannot be sent images. Name the file's path in the text.`,
+      failed: true,
+    });
+    return true;
+  }
+
   function attachAll(files: FileList | null | undefined, event?: Event) {
     for (const file of files ?? []) {
       event?.preventDefault();
+      if (refusesImages()) return;
       void attach(id, file);
     }
   }
@@ -105,7 +120,7 @@ export function MessageBox({ session: { id } }: { session: Session }) {
           class="quiet icon"
           aria-label="Attach an image"
           title="Attach an image"
-          onClick={() => picker.current?.click()}
+          onClick={() => refusesImages() || picker.current?.click()}
         >
           <ImagePlus />
         </button>

@@ -29,10 +29,12 @@ const wordsOf = (s: Session) => [
 
 /** Agents by repo. */
 export function AgentList() {
-  const { query, filter } = useListQuery();
+  const { query, filter, provider } = useListQuery();
   const waiting = new Set(needs.value.map((need) => need.session));
   const all = [...sessions.value.values()];
-  const found = query ? all.filter((session) => matches(query, ...wordsOf(session))) : all;
+  const found = all.filter(
+    (s) => (!provider || s.agentProvider === provider) && (!query || matches(query, ...wordsOf(s))),
+  );
   const withStatus = (status: string) =>
     found.filter((s) =>
       status && status !== "archived"
@@ -43,7 +45,14 @@ export function AgentList() {
 
   return (
     <div class="agent-list">
-      <ListTools noun="agents" filters={FILTERS} countOf={(status) => withStatus(status).length} />
+      <ListTools
+        noun="agents"
+        filters={FILTERS}
+        providers={all
+          .filter((s) => filter === "archived" || !s.archivedAt)
+          .map((s) => s.agentProvider)}
+        countOf={(status) => withStatus(status).length}
+      />
       {groups.map(([repo, members]) => (
         <div key={repo} class="repo">
           <h3 title={repo ?? "Agents that `shepherd watch` follows"}>

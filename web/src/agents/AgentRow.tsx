@@ -13,7 +13,7 @@ import { visible } from "../text/visible";
 import { memo } from "../ui/memo";
 import { Age, Sentence } from "../ui/parts";
 import { ActivityGraph } from "./ActivityGraph";
-import { PollingTag, SandboxTag, StatusIcon, StatusLabel } from "./status";
+import { PollingTag, ProviderTag, SandboxTag, StatusIcon, StatusLabel } from "./status";
 
 export const AgentRow = memo(Row);
 
@@ -70,6 +70,7 @@ function Row({ session }: { session: Session }) {
             session.status !== "blocked" &&
             session.reason !== "finished" && <span class="tag tone-blocked">Needs you</span>}
           <ProgressMark session={session} />
+          <ProviderTag session={session} />
           <NodeTag session={session} />
           <PollingTag session={session} />
           {session.sandboxProfile !== "trusted" && <SandboxTag session={session} />}

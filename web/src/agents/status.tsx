@@ -14,7 +14,9 @@ import {
 import type { Session } from "../api/types";
 import { SANDBOXES } from "../new/choices";
 import { needs } from "../state/needs";
+import { isMixedFleet, isUnusual, providerTitle } from "../state/providers";
 import { hasFailedSetup } from "../state/sessions";
+import { visible } from "../text/visible";
 
 const ICONS = {
   running: CirclePlay,
@@ -94,6 +96,16 @@ export function PollingTag({ session }: { session: Session }) {
   return (
     <span class="tag" title={session.statusNote}>
       Polling
+    </span>
+  );
+}
+
+/** Names the agent's CLI, unless every agent has the usual one. */
+export function ProviderTag({ session }: { session: Session }) {
+  if (!isUnusual(session) && !isMixedFleet.value) return null;
+  return (
+    <span class="tag provider">
+      <span class="clip">{visible(providerTitle(session.agentProvider))}</span>
     </span>
   );
 }

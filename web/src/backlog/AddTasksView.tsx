@@ -1,6 +1,7 @@
 import { navigate } from "wouter-preact/use-browser-location";
 import { api, call } from "../api/client";
-import { AgentForm, type Draft } from "../new/AgentForm";
+import { AgentForm } from "../new/AgentForm";
+import type { Draft } from "../new/draft";
 import { stored } from "../state/stored";
 import { count } from "../text/format";
 import { toast } from "../ui/toasts";

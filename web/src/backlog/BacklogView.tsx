@@ -2,9 +2,11 @@ import { ListTodo } from "lucide-preact";
 import { useMemo, useState } from "preact/hooks";
 import { Link } from "wouter-preact";
 import { api, call } from "../api/client";
+import type { Schemas, Task } from "../api/types";
 import { useCommands } from "../keys/commands";
 import { useTitle } from "../shell/title";
 import { Intake } from "../shipping/Intake";
+import { isUnusual, providerTitle, USUAL_PROVIDER } from "../state/providers";
 import { repoName } from "../state/sessions";
 import { matches } from "../text/format";
 import { ListTools, useListQuery } from "../ui/ListTools";
@@ -12,6 +14,7 @@ import { Empty, Problem, Sentence } from "../ui/parts";
 import { toastFailure } from "../ui/toasts";
 import { TaskDialog } from "./TaskDialog";
 import { TaskList } from "./TaskList";
+import { isUnstarted } from "./tasks";
 import { useBacklog } from "./useBacklog";
 
 const STEP = 100;
@@ -20,15 +23,30 @@ const FILTERS = { "": "Open", failed: "Failed", done: "Done", cancelled: "Cancel
 const fits = (state: string, filter: string) =>
   filter ? filter === "all" || filter === state : state !== "done" && state !== "cancelled";
 
+/** One provider's limit holds only its own tasks. */
+function holdText({ paused, hold, heldProviders }: Schemas["BacklogStatus"], tasks: Task[]) {
+  if (paused) return "Nothing new starts. The backlog is paused.";
+  const held = Object.keys(heldProviders);
+  const inUse = [USUAL_PROVIDER, ...tasks.filter(isUnstarted).map((task) => task.agentProvider)];
+  if (held.length === 0 || inUse.every((name) => held.includes(name))) {
+    return hold && `Nothing new starts. ${hold}`;
+  }
+  return `No task starts with ${held.map(providerTitle).join(" or ")}. ${hold}`;
+}
+
 export function BacklogView() {
   useTitle("Backlog");
   const { tasks, byId, status, problem, reload } = useBacklog();
-  const { query, filter, params, set } = useListQuery();
+  const { query, filter, provider, params, set } = useListQuery();
   const [limit, setLimit] = useState(STEP);
   const found = useMemo(
     () =>
-      query ? tasks.filter((t) => matches(query, t.title, repoName(t.repoPath), t.note)) : tasks,
-    [tasks, query],
+      tasks.filter(
+        (t) =>
+          (!provider || t.agentProvider === provider) &&
+          (!query || matches(query, t.title, repoName(t.repoPath), t.note)),
+      ),
+    [tasks, query, provider],
   );
   const withState = (filter: string) => found.filter(({ state }) => fits(state, filter));
   const listed = withState(filter);
@@ -47,7 +65,7 @@ export function BacklogView() {
         <Problem text={problem} />
       </div>
     );
-  const hold = status.paused ? "The backlog is paused." : status.hold;
+  const hold = holdText(status, tasks);
   return (
     <div class="page backlog">
       <header class="row">
@@ -64,7 +82,7 @@ export function BacklogView() {
       </header>
       {hold && (
         <p class="notice">
-          <Sentence text={`Nothing new starts. ${hold}`} />
+          <Sentence text={hold} />
         </p>
       )}
       <Intake />
@@ -74,8 +92,18 @@ export function BacklogView() {
         </Empty>
       ) : (
         <>
-          <ListTools noun="tasks" filters={FILTERS} countOf={(name) => withState(name).length} />
-          <TaskList tasks={listed.slice(0, limit)} byId={byId} onOpen={(id) => set("task", id)} />
+          <ListTools
+            noun="tasks"
+            filters={FILTERS}
+            providers={tasks.map((task) => task.agentProvider)}
+            countOf={(name) => withState(name).length}
+          />
+          <TaskList
+            tasks={listed.slice(0, limit)}
+            byId={byId}
+            namesProviders={tasks.some(isUnusual)}
+            onOpen={(id) => set("task", id)}
+          />
           {listed.length === 0 && (
             <Empty title={query || filter ? "No tasks match" : "No tasks are left"} />
           )}

@@ -4,6 +4,7 @@ import { Link } from "wouter-preact";
 import { api, call, withId } from "../api/client";
 import type { Task } from "../api/types";
 import { draftOf } from "../state/drafts";
+import { isUnusual, providerTitle } from "../state/providers";
 import { repoName } from "../state/sessions";
 import { baseName, matches } from "../text/format";
 import { LongText } from "../text/LongText";
@@ -74,6 +75,7 @@ export function TaskDialog({ task, tasks, byId, onClose }: Props) {
           <span class="muted">
             {visible(`${repoName(task.repoPath)}, from ${baseName(task.baseBranch)}`)}
           </span>
+          {isUnusual(task) && <span class="tag">{visible(providerTitle(task.agentProvider))}</span>}
           {task.sessionId && <Link href={`/agents/${task.sessionId}`}>Its agent</Link>}
         </p>
         {task.note && (

@@ -2,6 +2,7 @@ import { ArrowDown, ArrowUp } from "lucide-preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Link } from "wouter-preact";
 import type { Task } from "../api/types";
+import { providerTitle } from "../state/providers";
 import { repoName } from "../state/sessions";
 import { visible } from "../text/visible";
 import { IconButton } from "../ui/IconButton";
@@ -16,10 +17,11 @@ const MAX_NAMED = 5;
 interface Props {
   tasks: Task[];
   byId: ReadonlyMap<string, Task>;
+  namesProviders: boolean;
   onOpen(id: string): void;
 }
 
-export function TaskList({ tasks, byId, onOpen }: Props) {
+export function TaskList({ tasks, byId, namesProviders, onOpen }: Props) {
   const [lit, setLit] = useState<string>();
   const focused = useRef<HTMLElement | undefined>(undefined);
   const open = useRef(onOpen);
@@ -57,6 +59,7 @@ export function TaskList({ tasks, byId, onOpen }: Props) {
             <TaskRow
               key={task.id}
               task={task}
+              provider={namesProviders && providerTitle(task.agentProvider)}
               after={names.join(", ") + more}
               above={movable[place - 1]}
               below={place < 0 ? undefined : movable[place + 1]}
@@ -71,16 +74,18 @@ export function TaskList({ tasks, byId, onOpen }: Props) {
 
 interface RowProps {
   task: Task;
+  provider: string | false;
   after: string;
   above?: Task;
   below?: Task;
   open: { current(id: string): void };
 }
 
-const TaskRow = memo(({ task, after, above, below, open }: RowProps) => {
+const TaskRow = memo(({ task, provider, after, above, below, open }: RowProps) => {
   const { label, Icon, tone } = appearanceOf(task);
   const about = [
     repoName(task.repoPath),
+    provider,
     task.priority && `Priority ${task.priority}`,
     task.note ?? (after && `After ${after}`),
   ];

@@ -117,8 +117,7 @@ export function AskForReview({ session, onClose }: DialogProps) {
       onClose={onClose}
     >
       <p class="muted">
-        A second, read-only run of Claude Code reads the changes and gives a verdict. It costs
-        tokens.
+        A second, read-only agent reads the changes and gives a verdict. It costs tokens.
       </p>
       <Check
         label="Send its findings to the agent, up to three rounds"

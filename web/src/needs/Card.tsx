@@ -1,6 +1,6 @@
 import type { FunctionComponent } from "preact";
 import { Link } from "wouter-preact";
-import { reasonLabel, statusLabel } from "../agents/status";
+import { ProviderTag, reasonLabel, statusLabel } from "../agents/status";
 import { api, call, messageOf, withId } from "../api/client";
 import { asText } from "../api/json";
 import type { AgentRequest, Answer } from "../api/types";
@@ -104,6 +104,7 @@ function NeedCard({ id, since, session, request, answeredHere }: Props) {
         <span class="muted clip grow card-repo">
           {session.repoPath && visible(repoName(session.repoPath))}
         </span>
+        <ProviderTag session={session} />
         <NodeTag session={session} />
         <span class={`status ${hasFailed ? "tone-failed" : "tone-blocked"}`}>{what}</span>
         <Age since={since} />

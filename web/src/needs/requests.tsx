@@ -1,10 +1,13 @@
 // The body of a card, for each kind of request but questions and hosts.
 
 import { useContext } from "preact/hooks";
+import { Link } from "wouter-preact";
 import { asText } from "../api/json";
 import type { Session } from "../api/types";
 import { PlanReview } from "../shipping/Findings";
 import { TestOutput } from "../shipping/TestOutput";
+import { lacks } from "../state/providers";
+import { pathOf } from "../state/sessions";
 import { lastLandings } from "../state/shipping";
 import { Fields } from "../text/Fields";
 import { LongText } from "../text/LongText";
@@ -109,10 +112,16 @@ export function Dialog({ session, request, answer }: RequestProps<"dialog">) {
           </Choice>
         ))}
       </div>
-      {(options.length === 0 || kind !== "dialog") && (
-        <Decision request={request} answer={answer} deny={kind === "dialog" ? "Dismiss" : "Deny"}>
-          {options.length === 0 && <Allow answer={answer} />}
-        </Decision>
+      {options.length === 0 && lacks(session, "answers") ? (
+        <p>
+          <Link href={`${pathOf(session)}/terminal`}>Answer this in its terminal</Link>
+        </p>
+      ) : (
+        (options.length === 0 || kind !== "dialog") && (
+          <Decision request={request} answer={answer} deny={kind === "dialog" ? "Dismiss" : "Deny"}>
+            {options.length === 0 && <Allow answer={answer} />}
+          </Decision>
+        )
       )}
     </>
   );

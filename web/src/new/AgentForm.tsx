@@ -2,52 +2,28 @@ import type { Signal } from "@preact/signals";
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect } from "preact/hooks";
 import { api, call } from "../api/client";
-import type { Schemas } from "../api/types";
+import type { Feature } from "../api/types";
 import { useHosts } from "../hosts/useHosts";
 import { KeyHint, MOD } from "../keys/Keys";
 import { submitOnModEnter } from "../keys/keyboard";
+import { useEffectiveConfig } from "../settings/useEffectiveConfig";
 import { SetupHint } from "../setup/SetupHint";
 import { useTitle } from "../shell/title";
 import { isPhone } from "../state/device";
+import { offers, USUAL_PROVIDER, useProviders } from "../state/providers";
 import { visible } from "../text/visible";
 import { focusOnMount, useAction, useDebounced, useFetched } from "../ui/hooks";
-import { Problem } from "../ui/parts";
+import { Problem, Sentence } from "../ui/parts";
 import { LITERAL, Select, YES_OR_NO } from "../ui/Select";
-import { EFFORTS, MODELS, PERMISSION_MODES } from "./choices";
-import { ExistingWork, type WorkField, workOf } from "./ExistingWork";
+import { Suggestions } from "../ui/Suggestions";
+import { type Body, bodyOf, type Draft, type Field, fitted } from "./draft";
+import { ExistingWork, workOf } from "./ExistingWork";
+import { effortsOf, modesOf, ProviderNotes, providerOptions } from "./ProviderChoice";
 import { SandboxChoice } from "./SandboxChoice";
 import { StartWarnings } from "./StartWarnings";
 
-type Field =
-  | WorkField
-  | "repoPath"
-  | "baseBranch"
-  | "prompt"
-  | "name"
-  | "model"
-  | "effort"
-  | "permissionMode"
-  | "sandboxProfile"
-  | "allowedHosts"
-  | "buildQueueEnabled"
-  | "keepGoing"
-  | "budgetUsd"
-  | "autoReview"
-  | "reviewPlans"
-  | "ending"
-  | "host"
-  | "cpuMhz"
-  | "memoryMb"
-  | "constraints";
-
 const MAX_RECENT = 6;
 const ENDINGS = { land: "Land if the tests pass", pr: "Open a pull request" };
-
-export type Draft = Partial<Record<Field, string>>;
-type Body = Omit<Schemas["NewSession"], "prompt" | "repoPath"> & {
-  prompt: string;
-  repoPath: string;
-};
 
 interface Props {
   title: string;
@@ -60,56 +36,6 @@ interface Props {
   submit(body: Body): Promise<void>;
   /** More fields, shown under the prompt. */
   children?: ComponentChildren;
-}
-
-function bodyOf(draft: Draft, repoPath: string, hasCluster: boolean): Body {
-  const {
-    prompt = "",
-    allowedHosts = "",
-    buildQueueEnabled,
-    keepGoing,
-    budgetUsd,
-    autoReview,
-    reviewPlans,
-    ending,
-    host,
-    cpuMhz,
-    memoryMb,
-    constraints = "",
-    work,
-    fromBranch,
-    fromPr,
-    conversationId,
-    withChanges,
-    ...texts
-  } = draft;
-  const given = Object.entries(texts).map(([key, value]) => [key, value.trim() || undefined]);
-  const choice = (value?: string) => (value ? value === "true" : undefined);
-  const hosts = allowedHosts.split(/[\s,]+/).filter(Boolean);
-  const rules = constraints
-    .split("\n")
-    .map((line) => line.trim())
-    .filter(Boolean);
-  const onNode = {
-    cpuMhz: cpuMhz ? Number(cpuMhz) : undefined,
-    memoryMb: memoryMb ? Number(memoryMb) : undefined,
-    constraints: rules.length ? rules : undefined,
-  };
-  return {
-    ...Object.fromEntries(given),
-    ...(hasCluster && host && { host, ...(host === "nomad" && onNode) }),
-    ...workOf({ work, fromBranch, fromPr, conversationId, withChanges }),
-    repoPath,
-    prompt,
-    allowedHosts: texts.sandboxProfile === "autonomous" ? hosts : undefined,
-    buildQueueEnabled: choice(buildQueueEnabled),
-    keepGoing: choice(keepGoing),
-    autoReview: choice(autoReview),
-    reviewPlans: choice(reviewPlans),
-    autoLand: ending === "land" || undefined,
-    autoPr: ending === "pr" || undefined,
-    budgetUsd: budgetUsd ? Number(budgetUsd) : undefined,
-  };
 }
 
 /** The form for a new agent or backlog task. The draft is kept until it has been submitted. */
@@ -131,8 +57,19 @@ export function AgentForm({
   const branches = useFetched(repo, async () =>
     repo ? call(api.GET("/api/repos/branches", { params: { query: { repo } } })) : undefined,
   ).data;
-  const hasCluster = useHosts().length > 0;
-  const autonomous = draft.value.sandboxProfile === "autonomous";
+  const providers = useProviders();
+  const inRepo = useEffectiveConfig(repo).data;
+  const named = (name: unknown) => providers.find((each) => each.name === name);
+  const repoProvider = named(inRepo?.agent?.value ?? USUAL_PROVIDER);
+  const provider = draft.value.agentProvider ? named(draft.value.agentProvider) : repoProvider;
+  const values = fitted(draft.value, provider);
+  const has = (feature: Feature) => offers(provider, feature);
+  const clis = providerOptions(providers);
+  // One that a draft has chosen stays in the list, even if it is no longer installed.
+  if (values.agentProvider) clis[values.agentProvider] ??= visible(values.agentProvider);
+  const [efforts, modes] = [effortsOf(provider), modesOf(provider)];
+  const hasCluster = useHosts().length > 0 && has("nodes");
+  const autonomous = values.sandboxProfile === "autonomous";
   const hasOwnBase = draft.value.work === "branch" || draft.value.work === "pr";
 
   function change(fields: Draft) {
@@ -148,16 +85,22 @@ export function AgentForm({
   const chooseRepo = (repoPath: string) => change({ repoPath, baseBranch: "", conversationId: "" });
 
   const bind = (field: Field) => ({
-    value: draft.value[field] ?? "",
+    value: values[field] ?? "",
     onInput: (event: Event) => change({ [field]: (event.target as HTMLInputElement).value }),
   });
 
+  // If the repo turns on what the provider lacks, the field stays, so that it can be turned off.
+  const switchFor = (label: string, field: "buildQueueEnabled" | "reviewPlans", needs: Feature) =>
+    (has(needs) || inRepo?.[field]?.value === true) && (
+      <Select label={label} options={has(needs) ? YES_OR_NO : { false: "No" }} {...bind(field)} />
+    );
+
   async function send() {
-    const { model = "", effort = "" } = draft.value;
+    const { agentProvider = "", model = "", effort = "" } = draft.value;
     const repoPath = typed.trim();
-    await submit(bodyOf(draft.value, repoPath, hasCluster));
+    await submit(bodyOf(fitted(draft.value, provider), repoPath, hasCluster));
     // Reset the sandbox and the mode, so that a permissive one is never carried over unnoticed.
-    draft.value = { repoPath, model, effort };
+    draft.value = { repoPath, agentProvider, model, effort };
   }
 
   return (
@@ -214,7 +157,8 @@ export function AgentForm({
             <ExistingWork
               localBranches={branches?.branches ?? []}
               repo={repo}
-              draft={draft.value}
+              draft={values}
+              hasConversations={has("takeover")}
               change={change}
               bind={bind}
             />
@@ -226,7 +170,7 @@ export function AgentForm({
               placeholder={
                 hasOwnBase
                   ? "The work's own"
-                  : (draft.value.work !== "conversation" && branches?.current) || "The current one"
+                  : (values.work !== "conversation" && branches?.current) || "The current one"
               }
               {...LITERAL}
               {...bind("baseBranch")}
@@ -241,44 +185,59 @@ export function AgentForm({
           <StartWarnings
             repo={typed.trim()}
             base={draft.value.baseBranch?.trim() ?? ""}
-            withChanges={Boolean(workOf(draft.value).withChanges)}
+            withChanges={Boolean(workOf(values).withChanges)}
           />
         )}
         {branches && repo === typed.trim() && <SetupHint repo={branches.path} />}
+        {Object.keys(clis).some((name) => name !== repoProvider?.name) && (
+          <Select
+            label="Agent CLI"
+            options={{
+              "": repoProvider ? `Default (${visible(repoProvider.title)})` : "Default",
+              ...clis,
+            }}
+            value={values.agentProvider ?? ""}
+            onInput={({ target }) =>
+              change({ agentProvider: (target as HTMLSelectElement).value, model: "" })
+            }
+          />
+        )}
+        <ProviderNotes providers={providers} used={provider} />
         <div class="field-grid">
           <label class="field">
             Model
             <input list="models" placeholder="Default" {...LITERAL} {...bind("model")} />
           </label>
-          <Select label="Effort" {...bind("effort")} options={EFFORTS} />
-          {!autonomous && (
-            <Select
-              label="Permission mode"
-              {...bind("permissionMode")}
-              options={PERMISSION_MODES}
-            />
+          {Object.keys(efforts).length > 0 && (
+            <Select label="Effort" {...bind("effort")} options={efforts} />
+          )}
+          {!autonomous && Object.keys(modes).length > 0 && (
+            <Select label="Permission mode" {...bind("permissionMode")} options={modes} />
+          )}
+          {values.permissionMode && provider && (
+            <p class="muted whole">
+              <Sentence text={provider.modes[values.permissionMode] ?? ""} />
+            </p>
           )}
         </div>
-        <div class="field-grid">
-          <Select
-            label="Approve its steps first"
-            options={YES_OR_NO}
-            {...bind("buildQueueEnabled")}
-          />
-          <Select label="Keep going if it stops" options={YES_OR_NO} {...bind("keepGoing")} />
-          <label class="field">
-            Budget in dollars
-            <input
-              type="number"
-              min="0.01"
-              step="any"
-              placeholder="Default"
-              {...bind("budgetUsd")}
-            />
-          </label>
-        </div>
-        <div class="field-grid">
-          <Select label="Review its plans" options={YES_OR_NO} {...bind("reviewPlans")} />
+        <div class="field-grid pairs">
+          {switchFor("Approve its steps first", "buildQueueEnabled", "buildQueue")}
+          {has("buildQueue") && (
+            <Select label="Keep going if it stops" options={YES_OR_NO} {...bind("keepGoing")} />
+          )}
+          {has("usage") && (
+            <label class="field">
+              Budget in dollars
+              <input
+                type="number"
+                min="0.01"
+                step="any"
+                placeholder="Default"
+                {...bind("budgetUsd")}
+              />
+            </label>
+          )}
+          {switchFor("Review its plans", "reviewPlans", "planReview")}
           <Select label="Review its work" options={YES_OR_NO} {...bind("autoReview")} />
           <Select
             label="When it finishes"
@@ -319,7 +278,8 @@ export function AgentForm({
         <SandboxChoice
           repo={branches?.path}
           mayBeForeign={hasOwnBase}
-          chosen={draft.value.sandboxProfile ?? ""}
+          canConfine={has("sandbox")}
+          chosen={values.sandboxProfile ?? ""}
           onChoose={(sandboxProfile) =>
             change(
               sandboxProfile === "autonomous"
@@ -346,18 +306,8 @@ export function AgentForm({
         </div>
         <Suggestions id="repos" values={recent.map(({ path }) => path)} />
         <Suggestions id="branches" values={branches?.branches ?? []} />
-        <Suggestions id="models" values={MODELS} />
+        <Suggestions id="models" values={provider?.models ?? []} />
       </form>
     </div>
-  );
-}
-
-function Suggestions({ id, values }: { id: string; values: string[] }) {
-  return (
-    <datalist id={id}>
-      {values.map((value) => (
-        <option key={value} value={value} />
-      ))}
-    </datalist>
   );
 }

@@ -36,18 +36,27 @@ export function workOf({ work, fromBranch, fromPr, conversationId, withChanges }
 interface Props {
   repo: string;
   localBranches: string[];
+  hasConversations: boolean;
   draft: Draft;
   change(fields: Draft): void;
   bind(field: WorkField): { value: string; onInput(event: Event): void };
 }
 
-export function ExistingWork({ repo, localBranches, draft, change, bind }: Props) {
+export function ExistingWork({
+  repo,
+  localBranches,
+  hasConversations,
+  draft,
+  change,
+  bind,
+}: Props) {
   const { work = "" } = draft;
+  const { conversation, ...otherKinds } = KINDS;
   return (
     <>
       <Select
         label="Existing work to bring in"
-        options={KINDS}
+        options={hasConversations ? KINDS : otherKinds}
         value={work}
         onInput={({ target }) =>
           change({ work: (target as HTMLSelectElement).value, withChanges: "" })

@@ -3,7 +3,8 @@ import { api, call } from "../api/client";
 import { adopt, pathOf } from "../state/sessions";
 import { stored } from "../state/stored";
 import { toast } from "../ui/toasts";
-import { AgentForm, type Draft } from "./AgentForm";
+import { AgentForm } from "./AgentForm";
+import type { Draft } from "./draft";
 
 const draft = stored<Draft>("new-agent", {});
 

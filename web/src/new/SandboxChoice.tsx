@@ -10,11 +10,12 @@ interface Props {
   repo: string | undefined;
   /** The agent starts from work that may be someone else's. */
   mayBeForeign: boolean;
+  canConfine: boolean;
   chosen: string;
   onChoose(profile: string): void;
 }
 
-export function SandboxChoice({ repo = "", mayBeForeign, chosen, onChoose }: Props) {
+export function SandboxChoice({ repo = "", mayBeForeign, canConfine, chosen, onChoose }: Props) {
   const params = { query: { repo } };
   const config = useFetched(repo, async () =>
     repo ? call(api.GET("/api/repo-config", { params })) : undefined,
@@ -29,6 +30,8 @@ export function SandboxChoice({ repo = "", mayBeForeign, chosen, onChoose }: Pro
     ? `${usual} Other people's work gets at least Standard, and a fork's gets Autonomous.`
     : usual;
 
+  const profiles = canConfine ? SANDBOXES : { trusted: SANDBOXES.trusted };
+
   const save = (sandboxProfile: SandboxProfile | null) =>
     run(async () => {
       await call(api.PATCH("/api/repo-config", { params, body: { sandboxProfile } }));
@@ -38,7 +41,7 @@ export function SandboxChoice({ repo = "", mayBeForeign, chosen, onChoose }: Pro
   return (
     <fieldset class="radios">
       <legend>Sandbox</legend>
-      {Object.entries({ "": { label: "Default", about }, ...SANDBOXES }).map(([value, choice]) => (
+      {Object.entries({ "": { label: "Default", about }, ...profiles }).map(([value, choice]) => (
         <label key={value}>
           <input
             type="radio"

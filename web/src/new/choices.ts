@@ -28,5 +28,3 @@ export const EFFORTS: Record<string, string> = {
   xhigh: "Extra high",
   max: "Max",
 };
-
-export const MODELS = ["opus", "sonnet", "haiku"];

@@ -4,11 +4,13 @@ import { Link } from "wouter-preact";
 import { api, call } from "../api/client";
 import type { Schemas } from "../api/types";
 import { submitOnModEnter } from "../keys/keyboard";
+import { effortsOf, modesOf, ProviderNotes, providerOptions } from "../new/ProviderChoice";
 import { RepoSetup } from "../setup/RepoSetup";
 import { useTitle } from "../shell/title";
 import { Intake } from "../shipping/Intake";
 import { METHODS } from "../shipping/MethodChoice";
 import { draftOf } from "../state/drafts";
+import { offers, USUAL_PROVIDER, useProviders } from "../state/providers";
 import { repoName, unarchived } from "../state/sessions";
 import { changesPath } from "../state/shipping";
 import { visible } from "../text/visible";
@@ -16,6 +18,7 @@ import { useAction, useDebounced, useFetched } from "../ui/hooks";
 import { useListQuery } from "../ui/ListTools";
 import { Problem } from "../ui/parts";
 import { LITERAL, Select, YES_OR_NO } from "../ui/Select";
+import { Suggestions } from "../ui/Suggestions";
 import { toast } from "../ui/toasts";
 import { Unsaved } from "../ui/Unsaved";
 import { InEffect, isTable, OtherValues, ServiceTable } from "./InEffect";
@@ -29,6 +32,10 @@ type Config = Schemas["RepoConfig"];
 const flag = (typed: string) => typed === "true";
 const list = (typed: string) => typed.split(/[\s,]+/).filter(Boolean);
 const READERS = {
+  agent: String,
+  model: String,
+  effort: String,
+  permissionMode: String,
   setup: String,
   test: String,
   run: String,
@@ -40,6 +47,7 @@ const READERS = {
   allowedHosts: list,
   autoReview: flag,
   reviewPlans: flag,
+  reviewAgent: String,
   reviewModel: String,
   remote: String,
   forge: String,
@@ -124,12 +132,35 @@ function Form({ repo, fetched, effective, onSaved }: FormProps) {
       field,
       <label class="field">
         {label}
-        <input placeholder={placeholder} {...LITERAL} {...bind(field)} />
+        <input
+          placeholder={placeholder}
+          list={`suggested-${field}`}
+          {...LITERAL}
+          {...bind(field)}
+        />
       </label>,
       className,
     );
-  const choice = (label: string, field: Field, options: Record<string, string>) =>
-    described(field, <Select label={label} options={options} {...bind(field)} />);
+  // A value that is set already stays in the list, even if it is no longer offered.
+  function choice(label: string, field: Field, offered: Record<string, string>) {
+    const { value } = bind(field);
+    const options = value && !offered[value] ? { ...offered, [value]: visible(value) } : offered;
+    if (Object.keys(options).length === 0) return null;
+    return described(field, <Select label={label} options={options} {...bind(field)} />);
+  }
+
+  const providers = useProviders();
+  function providerIn(field: "agent" | "reviewAgent", otherwise: string | undefined) {
+    const inherited =
+      effective?.[field]?.source === "yours" ? undefined : effective?.[field]?.value;
+    return providers.find(({ name }) => name === (bind(field).value || inherited || otherwise));
+  }
+  const provider = providerIn("agent", USUAL_PROVIDER);
+  const reviewers = providers.filter((each) => offers(each, "review"));
+  const reviewer = providerIn(
+    "reviewAgent",
+    offers(provider, "review") ? provider?.name : USUAL_PROVIDER,
+  );
 
   const services = saved.run ?? effective?.run?.value;
 
@@ -185,6 +216,17 @@ function Form({ repo, fetched, effective, onSaved }: FormProps) {
         </div>
       </section>
       <section class="stack">
+        <h2>New agents</h2>
+        <div class="field-grid">
+          {choice("Agent CLI", "agent", providerOptions(providers))}
+          {text("Default model", "model", "The CLI's own")}
+          {choice("Effort", "effort", effortsOf(provider))}
+          {choice("Permission mode", "permissionMode", modesOf(provider))}
+        </div>
+        <Suggestions id="suggested-model" values={provider?.models ?? []} />
+        <ProviderNotes providers={providers} used={provider} />
+      </section>
+      <section class="stack">
         <h2>Warm workspaces</h2>
         <p class="muted">
           Shepherd runs the setup command in these ahead of time, so that a new agent starts at
@@ -228,12 +270,20 @@ function Form({ repo, fetched, effective, onSaved }: FormProps) {
       </section>
       <section class="stack">
         <h2>Reviewer</h2>
-        <p class="muted">A second, read-only run of Claude Code. Each review costs tokens.</p>
+        <p class="muted">
+          A second, read-only agent, by default of the author's own CLI. Each review costs tokens.
+        </p>
         <div class="field-grid">
           {choice("Review new agents' finished work", "autoReview", YES_OR_NO)}
-          {choice("Review new agents' plans", "reviewPlans", YES_OR_NO)}
+          {choice(
+            "Review new agents' plans",
+            "reviewPlans",
+            offers(provider, "planReview") ? YES_OR_NO : {},
+          )}
+          {choice("Reviewer's CLI", "reviewAgent", providerOptions(reviewers))}
           {text("Reviewer's model", "reviewModel", "Default")}
         </div>
+        <Suggestions id="suggested-reviewModel" values={reviewer?.models ?? []} />
         <Unreviewed repo={repo} saved={saved} />
       </section>
       <section class="stack">

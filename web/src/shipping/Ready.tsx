@@ -1,5 +1,5 @@
 import { Link } from "wouter-preact";
-import { StatusLabel } from "../agents/status";
+import { ProviderTag, StatusLabel } from "../agents/status";
 import type { Session } from "../api/types";
 import { NodeNote, NodeTag } from "../hosts/marks";
 import { PreviewLinks } from "../previews/PreviewLinks";
@@ -36,6 +36,7 @@ const ReadyCard = memo(({ session }: { session: Session }) => (
     <p class="row">
       <span class="card-agent clip">{visible(session.name)}</span>
       <span class="muted clip grow">{visible(repoName(session.repoPath))}</span>
+      <ProviderTag session={session} />
       <NodeTag session={session} />
       {session.reason === "interrupted" && <StatusLabel session={session} />}
       <Age since={session.statusSince} />

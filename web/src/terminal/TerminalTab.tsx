@@ -1,5 +1,6 @@
 import { RUN_SETUP, resume, SKIP_SETUP } from "../agent/resume";
 import type { Session } from "../api/types";
+import { lacks } from "../state/providers";
 import { hasEnded, hasFailedSetup } from "../state/sessions";
 import { useAction, useFetched } from "../ui/hooks";
 import { Empty, Problem } from "../ui/parts";
@@ -30,7 +31,11 @@ function LastScreen({ session }: { session: Session }) {
         <SetupChoice session={session} />
       ) : (
         <Empty title={archived ? "This agent is archived" : "This agent has ended"}>
-          {archived ? "Restore" : "Resume"} it to go on with the same conversation.
+          {archived ? "Restore" : "Resume"} it to{" "}
+          {lacks(session, "resume")
+            ? "start a new conversation in its workspace"
+            : "go on with the same conversation"}
+          .
         </Empty>
       )}
       {!archived && <Problem text={problem} />}

@@ -3,6 +3,8 @@ import { useRef } from "preact/hooks";
 import { useSearchParams } from "wouter-preact";
 import { useCommands } from "../keys/commands";
 import { KeyHint } from "../keys/Keys";
+import { providerTitle } from "../state/providers";
+import { visible } from "../text/visible";
 
 /** A list's search and filter, which live in the URL. */
 export function useListQuery() {
@@ -13,18 +15,22 @@ export function useListQuery() {
     else next.delete(name);
     setParams(next, { replace: true });
   }
-  return { query: params.get("q") ?? "", filter: params.get("status") ?? "", params, set };
+  const get = (name: string) => params.get(name) ?? "";
+  return { query: get("q"), filter: get("status"), provider: get("agent"), params, set };
 }
 
 interface Props {
   noun: string;
   filters: Record<string, string>;
+  /** The provider of each row. They can be filtered on if they differ. */
+  providers: string[];
   countOf(filter: string): number;
 }
 
 /** The search box and the filters. The list's rows follow it in the same parent. */
-export function ListTools({ noun, filters, countOf }: Props) {
-  const { query, filter, set } = useListQuery();
+export function ListTools({ noun, filters, providers, countOf }: Props) {
+  const { query, filter, provider, set } = useListQuery();
+  const names = [...new Set([...providers, provider])].filter(Boolean).sort();
   const search = useRef<HTMLInputElement>(null);
   useCommands([{ label: `Search ${noun}`, keys: "/", run: () => search.current?.focus() }]);
 
@@ -50,6 +56,20 @@ export function ListTools({ noun, filters, countOf }: Props) {
         />
         <KeyHint keys="/" />
       </label>
+      {(names.length > 1 || provider) && (
+        <select
+          aria-label="Agent CLI"
+          value={provider}
+          onInput={(event) => set("agent", event.currentTarget.value)}
+        >
+          <option value="">Any CLI</option>
+          {names.map((name) => (
+            <option key={name} value={name}>
+              {visible(providerTitle(name))}
+            </option>
+          ))}
+        </select>
+      )}
       <div class="filters">
         {Object.entries(filters).map(([name, label]) => (
           <button

@@ -4,6 +4,7 @@ import { Link } from "wouter-preact";
 import { api, call } from "../api/client";
 import type { Schemas } from "../api/types";
 import { useTitle } from "../shell/title";
+import { isMixedFleet, providerTitle, USUAL_PROVIDER } from "../state/providers";
 import { repoName, sessions } from "../state/sessions";
 import { onFrame } from "../state/stream";
 import { dollars, moment } from "../text/format";
@@ -132,28 +133,32 @@ function Breakdowns({ usage, when }: { usage: Schemas["Usage"]; when: string }) 
 }
 
 function Limits({ usage: { limits, dailyBudgetUsd } }: { usage: Schemas["Usage"] }) {
+  const plans = Object.entries(limits.byProvider);
+  const isMixed = isMixedFleet.value || plans.some(([name]) => name !== USUAL_PROVIDER);
   const notes = [
-    limits.fiveHour || limits.sevenDay
-      ? `From ${limits.holdPct}% of a limit, the backlog starts nothing new.`
-      : "Your plan's limits show here once Claude Code has reported them.",
+    plans.length > 0
+      ? `From ${limits.holdPct}% of a limit, the backlog starts nothing new${isMixed ? " with that CLI" : ""}.`
+      : "Your plan's limits show here once an agent has reported them.",
     dailyBudgetUsd && `Today's budget is ${dollars(dailyBudgetUsd)}.`,
   ];
   return (
     <section class="meters" aria-label="Limits">
-      {WINDOWS.map(([key, label]) => {
-        const window = limits[key];
-        return (
-          window && (
-            <Meter
-              key={key}
-              label={label}
-              pct={window.usedPct}
-              warnPct={limits.holdPct}
-              note={`Resets ${moment(window.resetsAt)}`}
-            />
-          )
-        );
-      })}
+      {plans.flatMap(([name, plan]) =>
+        WINDOWS.map(([key, label]) => {
+          const window = plan[key];
+          return (
+            window && (
+              <Meter
+                key={`${name} ${key}`}
+                label={isMixed ? `${visible(providerTitle(name))}: ${label}` : label}
+                pct={window.usedPct}
+                warnPct={limits.holdPct}
+                note={`Resets ${moment(window.resetsAt)}`}
+              />
+            )
+          );
+        }),
+      )}
       <p class="muted">{notes.filter(Boolean).join(" ")}</p>
     </section>
   );
