@@ -1,4 +1,4 @@
-"""Mission control for people who run many Claude Code agents at once."""
+"""Mission control for people who run many coding agents at once."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -97,8 +97,8 @@ def _message(step: str, client: Client, session_id: str) -> Iterator[CheckResult
     client.send(session_id, f"Shepherd's doctor is testing. {script({'say': _ANSWER})}")
     session = _wait_for(client, session_id, "finished")
     yield _result(step, "ok", "a message was typed, taken and answered")
-    events = {event["event"] for event in client.timeline(session_id)}
-    if {"UserPromptSubmit", "Stop"} <= events:
+    events = {event["kind"] for event in client.timeline(session_id)}
+    if {"prompt", "turn-ended"} <= events:
         yield _result("events", "ok", "the hooks of that turn arrived")
     else:
         why = session["statusNote"] or "Status comes from polling."

@@ -27,6 +27,7 @@ def install(
     show: bool = typer.Option(False, "--print", help="Only print the service's file."),
 ) -> None:
     """Start the server now, at each login and after a crash. Repeat it to renew the variables."""
+    from shepherd.providers.environment import read_by_providers
     from shepherd.settings import load_settings
 
     home = Home.find()
@@ -41,7 +42,8 @@ def install(
     for name in env or ():
         if name not in os.environ:
             raise BadInput(f"No variable is named {name.partition('=')[0]} here. Export it first.")
-    kept = variables_to_keep(os.environ, {*(env or ()), *load_settings(home).sandbox_env})
+    asked = {*(env or ()), *load_settings(home).sandbox_env, *read_by_providers(os.environ)}
+    kept = variables_to_keep(os.environ, asked)
     try:
         manager.check()
         home.create()

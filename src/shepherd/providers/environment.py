@@ -24,6 +24,15 @@ def for_agent(inherited: Mapping[str, str], operator_token: str | None) -> dict[
     }
 
 
+def read_by_providers(env: Mapping[str, str]) -> set[str]:
+    """Return the variables that a server must keep, so that sandboxed agents get their keys."""
+    names: set[str] = set()
+    for each in all_conventions():
+        names |= {*each.key_variables, *each.config_variables, *each.named_variables(env)}
+        names |= {name for name in env if name.startswith(each.prefixes)}
+    return names
+
+
 def is_routing(name: str) -> bool:
     """Say whether a variable chooses any CLI's model address or key."""
     return any(each.is_routing(name) for each in all_conventions())

@@ -19,6 +19,8 @@ class Conventions(NamedTuple):
     config_variables: tuple[str, ...] = ()  # They say where its conversations are.
     nesting_variables: Collection[str] = ()  # It sets these for the commands that it runs.
     offline_variables: Mapping[str, str] = {}  # With these, it contacts only its model.
+    # Given the environment, returns the variables that its config files name.
+    named_variables: Callable[[Mapping[str, str]], Collection[str]] = lambda _: ()
     managed_folders: tuple[Path, ...] = ()  # An administrator's settings.
 
 

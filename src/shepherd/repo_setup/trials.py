@@ -12,6 +12,7 @@ from shepherd.domain.state import AgentState
 from shepherd.domain.text import plain_output, well_formed
 from shepherd.domain.tokens import redact
 from shepherd.hosts.environments import Environments
+from shepherd.providers import registry as providers
 from shepherd.repo_setup.proposals import require_ignored
 from shepherd.repo_setup.schemas import RepoSetup
 from shepherd.sessions.work.scratch import Scratch
@@ -105,6 +106,7 @@ def _session_like(base: Base, config: RepoConfig) -> SessionRecord:
         created_at=0,
         updated_at=0,
         sandbox_profile=config.sandbox_profile or "trusted",
+        agent_provider=config.agent if config.agent in providers.BUILT_IN else providers.DEFAULT,
         allowed_hosts=config.allowed_hosts or [],
         workspace=Workspace(
             repo_path=str(base.repo),

@@ -20,6 +20,7 @@ from starlette.types import ASGIApp
 from shepherd.domain.body_limits import MAX_BODY_BYTES
 from shepherd.domain.errors import BadInput, WrongState
 from shepherd.home import Address, Home
+from shepherd.providers import environment
 from shepherd.server import logs, shutdown_watchdog
 from shepherd.server.app import create_app
 from shepherd.server.auth_middleware import AuthMiddleware
@@ -106,8 +107,9 @@ def serve(
 
 def _leave_project(settings: Settings) -> None:
     """Drop the project's variables, which must not reach the agents of other projects."""
-    programs = (settings.claude, "git", "tmux", "bwrap")
-    kept = variables.without_project(os.environ, settings.sandbox_env, programs)
+    programs = (*settings.agent_commands.values(), "git", "tmux", "bwrap")
+    asked = {*settings.sandbox_env, *environment.read_by_providers(os.environ)}
+    kept = variables.without_project(os.environ, asked, programs)
     os.environ.clear()
     os.environ.update(kept)
 

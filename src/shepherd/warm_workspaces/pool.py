@@ -17,6 +17,7 @@ from shepherd.domain.text import listing, well_formed
 from shepherd.domain.workspace_responses import WarmWorkspace
 from shepherd.git import git
 from shepherd.hosts.environments import Environments
+from shepherd.providers import registry as providers
 from shepherd.sessions import ports
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.store import facts
@@ -194,6 +195,8 @@ class WarmPool:
             created_at=model.created_at,  # After a restart, the record stands in for its model.
             updated_at=0,
             sandbox_profile=model.sandbox_profile,
+            # A sandbox starts only with its provider's key.
+            agent_provider=model.agent_provider if model.sandboxed else providers.DEFAULT,
             allowed_hosts=list(model.allowed_hosts),
             environment=model.environment,
             setup=model.setup or model.done_setup,

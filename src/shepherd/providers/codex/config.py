@@ -36,6 +36,15 @@ def shared_paths(env: Mapping[str, str]) -> list[Path]:
     return [path for pattern in _SHARED for path in command.home(env).glob(pattern)]
 
 
+def named_variables(env: Mapping[str, str]) -> list[str]:
+    """A broken file is reported when an agent needs it."""
+    try:
+        provider = _model_provider(env)
+    except Forbidden:
+        return []
+    return [provider.get("env_key", ""), *provider.get("env_http_headers", {}).values()]
+
+
 def model_url(env: Mapping[str, str]) -> str:
     return str(_model_provider(env)["base_url"])
 

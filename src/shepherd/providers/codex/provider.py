@@ -39,6 +39,7 @@ class Codex(AdapterProvider):
         prefixes=("CODEX_", "OPENAI_"),
         is_routing=("OPENAI_BASE_URL", *config.KEY_VARIABLES).__contains__,
         key_variables=config.KEY_VARIABLES,
+        named_variables=config.named_variables,
         config_variables=(command.HOME_VARIABLE,),
         nesting_variables=("CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED"),
     )
