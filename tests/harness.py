@@ -23,6 +23,7 @@ from shepherd.demo.scripted_model import bash, script
 from shepherd.demo.stage import Stage
 from shepherd.providers.claude.command import TESTED_VERSION
 from shepherd.providers.codex import command as codex
+from shepherd.providers.opencode import command as opencode
 from shepherd.providers.terminal.presets import GEMINI_TESTED_VERSION
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.system.tmux import Tmux
@@ -37,6 +38,7 @@ CHOSEN_RELEASE = os.environ.get("PYTEST_CLAUDE_RELEASE")
 OLDER_RELEASE = "2.1.212"  # The main job is tested on this one too.
 AGENT_PACKAGES = {
     "codex": ("@openai/codex", codex.TESTED_VERSION),
+    "opencode": ("opencode-ai", opencode.TESTED_VERSION),
     "gemini": ("@google/gemini-cli", GEMINI_TESTED_VERSION),
 }
 

@@ -71,6 +71,7 @@ class Settings(BaseSettings):
     repo_root: Path | None = None
     claude: str = "claude"
     codex: str = "codex"
+    opencode: str = "opencode"
     agents: dict[AgentName, AgentTable] = {}
     hooks_ingest: bool = True
     stall_after_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 600
@@ -187,7 +188,7 @@ class Settings(BaseSettings):
 
     @property
     def agent_commands(self) -> dict[str, str]:
-        return {"claude": self.claude, "codex": self.codex}
+        return {"claude": self.claude, "codex": self.codex, "opencode": self.opencode}
 
     @property
     def agent_definitions(self) -> dict[str, AgentDefinition]:

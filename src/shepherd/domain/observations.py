@@ -96,6 +96,7 @@ class TurnEnded(Hook, frozen=True, kw_only=True):
     may_be_sent_back: bool = False  # Other Stop hooks are still running, and any can refuse.
     was_sent_back: bool = False  # A Stop hook has already refused to let this turn end.
     resets_at: int | None = None  # For a limit.
+    goes_on: bool = False  # The CLI waits for the reset, and then goes on by itself.
     plan: str = ""  # The turn ended with this plan, and the terminal asks whether to go ahead.
 
 

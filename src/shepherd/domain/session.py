@@ -85,7 +85,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
 
 
 class RepoAsks(Struct, frozen=True, kw_only=True):
-    """The settings in a repo's `.shepherd.toml` that need the user's consent."""
+    """The settings of a repo, mostly from its `.shepherd.toml`, that need the user's consent."""
 
     setup: str | None = None
     permission_mode: responses.PermissionMode | None = None
@@ -95,11 +95,17 @@ class RepoAsks(Struct, frozen=True, kw_only=True):
     run: tuple[tuple[str, str], ...] = ()  # Each service's name and command.
     teardown: str | None = None
     agent: str | None = None  # Another CLI may ask about less.
+    # The path and the git object of each file or folder that the agent's CLI would load.
+    agent_files: tuple[tuple[str, str], ...] = ()
 
     def parts(self) -> set["RepoAsks"]:
-        """Consent is kept for each of these, since `run` and `teardown` are also asked alone."""
-        rest = replace(self, run=(), teardown=None)
-        return {rest, RepoAsks(run=self.run), RepoAsks(teardown=self.teardown)} - {RepoAsks()}
+        """Consent is kept for each of these, since they are also asked about alone."""
+        return {
+            replace(self, run=(), teardown=None, agent_files=()),
+            RepoAsks(run=self.run),
+            RepoAsks(teardown=self.teardown),
+            RepoAsks(agent_files=self.agent_files),
+        } - {RepoAsks()}
 
 
 class SessionRecord(Struct, kw_only=True, omit_defaults=True):
@@ -120,6 +126,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     # Only for a terminal agent. It is a copy, so that no edit of `config.toml` affects the session.
     definition: AgentDefinition | None = None
     agent_args: list[str] = []  # More flags for the agent's CLI.
+    agent_files_allowed: bool = False  # The user has agreed to the repo's files for that CLI.
     environment: str | None = None  # The key of its shell's variables. None for the server's.
     model: str | None = None
     effort: responses.Effort | None = None

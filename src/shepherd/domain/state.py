@@ -120,6 +120,7 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
     # An adapter reports every change over the CLI's control channel, so polling overrules none.
     has_channel: bool = False
     limit_resets_at: int | None = None  # If the event that reported the limit said so.
+    outwaits_limit: bool = False  # The CLI goes on by itself then, so it needs no prompt.
     hook_at: int = 0  # 0 until a hook of this run arrives.
     # SessionStart is a command, so it arrives when HTTP hooks do not.
     only_start_hook: bool = False

@@ -1,6 +1,7 @@
 """Reads and answers a terminal's numbered menu, in which a digit chooses at once."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from shepherd.domain.answers import Answer, option_index
@@ -50,13 +51,17 @@ def as_dialog(menu: Menu, title: str) -> Dialog:
 
 
 async def answer(agent: Agent, request: OpenRequest, given: Answer) -> None:
-    """Press one digit, and only while the screen shows this request's own menu."""
+    await press(agent, request, lambda dialog: str(_option_for(dialog.options, given) + 1))
+
+
+async def press(agent: Agent, request: OpenRequest, key_for: Callable[[Dialog], str]) -> None:
+    """Press one key, and only while the screen shows this request's own menu."""
     remedy = f"Answer it with `shepherd attach {agent.session.name}`."
     poll = await agent.poll_until(lambda poll: shows(poll, request), _TIMEOUT_S)
     dialog = dialog_of(poll)
     if dialog is None or not dialog.options or not shows(poll, request):
         raise WrongState(f"The terminal does not show this request's options. {remedy}")
-    await agent.press([str(_option_for(dialog.options, given) + 1)])
+    await agent.press([key_for(dialog)])
     if shows(await agent.poll_until(lambda poll: not shows(poll, request), _TIMEOUT_S), request):
         raise WrongState(f"The dialog did not take the key. {remedy}")
 

@@ -11,7 +11,7 @@ from shepherd.system.folders import Folder
 
 
 class Conventions(NamedTuple):
-    """The environment variables and system folders that a CLI reads."""
+    """The environment variables, files and folders that a CLI reads."""
 
     prefixes: tuple[str, ...] = ()  # Of the variables that configure it.
     is_routing: Callable[[str], bool] = lambda _: False  # It chooses a model's address or key.
@@ -22,6 +22,8 @@ class Conventions(NamedTuple):
     # Given the environment, returns the variables that its config files name.
     named_variables: Callable[[Mapping[str, str]], Collection[str]] = lambda _: ()
     managed_folders: tuple[Path, ...] = ()  # An administrator's settings.
+    # The files and folders of a repo whose commands it would run without asking for trust.
+    repo_files: tuple[str, ...] = ()
 
 
 class ModelAccess(NamedTuple):
@@ -48,8 +50,13 @@ class SandboxSupport(Protocol):
     def variables(self, env: Mapping[str, str]) -> Mapping[str, str]:
         """Return the environment as the CLI sees it, after its own settings."""
 
-    def model_access(self, env: Mapping[str, str], passed_in: Mapping[str, str]) -> ModelAccess:
-        """``passed_in`` has the variables that the user gives every sandbox on purpose."""
+    def model_access(
+        self, env: Mapping[str, str], passed_in: Mapping[str, str], session: SessionRecord | None
+    ) -> ModelAccess:
+        """``passed_in`` has the variables that the user gives every sandbox on purpose.
+
+        The session's model may decide the route. With no session, any that works will do.
+        """
 
     def private_config(
         self, env: Mapping[str, str], session: SessionRecord, home: Path, config: Path

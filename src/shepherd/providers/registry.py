@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # A sidecar loads only what its own agent needs.
     from shepherd.providers.sidecar_parts import HookDriver, HookSidecar
 
 DEFAULT = "claude"
-BUILT_IN = (DEFAULT, "codex")
+BUILT_IN = (DEFAULT, "codex", "opencode")
 
 
 def named(name: str, definitions: "Mapping[str, AgentDefinition] | None" = None) -> "Provider":

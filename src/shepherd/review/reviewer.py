@@ -45,8 +45,8 @@ class Reviewer:
         provider.check_repo(env, repo_of(session), "The reviewer", has_files=False)
         model = config.review_model or (session.model if provider is author else None)
         program = await self._programs.finder(provider).find(env)
-        # Its sandbox has that provider's key.
-        as_reviewer = replace(session, agent_provider=provider.name, definition=None)
+        # Its sandbox gets the key for this provider and model.
+        as_reviewer = replace(session, agent_provider=provider.name, definition=None, model=model)
         async with self._slots, self._scratch.checkout(as_reviewer, commit) as place:
             flags = support.arguments(model, SCHEMA, place, self._scratch.shared_folder(place))
             argv = [program.path, *flags]

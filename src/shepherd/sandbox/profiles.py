@@ -148,10 +148,10 @@ class Sandboxes:
             )
         self._working_wrapper = identity
 
-    def model_access(self, provider: Provider) -> ModelAccess:
+    def model_access(self, provider: Provider, session: SessionRecord | None = None) -> ModelAccess:
         """Raise Forbidden unless a sandboxed agent can reach its model without seeing the key."""
         added, support = self._added_variables(), features.sandbox_of(provider)
-        model = support.model_access(self._env, added)
+        model = support.model_access(self._env, added, session)
         network.check(support.variables(self._env), added)
         keys = (value.removeprefix("Bearer ") for value in model.headers.values())
         _refuse_secrets(added, [key for key in keys if len(key) >= _MIN_KEY_CHARS])
@@ -182,7 +182,7 @@ class Sandboxes:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         provider = providers.of(session)
         support = features.sandbox_of(provider)
-        model, env = self.model_access(provider), support.variables(self._env)
+        model, env = self.model_access(provider, session), support.variables(self._env)
         private = support.private_config(self._env, session, private_home, config)
         toolchains = {private_home / name: self._user_home / name for name in TOOLCHAINS}
         links = {link: target for link, target in toolchains.items() if target.exists()}

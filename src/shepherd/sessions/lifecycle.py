@@ -35,7 +35,7 @@ from shepherd.store.database import Database
 from shepherd.system.clock import now_ms
 from shepherd.workspaces import repo_config
 from shepherd.workspaces.manager import Workspaces
-from shepherd.workspaces.repos import Base, Repos
+from shepherd.workspaces.repos import Base, Repos, with_agent_files
 from shepherd.workspaces.schemas import RepoConfig, SessionOptions
 from shepherd.workspaces.worktrees import free_branch
 
@@ -347,16 +347,16 @@ class Sessions:
         self, new: NewSession, origin: Origin | None, existing: ExistingWork | None
     ) -> SessionRecord:
         environment = origin.environment if origin else self._environments.save(new.env)
-        base, (config, asks) = await self.validate(
-            new, environment, existing, for_task=origin is not None
-        )
+        base, policy = await self.validate(new, environment, existing, for_task=origin is not None)
         needs = Needs(
             cpu_mhz=new.cpu_mhz, memory_mb=new.memory_mb, constraints=tuple(new.constraints or ())
         )
         if needs != Needs() and not self._hosts.named(new.host or "local").is_remote:
             raise BadInput("CPU, memory and constraints are asked of a node. Add the host `nomad`.")
-        agreed, prompt = self._consented(base, asks), new.prompt or ""
         start, forked_at, changes = await _starting_point(base, origin, existing)
+        subfolder = origin.subfolder if origin else base.subfolder
+        config, asks = await with_agent_files(policy, base.repo, changes or start, subfolder)
+        agreed, prompt = self._consented(base, asks), new.prompt or ""
         branches = set(await git.branches(base.repo))
         # No await from here on: the name and the branch must still be free when it is added.
         session = self._new_record(
@@ -383,7 +383,7 @@ class Sessions:
             changes=changes,
             branch=free_branch(session.name, branches),
             path=self._workspaces.path_for(session),
-            subfolder=origin.subfolder if origin else base.subfolder,
+            subfolder=subfolder,
         )
         session.prompt, session.preparing, session.state.phase = prompt, True, "starting"
         session.asks = None if agreed else asks

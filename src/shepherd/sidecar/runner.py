@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from shepherd.domain.errors import SETUP_FAILED
+from shepherd.domain.errors import SETUP_FAILED, Forbidden
 from shepherd.domain.launch import SIDECAR_URL, LaunchSpec, SandboxSpec
 from shepherd.domain.text import visible
 from shepherd.providers import registry as providers
@@ -134,7 +134,10 @@ class Runner:
 
     async def _run_agent(self) -> Exit:
         if self._adapter:
-            return Exit(await self._adapter.run())
+            try:
+                return Exit(await self._adapter.run())
+            except Forbidden as refusal:
+                return Exit(1, message=f"The agent was not started. {refusal}")
         if self._driver:
             code, message = await self._driver.run()
             return Exit(code, message=message)

@@ -84,6 +84,8 @@ class PlanLimits:
         stopped_at, now = session.state.phase_at, now_ms()
         if session.state.phase != "limit" or session.tended_stop == stopped_at:
             return
+        if session.state.outwaits_limit:
+            return
         due_at = self._due_at(session)
         if now < due_at or not session.workspace or self._registry.queued_messages.get(session.id):
             return

@@ -127,6 +127,7 @@ def grant(session: SessionRecord, asks: RepoAsks) -> None:
     session.permission_mode = asks.permission_mode or session.permission_mode
     session.sandbox_profile = asks.sandbox_profile or session.sandbox_profile
     session.allowed_hosts = [*session.allowed_hosts, *asks.allowed_hosts]
+    session.agent_files_allowed = bool(asks.agent_files)
 
 
 def decline(session: SessionRecord, asks: RepoAsks) -> None:
@@ -149,6 +150,11 @@ def consent_dialog(repo_path: str, asks: RepoAsks) -> Dialog:
         )
     if asks.agent:
         requested.append(f"run its agents with {asks.agent}, as you have configured that")
+    if files := [path for path, _ in asks.agent_files]:
+        requested.append(
+            f"let the agent's CLI load {visible(', '.join(files))}, whose plugins and commands run "
+            "as you. If you decline and there are plugins, the agent does not start"
+        )
     if asks.permission_mode:
         requested.append(f"start agents in the permission mode {asks.permission_mode}")
     if asks.allowed_hosts:
@@ -165,11 +171,12 @@ def consent_dialog(repo_path: str, asks: RepoAsks) -> Dialog:
         requested.append(f"run this as you, before each archive:\n\n{visible(asks.teardown)}")
     return Dialog(
         kind="dialog",
-        title=f"Allow what this repo's {CONFIG_FILE} asks for?",
+        title=f"Allow what this repo's {'configuration' if files else CONFIG_FILE} asks for?",
         text=f"{repo_path} asks to " + "\n\nand to ".join(requested),
         options=("Yes, and remember until it changes", "No, start without it"),
         input={
             "agent": asks.agent,
+            "agentFiles": files,
             "setup": asks.setup,
             "run": dict(asks.run),
             "teardown": asks.teardown,

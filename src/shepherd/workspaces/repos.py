@@ -1,11 +1,13 @@
 """Finds a repo and its base branch, and resolves its defaults and the user's consent."""
 
+import asyncio
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from pydantic import ValidationError
 
 from shepherd.domain import responses
@@ -16,6 +18,7 @@ from shepherd.domain.text import suggest, well_formed
 from shepherd.domain.validation import broken_rule
 from shepherd.git import git
 from shepherd.home import Home
+from shepherd.providers import registry as providers
 from shepherd.settings import Settings
 from shepherd.store import repos, sessions
 from shepherd.store.database import Database
@@ -180,6 +183,25 @@ def recent(records: Iterable[SessionRecord]) -> list[responses.Repo]:
     used = {Path(s.workspace.repo_path): s.created_at for s in records if s.workspace}
     latest = sorted(used.items(), key=lambda item: -item[1])
     return [{"path": str(p), "name": p.name, "lastUsedAt": at} for p, at in latest if p.is_dir()]
+
+
+async def with_agent_files(policy: Policy, repo: Path, files: str, subfolder: str) -> Policy:
+    """Also ask about what the agent's CLI would load from the commit ``files``, unless confined."""
+    config, asks = policy.config, policy.asks or RepoAsks()
+    if config.agent not in providers.BUILT_IN:
+        return policy
+    if "trusted" not in (config.sandbox_profile, asks.sandbox_profile):
+        return policy
+    names = providers.named(config.agent).conventions.repo_files
+    folders = [Path(subfolder), *Path(subfolder).parents]
+    paths = [str(folder / name) for folder in folders for name in names]
+    found = await asyncio.gather(
+        *(git.ask(repo, "rev-parse", "--verify", "--quiet", f"{files}:{path}") for path in paths)
+    )
+    listed = tuple(
+        (path, found_id) for path, found_id in zip(paths, found, strict=True) if found_id
+    )
+    return Policy(config, replace(asks, agent_files=listed)) if listed else policy
 
 
 async def _with_subfolder(base: Base, checkout: Path, folder: Path, files: str | None) -> Base:

@@ -2,12 +2,16 @@
 
 import json
 import os
+import re
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from shepherd.demo import scripted_model
 from shepherd.demo.scripted_model import script
 from shepherd.demo.stage import DUMMY_KEY
+from shepherd.providers.opencode.private_config import NO_DOWNLOADS
 from tests.harness import agent_cli
 
 QUESTION = "Which colour?"
@@ -119,5 +123,52 @@ model_availability_nux = {{ "gpt-6.1-sol" = 99 }}
         return sum({r["response_id"]: r["usage"]["total_tokens"] for r in ours}.values())
 
 
-KITS = {kit.name: kit for kit in (Claude(), Codex())}
+class OpenCode:
+    name = "opencode"
+    key = "dummy-key-for-the-scripted-opencode-model"
+    question_mode = "manual"
+
+    def configure(self, stage):
+        stage.env |= {"SHEPHERD_OPENCODE": str(agent_cli("opencode")), "OPENCODE_KEY": self.key}
+        stage.env |= NO_DOWNLOADS
+        options = {"baseURL": f"{stage.model.url}/v1", "apiKey": "{env:OPENCODE_KEY}"}
+        sees = {"modalities": {"input": ["text", "image"], "output": ["text"]}}
+        service = {"npm": "@ai-sdk/openai-compatible", "options": options, "models": {"m": sees}}
+        (config,) = self.config_files(stage)
+        config.parent.mkdir(parents=True)
+        config.write_text(json.dumps({"model": "scripted/m", "provider": {"scripted": service}}))
+
+    def config_files(self, stage):
+        return [Path(stage.env["HOME"], ".config/opencode/opencode.json")]
+
+    def unconfined(self, command):
+        return scripted_model.bash(command)
+
+    def ask(self):
+        asked = {"header": "Choice", "question": QUESTION, "options": _OPTIONS}
+        return {"tool": "question", "input": {"questions": [asked]}}
+
+    def subagent(self, *steps):
+        task = {"description": "kid", "subagent_type": "general", "prompt": script(*steps)}
+        return {"tool": "task", "input": task}
+
+    def limit(self):
+        return {"error": 429, "headers": {"retry-after": "3600"}}
+
+    def allow_in_terminal(self, stage, session):
+        """A second Enter could reach the next dialog, so it waits for this one to go."""
+        stage.shows(session, "Allow once")
+        command = re.findall(r"┃  (\$ .*\S)", stage.screen(session))[-1]
+        stage.press_until_gone(session, "Enter", f"┃\n  ┃  {command}\n  ┃\n  ┃\n  ┃   Allow once")
+
+    def own_token_total(self, stage, session):
+        path = Path(stage.env["HOME"], ".local/share/opencode/opencode.db")
+        kinds = ("input", "output", "reasoning", "cache_read", "cache_write")
+        total = " + ".join(f"tokens_{kind}" for kind in kinds)
+        query = f"SELECT sum({total}) FROM session WHERE ? IN (id, parent_id)"
+        with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as database:
+            return database.execute(query, [session["conversationId"]]).fetchone()[0]
+
+
+KITS = {kit.name: kit for kit in (Claude(), Codex(), OpenCode())}
 ADAPTED = {name: kit for name, kit in KITS.items() if name != "claude"}

@@ -141,6 +141,7 @@ def _observe(report: Report, summary: str, at: int, hold: int | None) -> seen.Ho
                 message=report.text,
                 running_commands=tuple(seen.Command(k, one_line(c), True) for k, c in running),
                 resets_at=report.resets_at,
+                goes_on=report.goes_on,
                 plan=report.plan,
             )
         case "subagent-started":

@@ -25,6 +25,8 @@ class Options(Struct, kw_only=True):
     effort: Effort | None
     mode: PermissionMode | None
     args: list[str]
+    subfolder: str = ""  # Where the agent runs, below the top of its workspace.
+    may_load_repo_files: bool = False  # The user has agreed to the provider's `repo_files`.
 
 
 class Process(Protocol):
@@ -74,7 +76,10 @@ class Sidecar(Protocol):
 
 class Adapter(Protocol):
     async def run(self) -> int:
-        """Run the CLI to its end, and return its exit code. Nothing that it started is left."""
+        """Run the CLI to its end, and return its exit code. Nothing that it started is left.
+
+        Raise Forbidden, with the remedy, if the CLI must not be started.
+        """
 
     async def send(self, message: Send) -> None:
         """Later, report a `prompt` or a `refusal` with the message's id."""

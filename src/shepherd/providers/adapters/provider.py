@@ -91,6 +91,8 @@ class AdapterProvider:
             effort=session.effort,
             mode=session.mode_in_effect,
             args=session.agent_args,
+            subfolder=spec.subfolder,
+            may_load_repo_files=session.agent_files_allowed,
         )
         spec.adapter = msgspec.to_builtins(options)
         return Launch(options.conversation_id, bool(options.prompt), has_channel=True)

@@ -66,6 +66,7 @@ class Report(Struct, omit_defaults=True):
     commands: dict[Name, str] = {}  # By call id, those that still run at the end of the turn.
     plan: str = ""
     resets_at: Time | None = None
+    goes_on: bool = False  # The CLI waits for that reset, and then goes on by itself.
     usage: Usage | None = None
     windows: list[Window] = []
     original: Any = None  # The event as the CLI sent it.

@@ -14,7 +14,9 @@ class ClaudeSandbox:
     def variables(self, env: Mapping[str, str]) -> Mapping[str, str]:
         return ModelRoute(env).env
 
-    def model_access(self, env: Mapping[str, str], passed_in: Mapping[str, str]) -> ModelAccess:
+    def model_access(
+        self, env: Mapping[str, str], passed_in: Mapping[str, str], session: SessionRecord | None
+    ) -> ModelAccess:
         route = ModelRoute(env)
         route.check_for_sandbox(passed_in)
         return ModelAccess(

@@ -16,7 +16,9 @@ class CodexSandbox:
     def variables(self, env: Mapping[str, str]) -> Mapping[str, str]:
         return env
 
-    def model_access(self, env: Mapping[str, str], passed_in: Mapping[str, str]) -> ModelAccess:
+    def model_access(
+        self, env: Mapping[str, str], passed_in: Mapping[str, str], session: SessionRecord | None
+    ) -> ModelAccess:
         url, headers = codex_config.model_url(env), codex_config.model_headers(env)
         return ModelAccess(url, command.KEY_VARIABLE, headers, _ROUTES)
 

@@ -71,6 +71,7 @@ class Scratch:
             updated_at=0,
             sandbox_profile=session.sandbox_profile,
             agent_provider=session.agent_provider,
+            model=session.model,
             definition=session.definition,
             allowed_hosts=session.allowed_hosts,
             environment=session.environment,

@@ -1,0 +1,1 @@
+"""OpenCode, which is followed through a plugin of its terminal UI."""
