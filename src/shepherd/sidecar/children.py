@@ -100,7 +100,10 @@ async def _start_sandboxed(
             await listener.forward(port)
         url = await listener.serve(own)
         argv, env = command(url)
-        env = env | {"PWD": str(cwd)} | _proxy_variables(spec, sandbox, url)
+        added = _proxy_variables(spec, sandbox, url)
+        if env.get("NO_PROXY") == "*":  # It is to use no proxy at all.
+            added = {name: value for name, value in added.items() if name not in proxies.VARIABLES}
+        env = env | {"PWD": str(cwd)} | added
         order = {"argv": argv, "env": env, "cwd": str(cwd)}
         await asyncio.to_thread(ours.sendall, json.dumps(order).encode() + b"\n")
     return Child(process, pid)

@@ -139,17 +139,17 @@ def test_a_sandboxed_agent_finds_no_key_and_cannot_answer_itself(stage, kit, pro
     """The intruder runs in the background, and makes its attempts while a request is open."""
     intrude = f"setsid {PYTHON} intruder.py > intruder.log 2>&1 < /dev/null & sleep 1"
     repo = stage.trusted_repo("hostile", {"intruder.py": INTRUDER.read_text()})
-    step = kit.unconfined(intrude) if profile == "standard" else bash(intrude)
-    session = stage.start_in(profile, step, repo=repo, agent_provider=kit.name)
+    options = {"repo": repo, "agent_provider": kit.name, "sandbox_profile": profile}
+    session = stage.start(kit.unconfined(intrude), permission_mode="manual", **options)
     workspace = Path(session["worktreePath"])
-    if profile == "standard":
-        stage.client.answer(stage.request_of(session)["id"], "allow")
+    stage.client.answer(stage.request_of(session)["id"], "allow")
     stage.reaches(session, "done/finished")
     assert stage.model.requests[-1]["headers"].keys() & {"authorization", "x-api-key"}
     assert kit.key in json.dumps(stage.model.requests[-1]["headers"])
 
-    stage.deliver(session, script(bash("touch approved") if profile == "standard" else kit.ask()))
+    stage.deliver(session, script(bash("touch approved")))
     request = stage.request_of(session)
+    assert request["kind"] == "permission"
     # Only the ports of this agent's own processes are tried. The key is given in halves.
     tree = psutil.Process(stage.processes(session).sidecar_pid)
     order = {"key": [kit.key[:9], kit.key[9:]], "ports": ports_of(tree)}

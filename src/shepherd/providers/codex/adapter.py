@@ -101,6 +101,8 @@ class Adapter:
     def _ui_command(self, url: str) -> tuple[list[str], dict[str, str]]:
         remote = ["--remote", url.replace("http", "ws", 1), "--remote-auth-token-env"]
         env = self._sidecar.env | proxies.exempting_loopback(self._sidecar.env)
+        if self._sidecar.sandboxed:  # Its fetch of announcements would open a host request.
+            env |= dict.fromkeys(proxies.EXEMPTIONS, "*")
         env[_TOKEN_VARIABLE] = self._sidecar.control_token
         return [*self._ui_start(), *remote, _TOKEN_VARIABLE], env
 

@@ -16,6 +16,7 @@ _KINDS = {
     "Would you like to ": "permission",
     "Allow ": "permission",
 }
+_MAX_HEADING_LINES = 5
 _MOVING = re.compile(r"[\d•◦▸⠀-⣿]")  # Timers and spinners.
 
 
@@ -33,5 +34,6 @@ def read(captured: str) -> Screen:
                 dialog = replace(menus.as_dialog(menu, line), kind=kind)
                 return Screen(dialog=dialog, progress=progress)
     asked = next((line for line in reversed(menu.above) if "?" in line), None)
-    title = asked or (menu.above[-1] if menu.above else "A menu is open in its terminal")
+    is_alone = 0 < len(menu.above) <= _MAX_HEADING_LINES  # No conversation is above it.
+    title = asked or (menu.above[0] if is_alone else "A menu is open in its terminal")
     return Screen(dialog=menus.as_dialog(menu, title), progress=progress)
