@@ -60,6 +60,7 @@ def test_a_shell_script_is_an_agent(stage):
     stage.serve()
     stage.deliver(session, "Please\nask me")
     request = stage.request_of(session)
+    assert request["summary"] == "Go ahead? [y/n]"
     waiting = stage.client.send(session["id"], "yes")
     with pytest.raises(ApiError, match="does not know which keys"):
         stage.client.answer(request["id"], "allow")
@@ -68,6 +69,11 @@ def test_a_shell_script_is_an_agent(stage):
     assert fate(session, waiting)["state"] == "delivered"
     assert "answered n" in stage.screen(session)
     assert heard.read_text().splitlines() == ["First", "Please ask me", "yes"]
+
+    def in_snapshot():
+        return stage.git(stage.repo, "show", f"{stage.fresh(session)['snapshot']}:heard.txt")
+
+    eventually(in_snapshot, equals=heard.read_text().strip())
 
     # A failed landing goes back to the agent only when the user says so.
     yard.configure(test="! [ -e heard.txt ] || grep -q 'did not land' heard.txt")

@@ -78,6 +78,12 @@ def test_geminis_prompt_is_read_with_its_draft_and_the_last_ending(name, draft, 
     assert read.busy == (name == "working")
 
 
+def test_a_key_that_a_dialog_shows_is_kept_out_of_its_request():
+    dialog = gemini("╭──╮\n│ Enter Gemini API Key │\n│ AIza-dummy_0123456789abcdef │\n╰──╯").dialog
+    assert (dialog.text, dialog.options) == ("Enter Gemini API Key\n[hidden]", ())
+    assert "AIza" not in repr(dialog)
+
+
 def test_what_gemini_showed_before_it_restarted_does_not_count():
     old = "✦ done\n" + sample("trust") + RESTART
     assert gemini(old, WORKING) == seen.Screen()

@@ -13,6 +13,7 @@ from shepherd.providers import menus
 from shepherd.system.patterns import Match, last_match
 
 _MOVING = re.compile(r"[\d⠀-⣿]")  # Timers and spinners.
+_LIKE_A_KEY = re.compile(r"(?<![\w-])(?=[\w-]*[\dA-Z])[\w-]{20,}", re.ASCII)
 _BOX_TOP = re.compile(r"(?m)^ ?╭")
 _FRAME = " │╭╮╰╯─"
 _UNBOXED_LINES = 12
@@ -70,20 +71,23 @@ def _dialog(definition: AgentDefinition, screen: str) -> Dialog:
         first = f"1. {squash(menu.options[0])}".replace(" ", "")
         rows = [row for row, line in enumerate(lines) if first in squash(line)]
         menu = menu._replace(above=lines[: rows[-1]] if rows else menu.above)
-        dialog = menus.as_dialog(menu, _title(menu.above))
+        dialog = menus.as_dialog(menu, _title(menu.above, is_boxed=bool(box_starts)))
     else:
+        # A dialog that takes text may show an API key, and a request is stored and sent on.
+        lines = [_LIKE_A_KEY.sub("[hidden]", line) for line in lines]
+        title = _title(lines, is_boxed=bool(box_starts))
         shown = "\n".join(lines)
         content = squash(_MOVING.sub("", shown))
-        dialog = Dialog(kind="dialog", title=_title(lines), text=shown, content=content)
+        dialog = Dialog(kind="dialog", title=title, text=shown, content=content)
     is_permission = last_match(definition.screen.permission, text)
     return replace(dialog, kind="permission") if is_permission else dialog
 
 
-def _title(lines: list[str]) -> str:
-    """Prefer the first question. A heading that starts with "?" often names the very command."""
-    asked = next((line for line in lines if line.startswith("? ") or line.endswith("?")), None)
-    asked = asked or next((line for line in reversed(lines) if "?" in line), None)
-    title = asked or (lines[0] if lines else "A dialog is open in its terminal")
+def _title(lines: list[str], *, is_boxed: bool) -> str:
+    """Prefer a question. With no box, the upper lines may be older output, so start from below."""
+    ordered = lines if is_boxed else lines[::-1]
+    asked = (line for line in ordered if "?" in (line[0], line[-1]) or "? " in line)
+    title = next(asked, ordered[0] if ordered else "A dialog is open in its terminal")
     return one_line(title.removeprefix("? "))
 
 
