@@ -23,7 +23,7 @@ from shepherd.domain.allowlist import checked_entry
 from shepherd.domain.errors import BadInput
 from shepherd.domain.notices import WebhookFormat
 from shepherd.domain.placements import checked_constraint
-from shepherd.domain.prices import Price, derived_price
+from shepherd.domain.prices import PRICES, Price, derived_price
 from shepherd.domain.responses import SandboxProfile
 from shepherd.domain.validation import FULL_PATH, VARIABLE, broken_rule
 from shepherd.home import Home
@@ -185,6 +185,10 @@ class Settings(BaseSettings):
         """Port 0 lets the system choose."""
         first, last = map(int, (self.preview_ports or "0-0").split("-"))
         return range(first, last + 1)
+
+    @property
+    def all_prices(self) -> dict[str, Price]:
+        return PRICES | {name: own.price() for name, own in self.prices.items()}
 
     @property
     def agent_commands(self) -> dict[str, str]:

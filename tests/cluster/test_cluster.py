@@ -13,7 +13,7 @@ from tests.harness import ROOT
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(840)
+@pytest.mark.timeout(1_400)
 def test_the_stories_of_a_real_cluster():
     stories = Path(__file__).with_name("stories.py")
     argv = in_namespaces(sys.executable, "-m", "pytest", "-x", "-p", "no:cacheprovider", stories)

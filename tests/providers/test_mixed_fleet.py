@@ -54,7 +54,9 @@ def test_agents_of_every_provider_collide_and_all_land(fleet):
 def test_one_providers_limit_holds_only_its_own_tasks(fleet):
     window = {"used-percent": 95, "window-minutes": 300, "reset-at": int(time.time()) + 3_600}
     headers = {f"x-codex-primary-{name}": value for name, value in window.items()}
-    fleet.start({"say": "Nearly out.", "headers": headers}, agent_provider="codex")
+    prompt = script({"say": "Nearly out.", "headers": headers})
+    first = fleet.client.add_task(fleet.repo, prompt, agent_provider="codex")
+    eventually(lambda: fleet.client.task(first["id"])["finalAnswer"], equals="Nearly out.")
     held = eventually(lambda: fleet.client.backlog_status()["heldProviders"])
     assert held == {"codex": "95% of codex's 5-hour limit is used, until it resets."}
     limits = fleet.client.usage()["limits"]
@@ -83,6 +85,7 @@ def test_what_a_provider_lacks_is_refused_before_anything_starts(stage):
     assert "cannot have a build queue" in refusal(build_queue_enabled=True)
     assert "no permission mode `auto`. Choose from: manual" in refusal(permission_mode="auto")
     assert "`-s` cannot be passed" in refusal(agent_args=["-sdanger-full-access"])
+    assert "only a model that has a price" in refusal(budget_usd=1, model="gpt-6-luna")
     home = KITS["codex"].home(stage)
     (home / "config.toml").unlink()
     (home / "auth.json").write_text('{"auth_mode": "chatgpt", "OPENAI_API_KEY": null}')

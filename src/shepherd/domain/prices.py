@@ -104,3 +104,9 @@ def cost_usd(
         return None
     cost = sum(count * each for count, each in zip(tokens, price, strict=False)) / 1_000_000
     return cost * factor * (price.long_prompt_factor if long else 1)
+
+
+def is_priced(prices: Mapping[str, Price], model: str) -> bool:
+    """A model may be named after the service that offers it, which its usage then leaves out."""
+    names = (model, model.partition("/")[2])
+    return any(cost_usd(prices, n, Tokens(0, 0, 0, 0, 0), long=False) is not None for n in names)

@@ -170,7 +170,7 @@ class Services:
         )
         self.sessions = sessions = Sessions(
             db, registry, launcher, hosts, repos, workspaces, work, questions, tokens, environments,
-            warm_pool,
+            warm_pool, settings.all_prices,
         )  # fmt: skip
         self.archive = archive = Archive(
             db, events, registry, launcher, sessions, workspaces, work, outbox, repo_commands

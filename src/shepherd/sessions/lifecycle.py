@@ -1,7 +1,7 @@
 """Starts, renames and resumes sessions."""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -13,6 +13,7 @@ from shepherd.domain.events import SessionCreated
 from shepherd.domain.existing_work import ExistingWork
 from shepherd.domain.names import checked_name, first_free, name_from_prompt
 from shepherd.domain.placements import Needs
+from shepherd.domain.prices import Price, is_priced
 from shepherd.domain.session import RepoAsks, SessionRecord, Workspace
 from shepherd.domain.state import AgentState
 from shepherd.domain.text import well_formed
@@ -106,6 +107,7 @@ class Sessions:
     _tokens: TokenGuard
     _environments: Environments
     _warm: WarmWorkspaces
+    _prices: Mapping[str, Price]
 
     def __post_init__(self) -> None:
         self._questions.register("consent", self._decide_consent, forward=None)
@@ -303,6 +305,14 @@ class Sessions:
             config, asks = await self._repos.policy(base, RepoConfig(**choices))
         provider = self._launcher.programs.named(config.agent or providers.DEFAULT)
         _check_features(provider, new, config, sandboxed=profile != "trusted")
+        has_price = provider.name == providers.DEFAULT or is_priced(
+            self._prices, config.model or ""
+        )
+        if new.budget_usd and not has_price:
+            raise BadInput(
+                "A budget can stop only a model that has a price. Choose the model, and give it a "
+                'price under [prices."MODEL"] in config.toml.'
+            )
         if definition := self._launcher.programs.definitions.get(provider.name):
             acts = bool(for_task or new.auto_land or new.auto_pr or config.auto_review)
             features.check_definition(definition, new.prompt, config.model, acts_on_finish=acts)

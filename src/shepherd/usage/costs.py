@@ -53,8 +53,7 @@ class Usage:
     _outcomes: CallOutcomes
 
     def __post_init__(self) -> None:
-        own_prices = {name: own.price() for name, own in self._settings.prices.items()}
-        self._prices = prices.PRICES | own_prices
+        self._prices = self._settings.all_prices
         self._reading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._files: dict[str, dict[str, _File]] = {}  # By session id, for active sessions.
         # Search every session at startup: its agent may have worked while the server was down.

@@ -14,7 +14,7 @@ from shepherd.domain.state import AgentState
 from shepherd.providers import environment
 from shepherd.providers.adapters import events
 from shepherd.providers.adapters.reports import Report, for_spooling
-from shepherd.providers.codex import config, items
+from shepherd.providers.codex import config, items, screen
 from shepherd.providers.codex.nodes import CodexOnNodes
 from shepherd.providers.codex.threads import Threads
 
@@ -97,6 +97,22 @@ def test_a_forged_report_is_refused_or_read_but_never_crashes(kind, fields, tool
     assert msgspec.json.decode(event.listed(1))["seq"] == 1
     if event.observation:
         advance(AgentState(request_prefix="r"), event.observation)
+
+
+@pytest.mark.parametrize(
+    ("last", "ending"),
+    [
+        ("• All done.\n  1. One\n  2. Two", "finished"),
+        ("■ Conversation interrupted - use /feedback", "interrupted"),
+        ('■ {"error": {"message": "No such model"}}', "error"),
+        ("■ You’ve hit your usage limit. Upgrade, or\ntry again at 8:26 AM.", "limit"),
+        ("› The next prompt", None),
+    ],
+)
+def test_without_a_channel_the_screen_says_how_the_last_turn_ended(last, ending):
+    box = f"{'─' * 40}\n› Ask Codex to do anything\n{'─' * 40}\n  ? for shortcuts"
+    seen = screen.read(f"■ An old error\n\n› Go\n\n{last}\n\n{box}")
+    assert (seen.ending, seen.dialog, seen.busy) == (ending, None, False)
 
 
 def test_the_users_own_gateway_and_key_go_to_a_node_in_variables_alone(tmp_path):

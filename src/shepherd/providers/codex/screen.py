@@ -5,7 +5,7 @@ from zlib import crc32
 
 from msgspec.structs import replace
 
-from shepherd.domain.observations import Screen
+from shepherd.domain.observations import Ending, Screen
 from shepherd.domain.screen_text import plain_text
 from shepherd.domain.text import one_line
 from shepherd.providers import menus
@@ -24,8 +24,10 @@ def read(captured: str) -> Screen:
     text = plain_text(captured)
     progress = crc32(_MOVING.sub("", text).encode(errors="replace"))
     lines = [line.strip() for line in text.splitlines() if line.strip()]
-    if _INPUT_BOX.search(text):  # A list in the conversation is no menu.
-        return Screen(draft="", busy="esc to interrupt" in "".join(lines[-12:]), progress=progress)
+    if boxes := list(_INPUT_BOX.finditer(text)):  # A list in the conversation is no menu.
+        ending, message = _ending(text[: boxes[-1].start()])
+        busy = "esc to interrupt" in "".join(lines[-12:])
+        return Screen(draft="", busy=busy, ending=ending, message=message, progress=progress)
     if (menu := menus.find(text)) is None:
         return Screen(message=one_line(" ".join(lines[-3:])), progress=progress)
     for line in reversed(menu.above):
@@ -37,3 +39,16 @@ def read(captured: str) -> Screen:
     is_alone = 0 < len(menu.above) <= _MAX_HEADING_LINES  # No conversation is above it.
     title = asked or (menu.above[0] if is_alone else "A menu is open in its terminal")
     return Screen(dialog=menus.as_dialog(menu, title), progress=progress)
+
+
+def _ending(conversation: str) -> tuple[Ending | None, str]:
+    """An answer begins with a bullet, a failure with a square, and a prompt with an arrow."""
+    entries = re.findall(r"(?m)^([•■›]) (.*(?:\n(?![•■›▸]).+)*)", conversation)
+    mark, words = entries[-1] if entries else ("›", "")
+    if mark == "›":
+        return None, ""
+    if mark == "•":
+        return "finished", one_line(words)
+    if words.startswith("Conversation interrupted"):
+        return "interrupted", ""
+    return "limit" if re.search(r"usage limit|status: 429", words) else "error", one_line(words)
