@@ -1,13 +1,16 @@
 """The dashboard and the commands with agents of several providers."""
 
 import json
+import time
 from pathlib import Path
 
 from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import script
 from tests.harness import eventually
+from tests.notifications.test_notifications import titles
 from tests.providers.conformance.kits import KITS
+from tests.providers.terminal.test_custom_agent import CONFIG
 from tests.web.browser import asking, button, card, check_layout, check_view
 
 CODEX = KITS["codex"]
@@ -21,9 +24,9 @@ PATCH = """*** Begin Patch
 *** End Patch"""
 
 
-def test_codex_is_started_answered_and_followed_beside_claude_code(stage, visit):
+def test_codex_is_started_answered_and_followed_beside_claude_code(stage, visit, receiver):
     CODEX.configure(stage)
-    client = stage.serve().client
+    client = stage.serve(SHEPHERD_WEBHOOK_URL=receiver.url).client
     asking(stage, "usual", command="ls")
     page = visit()
     expect(card(page, "usual")).to_be_visible()
@@ -83,11 +86,24 @@ def test_codex_is_started_answered_and_followed_beside_claude_code(stage, visit)
     assert "No such luck" in report["error"]
     assert "  Lacks: " in stage.cli("agents", "codex")
 
-    client.pause_backlog()
-    for provider in ("claude", "codex"):
-        client.add_task(stage.repo, f"Sweep with {provider}", agent_provider=provider)
+    window = {"used-percent": 95, "window-minutes": 300, "reset-at": int(time.time()) + 3_600}
+    planner = stage.start(
+        {
+            "say": "<proposed_plan>\n# Tidy up\n</proposed_plan>",
+            "headers": {f"x-codex-primary-{name}": value for name, value in window.items()},
+        },
+        name="planner",
+        agent_provider="codex",
+        permission_mode="plan",
+    )
+    eventually(lambda: "planner (codex) has a plan for you" in titles(receiver))
+    page.goto("/usage")
+    expect(page.get_by_role("region", name="Limits")).to_contain_text("Codex: 5-hour limit 95%")
+    assert "95% of codex's 5-hour limit" in stage.cli("usage")
+    client.add_task(stage.repo, "Sweep the yard", agent_provider="codex")
     phone.goto("/backlog?agent=codex")
     expect(phone.locator(".task")).to_contain_text(["repo · Codex"])
+    expect(phone.get_by_text("No task starts with Codex.")).to_be_visible()
     assert "AGENT" in stage.cli("backlog")
 
     page.goto(f"/settings/repo?repo={stage.repo}")
@@ -99,12 +115,6 @@ def test_codex_is_started_answered_and_followed_beside_claude_code(stage, visit)
     phone.goto("/new")
     expect(phone.get_by_label("Agent CLI")).to_contain_text("Default (Codex)")
 
-    planner = stage.start(
-        {"say": "<proposed_plan>\n# Tidy up\n</proposed_plan>"},
-        name="planner",
-        agent_provider="codex",
-        permission_mode="plan",
-    )
     page.goto("/")
     shown = card(page, "planner")
     expect(shown.locator(".plan")).to_have_text("Tidy up")
@@ -114,3 +124,34 @@ def test_codex_is_started_answered_and_followed_beside_claude_code(stage, visit)
     shown.get_by_role("button", name="Reject and send").click()
     eventually(lambda: stage.model_heard("Keep the notes"))
     assert stage.requests_of(planner) == []
+
+
+def test_what_a_terminal_agent_lacks_is_said_and_not_offered(stage, visit):
+    stage.home.path.mkdir(mode=0o700, exist_ok=True)
+    stage.home.config_file.write_text(CONFIG)
+    stage.serve()
+    page = visit("/new", size="phone")
+    page.get_by_text("Agent CLIs that are not available").tap()
+    expect(page.locator("details")).to_contain_text("npm install -g @openai/codex")
+    page.get_by_label("Prompt", exact=True).fill("Please ask me")
+    page.get_by_label("Repo", exact=True).fill(str(stage.repo))
+    page.get_by_label("Name").fill("a-name-of-the-usual-length")
+    page.get_by_label("Budget in dollars").fill("5")
+    page.get_by_label("Agent CLI").select_option("mine")
+    expect(page.get_by_role("radio")).to_have_count(2)
+    for label in ("Budget in dollars", "Effort", "Permission mode"):
+        expect(page.get_by_label(label)).to_have_count(0)
+    page.get_by_role("button", name="Start agent").tap()
+
+    for tab in ("Conversation", "Timeline", "Usage"):
+        page.get_by_role("navigation", name="Views of this agent").get_by_text(tab).tap()
+        expect(page.locator(".panel")).to_contain_text("mine does not report its")
+    button(page, "Attach an image").tap()
+    expect(page.locator(".toast")).to_contain_text("mine cannot be sent images")
+    shown = card(page, "a-name-of-the-usual-length")
+    expect(shown.get_by_role("link", name="Answer this in its terminal")).to_be_visible()
+    expect(button(shown, "Allow")).to_have_count(0)
+    check_layout(page)
+    assert "Answer it in its terminal" in stage.cli("requests")
+    assert "mine reports no timeline" in stage.cli("log", "TASK-01", code=1)
+    assert "Agent: mine" in stage.cli("show", "TASK-01")

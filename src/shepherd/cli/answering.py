@@ -124,7 +124,9 @@ def offer(client: Client, found: Iterable[Request], *, ask: bool = True) -> bool
         say(textwrap.indent(describe(client, request), "  "))
         if _asks_approval(request):
             shown_steps.remember(client.home, request["sessionId"], request["input"]["revision"])
-        if not (ask and sys.stdin.isatty()):
+        if request.get("terminalOnly"):  # An older server does not say.
+            say(f"Answer it in its terminal, with `shepherd attach {request['sessionId'][:8]}`.")
+        elif not (ask and sys.stdin.isatty()):
             say(f"Answer with `shepherd answer {request['id']} {_choices(request)}`.")
         elif not _ask_and_send(client, request):
             all_taken = False

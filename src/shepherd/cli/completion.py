@@ -75,7 +75,8 @@ def _agents(client: Client, _: str, typed: str) -> _Words:
     try:
         states = {p["name"]: p["installed"] for p in client.agent_providers()}
     except ShepherdError:  # No server is running.
-        return {name: "agent CLI" for name in providers.BUILT_IN if name.startswith(typed)}
+        built_in = (*providers.BUILT_IN, *providers.presets())
+        return {name: "agent CLI" for name in built_in if name.startswith(typed)}
     return {
         name: "agent CLI" if installed else "not available"
         for name, installed in states.items()

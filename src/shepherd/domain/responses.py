@@ -194,6 +194,7 @@ class Request(TypedDict):
     input: Json
     asDialog: bool  # `input` is a dialog's `title`, `text` and `options`, not a tool's input.
     display: Display
+    terminalOnly: bool  # Shepherd does not know which keys answer it.
     accepts: list[AnswerOption]  # What a yes can add.
     agentId: str | None
     summary: str

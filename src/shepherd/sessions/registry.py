@@ -270,6 +270,7 @@ def request_response(
             as_dialog=as_dialog,
             describe_call=provider.describe_call,
         ),
+        "terminalOnly": bool(session.definition) and details.get("options") == [],
         "accepts": accepts,
         "agentId": request.agent_id,
         "summary": request.summary,

@@ -28,7 +28,6 @@ import { Header } from "./Header";
 import { IfReported, type Reported } from "./IfReported";
 import { Lanes } from "./Lanes";
 import { MessageBox } from "./MessageBox";
-import { Timeline } from "./Timeline";
 
 interface Tab {
   slug: string;
@@ -88,7 +87,13 @@ const TABS: Tab[] = [
     Panel: StepsTab,
     hidden: (s) => !s.buildQueueEnabled && !s.queue?.total,
   },
-  { slug: "timeline", label: "Timeline", keys: "g l", Panel: Timeline, shows: "events" },
+  {
+    slug: "timeline",
+    label: "Timeline",
+    keys: "g l",
+    Panel: onDemand(async () => (await import("./Timeline")).Timeline),
+    shows: "events",
+  },
   { slug: "subagents", label: "Sub-agents", keys: "g e", Panel: Lanes, shows: "subagents" },
   { slug: "usage", label: "Usage", keys: "g o", Panel: UsageTab, shows: "usage" },
   { slug: "details", label: "Details", keys: "g d", Panel: Details, hidden: () => isWide.value },

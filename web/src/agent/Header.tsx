@@ -90,12 +90,12 @@ export function Header({ session }: { session: Session }) {
           <StatusLabel session={session} />
           <Age since={session.archivedAt ?? session.statusSince} />
           <ProgressMark session={session} />
-          <ProviderTag session={session} />
           <NodeTag session={session} />
           <PollingTag session={session} />
           {!session.external && !(isPhone.value && session.sandboxProfile === "trusted") && (
             <SandboxTag session={session} />
           )}
+          <ProviderTag session={session} />
         </p>
       </div>
       {actions.map(({ label, keys, Icon, run }) => (

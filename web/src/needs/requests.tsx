@@ -6,7 +6,6 @@ import { asText } from "../api/json";
 import type { Session } from "../api/types";
 import { PlanReview } from "../shipping/Findings";
 import { TestOutput } from "../shipping/TestOutput";
-import { lacks } from "../state/providers";
 import { pathOf } from "../state/sessions";
 import { lastLandings } from "../state/shipping";
 import { Fields } from "../text/Fields";
@@ -112,7 +111,7 @@ export function Dialog({ session, request, answer }: RequestProps<"dialog">) {
           </Choice>
         ))}
       </div>
-      {options.length === 0 && lacks(session, "answers") ? (
+      {request.terminalOnly ? (
         <p>
           <Link href={`${pathOf(session)}/terminal`}>Answer this in its terminal</Link>
         </p>

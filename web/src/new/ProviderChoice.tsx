@@ -49,8 +49,8 @@ export function ProviderNotes({ providers, used }: { providers: Provider[]; used
         <details class="muted">
           <summary>Agent CLIs that are not available</summary>
           {missing.map(({ name, title, note }) => (
-            <p key={name}>
-              <strong>{visible(title)}:</strong> <Sentence text={note ?? ""} />
+            <p key={name} class="unavailable">
+              <Sentence text={note?.includes(title) ? note : `${title}: ${note}`} />
             </p>
           ))}
         </details>

@@ -20,7 +20,6 @@ import { NewAgentView } from "../new/NewAgentView";
 import { SettingsView } from "../settings/SettingsView";
 import { needCount } from "../state/needs";
 import { onDemand } from "../ui/onDemand";
-import { UsageView } from "../usage/UsageView";
 
 interface View {
   path: string;
@@ -58,7 +57,13 @@ export const VIEWS: View[] = [
     Icon: GitMerge,
     Page: onDemand(async () => (await import("../shipping/MergeQueueView")).MergeQueueView),
   },
-  { path: "/usage", label: "Usage", keys: "g u", Icon: ChartColumn, Page: UsageView },
+  {
+    path: "/usage",
+    label: "Usage",
+    keys: "g u",
+    Icon: ChartColumn,
+    Page: onDemand(async () => (await import("../usage/UsageView")).UsageView),
+  },
   { path: "/new", label: "New agent", keys: "n", Icon: SquarePen, Page: NewAgentView },
   { path: "/settings", label: "Settings", keys: "g s", Icon: Settings, Page: SettingsView },
 ];

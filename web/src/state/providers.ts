@@ -47,5 +47,8 @@ export const isMixedFleet = computed(() => unarchived.value.some(isUnusual));
 export const offers = (provider: Provider | undefined, feature: Feature) =>
   provider?.features.includes(feature) ?? true;
 
+/** A provider that is no longer listed was a terminal agent, which has since left config.toml. */
 export const lacks = (session: Session, feature: Feature) =>
-  isUnusual(session) && !offers(providerNamed(session.agentProvider), feature);
+  isUnusual(session) &&
+  Boolean(knownProviders()?.length) &&
+  !providerNamed(session.agentProvider)?.features.includes(feature);
