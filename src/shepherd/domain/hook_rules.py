@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from shepherd.domain import observations as seen
 from shepherd.domain.rate_limiter import MAX_SUBAGENTS
 from shepherd.domain.state import AgentState, AllowHold, Call, OpenRequest, SubagentRecord
-from shepherd.domain.step import MAX_CALLS, MAX_TASKS, Step
+from shepherd.domain.step import MAX_CALLS, MAX_REQUESTS, MAX_TASKS, Step
 from shepherd.domain.text import one_line
 
 _OUTCOME_OF_ENDING: dict[seen.Ending, seen.TaskOutcome] = {
@@ -202,6 +202,7 @@ def _permission_requested(step: Step, hook: seen.PermissionRequested) -> None:
     # Polling may have seen the dialog first, if this event was held up.
     step.close(lambda request: (request.origin, request.kind) == ("screen", hook.kind))
     if hook.hold is not None and hook.kind == "permission" and hook.likeness in state.remembered:
+        state.allowed_holds = [*state.allowed_holds, hook.hold][-MAX_REQUESTS:]
         step.effects.append(AllowHold(hook.hold))
         return
     # The event has no call id, so use the running call that matches best, preferring the latest.

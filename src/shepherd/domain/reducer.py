@@ -104,6 +104,7 @@ def _answered(step: Step, answered: seen.Answered) -> None:
 
 
 def _hold_ended(step: Step, ended: seen.HoldEnded) -> None:
+    step.state.allowed_holds = [hold for hold in step.state.allowed_holds if hold != ended.hold]
     request = next((r for r in step.state.requests if r.hold == ended.hold), None)
     if request is None:
         return

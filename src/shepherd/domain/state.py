@@ -115,6 +115,7 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
     request_count: int = 0
     request_closed_at: int = 0
     remembered: list[str] = []
+    allowed_holds: list[int] = []  # A remembered yes covers these, and may not have reached them.
     withholds_plans: bool = False
 
     # An adapter reports every change over the CLI's control channel, so polling overrules none.
@@ -176,7 +177,9 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
             return AgentStatus("running", "unknown")
         if self.phase == "working" and self.retrying:
             return AgentStatus("running", "retrying")
-        if self.phase == "finished" and (self.tasks or self.live_subagents):
+        # With a channel, the user can start a new conversation while the last one works on.
+        has_left_work = self.phase == "ready" and self.has_channel and self.live_subagents
+        if has_left_work or (self.phase == "finished" and (self.tasks or self.live_subagents)):
             return AgentStatus("running", "background")
         return AgentStatus(_STATUS_OF_PHASE[self.phase], self.phase)
 

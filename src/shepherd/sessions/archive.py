@@ -80,7 +80,7 @@ class Archive:
                     session.setup = session.setup or session.done_setup
                 session.name = first_free(session.name, self._sessions.name_is_taken)
                 session.archived_at = session.asks = None
-                await self._launcher.launch(session)
+                await self._sessions.launch_again(session)
             except StorageFailed:  # The record was rolled back, and the reconciler cleans up.
                 raise
             except (ShepherdError, OSError) as error:

@@ -256,9 +256,33 @@ class Sessions:
             setup = await self._current_setup(session) if with_setup else None
             await self._launcher.stop(session)
             session.setup = setup or session.setup
-            await self._launcher.launch(session)
+            await self.launch_again(session)
             self._registry.announce(session)
             await self._db.committed()
+
+    async def launch_again(self, session: SessionRecord) -> None:
+        """Launch the agent, unless the repo's files for its CLI now need the user's consent."""
+        if session.sandboxed or not providers.of(session).conventions.repo_files:
+            await self._launcher.launch(session)
+            return
+        workspace, registry = session.own_workspace, self._registry
+        last = session.snapshot if session.is_remote else await self._work.snapshot(session)
+        config = RepoConfig(agent=session.agent_provider, sandbox_profile="trusted")
+        _, asks = await with_agent_files(
+            repo_config.Policy(config, None),
+            Path(workspace.repo_path),
+            last.commit if last else workspace.base_commit,
+            workspace.subfolder,
+        )
+        is_agreed = asks is not None and self._repos.has_consent(workspace.repo_path, asks)
+        session.agent_files_allowed = is_agreed
+        if asks is None or is_agreed:
+            await self._launcher.launch(session)
+            return
+        session.asks, conversation = asks, session.state.claude_session_id
+        registry.observe(session, seen.Launched(at=now_ms(), claude_session_id=conversation))
+        dialog = repo_config.consent_dialog(workspace.repo_path, asks)
+        self._questions.show(session, "consent", dialog)
 
     async def _current_setup(self, session: SessionRecord) -> str:
         """Return the repo's set-up command as it is now, since the user may have corrected it."""

@@ -177,8 +177,11 @@ class SessionRegistry:
             case states.ReleaseHold(hold):
                 self._links.respond(session.id, hold, None)
             case states.AllowHold(hold):
-                yes = providers.of(session).response_to(None, {}, Answer(decision="allow"))
-                self._links.respond(session.id, hold, yes)
+                self.allow(session, hold)
+
+    def allow(self, session: SessionRecord, hold: int) -> None:
+        yes = providers.of(session).response_to(None, {}, Answer(decision="allow"))
+        self._links.respond(session.id, hold, yes)
 
     def _publish_pending(self) -> None:
         while self._unpublished:

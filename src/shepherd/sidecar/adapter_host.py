@@ -1,12 +1,13 @@
 """Runs a provider's adapter, and connects it to the spool and to the server's orders."""
 
 import asyncio
+import itertools
 import signal
 import socket
 import subprocess
 from collections.abc import Awaitable, Callable, Coroutine
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -28,6 +29,12 @@ from shepherd.sidecar.spool import Spool
 from shepherd.sidecar.wire import Kind
 
 _Start = Callable[[children.Command, Path, children.Stdio, bool], Awaitable[children.Child]]
+
+
+class _Request(NamedTuple):
+    hold: int
+    report: Report
+    pass_on: Callable[[Reply], None]
 
 
 class _Process:
@@ -61,6 +68,7 @@ class AdapterHost:
         self._control, self._start = control, start
         self._sent: set[str] = set()
         self._tasks: set[asyncio.Task[None]] = set()
+        self._numbers, self._requests = itertools.count(1), dict[int, _Request]()
         self._is_lost = False
         self.executable, self.env, self.control_token = spec.executable, env, control.token
         self.cwd, self.sandboxed = Path(spec.cwd, spec.subfolder), spec.sandbox is not None
@@ -103,16 +111,34 @@ class AdapterHost:
     def report(self, report: Report) -> None:
         if body := self._admitted(report):
             self._spool.append(Kind.HOOK, body)
+        if report.kind == "conversation-started":
+            self._ask_again(report.conversation)
 
     def ask(self, report: Report, pass_on: Callable[[Reply], None]) -> int:
+        number = next(self._numbers)
+        self._open(number, report, pass_on)
+        return number
+
+    def close(self, hold: int, *, answered: bool) -> None:
+        if request := self._requests.pop(hold, None):
+            (self._holds.confirm if answered else self._holds.drop)(request.hold)
+
+    def _open(self, number: int, report: Report, pass_on: Callable[[Reply], None]) -> None:
         def convert(response: Json) -> None:
             pass_on(msgspec.convert(response, Reply))
 
-        body = self._admitted(report)
-        return self._holds.open_for_adapter(body, convert) if body else 0
+        if body := self._admitted(report):
+            hold = self._holds.open_for_adapter(body, convert)
+            self._requests[number] = _Request(hold, report, pass_on)
 
-    def close(self, hold: int, *, answered: bool) -> None:
-        (self._holds.confirm if answered else self._holds.drop)(hold)
+    def _ask_again(self, conversation: str) -> None:
+        """The server closes requests when another conversation opens, but they still wait."""
+        for number, (hold, earlier, pass_on) in list(self._requests.items()):
+            self._holds.drop(hold)
+            asker = earlier.agent_id or earlier.conversation
+            agent_id = "" if asker == conversation else asker
+            report = msgspec.structs.replace(earlier, conversation=conversation, agent_id=agent_id)
+            self._open(number, report, pass_on)
 
     def lose_channel(self, why: str) -> None:
         if not self._is_lost:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from shepherd.demo.scripted_model import bash, script
-from tests.harness import eventually
+from tests.harness import eventually, gate
 from tests.providers.conformance.kits import KITS
 from tests.sessions.test_conversations import PIXEL
 
@@ -63,7 +63,7 @@ def test_a_plan_an_edit_a_background_command_and_a_new_conversation(codex):
     assert codex.client.conversation(session["id"])["previousId"] == first
 
 
-def test_without_its_app_server_it_is_polled_and_says_so(codex):
+def test_without_its_app_server_it_is_polled_until_a_restore(codex):
     wrapper = codex.folder / "codex"
     fails = 'case "$*" in *app-server) exit 2;; esac'
     wrapper.write_text(f'#!/bin/sh\n{fails}\nexec {codex.env["SHEPHERD_CODEX"]} "$@"\n')
@@ -80,3 +80,22 @@ def test_without_its_app_server_it_is_polled_and_says_so(codex):
     assert session["statusSource"] == "poll"
     assert "polling: `codex app-server` exited with code 2" in session["statusNote"]
     assert Path(session["worktreePath"], "made.txt").exists()
+
+    # Once the app server works again, a restore finds the conversation that it never saw.
+    wrapper.write_text(wrapper.read_text().replace(fails, ""))
+    codex.client.archive(session["id"])
+    codex.client.restore(session["id"])
+    codex.model.requests.clear()
+    again = bash("echo once >> count.txt")
+    codex.deliver(session, script(again, bash(gate("down")), again))
+    assert eventually(lambda: codex.model_heard("made.txt"))
+
+    # A remembered yes reaches a request that was made while the server was down.
+    codex.client.answer((first := codex.request_of(session))["id"], "allow", remember=True)
+    codex.client.answer(codex.request_of(session, other_than=first)["id"], "allow")
+    codex.crash()
+    codex.open_gate("down")
+    codex.shows(session, "$ echo once")
+    codex.serve()
+    codex.reaches(session, "done/finished")
+    assert Path(session["worktreePath"], "count.txt").read_text() == "once\nonce\n"

@@ -54,9 +54,35 @@ def test_a_thread_that_the_user_leaves_while_it_works_keeps_the_session_running(
     assert codex.turn("main") == "running/working"
     codex.open("second")
     assert (codex.state.claude_session_id, codex.state.live_subagents) == ("second", ["main"])
+    assert codex.state.status == ("running", "background")
     codex.turn("second")
     assert codex.turn("second", "completed") == "running/background"
     assert codex.turn("main", "completed") == "done/finished"
+
+
+def test_a_message_is_settled_even_if_its_turn_ends_first_or_its_thread_is_left():
+    codex = Followed()
+    codex.turn("main")
+    codex.turn("main", "interrupted")
+    codex.threads.expect_message("dropped", "t")
+    assert (codex.seen[-1].message_id, bool(codex.seen[-1].refusal)) == ("dropped", True)
+    codex.open("second")
+    item = {"type": "userMessage", "clientId": "late", "content": [{"text": "Go"}]}
+    codex.threads.take("item/completed", {"threadId": "main", "item": item})
+    assert (codex.seen[-1].message_id, codex.seen[-1].prompt) == ("late", "Go")
+
+
+def test_a_remembered_yes_covers_no_other_question_and_no_deletion():
+    def likeness(**tool_input):
+        report = Report("request", conversation="c", tool="t", input=tool_input)
+        return events.read(for_spooling(report), 1, 1).observation.likeness
+
+    def change(action, diff):
+        return likeness(changes=[{"path": "a", "action": action, "diff": diff}])
+
+    assert likeness(description="Read?") != likeness(description="Drop the table?")
+    assert likeness(command="ls", description="Once") == likeness(command="ls", description="Twice")
+    assert change("add", "+a") == change("edit", "+b") != change("delete", "-b")
 
 
 def test_the_thread_for_a_title_changes_nothing_and_an_unknown_event_is_kept():

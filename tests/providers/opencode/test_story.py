@@ -45,6 +45,9 @@ def test_a_repos_config_needs_consent_and_the_terminal_stays_in_charge(stage):
     eventually(lambda: "plugins in .opencode/plugin" in str(stage.fresh(session)["statusNote"]))
     stage.git(workspace, "rm", "-rq", ".opencode")
     stage.client.resume(session["id"])
+    request = stage.request_of(session)  # The files are no longer those that were refused.
+    assert request["input"]["agentFiles"] == ["opencode.json"]
+    stage.client.answer(request["id"], "deny")
     assert "is not loaded" in stage.reaches(session, "done/finished")["statusNote"]
     assert stage.model_heard("Always rhyme.")
     assert list(ran.iterdir()) == []

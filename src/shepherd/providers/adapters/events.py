@@ -40,11 +40,12 @@ def read(body: bytes, at: int, hold: int | None) -> AgentEvent:
                 usage=MessageUsage(used.id, used.model, at, tokens),
             )
     summary = _summarise(report)
-    is_call, is_main = report.kind in ("tool-started", "tool-ended"), not report.agent_id
+    is_call = report.kind in ("tool-started", "tool-ended")
+    is_users = report.message_id or not report.agent_id
     return AgentEvent(
         _observe(report, summary, at, hold) if report.conversation else None,
         *_timeline_event(report, summary, at),
-        prompt=report.text if report.kind == "prompt" and is_main else None,
+        prompt=report.text if report.kind == "prompt" and is_users else None,
         message_id=report.message_id,
         may_change_files=not report.read_only if is_call else None,
         note=one_line(report.text) if report.kind == "conversation-started" else None,
@@ -153,8 +154,11 @@ def _observe(report: Report, summary: str, at: int, hold: int | None) -> seen.Ho
 
 def _likeness(report: Report) -> str:
     """Return a key that is equal for calls that run the same command or edit the same files."""
-    same = {key: value for key, value in report.input.items() if key != "description"}
+    same = dict(report.input)
+    if same.keys() & {"command", "changes"}:  # Otherwise the description may be all that is asked.
+        same.pop("description", None)
     if "changes" in same:
-        same["changes"] = [_values(report.input, "changes", key) for key in ("path", "movedTo")]
+        deletes = [action == "delete" for action in _values(same, "changes", "action")]
+        same["changes"] = [deletes, *(_values(same, "changes", k) for k in ("path", "movedTo"))]
     encoded = msgspec.json.encode((report.tool, same), order="sorted")
     return hashlib.blake2b(encoded, digest_size=16).hexdigest()

@@ -166,6 +166,8 @@ class AdapterProvider:
 
         def has_stopped() -> bool:
             state = session.state
+            if state.phase == "limit" and state.outwaits_limit:
+                return False  # The CLI would go on by itself.
             if with_subagents:
                 return state.phase != "working" and not state.live_subagents
             return state.phase != "working" or agent.ended_turns != ended_turns

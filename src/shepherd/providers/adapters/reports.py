@@ -14,7 +14,9 @@ from shepherd.domain.observations import Ending
 from shepherd.domain.responses import CallStatus, DialogKind, EventKind, Json
 from shepherd.providers import trimming
 
-Name = Annotated[str, Meta(max_length=200)]
+_MAX_NAME_CHARS = 200
+
+Name = Annotated[str, Meta(max_length=_MAX_NAME_CHARS)]
 Count = Annotated[int, Meta(ge=0, le=10**9)]
 Time = Annotated[int, Meta(ge=0, lt=2**53)]
 
@@ -81,6 +83,8 @@ class Reply(Struct, kw_only=True):
 def for_spooling(report: Report) -> bytes:
     """Encode a report, with long texts cut and half characters replaced."""
     fields = msgspec.to_builtins(report)
+    for key in fields.keys() & {"name", "call_id", "tool", "agent_type"}:
+        fields[key] = fields[key][:_MAX_NAME_CHARS]
     for key in fields.keys() & {"output", "original"}:
         fields[key] = trimming.for_keeping({"tool_response": fields[key]})["tool_response"]
     body = json.dumps(fields, ensure_ascii=False)

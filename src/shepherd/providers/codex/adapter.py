@@ -21,6 +21,7 @@ from shepherd.providers.adapters.reports import Reply, Report
 from shepherd.providers.codex import command, requests
 from shepherd.providers.codex.threads import Threads
 from shepherd.system import proxies
+from shepherd.system.folders import Folder
 
 _TOKEN_VARIABLE = "SHEPHERD_CONTROL_TOKEN"
 _OWN_ID = "shepherd-"
@@ -52,6 +53,9 @@ class Adapter:
 
     async def run(self) -> int:
         sidecar = self._sidecar
+        if self._options.was_prompted and not self._options.conversation_id:  # It was polled.
+            config = Folder(command.home(sidecar.env), sidecar.sandboxed)
+            self._options.conversation_id = command.latest_thread(config, sidecar.cwd)
         self._resumes = command.has_thread(sidecar.env, self._options.conversation_id)
         ours, theirs = socket.socketpair()  # A pipe could be opened again through /proc.
         with theirs:
@@ -138,17 +142,17 @@ class Adapter:
             if "method" not in message:  # The user has answered in the terminal.
                 self._note_result(message)
                 self._close(message.get("id"), answered=False)
-            elif message["method"] in ("thread/start", "thread/resume"):
+            elif message["method"] in ("thread/start", "thread/resume", "thread/fork"):
                 message["params"] |= self._thread_settings(message["method"], message["params"])
             self._write(message)
 
     def _thread_settings(self, method: str, asked: Json) -> Json:
         """The UI takes no flags for these when it resumes, and has none for one of the policies."""
-        is_first = not self._threads.main
-        if asked.get("ephemeral") or not (is_first or method == "thread/start"):
+        if asked.get("ephemeral"):
             return {}
         # The folder may have moved. Given one for a new thread, Codex would mark it as trusted.
-        settings: Json = {"cwd": str(self._sidecar.cwd)} if method == "thread/resume" else {}
+        is_own = method == "thread/resume" and not self._threads.main
+        settings: Json = {"cwd": str(self._sidecar.cwd)} if is_own else {}
         if self._sidecar.sandboxed:
             settings["modelProvider"] = command.PRIVATE_PROVIDER
         if mode := self._mode:

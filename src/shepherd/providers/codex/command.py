@@ -1,13 +1,16 @@
 """Codex's flags, modes and folders."""
 
+import heapq
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from shepherd.domain.responses import PermissionMode
 from shepherd.providers.programs import Program
+from shepherd.system.folders import Folder
 
 TESTED_VERSION = "0.177.3"
 PROGRAM = Program(
@@ -23,6 +26,7 @@ KEY_VARIABLE = "SHEPHERD_MODEL_KEY"
 PRIVATE_PROVIDER = "shepherd"
 
 _THREAD_ID = re.compile(r"[0-9a-f-]{36}")
+_MAX_SEARCHED, _MAX_LINE_BYTES = 200, 1024 * 1024
 _FOR_BOTH_PROGRAMS = ("-c", "--config", "--enable", "--disable")
 
 
@@ -54,6 +58,19 @@ def has_thread(env: Mapping[str, str], thread_id: str | None) -> bool:
     if not _THREAD_ID.fullmatch(thread_id or ""):
         return False
     return any(home(env).glob(f"sessions/*/*/*/rollout-*-{thread_id}.jsonl*"))
+
+
+def latest_thread(config: Folder, cwd: Path) -> str | None:
+    """Return the last thread that a user began in this folder."""
+    paths = heapq.nlargest(_MAX_SEARCHED, config.path.glob("sessions/*/*/*/rollout-*.jsonl"))
+    for path in paths:
+        name = str(path.relative_to(config.path))
+        with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+            with config.open(name) as file:
+                about = json.loads(file.readline(_MAX_LINE_BYTES))["payload"]
+            if about["cwd"] == str(cwd) and about["thread_source"] == "user":
+                return str(about["id"])
+    return None
 
 
 def override(key: str, value: str) -> list[str]:

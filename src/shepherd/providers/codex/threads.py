@@ -4,6 +4,7 @@ The thread that the UI has opened is the main agent. Any other that takes a turn
 """
 
 import re
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
@@ -39,6 +40,7 @@ class Threads:
         self._plan = ""
         self._unread: dict[str, str] = {}  # The turn that each of Shepherd's messages waits in.
         self._read: set[str] = set()
+        self._ended_turns: deque[str] = deque(maxlen=100)
 
     def opened(self, result: Json, note: str) -> None:
         """The UI has started, resumed or forked a thread."""
@@ -59,7 +61,12 @@ class Threads:
         self._report(self.main, Report("turn-ended", "turn/start", ending="error", text=why))
 
     def expect_message(self, message_id: str, turn_id: str) -> None:
-        if message_id not in self._read:
+        """The events that followed the call's response may already have been taken."""
+        if message_id in self._read:
+            return
+        if turn_id in self._ended_turns:
+            self._report(self.main, Report("refusal", message_id=message_id, text=_DROPPED))
+        else:
             self._unread[message_id] = turn_id
 
     def attributed(self, report: Report, thread_id: str) -> Report:
@@ -115,6 +122,7 @@ class Threads:
     def _turn_ended(self, thread_id: str, params: Json) -> None:
         turn, error = params["turn"], params["turn"].get("error") or {}
         self.turns.pop(thread_id, None)
+        self._ended_turns.append(turn["id"])
         for message_id in [key for key, turn_id in self._unread.items() if turn_id == turn["id"]]:
             del self._unread[message_id]
             self._report(thread_id, Report("refusal", message_id=message_id, text=_DROPPED))

@@ -150,7 +150,9 @@ class Conversations:
         if turn.ending == "error":  # It goes on after all, as when a full context is compacted.
             turn.ending, turn.error = None, ""
         if turn.is_retrying and status["next"] - now_ms() > _LONG_WAIT_MS:
-            self.at_limit.add(conversation)  # A sub-agent's wait holds up the main agent too.
+            self.at_limit.add(conversation)
+            if self.main not in self.turns:  # Otherwise a sub-agent's wait holds it up too.
+                return
             report = Report("turn-ended", "session.status", text=status["message"], ending="limit")
             report.resets_at, report.goes_on = int(status["next"]), True
             self._report(self.main, report)

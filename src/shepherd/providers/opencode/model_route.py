@@ -46,6 +46,22 @@ _BUILT_IN = {
 }
 
 
+KEY_VARIABLES = tuple(name for service in _BUILT_IN.values() for name in service.key_variables)
+
+
+def named_variables(env: Mapping[str, str]) -> list[str]:
+    """Return those that the user's providers name. A broken file is reported when it is needed."""
+    try:
+        providers = config.table(config.of_user(env), "provider")
+    except Forbidden:
+        return []
+    named = [name for kind, name in _SUBSTITUTION.findall(str(providers)) if kind == "env"]
+    return [
+        *named,
+        *(n for each in providers for n in config.table(providers, each).get("env", ())),
+    ]
+
+
 class Route(NamedTuple):
     service: str
     url: str

@@ -7,7 +7,7 @@ from shepherd.domain.responses import Effort, Feature, Json, PermissionMode
 from shepherd.domain.state import OpenRequest
 from shepherd.providers import menus
 from shepherd.providers.adapters.provider import AdapterProvider
-from shepherd.providers.opencode import command, screen
+from shepherd.providers.opencode import command, model_route, screen
 from shepherd.providers.opencode.private_config import NO_DOWNLOADS
 from shepherd.providers.opencode.sandbox import OpenCodeSandbox
 from shepherd.providers.parts import Conventions
@@ -39,6 +39,8 @@ class OpenCode(AdapterProvider):
     command_tools, edit_tools = ("bash",), ("edit", "write", "apply_patch")
     conventions = Conventions(
         prefixes=("OPENCODE_",),
+        key_variables=model_route.KEY_VARIABLES,
+        named_variables=model_route.named_variables,
         config_variables=("OPENCODE_DB",),
         nesting_variables=("OPENCODE", "OPENCODE_PID"),
         offline_variables=NO_DOWNLOADS,

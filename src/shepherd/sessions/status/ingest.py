@@ -88,7 +88,9 @@ class Ingest:
         self._events.publish(events.SidecarConnected(session))
         wanted = {request.hold for request in session.state.requests}
         for hold in hello.holds:
-            if hold <= session.spooled and hold not in wanted:
+            if hold in session.state.allowed_holds:
+                self._registry.allow(session, hold)
+            elif hold <= session.spooled and hold not in wanted:
                 self._links.respond(session.id, hold, None)
 
     def records(
