@@ -25,8 +25,8 @@ from shepherd.store.database import Database
 from shepherd.system.background import Background
 from shepherd.system.clock import now_ms
 from shepherd.system.periodic import Periodic
-from shepherd.warm_workspaces import demand, rules
-from shepherd.warm_workspaces.folders import WarmFolders, changed_inputs, included_versions
+from shepherd.warm_workspaces import checking_out, demand, rules
+from shepherd.warm_workspaces.folders import WarmFolders, included_versions
 from shepherd.workspaces.manager import Workspaces
 from shepherd.workspaces.repos import Base, Repos
 
@@ -120,7 +120,7 @@ class WarmPool:
             tip = await git.commit_of(repo, f"refs/heads/{warm.base_branch}")
             if tip and tip != warm.base_commit:
                 again = "need not run again"
-                if inputs := await changed_inputs(entry.record, tip):
+                if inputs := await checking_out.changed_inputs(warm, entry.record.setup, tip):
                     again = f"will run again for {well_formed(listing(inputs))}"
                 note = f"{warm.base_branch} has moved, and `setup` {again}."
         return {

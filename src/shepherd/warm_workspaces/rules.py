@@ -10,7 +10,10 @@ from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from shepherd.domain.session import SessionRecord
+from shepherd.domain.text import one_line, plain_output
+from shepherd.domain.tokens import redact
 
+SETUP_TIMEOUT_S = 1_800
 MAX_KINDS = 3  # How many fingerprints of one repo are kept warm.
 _UNUSED_KIND_MS = 86_400_000
 _MANIFESTS = (
@@ -58,3 +61,10 @@ def setup_inputs(changed: Iterable[str], setup: str) -> list[str]:
         for path in map(PurePosixPath, changed)
         if path in named or any(fnmatchcase(path.name, pattern) for pattern in _MANIFESTS)
     ]
+
+
+def setup_failure(code: int | None, output: bytes, operator_token: str | None = None) -> str:
+    outcome = "timed out" if code is None else f"failed with exit code {code}"
+    lines = plain_output(redact(output, operator_token)).splitlines()
+    last = one_line(" ".join(lines[-3:]), 300) or "nothing"
+    return f"`setup` {outcome}. Its last output was: {last}"
