@@ -16,6 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import httpx
+import psutil
 
 from tests.harness import ROOT, Shepherd, agent_cli, claude, conda_program, eventually
 from tests.providers.conformance.kits import ADAPTED
@@ -135,6 +136,14 @@ class Node:
     def workspaces(self):
         return list((self.folder / "home/.local/state/shepherd-node/sessions").glob("*"))
 
+    def spares(self):
+        """Return the state of each warm workspace, by its folder."""
+        states = {}
+        for record in self.folder.glob("home/.local/state/shepherd-node/warm/*/spare.json"):
+            with suppress(FileNotFoundError):
+                states[record.parent] = json.loads(record.read_bytes())["state"]
+        return states
+
 
 class Lab:
     def __init__(self, shepherd: Shepherd):
@@ -240,6 +249,11 @@ class Lab:
 
     def wait_for_nodes(self):
         eventually(lambda: all(node.is_ready() for node in self.nodes.values()), timeout_s=120)
+
+    def processes_of_jobs(self):
+        """The lab has its own process ids, so these are all its own."""
+        everyone = psutil.process_iter(["cmdline"])
+        return [p for p in everyone if (p.info["cmdline"] or [])[-2:] == ["node", "run"]]
 
     def diagnosis(self):
         logs = self.folder.glob("node*/nomad/alloc/*/alloc/logs/*.std*.0")

@@ -30,6 +30,7 @@ from tests.providers.conformance.kits import ADAPTED
 from tests.sandbox.test_network import FETCH
 from tests.sessions.test_conversations import PIXEL
 from tests.shipyard import LINES, Shipyard, write
+from tests.warm_workspaces.test_warm_starts import SETUP
 from tests.workspace_commands.test_commands import assert_output_is_streamed, type_into_shell
 
 FORGE_TOKEN = "a-forge-token-that-no-node-may-get"
@@ -266,6 +267,75 @@ def test_nodes_continue_a_remote_branch_and_a_forks_pull_request(lab, shepherd):
         yard.land(session)
         assert (yard.repo / f"{name}2.py").read_text() == f"{name}\n"
     assert (yard.repo / "later.py").exists()
+
+
+def test_a_node_keeps_warm_workspaces_that_hold_nothing_of_an_earlier_session(lab, shepherd):
+    node, other = lab.nodes.values()
+    files = {"src/app.py": "NAME = 'old'\n", ".gitignore": "*.log\n.venv\n.env\n__pycache__\n"}
+    yard = Shipyard(shepherd, shepherd.trusted_repo("warm", files | {".worktreeinclude": ".env"}))
+    write(yard.repo, {".env": "included\n"})
+    # Only a spare has a detached HEAD, and its `setup` hangs once the base has `hang.txt`.
+    hang = "if [ -e hang.* ] && ! git symbolic-ref -q HEAD; then touch hung.log; sleep 601; fi"
+    providers = ["claude", *ADAPTED]
+    yard.configure(setup=f"{SETUP} && cp .env ~/tool && {hang}", warm_workspaces=len(providers))
+
+    def begin(*steps, **options):
+        on_node = [f"node.unique.name = {node.name}"]
+        return start(shepherd, *steps, repo=yard.repo, **{"constraints": on_node} | options)
+
+    first = begin(bash("echo mine | tee .env ~/tool .venv/mine src/app.py"))
+    assert "no warm workspace" in shepherd.reaches(first, "done/finished")["warmNote"]
+    eventually(lambda: list(node.spares().values()), equals=["ready"] * len(providers))
+    shepherd.client.archive(first["id"])
+    prepared = set(node.spares())
+
+    yard.commit({"src/app.py": "NAME = 'new'\n", "hang.txt": ""})
+    other.drain(on=True)
+    sessions = [begin({"say": f"I am {p}."}, agent_provider=p, constraints=[]) for p in providers]
+    sessions = [shepherd.reaches(session, "done/finished") for session in sessions]
+    other.drain(on=False)
+    assert {Path(session["worktreePath"]).parents[1] for session in sessions} == prepared
+    probe = ".venv/bin/python -c 'import app; print(app.__file__, app.NAME)'; cat .venv/mine 2>&-"
+    for session in sessions:
+        assert "setup did not have to run" in shepherd.cli("show", session["id"])
+        ran = shepherd.client.exec(session["id"], f"{probe}; cat runs.log .env ~/tool; touch new")
+        own_code = f"{session['worktreePath']}/src/app.py"
+        assert ran["output"].split() == [own_code, "new", str(session["port"]), *["included"] * 2]
+
+    # The jobs are killed while they prepare the next spares, and the sessions move on.
+    eventually(
+        lambda: [spare for spare in node.spares() if (spare / "work/warm/hung.log").exists()]
+    )
+    for job in lab.processes_of_jobs():
+        job.kill()
+    for session in sessions:
+        shepherd.reaches(session, "done/lost")
+    eventually(node.workspaces, equals=[])
+    node.drain(on=True)
+    for session in sessions:
+        shepherd.client.resume(session["id"])
+    for session, provider in zip(sessions, providers, strict=True):
+        assert shepherd.reaches(session, "idle/ready")["node"] == other.name
+        shepherd.model.requests.clear()
+        shepherd.deliver(session, script({"say": "Still here."}))
+        shepherd.reaches(session, "done/finished")
+        assert shepherd.model_heard(f"I am {provider}.")
+        assert files_of(shepherd, session) == ["new"]
+        shepherd.client.archive(session["id"])
+    node.drain(on=False)
+    half_made = set(node.spares())
+    assert set(node.spares().values()) == {"unfinished"}
+
+    yard.git("rm", "--quiet", "hang.txt")
+    yard.git("commit", "--quiet", "--message", "Go on")
+    assert "started cold" in shepherd.reaches(begin(), "idle/ready")["warmNote"]
+    eventually(lambda: list(node.spares().values()), equals=["ready"] * len(providers))
+    assert half_made.isdisjoint(node.spares())
+    assert "sleep 601" not in command_lines()
+
+    yard.configure(warm_workspaces=0)
+    assert shepherd.reaches(begin(), "idle/ready")["warmNote"] is None
+    eventually(node.spares, equals={})
 
 
 def assert_no_secret_leaks(lab, session, agents_view):

@@ -203,6 +203,8 @@ def _heading(session: responses.Session | None, task: responses.WholeTask | None
     if session["branch"]:
         yield f"  Branch: {session['branch']}, from {source_of(session)}"
         yield f"  Profile: {session['sandboxProfile']}"
+    if note := session.get("warmNote"):  # A server of an earlier release sends none.
+        yield f"  Workspace: {one_line(note)}"
     if session["costUsd"] is not None:
         yield f"  Estimated cost: ${session['costUsd']:,.2f}"
 

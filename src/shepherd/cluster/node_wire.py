@@ -30,7 +30,7 @@ NODE_VARIABLE = "SHEPHERD_JOB_NODE"
 NODE_ID_VARIABLE = "SHEPHERD_JOB_NODE_ID"
 KEY_FILE = "shepherd-key"  # In the task's secrets folder.
 
-Area = Literal["pack", "work", "user", "transcripts", "images", "spool"]
+Area = Literal["pack", "work", "user", "transcripts", "images", "spool", "included"]
 Name = Annotated[str, Meta(max_length=200)]
 Size = Annotated[int, Meta(ge=0)]
 
@@ -49,6 +49,7 @@ class Hello(Struct):
     providers: Annotated[list[Name], Meta(max_length=100)] = field(
         default_factory=lambda: ["claude"]
     )
+    keeps_spares: bool = False  # It knows `TakeSpare`, `KeepSpares` and the area `included`.
 
 
 class Reply(Struct, tag="reply"):
@@ -89,6 +90,13 @@ class Stopped(Struct):
 class Chunk(Struct):
     data: Annotated[bytes, Meta(max_length=CHUNK_BYTES)]
     is_end: bool
+
+
+class SpareTaken(Struct):
+    is_taken: bool
+    problem: Annotated[str, Meta(max_length=1_000)] | None = None  # Why one could not be used.
+    port: Annotated[int, Meta(ge=1_024, le=65_000)] | None = None  # The one that `setup` got.
+    changed_inputs: Annotated[str, Meta(max_length=1_000)] | None = None
 
 
 # From the server
@@ -147,6 +155,41 @@ class MakeWorkspace(Struct, tag="MakeWorkspace", kw_only=True):
     options: SandboxOptions
     settings: CloneSettings | None = None  # A job of an older release reads only `ignore_rules`.
     provider: str = "claude"
+
+
+class SpareLabel(Struct, frozen=True):
+    """The hashes that a session and a spare, which is a node's warm workspace, must share."""
+
+    base: str  # Of the server, the repo and its base branch.
+    version: str  # Of `setup` and the settings. A spare of that base with another is out of date.
+    kind: str  # Of the profile and the allowlist.
+
+
+class TakeSpare(Struct, tag="TakeSpare"):
+    """Try a spare in place of `MakeWorkspace`, for a first run. The reply is a `SpareTaken`."""
+
+    label: SpareLabel
+    make: MakeWorkspace
+    setup: str
+
+
+class SpareRecipe(Struct, kw_only=True):
+    """How to prepare spares. `Put` has sent their ignored files to the area `included`."""
+
+    make: MakeWorkspace
+    setup: str
+    allowed_hosts: list[str]
+    ports: list[int | None]  # One for each spare.
+    teardown: str | None
+    teardown_timeout_s: float
+
+
+class KeepSpares(Struct, tag="KeepSpares"):
+    """In the background, remove the spares that are not wanted, and prepare those that lack."""
+
+    label: SpareLabel
+    count: int
+    recipe: SpareRecipe | None
 
 
 class Survey(Struct, tag="Survey"):
@@ -296,4 +339,5 @@ Order = (
     Welcome | CarryLink | OpenCache | Put | Get | FillCache | MakeWorkspace | Survey | Start
     | LookAt | ReadScreen | Paste | Press | ShowHint | OpenViewer | Input | Resize | CloseViewer
     | TakeSnapshot | Stop | Finish | ListCommands | StopCommand | ReadFile | WorkspaceOrder
+    | TakeSpare | KeepSpares
 )  # fmt: skip

@@ -73,10 +73,10 @@ async def starting_point(session: SessionRecord) -> Snapshot:
     )
 
 
-async def set_up(
-    link: NodeLink, session: SessionRecord, options: SandboxOptions, config: PortableConfig
-) -> None:
-    """Create a clone on the node at the last snapshot, and copy the files that git lacks."""
+async def send_start(
+    link: NodeLink, session: SessionRecord, options: SandboxOptions
+) -> wire.MakeWorkspace:
+    """Send the history of the last snapshot, and return the order for a clone at that snapshot."""
     workspace, repo = session.own_workspace, repo_of(session)
     at = await clones.as_in_clone(repo, await starting_point(session))
     object_format, settings, tags, name, email, included = await asyncio.gather(
@@ -94,22 +94,32 @@ async def set_up(
     commits = [workspace.base_commit, *filter(None, (at.commit, at.refs))]
     await send_history(link, repo, commits, tags)
     workspace.included = list(map(worktree_include.path_to_store, included))
-    await link.execute(
-        wire.MakeWorkspace(
-            name=repo.name,
-            profile=session.sandbox_profile,
-            workspace=workspace,
-            at=at,
-            ignore_rules=settings.ignore_rules,
-            settings=settings,
-            identity={k: v for k, v in (("name", name), ("email", email)) if v},
-            options=options,
-            provider=session.agent_provider,
-        )
+    return wire.MakeWorkspace(
+        name=repo.name,
+        profile=session.sandbox_profile,
+        workspace=workspace,
+        at=at,
+        ignore_rules=settings.ignore_rules,
+        settings=settings,
+        identity={k: v for k, v in (("name", name), ("email", email)) if v},
+        options=options,
+        provider=session.agent_provider,
     )
+
+
+async def make_clone(link: NodeLink, order: wire.MakeWorkspace) -> None:
+    await link.execute(order)
+    await send_included(link, "work", Path(order.workspace.repo_path), order.workspace.included)
+
+
+async def send_included(link: NodeLink, area: wire.Area, repo: Path, included: list[str]) -> None:
+    paths = map(worktree_include.path_from_stored, included)
+    await _copy(link, area, repo, [repo / path for path in paths])
+
+
+async def send_config(link: NodeLink, config: PortableConfig) -> None:
     for file_name, content in config.files.items():
         await link.put("user", file_name.encode(), BytesIO(content))
-    await _copy(link, "work", repo, [repo / path for path in included])
     await _copy(link, "user", config.root, list(_files_in(config.shared)))
 
 
@@ -154,7 +164,7 @@ def _files_in(shared: list[Path]) -> Iterator[Path]:
 async def _copy(link: NodeLink, area: wire.Area, root: Path, paths: list[Path]) -> None:
     paths = [path for path in paths if path.is_file()]
     if len(paths) > _MAX_COPIED_FILES or sum(p.stat().st_size for p in paths) > _MAX_COPIED_BYTES:
-        what = ".worktreeinclude lists" if area == "work" else "Your skills, agents and rules hold"
+        what = ".worktreeinclude lists" if area != "user" else "Your skills, agents and rules hold"
         raise ToolFailed(
             f"{what} over {_MAX_COPIED_FILES} files or 100 MB in {root}, which is too much to send "
             "to a node. Make that less, or run the session here."

@@ -12,6 +12,7 @@ from shepherd.cluster import node_transcripts, node_workspaces
 from shepherd.cluster import node_wire as wire
 from shepherd.cluster.collect import Collector
 from shepherd.cluster.node_link import NodeLink
+from shepherd.cluster.node_spares import NodeSpares
 from shepherd.cluster.nomad_client import Nomad
 from shepherd.cluster.nomad_host import NomadHost
 from shepherd.cluster.nomad_jobs import Jobs
@@ -50,6 +51,7 @@ class RemoteRuns:
     _collector: Collector
     _nomad: Nomad
     _jobs: Jobs
+    _spares: NodeSpares
     _sandboxes: Sandboxes
     _env: dict[str, str]
 
@@ -152,7 +154,7 @@ class RemoteRuns:
             earlier.spooled, earlier.tree, earlier.may_go_on = session.spooled, start.tree, False
         session.begin_run()
         session.token_hash = None
-        session.setup = session.setup or session.done_setup  # Each run gets a new workspace.
+        session.setup = session.setup or session.done_setup  # No service may start yet.
         job_id = self._jobs.name(session.id, session.run)
         placement = Placement(run=session.run, job_id=job_id, key_hash="", made_at=now_ms())
         session.placements = [*session.placements, placement]
@@ -220,7 +222,12 @@ class RemoteRuns:
             )
         support = features.nodes_of(provider)
         config = support.portable_config(self._env, session.own_workspace.repo_path)
-        await node_workspaces.set_up(link, session, self._sandboxes.for_nodes(), config)
+        session.setup = session.setup or session.done_setup  # Each run gets a new workspace.
+        make = await node_workspaces.send_start(link, session, self._sandboxes.for_nodes())
+        demand = await self._spares.demand(session, make)
+        if not await self._spares.take(link, session, demand):
+            await node_workspaces.make_clone(link, make)
+        await node_workspaces.send_config(link, config)
         context = await link.call(wire.Survey(config.variables, config.trusted), LaunchContext)
         copies = self._host.transcripts_dir(session)
         await takeover.copy_conversation(session, context.cwd, copies)
@@ -228,6 +235,7 @@ class RemoteRuns:
         placement.path = context.cwd
         await self._launcher.start(session, context)
         self._registry.announce(session)
+        self._spares.refill(link, session, demand)
 
     async def _follow(self, session: SessionRecord, run: int, link: NodeLink) -> None:
         copies, copied = self._host.transcripts_dir(session), None

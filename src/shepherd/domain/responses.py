@@ -144,6 +144,7 @@ class Session(Created):
     sandboxProfile: SandboxProfile
     host: str
     node: str | None
+    warmNote: str | None
     leftBehind: list[str]
     conversationId: str | None
     claudeSessionId: str | None  # The same, under its older name.

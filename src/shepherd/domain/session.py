@@ -171,6 +171,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     node: str | None = None
     placements: list[Placement] = []
     host_note: str | None = None  # Why it has no node yet, or that its node is out of reach.
+    warm_note: str | None = None  # Whether this run started in a warm workspace, or why not.
     # Snapshots from nodes that reconnected after the session had moved elsewhere.
     left_behind: list[str] = []
 
@@ -263,7 +264,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
 
     def begin_run(self) -> None:
         self.run, self.spooled, self.on_host = self.run + 1, 0, True
-        self.note = self.node = None
+        self.note = self.node = self.warm_note = None
 
     def count_event(self, at: int) -> int:
         """Count one more event, and return its number."""
@@ -349,6 +350,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "sandboxProfile": self.sandbox_profile,
             "host": self.host,
             "node": self.node,
+            "warmNote": self.warm_note,
             "leftBehind": self.left_behind,
             "conversationId": state.claude_session_id,
             "claudeSessionId": state.claude_session_id,

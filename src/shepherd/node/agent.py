@@ -27,6 +27,7 @@ from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.system.files import remove_tree, write_private
 from shepherd.system.folders import Folder
+from shepherd.warm_workspaces import checking_out
 from shepherd.workspaces.clones import Clones
 
 
@@ -35,17 +36,19 @@ class _Saved(msgspec.Struct):
 
     session: SessionRecord
     options: SandboxOptions
+    spare: str | None = None  # The folder that has its files and private home, if it began warm.
 
 
 class Agent:
     def __init__(self, folder: Path, saved: _Saved, env: Mapping[str, str]) -> None:
         self.folder, self.session, self._options = folder, saved.session, saved.options
+        self._saved, self._spare = saved, Path(saved.spare) if saved.spare else None
         self.workspace: Workspace = self.session.own_workspace
         cwd = Path(self.workspace.path, self.workspace.subfolder)
         self._support = features.nodes_of(providers.of(self.session))
         self._project = self._support.conversation_folder(cwd)
         # The folder may have been renamed since the path was saved.
-        self.workspace.path = str(folder / "work" / Path(self.workspace.path).name)
+        self.workspace.path = str((self._spare or folder) / "work" / Path(self.workspace.path).name)
         self.cache, self.home = Cache(Path(self.workspace.repo_path)), Home(folder / "state")
         self.run_folder = RunFolder(self.home.runs / self.session.id)
         self._use({**env, **self._support.variables_for(folder / "user")})
@@ -67,14 +70,55 @@ class Agent:
         cache: Cache,
         order: wire.MakeWorkspace,
         env: Mapping[str, str],
+        *,
+        is_spare: bool = False,
     ) -> "Agent":
         """Create a fresh clone. No agent has run in this folder yet."""
+        agent = cls._new(folder, session_and_run, cache, order, env, folder if is_spare else None)
+        workspace, included = agent.workspace, agent.workspace.included
+        settings = order.settings or CloneSettings(ignore_rules=order.ignore_rules)
+        await Clones(agent.home, agent._sandboxes).make(
+            workspace, agent.session.id, order.at, Path(workspace.path), settings
+        )
+        workspace.included = included
+        for key, value in order.identity.items():
+            await git.git(Path(workspace.path), "config", f"user.{key}", value)
+        agent._save()
+        return agent
+
+    async def hand_over(
+        self,
+        folder: Path,
+        session_and_run: tuple[str, int],
+        cache: Cache,
+        order: wire.MakeWorkspace,
+        env: Mapping[str, str],
+    ) -> "Agent":
+        """Return the agent of a run that has this spare's files, with its own work checked out."""
+        agent = self._new(folder, session_and_run, cache, order, env, self.folder)
+        agent.workspace.borrowed_objects = self.workspace.borrowed_objects
+        agent.workspace.moved_objects = self.workspace.moved_objects
+        await checking_out.check_out(agent.session, agent._sandboxes)
+        agent._save()
+        return agent
+
+    @classmethod
+    def _new(
+        cls,
+        folder: Path,
+        session_and_run: tuple[str, int],
+        cache: Cache,
+        order: wire.MakeWorkspace,
+        env: Mapping[str, str],
+        spare: Path | None,
+    ) -> "Agent":
+        (folder / "agent.json").unlink(missing_ok=True)
         for name in ("work", "state", "user"):
             remove_tree(folder / name)
         workspace = order.workspace
         workspace.repo_path, workspace.path = (
             str(cache.path),
-            str(folder / "work" / slug(order.name)),
+            str((spare or folder) / "work" / slug(order.name)),
         )
         session = SessionRecord(
             id=session_and_run[0],
@@ -85,21 +129,21 @@ class Agent:
             updated_at=0,
             sandbox_profile=order.profile,
             agent_provider=order.provider,
+            host="nomad",
             workspace=workspace,
         )
-        agent = cls(folder, saved := _Saved(session, order.options), env)
+        agent = cls(folder, _Saved(session, order.options, str(spare) if spare else None), env)
         agent.home.create()
         (folder / "user").mkdir()
-        settings = order.settings or CloneSettings(ignore_rules=order.ignore_rules)
-        included = workspace.included
-        await Clones(agent.home, agent._sandboxes).make(
-            workspace, session.id, order.at, Path(workspace.path), settings
-        )
-        workspace.included = included
-        for key, value in order.identity.items():
-            await git.git(Path(workspace.path), "config", f"user.{key}", value)
-        write_private(folder / "agent.json", msgspec.json.encode(saved))
         return agent
+
+    def _save(self) -> None:
+        write_private(self.folder / "agent.json", msgspec.json.encode(self._saved))
+
+    def allow(self, hosts: list[str]) -> None:
+        """Store a spare's allowlist, which the job that runs its teardown needs too."""
+        self.session.allowed_hosts = hosts
+        self._save()
 
     @property
     def config(self) -> Folder:
@@ -115,6 +159,7 @@ class Agent:
             "work": Path(self.workspace.path),
             "user": self.folder / "user",
             "transcripts": self.config.path / self._project,
+            "included": self.folder / "included",
             "images": self.run_folder.images,
         }
         path = roots[area] / name
@@ -183,5 +228,6 @@ class Agent:
 
     def _use(self, env: dict[str, str]) -> None:
         self._env = env
-        self._sandboxes = Sandboxes(self.home, self._options, env)
+        private = self._spare / "sandbox" if self._spare else None
+        self._sandboxes = Sandboxes(self.home, self._options, env, private_folder=private)
         self.host = LocalHost(self.home, self._sandboxes)

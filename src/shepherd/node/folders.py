@@ -1,4 +1,4 @@
-"""The node's state folder: a cache of each repo, a folder for each session, and a trash."""
+"""The node's state folder: a cache of each repo, the folders of runs and spares, and a trash."""
 
 import asyncio
 import os
@@ -11,6 +11,7 @@ from pathlib import Path
 from shepherd.domain.errors import ToolFailed
 from shepherd.system.files import remove_tree, take_lock, write_private
 
+LOCK_FILE = "job.lock"
 _NEVER = "kept"
 
 
@@ -29,13 +30,13 @@ class NodeHome:
     def __init__(self, inherited: Mapping[str, str]) -> None:
         default = Path(node_environment(inherited)["HOME"], ".local/state/shepherd-node")
         self.path = Path(inherited.get("SHEPHERD_NODE_HOME") or default).resolve()
-        self.repos, self.sessions, self.trash = (
-            self.path / n for n in ("repos", "sessions", "trash")
+        self.repos, self.sessions, self.warm, self.trash = (
+            self.path / n for n in ("repos", "sessions", "warm", "trash")
         )
 
     def create(self) -> None:
         try:
-            for folder in (self.path, self.repos, self.sessions, self.trash):
+            for folder in (self.path, self.repos, self.sessions, self.warm, self.trash):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise ToolFailed(
@@ -54,6 +55,13 @@ class NodeHome:
     def move_to_trash(self, folder: Path, days: float | None) -> None:
         until = _NEVER if days is None else int(time.time() + days * 86_400)
         folder.rename(self.trash / f"{folder.name.partition('.')[0]}.{run_in(folder)}.{until}")
+
+    def find_in_trash(self, session_id: str, run: int) -> Path | None:
+        return next(self.trash.glob(f"{session_id}.{run}.*"), None)
+
+    def discard(self, folder: Path) -> None:
+        """Take a folder away in one step. It is deleted when the trash is next emptied."""
+        folder.rename(self.trash / f"{folder.name}.0")
 
     def empty_trash(self) -> None:
         for folder in self.trash.iterdir():
@@ -76,10 +84,10 @@ def mark(folder: Path, run: int) -> None:
 async def lock(folder: Path) -> int | None:
     """Lock the folder, waiting for any other job. Return None if that job removed the folder."""
     with suppress(FileNotFoundError):
-        while (held := await asyncio.to_thread(take_lock, folder / "job.lock")) is None:
+        while (held := await asyncio.to_thread(take_lock, folder / LOCK_FILE)) is None:
             pass
         with suppress(FileNotFoundError):
-            if (folder / "job.lock").stat().st_ino == os.fstat(held).st_ino:
+            if (folder / LOCK_FILE).stat().st_ino == os.fstat(held).st_ino:
                 return held
         os.close(held)
     return None

@@ -13,6 +13,7 @@ from shepherd.hosts.protocol import Viewer
 from shepherd.node import folders
 from shepherd.node.agent import Agent
 from shepherd.node.cache import Cache
+from shepherd.node.spares import Spares
 from shepherd.node.tunnels import Tunnels
 from shepherd.node.uplink import Uplink
 from shepherd.providers import registry as providers
@@ -39,6 +40,7 @@ class Orders:
         self._state_lock = asyncio.Lock()
         self._viewers: dict[int, tuple[Viewer, asyncio.Task[None]]] = {}
         self._tunnels = Tunnels()
+        self._spares = Spares(self._home, self._session_and_run, self._env)
         self.started = self.finished = False
         self._preparation = None if only_fetches else asyncio.create_task(self._prepare())
 
@@ -57,6 +59,7 @@ class Orders:
     async def end_agent(self) -> None:
         if self._agent and self.started and not self.finished:
             await self._agent.stop()
+        await self._spares.stop_upkeep()
 
     async def close_viewers(self) -> None:
         self._tunnels.close_all()
@@ -94,9 +97,15 @@ class Orders:
             case wire.FillCache() if self._cache:
                 await self._cache.fill(self._pack, order.refs, order.shallow)
             case wire.MakeWorkspace() if self._folder and self._cache and not self.started:
+                await self._spares.give_up()
                 self._agent = await Agent.make(
                     self._folder, self._session_and_run, self._cache, order, self._env
                 )
+            case wire.TakeSpare() if self._folder and self._cache and not self.started:
+                self._agent, taken = await self._spares.take(self._folder, self._cache, order)
+                return taken
+            case wire.KeepSpares() if self._agent and self._cache and not self.finished:
+                self._spares.start_upkeep(self._agent.path_in("included", ""), self._cache, order)
             case wire.Survey():
                 finder = self._programs.finder(providers.of(self._required_agent.session))
                 return await self._required_agent.survey(await finder.find(), order)
@@ -109,8 +118,11 @@ class Orders:
                 await self._find_folder()
                 return await self._agent.stop() if self._agent else wire.Stopped("", 0, {}, False)
             case wire.Finish():
+                await self._spares.stop_upkeep()
                 if self._folder:
                     self._home.move_to_trash(self._folder, order.trash_days)
+                    with suppress(ShepherdError, OSError):  # The next job tries again.
+                        await self._spares.follow_into_trash()
                 self.finished = True
             case _:
                 raise WrongState(f"{type(order).__name__} came out of turn. Resume the session.")

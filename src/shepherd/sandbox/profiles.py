@@ -61,16 +61,18 @@ class Sandboxes:
         operator_token: str | None = None,
         escape_risk: str | None = None,
         claude: str | None = None,
+        private_folder: Path | None = None,
     ) -> None:
         """``escape_risk`` describes how an agent with network access could escape, if it could.
 
         A node passes no ``caps``, because they would move the agent out of Nomad's cgroup.
+        Its ``private_folder`` holds a private home that was made before the session was known.
         """
         self._home, self._settings, self._env = home, options, env
         self.caps, self._operator_token, self._escape_risk = caps, operator_token, escape_risk
         self._user_home = Path(env.get("HOME") or Path.home())
         self._bubblewrap = Bubblewrap(home)
-        self._claude = claude
+        self._claude, self._private_folder = claude, private_folder
         self._working_wrapper: object = None
         self._snapshot_commands: dict[tuple[str, ...], tuple[float, list[str]]] = {}
 
@@ -247,7 +249,8 @@ class Sandboxes:
         return self._folder(session) / "home"
 
     def _folder(self, session: SessionRecord) -> Path:
-        return self._home.work_of(session.own_workspace.path).sandboxes / session.id
+        sandboxes = self._home.work_of(session.own_workspace.path).sandboxes
+        return self._private_folder or sandboxes / session.id
 
     async def _mounts(self, workspace: Workspace) -> Mounts:
         def gather() -> Mounts:

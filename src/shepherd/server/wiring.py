@@ -11,6 +11,7 @@ from shepherd.backlog.tasks import Backlog
 from shepherd.cluster.collect import Collector
 from shepherd.cluster.monitor import ClusterMonitor
 from shepherd.cluster.node_checks import NodeChecks
+from shepherd.cluster.node_spares import NodeSpares
 from shepherd.cluster.node_workspaces import NodeWorkspaces
 from shepherd.cluster.nomad_client import Nomad
 from shepherd.cluster.nomad_host import NomadHost
@@ -256,6 +257,7 @@ class Services:
             collector,
             nomad,
             jobs,
+            NodeSpares(background, registry, repos, repo_commands, jobs),
             sandboxes,
             env,
         )

@@ -38,6 +38,7 @@ export function Details({ session }: { session: Session }) {
     Sandbox: session.external ? null : `${sandbox.label}. ${sandbox.about}`,
     Host: session.host === "local" ? null : session.host,
     Node: session.node,
+    "Warm start": session.warmNote,
     "Keeps going": session.keepGoing ? "Yes, while approved steps are left" : null,
     Reviewer: [session.reviewPlans && "Its plans", session.autoReview && "Its finished work"]
       .filter(Boolean)
