@@ -20,6 +20,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from shepherd.cluster import node_wire as wire
 from shepherd.demo.scripted_model import bash, script, subagent
 from shepherd.demo.stage import DUMMY_KEY
+from shepherd.providers import registry
 from shepherd.system import certificates
 from tests.cluster.lab import SHEPHERD_IP, Lab
 from tests.existing_work.earlier import changed, talk_in, write_tool
@@ -35,6 +36,7 @@ from tests.workspace_commands.test_commands import assert_output_is_streamed, ty
 
 FORGE_TOKEN = "a-forge-token-that-no-node-may-get"
 WAIT = "until [ -e go.log ]; do sleep 0.2; done; rm go.log"
+ON_NODES = [name for name in ADAPTED if registry.named(name).nodes]
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +101,7 @@ def assert_each_event_came_once(shepherd, session):
     return events
 
 
-@pytest.mark.parametrize("provider", ADAPTED)
+@pytest.mark.parametrize("provider", ON_NODES)
 def test_another_provider_works_on_a_node_and_resumes_on_the_other(lab, shepherd, provider):
     steps = bash("touch first.txt"), {"say": "The first turn."}
     session = start(shepherd, *steps, profile="trusted", agent_provider=provider)
@@ -276,7 +278,7 @@ def test_a_node_keeps_warm_workspaces_that_hold_nothing_of_an_earlier_session(la
     write(yard.repo, {".env": "included\n"})
     # Only a spare has a detached HEAD, and its `setup` hangs once the base has `hang.txt`.
     hang = "if [ -e hang.* ] && ! git symbolic-ref -q HEAD; then touch hung.log; sleep 601; fi"
-    providers = ["claude", *ADAPTED]
+    providers = ["claude", *ON_NODES]
     yard.configure(setup=f"{SETUP} && cp .env ~/tool && {hang}", warm_workspaces=len(providers))
 
     def begin(*steps, **options):
