@@ -221,7 +221,7 @@ class RemoteRuns:
                 "Upgrade it there, and resume the session."
             )
         support = features.nodes_of(provider)
-        config = support.portable_config(self._env, session.own_workspace.repo_path)
+        config = support.portable_config(self._env, session.own_workspace.repo_path, session.model)
         session.setup = session.setup or session.done_setup  # Each run gets a new workspace.
         make = await node_workspaces.send_start(link, session, self._sandboxes.for_nodes())
         demand = await self._spares.demand(session, make)

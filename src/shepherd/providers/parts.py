@@ -78,7 +78,9 @@ class NodeSupport(Protocol):
     def check(self, env: Mapping[str, str]) -> None:
         """Raise Forbidden unless there is a key to send."""
 
-    def portable_config(self, env: Mapping[str, str], repo_path: str) -> PortableConfig: ...
+    def portable_config(
+        self, env: Mapping[str, str], repo_path: str, model: str | None
+    ) -> PortableConfig: ...
 
     def variables_for(self, config: Path) -> dict[str, str]:
         """Return what makes the CLI on the node use this config folder."""
@@ -116,5 +118,10 @@ class ReviewSupport(Protocol):
         The agent can write the checkout, so none of its settings may be loaded. The run can read
         what is put in the folder ``files``. `SIDECAR_URL` in a flag becomes the sidecar's address.
         """
+
+    def variables(
+        self, env: Mapping[str, str], checkout: SessionRecord, files: Path
+    ) -> dict[str, str]:
+        """Return what to add to the environment of that run."""
 
     def read_result(self, output: bytes, model: str | None, at: int) -> ReviewResult: ...

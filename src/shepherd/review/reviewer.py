@@ -48,9 +48,10 @@ class Reviewer:
         # Its sandbox gets the key for this provider and model.
         as_reviewer = replace(session, agent_provider=provider.name, definition=None, model=model)
         async with self._slots, self._scratch.checkout(as_reviewer, commit) as place:
-            flags = support.arguments(model, SCHEMA, place, self._scratch.shared_folder(place))
-            argv = [program.path, *flags]
-            ran = await self._scratch.run(place, argv, self._timeout_s, stdin=prompt)
+            files = self._scratch.shared_folder(place)
+            argv = [program.path, *support.arguments(model, SCHEMA, place, files)]
+            added = support.variables(env, place, files)
+            ran = await self._scratch.run(place, argv, self._timeout_s, prompt, variables=added)
         if ran.code is None:
             raise ToolFailed(
                 f"The reviewer was ended after {self._timeout_s:g} s (SHEPHERD_REVIEW_TIMEOUT_S)."

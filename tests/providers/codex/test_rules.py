@@ -150,7 +150,7 @@ def test_the_users_own_gateway_and_key_go_to_a_node_in_variables_alone(tmp_path)
         b'env_key = "GATEWAY_KEY"\r\nenv_http_headers = { X-Team = "TEAM" }\r\n'
         b'[mcp_servers.mine]\r\ncommand = "secret-three"\r\n'
     )
-    sent = CodexOnNodes().portable_config(env, "/repo")
+    sent = CodexOnNodes().portable_config(env, "/repo", None)
     assert b"secret" not in sent.files["config.toml"]
     assert (
         tomllib.loads(sent.files["config.toml"].decode())["developer_instructions"] == 'Say "é"\n'

@@ -84,7 +84,7 @@ def test_a_private_config_has_no_secret(routes):
     headers = {"headers": {"X-Key": "secret"}}
     own = {"options": CUSTOM["options"] | headers, "models": {"m": headers}}
     found = routes({"provider": {"own": own}, "mcp": {"a": headers}, "model": "own/m"})
-    private = private_config.settings(found, {"own": {}})
+    private = private_config.settings(found, "own", {})
     assert private["model"] == "own/m"
     assert "secret" not in json.dumps(private)
 

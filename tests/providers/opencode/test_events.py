@@ -129,6 +129,12 @@ def test_tokens_are_counted_once_and_not_again_in_a_fork(agent):
     assert [tuple(e.usage.tokens) for e in agent.events if e.usage] == [(100, 20, 50, 2, 0)]
 
 
+def test_a_conversation_that_the_ui_does_not_show_is_not_the_main_one(agent):
+    agent.conversations.is_at_home = False
+    agent.emit("session.created", "hidden", info={"id": "hidden"})
+    assert agent.state.claude_session_id == "main"
+
+
 def test_a_conversation_that_is_left_at_work_becomes_a_subagent(agent):
     agent.status("busy")
     agent.emit("session.created", "new", info={"id": "new"})

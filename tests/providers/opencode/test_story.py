@@ -80,6 +80,18 @@ def test_a_repos_config_needs_consent_and_the_terminal_stays_in_charge(stage):
     stage.reaches(session, "blocked/limit")
     stage.deliver(session, script({"say": "At once."}))
     eventually(lambda: stage.fresh(session)["activity"], equals="At once.")
+
+    # As the reviewer it reads the work, cannot change it, and runs no plugin that is in it.
+    stage.git(workspace, "checkout", "HEAD", ".opencode")
+    verdict = {"verdict": "approve", "summary": "It rhymes.", "findings": []}
+    steps = bash(f"touch {ran}/reviewer"), {"say": f"```json\n{json.dumps(verdict)}\n```"}
+    (workspace / "A-script").write_text(script(*steps))
+    stage.client.review(session["id"])
+    eventually(lambda: stage.fresh(session)["review"]["state"] != "running")
+    assert stage.fresh(session)["review"]["summary"] == "It rhymes."
+    tools = [tool["function"]["name"] for tool in stage.model.requests[-1]["body"]["tools"]]
+    assert (sorted(tools), list(ran.iterdir())) == (["glob", "grep", "read"], [])
+    assert stage.client.session_usage(session["id"])["bySubagent"]["reviewer"]["total"] == 340
     stage.client.archive(session["id"])
 
     # With consent the config applies. With no plugins at all, the screen gives the status.

@@ -20,7 +20,9 @@ class ClaudeOnNodes:
         route.check_key("An agent on a node")
         model_access.from_environment(route.env, "An agent on a node")
 
-    def portable_config(self, env: Mapping[str, str], repo_path: str) -> PortableConfig:
+    def portable_config(
+        self, env: Mapping[str, str], repo_path: str, model: str | None
+    ) -> PortableConfig:
         root = config_dir(env)
         return PortableConfig(
             variables=command.portable_variables(ModelRoute(env).env),

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -39,6 +40,11 @@ class ClaudeReviewer:
             *("--setting-sources", "user", "--settings", '{"disableAllHooks": true}'),
             *("--no-session-persistence", *(("--model", model) if model else ())),
         ]
+
+    def variables(
+        self, env: Mapping[str, str], checkout: SessionRecord, files: Path
+    ) -> dict[str, str]:
+        return {}
 
     def read_result(self, output: bytes, model: str | None, at: int) -> ReviewResult:
         """Neither the exit code nor `subtype` shows whether there is an answer."""

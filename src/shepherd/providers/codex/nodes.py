@@ -19,7 +19,9 @@ class CodexOnNodes:
     def check(self, env: Mapping[str, str]) -> None:
         codex_config.model_headers(env)
 
-    def portable_config(self, env: Mapping[str, str], repo_path: str) -> PortableConfig:
+    def portable_config(
+        self, env: Mapping[str, str], repo_path: str, model: str | None
+    ) -> PortableConfig:
         """Each header goes in a variable, so that no file on the node holds the key."""
         headers = codex_config.model_headers(env)
         names = {header: f"{command.KEY_VARIABLE}_{n}" for n, header in enumerate(headers)}

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,11 @@ class CodexReviewer:
             *(("--model", model) if model else ()),
             *("--output-schema", str(schema_file), "-"),
         ]
+
+    def variables(
+        self, env: Mapping[str, str], checkout: SessionRecord, files: Path
+    ) -> dict[str, str]:
+        return {}
 
     def read_result(self, output: bytes, model: str | None, at: int) -> ReviewResult:
         """It exits with 0 whatever the answer is, and does not say which model it has used."""

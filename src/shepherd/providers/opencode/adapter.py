@@ -147,10 +147,8 @@ class Adapter:
             self._sidecar.lose_channel(why)
 
     async def _begin(self) -> None:
-        options, conversations, info = self._options, self._conversations, None
-        if options.conversation_id:
-            with suppress(Refused):
-                info = await self._channel.call("session.get", sessionID=options.conversation_id)
+        options, conversations = self._options, self._conversations
+        info = await self._find(options.conversation_id) if options.conversation_id else None
         is_lost = options.was_prompted and info is None
         await self._open(info, _LOST if is_lost else self._start.note)
         if options.prompt:
@@ -159,6 +157,18 @@ class Adapter:
             except Refused as error:
                 conversations.fail(f"OpenCode refused the prompt: {error}")
         self._is_open.set()
+
+    async def _find(self, conversation: str) -> Json | None:
+        """Return a conversation, after bringing it here from another folder or another node."""
+        call, info = partial(self._channel.call, sessionID=conversation), None
+        with suppress(Refused):
+            info = await call("session.get")
+        try:
+            if info is None or Path(info["directory"]) != self._sidecar.cwd.resolve():
+                await call("ui.adopt", info=info)
+            return dict(await call("session.get"))
+        except Refused:
+            return None
 
     async def _open(self, info: Json | None, note: str = "") -> None:
         """Show a conversation, or with None a new one."""
@@ -194,6 +204,7 @@ class Adapter:
                 case "ui.failed":
                     self._settle_start(f"Shepherd's plugin cannot follow it ({given['message']})")
                 case "ui.shown":
+                    self._conversations.is_at_home = not given["sessionID"]
                     self._sidecar.in_background(self._follow_ui(given["sessionID"]))
                 case "permission.asked" | "question.asked":
                     self._ask(event["type"], given)

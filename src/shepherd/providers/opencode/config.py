@@ -13,6 +13,7 @@ from shepherd.system.typed_text import decode_leniently
 
 NAMES = ("opencode.json", "opencode.jsonc")
 GLOBAL_NAMES = ("config.json", *NAMES)
+SCHEMA = {"$schema": "https://opencode.ai/config.json"}  # OpenCode adds it to a file that lacks it.
 
 # Neither a string nor a comment needs its end, so that many open ones take linear time.
 _STRING = r'("(?:[^"\\]|\\.)*+"?)'
@@ -24,6 +25,11 @@ _XDG_DEFAULTS = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/s
 def folder(env: Mapping[str, str], kind: str = "CONFIG") -> Path:
     home = Path(env.get("HOME") or Path.home())
     return Path(env.get(f"XDG_{kind}_HOME") or home / _XDG_DEFAULTS[kind], "opencode")
+
+
+def own_folder(env: Mapping[str, str]) -> Path:
+    """Return the folder that has the user's `AGENTS.md`."""
+    return Path(env.get("OPENCODE_CONFIG_DIR") or folder(env))
 
 
 def parse(text: str) -> Json:

@@ -48,6 +48,7 @@ class Conversations:
     def __init__(self, report: Callable[[Report], None], cwd: Path) -> None:
         self._send, self._cwd = report, cwd
         self.main = ""
+        self.is_at_home = True  # The UI shows no conversation, so a prompt there starts one.
         self.turns: dict[str, _Turn] = {}
         self.at_limit: set[str] = set()  # Those that wait for a limit to reset.
         self.unconfirmed: set[str] = set()  # The ids of Shepherd's messages that are on their way.
@@ -105,9 +106,9 @@ class Conversations:
     def _translate(self, name: str, conversation: str, event: Json) -> Report | None:
         given = event.get("properties") or {}
         match name:
-            case "session.created":
+            case "session.created" if self.is_at_home:  # Otherwise a plugin may have made it.
                 self.opened(given["info"])
-            case "session.updated":
+            case "session.created" | "session.updated":
                 self._infos[conversation] = dict(given["info"])
             case "session.error":
                 return self._error(given.get("sessionID"), given["error"])
@@ -235,21 +236,25 @@ class Conversations:
                 return calls.started(part, self._cwd) if conversation in self.turns else None
             case "tool":
                 report = calls.ended(part, self._cwd)
-                report.is_late = conversation not in self.turns
+                report.is_late = (turn := self.turns.get(conversation)) is None
+                if turn and turn.ending == "interrupted" and report.status == "error":
+                    report.status = "interrupted"
                 return report
             case "step-finish":
-                return Report("usage", usage=_usage(part, message))
+                return Report(
+                    "usage", usage=usage_of(part, message.info["modelID"], message.context_size)
+                )
         return None if part["type"] in _QUIET_PARTS else Report("other", text=part["type"])
 
 
-def _usage(part: Json, message: _Message) -> Usage:
+def usage_of(part: Json, model: str, context_size: int | None = None) -> Usage:
     tokens = part["tokens"]
     return Usage(
         id=part["id"],
-        model=message.info["modelID"],
+        model=model,
         input=int(tokens["input"]),
         output=int(tokens["output"] + tokens["reasoning"]),
         cache_read=int(tokens["cache"]["read"]),
         cache_write=int(tokens["cache"]["write"]),
-        context_size=message.context_size,
+        context_size=context_size,
     )

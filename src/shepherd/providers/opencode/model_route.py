@@ -65,7 +65,15 @@ def named_variables(env: Mapping[str, str]) -> list[str]:
 class Route(NamedTuple):
     service: str
     url: str
-    headers: dict[str, str]  # These hold the real key.
+    key: str  # Empty for a service that needs none, such as a local model.
+    key_header: str | None  # With None, the key is a bearer token.
+    own_headers: dict[str, str]
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """Return all that each call must carry, with the key."""
+        value = self.key if self.key_header else f"Bearer {self.key}"
+        return ({self.key_header or "authorization": value} if self.key else {}) | self.own_headers
 
 
 class ModelRoutes:
@@ -109,26 +117,24 @@ class ModelRoutes:
         url = url or self._env.get(service.url_variable) or service.url
         if not url.startswith(("http://", "https://")):
             raise Forbidden(
-                f"Shepherd cannot keep the login for `{name}` outside a sandboxed OpenCode. Choose "
+                f"OpenCode cannot use `{name}` in a sandbox or on a node. Choose "
                 f"a model of {', '.join(_BUILT_IN)}, or of a provider that has a `baseURL` and an "
                 f"`apiKey` in opencode.json. {_OTHERWISE}"
             )
         listed = config.table(options, "headers").items()
         headers = {header.lower(): self._filled(value) for header, value in listed}
         variables = [*own.get("env", ()), *service.key_variables]
-        if key := self._key(name, options, variables):
-            header = _KEY_HEADERS.get(own.get("npm") or service.package)
-            headers = {header or "authorization": key if header else f"Bearer {key}"} | headers
-        elif not headers and (variables or "apiKey" in options or name in self._logins):
+        key = self._key(name, options, variables)
+        if not (key or headers) and (variables or "apiKey" in options or name in self._logins):
             named = _SUBSTITUTION.findall(str(options.get("apiKey")))
             variables = [each for kind, each in named if kind == "env"] + variables
             export = f"export {variables[0]} and run `shepherd stop`, or " if variables else ""
             raise Forbidden(
-                "A sandboxed OpenCode cannot use a subscription login, and the server has no API "
-                f"key for `{name}`. To give it one, {export}store one with `opencode auth login`. "
-                f"{_OTHERWISE}"
+                "In a sandbox or on a node, OpenCode cannot use a subscription login, and the "
+                f"server has no API key for `{name}`. To give it one, {export}store one with "
+                f"`opencode auth login`. {_OTHERWISE}"
             )
-        return Route(name, url, headers)  # A local model needs no key.
+        return Route(name, url, key, _KEY_HEADERS.get(own.get("npm") or service.package), headers)
 
     def _key(self, name: str, options: Json, variables: list[str]) -> str:
         login = config.table(self._logins, name)

@@ -1,5 +1,6 @@
 """The part of the user's configuration that an agent gets in a sandbox or on a node."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,6 +12,13 @@ from shepherd.providers.opencode.model_route import ModelRoutes
 NO_DOWNLOADS = dict.fromkeys(
     (f"OPENCODE_DISABLE_{what}" for what in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD")), "1"
 )
+# OpenCode installs a package into each config folder, unless the folder has files like these.
+AS_IF_INSTALLED = {
+    "node_modules": "",
+    "package-lock.json": json.dumps(
+        {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+    ),
+}
 # The rest of the folder may hold keys.
 _SHARED = ("AGENTS.md", "agent", "agents", "command", "commands", "skill", "skills")
 # Not plugins, MCP servers or formatters: those hold secrets, or name programs that are not there.
@@ -19,21 +27,18 @@ _COPIED_FOR_SERVICE = ("npm", "name", "whitelist", "blacklist")
 
 
 def shared_paths(env: Mapping[str, str]) -> list[Path]:
-    return [path for name in _SHARED if (path := config.folder(env) / name).exists()]
+    return [path for name in _SHARED if (path := config.own_folder(env) / name).exists()]
 
 
-def settings(routes: ModelRoutes, connections: Mapping[str, Json]) -> Json:
-    """``connections`` has the options with which each enabled service is reached."""
+def settings(routes: ModelRoutes, service: str, options: Json) -> Json:
+    """Enable only one service, which is reached with these options."""
     user = routes.settings
-    private = {key: user[key] for key in _COPIED if key in user}
+    private = config.SCHEMA | {key: user[key] for key in _COPIED if key in user}
     for key, model in (("model", routes.default_model()), ("small_model", user.get("small_model"))):
-        if str(model).partition("/")[0] in connections:
+        if str(model).startswith(f"{service}/"):
             private[key] = model
-    services = {
-        name: _service(config.table(user, "provider", name)) | {"options": options}
-        for name, options in connections.items()
-    }
-    return private | {"provider": services, "enabled_providers": [*services], "share": "disabled"}
+    own = _service(config.table(user, "provider", service)) | {"options": options}
+    return private | {"provider": {service: own}, "enabled_providers": [service]}
 
 
 def _service(own: Json) -> Json:

@@ -8,7 +8,9 @@ from shepherd.domain.state import OpenRequest
 from shepherd.providers import menus
 from shepherd.providers.adapters.provider import AdapterProvider
 from shepherd.providers.opencode import command, model_route, screen
+from shepherd.providers.opencode.nodes import OpenCodeOnNodes
 from shepherd.providers.opencode.private_config import NO_DOWNLOADS
+from shepherd.providers.opencode.reviewer import OpenCodeReviewer
 from shepherd.providers.opencode.sandbox import OpenCodeSandbox
 from shepherd.providers.parts import Conventions
 from shepherd.providers.protocol import Agent, Provider
@@ -31,6 +33,7 @@ class OpenCode(AdapterProvider):
     program = command.PROGRAM
     features: frozenset[Feature] = frozenset({
         "events", "answers", "images", "conversation", "subagents", "usage", "resume", "sandbox",
+        "nodes", "review",
     })  # fmt: skip
     models: Sequence[str] = ("anthropic/claude-opus-5-5", "anthropic/claude-sonnet-5-5")
     efforts: Sequence[Effort] = ()  # Each model has variants of its own, which the UI offers.
@@ -47,8 +50,8 @@ class OpenCode(AdapterProvider):
         repo_files=command.REPO_FILES,
     )
     sandbox = OpenCodeSandbox()
-    nodes = None
-    reviewer = None
+    nodes = OpenCodeOnNodes()
+    reviewer = OpenCodeReviewer()
 
     read_screen = staticmethod(screen.read)
 

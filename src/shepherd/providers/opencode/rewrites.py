@@ -27,7 +27,7 @@ def spare_user_config(env: Mapping[str, str], scratch: Path) -> dict[str, str]:
     files = [own / name for name in config.GLOBAL_NAMES if (own / name).is_file()]
     if all("$schema" in each and not each.keys() & _UI_KEYS for each in map(config.read, files)):
         return {}
-    (scratch / own.name).mkdir()
+    (scratch / own.name).mkdir(parents=True)
     for path in {*own.parent.iterdir(), *own.iterdir()} - {own}:
         stand_in = scratch / path.relative_to(own.parent)
         if path in files:

@@ -9,19 +9,17 @@ from shepherd.providers.opencode import command, private_config
 from shepherd.providers.opencode.model_route import ModelRoutes
 from shepherd.providers.parts import ModelAccess, PrivateConfig
 
-_KEY_VARIABLE, _URL_VARIABLE = "SHEPHERD_MODEL_KEY", "SHEPHERD_MODEL_URL"
+_URL_VARIABLE = "SHEPHERD_MODEL_URL"
 _ROUTES = (
     r"POST /(chat/completions|responses|messages|models/\w[\w.-]*:(streamG|g)enerateContent)"
     r"(\?[\w=&.-]*)?"
 )
 _TO_SIDECAR = {
     "baseURL": f"{{env:{_URL_VARIABLE}}}",
-    "apiKey": f"{{env:{_KEY_VARIABLE}}}",
+    "apiKey": f"{{env:{command.KEY_VARIABLE}}}",
     # The sidecar looks for the placeholder here, whichever header the service has for its key.
-    "headers": {"x-api-key": f"{{env:{_KEY_VARIABLE}}}"},
+    "headers": {"x-api-key": f"{{env:{command.KEY_VARIABLE}}}"},
 }
-# OpenCode installs this package into its config folder, unless that seems to have been done.
-_INSTALLED = json.dumps({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}})
 
 
 class OpenCodeSandbox:
@@ -33,18 +31,21 @@ class OpenCodeSandbox:
     ) -> ModelAccess:
         routes = ModelRoutes(env)
         route = routes.for_model(session.model) if session else routes.any()
-        return ModelAccess(route.url, _KEY_VARIABLE, route.headers, _ROUTES, _URL_VARIABLE)
+        return ModelAccess(route.url, command.KEY_VARIABLE, route.headers, _ROUTES, _URL_VARIABLE)
 
     def private_config(
         self, env: Mapping[str, str], session: SessionRecord, home: Path, config: Path
     ) -> PrivateConfig:
         routes, shared = ModelRoutes(env), private_config.shared_paths(env)
         service = routes.for_model(session.model).service
-        settings = json.dumps(private_config.settings(routes, {service: _TO_SIDECAR}))
+        settings = json.dumps(private_config.settings(routes, service, _TO_SIDECAR))
+        variables = private_config.NO_DOWNLOADS | {command.CONFIG_VARIABLE: settings}
+        if command.JOURNAL_VARIABLE in env:
+            variables[command.JOURNAL_VARIABLE] = str(config / command.JOURNAL)
         return PrivateConfig(
-            variables=private_config.NO_DOWNLOADS | {command.CONFIG_VARIABLE: settings},
+            variables=variables,
             files={},
-            seeds={config / "package-lock.json": _INSTALLED, config / "node_modules": ""},
+            seeds={config / name: text for name, text in private_config.AS_IF_INSTALLED.items()},
             links={home / ".config/opencode": config} | {config / p.name: p for p in shared},
             shared=[*shared, command.PLUGIN_FOLDER],
         )

@@ -4,7 +4,7 @@ import asyncio
 import os
 import subprocess
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -125,6 +125,7 @@ class Scratch:
         stdin: str | None = None,
         *,
         as_ci: bool = True,
+        variables: Mapping[str, str] | None = None,
     ) -> CommandResult:
         """Run a command to its end. Nothing that it started is left, however this ends."""
         folder = RunFolder(self._home.runs / scratch.id)
@@ -142,6 +143,7 @@ class Scratch:
             stdin=stdin,
             variables={PORT_VARIABLE: str(scratch.port)} if scratch.port else {},
         )
+        spec.variables |= variables or {}
         if scratch.sandboxed:  # A sidecar serves its proxies, as it does for the agent.
             await self._sandboxes.confine(scratch, spec)
         spec.env |= {MARK: scratch.id} | ({"CI": "true"} if as_ci else {})

@@ -4,6 +4,7 @@
 // because only the UI knows which conversation, agent and model the user has chosen.
 
 import { createEffect, createRoot, getOwner } from "solid-js";
+import { adopt, record } from "./journal.js";
 
 // The UI passes events on in batches, every 16 ms. An error must not overtake those before it.
 const ERROR_DELAY_MS = 50;
@@ -22,6 +23,7 @@ function follow(api, socket, send) {
   const chosen = contextWith("agent", "model", "permission");
   const shown = () => api.route.current.params?.sessionID ?? null;
   const ui = {
+    adopt,
     show: ({ sessionID }) => api.route.navigate("session", { sessionID }),
     choices: () => ({
       isHome: api.route.current.name === "home",
@@ -50,6 +52,7 @@ function follow(api, socket, send) {
   events.on("event", ({ payload: { type, properties } }) => {
     if (type === "sync" || type.endsWith(".delta")) return;
     if (type === "permission.asked" && chosen.permission.mode === "auto") return; // The UI says yes.
+    record(type, properties);
     const { providerID, modelID } = properties?.info ?? {};
     const model = api.state.provider.find(({ id }) => id === providerID)?.models[modelID];
     send({ type, properties, contextSize: model?.limit?.context });
