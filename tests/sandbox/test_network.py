@@ -78,6 +78,18 @@ def test_a_refused_host_needs_you_and_one_answer_allows_it(shepherd, website):
     assert (shepherd.requests_of(session), other.hits) == ([], [])
 
 
+def test_a_program_that_retries_does_not_fill_the_timeline(shepherd, website):
+    site, other = website("127.0.0.2"), website("127.0.0.2")
+    session = shepherd.start_in("autonomous")
+
+    assert fetch(shepherd, session, site.authority, ["plain"] * 12) == ["403"] * 12
+    fetch(shepherd, session, other.authority, ["plain"])
+
+    eventually(lambda: connections(shepherd, session)[-1], equals=f"{other.authority} refused")
+    # The tries may fall into two minutes.
+    assert 5 <= connections(shepherd, session).count(f"{site.authority} refused") <= 10
+
+
 def test_a_service_and_a_command_ask_about_hosts_and_follow_the_answer(shepherd, yard, website):
     site, other = website("127.0.0.2"), website("127.0.0.2")
     yard.commit({"fetch.py": FETCH})

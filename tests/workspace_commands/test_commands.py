@@ -105,6 +105,8 @@ def test_the_command_line_finds_the_folder_and_passes_words_and_exit_codes(sheph
     assert shepherd.cli("exec", "bob", "--", "echo a | tr a b; exit 7", code=7) == "b\n"
     said = shepherd.cli("exec", "--timeout", "1", "ann", "echo so far; sleep 987", code=124)
     assert said.startswith("so far\n")
+    assert "taking over 1 s" in said
+    assert "before the session" in shepherd.cli("exec", "ann", "--timeout", "1", "true", code=1)
     assert not [p for p in shepherd.own_processes() if "987" in p.cmdline()]
     assert_output_is_streamed(shepherd, confined)
     assert "takes a terminal" in shepherd.cli("shell", "ann", code=1)

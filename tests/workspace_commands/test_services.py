@@ -97,6 +97,10 @@ def test_the_files_commands_run_only_with_consent_to_what_was_shown(shepherd, ya
     shepherd.client.answer(asked["id"], "deny")
     shepherd.reaches(refused, "idle/ready")
 
+    assert "have not agreed" in shepherd.cli("archive", "ann")
+    shepherd.client.restore("ann")
+    shepherd.reaches(refused, "idle/ready")
+
     assert "once you agree" in shepherd.cli("run", "ann", code=1)
     asked = shepherd.request_of(refused)
     yard.commit({".shepherd.toml": f'run = "echo new >> {ran}"\nteardown = "echo down >> {ran}"\n'})
@@ -105,12 +109,22 @@ def test_the_files_commands_run_only_with_consent_to_what_was_shown(shepherd, ya
     assert not ran.exists()
     shepherd.client.answer(shepherd.request_of(refused, other_than=asked)["id"], "allow")
     eventually(lambda: states(shepherd, refused), equals={"run": "exited"})
-    assert "have not agreed" in shepherd.cli("archive", "ann")
-
-    agreed = shepherd.start()
-    shepherd.client.answer(shepherd.request_of(agreed)["id"], "allow")
-    shepherd.client.archive(agreed["id"])
+    shepherd.client.archive("ann")
     assert ran.read_text() == "new\ndown\n"
+
+
+def test_one_consent_starts_all_the_services_that_were_asked_for(shepherd, yard):
+    session = shepherd.reaches(shepherd.start(name="ann"), "idle/ready")
+    yard.commit(
+        {".shepherd.toml": "teardown = 'echo down'\n[run]\na = 'true'\nb = 'true'\nc = 'true'\n"}
+    )
+
+    assert "once you agree" in shepherd.cli("run", "ann", "a", "c", code=1)
+    asked = shepherd.request_of(session)
+    assert "At each archive: echo down" in json.dumps(asked)
+    shepherd.client.answer(asked["id"], "allow")
+
+    eventually(lambda: states(shepherd, session), equals={"a": "exited", "c": "exited"})
 
 
 @pytest.mark.parametrize(

@@ -48,8 +48,9 @@ def run(
     starts = not (stop or status)
     if starts:
         shell_environment.renew(client, found)
-    for name in () if status else names:
-        client.stop_service(session_id, name) if stop else _start(client, session_id, name)
+        _start(client, session_id, names)
+    for name in names if stop else ():
+        client.stop_service(session_id, name)
     listed = _settled(client, session_id, names) if starts else client.services(session_id)
     failed = [s for s in listed if starts and s["state"] in ("failed", "stopped")]
     if as_json:
@@ -86,16 +87,22 @@ def preview(
         say(f"Port {each['port']}: {each['url']}")
 
 
-def _start(client: Client, session_id: str, name: str) -> None:
+def _start(client: Client, session_id: str, names: list[str]) -> None:
+    """Ask for each, even after a refusal, so that one consent starts them all."""
+
     def consents() -> list[responses.Request]:
         own = (request for request in client.requests() if request["sessionId"] == session_id)
         return [request for request in own if request["input"].get("topic") == "run command"]
 
-    try:
-        client.start_service(session_id, name)
-    except ApiError:
+    refusals = []
+    for name in names:
+        try:
+            client.start_service(session_id, name)
+        except ApiError as refusal:
+            refusals.append(refusal)
+    if refusals:
         if not (sys.stdin.isatty() and (asked := consents())):
-            raise
+            raise refusals[0]
         answering.offer(client, asked)
 
 

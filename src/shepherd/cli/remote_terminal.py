@@ -20,6 +20,7 @@ from shepherd.domain.errors import ToolFailed
 
 # Ctrl-Q, also as terminals send it once a program has asked for extended keys.
 _DETACH = re.compile(rb"\x11|\x1b\[113;5u|\x1b\[27;5;113~")
+_TYPING_PAUSE_S = 0.7
 # Undoes what tmux has turned on, since a link may drop before it can.
 _RESET = b"\x1b[?1000;1002;1003;1004;1006;2004l\x1b[>4m\x1b[r\x1b[m\x1b[?25h\x1b[?1049l"
 
@@ -58,6 +59,7 @@ def attach(url: str, headers: Mapping[str, str], session_id: str, *, shell: bool
                     socket.send(typed)
                     if detached or not keys:
                         return f"Detached. The {'shell' if shell else 'agent'} keeps running."
+        _discard_typing(keyboard)
         return socket.close_reason or ("The agent has ended." if socket.close_code == 4001 else why)
     finally:
         socket.close()
@@ -65,6 +67,12 @@ def attach(url: str, headers: Mapping[str, str], session_id: str, *, shell: bool
         termios.tcsetattr(keyboard, termios.TCSADRAIN, modes)
         screen.write(_RESET)
         screen.flush()
+
+
+def _discard_typing(keyboard: int) -> None:
+    """Wait for a pause, so that keys meant for the far end do not run in the user's own shell."""
+    while select([keyboard], [], [], _TYPING_PAUSE_S)[0] and os.read(keyboard, 65_536):
+        pass
 
 
 def _show(socket: ClientConnection) -> None:

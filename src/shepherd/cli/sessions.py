@@ -153,7 +153,7 @@ def archive(
         way_back = f" `shepherd restore {quoted(found['name'])}` brings it back."
         say(f"Archived {found['name']}.{'' if found['external'] else way_back}")
         if note := client.session(found["id"])["statusNote"]:
-            say(f"{note} Whatever files it had stay in the trash until you remove them.")
+            say(note)
 
 
 @app.command()

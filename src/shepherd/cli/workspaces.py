@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import time
 from typing import Annotated
 
 import typer
@@ -45,7 +46,10 @@ def warm() -> None:
     if rows:
         say_table(("REPO", "PROFILE", "STATE", "NOTE"), rows)
     else:
-        say("None is prepared. Run `shepherd repo-config warm_workspaces=1`, and start an agent.")
+        say(
+            "None is prepared on this machine. Warming begins when an agent starts in a repo that "
+            "has `setup` and `warm_workspaces`. Set both with `shepherd repo-config`."
+        )
 
 
 @app.command()
@@ -73,12 +77,17 @@ def exec_(
     words = command[1:] if command[0] == "--" else command
     if not words:
         raise BadInput("There is no command. Write it after the session's name.")
+    if words[0].startswith("-"):
+        raise BadInput(f"`{words[0]}` is not a command. Put Shepherd's flags before the session.")
     client, found = connect_to_session(session)
     shell_environment.renew(client, found)
+    began = time.monotonic()
     script = words[0] if len(words) == 1 else shlex.join(words)
     code = client.exec_streaming(found["id"], script, _Printer().write, timeout_s=timeout)
     if code is None:
-        say_aside(f"shepherd: It was ended, for taking over {timeout:g} s or printing over 100 MB.")
+        is_late = time.monotonic() - began >= timeout
+        why = f"taking over {timeout:g} s (--timeout)" if is_late else "printing over 100 MB"
+        say_aside(f"shepherd: It was ended for {why}.")
     sys.exit(_TIMED_OUT if code is None else code)
 
 

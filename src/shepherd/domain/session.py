@@ -200,8 +200,8 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     listening: list[int] = []
     services: list[Service] = []  # Those that have been started.
     service_ports: dict[str, int] = {}
-    # The service that waits for consent, and the `run` that the user was shown.
-    asked_run: tuple[str, tuple[tuple[str, str], ...]] | None = None
+    # The services that wait for consent, and the commands that the user was shown.
+    awaited_services: tuple[list[str], RepoAsks] | None = None
 
     # Written only by `merge_queue`:
     shipped_stop: int = 0  # The time of the last finish that review and landing have dealt with.

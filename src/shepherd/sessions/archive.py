@@ -20,6 +20,8 @@ from shepherd.store.event_bus import EventBus
 from shepherd.system.clock import now_ms
 from shepherd.workspaces.manager import Workspaces
 
+_KEPT = "Whatever files it had stay in the trash until you remove them."
+
 
 @dataclass(eq=False)
 class Archive:
@@ -57,6 +59,8 @@ class Archive:
                     session.note = f"There is no snapshot. {error}"
             else:
                 session.note = session.snapshot.blocker if session.snapshot else None
+            if session.note:
+                session.note = f"{session.note.rstrip('.')}. {_KEPT}"
             problem = problem if session.is_remote else await tear_down()
             session.note = " ".join(filter(None, (session.note, problem))) or None
             await self._mark_archived(session, now_ms())

@@ -60,7 +60,11 @@ class RepoCommands:
         if not declared.teardown:
             return None
         if declared.asks.teardown:
-            return f"The teardown did not run, because you have not agreed to it in {CONFIG_FILE}."
+            return (
+                f"The teardown in {CONFIG_FILE} did not run, because you have not agreed to it. "
+                "You are asked when the next agent starts in this repo. After that, restore and "
+                "archive this session to run it."
+            )
         variables = {PORT_VARIABLE: str(session.port)} if session.port else {}
         command = Command("teardown", declared.teardown, variables)
         timeout_s = declared.teardown_timeout_s

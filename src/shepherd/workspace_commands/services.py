@@ -85,7 +85,8 @@ class WorkspaceServices:
             return services[name]
         if not services:
             raise NotFound(
-                f"The repo has no `run` command. Add one to {CONFIG_FILE}, or set your own with "
+                f"The repo has no `run` command. Add one to {CONFIG_FILE} and commit it on "
+                f"{visible(session.own_workspace.base_branch)}, or set your own with "
                 "`shepherd repo-config run=COMMAND`."
             )
         hint = suggest(name, services) or f" Choose one of: {', '.join(services)}."
@@ -102,8 +103,14 @@ class WorkspaceServices:
         return port
 
     async def _ask_consent(self, session: SessionRecord, name: str, asks: RepoAsks) -> None:
-        session.asked_run = name, asks.run
-        commands = "\n\n".join(f"{service}: {visible(command)}" for service, command in asks.run)
+        names, shown = session.awaited_services or ([], asks)
+        session.awaited_services = (
+            [*dict.fromkeys([*names, name] if shown == asks else [name])],
+            asks,
+        )
+        # The teardown removes what the services make, so it is asked about with them.
+        teardown = [("At each archive", asks.teardown)] if asks.teardown else []
+        commands = "\n\n".join(f"{when}: {visible(what)}" for when, what in (*asks.run, *teardown))
         self._questions.ask(
             session,
             _TOPIC,
@@ -122,10 +129,12 @@ class WorkspaceServices:
         return bool((await self._repo_commands.declared(session)).asks.run)
 
     async def _decide_consent(self, session: SessionRecord, choice: Choice) -> None:
-        asked, session.asked_run = session.asked_run, None
-        if choice.yes and asked:  # The consent is for what was shown, not for the file as it is.
-            self._repos.consent(session.own_workspace.repo_path, RepoAsks(run=asked[1]))
-            await self.start(session, asked[0])
+        awaited, session.awaited_services = session.awaited_services, None
+        if choice.yes and awaited:  # The consent is for what was shown, not for the file as it is.
+            names, shown = awaited
+            self._repos.consent(session.own_workspace.repo_path, shown)
+            for name in names:
+                await self.start(session, name)
 
 
 def _port(session: SessionRecord, index: int) -> int | None:

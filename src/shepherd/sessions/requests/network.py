@@ -1,5 +1,6 @@
 """Logs an autonomous agent's connections, and asks the user whether to allow refused hosts."""
 
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -23,6 +24,7 @@ from shepherd.store.event_bus import EventBus
 from shepherd.system.clock import now_ms
 
 _MAX_SCRATCH_RECORDS = 1_000
+_SAME_REFUSALS_A_MINUTE = 5  # A program that retries would otherwise fill the timeline.
 
 
 @dataclass(eq=False)
@@ -35,6 +37,7 @@ class Network:
     _questions: Questions
 
     def __post_init__(self) -> None:
+        self._minute, self._refusals = 0, Counter[tuple[str, Endpoint]]()
         self._questions.register("host", self._decide, forward="About {key}: {message}")
         self._events.on(SidecarConnected, lambda event: self._send_allowlist(event.session))
 
@@ -54,7 +57,8 @@ class Network:
             "summary": f"{asked_for} {made.result}{why}",
             "payload": details,
         }
-        self._registry.record_event(session, at, msgspec.json.encode(event))
+        if made.result != "refused" or not self._is_repeated(session, asked_for, at):
+            self._registry.record_event(session, at, msgspec.json.encode(event))
         # A private address needs an answer of its own, whatever name leads to it.
         needed = Endpoint(made.private_address or made.host, made.port)
         if made.result == "refused" and not allows(self._sandboxes.allowed_hosts(session), needed):
@@ -72,6 +76,12 @@ class Network:
                     made = msgspec.json.decode(record.body, type=wire.Connection)
                     if made.result == "refused":
                         self.connection_seen(session, made, now_ms())
+
+    def _is_repeated(self, session: SessionRecord, refused: Endpoint, at: int) -> bool:
+        if (minute := at // 60_000) != self._minute:
+            self._minute, self._refusals = minute, Counter()
+        self._refusals[session.id, refused] += 1
+        return self._refusals[session.id, refused] > _SAME_REFUSALS_A_MINUTE
 
     async def _decide(self, session: SessionRecord, choice: Choice) -> None:
         request = choice.request
