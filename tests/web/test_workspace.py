@@ -31,6 +31,12 @@ def test_the_shell_is_shared_and_can_be_started_again(shepherd, visit):
     expect(rows(phone)).to_contain_text("new--shell")
     assert shepherd.status(session) == "idle/ready"
 
+    page.get_by_label("Show the agent's terminal beside the shell").check()
+    agent, shell = (page.get_by_role("region", name=name) for name in ("Terminal", "Shell"))
+    expect(agent).to_contain_text("Claude Code")
+    expect(shell).to_contain_text("new--shell")
+    assert agent.bounding_box()["x"] + agent.bounding_box()["width"] <= shell.bounding_box()["x"]
+
 
 def test_services_start_after_consent_and_show_their_state_and_logs(shepherd, yard, visit):
     session = shepherd.reaches(shepherd.start(name="ann"), "idle/ready")

@@ -40,8 +40,9 @@ export function LiveTerminal({ id, isShell = false, whenEnded }: Props) {
     viewer?.focus();
   }
 
+  const label = `Type in the ${isShell ? "shell" : "terminal"}`;
   // This needs confirmation, or the rest of a typed word that starts with T could answer a dialog.
-  useCommands([{ label: "Type in the terminal", keys: "t", confirm: true, run: type }]);
+  useCommands([{ label, keys: "t", confirm: true, run: type }]);
 
   return (
     <section

@@ -1,12 +1,41 @@
+import { signal } from "@preact/signals";
 import { useEffect, useState } from "preact/hooks";
 import { api, call, withId } from "../api/client";
 import type { Session } from "../api/types";
+import { isWide } from "../state/device";
 import { useAction } from "../ui/hooks";
 import { Problem } from "../ui/parts";
 import { LiveTerminal } from "./LiveTerminal";
+import { TerminalTab } from "./TerminalTab";
 
-/** Opening the tab starts the session's shell, or joins the one that is running. */
-export function ShellTab({ session: { id } }: { session: Session }) {
+// It is off at first, because a narrower view also narrows the agent's terminal.
+const showsAgent = signal(false);
+
+export function ShellTab({ session }: { session: Session }) {
+  return (
+    <>
+      {isWide.value && (
+        <label class="terminal-mode">
+          <input
+            type="checkbox"
+            checked={showsAgent.value}
+            onChange={(event) => {
+              showsAgent.value = event.currentTarget.checked;
+            }}
+          />
+          Show the agent's terminal beside the shell
+        </label>
+      )}
+      <div class="terminal-pair">
+        {isWide.value && showsAgent.value && <TerminalTab session={session} />}
+        <Shell id={session.id} />
+      </div>
+    </>
+  );
+}
+
+/** Showing it starts the session's shell, or joins the one that is running. */
+function Shell({ id }: { id: string }) {
   const [starts, setStarts] = useState(0);
   const { run, busy, problem } = useAction();
   const start = () =>
