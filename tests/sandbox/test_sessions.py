@@ -200,6 +200,14 @@ def test_a_start_that_cannot_have_its_profile_is_refused(stage):
     assert "COPY holds the model key" in refused(shepherd, 403)
 
 
+def test_another_clis_key_can_be_passed_in_for_the_repos_own_code(stage):
+    shepherd = stage.serve(OPENAI_API_KEY="for-the-app", SHEPHERD_SANDBOX_ENV="OPENAI_API_KEY")
+
+    session = shepherd.start_in("autonomous")
+
+    assert shepherd.client.exec(session["id"], "echo $OPENAI_API_KEY")["output"] == "for-the-app\n"
+
+
 def test_no_auth_refuses_standard_even_on_a_resume(shepherd):
     session = shepherd.start_in("standard")
     shepherd.client.archive(session["id"])

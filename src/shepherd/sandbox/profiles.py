@@ -157,6 +157,7 @@ class Sandboxes:
         network.check(support.variables(self._env), added)
         keys = (value.removeprefix("Bearer ") for value in model.headers.values())
         _refuse_secrets(added, [key for key in keys if len(key) >= _MIN_KEY_CHARS])
+        _refuse_secrets(added, self._keys_of(provider))
         return model
 
     def config_dir(self, session: SessionRecord) -> Path:
@@ -306,11 +307,13 @@ class Sandboxes:
             name, has_value, value = entry.partition("=")
             if has_value or name in self._env:
                 added[name] = value if has_value else self._env[name]
-        envs = (self._env, self._env_with_settings())
-        names = [name for each in environment.all_conventions() for name in each.key_variables]
-        keys = [env.get(name) for env in envs for name in names]
-        _refuse_secrets(added, [*keys, self._operator_token])
+        # Another CLI's key is refused only for that CLI, since a repo's own code may need it.
+        _refuse_secrets(added, [*self._keys_of(providers.default()), self._operator_token])
         return added
+
+    def _keys_of(self, provider: Provider) -> list[str | None]:
+        envs = (self._env, self._env_with_settings())
+        return [env.get(name) for env in envs for name in provider.conventions.key_variables]
 
 
 def _by_name(by_path: Mapping[Path, str | Path]) -> dict[str, str]:
