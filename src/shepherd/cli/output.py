@@ -177,7 +177,7 @@ def session_row(session: responses.Session, mark: str = "") -> tuple[tuple[str, 
     if session["exitCode"]:
         remarks.append(f"exit code {session['exitCode']}")
     words = [f"[{remark}]" for remark in remarks]
-    words += _activity_and_note(session)
+    words.append(" · ".join(_activity_and_note(session)))
     changes = counted(count, "file") if (count := session["changedFiles"] or 0) else "-"
     return (
         (label_of(session), "dim"),
@@ -188,7 +188,7 @@ def session_row(session: responses.Session, mark: str = "") -> tuple[tuple[str, 
         (session["sandboxProfile"], "dim"),
         (one_line(PurePath(session["repoPath"] or "-").name, 24), ""),
         (mark, "green") if mark else (changes, ""),
-        (" ".join(words), ""),
+        (" ".join(words).rstrip(), ""),
     )
 
 

@@ -52,6 +52,11 @@ class AgentDefinition(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return bool(self.title.idle or self.screen.idle)
 
     @property
+    def types_prompt(self) -> bool:
+        """Its prompt is its first message, and so waits for any dialog at the start."""
+        return bool(self.screen.idle and not self.prompt_args)
+
+    @property
     def chooses_conversation_id(self) -> bool:
         return CONVERSATION in "".join(self.start_args)
 

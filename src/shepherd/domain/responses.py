@@ -145,6 +145,7 @@ class Session(Created):
     host: str
     node: str | None
     warmNote: str | None
+    hasTerminal: bool
     leftBehind: list[str]
     conversationId: str | None
     claudeSessionId: str | None  # The same, under its older name.

@@ -293,6 +293,12 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
         return polled or self.note
 
     @property
+    def has_terminal(self) -> bool:
+        state = self.state
+        awaits_node = self.is_remote and state.phase == "starting" and not state.claude_session_id
+        return bool(self.workspace) and self.on_host and not (state.ended or awaits_node)
+
+    @property
     def head_branch(self) -> str | None:
         """The branch that its workspace was last seen on, or None for a detached HEAD."""
         if self.snapshot:
@@ -351,6 +357,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "host": self.host,
             "node": self.node,
             "warmNote": self.warm_note,
+            "hasTerminal": self.has_terminal,
             "leftBehind": self.left_behind,
             "conversationId": state.claude_session_id,
             "claudeSessionId": state.claude_session_id,

@@ -77,8 +77,9 @@ def check_definition(
     definition: AgentDefinition, prompt: str, model: str | None, *, acts_on_finish: bool
 ) -> None:
     """``acts_on_finish`` is for a backlog task, and for automatic reviews, landings and pushes."""
+    takes_prompt = definition.prompt_args or definition.types_prompt
     for is_lacking, what, key, otherwise in (
-        (prompt.strip() and not definition.prompt_args, "give it a prompt", "prompt_args", "one"),
+        (prompt.strip() and not takes_prompt, "give it a prompt", "prompt_args", "one"),
         (model and not definition.model_args, "choose its model", "model_args", "a model"),
         (
             acts_on_finish and not definition.tells_turn_ends,

@@ -63,7 +63,7 @@ async def press(agent: Agent, request: OpenRequest, key_for: Callable[[Dialog], 
         raise WrongState(f"The terminal does not show this request's options. {remedy}")
     await agent.press([key_for(dialog)])
     if shows(await agent.poll_until(lambda poll: not shows(poll, request), _TIMEOUT_S), request):
-        raise WrongState(f"The dialog did not take the key. {remedy}")
+        raise WrongState(f"The key was pressed, but the dialog is still open. {remedy}")
 
 
 def _option_for(options: tuple[str, ...], given: Answer) -> int:

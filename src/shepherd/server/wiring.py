@@ -170,8 +170,8 @@ class Services:
             db, background, registry, repos, workspaces, environments, warm_folders
         )
         self.sessions = sessions = Sessions(
-            db, registry, launcher, hosts, repos, workspaces, work, questions, tokens, environments,
-            warm_pool, settings.all_prices,
+            db, registry, launcher, hosts, repos, workspaces, work, questions, outbox, tokens,
+            environments, warm_pool, settings.all_prices,
         )  # fmt: skip
         self.archive = archive = Archive(
             db, events, registry, launcher, sessions, workspaces, work, outbox, repo_commands

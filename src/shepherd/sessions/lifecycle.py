@@ -26,6 +26,7 @@ from shepherd.providers import registry as providers
 from shepherd.providers.programs import parse_version
 from shepherd.providers.protocol import Provider
 from shepherd.sessions import idempotency
+from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.input.token_guard import TokenGuard
 from shepherd.sessions.launcher import Launcher
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
@@ -104,6 +105,7 @@ class Sessions:
     _workspaces: Workspaces
     _work: Work
     _questions: Questions
+    _outbox: Outbox
     _tokens: TokenGuard
     _environments: Environments
     _warm: WarmWorkspaces
@@ -143,6 +145,7 @@ class Sessions:
                 dialog = repo_config.consent_dialog(session.own_workspace.repo_path, session.asks)
                 self._questions.show(session, "consent", dialog)
             elif not session.is_remote:
+                self._queue_prompt(session)
                 self._warm.refill(session)
             await self._db.committed()
         return session
@@ -191,8 +194,13 @@ class Sessions:
         if session.run and is_made:
             session.preparing = False  # An agent may be at work there.
             self._registry.announce(session, SessionCreated)
+            self._queue_prompt(session)
         else:
             await self.abandon(session)
+
+    def _queue_prompt(self, session: SessionRecord) -> None:
+        if session.definition and session.definition.types_prompt and session.prompt.strip():
+            self._outbox.enqueue(session, session.prompt, requested=True)
 
     async def _decide_consent(self, session: SessionRecord, choice: Choice) -> None:
         registry, request_id = self._registry, choice.request.id
@@ -207,6 +215,8 @@ class Sessions:
                 repo_config.decline(session, session.asks)
             session.asks = None
             registry.observe(session, seen.Answered(at=now_ms(), request_id=request_id))
+            if not session.run:
+                self._queue_prompt(session)
             await self._launcher.launch(session)
             registry.announce(session)
 

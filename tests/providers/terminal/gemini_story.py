@@ -32,6 +32,9 @@ def test_a_whole_session(stage):
     trust = stage.request_of(session)
     assert trust["summary"] == "Do you trust the files in this folder?"
     assert not settings.with_name("trustedFolders.json").exists()
+    assert stage.fresh(session)["queuedMessages"] == 1
+    assert "takes a terminal" in stage.cli("attach", session["id"], code=1)
+    assert not stage.model_heard("touch made")
     stage.client.answer(trust["id"], "allow", option=1)
 
     permission = stage.request_of(session, other_than=trust)

@@ -60,6 +60,11 @@ def test_each_dialog_of_gemini_needs_the_user(name, title, kind, summary, first_
     assert gemini("Other text\n" + sample(name), title).dialog == read.dialog
 
 
+def test_no_key_is_offered_while_two_menus_are_open():
+    dialog = gemini(sample("permission") + sample("trust"), ASKS).dialog
+    assert (dialog.title, dialog.options) == ("Do you trust the files in this folder?", ())
+
+
 @pytest.mark.parametrize(
     ("name", "draft", "ending"),
     [

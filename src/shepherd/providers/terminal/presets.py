@@ -11,12 +11,12 @@ _GEMINI = AgentDefinition(
     label="Gemini CLI",
     command=("gemini",),
     install="npm install -g @google/gemini-cli",
-    prompt_args=("--prompt-interactive={prompt}",),
+    # It has no `prompt_args`. Gemini would begin such a prompt behind its dialog about trust, and
+    # a key that was meant for that dialog would then answer a permission.
     model_args=("--model={model}",),
     # Once a folder is trusted, Gemini restarts with the same arguments, and would exit because
     # its `--session-id` exists. It keeps conversations by folder, so the latest is this session's.
     resume_args=("--resume", "latest"),
-    # With `--resume`, a prompt makes Gemini lose the conversation.
     refused_flags=(
         "-i", "--prompt-interactive", "-p", "--prompt", "-r", "--resume", "--session-id",
         "-w", "--worktree", "--acp",
