@@ -73,6 +73,14 @@ def check_choices(provider: Provider, mode: PermissionMode | None, effort: Effor
             raise BadInput(f"{provider.program.title} has no {what} `{chosen}`. {remedy}.")
 
 
+def check_model(provider: Provider, model: str | None) -> None:
+    if model and provider.conventions.model_has_prefix and "/" not in model:
+        raise BadInput(
+            f"{provider.program.title} names a model together with its provider, which `{model}` "
+            f"lacks. Write it like `{provider.models[0]}`."
+        )
+
+
 def check_definition(
     definition: AgentDefinition, prompt: str, model: str | None, *, acts_on_finish: bool
 ) -> None:

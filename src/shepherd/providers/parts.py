@@ -24,6 +24,7 @@ class Conventions(NamedTuple):
     managed_folders: tuple[Path, ...] = ()  # An administrator's settings.
     # The files and folders of a repo whose commands it would run without asking for trust.
     repo_files: tuple[str, ...] = ()
+    model_has_prefix: bool = False  # A model is named with its model provider and a slash.
 
 
 class ModelAccess(NamedTuple):

@@ -92,6 +92,7 @@ def _check_features(
     for feature in (feature for feature, is_wanted in wanted.items() if is_wanted):
         features.require(provider, feature)
     features.check_choices(provider, config.permission_mode, config.effort)
+    features.check_model(provider, config.model)
     provider.check_arguments(new.agent_args or (), build_queue=bool(config.build_queue_enabled))
 
 

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from shepherd.domain.errors import Forbidden
+from shepherd.domain.errors import BadInput, Forbidden
+from shepherd.providers import features, registry
 from shepherd.providers.opencode import config, permissions, private_config
 from shepherd.providers.opencode.model_route import ModelRoutes
 from shepherd.providers.opencode.repo_files import RepoFiles
@@ -109,3 +110,10 @@ def test_an_agents_edit_is_not_undone_and_its_link_is_not_followed(tmp_path):
     linked.symlink_to(tmp_path / "outside")
     originals.restore()
     assert (edited.read_text(), linked.read_text()) == ('{"model": "a/b"}', "mine")
+
+
+def test_a_model_without_its_provider_is_refused():
+    features.check_model(registry.named("opencode"), "anthropic/claude-sonnet-5-5")
+    features.check_model(registry.named("claude"), "sonnet")
+    with pytest.raises(BadInput, match="Write it like `anthropic/"):
+        features.check_model(registry.named("opencode"), "sonnet")

@@ -48,6 +48,7 @@ class OpenCode(AdapterProvider):
         nesting_variables=("OPENCODE", "OPENCODE_PID"),
         offline_variables=NO_DOWNLOADS,
         repo_files=command.REPO_FILES,
+        model_has_prefix=True,
     )
     sandbox = OpenCodeSandbox()
     nodes = OpenCodeOnNodes()
