@@ -240,6 +240,7 @@ def _turn_ended(step: Step, hook: seen.TurnEnded) -> None:
         _stop_requested(step, hook)
     else:  # Sub-agents in the foreground end with the turn.
         step.presume_ended(_subagents_other_than(state, state.tasks), "stopped")
+        step.set_commands([*state.commands, *hook.running_commands])
         step.end_turn(hook.ending, hook.message)
     state.prompt_queued, state.limit_resets_at = False, hook.resets_at
     state.outwaits_limit = hook.goes_on

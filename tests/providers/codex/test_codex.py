@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import psutil
 import pytest
 
 from shepherd.demo.scripted_model import bash, script
@@ -16,6 +17,17 @@ PATCH = "*** Begin Patch\n*** Add File: new.txt\n+new\n*** Delete File: README.m
 def codex(stage):
     KITS["codex"].configure(stage)
     return stage
+
+
+def listed_commands(stage, session):
+    return [command["command"] for command in stage.fresh(session)["backgroundCommands"]]
+
+
+def sleeps(session):
+    """Return the argument of each `sleep` that runs in the workspace."""
+    found = (process.info for process in psutil.process_iter(["cmdline", "cwd"]))
+    argvs = (info["cmdline"] or [] for info in found if info["cwd"] == session["worktreePath"])
+    return {argv[1] for argv in argvs if argv[:1] == ["sleep"]}
 
 
 def test_a_plan_an_edit_a_background_command_and_a_new_conversation(codex):
@@ -38,8 +50,17 @@ def test_a_plan_an_edit_a_background_command_and_a_new_conversation(codex):
     codex.client.answer(request["id"], "allow")
     codex.client.answer(codex.request_of(session, other_than=request)["id"], "allow")
     session = codex.reaches(session, "done/finished")
-    assert [command["command"] for command in session["backgroundCommands"]] == ["sleep 600"]
+    assert listed_commands(codex, session) == ["sleep 600"]
     assert Path(session["worktreePath"], "new.txt").exists()
+
+    # An interrupt ends the command of its own turn, and spares that of an earlier one.
+    codex.deliver(session, script(bash("sleep 601; touch late.txt")))
+    codex.client.answer(codex.request_of(session)["id"], "allow")
+    eventually(lambda: sleeps(session), equals={"600", "601"})
+    codex.client.interrupt(session["id"])
+    eventually(lambda: listed_commands(codex, session), equals=["sleep 600"])
+    eventually(lambda: sleeps(session), equals={"600"})
+    assert not Path(session["worktreePath"], "late.txt").exists()
 
     # A message that an interrupt keeps from the model must not count as delivered.
     codex.deliver(session, script({"sleep": 600}))

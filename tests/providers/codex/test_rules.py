@@ -72,6 +72,19 @@ def test_a_message_is_settled_even_if_its_turn_ends_first_or_its_thread_is_left(
     assert (codex.seen[-1].message_id, codex.seen[-1].prompt) == ("late", "Go")
 
 
+@pytest.mark.parametrize("status", ["completed", "interrupted", "failed"])
+def test_a_command_that_outlives_its_turn_is_listed_until_it_ends(status):
+    codex = Followed()
+    codex.turn("main")
+    item = {"type": "commandExecution", "id": "c", "command": "make", "processId": "7"}
+    params = {"threadId": "main", "turnId": "t", "item": item}
+    codex.threads.take("item/started", params)
+    codex.turn("main", status)
+    assert [command["command"] for command in codex.state.background_commands] == ["make"]
+    codex.threads.take("item/completed", params)
+    assert codex.state.background_commands == []
+
+
 def test_a_remembered_yes_covers_no_other_question_and_no_deletion():
     def likeness(**tool_input):
         report = Report("request", conversation="c", tool="t", input=tool_input)

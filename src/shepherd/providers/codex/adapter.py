@@ -94,6 +94,16 @@ class Adapter:
             if with_subagents or thread_id == self._threads.main:
                 with suppress(Refused):  # The turn has just ended.
                     await self._call("turn/interrupt", {"threadId": thread_id, "turnId": turn_id})
+                    await self._end_commands(thread_id, turn_id)
+
+    async def _end_commands(self, thread_id: str, turn_id: str) -> None:
+        """Codex keeps the commands of an interrupted turn running, as background terminals."""
+        thread = {"threadId": thread_id}
+        for terminal in (await self._call("thread/backgroundTerminals/list", thread))["data"]:
+            # One that has only just started has had no event yet.
+            if self._threads.turn_of(terminal["itemId"]) in (turn_id, None):
+                process = thread | {"processId": terminal["processId"]}
+                await self._request("thread/backgroundTerminals/terminate", process)
 
     def _flags(self, url: str) -> list[str]:
         return command.to_sidecar(url) if self._sidecar.sandboxed else []

@@ -69,6 +69,9 @@ class Threads:
         else:
             self._unread[message_id] = turn_id
 
+    def turn_of(self, call_id: str) -> str | None:
+        return self._owners[call_id][1] if call_id in self._owners else None
+
     def attributed(self, report: Report, thread_id: str) -> Report:
         report.conversation = self.main
         if thread_id != self.main:
