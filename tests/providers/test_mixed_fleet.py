@@ -57,6 +57,7 @@ def test_one_providers_limit_holds_only_its_own_tasks(fleet):
     prompt = script({"say": "Nearly out.", "headers": headers})
     first = fleet.client.add_task(fleet.repo, prompt, agent_provider="codex")
     eventually(lambda: fleet.client.task(first["id"])["finalAnswer"], equals="Nearly out.")
+    assert "changed nothing. Codex started read-only" in fleet.client.task(first["id"])["note"]
     held = eventually(lambda: fleet.client.backlog_status()["heldProviders"])
     assert held == {"codex": "95% of codex's 5-hour limit is used, until it resets."}
     limits = fleet.client.usage()["limits"]

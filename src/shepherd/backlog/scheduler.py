@@ -204,7 +204,8 @@ class Scheduler:
             if landed := self._landed_as(session):
                 self._mark_done(task, session, landed, changed_nothing=False)
             elif task.state == "running" and not self._on_finish.is_busy_with(session):
-                why = session.note or state.activity or ""
+                error = state.activity if reason == "error" else None
+                why = error or session.note or state.activity or ""
                 note = f"Its agent is {'/'.join(state.status)}. {why}".strip()
                 backlog.update(task, state="failed", note=note)
         elif task.state == "failed" and state.status.kind == "running":  # The user resumed it.
@@ -304,13 +305,14 @@ class Scheduler:
     def _mark_done(
         self, task: Task, session: SessionRecord, work: str, *, changed_nothing: bool
     ) -> None:
+        nothing = f"Its agent changed nothing. {session.note or ''}".strip()
         self._backlog.update(
             task,
             state="done",
             work=work,
             final_answer=final_answer(self._db, session),
             changed_nothing=changed_nothing,
-            note="Its agent changed nothing." if changed_nothing else None,
+            note=nothing if changed_nothing else None,
         )
 
     async def _finish(self, task: Task, session: SessionRecord) -> None:

@@ -38,6 +38,7 @@ def test_a_plan_an_edit_a_background_command_and_a_new_conversation(codex):
     statuses = [frame["reason"] for frame in codex.frames(session, "session:status")]
     assert statuses[-1] == "plan"
     assert "finished" not in statuses
+    assert codex.fresh(session)["statusNote"] is None  # With a mode, it is not read-only.
     codex.client.answer(request["id"], "allow")
     eventually(lambda: codex.model_heard("Implement the plan"))
     codex.reaches(session, "done/finished")

@@ -48,7 +48,7 @@ def read(body: bytes, at: int, hold: int | None) -> AgentEvent:
         prompt=report.text if report.kind == "prompt" and is_users else None,
         message_id=report.message_id,
         may_change_files=not report.read_only if is_call else None,
-        note=one_line(report.text) if report.kind == "conversation-started" else None,
+        note=one_line(report.text, 400) if report.kind == "conversation-started" else None,
     )
 
 

@@ -28,6 +28,11 @@ _OWN_ID = "shepherd-"
 _EXIT_TIMEOUT_S = 3
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
 _SIGNALLED = 128
+_LOST = "Codex no longer has the conversation, so this is a new one."
+_READ_ONLY = (
+    "Codex started read-only, its default in a repo that it does not trust. For new sessions, "
+    "choose a permission mode, or run `codex` in the repo and trust it."
+)
 
 
 class _Hold(NamedTuple):
@@ -192,8 +197,10 @@ class Adapter:
     def _thread_opened(self, result: Json) -> None:
         is_first = not self._threads.main
         is_lost = is_first and self._options.was_prompted and not self._resumes
-        note = "Codex no longer has the conversation, so this is a new one." if is_lost else ""
-        self._threads.opened(result, note)
+        notes = [_LOST] if is_lost else []
+        if is_first and result["sandbox"]["type"] == "readOnly":
+            notes.append(_READ_ONLY)
+        self._threads.opened(result, " ".join(notes))
         if is_first and self._threads.main:
             self._sidecar.in_background(self._begin(result["model"]))
 
