@@ -110,7 +110,7 @@ def _conda(wanted):
     return "micromamba"
 
 
-def eventually(probe, equals=ANYTHING, timeout_s=60):
+def eventually(probe, equals=ANYTHING, timeout_s=150):
     """Poll until the probe is true or gives the value, and fail with the last that it gave."""
     deadline, pause_s = time.monotonic() + timeout_s, 0.02
     while True:

@@ -132,12 +132,14 @@ case "$*" in *"worktree remove"*) mkdir {crashed} && kill -9 $PPID && exit;; esa
 
 
 def test_no_message_waits_for_a_session_that_is_archived_while_it_is_written(stage):
-    armed, slow = stage.folder / "armed", stage.folder / "slow"
-    # The message is written from a new snapshot, and then from the base's commit.
+    names = "armed", "slow", "held", "archiving", "passing"
+    armed, slow, held, archiving, passing = (stage.folder / name for name in names)
+    # The message is written from a new snapshot, and then from the base's commit. The archive does
+    # the same for its teardown, so the calls that begin after its snapshot pass.
     first = f"""
 case "$*" in
-status*) mv {armed} {slow} 2>/dev/null;;
-*refs/heads/main*) while [ -e {slow} ]; do sleep 0.1; done;;
+status*) mv {armed} {slow} 2>/dev/null; mv {archiving} {passing} 2>/dev/null;;
+*refs/heads/main*) [ -e {passing} ] || while [ -e {slow} ]; do touch {held}; sleep 0.1; done;;
 esac
 """
     shepherd = serve_with(stage, "git", first)
@@ -150,7 +152,8 @@ esac
     with ThreadPoolExecutor() as pool:
         sending_back = pool.submit(shepherd.client.answer, shepherd.request_of(session)["id"])
         try:
-            eventually(slow.exists)
+            eventually(held.exists)
+            archiving.touch()
             shepherd.client.archive(session["id"])
         finally:
             slow.unlink()

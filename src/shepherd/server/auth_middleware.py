@@ -46,7 +46,7 @@ class AuthMiddleware:
         settings = services.settings
         hosts = [*settings.allowed_hosts, *filter(None, [settings.public_url])]
         self._access = Access(services.operator_token, hosts, settings.host)
-        self._dashboard = dashboard.create_app(settings)
+        self._dashboard = dashboard.create_dashboard(settings)
         self._cookie_name = cookie_name(services.home)
         self._links, self._bodies = SidecarSocket(services), BodyReader()
         self._idempotent_api = IdempotencyMiddleware(services, api)

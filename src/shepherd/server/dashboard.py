@@ -80,6 +80,6 @@ class _DashboardFiles(StaticFiles):
         return _SECURITY_HEADERS | {"content-security-policy": "; ".join([*_POLICY, frames])}
 
 
-def create_app(settings: Settings) -> ASGIApp:
+def create_dashboard(settings: Settings) -> ASGIApp:
     mimetypes.add_type("font/woff2", ".woff2")  # Python 3.11 does not know it.
     return GZipMiddleware(_DashboardFiles(settings), compresslevel=6)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -12,7 +11,7 @@ from shepherd.demo import scripted_model
 from shepherd.demo.scripted_model import script
 from shepherd.demo.stage import DUMMY_KEY
 from shepherd.providers.opencode.private_config import NO_DOWNLOADS
-from tests.harness import agent_cli
+from tests.harness import agent_cli, eventually
 
 QUESTION = "Which colour?"
 COLOURS = {"Red": "Warm", "Blue": "Cold"}
@@ -46,7 +45,7 @@ class Claude:
     def limit(self):
         return {"error": 429}
 
-    def allow_in_terminal(self, stage, session):
+    def allow_in_terminal(self, stage, session, command):
         stage.choose_in_terminal(session, "1")
 
     def own_token_total(self, stage, session):
@@ -111,7 +110,7 @@ model_availability_nux = {{ "gpt-6.1-sol" = 99 }}
     def limit(self):
         return {"error": 429, "fields": {"type": "usage_limit_reached"}}
 
-    def allow_in_terminal(self, stage, session):
+    def allow_in_terminal(self, stage, session, command):
         stage.shows(session, "Would you like to run")
         stage.press_until_gone(session, "y", "Would you like to run")
 
@@ -155,11 +154,11 @@ class OpenCode:
     def limit(self):
         return {"error": 429, "headers": {"retry-after": "3600"}}
 
-    def allow_in_terminal(self, stage, session):
+    def allow_in_terminal(self, stage, session, command):
         """A second Enter could reach the next dialog, so it waits for this one to go."""
-        stage.shows(session, "Allow once")
-        command = re.findall(r"┃  (\$ .*\S)", stage.screen(session))[-1]
-        stage.press_until_gone(session, "Enter", f"┃\n  ┃  {command}\n  ┃\n  ┃\n  ┃   Allow once")
+        dialog = f"┃\n  ┃  $ {command}\n  ┃\n  ┃\n  ┃   Allow once"
+        eventually(lambda: dialog in stage.screen(session))
+        stage.press_until_gone(session, "Enter", dialog)
 
     def own_token_total(self, stage, session):
         path = Path(stage.env["HOME"], ".local/share/opencode/opencode.db")

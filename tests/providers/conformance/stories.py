@@ -49,7 +49,7 @@ def test_a_whole_session(stage, kit):
 
     second = stage.request_of(session, other_than=first)
     stage.shows(session, "touch by-hand")
-    kit.allow_in_terminal(stage, session)
+    kit.allow_in_terminal(stage, session, "touch by-hand")
     third = stage.request_of(session, other_than=second)
     with pytest.raises(ApiError, match="answered in the terminal"):
         stage.client.answer(second["id"], "deny")
@@ -59,7 +59,7 @@ def test_a_whole_session(stage, kit):
     stage.serve()
     assert [request["id"] for request in stage.requests_of(session)] == [third["id"]]
     stage.crash()
-    kit.allow_in_terminal(stage, session)
+    kit.allow_in_terminal(stage, session, "touch late")
     stage.shows(session, "All three.")
     eventually((workspace / "late").exists)
     stage.serve()

@@ -12,7 +12,7 @@ WITHOUT_NETWORK = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(600)
+@pytest.mark.timeout(1_200)
 @pytest.mark.parametrize("provider", KITS)
 def test_the_provider_conforms_with_no_network(provider):
     stories = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", STORIES]

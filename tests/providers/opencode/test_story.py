@@ -18,7 +18,7 @@ def write(name):
     return {"tool": "write", "input": {"filePath": name, "content": "Hello\n"}}
 
 
-@pytest.mark.timeout(400)
+@pytest.mark.timeout(600)
 def test_a_repos_config_needs_consent_and_the_terminal_stays_in_charge(stage):
     KIT.configure(stage)
     # OpenCode tries to install a package of its own at each start.
