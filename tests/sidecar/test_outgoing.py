@@ -61,7 +61,8 @@ def start_site(tls):
         return None if "Upgrade" in request.headers else connection.respond(200, '{"ok": true}')
 
     # The threaded client of `websockets` can stall if a session ticket arrives while it sends.
-    tls.num_tickets = 0
+    if tls:
+        tls.num_tickets = 0
     server = serve(lambda ws: ws.send("hello"), "127.0.0.1", 0, ssl=tls, process_request=answer)
     threading.Thread(target=server.serve_forever).start()
     return server
