@@ -261,7 +261,7 @@ def test_a_pane_that_tmux_makes_after_its_start_was_given_up_is_removed(stage):
 
 
 def test_an_agent_that_runs_has_started_whatever_tmux_says(stage):
-    until_taken = "while [ -e runs/*/launch.json ]; do sleep 0.1; done"
+    until_taken = "until [ -e runs/*/processes.json ]; do sleep 0.1; done"
     shepherd = failing_to_start(stage, f'$real "$@"; {until_taken}')
 
     session = shepherd.start()
