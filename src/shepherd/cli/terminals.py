@@ -34,6 +34,7 @@ def attach(session: SessionName) -> None:
     if found["reason"] in ("exited", "lost", "archived"):
         way_back = "restore" if found["archivedAt"] else "resume"
         raise WrongState(f"{name} has ended. `shepherd {way_back} {name}` starts it again.")
+    # A server of an earlier release sends no `hasTerminal`.
     if not (found["claudeSessionId"] or found.get("hasTerminal")):
         raise WrongState(f"{name} has not started yet. `shepherd ls` says why.")
     if not (sys.stdin.isatty() and sys.stdout.isatty()):

@@ -104,10 +104,9 @@ class WorkspaceServices:
 
     async def _ask_consent(self, session: SessionRecord, name: str, asks: RepoAsks) -> None:
         names, shown = session.awaited_services or ([], asks)
-        session.awaited_services = (
-            [*dict.fromkeys([*names, name] if shown == asks else [name])],
-            asks,
-        )
+        if shown != asks:  # The earlier names were asked for with other commands.
+            names = []
+        session.awaited_services = names if name in names else [*names, name], asks
         # The teardown removes what the services make, so it is asked about with them.
         teardown = [("At each archive", asks.teardown)] if asks.teardown else []
         commands = "\n\n".join(f"{when}: {visible(what)}" for when, what in (*asks.run, *teardown))

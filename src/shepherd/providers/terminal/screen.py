@@ -67,8 +67,8 @@ def _dialog(definition: AgentDefinition, screen: str) -> Dialog:
     text = screen[box_starts[-1] :] if box_starts else screen
     lines = _lines(text) if box_starts else _lines(text)[-_UNBOXED_LINES:]
     # With a menu in each of two boxes, either of them could take a key.
-    has_rival = len(box_starts) > 1 and menus.find(screen[box_starts[-2] : box_starts[-1]])
-    menu = menus.find(text) if definition.digit_menus and not has_rival else None
+    has_two_menus = len(box_starts) > 1 and menus.find(screen[box_starts[-2] : box_starts[-1]])
+    menu = menus.find(text) if definition.digit_menus and not has_two_menus else None
     if menu:
         first = f"1. {squash(menu.options[0])}".replace(" ", "")
         rows = [row for row, line in enumerate(lines) if first in squash(line)]
