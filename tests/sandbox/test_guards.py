@@ -172,7 +172,8 @@ def test_an_agent_that_wrecks_its_repo_is_archived_with_its_files_kept(stage, pr
         session, f"echo work > kept; mv .git /tmp; echo 'gitdir: {shepherd.repo}/.git' > .git"
     )
 
-    assert "There is no snapshot" in shepherd.cli("archive", session["name"])
+    # An automatic snapshot may have been taken just before the command ran.
+    assert "Could not take a snapshot" in shepherd.cli("archive", session["name"])
     assert "only copy" in shepherd.cli("gc", "--yes")
     shepherd.client.restore(session["id"])
 
