@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from shepherd.client.branches import Branches
+from shepherd.client.checkpoints import Checkpoints
 from shepherd.client.connection import absolute_path, camel_case, segment, session_path
 from shepherd.client.errors import ServerUnreachable
 from shepherd.client.forges import Forges
@@ -34,7 +35,7 @@ _SESSION_IN_PATH = re.compile(r"^/api/sessions/([^/?]+)")
 _WHOLE_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-class Client(Planning, Shipping, Forges, RepoSetup, Branches, Workspaces):
+class Client(Checkpoints, Planning, Shipping, Forges, RepoSetup, Branches, Workspaces):
     """Finds the local server and its token by itself, unless given ``url`` or ``token``.
 
     Wherever a method takes a session's id, it also takes its name or its label, as `find` does.

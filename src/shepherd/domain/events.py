@@ -11,6 +11,7 @@ from shepherd.domain import frames, responses, shipping_responses
 from shepherd.domain.prices import MessageUsage
 from shepherd.domain.send_backs import Ending, Sender
 from shepherd.domain.session import SessionRecord
+from shepherd.domain.turns import TurnEnd
 
 _Data = TypeVar("_Data")
 
@@ -52,6 +53,14 @@ class SidecarConnected(SessionEvent):
 
 class TurnEnded(SessionEvent):
     """The agent has sent its Stop hook. The user's own Stop hooks may still be running."""
+
+
+@dataclass
+class TurnClosed(SessionEvent):
+    """A turn is over, however it ended and whether an event or polling has said so."""
+
+    end: TurnEnd
+    noticed_at: int
 
 
 class ReviewApproved(SessionEvent):
@@ -147,6 +156,10 @@ class MessageChanged(SessionFrame[frames.MessageChange]):
 
 class SnapshotTaken(SessionFrame[frames.SnapshotChange]):
     name = "session:snapshot"
+
+
+class CheckpointsChanged(SessionFrame[frames.SessionId]):
+    name = "session:checkpoints"
 
 
 class ChangedFilesCounted(SessionFrame[frames.FilesChange]):

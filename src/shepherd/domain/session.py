@@ -207,6 +207,12 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     shipped_stop: int = 0  # The time of the last finish that review and landing have dealt with.
     not_shipped_because: str | None = None
 
+    # Written only by `checkpoints`:
+    checkpoint_id: str | None = None  # The one that it goes on from.
+    checkpoint_count: int = 0
+    is_in_turn: bool = False  # It has had a prompt or used a tool since then.
+    turn_began_with: str | None = None  # A snapshot, if a rewind has left the files as they were.
+
     # Written only by `forges`:
     pull_request: PullRequest | None = None
 

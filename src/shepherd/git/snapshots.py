@@ -25,7 +25,8 @@ _MAX_BLOCKER_CHARS = 2_000
 _MAX_LOOSE_OBJECTS = 2 * snapshot_script.MAX_UNTRACKED_FILES
 
 # A `background` snapshot runs at low priority. The `final` one is taken when a session is archived.
-Purpose = Literal["asked", "background", "final"]
+# One for a `turn` has the same size limit, but must be done before the next turn begins.
+Purpose = Literal["asked", "background", "turn", "final"]
 _ObjectId = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{40,64}\Z")]
 
 
@@ -190,7 +191,7 @@ def _script_arguments(workspace: Workspace, purpose: Purpose) -> dict[str, Any]:
     return {
         "base": workspace.base_commit,
         "leave_out": list(map(worktree_include.path_from_stored, workspace.included)),
-        "max_bytes": _MAX_BACKGROUND_BYTES if purpose == "background" else None,
+        "max_bytes": _MAX_BACKGROUND_BYTES if purpose in ("background", "turn") else None,
         "final": purpose == "final",
     }
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from shepherd.auth.devices import Devices
 from shepherd.backlog.tasks import Backlog
+from shepherd.checkpoints.recorder import Checkpoints
 from shepherd.domain.errors import NotFound, ToolFailed
 from shepherd.domain.landings import Landing
 from shepherd.domain.session import SessionRecord
@@ -34,6 +35,7 @@ class Retention:
     _registry: SessionRegistry
     _backlog: Backlog
     _landings: Landings
+    _checkpoints: Checkpoints
     _devices: Devices
     _home: Home
     _settings: Settings
@@ -59,6 +61,8 @@ class Retention:
                 await self._drop_events(session, old[-1])
             if not self._registry.queued_messages.get(session.id):
                 self._drop_images(session, cutoff)
+            with suppress(ToolFailed):  # The repo may be on a disk that is not mounted.
+                await self._checkpoints.trim(session, cutoff)
             await asyncio.sleep(0)
         row: int | None = 0
         while (row := pruning.delete_message_batch(db, row or 0, cutoff)) is not None:

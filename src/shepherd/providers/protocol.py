@@ -218,5 +218,8 @@ class Provider(Protocol):
     def is_own_prompt(self, prompt: str) -> bool:
         """Say whether the CLI wrote a prompt by itself."""
 
+    def as_typed(self, prompt: str) -> str:
+        """Return a prompt that an event has reported, without what the CLI has added to it."""
+
     async def interrupt(self, agent: Agent, with_subagents: bool) -> None:
         """Return once the agent has stopped, or raise WrongState. The caller holds the keyboard."""

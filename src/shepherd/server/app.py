@@ -22,6 +22,7 @@ from shepherd.server.idempotency_middleware import HEADER_PARAMETER, KEYED_ROUTE
 from shepherd.server.routes import (
     backlog,
     branches,
+    checkpoints,
     devices,
     events,
     existing_work,
@@ -45,7 +46,7 @@ from shepherd.server.routes import (
 _ROUTES = (
     backlog, branches, devices, events, existing_work, forges, hosts, maintenance, merge_queue,
     metrics, plans, repo_setup, repos, requests, review, sessions, terminal, timeline, usage,
-    workspaces,
+    workspaces, checkpoints,
 )  # fmt: skip
 # Pydantic adds these to an error's location, for a member of a union and for a dictionary's key.
 _TYPE_NAME = re.compile(r"int|str|constrained-\w+|.*\[.*]")

@@ -8,6 +8,7 @@ from shepherd.auth.devices import Devices
 from shepherd.backlog.closing_questions import ClosingQuestions
 from shepherd.backlog.scheduler import Scheduler
 from shepherd.backlog.tasks import Backlog
+from shepherd.checkpoints.recorder import Checkpoints
 from shepherd.cluster.collect import Collector
 from shepherd.cluster.monitor import ClusterMonitor
 from shepherd.cluster.node_checks import NodeChecks
@@ -289,12 +290,17 @@ class Services:
         on_finish.add_step(sync.push_finished_work)
         self.intake = IssueIntake(db, background, forges, backlog, settings.forge_poll_s)
 
+        # Checkpoints
+        self.checkpoints = checkpoints = Checkpoints(db, events, background, registry, work)
+
         # Existing work
         self.work_sources = Sources(registry, repos, forges)
         self.existing_work = Capture(home, repos, self.work_sources, environments)
 
         # Maintenance
-        retention = Retention(db, registry, backlog, landings, self.devices, home, settings)
+        retention = Retention(
+            db, registry, backlog, landings, checkpoints, self.devices, home, settings
+        )
         orphans = Orphans(db, registry, backlog, home, warm_pool)
         self.cleanup = Cleanup(
             db, events, background, registry, backlog, retention, home, settings, landings, orphans,

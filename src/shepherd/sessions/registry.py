@@ -16,6 +16,7 @@ from shepherd.domain.frames import ClosedRequest, StatusChange, StatusDetails
 from shepherd.domain.observations import Observation, Polled
 from shepherd.domain.reducer import advance
 from shepherd.domain.session import SessionRecord, roster
+from shepherd.domain.turns import turn_end
 from shepherd.providers import registry as providers
 from shepherd.sessions.quarantine import Quarantine
 from shepherd.sessions.status.links import Links
@@ -140,6 +141,8 @@ class SessionRegistry:
         self.save(session)
         for effect in effects:
             self._apply_effect(session, effect)
+        if end := turn_end(before, after, observation):
+            self._events.publish(events.TurnClosed(session, end, observation.at))
         if session.preparing:
             return
         if after.status == before.status:  # Minor changes share one frame per commit.

@@ -123,4 +123,16 @@ MIGRATIONS = (
     INSERT INTO issues SELECT substr(name, 7), value FROM facts WHERE name GLOB 'issue *';
     DELETE FROM facts WHERE name GLOB 'pull *' OR name GLOB 'issue *';
     """,
+    """
+    CREATE TABLE checkpoints (
+        session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+        id TEXT NOT NULL,
+        record BLOB NOT NULL,
+        UNIQUE (session_id, id)
+    );
+    CREATE TABLE open_turns (
+        session_id TEXT PRIMARY KEY REFERENCES sessions ON DELETE CASCADE,
+        prompts BLOB NOT NULL
+    );
+    """,
 )

@@ -155,6 +155,9 @@ class AdapterProvider:
     def is_own_prompt(self, prompt: str) -> bool:
         return False
 
+    def as_typed(self, prompt: str) -> str:
+        return prompt
+
     async def interrupt(self, agent: Agent, with_subagents: bool) -> None:
         session = agent.session
         if not session.state.has_channel:

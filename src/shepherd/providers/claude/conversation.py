@@ -72,6 +72,10 @@ def prompt_in(entry: Json) -> str | None:
     return next((said.text for said in _utterances(entry) if said.role == "user"), None)
 
 
+def as_typed(prompt: str) -> str:
+    return _user_text(prompt)[1]
+
+
 def _read(file: BinaryIO, start: int, stop: int, max_lines: int | None) -> tuple[Page, int]:
     end, items, lines = file.seek(start), list[ConversationItem](), 0
     while end < stop and lines != max_lines and (line := jsonl.next_line(file)):

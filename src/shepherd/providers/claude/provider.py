@@ -11,6 +11,7 @@ from shepherd.domain.state import OpenRequest
 from shepherd.providers.claude import (
     agent_args,
     command,
+    conversation,
     decisions,
     descriptions,
     input_box,
@@ -82,6 +83,7 @@ class Claude:
     describe_call = staticmethod(descriptions.describe_call)
     read_screen = staticmethod(screen.read_screen)
     is_own_prompt = staticmethod(own_prompts.is_own_prompt)
+    as_typed = staticmethod(conversation.as_typed)
 
     def check_repo(self, env: Mapping[str, str], repo: Path, who: str, *, has_files: bool) -> None:
         ModelRoute(env).check_repo(repo, who, (LOCAL_SETTINGS,) if has_files else PROJECT_SETTINGS)

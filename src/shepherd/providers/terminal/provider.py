@@ -118,6 +118,9 @@ class TerminalProvider:
     def is_own_prompt(self, prompt: str) -> bool:
         return False
 
+    def as_typed(self, prompt: str) -> str:
+        return prompt
+
     async def interrupt(self, agent: Agent, with_subagents: bool) -> None:
         session, keys = agent.session, self._definition.interrupt_keys
         poll = await agent.poll_now()
