@@ -59,18 +59,20 @@ def claude(release=None):
 
 
 def ccusage():
-    refuse_in_quick_run("ccusage")
-    folder = ROOT / ".tools" / "ccusage-20.0.24"
-    if not (program := folder / "node_modules/.bin/ccusage").exists():
-        install = ["npm", "install", "--silent", "--prefix", folder, folder.name.replace("-", "@")]
-        subprocess.run(install, check=True)
-    return program
+    return _npm_program("ccusage", "ccusage", "20.0.24")
+
+
+def vitest():
+    return _npm_program("vitest", "vitest", "2.1.9")
 
 
 def agent_cli(name):
     """Return the pinned CLI of a provider other than Claude Code, as npm installs it."""
+    return _npm_program(name, *AGENT_PACKAGES[name])
+
+
+def _npm_program(name, package, version):
     refuse_in_quick_run(name)
-    package, version = AGENT_PACKAGES[name]
     folder = ROOT / ".tools" / f"{name}-{version}"
     if not (program := folder / "node_modules/.bin" / name).exists():
         install = ["npm", "install", "--silent", "--prefix", folder, f"{package}@{version}"]
@@ -405,6 +407,7 @@ if __name__ == "__main__":
     claude()
     claude(OLDER_RELEASE)
     ccusage()
+    vitest()
     for provider in AGENT_PACKAGES:
         agent_cli(provider)
     conda_program("gitea", "1.25.5")

@@ -65,6 +65,34 @@ class Shipyard:
     def land(self, session, state="landed", **options):
         return self.reaches(self.client.land(session["id"], **options), state)
 
+    def verdict(self, session):
+        """Wait until the session's work as it is now has a verdict or an error, and return that."""
+        head = self.client.snapshot(session["id"])["snapshot"]
+
+        def ended():
+            found = self.shepherd.fresh(session)["verification"]
+            is_its = found and found["outdatedBy"] != "work" and found["head"] == head
+            return is_its and found["state"] in ("done", "error") and found
+
+        return eventually(ended)
+
+    def verify(self, session, **options):
+        self.client.verify(session["id"], **options)
+        return self.verdict(session)
+
+    def start_with(self, name, files, profile="trusted", **options):
+        """Start an agent with no prompt, and put work into its workspace."""
+        session = self.shepherd.start_in(profile, name=name, repo=self.repo, **options)
+        write(session, files)
+        return self.client.snapshot(session["id"])
+
+    def count_runs(self, command):
+        """Set the repo's `test`, and return a function that says how often it has run."""
+        log = self.shepherd.folder / "test-runs"
+        log.touch()
+        self.client.update_repo_config(self.repo, {"test": f"echo >> {log}; {command}"})
+        return lambda: log.stat().st_size
+
     def leftovers(self):
         home = self.shepherd.home
         folders = [

@@ -94,6 +94,7 @@ class Settings(BaseSettings):
     sandbox_memory_mb: Annotated[int, Field(ge=256)] | None = None
     sandbox_max_processes: Annotated[int, Field(ge=64)] = 2_048
     review_timeout_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 900
+    max_test_runs: Annotated[int, Field(ge=1)] = max((os.cpu_count() or 1) // 4, 2)
     github_url: str = "https://github.com"
     github_token: SecretStr | None = None
     gitea_url: str | None = None

@@ -1,5 +1,6 @@
 """Arguments that several commands take."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -21,11 +22,23 @@ Words = Annotated[
     list[str] | None, typer.Argument(metavar="[TEXT]", help="The text, or `-` for standard input.")
 ]
 FromFile = Annotated[Path | None, typer.Option("--file", "-f", help="Read the text from a file.")]
+CommandWords = Annotated[
+    list[str], typer.Argument(help="A program and its arguments, or one quoted shell command.")
+]
 Repo = Annotated[Path, typer.Option("--repo", "-r", help="A folder of the repo.")]
 
 
 def unmarked(word: str) -> str:
     return word.removeprefix(TEXT_MARK)
+
+
+def as_script(command: list[str]) -> str:
+    words = command[1:] if command[0] == "--" else command
+    if not words:
+        raise BadInput("There is no command. Write it after the session's name.")
+    if words[0].startswith("-"):
+        raise BadInput(f"`{words[0]}` is not a command. Put Shepherd's flags before the session.")
+    return words[0] if len(words) == 1 else shlex.join(words)
 
 
 def given_text(words: list[str] | None, file: Path | None, *, may_be_empty: bool = False) -> str:

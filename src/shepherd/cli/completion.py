@@ -22,7 +22,7 @@ _TIMEOUT_S = 2
 # The shell inserts a word unquoted, and zsh's script evaluates it. So nothing else is offered, and
 # no description holds text from a user, an agent or an issue.
 _PLAIN_WORD = re.compile(r"\w[\w.-]*")
-_ALSO_FOR_ARCHIVED = ("show", "log", "diff", "usage", "landings")
+_ALSO_FOR_ARCHIVED = ("show", "log", "diff", "usage", "landings", "compare")
 _ONLY_FOR_ARCHIVED = ("restore", "gc")
 
 _Words = dict[str, str]  # Each word, with its description.

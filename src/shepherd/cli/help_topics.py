@@ -44,6 +44,7 @@ COMMAND_GROUPS = {
         "messages": "List the messages sent to an agent",
         "subagents": "List a session's sub-agents",
         "background": "List or stop the commands that an agent left running",
+        "bisect": "Find the turn that made a command fail",
         "wait": "Wait until an agent stops running",
         "usage": "Show tokens, cost and the plan's limits",
     },
@@ -58,6 +59,9 @@ COMMAND_GROUPS = {
     },
     "Reviewing and shipping": {
         "comment": "Send comments on lines of the diff",
+        "verify": "Run the tests with and without the change, for a verdict",
+        "compare": "Rank the attempts at one task",
+        "keep": "Keep one attempt, and archive the others",
         "review": "Have a second agent review the changes",
         "findings": "Show what that review found",
         "collisions": "List the sessions whose changes conflict",
@@ -92,6 +96,7 @@ FLAG_GROUPS = {
     "Flags for the agent": (
         "--agent", "--model", "--effort", "--permission-mode", "--agent-arg", "--budget",
     ),
+    "Flags for several attempts": ("--attempts", "--attempt", "--attempt-prompt"),
     "Flags for the sandbox": ("--profile", "--allow-host"),
     "Flags for planning and shipping": (
         "--build-queue", "--keep-going", "--review-plans", "--auto-review", "--auto-land",
@@ -200,6 +205,17 @@ EXAMPLES = {
     """,
     "comment": "shepherd comment fix-login 'app.py:12 Rename this' 'db.py:3-9 Why?'",
     "review": "shepherd review fix-login --send-back",
+    "verify": """
+        shepherd verify fix-login
+        shepherd verify fix-login --send
+    """,
+    "compare": """
+        shepherd new --name parser --attempt claude --attempt codex "Fix the date parser"
+        shepherd compare parser-1 --wait
+        shepherd compare parser-1 parser-2    # The diff between two
+    """,
+    "keep": "shepherd keep parser-2",
+    "bisect": "shepherd bisect fix-login -- pytest tests/test_login.py",
     "findings": "shepherd findings fix-login --send",
     "collisions": "shepherd collisions --tell fix-login",
     "snapshot": "shepherd snapshot fix-login",

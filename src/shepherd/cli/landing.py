@@ -1,26 +1,22 @@
 """Commands for the merge queue."""
 
 import sys
-import textwrap
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import typer
 
-from shepherd.cli import answering, shell_environment
 from shepherd.cli.arguments import AsJson, unmarked
 from shepherd.cli.connection import connect
-from shepherd.cli.output import age, quoted, say, say_aside, say_json, say_table
-from shepherd.client import ApiError, Client
+from shepherd.cli.landing_progress import Options, describe, land_one, land_together, show_preview
+from shepherd.cli.listing import shipping_mark
+from shepherd.cli.output import age, say, say_aside, say_json, say_table
+from shepherd.cli.session_filter import repo_paths
+from shepherd.client import Client
 from shepherd.domain import responses, shipping_responses
 from shepherd.domain.errors import BadInput, ShepherdError, WrongState
-from shepherd.domain.landings import hook_advice
-from shepherd.domain.send_backs import MAX_ROUNDS
 
 app = typer.Typer()
 
-_SHOWN_LINES = 30
 _STYLES = {"landed": "green", "waiting": "yellow", "conflict": "red", "failed": "red"}
 
 FromBranch = Annotated[
@@ -33,26 +29,15 @@ FromBranch = Annotated[
 ]
 
 
-class _Options(NamedTuple):
-    """How to land each session."""
-
-    method: shipping_responses.LandMethod | None
-    message: str | None
-    onto: str | None
-    verify: bool
-    latest: bool
-    send_back: bool
-    from_branch: str | None
-    wait: bool
-    as_json: bool
-
-
 @app.command()
 def land(
     session: Annotated[
-        list[str],
-        typer.Argument(metavar="SESSION...", help="The sessions to land, one after the other."),
-    ],
+        list[str] | None,
+        typer.Argument(metavar="SESSION...", help="Several are tested together, as one batch."),
+    ] = None,
+    everything: bool = typer.Option(
+        False, "--all", help="Land all the finished work of the repo that you are in."
+    ),
     merge: bool | None = typer.Option(
         None, "--merge/--squash", help="Default: the repo's, or squash."
     ),
@@ -78,11 +63,14 @@ def land(
     """Merge the work onto its base, test the result, and only then move the branch."""
     if cancel and dry_run:
         raise BadInput("There is both --cancel and --dry-run. Give only one.")
+    if bool(session) == everything:
+        raise BadInput("Name the sessions to land, or else give --all. See `shepherd ls`.")
     client = connect()
-    sessions = list({found["id"]: found for found in map(client.find, session)}.values())
+    named = {found["id"]: found for found in map(client.find, session or ())}
+    sessions = list(named.values()) or _all_in_repo(client, in_queue=cancel)
     if len(sessions) > 1 and (message or from_branch):
         raise BadInput("--message and --from-branch apply to one session. Land each by itself.")
-    options = _Options(
+    options = Options(
         method=None if merge is None else "merge" if merge else "squash",
         message=message and unmarked(message),
         onto=onto,
@@ -93,121 +81,68 @@ def land(
         wait=wait,
         as_json=as_json,
     )
-    act = _cancel if cancel else _dry_run if dry_run else _land
-    if len(session) == 1:
+    act = _cancel if cancel else _dry_run if dry_run else land_one
+    if session and len(session) == 1:
         result, succeeded = act(client, sessions[0], options)
         if as_json:
             say_json(result)
         sys.exit(not succeeded)
-    results, failed = [], []
-    for found in sessions:
+    results = land_together(client, sessions, options) if act is land_one else {}
+    for found in (each for each in sessions if each["id"] not in results):
         if not as_json:
             say(f"{found['name']}:")
         try:
-            result, succeeded = act(client, found, options)
+            results[found["id"]] = act(client, found, options)
         except ShepherdError as error:
             say_aside(f"shepherd: {found['name']}: {error}")
-            result, succeeded = {"sessionId": found["id"], "error": str(error)}, False
-        results.append(result)
-        failed += [] if succeeded else [found["name"]]
+            results[found["id"]] = {"sessionId": found["id"], "error": str(error)}, False
+    failed = [found["name"] for found in sessions if not results[found["id"]][1]]
     if as_json:
-        say_json(results)
-    elif failed and act is _land:
+        say_json([results[found["id"]][0] for found in sessions])
+    elif failed and act is land_one:
         say(f"Not landed: {', '.join(failed)}.")
     sys.exit(bool(failed))
 
 
-def _cancel(client: Client, session: responses.Session, options: _Options) -> tuple[object, bool]:
+def _all_in_repo(client: Client, *, in_queue: bool) -> list[responses.Session]:
+    """Return the sessions that are ready to land, or else those that are in the queue."""
+    repos = repo_paths(client, ".")
+    last = {landing["sessionId"]: landing for landing in client.landings()}
+    here = [session for session in client.sessions() if session["repoPath"] in repos]
+    queued = [s for s in here if shipping_mark(s, last.get(s["id"])) == "landing"]
+    chosen = queued if in_queue else []
+    for session in () if in_queue else here:
+        if session["status"] == "done" and session["changedFiles"]:
+            if why := _why_not_ready(session, here):
+                say_aside(f"{session['name']} is left out, because {why}.")
+            else:
+                chosen.append(session)
+    if not chosen:
+        what = "is in the merge queue" if in_queue else "has finished work to land"
+        raise WrongState(f"No session of this repo {what}. See `shepherd ls --repo .`.")
+    return chosen
+
+
+def _why_not_ready(session: responses.Session, others: list[responses.Session]) -> str | None:
+    group, pull, queue = session.get("attemptsId"), session["pullRequest"], session["queue"]
+    if group and sum(other.get("attemptsId") == group for other in others) > 1:
+        return "it is one of several attempts, of which you have kept none"
+    if pull and pull["state"] == "open":
+        return "it has an open pull request"
+    if session["queuedMessages"] or (queue and queue["done"] < queue["total"]):
+        return "its agent has more to do"
+    return None
+
+
+def _cancel(client: Client, session: responses.Session, options: Options) -> tuple[object, bool]:
     landing = client.cancel_landing(_last_landing(client, session)["id"])
     if not options.as_json:
         say("Cancelled.")
     return landing, True
 
 
-def _dry_run(client: Client, session: responses.Session, options: _Options) -> tuple[object, bool]:
-    return _preview(client, session, options), True
-
-
-def _land(client: Client, session: responses.Session, options: _Options) -> tuple[object, bool]:
-    as_json = options.as_json
-    shell_environment.renew(client, session)
-    try:
-        _preview(client, session, options)
-    except ApiError as error:
-        # A server from before an upgrade has no previews, and would ignore these two options.
-        is_old = error.status in (404, 405)
-        if is_old and (options.onto or not options.verify):
-            raise WrongState(
-                "The server is of an earlier version, which lacks --onto and --no-verify. Run "
-                "`shepherd stop`, and try again."
-            ) from None
-        if not (is_old or error.status == 409):  # The landing itself reports a wrong state.
-            raise
-    with client.events() as stream:
-        with _explaining_changed_work(session):
-            landing = client.land(
-                session["id"],
-                head=None if options.latest else session["seen"],
-                method=options.method,
-                message=options.message,
-                send_back=options.send_back,
-                from_branch=options.from_branch,
-                onto=options.onto,
-                verify=options.verify,
-            )
-        said = ""
-        while True:
-            if not as_json and said != (said := _describe(landing)):
-                say(said)
-            if not options.wait or not _can_proceed(client, landing, ask=not as_json):
-                break
-            while (frame := stream.next(None))["event"] != "landing:update":
-                pass
-            landing = frame["data"] if frame["data"]["id"] == landing["id"] else landing
-    if not as_json:
-        if landing["state"] == "failed" and (output := client.landing(landing["id"])["output"]):
-            say("\n".join(output.splitlines()[-_SHOWN_LINES:]))
-        if next_steps := _next_steps(client, landing, quoted(session["name"])):
-            say(next_steps)
-        if hook := landing.get("refusedBy"):  # An older server does not send it.
-            say(hook_advice(hook, session["name"]))
-    return landing, not options.wait or landing["state"] == "landed"
-
-
-def _preview(
-    client: Client, session: responses.Session, options: _Options
-) -> shipping_responses.LandingPreview:
-    """Fetch the preview, and print it unless the output is JSON."""
-    with _explaining_changed_work(session):
-        preview = client.preview_landing(
-            session["id"],
-            head=None if options.latest else session["seen"],
-            method=options.method,
-            message=options.message,
-            onto=options.onto,
-            verify=options.verify,
-        )
-    if not options.as_json:
-        say(f"The commit message for {preview['baseBranch']}:\n")
-        say(f"{textwrap.indent(preview['message'], '    ')}\n")
-        if preview["hooks"]:
-            say(f"Git hooks to run: {', '.join(preview['hooks'])}.")
-        for warning in preview["warnings"]:
-            say(f"Warning: {warning}")
-    return preview
-
-
-@contextmanager
-def _explaining_changed_work(session: responses.Session) -> Iterator[None]:
-    try:
-        yield
-    except ApiError as error:
-        if "is no longer" not in str(error):
-            raise
-        raise WrongState(
-            f"The work has changed since your last look. See `shepherd diff "
-            f"{quoted(session['name'])} --new`, or add --latest."
-        ) from None
+def _dry_run(client: Client, session: responses.Session, options: Options) -> tuple[object, bool]:
+    return show_preview(client, session, options), True
 
 
 @app.command()
@@ -221,7 +156,7 @@ def landings(
     client = connect()
     if session:
         whole = client.landing(_last_landing(client, client.find(session))["id"])
-        say_json(whole) if as_json else say(f"{whole['output']}\n{_describe(whole)}".lstrip())
+        say_json(whole) if as_json else say(f"{whole['output']}\n{describe(whole)}".lstrip())
     elif as_json:
         say_json(client.landings())
     else:
@@ -232,59 +167,14 @@ def landings(
                 (names.get(each["sessionId"], ""), "bold"),
                 (each["state"], _STYLES.get(each["state"], "")),
                 age(each["updatedAt"]),
-                _describe(each),
+                describe(each),
             )
             for each in listed
         ]
         say_table(("SESSION", "STATE", "FOR", "WHAT"), rows) if rows else say("Nothing has landed.")
 
 
-def _can_proceed(client: Client, landing: shipping_responses.Landing, *, ask: bool) -> bool:
-    """Ask the user for any consent that is needed, and return whether the landing can go on."""
-    if landing["state"] != "waiting":
-        return landing["state"] in ("queued", "testing")
-
-    def asked() -> list[responses.Request]:
-        own = (r for r in client.requests() if r["sessionId"] == landing["sessionId"])
-        return [request for request in own if request["input"].get("topic") == "test command"]
-
-    if not (ask and (requests := asked())):
-        return False
-    answering.offer(client, requests)
-    return not asked()
-
-
 def _last_landing(client: Client, session: responses.Session) -> shipping_responses.Landing:
     if own := [each for each in client.landings() if each["sessionId"] == session["id"]]:
         return own[-1]
     raise WrongState(f"{session['name']} has no landing. Start one with `shepherd land`.")
-
-
-def _describe(landing: shipping_responses.Landing) -> str:
-    base, state, note = landing["baseBranch"], landing["state"], landing["note"] or ""
-    if state == "landed":
-        return f"Landed on {base} as {(landing['commit'] or '')[:12]}. {note}".rstrip()
-    if state in ("queued", "testing"):
-        return note or (
-            f"Queued for {base}." if state == "queued" else f"Merging with {base} and testing…"
-        )
-    if landing["withAgent"]:
-        return f"{note} It is sent back to the agent (round {landing['round']} of {MAX_ROUNDS})."
-    return note
-
-
-def _next_steps(client: Client, landing: shipping_responses.Landing, name: str) -> str | None:
-    """Say what will become of a landing that has not landed when the command ends."""
-    base, cancel = landing["baseBranch"], f"`shepherd land {name} --cancel`"
-    if landing["withAgent"]:
-        waits = [m["note"] for m in client.messages(landing["sessionId"]) if m["state"] == "queued"]
-        delay = f"The agent has not had the message yet. {waits[0]} " if waits and waits[0] else ""
-        return (
-            f"Nothing has landed yet. {delay}When the agent has answered, its fix is tried and "
-            f"lands on {base} by itself. To stop that, run {cancel}, or give it a new prompt."
-        )
-    if landing["state"] == "waiting":
-        return f"Nothing has landed yet. It stays in the queue. To take it out, run {cancel}."
-    if landing["state"] in ("conflict", "failed"):
-        return "Nothing has landed, and nothing will until you land it again or answer its request."
-    return None

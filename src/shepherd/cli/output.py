@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 from shepherd.cli import progress
 from shepherd.domain import responses
 from shepherd.domain.text import counted, listing, one_line, visible
+from shepherd.domain.verification_responses import Verification
+from shepherd.domain.verifications import VERDICT_LABELS
 from shepherd.providers.registry import DEFAULT as DEFAULT_PROVIDER
 
 if TYPE_CHECKING:
@@ -70,6 +72,15 @@ def is_unusual(session_or_task: Mapping[str, object]) -> bool:
 
 def status_of(session: responses.Session) -> str:
     return f"{session['status']}/{session['reason']}"
+
+
+def verdict_label(verification: Verification | None) -> str | None:
+    """Return a few words, or None if there is nothing to say about the work as it is now."""
+    if not verification or verification["outdatedBy"] == "work":
+        return None
+    if verdict := verification["verdict"]:
+        return VERDICT_LABELS[verdict] + ("" if verification["current"] else ", outdated")
+    return {"error": "no verdict", "cancelled": None}.get(verification["state"], "verifying")
 
 
 def money(totals: responses.UsageTotals) -> str:
@@ -174,6 +185,10 @@ def session_row(session: responses.Session, mark: str = "") -> tuple[tuple[str, 
         remarks.append(f"{counted(count, 'message')} waiting")
     if files := session["collidesIn"]:
         remarks.append(f"collides in {listing(files, 2)}")
+    if count := len(session.get("failsWith", ())):
+        remarks.append(f"fails the tests with {counted(count, 'other session')}")
+    if session["changedFiles"] and (verdict := verdict_label(session.get("verification"))):
+        remarks.append(verdict)
     if session["exitCode"]:
         remarks.append(f"exit code {session['exitCode']}")
     words = [f"[{remark}]" for remark in remarks]

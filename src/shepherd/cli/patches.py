@@ -6,12 +6,15 @@ from typing import TypedDict
 
 import typer
 
+from shepherd.cli.output import say
 from shepherd.cli.terminal_client import TerminalClient
 from shepherd.client.connection import segment, session_path
 from shepherd.domain import shipping_responses
 from shepherd.domain.text import visible
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+_SIGNS = {"added": "A", "modified": "M", "deleted": "D", "renamed": "R"}
 
 
 class FileCount(TypedDict):
@@ -64,3 +67,38 @@ def write(patch: bytes) -> None:
         if not in_binary:
             typer.secho(line, fg=colours.get(line[:1]))
         in_binary = in_binary or line == "GIT binary patch"
+
+
+def say_files(files: list[shipping_responses.FileDiff], *, with_hunks: bool) -> None:
+    for file in files:
+        name = f"{file['oldPath']} → {file['path']}" if file["oldPath"] else file["path"]
+        size = size_of(file)
+        modes = file["oldMode"] and file["newMode"] and file["oldMode"] != file["newMode"]
+        remarks = [size, *([f"mode {file['oldMode']} → {file['newMode']}"] if modes else [])]
+        remarks += ["too large to show: name the file to see it"] if file["truncated"] else []
+        title = f"{_SIGNS[file['status']]} {name} ({', '.join(remarks)})".replace("\n", "\\n")
+        typer.secho(visible(title), bold=with_hunks)
+        if with_hunks:
+            _say_hunks(file["patch"], file["path"])
+
+
+def _say_hunks(patch: str, path: str) -> None:
+    if not (patch := visible(patch.replace("\r\n", "\n"))):
+        say("")
+        return
+    from rich.console import Console
+    from rich.syntax import Syntax
+    from rich.text import Text
+
+    lines = patch.removesuffix("\n").split("\n")
+    code = "\n".join("" if line[:1] in "@\\" else line[1:] for line in lines)
+    syntax = Syntax("", Syntax.guess_lexer(path), theme="ansi_dark")
+    coloured = syntax.highlight(code).split("\n", allow_blank=True)
+    out = Text()
+    for line, body in zip(lines, coloured, strict=False):
+        if line[:1] in "@\\":
+            out.append(f"{line}\n", "cyan")
+        else:
+            mark = {"+": "black on green", "-": "white on red"}.get(line[0], "")
+            out.append(line[0], mark).append_text(body).append("\n")
+    Console().print(out, soft_wrap=True)

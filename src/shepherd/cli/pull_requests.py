@@ -26,6 +26,9 @@ def open_(
     body: str | None = typer.Option(None, help="The text, or `-` for standard input."),
     file: Path | None = typer.Option(None, "--file", "-f", help="Read the body from it."),
     draft: bool = typer.Option(False, "--draft", help="Open it as a draft."),
+    evidence: bool | None = typer.Option(
+        None, help="Add the verdict and the marked files to the body. Default: `pr_evidence`."
+    ),
     head: str | None = typer.Option(None, help="Only if the work is still this snapshot."),
     from_branch: FromBranch = None,
     as_json: AsJson = False,
@@ -40,6 +43,7 @@ def open_(
         draft=draft,
         head=head,
         from_branch=from_branch,
+        evidence=evidence,
     )
     _say(pull, as_json)
 

@@ -20,7 +20,7 @@ from shepherd.domain.text import listing
 
 app = typer.Typer()
 
-_LISTS = ("allowedHosts", "intakeAuthors")
+_LISTS = ("allowedHosts", "intakeAuthors", "testPaths")
 _POLL_S = 0.2
 _SHOWN_LINES = 40
 _STEPS = {

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from pathlib import PurePath
 
 import typer
 
@@ -13,7 +14,7 @@ from shepherd.cli.output import quoted, say, say_aside, say_json, say_table
 from shepherd.cli.terminal_client import TerminalClient
 from shepherd.domain import responses, shipping_responses
 from shepherd.domain.errors import BadInput, WrongState
-from shepherd.domain.text import counted, listing, visible
+from shepherd.domain.text import counted, listing
 
 app = typer.Typer()
 
@@ -21,7 +22,6 @@ _COMMENT = re.compile(
     r"\s*(?:[-*]\s+)?(\S.*?):(\d{1,8})(?:-(\d{1,8}))?(?::\s*|\s+)(\S.*)", re.DOTALL
 )
 _HOW = "Write one like 'src/app.py:12 Rename this'."
-_SIGNS = {"added": "A", "modified": "M", "deleted": "D", "renamed": "R"}
 
 
 @app.command()
@@ -49,7 +49,7 @@ def diff(
     if as_json:
         say_json(shown)
     elif stat or sys.stdout.isatty():
-        _say_files(shown["files"], with_hunks=not stat)
+        patches.say_files(shown["files"], with_hunks=not stat)
         for remark in remarks:
             say(remark)
     else:
@@ -84,9 +84,12 @@ def collisions(
     tell: str | None = typer.Option(
         None, metavar="SESSION", help="Tell this agent what it collides with."
     ),
+    output: bool = typer.Option(
+        False, "--output", help="Also print the runs in which sessions have failed together."
+    ),
     as_json: AsJson = False,
 ) -> None:
-    """List the sessions whose changes would conflict with each other, or with their base."""
+    """List the sessions whose changes conflict, or merge cleanly and fail the tests together."""
     client = connect()
     if tell:
         told = client.find(tell)
@@ -95,17 +98,27 @@ def collisions(
     found, sessions = client.collisions(), {s["id"]: s for s in client.sessions(archived=True)}
     if as_json:
         say_json(found)
-    elif not found:
-        say("Nothing collides.")
-    else:
-        rows = []
-        for collision in found:
-            one, *others = (sessions[key] for key in collision["sessionIds"])
-            against = (
-                listing([other["name"] for other in others]) or f"its base, {one['baseBranch']}"
+        return
+    rows = []
+    for collision in found:
+        one, *others = (sessions[key] for key in collision["sessionIds"])
+        against = listing([other["name"] for other in others]) or f"its base, {one['baseBranch']}"
+        where = listing(collision["files"], 20)
+        if run_id := collision.get("runId"):  # An older server does not send it.
+            where = "the tests, which fail only when they are merged"
+            if output:
+                printed = client.test_run(run_id)["output"].rstrip()
+                say(f"--- {one['name']} with {against} ---\n{printed}\n")
+        rows.append(((one["name"], "bold"), against, where))
+    say_table(("SESSION", "CONFLICTS WITH", "IN"), rows) if rows else say("Nothing collides.")
+    if any("failsWith" in session for session in sessions.values()):  # As above.
+        for trial in client.trial_merges():
+            alone = listing(
+                [sessions[key]["name"] for key in trial["failAlone"] if key in sessions]
             )
-            rows.append(((one["name"], "bold"), against, listing(collision["files"], 20)))
-        say_table(("SESSION", "CONFLICTS WITH", "IN"), rows)
+            where = f"{trial['baseBranch']} of {PurePath(trial['repoPath']).name}"
+            remark = f" These fail even alone: {alone}." if alone else ""
+            say(f"Trial merge on {where}: {trial['summary']}{remark}")
 
 
 @app.command()
@@ -196,38 +209,3 @@ def _say_landed(
             found_path = True
     if path and not found_path:
         raise BadInput(f"No landing has changed `{path}`. Use --stat to list the files.")
-
-
-def _say_files(files: list[shipping_responses.FileDiff], *, with_hunks: bool) -> None:
-    for file in files:
-        name = f"{file['oldPath']} → {file['path']}" if file["oldPath"] else file["path"]
-        size = patches.size_of(file)
-        modes = file["oldMode"] and file["newMode"] and file["oldMode"] != file["newMode"]
-        remarks = [size, *([f"mode {file['oldMode']} → {file['newMode']}"] if modes else [])]
-        remarks += ["too large to show: name the file to see it"] if file["truncated"] else []
-        title = f"{_SIGNS[file['status']]} {name} ({', '.join(remarks)})".replace("\n", "\\n")
-        typer.secho(visible(title), bold=with_hunks)
-        if with_hunks:
-            _say_hunks(file["patch"], file["path"])
-
-
-def _say_hunks(patch: str, path: str) -> None:
-    if not (patch := visible(patch.replace("\r\n", "\n"))):
-        say("")
-        return
-    from rich.console import Console
-    from rich.syntax import Syntax
-    from rich.text import Text
-
-    lines = patch.removesuffix("\n").split("\n")
-    code = "\n".join("" if line[:1] in "@\\" else line[1:] for line in lines)
-    syntax = Syntax("", Syntax.guess_lexer(path), theme="ansi_dark")
-    coloured = syntax.highlight(code).split("\n", allow_blank=True)
-    out = Text()
-    for line, body in zip(lines, coloured, strict=False):
-        if line[:1] in "@\\":
-            out.append(f"{line}\n", "cyan")
-        else:
-            mark = {"+": "black on green", "-": "white on red"}.get(line[0], "")
-            out.append(line[0], mark).append_text(body).append("\n")
-    Console().print(out, soft_wrap=True)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from shepherd.cli import existing_work, shell_environment
-from shepherd.cli.arguments import AsJson, FromFile, Repo, SessionName, Words, given_text
+from shepherd.cli.arguments import AsJson, FromFile, Repo, SessionName, Words, given_text, unmarked
 from shepherd.cli.connection import connect, connect_to_session
 from shepherd.cli.messages import say_outcome, wait_for_outcome
 from shepherd.cli.output import quoted, say, say_json, status_of
@@ -25,6 +25,15 @@ def new(
     *,
     flags: SessionFlags,
     continues: existing_work.Continue = False,
+    count: int | None = typer.Option(
+        None, "--attempts", metavar="N", help="Run the task N times, to compare the results."
+    ),
+    variants: list[str] | None = typer.Option(
+        None, "--attempt", metavar="CLI[:MODEL]", help="One attempt's agent and model, as `:opus`."
+    ),
+    hints: list[str] | None = typer.Option(
+        None, "--attempt-prompt", metavar="TEXT", help="Text to add to one attempt's prompt."
+    ),
     as_json: AsJson = False,
 ) -> None:
     """Start an agent on its own branch and copy of the repo."""
@@ -32,6 +41,12 @@ def new(
     env = shell_environment.for_start(client, repo)
     if continues:
         flags = existing_work.with_conversation(client, repo, env, flags, as_json=as_json)
+    if count is not None or variants or hints:
+        from shepherd.cli import attempts  # Only now, so that a single agent starts sooner.
+
+        wanted = attempts.choices(count, variants or [], [*map(unmarked, hints or ())])
+        attempts.start(client, repo, text, wanted, flags, env, as_json=as_json)
+        return
     session = client.create_session(repo, text, env=env, **flags._asdict())
     if as_json:
         say_json(session)

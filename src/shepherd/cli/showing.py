@@ -21,6 +21,7 @@ from shepherd.cli.output import (
     status_of,
 )
 from shepherd.cli.terminal_client import TerminalClient
+from shepherd.cli.verifying import evidence_lines
 from shepherd.client import ApiError, Client
 from shepherd.domain import responses, shipping_responses
 from shepherd.domain.errors import BadInput, NotFound, WrongState
@@ -175,6 +176,8 @@ def _sections(report: _Report) -> Iterator[str]:
     if changes := report["changes"]:
         title = "Changed since it landed" if has_landed else "Changed"
         yield _section(title, list(_file_lines(changes)) or ["Nothing."])
+    if session and (evidence := evidence_lines(session)):
+        yield _section("Evidence", evidence)
     for each in report["landings"]:
         yield _landing_section(each)
     if session and (pull := session["pullRequest"]):

@@ -7,12 +7,11 @@ import shutil
 import subprocess
 import sys
 import time
-from typing import Annotated
 
 import typer
 
 from shepherd.cli import shell_environment
-from shepherd.cli.arguments import SessionName
+from shepherd.cli.arguments import CommandWords, SessionName, as_script
 from shepherd.cli.connection import connect, connect_to_session
 from shepherd.cli.output import quoted, say, say_aside, say_table
 from shepherd.client import Client
@@ -68,21 +67,14 @@ def shell(session: SessionName) -> None:
 @app.command("exec", context_settings={"allow_interspersed_args": False})
 def exec_(
     session: SessionName,
-    command: Annotated[
-        list[str], typer.Argument(help="A program and its arguments, or one quoted shell command.")
-    ],
+    command: CommandWords,
     timeout: float = typer.Option(600, metavar="SECONDS", help="End it after this long."),
 ) -> None:
     """Run a command in the workspace, under the session's profile, and exit as it does."""
-    words = command[1:] if command[0] == "--" else command
-    if not words:
-        raise BadInput("There is no command. Write it after the session's name.")
-    if words[0].startswith("-"):
-        raise BadInput(f"`{words[0]}` is not a command. Put Shepherd's flags before the session.")
+    script = as_script(command)
     client, found = connect_to_session(session)
     shell_environment.renew(client, found)
     began = time.monotonic()
-    script = words[0] if len(words) == 1 else shlex.join(words)
     code = client.exec_streaming(found["id"], script, _Printer().write, timeout_s=timeout)
     if code is None:
         is_late = time.monotonic() - began >= timeout

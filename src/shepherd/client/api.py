@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
+from shepherd.client.attempts import Attempts
 from shepherd.client.branches import Branches
 from shepherd.client.checkpoints import Checkpoints
 from shepherd.client.connection import absolute_path, camel_case, segment, session_path
@@ -20,6 +21,7 @@ from shepherd.client.forges import Forges
 from shepherd.client.planning import Planning
 from shepherd.client.repo_setup import RepoSetup
 from shepherd.client.shipping import Shipping
+from shepherd.client.verification import Verifying
 from shepherd.client.workspaces import Workspaces
 from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, NotFound
@@ -35,7 +37,9 @@ _SESSION_IN_PATH = re.compile(r"^/api/sessions/([^/?]+)")
 _WHOLE_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-class Client(Checkpoints, Planning, Shipping, Forges, RepoSetup, Branches, Workspaces):
+class Client(
+    Attempts, Verifying, Checkpoints, Planning, Shipping, Forges, RepoSetup, Branches, Workspaces
+):
     """Finds the local server and its token by itself, unless given ``url`` or ``token``.
 
     Wherever a method takes a session's id, it also takes its name or its label, as `find` does.

@@ -140,6 +140,10 @@ class Connection:
             raise ApiError(response.status_code, response.content)
         return response
 
+    def _id_of(self, session: str) -> str:
+        """`Client` also resolves a session's name."""
+        return session
+
     def health(self) -> bool:
         """Say whether the server answers and all of its parts work."""
         try:

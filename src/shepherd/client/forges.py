@@ -17,10 +17,11 @@ class Forges(Connection):
         draft: bool = False,
         head: str | None = None,
         from_branch: str | None = None,
+        evidence: bool | None = None,
     ) -> PullRequest:
         """Push the work, and open a pull request unless one is open."""
         fields = {"title": title, "body": body, "draft": draft, "head": head}
-        fields["fromBranch"] = from_branch
+        fields |= {"fromBranch": from_branch, "evidence": evidence}
         return self.call("POST", session_path(session_id, "/pr"), fields)
 
     def pull_request(self, session_id: str, *, refresh: bool = False) -> PullRequest:

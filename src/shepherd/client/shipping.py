@@ -3,7 +3,7 @@
 # The annotations describe the server's JSON, which `call` returns untyped.
 # mypy: disable-error-code="no-any-return"
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from shepherd.client.connection import Connection, segment, session_path
 from shepherd.domain import shipping_responses
@@ -67,6 +67,27 @@ class Shipping(Connection):
         body = {"head": head, "method": method, "message": message, "sendBack": send_back}
         body |= {"fromBranch": from_branch, "onto": onto, "verify": verify}
         return self.call("POST", session_path(session_id, "/land"), body)
+
+    def land_batch(
+        self,
+        session_ids: Sequence[str],
+        *,
+        heads: Mapping[str, str] | None = None,
+        method: shipping_responses.LandMethod | None = None,
+        send_back: bool = True,
+        onto: str | None = None,
+        verify: bool = True,
+    ) -> list[shipping_responses.Landing]:
+        """Queue several sessions to be tested together. If one is refused, none is queued."""
+        body = {
+            "sessionIds": [self._id_of(session) for session in session_ids],
+            "heads": {self._id_of(session): head for session, head in (heads or {}).items()},
+            "method": method,
+            "sendBack": send_back,
+            "onto": onto,
+            "verify": verify,
+        }
+        return self.call("POST", "/api/landings", body)
 
     def preview_landing(
         self,

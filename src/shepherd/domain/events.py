@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
-from shepherd.domain import frames, responses, shipping_responses
+from shepherd.domain import frames, responses, shipping_responses, verification_responses
+from shepherd.domain.bisection_responses import Bisection
 from shepherd.domain.prices import MessageUsage
 from shepherd.domain.send_backs import Ending, Sender
 from shepherd.domain.session import SessionRecord
@@ -192,6 +193,14 @@ class LandingChanged(Frame[shipping_responses.Landing]):
 
 class CollisionsChanged(Frame[list[shipping_responses.Collision]]):
     name = "collisions:update"
+
+
+class TrialMergesChanged(Frame[list[verification_responses.TrialMerge]]):
+    name = "trial-merges:update"
+
+
+class BisectionChanged(Frame[Bisection]):
+    name = "bisection:update"
 
 
 class BacklogChanged(Frame[frames.BacklogChange]):

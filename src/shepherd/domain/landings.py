@@ -5,7 +5,17 @@ import shlex
 from msgspec import Struct
 
 from shepherd.domain import shipping_responses
-from shepherd.domain.session import RepoAsks
+from shepherd.domain.repo_asks import RepoAsks
+
+MAX_BATCH = 100
+
+
+class BatchMove(Struct, frozen=True):
+    """The one move of the base branch that lands a whole batch."""
+
+    old: str
+    new: str
+    size: int
 
 
 class Landing(Struct, kw_only=True):
@@ -20,6 +30,7 @@ class Landing(Struct, kw_only=True):
     message: str | None = None  # The user's own, in place of the one that Shepherd builds.
     verify: bool = True  # False skips the repo's git hooks.
     may_go_back: bool = True
+    batch: str | None = None  # Landings that were requested together share this id.
     state: shipping_responses.LandingState = "queued"
     round: int = 0
     told_in: str | None = None  # The id of the send-back message, while the agent is working on it.
@@ -31,6 +42,7 @@ class Landing(Struct, kw_only=True):
     needs_approval: bool = False  # A fix must pass the reviewer, if the session has one.
     # It was stopped because it might undo an earlier landing, or repeat one.
     repeats_undone: bool = False
+    lacks_proof: bool = False  # It was stopped by `require_proof`.
     users_to_mend: bool = False  # It failed for a reason outside the work, which the user must fix.
     asks: RepoAsks | None = None  # The commands that the user has been asked to approve.
     note: str | None = None
@@ -42,6 +54,7 @@ class Landing(Struct, kw_only=True):
     commit_message: str | None = None
     remarks: str | None = None  # The note to show once it has landed.
     passed: bool = False
+    batch_move: BatchMove | None = None  # Set if it has passed as part of a batch.
     pushed: bool = False
     # These record what happened after it landed.
     landed_at: int = 0
@@ -52,6 +65,20 @@ class Landing(Struct, kw_only=True):
     @property
     def is_active(self) -> bool:
         return self.state in ("queued", "testing", "waiting")
+
+    @property
+    def is_unseen(self) -> bool:
+        """It is automatic, or holds a fix that the agent made after the user last confirmed it."""
+        return self.confirmed_at <= self.sent_back_at
+
+    @property
+    def move(self) -> tuple[str, str]:
+        """The base branch's commit before and after. Valid only once it has passed."""
+        if self.batch_move:
+            return self.batch_move.old, self.batch_move.new
+        assert self.onto is not None
+        assert self.commit is not None
+        return self.onto, self.commit
 
     @property
     def has_landed_once(self) -> bool:
@@ -72,6 +99,7 @@ class Landing(Struct, kw_only=True):
             "baseBranch": self.base_branch,
             "head": self.head,
             "method": self.method,
+            "batchId": self.batch,
             "round": self.round,
             "withAgent": self.told_in is not None,
             "note": self.note,

@@ -19,6 +19,7 @@ class PushRequest(Struct, frozen=True, kw_only=True):
     title: str | None = None
     body: str | None = None
     draft: bool = False
+    evidence: bool | None = None  # With None, the repo's `pr_evidence` decides for a new one.
     approved: bool = False  # The user has asked to push exactly this snapshot.
 
 

@@ -6,6 +6,7 @@ from typing_extensions import TypedDict  # Pydantic cannot read typing's before 
 
 from shepherd.domain.display_responses import Display, EventDisplay
 from shepherd.domain.shipping_responses import PullRequest, Review
+from shepherd.domain.verification_responses import ChangeSummary, Verification
 from shepherd.domain.workspace_responses import Service
 
 Json = dict[str, Any]
@@ -177,6 +178,10 @@ class Session(Created):
     autoReview: bool
     reviewPlans: bool
     review: Review | None
+    verification: Verification | None
+    changeSummary: ChangeSummary | None  # Of finished work that has not landed.
+    failsWith: list[str]
+    attemptsId: str | None
     pullRequest: PullRequest | None
     createdAt: int
     updatedAt: int

@@ -10,14 +10,17 @@ from msgspec.structs import replace
 
 from shepherd.domain import responses
 from shepherd.domain.agent_definitions import AgentDefinition
+from shepherd.domain.attempts import Attempt
 from shepherd.domain.build_queue import BuildQueue
 from shepherd.domain.errors import RepoGone, WrongState
 from shepherd.domain.existing_work import ExistingWork, SourceConversation
 from shepherd.domain.placements import Needs, Placement
+from shepherd.domain.repo_asks import RepoAsks
 from shepherd.domain.reviews import Review
 from shepherd.domain.send_backs import SendBack, Sender
 from shepherd.domain.shipping_responses import PullRequest
 from shepherd.domain.state import AgentState
+from shepherd.domain.verifications import MeasuredChange, Verification
 from shepherd.domain.workspace_responses import Service
 
 MINUTE_MS = 60_000
@@ -82,30 +85,6 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     original: str | None = None
     refs: str | None = None
     all_refs: bool = True
-
-
-class RepoAsks(Struct, frozen=True, kw_only=True):
-    """The settings of a repo, mostly from its `.shepherd.toml`, that need the user's consent."""
-
-    setup: str | None = None
-    permission_mode: responses.PermissionMode | None = None
-    sandbox_profile: responses.SandboxProfile | None = None
-    allowed_hosts: tuple[str, ...] = ()
-    test: str | None = None  # Consent for this is requested at the first landing.
-    run: tuple[tuple[str, str], ...] = ()  # Each service's name and command.
-    teardown: str | None = None
-    agent: str | None = None  # Another CLI may ask about less.
-    # The path and the git object of each file or folder that the agent's CLI would load.
-    agent_files: tuple[tuple[str, str], ...] = ()
-
-    def parts(self) -> set["RepoAsks"]:
-        """Consent is kept for each of these, since they are also asked about alone."""
-        return {
-            replace(self, run=(), teardown=None, agent_files=()),
-            RepoAsks(run=self.run),
-            RepoAsks(teardown=self.teardown),
-            RepoAsks(agent_files=self.agent_files),
-        } - {RepoAsks()}
 
 
 class SessionRecord(Struct, kw_only=True, omit_defaults=True):
@@ -195,6 +174,14 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     seen: str | None = None  # The snapshot that the user last viewed.
     changed_files: int | None = None  # Against the tip of its base.
     collides_in: list[str] = []
+
+    # Written only by `verification`:
+    verification: Verification | None = None
+    change: MeasuredChange | None = None
+    fails_with: list[str] = []  # The sessions with which its work fails a trial merge.
+
+    # Written only by `attempts`:
+    attempt: Attempt | None = None
 
     # Written only by `workspace_commands`, and emptied by an archive:
     listening: list[int] = []
@@ -336,6 +323,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
         tree = self.snapshot.tree if self.snapshot else None
         place = self.placement if self.is_remote else workspace
         path = place.path if place else None
+        change = self.change if self.changed_files else None
         return {
             "id": self.id,
             "desig": f"TASK-{self.number:02}",
@@ -395,6 +383,10 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "autoReview": self.auto_review,
             "reviewPlans": self.review_plans,
             "review": self.review.response(tree, self.review_rounds) if self.review else None,
+            "verification": self.verification.response(tree) if self.verification else None,
+            "changeSummary": change.summary if change and change.tree == tree else None,
+            "failsWith": self.fails_with,
+            "attemptsId": self.attempt.group if self.attempt else None,
             "pullRequest": self.pull_request,
             "createdAt": self.created_at,
             "updatedAt": self.updated_at,

@@ -4,6 +4,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
+CollisionKind = Literal["conflict", "tests"]
 FileStatus = Literal["added", "modified", "deleted", "renamed"]
 LandingState = Literal["queued", "testing", "waiting", "landed", "conflict", "failed", "undone"]
 LandMethod = Literal["squash", "merge"]
@@ -37,8 +38,10 @@ class Diff(TypedDict):
 
 
 class Collision(TypedDict):
+    kind: CollisionKind
     sessionIds: list[str]  # They conflict with each other. One id means with the base.
     files: list[str]
+    runId: str | None  # For the kind `tests`, the run in which they failed together.
 
 
 class Landing(TypedDict):
@@ -49,6 +52,7 @@ class Landing(TypedDict):
     baseBranch: str
     head: str
     method: LandMethod
+    batchId: str | None  # Shared by landings that were requested together.
     round: int  # How often it has gone back to the agent.
     withAgent: bool  # The agent has been told, and it is tried again once it has answered.
     note: str | None

@@ -31,6 +31,7 @@ from shepherd.store import forges as stored
 from shepherd.store import messages
 from shepherd.store.database import Database
 from shepherd.system.clock import now_ms
+from shepherd.verification.reports import Reports
 from shepherd.workspaces.repos import Repos
 from shepherd.workspaces.schemas import RepoConfig
 
@@ -52,9 +53,11 @@ class PullRequests:
     _repos: Repos
     _forges: Forges
     _environments: Environments
+    _reports: Reports
 
     def __post_init__(self) -> None:
-        self.pushes, self.feedback = Pushes(self._db, self._forges), Feedback(self._forges)
+        self.pushes = Pushes(self._db, self._forges, self._repos, self._reports)
+        self.feedback = Feedback(self._forges)
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def of(self, session: SessionRecord) -> PullRequest:
@@ -65,10 +68,21 @@ class PullRequests:
     async def open(self, session: SessionRecord, new: NewPullRequest) -> None:
         """Push the work as it stands, and open a pull request unless one is open."""
         async with self.locked_record(session) as record:
+            is_open = session.pull_request and session.pull_request["state"] == "open"
+            if is_open and new.evidence and not new.body:
+                raise WrongState(
+                    "Its pull request is open already, and the evidence would replace that one's "
+                    "text. Give a body as well, or leave the evidence out."
+                )
             snapshot = await self._work.require_unchanged(session, new.head)
             own_branch.require_confirmed(session, snapshot, new.from_branch)
             push_request = rules.PushRequest(
-                snapshot=snapshot, title=new.title, body=new.body, draft=new.draft, approved=True
+                snapshot=snapshot,
+                title=new.title,
+                body=new.body,
+                draft=new.draft,
+                evidence=new.evidence,
+                approved=True,
             )
             earlier, record.wanted = record.wanted, push_request
             try:

@@ -19,6 +19,8 @@ from shepherd.sessions.work.snapshots import repo_of
 from shepherd.store import forges as stored
 from shepherd.store.database import Database
 from shepherd.system.clock import now_ms
+from shepherd.verification.reports import Reports
+from shepherd.workspaces.repos import Repos
 
 # A forge runs the workflows in these folders on push, with access to the repo's secrets.
 _CI_FOLDERS = (".github/workflows", ".github/actions", ".gitea", ".forgejo")
@@ -36,6 +38,8 @@ class _Tips(NamedTuple):
 class Pushes:
     _db: Database
     _forges: Forges
+    _repos: Repos
+    _reports: Reports
 
     async def push(
         self, session: SessionRecord, record: PullRecord, push_request: PushRequest
@@ -56,6 +60,7 @@ class Pushes:
     ) -> Pull:
         assert record.branch is not None
         title, body = await self._title_and_body(session, record, push_request)
+        body = await self._with_evidence(session, record, push_request, body)
         record.opening = True
         await self.save(session, record)
         place = place_of(record)
@@ -102,7 +107,8 @@ class Pushes:
         assert record.number is not None
         words = {"title": push_request.title} if push_request.title else {}
         if push_request.body:
-            words["body"] = self._link_issue(session, push_request.body)
+            body = self._link_issue(session, push_request.body)
+            words["body"] = await self._with_evidence(session, record, push_request, body)
         if words:
             await self._forges.at(place_of(record)).reword(record.number, words)
 
@@ -248,6 +254,16 @@ class Pushes:
         title = (issue and issue.title) or subject or session.prompt.strip().partition("\n")[0]
         title = push_request.title or one_line(title, _TITLE_CHARS) or session.name
         return title, self._link_issue(session, push_request.body or body.strip()[:_BODY_CHARS])
+
+    async def _with_evidence(
+        self, session: SessionRecord, record: PullRecord, push_request: PushRequest, body: str
+    ) -> str:
+        is_default = self._repos.own_config(repo_of(session)).pr_evidence
+        if not (is_default if push_request.evidence is None else push_request.evidence):
+            return body
+        commit = record.pushes[-1].commit
+        evidence = await self._reports.evidence(session, push_request.snapshot, commit)
+        return f"{body}\n\n---\n\n{evidence}" if body else evidence
 
     def _link_issue(self, session: SessionRecord, body: str) -> str:
         issue = stored.issue_of_task(self._db, session.task_id)

@@ -19,6 +19,7 @@ class NewPullRequest(Body):
     title: Annotated[str, Field(max_length=250), AfterValidator(_on_one_line)] | None = None
     body: Annotated[str, Field(max_length=65_000), AfterValidator(well_formed)] | None = None
     draft: bool = False
+    evidence: bool | None = None
     head: Commit | None = None
     from_branch: Line | None = None
 

@@ -1,6 +1,7 @@
 """Computes the diff between two commits, with limits on its size."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -46,6 +47,14 @@ class Change(NamedTuple):
 async def changes(repo: Path, old: str, new: str, *, renames: bool = False) -> list[Change]:
     how = ("-M", "-l1000") if renames else ()
     return parse_raw(await git.output(repo, "diff-tree", "-r", "-z", "--raw", *how, old, new))
+
+
+async def line_counts(repo: Path, old: str, new: str) -> tuple[int, int]:
+    """Count the added and the deleted lines, apart from those of binary and very large files."""
+    config = ("-c", f"core.bigFileThreshold={_WHOLE_DIFF.file_bytes}")
+    stat = await git.git(repo, *config, "diff-tree", *_COMPARISON, "--shortstat", old, new)
+    counts = {sign: int(count) for count, sign in re.findall(r"(\d+) \w+\(([+-])\)", stat)}
+    return counts.get("+", 0), counts.get("-", 0)
 
 
 def parse_raw(output: bytes) -> list[Change]:

@@ -18,7 +18,7 @@ from shepherd.merge_queue.landings import Landings
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.settings import Settings
 from shepherd.sidecar.run_folder import RunFolder
-from shepherd.store import landings, pruning, tasks, usage
+from shepherd.store import landings, pruning, tasks, test_runs, usage
 from shepherd.store.database import Database
 from shepherd.system.clock import now_ms
 
@@ -77,6 +77,7 @@ class Retention:
         older = (one for one in self._landings.all.values() if one.id != latest[one.session_id])
         await self._drop_landings([landing for landing in older if landing.updated_at < cutoff])
         await self._drop_tasks(cutoff)
+        test_runs.delete_before(db, cutoff)
         for device in self._devices.listed(None):
             if device["lastSeenAt"] < cutoff and not device["push"]:
                 with suppress(NotFound):

@@ -1,7 +1,7 @@
 """Makes a landing's commit, and runs the repo's commit hooks and tests on it."""
 
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,11 +13,11 @@ from shepherd.git import diffs, filtered_files, git, hooks
 from shepherd.git.branches import NO_HOOKS
 from shepherd.merge_queue import landing_commits
 from shepherd.merge_queue.landing_commits import Draft
+from shepherd.merge_queue.landings import Landings
 from shepherd.sessions.work import commit_hooks
 from shepherd.sessions.work.scratch import Scratch
+from shepherd.verification.runner import Job, Runner
 from shepherd.warm_workspaces.checkouts import WarmCheckouts
-from shepherd.workspaces.repo_config import LandingRules
-from shepherd.workspaces.repos import Base
 
 _SETUP, _TEST = "set-up", "test"
 _CANNOT_RUN = (126, 127)  # A shell's exit codes for a program that it cannot find or start.
@@ -45,21 +45,67 @@ class _StepFailed(Exception):
 
 
 @dataclass(eq=False)
+class Checker:
+    """Holds what the checks of every landing need."""
+
+    scratch: Scratch
+    checkouts: WarmCheckouts
+    runner: Runner
+    landings: Landings
+
+    def checks(self, job: Job, landing: Landing, git_hooks: hooks.Installed) -> "Checks":
+        parts = self.scratch, self.checkouts, self.runner, self.landings
+        return Checks(*parts, job, landing, git_hooks)
+
+
+@dataclass(eq=False)
 class Checks:
     """The checks of one attempt to land."""
 
     _scratch: Scratch
     _checkouts: WarmCheckouts
-    _base: Base
+    _runner: Runner
+    _landings: Landings
+    _job: Job
     _landing: Landing
-    _session: SessionRecord
-    _rules: LandingRules
     _hooks: hooks.Installed
-    _set_output: Callable[[bytes], None]
-    _set_note: Callable[[str], None]
-    _about_setup: str | None = None
+    _remark: str | None = None  # Says that an earlier set-up or test run was reused.
+
+    def __post_init__(self) -> None:
+        self._session, self._base, self._rules, _ = self._job
 
     async def run(self, draft: Draft) -> Passed | Failed:
+        if not (self._rules.test or self._hooks.for_commits):
+            return Passed(await self._make(draft, self._session), draft.message, [])
+        if self._runner.is_full(self._job):
+            self._landings.advance(self._landing, note="It waits for another test run to end.")
+        return await self._runner.in_slot(self._job, lambda: self._check(draft))
+
+    async def commit_untested(self, draft: Draft, author: SessionRecord) -> Passed | None:
+        """Make the commit for a batch. Return None if `setup` fails or a hook refuses it."""
+        commit = await self._make(draft, author)
+        if not self._hooks.for_commits:
+            return Passed(commit, draft.message, [])
+
+        async def run_hooks() -> Passed:
+            async with self._set_up(commit) as place:
+                revised, remarks = await self._revise(
+                    place, draft, *await self._run_hooks(place, draft)
+                )
+            final = commit if revised == draft else await self._make(revised, author)
+            return Passed(final, revised.message, remarks)
+
+        try:
+            return await self._runner.in_slot(self._job, run_hooks)
+        except _StepFailed:
+            return None
+
+    def _set_output(self, output: bytes) -> None:
+        self._landings.set_output(self._landing, self._runner.shown(output))
+
+    async def _check(self, draft: Draft) -> Passed | Failed:
+        if self._landing.note:
+            self._landings.advance(self._landing, note=None)
         try:
             return await self._check_work(draft)
         except _StepFailed as error:
@@ -69,7 +115,8 @@ class Checks:
         if failure.agent_can_fix is not None:
             return Failed(failure.why, failure.agent_can_fix, hook)
         branch = self._landing.base_branch
-        self._set_note(f"{failure.why} Shepherd is checking whether {branch} passes without it.")
+        note = f"{failure.why} Shepherd is checking whether {branch} passes without it."
+        self._landings.advance(self._landing, note=note)
         try:
             await self._check_base(draft.tip, failure.step)
         except _StepFailed as on_base:
@@ -82,34 +129,45 @@ class Checks:
         return Failed(failure.why, True, hook)
 
     async def _check_work(self, draft: Draft) -> Passed:
-        commit, is_tested = await self._make(draft), not self._rules.test
+        commit = await self._make(draft, self._session)
         remarks: list[str] = []
+        is_tested = False
         if self._hooks.for_commits:
             async with self._set_up(commit) as place:
                 report, output = await self._run_hooks(place, draft)
                 revised, remarks = await self._revise(place, draft, report, output)
                 if revised != draft:
-                    draft, commit = revised, await self._make(revised)
-                if report.is_intact and not is_tested:
-                    self._set_output(await self._run_command(place, _TEST))
-                    is_tested = True
-        if not is_tested:
+                    draft, commit = revised, await self._make(revised, self._session)
+                if report.is_intact and await self._needs_test(commit):
+                    self._set_output(await self._run_test(place, commit))
+                is_tested = report.is_intact
+        if not is_tested and await self._needs_test(commit):
             async with self._set_up(commit) as place:
-                self._set_output(await self._run_command(place, _TEST))
-        return Passed(commit, draft.message, [*remarks, *filter(None, [self._about_setup])])
+                self._set_output(await self._run_test(place, commit))
+        return Passed(commit, draft.message, [*remarks, *filter(None, [self._remark])])
+
+    async def _needs_test(self, commit: str) -> bool:
+        earlier = await self._runner.earlier_pass(self._job, commit) if self._rules.test else None
+        if earlier:
+            self._landings.set_output(self._landing, self._runner.output_of(earlier["id"]))
+            self._remark = "The same files had already passed the tests, which were not run again."
+        return bool(self._rules.test and not earlier)
 
     @asynccontextmanager
     async def _set_up(self, commit: str) -> AsyncIterator[SessionRecord]:
         checkout = self._checkouts.checkout(self._session, self._base, commit, self._rules)
-        async with checkout as (place, is_set_up, self._about_setup):
-            if not is_set_up:
-                await self._run_command(place, _SETUP)
+        async with checkout as (place, is_set_up, self._remark):
+            if (setup := self._rules.setup) and not is_set_up:
+                ran = await self._scratch.run(
+                    place, ["/bin/sh", "-c", setup], self._rules.timeout_s
+                )
+                self._require_success(_SETUP, setup, *ran)
             yield place
 
     async def _check_base(self, tip: str, step: str) -> None:
         async with self._set_up(tip) as place:
             if step == _TEST:
-                await self._run_command(place, _TEST)
+                await self._run_test(place, tip)
             elif step != _SETUP:
                 await self._run_hooks(place, None)
 
@@ -129,22 +187,24 @@ class Checks:
             remedy = f"A host was refused, so answer that request first. {remedy}"
         return f"{found}, so the work is not sent back to the agent. {remedy}"
 
-    async def _make(self, draft: Draft) -> str:
-        commit = await landing_commits.make(self._session, draft)
+    async def _make(self, draft: Draft, author: SessionRecord) -> str:
+        commit = await landing_commits.make(author, draft)
         ref = f"refs/shepherd/landings/{self._landing.id}"
         await git.output(draft.repo, *NO_HOOKS, "update-ref", ref, commit)
         return commit
 
-    async def _run_command(self, place: SessionRecord, step: str) -> bytes:
-        if not (command := self._rules.setup if step == _SETUP else self._rules.test):
-            return b""
-        ran = await self._scratch.run(place, ["/bin/sh", "-c", command], self._rules.timeout_s)
-        if ran.code == 0:
-            return ran.output
-        outcome = self._timed_out if ran.code is None else f"failed with exit code {ran.code}"
-        what = f"the {step} command `{one_line(command)}`"
-        why = f"Merged with {self._landing.base_branch}, {what} {outcome}."
-        raise _StepFailed(step, why, ran.output)
+    async def _run_test(self, place: SessionRecord, commit: str) -> bytes:
+        run = await self._runner.test_in(self._job, place, commit)
+        output = self._runner.output_of(run["id"]).encode()
+        self._require_success(_TEST, self._rules.test or "", run["exitCode"], output)
+        return output
+
+    def _require_success(self, step: str, command: str, code: int | None, output: bytes) -> None:
+        if code != 0:
+            outcome = self._timed_out if code is None else f"failed with exit code {code}"
+            what = f"the {step} command `{one_line(command)}`"
+            why = f"Merged with {self._landing.base_branch}, {what} {outcome}."
+            raise _StepFailed(step, why, output)
 
     @property
     def _timed_out(self) -> str:

@@ -3,22 +3,25 @@
 import asyncio
 import uuid
 from collections import defaultdict
+from collections.abc import AsyncIterator, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from shepherd.domain import own_branch, shipping_responses
-from shepherd.domain.errors import NotFound, ShepherdError, WrongState
+from shepherd.domain.errors import BadInput, NotFound, ShepherdError, WrongState
 from shepherd.domain.events import LandingChanged, SendBackEnded, SessionArchived, StateLoaded
-from shepherd.domain.landings import Landing, hook_advice
+from shepherd.domain.landings import BatchMove, Landing, hook_advice
 from shepherd.domain.send_backs import MAX_ROUNDS, explain
-from shepherd.domain.session import SessionRecord, Snapshot
+from shepherd.domain.session import SessionRecord, Snapshot, Workspace
 from shepherd.domain.text import fenced, listing, without_mentions
 from shepherd.git import git, hooks, landed_commits, merging
 from shepherd.hosts.environments import Environments
 from shepherd.merge_queue import landing_commits, previews, targets
-from shepherd.merge_queue.schemas import NewLanding
+from shepherd.merge_queue.schemas import NewBatch, NewLanding
 from shepherd.merge_queue.undone_landings import UndoneLandings
 from shepherd.sessions.input.send_backs import SendBacks
 from shepherd.sessions.registry import SessionRegistry, require_own_terminal
@@ -40,6 +43,18 @@ class NothingToLand(WrongState):
     pass
 
 
+class _Plan(NamedTuple):
+    """A request for a landing that has passed its checks."""
+
+    session: SessionRecord
+    new: NewLanding
+    snapshot: Snapshot
+    from_branch: str | None
+    target: Workspace  # The session's, with the base that it will land on.
+    method: shipping_responses.LandMethod
+    replaced: Landing | None
+
+
 @dataclass(eq=False)
 class Landings:
     _db: Database
@@ -55,8 +70,7 @@ class Landings:
     def __post_init__(self) -> None:
         self.all: dict[str, Landing] = {}
         self._latest: dict[str, Landing] = {}
-        # Held while a session's landing is replaced, cancelled, or moves its branch.
-        self.deciding: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._deciding: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.reload()
         self._db.after_rollback.append(self.reload)
         self.undone = UndoneLandings(
@@ -101,7 +115,14 @@ class Landings:
         snapshot = await self._work.require_unchanged(session, new.head)
         with self._environments.for_git(session.environment):
             merge, rules = await self._prepare(session, snapshot, new.onto)
-            return await previews.preview(session, snapshot, merge, rules, new)
+            preview = await previews.preview(session, snapshot, merge, rules, new)
+        if others := [
+            self._registry.sessions[key].name
+            for key in session.fails_with
+            if key in self._registry.sessions
+        ]:
+            preview["warnings"].append(f"Together with {listing(others)}, it fails the tests.")
+        return preview
 
     async def _prepare(
         self, session: SessionRecord, snapshot: Snapshot, onto: str | None
@@ -124,50 +145,89 @@ class Landings:
         self, session: SessionRecord, new: NewLanding, *, automatic: bool = False
     ) -> Landing:
         """Queue the session's work. Asking for the same again returns the same landing."""
-        workspace = session.own_workspace
-        repo = Path(workspace.repo_path)
-        async with self.deciding[session.id]:
-            snapshot = await self._work.require_unchanged(session, new.head)
-            last = self.latest(session)
-            own_branch.require_confirmed(session, snapshot, new.from_branch)
-            from_branch = session.other_branch
-            is_repeat = last and last.is_active and _has_same_options(new, last)
-            if last and is_repeat and await git.tree_of(repo, last.head) == snapshot.tree:
-                return last
-            merge, rules = await self._prepare(session, snapshot, new.onto)
-            branch = merge.workspace.base_branch
-            if last and not await _is_already_merged(last):
-                self._give_up(last, "A newer landing has taken its place.")
-            self._questions.withdraw(session, TOPIC)
-            if branch != workspace.base_branch:
-                workspace = session.own_workspace
-                workspace.base_branch, workspace.forked_at = branch, merge.workspace.forked_at
-                self._registry.announce(session)
-            # Keep the round count, or a reviewer and a failing test could send the work back
-            # forever.
-            is_retry = (
-                last and not last.has_landed_once and session.user_prompt_at < last.created_at
-            )
-            landing = Landing(
-                id=str(uuid.uuid4()),
-                session_id=session.id,
-                repo_path=str(repo),
-                base_branch=branch,
-                head=snapshot.commit,
-                method=new.method or rules.method,
-                message=new.message,
-                verify=new.verify,
-                may_go_back=new.send_back,
-                round=last.round if last and automatic and is_retry else 0,
-                from_branch=from_branch,
-                needs_approval=automatic or _is_approved(session, snapshot),
-                confirmed_at=0 if automatic else now_ms() + 1,  # Later than the checks above.
-                created_at=now_ms(),
-                updated_at=now_ms(),
-            )
-            self.all[landing.id] = self._latest[session.id] = landing
-            self.update(landing)
+        async with self.deciding_on([session.id]):
+            landing = self._queue(await self._plan(session, new), automatic=automatic)
             await self._db.committed()
+        return landing
+
+    async def request_batch(self, new: NewBatch) -> list[Landing]:
+        """Queue the work of several sessions to be tested together, or refuse it all."""
+        if stray := new.heads.keys() - set(new.session_ids):
+            raise BadInput(f"`heads` names {listing(sorted(stray))}, which `sessionIds` does not.")
+        sessions = [self._registry.get(key) for key in dict.fromkeys(new.session_ids)]
+        plans = []
+        async with self.deciding_on(new.session_ids):
+            for session in sessions:
+                try:
+                    plans.append(await self._plan(session, new.for_session(session.id)))
+                except WrongState as error:
+                    raise WrongState(
+                        f"Nothing was queued, because of {session.name}. {error}"
+                    ) from None
+            batch = str(uuid.uuid4())  # No await from here on, so the worker sees them all at once.
+            queued = [self._queue(plan, automatic=False) for plan in plans]
+            for landing in queued:
+                self.update(landing, batch=batch)
+            await self._db.committed()
+        return queued
+
+    @asynccontextmanager
+    async def deciding_on(self, session_ids: Iterable[str]) -> AsyncIterator[None]:
+        """Hold this while the sessions' landings are replaced, cancelled, or move their branch."""
+        async with AsyncExitStack() as stack:
+            for session_id in sorted(set(session_ids)):  # A fixed order rules out a deadlock.
+                await stack.enter_async_context(self._deciding[session_id])
+            yield
+
+    async def _plan(self, session: SessionRecord, new: NewLanding) -> _Plan | Landing:
+        """Check a request without changing anything. For a repeat, return the active landing."""
+        repo = Path(session.own_workspace.repo_path)
+        snapshot = await self._work.require_unchanged(session, new.head)
+        last = self.latest(session)
+        own_branch.require_confirmed(session, snapshot, new.from_branch)
+        from_branch = session.other_branch
+        is_repeat = last and last.is_active and _has_same_options(new, last)
+        if last and is_repeat and await git.tree_of(repo, last.head) == snapshot.tree:
+            return last
+        merge, rules = await self._prepare(session, snapshot, new.onto)
+        replaced = last if last and not await _is_already_merged(last) else None
+        method = new.method or rules.method
+        return _Plan(session, new, snapshot, from_branch, merge.workspace, method, replaced)
+
+    def _queue(self, plan: _Plan | Landing, *, automatic: bool) -> Landing:
+        if isinstance(plan, Landing):
+            if not automatic and plan.is_active and plan.is_unseen:
+                self.update(plan, confirmed_at=now_ms() + 1)
+            return plan
+        session, new, snapshot, from_branch, target, method, replaced = plan
+        last, workspace = self.latest(session), session.own_workspace
+        if replaced:
+            self._give_up(replaced, "A newer landing has taken its place.")
+        self._questions.withdraw(session, TOPIC)
+        if target.base_branch != workspace.base_branch:
+            workspace.base_branch, workspace.forked_at = target.base_branch, target.forked_at
+            self._registry.announce(session)
+        # Keep the round count, or a reviewer and a failing test could send the work back forever.
+        is_retry = last and not last.has_landed_once and session.user_prompt_at < last.created_at
+        landing = Landing(
+            id=str(uuid.uuid4()),
+            session_id=session.id,
+            repo_path=workspace.repo_path,
+            base_branch=target.base_branch,
+            head=snapshot.commit,
+            method=method,
+            message=new.message,
+            verify=new.verify,
+            may_go_back=new.send_back,
+            round=last.round if last and automatic and is_retry else 0,
+            from_branch=from_branch,
+            needs_approval=automatic or _is_approved(session, snapshot),
+            confirmed_at=0 if automatic else now_ms() + 1,  # Later than the checks in `_plan`.
+            created_at=now_ms(),
+            updated_at=now_ms(),
+        )
+        self.all[landing.id] = self._latest[session.id] = landing
+        self.update(landing)
         return landing
 
     def try_again(self, session: SessionRecord, snapshot: Snapshot) -> None:
@@ -187,7 +247,7 @@ class Landings:
         self.update(landing, state="queued", head=snapshot.commit, passed=False, files=[])
 
     async def cancel(self, landing: Landing) -> None:
-        async with self.deciding[landing.session_id]:
+        async with self.deciding_on([landing.session_id]):
             if not (landing.is_active or landing.told_in):
                 raise WrongState(
                     f"That landing has ended as {landing.state}. Nothing is to cancel."
@@ -210,6 +270,39 @@ class Landings:
         landings.save(self._db, landing)
         self._events.publish(LandingChanged(landing.response()))
         self._ask_if_waiting(landing)
+
+    def advance(self, landing: Landing, **fields: object) -> None:
+        """Like `update`, unless the landing has been cancelled in the meantime."""
+        if landing.is_active:
+            self.update(landing, **fields)
+
+    def begin_attempt(self, landing: Landing, note: str | None) -> None:
+        if landing.is_active:
+            self._questions.withdraw(self._registry.sessions[landing.session_id], CONSENT_TOPIC)
+            landing.commit_message = landing.remarks = landing.refused_by = None
+            landing.commit = landing.batch_move = landing.asks = None
+            self.update(landing, state="testing", note=note, files=[], passed=False)
+            self.set_output(landing, "")
+
+    def mark_passed(
+        self,
+        landing: Landing,
+        onto: str,
+        commit: str,
+        message: str,
+        remarks: list[str],
+        batch_move: BatchMove | None = None,
+    ) -> None:
+        snapshot = self._registry.sessions[landing.session_id].snapshot
+        if snapshot and not snapshot.complete:
+            remarks = [*remarks, "The files of nested git repos and submodules were left out."]
+        landing.commit_message, landing.remarks = message, " ".join(remarks) or None
+        self.advance(
+            landing, onto=onto, commit=commit, batch_move=batch_move, note=None, passed=True
+        )
+
+    def set_output(self, landing: Landing, output: str) -> None:
+        landings.set_output(self._db, landing.id, output)
 
     async def send_back_or_ask(
         self, landing: Landing, state: shipping_responses.LandingState, why: str, files: list[str]
@@ -244,7 +337,12 @@ class Landings:
             self.update(landing, state="failed", note=why, users_to_mend=True, **fields)
             self._ask(self._registry.sessions[landing.session_id], landing)
 
-    async def why_repeats_undone_work(self, landing: Landing, tip: str, tree: str) -> str | None:
+    async def why_needs_confirmation(self, landing: Landing, tip: str, tree: str) -> str | None:
+        """Return a warning if landing ``tree`` on ``tip`` may not be what the user wants."""
+        warning = await self._why_repeats_undone_work(landing, tip, tree)
+        return warning or await self._why_drops_landed_work(landing)
+
+    async def _why_repeats_undone_work(self, landing: Landing, tip: str, tree: str) -> str | None:
         """Return a warning if landing ``tree`` may bring back work that the user has undone."""
         undone = await self.undone.brought_back_by(landing, tip, tree)
         if undone is None:
@@ -255,15 +353,14 @@ class Landings:
             f"had landed on {landing.base_branch} and was undone there."
         )
 
-    async def why_drops_landed_work(self, landing: Landing) -> str | None:
+    async def _why_drops_landed_work(self, landing: Landing) -> str | None:
         """Return a warning if work that the user has not seen would take out an earlier landing.
 
         Landed changes stay uncommitted in the workspace, so a plain `git stash` removes them.
         """
         own = [each for each in self.all.values() if each.session_id == landing.session_id]
         last = next((each for each in reversed(own) if each.state == "landed"), None)
-        is_unseen = landing.confirmed_at <= landing.sent_back_at
-        if not (last and is_unseen and last.from_branch == landing.from_branch):
+        if not (last and landing.is_unseen and last.from_branch == landing.from_branch):
             return None
         files = await landed_commits.dropped_files(Path(landing.repo_path), last.head, landing.head)
         if not files:
@@ -330,7 +427,7 @@ class Landings:
         advice = f" {hook_advice(landing.refused_by, session.name)}" if landing.refused_by else ""
         text = f"{landing.note}{advice}\n\n{output}".strip()
         yes = "Send it back to the agent"
-        if landing.repeats_undone:
+        if landing.repeats_undone or landing.lacks_proof:
             yes = "Land it anyway"
         elif landing.users_to_mend or session.archived_at:
             yes = "Try again"
@@ -353,8 +450,9 @@ class Landings:
         if not (choice.yes and landing) or landing.is_active:
             return
         if landing.users_to_mend or session.archived_at:
-            if landing.repeats_undone:
-                landing.confirmed_at, landing.repeats_undone = now_ms(), False
+            if landing.repeats_undone or landing.lacks_proof:
+                landing.confirmed_at = now_ms()
+                landing.repeats_undone = landing.lacks_proof = False
             self.update(landing, state="queued", note=None, users_to_mend=False, refused_by=None)
         else:
             words = await self._send_back_text(session, landing, landing.note or "")

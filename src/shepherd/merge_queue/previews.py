@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from shepherd.domain import shipping_responses
+from shepherd.domain.landings import Landing
 from shepherd.domain.session import SessionRecord, Snapshot, Workspace
 from shepherd.domain.text import counted, listing
 from shepherd.git import branches, git, hooks
@@ -22,6 +23,11 @@ async def hooks_for(repo: Path, rules: LandingRules, method: str) -> hooks.Insta
     installed = await hooks.installed(repo)
     applies = {"pre-push": bool(rules.push_to), "pre-merge-commit": method == "merge"}
     return installed._replace(names=tuple(n for n in installed.names if applies.get(n, True)))
+
+
+async def hooks_to_run(repo: Path, rules: LandingRules, landing: Landing) -> hooks.Installed:
+    installed = await hooks_for(repo, rules, landing.method)
+    return installed if landing.verify and rules.runs_hooks else installed._replace(names=())
 
 
 async def preview(

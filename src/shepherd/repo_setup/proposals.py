@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shepherd.domain.errors import BadInput, WrongState
-from shepherd.domain.session import RepoAsks
+from shepherd.domain.repo_asks import RepoAsks
 from shepherd.domain.setup_responses import SetupProposal
 from shepherd.domain.text import visible, well_formed
 from shepherd.git import git, worktree_include

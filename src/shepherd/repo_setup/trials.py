@@ -17,6 +17,7 @@ from shepherd.repo_setup.proposals import require_ignored
 from shepherd.repo_setup.schemas import RepoSetup
 from shepherd.sessions.work.scratch import Scratch
 from shepherd.system.background import Background, log_if_bug
+from shepherd.system.slots import Priority, Slots
 from shepherd.workspaces.repos import Base, Repos
 from shepherd.workspaces.schemas import RepoConfig
 
@@ -30,6 +31,7 @@ class Trials:
 
     _background: Background
     _repos: Repos
+    _slots: Slots
     _scratch: Scratch
     _environments: Environments
     _operator_token: str | None
@@ -76,7 +78,18 @@ class Trials:
         config, _ = await self._repos.policy(base, RepoConfig())
         session = _session_like(base, config)
         session.environment = self._environments.save(chosen.env)
-        timeout_s = (await self._repos.landing_rules(base, session)).timeout_s
+        rules = await self._repos.landing_rules(base, session)
+        work = partial(self._run_commands, session, base, chosen, trial, rules.timeout_s)
+        await self._slots.run(Priority.REQUESTED, base.repo, rules.max_runs, work)
+
+    async def _run_commands(
+        self,
+        session: SessionRecord,
+        base: Base,
+        chosen: RepoSetup,
+        trial: SetupTrial,
+        timeout_s: float,
+    ) -> None:
         async with self._scratch.checkout(session, base.commit) as scratch:
             _copy_in(base.repo, Path(scratch.own_workspace.path), chosen.include)
             for step, command in (("setup", chosen.setup), ("test", chosen.test)):

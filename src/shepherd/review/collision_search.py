@@ -46,6 +46,7 @@ class Trial(NamedTuple):
     footprint: Footprint
     own_commits: frozenset[str]  # The commits that the base does not have.
     tree: str
+    attempts_id: str | None
     start_tree: str | None  # Set if it began from the work of other sessions.
 
 
@@ -169,9 +170,10 @@ class CollisionSearch:
         return found
 
     def _are_related(self, one: str, other: str) -> bool:
-        """A task that began from another's work does not collide with that work."""
+        """A task does not collide with work that it began from, or with another attempt at it."""
         a, b = self.trials[one], self.trials[other]
-        return a.start_tree == b.tree or b.start_tree == a.tree
+        are_rivals = a.attempts_id is not None and a.attempts_id == b.attempts_id
+        return are_rivals or a.start_tree == b.tree or b.start_tree == a.tree
 
     async def _merge_files(self, shared: _SharedFiles, found: list[tuple[str, Overlap]]) -> None:
         """Merge each pair of overlapping changes whose result is not cached yet."""
@@ -243,6 +245,7 @@ async def _trial(repo: Path, session: SessionRecord, tip: str) -> Trial | None:
         footprint=await asyncio.to_thread(Footprint.of_work, since_fork, changes),
         own_commits=own_commits,
         tree=snapshot.tree,
+        attempts_id=session.attempt.group if session.attempt else None,
         start_tree=await git.tree_of(repo, workspace.base_commit) if workspace.forked_at else None,
     )
 

@@ -6,17 +6,20 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from shepherd.domain import events, shipping_responses
 from shepherd.domain.errors import ShepherdError, WrongState
 from shepherd.domain.frames import FilesChange
 from shepherd.domain.overlap import Conflict
 from shepherd.domain.session import SessionRecord
-from shepherd.domain.text import listing, without_mentions
+from shepherd.domain.text import fenced, listing, without_mentions
 from shepherd.review.collision_search import CollisionSearch
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.work.merge_advice import MergeAdvice
+from shepherd.store import test_runs
+from shepherd.store.database import Database
 from shepherd.store.event_bus import EventBus
 from shepherd.system.background import Background
 from shepherd.system.periodic import Periodic
@@ -27,13 +30,22 @@ _BASES_EVERY_S = 2
 _RETRY_AFTER_S = 30
 _MAX_FILES = 100
 _MAX_REPORTED = 20
+_SENT_OUTPUT_CHARS = 4_000
 _SESSIONS_PER_COMMIT = 50
 
 _Base = tuple[Path, str]  # A repo and one of its branches.
 
 
+class FailingSet(NamedTuple):
+    """Sessions whose work merges cleanly, and fails the tests together."""
+
+    session_ids: tuple[str, ...]
+    run_id: str
+
+
 @dataclass(eq=False)
 class Collisions:
+    _db: Database
     _events: EventBus
     _background: Background
     _registry: SessionRegistry
@@ -44,6 +56,9 @@ class Collisions:
         self._searches: dict[_Base, CollisionSearch] = {}
         self._retry_at: dict[_Base, float] = {}
         self.found: list[shipping_responses.Collision] = []
+        self._of_kind: dict[
+            shipping_responses.CollisionKind, list[shipping_responses.Collision]
+        ] = {"conflict": [], "tests": []}
         self._loop = Periodic(
             "collisions", self._refresh, lambda: _BASES_EVERY_S if self._searches else None
         )
@@ -56,13 +71,28 @@ class Collisions:
         ):
             self._events.on(kind, lambda _: self._loop.wake.set())
 
+    def set_failing_sets(self, sets: list[FailingSet]) -> None:
+        self._of_kind["tests"] = [
+            {"kind": "tests", "sessionIds": list(session_ids), "files": [], "runId": run_id}
+            for session_ids, run_id in sets
+        ]
+        self._publish()
+
+    def _publish(self) -> None:
+        if (found := [*self._of_kind["conflict"], *self._of_kind["tests"]]) != self.found:
+            self.found = found
+            self._events.publish(events.CollisionsChanged(found))
+
     async def notify_agent(self, session: SessionRecord) -> str:
         """Tell an agent what it collides with, and return the message's id."""
         parts = []
         own = [collision for collision in self.found if session.id in collision["sessionIds"]]
         for collision in sorted(own, key=lambda each: len(each["sessionIds"]) > 1)[:_MAX_REPORTED]:
             files = listing(collision["files"], 30)
-            if others := [key for key in collision["sessionIds"] if key != session.id]:
+            others = [key for key in collision["sessionIds"] if key != session.id]
+            if run_id := collision["runId"]:
+                parts.append(self._about_failure(others, run_id))
+            elif others:
                 parts.append(_about_others(others, files))
             else:
                 base = session.own_workspace.base_branch
@@ -71,6 +101,18 @@ class Collisions:
         if not parts:
             raise WrongState(f"{session.name} collides with nothing. See `shepherd collisions`.")
         return (await self._outbox.send(session, without_mentions("\n\n".join(parts)))).id
+
+    def _about_failure(self, others: list[str], run_id: str) -> str:
+        """A sandboxed agent's code can write the output, which must then reach no other agent."""
+        text = (
+            f"Your work passes the tests, and so does that of session "
+            f"{listing([key[:8] for key in others])}, but together they fail. Whoever lands later "
+            "will have to fix that. If your task allows, keep existing names and behaviour working."
+        )
+        sessions, run = self._registry.sessions, test_runs.find(self._db, run_id)
+        if run is None or any(key not in sessions or sessions[key].sandboxed for key in others):
+            return text
+        return f"{text}\n\nThe output ends with:\n{fenced(run['output'][-_SENT_OUTPUT_CHARS:])}"
 
     async def _refresh(self) -> None:
         by_base: defaultdict[_Base, list[SessionRecord]] = defaultdict(list)
@@ -84,13 +126,16 @@ class Collisions:
             trials = search.trials.items()
             conflicts += [((key,), t.conflicts) for key, t in trials if t.conflicts is not None]
             conflicts += search.between_sessions
-        found: list[shipping_responses.Collision] = [
-            {"sessionIds": list(session_ids), "files": list(files[:_MAX_FILES])}
-            for session_ids, files in sorted(conflicts)
+        self._of_kind["conflict"] = [
+            {
+                "kind": "conflict",
+                "sessionIds": list(ids),
+                "files": list(files[:_MAX_FILES]),
+                "runId": None,
+            }
+            for ids, files in sorted(conflicts)
         ]
-        if found != self.found:
-            self.found = found
-            self._events.publish(events.CollisionsChanged(found))
+        self._publish()
         files_of = await asyncio.to_thread(_files_by_session, conflicts) if conflicts else {}
         for base in searched:
             await self._show(self._searches[base], by_base[base], files_of)

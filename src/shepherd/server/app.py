@@ -20,7 +20,9 @@ from shepherd.domain.validation import broken_rule
 from shepherd.server.context import error_body
 from shepherd.server.idempotency_middleware import HEADER_PARAMETER, KEYED_ROUTES
 from shepherd.server.routes import (
+    attempts,
     backlog,
+    bisection,
     branches,
     checkpoints,
     devices,
@@ -40,13 +42,14 @@ from shepherd.server.routes import (
     terminal,
     timeline,
     usage,
+    verification,
     workspaces,
 )
 
 _ROUTES = (
     backlog, branches, devices, events, existing_work, forges, hosts, maintenance, merge_queue,
     metrics, plans, repo_setup, repos, requests, review, sessions, terminal, timeline, usage,
-    workspaces, checkpoints,
+    workspaces, checkpoints, verification, attempts, bisection,
 )  # fmt: skip
 # Pydantic adds these to an error's location, for a member of a union and for a dictionary's key.
 _TYPE_NAME = re.compile(r"int|str|constrained-\w+|.*\[.*]")

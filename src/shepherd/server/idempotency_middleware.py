@@ -44,6 +44,15 @@ async def _session(services: Services, ids: list[str], _: Json) -> object:
     return registry.response(session)
 
 
+async def _attempts(services: Services, ids: list[str], body: Json) -> object:
+    """A crash may have cut the start short, and the answer then lists only those that run."""
+    alive = [key for key in ids if await _session(services, [key], body)]
+    sessions = [s for key in alive if not (s := services.registry.sessions[key]).archived_at]
+    if not (sessions and sessions[0].attempt):
+        return None
+    return {"id": sessions[0].attempt.group, "sessionIds": [session.id for session in sessions]}
+
+
 async def _task(services: Services, ids: list[str], _: Json) -> object:
     return services.backlog.get(ids[0]).response()
 
@@ -79,6 +88,7 @@ class _Route(NamedTuple):
 
 KEYED_ROUTES = {
     "/api/sessions": _Route(201, _session),
+    "/api/attempts": _Route(201, _attempts),
     "/api/backlog": _Route(201, _task),
     "/api/backlog/checklist": _Route(201, _checklist),
     "/api/broadcast": _Route(200, _broadcast),
@@ -86,6 +96,7 @@ KEYED_ROUTES = {
     "/api/sessions/{id}/comments": _Route(200, _message),
     "/api/sessions/{id}/collisions/tell": _Route(200, _message),
     "/api/sessions/{id}/review/send": _Route(200, _message),
+    "/api/sessions/{id}/verify/send": _Route(200, _message),
     "/api/sessions/{id}/pr/send": _Route(200, _message),
 }
 _PATTERNS = {compile_path(path)[0]: route for path, route in KEYED_ROUTES.items()}

@@ -4,10 +4,13 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from shepherd.attempts.comparisons import Comparisons
+from shepherd.attempts.groups import AttemptGroups
 from shepherd.auth.devices import Devices
 from shepherd.backlog.closing_questions import ClosingQuestions
 from shepherd.backlog.scheduler import Scheduler
 from shepherd.backlog.tasks import Backlog
+from shepherd.bisection.bisections import Bisections
 from shepherd.checkpoints.recorder import Checkpoints
 from shepherd.cluster.collect import Collector
 from shepherd.cluster.monitor import ClusterMonitor
@@ -38,7 +41,10 @@ from shepherd.maintenance.relocation import Relocation
 from shepherd.maintenance.retention import Retention
 from shepherd.maintenance.state_folder import StateFolder
 from shepherd.merge_queue.base_watcher import BaseWatcher
+from shepherd.merge_queue.batches import Batches
+from shepherd.merge_queue.checks import Checker
 from shepherd.merge_queue.landings import Landings
+from shepherd.merge_queue.moves import Moves
 from shepherd.merge_queue.on_finish import OnFinish
 from shepherd.merge_queue.worker import MergeWorker
 from shepherd.notifications.notifier import Notifications
@@ -85,9 +91,16 @@ from shepherd.store.database import Database
 from shepherd.store.event_bus import EventBus
 from shepherd.store.event_log import EventLog
 from shepherd.system.background import Background
+from shepherd.system.slots import Slots
 from shepherd.usage.budgets import Budgets
 from shepherd.usage.costs import Usage
 from shepherd.usage.plan_limits import PlanLimits
+from shepherd.verification.bases import Bases
+from shepherd.verification.change_summaries import ChangeSummaries
+from shepherd.verification.reports import Reports
+from shepherd.verification.runner import Runner
+from shepherd.verification.trial_merges import TrialMerges
+from shepherd.verification.verifications import Verifications
 from shepherd.warm_workspaces.checkouts import WarmCheckouts
 from shepherd.warm_workspaces.folders import WarmFolders
 from shepherd.warm_workspaces.pool import WarmPool
@@ -211,11 +224,12 @@ class Services:
 
         # Setting repos up
         self.proposals = Proposals(db, repos)
-        self.trials = Trials(background, repos, scratch, environments, operator_token)
+        slots = Slots(settings.max_test_runs)
+        self.trials = Trials(background, repos, slots, scratch, environments, operator_token)
 
         # Review
         self.diffs = Diffs(db, registry, work, outbox)
-        self.collisions = Collisions(events, background, registry, outbox, merge_advice)
+        self.collisions = Collisions(db, events, background, registry, outbox, merge_advice)
         reviewer = Reviewer(
             programs,
             environments,
@@ -229,14 +243,30 @@ class Services:
         )
         PlanReviews(db, events, background, links, registry, work, reviewer, outbox)
 
+        # Verification
+        checkouts = WarmCheckouts(home, background, repos, workspaces, environments, scratch)
+        self.test_runner = tests = Runner(
+            db, slots, workspaces, environments, scratch, checkouts, operator_token
+        )
+        bases = Bases(events, background, registry, repos)
+        self.verifications = verifications = Verifications(
+            db, background, registry, work, repos, questions, bases, tests
+        )
+        self.trial_merges = TrialMerges(
+            events, background, registry, repos, bases, tests, self.collisions
+        )
+        summaries = ChangeSummaries(registry, work, repos, bases)
+        self.reports = reports = Reports(work, repos, outbox, tests, summaries, verifications)
+
         # The merge queue
         self.landings = landings = Landings(
             db, events, registry, work, repos, send_backs, questions, merge_advice, environments
         )
-        checkouts = WarmCheckouts(home, background, repos, workspaces, environments, scratch)
+        checker = Checker(scratch, checkouts, tests, landings)
+        batches = Batches(registry, landings, repos, environments, checker, tests, verifications)
         MergeWorker(
-            db, events, background, registry, landings, repos, scratch, checkouts, questions,
-            environments, operator_token,
+            db, events, background, registry, landings, repos, questions, environments, tests,
+            verifications, checker, batches, Moves(db, registry, landings),
         )  # fmt: skip
         BaseWatcher(db, events, background, registry, landings, questions)
         on_finish = OnFinish(
@@ -281,21 +311,32 @@ class Services:
         # Forges
         self._forges = forges = Forges(repos, settings, operator_token)
         self.pulls = PullRequests(
-            db, registry, work, archive, send_backs, questions, repos, forges, environments
+            db, registry, work, archive, send_backs, questions, repos, forges, environments, reports
         )
         sync = PullRequestSync(
             db, events, background, registry, self.pulls, archive, work, send_backs, questions,
             settings.forge_poll_s,
         )  # fmt: skip
+        on_finish.add_step(reports.before_pull_request)
         on_finish.add_step(sync.push_finished_work)
         self.intake = IssueIntake(db, background, forges, backlog, settings.forge_poll_s)
 
         # Checkpoints
         self.checkpoints = checkpoints = Checkpoints(db, events, background, registry, work)
 
+        # Attempts
+        self.attempts = AttemptGroups(db, registry, sessions, archive, landings, environments)
+        self.comparisons = Comparisons(
+            background, registry, work, repos, bases, tests, verifications
+        )
+
         # Existing work
         self.work_sources = Sources(registry, repos, forges)
         self.existing_work = Capture(home, repos, self.work_sources, environments)
+
+        self.bisections = Bisections(
+            events, background, work, repos, self.checkpoints, tests, tokens
+        )
 
         # Maintenance
         retention = Retention(

@@ -8,13 +8,15 @@ from typing import NamedTuple, Protocol
 
 from shepherd.domain import observations as seen
 from shepherd.domain import responses
+from shepherd.domain.attempts import Attempt
 from shepherd.domain.errors import BadInput, Forbidden, ShepherdError, ToolFailed, WrongState
 from shepherd.domain.events import SessionCreated
 from shepherd.domain.existing_work import ExistingWork
 from shepherd.domain.names import checked_name, first_free, name_from_prompt
 from shepherd.domain.placements import Needs
 from shepherd.domain.prices import Price, is_priced
-from shepherd.domain.session import RepoAsks, SessionRecord, Workspace
+from shepherd.domain.repo_asks import RepoAsks
+from shepherd.domain.session import SessionRecord, Workspace
 from shepherd.domain.state import AgentState
 from shepherd.domain.text import well_formed
 from shepherd.domain.tokens import token_hash
@@ -116,10 +118,15 @@ class Sessions:
         self._questions.register("consent", self._decide_consent, forward=None)
 
     async def create(
-        self, new: NewSession, origin: Origin | None = None, existing: ExistingWork | None = None
+        self,
+        new: NewSession,
+        origin: Origin | None = None,
+        existing: ExistingWork | None = None,
+        attempt: Attempt | None = None,
     ) -> SessionRecord:
         """Start a session. If that fails, no branch, folder, pane or record is left."""
         session = await self._build_session(new, origin, existing)
+        session.attempt = attempt
         is_claimed = not (session.is_remote or session.asks) and self._warm.claim(session)
         if is_claimed and origin and origin.on_other_id:
             origin.on_other_id(session.id)

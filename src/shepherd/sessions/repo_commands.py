@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from shepherd.domain.errors import ShepherdError
-from shepherd.domain.session import RepoAsks, SessionRecord
+from shepherd.domain.repo_asks import RepoAsks
+from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import one_line, plain_output
 from shepherd.domain.tokens import redact
 from shepherd.domain.workspace_commands import PORT_VARIABLE, Command

@@ -135,4 +135,15 @@ MIGRATIONS = (
         prompts BLOB NOT NULL
     );
     """,
+    """
+    CREATE TABLE test_runs (
+        id TEXT PRIMARY KEY,
+        key TEXT NOT NULL,  -- A hash of the files, the commands and where they ran.
+        created_at INTEGER NOT NULL,
+        record BLOB NOT NULL,
+        command TEXT NOT NULL,
+        output TEXT NOT NULL
+    );
+    CREATE INDEX test_runs_by_key ON test_runs (key);
+    """,
 )

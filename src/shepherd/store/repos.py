@@ -2,8 +2,8 @@
 
 import msgspec
 
+from shepherd.domain.repo_asks import RepoAsks
 from shepherd.domain.responses import Json
-from shepherd.domain.session import RepoAsks
 from shepherd.store.database import Database
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 _Result = TypeVar("_Result")
 
@@ -22,6 +22,11 @@ async def run_to_completion(work: Awaitable[_Result]) -> _Result:
         return await asyncio.shield(task)
     finally:
         await asyncio.wait([task])
+
+
+def cancel_once(task: asyncio.Task[Any]) -> None:
+    if not task.cancelling():  # A second cancellation would cut its clean-up short.
+        task.cancel()
 
 
 async def until_one_ends(*awaitables: Awaitable[object]) -> None:

@@ -51,11 +51,16 @@ def latest_kinds(
     return list(kinds.values())[:MAX_KINDS]
 
 
+def files_named_in(command: str) -> set[PurePosixPath]:
+    """Return each word of a shell command, as a path."""
+    with suppress(ValueError):
+        return set(map(PurePosixPath, shlex.shlex(command, posix=True, punctuation_chars=True)))
+    return set()
+
+
 def setup_inputs(changed: Iterable[str], setup: str) -> list[str]:
     """Return the changed files that are lock files or manifests, or that the command names."""
-    named: set[PurePosixPath] = set()
-    with suppress(ValueError):
-        named = set(map(PurePosixPath, shlex.shlex(setup, posix=True, punctuation_chars=True)))
+    named = files_named_in(setup)
     return [
         str(path)
         for path in map(PurePosixPath, changed)

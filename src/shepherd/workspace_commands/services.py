@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from shepherd.domain.errors import NotFound, WrongState
-from shepherd.domain.session import RepoAsks, SessionRecord
+from shepherd.domain.repo_asks import RepoAsks
+from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import suggest, visible
 from shepherd.domain.tokens import redact
 from shepherd.domain.workspace_commands import SERVICE_PREFIX, Command

@@ -9,8 +9,9 @@ from typing import NamedTuple, get_args
 from msgspec.structs import replace
 
 from shepherd.domain.observations import Dialog
+from shepherd.domain.repo_asks import RepoAsks
 from shepherd.domain.responses import Json, SandboxProfile
-from shepherd.domain.session import RepoAsks, SessionRecord
+from shepherd.domain.session import SessionRecord
 from shepherd.domain.shipping_responses import LandMethod
 from shepherd.domain.text import visible
 from shepherd.providers import registry as providers
@@ -18,13 +19,24 @@ from shepherd.workspaces.schemas import RepoConfig, SessionOptions
 
 CONFIG_FILE = ".shepherd.toml"
 _PROMPTING_MODES = ("manual", "default", "plan")
-_SWITCHES = ("build_queue_enabled", "keep_going", "auto_review", "review_plans", "land_push")
+_SWITCHES = (
+    "build_queue_enabled", "keep_going", "auto_review", "review_plans", "land_push", "auto_verify",
+    "require_proof", "trial_merges", "pr_evidence",
+)  # fmt: skip
+_TEST_PATHS = [
+    "test/", "tests/", "Tests/", "spec/", "e2e/", "testdata/", "__tests__/", "__mocks__/",
+    "__snapshots__/", "*.Tests/", "test_*.py", "tests.py", "test.?s", "*_test.*", "*.test.*",
+    "*.test-d.ts", "*.spec.*", "*_spec.rb",
+]  # fmt: skip
 DEFAULTS: Json = dict.fromkeys(_SWITCHES, False) | {
     "agent": providers.DEFAULT,
+    "land_batch": 1,
     "land_hooks": True,
     "land_method": "squash",
+    "max_test_runs": 1,
     "remote": "origin",
     "teardown_timeout_s": 60,
+    "test_paths": _TEST_PATHS,
     "test_timeout_s": 1_800,
     "warm_workspaces": 0,
 }
@@ -44,6 +56,10 @@ class LandingRules(NamedTuple):
     push_to: str | None
     runs_hooks: bool
     reuses_setup: bool
+    test_paths: list[str]
+    max_runs: int
+    requires_proof: bool
+    batch_size: int
     asks: RepoAsks | None  # The file's commands, where they would run as the user.
 
 
@@ -61,6 +77,11 @@ def landing_rules(own: RepoConfig, file: RepoConfig, session: SessionRecord) -> 
         push_to=(config.remote or DEFAULTS["remote"]) if config.land_push else None,
         runs_hooks=config.land_hooks is not False,
         reuses_setup=bool(config.warm_workspaces),
+        test_paths=config.test_paths or _TEST_PATHS,
+        # Runs that reuse a set-up share one path, so they take turns anyway.
+        max_runs=1 if config.warm_workspaces and config.setup else config.max_test_runs or 1,
+        requires_proof=bool(config.require_proof),
+        batch_size=config.land_batch or 1,
         asks=None if known or session.sandboxed else asks,
     )
 

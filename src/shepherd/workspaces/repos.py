@@ -12,7 +12,8 @@ from pydantic import ValidationError
 
 from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, Forbidden
-from shepherd.domain.session import RepoAsks, SessionRecord
+from shepherd.domain.repo_asks import RepoAsks
+from shepherd.domain.session import SessionRecord
 from shepherd.domain.setup_responses import EffectiveValue
 from shepherd.domain.text import suggest, well_formed
 from shepherd.domain.validation import broken_rule
@@ -47,6 +48,7 @@ class Repos:
     _db: Database
     _home: Home
     _settings: Settings
+    consents_given: int = 0  # Counts them, so that what waits for one can notice.
 
     async def root(self, repo_path: str) -> Path:
         return (await self._locate(repo_path)).repo
@@ -105,7 +107,7 @@ class Repos:
             key: EffectiveValue(key=key, value=defaults.get(key), source="default")
             for key in RepoConfig.model_fields
         }
-        for key, value in (await _read_config(base)).model_dump(exclude_none=True).items():
+        for key, value in (await read_config(base)).model_dump(exclude_none=True).items():
             rows[key] = EffectiveValue(key=key, value=value, source="file")
         for key, value in self.own_config(base.repo).model_dump(exclude_none=True).items():
             rows[key] = EffectiveValue(key=key, value=value, source="yours")
@@ -113,7 +115,7 @@ class Repos:
 
     async def policy(self, base: Base, choices: RepoConfig) -> Policy:
         """Resolve a session's policy, reading the file from the base commit, never a workspace."""
-        own, file = self.own_config(base.repo), await _read_config(base)
+        own, file = self.own_config(base.repo), await read_config(base)
         repos_agent = own.agent or file.agent
         file = repo_config.for_agent(file, file.agent, choices.agent or repos_agent)
         own = repo_config.for_agent(own, repos_agent, choices.agent)
@@ -127,7 +129,7 @@ class Repos:
     async def landing_rules(self, base: Base, session: SessionRecord) -> LandingRules:
         """Read the rules from the current base, so that work cannot change how it is tested."""
         own = self.own_config(base.repo)
-        rules = repo_config.landing_rules(own, await _read_config(base), session)
+        rules = repo_config.landing_rules(own, await read_config(base), session)
         agreed = rules.asks and self.has_consent(str(base.repo), rules.asks)
         return rules._replace(asks=None) if agreed else rules
 
@@ -135,6 +137,7 @@ class Repos:
         return all(repos.has_consent(self._db, repo_path, part) for part in asks.parts())
 
     def consent(self, repo_path: str, asks: RepoAsks) -> None:
+        self.consents_given += 1
         for part in asks.parts():
             repos.save_consent(self._db, repo_path, part)
 
@@ -214,7 +217,7 @@ async def _with_subfolder(base: Base, checkout: Path, folder: Path, files: str |
     return base._replace(missing_subfolder=well_formed(prefix))
 
 
-async def _read_config(base: Base) -> RepoConfig:
+async def read_config(base: Base) -> RepoConfig:
     where = f"{CONFIG_FILE} on `{base.branch}` of {base.repo}"
     data = await git.file_at(base.repo, base.commit, CONFIG_FILE)
     table = parse_toml(data or b"", where, RepoConfig.model_fields)

@@ -3,8 +3,10 @@
 import re
 from typing import Annotated
 
+from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, ConfigDict, Field
 
+from shepherd.domain.landings import MAX_BATCH
 from shepherd.domain.responses import Effort, PermissionMode, SandboxProfile
 from shepherd.domain.shipping_responses import ForgeKind, LandMethod
 from shepherd.domain.workspace_commands import MAX_SERVICES
@@ -23,6 +25,22 @@ def _checked_services(run: str | dict[str, str]) -> str | dict[str, str]:
     if misplaced := (RepoConfig.model_fields.keys() - {"run"}).intersection(names):
         raise ValueError(f"`{min(misplaced)}` is no service. Move it above `[run]`, or rename it")
     return run
+
+
+def _checked_globs(globs: list[str]) -> list[str]:
+    """A glob is relative to the repo's root, so `./tests` means what `/tests` does."""
+    cleaned = [re.sub(r"^(!?)\./", r"\1/", glob.strip()) for glob in globs if glob.strip()]
+    for glob in cleaned:
+        if re.search(r"\{.*,|\\\w", glob):
+            raise ValueError(
+                f"`{glob}` is not written as in .gitignore. Use `/` between folders, and list each "
+                "choice in braces as a glob of its own"
+            )
+    try:
+        GitIgnoreSpec.from_lines(cleaned)
+    except (ValueError, re.error):
+        raise ValueError("each glob must be written as in .gitignore") from None
+    return cleaned
 
 
 class SessionOptions(Body):
@@ -53,6 +71,15 @@ class RepoConfig(SessionOptions):
     warm_workspaces: Annotated[int, Field(ge=0, le=20)] | None = None
     max_agents: Annotated[int, Field(ge=1, le=10_000)] | None = None
     test_timeout_s: Annotated[float, Field(gt=0, le=86_400)] | None = None
+    test_paths: (
+        Annotated[list[Line], Field(max_length=200), AfterValidator(_checked_globs)] | None
+    ) = None
+    max_test_runs: Annotated[int, Field(ge=1, le=1_000)] | None = None
+    auto_verify: bool | None = None
+    require_proof: bool | None = None
+    trial_merges: bool | None = None
+    land_batch: Annotated[int, Field(ge=1, le=MAX_BATCH)] | None = None
+    pr_evidence: bool | None = None
     land_method: LandMethod | None = None
     land_push: bool | None = None
     land_hooks: bool | None = None
@@ -67,5 +94,5 @@ class RepoConfig(SessionOptions):
 # These spend money, or send work or tokens out, so a repo's file may not set them.
 USER_ONLY_KEYS = (
     "land_push", "auto_review", "review_plans", "review_model", "remote", "forge", "intake_label",
-    "intake_authors", "review_agent",
+    "intake_authors", "review_agent", "pr_evidence",
 )  # fmt: skip

@@ -1,7 +1,7 @@
 """Routes of the merge queue."""
 
 from shepherd.domain.shipping_responses import Landing, LandingPreview, WholeLanding
-from shepherd.merge_queue.schemas import NewLanding
+from shepherd.merge_queue.schemas import NewBatch, NewLanding
 from shepherd.server.context import TheServices, TheSession, new_router
 
 router = new_router("/api")
@@ -19,6 +19,11 @@ async def preview_landing(
     services: TheServices, session: TheSession, body: NewLanding | None = None
 ) -> LandingPreview:
     return await services.landings.preview(session, body or NewLanding())
+
+
+@router.post("/landings", status_code=202)
+async def land_batch(services: TheServices, body: NewBatch) -> list[Landing]:
+    return [landing.response() for landing in await services.landings.request_batch(body)]
 
 
 @router.get("/landings")

@@ -30,6 +30,7 @@ from shepherd.workspaces.manager import Workspaces
 PREFIX = "scratch-"
 MARK = "SHEPHERD_SCRATCH"  # In the environment of all that runs there, so that it can be found.
 _KEPT_BYTES = 256 * 1024
+_NICENESS = 5
 
 
 class CommandResult(NamedTuple):
@@ -125,6 +126,7 @@ class Scratch:
         stdin: str | None = None,
         *,
         as_ci: bool = True,
+        nice: bool = False,
         variables: Mapping[str, str] | None = None,
     ) -> CommandResult:
         """Run a command to its end. Nothing that it started is left, however this ends."""
@@ -157,6 +159,9 @@ class Scratch:
             stderr=subprocess.STDOUT,
             start_new_session=True,
         )
+        if nice:  # The command inherits this, since the sidecar takes far longer to start it.
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, process.pid, _NICENESS)
         assert process.stdout is not None
         pipe = process.stdout.fileno()
         os.set_blocking(pipe, False)

@@ -1,0 +1,1 @@
+"""Several attempts at one task: starting them, comparing them, and keeping one."""

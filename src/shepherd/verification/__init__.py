@@ -1,0 +1,1 @@
+"""Evidence about finished work: the shared test runner, verdicts and trial merges."""
