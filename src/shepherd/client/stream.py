@@ -60,7 +60,9 @@ class EventStream:
         """Skip to a frame that may have changed one session, by a `time.monotonic` deadline."""
         while _left(deadline) != 0:
             frame = self.next(_left(deadline))
-            if frame["event"] == "resync" or frame["data"].get("id") == session_id:
+            data = frame["data"]  # It is a list in a frame such as `collisions:update`.
+            is_about = isinstance(data, dict) and data.get("id") == session_id
+            if is_about or frame["event"] == "resync":
                 return frame
         raise TimeoutError
 
