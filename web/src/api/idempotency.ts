@@ -26,6 +26,8 @@ const KEYED_PATHS: Record<KeyedPath, true> = {
   "/api/sessions/{id}/collisions/tell": true,
   "/api/sessions/{id}/review/send": true,
   "/api/sessions/{id}/pr/send": true,
+  "/api/sessions/{id}/verify/send": true,
+  "/api/attempts": true,
 };
 const HEADER = "Idempotency-Key";
 const KEY_TTL_MS = 24 * 3_600_000; // This matches the server's limit.
