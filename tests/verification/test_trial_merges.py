@@ -4,7 +4,9 @@ from shepherd.demo.scripted_model import bash
 from tests.harness import PYTHON, eventually
 from tests.shipyard import write
 
-IMPORT_ALL = "import glob; [__import__(name[:-3]) for name in glob.glob('*.py')]"
+IMPORT_ALL = (
+    "import glob, sys; sys.tracebacklimit = 0; [__import__(f[:-3]) for f in glob.glob('*.py')]"
+)
 
 
 def test_a_rename_and_a_new_call_are_named_among_eight_harmless_sessions(shepherd, yard):
