@@ -271,3 +271,22 @@ def test_auto_pr_answers_feedback_three_times_and_asks_before_a_risky_push(stage
     github.merge(1)
     assert "is still at work" in answer(stage, session, "Archive it?", "Keep it open")
     assert stage.status(session) == "running/working"
+
+
+def test_an_automatic_pull_request_waits_for_its_verdict_and_carries_the_evidence(stage, github):
+    github.host(stage, poll_s=600)
+    stage.allow_all_commands()
+    client = stage.serve().client
+    test = "cat tests/* 2>/dev/null | sh"
+    client.update_repo_config(stage.repo, {"test": test, "autoVerify": True, "prEvidence": True})
+    work = "mkdir tests; echo 'test -e done' > tests/new; touch done 'a`@b-requirements.txt'"
+    session = stage.start(bash(work), auto_pr=True, name="proof")
+
+    eventually(lambda: stage.fresh(session)["pullRequest"])
+
+    pull = github.pull(1)
+    assert pull["body"].startswith(f"**Evidence for {pull['head']['sha'][:12]}**")
+    assert "Its new tests fail without the change and pass with it." in pull["body"]
+    assert "- Adds tests: `tests/new`\n" in pull["body"]
+    assert pull["body"].endswith("- Changes dependencies: `a′@b-requirements.txt`")
+    assert "Give a body as well" in stage.cli("pr", "open", "proof", "--evidence", code=1)

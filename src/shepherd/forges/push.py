@@ -263,7 +263,8 @@ class Pushes:
             return body
         commit = record.pushes[-1].commit
         evidence = await self._reports.evidence(session, push_request.snapshot, commit)
-        return f"{body}\n\n---\n\n{evidence}" if body else evidence
+        # It comes first, because the agent's text could hide it in a comment and show its own.
+        return f"{evidence}\n\n---\n\n{body}" if body else evidence
 
     def _link_issue(self, session: SessionRecord, body: str) -> str:
         issue = stored.issue_of_task(self._db, session.task_id)
