@@ -7,7 +7,8 @@ from shepherd.domain.existing_work import distrust_of_branch
 from shepherd.domain.forges import ForgeRepo
 from shepherd.existing_work.sources import pull_number
 from shepherd.merge_queue.commit_messages import with_co_authors
-from shepherd.providers.claude.transcript_copy import path_rewriter, rewritten
+from shepherd.providers.claude.transcript_copy import rewritten
+from shepherd.providers.copying import path_rewriter
 
 
 @pytest.mark.parametrize(

@@ -89,6 +89,10 @@ class Checkpoints:
         self._save(session, edits)
         return edits
 
+    def forget_open_turn(self, session: SessionRecord) -> None:
+        session.is_in_turn = False
+        stored.set_turn_prompts(self._db, session.id, [])
+
     async def trim(self, session: SessionRecord, cutoff: int) -> None:
         """Remove the checkpoints that are older than the cutoff, or beyond the limit."""
         if session.checkpoint_id is None or self._registry.lifecycle[session.id].locked():
@@ -162,6 +166,8 @@ class Checkpoints:
         checkpoint.created_at = min(end.at, checkpoint.created_at)
         prompts = stored.turn_prompts(self._db, session.id)
         checkpoint.prompt = prompts[0] if prompts else self._unreported_prompt(session, parent)
+        if session.handover:
+            checkpoint.prompt, session.handover = session.prompt[:_MAX_PROMPT_CHARS], ""
         stored.set_turn_prompts(self._db, session.id, prompts[1:] if end.prompt_follows else [])
         if conversation_id := session.state.claude_session_id:
             checkpoint.position = Position(

@@ -25,6 +25,7 @@ _MODULES = (
     "verifying",
     "attempts",
     "bisecting",
+    "checkpoints",
     "planning",
     "backlog",
     "pull_requests",
@@ -40,7 +41,7 @@ _MODULES = (
     "hosts",
     "agents",
 )
-_TAKE_TEXT = ("new", "send", "broadcast", "answer", "backlog", "comment", "land")
+_TAKE_TEXT = ("new", "fork", "send", "broadcast", "answer", "backlog", "comment", "land")
 
 
 def run(args: list[str]) -> None:

@@ -37,6 +37,11 @@ COMMAND_GROUPS = {
         "rename": "Rename a session",
         "watch": "Run claude in this terminal, supervised by Shepherd",
     },
+    "Going back": {
+        "checkpoints": "List a session's turns",
+        "rewind": "Bring back the files and the conversation of a turn",
+        "fork": "Start a new session from a turn of another",
+    },
     "Inspecting agents": {
         "requests": "List what agents are asking",
         "log": "Print a session's timeline",

@@ -28,9 +28,11 @@ _HOW = "Write one like 'src/app.py:12 Rename this'."
 def diff(
     session: SessionName,
     path: str | None = typer.Argument(None, help="One file, however large its changes."),
+    *,
     new: bool = typer.Option(False, "--new", help="Only what changed since your last look."),
     stat: bool = typer.Option(False, "--stat", help="Only list the files."),
     landed: bool = typer.Option(False, "--landed", help="Show what it has landed instead."),
+    turn: str | None = typer.Option(None, help="Only what this turn or checkpoint changed."),
     as_json: AsJson = False,
 ) -> None:
     """Show all that an agent has changed, committed or not. `land` lands what this showed.
@@ -39,12 +41,18 @@ def diff(
     """
     if landed and (new or as_json or (stat and path)):
         raise BadInput("--landed takes a path or --stat, but not --new or --json.")
+    if turn is not None and (landed or new):
+        raise BadInput("--turn shows one turn, so it cannot go with --new or --landed.")
     client, found = connect_to_session(session)
     if landed:
         _say_landed(client, found, path, stat=stat)
         return
-    shown = client.diff(found["id"], since=found["seen"] if new else None, path=path)
-    remarks = [] if shown["files"] else ["Nothing new." if new else _why_empty(client, found)]
+    if turn is None:
+        shown = client.diff(found["id"], since=found["seen"] if new else None, path=path)
+        remarks = [] if shown["files"] else ["Nothing new." if new else _why_empty(client, found)]
+    else:
+        shown = client.turn_diff(found["id"], turn, path=path)
+        remarks = [] if shown["files"] else ["That turn changed nothing."]
     remarks += [shown["note"]] if shown["note"] else []
     if as_json:
         say_json(shown)
@@ -56,7 +64,7 @@ def diff(
         patches.write(patches.of_diff(client, found["id"], shown, path))
         for remark in remarks:
             say_aside(remark)
-    if not (stat or path):
+    if not (stat or path or turn):
         client.mark_seen(found["id"], shown["head"])
 
 

@@ -50,6 +50,7 @@ class Hello(Struct):
         default_factory=lambda: ["claude"]
     )
     keeps_spares: bool = False  # It knows `TakeSpare`, `KeepSpares` and the area `included`.
+    copies_conversations: bool = False  # Its adapters know the option `copy_of`.
 
 
 class Reply(Struct, tag="reply"):

@@ -25,6 +25,7 @@ from shepherd.hosts.protocol import PollResult, Viewer
 from shepherd.providers import features
 from shepherd.providers.protocol import Provider
 from shepherd.sandbox.profiles import Sandboxes
+from shepherd.sessions.conversation_copies import ON_SERVER
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.sidecar.wire import Record
 from shepherd.system.background import Background
@@ -69,7 +70,7 @@ class NomadHost:
         return self._sandboxes.config_dir(session)
 
     def transcripts_dir(self, session: SessionRecord) -> Path:
-        return self.claude_config_dir(session) / "projects/node"
+        return self.claude_config_dir(session) / ON_SERVER
 
     def preparing(self, session: SessionRecord) -> AbstractAsyncContextManager[None]:
         return nullcontext()

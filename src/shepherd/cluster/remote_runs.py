@@ -26,13 +26,14 @@ from shepherd.providers import features
 from shepherd.providers import registry as providers
 from shepherd.providers.protocol import LaunchContext
 from shepherd.sandbox.profiles import Sandboxes
-from shepherd.sessions import takeover
+from shepherd.sessions import conversation_copies, takeover
 from shepherd.sessions.launcher import Launcher
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.links import Links
 from shepherd.store.database import Database
 from shepherd.system.background import Background
 from shepherd.system.clock import now_ms
+from shepherd.system.folders import Folder
 
 log = logging.getLogger(__name__)
 
@@ -231,6 +232,13 @@ class RemoteRuns:
         context = await link.call(wire.Survey(config.variables, config.trusted), LaunchContext)
         copies = self._host.transcripts_dir(session)
         await takeover.copy_conversation(session, context.cwd, copies)
+        note = await conversation_copies.write(session, context.cwd, Folder(copies))
+        if session.conversation_source and not (session.copy_id or link.hello.copies_conversations):
+            raise ToolFailed(
+                f"The Shepherd on {node} is too old to rewind or fork {provider.program.title}. "
+                "Upgrade it there, and resume the session."
+            )
+        session.note = note or session.note
         await node_transcripts.send(link, session, copies)
         placement.path = context.cwd
         await self._launcher.start(session, context)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from shepherd.domain import checkpoint_responses as responses
-from shepherd.domain.errors import NotFound
+from shepherd.domain.errors import NotFound, WrongState
 from shepherd.domain.session import Snapshot
 from shepherd.domain.text import one_line
 from shepherd.domain.turns import Position
@@ -45,6 +45,15 @@ class Checkpoint(Struct, kw_only=True, omit_defaults=True):
         kept = self.snapshot
         commits = (kept.commit, kept.original, kept.refs) if kept else ()
         return set(filter(None, (*commits, self.changes and self.changes["since"])))
+
+    def turn_snapshots(self) -> tuple[str, str]:
+        """Return the commits with which its turn began and ended."""
+        if self.kind == "start":
+            raise WrongState("The start is no turn, and has no changes. Choose a later checkpoint.")
+        if not (self.snapshot and self.changes):
+            why = self.why_missing or "The checkpoint before it has no snapshot."
+            raise WrongState(f"The changes of {self.label} are not known. {why}")
+        return self.changes["since"], self.snapshot.commit
 
 
 class History:

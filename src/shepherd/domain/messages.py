@@ -43,6 +43,8 @@ class MessageRecord(msgspec.Struct, kw_only=True):
 
 
 def wait_reason(session: SessionRecord) -> str | None:
+    if session.rewind:
+        return "Waits for the rewind."
     if session.state.ended:
         return "Waits for the session to be resumed."
     if session.host_note:

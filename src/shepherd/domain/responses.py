@@ -4,6 +4,7 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict  # Pydantic cannot read typing's before Python 3.12.
 
+from shepherd.domain.checkpoint_responses import ForkOrigin
 from shepherd.domain.display_responses import Display, EventDisplay
 from shepherd.domain.shipping_responses import PullRequest, Review
 from shepherd.domain.verification_responses import ChangeSummary, Verification
@@ -130,6 +131,7 @@ class Session(Created):
     baseBranch: str | None
     branch: str | None
     startedFrom: StartedFrom | None  # Set if it started from existing work.
+    forkedFrom: ForkOrigin | None
     headBranch: str | None  # What the workspace has checked out. Null for a detached HEAD.
     branchNote: str | None  # Set while that is not `branch`. Landing then needs `fromBranch`.
     worktreePath: str | None
@@ -186,6 +188,11 @@ class Session(Created):
     createdAt: int
     updatedAt: int
     archivedAt: int | None
+
+
+class RewoundSession(Session):
+    nextPrompt: str | None  # The prompt that followed the checkpoint.
+    notes: list[str]
 
 
 class ExternalSession(Session):

@@ -17,9 +17,11 @@ from shepherd.domain.existing_work import ExistingWork, SourceConversation
 from shepherd.domain.placements import Needs, Placement
 from shepherd.domain.repo_asks import RepoAsks
 from shepherd.domain.reviews import Review
+from shepherd.domain.rewinds import ConversationSource, ForkedFrom, Rewind
 from shepherd.domain.send_backs import SendBack, Sender
 from shepherd.domain.shipping_responses import PullRequest
 from shepherd.domain.state import AgentState
+from shepherd.domain.turns import Position
 from shepherd.domain.verifications import MeasuredChange, Verification
 from shepherd.domain.workspace_responses import Service
 
@@ -100,6 +102,10 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     workspace: Workspace | None = None  # None for an external session.
     existing_work: ExistingWork | None = None
     copied_bytes: int = 0  # The size of its copy of an earlier conversation, when that was made.
+    # Its next agent starts with a copy of this conversation, which gets the id `copy_id`.
+    conversation_source: ConversationSource | None = None
+    copy_id: str | None = None
+    originals: dict[str, Position] = {}  # What each conversation that a rewind made is a copy of.
     external_folder: str | None = None  # Where an external session runs, if it has said so.
     agent_provider: str = DEFAULT_PROVIDER
     # Only for a terminal agent. It is a copy, so that no edit of `config.toml` affects the session.
@@ -199,6 +205,10 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     checkpoint_count: int = 0
     is_in_turn: bool = False  # It has had a prompt or used a tool since then.
     turn_began_with: str | None = None  # A snapshot, if a rewind has left the files as they were.
+    rewind: Rewind | None = None
+    was_rewound: bool = False  # Its conversation has gone back, so its first prompt is spent.
+    forked_from: ForkedFrom | None = None
+    handover: str = ""  # It follows a fork's first prompt, and is dropped after that turn.
 
     # Written only by `forges`:
     pull_request: PullRequest | None = None
@@ -224,7 +234,20 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     @property
     def conversation_to_resume(self) -> str | None:
         """The copy of an earlier conversation has the session's own id."""
-        return self.state.claude_session_id or (self.id if self.copied_bytes else None)
+        copy_id = self.copy_id or (self.id if self.copied_bytes else None)
+        return self.state.claude_session_id or copy_id
+
+    @property
+    def copied_until(self) -> int | None:
+        """The time of the end of the conversation that it began with a copy of, if it did."""
+        if self.earlier_conversation:
+            return self.earlier_conversation.updated_at
+        return self.forked_from.copied_until if self.forked_from else None
+
+    @property
+    def first_prompt(self) -> str:
+        """What its agent is given at a start, unless it has taken a prompt before."""
+        return "" if self.was_rewound else self.prompt + self.handover
 
     @property
     def takes_automatic_messages(self) -> bool:
@@ -335,6 +358,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "baseBranch": workspace.base_branch if workspace else None,
             "branch": workspace.branch if workspace else None,
             "startedFrom": self.existing_work.response() if self.existing_work else None,
+            "forkedFrom": self.forked_from.response() if self.forked_from else None,
             "headBranch": self.head_branch,
             "branchNote": self.branch_note,
             "worktreePath": path,

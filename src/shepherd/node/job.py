@@ -92,7 +92,7 @@ class Job:
 
         node = self._env[wire.NODE_VARIABLE], self._env[wire.NODE_ID_VARIABLE]
         state, known = await self._orders.run_state(), list(providers.BUILT_IN)
-        await send(wire.Hello(wire.VERSION, self._instance, *node, *state, known, True))
+        await send(wire.Hello(wire.VERSION, self._instance, *node, *state, known, True, True))
         first = await asyncio.wait_for(socket.recv(decode=False), 6 * CONNECT_TIMEOUT_S)
         welcome = msgspec.msgpack.decode(_CALL.decode(first).order, type=wire.Welcome)
         self._connected = True

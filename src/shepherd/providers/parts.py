@@ -1,4 +1,4 @@
-"""The optional parts of a provider: its conventions, a sandbox, nodes, and being the reviewer."""
+"""The optional parts of a provider: conventions, a sandbox, nodes, copies, and reviewing."""
 
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 from shepherd.domain.prices import MessageUsage
 from shepherd.domain.responses import Json
+from shepherd.domain.rewinds import ConversationSource
 from shepherd.domain.session import SessionRecord
 from shepherd.system.folders import Folder
 
@@ -101,6 +102,23 @@ class NodeSupport(Protocol):
         """A node chooses the names, so allow none that could lead out of the folder."""
 
     def files_to_resume(self, copies: Path, conversation_id: str | None) -> list[Path]: ...
+
+
+class ConversationCopies(Protocol):
+    """Copies a conversation up to a checkpoint, for a rewind or a fork. Every method blocks."""
+
+    def config_dir(self, env: Mapping[str, str]) -> Path: ...
+
+    def folder_for(self, cwd: Path) -> str:
+        """Return where, below its config folder, an agent in ``cwd`` finds what it resumes."""
+
+    def check(self, source: ConversationSource) -> None:
+        """Raise CannotCopy if the conversation is gone, or is stored in an unknown form."""
+
+    def write(
+        self, source: ConversationSource, target: Folder, new_id: str, workspace: str
+    ) -> int | None:
+        """Return the copy's size, or None if the adapter makes the copy and chooses its id."""
 
 
 class ReviewResult(NamedTuple):

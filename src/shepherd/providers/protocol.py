@@ -26,7 +26,13 @@ from shepherd.domain.responses import (
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
 from shepherd.providers.hook_parts import Hooks, Transcripts
-from shepherd.providers.parts import Conventions, NodeSupport, ReviewSupport, SandboxSupport
+from shepherd.providers.parts import (
+    Conventions,
+    ConversationCopies,
+    NodeSupport,
+    ReviewSupport,
+    SandboxSupport,
+)
 from shepherd.providers.programs import Installed, Program
 
 T = TypeVar("T")
@@ -147,6 +153,10 @@ class Provider(Protocol):
 
     @property
     def reviewer(self) -> ReviewSupport | None: ...
+
+    @property
+    def copies(self) -> ConversationCopies | None:
+        """Without them, a rewind brings back only the files."""
 
     @property
     def transcripts(self) -> Transcripts | None:

@@ -89,6 +89,7 @@ class _Route(NamedTuple):
 KEYED_ROUTES = {
     "/api/sessions": _Route(201, _session),
     "/api/attempts": _Route(201, _attempts),
+    "/api/sessions/{id}/fork": _Route(201, _session),
     "/api/backlog": _Route(201, _task),
     "/api/backlog/checklist": _Route(201, _checklist),
     "/api/broadcast": _Route(200, _broadcast),

@@ -11,7 +11,12 @@ from shepherd.backlog.closing_questions import ClosingQuestions
 from shepherd.backlog.scheduler import Scheduler
 from shepherd.backlog.tasks import Backlog
 from shepherd.bisection.bisections import Bisections
+from shepherd.checkpoints.conversations import CheckpointConversations
+from shepherd.checkpoints.files import CheckpointFiles
+from shepherd.checkpoints.forks import Forks
 from shepherd.checkpoints.recorder import Checkpoints
+from shepherd.checkpoints.rewinds import Rewinds
+from shepherd.checkpoints.shipped_work import ShippedWork
 from shepherd.cluster.collect import Collector
 from shepherd.cluster.monitor import ClusterMonitor
 from shepherd.cluster.node_checks import NodeChecks
@@ -323,6 +328,17 @@ class Services:
 
         # Checkpoints
         self.checkpoints = checkpoints = Checkpoints(db, events, background, registry, work)
+        shipped = ShippedWork(db, landings, on_finish)
+        conversations = CheckpointConversations(db, hosts, environments)
+        self.rewinds = Rewinds(
+            db, events, background, registry, launcher, sessions, work, landings, shipped,
+            checkpoints, CheckpointFiles(home, workspaces, work, sandboxes, environments),
+            conversations,
+        )  # fmt: skip
+        self.forks = Forks(
+            registry, sessions, programs, environments, work, shipped, checkpoints, conversations
+        )
+        on_finish.add_hold(lambda session: session.rewind is not None)
 
         # Attempts
         self.attempts = AttemptGroups(db, registry, sessions, archive, landings, environments)
@@ -363,6 +379,7 @@ class Services:
                 self.registry.number_older_sessions()
                 await self._scratch.clear_leftovers()
                 await self._reconciler.reconcile_all()
+                await self.rewinds.finish_interrupted()
                 await self._poller.poll_all()
                 self.events.publish(StateLoaded())
                 self._background.start_loops()

@@ -25,11 +25,13 @@ async def read(
     """Read a page of the current conversation, or of the earlier one that is ``wanted``."""
     features.require(providers.of(session), "conversation")
     claude_session_id = _conversation_id(session, wanted)
-    earlier = list(takewhile(lambda key: key != claude_session_id, session.conversations))
+    originals = _originals(session, claude_session_id)
+    first = originals[-1][0] if originals else claude_session_id
+    earlier = list(takewhile(lambda key: key != first, session.conversations))
     if (transcripts := providers.of(session).transcripts) is None:
         page = await db.reader.run(
             lambda reads: timeline_conversations.read_page(
-                reads, session.id, claude_session_id, before, after
+                reads, session.id, claude_session_id, before, after, originals
             )
         )
         page["previousId"] = earlier[-1] if earlier and page["start"] == 0 else None
@@ -78,6 +80,16 @@ async def read_image(session: SessionRecord, image_id: str, wanted: str | None =
     if image := await asyncio.to_thread(find):
         return image
     raise NotFound("That conversation has no such image. Take the id from an item's `images`.")
+
+
+def _originals(session: SessionRecord, conversation_id: str | None) -> list[tuple[str, int]]:
+    """List the conversations that one continues after rewinds, each with its last kept event."""
+    found: dict[str, int] = {}
+    position = session.originals.get(conversation_id or "")
+    while position and position.conversation_id not in found:
+        found[position.conversation_id] = min([position.event, *found.values()])
+        position = session.originals.get(position.conversation_id)
+    return list(found.items())
 
 
 def _conversation_id(session: SessionRecord, wanted: str | None) -> str | None:

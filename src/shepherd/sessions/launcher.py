@@ -19,13 +19,14 @@ from shepherd.providers import registry as providers
 from shepherd.providers.hook_parts import Transcripts
 from shepherd.providers.programs import Installed
 from shepherd.providers.protocol import LaunchContext
-from shepherd.sessions import ports, takeover
+from shepherd.sessions import conversation_copies, ports, takeover
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.links import Links
 from shepherd.sessions.status.spools import SpoolReader
 from shepherd.settings import Settings
 from shepherd.store.database import Database
 from shepherd.system.clock import now_ms
+from shepherd.system.folders import Folder
 
 
 class RemoteRunner(Protocol):
@@ -99,10 +100,22 @@ class Launcher:
             cwd = (folder / workspace.subfolder).resolve()
             copies = transcripts.folder_for(self._config_dir(session, transcripts), cwd)
             await takeover.copy_conversation(session, workspace.path, copies)
+        note = await self._copy_conversation(session)
         await self.start(session, context)
+        session.note = note or session.note
+
+    async def _copy_conversation(self, session: SessionRecord) -> str | None:
+        workspace, copies = session.own_workspace, providers.of(session).copies
+        if not (session.conversation_source and copies):
+            return None
+        config = self._hosts.of(session).claude_config_dir(session)
+        config = config or copies.config_dir(self._environments.of(session))
+        cwd = Path(workspace.path, workspace.subfolder).resolve()
+        target = Folder(config, session.sandboxed, copies.folder_for(cwd))
+        return await conversation_copies.write(session, workspace.path, target)
 
     def remove_copied_conversation(self, session: SessionRecord) -> None:
-        if session.earlier_conversation and (transcripts := providers.of(session).transcripts):
+        if session.copied_until and (transcripts := providers.of(session).transcripts):
             transcripts.remove_copy(self._config_dir(session, transcripts), session.id)
 
     def _config_dir(self, session: SessionRecord, transcripts: Transcripts) -> Path:

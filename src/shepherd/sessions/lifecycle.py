@@ -123,10 +123,15 @@ class Sessions:
         origin: Origin | None = None,
         existing: ExistingWork | None = None,
         attempt: Attempt | None = None,
+        complete: Callable[[SessionRecord], None] = lambda _: None,
     ) -> SessionRecord:
-        """Start a session. If that fails, no branch, folder, pane or record is left."""
+        """Start a session. If that fails, no branch, folder, pane or record is left.
+
+        ``complete`` may add to the record before it is stored.
+        """
         session = await self._build_session(new, origin, existing)
         session.attempt = attempt
+        complete(session)
         is_claimed = not (session.is_remote or session.asks) and self._warm.claim(session)
         if is_claimed and origin and origin.on_other_id:
             origin.on_other_id(session.id)
@@ -207,8 +212,8 @@ class Sessions:
             await self.abandon(session)
 
     def _queue_prompt(self, session: SessionRecord) -> None:
-        if session.definition and session.definition.types_prompt and session.prompt.strip():
-            self._outbox.enqueue(session, session.prompt, requested=True)
+        if session.definition and session.definition.types_prompt and session.first_prompt.strip():
+            self._outbox.enqueue(session, session.first_prompt, requested=True)
 
     async def _decide_consent(self, session: SessionRecord, choice: Choice) -> None:
         registry, request_id = self._registry, choice.request.id

@@ -138,6 +138,9 @@ class SessionRegistry:
             earlier = (key for key in session.conversations if key != after.claude_session_id)
             session.conversations = [*earlier, after.claude_session_id][-_MAX_CONVERSATIONS:]
             session.context_tokens = None
+            if (source := session.conversation_source) and source.is_own:
+                session.originals = session.originals | {after.claude_session_id: source.position}
+            session.conversation_source = session.copy_id = None
         self.save(session)
         for effect in effects:
             self._apply_effect(session, effect)

@@ -3,6 +3,8 @@
 A page's `start` and `end` are event numbers.
 """
 
+from collections.abc import Sequence
+
 from shepherd.domain import responses
 from shepherd.store import timeline
 from shepherd.store.reader import Reads
@@ -15,10 +17,15 @@ _ROLES: dict[str, responses.Role] = {"prompt": "user", "answer": "assistant", "n
 
 
 def read_page(
-    db: Reads, session_id: str, conversation: str | None, before: int | None, after: int | None
+    db: Reads,
+    session_id: str,
+    conversation: str | None,
+    before: int | None,
+    after: int | None,
+    originals: Sequence[tuple[str, int]] = (),
 ) -> responses.Conversation:
     events = timeline.of_main_agent(
-        db, session_id, conversation or "", _KINDS, before, after, _PAGE_EVENTS
+        db, session_id, conversation or "", _KINDS, before, after, _PAGE_EVENTS, originals
     )
     is_first = after is None and len(events) < _PAGE_EVENTS
     page: responses.Conversation = {

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import msgspec
 
@@ -107,17 +108,23 @@ def of_main_agent(
     before: int | None,
     after: int | None,
     limit: int,
+    originals: Sequence[tuple[str, int]] = (),
 ) -> list[Event]:
-    """Return whole events, oldest first: those next after one number, or last up to another."""
+    """Return whole events, oldest first: those next after one number, or last up to another.
+
+    ``originals`` adds the events of other conversations, each up to a number.
+    """
     text, order = "CAST(listed AS TEXT)", "DESC" if after is None else "ASC"
+    parts = [(conversation, 2**62), *originals]
     sql = f"""
         SELECT listed, whole_payload FROM events WHERE session_id = ? AND seq > ? AND seq <= ?
-        AND json_extract({text}, '$.sessionId') = ? AND json_extract({text}, '$.agentId') IS NULL
+        AND seq <= CASE json_extract({text}, '$.sessionId') {"WHEN ? THEN ? " * len(parts)} END
+        AND json_extract({text}, '$.agentId') IS NULL
         AND json_extract({text}, '$.kind') IN ({", ".join("?" * len(kinds))})
         ORDER BY seq {order} LIMIT ?
     """
     last = 2**62 if before is None or after is not None else before
-    rows = db.read(sql, session_id, after or 0, last, conversation, *kinds, limit)
+    rows = db.read(sql, session_id, after or 0, last, *chain(*parts), *kinds, limit)
     return sorted((_whole(*row) for row in rows), key=lambda event: event["seq"])
 
 

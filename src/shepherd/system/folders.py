@@ -1,13 +1,15 @@
-"""Reads files from a folder that an agent may be able to write."""
+"""Reads and writes files in a folder that an agent may be able to write."""
 
 import os
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 
 class Folder(NamedTuple):
-    """A folder to read from. If a sandboxed agent can write to it, no symlink is followed."""
+    """If a sandboxed agent can write to the folder, no symlink is followed."""
 
     path: Path
     sandboxed: bool = False
@@ -34,3 +36,25 @@ class Folder(NamedTuple):
             os.close(descriptor)
             raise OSError(f"{name} is no plain file")
         return os.fdopen(descriptor, "rb")
+
+    @contextmanager
+    def replacing(self, name: str) -> Iterator[BinaryIO]:
+        """Write a private file, which gets its name only if the block succeeds."""
+        *folders, last = filter(None, f"{self.subfolder}/{name}".split("/"))
+        flags = os.O_RDONLY | os.O_DIRECTORY | (os.O_NOFOLLOW if self.sandboxed else 0)
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder, temporary = os.open(self.path, os.O_RDONLY), f".{os.urandom(8).hex()}"
+        try:
+            for part in folders:
+                with suppress(FileExistsError):
+                    os.mkdir(part, 0o700, dir_fd=folder)
+                parent, folder = folder, os.open(part, flags, dir_fd=folder)
+                os.close(parent)
+            new = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder)
+            with os.fdopen(new, "wb") as file:
+                yield file
+            os.replace(temporary, last, src_dir_fd=folder, dst_dir_fd=folder)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(temporary, dir_fd=folder)
+            os.close(folder)

@@ -159,8 +159,7 @@ class Usage:
                 batch = transcripts.read_usage(file, offset)
                 return batch, transcripts.unsuccessful_calls(file, offset, batch.end)
 
-        earlier = session.earlier_conversation  # What that has cost is not this session's.
-        taken_over_at = earlier.updated_at if earlier else -math.inf
+        taken_over_at = session.copied_until or -math.inf  # The cost until then is not its own.
         files = await asyncio.to_thread(measure)
         for name, (_, agent_id, size) in files.items():
             offset = offsets.get(name, 0)

@@ -12,6 +12,7 @@ import pytest
 
 from shepherd.client import ApiError
 from shepherd.demo.scripted_model import bash, script
+from tests.checkpoints import turns
 from tests.harness import PYTHON, eventually
 from tests.providers.conformance.kits import KITS, QUESTION
 
@@ -168,3 +169,11 @@ def ports_of(sidecar):
     processes = [sidecar, *sidecar.children(recursive=True)]
     sockets = [each for process in processes for each in process.net_connections("tcp")]
     return [each.laddr.port for each in sockets if each.status == "LISTEN"]
+
+
+@pytest.mark.parametrize("profile", ["trusted", "autonomous"])
+def test_rewinds_and_forks(stage, kit, profile):
+    session, listed = turns.three_turns(stage, profile, agent_provider=kit.name)
+    if profile == "trusted":
+        turns.assert_it_goes_back_and_forward(stage, session, listed)
+    turns.assert_it_forks(stage, session, listed)

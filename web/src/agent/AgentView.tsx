@@ -74,6 +74,13 @@ const TABS: Tab[] = [
     hidden: (s) => s.external,
   },
   {
+    slug: "turns",
+    label: "Turns",
+    keys: "g v",
+    Panel: onDemand(async () => (await import("../checkpoints/TurnsTab")).TurnsTab),
+    hidden: (s) => s.external,
+  },
+  {
     slug: "services",
     label: "Services",
     keys: "g r",

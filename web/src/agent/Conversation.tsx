@@ -1,7 +1,10 @@
 import { Fragment } from "preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { api, call } from "../api/client";
 import type { Schemas, Session } from "../api/types";
+import { CheckpointBar } from "../checkpoints/CheckpointBar";
+import { checkpointsByItem } from "../checkpoints/placing";
+import { useCheckpoints } from "../checkpoints/useCheckpoints";
 import { moment } from "../text/format";
 import { Markdown } from "../text/Markdown";
 import { visible } from "../text/visible";
@@ -19,6 +22,8 @@ const LEADING_IMAGE_LABELS = /^(\[Image #\d+\]\s*)+/;
 export function Conversation({ session }: { session: Session }) {
   const { pages, problem, loadEarlier } = useTranscript(session.id);
   const [first, last] = [pages[0], pages.at(-1)];
+  const { checkpoints } = useCheckpoints(session);
+  const turnEnds = useMemo(() => checkpointsByItem(pages, checkpoints), [pages, checkpoints]);
   const earlier = useAction();
   const panel = useRef<HTMLElement>(null);
   const fromEnd = useRef(0);
@@ -33,7 +38,7 @@ export function Conversation({ session }: { session: Session }) {
   }
 
   useLayoutEffect(keepPlace, [first?.conversationId, first?.start]);
-  useLayoutEffect(followEnd, [last?.end]);
+  useLayoutEffect(followEnd, [last?.end, checkpoints]);
   useLayoutEffect(() => {
     const observer = new ResizeObserver(followEnd);
     if (panel.current) observer.observe(panel.current);
@@ -61,15 +66,20 @@ export function Conversation({ session }: { session: Session }) {
         {pages.map(({ conversationId, items, outcomes }, n) => (
           <Fragment key={conversationId}>
             {n > 0 && <p class="conversation-start">A new conversation starts here</p>}
-            {items.map((item) => (
-              <Turn
-                key={item.id}
-                id={session.id}
-                conversation={conversationId ?? ""}
-                item={item}
-                outcome={outcomes[item.toolUseId ?? ""]}
-              />
-            ))}
+            {items.map((item) => {
+              const ended = turnEnds.get(item);
+              return (
+                <Fragment key={item.id}>
+                  <Turn
+                    id={session.id}
+                    conversation={conversationId ?? ""}
+                    item={item}
+                    outcome={outcomes[item.toolUseId ?? ""]}
+                  />
+                  {ended && <CheckpointBar session={session} checkpoint={ended} />}
+                </Fragment>
+              );
+            })}
           </Fragment>
         ))}
         {pages.length === 1 && first?.items.length === 0 && (

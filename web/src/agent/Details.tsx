@@ -1,4 +1,5 @@
 import type { Session } from "../api/types";
+import { ForkedFrom } from "../checkpoints/ForkedFrom";
 import { LeftBehind } from "../hosts/marks";
 import { PERMISSION_MODES, SANDBOXES } from "../new/choices";
 import { isMixedFleet, isUnusual, providerTitle } from "../state/providers";
@@ -62,7 +63,11 @@ export function Details({ session }: { session: Session }) {
         </p>
       )}
       <dl>
-        {session.startedFrom && <StartedFrom from={session.startedFrom} />}
+        {session.forkedFrom ? (
+          <ForkedFrom session={session} />
+        ) : (
+          session.startedFrom && <StartedFrom from={session.startedFrom} />
+        )}
         {Object.entries(facts).map(
           ([name, value]) =>
             value && (

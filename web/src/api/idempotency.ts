@@ -18,6 +18,7 @@ type KeyedPath = {
 /** The type checker keeps this the same as the server's list. */
 const KEYED_PATHS: Record<KeyedPath, true> = {
   "/api/sessions": true,
+  "/api/sessions/{id}/fork": true,
   "/api/backlog": true,
   "/api/backlog/checklist": true,
   "/api/broadcast": true,

@@ -13,6 +13,7 @@ export type Task = Schemas["Task"];
 export type Totals = Schemas["UsageTotals"];
 export type Diff = Schemas["Diff"];
 export type FileDiff = Schemas["FileDiff"];
+export type Checkpoint = Schemas["Checkpoint"];
 export type Collision = Schemas["Collision"];
 export type Landing = Schemas["Landing"];
 export type Review = Schemas["Review"];

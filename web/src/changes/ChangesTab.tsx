@@ -2,6 +2,8 @@ import { AppWindow, Columns2, FileDiff, RefreshCw, Rows2 } from "lucide-preact";
 import { useEffect, useState } from "preact/hooks";
 import { Link } from "wouter-preact";
 import type { Session } from "../api/types";
+import { TurnChoice } from "../checkpoints/TurnChoice";
+import { labelOf, useCheckpoints } from "../checkpoints/useCheckpoints";
 import { LeftBehind } from "../hosts/marks";
 import { useCommands } from "../keys/commands";
 import { PreviewFrame } from "../previews/PreviewFrame";
@@ -57,10 +59,12 @@ interface Props {
 function Changes({ session, roomy, onPreview }: Props) {
   const { params, set } = useListQuery();
   const wanted = params.get("since") ?? undefined;
+  const { checkpoints } = useCheckpoints(session);
+  const turn = checkpoints.find((each) => each.changes && each.id === params.get("turn"));
   const { diff, since, head, problem, busy, outdated, reload, loadWhole, showWholeFile } = useDiff(
     session,
-    wanted,
-    params.get("head") ?? undefined,
+    turn?.changes?.since ?? wanted,
+    turn?.snapshot ?? params.get("head") ?? undefined,
   );
   const [jumpTarget, setJumpTarget] = useState<JumpTarget>();
   const jumpTo = (path: string, line?: number) => setJumpTarget({ path, line });
@@ -94,8 +98,14 @@ function Changes({ session, roomy, onPreview }: Props) {
   const readOnly = Boolean(head) || session.status === "archived";
   const boxes = head ? (
     <p class="notice">
-      This is the snapshot <code>{head.slice(0, 12)}</code>, which is only to be read.{" "}
-      <Link href={changesPath(session)}>See the agent's work as it is now</Link>
+      {turn ? (
+        `These are the changes of ${labelOf(turn)}, which are`
+      ) : (
+        <>
+          This is the snapshot <code>{head.slice(0, 12)}</code>, which is
+        </>
+      )}{" "}
+      only to be read. <Link href={changesPath(session)}>See the agent's work as it is now</Link>
     </p>
   ) : (
     <>
@@ -126,20 +136,23 @@ function Changes({ session, roomy, onPreview }: Props) {
   return (
     <div class="changes" aria-busy={busy}>
       <div class="changes-tools">
-        <div class="filters">
-          <button type="button" class="quiet" aria-pressed={!wanted} onClick={showAll}>
-            All<span class="desk-only"> changes</span>
-          </button>
-          <button
-            type="button"
-            class="quiet"
-            aria-pressed={Boolean(wanted)}
-            disabled={!wanted && !lastLook}
-            onClick={() => showSince(wanted ?? lastLook)}
-          >
-            Since your last look
-          </button>
-        </div>
+        {!turn && (
+          <div class="filters">
+            <button type="button" class="quiet" aria-pressed={!wanted} onClick={showAll}>
+              All<span class="desk-only"> changes</span>
+            </button>
+            <button
+              type="button"
+              class="quiet"
+              aria-pressed={Boolean(wanted)}
+              disabled={!wanted && !lastLook}
+              onClick={() => showSince(wanted ?? lastLook)}
+            >
+              Since your last look
+            </button>
+          </div>
+        )}
+        <TurnChoice checkpoints={checkpoints} chosen={turn} onChoose={(id) => set("turn", id)} />
         <span class="muted grow total">
           {diff && (
             <>
@@ -191,7 +204,8 @@ function Changes({ session, roomy, onPreview }: Props) {
               <Sentence text={diff.note} />
             </p>
           )}
-          {diff.files.length === 0 && (
+          {diff.files.length === 0 && turn && <Empty icon={<FileDiff />} title="No changes" />}
+          {diff.files.length === 0 && !turn && (
             <Empty icon={<FileDiff />} title={since ? "Nothing is new" : "No changes"}>
               {since
                 ? "The files are as they were at your last look."

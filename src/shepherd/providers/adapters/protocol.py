@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from shepherd.domain.orders import Send
 from shepherd.domain.responses import Effort, Json, PermissionMode
+from shepherd.domain.rewinds import ConversationSource
 from shepherd.providers.adapters.reports import Reply, Report
 
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
@@ -27,6 +28,7 @@ class Options(Struct, kw_only=True):
     args: list[str]
     subfolder: str = ""  # Where the agent runs, below the top of its workspace.
     may_load_repo_files: bool = False  # The user has agreed to the provider's `repo_files`.
+    copy_of: ConversationSource | None = None  # The adapter starts with a copy of this.
 
 
 class Process(Protocol):

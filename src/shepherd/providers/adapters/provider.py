@@ -84,8 +84,11 @@ class AdapterProvider:
     ) -> Launch:
         state = session.state
         options = Options(
-            prompt="" if state.prompted or not session.prompt.strip() else session.prompt,
-            conversation_id=state.claude_session_id,
+            prompt=""
+            if state.prompted or not session.first_prompt.strip()
+            else session.first_prompt,
+            conversation_id=session.conversation_to_resume,
+            copy_of=None if session.copy_id else session.conversation_source,
             was_prompted=state.prompted,
             model=session.model,
             effort=session.effort,

@@ -55,7 +55,7 @@ def launch(
         if last == session.id:  # The prompts that were copied are not this session's.
             was_prompted = any(files.prompts_after(transcript, session.copied_bytes))
     conversation = str(last if resume else uuid.uuid4())
-    prompt = "" if was_prompted or state.prompted else session.prompt
+    prompt = "" if was_prompted or state.prompted else session.first_prompt
     spec.args, spec.stdin = command.invocation(
         claude_session_id=conversation,
         resume=resume,

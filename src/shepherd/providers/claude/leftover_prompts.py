@@ -55,7 +55,7 @@ class LeftoverPrompts:
 
     async def _is_leftover(self, poll: Polled, draft: str, pasted: str) -> bool:
         session, last = self._agent.session, self._agent.last_typed_message()
-        text = input_box.as_typed(last.text) if last else session.prompt
+        text = input_box.as_typed(last.text) if last else session.first_prompt
         if last and last.state == "failed" and input_box.has_earlier_prompt(draft, text, pasted):
             return True
         # A person who has pressed Esc in the terminal may want to edit the prompt.

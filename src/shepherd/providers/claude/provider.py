@@ -21,6 +21,7 @@ from shepherd.providers.claude import (
     screen,
 )
 from shepherd.providers.claude.config_folder import CONFIG_VARIABLE
+from shepherd.providers.claude.copies import ClaudeCopies
 from shepherd.providers.claude.delivery import Delivery
 from shepherd.providers.claude.dialogs import DialogKeys
 from shepherd.providers.claude.files import MANAGED_FOLDERS
@@ -73,6 +74,7 @@ class Claude:
     sandbox = ClaudeSandbox()
     nodes = ClaudeOnNodes()
     reviewer = ClaudeReviewer()
+    copies = ClaudeCopies()
 
     check_arguments = staticmethod(agent_args.check)
     survey = staticmethod(launch.survey)

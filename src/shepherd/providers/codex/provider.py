@@ -6,6 +6,7 @@ from typing import get_args
 from shepherd.domain.responses import Effort, Feature, PermissionMode
 from shepherd.providers.adapters.provider import AdapterProvider
 from shepherd.providers.codex import command, config, screen
+from shepherd.providers.codex.copies import CodexCopies
 from shepherd.providers.codex.nodes import CodexOnNodes
 from shepherd.providers.codex.reviewer import CodexReviewer
 from shepherd.providers.codex.sandbox import CodexSandbox
@@ -48,6 +49,7 @@ class Codex(AdapterProvider):
     sandbox = CodexSandbox()
     nodes = CodexOnNodes()
     reviewer = CodexReviewer()
+    copies = CodexCopies()
 
     read_screen = staticmethod(screen.read)
 

@@ -14,9 +14,10 @@ import msgspec
 
 from shepherd.domain.orders import Send
 from shepherd.domain.responses import Json
+from shepherd.domain.rewinds import ConversationSource
 from shepherd.providers.adapters.protocol import Options, Process, Sidecar
 from shepherd.providers.adapters.reports import Reply, Report
-from shepherd.providers.opencode import calls, command, startup
+from shepherd.providers.opencode import calls, command, forking, startup
 from shepherd.providers.opencode.channel import Channel, Refused
 from shepherd.providers.opencode.conversations import MALFORMED, MESSAGE_KEY, Conversations
 from shepherd.providers.opencode.repo_files import RepoFiles
@@ -39,14 +40,14 @@ class Adapter:
         self._holds: dict[str, tuple[int, str]] = {}  # By request id, with the conversation.
         self._is_open = asyncio.Event()  # The first conversation is shown, and has its prompt.
         self._interrupts = 0
+        self._top = [sidecar.cwd, *sidecar.cwd.parents][len(Path(self._options.subfolder).parts)]
         self._channel: Channel
         self._start: startup.Startup
         self._ready: asyncio.Future[str | None]  # Its result says why the plugin cannot work.
 
     async def run(self) -> int:
         sidecar, subfolder = self._sidecar, self._options.subfolder
-        top = [sidecar.cwd, *sidecar.cwd.parents][len(Path(subfolder).parts)]
-        repo = RepoFiles(Folder(top, sidecar.sandboxed), subfolder)
+        repo = RepoFiles(Folder(self._top, sidecar.sandboxed), subfolder)
         with tempfile.TemporaryDirectory(prefix="shepherd-opencode-") as scratch:
             self._start = startup.prepare(sidecar.env, self._options, repo, Path(scratch))
             originals = RepoOriginals(repo)
@@ -149,14 +150,27 @@ class Adapter:
     async def _begin(self) -> None:
         options, conversations = self._options, self._conversations
         info = await self._find(options.conversation_id) if options.conversation_id else None
-        is_lost = options.was_prompted and info is None
-        await self._open(info, _LOST if is_lost else self._start.note)
+        note = _LOST if options.was_prompted and info is None else self._start.note
+        with self._channel.events_paused():
+            try:
+                if options.copy_of:
+                    info, note = await self._copy(options.copy_of), self._start.note
+            except (Refused, LookupError, TypeError) as error:
+                note = f"OpenCode could not copy the conversation, so this is a new one: {error}"
+            await self._open(info, note)
         if options.prompt:
             try:
                 await self._prompt([{"type": "text", "text": options.prompt}], is_first=True)
             except Refused as error:
                 conversations.fail(f"OpenCode refused the prompt: {error}")
         self._is_open.set()
+
+    async def _copy(self, source: ConversationSource) -> Json:
+        if not source.is_own:
+            return await forking.copy_parents(self._channel, source, str(self._top))
+        if await self._find(source.position.conversation_id) is None:
+            raise Refused("it no longer has that conversation")
+        return await forking.copy_own(self._channel, source)
 
     async def _find(self, conversation: str) -> Json | None:
         """Return a conversation, after bringing it here from another folder or another node."""

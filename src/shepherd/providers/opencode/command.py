@@ -16,7 +16,7 @@ PROGRAM = Program(
 PLUGIN_FOLDER = Path(__file__).with_name("plugin")
 CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
 KEY_VARIABLE = "SHEPHERD_MODEL_KEY"  # Set for an agent in a sandbox or on a node.
-# On a node, the plugin keeps this file in the config folder, and the variable has its path.
+# In a sandbox or on a node, the plugin keeps this file in the config folder. The variable names it.
 JOURNAL, JOURNAL_VARIABLE = Path("journal/events.jsonl"), "SHEPHERD_OPENCODE_JOURNAL"
 # What OpenCode loads from each folder between the agent's own and the top of the repo.
 REPO_FILES = ("opencode.json", "opencode.jsonc", "tui.json", "tui.jsonc", ".opencode")

@@ -8,6 +8,7 @@ from shepherd.domain.state import OpenRequest
 from shepherd.providers import menus
 from shepherd.providers.adapters.provider import AdapterProvider
 from shepherd.providers.opencode import command, model_route, screen
+from shepherd.providers.opencode.copies import OpenCodeCopies
 from shepherd.providers.opencode.nodes import OpenCodeOnNodes
 from shepherd.providers.opencode.private_config import NO_DOWNLOADS
 from shepherd.providers.opencode.reviewer import OpenCodeReviewer
@@ -53,6 +54,7 @@ class OpenCode(AdapterProvider):
     sandbox = OpenCodeSandbox()
     nodes = OpenCodeOnNodes()
     reviewer = OpenCodeReviewer()
+    copies = OpenCodeCopies()
 
     read_screen = staticmethod(screen.read)
 

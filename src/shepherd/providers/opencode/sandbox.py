@@ -40,8 +40,7 @@ class OpenCodeSandbox:
         service = routes.for_model(session.model).service
         settings = json.dumps(private_config.settings(routes, service, _TO_SIDECAR))
         variables = private_config.NO_DOWNLOADS | {command.CONFIG_VARIABLE: settings}
-        if command.JOURNAL_VARIABLE in env:
-            variables[command.JOURNAL_VARIABLE] = str(config / command.JOURNAL)
+        variables[command.JOURNAL_VARIABLE] = str(config / command.JOURNAL)
         return PrivateConfig(
             variables=variables,
             files={},

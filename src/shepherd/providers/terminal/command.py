@@ -14,8 +14,8 @@ def launch(definition: AgentDefinition, session: SessionRecord, spec: LaunchSpec
     may_have_begun = not definition.tells_turn_ends and session.run > 0 and not state.setup_failed
     has_begun = state.prompted or may_have_begun
     resumes = has_begun and bool(definition.resume_args)
-    passes_prompt = session.prompt.strip() and not (has_begun or definition.types_prompt)
-    prompt = session.prompt if passes_prompt else ""
+    passes_prompt = session.first_prompt.strip() and not (has_begun or definition.types_prompt)
+    prompt = session.first_prompt if passes_prompt else ""
     conversation = state.claude_session_id if resumes else None
     if definition.chooses_conversation_id:
         conversation = conversation or str(uuid.uuid4())

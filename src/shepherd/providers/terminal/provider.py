@@ -36,7 +36,7 @@ class TerminalProvider:
     efforts: Sequence[Effort] = ()
     conventions = Conventions()
     transcripts = hooks = None
-    sandbox = nodes = reviewer = None
+    sandbox = nodes = reviewer = copies = None
 
     def __init__(self, definition: AgentDefinition) -> None:
         self._definition, self.name = definition, definition.name

@@ -32,9 +32,7 @@ class CallOutcomes:
         db, since = self._db, min(call.at for call in calls) - _CLOCK_SKEW_MS
         await db.committed()
         ended = await db.reader.run(lambda reads: timeline.ended_calls(reads, session.id, since))
-        taken_over_at = (
-            session.earlier_conversation.updated_at if session.earlier_conversation else 0
-        )
+        taken_over_at = session.copied_until or 0
         for call in calls:
             # A conversation can begin as a copy of an older one.
             is_ours = call.at >= max(session.created_at - _CLOCK_SKEW_MS, taken_over_at)

@@ -13,6 +13,7 @@ from shepherd.git.snapshots import Purpose
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.store.event_bus import EventBus
 from shepherd.workspaces.manager import Workspaces
+from shepherd.workspaces.protocol import snapshot_ref
 
 
 class BaseRelation(NamedTuple):
@@ -45,6 +46,13 @@ class Work:
         async with self._workspaces.in_use[session.id]:
             if last := await self._workspaces.last_good_snapshot(session):
                 self._record_snapshot(session, last)
+
+    async def replace_snapshot(self, session: SessionRecord, snapshot: Snapshot) -> None:
+        """Choose the files of the next run of a session that is on no node just now."""
+        async with self._workspaces.in_use[session.id]:
+            ref = snapshot_ref(session)
+            await git.git(repo_of(session), "update-ref", "--create-reflog", ref, snapshot.commit)
+            self._record_snapshot(session, snapshot)
 
     async def require_unchanged(self, session: SessionRecord, head: str | None) -> Snapshot:
         """Return the work, having checked that its files are still those of ``head``."""

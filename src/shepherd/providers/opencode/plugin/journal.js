@@ -1,7 +1,8 @@
 // Lets a conversation move to another folder or machine.
 //
-// OpenCode keeps its history in SQLite, which cannot be copied while it grows. On a node, each change
-// is therefore also appended to a journal, from which OpenCode's own `import` rebuilds it elsewhere.
+// OpenCode keeps its history in SQLite, which cannot be copied while it grows. In a sandbox or on a
+// node, each change is therefore also appended to a journal, from which OpenCode's own `import`
+// rebuilds it elsewhere.
 
 import fs from "node:fs";
 import os from "node:os";
@@ -37,17 +38,50 @@ function replay(wanted) {
   return { info: session, messages: listed };
 }
 
-// Makes a conversation belong to this folder. `info` is given if OpenCode already has it.
-export async function adopt({ sessionID, info }) {
-  const exported = info ? { info, messages: [] } : replay(sessionID);
-  if (!exported.info) throw new Error("no journal has that conversation");
-  const folder = fs.mkdtempSync(path.join(os.tmpdir(), "shepherd-import-"));
+async function withFile(use) {
+  const folder = fs.mkdtempSync(path.join(os.tmpdir(), "shepherd-conversation-"));
   try {
-    const file = path.join(folder, "conversation.json");
-    fs.writeFileSync(file, JSON.stringify(exported));
-    const stdio = ["ignore", "ignore", "ignore"];
-    await Bun.spawn([process.execPath, "import", "--pure", file], { stdio }).exited;
+    return await use(path.join(folder, "conversation.json"));
   } finally {
     fs.rmSync(folder, { recursive: true });
+  }
+}
+
+const run = (args, stdout = "ignore") =>
+  Bun.spawn([process.execPath, ...args], { stdio: ["ignore", stdout, "ignore"] }).exited;
+
+const importHere = (conversation) =>
+  withFile((file) => {
+    fs.writeFileSync(file, JSON.stringify(conversation));
+    return run(["import", "--pure", file]);
+  });
+
+// Returns a conversation of any folder, without loading that folder.
+export async function exported({ sessionID, inJournal }) {
+  if (inJournal) {
+    const conversation = replay(sessionID);
+    if (!conversation.info) throw new Error("no journal has that conversation");
+    return conversation;
+  }
+  return withFile(async (file) => {
+    if (await run(["export", "--pure", sessionID], Bun.file(file)))
+      throw new Error("it no longer has that conversation");
+    return JSON.parse(fs.readFileSync(file, "utf8"));
+  });
+}
+
+// Makes a conversation belong to this folder. `info` is given if OpenCode already has it.
+export async function adopt({ sessionID, info }) {
+  await importHere(info ? { info, messages: [] } : await exported({ sessionID, inJournal: true }));
+}
+
+// Adds a new conversation. An import sends no events, so this writes them into the journal.
+export async function add({ info, messages }) {
+  await importHere({ info, messages });
+  const sessionID = info.id;
+  record("session.created", { sessionID, info });
+  for (const message of messages) {
+    record("message.updated", { sessionID, info: message.info });
+    for (const part of message.parts) record("message.part.updated", { sessionID, part });
   }
 }

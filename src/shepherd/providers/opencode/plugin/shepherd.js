@@ -4,7 +4,7 @@
 // because only the UI knows which conversation, agent and model the user has chosen.
 
 import { createEffect, createRoot, getOwner } from "solid-js";
-import { adopt, record } from "./journal.js";
+import { add, adopt, exported, record } from "./journal.js";
 
 // The UI passes events on in batches, every 16 ms. An error must not overtake those before it.
 const ERROR_DELAY_MS = 50;
@@ -23,7 +23,9 @@ function follow(api, socket, send) {
   const chosen = contextWith("agent", "model", "permission");
   const shown = () => api.route.current.params?.sessionID ?? null;
   const ui = {
+    add,
     adopt,
+    exported,
     show: ({ sessionID }) => api.route.navigate("session", { sessionID }),
     choices: () => ({
       isHome: api.route.current.name === "home",
