@@ -17,13 +17,17 @@ def test_agents_on_the_same_lines_are_flagged_while_they_work_and_others_are_not
     everyone = (first, second, elsewhere)
 
     eventually(lambda: [shepherd.fresh(s)["changedFiles"] for s in everyone], equals=[1, 1, 1])
-    pair = {"sessionIds": sorted([first["id"], second["id"]]), "files": ["app.py"]}
+    pair = {
+        "kind": "conflict",
+        "sessionIds": sorted([first["id"], second["id"]]),
+        "files": ["app.py"],
+    }
     assert yard.client.collisions() == [pair]
     assert [shepherd.fresh(s)["collidesIn"] for s in everyone] == [["app.py"], ["app.py"], []]
     assert [shepherd.status(s) for s in everyone] == ["running/working"] * 3
 
     yard.commit({"app.py": LINES.replace("line 30\n", "the user's\n")})
-    alone = {"sessionIds": [elsewhere["id"]], "files": ["app.py"]}
+    alone = {"kind": "conflict", "sessionIds": [elsewhere["id"]], "files": ["app.py"]}
     eventually(lambda: alone in yard.client.collisions())
     assert "its base, main" in shepherd.cli("collisions")
     shepherd.crash()
@@ -48,7 +52,11 @@ def test_sessions_on_the_same_line_are_one_collision(shepherd, yard):
         yard.client.snapshot(session["id"])
 
     eventually(lambda: [shepherd.fresh(s)["collidesIn"] for s in everyone], [["app.py"]] * 3)
-    group = {"sessionIds": sorted(s["id"] for s in everyone), "files": ["app.py"]}
+    group = {
+        "kind": "conflict",
+        "sessionIds": sorted(s["id"] for s in everyone),
+        "files": ["app.py"],
+    }
     assert yard.client.collisions() == [group]
     assert all(session["name"] in shepherd.cli("collisions") for session in everyone)
     message_id = yard.client.tell_of_collisions(everyone[0]["id"])

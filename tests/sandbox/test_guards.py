@@ -168,13 +168,13 @@ def test_no_link_leads_the_host_out_of_an_agents_folders(shepherd, profile):
 def test_an_agent_that_wrecks_its_repo_is_archived_with_its_files_kept(stage, profile):
     shepherd = stage.serve(SHEPHERD_TRASH_DAYS="0")
     session = shepherd.start_in(profile)
+    shepherd.client.snapshot(session["id"])  # Otherwise chance decides whether there is one.
     shepherd.run_in(
         session, f"echo work > kept; mv .git /tmp; echo 'gitdir: {shepherd.repo}/.git' > .git"
     )
 
-    # An automatic snapshot may have been taken just before the command ran.
-    assert "Could not take a snapshot" in shepherd.cli("archive", session["name"])
-    assert "only copy" in shepherd.cli("gc", "--yes")
+    assert "Only an earlier snapshot is kept" in shepherd.cli("archive", session["name"])
+    assert "may hold newer work" in shepherd.cli("gc", "--yes")
     shepherd.client.restore(session["id"])
 
     assert Path(session["worktreePath"], "kept").read_text() == "work\n"

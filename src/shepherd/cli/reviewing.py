@@ -112,7 +112,7 @@ def collisions(
         one, *others = (sessions[key] for key in collision["sessionIds"])
         against = listing([other["name"] for other in others]) or f"its base, {one['baseBranch']}"
         where = listing(collision["files"], 20)
-        if run_id := collision.get("runId"):  # An older server does not send it.
+        if run_id := collision.get("runId"):
             where = "the tests, which fail only when they are merged"
             if output:
                 printed = client.test_run(run_id)["output"].rstrip()

@@ -1,6 +1,6 @@
 """The JSON of diffs, collisions, reviews, landings and pull requests."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -41,7 +41,7 @@ class Collision(TypedDict):
     kind: CollisionKind
     sessionIds: list[str]  # They conflict with each other. One id means with the base.
     files: list[str]
-    runId: str | None  # For the kind `tests`, the run in which they failed together.
+    runId: NotRequired[str]  # For the kind `tests`, the run in which they failed together.
 
 
 class Landing(TypedDict):

@@ -90,7 +90,7 @@ class Collisions:
         for collision in sorted(own, key=lambda each: len(each["sessionIds"]) > 1)[:_MAX_REPORTED]:
             files = listing(collision["files"], 30)
             others = [key for key in collision["sessionIds"] if key != session.id]
-            if run_id := collision["runId"]:
+            if run_id := collision.get("runId"):
                 parts.append(self._about_failure(others, run_id))
             elif others:
                 parts.append(_about_others(others, files))
@@ -127,12 +127,7 @@ class Collisions:
             conflicts += [((key,), t.conflicts) for key, t in trials if t.conflicts is not None]
             conflicts += search.between_sessions
         self._of_kind["conflict"] = [
-            {
-                "kind": "conflict",
-                "sessionIds": list(ids),
-                "files": list(files[:_MAX_FILES]),
-                "runId": None,
-            }
+            {"kind": "conflict", "sessionIds": list(ids), "files": list(files[:_MAX_FILES])}
             for ids, files in sorted(conflicts)
         ]
         self._publish()
