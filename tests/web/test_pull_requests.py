@@ -19,7 +19,10 @@ def test_a_pull_request_is_opened_answered_and_merged(stage, github, visit):  # 
 
     button(page, "Open a pull request").click()
     page.get_by_label("Title").fill("Count <b>")
-    button(page, "Push and open").click()
+    page.get_by_label("Add the evidence").check()
+    with page.expect_response("**/pr") as opened:
+        button(page, "Push and open").click()
+    assert (opened.value.ok, opened.value.request.post_data_json["evidence"]) == (True, True)
     pull = page.get_by_role("region", name="Pull request")
     address = f"{github.url}/acme/shop/pull/1"
     expect(pull.get_by_role("link", name="#1 Count <b>")).to_have_attribute("href", address)

@@ -3,6 +3,7 @@ import { useEffect } from "preact/hooks";
 import { Link } from "wouter-preact";
 import { navigate } from "wouter-preact/use-browser-location";
 import type { Session } from "../api/types";
+import { AttemptsLink } from "../attempts/AttemptsLink";
 import { NodeNote } from "../hosts/marks";
 import { useCommands } from "../keys/commands";
 import { Cards } from "../needs/Cards";
@@ -154,6 +155,7 @@ function Agent({ session, slug }: { session: Session; slug?: string }) {
           ))}
         </nav>
         <NodeNote session={session} />
+        {!isPhoneTerminal && <AttemptsLink session={session} />}
         {!open.whole && !isPhoneTerminal && (
           <div class="agent-notices">
             <Collisions session={session} />

@@ -2,6 +2,7 @@ import { useComputed } from "@preact/signals";
 import { GitFork, ListChecks, Mail, SquareTerminal } from "lucide-preact";
 import { Link } from "wouter-preact";
 import type { Session } from "../api/types";
+import { AttemptsLink } from "../attempts/AttemptsLink";
 import { NodeNote, NodeTag } from "../hosts/marks";
 import { PreviewLinks } from "../previews/PreviewLinks";
 import { Collisions } from "../shipping/Collisions";
@@ -83,6 +84,7 @@ function Row({ session }: { session: Session }) {
         <Age since={session.archivedAt ?? session.statusSince} />
       </Link>
       <Collisions brief session={session} />
+      <AttemptsLink session={session} />
       <PreviewLinks session={session} />
       <NodeNote session={session} />
     </li>

@@ -19,6 +19,7 @@ import { visible } from "../text/visible";
 import { IconButton } from "../ui/IconButton";
 import { useListQuery } from "../ui/ListTools";
 import { Empty, Problem, Sentence } from "../ui/parts";
+import { VerdictBox } from "../verification/VerdictBox";
 import { Actions } from "./Actions";
 import { Files, type JumpTarget } from "./Files";
 import { ReviewBox } from "./ReviewBox";
@@ -122,6 +123,7 @@ function Changes({ session, roomy, onPreview }: Props) {
         />
       )}
       {pullRequest && <PullRequestBox session={session} pull={pullRequest} />}
+      <VerdictBox session={session} diff={diff} isDiffOutdated={outdated} jumpTo={jumpTo} />
       {review && (
         <ReviewBox
           session={session}

@@ -24,7 +24,7 @@ const MODES: Record<string, string> = {
   "160000": "a submodule",
 };
 
-function notesOn(file: FileDiff): string[] {
+export function notesOn(file: FileDiff): string[] {
   const [before, after] = [file.oldMode, file.newMode].map((mode) => MODES[mode ?? ""]);
   const notes = [];
   if (before && after && before !== after) notes.push(`It was ${before}, and is now ${after}.`);

@@ -1,9 +1,10 @@
 import type { ReadonlySignal } from "@preact/signals";
 import { Check, MessageSquare } from "lucide-preact";
 import { useState } from "preact/hooks";
-import type { FileDiff } from "../api/types";
+import type { ChangeSummary, FileDiff } from "../api/types";
 import { Counts } from "../shipping/marks";
 import { matches } from "../text/format";
+import { FileMarks } from "../verification/marks";
 import { Path, STATUSES } from "./File";
 import { folderOf } from "./patch";
 
@@ -12,6 +13,7 @@ const FILTER_FROM = 12;
 
 interface Props {
   files: FileDiff[];
+  summary: ChangeSummary | null;
   /** The path of the file that is being read. */
   current: ReadonlySignal<string | undefined>;
   isViewed(file: FileDiff): boolean;
@@ -19,7 +21,7 @@ interface Props {
   onChoose(path: string): void;
 }
 
-export function FileList({ files, current, isViewed, remarksOn, onChoose }: Props) {
+export function FileList({ files, summary, current, isViewed, remarksOn, onChoose }: Props) {
   const [query, setQuery] = useState("");
   const found = files.filter(({ path }) => matches(query, path));
   const listed = found.slice(0, MAX_LISTED);
@@ -60,6 +62,7 @@ export function FileList({ files, current, isViewed, remarksOn, onChoose }: Prop
               <span class="clip grow">
                 <Path path={file.path.slice(folder.length)} />
               </span>
+              <FileMarks summary={summary} path={file.path} />
               {remarks > 0 && (
                 <span class="remarks">
                   <MessageSquare role="img" aria-label="Comments" /> {remarks}

@@ -84,6 +84,7 @@ export function Files(props: Props) {
   const list = (
     <FileList
       files={diff.files}
+      summary={session.changeSummary}
       current={current}
       isViewed={isViewed}
       remarksOn={(file) => on(file, comments).length + on(file, findings).length}

@@ -1,7 +1,9 @@
 // The dialogs for acting on the displayed changes. Each action names that exact snapshot.
+
 import { useState } from "preact/hooks";
 import { api, call, withId } from "../api/client";
 import type { Diff, Session } from "../api/types";
+import { useEffectiveConfig } from "../settings/useEffectiveConfig";
 import { draftOf } from "../state/drafts";
 import { announceMessage } from "../state/messages";
 import { collisionsOf } from "../state/shipping";
@@ -73,12 +75,15 @@ export function SendComments({ session, diff, onClose }: DialogProps) {
 
 /** Say why the work may not be ready to ship. */
 export function warningsFor(session: Session) {
-  const { review, status } = session;
+  const { review, status, verification } = session;
   const unsent = writtenFor(session).length;
   return [
     (status === "running" || status === "blocked" || session.reason === "interrupted") &&
       "The agent has not finished.",
     unsent > 0 && `You have not sent ${count(unsent, "comment")}.`,
+    verification?.current &&
+      verification.verdict === "failing" &&
+      "Its verdict is that the tests fail.",
     review?.current && review.state === "changes" && "The reviewer asked for changes.",
     review?.current && review.state === "running" && "The reviewer has not finished.",
   ].filter((warning) => typeof warning === "string");
@@ -128,18 +133,38 @@ export function AskForReview({ session, onClose }: DialogProps) {
   );
 }
 
-const NO_PULL_DRAFT = { title: "", text: "", draft: false };
+interface PullDraft {
+  title: string;
+  text: string;
+  draft: boolean;
+  /** Unset until the user overrides the repo's default. */
+  evidence?: boolean;
+}
+
+const NO_PULL_DRAFT: PullDraft = { title: "", text: "", draft: false };
 
 export function OpenPullRequest({ session, diff, onClose }: DialogProps) {
   const typed = draftOf(`pull-request:${session.id}`, NO_PULL_DRAFT);
-  const { title, text, draft } = typed.value;
+  const { title, text, draft, evidence } = typed.value;
+  const inRepo = useEffectiveConfig(session.repoPath ?? "").data;
   const open = session.pullRequest?.state === "open" && session.pullRequest;
-  const fields = { title: title.trim() || undefined, body: text.trim() || undefined, draft };
+  const fields = {
+    title: title.trim() || undefined,
+    body: text.trim() || undefined,
+    draft,
+    evidence,
+  };
   const { fromBranch, field } = useOtherBranch(session);
   const body = { head: diff.head, fromBranch, ...(open ? {} : fields) };
-  const conflicts = collisionsOf(session.id).some(({ sessionIds }) => sessionIds.length === 1);
+  const collisions = collisionsOf(session.id);
+  const warnings = [
+    ...warningsFor(session),
+    collisions.some(({ sessionIds }) => sessionIds.length === 1) && "It conflicts with its base.",
+    collisions.some(({ kind }) => kind === "tests") &&
+      "It fails the tests together with other work.",
+  ].filter((warning) => typeof warning === "string");
 
-  function edit(changed: Partial<typeof NO_PULL_DRAFT>) {
+  function edit(changed: Partial<PullDraft>) {
     typed.value = { ...typed.value, ...changed };
   }
 
@@ -156,9 +181,7 @@ export function OpenPullRequest({ session, diff, onClose }: DialogProps) {
       onClose={onClose}
     >
       <p class="muted">All of this snapshot goes to the forge, uncommitted files too.</p>
-      <Warnings
-        texts={[...warningsFor(session), ...(conflicts ? ["It conflicts with its base."] : [])]}
-      />
+      <Warnings texts={warnings} />
       {field}
       {!open && (
         <>
@@ -178,6 +201,11 @@ export function OpenPullRequest({ session, diff, onClose }: DialogProps) {
               onInput={(event) => edit({ text: event.currentTarget.value })}
             />
           </label>
+          <Check
+            label="Add the evidence: the verdict, the size and the reviewer's opinion"
+            checked={evidence ?? inRepo?.prEvidence?.value === true}
+            onChange={(evidence) => edit({ evidence })}
+          />
           <Check label="As a draft" checked={draft} onChange={(draft) => edit({ draft })} />
         </>
       )}

@@ -26,6 +26,10 @@ const FIXED: Record<string, Shortcuts> = {
     ["x", "Select Cancel task"],
     ["r", "Select Retry"],
   ],
+  "Work that is ready for review": [
+    ["x", "Choose it, to land with others"],
+    ["v", "Select Verify"],
+  ],
   "The focused file": [
     ["o", "Fold or unfold"],
     ["v", "Mark as viewed"],

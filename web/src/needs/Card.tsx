@@ -4,6 +4,7 @@ import { ProviderTag, reasonLabel, statusLabel } from "../agents/status";
 import { api, call, messageOf, withId } from "../api/client";
 import { asText } from "../api/json";
 import type { AgentRequest, Answer } from "../api/types";
+import { AttemptsLink } from "../attempts/AttemptsLink";
 import { NodeNote, NodeTag } from "../hosts/marks";
 import { PreviewLinks } from "../previews/PreviewLinks";
 import { QueueRequest } from "../queue/QueueRequest";
@@ -131,6 +132,7 @@ function NeedCard({ id, since, session, request, answeredHere }: Props) {
         </p>
       )}
       <Collisions brief session={session} />
+      <AttemptsLink session={session} />
       <PreviewLinks session={session} />
       <Problem text={problem} />
     </article>

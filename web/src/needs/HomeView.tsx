@@ -7,6 +7,7 @@ import { unarchived } from "../state/sessions";
 import { awaitsReview } from "../state/shipping";
 import { count } from "../text/format";
 import { Empty } from "../ui/parts";
+import { TrialMerges } from "../verification/TrialMerges";
 import { Cards } from "./Cards";
 
 export function HomeView() {
@@ -32,6 +33,7 @@ export function HomeView() {
             {unreadCount.value > 0 && `, ${unreadCount.value} finished since you looked`}
           </Empty>
         )}
+        <TrialMerges />
         <Ready sessions={ready} />
       </section>
       <section class="page" aria-labelledby="all-agents">

@@ -16,6 +16,7 @@ import { focusOnMount, useAction, useDebounced, useFetched } from "../ui/hooks";
 import { Problem, Sentence } from "../ui/parts";
 import { LITERAL, Select, YES_OR_NO } from "../ui/Select";
 import { Suggestions } from "../ui/Suggestions";
+import { type AttemptDraft, AttemptFields } from "./AttemptFields";
 import { type Body, bodyOf, type Draft, type Field, fitted } from "./draft";
 import { ExistingWork, workOf } from "./ExistingWork";
 import { effortsOf, modesOf, ProviderNotes, providerOptions } from "./ProviderChoice";
@@ -28,6 +29,8 @@ const ENDINGS = { land: "Land if the tests pass", pr: "Open a pull request" };
 interface Props {
   title: string;
   draft: Signal<Draft>;
+  /** Given if the task can be run several times. */
+  attempts?: Signal<AttemptDraft[]>;
   promptLabel: string;
   promptHint: string;
   submitLabel: string;
@@ -42,6 +45,7 @@ interface Props {
 export function AgentForm({
   title,
   draft,
+  attempts,
   promptLabel,
   promptHint,
   submitLabel,
@@ -220,6 +224,7 @@ export function AgentForm({
             </p>
           )}
         </div>
+        {attempts && <AttemptFields attempts={attempts} providers={providers} shared={provider} />}
         <div class="field-grid pairs">
           {switchFor("Approve its steps first", "buildQueueEnabled", "buildQueue")}
           {has("buildQueue") && (
@@ -239,11 +244,13 @@ export function AgentForm({
           )}
           {switchFor("Review its plans", "reviewPlans", "planReview")}
           <Select label="Review its work" options={YES_OR_NO} {...bind("autoReview")} />
-          <Select
-            label="When it finishes"
-            options={{ "": "Wait for you", ...ENDINGS }}
-            {...bind("ending")}
-          />
+          {!attempts?.value.length && (
+            <Select
+              label="When it finishes"
+              options={{ "": "Wait for you", ...ENDINGS }}
+              {...bind("ending")}
+            />
+          )}
         </div>
         {hasCluster && (
           <div class="field-grid">

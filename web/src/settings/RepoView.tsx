@@ -31,6 +31,8 @@ type Config = Schemas["RepoConfig"];
 
 const flag = (typed: string) => typed === "true";
 const list = (typed: string) => typed.split(/[\s,]+/).filter(Boolean);
+// A glob may hold spaces. One with braces stays whole, so that the server can say what is wrong.
+const globs = (typed: string) => typed.split(/,(?![^{]*\})/);
 const READERS = {
   agent: String,
   model: String,
@@ -44,6 +46,13 @@ const READERS = {
   warmWorkspaces: Number,
   landMethod: String,
   landPush: flag,
+  landBatch: Number,
+  testPaths: globs,
+  autoVerify: flag,
+  requireProof: flag,
+  trialMerges: flag,
+  maxTestRuns: Number,
+  prEvidence: flag,
   allowedHosts: list,
   autoReview: flag,
   reviewPlans: flag,
@@ -141,6 +150,14 @@ function Form({ repo, fetched, effective, onSaved }: FormProps) {
       </label>,
       className,
     );
+  const wholeNumber = (label: string, field: Field, max: number) =>
+    described(
+      field,
+      <label class="field">
+        {label}
+        <input type="number" min="1" max={max} placeholder="Default" {...bind(field)} />
+      </label>,
+    );
   // A value that is set already stays in the list, even if it is no longer offered.
   function choice(label: string, field: Field, offered: Record<string, string>) {
     const { value } = bind(field);
@@ -213,6 +230,27 @@ function Form({ repo, fetched, effective, onSaved }: FormProps) {
           )}
           {choice("Method", "landMethod", METHODS)}
           {choice("Push after landing", "landPush", YES_OR_NO)}
+        </div>
+      </section>
+      <section class="stack">
+        <h2>Verification</h2>
+        <p class="muted">
+          Shepherd can run the tests with and without each change, and on all finished work
+          together. Allow several runs at once only if they share no port or database.
+        </p>
+        <div class="field-grid">
+          {text(
+            "Files that are tests",
+            "testPaths",
+            "Globs as in .gitignore, with commas",
+            "whole",
+          )}
+          {choice("Verify at each finish", "autoVerify", YES_OR_NO)}
+          {choice("Trial merges", "trialMerges", YES_OR_NO)}
+          {choice("Auto-land needs proof", "requireProof", YES_OR_NO)}
+          {wholeNumber("Test runs at once", "maxTestRuns", 1000)}
+          {wholeNumber("Landings in a batch", "landBatch", 100)}
+          {choice("Evidence in pull requests", "prEvidence", YES_OR_NO)}
         </div>
       </section>
       <section class="stack">

@@ -21,6 +21,9 @@ import { SignedOut } from "./SignedOut";
 import { VIEWS } from "./views";
 
 const RepoView = onDemand(async () => (await import("../settings/RepoView")).RepoView);
+const ComparisonView = onDemand(
+  async () => (await import("../attempts/ComparisonView")).ComparisonView,
+);
 const OpenPreview = onDemand(async () => (await import("../previews/OpenPreview")).OpenPreview);
 
 const show = (name: typeof overlay.value) => () => {
@@ -81,6 +84,7 @@ function Routes() {
           <RepoView />
         </Route>
         <Route path="/agents/:id/:tab?">{({ id, tab }) => <AgentView id={id} tab={tab} />}</Route>
+        <Route path="/attempts/:id">{({ id }) => <ComparisonView id={id} />}</Route>
         <Route path="/preview/:id/:port">
           {({ id, port }) => <OpenPreview id={id} port={port} />}
         </Route>

@@ -14,10 +14,8 @@ import {
 } from "lucide-preact";
 import type { FunctionComponent } from "preact";
 import { AgentsView } from "../agents/AgentsView";
-import { BacklogView } from "../backlog/BacklogView";
 import { HomeView } from "../needs/HomeView";
 import { NewAgentView } from "../new/NewAgentView";
-import { SettingsView } from "../settings/SettingsView";
 import { needCount } from "../state/needs";
 import { onDemand } from "../ui/onDemand";
 
@@ -49,7 +47,13 @@ export const VIEWS: View[] = [
     Page: AgentsView,
     listsAgents: true,
   },
-  { path: "/backlog", label: "Backlog", keys: "g b", Icon: ListTodo, Page: BacklogView },
+  {
+    path: "/backlog",
+    label: "Backlog",
+    keys: "g b",
+    Icon: ListTodo,
+    Page: onDemand(async () => (await import("../backlog/BacklogView")).BacklogView),
+  },
   {
     path: "/landings",
     label: "Merge queue",
@@ -65,5 +69,11 @@ export const VIEWS: View[] = [
     Page: onDemand(async () => (await import("../usage/UsageView")).UsageView),
   },
   { path: "/new", label: "New agent", keys: "n", Icon: SquarePen, Page: NewAgentView },
-  { path: "/settings", label: "Settings", keys: "g s", Icon: Settings, Page: SettingsView },
+  {
+    path: "/settings",
+    label: "Settings",
+    keys: "g s",
+    Icon: Settings,
+    Page: onDemand(async () => (await import("../settings/SettingsView")).SettingsView),
+  },
 ];

@@ -1,15 +1,16 @@
 import { signal } from "@preact/signals";
 import { Zap } from "lucide-preact";
-import { Link } from "wouter-preact";
+import { useState } from "preact/hooks";
 import { api, call, withId } from "../api/client";
 import type { Collision, Session } from "../api/types";
 import { announceMessage, outcomes } from "../state/messages";
-import { sessions } from "../state/sessions";
-import { changesPath, collisionsOf } from "../state/shipping";
+import { collisionsOf } from "../state/shipping";
 import { baseName } from "../text/format";
 import { visible } from "../text/visible";
 import { useAction } from "../ui/hooks";
 import { Problem } from "../ui/parts";
+import { RunDialog, type ShownRun } from "../verification/RunOutput";
+import { AgentNames } from "./AgentNames";
 
 const MAX_NAMED = 4;
 const MAX_LINES = 3;
@@ -19,21 +20,9 @@ const MAX_AGENTS = 2;
 function Others({ collision, session, brief }: Props & { collision: Collision }) {
   const ids = collision.sessionIds.filter((id) => id !== session.id);
   if (ids.length === 0) return <>{visible(baseName(session.baseBranch ?? "its base"))}</>;
-  return (
-    <>
-      {ids.slice(0, MAX_AGENTS).map((id, n) => {
-        const other = sessions.value.get(id);
-        const name = visible(other?.name ?? "another agent");
-        return (
-          <span key={id}>
-            {n > 0 && (ids.length === MAX_AGENTS ? " and " : ", ")}
-            {other && !brief ? <Link href={changesPath(other)}>{name}</Link> : name}
-          </span>
-        );
-      })}
-      {ids.length > MAX_AGENTS && ` and ${ids.length - MAX_AGENTS} more`}
-    </>
-  );
+  // Work that fails together has no files to point to, so all of it is named.
+  const limit = collision.kind === "tests" ? undefined : MAX_AGENTS;
+  return <AgentNames ids={ids} linked={!brief} limit={limit} />;
 }
 
 export function FileNames({ files }: { files: string[] }) {
@@ -60,7 +49,11 @@ interface Props {
 }
 
 export function Collisions({ session, brief }: Props) {
-  const found = collisionsOf(session.id);
+  // Only a few are listed, and failing tests come first because no diff reveals them.
+  const found = collisionsOf(session.id).toSorted(
+    (a, b) => Number(b.kind === "tests") - Number(a.kind === "tests"),
+  );
+  const [shown, setShown] = useState<ShownRun>();
   const { run, busy, problem } = useAction();
   if (found.length === 0) return null;
   const about = JSON.stringify(found);
@@ -75,27 +68,46 @@ export function Collisions({ session, brief }: Props) {
       announceMessage(session, messageId, "the collisions");
       notified.value = { ...notified.value, [session.id]: { about, messageId } };
     });
+
+  function line(collision: Collision) {
+    const { kind, sessionIds, files, runId } = collision;
+    const others = <Others collision={collision} session={session} brief={brief} />;
+    const title = "The tests that fail together";
+    return kind === "tests" ? (
+      <p key={`tests ${sessionIds}`}>
+        Fails the tests together with {others}.{" "}
+        {runId && (
+          <button type="button" class="link" onClick={() => setShown({ id: runId, title })}>
+            Test output
+          </button>
+        )}
+      </p>
+    ) : (
+      <p key={sessionIds.join()}>
+        Collides with {others} in <FileNames files={files} />
+      </p>
+    );
+  }
+
   return (
-    <div class={brief ? "collision brief" : "collision notice"}>
-      <Zap />
-      <div class="grow">
-        {found.slice(0, MAX_LINES).map((collision) => (
-          <p key={collision.sessionIds.join()}>
-            Collides with <Others collision={collision} session={session} brief={brief} /> in{" "}
-            <FileNames files={collision.files} />
-          </p>
-        ))}
-        {found.length > MAX_LINES && <p>And {found.length - MAX_LINES} more.</p>}
-        <Problem text={problem} />
+    <>
+      <div class={brief ? "collision brief" : "collision notice"}>
+        <Zap />
+        <div class="grow">
+          {found.slice(0, MAX_LINES).map(line)}
+          {found.length > MAX_LINES && <p>And {found.length - MAX_LINES} more.</p>}
+          <Problem text={problem} />
+        </div>
+        <button
+          type="button"
+          class={brief ? "link" : undefined}
+          disabled={busy || Boolean(progress)}
+          onClick={tell}
+        >
+          {progress ?? "Tell the agent"}
+        </button>
       </div>
-      <button
-        type="button"
-        class={brief ? "link" : undefined}
-        disabled={busy || Boolean(progress)}
-        onClick={tell}
-      >
-        {progress ?? "Tell the agent"}
-      </button>
-    </div>
+      {shown && <RunDialog run={shown} onClose={() => setShown(undefined)} />}
+    </>
   );
 }

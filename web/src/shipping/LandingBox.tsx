@@ -12,7 +12,7 @@ import { landingAppearance } from "./marks";
 import { TestOutput } from "./TestOutput";
 
 function progressOf(landing: Landing) {
-  const { state, repoPath, baseBranch, round, method, commit } = landing;
+  const { state, repoPath, baseBranch, round, method, commit, batchId } = landing;
   const sentBack = round ? `Sent back ${times(round)}.` : "";
   if (landing.withAgent) {
     const waits = sessions.value.get(landing.sessionId)?.queuedMessages;
@@ -27,8 +27,20 @@ function progressOf(landing: Landing) {
   if (state !== "queued") return sentBack;
   const ahead = landings.value
     .filter((l) => isQueued(l) && l.repoPath === repoPath && l.baseBranch === baseBranch)
-    .indexOf(landing);
-  return `${ahead > 0 ? `${ahead} ahead of it.` : "It is next."} ${sentBack}`;
+    .findIndex((l) => l === landing || (batchId && l.batchId === batchId));
+  const next = batchOf(landing).length > 1 ? "Its batch is next." : "It is next.";
+  return `${ahead > 0 ? `${ahead} ahead of it.` : next} ${sentBack}`;
+}
+
+const batchOf = ({ batchId }: Landing) =>
+  batchId ? landings.value.filter((other) => other.batchId === batchId) : [];
+
+function batchProgressOf(landing: Landing) {
+  const batch = batchOf(landing);
+  if (batch.length < 2) return "";
+  const landed = batch.filter(({ state }) => state === "landed").length;
+  const left = batch.filter(isQueued).length;
+  return `Its batch: ${landed} of ${batch.length} landed${left ? `, ${left} in the queue` : ""}.`;
 }
 
 interface Props {
@@ -40,7 +52,7 @@ interface Props {
 export function LandingBox({ landing, label, title }: Props) {
   const { run, busy, problem } = useAction();
   const cancel = () => run(() => call(api.DELETE("/api/landings/{id}", withId(landing.id))));
-  const progress = progressOf(landing);
+  const progress = `${progressOf(landing)} ${batchProgressOf(landing)}`.trim();
   const tested = landing.state === "failed" || landing.state === "landed";
   return (
     <Box

@@ -16,6 +16,7 @@ import {
 import { baseName } from "../text/format";
 import { visible } from "../text/visible";
 import { Age, Empty } from "../ui/parts";
+import { TrialMerges } from "../verification/TrialMerges";
 import { LandingBox } from "./LandingBox";
 import { Mark, pullRequestAppearance } from "./marks";
 import { Ready } from "./Ready";
@@ -53,6 +54,7 @@ export function MergeQueueView() {
           </Empty>
         )}
         <Group title="Not landed yet">{stopped.map(entry)}</Group>
+        <TrialMerges />
         <Ready sessions={ready} />
         <Group title="Pull requests">{pulls.map(pullRow)}</Group>
         <Group title="Landed">{landed.slice(0, limit).map(entry)}</Group>

@@ -9,6 +9,8 @@ import { failureLines } from "./failure-lines";
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are a terminal's colours
 const COLOURS = /\x1b\[[\d;]*[mK]/g;
 
+export const plainOutput = (output: string) => visible(output.replace(COLOURS, ""));
+
 /** What a landing's tests printed. A failed landing shows its failure without being asked. */
 export function TestOutput({ landing: { id, state, updatedAt } }: { landing: Landing }) {
   const [showsAll, setShowsAll] = useState(false);
@@ -19,7 +21,7 @@ export function TestOutput({ landing: { id, state, updatedAt } }: { landing: Lan
   useEffect(() => {
     if (data) reload();
   }, [updatedAt]);
-  const output = visible(data?.output.replace(COLOURS, "") ?? "");
+  const output = plainOutput(data?.output ?? "");
 
   return (
     <div class="test-output">
