@@ -1,4 +1,4 @@
-"""Attempts at one task, and bisecting an agent's turns."""
+"""Starting several attempts at one task, comparing them and keeping one."""
 
 from playwright.sync_api import expect
 

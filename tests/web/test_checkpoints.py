@@ -1,14 +1,15 @@
-"""Turns in the conversation, one turn's changes, and rewinding and forking from the dashboard."""
+"""Turns in the conversation, one turn's changes, and rewinding, forking and bisecting."""
 
 from playwright.sync_api import expect
 
 from tests.checkpoints.turns import AFTER_THREE, AFTER_TWO, files_of, three_turns
+from tests.harness import gate, spare_port
 from tests.web.browser import button, check_small_screens, check_view
 
 
 def test_a_turn_is_read_rewound_returned_to_and_forked(stage, visit):
     stage.allow_all_commands()
-    session, listed = three_turns(stage.serve())
+    session, listed = three_turns(stage.serve(SHEPHERD_PORT=str(spare_port())))
     page = visit(f"/agents/{session['id']}/conversation")
     conversation, message = page.get_by_label("Conversation"), page.locator(".message-box textarea")
     expect(conversation.locator(".checkpoint")).to_have_count(3)
@@ -50,3 +51,23 @@ def test_a_turn_is_read_rewound_returned_to_and_forked(stage, visit):
     phone.get_by_label("Changes of one turn").select_option("All turns")
     expect(phone.locator(".file")).to_have_count(2)
     check_small_screens(phone)
+
+    phone.get_by_role("link", name="Turns").tap()
+    command = phone.get_by_label("Find the turn that made a command fail")
+    bisection = phone.get_by_role("region", name="Bisection")
+    command.fill(gate("never"))
+    command.press("Enter")
+    expect(bisection).to_contain_text("Trying")
+    stage.crash()
+    stage.serve()
+    expect(bisection).to_contain_text("The server restarted before it ended.")
+    command.fill("cat a.txt; grep -q 1 a.txt")
+    button(phone, "Bisect").tap()
+    expect(bisection).to_contain_text("passes at turn 2 and fails at turn 3.")
+    button(bisection, "At turn 3 Failed").tap()
+    expect(bisection.locator("pre")).to_have_text("3")
+    check_view(phone)
+    button(bisection, "Rewind to turn 2").tap()
+    button(phone.get_by_role("dialog"), "Rewind").tap()
+    expect(phone.locator(".checkpoints > li").last).to_contain_text("Rewound")
+    assert files_of(stage, session) == AFTER_TWO

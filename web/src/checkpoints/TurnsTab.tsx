@@ -4,6 +4,7 @@ import type { Session } from "../api/types";
 import { useCommands } from "../keys/commands";
 import { visible } from "../text/visible";
 import { Age, Problem } from "../ui/parts";
+import { Bisect } from "./Bisect";
 import { CheckpointBar } from "./CheckpointBar";
 import { ForkDialog } from "./dialogs";
 import { useCheckpoints } from "./useCheckpoints";
@@ -34,6 +35,7 @@ export function TurnsTab({ session }: { session: Session }) {
         <button type="button" onClick={fork.run}>
           <GitFork /> {fork.label}
         </button>
+        <Bisect session={session} checkpoints={checkpoints} />
       </div>
       {isForking && <ForkDialog session={session} onClose={() => setForking(false)} />}
     </section>
