@@ -97,5 +97,6 @@ def _line(item: ConversationItem) -> str:
 
 def workspace_paths(session: SessionRecord) -> tuple[str, ...]:
     path = Path(session.own_workspace.path)
-    on_nodes = (placement.path for placement in session.placements if placement.path)
+    # A run that an earlier release has started is known only by its placement.
+    on_nodes = [*session.node_paths, *(each.path for each in session.placements if each.path)]
     return tuple(dict.fromkeys([str(path), str(path.parent.resolve() / path.name), *on_nodes]))

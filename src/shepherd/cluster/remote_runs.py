@@ -241,6 +241,7 @@ class RemoteRuns:
         session.note = note or session.note
         await node_transcripts.send(link, session, copies)
         placement.path = context.cwd
+        session.node_paths = list(dict.fromkeys([*session.node_paths, context.cwd]))
         await self._launcher.start(session, context)
         self._registry.announce(session)
         self._spares.refill(link, session, demand)

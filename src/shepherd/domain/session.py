@@ -155,6 +155,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     # Written only by `cluster`:
     node: str | None = None
     placements: list[Placement] = []
+    node_paths: list[str] = []  # Where its workspace has been, which its conversation may name.
     host_note: str | None = None  # Why it has no node yet, or that its node is out of reach.
     warm_note: str | None = None  # Whether this run started in a warm workspace, or why not.
     # Snapshots from nodes that reconnected after the session had moved elsewhere.

@@ -68,6 +68,7 @@ def _catch_up(
             _archive(db, session)
             without_workspace.append(session.name)
         _skip_dropped_records(home, session)
+        session.rewind = None  # It has ended since, and must not undo the work that followed.
         # Never reuse a request id, or a late answer could approve a different request.
         session.state.request_count = max(session.state.request_count, int(time.time()))
         sessions.update(db, session)
