@@ -37,8 +37,8 @@ def take_turn(stage, session, text):
     return finish(stage, session)
 
 
-def three_turns(stage, profile="trusted", commands=COMMANDS, **options):
-    first, *later = prompts = list(map(prompt, WORDS, commands))
+def three_turns(stage, profile="trusted", **options):
+    first, *later = prompts = list(map(prompt, WORDS, COMMANDS))
     session = stage.start_in(profile, prompt=first, **options)
     listed = finish(stage, session)
     for text in later:
@@ -47,11 +47,11 @@ def three_turns(stage, profile="trusted", commands=COMMANDS, **options):
     return stage.fresh(session), listed
 
 
-def next_request(stage, session):
+def next_request(stage, session, *steps):
     """Have the agent take a turn, and return all that the model was sent for it."""
     question = f"Question {uuid.uuid4().hex}"
     stage.model.requests.clear()
-    take_turn(stage, session, question)
+    take_turn(stage, session, f"{question} {script(*steps)}" if steps else question)
     bodies = (json.dumps(request["body"]) for request in list(stage.model.requests))
     return max((body for body in bodies if question in body), key=len)
 
@@ -81,12 +81,11 @@ def assert_it_goes_back_and_forward(stage, session, listed):
 
 def assert_it_forks(stage, session, listed):
     fork = stage.client.fork(session["id"], listed[2]["id"])
-    heard = next_request(stage, fork)
+    heard = next_request(stage, fork, bash("echo 4 > d.txt"))
     assert turns_in(heard) == ["one", "two"]
     path = stage.fresh(fork)["worktreePath"]
     assert f"in {path}/a.txt" in heard
     assert session["worktreePath"] not in heard.replace(path, "")
-    take_turn(stage, fork, prompt("four", "echo 4 > d.txt"))
     assert files_of(stage, fork) == f"{AFTER_TWO} d.txt:4"
     assert files_of(stage, session) == AFTER_THREE
     return fork

@@ -22,6 +22,7 @@ from shepherd.demo.scripted_model import bash, script, subagent
 from shepherd.demo.stage import DUMMY_KEY
 from shepherd.providers import registry
 from shepherd.system import certificates
+from tests.checkpoints import turns
 from tests.cluster.lab import SHEPHERD_IP, Lab
 from tests.existing_work.earlier import changed, talk_in, write_tool
 from tests.forges.github_server import GitHub
@@ -131,6 +132,17 @@ def test_another_provider_works_on_a_node_and_resumes_on_the_other(lab, shepherd
     (seen,) = shepherd.client.diff(confined["id"])["files"]
     assert "HOME=" in seen["patch"]
     assert key not in seen["patch"]
+
+
+def test_a_session_is_rewound_and_forked_on_another_node(lab, shepherd):
+    session, listed = turns.three_turns(shepherd, "autonomous", host="nomad")
+    shepherd.client.archive(session["id"])
+    lab.nodes[session["node"]].drain(on=True)
+    shepherd.client.restore(session["id"])
+    shepherd.reaches(session, "idle/ready")
+    turns.assert_it_goes_back_and_forward(shepherd, session, listed)
+    turns.assert_it_forks(shepherd, session, listed)
+    lab.nodes[session["node"]].drain(on=False)
 
 
 def test_the_doctor_checks_each_node(lab, shepherd):

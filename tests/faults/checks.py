@@ -112,7 +112,10 @@ class Checks:
                     yield f"{token} ran in {session['name']}, though the answers were {answers}."
 
     def work(self):
-        """Every file that an agent wrote is in its workspace, its snapshot or the trash."""
+        """Every file that an agent wrote is in its workspace, its snapshot or the trash.
+
+        A rewind may have left it only in a checkpoint.
+        """
         world = self._world
         for session in self._client.sessions(archived=True):
             folder, snapshot = Path(session["worktreePath"]), session["snapshot"]
@@ -126,6 +129,11 @@ class Checks:
                     else folder
                 )
                 kept = {path.name for path in folder.glob("*.work") if path.stat().st_size}
+            if session["id"] in self._diary.rewound:
+                for checkpoint in self._client.checkpoints(session["id"]):
+                    kept |= (
+                        self._files_in(checkpoint["snapshot"]) if checkpoint["snapshot"] else set()
+                    )
             written = {f"{e['token']}.work" for e in world.ledger(session) if e["what"] == "wrote"}
             self.counts["files written"] += len(written) if session["archivedAt"] else 0
             if written - kept:

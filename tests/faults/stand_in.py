@@ -16,6 +16,7 @@ import threading
 import time
 import tty
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 RULE, DASHES = "─" * 100, "╌" * 100
@@ -38,7 +39,8 @@ class Agent:
         self.cwd, config = Path.cwd(), Path(os.environ["CLAUDE_CONFIG_DIR"])
         self.ledger = Path(os.environ["LEDGERS"], str(self.cwd).replace("/", "_"))
         self.status_file = config / "sessions" / f"{os.getpid()}.json"
-        self.transcript = config / "projects" / self.cwd.name / f"{self.conversation}.jsonl"
+        new = config / "projects" / self.cwd.name / f"{self.conversation}.jsonl"
+        self.transcript = next(config.glob(f"projects/*/{new.name}"), new)
         for path in (self.status_file, self.transcript):
             path.parent.mkdir(parents=True, exist_ok=True)
         self.state, self.in_order = threading.RLock(), threading.Lock()
@@ -140,11 +142,10 @@ class Agent:
             self.prompt_id = self.prompt_id if mid_turn else new_id()
             self.lines.append(f"❯ {text[:30]!r}")
             self.report(self.status if mid_turn else "busy")
+        said = {"type": "user", "message": {"content": text}, "uuid": new_id(), "parentUuid": None}
+        said["timestamp"] = datetime.now(UTC).isoformat()
         self.hook("UserPromptSubmit", prompt=text)
-        queued = {"type": "queue-operation", "content": text}
-        append(
-            self.transcript, queued if mid_turn else {"type": "user", "message": {"content": text}}
-        )
+        append(self.transcript, {"type": "queue-operation", "content": text} if mid_turn else said)
         self.prompts.put(text)
 
     # Turns

@@ -30,6 +30,8 @@ class Diary:
         self.made = []  # The ids of sessions, tasks and landings that were acknowledged.
         self.refusals = []
         self.retries, self.calls = Counter(), Counter()
+        self.to_rewind = None
+        self.rewound = set()  # The sessions for which a rewind was asked.
         self.archived = defaultdict(list)  # When each session's agent was being stopped.
 
 
@@ -40,6 +42,7 @@ class User:
 
     def keep_busy(self, until):
         doings = [self._start, self._add_task, self._mend_task, self._archive, self._restore]
+        doings += [self._rewind, self._rewind, self._fork]
         doings += [self._land, self._resume] * 2 + [self._send, self._answer] * 3
         while not until.wait(self._random.uniform(0.05, 0.35)):
             doing, aim = self._random.choice(doings), self._random.random()
@@ -93,9 +96,8 @@ class User:
             )
 
     def _send(self, sessions, aim):
-        if session := _pick(
-            sessions, aim, lambda s: not s["archivedAt"] and s["queuedMessages"] < 2
-        ):
+        live = [s for s in sessions if not s["archivedAt"] and s["id"] != self._diary.to_rewind]
+        if session := _pick(live, aim, lambda s: s["queuedMessages"] < 2):
             self.send(session)
 
     def send(self, session):
@@ -127,6 +129,30 @@ class User:
             session := _pick(sessions, aim, lambda s: s["archivedAt"])
         ):
             self._do("restores", self.client.restore, session["id"])
+
+    def _checkpoint(self, session):
+        listed = self.attempt(self.client.checkpoints, session["id"]).answer
+        return (_pick(listed, self._random.random()) or {"id": 0})["id"]
+
+    def _rewind(self, sessions, aim):
+        """The users send a session nothing more until it has come to rest and been rewound."""
+        diary = self._diary
+        live = [s for s in sessions if not s["archivedAt"]]
+        if diary.to_rewind not in [s["id"] for s in live]:
+            diary.to_rewind = (_pick(live, aim) or {}).get("id")
+        for session in (s for s in live if s["id"] == diary.to_rewind):
+            if session["status"] in ("done", "idle") and not session["queuedMessages"]:
+                key, checkpoint = session["id"], self._checkpoint(session)
+                diary.rewound.add(key)
+                diary.archived[key].append(spell := [time.time(), math.inf])
+                self._do("rewinds", self.client.rewind, key, checkpoint)
+                spell[1], diary.to_rewind = time.time(), None
+
+    def _fork(self, sessions, aim):
+        has_room = sum(not s["archivedAt"] for s in sessions) < _MAX_SESSIONS
+        if has_room and (session := _pick(sessions, aim)):
+            options = {"prompt": self._prompt(), "name": f"s{next(self._diary.numbers)}"}
+            self._do("forks", self.client.fork, session["id"], self._checkpoint(session), **options)
 
     def _land(self, sessions, aim):
         if session := _pick(sessions, aim, lambda s: s["status"] in ("done", "idle")):

@@ -46,6 +46,7 @@ class Agent:
     in_refs: set = field(default_factory=set)  # What its commits and stashes held at the archive.
     had: dict = field(default_factory=lambda: defaultdict(set))  # Its files so far, by branch.
     asked: set = field(default_factory=set)  # What the user has asked to land from it.
+    at_checkpoints: dict = field(default_factory=dict)  # Its workspace at the end of each turn.
 
     @property
     def id(self):
@@ -86,6 +87,7 @@ class Shipping(RuleBasedStateMachine):
             session = self.stage.reaches(self.stage.start_in(profile, **options), "idle/ready")
             self.agents.append(agent := Agent(session, self.world.workspace(session)))
             self.counts[f"{profile} agents"] += 1
+            self._note_checkpoint(agent)
             self._prompt(agent, action)
 
     @rule(which=WHICH, action=ACTIONS)
@@ -148,6 +150,48 @@ class Shipping(RuleBasedStateMachine):
     def restore(self, which):
         if agent := self._pick(which, lambda agent: agent.archived):
             self._restore(agent)
+
+    @rule(which=WHICH, to=WHICH, only=st.sampled_from([None, None, "files", "conversation"]))
+    def rewind(self, which, to, only):
+        if not (agent := self._pick(which, lambda a: a.at_checkpoints and not a.archived)):
+            return
+        checkpoint, wanted = _pick_checkpoint(agent, to)
+        landings = len(self._landings())
+        if not self._unless_refused(self.client.rewind, agent.id, checkpoint, only=only):
+            self.counts["rewinds refused"] += 1
+            return
+        self.stage.reaches(agent.session, "idle/ready")
+        if only != "conversation":
+            agent.workspace = self.world.workspace(agent.session)
+            assert agent.workspace.branch in (wanted.branch, "HEAD")
+            assert _work_in(agent.workspace) == _work_in(wanted)
+            if agent.is_on_own_branch and agent.session["sandboxProfile"] == "trusted":
+                self.refs[f"refs/heads/{agent.workspace.branch}"] = wanted.head
+        assert len(self._landings()) == landings, "A rewind has started a landing."
+        self.counts["rewinds"] += 1
+
+    @rule(which=WHICH, at=WHICH)
+    def fork(self, which, at):
+        parent = self._pick(which, lambda agent: agent.at_checkpoints)
+        if parent is None or len(self.agents) > _MAX_AGENTS:
+            return
+        (checkpoint, wanted), name = _pick_checkpoint(parent, at), self.world.name("agent")
+        if self._unless_refused(self.client.fork, parent.id, checkpoint, name=name):
+            session = self.stage.reaches(self.client.find(name), "idle/ready")
+            self.agents.append(fork := Agent(session, self.world.workspace(session)))
+            assert _work_in(fork.workspace) == _work_in(wanted)
+            fork.written = parent.written & set(wanted.files)
+            fork.had[session["branch"]] = set().union(*parent.had.values())
+            self.refs[f"refs/heads/{session['branch']}"] = wanted.head
+            self.counts["forks"] += 1
+
+    @rule(which=WHICH, action=ACTIONS, at=WHICH)
+    def take_a_wrong_turn(self, which, action, at):
+        """Chance alone would seldom rewind an agent that has turns to lose."""
+        self.new_prompt(which, action)
+        self.everything_holds()
+        self.fork(which, at)
+        self.rewind(which, at, None)
 
     @rule()
     def clean_up(self):
@@ -219,6 +263,8 @@ class Shipping(RuleBasedStateMachine):
     def everything_holds(self):
         self._settle()
         self._no_work_disappears()
+        for agent in self.agents:
+            self._note_checkpoint(agent)
         self._only_the_base_and_our_refs_move()
         self._only_what_was_asked_for_lands()
         _until_it_passes(self._landings_tell_the_truth)
@@ -337,6 +383,11 @@ class Shipping(RuleBasedStateMachine):
         agent.had[agent.workspace.branch] |= pieces(agent.workspace.files)
         self._note_users_repo()  # A trusted agent's branches and stashes are in there.
 
+    def _note_checkpoint(self, agent):
+        if not (agent.archived or self.world.is_answering(agent.session)):
+            current = next(c for c in self.client.checkpoints(agent.id) if c["isCurrent"])
+            agent.at_checkpoints.setdefault(current["id"], agent.workspace)
+
     def _has_reacted(self, agent, since):
         news = [*self._landings(), *self._requests()]
         return any(each["sessionId"] == agent.id and each["createdAt"] >= since for each in news)
@@ -427,6 +478,14 @@ class Shipping(RuleBasedStateMachine):
                 raise
             return False
         return True
+
+
+def _pick_checkpoint(agent, which):
+    return list(agent.at_checkpoints.items())[which % len(agent.at_checkpoints)]
+
+
+def _work_in(workspace):
+    return workspace.files, workspace.head, workspace.status
 
 
 def _changed_the_base(landing):

@@ -1,4 +1,4 @@
-"""Random sequences of work, landings, archives and git commands keep Shepherd's promises.
+"""Random sequences of work, landings, rewinds, forks, archives and git commands keep the promises.
 
 MODEL_SEED, MODEL_RUNS and MODEL_STEPS choose other and longer sequences.
 """
@@ -28,3 +28,5 @@ def test_no_work_is_lost_and_nothing_lands_unasked(stage):
 
     print(dict(sorted(counts.items())))
     assert counts["pieces landed"], "Nothing landed, so these sequences have shown little."
+    assert counts["rewinds"], "Nothing was rewound."
+    assert counts["forks"], "Nothing was forked."

@@ -171,9 +171,13 @@ def ports_of(sidecar):
     return [each.laddr.port for each in sockets if each.status == "LISTEN"]
 
 
-@pytest.mark.parametrize("profile", ["trusted", "autonomous"])
-def test_rewinds_and_forks(stage, kit, profile):
-    session, listed = turns.three_turns(stage, profile, agent_provider=kit.name)
-    if profile == "trusted":
-        turns.assert_it_goes_back_and_forward(stage, session, listed)
+def test_rewinds_and_forks(stage, kit):
+    session, listed = turns.three_turns(stage, agent_provider=kit.name)
+    turns.assert_it_goes_back_and_forward(stage, session, listed)
     turns.assert_it_forks(stage, session, listed)
+
+
+@pytest.mark.parametrize("kit", ["opencode"], indirect=True)
+def test_a_fork_gets_its_conversation_from_another_sandbox(stage, kit):
+    """OpenCode's takes another way there, since each sandbox has a database of its own."""
+    turns.assert_it_forks(stage, *turns.three_turns(stage, "autonomous", agent_provider=kit.name))
