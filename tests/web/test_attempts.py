@@ -17,8 +17,8 @@ def test_attempts_are_started_compared_and_one_is_kept(shepherd, yard, visit):
     page.get_by_label("When it finishes").select_option("land")
     page.get_by_label("Attempts").select_option("3")
     added = [attempt("$1*$1", 2, 4), attempt("$1 * 2", 3, 6), attempt("$1 + $1", 5, 10)]
-    for field, text in zip(page.get_by_label("Add to the prompt").all(), added, strict=True):
-        field.fill(text)
+    for number, text in enumerate(added):
+        page.get_by_label("Add to the prompt").nth(number).fill(text)
     page.get_by_role("group", name="Attempt 2").get_by_label("Model").fill("haiku")
     check_view(page)
     page.get_by_role("button", name="Start 3 attempts").dblclick()

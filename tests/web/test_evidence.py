@@ -34,6 +34,7 @@ def test_a_verdict_is_read_sent_and_never_looks_current_once_outdated(shepherd, 
     expect(verdict).to_contain_text("It was cancelled.")
 
     shepherd.open_gate("tests")
+    expect(button(desk, "Verify")).to_be_enabled()
     desk.keyboard.type(".t")
     desk.keyboard.press("Control+Enter")
     expect(verdict).to_contain_text("Its new tests fail without the change and pass with it.")
@@ -110,7 +111,9 @@ def test_review_is_ordered_by_evidence_and_a_batch_lands_what_was_seen(stage, vi
     assert yard.client.landings() == []
 
     shepherd.crash()
+    expect(phone.locator(".offline")).to_be_visible()
     shepherd.serve()
+    expect(phone.locator(".offline")).to_be_hidden()
     for name in ("proven", "milk", "tea"):
         phone.get_by_label(f"Choose {name}").tap()
     expect(trials).to_contain_text("The work of broken fails by itself.")
@@ -124,3 +127,9 @@ def test_review_is_ordered_by_evidence_and_a_batch_lands_what_was_seen(stage, vi
     expect(stopped).to_contain_text("Its batch: 2 of 3 landed.")
     assert yard.git("ls-tree", "--name-only", "main", "go.sum", "milk", "tea") == "go.sum\nmilk"
     expect(ready).to_contain_text("Out of date: tests fail")
+
+    yard.client.update_repo_config(yard.repo, {"test": None})
+    yard.start_with("late", {"late": "1\n"})
+    phone.get_by_label("Choose late").tap()
+    button(phone, "Land it").tap()
+    expect(phone.get_by_role("dialog")).to_contain_text("repo · main has no test command")

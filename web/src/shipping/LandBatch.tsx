@@ -1,7 +1,7 @@
 // The dialog that confirms a landing of several agents' work as one batch.
 import { useState } from "preact/hooks";
 import { navigate } from "wouter-preact/use-browser-location";
-import { api, call } from "../api/client";
+import { api, call, withId } from "../api/client";
 import type { Landing, Session } from "../api/types";
 import { warningsFor } from "../changes/dialogs";
 import { repoName, sessions } from "../state/sessions";
@@ -10,6 +10,7 @@ import { baseName, count } from "../text/format";
 import { visible } from "../text/visible";
 import { Check } from "../ui/Check";
 import { FormDialog } from "../ui/FormDialog";
+import { useFetched } from "../ui/hooks";
 import { Warnings } from "../ui/parts";
 import { ChangeMarks, VerdictMark } from "../verification/marks";
 import { MethodChoice } from "./MethodChoice";
@@ -34,16 +35,34 @@ function clashesAmong(chosen: Session[]) {
   return found;
 }
 
+const placeOf = ({ repoPath, baseBranch }: Session) =>
+  `${repoName(repoPath)} · ${baseName(baseBranch ?? "")}`;
+
+/** Warn of each branch on which no test would run. One session's preview speaks for its branch. */
+async function untestedAmong(chosen: Session[]) {
+  const ofBranch = new Map(chosen.map((each) => [`${each.repoPath} ${each.baseBranch}`, each]));
+  const warnings = [...ofBranch.values()].map(async (session) => {
+    const options = { ...withId(session.id), body: {} };
+    const { data } = await api.POST("/api/sessions/{id}/land/preview", options);
+    return data && !data.test
+      ? `${placeOf(session)} has no test command, so nothing is tested.`
+      : [];
+  });
+  return (await Promise.all(warnings)).flat();
+}
+
 /** `chosen` holds the sessions as they were when the dialog opened. Only those snapshots land. */
 export function LandBatch({ chosen, onClose }: { chosen: Session[]; onClose(): void }) {
   const [method, setMethod] = useState<Landing["method"]>();
   const [sendBack, setSendBack] = useState(true);
+  const untested = useFetched("untested", () => untestedAmong(chosen)).data ?? [];
   const asNow = (session: Session) => sessions.value.get(session.id) ?? session;
   const changed = chosen.filter((session) => asNow(session).snapshot !== session.snapshot);
   const warnings = [
     ...(changed.length > 0
       ? [`The work of ${namesOf(changed)} has changed since you chose it. Cancel, and look again.`]
       : []),
+    ...untested,
     ...clashesAmong(chosen),
     ...chosen.flatMap((each) => warningsFor(asNow(each)).map((text) => `${each.name}: ${text}`)),
   ];
@@ -68,22 +87,17 @@ export function LandBatch({ chosen, onClose }: { chosen: Session[]; onClose(): v
       </p>
       <ol class="batch" aria-label="The work to land">
         {chosen.map((session) => {
-          const { name, repoPath, baseBranch, verification, changeSummary } = changed.includes(
-            session,
-          )
-            ? session
-            : asNow(session);
+          const isSame = !changed.includes(session);
+          const { name, verification, changeSummary } = isSame ? asNow(session) : session;
           return (
             <li key={session.id}>
               <p class="row">
                 <span class="ask clip">{visible(name)}</span>
-                <span class="muted clip grow">
-                  {visible(`${repoName(repoPath)} · ${baseName(baseBranch ?? "")}`)}
-                </span>
+                <span class="muted clip grow">{visible(placeOf(session))}</span>
                 {changeSummary && <Counts {...changeSummary} />}
               </p>
               <p class="marks">
-                {!changed.includes(session) && <VerdictMark verification={verification} />}
+                {isSame && <VerdictMark verification={verification} />}
                 <ChangeMarks summary={changeSummary} />
               </p>
             </li>
