@@ -62,12 +62,18 @@ class CheckpointFiles:
         async with self._workspaces.in_use[session.id]:
             with self._environments.for_git(session.environment):
                 set_aside = await self._run_script(session, present, target, branch)
-        result, notes = await self._work.snapshot(session), []
-        if set_aside:
-            notes.append(
-                f"The workspace's folder {rewind_script.ASIDE} now has "
-                f"{counted(set_aside, 'ignored file')} that could not stay in place."
-            )
+        files = counted(set_aside, "ignored file")
+        note = f"The folder {rewind_script.ASIDE} now has {files} that could not stay in place."
+        return [note] if set_aside else []
+
+    async def differences(self, session: SessionRecord, target: Snapshot) -> list[str]:
+        """Take a snapshot of the result, and say where it falls short of the target."""
+        if session.is_remote:
+            return []
+        try:
+            result, notes = await self._work.snapshot(session), []
+        except ToolFailed as error:
+            return [f"The result could not be checked. {error}"]
         if result.tree != target.tree:
             notes.append("Some files differ from the checkpoint's. Look at the diff.")
         if not (result.complete and target.complete):

@@ -156,6 +156,9 @@ class Rewinds:
             self._registry.observe(session, seen.ProcessEnded(at=now_ms(), how="lost"))
             notes.append(f"The agent did not start again. {error}")
             session.note = notes[-1]
+        if session.rewind.files and not failure:  # This overlaps with the agent's start.
+            target = (await self._checkpoints.history(session)).current.snapshot
+            notes += await self._files.differences(session, target) if target else []
         await self._store(session, None)
         if failure:
             raise failure
@@ -215,6 +218,7 @@ class Rewinds:
             present = await self._work.snapshot(session)
             await self._checkpoints.keep_present(session, present)
             await self._files.restore(session, present, saved)
+            await self._work.snapshot(session)
         except StorageFailed:
             raise
         except (ShepherdError, OSError):
