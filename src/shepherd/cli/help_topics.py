@@ -122,6 +122,7 @@ EXAMPLES = {
         shepherd new --name fix-login "Fix the flaky login test"
         shepherd new --file task.md --base develop
         shepherd new --with-changes "Finish this, and add tests"
+        shepherd new --name parser --attempts 3 "Fix the date parser"
         shepherd new --from-pr 42 "Review this, and fix what you find"
         shepherd new --profile autonomous --auto-land "Remove the unused imports"
     """,
@@ -215,7 +216,6 @@ EXAMPLES = {
         shepherd verify fix-login --send
     """,
     "compare": """
-        shepherd new --name parser --attempt claude --attempt codex "Fix the date parser"
         shepherd compare parser-1 --wait
         shepherd compare parser-1 parser-2    # The diff between two
     """,
