@@ -37,12 +37,13 @@ def test_the_wrong_attempt_ranks_last_although_its_own_tests_pass(shepherd, yard
     ]  # fmt: skip
     assert [row["verification"]["verdict"] for row in rows] == ["proven"] * 3
     assert all(row["durationMs"] and row["costUsd"] for row in rows)
-    assert "passes 1 of 3, not those of double-2, double-3" in shepherd.cli("compare", "double-3")
+    assert "passes 1 of 3, not those of double-2, double-3" in shepherd.cli("compare", "double")
     assert "tests/double failed" in shepherd.cli("compare", "double-1", "--output")
     assert "-echo $(($1*$1))\n+echo $(($1 * 2))" in shepherd.cli("compare", "double-1", "double-2")
     assert all(session["changedFiles"] == 2 for session in yard.client.sessions())
     assert yard.client.collisions() == []
-    assert "you have kept none" in shepherd.cli("land", "--all", code=1)
+    assert "It ranks at place 3." in shepherd.cli("land", "double-1", "--dry-run")
+    assert "you have not kept it" in shepherd.cli("land", "--all", code=1)
 
     assert "Kept double-3, and archived double-2, double-1." in shepherd.cli("keep", "double-3")
     assert "Restore it first" in shepherd.cli("keep", "double-2", code=1)

@@ -37,7 +37,7 @@ def test_land_says_that_the_work_went_back_and_what_happens_next(shepherd, yard)
     shepherd.request_of(session)
     failures = [f for f in shepherd.frames(session, "landing:update") if f["state"] == "conflict"]
     assert [frame["withAgent"] for frame in failures] == [True, True, True, False]
-    assert "nothing will until you" in shepherd.cli("land", "worker", "--no-send-back", code=1)
+    assert "will not until you" in shepherd.cli("land", "worker", "--no-send-back", code=1)
 
 
 def test_a_landing_is_tried_after_its_answer_although_the_reviewer_objects(shepherd, yard):

@@ -16,7 +16,7 @@ from shepherd.git.diffs import Change
 from shepherd.system.slots import Priority, Slots
 from shepherd.verification import file_kinds, narrowing, verdicts
 from shepherd.verification.runner import strictest
-from shepherd.verification.splitting import Split
+from shepherd.verification.splitting import Split, sort_out
 from shepherd.workspaces.repo_config import DEFAULTS
 from shepherd.workspaces.schemas import RepoConfig
 
@@ -60,7 +60,8 @@ def test_a_failure_that_does_not_repeat_gives_no_verdict(flaky):
 @pytest.mark.parametrize(
     ("split", "words"),
     [
-        (Split([], changes("test_a.py"), []), "only tests"),
+        (Split([], changes("test_a.py"), []), "only adds tests"),
+        (Split([], [], changes("test_a.py")), "may now check less"),
         (Split(changes("README.md", "docs/a.png"), [], []), "only documentation"),
         (Split(changes("README.md", "a.py"), [], []), "No test shows"),
     ],
@@ -94,8 +95,8 @@ def test_whatever_decides_which_tests_run_counts_as_a_test():
     assert not file_kinds.is_runner_setting("src/a.py", "pytest src")
 
     def differs(name, old, new):
-        settings = file_kinds.runner_settings_in
-        return settings(name, old.encode()) != settings(name, new.encode())
+        settings = file_kinds.split_settings
+        return settings(name, old.encode())[0] != settings(name, new.encode())[0]
 
     package = {"scripts": {"test": "vitest"}, "dependencies": {}}
     old = json.dumps(package)
@@ -105,6 +106,29 @@ def test_whatever_decides_which_tests_run_counts_as_a_test():
     assert differs("pyproject.toml", "", "[tool.pytest.ini_options]\naddopts = '-k none'")
     assert not differs("pyproject.toml", "", "[project]\ndependencies = ['a']")
     assert differs("setup.cfg", "[a]\n", "[a]\n[tool:pytest]\naddopts = -k none\n")
+
+
+def test_a_test_file_that_has_grown_is_told_from_one_that_is_edited_or_shortened():
+    old = b"a\nb\n"
+    files = {
+        "tests/grown": (old, old + b"c\n"),
+        "tests/edited": (old, b"a\nskip\nb\n"),
+        "tests/shortened": (old, b"a\n"),
+        "pyproject.toml": (b"[project]\n", b"[project]\n[tool.pytest]\nx = 1\n"),
+    }
+    edits = [Change("", "", f"{p} old", f"{p} new", "M", b"", p.encode()) for p in files]
+    contents = {
+        f"{p} {age}": text
+        for p, both in files.items()
+        for age, text in zip(("old", "new"), both, strict=True)
+    }
+
+    found = sort_out(edits, contents, "pytest", ["tests/"])
+
+    grown, edited, shortened, manifest = edits
+    assert found == Split(
+        [], [grown], [edited, shortened, manifest], [shortened, manifest], [manifest]
+    )
 
 
 def search(items, fails):

@@ -31,7 +31,7 @@ def test_a_rename_and_a_new_call_are_named_among_eight_harmless_sessions(shepher
     marked = {s["name"]: s["failsWith"] for s in yard.client.sessions() if s["failsWith"]}
     assert marked == {"renamer": [caller["id"]], "caller": [renamer["id"]]}
     assert "cannot import name 'greet'" in shepherd.cli("collisions", "--output")
-    assert "Together with caller, it fails" in shepherd.cli("land", "renamer", "--dry-run")
+    assert shepherd.cli("land", "renamer", "caller", "--dry-run").count("Together with") == 2
     assert yard.client.landings() == []
 
     shepherd.cli("collisions", "--tell", "caller")

@@ -23,7 +23,7 @@ def test_each_kind_of_trouble_has_an_honest_state_and_none_is_a_proof(shepherd, 
     yard.commit({".shepherd.toml": f"test = '''{RUN_ALL}'''\n"})
     assert "waits for your consent" in shepherd.cli("verify", "fix", code=1)
     yard.client.answer(shepherd.request_of(session)["id"], "allow")
-    assert "none of its files matches `test_paths`" in yard.verdict(session)["summary"]
+    assert "but it adds none" in yard.verdict(session)["summary"]
 
     shepherd.cli("repo-config", "test_paths=./checks, *.check")
     eventually(lambda: shepherd.fresh(session)["verification"]["outdatedBy"], equals="settings")
@@ -44,6 +44,7 @@ def test_each_kind_of_trouble_has_an_honest_state_and_none_is_a_proof(shepherd, 
 
     write(session, PROVEN | {"value": "2\n"})
     assert yard.verify(session)["verdict"] == "failing"
+    assert "Warning: With this change the tests fail" in shepherd.cli("land", "fix", "--dry-run")
     shepherd.cli("verify", "fix", "--send")
     assert "checks/old failed" in eventually(lambda: shepherd.prompts(session))[0]
 
@@ -101,4 +102,11 @@ def test_only_proven_work_lands_by_itself_and_it_is_proven_in_its_sandbox(shephe
     assert (yard.repo / "value").read_text() == "1 2\n"
     yard.client.answer(request["id"], option="Land it anyway")
     yard.reaches(yard.client.landings()[1], "landed")
+
+    proof = "echo 1 2 4 > value; echo 'grep -q 4 value' > checks/more"
+    shepherd.deliver(session, script(bash(f"{proof}; rm checks/old; echo > .shepherd.toml")))
+    asked = shepherd.request_of(session)["input"]["text"]
+    assert "pass with it. But it also shortens tests" in asked
+    assert "in .shepherd.toml, checks/old." in asked
+    assert yard.client.landings()[2]["state"] == "failed"
     assert not escaped.exists()

@@ -80,7 +80,7 @@ class Comparisons:
         """Return what turns one attempt's files into another's."""
         sessions = {session.id: session for session, _ in members(self._registry, group)}
         if not (old_id in sessions and new_id in sessions):
-            raise BadInput("`from` and `to` must be the ids of two of these attempts' sessions.")
+            raise BadInput("Both sessions must be attempts at this task. See `shepherd compare`.")
         old, new = [(await self._work.snapshot(sessions[key])).commit for key in (old_id, new_id)]
         files, truncated = await diffs.files(repo_of(sessions[new_id]), old, new)
         return {
@@ -116,7 +116,8 @@ class Comparisons:
                 is_decided = any(session.attempt and session.attempt.is_kept for session in live)
                 inputs = "" if is_busy or is_decided else self._inputs(finished)
                 if inputs and not _are_compared(finished, inputs):
-                    due[group] = inputs, partial(self._compare, finished, view.base, inputs)
+                    due[group] = inputs, partial(self._compare, group, finished, view.base, inputs)
+                    self._set_ranks(live, {})
         for group, inputs in list(self._inputs_of_run.items()):
             if group not in due or due[group][0] != inputs:
                 self._running.cancel(group)
@@ -125,7 +126,9 @@ class Comparisons:
             self._inputs_of_run[group] = inputs
             self._running.start(group, compare)
 
-    async def _compare(self, sessions: list[SessionRecord], base: Base, inputs: str) -> None:
+    async def _compare(
+        self, group: str, sessions: list[SessionRecord], base: Base, inputs: str
+    ) -> None:
         splits: dict[str, Split] = {}
         problems: dict[str, str] = {}
         results: dict[str, list[CrossTest]] = {}
@@ -144,6 +147,15 @@ class Comparisons:
                 attempt.cross_tests = results.get(session.id, [])
                 if session.state.phase == "finished":
                     attempt.took_ms = max(session.state.phase_at - session.created_at, 0)
+                self._registry.announce(session)
+        self._set_ranks(
+            sessions, {row["sessionId"]: row["rank"] for row in self.of(group)["attempts"]}
+        )
+
+    def _set_ranks(self, sessions: list[SessionRecord], ranks: dict[str, int | None]) -> None:
+        for session in sessions:
+            if session.attempt and session.attempt.rank != ranks.get(session.id):
+                session.attempt.rank = ranks.get(session.id)
                 self._registry.announce(session)
 
     async def _prepare(

@@ -4,6 +4,7 @@ import asyncio
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from shepherd.attempts.schemas import AttemptChoices, NewAttempts
 from shepherd.domain.attempt_responses import StartedAttempts
@@ -58,10 +59,8 @@ class AttemptGroups:
         started: list[SessionRecord] = []
         try:
             for number, each in enumerate(wanted, 1):
-                each.name, attempt = f"{stem}-{number}", Attempt(group=group, number=number)
-                started.append(
-                    await self._sessions.create(each, existing=existing, attempt=attempt)
-                )
+                each.name, join = f"{stem}-{number}", partial(_join, group, number)
+                started.append(await self._sessions.create(each, existing=existing, complete=join))
         except ShepherdError:
             for session in started:
                 with suppress(ShepherdError):
@@ -99,6 +98,10 @@ class AttemptGroups:
         if is_taken(stem := checked_name(new.name)[: MAX_NAME_CHARS - 2]):
             raise WrongState(f"A session is already named like {stem}-1. Choose another name.")
         return stem
+
+
+def _join(group: str, number: int, session: SessionRecord) -> None:
+    session.attempt = Attempt(group=group, number=number)
 
 
 def _session_fields(new: NewAttempts, choices: AttemptChoices) -> NewSession:

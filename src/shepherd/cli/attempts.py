@@ -7,7 +7,7 @@ import typer
 
 from shepherd.cli import answering, patches
 from shepherd.cli.arguments import AsJson, SessionName
-from shepherd.cli.connection import connect_to_session
+from shepherd.cli.connection import connect, connect_to_session
 from shepherd.cli.output import age, quoted, say, say_json, say_table, verdict_label
 from shepherd.cli.session_flags import SessionFlags
 from shepherd.client import Client
@@ -79,7 +79,10 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Show the attempts at a task side by side, ranked by each other's tests."""
-    client, found = connect_to_session(session)
+    client = connect()
+    names = {each["name"] for each in client.sessions(archived=True)}
+    is_stem = session not in names and f"{session}-1" in names  # As given to `new --name`.
+    found = client.find(f"{session}-1" if is_stem else session)
     group = _group_of(found)
     if other:
         diff = client.diff_attempts(group, found["id"], client.find(other)["id"])

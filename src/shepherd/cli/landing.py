@@ -113,7 +113,7 @@ def _all_in_repo(client: Client, *, in_queue: bool) -> list[responses.Session]:
     chosen = queued if in_queue else []
     for session in () if in_queue else here:
         if session["status"] == "done" and session["changedFiles"]:
-            if why := _why_not_ready(session, here):
+            if why := _why_not_ready(client, session, here):
                 say_aside(f"{session['name']} is left out, because {why}.")
             else:
                 chosen.append(session)
@@ -123,10 +123,13 @@ def _all_in_repo(client: Client, *, in_queue: bool) -> list[responses.Session]:
     return chosen
 
 
-def _why_not_ready(session: responses.Session, others: list[responses.Session]) -> str | None:
+def _why_not_ready(
+    client: Client, session: responses.Session, others: list[responses.Session]
+) -> str | None:
     group, pull, queue = session.get("attemptsId"), session["pullRequest"], session["queue"]
-    if group and sum(other.get("attemptsId") == group for other in others) > 1:
-        return "it is one of several attempts, of which you have kept none"
+    has_rivals = sum(other.get("attemptsId") == group for other in others) > 1
+    if group and has_rivals and client.comparison(group)["keptId"] != session["id"]:
+        return "it is one of several attempts, and you have not kept it"
     if pull and pull["state"] == "open":
         return "it has an open pull request"
     if session["queuedMessages"] or (queue and queue["done"] < queue["total"]):

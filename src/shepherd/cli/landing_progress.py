@@ -223,11 +223,11 @@ def _next_steps(client: Client, landing: shipping_responses.Landing, name: str) 
         waits = [m["note"] for m in client.messages(landing["sessionId"]) if m["state"] == "queued"]
         delay = f"The agent has not had the message yet. {waits[0]} " if waits and waits[0] else ""
         return (
-            f"Nothing has landed yet. {delay}When the agent has answered, its fix is tried and "
+            f"It has not landed yet. {delay}When the agent has answered, its fix is tried and "
             f"lands on {base} by itself. To stop that, run {cancel}, or give it a new prompt."
         )
     if landing["state"] == "waiting":
-        return f"Nothing has landed yet. It stays in the queue. To take it out, run {cancel}."
+        return f"It has not landed yet. It stays in the queue. To take it out, run {cancel}."
     if landing["state"] in ("conflict", "failed"):
-        return "Nothing has landed, and nothing will until you land it again or answer its request."
+        return "It has not landed, and will not until you land it again or answer its request."
     return None

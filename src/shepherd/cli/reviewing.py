@@ -102,6 +102,12 @@ def collisions(
     if tell:
         told = client.find(tell)
         say_outcome(client, told, client.tell_of_collisions(told["id"]), "the collisions")
+        partners = (client.session(key) for key in told.get("failsWith", ()))
+        if any(other["sandboxProfile"] != "trusted" for other in partners):
+            say(
+                "It does not get the failing output, which a sandboxed agent's code has written. "
+                "Read it with `shepherd collisions --output`, and send what it needs."
+            )
         return
     found, sessions = client.collisions(), {s["id"]: s for s in client.sessions(archived=True)}
     if as_json:
@@ -121,12 +127,10 @@ def collisions(
     say_table(("SESSION", "CONFLICTS WITH", "IN"), rows) if rows else say("Nothing collides.")
     if any("failsWith" in session for session in sessions.values()):  # As above.
         for trial in client.trial_merges():
-            alone = listing(
-                [sessions[key]["name"] for key in trial["failAlone"] if key in sessions]
-            )
             where = f"{trial['baseBranch']} of {PurePath(trial['repoPath']).name}"
-            remark = f" These fail even alone: {alone}." if alone else ""
-            say(f"Trial merge on {where}: {trial['summary']}{remark}")
+            say(f"Trial merge on {where}: {trial['summary']}")
+            if alone := [sessions[key]["name"] for key in trial["failAlone"] if key in sessions]:
+                say(f"These fail by themselves: {listing(alone)}.")
 
 
 @app.command()

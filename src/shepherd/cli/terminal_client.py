@@ -1,9 +1,11 @@
 """The client that commands use. It shows progress, and words a refused token for a person."""
 
 import os
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from shepherd.cli import progress
+from shepherd.cli.output import say_aside
 from shepherd.client import ApiError, Client
 from shepherd.domain.errors import Forbidden, Unauthorized
 
@@ -11,6 +13,11 @@ if TYPE_CHECKING:
     import httpx
 
     from shepherd.client.stream import EventStream
+
+_OUTAGE = (
+    "The server has stopped. This command waits for it, and nothing is lost if you press Ctrl-C. "
+    "On the server's machine, `shepherd ls` starts it again."
+)
 
 
 class TerminalClient(Client):
@@ -26,6 +33,7 @@ class TerminalClient(Client):
     def events(self, after: int | None = None) -> "EventStream":
         stream = super().events(after)
         stream.next = progress.shown()(stream.next)  # type: ignore[method-assign]
+        stream.on_outage = partial(say_aside, _OUTAGE)
         return stream
 
     def download(self, path: str, **query: str | None) -> bytes:

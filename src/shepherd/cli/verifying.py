@@ -94,13 +94,14 @@ def _say_output(client: Client, session: responses.Session, *, as_json: bool) ->
 
 
 def say_runs(runs: Sequence[tuple[str, Run]]) -> None:
+    titles = [title for title, _ in runs]
     rows = [
         (
-            title,
+            f"{title}, again" if title in titles[:number] else title,
             (OUTCOME_LABELS[run["outcome"]], "green" if run["outcome"] == "passed" else "red"),
             "reused" if run["reused"] else f"{run['durationMs'] / 1000:.1f} s",
         )
-        for title, run in runs
+        for number, (title, run) in enumerate(runs)
     ]
     say_table(("RUN", "RESULT", "TOOK"), rows)
 

@@ -23,6 +23,8 @@ class EventStream:
         self._open = ExitStack()
         self._socket: ClientConnection | None = None
         self.seq = after
+        # Called once for each outage, if it begins while `next` waits with no time limit.
+        self.on_outage: Callable[[], None] = lambda: None
 
     def __enter__(self) -> Self:
         return self
@@ -43,6 +45,7 @@ class EventStream:
     def next(self, timeout_s: float | None = None) -> Frame:
         """Return the next frame. Raises TimeoutError, after which it can be called again."""
         deadline = None if timeout_s is None else time.monotonic() + timeout_s
+        is_reported = deadline is not None
         while True:
             if socket := self._socket or self._connect():
                 try:
@@ -52,6 +55,9 @@ class EventStream:
                 else:
                     self.seq = frame["seq"]
                     return frame
+            elif not is_reported:
+                self.on_outage()
+                is_reported = True
             if _left(deadline) == 0:
                 raise TimeoutError
             time.sleep(_RETRY_S)

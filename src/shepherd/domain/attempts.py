@@ -14,4 +14,5 @@ class Attempt(Struct, kw_only=True):
     took_ms: int | None = None  # From its start to the end of its last turn.
     compared: str | None = None  # A hash of the work and settings that the fields below are about.
     cross_tests: list[CrossTest] = []  # The runs of each attempt's tests on this one's code.
+    rank: int | None = None
     problem: str | None = None  # Why its code could not be tested.

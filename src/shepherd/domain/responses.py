@@ -184,6 +184,7 @@ class Session(Created):
     changeSummary: ChangeSummary | None  # Of finished work that has not landed.
     failsWith: list[str]
     attemptsId: str | None
+    attemptRank: int | None  # Its place in the last comparison, from 1.
     pullRequest: PullRequest | None
     createdAt: int
     updatedAt: int

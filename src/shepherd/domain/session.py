@@ -137,6 +137,8 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     note: str | None = None  # Something about this run that the user would not expect.
     snapshot: Snapshot | None = None
     archived_at: int | None = None
+    rewind: Rewind | None = None  # The one that is under way.
+    forked_from: ForkedFrom | None = None
     build_queue_enabled: bool = False
     keep_going: bool = False
     tended_stop: int = 0  # The time of the agent's last stop that has been handled.
@@ -206,9 +208,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     checkpoint_count: int = 0
     is_in_turn: bool = False  # It has had a prompt or used a tool since then.
     turn_began_with: str | None = None  # A snapshot, if a rewind has left the files as they were.
-    rewind: Rewind | None = None
     was_rewound: bool = False  # Its conversation has gone back, so its first prompt is spent.
-    forked_from: ForkedFrom | None = None
     handover: str = ""  # It follows a fork's first prompt, and is dropped after that turn.
 
     # Written only by `forges`:
@@ -412,6 +412,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "changeSummary": change.summary if change and change.tree == tree else None,
             "failsWith": self.fails_with,
             "attemptsId": self.attempt.group if self.attempt else None,
+            "attemptRank": self.attempt.rank if self.attempt else None,
             "pullRequest": self.pull_request,
             "createdAt": self.created_at,
             "updatedAt": self.updated_at,

@@ -52,7 +52,7 @@ class ChangeSummary(TypedDict):
 
     additions: int
     deletions: int
-    newTestFiles: list[str]
+    newTestFiles: list[str]  # Also those that have only grown at their end.
     changedTestFiles: list[str]  # Edited or deleted tests, and the test runner's settings.
     ciFiles: list[str]
     dependencyFiles: list[str]

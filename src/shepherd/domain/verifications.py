@@ -40,6 +40,7 @@ class Verification(Struct, kw_only=True):
     verdict: responses.Verdict | None = None
     summary: str = ""
     files: list[str] = []
+    may_weaken_tests: bool = False
     runs: list[responses.VerificationRun] = []
     outdated_by: responses.OutdatedBy | None = None
     asks: RepoAsks | None = None  # The commands that the user has been asked to approve.
@@ -47,6 +48,11 @@ class Verification(Struct, kw_only=True):
     @property
     def is_active(self) -> bool:
         return self.state in ("queued", "running", "waiting")
+
+    @property
+    def is_clean_proof(self) -> bool:
+        """Only this lands by itself, since weaker tests would let all later work through."""
+        return self.verdict == "proven" and not self.may_weaken_tests
 
     def response(self, tree: str | None) -> responses.Verification:
         outdated_by = self.outdated_by if tree == self.tree else "work"

@@ -129,7 +129,7 @@ class Batches:
         job = Job(session, base, rules, Priority.LANDING)
         if rules.requires_proof and landing.is_unseen:
             verification = await self._verifications.for_landing(job, landing.head)
-            if verification.verdict != "proven":
+            if not verification.is_clean_proof:
                 return None
         draft = await landing_commits.draft(session, merge, landing.method, landing.message)
         git_hooks = await previews.hooks_to_run(base.repo, rules, landing)

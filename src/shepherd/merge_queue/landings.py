@@ -116,12 +116,7 @@ class Landings:
         with self._environments.for_git(session.environment):
             merge, rules = await self._prepare(session, snapshot, new.onto)
             preview = await previews.preview(session, snapshot, merge, rules, new)
-        if others := [
-            self._registry.sessions[key].name
-            for key in session.fails_with
-            if key in self._registry.sessions
-        ]:
-            preview["warnings"].append(f"Together with {listing(others)}, it fails the tests.")
+        preview["warnings"] += previews.about_evidence(session, self._registry.listed())
         return preview
 
     async def _prepare(

@@ -1,11 +1,13 @@
 """Tells the user what a landing would commit and run, and what they should know beforehand."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from shepherd.domain import shipping_responses
 from shepherd.domain.landings import Landing
 from shepherd.domain.session import SessionRecord, Snapshot, Workspace
 from shepherd.domain.text import counted, listing
+from shepherd.domain.verifications import summary_with_files
 from shepherd.git import branches, git, hooks
 from shepherd.merge_queue import landing_commits
 from shepherd.merge_queue.landing_commits import Draft, Merge
@@ -69,6 +71,25 @@ async def preview(
         "pushTo": rules.push_to,
         "warnings": list(filter(None, warnings)),
     }
+
+
+def about_evidence(session: SessionRecord, others: Sequence[SessionRecord]) -> list[str]:
+    """Warn of what verdicts, trial merges and comparisons have found."""
+    shown, warnings = session.response(), []
+    verification, summary = shown["verification"], shown["changeSummary"]
+    is_about_it = verification and verification["outdatedBy"] != "work"
+    if verification and is_about_it and verification["verdict"] in ("failing", "changes-tests"):
+        warnings.append(summary_with_files(verification))
+    if summary and CONFIG_FILE in summary["changedTestFiles"]:
+        warnings.append(f"It changes {CONFIG_FILE}, which decides how all later work is tested.")
+    if names := [other.name for other in others if other.id in session.fails_with]:
+        warnings.append(f"Together with {listing(names)}, it fails the tests.")
+    if (own := session.attempt) and not own.is_kept:
+        rivals = (o for o in others if o is not session and o.attempt)
+        if names := [o.name for o in rivals if o.attempt and o.attempt.group == own.group]:
+            rank = f" It ranks at place {own.rank}." if own.rank else ""
+            warnings.append(f"It is an attempt at the same task as {listing(names)}.{rank}")
+    return warnings
 
 
 async def _about_the_merge(merge: Merge, draft: Draft) -> str | None:

@@ -228,7 +228,7 @@ class MergeWorker:
         verifying = self._verifications.for_landing(job, landing.head)
         if (record := await self._until_cancelled([landing], verifying)) is None:
             return False
-        if record.verdict == "proven" or not landing.is_unseen:  # The user may just have landed it.
+        if record.is_clean_proof or not landing.is_unseen:  # The user may just have landed it.
             self._landings.advance(landing, note=None)
             return True
         if run := deciding_run(record):
@@ -237,7 +237,7 @@ class MergeWorker:
             await self._landings.send_back_or_ask(landing, "failed", record.summary, [])
         else:
             summary = summary_with_files(record.response(record.tree))
-            why = f"Only proven work lands by itself (`require_proof`). {summary}"
+            why = f"It does not land by itself, because of `require_proof`. {summary}"
             self._landings.fail(landing, why, lacks_proof=True)
         return False
 

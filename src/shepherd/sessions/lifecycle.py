@@ -8,7 +8,6 @@ from typing import NamedTuple, Protocol
 
 from shepherd.domain import observations as seen
 from shepherd.domain import responses
-from shepherd.domain.attempts import Attempt
 from shepherd.domain.errors import BadInput, Forbidden, ShepherdError, ToolFailed, WrongState
 from shepherd.domain.events import SessionCreated
 from shepherd.domain.existing_work import ExistingWork
@@ -122,7 +121,6 @@ class Sessions:
         new: NewSession,
         origin: Origin | None = None,
         existing: ExistingWork | None = None,
-        attempt: Attempt | None = None,
         complete: Callable[[SessionRecord], None] = lambda _: None,
     ) -> SessionRecord:
         """Start a session. If that fails, no branch, folder, pane or record is left.
@@ -130,7 +128,6 @@ class Sessions:
         ``complete`` may add to the record before it is stored.
         """
         session = await self._build_session(new, origin, existing)
-        session.attempt = attempt
         complete(session)
         is_claimed = not (session.is_remote or session.asks) and self._warm.claim(session)
         if is_claimed and origin and origin.on_other_id:

@@ -74,11 +74,12 @@ def _summary(parts: Split, additions: int, deletions: int) -> ChangeSummary:
         return sorted(paths)[:_MAX_FILES]
 
     paths = [path_of(change) for change in (*parts.code, *parts.tests)]
+    only_settings = set(map(path_of, parts.only_settings))
     return {
         "additions": additions,
         "deletions": deletions,
         "newTestFiles": first(map(path_of, parts.new_tests)),
         "changedTestFiles": first(map(path_of, parts.changed_tests)),
         "ciFiles": first(filter(file_kinds.is_ci, paths)),
-        "dependencyFiles": first(filter(file_kinds.is_dependency, paths)),
+        "dependencyFiles": first(set(filter(file_kinds.is_dependency, paths)) - only_settings),
     }

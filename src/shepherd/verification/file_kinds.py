@@ -10,23 +10,25 @@ from pathlib import PurePosixPath
 from pathspec import GitIgnoreSpec
 
 from shepherd.warm_workspaces.rules import files_named_in
+from shepherd.workspaces.repo_config import CONFIG_FILE
 
 # These count as tests whatever `test_paths` says, because they decide which tests run.
 _RUNNER_SETTINGS = (
     "conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini",
     "noxfile.py", "vitest.*", "jest.config.*", "jest.setup.*", "setupTests.*",
     "playwright.config.*", "cypress.config.*", "karma.conf.*", "ava.config.*", ".mocharc*",
-    ".rspec", "phpunit.xml*", "nextest.toml",
+    ".rspec", "phpunit.xml*", "nextest.toml", f"/{CONFIG_FILE}",
 )  # fmt: skip
 _FILES_OF_PROGRAM = {"make": ("Makefile", "makefile", "GNUmakefile"), "just": ("justfile",)}
 # These hold the runner's settings among other things.
 _MIXED = ("pyproject.toml", "package.json", "setup.cfg", "vite.config.*")
+_PYTEST_SECTION = re.compile(r"(?ms)^\[tool:pytest].*?(?=^\[|\Z)")
 _PACKAGE_KEYS = ("jest", "mocha", "ava", "vitest")
 _CI = (
     ".github/workflows/", ".github/actions/", ".gitea/workflows/", ".forgejo/workflows/",
     ".circleci/", ".buildkite/", ".woodpecker*", ".ci/", ".husky/", ".gitlab-ci.yml", ".travis.yml",
     ".drone.yml", "azure-pipelines.yml", "bitbucket-pipelines.yml", "Jenkinsfile",
-    ".pre-commit-config.yaml", "lefthook.yml", ".shepherd.toml",
+    ".pre-commit-config.yaml", "lefthook.yml",
 )  # fmt: skip
 _DEPENDENCIES = (
     "*.lock", "*.lockb", "*.lockfile", "*-lock.*", "npm-shrinkwrap.json", "package.json", ".npmrc",
@@ -70,19 +72,24 @@ def may_hold_runner_settings(path: str) -> bool:
     return matches(path, _MIXED)
 
 
-def runner_settings_in(path: str, content: bytes) -> object:
-    """Return the part of a mixed file that configures tests, or all of it if it is malformed."""
+def split_settings(path: str, content: bytes) -> tuple[object, object]:
+    """Return the part of a mixed file that configures tests, and the rest.
+
+    A malformed file counts as both.
+    """
     name, text = PurePosixPath(path).name, content.decode("utf-8-sig", "replace")
     try:
         if name == "pyproject.toml":
-            tools = tomllib.loads(text).get("tool", {})
-            return {key: tools[key] for key in ("pytest", "tox") if key in tools}
+            project = tomllib.loads(text)
+            tools = project.setdefault("tool", {})
+            return {key: tools.pop(key) for key in ("pytest", "tox") if key in tools}, project
         if name == "package.json":
             package = json.loads(text or "{}")
-            scripts = {k: v for k, v in package.get("scripts", {}).items() if "test" in k}
-            return scripts, {key: package[key] for key in _PACKAGE_KEYS if key in package}
+            scripts = package.setdefault("scripts", {})
+            tests = {key: scripts.pop(key) for key in list(scripts) if "test" in key}
+            return (tests, [package.pop(key, None) for key in _PACKAGE_KEYS]), package
     except (ValueError, TypeError, AttributeError, RecursionError):
-        return content
+        return content, content
     if name == "setup.cfg":
-        return re.findall(r"(?ms)^\[tool:pytest].*?(?=^\[|\Z)", text)
-    return text if re.search(r"\btest\s*:", text) else ""
+        return _PYTEST_SECTION.findall(text), _PYTEST_SECTION.sub("", text).strip()
+    return text if re.search(r"\btest\s*:", text) else "", text

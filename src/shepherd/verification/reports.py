@@ -27,7 +27,7 @@ _ADVICE: dict[verification_responses.Verdict, str] = {
         "Add a test that fails without your change and passes with it, or say why there can be "
         "none."
     ),
-    "proven": "There is nothing to do about this.",
+    "proven": "If you have removed or turned off any test, say why.",
 }
 _OPINIONS = {"approved": "approves", "changes": "asks for changes"}
 

@@ -1,6 +1,7 @@
 """Merges a session's work onto its base, and divides the changes into tests and code."""
 
 import asyncio
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,13 +14,17 @@ from shepherd.verification import file_kinds
 from shepherd.workspaces.repo_config import LandingRules
 from shepherd.workspaces.repos import Base
 
-_MAX_SETTINGS_BYTES = 2**20
+_MAX_READ_BYTES = 2**20
+_MAX_READ_FILES = 200
 
 
 class Split(NamedTuple):
     code: list[Change]
-    new_tests: list[Change]
+    new_tests: list[Change]  # New test files, and those that have only grown at their end.
     changed_tests: list[Change]  # Edited or deleted tests, and the runner's settings.
+    # Those of the last that may check less now: settings, and files that are shorter or gone.
+    weakening: Sequence[Change] = ()
+    only_settings: Sequence[Change] = ()  # Manifests in which nothing else has changed.
 
     @property
     def tests(self) -> list[Change]:
@@ -47,35 +52,51 @@ async def on_base(session: SessionRecord, head: str, base: Base) -> str | None:
 
 async def split(repo: Path, old: str, new: str, rules: LandingRules) -> Split:
     changes = await diffs.changes(repo, old, new)
-    mixed = await asyncio.to_thread(
-        lambda: [c for c in changes if file_kinds.may_hold_runner_settings(path_of(c))]
-    )
-    blobs = {blob for c in mixed for blob in (c.old_object, c.new_object) if blob.strip("0")}
-    contents = await git.read_objects(repo, blobs, _MAX_SETTINGS_BYTES)
 
-    def changes_settings(change: Change) -> bool:
-        versions = (change.old_object, change.new_object)
-        if any(blob in blobs and blob not in contents for blob in versions):
-            return True
+    def needs_reading(change: Change) -> bool:
         path = path_of(change)
-        before, after = (
-            file_kinds.runner_settings_in(path, contents.get(b, b"")) for b in versions
+        is_edited_test = change.letter == "M" and file_kinds.matches(path, rules.test_paths)
+        return is_edited_test or file_kinds.may_hold_runner_settings(path)
+
+    read = (await asyncio.to_thread(lambda: [*filter(needs_reading, changes)]))[:_MAX_READ_FILES]
+    blobs = {blob for c in read for blob in (c.old_object, c.new_object) if blob.strip("0")}
+    contents = await git.read_objects(repo, blobs, _MAX_READ_BYTES)
+    return await asyncio.to_thread(sort_out, changes, contents, rules.test or "", rules.test_paths)
+
+
+def sort_out(
+    changes: Sequence[Change],
+    contents: Mapping[str, bytes],
+    command: str,
+    test_paths: Sequence[str],
+) -> Split:
+    """A file whose content is not given is assumed to have changed for the worse."""
+    code, new_tests, changed, weakening, only_settings = (list[Change]() for _ in range(5))
+    for change in changes:
+        path = path_of(change)
+        old, new = (
+            contents.get(blob) if blob.strip("0") else b""
+            for blob in (change.old_object, change.new_object)
         )
-        return before != after
-
-    def sort_out() -> Split:
-        found, settings = Split([], [], []), set(filter(changes_settings, mixed))
-        for change in changes:
-            path = path_of(change)
-            if change in settings or file_kinds.is_runner_setting(path, rules.test or ""):
-                found.changed_tests.append(change)
-            elif file_kinds.matches(path, rules.test_paths):
-                (found.new_tests if change.letter == "A" else found.changed_tests).append(change)
-            else:
-                found.code.append(change)
-        return found
-
-    return await asyncio.to_thread(sort_out)
+        is_setting = file_kinds.is_runner_setting(path, command)
+        if file_kinds.may_hold_runner_settings(path):
+            is_setting = True
+            if old is not None and new is not None:
+                before, after = (file_kinds.split_settings(path, each) for each in (old, new))
+                is_setting = before[0] != after[0]
+                only_settings += [change] * (is_setting and before[1] == after[1])
+        if is_setting:
+            changed.append(change)
+            weakening.append(change)
+        elif not file_kinds.matches(path, test_paths):
+            code.append(change)
+        elif change.letter == "A" or (old is not None and new and new.startswith(old)):
+            new_tests.append(change)
+        else:
+            changed.append(change)
+            if old is None or new is None or new.count(b"\n") < old.count(b"\n"):
+                weakening.append(change)
+    return Split(code, new_tests, changed, weakening, only_settings)
 
 
 def path_of(change: Change) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from shepherd.domain.errors import WrongState
 from shepherd.domain.session import SessionRecord
-from shepherd.domain.text import counted
+from shepherd.domain.text import counted, listing
 from shepherd.domain.verification_responses import Run, TrialState
 from shepherd.git import merging
 from shepherd.system.slots import Priority
@@ -28,6 +28,7 @@ class Trial:
     def __post_init__(self) -> None:
         self.members: dict[str, tuple[SessionRecord, str]] = {}  # With their work on the base.
         self._runs: dict[frozenset[str], Run | None] = {}  # None for work that conflicts.
+        self._found: list[frozenset[str]] = []
 
     @property
     def run_of_all(self) -> Run | None:
@@ -68,6 +69,7 @@ class Trial:
             return run is not None and run["outcome"] != "passed"
 
         def report(ids: frozenset[str]) -> None:
+            self._found.append(ids)
             if run := self._runs[ids]:
                 self._on_found(ids, run["id"])
 
@@ -83,7 +85,11 @@ class Trial:
         except narrowing.Inconsistent:
             return "error", "The tests are flaky: a failure did not repeat, so it blames nobody."
         more = "" if is_complete else " More of them may fail together than are shown."
-        return "failed", f"The work of {count} fails the tests together.{more}"
+        return "failed", f"The tests fail with all {count} merged.{self._causes()}{more}"
+
+    def _causes(self) -> str:
+        sets = (sorted(self.members[key][0].name for key in ids) for ids in self._found)
+        return "".join(f" These fail only together: {listing(s)}." for s in sets if len(s) > 1)
 
     async def _test(self, ids: Collection[str], rules: LandingRules, *, fresh: bool) -> Run | None:
         commit: str | None = self._base.commit

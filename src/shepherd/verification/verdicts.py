@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
+from shepherd.domain.text import listing
 from shepherd.domain.verification_responses import RunKind, RunOutcome, Verdict
 from shepherd.verification import file_kinds
 from shepherd.verification.splitting import Split, path_of
@@ -83,9 +84,11 @@ async def _conclude(run: RunTests, split: Split, branch: str) -> Conclusion:
         return Conclusion("changes-tests", summary, changed or tests)
     new = await outcome_of("new-tests")
     if new == "failed":
-        return Conclusion(
-            "proven", "Its new tests fail without the change and pass with it.", tests
-        )
+        summary = "Its new tests fail without the change and pass with it."
+        if split.weakening:
+            files = listing([path_of(change) for change in split.weakening])
+            summary += f" But it also shortens tests or changes how they run, in {files}."
+        return Conclusion("proven", summary, tests)
     if new == "passed":
         return Conclusion("unproven", f"{_NOTHING_SHOWN} Its tests pass without it too.", tests)
     summary = f"Its tests pass. Without the change {_TROUBLE[new]}, which is no proof."
@@ -93,8 +96,10 @@ async def _conclude(run: RunTests, split: Split, branch: str) -> Conclusion:
 
 
 def _why_nothing_to_compare(split: Split) -> str:
+    if split.changed_tests:
+        return "It changes only tests or their settings. The tests pass, but may now check less."
     if split.tests:
-        return "It changes only tests, and they pass. There is no change of code to prove."
+        return "It only adds tests, and they pass. There is no change of code to prove."
     if all(file_kinds.is_documentation(path_of(change)) for change in split.code):
         return "It changes only documentation, and the tests still pass."
-    return f"{_NOTHING_SHOWN} The tests pass, but none of its files matches `test_paths`."
+    return f"{_NOTHING_SHOWN} The tests pass, but it adds none (`test_paths` says where they are)."

@@ -51,6 +51,7 @@ class Verifier:
                 self._update(state="queued", summary=QUEUED)
             raise
         verdict, summary, files = conclusion
+        record.may_weaken_tests = bool(split.weakening)
         self._update(
             state="done" if verdict else "error", verdict=verdict, summary=summary, files=files
         )

@@ -4,6 +4,9 @@ import { visible } from "../text/visible";
 import { RunDialog, type ShownRun } from "../verification/RunOutput";
 import { OUTCOMES } from "../verification/Runs";
 
+/** A number here would be taken for a rank. */
+const letterOf = (number: number) => String.fromCharCode(64 + number);
+
 /** A grid with a row for each attempt's code, and a column for each attempt's tests. */
 export function CrossTests({ attempts }: { attempts: Attempt[] }) {
   const [shown, setShown] = useState<ShownRun>();
@@ -44,7 +47,7 @@ export function CrossTests({ attempts }: { attempts: Attempt[] }) {
               <th scope="col">Code of</th>
               {columns.map(({ sessionId, name, number }) => (
                 <th key={sessionId} scope="col" title={visible(name)}>
-                  Tests of #{number}
+                  Tests of {letterOf(number)}
                 </th>
               ))}
             </tr>
@@ -54,7 +57,7 @@ export function CrossTests({ attempts }: { attempts: Attempt[] }) {
               <tr key={code.sessionId}>
                 <th scope="row">
                   <span class="row">
-                    <span class="tag">#{code.number}</span>
+                    <span class="tag">{letterOf(code.number)}</span>
                     <span class="clip">{visible(code.name)}</span>
                   </span>
                 </th>

@@ -60,7 +60,9 @@ export const fileKindsIn = (summary: ChangeSummary | null) =>
   );
 
 /** A failure still counts against the work when the base moves, but not once the work changes. */
-function verdictRank({ verification }: Session) {
+function verdictRank({ verification, attemptRank }: Session) {
+  // An attempt's own tests prove little once those of the others have put it behind.
+  if (attemptRank && attemptRank > 1 && verification?.verdict !== "failing") return 3;
   if (verification?.verdict === "proven") return verification.current ? 0 : 1;
   if (verification?.outdatedBy === "work") return 2;
   return verification?.verdict === "failing"
@@ -81,6 +83,7 @@ const sizeOf = ({ changeSummary: summary }: Session) =>
 /** Sorts the best-supported work first. */
 export const byEvidence = (a: Session, b: Session) =>
   verdictRank(a) - verdictRank(b) ||
+  (a.attemptRank ?? 1) - (b.attemptRank ?? 1) ||
   reviewRank(a) - reviewRank(b) ||
   sizeOf(a) - sizeOf(b) ||
   a.statusSince - b.statusSince;
