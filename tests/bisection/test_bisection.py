@@ -52,4 +52,11 @@ def test_the_turn_that_broke_a_command_is_named_and_the_workspace_is_untouched(s
     assert f"shepherd rewind sums {good}" in said
     assert not escaped.exists()
     assert not Path(session["worktreePath"], "made").exists()
-    assert "passes at turn 4" in shepherd.cli("bisect", "sums", "--", "ls", "b", code=1)
+    assert "passes at turn 4" in shepherd.cli("bisect", "sums", "ls", "-l", "b", code=1)
+
+    # The files keep their history when only the conversation goes back.
+    shepherd.reaches(session, "done/finished")
+    yard.client.rewind(session["id"], 1, only="conversation")
+    shepherd.deliver(session, "An innocent turn")
+    eventually(lambda: len(yard.client.checkpoints(session["id"])), equals=len(turns) + 2)
+    assert 'That turn began with "Step 3.' in shepherd.cli("bisect", "sums", "sh check")

@@ -17,7 +17,7 @@ from tests.checkpoints.turns import (
     three_turns,
     turns_in,
 )
-from tests.harness import eventually, gate
+from tests.harness import eventually, files_holding, gate
 from tests.providers.conformance.kits import KITS
 from tests.providers.terminal.test_custom_agent import CONFIG
 
@@ -236,3 +236,24 @@ exec {shutil.which("git")} "$@"
         trap.with_suffix(".then").write_text("echo No space left >&2; exit 1")
         assert "No space left" in str(pending.exception())
         assert_at(1)
+
+
+@pytest.mark.extended
+def test_lfs_content_goes_back_and_a_rewind_says_which_has_been_pruned(stage):
+    stage.git(stage.repo, "lfs", "install")
+    stage.git(stage.repo, "lfs", "track", "*.bin")
+    stage.git(stage.repo, "add", ".gitattributes")
+    stage.git(stage.repo, "commit", "-qm", "Track binaries")
+    work = "echo A > a.bin; git add a.bin; git commit -qm A; echo B > a.bin"
+    session = stage.serve().start(prompt=prompt("one", work), name="binary")
+    finish(stage, session)
+    folder = Path(session["worktreePath"])
+
+    stage.client.rewind(session["id"], 0)
+    stage.reaches(session, "idle/ready")
+    [first] = files_holding(stage.repo / ".git/lfs/objects", "A")
+    Path(first).unlink()
+    said = stage.cli("rewind", "binary", "1")
+
+    assert (folder / "a.bin").read_text() == "B\n"
+    assert "lacks the Git LFS content of a version of a.bin" in said

@@ -54,7 +54,8 @@ class Bisections:
         if not (command := well_formed(command).strip()):
             raise BadInput("There is no command. Give one that fails now and used to pass.")
         self._tokens.check(command)
-        line = (await self._checkpoints.history(session)).current_line
+        history = await self._checkpoints.history(session)
+        line = history.line_of_files(session.turn_began_with)
         if len(line) < 2:
             raise WrongState(f"{session.name} has not ended a turn yet. Wait until it has.")
         job = await self._job(session, command)
@@ -154,6 +155,8 @@ def _why_not_found(line: list[Checkpoint], bounds: Bounds) -> str:
 
 def _about_culprit(good: Checkpoint, following: Checkpoint, bad: Checkpoint) -> str:
     found = f"The command passes at {good.label} and fails at {bad.label}."
+    if bad.changes and not bad.changes["files"]:
+        return f"{found} That turn changed no file, so the cause is an edit from just before it."
     if following is not bad or bad.turn > good.turn + 1:
         return f"{found} The turns between them cannot be tested, so any of them may be the cause."
     return f'{found} That turn began with "{one_line(bad.prompt, 120)}".' if bad.prompt else found

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from shepherd.domain.checkpoints import Checkpoint
 from shepherd.domain.errors import ToolFailed, WrongState
 from shepherd.domain.session import SessionRecord, Snapshot
-from shepherd.domain.text import counted, one_line
-from shepherd.git import checkpoint_refs, git, rewind_script, worktree_include
+from shepherd.domain.text import counted, listing, one_line
+from shepherd.git import checkpoint_refs, git, publishing, rewind_script, worktree_include
 from shepherd.home import Home
 from shepherd.hosts.environments import Environments
 from shepherd.sandbox.profiles import Sandboxes
@@ -72,10 +72,17 @@ class CheckpointFiles:
             return []
         try:
             result, notes = await self._work.snapshot(session), []
+            start = [session.own_workspace.base_commit]
+            missing = await publishing.missing_lfs_content(repo_of(session), target.commit, start)
         except ToolFailed as error:
             return [f"The result could not be checked. {error}"]
         if result.tree != target.tree:
             notes.append("Some files differ from the checkpoint's. Look at the diff.")
+        if missing:
+            notes.append(
+                f"Your repo lacks the Git LFS content of a version of {listing(missing)}, so only "
+                "its pointer is back. Try `git lfs fetch`, or have the agent write the file again."
+            )
         if not (result.complete and target.complete):
             notes.append("Submodules and nested repos are as they were.")
         return notes

@@ -30,6 +30,7 @@ from shepherd.workspaces import clones
 
 MAX_CHECKPOINTS = 500  # For each session.
 _MAX_PROMPT_CHARS = 50_000
+_MAX_PROMPTS = 10  # In one turn, besides the latest.
 _MAX_LISTED_PATHS = 5
 _MAX_CONCURRENT_LOCAL = 4
 _LATEST_MS = 60_000  # An event that is older than this has waited for the server or for its node.
@@ -141,8 +142,8 @@ class Checkpoints:
         session = event.session
         if session.workspace:
             typed = providers.of(session).as_typed(event.prompt)
-            first = stored.turn_prompts(self._db, session.id)[:1]
-            prompts = [*first, well_formed(typed[:_MAX_PROMPT_CHARS])]
+            earlier = stored.turn_prompts(self._db, session.id)[:_MAX_PROMPTS]
+            prompts = [*earlier, well_formed(typed[:_MAX_PROMPT_CHARS])]
             stored.set_turn_prompts(self._db, session.id, prompts)
             session.is_in_turn = True
 
@@ -165,10 +166,14 @@ class Checkpoints:
         checkpoint = self._new(session, "turn", parent)
         checkpoint.created_at = min(end.at, checkpoint.created_at)
         prompts = stored.turn_prompts(self._db, session.id)
-        checkpoint.prompt = prompts[0] if prompts else self._unreported_prompt(session, parent)
+        following = [prompts.pop()] if end.prompt_follows and len(prompts) > 1 else []
+        # The CLI can take several queued messages into one turn, and can report one twice.
+        typed = [each for each in prompts if not providers.of(session).is_own_prompt(each)]
+        joined = "\n\n".join(dict.fromkeys(typed or prompts[:1]))[:_MAX_PROMPT_CHARS]
+        checkpoint.prompt = joined if prompts else self._unreported_prompt(session, parent)
         if session.handover:
             checkpoint.prompt, session.handover = session.prompt[:_MAX_PROMPT_CHARS], ""
-        stored.set_turn_prompts(self._db, session.id, prompts[1:] if end.prompt_follows else [])
+        stored.set_turn_prompts(self._db, session.id, following)
         if conversation_id := session.state.claude_session_id:
             checkpoint.position = Position(
                 conversation_id=conversation_id, until=end.at, event=session.event_count

@@ -69,7 +69,7 @@ class Rewinds:
             self._require_ready(session)  # A turn may have begun meanwhile.
             await self._store(session, plan)
             notes = await run_to_completion(self._carry_out(session))
-        return Rewound(history.prompt_after(target), [*_scope_notes(session, new), *notes])
+        return Rewound(history.prompt_after(target), [*_scope_notes(session, new, target), *notes])
 
     async def finish_interrupted(self) -> None:
         """Finish the rewinds that a crash has cut short."""
@@ -243,7 +243,7 @@ def _require_whole(present: Snapshot) -> None:
         )
 
 
-def _scope_notes(session: SessionRecord, new: NewRewind) -> list[str]:
+def _scope_notes(session: SessionRecord, new: NewRewind, target: Checkpoint) -> list[str]:
     provider = providers.of(session)
     if provider.copies is None:
         return [
@@ -251,5 +251,10 @@ def _scope_notes(session: SessionRecord, new: NewRewind) -> list[str]:
             "so tell it what has changed."
         ]
     if new.only == "files":
-        return ["The agent still remembers the later turns, so tell it what has changed."]
-    return ["The files are as they were, and the agent is not told."] if new.only else []
+        return ["The conversation has not changed, so tell the agent about the files."]
+    notes = ["The files have not changed, and the agent is not told of that."] if new.only else []
+    if target.turn == 0 and session.forked_from and session.copied_until is None:
+        notes.append(
+            "It now knows nothing of its parent's conversation. Fork again to pass that on."
+        )
+    return notes

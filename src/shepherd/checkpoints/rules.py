@@ -31,7 +31,7 @@ def whole_snapshot(checkpoint: Checkpoint) -> Snapshot:
     if checkpoint.snapshot is None:
         raise WrongState(
             f"The files of {checkpoint.label} are missing. {checkpoint.why_missing} "
-            "Choose another checkpoint."
+            "Choose another checkpoint, or rewind only the conversation."
         )
     if why := why_not_whole(checkpoint.snapshot):
         raise WrongState(

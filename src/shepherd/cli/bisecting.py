@@ -19,7 +19,7 @@ app = typer.Typer()
 _SHOWN_LINES = 20
 
 
-@app.command()
+@app.command(context_settings={"ignore_unknown_options": True})
 def bisect(session: SessionName, command: CommandWords, as_json: AsJson = False) -> None:
     """Find the turn that made a command fail. Put `--` before the command.
 
@@ -62,5 +62,5 @@ def _say_result(client: Client, session: responses.Session, result: Bisection) -
     say(f"\n{result['summary']}")
     if good := result["lastGood"]:
         name = quoted(session["name"])
-        say(f"To go back to just before it:  shepherd rewind {name} {good}")
-        say(f"To try again beside it:        shepherd fork {name} --checkpoint {good}")
+        say(f"To go back to the last pass:  shepherd rewind {name} {good}")
+        say(f"To try again from there:      shepherd fork {name} --checkpoint {good}")

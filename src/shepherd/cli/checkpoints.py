@@ -47,17 +47,20 @@ def rewind(
         raise BadInput(f"`--only` takes `files` or `conversation`, not `{one_line(str(only))}`.")
     client, found = connect_to_session(session)
     shell_environment.renew(client, found)
-    before = _current(client.checkpoints(found["id"]))
+    earlier = client.checkpoints(found["id"])
     rewound = client.rewind(found["id"], checkpoint, only=_PARTS[only])
     if as_json:
         say_json(rewound)
         return
-    now, name = _current(client.checkpoints(found["id"])), quoted(rewound["name"])
+    listed = client.checkpoints(found["id"])
+    known, now, name = {each["id"] for each in earlier}, _current(listed), quoted(rewound["name"])
+    # The rewind has added a checkpoint if the files had changed since the last turn.
+    before = next((each for each in listed if each["id"] not in known), _current(earlier))
     say(f"{rewound['name']} is at {now['id']}, turn {now['turn']}.")
     for note in rewound["notes"]:
         say(note)
     if before["id"] != now["id"] and before["snapshot"]:
-        say(f"`shepherd rewind {name} {before['id']}` returns to turn {before['turn']}.")
+        say(f"`shepherd rewind {name} {before['id']}` undoes this.")
     if rewound["nextPrompt"]:
         say(f"The next prompt was this. Change it, and pass it to `shepherd send {name}`:\n")
         say(rewound["nextPrompt"])

@@ -76,6 +76,26 @@ class History:
             line.append(parent)
         return line[::-1]
 
+    def line_of_files(self, present: str | None) -> list[Checkpoint]:
+        """The checkpoints that the files have gone through, oldest first.
+
+        After a rewind of only the conversation, that is not the current line. ``present`` is the
+        snapshot that such a rewind has kept, if no turn has ended since.
+        """
+        line = [self._with_files(present, self.all) if present else self.current]
+        while parent := self._by_id.get(line[-1].parent_id or ""):
+            since = line[-1].changes and line[-1].changes["since"]
+            if since and parent.snapshot and parent.snapshot.commit != since:
+                parent = self._with_files(since, self.all[: self.all.index(line[-1])])
+            line.append(parent)
+        return line[::-1]
+
+    @staticmethod
+    def _with_files(commit: str, earlier: list[Checkpoint]) -> Checkpoint:
+        """If the user has edited the files, no checkpoint has them, and the last one is nearest."""
+        same = (c for c in reversed(earlier) if c.snapshot and c.snapshot.commit == commit)
+        return next(same, earlier[-1])
+
     def find(self, wanted: str | int) -> Checkpoint:
         """Take an id or a turn. Of several with that turn, the current line's or else the last."""
         if found := self._by_id.get(str(wanted)):

@@ -73,6 +73,16 @@ async def lfs_content(repo: Path, commit: str, published: Sequence[str]) -> set[
     return {pointer.oid for pointer in pointers.values() if (store / pointer.path).is_file()}
 
 
+async def missing_lfs_content(repo: Path, commit: str, known: Sequence[str]) -> list[str]:
+    """List the files that ``commit`` and its history add to ``known``, whose content is gone."""
+    files = (await filtered_files.in_new_history(repo, [commit], known)).all_files
+    if not (pointers := await lfs.pointers_among(repo, files)):
+        return []
+    store = await lfs.store_of(repo)
+    gone = {blob for blob, pointer in pointers.items() if not (store / pointer.path).is_file()}
+    return sorted({git.shown(file.path) for file in files if file.blob in gone})
+
+
 async def _check_moves_out_of_filters(
     repo: Path, history: filtered_files.NewHistory, commit: str, base: str
 ) -> None:

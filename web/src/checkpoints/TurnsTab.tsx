@@ -23,6 +23,7 @@ export function TurnsTab({ session }: { session: Session }) {
             <li key={checkpoint.id} aria-current={checkpoint.isCurrent && "step"}>
               <CheckpointBar session={session} checkpoint={checkpoint} />
               <p class="row muted">
+                <code>{checkpoint.id}</code>
                 {checkpoint.isCurrent && <span class="tag">Current</span>}
                 {!checkpoint.onCurrentLine && <span class="tag">Rewound</span>}
                 <span class="clip grow">{visible(checkpoint.prompt)}</span>

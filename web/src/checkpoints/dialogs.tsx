@@ -19,14 +19,13 @@ const PARTS = {
 };
 type Part = keyof typeof PARTS;
 
-/** The prompt that the last rewind has put into each message box. The next rewind replaces it. */
-const offered = new Map<string, string>();
-
+/** Puts a prompt into the message box, in place of one that an earlier rewind has put there. */
 function offer(sessionId: string, prompt: string) {
+  const offered = draftOf(`offered:${sessionId}`, "");
   const draft = draftOf(`message:${sessionId}`, "");
-  const own = draft.value === offered.get(sessionId) ? "" : draft.value;
+  const own = draft.value === offered.value ? "" : draft.value;
   draft.value = [own, prompt].filter(Boolean).join("\n\n");
-  offered.set(sessionId, prompt);
+  offered.value = prompt;
 }
 
 export function RewindDialog(props: { session: Session; checkpoint: Checkpoint; onClose(): void }) {
