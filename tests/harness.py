@@ -33,6 +33,7 @@ ROOT = Path(__file__).parent.parent
 PYTHON = Path(sys.executable).resolve()  # It is there in a sandbox too.
 ANYTHING = object()
 QUICK_RUN = "PYTEST_QUICK_RUN"  # The environment variable that `pytest --quick` sets.
+EXTENDED_RUN = "PYTEST_EXTENDED_RUN"  # The same for `pytest --extended`.
 # `scripts/test-claude` names another release of Claude Code in this variable.
 CHOSEN_RELEASE = os.environ.get("PYTEST_CLAUDE_RELEASE")
 OLDER_RELEASE = "2.1.212"  # The main job is tested on this one too.

@@ -104,6 +104,7 @@ def reader(stage, monkeypatch):
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.extended
 def test_getting_started_lands_the_work(stage, reader):
     page = shell_blocks("getting-started.md")
     assert page.pop("Install") == ["pipx install .\n"]  # See demo/test_installed.py.
@@ -134,6 +135,7 @@ def test_getting_started_lands_the_work(stage, reader):
     eventually(stage.own_processes, equals=[])
 
 
+@pytest.mark.extended
 def test_uninstalling_leaves_only_the_work_that_was_kept(stage, reader):
     text = (ROOT / "docs/upgrading.md").read_text("utf-8")
     page = shell_blocks("upgrading.md")

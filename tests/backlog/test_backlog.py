@@ -79,6 +79,7 @@ def test_a_task_that_a_crash_cut_short_starts_once(shepherd):
     ]
 
 
+@pytest.mark.extended
 def test_a_failure_holds_its_dependents_until_it_is_put_right(stage):
     shepherd = stage.serve(CLAUDE_CODE_MAX_RETRIES="0")
     broken = add(shepherd, "broken", {"error": 400})
@@ -94,6 +95,7 @@ def test_a_failure_holds_its_dependents_until_it_is_put_right(stage):
     assert session_of(shepherd, broken)["name"] == "broken-2"
 
 
+@pytest.mark.extended
 def test_work_that_conflicts_fails_the_task_that_needs_both(shepherd):
     shepherd.allow_all_commands()
     one, two = (add(shepherd, name, bash(f"echo {name} > README.md")) for name in ("one", "two"))
@@ -127,6 +129,7 @@ def test_sandboxed_tasks_hand_on_their_work_but_not_their_policy(stage):
     eventually(shepherd.client.sessions, equals=[])
 
 
+@pytest.mark.extended
 def test_priority_order_repo_limits_pause_and_cancel(stage):
     shepherd = stage.serve(SHEPHERD_MAX_AGENTS="3")
     shepherd.client.set_repo_config(shepherd.repo, {"maxAgents": 1})

@@ -15,6 +15,8 @@ from shepherd.demo.scripted_model import ask, bash, question, script
 from shepherd.domain.tokens import new_token
 from tests.harness import eventually
 
+pytestmark = pytest.mark.unforked
+
 
 def test_a_day_with_the_cli(stage):
     cli = stage.cli
@@ -58,12 +60,14 @@ def test_a_day_with_the_cli(stage):
     assert json.loads(cli("broadcast", "Thanks.", "--json"))["total"] == 1
 
 
+@pytest.mark.extended
 def test_commands_that_race_to_start_the_server_share_one(stage):
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(lambda _: stage.cli("ls", "--json"), range(3))) == ["[]\n"] * 3
     assert "already runs" in stage.cli("serve", code=1)
 
 
+@pytest.mark.extended
 def test_a_server_that_loses_the_race_does_not_start_later(stage):
     slow, waits = stage.folder / "slow", stage.folder / "waits"
     slow.mkdir()
@@ -82,6 +86,7 @@ def test_a_server_that_loses_the_race_does_not_start_later(stage):
     eventually(stage.own_processes, equals=[])
 
 
+@pytest.mark.extended
 def test_a_server_that_cannot_start_says_why(stage):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = {"SHEPHERD_PORT": str(taken.getsockname()[1]), "SHEPHERD_AGENT_INGRESS_PORT": "0"}
@@ -178,6 +183,7 @@ def terminal(stage):
     tmux("kill-server")
 
 
+@pytest.mark.extended
 def test_attach_from_inside_the_users_tmux_shows_the_way_back(shepherd, terminal):
     session = shepherd.start(name="mine")
     assert "takes a terminal" in shepherd.cli("attach", "mine", code=1)
@@ -193,6 +199,7 @@ def test_attach_from_inside_the_users_tmux_shows_the_way_back(shepherd, terminal
     assert shepherd.status(session) == "idle/ready"
 
 
+@pytest.mark.extended
 def test_ls_watch_follows_changes_and_outlasts_the_server(shepherd, terminal):
     session = shepherd.client.create_external_session("outside")
     terminal.run("ls", "--watch")
@@ -214,6 +221,7 @@ def test_answer_asks_at_a_terminal(shepherd, terminal):
     assert Path(session["worktreePath"], "approved").exists()
 
 
+@pytest.mark.extended
 def test_watch_supervises_a_claude_in_the_users_own_terminal(shepherd, terminal):
     prompt = f"Go. {script(bash('touch approved'), {'say': 'Made it.'})}"
     terminal.run("watch", "--name", "mine", "--permission-mode", "manual", prompt)

@@ -3,7 +3,11 @@
 import json
 import threading
 
+import pytest
+
 from shepherd.demo.scripted_model import ScriptedModel
+
+pytestmark = pytest.mark.unforked
 
 
 def live_results(stage, code):
@@ -33,6 +37,7 @@ def test_it_tries_everything_without_calling_the_users_model_and_leaves_nothing(
     assert list(stage.claude_config.glob("projects/*doctor*")) == []
 
 
+@pytest.mark.extended
 def test_it_says_that_the_user_is_logged_out_and_what_claude_code_asks(stage):
     del stage.env["ANTHROPIC_API_KEY"]
     stage.repo = stage.make_repo("untrusted", {"README.md": "Hello\n"})

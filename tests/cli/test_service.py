@@ -4,13 +4,18 @@ import plistlib
 import shlex
 import subprocess
 
+import pytest
+
 from shepherd.cli.background import keep_variables
 from shepherd.cli.service import variables_to_keep
 from shepherd.demo.stage import DUMMY_KEY
 from shepherd.system.service_managers import Launchd
 from tests.harness import eventually
 
+pytestmark = pytest.mark.unforked
 
+
+@pytest.mark.extended
 def test_the_units_command_serves_with_the_kept_variables_and_prints_no_secret(stage):
     unit = stage.cli("service", "install", "--print")
     lines = [line.split("=", 1) for line in unit.splitlines() if "=" in line]

@@ -13,6 +13,8 @@ from shepherd.demo.scripted_model import bash, script
 from shepherd.system import variables
 from tests.harness import eventually, files_holding
 
+pytestmark = pytest.mark.unforked
+
 OF_A = {"DATABASE_URL": "secret-of-a", "GIT_AUTHOR_EMAIL": "a@example.invalid", "ONLY_A": "1"}
 OF_B = {"DATABASE_URL": "secret-of-b", "GIT_AUTHOR_EMAIL": "b@example.invalid"}
 PRINT_VARIABLES = f"Go. {script(bash('env > env.log; touch work.txt'))}"
@@ -76,6 +78,7 @@ def test_an_agent_gets_the_shell_of_its_own_project_and_no_other(stage, other):
         assert not any(b"secret-of-b" in backup.extractfile(member).read() for member in backup)
 
 
+@pytest.mark.extended
 def test_a_landing_has_its_projects_author_and_tests_and_the_newest_ssh_agent(stage, other):
     key = stage.folder / "key"
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
@@ -99,6 +102,7 @@ def test_a_landing_has_its_projects_author_and_tests_and_the_newest_ssh_agent(st
     assert "BEGIN SSH SIGNATURE" in stage.git(other, "cat-file", "commit", "main")
 
 
+@pytest.mark.extended
 def test_a_resume_takes_the_new_shell_and_keeps_the_conversation(stage, other):
     session = new(stage, cwd=other, env=OF_B)
     conversation = stage.reaches(session, "done/finished")["claudeSessionId"]
@@ -114,6 +118,7 @@ def test_a_resume_takes_the_new_shell_and_keeps_the_conversation(stage, other):
     assert stage.fresh(session)["claudeSessionId"] == conversation
 
 
+@pytest.mark.extended
 def test_a_server_started_on_purpose_supplies_only_what_claude_needs(stage):
     shell = {k: v for k, v in stage.env.items() if not k.startswith("ANTHROPIC_")} | OF_B
     stage.allow_all_commands()

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from shepherd.demo.scripted_model import bash
 from tests.cli.terminal import at_a_terminal
 
@@ -26,6 +28,7 @@ def test_keys_typed_before_a_request_is_shown_do_not_answer_it(shepherd):
     assert shepherd.client.requests() == [unseen]
 
 
+@pytest.mark.extended
 def test_stray_words_are_asked_again_and_a_lost_race_goes_on_to_the_next_request(shepherd):
     (_, first), (_, second) = waiting_agent(shepherd), waiting_agent(shepherd)
 
@@ -43,6 +46,7 @@ def test_stray_words_are_asked_again_and_a_lost_race_goes_on_to_the_next_request
     assert shepherd.client.requests() == [second]
 
 
+@pytest.mark.extended
 def test_answer_goes_on_until_none_is_left_and_with_follow_waits_for_more(shepherd):
     session = shepherd.start(bash("touch one"), bash("touch two"))
     first = shepherd.request_of(session)

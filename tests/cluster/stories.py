@@ -103,6 +103,7 @@ def assert_each_event_came_once(shepherd, session):
 
 
 @pytest.mark.parametrize("provider", ON_NODES)
+@pytest.mark.extended
 def test_another_provider_works_on_a_node_and_resumes_on_the_other(lab, shepherd, provider):
     steps = bash("touch first.txt"), {"say": "The first turn."}
     session = start(shepherd, *steps, profile="trusted", agent_provider=provider)
@@ -145,6 +146,7 @@ def test_a_session_is_rewound_and_forked_on_another_node(lab, shepherd):
     lab.nodes[session["node"]].drain(on=False)
 
 
+@pytest.mark.extended
 def test_the_doctor_checks_each_node(lab, shepherd):
     findings = json.loads(shepherd.cli("doctor", "--host", "nomad", "--json"))
     assert {finding["result"] for finding in findings} == {"ok"}
@@ -216,6 +218,7 @@ def test_a_sandboxed_session_goes_from_its_start_to_a_landing(lab, shepherd):
 
 
 @pytest.mark.parametrize("profile", ["trusted", "autonomous"])
+@pytest.mark.extended
 def test_a_workspace_on_a_node_can_be_entered_run_and_previewed(lab, shepherd, profile):
     yard = Shipyard(
         shepherd, shepherd.trusted_repo(f"app-{profile}", {"app.py": APP, "fetch.py": FETCH})
@@ -240,6 +243,7 @@ def test_a_workspace_on_a_node_can_be_entered_run_and_previewed(lab, shepherd, p
     eventually(lambda: [line for line in command_lines() if line.endswith(" remote")], equals=[])
 
 
+@pytest.mark.extended
 def test_a_nodes_work_goes_through_the_repos_filters_and_keeps_its_stash(shepherd):
     yard = Shipyard(shepherd, shepherd.trusted_repo("filtered", {"app/README.md": "Hello\n"}))
     yard.git("config", "filter.rot.clean", "tr A-Za-z N-ZA-Mn-za-m")
@@ -262,6 +266,7 @@ def test_a_nodes_work_goes_through_the_repos_filters_and_keeps_its_stash(shepher
     assert shepherd.run_in(restored, "git stash pop -q; cat README.md a.rot") == "aside\nclear\n"
 
 
+@pytest.mark.extended
 def test_nodes_continue_a_remote_branch_and_a_forks_pull_request(lab, shepherd):
     github = lab.github
     yard = Shipyard(shepherd, shepherd.trusted_repo("shared", {"README.md": "Hello\n"}))
@@ -283,6 +288,7 @@ def test_nodes_continue_a_remote_branch_and_a_forks_pull_request(lab, shepherd):
     assert (yard.repo / "later.py").exists()
 
 
+@pytest.mark.extended
 def test_a_node_keeps_warm_workspaces_that_hold_nothing_of_an_earlier_session(lab, shepherd):
     node, other = lab.nodes.values()
     files = {"src/app.py": "NAME = 'old'\n", ".gitignore": "*.log\n.venv\n.env\n__pycache__\n"}
@@ -435,6 +441,7 @@ def test_an_agent_works_on_through_a_restart_of_the_server_and_a_partition(lab, 
     assert sum(event["event"] == "PostToolUse" for event in events) == len(steps)
 
 
+@pytest.mark.extended
 def test_a_silent_nodes_sessions_are_lost_and_only_one_agent_of_each_goes_on(lab, shepherd):
     steps = (bash("touch before"), bash(WAIT), bash("touch apart"), bash(WAIT))
     on_one = {"constraints": ["meta.number >= 1"]}
@@ -468,6 +475,7 @@ def test_a_silent_nodes_sessions_are_lost_and_only_one_agent_of_each_goes_on(lab
         assert "touch apart" in json.dumps(assert_each_event_came_once(shepherd, session))
 
 
+@pytest.mark.extended
 def test_a_dead_nodes_work_is_fetched_after_its_reboot_and_a_drained_one_hands_over(lab, shepherd):
     session = at_work(shepherd, start(shepherd, bash("touch before"), bash(WAIT)))
     dead = lab.nodes[session["node"]]
@@ -496,6 +504,7 @@ def test_a_dead_nodes_work_is_fetched_after_its_reboot_and_a_drained_one_hands_o
 
 
 @pytest.mark.parametrize("profile", ["trusted", "autonomous"])
+@pytest.mark.extended
 def test_an_agent_on_a_node_takes_the_route_in_the_users_settings(shepherd, profile):
     shepherd.model.requests.clear()
     try:
@@ -508,6 +517,7 @@ def test_an_agent_on_a_node_takes_the_route_in_the_users_settings(shepherd, prof
     assert {call["headers"].get("authorization") for call in calls} == {"Bearer gateway-token"}
 
 
+@pytest.mark.extended
 def test_the_backlog_fills_local_slots_first_and_a_session_with_no_room_says_why(lab, shepherd):
     shepherd.allow_all_commands()
     nowhere = start(shepherd, constraints=["meta.gpu = true"])

@@ -21,6 +21,7 @@ def add_thinking(transcript, text):
 
 
 @pytest.mark.parametrize("profile", ["trusted", "autonomous"])
+@pytest.mark.extended(unless=["autonomous"])
 def test_a_conversation_goes_on_in_the_workspace(shepherd, yard, profile):
     earlier = talk_in(shepherd, yard.repo, write_tool(yard.repo / "draft.txt", "Draft\n"))
     [original] = shepherd.claude_config.glob(f"projects/*/{earlier}.jsonl")

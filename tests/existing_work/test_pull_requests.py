@@ -12,6 +12,7 @@ from tests.harness import eventually
 from tests.shipyard import Shipyard, write
 
 
+@pytest.mark.extended
 def test_a_pull_request_is_continued_and_a_forks_gets_a_new_one(stage):
     def add_file(repo, name, by, **where):
         content = base64.b64encode(f"From {by}\n".encode()).decode()

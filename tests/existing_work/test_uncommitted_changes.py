@@ -11,6 +11,7 @@ from tests.workspaces.real_repos.kinds import SECRET, GitCrypt
 
 
 @pytest.mark.parametrize("profile", ["trusted", "standard"])
+@pytest.mark.extended(unless=["trusted"])
 def test_changes_are_copied_and_land_while_the_checkout_still_has_them(shepherd, yard, profile):
     yard.git("config", "filter.rot.clean", "tr A-Za-z N-ZA-Mn-za-m")
     yard.git("config", "filter.rot.smudge", "tr A-Za-z N-ZA-Mn-za-m")

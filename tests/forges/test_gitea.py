@@ -159,6 +159,7 @@ def test_a_labelled_issue_becomes_a_merged_pull_request(stage):
         stage.crash()
 
 
+@pytest.mark.extended
 def test_a_pull_request_brings_its_lfs_content_to_the_forge(stage):
     with Gitea(stage.folder / "gitea") as gitea:
         stage.git(stage.repo, "lfs", "install")

@@ -118,6 +118,7 @@ def test_work_is_pushed_gets_feedback_and_is_merged(stage, github):
     assert files_holding(stage.folder, TOKEN) == []
 
 
+@pytest.mark.extended
 def test_later_pushes_keep_what_others_did_to_the_branch(stage, github):
     github.host(stage, poll_s=600)
     client = stage.serve().client

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tests.harness import eventually
 from tests.shipyard import Shipyard, write
 
@@ -63,6 +65,7 @@ def test_gc_deletes_only_branches_that_hold_nothing_and_that_nobody_uses(shepher
     assert Path(landed["worktreePath"], "landed").read_text() == "Changed again"
 
 
+@pytest.mark.extended
 def test_a_setting_deletes_the_branch_at_archive_and_a_restore_brings_it_back(stage):
     shepherd = stage.serve(SHEPHERD_ARCHIVE_DELETES_BRANCH="1")
     yard, client = Shipyard(shepherd), shepherd.client

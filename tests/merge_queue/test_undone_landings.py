@@ -23,6 +23,7 @@ UNDOINGS = {
 
 
 @pytest.mark.parametrize("method", ["squash", "merge"])
+@pytest.mark.extended(unless=["squash"])
 def test_work_that_is_reset_or_reverted_is_ready_for_review_again(shepherd, yard, method):
     session = shepherd.start(name="worker")
     yard.commit({"work.txt": "work\n"}, folder=session)

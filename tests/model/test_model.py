@@ -10,15 +10,16 @@ import pytest
 from hypothesis import Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
+from tests.harness import EXTENDED_RUN
 from tests.model.machine import Shipping
 from tests.model.world import World
 
 SEED = int(os.environ.get("MODEL_SEED", "1"))
-RUNS = int(os.environ.get("MODEL_RUNS", "6"))
+RUNS = int(os.environ.get("MODEL_RUNS", "6" if os.environ.get(EXTENDED_RUN) else "3"))
 STEPS = int(os.environ.get("MODEL_STEPS", "40"))
 
 
-@pytest.mark.timeout(5 * RUNS * STEPS)
+@pytest.mark.timeout(8 * RUNS * STEPS)
 def test_no_work_is_lost_and_nothing_lands_unasked(stage):
     world, counts = World(stage), Counter()
 

@@ -46,6 +46,7 @@ def settle(shepherd, session):
 
 
 @pytest.mark.parametrize("profile", ["trusted", "standard", "autonomous"])
+@pytest.mark.extended(unless=["autonomous"])
 def test_a_write_is_refused_before_approval_and_succeeds_after_it(shepherd, profile):
     session = start(shepherd, profile=profile)
     attempts = [
@@ -91,6 +92,7 @@ def test_a_write_is_refused_before_approval_and_succeeds_after_it(shepherd, prof
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP], ids=lambda s: s.name)
+@pytest.mark.extended(unless=["SIGKILL"])
 def test_approval_binds_while_the_server_is_down_and_no_rewrite_is_lost(shepherd, how):
     after_approval = [
         bash(gate("down")),
@@ -137,6 +139,7 @@ def test_the_user_edits_the_steps_and_the_agent_gets_the_edited_ones(shepherd):
     eventually(lambda: shepherd.model_heard("- 2: Test\n- 3: Lint\n  With ruff.\n- 1: Parse"))
 
 
+@pytest.mark.extended
 def test_keep_going_nudges_up_to_its_cap_and_never_past_a_question(stage):
     shepherd = stage.serve(SHEPHERD_QUEUE_AUTO_APPROVE="1", SHEPHERD_KEEP_GOING_MAX="2")
     session = start(shepherd, queue_write("One"), bash("touch made-1"), keep_going=True)

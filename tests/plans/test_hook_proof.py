@@ -134,6 +134,7 @@ def test_an_untrusted_repos_hooks_wait_for_trust_and_a_message_waits_for_the_age
 
 
 @pytest.mark.parametrize("setting", SILENCERS)
+@pytest.mark.extended(unless=["disableAllHooks"])
 def test_without_a_gate_the_status_note_says_that_hooks_are_not_arriving(stage, setting):
     shepherd = silence(stage, setting).serve()
 

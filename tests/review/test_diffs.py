@@ -15,6 +15,7 @@ def by_path(diff):
 
 
 @pytest.mark.parametrize("profile", ["trusted", "autonomous"])
+@pytest.mark.extended(unless=["autonomous"])
 def test_a_diff_has_all_that_changed_whatever_its_kind(shepherd, yard, profile):
     yard.commit({"old.py": LINES, "gone.txt": "x\n", "run.sh": "ls\n", "link": "a\n", "d/f": "f\n"})
     session = shepherd.start_in(profile)

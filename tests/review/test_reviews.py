@@ -84,6 +84,7 @@ def test_the_reviewer_runs_none_of_the_agents_hooks_and_outlasts_a_crash(shepher
     assert yard.leftovers() == []
 
 
+@pytest.mark.extended
 def test_a_plan_goes_back_up_to_five_times_before_the_user_hears_of_it(shepherd, yard):
     present = plan(verdict("changes", {"severity": "blocking", "text": "Too vague."}))
     session = shepherd.start(*present, *present[1:] * 5, permission_mode="plan", review_plans=True)

@@ -6,6 +6,8 @@ import socket
 import sys
 from pathlib import Path
 
+import pytest
+
 from shepherd.sidecar.connections import MAX_AT_ONCE
 from tests.harness import PYTHON, eventually
 
@@ -78,6 +80,7 @@ def test_a_refused_host_needs_you_and_one_answer_allows_it(shepherd, website):
     assert (shepherd.requests_of(session), other.hits) == ([], [])
 
 
+@pytest.mark.extended
 def test_a_program_that_retries_does_not_fill_the_timeline(shepherd, website):
     site, other = website("127.0.0.2"), website("127.0.0.2")
     session = shepherd.start_in("autonomous")
@@ -90,6 +93,7 @@ def test_a_program_that_retries_does_not_fill_the_timeline(shepherd, website):
     assert 5 <= connections(shepherd, session).count(f"{site.authority} refused") <= 10
 
 
+@pytest.mark.extended
 def test_a_service_and_a_command_ask_about_hosts_and_follow_the_answer(shepherd, yard, website):
     site, other = website("127.0.0.2"), website("127.0.0.2")
     yard.commit({"fetch.py": FETCH})
@@ -127,6 +131,7 @@ def test_a_name_of_a_private_address_is_refused_until_that_address_is_listed(she
     assert fetch(shepherd, session, database.authority, ["direct"]) == ["canary"]
 
 
+@pytest.mark.extended
 def test_past_its_connections_to_the_web_an_agent_is_refused_and_otherwise_works_on(shepherd):
     most = MAX_AT_ONCE["connections to the web"]
     with socket.create_server(("127.0.0.2", 0), backlog=2 * most) as silent:
@@ -141,6 +146,7 @@ def test_past_its_connections_to_the_web_an_agent_is_refused_and_otherwise_works
     assert len(shepherd.events(session, "PostToolUse")) == 1
 
 
+@pytest.mark.extended
 def test_git_pip_and_npm_use_the_proxy_as_they_are(stage, website, tmp_path):
     site = website("127.0.0.2")
     stage.git(tmp_path, "clone", "--quiet", "--bare", str(stage.repo), "repo.git")

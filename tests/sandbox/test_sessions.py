@@ -17,6 +17,7 @@ from tests.sessions.test_conversations import PIXEL
 from tests.sessions.test_sessions import refused
 
 
+@pytest.mark.extended(unless=["autonomous"])
 def test_a_whole_life_in_a_sandbox(stage, profile):
     shepherd = stage.serve(SHEPHERD_TRASH_DAYS="0")
     shepherd.git(shepherd.repo, "tag", "--annotate", "--message", "One", "v1")

@@ -19,6 +19,7 @@ def settled(shepherd, session):
 
 
 @pytest.mark.parametrize("source", ["file", "repo-config"])
+@pytest.mark.extended(unless=["file"])
 def test_a_repos_permission_mode_does_not_make_it_ask(shepherd, source):
     files = {".shepherd.toml": 'permission_mode = "manual"'} if source == "file" else {}
     repo = shepherd.trusted_repo("careful", files)

@@ -98,6 +98,7 @@ def nested(depth):
     return b"[" * depth + b"]" * depth
 
 
+@pytest.mark.extended(unless=["sidecar"])
 def test_past_a_limit_comes_a_refusal_and_all_else_is_stored(shepherd, endpoint):
     with endpoint.begin(MAX_BODY_BYTES + 1) as promised:
         assert promised.recv(12) == b"HTTP/1.1 413"  # Before any of the body is sent.
@@ -184,6 +185,7 @@ def test_the_middle_of_a_long_command_counts_for_approval(endpoint):
 
 
 @pytest.mark.parametrize("endpoint", ["sidecar"], indirect=True)
+@pytest.mark.extended
 def test_a_full_spool_refuses_until_the_server_has_stored_all_of_it(shepherd, endpoint):
     large = hook(b'"%b"' % (b"x" * (MAX_BODY_BYTES - 100)))
     fitting = MAX_SPOOL_BYTES // MAX_BODY_BYTES

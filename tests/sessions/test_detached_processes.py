@@ -109,6 +109,7 @@ def move_to_the_daemon(shepherd, session):
     return job
 
 
+@pytest.mark.extended
 def test_archive_ends_its_own_job_in_claude_codes_shared_daemon_and_no_other(shepherd, daemons):
     # The first agent starts the daemon, and the jobs of all three are its descendants.
     first, second, third = (shepherd.start(prompt="Say hello.") for _ in range(3))

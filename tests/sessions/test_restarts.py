@@ -17,6 +17,7 @@ from tests.harness import eventually, gate, git_hook
 @pytest.mark.parametrize(
     "how", [signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM], ids=lambda s: s.name
 )
+@pytest.mark.extended(unless=["SIGKILL"])
 def test_every_tool_call_is_stored_once_and_in_order(shepherd, how):
     shepherd.allow_all_commands()
     commands = [f"echo {number}" for number in range(12)]

@@ -85,6 +85,7 @@ def test_repos_must_lie_below_the_repo_root(stage):
     assert "SHEPHERD_REPO_ROOT" in refused(shepherd, 403, repoPath=link)
 
 
+@pytest.mark.extended
 def test_odd_paths_and_names_work_for_every_action(stage):
     home = stage.folder / ("my stâte; #{pane} " + "long" * 25)
     stage.home = type(stage.home)(home)
@@ -107,6 +108,7 @@ def test_odd_paths_and_names_work_for_every_action(stage):
     assert shepherd.git(workspace, "branch", "--show-current") == "shepherd/Ошибка-lock"
 
 
+@pytest.mark.extended
 def test_ten_sessions_start_at_once_on_one_repo(shepherd):
     with ThreadPoolExecutor(10) as pool:
         sessions = list(pool.map(lambda _: shepherd.start(prompt="Same words."), range(10)))

@@ -31,6 +31,7 @@ def assert_that_the_work_stayed(shepherd, session):
 
 
 @pytest.mark.parametrize("profile", ["trusted", "autonomous"])
+@pytest.mark.extended(unless=["trusted"])
 def test_neither_an_agent_nor_its_subagents_can_enter_another_worktree(stage, profile):
     (stage.claude_config / "agents").mkdir()
     (stage.claude_config / "agents/loner.md").write_text(

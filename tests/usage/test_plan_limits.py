@@ -40,6 +40,7 @@ def test_a_reset_at_an_impossible_time_is_unknown(words):
 @pytest.mark.parametrize(
     ("claim", "name", "hooks"), [("seven_day", "weekly", "1"), ("seven_day_opus", "Opus", "0")]
 )
+@pytest.mark.extended(unless=["seven_day-weekly-1"])
 def test_a_limit_that_resets_in_days_blocks_and_holds_the_backlog(stage, claim, name, hooks):
     shepherd = stage.as_a_subscriber().serve(
         SHEPHERD_MAX_AGENTS="2", SHEPHERD_LIMIT_RETRY_S="0.1", SHEPHERD_HOOKS_INGEST=hooks

@@ -168,6 +168,7 @@ def subscriber(stage):
 
 
 @pytest.mark.parametrize("profile", ["trusted", "autonomous"])
+@pytest.mark.extended(unless=["trusted"])
 def test_past_the_threshold_the_backlog_waits_and_the_users_status_line_stays(subscriber, profile):
     shepherd, reset = subscriber.serve(), int(time.time()) + 3_600
     shepherd.user_settings(
@@ -192,6 +193,7 @@ def test_past_the_threshold_the_backlog_waits_and_the_users_status_line_stays(su
         shepherd.shows(session, "my-model")
 
 
+@pytest.mark.extended
 def test_a_rate_limit_holds_the_backlog_and_the_work_goes_on_after_it(stage):
     shepherd = stage.serve(
         CLAUDE_CODE_MAX_RETRIES="0", SHEPHERD_LIMIT_RETRY_S="3600", SHEPHERD_MAX_AGENTS="2"
@@ -213,6 +215,7 @@ def test_a_rate_limit_holds_the_backlog_and_the_work_goes_on_after_it(stage):
 
 
 @pytest.mark.timeout(420)
+@pytest.mark.extended
 def test_an_agent_that_goes_on_by_itself_after_the_reset_is_not_told_to(subscriber):
     shepherd, reset = subscriber.serve(SHEPHERD_MAX_AGENTS="2"), int(time.time()) + 20
     full = {"5h_utilization": 1, "5h_reset": reset, "representative_claim": "five_hour"}

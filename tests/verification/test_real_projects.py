@@ -66,6 +66,7 @@ def node_project():
 
 
 @pytest.mark.parametrize("project", [python_project, node_project])
+@pytest.mark.extended(unless=["python_project"])
 def test_each_finish_gets_the_right_verdict(stage, project):
     files, commands, changes = project()
     stage.allow_all_commands()

@@ -77,6 +77,7 @@ def test_a_sandboxed_test_leaves_nothing_for_the_landing_of_another_session(shep
     assert yard.leftovers() == list(map(str, saved(shepherd)))
 
 
+@pytest.mark.extended
 def test_setup_runs_again_exactly_when_its_result_could_differ(shepherd, yard):
     yard.commit(FILES | {".worktreeinclude": "key.log\n"})
     write(yard.repo, {"key.log": "old"})

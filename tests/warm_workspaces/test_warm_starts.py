@@ -55,6 +55,7 @@ def test_the_three_latest_kinds_stay_warm_for_a_day_and_the_last_one_for_ever():
 
 
 @pytest.mark.parametrize("profile", ["trusted", "standard", "autonomous"])
+@pytest.mark.extended(unless=["trusted"])
 def test_a_warm_virtual_environment_imports_its_own_code_from_the_moved_base(shepherd, profile):
     repo = project(shepherd, f"setup={SETUP}")
     shepherd.start_in(profile, repo=repo)
@@ -135,6 +136,7 @@ def test_the_setup_in_the_repos_file_warms_nothing_without_consent(shepherd):
     assert warm(shepherd)["repoPath"] == str(repo)
 
 
+@pytest.mark.extended
 def test_existing_work_and_tasks_start_warm_in_two_profiles_that_take_turns(shepherd):
     repo = project(shepherd, "setup=echo ran >> runs.log")
     profiles = ("trusted", "standard")
@@ -161,6 +163,7 @@ def test_existing_work_and_tasks_start_warm_in_two_profiles_that_take_turns(shep
     assert shepherd.client.session(shepherd.client.tasks()[0]["sessionId"])["worktreePath"] == path
 
 
+@pytest.mark.extended
 def test_a_sandboxed_one_is_torn_down_and_neither_a_recovery_nor_a_move_loses_work(stage):
     (shared := stage.folder / "shared").mkdir()
     shepherd = stage.serve(SHEPHERD_SANDBOX_MOUNTS=f"{shared}:rw")

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import bash, subagent
@@ -18,6 +19,7 @@ PASTE_AN_IMAGE = """async (field) => {
 }"""
 
 
+@pytest.mark.extended
 def test_a_message_with_an_image_is_queued_and_then_delivered(shepherd, visit):
     session = shepherd.start(bash("touch x"), name="reader")
     page = visit(f"/agents/{session['id']}/conversation")
@@ -85,6 +87,7 @@ def test_the_timeline_the_lanes_and_an_agents_whole_life(shepherd, visit):
     assert shepherd.fresh(session)["branch"] == "shepherd/calm"
 
 
+@pytest.mark.extended
 def test_interrupt_and_resume(shepherd, visit):
     shepherd.allow_all_commands()
     session = shepherd.start(bash(f"touch half-done; {gate('never')}"))
@@ -104,6 +107,7 @@ def test_interrupt_and_resume(shepherd, visit):
     expect(page.locator(".xterm-rows")).to_contain_text("never")
 
 
+@pytest.mark.extended
 def test_a_draft_outlives_a_failed_start_and_a_reload(shepherd, visit):
     page = visit("/new")
     page.get_by_label("Prompt", exact=True).fill("Write the parser")
@@ -127,6 +131,7 @@ def test_a_draft_outlives_a_failed_start_and_a_reload(shepherd, visit):
     assert (config["sandboxProfile"], config["model"]) == ("autonomous", "haiku")
 
 
+@pytest.mark.extended
 def test_an_autonomous_agent_is_started_refused_a_host_and_then_allowed_it(
     shepherd, visit, website
 ):

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import ask, bash, plan, question, script
@@ -20,6 +21,7 @@ def answers(shepherd, session):
     return [tool_input["answers"] for tool_input in inputs if "answers" in tool_input]
 
 
+@pytest.mark.extended(unless=["phone"])
 def test_start_an_agent_answer_it_and_outlive_a_restart(shepherd, visit, size):
     shepherd.crash()
     shepherd.serve(SHEPHERD_PORT=str(spare_port()), SHEPHERD_AGENT_INGRESS_PORT="0")
@@ -58,6 +60,7 @@ def test_start_an_agent_answer_it_and_outlive_a_restart(shepherd, visit, size):
     assert reloaded_lists == []  # It caught up by replay.
 
 
+@pytest.mark.extended
 def test_the_keyboard_remembers_denies_and_fills_in_questions(shepherd, visit):
     same = bash("echo x >> listed")
     edit = {"file_path": "README.md", "old_string": "Hello", "new_string": "Goodbye"}
@@ -111,6 +114,7 @@ def test_a_start_up_dialog_a_plan_and_an_error(shepherd, visit):
     expect(shown).to_have_count(0)
 
 
+@pytest.mark.extended
 def test_with_polling_only_the_agent_is_marked_and_its_dialog_can_be_answered(stage, visit):
     shepherd = stage.serve(SHEPHERD_HOOKS_INGEST="0")
     session = shepherd.start(bash("touch polled"), name="polled")
@@ -141,6 +145,7 @@ def test_the_longest_wait_is_first_and_a_card_answered_elsewhere_takes_the_focus
     expect(card(page, "second").get_by_role("alert")).to_contain_text("terminal of its own")
 
 
+@pytest.mark.extended(unless=["desk"])
 def test_a_write_over_a_file_says_so_and_shows_what_it_removes(shepherd, visit, size):
     lines = [f"Line {number}\n" for number in range(200)]
     repo = shepherd.trusted_repo("long", {"notes.txt": "".join(lines)})
@@ -160,6 +165,7 @@ def test_a_write_over_a_file_says_so_and_shows_what_it_removes(shepherd, visit, 
     expect(shown).to_contain_text("Create fresh.txt")
 
 
+@pytest.mark.extended
 def test_whoever_loses_the_race_to_answer_is_told_what_was_decided(shepherd, visit):
     session = shepherd.start(bash("touch approved"), name="racer")
     desk, phone, onlooker, held = visit(), visit(size="phone"), visit(), []
@@ -177,6 +183,7 @@ def test_whoever_loses_the_race_to_answer_is_told_what_was_decided(shepherd, vis
     eventually(Path(session["worktreePath"], "approved").exists)
 
 
+@pytest.mark.extended
 def test_a_tasks_closing_question_is_replied_to_on_its_card(shepherd, visit):
     add(shepherd, "asker", {"say": "Shall I keep the old table?"})
     page = visit(size="phone")

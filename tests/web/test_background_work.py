@@ -1,5 +1,6 @@
 """Background commands and sub-agents on an agent's page."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.harness import eventually
@@ -8,6 +9,7 @@ from tests.sessions.status.test_subagent_outcomes import three_subagents
 from tests.web.browser import button
 
 
+@pytest.mark.extended(unless=["desk"])
 def test_a_background_command_is_shown_as_text_and_can_be_stopped(shepherd, visit, size):
     shepherd.allow_all_commands()
     command = f"echo '<b>{'long ' * 40}</b>'; sleep 601"
@@ -27,6 +29,7 @@ def test_a_background_command_is_shown_as_text_and_can_be_stopped(shepherd, visi
     eventually(lambda: running(shepherd, "sleep", "602"), equals=[])
 
 
+@pytest.mark.extended
 def test_each_lane_says_how_its_subagent_ended(stage, visit):
     shepherd = stage.serve(CLAUDE_CODE_MAX_RETRIES="0")
     shepherd.allow_all_commands()

@@ -4,6 +4,7 @@ import json
 import re
 import time
 
+import pytest
 from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import subagent
@@ -76,6 +77,7 @@ def test_a_checklist_is_drawn_rearranged_and_run(shepherd, visit):
     expect(page.locator(".agent-header")).to_contain_text("Finished")
 
 
+@pytest.mark.extended
 def test_ten_thousand_tasks_make_a_small_page_on_a_phone(shepherd, visit):
     shepherd.client.call("POST", "/api/backlog/pause")
     text = "".join(f"- [ ] Task {n:05} (after {max(n - 2, 1)})\n" for n in range(2, 10_001))
@@ -96,6 +98,7 @@ def test_ten_thousand_tasks_make_a_small_page_on_a_phone(shepherd, visit):
     expect(titles(page).first).to_have_text("Task 09999")
 
 
+@pytest.mark.extended
 def test_usage_shows_limits_subagents_and_what_has_no_price(stage, visit):
     prices = json.dumps({"listed": {"input": 1, "output": 10}})
     shepherd = stage.as_a_subscriber().serve(SHEPHERD_PRICES=prices)

@@ -4,6 +4,7 @@ import json
 import sqlite3
 from contextlib import closing
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.web.browser import asking, button, card
@@ -36,6 +37,7 @@ def test_markup_stays_text_and_nothing_in_a_command_is_hidden(shepherd, visit):
     assert "\u202e" not in page.locator("main").text_content()
 
 
+@pytest.mark.extended
 def test_a_huge_result_a_huge_edit_and_a_long_timeline_make_a_small_page(shepherd, visit):
     session = asking(shepherd, "huge", "Write", file_path="/big", content="line\n" * 800_000)
     shepherd.post_hook(session, "Novel", tool_name="Read")

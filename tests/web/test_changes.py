@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import bash, script
@@ -93,6 +94,7 @@ def test_comments_outlast_a_reload_follow_their_lines_and_go_as_one_message(shep
     expect(page.locator(".comment")).to_have_count(0)
 
 
+@pytest.mark.extended
 def test_odd_and_huge_files_stay_text_and_fit_a_phone(shepherd, visit):
     files = {"old.md": "Bread\n" * 20, "gone.txt": "Bye\n", "run.sh": "true\n"}
     session = finished(shepherd, files, "git mv old.md new.md; rm gone.txt; chmod +x run.sh")
@@ -136,6 +138,7 @@ def test_odd_and_huge_files_stay_text_and_fit_a_phone(shepherd, visit):
     expect(button(page, "Land on main")).to_have_count(0)
 
 
+@pytest.mark.extended
 def test_a_whole_file_is_shown_and_takes_comments_on_any_line(shepherd, visit):
     text = "".join(f"line {n}\n" for n in range(1, 61))
     files = {"long.txt": text, "open.txt": f"{text}end", "old.txt": text.upper()}

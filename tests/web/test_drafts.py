@@ -1,5 +1,6 @@
 """What is typed but not sent stays through a change of page and a reload."""
 
+import pytest
 from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import ask, question
@@ -12,6 +13,7 @@ def go(page, path):
     page.evaluate("path => history.pushState(null, '', path)", path)
 
 
+@pytest.mark.extended
 def test_cards_and_forms_keep_what_was_typed(shepherd, visit):
     client = shepherd.client
     client.call("POST", "/api/backlog/pause")

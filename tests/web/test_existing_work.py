@@ -1,5 +1,6 @@
 """Starting an agent or a task from work that has already begun."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.existing_work.earlier import changed, talk_in, write_tool
@@ -28,6 +29,7 @@ def start(page):
     return page.evaluate("window.sent")
 
 
+@pytest.mark.extended
 def test_a_colleagues_branch_gets_the_servers_base_and_sandbox(shepherd, yard, visit):
     yard.git("switch", "--create", "coupons")
     (yard.repo / "cart.py").write_text("cart\n")

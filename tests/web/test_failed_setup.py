@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.sandbox.test_network import FETCH, PYTHON
 from tests.web.browser import button, card, check_small_screens, check_view
 
 
+@pytest.mark.extended
 def test_allowing_the_last_refused_host_runs_the_setup_again(shepherd, visit, website):
     hosts = [website("127.0.0.2").authority for _ in range(2)]
     repo = shepherd.trusted_repo("bakery", {"fetch.py": FETCH})
@@ -30,6 +32,7 @@ def test_allowing_the_last_refused_host_runs_the_setup_again(shepherd, visit, we
     expect(cards).to_have_count(0)
 
 
+@pytest.mark.extended
 def test_a_failed_setup_needs_you_until_it_is_run_again_or_skipped(shepherd, visit):
     repo = shepherd.trusted_repo("bakery", {"oven/notes.txt": "Hot\n"})
     log = shepherd.repo.parent / "runs"

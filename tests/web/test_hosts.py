@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.web.browser import button, check_view
@@ -14,6 +15,7 @@ HOSTS = [
 ]
 
 
+@pytest.mark.extended
 def test_nodes_are_named_chosen_and_missed(shepherd, visit):
     session = finished(shepherd, {}, "echo 1 > late.txt")
     late = shepherd.client.diff(session["id"])["head"]

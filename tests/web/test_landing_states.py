@@ -1,5 +1,6 @@
 """What the dashboard says of another branch, a landing that waits and one that was undone."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.web.browser import button, card, check_view
@@ -23,6 +24,7 @@ def test_work_from_another_branch_lands_only_with_a_tick(shepherd, visit):
     expect(page.get_by_role("region", name="Landing", exact=True)).to_contain_text("Squashed as")
 
 
+@pytest.mark.extended
 def test_a_waiting_landing_needs_you_and_an_undone_one_is_ready_again(shepherd, visit):
     session = finished(shepherd, {"a": "a\n"}, "echo b > a")
     repo = shepherd.folder / "bakery"
@@ -48,6 +50,7 @@ def test_a_waiting_landing_needs_you_and_an_undone_one_is_ready_again(shepherd, 
     expect(queue.get_by_role("region", name="Not landed yet")).to_contain_text("baker")
 
 
+@pytest.mark.extended
 def test_a_repo_that_has_moved_shows_on_the_row_and_the_diff_returns_with_it(shepherd, visit):
     session = finished(shepherd, {"a": "a\n"}, "echo b > a")
     moved = (shepherd.folder / "bakery").rename(shepherd.folder / "moved")

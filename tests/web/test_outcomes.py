@@ -1,5 +1,6 @@
 """The dashboard says what really became of calls, messages and comments."""
 
+import pytest
 from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import bash, script
@@ -11,6 +12,7 @@ from tests.web.browser import button, check_view
 CHECKS = "def a():\n    return True\n\n\ndef b():\n    return True\n"
 
 
+@pytest.mark.extended
 def test_failed_and_denied_calls_show_as_such_however_old_they_are(shepherd, visit):
     shepherd.user_settings(permissions={"deny": ["Bash(rm:*)"]})
     session = shepherd.start()
@@ -33,6 +35,7 @@ def test_failed_and_denied_calls_show_as_such_however_old_they_are(shepherd, vis
     check_view(page)
 
 
+@pytest.mark.extended
 def test_a_comment_does_not_jump_to_a_line_with_equal_text(shepherd, visit):
     session = shepherd.start()
     write(session, {"checks.py": CHECKS})
@@ -55,6 +58,7 @@ def test_a_comment_does_not_jump_to_a_line_with_equal_text(shepherd, visit):
     assert "checks.py, line 6:\n> def b():\nAbout b." in said
 
 
+@pytest.mark.extended
 def test_comments_for_an_agent_that_has_exited_wait_and_can_be_withdrawn(shepherd, visit):
     session = shepherd.start(name="ann")
     write(session, {"checks.py": CHECKS})

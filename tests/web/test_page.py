@@ -4,6 +4,7 @@ import json
 import re
 import signal
 
+import pytest
 from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import ask, bash, question, subagent
@@ -102,6 +103,7 @@ def test_kinds_of_request_and_frame_that_are_not_known_yet_are_shown(shepherd, v
     expect(card(page, "future")).to_have_count(0)
 
 
+@pytest.mark.extended(unless=["phone"])
 def test_every_view_fits_its_screen_and_passes_axe(shepherd, visit, size):
     checks = question("Which checks?", {"Lint": "Style", "Types": "mypy"}, several=True)
     steps = (bash("ls missing"), subagent("Look around"), bash("touch " + "long-name" * 30))

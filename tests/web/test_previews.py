@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.harness import eventually
@@ -31,6 +32,7 @@ def test_start_warnings_are_those_of_the_chosen_repo_and_base(shepherd, visit):
     expect(warnings).to_contain_text("v1 is not a local branch")
 
 
+@pytest.mark.extended
 def test_work_without_a_base_lands_on_a_chosen_branch_with_an_edited_message(shepherd, visit):
     session = finished(shepherd, {"a": "a\n"}, "echo b > a; git commit -qam 'Bake rye'")
     repo = Path(session["repoPath"])

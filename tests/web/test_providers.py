@@ -4,6 +4,7 @@ import json
 import time
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import script
@@ -24,6 +25,7 @@ PATCH = """*** Begin Patch
 *** End Patch"""
 
 
+@pytest.mark.extended
 def test_codex_is_started_answered_and_followed_beside_claude_code(stage, visit, receiver):
     CODEX.configure(stage)
     client = stage.serve(SHEPHERD_WEBHOOK_URL=receiver.url).client

@@ -2,6 +2,7 @@
 
 import tomllib
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.harness import eventually, spare_port
@@ -64,6 +65,7 @@ def test_a_proposal_is_tried_and_written_and_applies_once_committed(shepherd, vi
     expect(in_form).to_have_accessible_description("In effect: make (yours)")
 
 
+@pytest.mark.extended
 def test_a_trial_that_fails_or_is_cut_short_keeps_the_commands(stage, visit):
     shepherd = stage.serve(SHEPHERD_PORT=str(spare_port()), SHEPHERD_AGENT_INGRESS_PORT="0")
     page = visit(f"/settings/repo?repo={shepherd.repo}")
@@ -95,6 +97,7 @@ def test_a_trial_that_fails_or_is_cut_short_keeps_the_commands(stage, visit):
     assert shepherd.git(shepherd.repo, "status", "--porcelain") == ""
 
 
+@pytest.mark.extended
 def test_a_page_that_was_left_open_shows_the_latest_trial(shepherd, visit):
     def try_elsewhere(test, outcome):
         path = f"/api/repos/setup/trial?repo={shepherd.repo}"

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import bash, script
@@ -97,6 +98,7 @@ def test_two_agents_collide_and_one_lands_once_its_tests_pass(shepherd, visit):
     expect(ready.get_by_role("link")).to_have_attribute("href", f"/agents/{oat['id']}/changes")
 
 
+@pytest.mark.extended
 def test_findings_stand_on_their_lines_until_the_work_changes(shepherd, visit):
     session = finished(shepherd, {"prices.py": PRICES}, "sed -i s/sum/max/ prices.py")
     finding = {"path": "./prices.py", "line": 2, "severity": "blocking", "text": "<b>Add</b> them."}

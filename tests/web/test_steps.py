@@ -1,5 +1,6 @@
 """The build queue, with the real CLI."""
 
+import pytest
 from playwright.sync_api import expect
 
 from shepherd.demo.scripted_model import script
@@ -81,6 +82,7 @@ def test_the_card_cannot_approve_the_unedited_steps_while_they_are_being_edited(
     eventually(lambda: queue(shepherd, session), equals=(True, [("Read", "pending")]))
 
 
+@pytest.mark.extended(unless=["desk"])
 def test_a_rewrite_under_an_open_editor_is_shown_as_a_conflict(shepherd, visit, size):
     session = shepherd.client.create_external_session("planner")
     agent_writes(shepherd, session, "Read", "Drop the table")

@@ -68,6 +68,7 @@ def a_task(shepherd):
 
 
 @pytest.mark.parametrize("scene", [permission, one_question, steps_on_its_page, a_task])
+@pytest.mark.extended(unless=["permission"])
 def test_words_typed_while_no_field_has_the_focus_change_nothing(shepherd, watch, scene):
     path, yes = scene(shepherd)
     page = watch(path)

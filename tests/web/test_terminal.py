@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 from websockets.sync.client import connect
 
@@ -79,6 +80,7 @@ def test_type_paste_copy_scroll_and_resize_at_a_desk(shepherd, visit):
     expect(page.get_by_role("dialog", name="Keyboard shortcuts")).to_be_visible()
 
 
+@pytest.mark.extended
 def test_a_phone_looks_without_shrinking_and_types_without_a_burst_of_resizes(shepherd, visit):
     session = shepherd.start(LONG_ANSWER)
     shepherd.reaches(session, "done/finished")

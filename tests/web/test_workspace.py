@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.harness import PYTHON, eventually
@@ -11,6 +12,7 @@ from tests.web.test_terminal import rows
 SERVE = f"{PYTHON} -u -m http.server --bind 127.0.0.1 $PORT"
 
 
+@pytest.mark.extended
 def test_the_shell_is_shared_and_can_be_started_again(shepherd, visit):
     session = shepherd.reaches(shepherd.start(), "idle/ready")
     page, phone = (visit(f"/agents/{session['id']}/shell", size) for size in ("desk", "phone"))

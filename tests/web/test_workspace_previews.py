@@ -86,6 +86,7 @@ def origin_of(page):
     return f"http://{urlsplit(page.url).netloc}"
 
 
+@pytest.mark.extended
 def test_each_agents_preview_hot_reloads_in_a_tab_and_in_the_frame(stage, agents, visit):
     rye, spelt = agents(rye="trusted", spelt="autonomous")
     desk, phone = visit(), visit("/agents", "phone")
@@ -206,6 +207,7 @@ def test_a_page_in_a_preview_gets_past_no_guard(stage, agents, browser):
         expect(page.get_by_role("alert")).to_contain_text('"http://127.0.0.1:{port}"')
 
 
+@pytest.mark.extended
 def test_an_https_dashboard_says_what_to_set_for_an_http_preview(stage, agents, visit):
     [rye] = agents(rye="trusted")
     [port] = rye["listening"]

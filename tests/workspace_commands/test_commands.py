@@ -56,6 +56,7 @@ def test_a_token_is_redacted_wherever_the_output_is_cut(token):
 
 
 @pytest.mark.parametrize("profile", ["trusted", "standard", "autonomous"])
+@pytest.mark.extended(unless=["autonomous"])
 def test_a_command_and_the_shell_run_under_the_sessions_profile(shepherd, yard, profile):
     yard.commit({"app/a.txt": "a\n"})
     yard.configure(setup="echo $SHEPHERD_WORKSPACE_PORT > port.log")

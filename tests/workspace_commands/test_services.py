@@ -27,6 +27,7 @@ def fetch(port):
 
 
 @pytest.mark.parametrize("profile", ["trusted", "autonomous"])
+@pytest.mark.extended(unless=["autonomous"])
 def test_services_start_stop_and_outlive_the_server_and_the_agent(shepherd, yard, profile):
     shepherd.allow_all_commands()
     yard.configure(run={"web": f"{SERVE} $PORT", "crash": "echo Oh no; exit 3"})

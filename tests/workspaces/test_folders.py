@@ -12,6 +12,7 @@ from tests.shipyard import Shipyard
 
 
 @pytest.mark.parametrize("profile", ["trusted", "autonomous"])
+@pytest.mark.extended(unless=["trusted"])
 def test_an_agent_runs_in_the_sub_folder_that_it_was_started_from(shepherd, yard, profile):
     shepherd.allow_all_commands()
     yard.commit({"packages/web/CLAUDE.md": "Mind the web package.\n"})

@@ -85,6 +85,7 @@ def test_a_plan_an_edit_a_background_command_and_a_new_conversation(codex):
     assert codex.client.conversation(session["id"])["previousId"] == first
 
 
+@pytest.mark.extended
 def test_without_its_app_server_it_is_polled_until_a_restore(codex):
     wrapper = codex.folder / "codex"
     fails = 'case "$*" in *app-server) exit 2;; esac'

@@ -109,6 +109,7 @@ def test_a_whole_session(stage, kit):
     assert contents(kit.config_files(stage)) == config
 
 
+@pytest.mark.extended(unless=["claude", "codex"])
 def test_questions_interrupts_errors_and_limits(stage, kit):
     session = stage.start(kit.ask(), agent_provider=kit.name, permission_mode=kit.question_mode)
     request = stage.request_of(session)
@@ -171,6 +172,7 @@ def ports_of(sidecar):
     return [each.laddr.port for each in sockets if each.status == "LISTEN"]
 
 
+@pytest.mark.extended(unless=["claude", "codex"])
 def test_rewinds_and_forks(stage, kit):
     session, listed = turns.three_turns(stage, agent_provider=kit.name)
     turns.assert_it_goes_back_and_forward(stage, session, listed)
@@ -178,6 +180,7 @@ def test_rewinds_and_forks(stage, kit):
 
 
 @pytest.mark.parametrize("kit", ["opencode"], indirect=True)
+@pytest.mark.extended
 def test_a_fork_gets_its_conversation_from_another_sandbox(stage, kit):
     """OpenCode's takes another way there, since each sandbox has a database of its own."""
     turns.assert_it_forks(stage, *turns.three_turns(stage, "autonomous", agent_provider=kit.name))

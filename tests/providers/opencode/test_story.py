@@ -19,6 +19,7 @@ def write(name):
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.extended
 def test_a_repos_config_needs_consent_and_the_terminal_stays_in_charge(stage):
     KIT.configure(stage)
     # OpenCode tries to install a package of its own at each start.

@@ -13,6 +13,7 @@ def unwrapped(prompt):
     return re.sub(r"</?pasted_content[^>]*>", "", prompt).strip()
 
 
+@pytest.mark.extended
 def test_five_starting_agents_each_get_their_own_long_message_once(shepherd):
     sent = []
     for number in range(5):

@@ -123,6 +123,7 @@ def test_an_agent_that_works_again_while_its_budget_is_asked_about_is_stopped_ag
     assert shepherd.requests_of(session) == [request]
 
 
+@pytest.mark.extended
 def test_a_slow_agent_is_not_called_blocked_and_delays_no_other_budget(stage):
     shepherd = stage.serve(SHEPHERD_DAILY_BUDGET_USD="1.5")
     shepherd.allow_all_commands()
@@ -139,6 +140,7 @@ def test_a_slow_agent_is_not_called_blocked_and_delays_no_other_budget(stage):
     assert "day's budget" in shepherd.request_of(slow)["summary"]
 
 
+@pytest.mark.extended
 def test_halt_does_not_wait_for_a_message_or_a_start_and_still_stops_those_agents(shepherd):
     shepherd.allow_all_commands()
     slow, quick = in_a_command(shepherd, name="slow"), in_a_command(shepherd)

@@ -27,6 +27,7 @@ def running(shepherd, *words):
 
 
 @pytest.mark.parametrize("profile", ["trusted", "autonomous"])
+@pytest.mark.extended(unless=["trusted"])
 def test_an_agent_that_leaves_a_dev_server_running_finishes_and_lands(stage, profile):
     shepherd = stage.serve(SHEPHERD_BACKGROUND_QUIET_AFTER_S="3600")
     shepherd.allow_all_commands()
@@ -56,6 +57,7 @@ def test_an_agent_that_leaves_a_dev_server_running_finishes_and_lands(stage, pro
 
 
 @pytest.mark.parametrize("hooks", ["1", "0"])
+@pytest.mark.extended(unless=["1"])
 def test_a_command_keeps_its_agent_running_until_it_stops_printing(stage, hooks):
     shepherd = stage.serve(SHEPHERD_BACKGROUND_QUIET_AFTER_S="3", SHEPHERD_HOOKS_INGEST=hooks)
     shepherd.allow_all_commands()
@@ -72,6 +74,7 @@ def test_a_command_keeps_its_agent_running_until_it_stops_printing(stage, hooks)
     assert listed(shepherd, building) == [build]
 
 
+@pytest.mark.extended
 def test_stopping_one_command_leaves_the_others_running(shepherd):
     shepherd.user_settings(permissions={"allow": ["Bash", "Monitor"]})
     stubborn = "trap '' TERM; sleep 601"

@@ -1,5 +1,7 @@
 """The Left key moves a conversation to a new process, under a new id."""
 
+import pytest
+
 from shepherd.demo.scripted_model import bash, script
 from tests.harness import eventually, gate
 
@@ -48,6 +50,7 @@ def test_after_the_left_key_status_halt_and_restore_follow_the_new_conversation(
     assert shepherd.model_heard("medlar")
 
 
+@pytest.mark.extended
 def test_a_second_agent_that_moves_is_followed_without_its_hooks(shepherd):
     """Its job is started by the first agent's daemon, and so has the first agent's token."""
     shepherd.allow_all_commands()
@@ -69,6 +72,7 @@ def test_a_second_agent_that_moves_is_followed_without_its_hooks(shepherd):
     assert shepherd.fresh(first)["activity"] == "Hello."
 
 
+@pytest.mark.extended
 def test_a_conversation_that_moved_and_took_no_prompt_is_restored_whole(shepherd):
     session = shepherd.start({"say": "The word is quince."})
     shepherd.reaches(session, "done/finished")

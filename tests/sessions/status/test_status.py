@@ -82,6 +82,7 @@ def test_approving_a_slow_command_in_the_terminal_closes_its_request(shepherd):
 
 @pytest.mark.parametrize(("code", "status"), [(400, "blocked/error"), (429, "blocked/limit")])
 @pytest.mark.parametrize("hooks", ["1", "0"])
+@pytest.mark.extended(unless=["1-400-blocked/error", "0-429-blocked/limit"])
 def test_a_refusal_by_the_model_blocks_until_the_next_message(stage, code, status, hooks):
     shepherd = stage.serve(CLAUDE_CODE_MAX_RETRIES="0", SHEPHERD_HOOKS_INGEST=hooks)
     session = shepherd.start({"error": code})

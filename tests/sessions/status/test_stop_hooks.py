@@ -18,6 +18,7 @@ def with_stop_hook(shepherd, command):
 
 
 @pytest.mark.parametrize("profile", ["trusted", "autonomous"])
+@pytest.mark.extended(unless=["trusted"])
 def test_a_draft_that_a_stop_hook_rejects_is_neither_finished_nor_landed(shepherd, profile):
     check = "until [ -e verdict.log ]; do sleep 0.2; done; grep -q final a.txt || exit 2"
     repo = with_stop_hook(shepherd, f"echo No. >&2; {check}")

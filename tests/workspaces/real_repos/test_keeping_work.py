@@ -13,6 +13,7 @@ from tests.workspaces.real_repos.kinds import Partial, RealRepo, Sparse
 
 
 @pytest.mark.parametrize("profile", ["trusted", "autonomous"])
+@pytest.mark.extended(unless=["autonomous"])
 def test_an_agents_own_sparse_patterns_and_its_files_outside_them_come_back(shepherd, profile):
     repo = Sparse(shepherd)
     repo.configure(test="test -f lib/util.txt && test -f app/main.txt")
@@ -90,6 +91,7 @@ def test_every_ref_and_stash_of_a_clone_comes_back_and_counts_as_work(stage):
 
 
 @pytest.mark.parametrize("profile", ["trusted", "autonomous"])
+@pytest.mark.extended
 def test_a_session_follows_its_repo_to_a_new_folder(shepherd, profile):
     repo = RealRepo(shepherd)
     repo.configure(test="test -f work.txt")

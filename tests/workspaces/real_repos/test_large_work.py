@@ -15,6 +15,7 @@ def object_bytes(repo):
 
 
 @pytest.mark.parametrize("profile", ["trusted", "autonomous"])
+@pytest.mark.extended(unless=["autonomous"])
 def test_files_past_the_limits_stay_out_and_block_a_landing(shepherd, profile):
     repo = RealRepo(shepherd)
     session = shepherd.start_in(profile)
@@ -39,6 +40,7 @@ def test_files_past_the_limits_stay_out_and_block_a_landing(shepherd, profile):
 
 
 @pytest.mark.parametrize("profile", ["trusted", "autonomous"])
+@pytest.mark.extended(unless=["trusted"])
 def test_discarding_a_session_frees_its_objects_and_no_others(shepherd, profile):
     repo, noise = RealRepo(shepherd), random.Random(1)
     shared, own, overwritten = (noise.randbytes(2 * 2**20) for _ in range(3))

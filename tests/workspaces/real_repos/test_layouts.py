@@ -56,6 +56,7 @@ def laid_out(shepherd, layout):
         ("worktree of a bare SHA-256 repo", "autonomous"),
     ],
 )
+@pytest.mark.extended(unless=["submodule-trusted", "separate git folder-autonomous"])
 def test_work_lands_whatever_the_layout_the_names_and_the_settings(shepherd, layout, profile):
     yard, home = laid_out(shepherd, layout), shepherd.folder / "home"
     write(home, {"work.config": "[user]\nemail = work@example.invalid\n", "hooks/notes": ""})

@@ -31,6 +31,19 @@ def contents(folder):
 
 @pytest.mark.parametrize("profile", ["trusted", "autonomous"])
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.extended(
+    unless=[
+        "plain-trusted",
+        "crlf-trusted",
+        "signed-trusted",
+        "shallow-trusted",
+        "submodules-trusted",
+        "git-crypt-autonomous",
+        "lfs-autonomous",
+        "partial-autonomous",
+        "sparse-autonomous",
+    ]
+)
 def test_the_main_job(shepherd, kind, profile):
     repo = KINDS[kind](shepherd)
     edits = f"{repo.edits}; {COMMITTED}; {UNCOMMITTED}"

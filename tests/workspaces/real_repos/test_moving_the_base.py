@@ -4,6 +4,8 @@ import asyncio
 import subprocess
 import threading
 
+import pytest
+
 from shepherd.git import branches
 from tests.harness import eventually
 from tests.shipyard import write
@@ -62,6 +64,7 @@ def test_an_ignored_file_or_an_unfinished_merge_makes_a_landing_wait(shepherd):
     repo.reaches(waiting, "landed")
 
 
+@pytest.mark.extended
 def test_only_the_base_moves_while_the_user_switches_branches(stage, monkeypatch):
     repo = RealRepo(stage)
     for name, value in stage.env.items():
