@@ -206,6 +206,8 @@ def test_a_sandboxed_session_goes_from_its_start_to_a_landing(lab, shepherd):
     shepherd.deliver(session, script(bash(merge)))
     shepherd.client.answer(shepherd.request_of(session)["id"], "allow")
     shepherd.reaches(session, "done/finished")
+    assert yard.verify(session)["summary"].endswith("With this change, the tests pass.")
+    assert "fails at turn 1" in shepherd.cli("bisect", session["id"], "! test -e out.txt")
     yard.land(session)
     assert (yard.repo / "app.py").read_text().startswith("A\n")
 

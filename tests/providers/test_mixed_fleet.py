@@ -115,3 +115,19 @@ def test_a_repos_agent_needs_consent_and_its_model_is_not_given_to_another(fleet
     fleet.client.answer(fleet.request_of(agreed)["id"], "allow")
     assert fleet.reaches(agreed, "done/finished")["agentProvider"] == "codex"
     assert list(fleet.client.session_usage(agreed["id"])["byModel"]) == ["gpt-6-luna"]
+
+
+@pytest.mark.extended
+def test_attempts_of_two_providers_are_verified_and_compared(fleet):
+    Shipyard(fleet).configure(test="cat tests/* | sh")
+    work = script(bash("mkdir tests; echo 'test -e done' > tests/new; touch done"))
+    variants = ("--attempt", "claude", "--attempt", "codex")
+
+    fleet.cli("new", "--name", "both", "--profile", "autonomous", *variants, f"Go. {work}")
+
+    rows = json.loads(fleet.cli("compare", "both", "--wait", "--json"))["attempts"]
+    assert {(row["agentProvider"], row["verification"]["verdict"]) for row in rows} == {
+        ("claude", "proven"),
+        ("codex", "proven"),
+    }
+    assert [test["outcome"] for row in rows for test in row["crossTests"]] == ["passed"] * 4
