@@ -1,6 +1,7 @@
 """Records a checkpoint at the end of each turn. No agent waits for that."""
 
 import asyncio
+import os
 from collections import defaultdict
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -32,7 +33,8 @@ MAX_CHECKPOINTS = 500  # For each session.
 _MAX_PROMPT_CHARS = 50_000
 _MAX_PROMPTS = 10  # In one turn, besides the latest.
 _MAX_LISTED_PATHS = 5
-_MAX_CONCURRENT_LOCAL = 4
+# Many agents can end a turn at once, and their git commands must leave room for the server.
+_MAX_CONCURRENT_LOCAL = max((os.cpu_count() or 1) // 2, 2)
 _LATEST_MS = 60_000  # An event that is older than this has waited for the server or for its node.
 _UNSEEN = "The server was down or out of reach when the turn ended."
 _OVERTAKEN = "The next turn was changing files before the snapshot was complete."
@@ -210,7 +212,8 @@ class Checkpoints:
         while queue:
             checkpoint = queue[0].checkpoint
             try:
-                await self._take(session, queue[0])
+                async with nullcontext() if session.is_remote else self._local_slots:
+                    await self._take(session, queue[0])
             except (ShepherdError, OSError) as error:
                 checkpoint.snapshot, checkpoint.missing = None, one_line(str(error), 600)
             finally:
@@ -225,11 +228,8 @@ class Checkpoints:
         if checkpoint.kind == "start":
             await self._complete(session, checkpoint, await _first_snapshot(session), None)
             return
-        async with nullcontext() if session.is_remote else self._local_slots:
-            # A job of an earlier release knows no other purpose with the same limit.
-            taken = await self._work.snapshot(
-                session, "background" if session.is_remote else "turn"
-            )
+        # A job of an earlier release knows no other purpose with the same limit.
+        taken = await self._work.snapshot(session, "background" if session.is_remote else "turn")
         if waiting.is_overtaken or (_is_polled(session) and session.state.phase == "working"):
             raise WrongState(_OVERTAKEN)
         placement = session.placement
