@@ -2,7 +2,8 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -132,15 +133,12 @@ class Comparisons:
         splits: dict[str, Split] = {}
         problems: dict[str, str] = {}
         results: dict[str, list[CrossTest]] = {}
-        for step in (self._prepare, self._cross_test):
-            for session in (each for each in sessions if each.id not in problems):
-                try:
-                    results[session.id] = await step(session, base, splits)
-                except StorageFailed:
-                    raise
-                except Exception as error:
-                    log_if_bug(error, f"compare the attempt of session {session.id}")
-                    problems[session.id] = well_formed(str(error))
+        for session in sessions:
+            with _noting_failure(session, problems):
+                splits[session.id] = await self._verify_and_split(session, base)
+        for session in (each for each in sessions if each.id in splits):
+            with _noting_failure(session, problems):
+                results[session.id] = await self._cross_test(session, base, splits)
         for session in sessions:
             if attempt := session.attempt:
                 attempt.compared, attempt.problem = inputs, problems.get(session.id)
@@ -158,9 +156,7 @@ class Comparisons:
                 session.attempt.rank = ranks.get(session.id)
                 self._registry.announce(session)
 
-    async def _prepare(
-        self, session: SessionRecord, base: Base, splits: dict[str, Split]
-    ) -> list[CrossTest]:
+    async def _verify_and_split(self, session: SessionRecord, base: Base) -> Split:
         snapshot = await self._work.snapshot(session)
         if not await self._work.adds_something(session, snapshot):
             raise WrongState("It has no unlanded changes.")
@@ -170,8 +166,7 @@ class Comparisons:
             declined = "You have not agreed to the repo's test command. Run `shepherd verify`."
             raise WrongState(declined if rules.test else NO_TEST_COMMAND)
         work = await splitting.on_base(session, snapshot.commit, base) or base.commit
-        splits[session.id] = await splitting.split(base.repo, base.commit, work, rules)
-        return []
+        return await splitting.split(base.repo, base.commit, work, rules)
 
     async def _cross_test(
         self, session: SessionRecord, base: Base, splits: dict[str, Split]
@@ -187,6 +182,18 @@ class Comparisons:
                 run = await self._runner.test(Job(like, base, rules, Priority.AUTOMATIC), commit)
                 found.append({"testsOf": other_id, "outcome": run["outcome"], "runId": run["id"]})
         return found
+
+
+@contextmanager
+def _noting_failure(session: SessionRecord, problems: dict[str, str]) -> Iterator[None]:
+    """An attempt that cannot be tested must not stop the comparison of the others."""
+    try:
+        yield
+    except StorageFailed:
+        raise
+    except Exception as error:
+        log_if_bug(error, f"compare the attempt of session {session.id}")
+        problems[session.id] = well_formed(str(error))
 
 
 def _are_compared(sessions: Sequence[SessionRecord], inputs: str) -> bool:

@@ -105,6 +105,12 @@ def _ask_until_none_is_left(client: Client, session_id: str | None) -> bool:
     return all_taken
 
 
+def requests_on(client: Client, session_id: str, topic: str) -> list[Request]:
+    """Return the session's open requests that are Shepherd's own questions on this topic."""
+    own = (request for request in client.requests() if request["sessionId"] == session_id)
+    return [request for request in own if request["input"].get("topic") == topic]
+
+
 def offer(client: Client, found: Iterable[Request], *, ask: bool = True) -> bool:
     """Show each request in full and, at a terminal, ask for its answer.
 

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
 from shepherd.cli import answering, shell_environment
@@ -190,11 +191,7 @@ def _can_proceed(client: Client, landing: shipping_responses.Landing, *, ask: bo
     """Ask the user for any consent that is needed, and return whether the landing can go on."""
     if landing["state"] != "waiting":
         return landing["state"] in ("queued", "testing")
-
-    def asked() -> list[responses.Request]:
-        own = (r for r in client.requests() if r["sessionId"] == landing["sessionId"])
-        return [request for request in own if request["input"].get("topic") == "test command"]
-
+    asked = partial(answering.requests_on, client, landing["sessionId"], "test command")
     if "consent" in (landing["note"] or "") and not asked():
         return True  # It has just been given, for another landing of the batch.
     if not (ask and (requests := asked())):

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -12,7 +13,6 @@ from shepherd.cli.connection import connect_to_session
 from shepherd.cli.devices import open_in_browser
 from shepherd.cli.output import quoted, say, say_json, say_table
 from shepherd.client import ApiError, Client
-from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, NotFound
 from shepherd.domain.workspace_responses import Service
 
@@ -89,11 +89,7 @@ def preview(
 
 def _start(client: Client, session_id: str, names: list[str]) -> None:
     """Ask for each, even after a refusal, so that one consent starts them all."""
-
-    def consents() -> list[responses.Request]:
-        own = (request for request in client.requests() if request["sessionId"] == session_id)
-        return [request for request in own if request["input"].get("topic") == "run command"]
-
+    consents = partial(answering.requests_on, client, session_id, "run command")
     refusals = []
     for name in names:
         try:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import typer
 
@@ -51,24 +52,20 @@ def verify(
 def _follow(
     client: Client, session: responses.Session, *, fresh: bool, wait: bool, as_json: bool
 ) -> Verification:
+    consent_requests = partial(answering.requests_on, client, session["id"], "verification")
     with client.events() as stream:
         verification, said = client.verify(session["id"], fresh=fresh), ""
         while wait and (state := verification["state"]) in ("queued", "running", "waiting"):
-            if state == "waiting" and (asked := _consent_requests(client, session)):
+            if state == "waiting" and (asked := consent_requests()):
                 if not as_json:
                     answering.offer(client, asked)
-                if _consent_requests(client, session):
+                if consent_requests():
                     break
             elif state == "running" and not as_json and said != verification["summary"]:
                 say_aside(said := verification["summary"])
             stream.next_about(session["id"], None)
             verification = client.session(session["id"])["verification"] or verification
     return verification
-
-
-def _consent_requests(client: Client, session: responses.Session) -> list[responses.Request]:
-    own = (request for request in client.requests() if request["sessionId"] == session["id"])
-    return [request for request in own if request["input"].get("topic") == "verification"]
 
 
 def _say_verification(verification: Verification, name: str) -> None:

@@ -81,7 +81,7 @@ class Bases:
         self._steps.append(step)
 
     def is_finished(self, session: SessionRecord) -> bool:
-        """Say whether the agent has left its work as it means it, with nothing more to do."""
+        """Say whether the agent is done or idle, with no queued message or build step left."""
         status, reason = session.state.status
         has_more = self._registry.queued_messages.get(session.id) or session.queue.left
         return (status == "done" or reason == "ready") and not has_more
@@ -116,7 +116,7 @@ class Bases:
         except ShepherdError:
             watched.watch, watched.tip = BranchWatch(*key), ""
         own = self._repos.own_config(repo)
-        config = watched.file.model_copy(update=own.model_dump(exclude_none=True))
+        config = watched.file.overridden_by(own)
         finished = list(filter(self._has_finished_work, sessions))
         return BaseView(
             Base(repo, branch, watched.tip), config, settings_hash(own), sessions, finished

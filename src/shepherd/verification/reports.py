@@ -1,4 +1,4 @@
-"""Words a verdict for the agent, and the evidence for a pull request."""
+"""Sends a verdict to the agent, and writes the evidence for a pull request's body."""
 
 from dataclasses import dataclass
 
@@ -33,7 +33,7 @@ _OPINIONS = {"approved": "approves", "changes": "asks for changes"}
 
 
 def deciding_run(record: Verification) -> verification_responses.VerificationRun | None:
-    """Return the run whose failure explains a verdict that is bad news."""
+    """Return the run whose failure explains the verdict, if a failure does."""
     kind = {"base-failing": "base", "failing": "work", "changes-tests": "old-tests"}
     runs = (run for run in reversed(record.runs) if run["kind"] == kind.get(record.verdict or ""))
     return next(runs, None)
@@ -67,10 +67,12 @@ class Reports:
         """Hold up an automatic pull request until it can carry the verdict that is coming."""
         if not session.auto_pr or session.pull_request:
             return
-        repo, tip = repo_of(session), (await self._work.standing(session, snapshot.commit)).tip
-        own = self._repos.own_config(repo)
+        own = self._repos.own_config(repo := repo_of(session))
+        if not own.pr_evidence:
+            return
+        tip = (await self._work.standing(session, snapshot.commit)).tip
         file = await read_config(Base(repo, session.own_workspace.base_branch, tip))
-        if own.pr_evidence and (file.auto_verify if own.auto_verify is None else own.auto_verify):
+        if file.overridden_by(own).auto_verify:
             await self._verifications.wait_for_verdict(session, snapshot)
 
     async def evidence(self, session: SessionRecord, snapshot: Snapshot, commit: str) -> str:

@@ -119,7 +119,7 @@ class Repos:
         repos_agent = own.agent or file.agent
         file = repo_config.for_agent(file, file.agent, choices.agent or repos_agent)
         own = repo_config.for_agent(own, repos_agent, choices.agent)
-        chosen = own.model_copy(update=choices.model_dump(exclude_none=True))
+        chosen = own.overridden_by(choices)
         if choices.allowed_hosts:
             chosen.allowed_hosts = [*(own.allowed_hosts or ()), *choices.allowed_hosts]
         chose_mode = choices.permission_mode is not None

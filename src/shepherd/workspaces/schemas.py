@@ -90,6 +90,9 @@ class RepoConfig(SessionOptions):
     intake_label: Line | None = None
     intake_authors: Annotated[list[Line], Field(max_length=1_000)] | None = None
 
+    def overridden_by(self, other: "RepoConfig") -> "RepoConfig":
+        return self.model_copy(update=other.model_dump(exclude_none=True))
+
 
 # These spend money, or send work or tokens out, so a repo's file may not set them.
 USER_ONLY_KEYS = (

@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { api, call } from "../api/client";
 import type { Attempt, Diff, FileDiff } from "../api/types";
-import { notesOn, Path, STATUSES } from "../changes/File";
+import { FileName, notesOn, STATUSES } from "../changes/File";
 import { Lines } from "../changes/Lines";
 import { Counts } from "../shipping/marks";
 import { isWide } from "../state/device";
@@ -77,12 +77,7 @@ const File = memo(({ diff, file }: { diff: Diff; file: FileDiff }) => (
   <section class="file" aria-label={file.path}>
     <header>
       <code class="grow">
-        {file.oldPath && file.oldPath !== file.path && (
-          <span class="muted">
-            <Path path={file.oldPath} /> →{" "}
-          </span>
-        )}
-        <Path path={file.path} />
+        <FileName file={file} />
       </code>
       {file.status !== "modified" && <span class="muted">{STATUSES[file.status]}</span>}
       <Counts {...file} />

@@ -131,12 +131,7 @@ export function File(props: Props) {
         >
           <Chevron />
           <code>
-            {file.oldPath && file.oldPath !== file.path && (
-              <span class="muted">
-                <Path path={file.oldPath} /> →{" "}
-              </span>
-            )}
-            <Path path={file.path} />
+            <FileName file={file} />
           </code>
         </button>
         {collides && <Mark label="Collides" tone="blocked" Icon={Zap} />}
@@ -226,3 +221,15 @@ function TooLarge({ file, loadWhole }: Props) {
     </div>
   );
 }
+
+/** A renamed file shows its old path too. */
+export const FileName = ({ file }: { file: FileDiff }) => (
+  <>
+    {file.oldPath && file.oldPath !== file.path && (
+      <span class="muted">
+        <Path path={file.oldPath} /> →{" "}
+      </span>
+    )}
+    <Path path={file.path} />
+  </>
+);
