@@ -11,17 +11,22 @@ from shepherd.providers.claude import hooks
 from shepherd.system.clock import now_ms
 
 
-def fill(shepherd, total):
-    listed = [hooks.read(msgspec.json.encode(hook), now_ms()).listed(0) for hook in tool_hooks()]
-    rests = cycle(event.removeprefix(b'{"seq":0') for event in listed)
+def without_seq(hook):
+    return hooks.read(msgspec.json.encode(hook), now_ms()).listed(0).removeprefix(b'{"seq":0')
+
+
+def fill(shepherd, total, own_hooks=None):
+    """``own_hooks`` yields a hook for each session in turn, in place of the recorded ones."""
+    recorded = cycle(map(without_seq, tool_hooks()))
     with closing(sqlite3.connect(shepherd.home.database)) as db:
         stored = db.execute("SELECT record FROM session_records")
         records = [msgspec.json.decode(record) for (record,) in stored]
         rounds = total // len(records)
 
         def rows():
-            for rest, _ in zip(rests, range(rounds), strict=False):
+            for shared, _ in zip(recorded, range(rounds), strict=False):
                 for record in records:
+                    rest = without_seq(next(own_hooks)) if own_hooks else shared
                     seq = record["event_count"] = record.get("event_count", 0) + 1
                     yield record["id"], seq, b'{"seq":%d%b' % (seq, rest)
 

@@ -39,6 +39,7 @@ class Home:
         self.push_key_file = path / "push-key.pem"
         self.ingress_key_file = path / "ingress-key.pem"
         self.database = path / "shepherd.db"
+        self.search_index = path / "search.db"
         self.lock_file = path / "server.lock"
         self.address_file = path / "server.json"
         self.log_file = path / "server.log"

@@ -78,6 +78,10 @@ class Checkpoints:
         await self._db.committed()
         return self._stored(session)
 
+    async def settled(self, timeout_s: float) -> None:
+        """Wait for the checkpoints that are being taken, of whichever session."""
+        await self._takers.wait_all(timeout_s)
+
     async def keep_present(self, session: SessionRecord, present: Snapshot) -> Checkpoint:
         """Return a checkpoint with these files, which is a new one if none has them."""
         history = await self.history(session)

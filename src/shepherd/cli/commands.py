@@ -19,6 +19,7 @@ _MODULES = (
     "listing",
     "status",
     "showing",
+    "search",
     "answering",
     "reviewing",
     "landing",
@@ -41,7 +42,7 @@ _MODULES = (
     "hosts",
     "agents",
 )
-_TAKE_TEXT = ("new", "fork", "send", "broadcast", "answer", "backlog", "comment", "land")
+_TAKE_TEXT = ("new", "fork", "send", "broadcast", "answer", "backlog", "comment", "land", "search")
 
 
 def run(args: list[str]) -> None:

@@ -44,6 +44,7 @@ COMMAND_GROUPS = {
     },
     "Inspecting agents": {
         "requests": "List what agents are asking",
+        "search": "Find prompts, answers, commands and changed files",
         "log": "Print a session's timeline",
         "screen": "Print an agent's screen",
         "messages": "List the messages sent to an agent",
@@ -199,6 +200,11 @@ EXAMPLES = {
     "rename": "shepherd rename fix-the-flaky-login fix-login",
     "watch": "shepherd watch --name spike --model opus",
     "requests": "shepherd requests --json",
+    "search": """
+        shepherd search flaky login
+        shepherd search --kind command '"git push"'
+        shepherd search --file src/app.py    # Which agents changed it?
+    """,
     "log": "shepherd log fix-login --follow",
     "screen": "shepherd screen fix-login",
     "messages": "shepherd messages fix-login",

@@ -20,6 +20,7 @@ from shepherd.client.errors import ServerUnreachable
 from shepherd.client.forges import Forges
 from shepherd.client.planning import Planning
 from shepherd.client.repo_setup import RepoSetup
+from shepherd.client.search import Searching
 from shepherd.client.shipping import Shipping
 from shepherd.client.verification import Verifying
 from shepherd.client.workspaces import Workspaces
@@ -38,7 +39,16 @@ _WHOLE_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Client(
-    Attempts, Verifying, Checkpoints, Planning, Shipping, Forges, RepoSetup, Branches, Workspaces
+    Attempts,
+    Verifying,
+    Checkpoints,
+    Planning,
+    Shipping,
+    Forges,
+    RepoSetup,
+    Branches,
+    Workspaces,
+    Searching,
 ):
     """Finds the local server and its token by itself, unless given ``url`` or ``token``.
 

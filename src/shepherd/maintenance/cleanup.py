@@ -251,7 +251,8 @@ class Cleanup:
         home = self._home
         alike = zip(*(work.parts for work in home.work_folders), strict=True)
         parts = {folders[0].name: list(folders) for folders in alike} | {"runs": [home.runs]}
-        parts["database"] = list(home.path.glob(f"{home.database.name}*"))
+        databases = (home.database, home.search_index)
+        parts["database"] = [path for db in databases for path in home.path.glob(f"{db.name}*")]
         parts["logs"] = [*home.path.glob("server.log*"), *home.path.glob("server.out*")]
         sizes = await disk_use.sizes_of([path for paths in parts.values() for path in paths])
         return {name: sum(sizes[path] for path in paths) for name, paths in parts.items()}

@@ -14,6 +14,7 @@ from shepherd.home import Home
 from shepherd.maintenance import backups, record_copies
 from shepherd.maintenance.orphans import REPLACED_DATABASES
 from shepherd.maintenance.record_copies import Copy, external_state
+from shepherd.search import index
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.sidecar.wire import read_records
 from shepherd.store import devices, facts, frames, landings, messages, requests, sessions, tasks
@@ -41,6 +42,7 @@ async def recover(home: Home, manifest: backups.Manifest, folder: Path) -> list[
         db.close()
     if (folder / backups.CONFIG).exists() and not home.config_file.exists():
         (folder / backups.CONFIG).replace(home.config_file)
+    index.remove(home.search_index)  # The next server builds it from the backup's history.
     if old := _set_aside(home):
         notes.append(f"The database that it replaces is in {old}.")
     (folder / backups.DATABASE).replace(home.database)

@@ -15,6 +15,7 @@ from shepherd.domain.session import SessionRecord
 from shepherd.git import pins
 from shepherd.home import Home
 from shepherd.merge_queue.landings import Landings
+from shepherd.search.indexer import Indexer
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.settings import Settings
 from shepherd.sidecar.run_folder import RunFolder
@@ -36,6 +37,7 @@ class Retention:
     _backlog: Backlog
     _landings: Landings
     _checkpoints: Checkpoints
+    _indexer: Indexer
     _devices: Devices
     _home: Home
     _settings: Settings
@@ -83,6 +85,7 @@ class Retention:
                 with suppress(NotFound):
                     await self._devices.revoke(device["id"])
         await self._shrink_file()
+        await self._indexer.forget_removed(cutoff)
 
     async def drop_all_of(self, session: SessionRecord) -> None:
         await self._drop_events(session, session.event_count)

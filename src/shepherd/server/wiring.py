@@ -63,6 +63,8 @@ from shepherd.review.plan_reviews import PlanReviews
 from shepherd.review.reviewer import Reviewer
 from shepherd.review.reviews import Reviews
 from shepherd.sandbox.profiles import Sandboxes
+from shepherd.search.indexer import Indexer
+from shepherd.search.service import Search
 from shepherd.server.health import Health
 from shepherd.server.session_checks import start_session_checks
 from shepherd.sessions.archive import Archive
@@ -354,9 +356,13 @@ class Services:
             events, background, work, repos, self.checkpoints, tests, tokens
         )
 
+        # Search
+        self._indexer = indexer = Indexer(db, background, registry, landings, home)
+        self.search = Search(registry, checkpoints, indexer)
+
         # Maintenance
         retention = Retention(
-            db, registry, backlog, landings, checkpoints, self.devices, home, settings
+            db, registry, backlog, landings, checkpoints, indexer, self.devices, home, settings
         )
         orphans = Orphans(db, registry, backlog, home, warm_pool)
         self.cleanup = Cleanup(
@@ -385,5 +391,6 @@ class Services:
                 self._background.start_loops()
                 yield
         finally:
+            self._indexer.close()
             self.db.close()
             await self._forges.close()

@@ -4,6 +4,7 @@ import msgspec
 
 from shepherd.domain.checkpoints import Checkpoint
 from shepherd.store.database import Database
+from shepherd.store.reader import Reads
 
 
 def save(db: Database, session_id: str, checkpoint: Checkpoint) -> None:
@@ -14,9 +15,9 @@ def save(db: Database, session_id: str, checkpoint: Checkpoint) -> None:
     )
 
 
-def of_session(db: Database, session_id: str) -> list[Checkpoint]:
+def of_session(db: Reads, session_id: str) -> list[Checkpoint]:
     sql = "SELECT record FROM checkpoints WHERE session_id = ? ORDER BY rowid"
-    return db.records(Checkpoint, sql, session_id)
+    return [msgspec.json.decode(row, type=Checkpoint) for (row,) in db.read(sql, session_id)]
 
 
 def find(db: Database, session_id: str, checkpoint_id: str | None) -> Checkpoint | None:

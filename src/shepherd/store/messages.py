@@ -4,6 +4,7 @@ import msgspec
 
 from shepherd.domain.messages import MessageRecord
 from shepherd.store.database import Database
+from shepherd.store.reader import Reads
 
 
 def save(db: Database, message: MessageRecord) -> None:
@@ -17,6 +18,11 @@ def save(db: Database, message: MessageRecord) -> None:
 def of_session(db: Database, session_id: str) -> list[MessageRecord]:
     sql = "SELECT record FROM messages WHERE session_id = ? ORDER BY rowid"
     return db.records(MessageRecord, sql, session_id)
+
+
+def delivered(db: Reads, session_id: str) -> list[MessageRecord]:
+    sql = "SELECT record FROM messages WHERE session_id = ? AND state = 'delivered'"
+    return [msgspec.json.decode(row, type=MessageRecord) for (row,) in db.read(sql, session_id)]
 
 
 def find(db: Database, session_id: str, message_id: str) -> MessageRecord | None:

@@ -64,6 +64,14 @@ def page_before(
     return _as_array(reversed(rows))
 
 
+def stored_page(
+    db: Reads, session_id: str, after: int, limit: int
+) -> list[tuple[int, bytes, bytes | None]]:
+    """Return the next events' numbers, each with the arguments of `with_payload`."""
+    sql = "SELECT seq, listed, whole_payload FROM events WHERE session_id = ? AND seq > ?"
+    return db.read(f"{sql} ORDER BY seq LIMIT ?", session_id, after, limit)
+
+
 def ended_calls(db: Reads, session_id: str, since: int) -> set[str]:
     """Return the ids of the tool calls that have ended since a time. Some may be older."""
     found, before = set(), 2**62
@@ -94,7 +102,7 @@ def whole(db: Database, session: SessionRecord, seq: int) -> Event | None:
     sql = "SELECT listed, whole_payload FROM events WHERE session_id = ? AND seq = ?"
     if not (rows := db.read(sql, session.id, seq)):
         return None
-    event = _whole(*rows[0])
+    event = with_payload(*rows[0])
     described = providers.of(session).describe_event(dict(event), event["payload"], with_call=True)
     event["display"] = described["display"]
     return event
@@ -125,7 +133,7 @@ def of_main_agent(
     """
     last = 2**62 if before is None or after is not None else before
     rows = db.read(sql, session_id, after or 0, last, *chain(*parts), *kinds, limit)
-    return sorted((_whole(*row) for row in rows), key=lambda event: event["seq"])
+    return sorted((with_payload(*row) for row in rows), key=lambda event: event["seq"])
 
 
 def _as_array(rows: Iterable[Sequence[bytes]]) -> bytes:
@@ -140,7 +148,7 @@ def _with_kind(listed: bytes) -> bytes:
     return b"%b,%b" % (listed[:-1], msgspec.json.encode(added)[1:])
 
 
-def _whole(listed: bytes, payload: bytes | None) -> Event:
+def with_payload(listed: bytes, payload: bytes | None) -> Event:
     event: Event = msgspec.json.decode(_with_kind(listed))
     if event.pop("truncated", False) and payload:
         event["payload"] = msgspec.json.decode(payload)

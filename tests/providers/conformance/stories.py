@@ -69,6 +69,8 @@ def test_a_whole_session(stage, kit):
     assert [e["status"] for e in stage.events(session) if "status" in e] == ["ok"] * 3
     changed = [file["path"] for file in stage.client.diff(session["id"])["files"]]
     assert changed == ["allowed", "by-hand", "late"]
+    hits = stage.client.search('three OR "by-hand"')
+    assert sorted(hit["kind"] for hit in hits) == ["answer", "command", "file", "prompt"]
 
     stage.deliver(session, script(bash("touch denied")))
     stage.client.answer(stage.request_of(session)["id"], "deny", message="Not that file")

@@ -68,6 +68,8 @@ def test_a_shell_script_is_an_agent(stage):
     stage.press(session, "n", "Enter")
     assert fate(session, waiting)["state"] == "delivered"
     assert "answered n" in stage.screen(session)
+    hits = stage.client.search('first OR "ask me" OR "heard.txt"')
+    assert sorted(hit["snippet"] for hit in hits) == ["First", "Please ask me", "heard.txt"]
     assert heard.read_text().splitlines() == ["First", "Please ask me", "yes"]
 
     def in_snapshot():

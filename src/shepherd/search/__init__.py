@@ -1,0 +1,1 @@
+"""Full-text search over prompts, answers, commands and changed files."""
