@@ -2,12 +2,13 @@
 
 import shlex
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from shepherd.domain.errors import BadInput
+from shepherd.domain.errors import BadInput, NotFound
 from shepherd.system.typed_text import decode
 
 # Put before an argument that starts with a dash but is text. No real argument can hold it.
@@ -55,3 +56,13 @@ def given_text(words: list[str] | None, file: Path | None, *, may_be_empty: bool
     if words == ["-"]:
         return decode(sys.stdin.buffer.read(), "Standard input")
     return " ".join(map(unmarked, words or ()))
+
+
+def id_starting_with(start: str, ids: Iterable[str], noun: str, command: str = "") -> str:
+    fitting = [each for each in ids if start and each.startswith(start)]
+    if len(fitting) != 1:
+        raise NotFound(
+            f"`{start}` starts the ids of {len(fitting)} {noun}s. "
+            f"See `shepherd {command or noun + 's'}`."
+        )
+    return fitting[0]

@@ -8,14 +8,14 @@ from typing import Annotated
 import typer
 
 from shepherd.cli import existing_work, shell_environment
-from shepherd.cli.arguments import AsJson, FromFile, Repo, Words, given_text
+from shepherd.cli.arguments import AsJson, FromFile, Repo, Words, given_text, id_starting_with
 from shepherd.cli.connection import connect
 from shepherd.cli.output import is_unusual, provider_of, say, say_json, say_table
 from shepherd.cli.session_flags import SessionFlags, with_session_flags
 from shepherd.client import Client
 from shepherd.client.connection import camel_case
 from shepherd.domain import checklist, responses
-from shepherd.domain.errors import NotFound, ShepherdError, WrongState
+from shepherd.domain.errors import ShepherdError, WrongState
 from shepherd.domain.text import listing
 
 app = typer.Typer(name="backlog")
@@ -172,15 +172,9 @@ def _set_paused(task: str | None, *, paused: bool) -> None:
 
 
 def _ids(client: Client, starts: list[str]) -> list[str]:
-    known, found = [task["id"] for task in client.tasks()] if starts else [], []
-    for start in (part for each in starts for part in each.split(",")):
-        fitting = [task_id for task_id in known if start and task_id.startswith(start)]
-        if len(fitting) != 1:
-            raise NotFound(
-                f"`{start}` starts the ids of {len(fitting)} tasks. See `shepherd backlog`."
-            )
-        found += fitting
-    return found
+    known = [task["id"] for task in client.tasks()] if starts else []
+    parts = (part for each in starts for part in each.split(","))
+    return [id_starting_with(start, known, "task", "backlog") for start in parts]
 
 
 def _say_order(client: Client, added: list[responses.Task]) -> None:

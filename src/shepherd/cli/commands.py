@@ -21,6 +21,7 @@ _MODULES = (
     "showing",
     "search",
     "answering",
+    "rules",
     "reviewing",
     "landing",
     "verifying",

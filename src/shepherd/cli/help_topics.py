@@ -30,6 +30,7 @@ COMMAND_GROUPS = {
     "Steering agents": {
         "interrupt": "Stop what an agent is doing",
         "halt": "Interrupt every running agent",
+        "rules": "Have permission requests answered by rules",
         "broadcast": "Send one message to many agents",
         "withdraw": "Take back a message that still waits",
         "resume": "Start an ended agent again",
@@ -151,6 +152,7 @@ EXAMPLES = {
         shepherd answer                 # Go through the open requests
         shepherd answer --follow        # And wait for more
         shepherd answer fix-login allow --remember
+        shepherd answer fix-login allow --always repo
         shepherd answer fix-login deny -m "Use the existing fixture"
         shepherd answer fix-login 2     # A question's second option
     """,
@@ -191,6 +193,14 @@ EXAMPLES = {
     """,
     "pair": "shepherd pair --url https://laptop.example.net",
     "devices": "shepherd devices --revoke 3f2a",
+    "rules ls": "shepherd rules ls",
+    "rules allow": """
+        shepherd rules allow 'Bash(pytest *)' 'Edit(src/**)'
+        shepherd rules allow 'WebFetch(domain:docs.python.org)' --everywhere
+    """,
+    "rules deny": "shepherd rules deny 'Bash(git push *)' --everywhere",
+    "rules remove": "shepherd rules remove 3f2a",
+    "rules suggest": "shepherd rules suggest",
     "interrupt": "shepherd interrupt fix-login",
     "halt": "shepherd halt",
     "broadcast": 'shepherd broadcast --to fix-login --to add-tests "Use pnpm, not npm"',

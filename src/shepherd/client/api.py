@@ -20,12 +20,14 @@ from shepherd.client.errors import ServerUnreachable
 from shepherd.client.forges import Forges
 from shepherd.client.planning import Planning
 from shepherd.client.repo_setup import RepoSetup
+from shepherd.client.rules import Rules
 from shepherd.client.search import Searching
 from shepherd.client.shipping import Shipping
 from shepherd.client.verification import Verifying
 from shepherd.client.workspaces import Workspaces
 from shepherd.domain import responses
 from shepherd.domain.errors import BadInput, NotFound
+from shepherd.domain.rule_responses import RuleScope
 from shepherd.domain.text import suggest
 
 if TYPE_CHECKING:
@@ -40,6 +42,7 @@ _WHOLE_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 class Client(
     Attempts,
+    Rules,
     Verifying,
     Checkpoints,
     Planning,
@@ -249,7 +252,10 @@ class Client(
         answers: Mapping[str, str] | None = None,
         option: int | str | None = None,
         permission_mode: responses.PermissionMode | None = None,
+        always: RuleScope | None = None,
+        patterns: Sequence[str] | None = None,
     ) -> None:
+        """``always`` also adds rules, with the request's `rulePatterns` or with ``patterns``."""
         body = {
             "decision": decision,
             "message": message,
@@ -257,6 +263,8 @@ class Client(
             "answers": dict(answers or {}),
             "option": option,
             "permissionMode": permission_mode,
+            "always": always,
+            "patterns": list(patterns) if patterns else None,
         }
         self.call("POST", f"/api/requests/{segment(request_id)}/answer", body)
 

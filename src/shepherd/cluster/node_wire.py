@@ -219,6 +219,12 @@ class ReadFile(Struct, tag="ReadFile"):
     path: str
 
 
+class ResolvePaths(Struct, tag="ResolvePaths"):
+    """The reply is a list of where each path leads."""
+
+    paths: list[str]
+
+
 class Paste(Struct, tag="Paste"):
     text: str
 
@@ -340,5 +346,5 @@ Order = (
     Welcome | CarryLink | OpenCache | Put | Get | FillCache | MakeWorkspace | Survey | Start
     | LookAt | ReadScreen | Paste | Press | ShowHint | OpenViewer | Input | Resize | CloseViewer
     | TakeSnapshot | Stop | Finish | ListCommands | StopCommand | ReadFile | WorkspaceOrder
-    | TakeSpare | KeepSpares
+    | TakeSpare | KeepSpares | ResolvePaths
 )  # fmt: skip

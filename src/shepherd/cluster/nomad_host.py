@@ -127,6 +127,9 @@ class NomadHost:
     async def read_file(self, session: SessionRecord, path: str) -> ExistingFile:
         return await self.link_of(session).call(wire.ReadFile(path), ExistingFile)
 
+    async def resolve_paths(self, session: SessionRecord, paths: list[str]) -> list[str]:
+        return await self.link_of(session).call(wire.ResolvePaths(paths), list[str])
+
     def spooled_records(self, session: SessionRecord) -> Iterator[Record]:
         return iter(())
 

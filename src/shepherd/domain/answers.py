@@ -1,8 +1,9 @@
-"""A person's answer to a request."""
+"""The user's answer to a request."""
 
 from msgspec import Struct
 
 from shepherd.domain.errors import BadInput
+from shepherd.domain.observations import Ruling
 from shepherd.domain.responses import Decision, PermissionMode
 from shepherd.domain.text import one_line
 
@@ -14,10 +15,13 @@ class Answer(Struct, frozen=True, kw_only=True):
     answers: dict[str, str] = {}
     option: int | str | None = None
     permission_mode: PermissionMode | None = None
+    ruling: Ruling | None = None  # Set if it comes from the user's rules.
 
 
 def describe(answer: Answer, options: tuple[str, ...]) -> str:
     """Return words that complete "The request was ...". ``options`` are those of its dialog."""
+    if answer.ruling:
+        return answer.ruling.description
     if answer.decision == "deny":
         return f"denied ({one_line(answer.message)})" if answer.message else "denied"
     if answer.answers:

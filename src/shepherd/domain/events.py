@@ -9,9 +9,11 @@ from typing import ClassVar, Generic, TypeVar
 
 from shepherd.domain import frames, responses, shipping_responses, verification_responses
 from shepherd.domain.bisection_responses import Bisection
+from shepherd.domain.observations import Ruling
 from shepherd.domain.prices import MessageUsage
 from shepherd.domain.send_backs import Ending, Sender
 from shepherd.domain.session import SessionRecord
+from shepherd.domain.state import OpenRequest
 from shepherd.domain.turns import TurnEnd
 
 _Data = TypeVar("_Data")
@@ -70,6 +72,16 @@ class ReviewApproved(SessionEvent):
 
 class UserPrompted(SessionEvent):
     """The agent has taken a prompt from the user, through Shepherd or in its terminal."""
+
+
+class RequestWithheld(SessionEvent):
+    """A request has opened that the reviewer or the rules see before the user."""
+
+
+@dataclass
+class AnsweredByRule(SessionEvent):
+    request: OpenRequest
+    ruling: Ruling
 
 
 @dataclass
@@ -213,6 +225,10 @@ class LimitsChanged(Frame[responses.Limits]):
 
 class HostsChanged(Frame[responses.Json]):
     name = "hosts:update"
+
+
+class RulesChanged(Frame[responses.Json]):
+    name = "rules:update"
 
 
 class DevicesChanged(Frame[responses.Json]):

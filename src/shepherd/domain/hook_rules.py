@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from shepherd.domain import observations as seen
 from shepherd.domain.rate_limiter import MAX_SUBAGENTS
-from shepherd.domain.state import AgentState, AllowHold, Call, OpenRequest, SubagentRecord
-from shepherd.domain.step import MAX_CALLS, MAX_REQUESTS, MAX_TASKS, Step
+from shepherd.domain.state import AgentState, Call, OpenRequest, SubagentRecord
+from shepherd.domain.step import MAX_CALLS, MAX_TASKS, Step
 from shepherd.domain.text import one_line
 
 _OUTCOME_OF_ENDING: dict[seen.Ending, seen.TaskOutcome] = {
@@ -201,9 +201,9 @@ def _permission_requested(step: Step, hook: seen.PermissionRequested) -> None:
     step.close(lambda r: (r.origin, r.agent_id, r.digest) == ("hook", hook.agent_id, tool.digest))
     # Polling may have seen the dialog first, if this event was held up.
     step.close(lambda request: (request.origin, request.kind) == ("screen", hook.kind))
-    if hook.hold is not None and hook.kind == "permission" and hook.likeness in state.remembered:
-        state.allowed_holds = [*state.allowed_holds, hook.hold][-MAX_REQUESTS:]
-        step.effects.append(AllowHold(hook.hold))
+    is_held = hook.hold is not None and hook.kind == "permission"
+    withheld = is_held and hook.has_rules  # A rule that denies outranks a remembered yes.
+    if is_held and not withheld and step.allow_if_remembered(hook.likeness, hook.hold):
         return
     # The event has no call id, so use the running call that matches best, preferring the latest.
     fitting = [
@@ -223,6 +223,8 @@ def _permission_requested(step: Step, hook: seen.PermissionRequested) -> None:
         likeness=hook.likeness,
         needle=hook.needle,
         hold=hook.hold,
+        folder=hook.folder,
+        withheld=withheld,
     )
     step.open(request, hook.input)
 

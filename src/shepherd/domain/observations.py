@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from shepherd.domain.allowlist import Endpoint
-from shepherd.domain.responses import DialogKind, Json
+from shepherd.domain.responses import Decision, DialogKind, Json
 
 Ending = Literal["finished", "interrupted", "limit", "error"]
 View = Literal["working", "background", "idle", "dialog"]
@@ -79,6 +79,8 @@ class PermissionRequested(Hook, frozen=True, kw_only=True):
     needle: str = ""  # Text that this request's dialog shows, without white space.
     hold: int | None = None  # The id of the hook request that the sidecar holds open.
     call_id: str | None = None
+    folder: str = ""  # The agent's current folder, if the event says.
+    has_rules: bool = False  # Permission rules are checked before the user hears of it.
 
 
 class InputAwaited(Hook, frozen=True, kw_only=True):
@@ -237,8 +239,29 @@ class Answered(Observation, frozen=True, kw_only=True):
     withdrawn: bool = False
 
 
-class PlanReviewed(Observation, frozen=True, kw_only=True):
+class RequestRevealed(Observation, frozen=True, kw_only=True):
+    """The reviewer or the rules are done with a withheld request, so it goes to the user."""
+
     request_id: str
+
+
+class Ruling(Struct, frozen=True):
+    decision: Decision
+    patterns: dict[str, str]  # By the id of each rule.
+
+    @property
+    def description(self) -> str:
+        """Words that complete "The request was ..."."""
+        verb = "allowed" if self.decision == "allow" else "denied"
+        noun = "rule" if len(self.patterns) == 1 else "rules"
+        return f"{verb} by the {noun} {', '.join(self.patterns.values())}"
+
+
+class RulingMade(Observation, frozen=True, kw_only=True):
+    """The next answer to this request comes from rules or, with None, from the user."""
+
+    request_id: str
+    ruling: Ruling | None
 
 
 class Remembered(Observation, frozen=True, kw_only=True):

@@ -7,11 +7,12 @@ from shepherd.domain import pattern_rules
 from shepherd.domain.hook_rules import apply_hook
 from shepherd.domain.poll_rules import apply_commands, apply_poll
 from shepherd.domain.responses import RequestKind
-from shepherd.domain.state import AgentState, Effect, OpenRequest, Outcome
+from shepherd.domain.state import AgentState, Effect, OpenRequest, Outcome, RevealRequest
 from shepherd.domain.step import Step
 
 _MAX_REMEMBERED = 500
 _MAX_HOST_REQUESTS = 10
+_FROM_HOOKS = seen.Hook | seen.HoldEnded | seen.CatchingUp | seen.RequestRevealed
 
 
 def advance(state: AgentState, observation: seen.Observation) -> tuple[AgentState, list[Effect]]:
@@ -31,8 +32,10 @@ def advance(state: AgentState, observation: seen.Observation) -> tuple[AgentStat
             _answered(step, observation)
         case seen.StepsNeedUser():
             _steps_need_user(step, observation)
-        case seen.PlanReviewed() if request := state.request(observation.request_id):
-            step.update(replace(request, withheld=False))
+        case seen.RequestRevealed() if request := state.request(observation.request_id):
+            _reveal(step, request)
+        case seen.RulingMade() if request := state.request(observation.request_id):
+            step.update(replace(request, ruling=observation.ruling))
         case seen.UserNeeded(origin="question"):
             step.open_dialog(observation.dialog, "question", observation.key)
         case seen.HostRefused():  # A service or a shell can outlive the agent.
@@ -63,7 +66,7 @@ def advance(state: AgentState, observation: seen.Observation) -> tuple[AgentStat
 
     if step.state.status != state.status:
         step.state.status_at = observation.at
-        by_hook = isinstance(observation, seen.Hook | seen.HoldEnded | seen.CatchingUp)
+        by_hook = isinstance(observation, _FROM_HOOKS)
         confirms_hook = state.stopping and step.state.phase == "finished"
         if not (by_hook or confirms_hook):
             step.state.source = "poll"
@@ -101,6 +104,18 @@ def _answered(step: Step, answered: seen.Answered) -> None:
     outcome: Outcome = "gone" if answered.withdrawn else "answered"
     step.close(lambda other: other is request, outcome)
     step.close_side(lambda other: other is request, outcome)
+
+
+def _reveal(step: Step, request: OpenRequest) -> None:
+    if not request.withheld:
+        return
+    may_be_remembered = request.kind == "permission" and request.ruling is None
+    if may_be_remembered and step.allow_if_remembered(request.likeness, request.hold):
+        step.update(replace(request, hold=None))
+        step.close(lambda other: other.id == request.id, "answered")
+    else:
+        step.update(revealed := replace(request, withheld=False))
+        step.effects.append(RevealRequest(revealed))
 
 
 def _hold_ended(step: Step, ended: seen.HoldEnded) -> None:

@@ -211,6 +211,8 @@ class Request(TypedDict):
     display: Display
     terminalOnly: bool  # Shepherd does not know which keys answer it.
     accepts: list[AnswerOption]  # What a yes can add.
+    rulePatterns: list[str]  # The rules that an answer with `always` would add.
+    groupKey: str | None  # Equal for the requests of several agents that ask exactly the same.
     agentId: str | None
     summary: str
     createdAt: int

@@ -229,6 +229,16 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
         return self.workspace
 
     @property
+    def repo_path(self) -> str | None:
+        return self.workspace.repo_path if self.workspace else self.external_folder
+
+    @property
+    def worktree_path(self) -> str | None:
+        """The top of its workspace, on the machine where its agent runs."""
+        place = self.placement if self.is_remote else self.workspace
+        return place.path if place else None
+
+    @property
     def earlier_conversation(self) -> SourceConversation | None:
         return self.existing_work.conversation if self.existing_work else None
 
@@ -345,8 +355,6 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
         state, workspace = self.state, self.workspace
         status, reason = state.status
         tree = self.snapshot.tree if self.snapshot else None
-        place = self.placement if self.is_remote else workspace
-        path = place.path if place else None
         change = self.change if self.changed_files else None
         return {
             "id": self.id,
@@ -354,7 +362,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "name": self.name,
             "prompt": self.prompt,
             "external": workspace is None,
-            "repoPath": workspace.repo_path if workspace else self.external_folder,
+            "repoPath": self.repo_path,
             "repoIsGone": bool(workspace and workspace.repo_is_gone),
             "baseBranch": workspace.base_branch if workspace else None,
             "branch": workspace.branch if workspace else None,
@@ -362,7 +370,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "forkedFrom": self.forked_from.response() if self.forked_from else None,
             "headBranch": self.head_branch,
             "branchNote": self.branch_note,
-            "worktreePath": path,
+            "worktreePath": self.worktree_path,
             "subfolder": (workspace and workspace.subfolder) or None,
             "port": self.port,
             "listening": self.listening,

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from shepherd.domain import responses
 from shepherd.domain.errors import SETUP_FAILED
-from shepherd.domain.observations import Command, TaskOutcome, ToolUse, View
+from shepherd.domain.observations import Command, Ruling, TaskOutcome, ToolUse, View
 from shepherd.domain.responses import Json, Reason, RequestKind, Status, StatusSource
 
 Phase = Literal[
@@ -53,7 +53,9 @@ class OpenRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     needle: str = ""
     hold: int | None = None
     shown: bool = False  # Its dialog has been seen on the screen.
-    withheld: bool = False  # The reviewer reads this plan before the user hears of it.
+    folder: str = ""
+    withheld: bool = False  # The user hears of it only after the reviewer or the rules have.
+    ruling: Ruling | None = None  # The answer that is on its way to the agent.
 
     @property
     def is_from_agent(self) -> bool:
@@ -188,7 +190,8 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
         """One line on what the agent asks, does or last said."""
         if self.requests:
             first = self.requests[0]
-            return "The reviewer is reading its plan" if first.withheld else first.summary
+            is_reviewed = first.withheld and first.kind == "plan"
+            return "The reviewer is reading its plan" if is_reviewed else first.summary
         if tool := self.current_tool(None):
             return tool.summary
         return self.message or None
@@ -206,6 +209,10 @@ class AnnounceRequest(Struct, frozen=True):
     input: Json
 
 
+class RevealRequest(Struct, frozen=True):
+    request: OpenRequest
+
+
 class CloseRequest(Struct, frozen=True):
     request: OpenRequest
     outcome: Outcome
@@ -221,4 +228,4 @@ class AllowHold(Struct, frozen=True):
     hold: int
 
 
-Effect = AnnounceRequest | CloseRequest | ReleaseHold | AllowHold
+Effect = AnnounceRequest | RevealRequest | CloseRequest | ReleaseHold | AllowHold

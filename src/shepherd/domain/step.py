@@ -105,6 +105,13 @@ class Step:
             self.state.side_requests = [r for r in self.state.side_requests if r.id != request.id]
             self.effects.append(states.CloseRequest(request, outcome))
 
+    def allow_if_remembered(self, likeness: str, hold: int | None) -> bool:
+        if hold is None or likeness not in self.state.remembered:
+            return False
+        self.state.allowed_holds = [*self.state.allowed_holds, hold][-MAX_REQUESTS:]
+        self.effects.append(states.AllowHold(hold))
+        return True
+
     def release(self, hold: int | None) -> None:
         if hold is not None:
             self.effects.append(states.ReleaseHold(hold))

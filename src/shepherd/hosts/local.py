@@ -1,6 +1,7 @@
 """Agents on this machine, each in a pane of the private tmux."""
 
 import asyncio
+import os
 import shutil
 import time
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
@@ -18,6 +19,7 @@ from shepherd.domain.observations import Screen, StatusReport
 from shepherd.domain.responses import ExistingFile, SandboxProfile, ScreenText
 from shepherd.domain.screen_text import plain_text, with_title
 from shepherd.domain.session import SessionRecord
+from shepherd.domain.text import well_formed
 from shepherd.domain.tokens import redact
 from shepherd.home import Home
 from shepherd.hosts import command_processes, existing_files
@@ -217,6 +219,12 @@ class LocalHost:
     async def read_file(self, session: SessionRecord, path: str) -> ExistingFile:
         folder, sandboxed = Path(session.own_workspace.path), session.sandboxed
         return await asyncio.to_thread(existing_files.read, path, folder, sandboxed=sandboxed)
+
+    async def resolve_paths(self, session: SessionRecord, paths: list[str]) -> list[str]:
+        if session.workspace is None and self._folder(session).processes() is None:
+            raise ToolFailed(f"{session.name} may be running on another machine.")
+        # JSON cannot carry a name that is not UTF-8 from a node.
+        return await asyncio.to_thread(lambda: [well_formed(os.path.realpath(p)) for p in paths])
 
     def spooled_records(self, session: SessionRecord) -> Iterator[Record]:
         with (

@@ -115,6 +115,9 @@ class Host(Protocol):
     async def read_file(self, session: SessionRecord, path: str) -> ExistingFile:
         """Read a file as the agent would find it. Raises ToolFailed."""
 
+    async def resolve_paths(self, session: SessionRecord, paths: list[str]) -> list[str]:
+        """Return where each path leads on the agent's machine. Raises ToolFailed."""
+
     def spooled_records(self, session: SessionRecord) -> Iterator[Record]:
         """Yield this run's spool records that can be read without a connection to the sidecar."""
 

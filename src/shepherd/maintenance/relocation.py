@@ -12,7 +12,7 @@ from shepherd.domain.session import SessionRecord, Workspace
 from shepherd.git import git, pins
 from shepherd.merge_queue.landings import Landings
 from shepherd.sessions.registry import SessionRegistry
-from shepherd.store import forges, repos
+from shepherd.store import forges, repos, rules
 from shepherd.store.database import Database
 from shepherd.system.background import Background
 from shepherd.system.periodic import Periodic
@@ -105,6 +105,7 @@ class Relocation:
                 issue.repo_path = str(repo)
                 forges.save_issue(self._db, key, issue)
         repos.relocate(self._db, old, str(repo))
+        rules.relocate(self._db, old, str(repo))
 
     async def _note_missing_repos(self) -> None:
         watched = [(s, w) for s, w in self._sessions() if w.repo_is_gone or not s.archived_at]

@@ -22,7 +22,7 @@ from shepherd.system.terminal import ViewerFellBehind
 Send = Callable[[wire.News], Awaitable[None]]
 _HOST_ORDERS = (
     wire.LookAt | wire.ReadScreen | wire.Paste | wire.Press | wire.ShowHint | wire.ReadFile
-    | wire.ListCommands | wire.StopCommand
+    | wire.ListCommands | wire.StopCommand | wire.ResolvePaths
 )  # fmt: skip
 
 
@@ -143,6 +143,8 @@ class Orders:
                 await host.show_hint(session, shown=order.shown)
             case wire.ReadFile():
                 return await host.read_file(session, order.path)
+            case wire.ResolvePaths():
+                return await host.resolve_paths(session, order.paths)
             case wire.ListCommands():
                 return await host.commands(session)
             case wire.StopCommand():

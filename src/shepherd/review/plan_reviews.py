@@ -14,7 +14,7 @@ from shepherd.providers import registry as providers
 from shepherd.review.reviewer import Reviewer
 from shepherd.review.verdicts import prompt_for_plan
 from shepherd.sessions.input.outbox import Outbox
-from shepherd.sessions.registry import SessionRegistry, request_response
+from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.status.links import Links
 from shepherd.sessions.work.snapshots import Work
 from shepherd.store import requests
@@ -84,9 +84,8 @@ class PlanReviews:
             rounds, session.plan_rounds = session.plan_rounds, 0
             details |= {"review": review.response(review.tree, rounds)}
             requests.set_input(self._db, request.id, details)
-            self._registry.observe(session, seen.PlanReviewed(at=now_ms(), request_id=request.id))
-            opened = request_response(session, request, details)
-            self._events.publish(events.RequestOpened(opened, session))
+            revealed = seen.RequestRevealed(at=now_ms(), request_id=request.id)
+            self._registry.observe(session, revealed)
             self._registry.announce(session)
 
     async def _send_back(
@@ -108,4 +107,5 @@ class PlanReviews:
 
 
 def _withheld(session: SessionRecord) -> OpenRequest | None:
-    return next((request for request in session.state.all_requests if request.withheld), None)
+    plans = (request for request in session.state.all_requests if request.kind != "permission")
+    return next((request for request in plans if request.withheld), None)

@@ -38,6 +38,7 @@ from shepherd.server.routes import (
     repos,
     requests,
     review,
+    rules,
     search,
     sessions,
     terminal,
@@ -50,7 +51,7 @@ from shepherd.server.routes import (
 _ROUTES = (
     backlog, branches, devices, events, existing_work, forges, hosts, maintenance, merge_queue,
     metrics, plans, repo_setup, repos, requests, review, sessions, terminal, timeline, usage,
-    workspaces, checkpoints, verification, attempts, bisection, search,
+    workspaces, checkpoints, verification, attempts, bisection, search, rules,
 )  # fmt: skip
 # Pydantic adds these to an error's location, for a member of a union and for a dictionary's key.
 _TYPE_NAME = re.compile(r"int|str|constrained-\w+|.*\[.*]")

@@ -62,6 +62,8 @@ from shepherd.review.diffs import Diffs
 from shepherd.review.plan_reviews import PlanReviews
 from shepherd.review.reviewer import Reviewer
 from shepherd.review.reviews import Reviews
+from shepherd.rules.enforcer import RuleEnforcer
+from shepherd.rules.manager import Rules
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.search.indexer import Indexer
 from shepherd.search.service import Search
@@ -203,7 +205,9 @@ class Services:
         merge_advice = MergeAdvice(work, workspaces)
         AutoSnapshot(events, background, registry, work)
 
-        # Usage, plans, notifications and auth
+        # Rules, usage, plans, notifications and auth
+        enforcer = RuleEnforcer(db, events, background, registry, hosts, ingest, self.requests)
+        self.rules = Rules(db, events, registry, repos, self.requests, enforcer)
         outcomes = CallOutcomes(db, registry, ingest)
         self.usage = usage = Usage(db, events, background, registry, settings, outcomes)
         self.limits = limits = PlanLimits(db, events, registry, poller, outbox, settings)

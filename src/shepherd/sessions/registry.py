@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from shepherd.domain import displays, events, responses
+from shepherd.domain import events, responses
 from shepherd.domain import state as states
 from shepherd.domain.answers import Answer
 from shepherd.domain.errors import SessionNotFound, WrongState
@@ -19,6 +19,7 @@ from shepherd.domain.session import SessionRecord, roster
 from shepherd.domain.turns import turn_end
 from shepherd.providers import registry as providers
 from shepherd.sessions.quarantine import Quarantine
+from shepherd.sessions.requests.presentation import request_response
 from shepherd.sessions.status.links import Links
 from shepherd.store import facts, requests, sessions, timeline
 from shepherd.store.database import Database, is_disk_error
@@ -123,6 +124,30 @@ class SessionRegistry:
         self.save(session)
         self._events.log.append_hook(session.id, seq, listed)
 
+    def record_own_event(
+        self,
+        session: SessionRecord,
+        at: int,
+        name: str,
+        summary: str,
+        payload: responses.Json,
+        status: responses.CallStatus | None = None,
+    ) -> None:
+        """Add an event to the timeline that comes from Shepherd, and not from the agent."""
+        event: responses.Event = {
+            "seq": session.event_count + 1,
+            "kind": "other",
+            "event": name,
+            "display": {},
+            "sessionId": session.state.claude_session_id or "",
+            "receivedAt": at,
+            "summary": summary,
+            "payload": payload,
+        }
+        if status:
+            event["status"] = status
+        self.record_event(session, at, msgspec.json.encode(event))
+
     def observe(self, session: SessionRecord, observation: Observation) -> None:
         if isinstance(observation, Polled) and (
             session.state.catching_up or self.quarantine.is_paused(session.id)
@@ -168,9 +193,14 @@ class SessionRegistry:
         match effect:
             case states.AnnounceRequest(request, details):
                 requests.insert(self._db, request.id, session.id, details)
-                if not request.withheld:
+                if request.withheld:
+                    self._events.publish(events.RequestWithheld(session))
+                else:
                     opened = request_response(session, request, details)
                     self._events.publish(events.RequestOpened(opened, session))
+            case states.RevealRequest(request):
+                opened = request_response(session, request, requests.input_of(self._db, request.id))
+                self._events.publish(events.RequestOpened(opened, session))
             case states.CloseRequest(request, outcome):
                 requests.close(self._db, request.id)
                 closed: ClosedRequest = {
@@ -180,6 +210,8 @@ class SessionRegistry:
                 }
                 if not request.withheld:
                     self._events.publish(events.RequestClosed(closed, session))
+                if request.ruling and outcome == "answered":
+                    self._events.publish(events.AnsweredByRule(session, request, request.ruling))
             case states.ReleaseHold(hold):
                 self._links.respond(session.id, hold, None)
             case states.AllowHold(hold):
@@ -254,37 +286,6 @@ class SessionRegistry:
             texts = (value for value in self._db.refused_row if isinstance(value, str))
             for session_id in self.sessions.keys() & texts:
                 self.quarantine.note_failure(session_id, str(error))
-
-
-def request_response(
-    session: SessionRecord, request: states.OpenRequest, details: responses.Json
-) -> responses.Request:
-    provider, as_dialog = providers.of(session), request.origin not in ("hook", "side")
-    accepts: list[responses.AnswerOption] = []
-    if request.kind == "permission" and request.likeness:
-        accepts.append("remember")
-    if request.origin == "hook" and "modeInAnswer" in provider.features:
-        accepts.append("permissionMode")
-    return {
-        "id": request.id,
-        "sessionId": session.id,
-        "kind": request.kind,
-        "toolName": request.tool_name,
-        "input": details,
-        "asDialog": as_dialog,
-        "display": displays.of_request(
-            request.kind,
-            request.tool_name,
-            details,
-            as_dialog=as_dialog,
-            describe_call=provider.describe_call,
-        ),
-        "terminalOnly": bool(session.definition) and details.get("options") == [],
-        "accepts": accepts,
-        "agentId": request.agent_id,
-        "summary": request.summary,
-        "createdAt": request.created_at,
-    }
 
 
 def require_own_terminal(session: SessionRecord) -> None:

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, ModelWrapValidatorHandler, PrivateAt
 from pydantic.alias_generators import to_camel
 
 from shepherd.domain.responses import Created, Decision, PermissionMode
+from shepherd.domain.rule_responses import RuleScope
 from shepherd.domain.text import one_line, well_formed
 from shepherd.schemas import Body, Command, Line, Model, Text, Variables
 from shepherd.settings import Budget, Constraint, CpuMhz, MemoryMb
@@ -105,3 +106,5 @@ class NewAnswer(Body):
     answers: dict[Text, Text] = {}
     option: int | Text | None = None
     permission_mode: PermissionMode | None = None
+    always: RuleScope | None = None  # Also add rules, with the request's `rulePatterns` or these:
+    patterns: Annotated[list[Line], Field(max_length=50)] | None = None

@@ -146,4 +146,22 @@ MIGRATIONS = (
     );
     CREATE INDEX test_runs_by_key ON test_runs (key);
     """,
+    """
+    CREATE TABLE rules (
+        id TEXT PRIMARY KEY,
+        decision TEXT NOT NULL,
+        pattern TEXT NOT NULL,
+        repo_path TEXT,
+        session_id TEXT REFERENCES sessions ON DELETE CASCADE,
+        uses INTEGER NOT NULL,
+        last_used_at INTEGER,
+        created_at INTEGER NOT NULL
+    );
+    CREATE TABLE past_answers (
+        id INTEGER PRIMARY KEY,
+        session_id TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
+        record BLOB NOT NULL
+    );
+    CREATE TABLE scoped_tokens (id TEXT PRIMARY KEY, record BLOB NOT NULL);
+    """,
 )

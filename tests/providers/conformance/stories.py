@@ -78,6 +78,13 @@ def test_a_whole_session(stage, kit):
     stage.reaches(session, "done/finished")
     assert not (workspace / "denied").exists()
 
+    for pattern in ("Bash(touch by-rule*)", "Bash(true)"):
+        stage.client.add_rule("allow", pattern, session_id=session["id"])
+    stage.deliver(session, script(bash("touch by-rule && true")))
+    eventually(lambda: stage.events(session, "Rule"))
+    stage.reaches(session, "done/finished")
+    assert (workspace / "by-rule").exists()
+
     odd = "Two lines, with `code`, $HOME\nand ünïcode"
     stage.deliver(session, odd)
     eventually(lambda: said(stage, session)[-2:], equals=[("user", odd), ("assistant", "done")])

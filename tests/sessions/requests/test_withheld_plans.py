@@ -24,7 +24,7 @@ def test_the_stream_and_the_session_count_a_plan_only_after_its_review(tmp_path)
         registry.add(session)
         for observation in (
             seen.StepsNeedUser(at=1, why="approval", summary="Steps", input={}, is_plan=True),
-            seen.PlanReviewed(at=2, request_id="s-1"),
+            seen.RequestRevealed(at=2, request_id="s-1"),
         ):
             registry.observe(session, observation)
             await db.committed()

@@ -31,6 +31,7 @@ _TASK_OUTCOMES: dict[str, seen.TaskOutcome] = {
 }
 _NOTIFICATION = "<task-notification>"
 _MAX_NOTIFICATIONS = 200
+_MAX_PATH_CHARS = 4_096
 
 
 def read(body: bytes, at: int, hold: int | None = None) -> AgentEvent:
@@ -125,6 +126,7 @@ def _observe(fields: Fields, summary: str, at: int, hold: int | None) -> seen.Ho
                 likeness=tool_calls.likeness(name, tool_input),
                 needle=tool_calls.needle(name, tool_input),
                 hold=hold,
+                folder=fields.cwd[:_MAX_PATH_CHARS],
             )
         case "Notification":
             notice = fields.notification_type

@@ -246,6 +246,8 @@ class Adapter:
             return
         report, conversation = calls.request(asked, self._sidecar.cwd), asked["sessionID"]
         report.name, report.original = name, asked
+        if report.tool == "bash" and (folder := self._conversations.folders.get(report.call_id)):
+            report.input["cwd"] = folder  # OpenCode's request leaves it out.
         hold = self._sidecar.ask(self._conversations.attributed(report, conversation), pass_on)
         self._holds[asked["id"]] = hold, conversation
 

@@ -52,6 +52,7 @@ class Conversations:
         self.turns: dict[str, _Turn] = {}
         self.at_limit: set[str] = set()  # Those that wait for a limit to reset.
         self.unconfirmed: set[str] = set()  # The ids of Shepherd's messages that are on their way.
+        self.folders: dict[str, str] = {}  # By call id, for running commands that name a folder.
         self._has_failed = False  # The main agent's last turn has not simply finished.
         self._infos: dict[str, Json] = {}
         self._messages: dict[str, _Message] = {}
@@ -213,6 +214,9 @@ class Conversations:
         if report is None or (part["id"], report.kind) in message.reported:
             return None
         message.reported.add((part["id"], report.kind))
+        self.folders.pop(report.call_id, None)
+        if report.kind == "tool-started" and report.tool == "bash" and "cwd" in report.input:
+            self.folders[report.call_id] = report.input["cwd"]
         if report.message_id in self.unconfirmed:
             self.unconfirmed.remove(report.message_id)
             self._begin_turn(conversation)  # So a delivered message never shows the last ending.

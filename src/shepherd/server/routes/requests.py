@@ -24,5 +24,5 @@ async def list_requests(services: TheServices) -> list[responses.Request]:
 
 @router.post("/requests/{id}/answer")
 async def answer_request(services: TheServices, id: str, body: NewAnswer) -> Ok:
-    await services.requests.answer(id, body)
+    await (services.rules.allow_always if body.always else services.requests.answer)(id, body)
     return OK

@@ -7,26 +7,28 @@ from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
+from shepherd.domain import actions, responses
 from shepherd.domain import observations as seen
-from shepherd.domain import responses
 from shepherd.domain.answers import Answer, describe, option_index
 from shepherd.domain.errors import BadInput, NotFound, ShepherdError, ToolFailed, WrongState
 from shepherd.domain.events import RequestAnswered, RequestClosed
 from shepherd.domain.frames import AnsweredRequest
 from shepherd.domain.questions import options_of
+from shepherd.domain.rule_offers import PastAnswer
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
 from shepherd.providers import registry as providers
 from shepherd.sessions.input.agents import Agents
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.input.token_guard import TokenGuard
-from shepherd.sessions.registry import SessionRegistry, request_response, require_own_terminal
+from shepherd.sessions.registry import SessionRegistry, require_own_terminal
 from shepherd.sessions.requests import same_questions
+from shepherd.sessions.requests.presentation import display_of, request_response
 from shepherd.sessions.requests.questions import Choice, Questions
 from shepherd.sessions.schemas import NewAnswer
 from shepherd.sessions.status.links import Links
 from shepherd.sessions.status.poller import Poller
-from shepherd.store import requests
+from shepherd.store import requests, rules
 from shepherd.store.database import Database
 from shepherd.store.event_bus import EventBus
 from shepherd.system.clock import now_ms
@@ -38,6 +40,7 @@ class _Attempt(NamedTuple):
     answer: Answer
     decision: str
     likeness: str
+    action: actions.Action | None
 
 
 @dataclass(eq=False)
@@ -70,6 +73,10 @@ class Requests:
     def response(self, session: SessionRecord, request: OpenRequest) -> responses.Request:
         return request_response(session, request, requests.input_of(self._db, request.id))
 
+    def action_of(self, session: SessionRecord, request: OpenRequest) -> actions.Action | None:
+        display = display_of(session, request, requests.input_of(self._db, request.id))
+        return actions.of_request(session, request, display)
+
     def find(self, request_id: str) -> tuple[SessionRecord, OpenRequest]:
         """Return an open request. For a closed one, raise WrongState with what was decided."""
         session_id = requests.session_of(self._db, request_id)
@@ -93,6 +100,26 @@ class Requests:
         if question:
             await self._agree_for_others(question)
 
+    async def answer_by_rule(self, request_id: str, ruling: seen.Ruling) -> None:
+        """Answer only through the request's hook, since a rule must never press keys."""
+        reason = f"This was {ruling.description}, which the user has set."
+        message = reason if ruling.decision == "deny" else None
+        answer = Answer(decision=ruling.decision, message=message, ruling=ruling)
+        async with self._locks.setdefault(request_id, asyncio.Lock()):
+            session, request = self.find(request_id)
+            if any(not each.answer.ruling for each in self._attempts.get(request_id, ())):
+                return  # The user's own answer is still on its way.
+            self._note_ruling(session, request, ruling)
+            await self._db.committed()  # So the timeline names the rule even after a crash.
+            await self._through_hook(session, self.find(request_id)[1], {}, answer)
+            await self._db.committed()
+
+    def _note_ruling(
+        self, session: SessionRecord, request: OpenRequest, ruling: seen.Ruling | None
+    ) -> None:
+        made = seen.RulingMade(at=now_ms(), request_id=request.id, ruling=ruling)
+        self._registry.observe(session, made)
+
     async def _agree_for_others(self, question: Hashable) -> None:
         async def agree(request_id: str) -> None:
             with suppress(ShepherdError):  # That request stays open, or was answered meanwhile.
@@ -112,7 +139,7 @@ class Requests:
                 await self._answer_agent(session, request_id, answer)
             else:
                 session, request = self.find(request_id)
-                with self._attempt(request, answer):
+                with self._attempt(session, request, answer):
                     await self._decide(session, request, answer)
             await self._db.committed()
 
@@ -121,6 +148,7 @@ class Requests:
             with suppress(ToolFailed):  # The terminal may have just answered it.
                 await self._poller.poll_now(session)
             _, request = self.find(request_id)
+            self._note_ruling(session, request, None)
             details = requests.input_of(self._db, request_id)
             if request.kind == "plan":
                 details.pop("review", None)  # The rest goes back as the tool's input.
@@ -143,7 +171,7 @@ class Requests:
         if request.hold is None:
             return False
         response = providers.of(session).response_to(request, details, answer)
-        with self._attempt(request, answer) as attempts:
+        with self._attempt(session, request, answer) as attempts:
             earlier_decisions = [other.decision for other in attempts if other.answer != answer]
             how = await self._links.answer(session.id, request.hold, response)
             if how is None:
@@ -169,7 +197,7 @@ class Requests:
         if answer.permission_mode:
             raise BadInput("This request is answered with keys, so choose an `option`, not a mode.")
         self._attempts.pop(request.id, None)  # The hook ended without using any earlier attempt.
-        attempt = self._prepare(request, answer)
+        attempt = self._prepare(session, request, answer)
         agent = self._agents.of(session)
         await providers.of(session).answer_with_keys(agent, request, details, answer)
         # Polling has usually closed the request by now, having seen its dialog go.
@@ -178,14 +206,17 @@ class Requests:
         if answer.decision == "deny" and answer.message and request.kind != "dialog":
             await self._outbox.send(session, f"I said no: {answer.message}")
 
-    def _prepare(self, request: OpenRequest, answer: Answer) -> _Attempt:
+    def _prepare(self, session: SessionRecord, request: OpenRequest, answer: Answer) -> _Attempt:
         options = options_of(request, requests.input_of(self._db, request.id))
-        return _Attempt(answer, describe(answer, options), request.likeness)
+        action = None if answer.ruling else self.action_of(session, request)
+        return _Attempt(answer, describe(answer, options), request.likeness, action)
 
     @contextmanager
-    def _attempt(self, request: OpenRequest, answer: Answer) -> Iterator[list[_Attempt]]:
+    def _attempt(
+        self, session: SessionRecord, request: OpenRequest, answer: Answer
+    ) -> Iterator[list[_Attempt]]:
         """Record this answer as the decision if the request closes as answered within the block."""
-        attempt = self._prepare(request, answer)
+        attempt = self._prepare(session, request, answer)
         attempts = self._attempts.setdefault(request.id, [])
         attempts.append(attempt)
         try:
@@ -211,6 +242,9 @@ class Requests:
             "decision": winner.decision,
         }
         self._events.publish(RequestAnswered(frame, session))
+        if winner.action:
+            past = PastAnswer(winner.action, answer.decision == "allow", session.id)
+            rules.add_answer(self._db, past)
         if answer.remember and answer.decision == "allow" and winner.likeness:
             registry.observe(session, seen.Remembered(at=now_ms(), likeness=winner.likeness))
 
@@ -226,6 +260,8 @@ def _checked(new: NewAnswer) -> Answer:
     decision = new.decision or ("allow" if new.answers or new.option is not None else None)
     if decision is None:
         raise BadInput("An answer needs a `decision`: `allow` or `deny`.")
+    if new.patterns and not new.always:
+        raise BadInput("`patterns` needs `always`: `session`, `repo` or `everywhere`.")
     message = new.message if new.message and new.message.strip() else None
-    rest = new.model_dump(exclude={"decision", "message"})
+    rest = new.model_dump(exclude={"decision", "message", "always", "patterns"})
     return Answer(decision=decision, message=message, **rest)

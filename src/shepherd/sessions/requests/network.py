@@ -12,7 +12,7 @@ from shepherd.domain import observations as seen
 from shepherd.domain.allowlist import Endpoint, allows
 from shepherd.domain.body_limits import MAX_BODY_BYTES
 from shepherd.domain.events import SidecarConnected
-from shepherd.domain.responses import Event
+from shepherd.domain.responses import CallStatus
 from shepherd.domain.session import SessionRecord
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sessions.registry import SessionRegistry
@@ -46,19 +46,10 @@ class Network:
         why = f" (private address {made.private_address})" if made.private_address else ""
         why = f" ({made.error})" if made.error else why
         details = {"host": made.host, "port": made.port, "result": made.result}
-        event: Event = {
-            "seq": session.event_count + 1,
-            "kind": "other",
-            "event": "Connection",
-            "display": {},
-            "sessionId": session.state.claude_session_id or "",
-            "receivedAt": at,
-            "status": "ok" if made.result == "allowed" else "error",
-            "summary": f"{asked_for} {made.result}{why}",
-            "payload": details,
-        }
         if made.result != "refused" or not self._is_repeated(session, asked_for, at):
-            self._registry.record_event(session, at, msgspec.json.encode(event))
+            summary = f"{asked_for} {made.result}{why}"
+            status: CallStatus = "ok" if made.result == "allowed" else "error"
+            self._registry.record_own_event(session, at, "Connection", summary, details, status)
         # A private address needs an answer of its own, whatever name leads to it.
         needed = Endpoint(made.private_address or made.host, made.port)
         if made.result == "refused" and not allows(self._sandboxes.allowed_hosts(session), needed):

@@ -1,7 +1,7 @@
 """Receives hook events, posted directly or forwarded by a sidecar."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -34,6 +34,7 @@ class Ingest:
     _registry: SessionRegistry
     _network: Network
     _operator_token: str | None
+    has_rules: Callable[[SessionRecord], bool] = lambda _: False
 
     def read(
         self, session: SessionRecord, body: bytes, at: int, hold: int | None = None
@@ -61,6 +62,8 @@ class Ingest:
             self._registry.announce(session)
         if event.limits:
             publish(events.LimitsReported(session, event.limits))
+        if isinstance(observation, seen.PermissionRequested) and self.has_rules(session):
+            observation = msgspec.structs.replace(observation, has_rules=True)
         if observation:
             self._registry.observe(session, observation)
         if event.may_change_files is not None and session.workspace:

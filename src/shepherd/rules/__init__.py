@@ -1,0 +1,1 @@
+"""The user's permission rules, which answer requests by themselves."""
