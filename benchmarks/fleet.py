@@ -6,7 +6,8 @@ hook a second, and keeps a screen, a status file and a transcript up to date. It
 so automatic snapshots find nothing new.
 
 - Hook to event stream: measured for 40 s, from just before a stand-in's POST until a WebSocket
-  client has the frame. The server's CPU time meanwhile includes its git commands.
+  client has the frame. The server's CPU time meanwhile includes its git commands. That time
+  holds each session's first snapshot and checkpoint, so the next 40 s are measured too.
 
 - Flood: one agent posts on 32 connections for 15 s, through its burst allowance and into 429s. One
   viewer times the other 199 agents. wrk runs on the same cores.
@@ -50,12 +51,19 @@ def at_work(shepherd, sessions):
     tell(shepherd, sessions, WORK)
     time.sleep(5)
     server = psutil.Process(shepherd.server.pid)
-    before = cpu_s(server)
-    delays = viewers.delays(shepherd.client, VIEWERS, WORK_S)
-    assert len(delays) > 0.9 * AGENTS * VIEWERS * WORK_S
+
+    def measure():
+        before, began = cpu_s(server), time.monotonic()
+        delays = viewers.delays(shepherd.client, VIEWERS, WORK_S)
+        assert len(delays) > 0.9 * AGENTS * VIEWERS * WORK_S
+        return delays, (cpu_s(server) - before) / (time.monotonic() - began) * 100
+
+    delays, share = measure()
     figures.record_p99("hook to event stream, 200 agents at work, 10 viewers", delays, 25)
-    share = (cpu_s(server) - before) / WORK_S * 100
-    figures.record("the server and its git commands meanwhile", share, "% of a core")
+    figures.record("the server and its git commands meanwhile", share, "% of a core", at_most=30)
+    delays, share = measure()
+    figures.record_p99("the same once each agent has a checkpoint", delays)
+    figures.record("the server and its git commands then", share, "% of a core")
     figures.record("server memory (RSS)", server.memory_info().rss / 1e6, "MB", at_most=100)
     pss = max(shepherd.sidecar(session).memory_full_info().pss for session in sessions)
     figures.record("sidecar memory, the largest of 200 (PSS)", pss / 1e6, "MB", at_most=20)

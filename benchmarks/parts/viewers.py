@@ -16,7 +16,9 @@ def delays(client, viewers, seconds):
 
     async def view():
         url = f"ws{client.url.removeprefix('http')}/events"
-        async with connect(url, additional_headers=client.headers, proxy=None) as socket:
+        # With a full queue it would not see the server's close frame, and would wait 10 s for it.
+        options = {"additional_headers": client.headers, "proxy": None, "max_queue": None}
+        async with connect(url, **options) as socket:
             until = time.monotonic() + seconds
             while time.monotonic() < until:
                 frame = await socket.recv(decode=False)
