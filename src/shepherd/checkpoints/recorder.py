@@ -233,7 +233,8 @@ class Checkpoints:
             await self._complete(session, checkpoint, await _first_snapshot(session), None)
             return
         # A job of an earlier release knows no other purpose with the same limit.
-        taken = await self._work.snapshot(session, "background" if session.is_remote else "turn")
+        purpose: snapshots.Purpose = "background" if session.is_remote else "turn"
+        taken = await self._work.snapshot_if_changed(session, purpose)
         if waiting.is_overtaken or (_is_polled(session) and session.state.phase == "working"):
             raise WrongState(_OVERTAKEN)
         placement = session.placement
@@ -249,7 +250,9 @@ class Checkpoints:
         repo = repo_of(session)
         checkpoint.snapshot, checkpoint.own_branch = taken, session.own_workspace.branch
         checkpoint.changes = await _changes(repo, since, taken.commit) if since else None
-        await checkpoint_refs.pin(repo, session.id, checkpoint.commits)
+        parent = stored.find(self._db, session.id, checkpoint.parent_id)
+        if not (parent and parent.snapshot and checkpoint.commits <= parent.commits):
+            await checkpoint_refs.pin(repo, session.id, checkpoint.commits)
 
 
 def is_same_work(one: Snapshot, other: Snapshot) -> bool:

@@ -116,6 +116,7 @@ from shepherd.warm_workspaces.pool import WarmPool
 from shepherd.workspace_commands.runner import CommandRunner
 from shepherd.workspace_commands.services import WorkspaceServices
 from shepherd.workspace_commands.watcher import Watcher
+from shepherd.workspaces.change_watches import ChangeWatches
 from shepherd.workspaces.clones import Clones
 from shepherd.workspaces.manager import Workspaces
 from shepherd.workspaces.repos import Repos
@@ -157,7 +158,8 @@ class Services:
         # Sessions
         self.links = links = Links()
         self.registry = registry = SessionRegistry(db, events, links)
-        work = Work(events, registry, workspaces)
+        change_watches = ChangeWatches(environments)
+        work = Work(events, registry, workspaces, change_watches)
         questions = Questions(db, events, background, registry, work)
         network = Network(db, events, links, registry, sandboxes, questions)
         self.ingest = ingest = Ingest(events, links, registry, network, operator_token)
@@ -203,7 +205,7 @@ class Services:
             db, events, background, registry, sessions, workspaces, spools, ingest
         )
         merge_advice = MergeAdvice(work, workspaces)
-        AutoSnapshot(events, background, registry, work)
+        AutoSnapshot(events, background, registry, work, change_watches)
 
         # Rules, usage, plans, notifications and auth
         enforcer = RuleEnforcer(db, events, background, registry, hosts, ingest, self.requests)

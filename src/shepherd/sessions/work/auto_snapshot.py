@@ -14,6 +14,7 @@ from shepherd.sessions.work.snapshots import Work
 from shepherd.store.event_bus import EventBus
 from shepherd.system.background import Background
 from shepherd.system.waiting import wait_for_event
+from shepherd.workspaces.change_watches import ChangeWatches
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,7 @@ class AutoSnapshot:
     _background: Background
     _registry: SessionRegistry
     _work: Work
+    _changes: ChangeWatches
 
     def __post_init__(self) -> None:
         self._watchers = self._background.runner("snapshots")
@@ -64,31 +66,40 @@ class AutoSnapshot:
             self._watchers.start(session.id, partial(self._watch, session))
 
     async def _watch(self, session: SessionRecord) -> None:
-        dirty, pause_s = self._dirty[session.id], 0.0
+        dirty, pause_s, changed = self._dirty[session.id], 0.0, False
         try:
             while not session.archived_at and (dirty.is_set() or _may_change_without_hook(session)):
                 await wait_for_event(dirty, pause_s)
                 await asyncio.sleep(_SETTLE_S)
-                last = session.snapshot
-                async with self._remote_slots if session.is_remote else self._local_slots:
-                    started_at = time.monotonic()
-                    await self._snapshot(session, dirty)
-                    if not session.is_remote:
-                        await asyncio.sleep(started_at + _MIN_SLOT_TIME_S - time.monotonic())
+                last, started_at = session.snapshot, time.monotonic()
+                if self._changes.is_unchanged(session):
+                    dirty.clear()
+                else:
+                    started_at = await self._snapshot(session, dirty, is_quiet=not changed)
                 changed = session.snapshot != last
                 pause_s = 0 if changed else min(max(pause_s * 2, 0.5), _LONGEST_GAP_S)
                 await asyncio.sleep(started_at + _GAP_S - time.monotonic())
         finally:
             del self._dirty[session.id]
 
-    async def _snapshot(self, session: SessionRecord, dirty: asyncio.Event) -> None:
-        dirty.clear()
-        try:
-            await self._work.snapshot(session, "background")
-        except (ShepherdError, OSError) as error:
-            log.debug("No snapshot of session %s: %s", session.id, error)
-            if isinstance(error, OutOfReach) and session.on_host:
-                dirty.set()  # So the change is fetched once the node is back.
+    async def _snapshot(
+        self, session: SessionRecord, dirty: asyncio.Event, *, is_quiet: bool
+    ) -> float:
+        """Take one when a slot is free, and return when that was."""
+        async with self._remote_slots if session.is_remote else self._local_slots:
+            started_at = time.monotonic()
+            if is_quiet:  # Otherwise the watch would probably end before it is of use.
+                await self._changes.start(session)
+            dirty.clear()
+            try:
+                await self._work.snapshot_if_changed(session, "background")
+            except (ShepherdError, OSError) as error:
+                log.debug("No snapshot of session %s: %s", session.id, error)
+                if isinstance(error, OutOfReach) and session.on_host:
+                    dirty.set()  # So the change is fetched once the node is back.
+            if not session.is_remote:
+                await asyncio.sleep(started_at + _MIN_SLOT_TIME_S - time.monotonic())
+        return started_at
 
 
 def _may_change_without_hook(session: SessionRecord) -> bool:

@@ -12,6 +12,7 @@ from shepherd.git import clone_refs, git, merging
 from shepherd.git.snapshots import Purpose
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.store.event_bus import EventBus
+from shepherd.workspaces.change_watches import ChangeWatches
 from shepherd.workspaces.manager import Workspaces
 from shepherd.workspaces.protocol import snapshot_ref
 
@@ -29,6 +30,7 @@ class Work:
     _events: EventBus
     _registry: SessionRegistry
     _workspaces: Workspaces
+    _watches: ChangeWatches
 
     async def snapshot(self, session: SessionRecord, purpose: Purpose = "asked") -> Snapshot:
         """Return the work as it stands now, which for an archived session is its last snapshot."""
@@ -36,10 +38,17 @@ class Work:
         async with self._workspaces.in_use[session.id]:
             # A node may deliver its final snapshot after the session was archived.
             if not session.archived_at or purpose == "final":
-                self._record_snapshot(session, await self._workspaces.snapshot(session, purpose))
+                taking = self._workspaces.snapshot(session, purpose)
+                self._record_snapshot(session, await self._watches.note(session, taking))
         if session.snapshot is None:
             raise WrongState(f"{session.name} has no snapshot. Restore it, and try again.")
         return session.snapshot
+
+    async def snapshot_if_changed(self, session: SessionRecord, purpose: Purpose) -> Snapshot:
+        """Like `snapshot`, but run no git if the workspace is known to be as it was."""
+        if session.snapshot and self._watches.is_unchanged(session):
+            return session.snapshot
+        return await self.snapshot(session, purpose)
 
     async def keep_last_snapshot(self, session: SessionRecord) -> None:
         """Fall back to the last good snapshot when no new one can be taken."""
