@@ -22,7 +22,7 @@ SEARCHES = {
     "that word, in one folder's sessions": {"query": "shop", "repo_path": "/code/3"},
     "a rare word": {"query": "case4242"},
     "a rare word and that word": {"query": "shop case4242"},
-    "a file": {"file": "shop/part7/case4247.py"},
+    "a file": {"file": "shop/part7/case4077.py"},
     "a folder with 500 changed files": {"file": "shop/part7"},
     "a folder with all 50,000": {"file": "shop"},
 }

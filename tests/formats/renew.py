@@ -65,6 +65,7 @@ def _use(shepherd):
     client.archive(session["id"])
     client.pause_backlog()
     client.add_task(repo, "Still to do", idempotency_key="still-to-do")
+    client.add_schedule(repo, "Every night", "@daily", paused=True)
     asking = client.create_external_session("asking")
     shepherd.post_hook(asking, "PermissionRequest", tool_name="Bash", tool_input={"command": "ls"})
     shepherd.http("POST", "/api/sign-in", json={"code": client.sign_in_link()["code"]})

@@ -3,9 +3,7 @@
 import base64
 import json
 import os
-import threading
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
 import http_ece
@@ -21,29 +19,13 @@ from shepherd.notifications import webhook
 from shepherd.notifications.web_push import Pusher
 from shepherd.store.devices import Subscription
 from tests.harness import eventually
+from tests.notifications.receiver import receiving, titles
 
 
 @pytest.fixture
 def receiver():
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            server.posts.append((self.path, self.headers, body))
-            self.send_response(server.statuses.pop(0) if server.statuses else 201)
-            self.end_headers()
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.posts, server.statuses, server.url = [], [], f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
+    with receiving() as server:
         yield server
-        server.shutdown()
-
-
-def titles(receiver):
-    return [json.loads(body)["title"] for _, _, body in receiver.posts]
 
 
 def test_a_real_agent_sends_one_notification_for_each_event(stage, receiver):

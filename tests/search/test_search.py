@@ -64,7 +64,7 @@ def test_the_agent_that_changed_a_file_is_found_after_it_has_landed(shepherd):
 def check_files(client, repo):
     assert names(client, file=repo / "src/a.py") == names(client, file="src/b.py") == ["writer"]
     assert names(client, file=repo.parent) == ["merger", "writer"]
-    assert found(client, file="src/") == [("file", "src/c.py"), ("file", "src/b.py, src/a.py")]
+    assert found(client, file="src/") == [("file", "src/c.py"), ("file", "src/b.py and 1 more")]
     assert names(client, file="/elsewhere/src/a.py") == names(client, file="sr") == []
 
 

@@ -274,7 +274,11 @@ class Scheduler:
         origin = Origin(
             planned_id, task.id, start, task.environment, task.subfolder, handover, use_id
         )
-        session = await self._sessions.create(new, origin, existing)
+
+        def note_schedule(session: SessionRecord) -> None:
+            session.schedule_id, session.quiet = task.schedule_id, task.schedule_id is not None
+
+        session = await self._sessions.create(new, origin, existing, note_schedule)
         if task.state == "cancelled":
             await self._archive.archive(session)
 

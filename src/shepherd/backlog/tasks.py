@@ -81,8 +81,12 @@ class Backlog:
         new: NewTask,
         existing: ExistingWork | None = None,
         in_same_commit: _OnAdded | None = None,
+        *,
+        environment: str | None = None,
     ) -> Task:
-        return (await self._add_all(new, [Item.of(new.prompt or "")], existing, in_same_commit))[0]
+        """``environment`` is the key of variables that are saved already, in place of `env`."""
+        items = [Item.of(new.prompt or "")]
+        return (await self._add_all(new, items, existing, in_same_commit, environment))[0]
 
     async def add_checklist(
         self, new: NewChecklist, existing: ExistingWork | None
@@ -104,7 +108,7 @@ class Backlog:
                 raise BadInput(f"There is no task `{change.before}`. See `shepherd backlog`.")
             fields |= self._place_before(self.tasks[change.before])
         if change.prompt is not None:
-            fields["title"] = self._title(change.prompt, task.session_fields.get("name"))
+            fields["title"] = self.title(change.prompt, task.session_fields.get("name"))
         rules.check_dependencies(self.tasks, [replace(task, **fields)])
         if change.prompt is not None:
             tasks.set_prompt(self._db, task.id, change.prompt)
@@ -186,6 +190,7 @@ class Backlog:
         items: list[Item],
         existing: ExistingWork | None,
         in_same_commit: _OnAdded | None = None,
+        environment: str | None = None,
     ) -> list[Task]:
         """Add a task for each unticked item. Either all of them are added or none is."""
         wanted = {n: item for n, item in enumerate(items, 1) if not item.done and item.prompt}
@@ -197,7 +202,7 @@ class Backlog:
             raise BadInput("A task cannot be `external`, and several cannot share one `name`.")
         if sum(task.unstarted for task in self.tasks.values()) + len(wanted) > MAX_OPEN_TASKS:
             raise BadInput(f"At most {MAX_OPEN_TASKS} tasks may wait. Add these later.")
-        environment, checked = self._environments.save(new.env), new.model_copy()
+        environment, checked = environment or self._environments.save(new.env), new.model_copy()
         checked.prompt = ""
         base, policy = await self._sessions.validate(checked, environment, existing, for_task=True)
         fields = new.model_dump(include=_SESSION_FIELDS, exclude_none=True)
@@ -208,7 +213,7 @@ class Backlog:
         added = [
             Task(
                 id=ids[number],
-                title=self._title(item.prompt, new.name),
+                title=self.title(item.prompt, new.name),
                 repo_path=str(base.repo),
                 base_branch=base.branch,
                 session_fields=fields,
@@ -247,7 +252,8 @@ class Backlog:
         await self._db.committed()
         return added
 
-    def _title(self, prompt: str, name: str | None) -> str:
+    def title(self, prompt: str, name: str | None) -> str:
+        """Raises BadInput for a prompt or name that a task cannot have."""
         if not prompt.strip():
             raise BadInput("A task needs a `prompt`.")
         self._tokens.check(prompt)

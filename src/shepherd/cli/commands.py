@@ -30,6 +30,7 @@ _MODULES = (
     "checkpoints",
     "planning",
     "backlog",
+    "schedules",
     "pull_requests",
     "intake",
     "terminals",
@@ -43,7 +44,18 @@ _MODULES = (
     "hosts",
     "agents",
 )
-_TAKE_TEXT = ("new", "fork", "send", "broadcast", "answer", "backlog", "comment", "land", "search")
+_TAKE_TEXT = (
+    "new",
+    "fork",
+    "send",
+    "broadcast",
+    "answer",
+    "backlog",
+    "comment",
+    "land",
+    "search",
+    "schedule",
+)
 
 
 def run(args: list[str]) -> None:

@@ -78,6 +78,7 @@ COMMAND_GROUPS = {
     },
     "Planning work": {
         "backlog": "Queue tasks, which start a few at a time",
+        "schedule": "Add a task to the backlog at set times",
         "queue": "Show, edit or approve a session's steps",
         "intake": "Turn labelled issues into tasks",
     },
@@ -95,7 +96,7 @@ COMMAND_GROUPS = {
 }
 
 # These apply to the commands that start agents, which have too many flags for one list.
-GROUPED_FLAGS_IN = ("new", "backlog add")
+GROUPED_FLAGS_IN = ("new", "backlog add", "schedule add", "schedule change")
 FLAG_GROUPS = {
     "Flags for existing work": (
         "--with-changes", "--from-branch", "--from-pr", "--continue", "--conversation",
@@ -255,6 +256,16 @@ EXAMPLES = {
     "backlog resume": "shepherd backlog resume",
     "backlog cancel": "shepherd backlog cancel 3f2a",
     "backlog retry": "shepherd backlog retry 3f2a",
+    "schedule ls": "shepherd schedule ls",
+    "schedule add": """
+        shepherd schedule add -n deps --cron "0 6 * * mon" "Update dependencies"
+    """,
+    "schedule change": 'shepherd schedule change deps --cron "0 7 * * mon-fri"',
+    "schedule show": "shepherd schedule show deps",
+    "schedule pause": "shepherd schedule pause deps",
+    "schedule resume": "shepherd schedule resume deps",
+    "schedule run": "shepherd schedule run deps",
+    "schedule delete": "shepherd schedule delete deps",
     "queue": """
         shepherd queue fix-login > steps.md
         shepherd queue fix-login --file steps.md --approve

@@ -1,9 +1,9 @@
-"""The flags that say how a session runs, which `new` and `backlog add` share."""
+"""The flags that say how a session runs, which every command that starts agents shares."""
 
 import inspect
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import wraps
 from typing import Any, Literal, NamedTuple
 
@@ -83,19 +83,22 @@ class SessionFlags(NamedTuple):
     )
 
 
-def with_session_flags(command: Callable[..., None]) -> Callable[..., None]:
+def with_session_flags(
+    command: Callable[..., None], without: Collection[str] = ()
+) -> Callable[..., None]:
     """Give a command one option for each field of `SessionFlags`, in place of its `flags`.
 
     Typer has no groups of options. It reads a command's signature, so this rewrites that.
     """
-    fields = inspect.signature(SessionFlags).parameters
+    known = inspect.signature(SessionFlags).parameters
+    fields = {name: field for name, field in known.items() if name not in without}
     parameters: list[inspect.Parameter] = []
     for parameter in inspect.signature(command).parameters.values():
         parameters += fields.values() if parameter.name == "flags" else [parameter]
 
     @wraps(command)
     def run(**values: Any) -> None:
-        flags = SessionFlags(**{name: values.pop(name) for name in fields})
+        flags = SessionFlags(**{name: values.pop(name, None) for name in known})
         command(flags=flags, **values)
 
     keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]

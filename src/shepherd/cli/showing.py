@@ -189,6 +189,8 @@ def _heading(session: responses.Session | None, task: responses.WholeTask | None
     if task:
         yield f"Task {task['id'][:8]}: {one_line(task['title'])}"
         yield f"  State: {task['state']}. {task['note'] or ''}".rstrip()
+        if schedule_id := task.get("scheduleId"):  # An older server does not send it.
+            yield f"  Schedule: {schedule_id[:8]}"
         if session is None and is_unusual(task):
             yield f"  Agent: {provider_of(task)}"
     if session is None:

@@ -21,6 +21,7 @@ from shepherd.client.forges import Forges
 from shepherd.client.planning import Planning
 from shepherd.client.repo_setup import RepoSetup
 from shepherd.client.rules import Rules
+from shepherd.client.schedules import Scheduling
 from shepherd.client.search import Searching
 from shepherd.client.shipping import Shipping
 from shepherd.client.verification import Verifying
@@ -52,6 +53,7 @@ class Client(
     Branches,
     Workspaces,
     Searching,
+    Scheduling,
 ):
     """Finds the local server and its token by itself, unless given ``url`` or ``token``.
 

@@ -219,6 +219,10 @@ class BacklogChanged(Frame[frames.BacklogChange]):
     name = "backlog:update"
 
 
+class SchedulesChanged(Frame[frames.ScheduleId]):
+    name = "schedules:update"
+
+
 class LimitsChanged(Frame[responses.Limits]):
     name = "usage:limits"
 

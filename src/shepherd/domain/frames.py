@@ -77,3 +77,7 @@ class AnsweredRequest(TypedDict):
 class BacklogChange(TypedDict):
     tasks: list[responses.Task]
     status: responses.BacklogStatus
+
+
+class ScheduleId(TypedDict):
+    id: str

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from shepherd.domain.schedules import Schedule
 from shepherd.domain.session import DEFAULT_PROVIDER, SessionRecord
 from shepherd.domain.state import OpenRequest
 from shepherd.domain.text import one_line, visible
@@ -31,6 +32,7 @@ class Notice(Struct, frozen=True, kw_only=True):
     tag: str  # A notification replaces an earlier one with its tag.
     session_id: str | None = None
     urgent: bool = False
+    page: str = "/"  # What it opens in the dashboard, unless it has a session.
 
 
 def of_request(session: SessionRecord, request: OpenRequest) -> Notice:
@@ -42,10 +44,17 @@ def of_status(session: SessionRecord) -> Notice | None:
     what = _REASONS.get(reason)
     if reason == "exited" and session.state.exit_code:
         what = f"exited with code {session.state.exit_code}"
-    if what is None or (reason == "finished" and _queue_takes_over(session)):
+    if what is None or (reason == "finished" and (session.quiet or _queue_takes_over(session))):
         return None
     body = session.state.activity or "Open Shepherd to see more."
     return _notice(session, what, body, session.id, urgent=status == "blocked")
+
+
+def of_failed_run(schedule: Schedule, why: str) -> Notice:
+    title = f'The schedule "{one_line(visible(schedule.title))}" could not run'
+    return Notice(
+        title=title, body=one_line(visible(why), 300), tag=schedule.id, page="/backlog/schedules"
+    )
 
 
 def _notice(session: SessionRecord, what: str, body: str, tag: str, *, urgent: bool) -> Notice:

@@ -166,6 +166,8 @@ class Session(Created):
     keepGoing: bool
     queue: QueueProgress | None
     taskId: str | None
+    scheduleId: str | None
+    quiet: bool  # A scheduled run whose finish needs nobody, unless its outcome turns out to.
     budgetUsd: float | None
     costUsd: float | None
     contextPct: float | None
@@ -406,6 +408,7 @@ class Task(Created):
     state: TaskState
     note: str | None
     sessionId: str | None
+    scheduleId: str | None
     after: list[str]
     priority: int
     position: float

@@ -211,6 +211,10 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     was_rewound: bool = False  # Its conversation has gone back, so its first prompt is spent.
     handover: str = ""  # It follows a fork's first prompt, and is dropped after that turn.
 
+    # Set when a schedule's task starts, and then written only by `schedules`:
+    schedule_id: str | None = None
+    quiet: bool = False  # Its finish is not announced, since it may archive itself.
+
     # Written only by `forges`:
     pull_request: PullRequest | None = None
 
@@ -402,6 +406,8 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "keepGoing": self.keep_going,
             "queue": self.queue.progress() if self.queue.steps else None,
             "taskId": self.task_id,
+            "scheduleId": self.schedule_id,
+            "quiet": self.quiet,
             "budgetUsd": self.budget_usd,
             "costUsd": self.cost_usd,
             "contextPct": self.context_pct,

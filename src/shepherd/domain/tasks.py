@@ -39,6 +39,7 @@ class Task(Struct, kw_only=True):
     agent_provider: str = "claude"  # The repo's default when it was added, unless it chose one.
     only_local: bool = False  # Its provider cannot run on a node.
     repo_limit: int | None = None  # The limit on concurrent agents, from the repo's config file.
+    schedule_id: str | None = None
     state: responses.TaskState = "waiting"
     note: str | None = None
     # Chosen before the session is created, so that it is created only once.
@@ -81,6 +82,7 @@ class Task(Struct, kw_only=True):
             "state": self.state,
             "note": self.note,
             "sessionId": self.session_id,
+            "scheduleId": self.schedule_id,
             "after": self.after,
             "priority": self.priority,
             "position": self.position,

@@ -18,6 +18,7 @@ from shepherd.hosts.environments import Environments
 from shepherd.maintenance.orphans import Orphans
 from shepherd.maintenance.retention import DAY_MS, Retention
 from shepherd.merge_queue.landings import Landings
+from shepherd.schedules.service import Schedules
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.settings import Settings
 from shepherd.store import facts, pruning
@@ -50,6 +51,7 @@ class Cleanup:
     _landings: Landings
     _orphans: Orphans
     _environments: Environments
+    _schedules: Schedules
 
     def __post_init__(self) -> None:
         self._background.add_loop(
@@ -63,7 +65,11 @@ class Cleanup:
             except (ShepherdError, OSError, RecursionError) as error:  # Continue with the others.
                 log.warning("Could not clean up session %s: %s", session.id, error)
         await self._retention.trim()
-        owners = (self._registry.sessions.values(), self._backlog.tasks.values())
+        owners = (
+            self._registry.sessions.values(),
+            self._backlog.tasks.values(),
+            self._schedules.all.values(),
+        )
         self._environments.remove_unused({each.environment for kind in owners for each in kind})
 
     async def preview(self) -> responses.Cleanup:

@@ -11,6 +11,7 @@ from shepherd.domain.errors import WrongState
 from shepherd.domain.session import SessionRecord, Workspace
 from shepherd.git import git, pins
 from shepherd.merge_queue.landings import Landings
+from shepherd.schedules.service import Schedules
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.store import forges, repos, rules
 from shepherd.store.database import Database
@@ -32,6 +33,7 @@ class Relocation:
     _workspaces: Workspaces
     _landings: Landings
     _backlog: Backlog
+    _schedules: Schedules
 
     def __post_init__(self) -> None:
         self._background.add_loop(Periodic("repo check", self._note_missing_repos, _CHECK_EVERY_S))
@@ -63,7 +65,8 @@ class Relocation:
 
     async def _check_moved(self, old: str, repo: Path) -> None:
         has_sessions = any(workspace.repo_path == old for _, workspace in self._sessions())
-        has_tasks = any(task.repo_path == old for task in self._backlog.tasks.values())
+        planned = (self._backlog.tasks.values(), self._schedules.all.values())
+        has_tasks = any(each.repo_path == old for kind in planned for each in kind)
         if not (has_sessions or has_tasks or repos.config(self._db, old)):
             raise WrongState(f"No session, task or setting names {old}. Check the old path.")
         if not git.is_gone(Path(old)) and (
@@ -104,6 +107,7 @@ class Relocation:
             if issue.repo_path == old:
                 issue.repo_path = str(repo)
                 forges.save_issue(self._db, key, issue)
+        self._schedules.relocate(old, str(repo))
         repos.relocate(self._db, old, str(repo))
         rules.relocate(self._db, old, str(repo))
 

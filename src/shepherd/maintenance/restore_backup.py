@@ -17,7 +17,17 @@ from shepherd.maintenance.record_copies import Copy, external_state
 from shepherd.search import index
 from shepherd.sidecar.run_folder import RunFolder
 from shepherd.sidecar.wire import read_records
-from shepherd.store import devices, facts, frames, landings, messages, requests, sessions, tasks
+from shepherd.store import (
+    devices,
+    facts,
+    frames,
+    landings,
+    messages,
+    requests,
+    schedules,
+    sessions,
+    tasks,
+)
 from shepherd.store.database import Database
 from shepherd.store.event_log import encode_frame
 from shepherd.system.clock import now_ms
@@ -143,7 +153,8 @@ def _prevent_repeats(db: Database, records: list[SessionRecord], notes: list[str
         if task.unstarted and task.id in started:
             task.state, task.session_id, task.note = "running", started[task.id], None
             tasks.update(db, task)
-    if backlog or any(started):  # Issues imported since the backup would be imported again.
+    # Issues imported since the backup would be imported again, and schedules would run again.
+    if backlog or any(started) or schedules.load_all(db):
         facts.put(db, "backlog paused", True)
         notes.append("The backlog is paused. Look it over, then run `shepherd backlog resume`.")
     if signed_in := devices.load_all(db):

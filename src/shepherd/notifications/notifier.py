@@ -79,6 +79,10 @@ class Notifications:
         notice = Notice(title="Shepherd", body="Notifications work.", tag="test")
         return await self._send(notice, retry_after_s=())
 
+    def send(self, notice: Notice) -> None:
+        """Send a notice that no request or change of status has caused."""
+        self._send_debounced(notice.session_id or "", notice, lambda: notice)
+
     def _request_opened(self, event: RequestOpened) -> None:
         session = event.session
 
@@ -114,7 +118,7 @@ class Notifications:
         return any(seen == session_id and until > now for seen, until in self._viewing.values())
 
     async def _send(self, notice: Notice, retry_after_s: tuple[int, ...]) -> responses.Sent:
-        path = f"/agents/{notice.session_id}" if notice.session_id else "/"
+        path = f"/agents/{notice.session_id}" if notice.session_id else notice.page
         posts = [
             self._push(subscription, notice, path, retry_after_s)
             for _, subscription in devices.subscriptions(self._db)

@@ -134,16 +134,19 @@ class Index:
         values = (MATCH_START, MATCH_END, wanted, json.dumps([*session_ids]), limit)
         return [Match(*row) for row in self._db.execute(sql, values)]
 
-    def files(self, path: str, session_ids: Collection[str]) -> list[Match]:
-        """Return the changes to a file or below a folder. An empty path stands for all."""
-        below = "AND (path = ? OR path > ? AND path < ?)" if path else ""
-        bounds = (path, f"{path}/", f"{path}0") if path else ()  # `0` comes right after `/`.
+    def changes(self, path: str, session_ids: Collection[str]) -> list[Match]:
+        """Return each session's last change to a file or in a folder. An empty path means any."""
+        below = "AND path >= ? AND path < ? AND (path = ? OR path > ?)" if path else ""
+        bounds = (path, f"{path}0", path, f"{path}/") if path else ()  # `0` comes right after `/`.
         sql = f"""
-            SELECT id, session_id, kind, seq, path FROM entries
-            WHERE path NOT NULL {below} AND +{_AMONG}
+            SELECT max(id), session_id, path, count(*) - 1 FROM entries INDEXED BY entries_by_path
+            WHERE path NOT NULL {below} AND {_AMONG} GROUP BY session_id
         """
         rows = self._db.execute(sql, (*bounds, json.dumps([*session_ids])))
-        return [Match(*row) for row in rows]
+        return [
+            Match(last_id, session_id, "file", None, f"{last} and {more:,} more" if more else last)
+            for last_id, session_id, last, more in rows
+        ]
 
     def _add(self, session_id: str, entry: Entry) -> None:
         db, text, seq = self._db, tokenizable(entry.text), entry.seq

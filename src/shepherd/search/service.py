@@ -10,7 +10,6 @@ from shepherd.checkpoints.recorder import Checkpoints
 from shepherd.domain.errors import BadInput
 from shepherd.domain.search_responses import HitKind, SearchHit, SearchStatus
 from shepherd.domain.session import SessionRecord
-from shepherd.domain.text import listing
 from shepherd.search import text
 from shepherd.search.entries import workspace_folders
 from shepherd.search.index import Index, Match
@@ -60,8 +59,7 @@ class Search:
         def find(index: Index) -> list[tuple[Match, list[str]]]:
             changes = _changes(index, file, sessions.values()) if file else {}
             if query is None:
-                latest = list(changes.values())[:limit]
-                return [(each[0], [listing([change.text for change in each])]) for each in latest]
+                return [(change, [change.text]) for change in changes.values()][:limit]
             matches = _matches(index, query, kind, changes if file else sessions, limit)
             return [(match, text.snippet_parts(match.text)) for match in matches]
 
@@ -81,20 +79,18 @@ def _matches(
     return list(found.values())[:limit]
 
 
-def _changes(
-    index: Index, file: str, sessions: Collection[SessionRecord]
-) -> dict[str, list[Match]]:
-    """Group the changes to a file or folder by session, with the newest first."""
+def _changes(index: Index, file: str, sessions: Collection[SessionRecord]) -> dict[str, Match]:
+    """Map each session that has changed a file or folder to its last change, newest first."""
     wanted = os.path.normpath(os.path.expanduser(file))  # noqa: PTH111
     spellings = {wanted, os.path.realpath(wanted)} if wanted.startswith("/") else {wanted}
     asked = defaultdict(list)
     for session in sessions:
         for path in {path for each in spellings for path in _stored_as(each, session)}:
             asked[path].append(session.id)
-    found = {change for path, ids in asked.items() for change in index.files(path, ids)}
-    by_session = defaultdict(list)
+    found = {change for path, ids in asked.items() for change in index.changes(path, ids)}
+    by_session: dict[str, Match] = {}
     for change in sorted(found, reverse=True):
-        by_session[change.session_id].append(change)
+        by_session.setdefault(change.session_id, change)
     return by_session
 
 

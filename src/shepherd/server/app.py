@@ -39,6 +39,7 @@ from shepherd.server.routes import (
     requests,
     review,
     rules,
+    schedules,
     search,
     sessions,
     terminal,
@@ -51,7 +52,7 @@ from shepherd.server.routes import (
 _ROUTES = (
     backlog, branches, devices, events, existing_work, forges, hosts, maintenance, merge_queue,
     metrics, plans, repo_setup, repos, requests, review, sessions, terminal, timeline, usage,
-    workspaces, checkpoints, verification, attempts, bisection, search, rules,
+    workspaces, checkpoints, verification, attempts, bisection, search, rules, schedules,
 )  # fmt: skip
 # Pydantic adds these to an error's location, for a member of a union and for a dictionary's key.
 _TYPE_NAME = re.compile(r"int|str|constrained-\w+|.*\[.*]")

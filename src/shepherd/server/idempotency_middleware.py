@@ -57,6 +57,10 @@ async def _task(services: Services, ids: list[str], _: Json) -> object:
     return services.backlog.get(ids[0]).response()
 
 
+async def _schedule(services: Services, ids: list[str], _: Json) -> object:
+    return services.schedules.response(services.schedules.get(ids[0]))
+
+
 async def _checklist(services: Services, ids: list[str], body: Json) -> object:
     tasks = [services.backlog.get(task_id).response() for task_id in ids]
     return {"tasks": tasks, "skipped": checklist.parse(body["text"])[1]}
@@ -92,6 +96,8 @@ KEYED_ROUTES = {
     "/api/sessions/{id}/fork": _Route(201, _session),
     "/api/backlog": _Route(201, _task),
     "/api/backlog/checklist": _Route(201, _checklist),
+    "/api/schedules": _Route(201, _schedule),
+    "/api/schedules/{id}/run": _Route(201, _task),
     "/api/broadcast": _Route(200, _broadcast),
     "/api/sessions/{id}/reply": _Route(200, _message),
     "/api/sessions/{id}/comments": _Route(200, _message),

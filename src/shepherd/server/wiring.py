@@ -65,6 +65,8 @@ from shepherd.review.reviews import Reviews
 from shepherd.rules.enforcer import RuleEnforcer
 from shepherd.rules.manager import Rules
 from shepherd.sandbox.profiles import Sandboxes
+from shepherd.schedules.quiet_runs import QuietRuns
+from shepherd.schedules.service import Schedules
 from shepherd.search.indexer import Indexer
 from shepherd.search.service import Search
 from shepherd.server.health import Health
@@ -362,6 +364,12 @@ class Services:
             events, background, work, repos, self.checkpoints, tests, tokens
         )
 
+        # Schedules
+        self.schedules = schedules = Schedules(
+            db, events, background, backlog, sessions, environments, self.notifications
+        )
+        QuietRuns(db, events, background, registry, backlog, archive, self.notifications)
+
         # Search
         self._indexer = indexer = Indexer(db, background, registry, landings, home)
         self.search = Search(registry, checkpoints, indexer)
@@ -373,12 +381,14 @@ class Services:
         orphans = Orphans(db, registry, backlog, home, warm_pool)
         self.cleanup = Cleanup(
             db, events, background, registry, backlog, retention, home, settings, landings, orphans,
-            environments,
+            environments, schedules,
         )  # fmt: skip
         self.branch_cleaner = BranchCleaner(
             events, background, registry, work, landings, backlog, settings
         )
-        self.relocation = Relocation(db, background, registry, repos, workspaces, landings, backlog)
+        self.relocation = Relocation(
+            db, background, registry, repos, workspaces, landings, backlog, schedules
+        )
         RecordCopies(db, events, registry, home)
         StateFolder(background, home, address, bool(operator_token) and not settings.token)
         self.health = Health(db, background, registry)

@@ -164,4 +164,7 @@ MIGRATIONS = (
     );
     CREATE TABLE scoped_tokens (id TEXT PRIMARY KEY, record BLOB NOT NULL);
     """,
+    """
+    CREATE TABLE schedules (id TEXT PRIMARY KEY, record BLOB NOT NULL);
+    """,
 )

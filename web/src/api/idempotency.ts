@@ -21,6 +21,8 @@ const KEYED_PATHS: Record<KeyedPath, true> = {
   "/api/sessions/{id}/fork": true,
   "/api/backlog": true,
   "/api/backlog/checklist": true,
+  "/api/schedules": true,
+  "/api/schedules/{id}/run": true,
   "/api/broadcast": true,
   "/api/sessions/{id}/reply": true,
   "/api/sessions/{id}/comments": true,

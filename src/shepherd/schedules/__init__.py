@@ -1,0 +1,1 @@
+"""Schedules, which add a backlog task by a cron expression."""
