@@ -76,6 +76,7 @@ class Settings(BaseSettings):
     hooks_ingest: bool = True
     stall_after_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 600
     background_quiet_after_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 120
+    sleep_after_s: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 1_800
     trash_days: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 7
     archive_deletes_branch: bool = False
     max_agents: Annotated[int, Field(ge=1)] | None = None

@@ -172,6 +172,7 @@ class Rewinds:
                 await self._launcher.stop(session)
             finally:
                 self._registry.archiving.discard(session.id)
+            self._registry.observe(session, seen.SleepChanged(at=now_ms(), asleep=False))
 
     async def _start(self, session: SessionRecord) -> None:
         if not (session.on_host or session.asks):

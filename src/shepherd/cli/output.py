@@ -171,6 +171,8 @@ def most_urgent_first(sessions: list[responses.Session]) -> list[responses.Sessi
 
 def session_row(session: responses.Session, mark: str = "") -> tuple[tuple[str, str], ...]:
     remarks = ["needs you"] if session["openRequests"] and session["status"] != "blocked" else []
+    if session.get("asleep"):
+        remarks.append("asleep")
     if session["node"]:
         remarks.append(f"on {session['node']}")
     if session["branchNote"]:

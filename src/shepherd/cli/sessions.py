@@ -133,10 +133,17 @@ def resume(
     session: SessionName,
     setup: bool = typer.Option(False, "--setup", help="Run the repo's set-up command again first."),
 ) -> None:
-    """Start an ended agent again, in the same conversation."""
+    """Start an ended or sleeping agent again, in the same conversation."""
     client, found = connect_to_session(session)
     shell_environment.renew(client, found)
     say(f"Resumed {client.resume(found['id'], setup=setup)['name']}.")
+
+
+@app.command()
+def sleep(session: SessionName) -> None:
+    """End a finished agent's process now. A message or its terminal wakes it."""
+    client, found = connect_to_session(session)
+    say(f"{client.sleep(found['id'])['name']} is asleep. A message or `shepherd attach` wakes it.")
 
 
 @app.command()

@@ -44,6 +44,8 @@ def attach(session: SessionName) -> None:
 
         say(remote_terminal.attach(client.url, client.headers, found["id"]))
         return
+    if "asleep" in found:  # This also keeps it from going to sleep just now.
+        client.wake(found["id"])
     # Straight to tmux, so that the terminal outlasts the server.
     tmux, pane = Tmux(client.home.path), target(found["id"])
     asyncio.run(tmux.panes())  # This restores tmux's socket if it was removed.

@@ -199,6 +199,13 @@ class Client(
     def resume(self, session_id: str, *, setup: bool = False) -> responses.Session:
         return self.call("POST", session_path(session_id, "/resume"), setup=setup or None)
 
+    def sleep(self, session_id: str) -> responses.Session:
+        """End a finished agent's process. Its status stays, and a message wakes it."""
+        return self.call("POST", session_path(session_id, "/sleep"))
+
+    def wake(self, session_id: str) -> responses.Session:
+        return self.call("POST", session_path(session_id, "/wake"))
+
     def set_environment(
         self, session_id: str, env: Mapping[str, str], *, merge: bool = False
     ) -> None:

@@ -246,6 +246,7 @@ def _turn_ended(step: Step, hook: seen.TurnEnded) -> None:
         step.end_turn(hook.ending, hook.message)
     state.prompt_queued, state.limit_resets_at = False, hook.resets_at
     state.outwaits_limit = hook.goes_on
+    state.has_no_timers = hook.ending == "finished" and not hook.has_timers
     if hook.plan:
         summary = one_line(f"Plan: {hook.plan.lstrip('# ')}")
         request = OpenRequest(kind="plan", origin="hook", created_at=hook.at, summary=summary)

@@ -47,6 +47,8 @@ def wait_reason(session: SessionRecord) -> str | None:
         return "Waits for the rewind."
     if session.state.ended:
         return "Waits for the session to be resumed."
+    if session.state.asleep or session.state.waking_to:
+        return "Waits for the agent to wake."
     if session.host_note:
         return "Waits for its node."
     if session.state.catching_up:

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from shepherd.domain.allowlist import Endpoint
-from shepherd.domain.responses import Decision, DialogKind, Json
+from shepherd.domain.responses import Decision, DialogKind, Json, PermissionMode
 
 Ending = Literal["finished", "interrupted", "limit", "error"]
 View = Literal["working", "background", "idle", "dialog"]
@@ -100,6 +100,7 @@ class TurnEnded(Hook, frozen=True, kw_only=True):
     resets_at: int | None = None  # For a limit.
     goes_on: bool = False  # The CLI waits for the reset, and then goes on by itself.
     plan: str = ""  # The turn ended with this plan, and the terminal asks whether to go ahead.
+    has_timers: bool = False  # The agent has scheduled a prompt for itself.
 
 
 class TurnStarted(Hook, frozen=True, kw_only=True):
@@ -152,6 +153,7 @@ class Screen(Struct, frozen=True, kw_only=True):
     limit_menu: bool = False  # The menu that follows a usage limit covers the input box.
     message: str = ""  # The last answer or error, or the last lines of an unknown screen.
     progress: int = 0  # Changes with the conversation, but not with spinners and timers.
+    mode: PermissionMode | Literal["unknown"] | None = None  # None if the CLI does not show it.
 
     @property
     def is_unknown(self) -> bool:
@@ -286,6 +288,13 @@ class CatchingUp(Observation, frozen=True, kw_only=True):
     """The server begins or finishes reading a long backlog of this agent's events."""
 
     is_behind: bool
+
+
+class SleepChanged(Observation, frozen=True, kw_only=True):
+    """Shepherd is about to end a finished agent, or no longer means to wake it as it was."""
+
+    asleep: bool
+    mode: PermissionMode | None = None
 
 
 class Archived(Observation, frozen=True, kw_only=True):

@@ -7,11 +7,19 @@ from shepherd.domain import pattern_rules
 from shepherd.domain.hook_rules import apply_hook
 from shepherd.domain.poll_rules import apply_commands, apply_poll
 from shepherd.domain.responses import RequestKind
-from shepherd.domain.state import AgentState, Effect, OpenRequest, Outcome, RevealRequest
+from shepherd.domain.state import (
+    AgentState,
+    Effect,
+    FinishedTurn,
+    OpenRequest,
+    Outcome,
+    RevealRequest,
+)
 from shepherd.domain.step import Step
 
 _MAX_REMEMBERED = 500
 _MAX_HOST_REQUESTS = 10
+_TURN_STARTS = seen.PromptSubmitted | seen.TurnStarted
 _FROM_HOOKS = seen.Hook | seen.HoldEnded | seen.CatchingUp | seen.RequestRevealed
 
 
@@ -19,8 +27,13 @@ def advance(state: AgentState, observation: seen.Observation) -> tuple[AgentStat
     """Return the next state and what must be done about it. ``state`` is left as it was."""
     step = Step(state, observation.at)
     match observation:
+        case seen.Hook() if state.asleep and not isinstance(observation, _TURN_STARTS):
+            pass
         case seen.Hook():
+            step.state.asleep = False
             apply_hook(step, observation)
+        case seen.SleepChanged():
+            step.state.asleep, step.state.mode_on_waking = observation.asleep, observation.mode
         case seen.Launched():
             _launched(step, observation)
         case seen.CatchingUp():
@@ -40,7 +53,7 @@ def advance(state: AgentState, observation: seen.Observation) -> tuple[AgentStat
             step.open_dialog(observation.dialog, "question", observation.key)
         case seen.HostRefused():  # A service or a shell can outlive the agent.
             _host_refused(step, observation)
-        case _ if state.ended:
+        case _ if state.ended or state.asleep:
             pass
         case seen.Polled() if state.by_patterns:
             pattern_rules.apply_poll(step, observation)
@@ -64,6 +77,8 @@ def advance(state: AgentState, observation: seen.Observation) -> tuple[AgentStat
         case seen.PhaseSeen(phase=phase):
             step.end_turn(phase)
 
+    if step.state.waking_to and step.state.phase != "starting":
+        _woken(step.state, step.state.waking_to)
     if step.state.status != state.status:
         step.state.status_at = observation.at
         by_hook = isinstance(observation, _FROM_HOOKS)
@@ -74,6 +89,7 @@ def advance(state: AgentState, observation: seen.Observation) -> tuple[AgentStat
 
 
 def _launched(step: Step, launch: seen.Launched) -> None:
+    asleep = replace(step.state) if step.state.asleep else None
     step.end_process("starting")
     old = step.state
     step.state = AgentState(
@@ -95,6 +111,25 @@ def _launched(step: Step, launch: seen.Launched) -> None:
         by_patterns=launch.by_patterns,
         awaits_history=launch.awaits_history,
     )
+    if asleep:
+        step.state = replace(
+            step.state,
+            waking_to=FinishedTurn(asleep.phase_at, asleep.message, asleep.ended_on_question),
+            phase_at=asleep.phase_at,
+            status_at=asleep.status_at,
+            progress_at=launch.at,
+            source=asleep.source,
+            hook_at=asleep.hook_at,
+            has_no_timers=True,
+        )
+
+
+def _woken(state: AgentState, turn: FinishedTurn) -> None:
+    """An agent that is back at its prompt has finished the same turn as before, and no new one."""
+    state.waking_to = None
+    if state.phase == "ready":
+        state.phase, state.phase_at = "finished", turn.at
+        state.message, state.ended_on_question = turn.message, turn.ended_on_question
 
 
 def _answered(step: Step, answered: seen.Answered) -> None:

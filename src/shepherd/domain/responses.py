@@ -149,6 +149,7 @@ class Session(Created):
     node: str | None
     warmNote: str | None
     hasTerminal: bool
+    asleep: bool  # Its agent has no process. A message or its terminal wakes it.
     leftBehind: list[str]
     conversationId: str | None
     claudeSessionId: str | None  # The same, under its older name.

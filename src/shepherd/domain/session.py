@@ -327,7 +327,8 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     def has_terminal(self) -> bool:
         state = self.state
         awaits_node = self.is_remote and state.phase == "starting" and not state.claude_session_id
-        return bool(self.workspace) and self.on_host and not (state.ended or awaits_node)
+        is_there = self.on_host or state.asleep  # Opening its terminal wakes it.
+        return bool(self.workspace) and is_there and not (state.ended or awaits_node)
 
     @property
     def head_branch(self) -> str | None:
@@ -389,6 +390,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "node": self.node,
             "warmNote": self.warm_note,
             "hasTerminal": self.has_terminal,
+            "asleep": state.asleep and not self.on_host,
             "leftBehind": self.left_behind,
             "conversationId": state.claude_session_id,
             "claudeSessionId": state.claude_session_id,

@@ -81,6 +81,12 @@ class SubagentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     outcome: TaskOutcome | None = None  # None while it runs, or if nothing said how it ended.
 
 
+class FinishedTurn(Struct, frozen=True):
+    at: int
+    message: str
+    ended_on_question: bool
+
+
 class AgentState(Struct, kw_only=True, omit_defaults=True):
     request_prefix: str
     phase: Phase = "ready"
@@ -135,6 +141,11 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
     stalled: bool = False
     catching_up: bool = False  # Later events are still to be read, so the rest is out of date.
 
+    has_no_timers: bool = False  # The event that ended its last turn has said so.
+    asleep: bool = False  # Its process has been ended, and the rest stays as it was then.
+    mode_on_waking: responses.PermissionMode | None = None
+    waking_to: FinishedTurn | None = None  # While it starts again: what its status still says.
+
     # Only patterns for its title and screen say what it does. The other fields here serve those.
     by_patterns: bool = False
     awaits_history: bool = False  # It resumes, and the screen will show how its last turn ended.
@@ -177,6 +188,8 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
             return AgentStatus("blocked", "stalled")
         if self.unreadable and not self.ended:
             return AgentStatus("running", "unknown")
+        if self.waking_to:
+            return AgentStatus("done", "finished")
         if self.phase == "working" and self.retrying:
             return AgentStatus("running", "retrying")
         # With a channel, the user can start a new conversation while the last one works on.
@@ -194,7 +207,7 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
             return "The reviewer is reading its plan" if is_reviewed else first.summary
         if tool := self.current_tool(None):
             return tool.summary
-        return self.message or None
+        return self.message or (self.waking_to and self.waking_to.message) or None
 
     def current_tool(self, agent_id: str | None) -> ToolUse | None:
         calls = reversed(self.calls.values())

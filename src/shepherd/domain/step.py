@@ -51,6 +51,7 @@ class Step:
         self.close(lambda _: True)
         self.presume_ended(self.state.live_subagents, "stopped")
         self.state.calls, self.state.tasks, self.state.commands = {}, [], []
+        self.state.asleep = False
 
     def set_commands(self, running: Iterable[Command]) -> None:
         """Replace the background commands. One that was quiet before stays so."""

@@ -37,6 +37,7 @@ def turn_end(
         # The next prompt has come before polling could confirm the stop.
         return None if before.prompt_follows or after.stopping else TurnEnd(at)
     has_entered = (after.phase, after.phase_at) != (before.phase, before.phase_at)
+    has_entered &= before.waking_to is None or after.phase_at != before.waking_to.at
     # Polling can miss a whole turn, and see only that it has finished.
     was_in_turn = before.phase == "working" or after.phase == "finished"
     return TurnEnd(at) if has_entered and was_in_turn and after.phase in _ENDINGS else None

@@ -29,6 +29,7 @@ from shepherd.providers import features
 from shepherd.providers import registry as providers
 from shepherd.providers.hook_parts import StatusFile
 from shepherd.providers.protocol import Provider
+from shepherd.sandbox.bubblewrap import has_orphans
 from shepherd.sandbox.profiles import Sandboxes
 from shepherd.sidecar.run_folder import KILL_AFTER_S, Processes, RunFolder
 from shepherd.sidecar.wire import Record, read_records
@@ -225,6 +226,16 @@ class LocalHost:
             raise ToolFailed(f"{session.name} may be running on another machine.")
         # JSON cannot carry a name that is not UTF-8 from a node.
         return await asyncio.to_thread(lambda: [well_formed(os.path.realpath(p)) for p in paths])
+
+    def keep_screen(self, session: SessionRecord, text: str) -> None:
+        """Set what `screen_text` shows while the session has no pane."""
+        with suppress(OSError):
+            write_private(self._folder(session).last_screen, text.encode())
+
+    async def has_detached_processes(self, session: SessionRecord) -> bool:
+        """Say whether the agent has left something running that would end with its sandbox."""
+        processes = self._folder(session).processes() if session.sandboxed else None
+        return bool(processes and await asyncio.to_thread(has_orphans, processes.sidecar_pid))
 
     def spooled_records(self, session: SessionRecord) -> Iterator[Record]:
         with (

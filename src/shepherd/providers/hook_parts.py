@@ -72,6 +72,8 @@ class Transcripts(Protocol):
 
     def folder_of(self, session: SessionRecord) -> Folder: ...
 
+    def can_resume(self, session: SessionRecord) -> bool: ...
+
     def open(self, config: Folder, conversation_id: str | None) -> BinaryIO:
         """One that does not exist reads as empty."""
 

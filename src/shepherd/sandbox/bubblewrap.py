@@ -118,3 +118,14 @@ def _remedy() -> str:
         if Path(path).exists() and Path(path).read_text().strip() == blocking:
             return remedy
     return "It needs user namespaces, which many containers forbid: allow them, or use a VM."
+
+
+def has_orphans(sidecar_pid: int) -> bool:
+    """Say whether one of a sidecar's sandboxes has a process that has outlived its parent.
+
+    The sandbox's first process adopts those, and otherwise has only the one child.
+    """
+    with suppress(psutil.Error):
+        inside = psutil.Process(sidecar_pid).children(recursive=True)
+        return any(each.name() == "bwrap" and len(each.children()) > 1 for each in inside)
+    return True

@@ -87,6 +87,7 @@ from shepherd.sessions.requests.answers import Requests
 from shepherd.sessions.requests.network import Network
 from shepherd.sessions.requests.overwrites import Overwrites
 from shepherd.sessions.requests.questions import Questions
+from shepherd.sessions.sleep import Sleep
 from shepherd.sessions.status.background_commands import BackgroundCommands
 from shepherd.sessions.status.call_outcomes import CallOutcomes
 from shepherd.sessions.status.ingest import Ingest
@@ -151,7 +152,8 @@ class Services:
         # Hosts and workspaces
         sandboxes = Sandboxes.of_server(home, settings, env, operator_token)
         nomad_host = NomadHost(background, home, sandboxes, env, settings.nomad)
-        self.hosts = hosts = HostRegistry(LocalHost(home, sandboxes), nomad_host)
+        local_host = LocalHost(home, sandboxes)
+        self.hosts = hosts = HostRegistry(local_host, nomad_host)
         self.repos = repos = Repos(db, home, settings)
         on_nodes = NodeWorkspaces(home, sandboxes, nomad_host)
         clones = Clones(home, sandboxes)
@@ -203,6 +205,10 @@ class Services:
         self.archive = archive = Archive(
             db, events, registry, launcher, sessions, workspaces, work, outbox, repo_commands
         )
+        self.sleep = Sleep(
+            db, events, background, registry, local_host, launcher, sessions, poller,
+            settings.sleep_after_s,
+        )  # fmt: skip
         self._reconciler = Reconciler(
             db, events, background, registry, sessions, workspaces, spools, ingest
         )

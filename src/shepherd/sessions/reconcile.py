@@ -82,7 +82,7 @@ class Reconciler:
             await self._workspaces.move_to_trash(session)
         elif session.on_host:
             return self._spools.catch_up(session, max_batches)
-        elif not session.state.requests:
+        elif not session.state.requests:  # The reducer leaves a sleeping agent as it is.
             self._registry.observe(session, seen.ProcessEnded(at=now_ms(), how="lost"))
         self._ingest.set_catching_up(session, False)
         return 0

@@ -15,6 +15,7 @@ from shepherd.demo.scripted_model import bash, script
 from tests.checkpoints import turns
 from tests.harness import PYTHON, eventually
 from tests.providers.conformance.kits import KITS, QUESTION
+from tests.sessions.test_sleep import sleeps
 
 INTRUDER = Path(__file__).with_name("intruder.py")
 
@@ -85,6 +86,8 @@ def test_a_whole_session(stage, kit):
     stage.reaches(session, "done/finished")
     assert (workspace / "by-rule").exists()
 
+    sleeps(stage, session)
+    assert stage.status(session) == "done/finished"
     odd = "Two lines, with `code`, $HOME\nand ünïcode"
     stage.deliver(session, odd)
     eventually(lambda: said(stage, session)[-2:], equals=[("user", odd), ("assistant", "done")])

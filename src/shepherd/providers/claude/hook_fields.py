@@ -45,6 +45,7 @@ class Fields(Struct, gc=False):
     duration_ms: int | None = None
     error: Any = None
     background_tasks: Any = None
+    session_crons: Any = None
     stop_hook_active: bool = False
 
 

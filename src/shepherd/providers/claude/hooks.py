@@ -144,6 +144,7 @@ def _observe(fields: Fields, summary: str, at: int, hold: int | None) -> seen.Ho
                 running_commands=tuple(filter(None, commands)),
                 may_be_sent_back=True,
                 was_sent_back=fields.stop_hook_active,
+                has_timers=fields.session_crons != [],  # Old versions do not say.
             )
         case "StopFailure":
             limited = fields.error == "rate_limit"

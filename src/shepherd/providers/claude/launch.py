@@ -64,7 +64,7 @@ def launch(
         effort=session.effort,
         build_queue=session.build_queue_enabled,
         agent_args=session.agent_args,
-        permission_mode=session.mode_in_effect,
+        permission_mode=(state.mode_on_waking if state.asleep else None) or session.mode_in_effect,
     )
     spec.overlay_env = context.overlay_env
     if not hooks_off_because:

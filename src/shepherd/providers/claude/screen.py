@@ -7,10 +7,11 @@ from the first column. That distinguishes its input box and dialogs from a model
 import re
 import textwrap
 from itertools import takewhile
+from typing import Literal
 from zlib import crc32
 
 from shepherd.domain.observations import Dialog, Ending, Screen
-from shepherd.domain.responses import DialogKind, Json
+from shepherd.domain.responses import DialogKind, Json, PermissionMode
 from shepherd.domain.screen_text import ESCAPE, plain_text
 from shepherd.domain.text import one_line, squash
 from shepherd.providers.claude import server_list
@@ -33,6 +34,14 @@ _TICK_BOX = re.compile(r"\[(.)\] ")
 _SPINNER = re.compile(r"[✻✶✳✢✽·*] ")
 _INTERRUPT_HINT = re.compile(r"(?:esc|\+\w{1,9}) to interrupt")
 _MODE_LINE = re.compile(r"  (?:⏸|⏵⏵) ")
+_MODES: dict[str, PermissionMode] = {
+    "manual mode": "default",
+    "plan mode": "plan",
+    "accept edits": "acceptEdits",
+    "auto mode": "auto",
+    "don't ask": "dontAsk",
+    "bypass permissions": "bypassPermissions",
+}
 _RETRYING = re.compile(r"retrying in \d|attempt \d+/\d+", re.IGNORECASE)
 # The first is shown before a limit resets, and the second after it.
 _AUTO_CONTINUE = re.compile("Continuing(automatically|shortly)")
@@ -86,7 +95,14 @@ def read_screen(captured: str) -> Screen:
         shows_duration=bool(_DURATION.match(spinner)),
         message=message,
         progress=_progress(above),
+        mode=_read_mode(lines[bottom + 1 :]),
     )
+
+
+def _read_mode(below: list[str]) -> PermissionMode | Literal["unknown"]:
+    """Older versions draw no line for the default mode."""
+    line = next((line for line in reversed(below) if _MODE_LINE.match(line)), "manual mode on")
+    return next((mode for words, mode in _MODES.items() if f"{words} on" in line), "unknown")
 
 
 def _is_limit_menu(dialog: Dialog) -> bool:

@@ -34,6 +34,10 @@ class ClaudeTranscripts:
     write_copy = staticmethod(takeover.write_copy)
     remove_copy = staticmethod(takeover.remove_copy)
 
+    def can_resume(self, session: SessionRecord) -> bool:
+        with files.transcript_of(session) as transcript:
+            return any(files.prompts_after(transcript, 0))
+
     def folder_for(self, config: Path, cwd: Path) -> Path:
         return config / "projects" / transcript_files.project_name(cwd)
 

@@ -32,6 +32,7 @@ async def events(services: TheServices, socket: WebSocket) -> None:
             with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
                 said = msgspec.json.decode(frame, type=_Viewing)
                 services.notifications.set_viewing(id(socket), said.viewing)
+                services.sleep.note_viewed(said.viewing or "")
                 await socket.send_text(encode_frame(sent, "pong", None).decode())
 
     await socket.accept()

@@ -82,7 +82,24 @@ async def resume_session(
     services: TheServices, session: TheSession, setup: bool = False
 ) -> responses.Session:
     """With `setup`, the repo's set-up command runs again before the agent starts."""
-    await services.sessions.resume(session, with_setup=setup)
+    if session.state.asleep and not setup:
+        await services.sleep.wake(session)
+    else:
+        await services.sessions.resume(session, with_setup=setup)
+    return services.registry.response(session)
+
+
+@router.post("/sessions/{id}/sleep")
+async def sleep_session(services: TheServices, session: TheSession) -> responses.Session:
+    """End a finished agent's process. Its status stays, and a message or its terminal wakes it."""
+    await services.sleep.sleep(session)
+    return services.registry.response(session)
+
+
+@router.post("/sessions/{id}/wake")
+async def wake_session(services: TheServices, session: TheSession) -> responses.Session:
+    """An agent that is awake is left as it is."""
+    await services.sleep.wake(session)
     return services.registry.response(session)
 
 

@@ -31,6 +31,8 @@ async def terminal(services: TheServices, socket: WebSocket, id: str) -> None:
     if query_number(socket, "shell", 0):
         await _serve_shell(services, socket, session, cols, rows)
         return
+    with suppress(ShepherdError, OSError):  # The session then says why it has ended.
+        await services.sleep.wake(session)
     if session.state.ended or not session.on_host or session.workspace is None:
         await close(socket, SESSION_ENDED, "The session has no running terminal.")
         return
@@ -50,6 +52,7 @@ async def terminal(services: TheServices, socket: WebSocket, id: str) -> None:
         if not await _relay(socket, view, ended()):
             return
     finally:
+        services.sleep.note_viewed(id)
         if hint:
             with suppress(ToolFailed):
                 await host.show_hint(session, shown=False)

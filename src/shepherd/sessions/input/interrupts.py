@@ -40,6 +40,8 @@ class Interrupts:
         registry = self._registry
         await registry.until(session, lambda: not _is_starting(session), _START_TIMEOUT_S)
         async with registry.keyboard[session.id]:
+            if session.state.asleep or session.state.waking_to:
+                return
             if session.state.ended:
                 raise WrongState(f"{session.name} has ended. `shepherd resume` starts it again.")
             shows_its_start = not session.definition or session.definition.tells_turn_ends

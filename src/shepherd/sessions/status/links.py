@@ -36,7 +36,7 @@ class Links:
     async def wait_for(self, session: SessionRecord) -> None:
         """Wait briefly for the sidecar to reconnect, as it must after a server restart."""
         deadline = time.monotonic() + _TIMEOUT_S
-        while session.state.has_sidecar and not session.state.ended:
+        while session.state.has_sidecar and not (session.state.ended or session.state.asleep):
             if self.is_up(session.id) or time.monotonic() > deadline:
                 return
             await asyncio.sleep(0.05)
