@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from shepherd.domain.errors import BadInput
 from shepherd.search import text
-from shepherd.search.index import Entry, Index, Progress
+from shepherd.search.index import Batch, Entry, Index, Progress
 
 TEXTS = [
     "run foo-bar now",
@@ -35,7 +35,9 @@ TEXTS = [
 @pytest.fixture(scope="module")
 def index(tmp_path_factory):
     with closing(Index(tmp_path_factory.mktemp("search") / "search.db")) as index:
-        index.add("s", [Entry("prompt", each, at) for at, each in enumerate(TEXTS)], Progress())
+        index.add(
+            [Batch("s", [Entry("prompt", each, at) for at, each in enumerate(TEXTS)], Progress())]
+        )
         yield index
 
 
@@ -95,7 +97,7 @@ def test_no_query_reaches_the_syntax_of_fts5(index, pieces):
 def test_a_snippet_is_one_line_around_the_match(tmp_path):
     with closing(Index(tmp_path / "search.db")) as index:
         long = "hay\n" * 500 + "\x02 needle " + "hay " * 500
-        index.add("s", [Entry("answer", long, 1)], Progress())
+        index.add([Batch("s", [Entry("answer", long, 1)], Progress())])
         (match,) = index.matching(text.parse("needle").whole_words, None, ["s"], 5)
     before, found, after = text.snippet_parts(match.text)
     assert (before[0], before[-4:], found, after[-1]) == ("…", "hay ", "needle", "…")
@@ -104,6 +106,8 @@ def test_a_snippet_is_one_line_around_the_match(tmp_path):
 @pytest.mark.parametrize("others", [0, 200])
 def test_the_sessions_are_chosen_before_the_limit(tmp_path, others):
     with closing(Index(tmp_path / "search.db")) as index:
-        index.add("old", [Entry("command", "make old", 1, 1)], Progress())
-        index.add("new", [Entry("command", f"make {n}", 2, n) for n in range(60)], Progress())
+        index.add([Batch("old", [Entry("command", "make old", 1, 1)], Progress())])
+        index.add(
+            [Batch("new", [Entry("command", f"make {n}", 2, n) for n in range(60)], Progress())]
+        )
         assert snippets(index, "make", ["old", *map(str, range(others))]) == ["make old"]

@@ -44,6 +44,7 @@ def test_the_agent_that_changed_a_file_is_found_after_it_has_landed(shepherd):
     shepherd.deliver(merger, script(bash("git merge main; touch src/c.py src-other")))
     eventually(lambda: names(client, file="src/c.py"), equals=["merger"])
 
+    assert names(client, file=f"{merger['worktreePath']}/src/b.py") == ["writer"]
     check_files(client, repo)
     check_files(client := lose_the_index(shepherd), repo)
     for folder, path in (

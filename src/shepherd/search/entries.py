@@ -46,7 +46,7 @@ def of_events(
     return list(found.values()), last
 
 
-def workspace_folders(session: SessionRecord) -> list[str]:
+def _workspace_folders(session: SessionRecord) -> list[str]:
     """List every folder in which the session's workspace has been."""
     places = [place.path for place in session.placements if place.path]
     return [session.workspace.path, *places, *session.node_paths] if session.workspace else []
@@ -78,5 +78,5 @@ def _in_repo(session: SessionRecord, path: str) -> str:
     workspace = session.workspace
     start = f"{workspace.path}/{workspace.subfolder}" if workspace else session.external_folder
     path = posixpath.normpath(posixpath.join(start or "", path))
-    inside = (folder for folder in workspace_folders(session) if path.startswith(f"{folder}/"))
+    inside = (folder for folder in _workspace_folders(session) if path.startswith(f"{folder}/"))
     return path[len(folder) + 1 :] if (folder := next(inside, None)) else path

@@ -6,7 +6,7 @@ It is used from one thread, so its writes never hold up the event loop or a hook
 import hashlib
 import json
 import sqlite3
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -61,6 +61,12 @@ class Progress(msgspec.Struct, frozen=True):
     commits: frozenset[str] = frozenset()  # Those whose changed files have been listed.
 
 
+class Batch(NamedTuple):
+    session_id: str
+    entries: list[Entry]
+    progress: Progress
+
+
 class Match(NamedTuple):
     id: int
     session_id: str
@@ -92,14 +98,15 @@ class Index:
         rows = self._db.execute("SELECT session_id, progress FROM sources")
         return {session_id: msgspec.json.decode(done, type=Progress) for session_id, done in rows}
 
-    def add(self, session_id: str, entries: Iterable[Entry], progress: Progress) -> None:
+    def add(self, batches: Collection[Batch]) -> None:
         """Store the entries and the progress together. A repeated text keeps its latest time."""
+        added = [(batch.session_id, entry) for batch in batches for entry in batch.entries]
+        progress = [(batch.session_id, msgspec.json.encode(batch.progress)) for batch in batches]
         with self._db:
             # FTS5 starts a new segment whenever an id is lower than the one before it.
-            for entry in sorted(entries, key=lambda entry: entry.at):
+            for session_id, entry in sorted(added, key=lambda pair: pair[1].at):
                 self._add(session_id, entry)
-            done = msgspec.json.encode(progress)
-            self._db.execute("REPLACE INTO sources VALUES (?, ?)", (session_id, done))
+            self._db.executemany("REPLACE INTO sources VALUES (?, ?)", progress)
 
     def remove_session(self, session_id: str) -> None:
         with self._db:

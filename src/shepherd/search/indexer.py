@@ -10,6 +10,7 @@ import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -20,7 +21,7 @@ from shepherd.home import Home
 from shepherd.merge_queue.landings import Landings
 from shepherd.search import changed_files, entries, index
 from shepherd.search.changed_files import PastWork
-from shepherd.search.index import Entry, Index, Progress
+from shepherd.search.index import Batch, Index, Progress
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.store import pruning
 from shepherd.store.database import Database
@@ -33,8 +34,8 @@ from shepherd.system.waiting import wait_for_event
 log = logging.getLogger(__name__)
 
 _EVERY_S = 10
-_BATCH_EVENTS = 200
-_SESSIONS_PER_ROUND = 20
+_PAGE_EVENTS = 200  # Of one session.
+_BATCH_EVENTS, _BATCH_SNAPSHOTS = 1_000, 10
 # A search waits for a short delay to be made up, but hardly for a long history to be read.
 _LONG_DELAY_EVENTS = 20_000
 _SHORT_DELAY_WAIT_S, _LONG_DELAY_WAIT_S = 5, 0.25
@@ -138,9 +139,11 @@ class Indexer:
         if (session := self._registry.sessions.get(session_id)) is None:
             return True
         done = self._done(session_id)
-        has_files = then.snapshot in done.commits or not self._lacks_files(session)
-        has_messages = done.messages_until >= then.messages_until
-        return done.events >= then.events and has_messages and has_files
+        has_text = done.events >= then.events and done.messages_until >= then.messages_until
+        has_files = then.snapshot is None or then.snapshot in done.commits
+        if not has_text and self._lacks_text(session):
+            return False
+        return has_files or not self._lacks_files(session)
 
     def _lacks_files(self, session: SessionRecord) -> bool:
         workspace, snapshot = session.workspace, session.snapshot
@@ -173,31 +176,23 @@ class Indexer:
             self._round_ended = asyncio.Event()
 
     async def _index_round(self, behind: dict[str, Progress]) -> None:
-        """Give one batch each to the latest sessions, whose news a search is likeliest to want."""
+        """Index a batch of the latest sessions, whose news a search is likeliest to want."""
         sessions = filter(None, map(self._registry.sessions.get, behind))
-        latest = sorted(sessions, key=lambda session: -session.updated_at)[:_SESSIONS_PER_ROUND]
-        for session in latest:
-            if self._lacks_text(session):
-                await self._index_text(session)
-            if self._lacks_files(session):
-                await self._index_files(session)
+        latest = sorted(sessions, key=lambda session: -session.updated_at)
+        chosen, room = [], _BATCH_EVENTS
+        for session in filter(self._lacks_text, latest):
+            chosen.append(session)
+            if (room := room - min(self._events_left(session) + 1, _PAGE_EVENTS)) <= 0:
+                break
+        if chosen:
+            await self._index_text(chosen)
+        for session in [*islice(filter(self._lacks_files, latest), _BATCH_SNAPSHOTS)]:
+            await self._index_files(session)
 
-    async def _index_text(self, session: SessionRecord) -> None:
-        done, target = self._done(session.id), self._target(session)
+    async def _index_text(self, sessions: list[SessionRecord]) -> None:
+        wanted = [(each, self._done(each.id), self._target(each)) for each in sessions]
         await self._db.committed()  # The thread reads only what has been committed.
-
-        def read(db: Reads, opened: Index) -> Progress:
-            found, last = entries.of_events(db, session, done.events, _BATCH_EVENTS)
-            if done.events < 0:
-                found = entries.of_record(session) + found
-            if target.messages_until:
-                found += entries.of_messages(db, session)
-            events = target.events if last is None else last
-            progress = replace(done, events=events, messages_until=target.messages_until)
-            opened.add(session.id, found, progress)
-            return progress
-
-        self._note(session, await self._run(read))
+        await self._add(await self._run(lambda db, _: [_read_text(db, *each) for each in wanted]))
 
     async def _index_files(self, session: SessionRecord) -> None:
         done, snapshot, workspace = self._done(session.id), session.snapshot, session.own_workspace
@@ -214,7 +209,6 @@ class Indexer:
         at = now_ms() if is_live else session.state.phase_at
         works.append(PastWork(snapshot.commit, at, snapshot.head))
         new = {work.commit: work for work in reversed(works) if work.commit not in done.commits}
-        found: list[Entry] = []
         try:
             found = await changed_files.entries(workspace, new.values()) if new else []
         except (ToolFailed, OSError) as error:  # It is tried again after a move or a restart.
@@ -223,13 +217,19 @@ class Indexer:
             return
         commits = frozenset(work.commit for work in works)
         progress = replace(done, snapshot=snapshot.commit, commits=commits)
-        await self.use(lambda opened: opened.add(session.id, found, progress))
-        self._note(session, progress)
+        await self._add([Batch(session.id, found, progress)])
 
-    def _note(self, session: SessionRecord, progress: Progress) -> None:
-        if self._progress is None:
-            raise StorageFailed("The search index was damaged, and is being rebuilt.")
-        self._progress[session.id] = progress
+    async def _add(self, batches: list[Batch]) -> None:
+        progress = self._progress
+
+        def add(opened: Index) -> None:
+            if progress is None or progress is not self._progress:
+                raise StorageFailed("The search index was damaged, and is being rebuilt.")
+            opened.add(batches)
+
+        await self.use(add)
+        if progress is not None:
+            progress |= {batch.session_id: batch.progress for batch in batches}
 
     async def _remove_sessions(self) -> bool:
         """Remove those that are gone, and those whose last events a power cut has undone."""
@@ -246,3 +246,14 @@ class Indexer:
 
 def _lacks_events(session: SessionRecord) -> bool:
     return bool(session.definition or session.hooks_off_because or not session.event_count)
+
+
+def _read_text(db: Reads, session: SessionRecord, done: Progress, target: Progress) -> Batch:
+    found, last = entries.of_events(db, session, done.events, _PAGE_EVENTS)
+    if done.events < 0:
+        found = entries.of_record(session) + found
+    if target.messages_until:
+        found += entries.of_messages(db, session)
+    events = target.events if last is None else last
+    progress = replace(done, events=events, messages_until=target.messages_until)
+    return Batch(session.id, found, progress)

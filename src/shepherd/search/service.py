@@ -11,7 +11,6 @@ from shepherd.domain.errors import BadInput
 from shepherd.domain.search_responses import HitKind, SearchHit, SearchStatus
 from shepherd.domain.session import SessionRecord
 from shepherd.search import text
-from shepherd.search.entries import workspace_folders
 from shepherd.search.index import Index, Match
 from shepherd.search.indexer import Indexer
 from shepherd.sessions.registry import SessionRegistry
@@ -83,6 +82,9 @@ def _changes(index: Index, file: str, sessions: Collection[SessionRecord]) -> di
     """Map each session that has changed a file or folder to its last change, newest first."""
     wanted = os.path.normpath(os.path.expanduser(file))  # noqa: PTH111
     spellings = {wanted, os.path.realpath(wanted)} if wanted.startswith("/") else {wanted}
+    for session in sessions:  # A path in one workspace means that file in the whole repo.
+        if (workspace := session.workspace) and f"{wanted}/".startswith(f"{workspace.path}/"):
+            spellings.add(workspace.repo_path + wanted.removeprefix(workspace.path))
     asked = defaultdict(list)
     for session in sessions:
         for path in {path for each in spellings for path in _stored_as(each, session)}:
@@ -101,11 +103,10 @@ def _stored_as(path: str, session: SessionRecord) -> list[str]:
         outside = [] if session.workspace or not repo else [str(PurePosixPath(repo, path))]
         return ["" if path == "." else path, *outside]
     found, folder = [path.rstrip("/")], f"{path.rstrip('/')}/"
-    for root in [repo, *workspace_folders(session)] if session.workspace else ():
-        if f"{root}/".startswith(folder):
-            found.append("")
-        elif path.startswith(f"{root}/"):
-            found.append(path.removeprefix(f"{root}/"))
+    if session.workspace and f"{repo}/".startswith(folder):
+        found.append("")
+    elif session.workspace and path.startswith(f"{repo}/"):
+        found.append(path.removeprefix(f"{repo}/"))
     return found
 
 
