@@ -1,3 +1,4 @@
+import { Link } from "wouter-preact";
 import type { Session } from "../api/types";
 import { ForkedFrom } from "../checkpoints/ForkedFrom";
 import { LeftBehind } from "../hosts/marks";
@@ -67,6 +68,14 @@ export function Details({ session }: { session: Session }) {
           <ForkedFrom session={session} />
         ) : (
           session.startedFrom && <StartedFrom from={session.startedFrom} />
+        )}
+        {session.scheduleId && (
+          <div>
+            <dt>Started by</dt>
+            <dd>
+              <Link href={`/backlog/schedules/${session.scheduleId}`}>Its schedule</Link>
+            </dd>
+          </div>
         )}
         {Object.entries(facts).map(
           ([name, value]) =>

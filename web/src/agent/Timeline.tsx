@@ -1,5 +1,6 @@
 import { Dot } from "lucide-preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
+import { useSearchParams } from "wouter-preact";
 import { api, call } from "../api/client";
 import type { Session, TimelineEvent } from "../api/types";
 import { onFrame } from "../state/stream";
@@ -42,10 +43,19 @@ function usePage(id: string, before: number, failures: boolean) {
   return { events, steps, problem, isLoaded: Boolean(data) };
 }
 
+/** With `?event=`, it starts at that event and shows it whole. */
 export function Timeline({ session }: { session: Session }) {
+  const asked = Number(useSearchParams()[0].get("event"));
+  const wanted = Number.isSafeInteger(asked + PAGE) && asked > 0 ? asked : 0;
+  return <Pages key={wanted} session={session} wanted={wanted} />;
+}
+
+const reveal = (row: HTMLElement | null) => queueMicrotask(() => row?.scrollIntoView());
+
+function Pages({ session, wanted }: { session: Session; wanted: number }) {
   const { id } = session;
   // The `before` cursors of the pages that lead back to the current one.
-  const [trail, setTrail] = useState<number[]>([]);
+  const [trail, setTrail] = useState(wanted ? [wanted + PAGE / 2] : []);
   const [onlyFailures, setOnlyFailures] = useState(false);
   const before = trail.at(-1) ?? END;
   const all = usePage(id, onlyFailures ? END : before, false);
@@ -87,7 +97,12 @@ export function Timeline({ session }: { session: Session }) {
       </div>
       <Problem text={problem} />
       {steps.map((step) => (
-        <Row key={step.first.seq} session={session} step={step} />
+        <Row
+          key={step.first.seq}
+          session={session}
+          step={step}
+          isWanted={step.first.seq === wanted || step.last.seq === wanted}
+        />
       ))}
       {isLoaded && steps.length === 0 && onlyFailures && <Empty title="No failures" />}
       {isLoaded && steps.length === 0 && !onlyFailures && (
@@ -97,8 +112,8 @@ export function Timeline({ session }: { session: Session }) {
   );
 }
 
-function Row({ session, step }: { session: Session; step: Step }) {
-  const [open, setOpen] = useState(false);
+function Row({ session, step, isWanted }: { session: Session; step: Step; isWanted: boolean }) {
+  const [open, setOpen] = useState(isWanted);
   const { first, last, label, text, outcome, durationMs } = step;
   const summary = useMemo(
     () => (
@@ -117,7 +132,12 @@ function Row({ session, step }: { session: Session; step: Step }) {
     [first, last],
   );
   return (
-    <details class="step" onToggle={(event) => setOpen(event.currentTarget.open)}>
+    <details
+      class="step"
+      open={open}
+      ref={isWanted ? reveal : undefined}
+      onToggle={(event) => setOpen(event.currentTarget.open)}
+    >
       {summary}
       {open && <EventDetails session={session} seq={last.seq} />}
     </details>

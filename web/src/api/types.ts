@@ -10,6 +10,7 @@ export type Provider = Schemas["AgentProvider"];
 export type Feature = Provider["features"][number];
 export type Step = Schemas["Step"];
 export type Task = Schemas["Task"];
+export type Schedule = Schemas["Schedule"];
 export type Totals = Schemas["UsageTotals"];
 export type Diff = Schemas["Diff"];
 export type FileDiff = Schemas["FileDiff"];

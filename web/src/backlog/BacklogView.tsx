@@ -4,6 +4,7 @@ import { Link } from "wouter-preact";
 import { api, call } from "../api/client";
 import type { Schemas, Task } from "../api/types";
 import { useCommands } from "../keys/commands";
+import { SchedulesLink } from "../schedules/SchedulesLink";
 import { useTitle } from "../shell/title";
 import { Intake } from "../shipping/Intake";
 import { isUnusual, providerTitle, USUAL_PROVIDER } from "../state/providers";
@@ -85,6 +86,7 @@ export function BacklogView() {
           <Sentence text={hold} />
         </p>
       )}
+      <SchedulesLink />
       <Intake />
       {tasks.length === 0 ? (
         <Empty icon={<ListTodo />} title="Hand over a list of tasks">

@@ -77,6 +77,9 @@ export function TaskDialog({ task, tasks, byId, onClose }: Props) {
           </span>
           {isUnusual(task) && <span class="tag">{visible(providerTitle(task.agentProvider))}</span>}
           {task.sessionId && <Link href={`/agents/${task.sessionId}`}>Its agent</Link>}
+          {task.scheduleId && (
+            <Link href={`/backlog/schedules/${task.scheduleId}`}>Its schedule</Link>
+          )}
         </p>
         {task.note && (
           <p class="notice">

@@ -86,6 +86,7 @@ const TaskRow = memo(({ task, provider, after, above, below, open }: RowProps) =
   const about = [
     repoName(task.repoPath),
     provider,
+    task.scheduleId && "Scheduled",
     task.priority && `Priority ${task.priority}`,
     task.note ?? (after && `After ${after}`),
   ];

@@ -24,9 +24,9 @@ export const TASK_STATES = {
   cancelled: { label: "Cancelled", Icon: CircleSlash, tone: "tone-idle" },
 };
 
-export const appearanceOf = ({ state, changedNothing }: Task) =>
+export const appearanceOf = ({ state, changedNothing, scheduleId }: Task) =>
   state === "done" && changedNothing
-    ? { label: "No changes", Icon: CircleCheck, tone: "tone-blocked" }
+    ? { label: "No changes", Icon: CircleCheck, tone: scheduleId ? "tone-done" : "tone-blocked" }
     : TASK_STATES[state];
 
 export const isUnstarted = ({ state }: Task) => state === "waiting" || state === "held";

@@ -2,18 +2,22 @@ import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { navigate } from "wouter-preact/use-browser-location";
 import { StatusIcon, statusLabel } from "../agents/status";
+import type { Schemas } from "../api/types";
 import { pathOf, repoName, unarchived } from "../state/sessions";
-import { matches } from "../text/format";
+import { matches, moment } from "../text/format";
 import { visible } from "../text/visible";
 import { Modal } from "../ui/Modal";
 import { availableCommands, type Command } from "./commands";
 import { KeyHint } from "./Keys";
+import { useSearch } from "./useSearch";
 
 const MAX_SHOWN = 50;
 
 interface Entry extends Command {
   icon?: ComponentChildren;
   detail?: string;
+  /** For a hit, its text in pieces, of which every second one is a match. */
+  snippet?: string[];
 }
 
 function agentEntries(): Entry[] {
@@ -25,12 +29,30 @@ function agentEntries(): Entry[] {
   }));
 }
 
+function hitEntry(hit: Schemas["SearchHit"]): Entry {
+  const about = [hit.kind, repoName(hit.repoPath), hit.archived && "archived", moment(hit.at)];
+  const tab = hit.kind === "file" ? "changes" : "conversation";
+  const place = hit.seq ? `timeline?event=${hit.seq}` : tab;
+  return {
+    label: visible(hit.sessionName),
+    detail: visible(about.filter(Boolean).join(" · ")),
+    snippet: hit.snippetParts.map(visible),
+    run: () => navigate(`/agents/${hit.sessionId}/${place}`),
+  };
+}
+
 export function Palette({ onClose }: { onClose(): void }) {
   const [query, setQuery] = useState("");
   const [chosen, setChosen] = useState(0);
   const [commands, agents] = useMemo(() => [availableCommands(), agentEntries()], []);
   const entries: Entry[] = query ? [...agents, ...commands] : [...commands, ...agents];
-  const found = entries.filter((e) => matches(query, e.label, e.detail)).slice(0, MAX_SHOWN);
+  const { hits, problem, isPending, isIndexing } = useSearch(query);
+  const named = entries.filter((e) => matches(query, e.label, e.detail)).slice(0, MAX_SHOWN);
+  const found = [...named, ...hits.map(hitEntry)]; // Hits come last, so that they move no entry.
+  const remarks = [
+    found.length === 0 && (problem ?? (isPending ? "Searching…" : "Nothing matches.")),
+    isIndexing && "Hits may be missing, because Shepherd is still indexing.",
+  ].filter(Boolean);
 
   useLayoutEffect(() => {
     document.getElementById(`entry-${chosen}`)?.scrollIntoView({ block: "nearest" });
@@ -55,11 +77,11 @@ export function Palette({ onClose }: { onClose(): void }) {
       <input
         class="palette-input"
         role="combobox"
-        aria-label="Find an agent or a command"
+        aria-label="Find an agent or a command, or search"
         aria-expanded={found.length > 0}
         aria-controls="entries"
         aria-activedescendant={found.length ? `entry-${chosen}` : undefined}
-        placeholder="Find an agent or a command…"
+        placeholder="Find an agent, a command or any text…"
         value={query}
         onInput={(event) => {
           setQuery(event.currentTarget.value);
@@ -79,6 +101,7 @@ export function Palette({ onClose }: { onClose(): void }) {
             type="button"
             key={n}
             id={`entry-${n}`}
+            class={entry.snippet && "hit"}
             role="option"
             tabIndex={-1}
             aria-selected={n === chosen}
@@ -89,10 +112,19 @@ export function Palette({ onClose }: { onClose(): void }) {
             <span class="clip">{entry.label}</span>
             <span class="muted clip grow">{entry.detail}</span>
             {entry.keys && <KeyHint keys={entry.keys} />}
+            {entry.snippet && (
+              <span class="clip snippet">
+                {entry.snippet.map((part, n) => (n % 2 ? <strong key={n}>{part}</strong> : part))}
+              </span>
+            )}
           </button>
         ))}
       </div>
-      {found.length === 0 && <p class="dialog-body muted">Nothing matches.</p>}
+      {remarks.length > 0 && (
+        <p class="dialog-body muted" role="status">
+          {remarks.join(" ")}
+        </p>
+      )}
     </Modal>
   );
 }

@@ -31,6 +31,8 @@ interface Props {
   draft: Signal<Draft>;
   /** Given if the task can be run several times. */
   attempts?: Signal<AttemptDraft[]>;
+  /** The task runs again and again, each time from its base branch. */
+  repeats?: boolean;
   promptLabel: string;
   promptHint: string;
   submitLabel: string;
@@ -46,6 +48,7 @@ export function AgentForm({
   title,
   draft,
   attempts,
+  repeats,
   promptLabel,
   promptHint,
   submitLabel,
@@ -157,16 +160,18 @@ export function AgentForm({
               ))}
             </div>
           )}
-          <div class="stack whole">
-            <ExistingWork
-              localBranches={branches?.branches ?? []}
-              repo={repo}
-              draft={values}
-              hasConversations={has("takeover")}
-              change={change}
-              bind={bind}
-            />
-          </div>
+          {!repeats && (
+            <div class="stack whole">
+              <ExistingWork
+                localBranches={branches?.branches ?? []}
+                repo={repo}
+                draft={values}
+                hasConversations={has("takeover")}
+                change={change}
+                bind={bind}
+              />
+            </div>
+          )}
           <label class="field half">
             {hasOwnBase ? "Base branch" : "Start from branch"}
             <input
@@ -185,7 +190,7 @@ export function AgentForm({
             <input placeholder="From the prompt" {...LITERAL} {...bind("name")} />
           </label>
         </div>
-        {!hasOwnBase && (
+        {!hasOwnBase && !repeats && (
           <StartWarnings
             repo={typed.trim()}
             base={draft.value.baseBranch?.trim() ?? ""}

@@ -24,6 +24,10 @@ const RepoView = onDemand(async () => (await import("../settings/RepoView")).Rep
 const ComparisonView = onDemand(
   async () => (await import("../attempts/ComparisonView")).ComparisonView,
 );
+const SchedulesView = onDemand(
+  async () => (await import("../schedules/SchedulesView")).SchedulesView,
+);
+const ScheduleForm = onDemand(async () => (await import("../schedules/ScheduleForm")).ScheduleForm);
 const OpenPreview = onDemand(async () => (await import("../previews/OpenPreview")).OpenPreview);
 
 const show = (name: typeof overlay.value) => () => {
@@ -33,6 +37,7 @@ const show = (name: typeof overlay.value) => () => {
 const COMMANDS = [
   ...VIEWS.map(({ label, keys, path }) => ({ label, keys, run: () => navigate(path) })),
   { label: "Add to the backlog", keys: "b", run: () => navigate("/backlog/add") },
+  { label: "Schedules", run: () => navigate("/backlog/schedules") },
   { label: "Archived agents", run: () => navigate("/agents?status=archived") },
   { label: "Mark finished agents as read", run: () => markRead(...unarchived.value) },
   ...(["light", "dark", "system"] as const).map((name) => ({
@@ -80,6 +85,10 @@ function Routes() {
         <Route path="/backlog/add">
           <AddTasksView />
         </Route>
+        <Route path="/backlog/schedules">
+          <SchedulesView />
+        </Route>
+        <Route path="/backlog/schedules/:id">{({ id }) => <ScheduleForm id={id} />}</Route>
         <Route path="/settings/repo">
           <RepoView />
         </Route>

@@ -59,7 +59,9 @@ export const needCount = computed(() => needs.value.length);
 const seenFinishes = stored<Record<string, number>>("seen", {});
 
 export const isUnread = (session: Session) =>
-  session.reason === "finished" && seenFinishes.value[session.id] !== session.statusSince;
+  session.reason === "finished" &&
+  !session.quiet &&
+  seenFinishes.value[session.id] !== session.statusSince;
 
 export const unreadCount = computed(() => unarchived.value.filter(isUnread).length);
 
