@@ -163,8 +163,6 @@ MIGRATIONS = (
         record BLOB NOT NULL
     );
     CREATE TABLE scoped_tokens (id TEXT PRIMARY KEY, record BLOB NOT NULL);
-    """,
-    """
     CREATE TABLE schedules (id TEXT PRIMARY KEY, record BLOB NOT NULL);
     """,
 )

@@ -1,5 +1,5 @@
 -- Written by `python -m tests.formats.renew database`.
-PRAGMA user_version = 7;
+PRAGMA user_version = 6;
 CREATE TABLE sessions (
         id TEXT PRIMARY KEY,
         prompt TEXT NOT NULL
