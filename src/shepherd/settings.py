@@ -25,6 +25,7 @@ from shepherd.domain.notices import WebhookFormat
 from shepherd.domain.placements import checked_constraint
 from shepherd.domain.prices import PRICES, Price, derived_price
 from shepherd.domain.responses import SandboxProfile
+from shepherd.domain.tokens import SCOPED_PREFIX
 from shepherd.domain.validation import FULL_PATH, VARIABLE, broken_rule
 from shepherd.home import Home
 from shepherd.system.typed_text import parse_toml
@@ -181,6 +182,12 @@ class Settings(BaseSettings):
         if value is not None and not all("!" <= c <= "~" for c in value.get_secret_value()):
             raise ValueError("it can hold only ASCII letters, digits and punctuation")
         return value or None
+
+    @field_validator("token")
+    @classmethod
+    def _is_not_scoped(cls, value: SecretStr | None) -> SecretStr | None:
+        """A command that has a scoped token may start the server, which must not adopt it."""
+        return None if value and value.get_secret_value().startswith(SCOPED_PREFIX) else value
 
     @property
     def preview_port_numbers(self) -> range:

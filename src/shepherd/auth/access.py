@@ -53,7 +53,7 @@ class Access:
     def is_operator(self, headers: Headers) -> bool:
         if self._operator_token is None:
             return True
-        return hmac.compare_digest(_bearer(headers), self._operator_token)
+        return hmac.compare_digest(bearer(headers), self._operator_token)
 
     def require_operator(self, headers: Headers) -> None:
         if not self.is_operator(headers):
@@ -65,7 +65,7 @@ class Access:
     def require_session(self, headers: Headers, session: SessionRecord | None) -> None:
         if self._operator_token is None:
             return
-        offered = token_hash(_bearer(headers).decode("latin-1"))
+        offered = token_hash(bearer(headers).decode("latin-1"))
         if session is None or not hmac.compare_digest(offered, session.token_hash or ""):
             raise Unauthorized("Send this session's own token. It ends on archive and on resume.")
 
@@ -85,7 +85,7 @@ def device_credentials(headers: Headers, cookie_name: str) -> Credentials:
     return Credentials(cookies.get(cookie_name, ""), key.decode("latin-1"))
 
 
-def _bearer(headers: Headers) -> bytes:
+def bearer(headers: Headers) -> bytes:
     scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
     return token.strip() if scheme.lower() == b"bearer" else b""
 

@@ -37,6 +37,7 @@ _MODULES = (
     "workspaces",
     "previews",
     "devices",
+    "tokens",
     "repo_setup",
     "serving",
     "service",

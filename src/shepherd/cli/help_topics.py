@@ -26,6 +26,7 @@ COMMAND_GROUPS = {
         "repo-config": "Show or set your defaults for a repo",
         "pair": "Sign a phone in with a QR code",
         "devices": "List the signed-in browsers, or sign one out",
+        "tokens": "Make and revoke limited tokens for scripts",
     },
     "Steering agents": {
         "interrupt": "Stop what an agent is doing",
@@ -195,6 +196,12 @@ EXAMPLES = {
     """,
     "pair": "shepherd pair --url https://laptop.example.net",
     "devices": "shepherd devices --revoke 3f2a",
+    "tokens ls": "shepherd tokens ls",
+    "tokens create": """
+        shepherd tokens create status-bar
+        shepherd tokens create ci --scope submit --repo . --expires 30d
+    """,
+    "tokens revoke": "shepherd tokens revoke ci",
     "rules ls": "shepherd rules ls",
     "rules allow": """
         shepherd rules allow 'Bash(pytest *)' 'Edit(src/**)'

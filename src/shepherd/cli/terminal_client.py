@@ -8,6 +8,7 @@ from shepherd.cli import progress
 from shepherd.cli.output import say_aside
 from shepherd.client import ApiError, Client
 from shepherd.domain.errors import Forbidden, Unauthorized
+from shepherd.domain.tokens import SCOPED_PREFIX
 
 if TYPE_CHECKING:
     import httpx
@@ -26,8 +27,12 @@ class TerminalClient(Client):
             with progress.shown():
                 return super()._request(*args, **kwargs)
         except ApiError as error:
+            if error.message == "insufficient_scope" and error.detail:
+                raise Forbidden(error.detail) from None
             if error.status != Unauthorized.status:
                 raise
+            if error.detail and (self._token or "").startswith(SCOPED_PREFIX):
+                raise Forbidden(error.detail) from None
             raise Forbidden(self._why_unauthorized()) from None
 
     def events(self, after: int | None = None) -> "EventStream":

@@ -24,6 +24,7 @@ from shepherd.client.rules import Rules
 from shepherd.client.schedules import Scheduling
 from shepherd.client.search import Searching
 from shepherd.client.shipping import Shipping
+from shepherd.client.tokens import Tokens
 from shepherd.client.verification import Verifying
 from shepherd.client.workspaces import Workspaces
 from shepherd.domain import responses
@@ -44,6 +45,7 @@ _WHOLE_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 class Client(
     Attempts,
     Rules,
+    Tokens,
     Verifying,
     Checkpoints,
     Planning,

@@ -37,6 +37,11 @@ class Forbidden(ShepherdError):
     status = 403
 
 
+class InsufficientScope(Forbidden):
+    def __init__(self, detail: str) -> None:
+        super().__init__("insufficient_scope", detail)
+
+
 class NotFound(ShepherdError):
     status = 404
 

@@ -4,14 +4,19 @@ import hashlib
 import os
 import re
 
-_TOKEN = re.compile(rb"shp_[0-9a-f]{48}")
-_START_OF_TOKEN = re.compile(rb"s(h(p(_[0-9a-f]{0,47})?)?)?\Z")
+_TOKEN = re.compile(rb"shps?_[0-9a-f]{48}")
+_START_OF_TOKEN = re.compile(rb"s(h(p(s?(_[0-9a-f]{0,47})?))?)?\Z")
+SCOPED_PREFIX = "shps_"
 _REDACTED = b"[token]"
 _MIN_SECRET_CHARS = 8  # Redacting a shorter secret would also remove ordinary words.
 
 
 def new_token() -> str:
     return f"shp_{os.urandom(24).hex()}"
+
+
+def new_scoped_token() -> str:
+    return new_token().replace("shp_", SCOPED_PREFIX)
 
 
 def is_generated(token: str) -> bool:

@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from shepherd.auth.tokens import ScopedTokens
 from shepherd.backlog.tasks import Backlog
 from shepherd.domain import responses
 from shepherd.domain.errors import WrongState
@@ -33,6 +34,7 @@ class Relocation:
     _workspaces: Workspaces
     _landings: Landings
     _backlog: Backlog
+    _tokens: ScopedTokens
     _schedules: Schedules
 
     def __post_init__(self) -> None:
@@ -110,6 +112,7 @@ class Relocation:
         self._schedules.relocate(old, str(repo))
         repos.relocate(self._db, old, str(repo))
         rules.relocate(self._db, old, str(repo))
+        self._tokens.relocate(old, str(repo))
 
     async def _note_missing_repos(self) -> None:
         watched = [(s, w) for s, w in self._sessions() if w.repo_is_gone or not s.archived_at]

@@ -24,9 +24,11 @@ from shepherd.store import (
     landings,
     messages,
     requests,
+    rules,
     schedules,
     sessions,
     tasks,
+    tokens,
 )
 from shepherd.store.database import Database
 from shepherd.store.event_log import encode_frame
@@ -161,6 +163,12 @@ def _prevent_repeats(db: Database, records: list[SessionRecord], notes: list[str
         for device in signed_in:
             devices.delete(db, device.id)
         notes.append("Browsers must sign in again, since any may have been revoked since.")
+    if scoped := tokens.load_all(db):
+        for token in scoped:
+            tokens.delete(db, token.id)
+        notes.append("Scoped tokens must be made again, since any may have been revoked since.")
+    if rules.load_all(db):
+        notes.append("Permission rules are as they were then. Look them over: `shepherd rules`.")
     # Jump far past any sequence number that a client can have, so that every client reloads.
     seq = max(now_ms() * 100, frames.last_seq(db) + 2)
     frames.delete_up_to(db, seq)

@@ -44,6 +44,7 @@ from shepherd.server.routes import (
     sessions,
     terminal,
     timeline,
+    tokens,
     usage,
     verification,
     workspaces,
@@ -52,7 +53,7 @@ from shepherd.server.routes import (
 _ROUTES = (
     backlog, branches, devices, events, existing_work, forges, hosts, maintenance, merge_queue,
     metrics, plans, repo_setup, repos, requests, review, sessions, terminal, timeline, usage,
-    workspaces, checkpoints, verification, attempts, bisection, search, rules, schedules,
+    workspaces, checkpoints, verification, attempts, bisection, search, rules, tokens, schedules,
 )  # fmt: skip
 # Pydantic adds these to an error's location, for a member of a union and for a dictionary's key.
 _TYPE_NAME = re.compile(r"int|str|constrained-\w+|.*\[.*]")

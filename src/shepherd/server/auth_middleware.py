@@ -6,13 +6,22 @@ import time
 from collections import defaultdict
 from collections.abc import Awaitable
 from contextlib import suppress
+from typing import Any
 
 import msgspec
+from fastapi import FastAPI
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
-from shepherd.auth.access import SOCKET_PROTOCOL, Access, Headers, cookie_name, device_credentials
+from shepherd.auth.access import (
+    SOCKET_PROTOCOL,
+    Access,
+    Headers,
+    bearer,
+    cookie_name,
+    device_credentials,
+)
 from shepherd.domain.body_limits import check_value_count
 from shepherd.domain.errors import NotFound, SessionNotFound, ShepherdError
 from shepherd.domain.rate_limiter import PAUSE_AFTER_REFUSAL_S, RateLimiter, TooMany
@@ -23,6 +32,7 @@ from shepherd.server.idempotency_middleware import IdempotencyMiddleware
 from shepherd.server.request_body import BodyReader, replay
 from shepherd.server.sidecar_socket import SidecarSocket
 from shepherd.server.sockets import until_one_ends
+from shepherd.server.token_gate import TokenGate
 from shepherd.server.wiring import Services
 from shepherd.system.clock import now_ms
 
@@ -41,7 +51,7 @@ _SIGNED_OUT = 4401
 
 
 class AuthMiddleware:
-    def __init__(self, services: Services, api: ASGIApp, ingress_port: int) -> None:
+    def __init__(self, services: Services, api: FastAPI, ingress_port: int) -> None:
         self._services, self._api, self._ingress_port = services, api, ingress_port
         settings = services.settings
         hosts = [*settings.allowed_hosts, *filter(None, [settings.public_url])]
@@ -78,17 +88,20 @@ class AuthMiddleware:
             await self._dashboard(scope, receive, send)
             return
         is_open = (method, scope["path"]) in _OPEN_ROUTES
-        scope["device_id"] = self._authorise(headers, is_open=is_open)
+        gate = self._authorise(scope, is_open=is_open)
         if method in ("POST", "PUT", "PATCH"):
             body = await self._bodies.read(headers, receive, "anonymous" if is_open else None)
-            if not scope["path"].endswith("/images"):
+            is_image = scope["path"].endswith("/images")
+            if not is_image:
                 check_value_count(body)
-            # The device may have been signed out while the body arrived.
-            scope["device_id"] = self._authorise(headers, is_open=is_open)
+            self._authorise(scope, is_open=is_open)  # It may have ended while the body arrived.
+            send = await gate.admit(b"" if is_image else body, send) if gate else send
             await self._idempotent_api.serve(scope, body, receive, send)
-        elif method == "WS":
+            return
+        send = await gate.admit(b"", send) if gate else send
+        if method == "WS":
             serving = self._api(scope, receive, _accepting_protocol(scope, send))
-            await self._serve_until_revoked(scope["device_id"], serving, send)
+            await self._serve_until_revoked(scope, serving, send)
         else:
             await self._api(scope, receive, send)
 
@@ -99,21 +112,24 @@ class AuthMiddleware:
         headers: Headers = dict(scope["headers"])
         session = self._services.registry.sessions.get(session_id)
         on_api = scope["server"][1] != self._ingress_port
+        gate = self._identify(scope) if on_api else None
         has_token = on_api and self._access.is_operator(headers)
-        is_operator = has_token or (on_api and self._device(headers) is not None)
+        is_operator = has_token or bool(gate or scope.get("device_id"))
+        if gate:
+            await gate.admit(b"", send)
         if not is_operator:
             self._access.require_session(headers, session)
         if session is None:
             raise SessionNotFound
         if route == "link WS":  # No rate limit, or an agent could lock its own sidecar out.
             serving = self._links.serve(session, WebSocket(scope, receive, send))
-            await self._serve_until_revoked(self._device(headers), serving, send)
+            await self._serve_until_revoked(scope, serving, send)
             return
         body = await self._bodies.read(headers, receive, None if is_operator else session_id)
         if not is_operator:
             self._rate_limiters[session_id].spend(time.monotonic(), len(body))
         elif not has_token:
-            self._authorise(headers, is_open=False)  # The device may have been signed out by now.
+            self._authorise(scope)  # It may have ended while the body arrived.
         if route == "hooks POST":
             ingest = self._services.ingest
             ingest.take(session, ingest.read(session, body, now_ms()), may_refuse=True)
@@ -125,26 +141,38 @@ class AuthMiddleware:
         scope["is_operator"] = is_operator
         await self._api(scope, replay(redact(body, self._services.operator_token), receive), send)
 
-    def _authorise(self, headers: Headers, *, is_open: bool) -> str | None:
-        """Return the id of the calling device. Any other caller needs the operator token."""
-        device_id = self._device(headers)
-        if not device_id and not is_open:
-            self._access.require_operator(headers)
-        return device_id
+    def _authorise(self, scope: Scope, *, is_open: bool = False) -> TokenGate | None:
+        """Raise Unauthorized unless the caller has a token or is a signed-in device."""
+        if is_open:
+            scope["device_id"] = self._device(dict(scope["headers"]))
+            return None
+        gate = self._identify(scope)
+        if not (gate or scope["device_id"]):
+            self._access.require_operator(dict(scope["headers"]))
+        return gate
+
+    def _identify(self, scope: Scope) -> TokenGate | None:
+        """Note the caller's scoped token or device. With a token, return the gate for it."""
+        headers: Headers = dict(scope["headers"])
+        token = self._services.tokens.recognise(bearer(headers).decode("latin-1"))
+        scope["scoped_token"], scope["device_id"] = token, None if token else self._device(headers)
+        return TokenGate(self._services, self._api.routes, token, scope) if token else None
 
     def _device(self, headers: Headers) -> str | None:
         return self._services.devices.recognise(device_credentials(headers, self._cookie_name))
 
     async def _serve_until_revoked(
-        self, device_id: str | None, serving: Awaitable[None], send: Send
+        self, scope: Scope, serving: Awaitable[None], send: Send
     ) -> None:
-        if device_id is None:
+        token: Any = scope.get("scoped_token")
+        device_id = scope.get("device_id")
+        if not (token or device_id):
             await serving
             return
-        revocation = self._services.devices.revocation(device_id)
+        revocation = self._services.devices.revocation(device_id) if device_id else None
 
         async def close_on_revocation() -> None:
-            await revocation.wait()
+            await (revocation.wait() if revocation else self._services.tokens.until_ended(token))
             await send({"type": "websocket.close", "code": _SIGNED_OUT, "reason": "Signed out."})
 
         await until_one_ends(serving, close_on_revocation())

@@ -10,6 +10,7 @@ from shepherd.domain.errors import ShepherdError
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import well_formed
 from shepherd.server.wiring import Services
+from shepherd.store.tokens import TokenRecord
 
 
 class Ok(TypedDict):
@@ -63,3 +64,18 @@ async def _device(connection: HTTPConnection) -> str | None:
 
 
 TheDevice = Annotated[str | None, Depends(_device)]  # None for a caller with a token.
+
+
+async def _scoped_token(connection: HTTPConnection) -> TokenRecord | None:
+    token: TokenRecord | None = connection.scope.get("scoped_token")
+    return token
+
+
+TheToken = Annotated[TokenRecord | None, Depends(_scoped_token)]  # None for any other caller.
+
+
+async def _is_restricted(token: TheToken) -> bool:
+    return token is not None and token.scope != "full"
+
+
+IsRestricted = Annotated[bool, Depends(_is_restricted)]

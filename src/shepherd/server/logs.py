@@ -25,7 +25,7 @@ _REDACTED = "[secret]"
 _SECRET_VARIABLE = re.compile("KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL|CUSTOM_HEADERS", re.IGNORECASE)
 # Secrets that the server never held, or holds only as hashes, are recognised by pattern.
 _SECRET_PATTERNS = (
-    re.compile(r"(shp_|sk-ant-|gh[pousr]_|github_pat_)[\w-]{8,}"),
+    re.compile(r"(shps?_|sk-ant-|gh[pousr]_|github_pat_)[\w-]{8,}"),
     re.compile(r"([#?&]code=|token=|Bearer |Basic )[^\s&'\"]{8,}"),
     re.compile(r"(code['\"]: ?['\"])[\w-]{16,}"),
     re.compile(r"(://)[^\s/@]+(?=@)"),

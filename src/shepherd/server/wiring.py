@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager
 from shepherd.attempts.comparisons import Comparisons
 from shepherd.attempts.groups import AttemptGroups
 from shepherd.auth.devices import Devices
+from shepherd.auth.submissions import Submissions
+from shepherd.auth.tokens import ScopedTokens
 from shepherd.backlog.closing_questions import ClosingQuestions
 from shepherd.backlog.scheduler import Scheduler
 from shepherd.backlog.tasks import Backlog
@@ -230,6 +232,8 @@ class Services:
             db, events, background, registry, home, settings, public_url
         )
         self.devices = Devices(db, public_url)
+        self.tokens = ScopedTokens(db, repos, operator_token is not None)
+        self.submissions = Submissions(repos)
 
         # Commands, services and previews in workspaces
         self.listening_ports = watcher = Watcher(events, background, registry, hosts, network)
@@ -393,7 +397,7 @@ class Services:
             events, background, registry, work, landings, backlog, settings
         )
         self.relocation = Relocation(
-            db, background, registry, repos, workspaces, landings, backlog, schedules
+            db, background, registry, repos, workspaces, landings, backlog, self.tokens, schedules
         )
         RecordCopies(db, events, registry, home)
         StateFolder(background, home, address, bool(operator_token) and not settings.token)

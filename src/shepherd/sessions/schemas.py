@@ -71,6 +71,11 @@ class NewSession(SessionOptions):
     def has_existing_work(self) -> bool:
         return bool(self.with_changes or self.from_branch or self.from_pr or self.conversation_id)
 
+    def ignore(self, field: str) -> None:
+        if getattr(self, field) is not None:
+            setattr(self, field, None)
+            self._ignored.append(to_camel(field))
+
     def report_ignored(self, answer: _Response) -> _Response:
         """List in the answer the keys of this body that had no effect."""
         if self._ignored:

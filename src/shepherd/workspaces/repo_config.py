@@ -18,7 +18,7 @@ from shepherd.providers import registry as providers
 from shepherd.workspaces.schemas import RepoConfig, SessionOptions
 
 CONFIG_FILE = ".shepherd.toml"
-_PROMPTING_MODES = ("manual", "default", "plan")
+PROMPTING_MODES = ("manual", "default", "plan")
 _SWITCHES = (
     "build_queue_enabled", "keep_going", "auto_review", "review_plans", "land_push", "auto_verify",
     "require_proof", "trial_merges", "pr_evidence",
@@ -106,7 +106,7 @@ def resolve_policy(
     )
     profile = default_profile if loosens else requested_profile
     is_autonomous = requested_profile == "autonomous"
-    drops_prompts = not is_autonomous and from_file.permission_mode not in (None, *_PROMPTING_MODES)
+    drops_prompts = not is_autonomous and from_file.permission_mode not in (None, *PROMPTING_MODES)
     # In a sandbox, the file's commands need no consent.
     commands = from_file if requested_profile == "trusted" else RepoConfig()
     asks = RepoAsks(

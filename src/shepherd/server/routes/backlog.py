@@ -1,9 +1,10 @@
 """Routes of the backlog."""
 
 from shepherd.backlog.schemas import NewChecklist, NewTask, TaskChange
-from shepherd.domain import responses
+from shepherd.domain import checklist, responses
 from shepherd.domain.tasks import in_order
-from shepherd.server.context import TheServices, new_router
+from shepherd.domain.text import without_mentions
+from shepherd.server.context import IsRestricted, TheServices, new_router
 
 router = new_router("/api")
 
@@ -14,13 +15,23 @@ async def list_tasks(services: TheServices) -> list[responses.Task]:
 
 
 @router.post("/backlog", status_code=201)
-async def add_task(services: TheServices, body: NewTask) -> responses.Task:
+async def add_task(
+    services: TheServices, body: NewTask, is_restricted: IsRestricted
+) -> responses.Task:
+    if is_restricted:
+        await services.submissions.restrict_start(body)
     task = await services.backlog.add(body, await services.existing_work.capture(body))
     return body.report_ignored(task.response())
 
 
 @router.post("/backlog/checklist", status_code=201)
-async def add_checklist(services: TheServices, body: NewChecklist) -> responses.AddedTasks:
+async def add_checklist(
+    services: TheServices, body: NewChecklist, is_restricted: IsRestricted
+) -> responses.AddedTasks:
+    if is_restricted:
+        body.text = without_mentions(body.text)
+        items, _ = checklist.parse_tasks(body.text)
+        await services.submissions.restrict_start(body, (item.prompt for item in items))
     existing = await services.existing_work.capture(body)
     return body.report_ignored(await services.backlog.add_checklist(body, existing))
 

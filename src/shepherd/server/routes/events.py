@@ -5,7 +5,7 @@ from contextlib import suppress
 import msgspec
 from fastapi import WebSocket
 
-from shepherd.server.context import TheServices, new_router
+from shepherd.server.context import IsRestricted, TheServices, new_router
 from shepherd.server.sockets import next_frame, query_number, until_one_ends
 from shepherd.store.event_log import encode_frame
 
@@ -17,7 +17,7 @@ class _Viewing(msgspec.Struct):
 
 
 @router.websocket("/events")
-async def events(services: TheServices, socket: WebSocket) -> None:
+async def events(services: TheServices, socket: WebSocket, is_restricted: IsRestricted) -> None:
     sent = query_number(socket, "after", services.events.log.committed)
 
     async def send_frames() -> None:
@@ -31,8 +31,9 @@ async def events(services: TheServices, socket: WebSocket) -> None:
             frame = await next_frame(socket)
             with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
                 said = msgspec.json.decode(frame, type=_Viewing)
-                services.notifications.set_viewing(id(socket), said.viewing)
-                services.sleep.note_viewed(said.viewing or "")
+                if not is_restricted:  # It would silence notifications.
+                    services.notifications.set_viewing(id(socket), said.viewing)
+                    services.sleep.note_viewed(said.viewing or "")
                 await socket.send_text(encode_frame(sent, "pong", None).decode())
 
     await socket.accept()

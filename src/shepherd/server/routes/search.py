@@ -9,7 +9,7 @@ from shepherd.domain.errors import ShepherdError
 from shepherd.domain.search_responses import HitKind, SearchHit, SearchStatus
 from shepherd.schemas import Command, Line
 from shepherd.search.service import DEFAULT_HITS, MAX_HITS
-from shepherd.server.context import TheServices, new_router
+from shepherd.server.context import TheServices, TheToken, new_router
 
 router = new_router("/api")
 
@@ -17,6 +17,7 @@ router = new_router("/api")
 @router.get("/search")
 async def search(
     services: TheServices,
+    token: TheToken,
     q: str = "",
     file: Annotated[Command, Query()] = "",
     kind: HitKind | None = None,
@@ -28,6 +29,8 @@ async def search(
         repos = {repo_path}
         with suppress(ShepherdError):  # The history of a repo that has gone is still there.
             repos.add(str(await services.repos.root(repo_path)))
+    if token and token.repo_paths:
+        repos = set(token.repo_paths).intersection(repos or token.repo_paths)
     return await services.search.search(q, file, kind=kind, repo_paths=repos, limit=limit)
 
 

@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 from shepherd.domain import responses
 from shepherd.domain.errors import WrongState
 from shepherd.domain.holds import hold_code
-from shepherd.server.context import OK, Ok, TheServices, TheSession, new_router
+from shepherd.server.context import OK, IsRestricted, Ok, TheServices, TheSession, new_router
 from shepherd.sessions.registry import require_own_terminal
 from shepherd.sessions.schemas import NewBroadcast, NewEnvironment, NewSession, Rename, Reply
 
@@ -36,8 +36,10 @@ class Halted(TypedDict):
 
 @router.post("/sessions", status_code=201)
 async def create_session(
-    services: TheServices, body: NewSession
+    services: TheServices, body: NewSession, is_restricted: IsRestricted
 ) -> responses.ExternalSession | responses.Session:
+    if is_restricted:
+        await services.submissions.restrict_start(body)
     if body.external:
         auth = services.operator_token is not None
         external = await services.sessions.create_external(body, services.ingress_url, auth=auth)
@@ -137,7 +139,11 @@ async def rename_session(services: TheServices, session: TheSession, body: Renam
 
 
 @router.post("/sessions/{id}/reply")
-async def send_message(services: TheServices, session: TheSession, body: Reply) -> Queued:
+async def send_message(
+    services: TheServices, session: TheSession, body: Reply, is_restricted: IsRestricted
+) -> Queued:
+    if is_restricted:
+        body.text = await services.submissions.restrict_message(session, body.text)
     images = [services.images.path(session.id, image_id) for image_id in body.images]
     return {"ok": True, "messageId": (await services.outbox.send(session, body.text, images)).id}
 
