@@ -83,6 +83,8 @@ class Settings(BaseSettings):
     max_agents: Annotated[int, Field(ge=1)] | None = None
     max_agents_per_repo: Annotated[int, Field(ge=1)] | None = None
     backlog_archives_done: bool = False
+    lead_max_tasks: Annotated[int, Field(ge=1, le=1_000)] = 20
+    lead_max_depth: Annotated[int, Field(ge=1, le=5)] = 1
     queue_auto_approve: bool = False
     keep_going_max: Annotated[int, Field(ge=0)] = 3
     usage_hold_pct: Annotated[float, Field(gt=0, le=100)] = 80

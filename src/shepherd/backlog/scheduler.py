@@ -164,6 +164,8 @@ class Scheduler:
         found, theirs = [], set()
         for task in (task for task in self._backlog.tasks.values() if task.state == "running"):
             session = self._backlog.session_of(task)
+            if session and session.open_tasks and session.state.status.kind != "running":
+                continue  # A lead that waits must leave its slot to its tasks.
             # A session with special requirements may wait while others would fit, so skip it.
             waits = not (session and (session.node or session.needs != Needs()))
             found.append(_Agent(task.repo_path, task.started_on, waits))
@@ -200,6 +202,8 @@ class Scheduler:
             elif self._finished_at.get(task.id) != state.phase_at:
                 self._finished_at[task.id] = state.phase_at
                 self._work_on(task, partial(self._finish, task, session))
+        elif reason == "error" and task.lead_id and self._registry.queued_messages.get(session.id):
+            pass  # Its lead has told it how to go on.
         elif reason in ("error", "exited", "lost", "archived"):
             if landed := self._landed_as(session):
                 self._mark_done(task, session, landed, changed_nothing=False)
@@ -213,7 +217,7 @@ class Scheduler:
 
     def _has_more_to_do(self, session: SessionRecord) -> bool:
         waiting = session.queue.left or self._registry.queued_messages.get(session.id)
-        return bool(waiting) or self._on_finish.is_busy_with(session)
+        return bool(waiting or session.open_tasks) or self._on_finish.is_busy_with(session)
 
     def _landed_as(self, session: SessionRecord) -> str | None:
         """Return the base's commit that holds the session's last snapshot, if one does."""
@@ -264,7 +268,7 @@ class Scheduler:
             fields["name"] = first_free(fields["name"], self._sessions.name_is_taken)
         new = NewSession(**fields, prompt=self._backlog.with_prompt(task)["prompt"])
         await self._inherit_sandbox(task, new, earlier)
-        handover = rules.handover(earlier)
+        handover = rules.handover(earlier) + (rules.FROM_LEAD if task.lead_id else "")
         planned_id = task.session_id
 
         def use_id(session_id: str) -> None:
@@ -275,10 +279,11 @@ class Scheduler:
             planned_id, task.id, start, task.environment, task.subfolder, handover, use_id
         )
 
-        def note_schedule(session: SessionRecord) -> None:
+        def note_origin(session: SessionRecord) -> None:
+            session.lead_id = task.lead_id
             session.schedule_id, session.quiet = task.schedule_id, task.schedule_id is not None
 
-        session = await self._sessions.create(new, origin, existing, note_schedule)
+        session = await self._sessions.create(new, origin, existing, note_origin)
         if task.state == "cancelled":
             await self._archive.archive(session)
 
@@ -309,6 +314,7 @@ class Scheduler:
     def _mark_done(
         self, task: Task, session: SessionRecord, work: str, *, changed_nothing: bool
     ) -> None:
+        self._finished_at.pop(task.id, None)  # Its lead may give it more to do.
         nothing = f"Its agent changed nothing. {session.note or ''}".strip()
         self._backlog.update(
             task,

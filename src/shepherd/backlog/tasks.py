@@ -151,6 +151,12 @@ class Backlog:
         self.wake.set()
         await self._db.committed()
 
+    def insert(self, task: Task, prompt: str) -> None:
+        """Add a task as it is. If its session cannot start, it fails then."""
+        self.tasks[task.id] = self.changed[task.id] = task
+        tasks.insert(self._db, task, prompt)
+        self.wake.set()
+
     def update(self, task: Task, **fields: object) -> None:
         for name, value in fields.items():
             setattr(task, name, value)
@@ -242,12 +248,10 @@ class Backlog:
             )
             await git.git(base.repo, "update-ref", "--stdin", stdin=git.join_lines(pins))
         for task, item in zip(added, wanted.values(), strict=True):
-            self.tasks[task.id] = self.changed[task.id] = task
-            tasks.insert(self._db, task, item.prompt)
+            self.insert(task, item.prompt)
             if in_same_commit:
                 in_same_commit(task)
         idempotency.note_created(*(task.id for task in added))
-        self.wake.set()
         self.update_holds()
         await self._db.committed()
         return added

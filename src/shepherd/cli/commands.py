@@ -33,6 +33,7 @@ _MODULES = (
     "schedules",
     "pull_requests",
     "intake",
+    "mcp",
     "terminals",
     "workspaces",
     "previews",

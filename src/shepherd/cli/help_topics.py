@@ -83,6 +83,7 @@ COMMAND_GROUPS = {
         "schedule": "Add a task to the backlog at set times",
         "queue": "Show, edit or approve a session's steps",
         "intake": "Turn labelled issues into tasks",
+        "mcp": "Serve tasks and the fleet to your own MCP client",
     },
     "The server and its data": {
         "serve": "Run the server in the foreground",
@@ -110,7 +111,7 @@ FLAG_GROUPS = {
     "Flags for the sandbox": ("--profile", "--allow-host"),
     "Flags for planning and shipping": (
         "--build-queue", "--keep-going", "--review-plans", "--auto-review", "--auto-land",
-        "--auto-pr",
+        "--auto-pr", "--lead",
     ),
     "Flags for a cluster": ("--host", "--cpu", "--memory", "--constraint"),
 }  # fmt: skip
@@ -280,6 +281,7 @@ EXAMPLES = {
         shepherd queue fix-login --file steps.md --approve
     """,
     "intake": "shepherd intake",
+    "mcp": "shepherd mcp --repo ~/code/shop",
     "serve": "shepherd serve --port 7400",
     "stop": "shepherd stop",
     "service install": "shepherd service install --env DATABASE_URL",

@@ -179,6 +179,8 @@ def session_row(session: responses.Session, mark: str = "") -> tuple[tuple[str, 
         remarks.append(f"checked out: {session['headBranch'] or 'a detached HEAD'}")
     if queue := session["queue"]:
         remarks.append(f"{queue['done']}/{queue['total']} steps")
+    if count := session.get("openTasks"):
+        remarks.append(f"waits for {counted(count, 'task')}")
     if count := session["liveSubagents"]:
         remarks.append(counted(count, "sub-agent"))
     if count := len(session.get("backgroundCommands", ())):  # An older server does not list them.

@@ -75,6 +75,9 @@ class SessionFlags(NamedTuple):
     auto_pr: bool = Option(False, "--auto-pr", help="Open a pull request when it finishes.")
     auto_review: bool | None = Option(None, help="Have its work reviewed when it finishes.")
     review_plans: bool | None = Option(None, help="Have its plans reviewed before you.")
+    can_delegate: bool | None = Option(
+        None, "--lead", help="Let it split its work into backlog tasks."
+    )
     host: Literal["local", "nomad"] | None = Option(None, help="Where it runs.")
     cpu_mhz: int | None = Option(None, "--cpu", metavar="MHZ", help="What it asks of a node.")
     memory_mb: int | None = Option(None, "--memory", metavar="MB", help="What it asks of a node.")

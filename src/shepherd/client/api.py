@@ -107,6 +107,7 @@ class Client(
         auto_pr: bool | None = None,
         auto_review: bool | None = None,
         review_plans: bool | None = None,
+        can_delegate: bool | None = None,
         host: str | None = None,
         cpu_mhz: int | None = None,
         memory_mb: int | None = None,

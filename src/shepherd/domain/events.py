@@ -9,6 +9,7 @@ from typing import ClassVar, Generic, TypeVar
 
 from shepherd.domain import frames, responses, shipping_responses, verification_responses
 from shepherd.domain.bisection_responses import Bisection
+from shepherd.domain.mcp import ToolCall
 from shepherd.domain.observations import Ruling
 from shepherd.domain.prices import MessageUsage
 from shepherd.domain.send_backs import Ending, Sender
@@ -110,12 +111,12 @@ class ToolUsed(SessionEvent):
 
 
 @dataclass
-class QueueToolCalled(SessionEvent):
-    """The agent has called one of the build queue's MCP tools, and its sidecar awaits the reply."""
+class McpToolCalled(SessionEvent):
+    """The agent has called one of Shepherd's MCP tools, and its sidecar awaits the reply."""
 
     seq: int
-    at: int
-    body: bytes
+    call: ToolCall
+    is_late: bool  # The sidecar has stopped waiting.
 
 
 @dataclass

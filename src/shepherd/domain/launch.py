@@ -22,6 +22,11 @@ def placeholder_key(session_token: str) -> str:
     return f"sk-ant-{token_hash('model ' + session_token)[:32]}-{PLACEHOLDER_ENDING}"
 
 
+def mcp_token(session_token: str) -> str:
+    """Return a token for MCP alone. With the session's own, an agent could forge its reports."""
+    return token_hash(f"mcp {session_token}")
+
+
 class SandboxSpec(Struct, kw_only=True):
     command: list[str]  # Enters the sandbox, and runs what is added to it.
     command_env: dict[str, str]
@@ -57,7 +62,9 @@ class LaunchSpec(Struct, kw_only=True):
     subfolder: str = ""  # Where the agent runs, below `cwd`. The set-up command runs in `cwd`.
     variables: dict[str, str] = {}  # These are added to `env`, in a sandbox and on a node too.
     overlay_env: dict[str, str] = {}  # More variables for the overlay's `env`.
-    mcp_config: str | None = None  # The value for `--mcp-config`, with a build queue.
+    mcp_config: str | None = None  # The value for `--mcp-config`.
+    has_build_queue: bool = True  # With `mcp_config`. Earlier releases had no other use for that.
+    is_lead: bool = False
     probe_overlay: str | None = None  # If set, the agent starts only once its hooks have arrived.
     steps_approved: bool = False
     link_key: str | None = None
@@ -69,3 +76,7 @@ class LaunchSpec(Struct, kw_only=True):
     attended: bool = False  # It runs in a person's own terminal.
     provider: str = "claude"
     adapter: Json | None = None  # If set, the provider's adapter runs the agent with these options.
+
+    @property
+    def is_gated(self) -> bool:
+        return self.mcp_config is not None and self.has_build_queue

@@ -44,7 +44,8 @@ def of_status(session: SessionRecord) -> Notice | None:
     what = _REASONS.get(reason)
     if reason == "exited" and session.state.exit_code:
         what = f"exited with code {session.state.exit_code}"
-    if what is None or (reason == "finished" and (session.quiet or _queue_takes_over(session))):
+    is_quiet = session.quiet or (session.open_tasks and not session.state.ended_on_question)
+    if what is None or (reason == "finished" and (is_quiet or _queue_takes_over(session))):
         return None
     body = session.state.activity or "Open Shepherd to see more."
     return _notice(session, what, body, session.id, urgent=status == "blocked")

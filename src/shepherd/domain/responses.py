@@ -37,6 +37,7 @@ PermissionMode = Literal[
 Feature = Literal[
     "events", "answers", "images", "conversation", "subagents", "usage", "resume", "sandbox",
     "nodes", "buildQueue", "review", "planReview", "takeover", "stopCommands", "modeInAnswer",
+    "lead",
 ]  # fmt: skip
 EventKind = Literal[
     "conversation-started", "conversation-ended", "prompt", "turn-started", "answer",
@@ -167,6 +168,9 @@ class Session(Created):
     keepGoing: bool
     queue: QueueProgress | None
     taskId: str | None
+    canDelegate: bool  # It is a lead agent, which can add tasks.
+    leadId: str | None  # The session that added its task.
+    openTasks: int  # Of those that it has added, how many are waiting or running.
     scheduleId: str | None
     quiet: bool  # A scheduled run whose finish needs nobody, unless its outcome turns out to.
     budgetUsd: float | None
@@ -415,6 +419,8 @@ class Task(Created):
     position: float
     paused: bool
     changedNothing: bool
+    commit: str | None  # It has the work of a task that is done.
+    leadId: str | None  # The session that added it.
     createdAt: int
     updatedAt: int
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from shepherd.domain import responses
 from shepherd.domain.agent_definitions import AgentDefinition
+from shepherd.domain.agent_tools import tools_for
 from shepherd.domain.attempts import Attempt
 from shepherd.domain.build_queue import BuildQueue
 from shepherd.domain.errors import RepoGone, WrongState
@@ -143,6 +144,8 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     keep_going: bool = False
     tended_stop: int = 0  # The time of the agent's last stop that has been handled.
     task_id: str | None = None
+    can_delegate: bool = False
+    lead_id: str | None = None  # The session that added its task.
     auto_land: bool = False
     auto_pr: bool = False
     auto_review: bool = False
@@ -215,6 +218,9 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     schedule_id: str | None = None
     quiet: bool = False  # Its finish is not announced, since it may archive itself.
 
+    # Written only by `leads`:
+    open_tasks: int = 0  # Those that it has added, and that are waiting or running.
+
     # Written only by `forges`:
     pull_request: PullRequest | None = None
 
@@ -268,6 +274,12 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     def takes_automatic_messages(self) -> bool:
         """In a terminal agent, text and Enter could approve a dialog that no pattern shows."""
         return self.definition is None
+
+    @property
+    def mcp_tools(self) -> list[responses.Json]:
+        """An external session can use a build queue without having asked for one."""
+        has_queue = self.build_queue_enabled or not self.can_delegate
+        return tools_for(build_queue=has_queue, lead=self.can_delegate)
 
     @property
     def sandboxed(self) -> bool:
@@ -408,6 +420,9 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
             "keepGoing": self.keep_going,
             "queue": self.queue.progress() if self.queue.steps else None,
             "taskId": self.task_id,
+            "canDelegate": self.can_delegate,
+            "leadId": self.lead_id,
+            "openTasks": self.open_tasks,
             "scheduleId": self.schedule_id,
             "quiet": self.quiet,
             "budgetUsd": self.budget_usd,

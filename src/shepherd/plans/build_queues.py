@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from shepherd.domain import build_queue, queue_tools, responses
+from shepherd.domain import build_queue, mcp, queue_tools, responses
 from shepherd.domain import observations as seen
 from shepherd.domain.build_queue import BuildQueue
 from shepherd.domain.errors import ShepherdError, WrongState
-from shepherd.domain.events import QueueChanged, QueueToolCalled, SidecarConnected
+from shepherd.domain.events import McpToolCalled, QueueChanged, SidecarConnected
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
 from shepherd.domain.text import counted
@@ -19,7 +19,6 @@ from shepherd.sessions.requests.questions import Choice, Questions
 from shepherd.sessions.status.links import Links
 from shepherd.settings import Settings
 from shepherd.sidecar import wire
-from shepherd.sidecar.approval import SERVER_TIMEOUT_S
 from shepherd.store.event_bus import EventBus
 from shepherd.system.clock import now_ms
 
@@ -42,7 +41,7 @@ class BuildQueues:
     def __post_init__(self) -> None:
         self._questions.register("queue", self._decide, forward=None)
         self._events.on(SidecarConnected, lambda event: self._send_approval(event.session))
-        self._events.on_before_commit(QueueToolCalled, self._tool_called)
+        self._events.on_before_commit(McpToolCalled, self._tool_called)
 
     def write(
         self,
@@ -102,7 +101,7 @@ class BuildQueues:
             opening = "About your steps" if allow else "I have not approved going on"
             self._outbox.enqueue(session, f"{opening}: {message}")
 
-    def call(self, session: SessionRecord, call: queue_tools.ToolCall) -> responses.Json:
+    def call(self, session: SessionRecord, call: mcp.ToolCall) -> responses.Json:
         """Carry out an agent's MCP call, and return the reply."""
         try:
             if call.name == queue_tools.WRITE:
@@ -110,20 +109,20 @@ class BuildQueues:
             else:
                 self.set_status(session, call.arguments.get("stepId"), call.arguments.get("status"))
         except ShepherdError as error:
-            return queue_tools.text_reply(call, error)
+            return mcp.text_reply(call, error)
         passed_over = [step.id for step in session.queue.passed_over]
         return queue_tools.queue_reply(call, dict(session.queue.response(session.id)), passed_over)
 
-    def _tool_called(self, event: QueueToolCalled) -> None:
-        session, call = event.session, queue_tools.read(event.body)
-        if not isinstance(call, queue_tools.ToolCall):
+    def _tool_called(self, event: McpToolCalled) -> None:
+        session, call = event.session, event.call
+        if call.name not in (queue_tools.WRITE, queue_tools.STEP):
             return
         reply = self.call(session, call)
         self._send_approval(session)  # Before the reply, so it applies to the next tool call.
         self._links.respond(session.id, event.seq, reply)
-        if call.name == queue_tools.WRITE and now_ms() - event.at > SERVER_TIMEOUT_S * 1000:
+        if call.name == queue_tools.WRITE and event.is_late:
             # The tool call has timed out, so send the agent its result as a message.
-            if problem := queue_tools.problem_in(reply):
+            if problem := mcp.problem_in(reply):
                 self._outbox.enqueue(session, f"Your steps were not saved: {problem}")
             elif session.queue.approved:
                 self._prompt_to_continue(session, "Your steps are approved.")

@@ -26,6 +26,7 @@ _LACKS: dict[Feature, str] = {
     ),
     "review": "cannot be the reviewer. Set the repo key `review_agent` to another",
     "images": "cannot be sent images. Name the file's path in the text",
+    "lead": "cannot be given Shepherd's MCP tools, so it cannot lead. Choose another agent",
     "usage": "does not report its tokens, so no budget could stop it. Start it without one",
     "conversation": "keeps its conversation to itself. Read it with `shepherd attach` or `screen`",
     "takeover": "cannot continue a conversation of Claude Code's. Choose the agent `claude`",

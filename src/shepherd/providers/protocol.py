@@ -56,6 +56,7 @@ class LaunchContext(msgspec.Struct, kw_only=True):
     relay: list[str] = []  # The command of `relay.py` there. An older node does not report it.
     no_mcp_because: str | None = None
     overlay_env: dict[str, str] = {}
+    serves_leads: bool = False  # False on a node with an older Shepherd. It is for every CLI.
 
 
 class Launch(NamedTuple):

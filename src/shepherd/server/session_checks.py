@@ -35,17 +35,17 @@ def start_session_checks(
     async def start_due_checks() -> None:
         day_is_spent = bool(budgets.why_hold())
         for session in registry.sessions.values():
-            if _may_be_due(session, day_is_spent):
+            if _may_be_due(session, budgets, day_is_spent):
                 checks.start(session.id, partial(check, session))
 
     name = "budgets and limits"
     background.add_loop(Periodic(name, start_due_checks, _EVERY_S, first_after_s=_EVERY_S))
 
 
-def _may_be_due(session: SessionRecord, day_is_spent: bool) -> bool:
-    state, budget = session.state, session.raised_budget_usd or session.budget_usd
+def _may_be_due(session: SessionRecord, budgets: Budgets, day_is_spent: bool) -> bool:
+    state = session.state
     if session.archived_at or session.preparing or state.catching_up:
         return False
-    is_spent = day_is_spent or (budget is not None and session.priced_cost_usd >= budget)
-    must_stop = session.stopping_for_budget or (is_spent and is_working(session))
+    overspends = is_working(session) and (day_is_spent or budgets.is_spent(session))
+    must_stop = session.stopping_for_budget or overspends
     return bool(must_stop or session.queue.steps or state.phase == "limit")

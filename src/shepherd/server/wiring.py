@@ -40,6 +40,8 @@ from shepherd.hosts.agent_programs import AgentPrograms
 from shepherd.hosts.environments import Environments
 from shepherd.hosts.local import LocalHost
 from shepherd.hosts.registry import HostRegistry
+from shepherd.leads.progress import LeadProgress
+from shepherd.leads.tools import LeadTools
 from shepherd.maintenance.branches import BranchCleaner
 from shepherd.maintenance.cleanup import Cleanup
 from shepherd.maintenance.orphans import Orphans
@@ -332,6 +334,13 @@ class Services:
             db, events, background, registry, backlog, sessions, archive, repos, on_finish,
             self.cluster, settings, runs, limits, budgets, closing_questions, environments,
         )  # fmt: skip
+
+        # Lead agents
+        progress = LeadProgress(events, registry, backlog, outbox)
+        self.leads = LeadTools(
+            events, links, registry, backlog, outbox, budgets, progress, settings
+        )
+        on_finish.add_hold(lambda session: session.open_tasks > 0)
 
         # Forges
         self._forges = forges = Forges(repos, settings, operator_token)

@@ -126,6 +126,8 @@ class Launcher:
     async def start(self, session: SessionRecord, context: LaunchContext) -> None:
         """Start the agent, resuming the session's conversation if there is one."""
         registry, provider = self._registry, providers.of(session)
+        if session.can_delegate and not context.serves_leads:
+            raise WrongState(f"The Shepherd on {session.node} is too old for a lead. Upgrade it.")
         if provider.transcripts:
             session.claude_config_dir = str(self._config_dir(session, provider.transcripts))
         spec = LaunchSpec(
@@ -138,6 +140,8 @@ class Launcher:
             args=[],
             overlay=None,
             hooks_need_token=self._auth,
+            has_build_queue=session.build_queue_enabled,
+            is_lead=session.can_delegate,
             steps_approved=session.queue.approved,
             env=self._environments.of(session),
             variables=self._reserve_ports(session),

@@ -89,6 +89,7 @@ def _check_features(
         "planReview": config.review_plans,
         "usage": new.budget_usd,
         "takeover": new.conversation_id,
+        "lead": new.can_delegate,
     }
     for feature in (feature for feature, is_wanted in wanted.items() if is_wanted):
         features.require(provider, feature)
@@ -166,6 +167,8 @@ class Sessions:
         """Make a session for a `claude` that someone else runs."""
         if new.has_existing_work:
             raise BadInput("An external session has no workspace to bring existing work into.")
+        if new.can_delegate:
+            raise BadInput("An external session cannot lead. Give its `claude` `shepherd mcp`.")
         features.hooks_of(providers.named(new.agent_provider or providers.DEFAULT))
         session = self._new_record(new.name, "external")
         session.external_folder = new.repo_path and well_formed(new.repo_path)
@@ -422,6 +425,7 @@ class Sessions:
             prompt += origin.handover
         session.budget_usd, session.host, session.needs = new.budget_usd, new.host or "local", needs
         session.auto_land, session.auto_pr = bool(new.auto_land), bool(new.auto_pr)
+        session.can_delegate = bool(new.can_delegate)
         session.agent_args, session.environment = new.agent_args or [], environment
         repo_config.apply(session, config)
         session.definition = self._launcher.programs.definitions.get(session.agent_provider)

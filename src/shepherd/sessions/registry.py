@@ -65,6 +65,19 @@ class SessionRegistry:
         shown = (session for session in self.sessions.values() if not session.preparing)
         return [session for session in shown if with_archived or session.archived_at is None]
 
+    def leads_of(self, session: SessionRecord) -> list[SessionRecord]:
+        """Return its lead, that lead's lead, and so on."""
+        lead = self.sessions.get(session.lead_id or "")
+        return [lead, *self.leads_of(lead)] if lead else []
+
+    def team_of(self, session: SessionRecord) -> list[SessionRecord]:
+        """Return its topmost lead, and then every session below that. Most are a team of one."""
+        team = [[session, *self.leads_of(session)][-1]]
+        for member in team:
+            if member.can_delegate:
+                team += [other for other in self.sessions.values() if other.lead_id == member.id]
+        return team
+
     def port_holders(self) -> list[SessionRecord]:
         return [*self.sessions.values(), *self.warm_records()]
 

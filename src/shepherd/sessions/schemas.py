@@ -21,6 +21,7 @@ _FIELD_OF_FLAG = {
     **dict.fromkeys(("agent", "provider"), "agentProvider"),
     "agentarg": "agentArgs",
     "budget": "budgetUsd",
+    "lead": "canDelegate",
     "base": "baseBranch",
     "cpu": "cpuMhz",
     "memory": "memoryMb",
@@ -51,6 +52,7 @@ class NewSession(SessionOptions):
     env: Variables | None = None
     auto_land: bool | None = None
     auto_pr: bool | None = None
+    can_delegate: bool | None = None
     _ignored: list[str] = PrivateAttr(default_factory=list)
 
     @model_validator(mode="wrap")

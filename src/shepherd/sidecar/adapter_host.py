@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from shepherd.domain.launch import LaunchSpec
+from shepherd.domain.launch import LaunchSpec, mcp_token, session_url
 from shepherd.domain.orders import Interrupt, Send
 from shepherd.domain.rate_limiter import TooMany
 from shepherd.domain.responses import Json
 from shepherd.domain.text import one_line
 from shepherd.domain.tokens import redact
 from shepherd.providers import registry as providers
-from shepherd.providers.adapters.protocol import Command
+from shepherd.providers.adapters.protocol import Command, McpAccess
 from shepherd.providers.adapters.reports import Reply, Report, for_spooling
 from shepherd.sidecar import children
 from shepherd.sidecar.admission import Admission
@@ -72,6 +72,8 @@ class AdapterHost:
         self._is_lost = False
         self.executable, self.env, self.control_token = spec.executable, env, control.token
         self.cwd, self.sandboxed = Path(spec.cwd, spec.subfolder), spec.sandbox is not None
+        mcp_path = f"{session_url('', spec.session_id)}/mcp"
+        self.mcp = McpAccess(mcp_path, mcp_token(spec.token)) if spec.is_lead else None
         self._adapter = providers.adapter_of(spec.provider)(self, spec.adapter or {})
 
     async def run(self) -> int:

@@ -11,7 +11,7 @@ import msgspec
 
 from shepherd.domain import body_limits
 from shepherd.domain.errors import NotFound, ShepherdError, TooLarge, Unauthorized
-from shepherd.domain.launch import LaunchSpec, session_url
+from shepherd.domain.launch import LaunchSpec, mcp_token, session_url
 from shepherd.domain.rate_limiter import PAUSE_AFTER_REFUSAL_S, TooMany
 from shepherd.domain.tokens import redact
 from shepherd.providers.sidecar_parts import HookDriver
@@ -21,6 +21,7 @@ from shepherd.sidecar.connections import Connections
 from shepherd.sidecar.control import ControlEndpoint
 from shepherd.sidecar.egress import Egress
 from shepherd.sidecar.holds import Holds
+from shepherd.sidecar.mcp_endpoint import McpEndpoint
 from shepherd.sidecar.model_proxy import ModelProxy
 from shepherd.sidecar.peers import READ_BYTES, Peer
 from shepherd.sidecar.spool import Spool
@@ -47,6 +48,7 @@ class Listener:
         self._web, self._gate, self._model, self._driver = web, gate, model, driver
         own_url, routes = session_url("", spec.session_id), ("hooks", "status-line", "mcp")
         self._own_routes = {f"{own_url}/{route}".encode(): route for route in routes}
+        self._mcp = McpEndpoint(holds, gate, lead=spec.is_lead) if gate or spec.is_lead else None
         self.control = ControlEndpoint()
         self._reported_limits: object = None
         self._servers: list[asyncio.Server] = []
@@ -102,8 +104,9 @@ class Listener:
         return client.start_next()
 
     async def _route(self, client: Peer, request: h11.Request) -> None:
-        if self._driver and request.target in self._own_routes:
-            await client.respond(*await self._serve_own(self._driver, client, request))
+        route = self._own_routes.get(request.target)
+        if route and (self._driver or (route == "mcp" and self._mcp)):
+            await client.respond(*await self._serve_own(client, request))
         elif self.control.takes(request):
             with self._connections.used(client, "hooks"):
                 await self.control.serve(client, request)
@@ -116,25 +119,24 @@ class Listener:
         else:
             raise NotFound("This port takes only its own agent's hooks and model calls.")
 
-    async def _serve_own(
-        self, driver: HookDriver, client: Peer, request: h11.Request
-    ) -> tuple[int, bytes]:
+    async def _serve_own(self, client: Peer, request: h11.Request) -> tuple[int, bytes]:
         """Serve a hook, a status line or an MCP message. Return the status and the body."""
         headers, route = dict(request.headers), self._own_routes[request.target]
         if int(headers.get(b"content-length", 0)) > body_limits.MAX_BODY_BYTES:
             raise TooLarge(body_limits.TOO_LARGE)
-        self._authenticate(driver, headers)
+        self._authenticate(headers)
         if request.method != b"POST":
             return 405, b""  # This tells an MCP client that there is no event stream.
         with self._connections.used(client, "hooks"):
             async with self._admission.body(client.body_chunks()) as body:
-                if route == "hooks":
-                    return 200, await self._take_hook(driver, client, body)
+                if route == "hooks" and self._driver:
+                    return 200, await self._take_hook(self._driver, client, body)
                 body_limits.check_value_count(body)
-                if route == "mcp" and self._gate:
-                    reply = await self._gate.serve_mcp(redact(body))
+                if route == "mcp" and self._mcp:
+                    reply = await self._mcp.serve(redact(body))
                     return (200, reply) if reply else (202, b"")
-                self._take_status_line(driver, redact(body))
+                if self._driver:
+                    self._take_status_line(self._driver, redact(body))
                 return 200, b"{}"
 
     def _refuse(self, target: bytes, error: ShepherdError) -> tuple[int, bytes]:
@@ -145,11 +147,13 @@ class Listener:
         detail = {"detail": error.detail} if error.detail else {}
         return error.status, msgspec.json.encode({"error": error.message, **detail})
 
-    def _authenticate(self, driver: HookDriver, headers: dict[bytes, bytes]) -> None:
-        expected = f"Bearer {self._spec.token}".encode()
+    def _authenticate(self, headers: dict[bytes, bytes]) -> None:
+        token = self._spec.token if self._driver else mcp_token(self._spec.token)
+        expected = f"Bearer {token}".encode()
         signed = hmac.compare_digest(headers.get(b"authorization", b""), expected)
         if b"origin" in headers or (self._spec.hooks_need_token and not signed):
-            driver.note_unsigned_hook()
+            if self._driver:
+                self._driver.note_unsigned_hook()
             raise Unauthorized("Send this session's token, from outside a browser.")
 
     def _take_status_line(self, driver: HookDriver, body: bytes) -> None:

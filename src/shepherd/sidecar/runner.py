@@ -54,7 +54,7 @@ class Runner:
         self._driver = providers.hook_driver_of(spec.provider, self) if spec.overlay else None
         self._spool = Spool(folder.spool(spec.run))
         holds, admission = Holds(self._spool), Admission(self._spool)
-        gate = ApprovalGate(holds, approved=spec.steps_approved) if spec.mcp_config else None
+        gate = ApprovalGate(approved=spec.steps_approved) if spec.is_gated else None
         model, web = self._proxies(spec.sandbox, admission) if spec.sandbox else (None, None)
         self._link = Link(spec, self._spool, holds, web if isinstance(web, Egress) else None, gate)
         self._listener = Listener(

@@ -26,7 +26,7 @@ class Kind(IntEnum):
     SETUP_END = 4
     EXIT = 5
     CONNECTION = 6
-    QUEUE_CALL = 7  # An MCP message. Its sender waits, as for a held hook.
+    QUEUE_CALL = 7  # A call of any MCP tool. Its sender waits, as for a held hook.
     STATUS_LINE = 8
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from shepherd.domain import observations as seen
 from shepherd.domain.session import SessionRecord
+from shepherd.domain.state import OpenRequest
 from shepherd.sessions.input.interrupts import Interrupts
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.registry import SessionRegistry
@@ -49,6 +50,10 @@ class Budgets:
             return f"Today's agents have cost ${spent:.2f}, and the day's budget is ${budget:.2f}."
         return None
 
+    def is_spent(self, session: SessionRecord) -> bool:
+        """Say whether the session's own budget is, whatever is left of the day's."""
+        return self._own_budget_spent(session) is not None
+
     async def check(self, session: SessionRecord) -> None:
         """Interrupt an agent that is over budget, and ask the user once it has stopped.
 
@@ -81,25 +86,41 @@ class Budgets:
         request, go_on, _ = choice
         settled = [(session, request)]
         if go_on and request.digest == _SESSION:
-            session.raised_budget_usd = session.priced_cost_usd + (session.budget_usd or 0)
+            team = self._registry.team_of(session)
+            self._raise_budget(team[0], sum(member.priced_cost_usd for member in team))
+            settled = _asking(team, _SESSION)
         elif go_on:  # One yes covers every agent that the day's budget has stopped.
             raised = self._usage.spent_today_usd() + (self._daily_usd or 0)
             facts.put(self._db, "raised daily budget", {day_of(now_ms()): raised})
-            everyone = ((s, r) for s in self._registry.listed() for r in s.state.requests)
-            settled = [(s, r) for s, r in everyone if (r.origin, r.digest) == ("budget", _DAY)]
+            settled = _asking(self._registry.listed(), _DAY)
         for stopped, its_request in settled:
             self._registry.observe(stopped, seen.Answered(at=now_ms(), request_id=its_request.id))
             if go_on:
                 self._outbox.enqueue(stopped, _CONTINUE_PROMPT)
 
+    def _raise_budget(self, session: SessionRecord, spent_usd: float) -> None:
+        session.raised_budget_usd = spent_usd + (session.budget_usd or 0)
+        self._registry.save(session)
+
     def _spent(self, session: SessionRecord) -> _Spent | None:
-        cost, budget = session.priced_cost_usd, session.raised_budget_usd or session.budget_usd
-        if session.budget_usd and budget and cost >= budget:
-            text = f"{session.name} has cost ${cost:.2f}, and its budget is ${budget:.2f}."
-            return _Spent(_SESSION, session.budget_usd, text)
+        if spent := self._own_budget_spent(session):
+            return spent
         if self._daily_usd and (why := self.why_hold()):
             return _Spent(_DAY, self._daily_usd, why)
         return None
+
+    def _own_budget_spent(self, session: SessionRecord) -> _Spent | None:
+        """A lead and its tasks share the lead's budget."""
+        if not session.budget_usd:
+            return None
+        owner, *tasks = team = self._registry.team_of(session)
+        cost = sum(member.priced_cost_usd for member in team)
+        budget = owner.raised_budget_usd or owner.budget_usd
+        if not (owner.budget_usd and budget and cost >= budget):
+            return None
+        who = f"{owner.name} and its tasks have" if tasks else f"{owner.name} has"
+        text = f"{who} cost ${cost:.2f}, and its budget is ${budget:.2f}."
+        return _Spent(_SESSION, owner.budget_usd, text)
 
     def _set_stopping(self, session: SessionRecord, is_stopping: bool) -> None:
         if session.stopping_for_budget != is_stopping:
@@ -109,6 +130,11 @@ class Budgets:
 
 def is_working(session: SessionRecord) -> bool:
     return session.state.phase == "working" or bool(session.state.live_subagents)
+
+
+def _asking(sessions: list[SessionRecord], which: str) -> list[tuple[SessionRecord, OpenRequest]]:
+    asked = ((session, request) for session in sessions for request in session.state.requests)
+    return [(s, r) for s, r in asked if (r.origin, r.digest) == ("budget", which)]
 
 
 def _is_asking(session: SessionRecord) -> bool:

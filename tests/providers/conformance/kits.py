@@ -42,6 +42,9 @@ class Claude:
     def subagent(self, *steps):
         return scripted_model.subagent("kid", *steps)
 
+    def own_tool(self, name, **arguments):
+        return {"tool": f"mcp__shepherd__{name}", "input": arguments}
+
     def limit(self):
         return {"error": 429}
 
@@ -107,6 +110,9 @@ model_availability_nux = {{ "gpt-6.1-sol" = 99 }}
         task = {"task_name": "kid", "message": script(*steps)}
         return {"tool": "spawn_agent", "namespace": "collaboration", "input": task}
 
+    def own_tool(self, name, **arguments):
+        return {"tool": name, "namespace": "mcp__shepherd", "input": arguments}
+
     def limit(self):
         return {"error": 429, "fields": {"type": "usage_limit_reached"}}
 
@@ -150,6 +156,9 @@ class OpenCode:
     def subagent(self, *steps):
         task = {"description": "kid", "subagent_type": "general", "prompt": script(*steps)}
         return {"tool": "task", "input": task}
+
+    def own_tool(self, name, **arguments):
+        return {"tool": f"shepherd_{name}", "input": arguments}
 
     def limit(self):
         return {"error": 429, "headers": {"retry-after": "3600"}}

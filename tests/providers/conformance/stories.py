@@ -40,7 +40,7 @@ def contents(paths):
 def test_a_whole_session(stage, kit):
     config = contents(kit.config_files(stage))
     steps = [bash(f"touch {name}") for name in ("allowed", "by-hand", "late")]
-    session = stage.start(*steps, {"say": "All three."}, agent_provider=kit.name)
+    session = stage.start(*steps, {"say": "All three."}, agent_provider=kit.name, can_delegate=True)
     workspace = Path(session["worktreePath"])
 
     first = stage.request_of(session)
@@ -81,10 +81,15 @@ def test_a_whole_session(stage, kit):
 
     for pattern in ("Bash(touch by-rule*)", "Bash(true)"):
         stage.client.add_rule("allow", pattern, session_id=session["id"])
-    stage.deliver(session, script(bash("touch by-rule && true")))
+    stage.client.pause_backlog()
+    delegating = kit.own_tool("task_add", prompt="A part of it")
+    stage.deliver(session, script(delegating, bash("touch by-rule && true")))
     eventually(lambda: stage.events(session, "Rule"))
     stage.reaches(session, "done/finished")
     assert (workspace / "by-rule").exists()
+    (task,) = stage.client.tasks()
+    assert (task["leadId"], task["agentProvider"]) == (session["id"], kit.name)
+    assert stage.model_heard(task["id"])
 
     sleeps(stage, session)
     assert stage.status(session) == "done/finished"

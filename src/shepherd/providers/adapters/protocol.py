@@ -3,7 +3,7 @@
 import socket
 from collections.abc import AsyncIterator, Callable, Coroutine
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct
 
@@ -31,6 +31,13 @@ class Options(Struct, kw_only=True):
     copy_of: ConversationSource | None = None  # The adapter starts with a copy of this.
 
 
+class McpAccess(NamedTuple):
+    """How a lead agent reaches Shepherd's MCP tools."""
+
+    path: str  # It follows the sidecar's address.
+    token: str
+
+
 class Process(Protocol):
     async def wait(self) -> int: ...
 
@@ -49,6 +56,7 @@ class Sidecar(Protocol):
     cwd: Path
     sandboxed: bool  # The agent can then write its config folder, so follow no link in it.
     control_token: str
+    mcp: McpAccess | None
 
     async def start(
         self, command: Command, *, is_agent: bool, stdio: socket.socket | None = None

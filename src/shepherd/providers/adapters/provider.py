@@ -77,7 +77,7 @@ class AdapterProvider:
     def survey(
         self, program: Installed, env: Mapping[str, str], session: SessionRecord, run_folder: Path
     ) -> LaunchContext:
-        return LaunchContext(program=program, cwd=session.own_workspace.path)
+        return LaunchContext(program=program, cwd=session.own_workspace.path, serves_leads=True)
 
     def launch(
         self, session: SessionRecord, context: LaunchContext, spec: LaunchSpec, *, hooks: bool

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from shepherd.domain import queue_tools
+from shepherd.domain import lead_tools, queue_tools
 from shepherd.domain.text import well_formed
 from shepherd.providers.claude import worktrees
 from shepherd.providers.programs import Program
@@ -50,13 +50,16 @@ def invocation(
     effort: str | None,
     permission_mode: str | None,
     build_queue: bool,
+    is_lead: bool = False,
     agent_args: Sequence[str] = (),
 ) -> Invocation:
     # Flags that take a list come first, because at the end they would swallow the prompt. The
     # user's may be such flags. Of a flag that is given twice, the later value counts.
     args = [*agent_args, "--disallowedTools", *worktrees.DENIED_TOOLS]
+    own_tools = [*queue_tools.TOOL_NAMES] if build_queue else []
+    own_tools += lead_tools.TOOL_NAMES.values() if is_lead else ()
+    args += ["--allowedTools", *own_tools] if own_tools else []
     if build_queue:
-        args += ["--allowedTools", *queue_tools.TOOL_NAMES]
         args += ["--append-system-prompt", queue_tools.DIRECTIVE]
     args += ["--resume" if resume else "--session-id", claude_session_id]
     options = {"--model": model, "--effort": effort, "--permission-mode": permission_mode}

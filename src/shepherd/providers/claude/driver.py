@@ -44,7 +44,7 @@ class Driver:
             return None
         if len(body) > trimming.LONG_OUTPUT_CHARS:  # Encoding it again can also lengthen it.
             body = min(body, msgspec.json.encode(trimming.for_spooling(hook)), key=len)
-        is_gated = self._spec.mcp_config is not None and event == hook_bodies.GATED_EVENT
+        is_gated = self._spec.is_gated and event == hook_bodies.GATED_EVENT
         return ReceivedHook(
             body,
             is_request=event == hook_bodies.HELD_EVENT,

@@ -30,6 +30,7 @@ def survey(
         hooks_disabled_by=str(disabled_by) if disabled_by else None,
         status_line=own if limits.may_be_reported(env) else None,
         probes_hooks=True,
+        serves_leads=True,
         relay=install_relay(run_folder),
         no_mcp_because=policies.why_no_mcp(env, checkouts, sandboxed=sandboxed),
         overlay_env={} if sandboxed else policies.loopback_exemption(env, checkouts),
@@ -49,6 +50,11 @@ def launch(
     hooks_off_because = _why_no_hooks(context) if hooks else "SHEPHERD_HOOKS_INGEST is 0"
     if session.build_queue_enabled:
         _check_build_queue(session, context, hooks_off_because)
+    if session.can_delegate and (why := hooks_off_because or context.no_mcp_because):
+        raise WrongState(
+            f"A lead agent needs Shepherd's hooks and MCP server, but {why}. "
+            "Have that changed, or start it without --lead."
+        )
     state, last = session.state, session.conversation_to_resume
     with files.open_transcript(files.config_of(session), last) as transcript:
         resume = was_prompted = any(files.prompts_after(transcript, 0))
@@ -63,6 +69,7 @@ def launch(
         model=session.model,
         effort=session.effort,
         build_queue=session.build_queue_enabled,
+        is_lead=session.can_delegate,
         agent_args=session.agent_args,
         permission_mode=(state.mode_on_waking if state.asleep else None) or session.mode_in_effect,
     )
@@ -90,6 +97,7 @@ def _add_hooks(session: SessionRecord, context: LaunchContext, spec: LaunchSpec)
         )
     if session.build_queue_enabled:
         spec.probe_overlay, settings = json.dumps(settings), overlay.fail_closed(settings, version)
+    if session.build_queue_enabled or session.can_delegate:
         spec.mcp_config = overlay.mcp_config(SIDECAR_URL, session.id, signed=signed)
     spec.overlay = json.dumps(settings)
 

@@ -3,13 +3,14 @@
 import re
 from typing import Any
 
+from shepherd.domain import lead_tools
 from shepherd.domain.queue_tools import TOOL_NAMES
 from shepherd.domain.responses import Json
 
 _TOOLS = frozenset({
     *TOOL_NAMES, "Read", "Glob", "Grep", "LS", "WebFetch", "WebSearch", "ToolSearch",
     "AskUserQuestion", "TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate", "TaskOutput",
-    "ExitPlanMode",
+    "ExitPlanMode", *map(lead_tools.TOOL_NAMES.get, (lead_tools.LIST, lead_tools.RESULT)),
 })  # fmt: skip
 # These programs have no option that writes a file or runs a program, so any arguments are safe.
 _ALWAYS_SAFE = frozenset(

@@ -110,12 +110,18 @@ class Adapter:
                 process = thread | {"processId": terminal["processId"]}
                 await self._request("thread/backgroundTerminals/terminate", process)
 
-    def _flags(self, url: str) -> list[str]:
-        return command.to_sidecar(url) if self._sidecar.sandboxed else []
+    def _agent_flags(self, url: str) -> tuple[list[str], dict[str, str]]:
+        """Return the flags and the environment of the process that calls the model."""
+        flags, env = command.to_sidecar(url) if self._sidecar.sandboxed else [], self._sidecar.env
+        if mcp := self._sidecar.mcp:
+            flags += command.with_mcp_server(url + mcp.path)
+            env = env | proxies.exempting_loopback(env) | {command.MCP_VARIABLE: mcp.token}
+        return flags, env
 
     def _server_command(self, url: str) -> tuple[list[str], dict[str, str]]:
-        flags = [*command.for_app_server(self._options.args), *self._flags(url)]
-        return [self._sidecar.executable, *flags, "app-server"], self._sidecar.env
+        flags, env = self._agent_flags(url)
+        own = command.for_app_server(self._options.args)
+        return [self._sidecar.executable, *own, *flags, "app-server"], env
 
     def _ui_command(self, url: str) -> tuple[list[str], dict[str, str]]:
         remote = ["--remote", url.replace("http", "ws", 1), "--remote-auth-token-env"]
@@ -127,13 +133,14 @@ class Adapter:
 
     def _command_without_server(self, url: str) -> tuple[list[str], dict[str, str]]:
         options, mode = self._options, self._mode
-        argv = [*self._ui_start(), "--no-daemon", *self._flags(url)]
+        flags, env = self._agent_flags(url)
+        argv = [*self._ui_start(), "--no-daemon", *flags]
         if mode and mode.approval == "untrusted":  # The flag has no such policy.
             argv += ["--sandbox", "read-only", "--ask-for-approval", "on-request"]
         elif mode:
             argv += ["--sandbox", mode.sandbox, "--ask-for-approval", mode.approval]
         # Without the space, a prompt that starts with `!` would run as a shell command.
-        return [*argv, *(["--", f" {options.prompt}"] if options.prompt else [])], self._sidecar.env
+        return [*argv, *(["--", f" {options.prompt}"] if options.prompt else [])], env
 
     def _ui_start(self) -> list[str]:
         options = self._options

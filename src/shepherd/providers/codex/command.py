@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from shepherd.domain.mcp import SERVER_NAME
 from shepherd.domain.responses import PermissionMode
 from shepherd.providers.programs import Program
 from shepherd.system.folders import Folder
@@ -23,6 +24,7 @@ PROGRAM = Program(
 HOME_VARIABLE = "CODEX_HOME"
 # Set for an agent that has Shepherd's config instead of the user's.
 KEY_VARIABLE = "SHEPHERD_MODEL_KEY"
+MCP_VARIABLE = "SHEPHERD_MCP_TOKEN"
 PRIVATE_PROVIDER = "shepherd"
 
 _THREAD_ID = re.compile(r"[0-9a-f-]{36}")
@@ -83,6 +85,16 @@ def to_sidecar(url: str) -> list[str]:
         *override("model_provider", PRIVATE_PROVIDER),
         *override(f"model_providers.{PRIVATE_PROVIDER}.base_url", url),
     ]
+
+
+def with_mcp_server(url: str) -> list[str]:
+    values = {
+        "url": url,
+        "bearer_token_env_var": MCP_VARIABLE,
+        "default_tools_approval_mode": "approve",
+    }
+    table = ",".join(f"{key}={json.dumps(value)}" for key, value in values.items())
+    return ["-c", f"mcp_servers.{SERVER_NAME}={{{table}}}"]
 
 
 def for_app_server(args: Sequence[str]) -> list[str]:

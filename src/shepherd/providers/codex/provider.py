@@ -31,7 +31,7 @@ class Codex(AdapterProvider):
     program = command.PROGRAM
     features: frozenset[Feature] = frozenset({
         "events", "answers", "images", "conversation", "subagents", "usage", "resume", "sandbox",
-        "nodes", "review",
+        "nodes", "review", "lead",
     })  # fmt: skip
     models: Sequence[str] = ("gpt-6.3-astra", "gpt-6.2-sol", "gpt-6.1-terra", "gpt-6-luna")
     efforts: Sequence[Effort] = get_args(Effort)

@@ -123,8 +123,7 @@ class Adapter:
 
     def _command_with_plugin(self, url: str) -> tuple[list[str], dict[str, str]]:
         return self._argv(), {
-            **self._start.env,
-            **proxies.exempting_loopback(self._start.env),
+            **self._environment(url),
             "OPENCODE_TUI_CONFIG": str(command.PLUGIN_FOLDER / "tui.json"),
             "SHEPHERD_CONTROL_URL": url.replace("http", "ws", 1),
             "SHEPHERD_CONTROL_TOKEN": self._sidecar.control_token,
@@ -136,7 +135,12 @@ class Adapter:
             argv.append(f"--prompt={options.prompt}")
         elif options.conversation_id:
             argv.append(f"--session={options.conversation_id}")
-        return argv, self._start.env
+        return argv, self._environment(url)
+
+    def _environment(self, url: str) -> dict[str, str]:
+        env = self._start.env | proxies.exempting_loopback(self._start.env)
+        mcp = self._sidecar.mcp
+        return startup.with_mcp_server(env, url + mcp.path, mcp.token) if mcp else env
 
     async def _listen(self, ui: Process) -> None:
         self._channel = Channel(await self._sidecar.accept_control(), self._take_event)

@@ -34,7 +34,7 @@ class OpenCode(AdapterProvider):
     program = command.PROGRAM
     features: frozenset[Feature] = frozenset({
         "events", "answers", "images", "conversation", "subagents", "usage", "resume", "sandbox",
-        "nodes", "review",
+        "nodes", "review", "lead",
     })  # fmt: skip
     models: Sequence[str] = ("anthropic/claude-opus-5-5", "anthropic/claude-sonnet-5-5")
     efforts: Sequence[Effort] = ()  # Each model has variants of its own, which the UI offers.

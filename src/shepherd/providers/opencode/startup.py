@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shepherd.domain.errors import Forbidden
+from shepherd.domain.mcp import SERVER_NAME
 from shepherd.providers.adapters.protocol import Options
 from shepherd.providers.opencode import config, permissions, rewrites
 from shepherd.providers.opencode.command import CONFIG_VARIABLE
@@ -41,3 +42,10 @@ def prepare(env: Mapping[str, str], options: Options, repo: RepoFiles, scratch: 
     goes_on = {"experimental": {"continue_loop_on_deny": True}}
     variables[CONFIG_VARIABLE] = json.dumps(config.merged([added, for_mode, goes_on]))
     return Startup({**env, **variables}, _IGNORED if ignores_repo else "")
+
+
+def with_mcp_server(env: dict[str, str], url: str, token: str) -> dict[str, str]:
+    signed = {"Authorization": f"Bearer {token}"}
+    server = {"type": "remote", "url": url, "enabled": True, "oauth": False, "headers": signed}
+    settings = config.merged([config.in_variable(env), {"mcp": {SERVER_NAME: server}}])
+    return env | {CONFIG_VARIABLE: json.dumps(settings)}

@@ -3,7 +3,8 @@
 from fastapi import Request, Response
 from fastapi.responses import JSONResponse
 
-from shepherd.domain import queue_tools, responses
+from shepherd.domain import lead_tools, responses
+from shepherd.domain.mcp import ToolCall, read
 from shepherd.plans.schemas import Approval, StepChange, Steps
 from shepherd.server.context import TheServices, TheSession, new_router
 
@@ -46,8 +47,9 @@ async def approve_queue(
 
 @router.post("/mcp", responses={202: {"description": "A notification was taken"}})
 async def mcp(services: TheServices, session: TheSession, request: Request) -> Response:
-    reply = queue_tools.read(await request.body())
-    if isinstance(reply, queue_tools.ToolCall):
-        reply = services.queues.call(session, reply)
+    reply = read(await request.body(), session.mcp_tools)
+    if isinstance(reply, ToolCall):
+        service = services.leads if reply.name in lead_tools.TOOL_NAMES else services.queues
+        reply = service.call(session, reply)
         await services.db.committed()
     return Response(status_code=202) if reply is None else JSONResponse(reply)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from shepherd.domain import events
+from shepherd.domain import events, mcp
 from shepherd.domain import observations as seen
 from shepherd.domain.errors import BadInput, StorageFailed, TooLarge
 from shepherd.domain.rate_limiter import MAX_SUBAGENTS, TOO_MANY_SUBAGENTS, TooMany
@@ -19,6 +19,7 @@ from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.requests.network import Network
 from shepherd.sessions.status.links import Links
 from shepherd.sidecar import wire
+from shepherd.sidecar.mcp_endpoint import SERVER_TIMEOUT_S
 from shepherd.store.event_bus import EventBus
 from shepherd.system.clock import now_ms
 
@@ -160,7 +161,9 @@ class Ingest:
                 made = msgspec.json.decode(record.body, type=wire.Connection)
                 self._network.connection_seen(session, made, at)
             case wire.Kind.QUEUE_CALL:
-                self._events.publish(events.QueueToolCalled(session, record.seq, at, record.body))
+                if isinstance(call := mcp.read(record.body, session.mcp_tools), mcp.ToolCall):
+                    is_late = now_ms() - at > SERVER_TIMEOUT_S * 1000
+                    self._events.publish(events.McpToolCalled(session, record.seq, call, is_late))
             case wire.Kind.STATUS_LINE if hooks := providers.of(session).hooks:
                 windows = hooks.limit_windows(record.body, now_ms())
                 self._events.publish(events.LimitsReported(session, windows))

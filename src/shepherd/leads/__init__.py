@@ -1,0 +1,1 @@
+"""Lead agents, which split their work into backlog tasks."""
