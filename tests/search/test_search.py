@@ -8,6 +8,7 @@ import pytest
 
 from shepherd import ApiError
 from shepherd.demo.scripted_model import bash, script
+from shepherd.search.index import Index
 from tests.formats.renew import dump_of
 from tests.harness import eventually, files_holding
 
@@ -113,3 +114,29 @@ def test_what_the_first_release_stored_is_found(stage):
     assert found(client, "thanks") == [("prompt", "Thanks")]
     assert found(client, "touch note", kind="command") == [("command", "touch note")]
     assert client.search_status()["complete"]
+
+
+@pytest.mark.extended
+def test_a_long_history_is_indexed_in_the_background_and_across_a_kill(shepherd):
+    old, new = map(shepherd.client.create_external_session, ("old", "new"))
+    shepherd.post_hook(old, "UserPromptSubmit", prompt="step0")
+    shepherd.crash()
+    with closing(sqlite3.connect(shepherd.home.database)) as db, db:
+        (first,) = db.execute("SELECT listed FROM events").fetchone()
+        copies = (first.replace(b"step0", b"step%d" % n) for n in range(1, 100_000))
+        rows = ((old["id"], seq, listed) for seq, listed in enumerate(copies, 2))
+        db.executemany("INSERT INTO events VALUES (?, ?, ?, NULL)", rows)
+        counted = """CAST(json_set(CAST(record AS TEXT), '$.event_count', 100000) AS BLOB)"""
+        db.execute(f"UPDATE session_records SET record = {counted} WHERE id = ?", [old["id"]])
+
+    client = shepherd.serve().client
+    shepherd.post_hook(new, "UserPromptSubmit", prompt="Feed the wombat")
+    eventually(lambda: names(client, query='wombat OR "step2000"'), equals=["new", "old"])
+    assert client.search_status() == {"complete": False, "sessionsLeft": 1}
+    shepherd.crash()
+    with closing(Index(shepherd.home.search_index)) as index:
+        assert 2_000 < index.progress()[old["id"]].events < 100_000
+
+    client = shepherd.serve().client
+    eventually(client.search_status, equals={"complete": True, "sessionsLeft": 0})
+    assert len(client.search("step9999")) == 11
