@@ -135,6 +135,27 @@ def test_another_provider_works_on_a_node_and_resumes_on_the_other(lab, shepherd
     assert key not in seen["patch"]
 
 
+@pytest.mark.extended
+def test_on_a_node_rules_see_its_symlinks_and_a_lead_adds_tasks(lab, shepherd):
+    client = shepherd.client
+    rules = [client.add_rule("allow", text)["id"] for text in ("Bash(ln *)", "Bash(touch *)")]
+    rules.append(client.add_rule("allow", "Bash(ln -s /tmp out)")["id"])
+    part = {"tool": "mcp__shepherd__task_add", "input": {"prompt": "Say that you are done."}}
+    steps = bash("ln -s /tmp out"), bash("touch inside"), part, bash("touch out/escaped")
+    lead = start(shepherd, *steps, profile="trusted", can_delegate=True)
+
+    request = shepherd.request_of(lead)
+    assert request["input"]["command"] == "touch out/escaped"
+    assert len(shepherd.events(lead, "Rule")) == 2
+    client.answer(request["id"], "deny")
+    eventually(lambda: shepherd.model_heard("None of your tasks is open now"))
+    (task,) = (task for task in client.tasks() if task["leadId"] == lead["id"])
+    assert (task["state"], client.session(task["sessionId"])["host"]) == ("done", "nomad")
+    assert "runs on a node" in shepherd.cli("sleep", lead["name"], code=1)
+    for rule_id in rules:
+        client.remove_rule(rule_id)
+
+
 def test_a_session_is_rewound_and_forked_on_another_node(lab, shepherd):
     session, listed = turns.three_turns(shepherd, "autonomous", host="nomad")
     shepherd.client.archive(session["id"])

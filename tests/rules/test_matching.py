@@ -8,6 +8,9 @@ from shepherd.domain import rule_matching, rule_offers, rule_patterns
 from shepherd.domain.actions import Action
 from shepherd.domain.errors import BadInput
 from shepherd.domain.rule_offers import PastAnswer
+from shepherd.domain.session import SessionRecord
+from shepherd.domain.state import AgentState, OpenRequest
+from shepherd.sessions.requests.presentation import request_response
 
 
 @pytest.fixture(scope="module")
@@ -171,3 +174,28 @@ def test_a_suggestion_has_its_record_and_never_covers_a_denied_request():
             "summary": "It would have answered 4 of your last 15, none of which you denied.",
         }
     ]
+
+
+def test_a_call_that_grants_more_than_a_pattern_can_say_is_offered_no_rule():
+    def offer(provider, tool, given, **more):
+        state = AgentState(request_prefix="s")
+        session = SessionRecord(id="s", name="s", state=state, created_at=0, updated_at=0)
+        session.agent_provider, session.external_folder = provider, "/work"
+        request = OpenRequest(
+            kind="permission", origin="hook", created_at=0, summary="", tool_name=tool, **more
+        )
+        return request_response(session, request, given)["rulePatterns"]
+
+    ls, change = {"command": "ls"}, {"path": "src/a.py", "diff": ""}
+    assert offer("claude", "Bash", ls | {"timeout": 5}) == offer("codex", "shell", ls) != []
+    assert offer("codex", "apply_patch", {"changes": [change]}) == ["Edit(src/**)"]
+    assert offer("codex", "docs.find", {}) == ["mcp__docs__find"]
+    assert [
+        *offer("claude", "Bash", ls, in_plan_mode=True),
+        *offer("claude", "Bash", ls, folder="/elsewhere"),
+        *offer("claude", "Bash", ls | {"dangerouslyDisableSandbox": True}),
+        *offer("codex", "shell", ls | {"additionalPermissions": {"network": True}}),
+        *offer("opencode", "bash", ls | {"cwd": ".."}),
+        *offer("codex", "apply_patch", {"changes": [change | {"action": "delete"}]}),
+        *offer("codex", "apply_patch", {"changes": [change | {"movedTo": "src/b.py"}]}),
+    ] == []

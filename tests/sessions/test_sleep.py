@@ -9,7 +9,8 @@ from shepherd.demo.scripted_model import bash, script
 from shepherd.domain import observations as seen
 from shepherd.domain.reducer import advance
 from shepherd.domain.state import AgentState
-from tests.harness import eventually
+from tests.harness import eventually, gate
+from tests.shipyard import write
 
 STAYS = ("status", "reason", "statusSince", "statusNote", "activity", "conversationId")
 
@@ -94,6 +95,42 @@ def test_an_agent_with_work_of_its_own_stays_awake(shepherd):
     sleeps(shepherd, session)
     shepherd.deliver(session, script(timer))
     refuses(shepherd, session, "scheduled a prompt")
+
+
+@pytest.mark.extended
+def test_a_send_back_wakes_an_agent_and_a_landing_does_not(yard):
+    shepherd = yard.shepherd
+    session = shepherd.reaches(shepherd.start({"say": "Done."}), "done/finished")
+    write(session, {"work.txt": "Work\n"})
+    yard.configure(test="echo The walrus is missing; test ! -e work.txt")
+    sleeps(shepherd, session)
+
+    landing = shepherd.client.land(session["id"], send_back=True)
+
+    eventually(lambda: shepherd.model_heard("The walrus is missing"))
+    shepherd.client.answer(shepherd.request_of(session)["id"], "deny")
+    assert yard.landing(landing)["state"] == "failed"
+    yard.configure(test="true")
+    sleeps(shepherd, session)
+    yard.land(session)
+    assert shepherd.fresh(session)["asleep"]
+
+
+@pytest.mark.extended
+def test_a_sleep_that_a_crash_cuts_short_is_finished_by_the_next_server(stage):
+    ending = f"touch $TMPDIR/ending; {gate('ended')}"
+    stage.user_settings(hooks={"SessionEnd": [{"hooks": [{"type": "command", "command": ending}]}]})
+    shepherd = stage.serve(SHEPHERD_SLEEP_AFTER_S="1")
+    session = shepherd.start({"say": "Done."})
+    eventually((shepherd.folder / "tmp/ending").exists)
+    shepherd.crash()
+    shepherd.open_gate("ended")
+
+    shepherd.serve()
+
+    eventually(lambda: shepherd.fresh(session)["asleep"])
+    assert shepherd.status(session) == "done/finished"
+    shepherd.deliver(session, "Go on")
 
 
 @pytest.mark.extended

@@ -9,6 +9,7 @@ from shepherd.domain.errors import InsufficientScope
 from shepherd.domain.responses import SandboxProfile
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import without_mentions
+from shepherd.providers import registry as providers
 from shepherd.sessions.schemas import NewSession
 from shepherd.workspaces.repo_config import LOOSEST_FIRST, PROMPTING_MODES
 from shepherd.workspaces.repos import Base, Repos
@@ -45,6 +46,8 @@ class Submissions:
             raise _needs_full(f"start a looser profile than the repo's default, `{profile}`")
         if new.permission_mode not in (None, default.permission_mode, *PROMPTING_MODES):
             raise _needs_full(f"choose the permission mode `{new.permission_mode}`")
+        if profile == "trusted" and await self._is_other_cli(new.repo_path, new.agent_provider):
+            new.permission_mode = new.permission_mode or "manual"
         for field in (field for field in _SAFEGUARDS if getattr(default, field)):
             if getattr(new, field) is False:
                 raise _needs_full(f"turn off the repo's `{field}`")
@@ -62,12 +65,20 @@ class Submissions:
         _refuse_command(text)
         base = await self._checked_out(session.own_workspace.repo_path)
         default = await self._defaults(base, session.agent_provider)
-        asks = session.permission_mode in (None, default.permission_mode, *PROMPTING_MODES)
+        mode = session.permission_mode
+        asks = mode in (None, default.permission_mode, *PROMPTING_MODES)
+        if not (mode or session.sandboxed):
+            asks = not await self._is_other_cli(str(base.repo), session.agent_provider)
         has_more = session.agent_args or {*session.allowed_hosts} - {*(default.allowed_hosts or ())}
         is_looser = _is_looser(session.sandbox_profile, default.sandbox_profile or "trusted")
         if is_looser or has_more or not asks:
             raise _needs_full(f"message {session.name}, which may do more than its repo's default")
         return without_mentions(text)
+
+    async def _is_other_cli(self, repo_path: str, provider: str | None) -> bool:
+        """With no permission mode, another CLI than the repo's may ask about nothing."""
+        usual = await self._defaults(await self._checked_out(repo_path), None)
+        return provider not in (None, usual.agent or providers.DEFAULT)
 
     async def _checked_out(self, repo_path: str) -> Base:
         return await self._repos.base(str(await self._repos.root(repo_path)), None)

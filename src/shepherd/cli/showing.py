@@ -191,6 +191,8 @@ def _heading(session: responses.Session | None, task: responses.WholeTask | None
         yield f"  State: {task['state']}. {task['note'] or ''}".rstrip()
         if schedule_id := task.get("scheduleId"):  # An older server does not send it.
             yield f"  Schedule: {schedule_id[:8]}"
+        if lead_id := task.get("leadId"):
+            yield f"  Added by the lead: {lead_id[:8]}"
         if session is None and is_unusual(task):
             yield f"  Agent: {provider_of(task)}"
     if session is None:
@@ -198,6 +200,10 @@ def _heading(session: responses.Session | None, task: responses.WholeTask | None
     yield f"{session['name']} ({label_of(session)}, id {session['id'][:8]})"
     status = f"{status_of(session)} for {age(session['statusSince'])}"
     yield f"  Status: {status}. {session['statusNote'] or ''}".rstrip()
+    if session.get("asleep"):
+        yield "  It is asleep. A message or `shepherd attach` wakes it."
+    if count := session.get("openTasks"):
+        yield f"  It waits for {counted(count, 'task')}. See `shepherd backlog`."
     if count := session["openRequests"]:
         how = f"`shepherd answer {quoted(session['name'])}`"
         yield f"  Needs you: {counted(count, 'open request')}. Run {how}."

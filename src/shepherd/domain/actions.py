@@ -12,7 +12,7 @@ from shepherd.domain.display_responses import Display
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.state import OpenRequest
 
-_HARMLESS_FIELDS = {"timeout", "run_in_background"}
+_HARMLESS_FIELDS = ("timeout", "run_in_background")
 _PATH_FIELDS = ("file_path", "filePath", "notebook_path")
 
 
@@ -25,7 +25,7 @@ class Action(Struct, frozen=True, kw_only=True, omit_defaults=True):
     command: str = ""
     paths: tuple[str, ...] = ()
     url: str = ""
-    # A yes would grant more than a pattern can say, such as deleting a file or leaving a sandbox.
+    # A yes would grant more than a pattern can say, such as a deletion, or a change while planning.
     grants_more: bool = False
 
 
@@ -36,12 +36,13 @@ def of_request(session: SessionRecord, request: OpenRequest, display: Display) -
     root, own_folder = _folders(session, request)
     action = Action(tool="", root=root, folder=request.folder or own_folder)
     if display["type"] == "command":
+        extras = displays.without(display["fields"], *_HARMLESS_FIELDS)
         return replace(
             action,
             tool="bash",
             folder=posixpath.join(action.folder, display["folder"] or "").rstrip("/") or "/",
             command=display["command"],
-            grants_more=any(v for k, v in display["fields"].items() if k not in _HARMLESS_FIELDS),
+            grants_more=request.in_plan_mode or any(extras.values()),
         )
     if display["type"] == "edit":
         changes = display["changes"]
@@ -51,7 +52,9 @@ def of_request(session: SessionRecord, request: OpenRequest, display: Display) -
             action,
             tool="write" if kinds <= {"write", "create"} else "edit",
             paths=(*(change["path"] for change in changes), *moved),
-            grants_more=bool(moved or "delete" in kinds or display["fields"]),
+            grants_more=bool(
+                moved or "delete" in kinds or display["fields"] or request.in_plan_mode
+            ),
         )
     if display["type"] != "other" or not display["tool"]:
         return None

@@ -32,7 +32,7 @@ def hold_code(session: SessionRecord, *, is_landing: bool) -> HoldCode | None:
         return "ci-red"
     if requests := session.state.visible_requests:
         return _CODE_OF_REQUEST.get(requests[0].kind, "blocked-generic")
-    if is_with_agent or is_landing:
+    if is_with_agent or is_landing or session.open_tasks:
         return None
     if pull:
         return "ready-merge" if pull["mergeable"] and "pending" not in checks else None

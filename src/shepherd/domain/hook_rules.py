@@ -224,6 +224,7 @@ def _permission_requested(step: Step, hook: seen.PermissionRequested) -> None:
         needle=hook.needle,
         hold=hook.hold,
         folder=hook.folder,
+        in_plan_mode=hook.in_plan_mode,
         withheld=withheld,
     )
     step.open(request, hook.input)

@@ -80,6 +80,7 @@ class PermissionRequested(Hook, frozen=True, kw_only=True):
     hold: int | None = None  # The id of the hook request that the sidecar holds open.
     call_id: str | None = None
     folder: str = ""  # The agent's current folder, if the event says.
+    in_plan_mode: bool = False
     has_rules: bool = False  # Permission rules are checked before the user hears of it.
 
 

@@ -54,6 +54,7 @@ class OpenRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     hold: int | None = None
     shown: bool = False  # Its dialog has been seen on the screen.
     folder: str = ""
+    in_plan_mode: bool = False
     withheld: bool = False  # The user hears of it only after the reviewer or the rules have.
     ruling: Ruling | None = None  # The answer that is on its way to the agent.
 

@@ -10,7 +10,6 @@ from pydantic import ValidationError
 from shepherd.backlog.tasks import Backlog
 from shepherd.domain import events, lead_tools, mcp, responses
 from shepherd.domain.errors import BadInput, Forbidden, NotFound, ShepherdError, WrongState
-from shepherd.domain.names import name_from_prompt
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tasks import Task
 from shepherd.domain.text import without_mentions
@@ -105,7 +104,6 @@ class LeadTools:
         workspace, prompt, now = lead.own_workspace, new.prompt.strip(), now_ms()
         fields = {key: value for key in _INHERITED if (value := getattr(lead, key))}
         fields |= {key: value for key, value in asdict(lead.needs).items() if value}
-        fields["name"] = name_from_prompt(prompt)
         fields["can_delegate"] = len(leads) + 1 < self._settings.lead_max_depth
         if lead.sandbox_profile == "autonomous":
             fields["allowed_hosts"] = lead.allowed_hosts

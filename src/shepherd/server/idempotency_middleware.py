@@ -131,7 +131,9 @@ class IdempotencyMiddleware:
             fields = json.loads(body or b"{}")
         except (ValueError, RecursionError):
             raise BadInput("The body must be a JSON object.") from None
-        fingerprint = hashlib.sha256(json.dumps([path, fields], sort_keys=True).encode())
+        token = scope.get("scoped_token")  # One caller must not get another's answer.
+        asked = [path, fields, token.id] if token else [path, fields]
+        fingerprint = hashlib.sha256(json.dumps(asked, sort_keys=True).encode())
 
         async def carry_out() -> Answer:
             sent: list[Message] = []

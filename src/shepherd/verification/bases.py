@@ -81,10 +81,10 @@ class Bases:
         self._steps.append(step)
 
     def is_finished(self, session: SessionRecord) -> bool:
-        """Say whether the agent is done or idle, with no queued message or build step left."""
+        """Say whether the agent is done or idle, with no message, build step or task left."""
         status, reason = session.state.status
         has_more = self._registry.queued_messages.get(session.id) or session.queue.left
-        return (status == "done" or reason == "ready") and not has_more
+        return (status == "done" or reason == "ready") and not (has_more or session.open_tasks)
 
     async def _step(self) -> None:
         groups: defaultdict[Branch, list[SessionRecord]] = defaultdict(list)

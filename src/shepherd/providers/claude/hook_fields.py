@@ -35,6 +35,7 @@ class Fields(Struct, gc=False):
     notification_type: _Name = ""
     source: _Name = ""
     reason: _Name = ""
+    permission_mode: _Name = ""
     message: str = ""
     cwd: str = ""
     prompt: str = ""

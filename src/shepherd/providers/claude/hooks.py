@@ -127,6 +127,7 @@ def _observe(fields: Fields, summary: str, at: int, hold: int | None) -> seen.Ho
                 needle=tool_calls.needle(name, tool_input),
                 hold=hold,
                 folder=fields.cwd[:_MAX_PATH_CHARS],
+                in_plan_mode=fields.permission_mode == "plan",
             )
         case "Notification":
             notice = fields.notification_type
