@@ -61,6 +61,30 @@ def test_a_message_counts_once_at_its_largest_across_a_restart(shepherd, outside
     assert counts() == [7, 200, 1, 2]
 
 
+def test_growing_transcripts_are_counted_without_being_asked_for(shepherd):
+    (folder := shepherd.claude_config / "projects/p").mkdir(parents=True)
+    sessions = [shepherd.client.create_external_session() for _ in range(4)]
+    files = [folder / f"{uuid.uuid4()}.jsonl" for _ in sessions]
+
+    def add_and_see(number, *texts):
+        for session, file, text in zip(sessions, files, texts, strict=True):
+            append(file, text)
+            shepherd.post_hook(session, "UserPromptSubmit", session_id=file.stem, prompt="Go")
+        costs = [3.0 * number] * len(sessions)
+        eventually(lambda: [shepherd.fresh(each)["costUsd"] for each in sessions], equals=costs)
+
+    def lines(name):
+        return [line(f"{name}{n}", "claude-sonnet-4-5", output=200_000) for n in range(4)]
+
+    add_and_see(1, *lines("a"))
+    (plain, broken, long, partial), last = lines("b"), lines("c")
+    padding = '{"type": "other"}\n' * 20_000
+    add_and_see(2, plain, '{"type": "assi\n' + broken, padding + long, partial + last[3][:30])
+    add_and_see(3, *last[:3], last[3][30:])
+    skipped = [shepherd.client.session_usage(each["id"])["skippedLines"] for each in sessions]
+    assert skipped == [0, 1, 0, 0]
+
+
 def test_each_part_has_its_own_models_price_and_an_unknown_one_has_none(shepherd, outside):
     session, transcript = outside
     append(transcript, line("m", input=1_000))

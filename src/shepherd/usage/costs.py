@@ -34,6 +34,8 @@ _EVERY_S = 1
 _WAIT_PER_READ_S = 0.2
 _WRITTEN_WITHIN_MS = 10_000  # A transcript lags behind the hooks.
 _SEARCHES_PER_PASS = 8  # A search for new files lists every project's folder.
+_SESSIONS_PER_COMMIT = 20
+_SHORT_END_BYTES = 256 * 1024
 _DAY_MS = 86_400_000
 
 
@@ -77,8 +79,35 @@ class Usage:
             del self._to_search[key]
             await self._read_briefly(key, search=True)
         known = {key: list(files.values()) for key, files in self._files.items()}
-        for key in await asyncio.to_thread(_grown, known) if known else ():
-            await self._read_briefly(key, search=False)
+        grown = await asyncio.to_thread(_grown, known) if known else []
+        for start in range(0, len(grown), _SESSIONS_PER_COMMIT):
+            for key in await self._read_together(grown[start : start + _SESSIONS_PER_COMMIT]):
+                await self._read_briefly(key, search=False)
+
+    async def _read_together(self, session_ids: list[str]) -> list[str]:
+        """Read the usual few new lines in one thread and commit. Return who needs more than that.
+
+        With many agents, a thread and a commit for each would cost more than the reading.
+        """
+        jobs = [
+            (session, transcripts, files, usage.offsets(self._db, key))
+            for key in session_ids
+            if (session := self._registry.sessions.get(key)) and (files := self._files.get(key))
+            if (transcripts := providers.of(session).transcripts)
+        ]
+        results = await asyncio.to_thread(lambda: [_read_short_ends(*job) for job in jobs])
+        sizes: dict[str, dict[str, _File]] = {}
+        for (session, _, files, offsets), batches in zip(jobs, results, strict=True):
+            key = session.id
+            is_free = key in self._registry.sessions and not self._reading[key].locked()
+            if batches is not None and is_free and offsets == usage.offsets(self._db, key):
+                sizes[key] = dict(files)
+                for name, batch in batches.items():
+                    self._count(session, name, files[name].agent_id, batch)
+                    sizes[key][name] = files[name]._replace(size=batch.end)
+        await self._db.committed()
+        self._files |= sizes
+        return [key for key in session_ids if key not in sizes]
 
     async def _read_briefly(self, session_id: str, *, search: bool) -> None:
         """Wait only briefly, so that a long transcript cannot delay other sessions' budgets."""
@@ -146,7 +175,7 @@ class Usage:
         self, session: SessionRecord, transcripts: Transcripts, *, search: bool
     ) -> None:
         config, offsets = transcripts.folder_of(session), usage.offsets(self._db, session.id)
-        conversations, current = list(session.conversations), session.state.claude_session_id
+        conversations = list(session.conversations)
         known = [(name, file.agent_id) for name, file in self._files.get(session.id, {}).items()]
 
         def measure() -> dict[str, _File]:
@@ -159,7 +188,6 @@ class Usage:
                 batch = transcripts.read_usage(file, offset)
                 return batch, transcripts.unsuccessful_calls(file, offset, batch.end)
 
-        taken_over_at = session.copied_until or -math.inf  # The cost until then is not its own.
         files = await asyncio.to_thread(measure)
         for name, (_, agent_id, size) in files.items():
             offset = offsets.get(name, 0)
@@ -170,15 +198,19 @@ class Usage:
                 if calls:  # Before the offset is saved, so that a crash loses none.
                     await self._outcomes.record(session, agent_id, calls)
                 offset = batch.end
-                for line in (line for line in batch.counted if line.at > taken_over_at):
-                    usage.count(self._db, session.id, agent_id, line)
-                usage.save_offset(self._db, session.id, name, offset)
-                session.skipped_lines += batch.skipped_lines
-                if batch.counted and name.endswith(f"/{current}.jsonl"):
-                    session.context_tokens = batch.counted[-1].prompt_tokens
-                self._show(session)
+                self._count(session, name, agent_id, batch)
                 await self._db.committed()
         self._files[session.id] = files
+
+    def _count(self, session: SessionRecord, name: str, agent_id: str, batch: Batch) -> None:
+        taken_over_at = session.copied_until or -math.inf  # The cost until then is not its own.
+        for line in (line for line in batch.counted if line.at > taken_over_at):
+            usage.count(self._db, session.id, agent_id, line)
+        usage.save_offset(self._db, session.id, name, batch.end)
+        session.skipped_lines += batch.skipped_lines
+        if batch.counted and name.endswith(f"/{session.state.claude_session_id}.jsonl"):
+            session.context_tokens = batch.counted[-1].prompt_tokens
+        self._show(session)
 
     def _show(self, session: SessionRecord) -> None:
         sums = usage.sums_of(self._db, session.id)
@@ -227,11 +259,34 @@ def _is_active(session: SessionRecord, since: int) -> bool:
     return session.updated_at > since or (may_run and session.state.status.kind == "running")
 
 
-def _grown(files_by_session: dict[str, list[_File]]) -> list[str]:
-    def has_grown(file: _File) -> bool:
-        try:
-            return os.lstat(file.path).st_size != file.size
-        except OSError:
-            return False
+def _read_short_ends(
+    session: SessionRecord,
+    transcripts: Transcripts,
+    files: dict[str, _File],
+    offsets: dict[str, int],
+) -> dict[str, Batch] | None:
+    """Read what is new in each file, or return None unless all of it is short and plain."""
+    config, batches = transcripts.folder_of(session), {}
+    try:
+        for name in (name for name, known in files.items() if _has_grown(known)):
+            with config.open(name) as file:
+                offset, size = offsets.get(name, 0), os.fstat(file.fileno()).st_size
+                if not 0 < size - offset <= _SHORT_END_BYTES:
+                    return None
+                batch = batches[name] = transcripts.read_usage(file, offset)
+                if batch.end < size or transcripts.unsuccessful_calls(file, offset, batch.end):
+                    return None
+    except OSError:
+        return None
+    return batches
 
-    return [key for key, files in files_by_session.items() if any(map(has_grown, files))]
+
+def _grown(files_by_session: dict[str, list[_File]]) -> list[str]:
+    return [key for key, files in files_by_session.items() if any(map(_has_grown, files))]
+
+
+def _has_grown(file: _File) -> bool:
+    try:
+        return os.lstat(file.path).st_size != file.size
+    except OSError:
+        return False

@@ -1,5 +1,6 @@
 """Reads token counts from a transcript incrementally."""
 
+import glob
 import os
 import re
 from collections.abc import Iterator
@@ -56,9 +57,11 @@ def transcripts(config: Folder, conversation_id: str) -> Iterator[tuple[str, str
     """Yield the name of each file of a conversation, and its sub-agent's id or ""."""
     if not is_conversation_id(conversation_id):
         return
-    for path in config.path.glob(f"projects/*/{conversation_id}.jsonl"):
-        yield str(path.relative_to(config.path)), ""
-        for sub in islice(path.with_suffix("").glob("subagents/**/*.jsonl"), _MAX_SUBAGENT_FILES):
+    # There is a folder for each workspace, and pathlib takes several times as long for each.
+    for name in glob.iglob(f"projects/*/{conversation_id}.jsonl", root_dir=config.path):  # noqa: PTH207
+        yield name, ""
+        folder = (config.path / name).with_suffix("")
+        for sub in islice(folder.glob("subagents/**/*.jsonl"), _MAX_SUBAGENT_FILES):
             if found := _SUBAGENT_FILE.fullmatch(sub.name):
                 yield str(sub.relative_to(config.path)), found[1]
 
