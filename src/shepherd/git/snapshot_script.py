@@ -39,6 +39,7 @@ _IMPORT_REF = b"refs/shepherd/importing"
 _CHECK_EVERY_S = 0.5
 _FIRST_PIPE_SEARCH_S = 2
 _MAX_NAMED = 10
+_BACKGROUND_NICENESS = 10
 _OPERATIONS = {
     "rebase-apply/applying": "am",
     "rebase-apply": "rebase",
@@ -59,7 +60,7 @@ class Failed(Exception):
 class Folder:
     def __init__(self, path: str, env: Mapping[str, str], *, in_background: bool = False) -> None:
         self.path, self._env = Path(path), {**env, "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
-        self._git = ["nice", "git"] if in_background else ["git"]
+        self._in_background = in_background
         # Another thread can set this to kill the running command.
         self.cancelled = threading.Event()
         self.warnings = b""  # What the last command wrote to standard error.
@@ -76,7 +77,7 @@ class Folder:
                 given.write(stdin)
                 given.seek(0)
                 with subprocess.Popen(
-                    [*self._git, *args],
+                    ["git", *args],
                     cwd=self.path,
                     env=self._env | ({"GIT_INDEX_FILE": index} if index else {}),
                     stdin=given,
@@ -84,6 +85,9 @@ class Folder:
                     stderr=subprocess.PIPE,
                     start_new_session=True,
                 ) as process:
+                    if self._in_background:  # `nice` would be one more program to load.
+                        with suppress(OSError):
+                            os.setpriority(os.PRIO_PGRP, process.pid, _BACKGROUND_NICENESS)
                     output, self.warnings = self._wait_for(process, args[0])
         except OSError as error:
             raise Failed(f"`git {args[0]}` failed: {error}") from None

@@ -92,20 +92,24 @@ def _processes(folders: Mapping[Owner, RunFolder]) -> Iterator[tuple[int, Owner]
     marks = {process_marks.mark_of(folder.path): owner for owner, folder in folders.items()}
     children: defaultdict[int, list[int]] = defaultdict(list)
     owners: dict[int, Owner] = {}
+    sidecars, left_out = {}, set()
+    for owner, folder in folders.items():
+        if folder.sidecar_is_alive() and (known := folder.processes()):
+            sidecars[known.sidecar_pid] = owner
+            # The agent's CLI may listen too, as it does to receive a login.
+            left_out |= {known.sidecar_pid, *([] if owner.command else [known.child_pid])}
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             children[process.ppid()].append(process.pid)
-            owner = marks.get(process_tree.mark_on(process) or "")
+            if process.pid in left_out:  # Reading a mark takes most of a search's time.
+                continue
+            marked = marks.get(process_tree.mark_on(process) or "")
             # A sandboxed process has no mark, unless it has forged another session's.
-            if owner and not private_namespace(process.pid, "pid"):
-                owners[process.pid] = owner
-    left_out = set()
-    for owner, folder in folders.items():
-        if folder.sidecar_is_alive() and (known := folder.processes()):
-            # The agent's CLI may listen too, as it does to receive a login.
-            left_out |= {known.sidecar_pid, *([] if owner.command else [known.child_pid])}
-            family = [known.sidecar_pid]
-            for pid in family:
-                owners.setdefault(pid, owner)
-                family += children.pop(pid, ())
+            if marked and not private_namespace(process.pid, "pid"):
+                owners[process.pid] = marked
+    for sidecar_pid, owner in sidecars.items():
+        family = [sidecar_pid]
+        for pid in family:
+            owners.setdefault(pid, owner)
+            family += children.pop(pid, ())
     return ((pid, owner) for pid, owner in owners.items() if pid not in left_out)
