@@ -58,6 +58,9 @@ class QuietRuns:
                 self._notifications.send(notice)
 
     def _leaves_nothing(self, session: SessionRecord) -> bool:
+        delegated = (task for task in self._backlog.tasks.values() if task.lead_id == session.id)
+        if not all(task.changed_nothing for task in delegated):
+            return False  # Its answer is the report on that work.
         is_whole = session.snapshot and not session.snapshot.blocker
         is_elsewhere = session.branch_note or session.pull_request or session.own_workspace.landed
         is_busy = session.state.status.kind == "running" or session.state.all_requests
