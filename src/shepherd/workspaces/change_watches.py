@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 # This frees the folders of idle agents, and bounds the harm of a change that has no event.
 _LIFETIME_S = 300
-_RESTART_AFTER_S = 20  # Starting a watch costs nearly as much as a snapshot.
+_RESTART_AFTER_S = 20  # Starting a watch costs about as much as a snapshot.
 
 
 @dataclass
