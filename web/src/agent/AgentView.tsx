@@ -6,6 +6,7 @@ import type { Session } from "../api/types";
 import { AttemptsLink } from "../attempts/AttemptsLink";
 import { NodeNote } from "../hosts/marks";
 import { useCommands } from "../keys/commands";
+import { LeadLink } from "../leads/LeadLink";
 import { Cards } from "../needs/Cards";
 import { PreviewLinks } from "../previews/PreviewLinks";
 import { StepsTab } from "../queue/StepsTab";
@@ -20,6 +21,7 @@ import { TerminalTab } from "../terminal/TerminalTab";
 import { visible } from "../text/visible";
 import { onDemand } from "../ui/onDemand";
 import { Empty, ErrorBoundary } from "../ui/parts";
+import { toastFailure } from "../ui/toasts";
 import { UsageTab } from "../usage/UsageTab";
 import { BackgroundCommands } from "./BackgroundCommands";
 import { Conversation } from "./Conversation";
@@ -29,6 +31,7 @@ import { Header } from "./Header";
 import { IfReported, type Reported } from "./IfReported";
 import { Lanes } from "./Lanes";
 import { MessageBox } from "./MessageBox";
+import { wake } from "./sleep";
 
 interface Tab {
   slug: string;
@@ -96,6 +99,13 @@ const TABS: Tab[] = [
     hidden: (s) => !s.buildQueueEnabled && !s.queue?.total,
   },
   {
+    slug: "tasks",
+    label: "Tasks",
+    keys: "g k",
+    Panel: onDemand(async () => (await import("../leads/TasksTab")).TasksTab),
+    hidden: (s) => !s.canDelegate,
+  },
+  {
     slug: "timeline",
     label: "Timeline",
     keys: "g l",
@@ -135,7 +145,20 @@ function Agent({ session, slug }: { session: Session; slug?: string }) {
       .querySelector(".tabs [aria-current=page]")
       ?.scrollIntoView({ inline: "center", block: "nearest" });
   }, [open]);
-  useCommands(tabs.map((tab) => ({ ...tab, run: () => navigate(hrefOf(tab), { replace: true }) })));
+  useCommands(
+    tabs.map((tab) => ({
+      ...tab,
+      run() {
+        navigate(hrefOf(tab), { replace: true });
+        wakeFor(tab);
+      },
+    })),
+  );
+
+  // Only choosing the terminal wakes an agent. A page that opens on that tab does not.
+  function wakeFor(tab: Tab) {
+    if (tab.slug === "terminal" && session.asleep) wake(session).catch(toastFailure);
+  }
 
   return (
     <div class="agent">
@@ -143,10 +166,19 @@ function Agent({ session, slug }: { session: Session; slug?: string }) {
       <div class="agent-main">
         <nav class="tabs" aria-label="Views of this agent">
           {tabs.map((tab) => (
-            <Link key={tab.slug} href={hrefOf(tab)} replace aria-current={tab === open && "page"}>
+            <Link
+              key={tab.slug}
+              href={hrefOf(tab)}
+              replace
+              aria-current={tab === open && "page"}
+              onClick={() => wakeFor(tab)}
+            >
               {tab.label}
               {tab.slug === "subagents" && session.liveSubagents > 0 && (
                 <span class="tag">{session.liveSubagents}</span>
+              )}
+              {tab.slug === "tasks" && session.openTasks > 0 && (
+                <span class="tag">{session.openTasks}</span>
               )}
               {tab.slug === "changes" && Boolean(session.changedFiles) && (
                 <span class="tag">{session.changedFiles}</span>
@@ -156,6 +188,7 @@ function Agent({ session, slug }: { session: Session; slug?: string }) {
         </nav>
         <NodeNote session={session} />
         {!isPhoneTerminal && <AttemptsLink session={session} />}
+        {!isPhoneTerminal && <LeadLink session={session} />}
         {!open.whole && !isPhoneTerminal && (
           <div class="agent-notices">
             <Collisions session={session} />

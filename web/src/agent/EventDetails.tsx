@@ -1,7 +1,9 @@
 import { useState } from "preact/hooks";
+import { Link } from "wouter-preact";
 import { api, call } from "../api/client";
 import type { Session } from "../api/types";
 import { Call } from "../needs/Call";
+import { RULES_PATH } from "../rules/useRules";
 import { Fields } from "../text/Fields";
 import { LongText } from "../text/LongText";
 import { visible } from "../text/visible";
@@ -16,14 +18,21 @@ export function EventDetails({ session, seq }: { session: Session; seq: number }
     call(api.GET("/api/sessions/{id}/events/{seq}", { params: { path } })),
   );
   const { call: made, text, output, error } = data?.display ?? {};
-  const isPlain = !(made || text || output || error);
+  const sentence = (data?.event === "Rule" || data?.event === "Sleep") && data.summary;
+  const isPlain = !(made || text || output || error || sentence);
   return (
     <div class="step-payload stack">
       <Problem text={problem} />
       {made && <Call display={made} workspace={session.worktreePath} existing={null} />}
       {text && <LongText text={text} />}
+      {sentence && <LongText text={sentence} />}
+      {data?.event === "Rule" && (
+        <p>
+          <Link href={RULES_PATH}>See your rules</Link>
+        </p>
+      )}
       <Fields of={{ ...(output && { Result: output }), ...(error && { Error: error }) }} />
-      {data && !isPlain && (
+      {data && !isPlain && !sentence && (
         <p>
           <button
             type="button"

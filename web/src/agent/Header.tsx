@@ -3,20 +3,29 @@ import {
   ArchiveRestore,
   ChevronLeft,
   CircleStop,
+  Moon,
   Pencil,
   Play,
   RotateCw,
+  Sun,
 } from "lucide-preact";
 import { useState } from "preact/hooks";
 import { Link } from "wouter-preact";
-import { PollingTag, ProviderTag, SandboxTag, StatusIcon, StatusLabel } from "../agents/status";
+import {
+  AsleepTag,
+  PollingTag,
+  ProviderTag,
+  SandboxTag,
+  StatusIcon,
+  StatusLabel,
+} from "../agents/status";
 import { api, call, withId } from "../api/client";
 import type { Session } from "../api/types";
 import { NodeTag } from "../hosts/marks";
 import { useCommands } from "../keys/commands";
 import { ProgressMark } from "../shipping/marks";
 import { isPhone } from "../state/device";
-import { needs } from "../state/needs";
+import { groupedNeeds, membersOf } from "../state/needs";
 import { hasEnded, hasFailedSetup } from "../state/sessions";
 import { visible } from "../text/visible";
 import { focusOnMount, useAction } from "../ui/hooks";
@@ -24,6 +33,7 @@ import { Modal } from "../ui/Modal";
 import { Age, Problem } from "../ui/parts";
 import { toast, toastFailure } from "../ui/toasts";
 import { RUN_SETUP, resume, SKIP_SETUP } from "./resume";
+import { putToSleep, wake } from "./sleep";
 
 export function Header({ session }: { session: Session }) {
   const [asking, setAsking] = useState<"rename" | "archive">();
@@ -32,7 +42,9 @@ export function Header({ session }: { session: Session }) {
   const archived = session.status === "archived";
   const isWorking = session.status === "running" || session.status === "blocked";
   const setupFailed = hasFailedSetup(session);
-  const elsewhere = needs.value.filter((need) => need.session.id !== session.id).length;
+  const elsewhere = groupedNeeds.value.filter((card) =>
+    membersOf(card).some((need) => need.session.id !== session.id),
+  ).length;
 
   const post = (verb: "interrupt" | "restore") => () =>
     run(() => call(api.POST(`/api/sessions/{id}/${verb}`, target)));
@@ -64,6 +76,20 @@ export function Header({ session }: { session: Session }) {
         Icon: Play,
         run: start(false),
       },
+    session.asleep && {
+      label: "Wake",
+      keys: ". r",
+      Icon: Sun,
+      run: () => run(() => wake(session)),
+    },
+    session.reason === "finished" &&
+      !session.asleep &&
+      !session.external && {
+        label: "Sleep",
+        keys: ". s",
+        Icon: Moon,
+        run: () => run(() => putToSleep(session)),
+      },
     { label: "Rename", keys: "F2", Icon: Pencil, run: () => setAsking("rename") },
     archived
       ? { label: "Restore", keys: ". r", Icon: ArchiveRestore, run: post("restore") }
@@ -89,6 +115,7 @@ export function Header({ session }: { session: Session }) {
           <StatusIcon session={session} />
           <StatusLabel session={session} />
           <Age since={session.archivedAt ?? session.statusSince} />
+          <AsleepTag session={session} />
           <ProgressMark session={session} />
           <NodeTag session={session} />
           <PollingTag session={session} />

@@ -34,7 +34,8 @@ const MAX_TEXT_CHARS = 300;
 
 const isCall = ({ kind }: TimelineEvent) => kind === "tool-started" || kind === "tool-ended";
 
-function labelOf({ kind, display, event }: TimelineEvent) {
+function labelOf({ kind, display, event, status }: TimelineEvent) {
+  if (event === "Rule") return status === "denied" ? "Rule denied" : "Rule allowed";
   if (display.automatic) return "Background news";
   return kind === "turn-ended" ? ENDINGS[display.ending ?? "finished"] : (LABELS[kind] ?? event);
 }

@@ -6,7 +6,7 @@ import { visible } from "../text/visible";
 import { ListTools, useListQuery } from "../ui/ListTools";
 import { Empty } from "../ui/parts";
 import { AgentRow } from "./AgentRow";
-import { byRepo } from "./grouping";
+import { byRepo, depthIn } from "./grouping";
 import { statusLabel } from "./status";
 
 const FILTERS = {
@@ -24,6 +24,7 @@ const wordsOf = (s: Session) => [
   s.branch,
   s.activity,
   statusLabel(s),
+  s.asleep ? "asleep" : null,
   s.prompt.slice(0, 2_000),
 ];
 
@@ -60,7 +61,7 @@ export function AgentList() {
           </h3>
           <ul>
             {members.map((session) => (
-              <AgentRow key={session.id} session={session} />
+              <AgentRow key={session.id} session={session} depth={depthIn(members, session)} />
             ))}
           </ul>
         </div>

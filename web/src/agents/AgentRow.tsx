@@ -1,5 +1,5 @@
 import { useComputed } from "@preact/signals";
-import { GitFork, ListChecks, Mail, SquareTerminal } from "lucide-preact";
+import { GitFork, ListChecks, Mail, Network, SquareTerminal } from "lucide-preact";
 import { Link } from "wouter-preact";
 import type { Session } from "../api/types";
 import { AttemptsLink } from "../attempts/AttemptsLink";
@@ -14,15 +14,15 @@ import { visible } from "../text/visible";
 import { memo } from "../ui/memo";
 import { Age, Sentence } from "../ui/parts";
 import { ActivityGraph } from "./ActivityGraph";
-import { PollingTag, ProviderTag, SandboxTag, StatusIcon, StatusLabel } from "./status";
+import { AsleepTag, PollingTag, ProviderTag, SandboxTag, StatusIcon, StatusLabel } from "./status";
 
 export const AgentRow = memo(Row);
 
-function Row({ session }: { session: Session }) {
+function Row({ session, depth }: { session: Session; depth: number }) {
   const { queue, costUsd, contextPct } = session;
   const step = session.status === "running" && queue?.approved && queue.current;
   return (
-    <li>
+    <li class={depth ? "under-lead" : undefined} style={{ "--depth": depth }}>
       <Link href={pathOf(session)} class="agent-row" data-item>
         <StatusIcon session={session} />
         <span class="agent-name" data-key="o">
@@ -62,6 +62,11 @@ function Row({ session }: { session: Session }) {
               <ListChecks /> {queue.done}/{queue.total} steps
             </span>
           )}
+          {session.canDelegate && (
+            <span class="tag">
+              <Network /> {session.openTasks ? count(session.openTasks, "open task") : "Lead"}
+            </span>
+          )}
           {session.queuedMessages > 0 && (
             <span class="tag">
               <Mail /> {session.queuedMessages} queued
@@ -70,6 +75,7 @@ function Row({ session }: { session: Session }) {
           {session.openRequests > 0 &&
             session.status !== "blocked" &&
             session.reason !== "finished" && <span class="tag tone-blocked">Needs you</span>}
+          <AsleepTag session={session} />
           <ProgressMark session={session} />
           <ProviderTag session={session} />
           <NodeTag session={session} />

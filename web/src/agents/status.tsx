@@ -8,6 +8,7 @@ import {
   CirclePause,
   CirclePlay,
   CircleStop,
+  Moon,
   Shield,
   TriangleAlert,
 } from "lucide-preact";
@@ -60,7 +61,7 @@ const REASONS: Record<string, Appearance> = {
 
 export const reasonLabel = (reason: string) => REASONS[reason]?.[0] ?? reason;
 
-/** An agent is not shown as finished or exited while it waits for the user. */
+/** An agent is not shown as finished or exited while it waits for the user or its tasks. */
 function waitOf(session: Session): Appearance | undefined {
   const { id, reason, openRequests, queue } = session;
   if (hasFailedSetup(session)) return ["Set-up failed", "failed"];
@@ -69,7 +70,8 @@ function waitOf(session: Session): Appearance | undefined {
   if (queue && !queue.approved) {
     return asks ? ["Needs approval", "blocked"] : ["Steps not approved", "idle"];
   }
-  return asks ? ["Needs you", "blocked"] : undefined;
+  if (asks) return ["Needs you", "blocked"];
+  return session.openTasks ? ["Waiting for tasks", "idle"] : undefined;
 }
 
 export function statusLabel(session: Session) {
@@ -96,6 +98,15 @@ export function PollingTag({ session }: { session: Session }) {
   return (
     <span class="tag" title={session.statusNote}>
       Polling
+    </span>
+  );
+}
+
+export function AsleepTag({ session }: { session: Session }) {
+  if (!session.asleep) return null;
+  return (
+    <span class="tag" title="It has no process. A message or its terminal wakes it.">
+      <Moon /> Asleep
     </span>
   );
 }

@@ -11,6 +11,7 @@ export type Feature = Provider["features"][number];
 export type Step = Schemas["Step"];
 export type Task = Schemas["Task"];
 export type Schedule = Schemas["Schedule"];
+export type Rule = Schemas["Rule"];
 export type Totals = Schemas["UsageTotals"];
 export type Diff = Schemas["Diff"];
 export type FileDiff = Schemas["FileDiff"];

@@ -3,6 +3,7 @@ import { useState } from "preact/hooks";
 import { Link } from "wouter-preact";
 import { api, call, withId } from "../api/client";
 import type { Task } from "../api/types";
+import { tasksPath } from "../leads/LeadLink";
 import { draftOf } from "../state/drafts";
 import { isUnusual, providerTitle } from "../state/providers";
 import { repoName } from "../state/sessions";
@@ -77,6 +78,7 @@ export function TaskDialog({ task, tasks, byId, onClose }: Props) {
           </span>
           {isUnusual(task) && <span class="tag">{visible(providerTitle(task.agentProvider))}</span>}
           {task.sessionId && <Link href={`/agents/${task.sessionId}`}>Its agent</Link>}
+          {task.leadId && <Link href={tasksPath(task.leadId)}>Its lead</Link>}
           {task.scheduleId && (
             <Link href={`/backlog/schedules/${task.scheduleId}`}>Its schedule</Link>
           )}

@@ -2,6 +2,7 @@ import { ArrowDown, ArrowUp } from "lucide-preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Link } from "wouter-preact";
 import type { Task } from "../api/types";
+import { tasksPath } from "../leads/LeadLink";
 import { providerTitle } from "../state/providers";
 import { repoName } from "../state/sessions";
 import { visible } from "../text/visible";
@@ -87,6 +88,7 @@ const TaskRow = memo(({ task, provider, after, above, below, open }: RowProps) =
     repoName(task.repoPath),
     provider,
     task.scheduleId && "Scheduled",
+    task.leadId && "From a lead",
     task.priority && `Priority ${task.priority}`,
     task.note ?? (after && `After ${after}`),
   ];
@@ -136,6 +138,11 @@ const TaskRow = memo(({ task, provider, after, above, below, open }: RowProps) =
           )}
         </span>
       </span>
+      {task.leadId && (
+        <Link href={tasksPath(task.leadId)} class="button quiet desk-only">
+          Its lead
+        </Link>
+      )}
       {task.sessionId && (
         <Link href={`/agents/${task.sessionId}`} class="button quiet desk-only">
           Its agent

@@ -1,7 +1,6 @@
 import type { FunctionComponent } from "preact";
 import { Link } from "wouter-preact";
 import { ProviderTag, reasonLabel, statusLabel } from "../agents/status";
-import { api, call, messageOf, withId } from "../api/client";
 import { asText } from "../api/json";
 import type { AgentRequest, Answer } from "../api/types";
 import { AttemptsLink } from "../attempts/AttemptsLink";
@@ -12,13 +11,16 @@ import { Collisions } from "../shipping/Collisions";
 import type { Need } from "../state/needs";
 import { hasFailedSetup, pathOf, repoName, subagents } from "../state/sessions";
 import { changesPath } from "../state/shipping";
+import { count } from "../text/format";
 import { visible } from "../text/visible";
 import { useAction } from "../ui/hooks";
 import { memo } from "../ui/memo";
 import { Age, ErrorBoundary, Problem } from "../ui/parts";
-import { toast } from "../ui/toasts";
-import { Locked, type RequestProps } from "./controls";
+import { useSettled } from "../ui/steady";
+import { answerAll } from "./answers";
+import { Locked, Recipients, type RequestProps } from "./controls";
 import { FailedSetup } from "./FailedSetup";
+import { Group } from "./Group";
 import { Host } from "./Host";
 import { Question } from "./Question";
 import { Dialog, Permission, Plan, Unknown } from "./requests";
@@ -52,20 +54,14 @@ function bodyFor({ kind, display }: AgentRequest) {
   return ((isKnown && BODIES[name]) || Unknown) as FunctionComponent<RequestProps>;
 }
 
-const hasClosed = (id: string) =>
-  api.GET("/api/requests/{id}", withId(id)).then(
-    ({ response }) => response.status === 409,
-    () => false,
-  );
-
 interface Props extends Omit<Need, "key"> {
   id: string;
-  answeredHere: { current: string | undefined };
+  answeredHere: { current: string[] };
 }
 
 export const Card = memo(NeedCard);
 
-function NeedCard({ id, since, session, request, answeredHere }: Props) {
+function NeedCard({ id, since, session, request, others, answeredHere }: Props) {
   const { run, busy, problem } = useAction();
   const topic = request?.kind === "dialog" ? TOPICS.get(asText(request.input.topic)) : undefined;
   const what = topic ?? (request ? reasonLabel(request.kind) : statusLabel(session));
@@ -74,66 +70,76 @@ function NeedCard({ id, since, session, request, answeredHere }: Props) {
   const Standstill = hasFailedSetup(session) ? FailedSetup : Stuck;
   const hasFailed = session.reason === "error" || (!request && hasFailedSetup(session));
 
-  function act(action: () => Promise<unknown>) {
-    answeredHere.current = id;
+  const members = [{ key: id, since, session, request }, ...(others ?? [])];
+  const recipients = members.map((each) => ({ ...each, id: each.request?.id ?? id }));
+  const ids = recipients.map((each) => each.id);
+  const isSettled = useSettled(ids);
+  const agents = new Set(members.map((each) => each.session.id)).size;
+  const name = agents > 1 ? count(agents, "agent") : visible(session.name);
+
+  function act(action: () => Promise<unknown>, answered = ids) {
+    answeredHere.current = answered;
     void run(action);
   }
 
-  const answer = (body: Answer) =>
-    act(async () => {
-      try {
-        await call(api.POST("/api/requests/{id}/answer", { ...withId(id), body }));
-      } catch (error) {
-        if (!(await hasClosed(id))) throw error;
-        // Use a toast, because this card is being removed and cannot show the error.
-        toast({ text: `${session.name}: ${messageOf(error)}`, failed: true });
-      }
-    });
+  // A reason's form can be sent at any time, so a request that has only just joined is left open.
+  function answer(body: Answer) {
+    const seen = recipients.filter((each) => isSettled(each.id));
+    if (seen.length === 0) return;
+    act(
+      () => answerAll(seen, body),
+      seen.map((each) => each.id),
+    );
+  }
 
   return (
-    <article
-      class="card"
-      data-item
-      tabIndex={-1}
-      aria-label={`${visible(session.name)}: ${what}`}
-      aria-busy={busy}
-    >
+    <article class="card" data-item tabIndex={-1} aria-label={`${name}: ${what}`} aria-busy={busy}>
       <header>
-        <Link href={pathOf(session)} class="card-agent clip" data-key="o">
-          {visible(session.name)}
-        </Link>
+        {agents > 1 ? (
+          <strong class="group-size">{name}</strong>
+        ) : (
+          <Link href={pathOf(session)} class="card-agent clip" data-key="o">
+            {name}
+          </Link>
+        )}
         <span class="muted clip grow card-repo">
           {session.repoPath && visible(repoName(session.repoPath))}
         </span>
-        <ProviderTag session={session} />
-        <NodeTag session={session} />
+        {agents === 1 && <ProviderTag session={session} />}
+        {agents === 1 && <NodeTag session={session} />}
         <span class={`status ${hasFailed ? "tone-failed" : "tone-blocked"}`}>{what}</span>
         <Age since={since} />
       </header>
-      <NodeNote session={session} />
-      {request?.agentId && (
+      {others ? <Group members={members} /> : <NodeNote session={session} />}
+      {!others && request?.agentId && (
         <p class="muted">
           From the sub-agent{" "}
           {subagent && `“${visible(subagent.description ?? subagent.agentType)}”`}
         </p>
       )}
       <Locked.Provider value={busy}>
-        <ErrorBoundary>
-          {Body ? (
-            <Body session={session} request={request} answer={answer} act={act} />
-          ) : (
-            <Standstill session={session} act={act} />
-          )}
-        </ErrorBoundary>
+        <Recipients.Provider value={ids}>
+          <ErrorBoundary>
+            {Body ? (
+              <Body session={session} request={request} answer={answer} act={act} />
+            ) : (
+              <Standstill session={session} act={act} />
+            )}
+          </ErrorBoundary>
+        </Recipients.Provider>
       </Locked.Provider>
       {topic && request?.input.topic !== "run command" && (
         <p>
           <Link href={changesPath(session)}>See the changes</Link>
         </p>
       )}
-      <Collisions brief session={session} />
-      <AttemptsLink session={session} />
-      <PreviewLinks session={session} />
+      {agents === 1 && (
+        <>
+          <Collisions brief session={session} />
+          <AttemptsLink session={session} />
+          <PreviewLinks session={session} />
+        </>
+      )}
       <Problem text={problem} />
     </article>
   );

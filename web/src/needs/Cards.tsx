@@ -1,5 +1,5 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Need } from "../state/needs";
+import { membersOf, type Need } from "../state/needs";
 import { sessions } from "../state/sessions";
 import { onFrame } from "../state/stream";
 import { toast } from "../ui/toasts";
@@ -7,20 +7,23 @@ import { Card } from "./Card";
 
 const STEP = 50;
 
+const idsOf = (card?: Need) =>
+  card ? membersOf(card).map(({ key, request }) => request?.id ?? key) : [];
+
 export function Cards({ needs }: { needs: Need[] }) {
   const list = useRef<HTMLDivElement>(null);
-  const before = useRef<string[]>([]);
-  const answeredHere = useRef<string | undefined>(undefined);
+  const before = useRef<Need[]>([]);
+  const answeredHere = useRef<string[]>([]);
   const [limit, setLimit] = useState(STEP);
   const keys = needs.map(({ key }) => key);
   // A card can be removed before its `request:answered` frame arrives, so remember past cards too.
   const shown = useRef(new Set<string>());
-  for (const key of keys) shown.current.add(key);
+  for (const id of needs.flatMap(idsOf)) shown.current.add(id);
 
   useLayoutEffect(() => {
-    const gone = before.current.findIndex((key) => !keys.includes(key));
-    const wasMine = gone >= 0 && before.current[gone] === answeredHere.current;
-    before.current = keys;
+    const gone = before.current.findIndex(({ key }) => !keys.includes(key));
+    const wasMine = idsOf(before.current[gone]).some((id) => answeredHere.current.includes(id));
+    before.current = needs;
     // Move the focus only after the user's own answer, so that a key never approves an unread card.
     if (wasMine && document.activeElement === document.body) {
       const cards = list.current?.querySelectorAll<HTMLElement>("[data-item]");
@@ -33,8 +36,10 @@ export function Cards({ needs }: { needs: Need[] }) {
     () =>
       onFrame("request:answered", ({ id, sessionId, decision }) => {
         const session = sessions.peek().get(sessionId);
-        if (session && shown.current.has(id) && answeredHere.current !== id && !document.hidden) {
-          toast({ text: `The request of ${session.name} was ${decision} elsewhere.` });
+        const wasMine = answeredHere.current.includes(id);
+        if (session && shown.current.has(id) && !wasMine && !document.hidden) {
+          const where = decision.includes("by the rule") ? "" : " elsewhere";
+          toast({ text: `The request of ${session.name} was ${decision}${where}.` });
         }
       }),
     [],
@@ -42,13 +47,14 @@ export function Cards({ needs }: { needs: Need[] }) {
 
   return (
     <div class="cards" ref={list}>
-      {needs.slice(0, limit).map(({ key, since, session, request }) => (
+      {needs.slice(0, limit).map(({ key, since, session, request, others }) => (
         <Card
           key={key}
           id={key}
           since={since}
           session={session}
           request={request}
+          others={others}
           answeredHere={answeredHere}
         />
       ))}

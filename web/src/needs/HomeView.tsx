@@ -1,8 +1,9 @@
 import { CircleCheck } from "lucide-preact";
 import { AgentList } from "../agents/AgentList";
 import { FirstStep } from "../agents/FirstStep";
+import { SuggestionsHint } from "../rules/SuggestionsHint";
 import { Ready } from "../shipping/Ready";
-import { needs, unreadCount } from "../state/needs";
+import { groupedNeeds, needs, unreadCount } from "../state/needs";
 import { unarchived } from "../state/sessions";
 import { awaitsReview } from "../state/shipping";
 import { count } from "../text/format";
@@ -11,7 +12,7 @@ import { TrialMerges } from "../verification/TrialMerges";
 import { Cards } from "./Cards";
 
 export function HomeView() {
-  const waiting = needs.value;
+  const waiting = groupedNeeds.value;
   if (unarchived.value.length + waiting.length === 0) return <FirstStep />;
   const ready = unarchived.value.filter(
     (session) => awaitsReview(session) && !session.openRequests,
@@ -22,6 +23,11 @@ export function HomeView() {
       <section class="page" aria-labelledby="needs-you">
         <h1 id="needs-you">
           Needs you {waiting.length > 0 && <span class="badge">{waiting.length}</span>}
+          {needs.value.length > waiting.length && (
+            <small class="muted">
+              {count(waiting.length, "card")} for {needs.value.length} requests
+            </small>
+          )}
         </h1>
         <Cards needs={waiting} />
         {waiting.length === 0 && ready.length > 0 && (
@@ -33,6 +39,7 @@ export function HomeView() {
             {unreadCount.value > 0 && `, ${unreadCount.value} finished since you looked`}
           </Empty>
         )}
+        <SuggestionsHint />
         <TrialMerges />
         <Ready sessions={ready} />
       </section>

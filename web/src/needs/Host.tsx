@@ -5,10 +5,11 @@ import { needs } from "../state/needs";
 import { hasFailedSetup } from "../state/sessions";
 import { Exact, visible } from "../text/visible";
 import { toastFailure } from "../ui/toasts";
-import { Choice, type RequestProps } from "./controls";
+import { Choice, type RequestProps, useAll } from "./controls";
 
 /** A connection that the sandbox refused. */
 export function Host({ session, request: { id, input }, answer, act }: RequestProps) {
+  const all = useAll();
   const setupFailed = hasFailedSetup(session);
   const offersSetup =
     setupFailed &&
@@ -55,7 +56,7 @@ export function Host({ session, request: { id, input }, answer, act }: RequestPr
           variant={offersSetup ? undefined : "primary"}
           onChoose={() => answer({ decision: "allow" })}
         >
-          Allow for this session
+          {all ? `Allow${all} for their sessions` : "Allow for this session"}
         </Choice>
         <Choice hotkey="d" onChoose={() => answer({ decision: "deny" })}>
           Keep refusing

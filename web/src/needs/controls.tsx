@@ -19,6 +19,15 @@ export interface RequestProps<Type extends Display["type"] = Display["type"]> {
 /** True while a card is disabled, because an answer is being sent or the card is still loading. */
 export const Locked = createContext(false);
 
+/** The ids of the requests that a card answers. */
+export const Recipients = createContext<string[]>([]);
+
+/** What follows the verb on a button that answers several requests, as in "Allow all 3". */
+export function useAll() {
+  const { length } = useContext(Recipients);
+  return length > 2 ? ` all ${length}` : length === 2 ? " both" : "";
+}
+
 interface ChoiceProps {
   hotkey?: string;
   variant?: string;
@@ -29,7 +38,13 @@ interface ChoiceProps {
   children: ComponentChildren;
 }
 
-export function Choice({ hotkey, variant, pressed, harmless, onChoose, children }: ChoiceProps) {
+/** A change of recipients makes a new button, which waits again and loses a key's selection. */
+export function Choice(props: ChoiceProps) {
+  const recipients = useContext(Recipients);
+  return <SteadyButton key={props.harmless || recipients.join()} {...props} />;
+}
+
+function SteadyButton({ hotkey, variant, pressed, harmless, onChoose, children }: ChoiceProps) {
   const { ref, steady } = useSteady<HTMLButtonElement>();
   const locked = useContext(Locked) || !(steady || harmless);
   return (
@@ -73,6 +88,7 @@ export function Decision({
   const { isOpen, text: reason } = draft.value;
   // A reason from an earlier visit, or from another tab, must not take the focus.
   const [openedHere, setOpenedHere] = useState(false);
+  const all = useAll();
 
   function setOpen(isOpen: boolean) {
     draft.value = { isOpen, text: reason };
@@ -85,7 +101,7 @@ export function Decision({
         {children}
         {deny && (
           <Choice hotkey="d" onChoose={() => answer({ decision: "deny" })}>
-            {deny}
+            {deny + all}
           </Choice>
         )}
         <Choice hotkey="r" variant="quiet" harmless onChoose={() => setOpen(true)}>
@@ -117,7 +133,7 @@ export function Decision({
       />
       <div class="actions">
         <button type="submit" class="primary">
-          {deny ? `${deny} and send` : "Send"} <KeyHint keys={`${MOD} Enter`} />
+          {deny ? `${deny}${all} and send` : "Send"} <KeyHint keys={`${MOD} Enter`} />
         </button>
         <button type="button" class="quiet" onClick={() => setOpen(false)}>
           Cancel

@@ -1,6 +1,6 @@
 // The body of a card, for each kind of request but questions and hosts.
 
-import { useContext } from "preact/hooks";
+import { useContext, useState } from "preact/hooks";
 import { Link } from "wouter-preact";
 import { asText } from "../api/json";
 import type { Session } from "../api/types";
@@ -13,8 +13,9 @@ import { LongText } from "../text/LongText";
 import { Markdown } from "../text/Markdown";
 import { visible } from "../text/visible";
 import { Sentence } from "../ui/parts";
+import { AlwaysAllow, AlwaysButton } from "./AlwaysAllow";
 import { Call } from "./Call";
-import { Choice, Decision, digitFor, Locked, type RequestProps } from "./controls";
+import { Choice, Decision, digitFor, Locked, type RequestProps, useAll } from "./controls";
 import { isWrite, useExistingFile } from "./Overwrite";
 
 /** Shepherd's own questions have a topic. These quote a command to approve, or an agent's words. */
@@ -24,7 +25,7 @@ const MAX_PROSE_CHARS = 1_000;
 function Allow({ answer, label = "Allow" }: Pick<RequestProps, "answer"> & { label?: string }) {
   return (
     <Choice hotkey="a" variant="primary" onChoose={() => answer({ decision: "allow" })}>
-      {label}
+      {label + useAll()}
     </Choice>
   );
 }
@@ -32,17 +33,36 @@ function Allow({ answer, label = "Allow" }: Pick<RequestProps, "answer"> & { lab
 export function Permission({ session, request, answer }: RequestProps) {
   const existing = useExistingFile(request);
   const locked = useContext(Locked) || (isWrite(request) && !existing);
+  const all = useAll();
+  // This belongs to one request, since a card can go on to show a later one that is the same.
+  const [ruleFor, setRuleFor] = useState<string>();
+  const remember =
+    request.accepts.includes("remember") && (() => answer({ decision: "allow", remember: true }));
   return (
     <Locked.Provider value={locked}>
       <Call display={request.display} workspace={session.worktreePath} existing={existing} />
-      <Decision request={request} answer={answer}>
-        <Allow answer={answer} />
-        {request.accepts.includes("remember") && (
-          <Choice hotkey="s" onChoose={() => answer({ decision: "allow", remember: true })}>
-            Allow for this session
-          </Choice>
-        )}
-      </Decision>
+      {ruleFor === request.id ? (
+        <AlwaysAllow
+          session={session}
+          request={request}
+          answer={answer}
+          remember={remember}
+          onClose={() => setRuleFor(undefined)}
+        />
+      ) : (
+        <Decision request={request} answer={answer}>
+          <Allow answer={answer} />
+          {request.rulePatterns?.length ? (
+            <AlwaysButton patterns={request.rulePatterns} onChoose={() => setRuleFor(request.id)} />
+          ) : (
+            remember && (
+              <Choice hotkey="s" onChoose={remember}>
+                {all ? `Allow${all} for their sessions` : "Allow for this session"}
+              </Choice>
+            )
+          )}
+        </Decision>
+      )}
     </Locked.Provider>
   );
 }

@@ -12,6 +12,7 @@ import { useTitle } from "../shell/title";
 import { isPhone } from "../state/device";
 import { offers, USUAL_PROVIDER, useProviders } from "../state/providers";
 import { visible } from "../text/visible";
+import { Check } from "../ui/Check";
 import { focusOnMount, useAction, useDebounced, useFetched } from "../ui/hooks";
 import { Problem, Sentence } from "../ui/parts";
 import { LITERAL, Select, YES_OR_NO } from "../ui/Select";
@@ -257,6 +258,13 @@ export function AgentForm({
             />
           )}
         </div>
+        {has("lead") && (
+          <Check
+            label="Make it a lead, which can split its work into backlog tasks"
+            checked={values.canDelegate === "true"}
+            onChange={(on) => change({ canDelegate: on ? "true" : "" })}
+          />
+        )}
         {hasCluster && (
           <div class="field-grid">
             <Select

@@ -21,6 +21,7 @@ export type Field =
   | "budgetUsd"
   | "autoReview"
   | "reviewPlans"
+  | "canDelegate"
   | "ending"
   | "host"
   | "cpuMhz"
@@ -40,6 +41,7 @@ export function fitted(draft: Draft, provider: Provider | undefined): Draft {
     ["buildQueueEnabled", "buildQueue", draft.buildQueueEnabled === "true"],
     ["keepGoing", "buildQueue", true],
     ["reviewPlans", "planReview", draft.reviewPlans === "true"],
+    ["canDelegate", "lead", true],
     ["budgetUsd", "usage", true],
     ["host", "nodes", true],
     ["work", "takeover", draft.work === "conversation"],
@@ -62,6 +64,7 @@ export function bodyOf(draft: Draft, repoPath: string, hasCluster: boolean): Bod
     budgetUsd,
     autoReview,
     reviewPlans,
+    canDelegate,
     ending,
     host,
     cpuMhz,
@@ -97,6 +100,7 @@ export function bodyOf(draft: Draft, repoPath: string, hasCluster: boolean): Bod
     keepGoing: choice(keepGoing),
     autoReview: choice(autoReview),
     reviewPlans: choice(reviewPlans),
+    canDelegate: choice(canDelegate),
     autoLand: ending === "land" || undefined,
     autoPr: ending === "pr" || undefined,
     budgetUsd: budgetUsd ? Number(budgetUsd) : undefined,

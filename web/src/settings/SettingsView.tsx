@@ -1,6 +1,8 @@
 import { useEffect } from "preact/hooks";
+import { Link } from "wouter-preact";
 import { api, call } from "../api/client";
 import { Hosts } from "../hosts/Hosts";
+import { RULES_PATH } from "../rules/useRules";
 import { useTitle } from "../shell/title";
 import { theme } from "../state/device";
 import { onFrame } from "../state/stream";
@@ -9,6 +11,7 @@ import { Problem } from "../ui/parts";
 import { Devices } from "./Devices";
 import { Notifications } from "./Notifications";
 import { Repos } from "./Repos";
+import { Tokens } from "./Tokens";
 
 // No frame says when a device was last seen, or when its push service has dropped it.
 const REFRESH_MS = 60_000;
@@ -34,6 +37,16 @@ export function SettingsView() {
         <Problem text={problem} />
         {data && <Notifications pushed={data.some((d) => d.current && d.push)} onChange={reload} />}
         {data && <Devices devices={data} onChange={reload} />}
+        <Tokens />
+        <section class="stack">
+          <h2>Rules</h2>
+          <p class="muted">What is always allowed or denied, without asking you.</p>
+          <div class="row">
+            <Link href={RULES_PATH} class="button">
+              See the rules
+            </Link>
+          </div>
+        </section>
         <Repos />
         <Hosts />
         <section class="stack">

@@ -9,6 +9,7 @@ import { Help } from "../keys/Help";
 import { overlay } from "../keys/keyboard";
 import { Palette } from "../keys/Palette";
 import { SelectionHint } from "../keys/SelectionHint";
+import { RULES_PATH } from "../rules/useRules";
 import { theme } from "../state/device";
 import { markRead } from "../state/needs";
 import { unarchived } from "../state/sessions";
@@ -28,6 +29,7 @@ const SchedulesView = onDemand(
   async () => (await import("../schedules/SchedulesView")).SchedulesView,
 );
 const ScheduleForm = onDemand(async () => (await import("../schedules/ScheduleForm")).ScheduleForm);
+const RulesView = onDemand(async () => (await import("../rules/RulesView")).RulesView);
 const OpenPreview = onDemand(async () => (await import("../previews/OpenPreview")).OpenPreview);
 
 const show = (name: typeof overlay.value) => () => {
@@ -38,6 +40,7 @@ const COMMANDS = [
   ...VIEWS.map(({ label, keys, path }) => ({ label, keys, run: () => navigate(path) })),
   { label: "Add to the backlog", keys: "b", run: () => navigate("/backlog/add") },
   { label: "Schedules", run: () => navigate("/backlog/schedules") },
+  { label: "Rules", run: () => navigate(RULES_PATH) },
   { label: "Archived agents", run: () => navigate("/agents?status=archived") },
   { label: "Mark finished agents as read", run: () => markRead(...unarchived.value) },
   ...(["light", "dark", "system"] as const).map((name) => ({
@@ -89,6 +92,9 @@ function Routes() {
           <SchedulesView />
         </Route>
         <Route path="/backlog/schedules/:id">{({ id }) => <ScheduleForm id={id} />}</Route>
+        <Route path={RULES_PATH}>
+          <RulesView />
+        </Route>
         <Route path="/settings/repo">
           <RepoView />
         </Route>

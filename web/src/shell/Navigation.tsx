@@ -1,7 +1,7 @@
 import { Keyboard, Search } from "lucide-preact";
 import { Link } from "wouter-preact";
 import { usePathname } from "wouter-preact/use-browser-location";
-import { byRepo } from "../agents/grouping";
+import { byRepo, depthIn } from "../agents/grouping";
 import { StatusIcon, statusLabel } from "../agents/status";
 import type { Session } from "../api/types";
 import { KeyHint, MOD } from "../keys/Keys";
@@ -62,6 +62,7 @@ function Switcher({ here }: { here: string }) {
             <AgentLink
               key={session.id}
               session={session}
+              depth={depthIn(sessions, session)}
               current={here.startsWith(pathOf(session))}
             />
           ))}
@@ -71,10 +72,17 @@ function Switcher({ here }: { here: string }) {
   );
 }
 
-const AgentLink = memo(({ session, current }: { session: Session; current: boolean }) => (
+interface LinkProps {
+  session: Session;
+  depth: number;
+  current: boolean;
+}
+
+const AgentLink = memo(({ session, depth, current }: LinkProps) => (
   <Link
     href={pathOf(session)}
     class="place"
+    style={depth ? { paddingLeft: `${depth * 14 + 8}px` } : undefined}
     title={statusLabel(session)}
     aria-current={current && "page"}
   >

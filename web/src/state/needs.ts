@@ -12,6 +12,8 @@ export interface Need {
   since: number;
   session: Session;
   request?: AgentRequest;
+  /** On a card that several requests share, those after the first. */
+  others?: Need[];
 }
 
 const STUCK = ["error", "limit", "stalled"];
@@ -53,7 +55,33 @@ export const needs = computed(() => {
   return found.sort((a, b) => a.since - b.since);
 });
 
-export const needCount = computed(() => needs.value.length);
+/** The requests that the user has taken out of their group. */
+const separated = signal<string[]>([]);
+
+export function separate(ids: string[]) {
+  const open = new Set(requests.value.map(({ id }) => id));
+  separated.value = [...separated.value, ...ids].filter((id) => open.has(id));
+}
+
+/** The needs, with one entry for all requests that ask exactly the same. */
+export const groupedNeeds = computed(() => {
+  const groups = new Map<string, Need>();
+  for (const need of needs.value) {
+    // The card of a failed set-up also offers to run it again, which is for that agent alone.
+    const isAlone = separated.value.includes(need.key) || hasFailedSetup(need.session);
+    const key = (!isAlone && need.request?.groupKey) || need.key;
+    const first = groups.get(key);
+    groups.set(
+      key,
+      first ? { ...first, others: [...(first.others ?? []), need] } : { ...need, key },
+    );
+  }
+  return [...groups.values()];
+});
+
+export const membersOf = (need: Need) => [need, ...(need.others ?? [])];
+
+export const needCount = computed(() => groupedNeeds.value.length);
 
 /** For each agent, the time of the last finished turn that was seen on this device. */
 const seenFinishes = stored<Record<string, number>>("seen", {});
@@ -61,6 +89,7 @@ const seenFinishes = stored<Record<string, number>>("seen", {});
 export const isUnread = (session: Session) =>
   session.reason === "finished" &&
   !session.quiet &&
+  !session.openTasks &&
   seenFinishes.value[session.id] !== session.statusSince;
 
 export const unreadCount = computed(() => unarchived.value.filter(isUnread).length);

@@ -52,7 +52,10 @@ export function landingOrFailureOf(session: Session) {
   return last && hasFailed(last) && session.changedFiles ? last : landingOf(session);
 }
 
-/** Whether the agent has stopped with work that is not in a landing or a pull request. */
+/**
+ * Whether the agent has stopped with work that is not in a landing or a pull request. A lead
+ * that waits for its tasks will go on.
+ */
 export function awaitsReview(session: Session) {
   const landing = landingOf(session);
   const isShipping =
@@ -62,6 +65,7 @@ export function awaitsReview(session: Session) {
     (session.status === "done" || session.status === "idle") &&
     Boolean(session.changedFiles) &&
     !isShipping &&
+    !(session.reason === "finished" && session.openTasks) &&
     pushed !== session.snapshot
   );
 }

@@ -1,4 +1,6 @@
+import { Moon } from "lucide-preact";
 import { RUN_SETUP, resume, SKIP_SETUP } from "../agent/resume";
+import { fallingAsleep, wake } from "../agent/sleep";
 import type { Session } from "../api/types";
 import { lacks } from "../state/providers";
 import { hasEnded, hasFailedSetup } from "../state/sessions";
@@ -7,7 +9,9 @@ import { Empty, Problem } from "../ui/parts";
 import { fetchScreen } from "./screen";
 
 export function TerminalTab({ session }: { session: Session }) {
-  return hasEnded(session) ? <LastScreen session={session} /> : <OnDemand session={session} />;
+  if (hasEnded(session) || session.asleep) return <LastScreen session={session} />;
+  if (fallingAsleep.value === session.id) return <p class="panel empty">Going to sleep…</p>;
+  return <OnDemand session={session} />;
 }
 
 /** xterm.js is larger than the rest of the dashboard, so it is fetched only when it is shown. */
@@ -27,7 +31,9 @@ function LastScreen({ session }: { session: Session }) {
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
     <section class="panel" aria-label="Last screen" tabIndex={0}>
-      {hasFailedSetup(session) ? (
+      {session.asleep ? (
+        <Asleep session={session} />
+      ) : hasFailedSetup(session) ? (
         <SetupChoice session={session} />
       ) : (
         <Empty title={archived ? "This agent is archived" : "This agent has ended"}>
@@ -41,6 +47,22 @@ function LastScreen({ session }: { session: Session }) {
       {!archived && <Problem text={problem} />}
       {data?.text && <pre class="last-screen">{data.text}</pre>}
     </section>
+  );
+}
+
+function Asleep({ session }: { session: Session }) {
+  const { run, busy, problem } = useAction();
+  return (
+    <div class="stack asleep">
+      <div class="row">
+        <Moon class="muted" />
+        <p class="grow muted">This agent is asleep, and this was its last screen.</p>
+        <button type="button" disabled={busy} onClick={() => run(() => wake(session))}>
+          Wake it
+        </button>
+      </div>
+      <Problem text={problem} />
+    </div>
   );
 }
 

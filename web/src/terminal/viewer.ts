@@ -5,7 +5,7 @@ import { Unicode11Addon } from "@xterm/addon-unicode11";
 import { WebLinksAddon } from "@xterm/addon-web-links";
 import { Terminal } from "@xterm/xterm";
 import "@xterm/xterm/css/xterm.css";
-import { openSocket } from "../api/client";
+import { api, call, openSocket, withId } from "../api/client";
 import { isPhone } from "../state/device";
 import { handleKeys, handleMouse, handleTouch } from "./input";
 import { fetchScreen } from "./screen";
@@ -35,6 +35,7 @@ export class Viewer {
   private readonly observer: ResizeObserver;
   private socket?: WebSocket;
   private passive = false;
+  private hasConnected = false;
   private fitted = { width: 0, height: 0 };
   private generation = 0;
   private timer?: number;
@@ -83,6 +84,12 @@ export class Viewer {
       this.detach();
       this.timer = setTimeout(() => this.attach(passive), RETRY_MS);
     };
+    // Connecting wakes an agent, and this page may have missed that it went to sleep meanwhile.
+    if (this.hasConnected && !this.isShell) {
+      const session = await call(api.GET("/api/sessions/{id}", withId(this.id))).catch(() => {});
+      if (!session || session.asleep || generation !== this.generation) return again();
+    }
+    this.hasConnected = true;
     if (!passive) this.fitToFrame();
     else if (!(await this.followPane(generation))) return again();
 

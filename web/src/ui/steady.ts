@@ -30,6 +30,13 @@ function positionOf(element: HTMLElement) {
   return { x, y };
 }
 
+/** Return a test for whether an item was there from the start, or joined more than a moment ago. */
+export function useSettled(ids: string[]) {
+  const joinedAt = useRef(new Map(ids.map((id) => [id, -Infinity])));
+  joinedAt.current = new Map(ids.map((id) => [id, joinedAt.current.get(id) ?? performance.now()]));
+  return (id: string) => performance.now() - (joinedAt.current.get(id) ?? Infinity) >= SETTLE_MS;
+}
+
 /** Return a ref for a control, and whether that control has stayed in place for a moment. */
 export function useSteady<T extends HTMLElement>() {
   const ref = useRef<T>(null);
