@@ -55,7 +55,7 @@ def test_start_an_agent_answer_it_and_outlive_a_restart(shepherd, visit, size):
     button(card(page, "store"), "SQLite A file").click()
     expect(page.get_by_role("status")).to_have_count(0)
     page.get_by_role("link", name="Conversation").click()
-    expect(page.get_by_label("Conversation").locator("strong")).to_have_text("Stored")
+    expect(page.get_by_label("Conversation").locator("strong:text-is('Stored')")).to_be_visible()
     assert answers(shepherd, session) == [{"Which database?": "SQLite"}]
     assert reloaded_lists == []  # It caught up by replay.
 
