@@ -41,7 +41,8 @@ def test_an_mcp_client_adds_tasks_and_sees_the_fleet_under_its_token(shepherd):
             assert "only for" in await call("task_add", prompt="Go", repoPath=str(other))
             assert [agent["name"] for agent in await call("fleet_status")] == ["own"]
             (hit,) = await call("search", query="walrus")
-            assert hit["snippet"].startswith("<untrusted-")
+            assert hit.pop("snippet").startswith("<untrusted-")
+            assert "walrus" not in str(hit)
 
     asyncio.run(use())
     assert "needs a scoped token" in shepherd.cli("mcp", code=1)

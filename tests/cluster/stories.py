@@ -148,7 +148,7 @@ def test_on_a_node_rules_see_its_symlinks_and_a_lead_adds_tasks(lab, shepherd):
     assert request["input"]["command"] == "touch out/escaped"
     assert len(shepherd.events(lead, "Rule")) == 2
     client.answer(request["id"], "deny")
-    eventually(lambda: shepherd.model_heard("None of your tasks is open now"))
+    eventually(lambda: shepherd.model_heard("No other task is under way"))
     (task,) = (task for task in client.tasks() if task["leadId"] == lead["id"])
     assert (task["state"], client.session(task["sessionId"])["host"]) == ("done", "nomad")
     assert "runs on a node" in shepherd.cli("sleep", lead["name"], code=1)

@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from shepherd.demo.scripted_model import bash, script
 from shepherd.providers.claude.overlay import TOKEN_VARIABLE
 from tests.harness import eventually
@@ -33,7 +35,7 @@ def test_a_lead_hands_out_work_hears_of_it_and_merges_it(stage):
     # With one slot, the lead's own task must make room, and is done only after the other.
     (heard,) = eventually(lambda: news(shepherd, lead))
     (task,) = tasks_of(shepherd, lead)
-    assert heard.startswith(f"The task {task['id']} is done. None of your tasks is open")
+    assert heard.startswith(f"The task {task['id']} is done. No other task")
     worker = client.session(task["sessionId"])
     assert (worker["leadId"], worker["sandboxProfile"]) == (lead["id"], "autonomous")
     assert not worker["canDelegate"]
@@ -92,6 +94,30 @@ def test_a_hijacked_lead_stays_within_its_limits(stage):
 
     shepherd.client.archive(lead["id"])
     assert [task["state"] for task in tasks_of(shepherd, lead)] == ["held", "held"]
+
+
+@pytest.mark.extended
+def test_a_leads_denials_bind_its_tasks_and_half_a_job_does_not_land_by_itself(shepherd):
+    client = shepherd.client
+    client.set_repo_config(shepherd.repo, {"test": "true"})
+    lead = shepherd.reaches(shepherd.start(can_delegate=True, auto_land=True), "idle/ready")
+    client.add_rule("deny", "Bash(touch denied)", session_id=lead["id"])
+    Path(lead["worktreePath"], "half").touch()
+    part = script(bash("touch denied"), bash("touch asked"))
+    shepherd.deliver(lead, script(tool("task_add", prompt=part)))
+    (request,) = eventually(client.requests)
+    assert request["input"]["command"] == "touch asked"
+    (first,) = tasks_of(shepherd, lead)
+    shepherd.deliver(lead, script(tool("task_add", prompt="The rest", after=[first["id"]])))
+    eventually(lambda: shepherd.fresh(lead)["openTasks"], equals=2)
+    with pytest.raises(TimeoutError):
+        client.wait(lead["id"], timeout_s=0)
+
+    client.archive(first["sessionId"])
+
+    assert "have failed or are held" in shepherd.request_of(lead)["input"]["text"]
+    assert "cannot start until the user steps in" in news(shepherd, lead)[0]
+    assert client.landings() == []
 
 
 def test_a_lead_and_its_tasks_share_one_budget(shepherd):

@@ -51,7 +51,7 @@ ALLOWED_AND_NOT = {
             "VAR=1 pytest", "pytest &", "pytest\nrm x", "pytest | sh", "pytestx", "./pytest",
             "pytest ../other", "pytest --rootdir=../other", "pytest -c../x", "pytest /etc",
             "pytest out/x", "pytest src/deep/away/../x", "pytest *.py", "pytest $X", "pytest 'open",
-            "(pytest)", "pytest ~", "pytest " + "a" * 5_000, "",
+            "(pytest)", "pytest .claude/x", "pytest ~", "pytest " + "a" * 5_000, "",
         ],
     ),
     "Bash(npm run test:*) + Bash(tail *)": (
@@ -112,6 +112,8 @@ def test_a_rule_denies_a_command_wherever_it_appears(root):
         a for a in asked if decide(rule_matching.denying, "Bash(git push *)", a, root)
     ] == denied
     assert decide(rule_matching.denying, "Edit(secret.txt)", "edit: a, src/alias.py", root)
+    for asked, is_named in (("cp a src/alias.py", True), ("cp a b", False)):
+        assert decide(rule_matching.names_denied_file, "Edit(secret.txt)", asked, root) == is_named
 
 
 @pytest.mark.parametrize(
@@ -120,6 +122,7 @@ def test_a_rule_denies_a_command_wherever_it_appears(root):
         ("pytest *", "as in `Bash(pytest *)`"),
         ("Bash(pytest", "is not a pattern"),
         ("Bsh(ls)", "Did you mean `Bash`?"),
+        ("Edti", "Did you mean `Edit`?"),
         ("Bash()", "write `Bash` alone"),
         ("Bash(a && b)", "a rule for each part"),
         ("Bash(echo $HOME)", "Leave out variables"),
@@ -146,6 +149,9 @@ OFFERS = {
     "npx bash -c x": "Bash(npx bash -c x)",
     "python3 x.py": "Bash(python3 x.py)",
     "make": "Bash(make)",
+    "make deploy-prod": "Bash(make deploy-prod)",
+    "kubectl delete pod x": "Bash(kubectl delete pod x)",
+    "gh pr view 1; gh pr merge 1": "Bash(gh pr view *) + Bash(gh pr merge 1)",
     "pytest > x": "",
     "cat /etc/passwd": "",
     "edit: src/a/b.py, [x] y.md": r"Edit(src/**) + Edit(/\[x\]\ y.md)",

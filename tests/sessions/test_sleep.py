@@ -63,6 +63,8 @@ def test_a_sleeping_agent_has_no_process_and_wakes_as_it_was(stage):
     assert "The first answer." in shepherd.cli("screen", "sleeper")
     assert "[asleep]" in shepherd.cli("ls")
     shepherd.client.interrupt(session["id"])
+    by_script = {"SHEPHERD_TOKEN": shepherd.client.create_token("ci", "submit")["token"]}
+    assert "may do more than" in shepherd.cli("send", "sleeper", "Edit", env=by_script, code=1)
 
     url = f"{shepherd.client.url.replace('http', 'ws')}/pty/{session['id']}"
     with connect(url, additional_headers=shepherd.client.headers, proxy=None, max_queue=None):
@@ -75,7 +77,7 @@ def test_a_sleeping_agent_has_no_process_and_wakes_as_it_was(stage):
 
     shepherd.model.requests.clear()
     shepherd.client.send(session["id"], script({"say": "The second answer."}))
-    woken = shepherd.client.wait(session["id"])
+    woken = shepherd.client.wait(session["id"], "finished")
     assert (woken["activity"], woken["reason"]) == ("The second answer.", "finished")
     assert woken["conversationId"] == before["conversationId"]
     assert shepherd.model_heard("The first answer.")
@@ -137,8 +139,8 @@ def test_a_sleep_that_a_crash_cuts_short_is_finished_by_the_next_server(stage):
 def test_an_agent_that_cannot_wake_is_lost_and_keeps_its_message(shepherd):
     session = shepherd.reaches(shepherd.start({"say": "Done."}), "done/finished")
     sleeps(shepherd, session)
-    shepherd.crash()
-    shepherd.serve(SHEPHERD_CLAUDE="/nonexistent/claude")
+    for transcript in shepherd.claude_config.glob("projects/*/*.jsonl"):
+        transcript.unlink()
 
     message_id = shepherd.client.send(session["id"], "Go on")
 

@@ -71,7 +71,7 @@ class Submissions:
             asks = not await self._is_other_cli(str(base.repo), session.agent_provider)
         has_more = session.agent_args or {*session.allowed_hosts} - {*(default.allowed_hosts or ())}
         is_looser = _is_looser(session.sandbox_profile, default.sandbox_profile or "trusted")
-        if is_looser or has_more or not asks:
+        if is_looser or has_more or session.has_looser_mode or not asks:
             raise _needs_full(f"message {session.name}, which may do more than its repo's default")
         return without_mentions(text)
 

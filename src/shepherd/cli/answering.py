@@ -246,13 +246,14 @@ def _ask_for_scope(request: Request, words: list[str]) -> RuleScope | None:
     if words[0].lower() not in _ALWAYS or not (patterns := request.get("rulePatterns")):
         return None
     say(f"Always allow {', '.join(patterns)}? Enter remembers only this exact request.")
-    reply = typer.prompt("For this session, this repo or everywhere?", "", show_default=False)
-    if not (word := reply.strip().lower().removeprefix("this ")):
-        return None
     scopes: tuple[RuleScope, ...] = get_args(RuleScope)
-    if scope := next((scope for scope in scopes if scope.startswith(word)), None):
-        return scope
-    raise BadInput("Type `session`, `repo` or `everywhere`.")
+    while reply := typer.prompt(
+        "For this session, this repo or everywhere?", "", show_default=False
+    ):
+        word = reply.strip().lower().removeprefix("this ")
+        if scope := next((scope for scope in scopes if word and scope.startswith(word)), None):
+            return scope
+    return None
 
 
 def _send_to_all(client: Client, group: list[Request], words: list[str], extras: _Extras) -> None:

@@ -134,6 +134,8 @@ def _add(
         return
     for rule, place in zip(added, _places(client, added).values(), strict=False):
         say(f"Shepherd will {decision} {rule['pattern']} for {place}.")
+    if decision == "deny":
+        say("That covers only what an agent asks about. It reads most files without asking.")
     if answered := sum(rule["answered"] for rule in added):
         say(f"That has answered {counted(answered, 'open request')}.")
 

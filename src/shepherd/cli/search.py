@@ -3,7 +3,7 @@
 import os
 import re
 from functools import partial
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Annotated
 
 import typer
@@ -11,7 +11,9 @@ import typer
 from shepherd.cli.arguments import AsJson, unmarked
 from shepherd.cli.connection import connect
 from shepherd.cli.output import Row, age, say, say_aside, say_json, say_table
+from shepherd.cli.session_filter import repo_paths
 from shepherd.client.connection import absolute_path
+from shepherd.domain.errors import BadInput
 from shepherd.domain.search_responses import HitKind, SearchHit
 from shepherd.domain.text import counted, one_line
 
@@ -27,17 +29,22 @@ def search(
         None, "--file", "-f", metavar="PATH", help="Only agents that changed this file or folder."
     ),
     kind: HitKind | None = typer.Option(None, help="Only this kind of text."),
-    repo: Path | None = typer.Option(None, "--repo", "-r", help="Only this repo. Default: all."),
+    repo: str | None = typer.Option(None, "--repo", "-r", help="A repo's name or folder."),
     limit: int = typer.Option(20, help="The most hits to list."),
     as_json: AsJson = False,
 ) -> None:
     """Search prompts, answers, commands and changed files, archived sessions included."""
     client, query = connect(), " ".join(map(unmarked, words or ()))
     status = client.search_status()
-    find = partial(client.search, query, kind=kind, repo_path=repo, limit=limit)
+    repo_path, *others = repo_paths(client, repo) if repo else [None]
+    if others:
+        raise BadInput(f"Several repos are named {repo}. Give the folder of one.")
+    find = partial(client.search, query, kind=kind, repo_path=repo_path, limit=limit)
     hits = find(file=file and absolute_path(file))
     if file and not hits and _may_start_at_repo_root(file):
         hits = find(file=file)
+    if file and not hits and re.search(r"[*?]", file) and not os.path.lexists(file):
+        raise BadInput("--file takes a file or a folder, but no pattern. Try --kind file WORD.")
     if as_json:
         say_json(hits)
     elif hits:

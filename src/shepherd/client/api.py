@@ -353,6 +353,7 @@ class Client(
         """Return the session once it has one of these statuses or reasons, or has ended.
 
         With none given, wait until it stops running and has taken every message that it can.
+        A finish counts only once no message, and none of a lead's tasks, is left.
         Raises TimeoutError.
         """
         deadline = None if timeout_s is None else time.monotonic() + timeout_s
@@ -368,6 +369,8 @@ class Client(
 
 def _wait_is_over(session: responses.Session, until: Sequence[str]) -> bool:
     status, reason = session["status"], session["reason"]
+    if reason == "finished" and (session["queuedMessages"] or session.get("openTasks")):
+        return False  # Another turn follows.
     if reason in ("exited", "lost", "archived") or status in until or reason in until:
         return True
     if until or status == "running":

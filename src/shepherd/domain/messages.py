@@ -14,6 +14,8 @@ class Outcome(NamedTuple):
 
 
 DELIVERED = Outcome("delivered")
+# No message gets this as a note, since a sender stops waiting for a message that has one.
+WAKING = "Waits for the agent to wake."
 
 
 class MessageRecord(msgspec.Struct, kw_only=True):
@@ -48,7 +50,7 @@ def wait_reason(session: SessionRecord) -> str | None:
     if session.state.ended:
         return "Waits for the session to be resumed."
     if session.state.asleep or session.state.waking_to:
-        return "Waits for the agent to wake."
+        return WAKING
     if session.host_note:
         return "Waits for its node."
     if session.state.catching_up:

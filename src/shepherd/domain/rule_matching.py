@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from msgspec.structs import replace
+
 from shepherd.domain.actions import Action
 from shepherd.domain.rule_patterns import Pattern
 from shepherd.domain.shell import SimpleCommand, literal_commands, visible_commands
@@ -13,10 +15,10 @@ from shepherd.domain.shell import SimpleCommand, literal_commands, visible_comma
 # Returns where a path leads. `posixpath.normpath` gives the answer for a tree with no symlinks.
 Resolve = Callable[[str], str]
 
-# An edit of these could give an agent more permissions, so a pattern must name them.
+# A change to these could give an agent more permissions, so a pattern must name them.
 _PROTECTED = frozenset({
     ".git", ".claude", ".mcp.json", ".codex", ".opencode", "opencode.json", "opencode.jsonc",
-    ".shepherd.toml",
+    "tui.json", "tui.jsonc", ".shepherd.toml",
 })  # fmt: skip
 _WRAPPERS = ("command", "env", "exec", "nice", "nohup", "sudo", "time", "timeout", "xargs")
 _MAX_WRAPPER_WORDS, _MAX_CD_COMMANDS = 10, 3
@@ -62,6 +64,20 @@ def denying(
         if is_match:
             return pattern
     return None
+
+
+def names_denied_file(denies: Sequence[Pattern], action: Action, resolve: Resolve) -> bool:
+    """Say whether a command has an argument that rules do not let the agent read or edit."""
+    paths = tuple(
+        posixpath.join(folder, name)
+        for command, folders in _with_folders(action)
+        for folder in folders
+        for word in command.words[1:]
+        for name in _paths_in(word)
+    )
+    for_files = [pattern for pattern in denies if pattern.path]
+    as_files = (replace(action, tool=tool, paths=paths) for tool in ("write", "read"))
+    return any(denying(for_files, each, resolve) for each in as_files)
 
 
 def paths_to_resolve(patterns: Sequence[Pattern], action: Action) -> list[str]:
@@ -124,8 +140,10 @@ def _allows_command(
         if is_chosen and wanted and word in wanted.words:
             continue
         for name in _paths_in(word):
-            places = (resolve(posixpath.join(folder, name)) for folder in folders)
+            places = [resolve(posixpath.join(folder, name)) for folder in folders]
             if name.startswith("~") or not all(_is_within(place, *roots) for place in places):
+                return False
+            if any(_is_protected(posixpath.relpath(place, root), pattern) for place in places):
                 return False
     return True
 
@@ -159,10 +177,14 @@ def _allows_path(pattern: Pattern, path: str, action: Action, resolve: Resolve) 
     for place in _places(pattern, path, action, resolve):
         if not place or (pattern.path and not pattern.path.spec.match_file(place)):
             return False
-        protected = _PROTECTED.intersection(place.casefold().split("/"))
-        if action.tool != "read" and not protected <= set(re.split("[()/]", pattern.text)):
+        if action.tool != "read" and _is_protected(place, pattern):
             return False
     return not path.startswith("~")
+
+
+def _is_protected(place: str, pattern: Pattern) -> bool:
+    named = re.split(r"[()/\s]", pattern.text)
+    return not _PROTECTED.intersection(place.casefold().split("/")).issubset(named)
 
 
 def _places(pattern: Pattern, path: str, action: Action, resolve: Resolve) -> list[str | None]:

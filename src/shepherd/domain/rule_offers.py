@@ -21,7 +21,7 @@ _MIN_ANSWERS, _MAX_CANDIDATES, _MAX_SUGGESTIONS = 3, 30, 10
 _HAVE_SUBCOMMANDS = re.compile(
     r"(git|gh( \S+)?|npm|pnpm|yarn|bun|deno|npx|bunx|cargo|go|make|just|mvn|gradle|gradlew|dotnet"
     r"|uv( pip)?|uvx|pip3?|pipx|poetry|bundle|rake|composer|mix|docker( compose)?|podman|kubectl"
-    r"|helm|terraform|brew|apt|apt-get|systemctl|(aws|gcloud|az)( \S+)?|shepherd)"
+    r"|helm|terraform|brew|apt|apt-get)"
 )
 # After these, the next word is a command of its own.
 _RUNNERS = re.compile(
@@ -32,7 +32,10 @@ _ONLY_EXACTLY = re.compile(
     r"(ba|z|da|fi)?sh|python[\d.]*|node|ruby|perl|php|awk|sed|find|eval|source|\.|builtin|command"
     r"|env|exec|nice|nohup|sudo|su|time|timeout|watch|xargs|rm|rmdir|dd|chmod|chown|kill|pkill"
     r"|killall|curl|wget|ssh|scp|rsync|nc|git (push|reset|clean|config)"
-    r"|(docker|podman) (run|exec)|gh api"
+    r"|(docker|podman) (run|exec)|gh api|psql|mysql|sqlite3|redis-cli|mongosh|crontab|at"
+    r"|tmux|screen|shred|truncate|aws|gcloud|az|systemctl|shepherd"
+    r"|.+ (apply|create|delete|deploy|destroy|drop|exec|merge|prune|publish|push|release|remove|rm"
+    r"|uninstall|upgrade)([:-].*)?"
 )
 
 

@@ -17,9 +17,10 @@ MAX_PATTERN_CHARS = 1_000
 
 _FORM = re.compile(r"([A-Za-z][\w-]*?(?:__\*)?)\s*(?:\((.*)\))?", re.ASCII)
 _WITH_SPECIFIER = ("Bash", "Edit", "Write", "Read", "WebFetch")
-_WITHOUT_SPECIFIER = ("WebSearch", "Agent", "Skill", "Glob", "Grep")
+_WITHOUT_SPECIFIER = ("WebSearch", "Agent", "Skill", "Glob", "Grep", "Monitor", "PowerShell")
 _KNOWN = {name.casefold(): name for name in (*_WITH_SPECIFIER, *_WITHOUT_SPECIFIER)}
 _KNOWN |= dict.fromkeys(("multiedit", "notebookedit"), "Edit")
+_TOOLS = ", ".join((*_WITH_SPECIFIER, *_WITHOUT_SPECIFIER))
 _DOMAIN = re.compile(r"domain:((?:\*\.)?[a-z0-9-]+(?:\.[a-z0-9-]+)*|\*)")
 # While the shell's grammar reads a pattern, these stand for its stars. No pattern may hold them.
 _ANYTHING, _STAR = "\ue000", "\ue001"
@@ -77,12 +78,11 @@ def parse(text: str) -> Pattern:
         )
     if name in ("AskUserQuestion", "ExitPlanMode"):
         raise BadInput("A rule answers only permission requests. Questions and plans come to you.")
-    hint = "" if name in _KNOWN.values() else suggest(name, _KNOWN.values(), 0.8)
-    if hint or (specifier is not None and name not in _WITH_SPECIFIER):
-        raise BadInput(
-            f"There is no pattern `{one_line(text, 80)}`.{hint} Only {', '.join(_WITH_SPECIFIER)} "
-            "take parentheses."
-        )
+    if not (name in _KNOWN.values() or name.startswith("mcp__")):
+        hint = suggest(name, _KNOWN.values()) or f" Choose from: {_TOOLS}, or `mcp__SERVER`."
+        raise BadInput(f"Rules know no tool `{one_line(name, 80)}`.{hint}")
+    if specifier is not None and name not in _WITH_SPECIFIER:
+        raise BadInput(f"Only {', '.join(_WITH_SPECIFIER)} take parentheses. Leave them out.")
     if specifier is None or (specifier := specifier.strip()) == "*":
         return Pattern(name, name.casefold())
     if not specifier:

@@ -117,6 +117,8 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     model: str | None = None
     effort: responses.Effort | None = None
     permission_mode: responses.PermissionMode | None = None
+    first_mode: str = ""  # These two are as its CLI has reported them.
+    last_mode: str = ""
     sandbox_profile: responses.SandboxProfile = "trusted"
     allowed_hosts: list[str] = []  # Besides those of the settings.
     host: str = "local"
@@ -289,6 +291,12 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     def mode_in_effect(self) -> responses.PermissionMode | None:
         """With None, the user's own configuration of the CLI decides."""
         return self.permission_mode or _MODE_OF_PROFILE.get(self.sandbox_profile)
+
+    @property
+    def has_looser_mode(self) -> bool:
+        """It has been switched to a permission mode that asks less than the one it began with."""
+        modes = {self.last_mode, self.state.mode_on_waking}
+        return not modes <= {"", None, self.first_mode, "manual", "default", "plan"}
 
     @property
     def is_remote(self) -> bool:

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from shepherd.backlog.tasks import Backlog
 from shepherd.domain import events, lead_tools
+from shepherd.domain.errors import WrongState
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.tasks import Task
+from shepherd.domain.text import listing
 from shepherd.sessions.input.outbox import Outbox
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.store.event_bus import EventBus
@@ -38,10 +40,18 @@ class LeadProgress:
                 news += [f"The task {task.id} {_ENDINGS[ending]}."] if ending else []
         count = sum(task.state in ("waiting", "running") for task in own)
         if news and not lead.archived_at:
-            left = f"Still open: {count}." if count else "None of your tasks is open now."
-            advice = f"Read each result with {lead_tools.RESULT}."
-            self._outbox.enqueue(lead, " ".join([*news, left, advice]))
+            if held := [task.id for task in own if task.state == "held"]:
+                news.append(f"These cannot start until the user steps in: {', '.join(held)}.")
+            news.append(f"Still to come: {count}." if count else "No other task is under way.")
+            self._outbox.enqueue(lead, f"{' '.join(news)} Read results with {lead_tools.RESULT}.")
         self._set_open_tasks(lead, count)
+
+    def require_no_task_left(self, lead: SessionRecord) -> None:
+        if left := [task.title for task in self.tasks_of(lead) if task.state in ("failed", "held")]:
+            raise WrongState(
+                f"Its work may be incomplete, because these tasks have failed or are held: "
+                f"{listing(left, 3)}. Retry or cancel them in the backlog, or land it yourself."
+            )
 
     def _set_open_tasks(self, session: SessionRecord, count: int) -> None:
         if session.open_tasks != count:

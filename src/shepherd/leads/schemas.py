@@ -8,7 +8,7 @@ from shepherd.domain.lead_tools import MAX_TEXT_CHARS
 from shepherd.domain.text import well_formed
 
 _Text = Annotated[str, Field(max_length=MAX_TEXT_CHARS, pattern=r"\S"), AfterValidator(well_formed)]
-_TaskId = Annotated[str, Field(min_length=8, max_length=36)]
+_TaskId = Annotated[str, Field(min_length=1, max_length=200)]
 
 
 class TaskAdd(BaseModel):

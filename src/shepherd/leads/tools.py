@@ -142,9 +142,9 @@ class LeadTools:
         return task
 
     def _own_task(self, lead: SessionRecord, start: str) -> Task:
-        for task in self._progress.tasks_of(lead):
-            if task.id.startswith(start):
-                return task
+        fitting = [task for task in self._progress.tasks_of(lead) if task.id.startswith(start)]
+        if len(fitting) == 1:
+            return fitting[0]
         raise NotFound(f"You have no such task. {lead_tools.LIST} lists yours.")
 
     def _session(self, task: Task) -> responses.Session | None:
@@ -154,5 +154,6 @@ class LeadTools:
 
 def _is_as_confined(session: SessionRecord, lead: SessionRecord) -> bool:
     same = (session.sandbox_profile, session.permission_mode)
-    has_more_hosts = bool({*session.allowed_hosts} - {*lead.allowed_hosts})
-    return same == (lead.sandbox_profile, lead.permission_mode) and not has_more_hosts
+    has_more = {*session.allowed_hosts} - {*lead.allowed_hosts}
+    asks_less = session.has_looser_mode and session.last_mode != lead.last_mode
+    return same == (lead.sandbox_profile, lead.permission_mode) and not (has_more or asks_less)

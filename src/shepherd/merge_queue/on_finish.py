@@ -42,6 +42,7 @@ class OnFinish:
     def __post_init__(self) -> None:
         self._steps: list[_Step] = []
         self._holds: list[Callable[[SessionRecord], bool]] = []
+        self._checks: list[Callable[[SessionRecord], None]] = []
         self._running = self._background.runner("finished work")
         # A turn that only answers a queued message can end without any change of status.
         changes = (
@@ -63,6 +64,10 @@ class OnFinish:
     def add_step(self, step: _Step) -> None:
         """Run ``step`` each time an agent finishes, after any review. A crash may repeat it."""
         self._steps.append(step)
+
+    def add_check(self, check: Callable[[SessionRecord], None]) -> None:
+        """If ``check`` raises an error, the work goes to the user instead of shipping by itself."""
+        self._checks.append(check)
 
     def add_hold(self, holds_back: Callable[[SessionRecord], bool]) -> None:
         """Postpone a session's automatic steps for as long as ``holds_back`` returns true."""
@@ -148,6 +153,8 @@ class OnFinish:
             snapshot = await self._work.require_unchanged(session, snapshot.commit)
         if not self._is_still_at(session, stop):
             return
+        for check in self._checks if session.auto_land or session.auto_pr else ():
+            check(session)
         is_complete = not session.queue.left
         if "landing" in self._send_backs.answered(session):
             self._landings.try_again(session, snapshot)

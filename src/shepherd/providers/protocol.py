@@ -84,6 +84,7 @@ class AgentEvent(NamedTuple):
     refusal: str | None = None  # Why that message was not taken after all.
     may_change_files: bool | None = None  # None unless a tool call has started or ended.
     context_size: int | None = None
+    mode: str = ""  # The permission mode that the CLI says it is in.
     usage: MessageUsage | None = None
     limits: Mapping[str, LimitWindow] = {}
     note: str | None = None  # Something about this run that the user would not expect.

@@ -75,7 +75,15 @@ class RuleEnforcer:
     def _rules_of(self, session: SessionRecord) -> dict[tuple[str, str], str]:
         """Map the decision and the pattern of each of the session's rules to its id."""
         found = rules.applying_to(self._db, session.id, session.repo_path)
+        origin: SessionRecord | None = session
+        while origin and (origin := self._origin_of(origin)):
+            found += rules.denials_of(self._db, origin.id)
         return {(decision, pattern): rule_id for rule_id, decision, pattern in found}
+
+    def _origin_of(self, session: SessionRecord) -> SessionRecord | None:
+        """What is denied to a session is denied to its forks and its tasks too."""
+        parent_id = session.forked_from.session_id if session.forked_from else session.lead_id
+        return self._registry.sessions.get(parent_id or "")
 
     def _check_requests(self, session: SessionRecord) -> None:
         for request in session.state.requests:
@@ -105,7 +113,9 @@ class RuleEnforcer:
         resolve = () if real is None else (real.__getitem__,)
         if denial := rule_matching.denying(denies, action, *resolve):
             return seen.Ruling("deny", {ids["deny", denial.text]: denial.text})
-        if resolve and (found := rule_matching.allowing(allows, action, *resolve)):
+        if not resolve or rule_matching.names_denied_file(denies, action, *resolve):
+            return None
+        if found := rule_matching.allowing(allows, action, *resolve):
             return seen.Ruling("allow", {ids["allow", p.text]: p.text for p in found})
         return None
 

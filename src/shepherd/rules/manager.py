@@ -1,8 +1,10 @@
 """Adds, removes and suggests permission rules. `enforcer` applies them."""
 
+import re
 import uuid
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 from shepherd.domain import rule_matching, rule_offers, rule_patterns
 from shepherd.domain.errors import BadInput, NotFound
@@ -43,7 +45,7 @@ class Rules:
 
     async def add(self, new: NewRule) -> AddedRule:
         """Safe to repeat. It returns once the rule has answered the open requests that it fits."""
-        pattern = rule_patterns.parse(new.pattern)
+        pattern = _checked(new.pattern)
         if new.repo_path and new.session_id:
             raise BadInput("A rule is for one repo or for one session. Give only one of the two.")
         repo_path = new.repo_path and str(await self._repos.root(new.repo_path))
@@ -58,9 +60,14 @@ class Rules:
         """Allow a request, and then add the rules that would have allowed it."""
         session, request = self._requests.find(request_id)
         action = self._requests.action_of(session, request)
-        if answer.decision != "allow" or action is None:
-            raise BadInput("`always` goes only with `allow`, for a request to use a tool.")
-        patterns = [*map(rule_patterns.parse, answer.patterns or rule_offers.offered(action))]
+        if answer.decision != "allow":
+            raise BadInput("`always` goes only with `allow`.")
+        if action is None:
+            raise BadInput(
+                "No rule can answer this request, because its CLI has not reported it as a tool "
+                "call. Answer it without `always`."
+            )
+        patterns = [*map(_checked, answer.patterns or rule_offers.offered(action))]
         if not rule_matching.allowing(patterns + self._enforcer.patterns(session)[0], action):
             which = "Those patterns do not" if answer.patterns else "No rule can"
             raise BadInput(f"{which} allow this request, so nothing was done. Allow it once.")
@@ -112,3 +119,16 @@ class Rules:
         rules.insert(self._db, rule)
         self._events.publish(RulesChanged({}))
         return rule
+
+
+def _checked(text: str) -> Pattern:
+    """A pattern that was meant as an absolute path would silently match nothing."""
+    pattern = rule_patterns.parse(text)
+    start = re.match(r"\w+\((/[^/*]+/[^/*]+)/", pattern.text) if pattern.path else None
+    if start and Path(start[1]).is_dir():
+        raise BadInput(
+            f"In a pattern, one leading `/` is the top of the agent's workspace, so `{start[1]}` "
+            "would not be found. Write a file of the repo from its top, as in `Edit(src/**)`, and "
+            "any other place with two slashes, as in `Read(//usr/share/**)`."
+        )
+    return pattern

@@ -34,6 +34,7 @@ class QuietRuns:
         self._events.on(events.StateLoaded, self._check_all)
         self._events.on(events.BacklogChanged, self._tasks_changed)
         self._events.on_before_commit(events.UserPrompted, self._user_prompted)
+        self._events.on_before_commit(events.AnsweredByRule, self._answered_by_rule)
         self._events.on_before_commit(events.SessionArchived, self._archived)
 
     def _check_all(self, _: events.Event) -> None:
@@ -78,6 +79,11 @@ class QuietRuns:
         # The run's own prompt counts as the user's too, and comes before any turn has ended.
         if session.quiet and (session.checkpoint_count or self._has_users_message(session)):
             self._end_quiet(session)
+
+    def _answered_by_rule(self, event: events.AnsweredByRule) -> None:
+        """A run that was denied something may have changed nothing for that reason."""
+        if event.session.quiet and event.ruling.decision == "deny":
+            self._end_quiet(event.session)
 
     def _archived(self, event: events.SessionArchived) -> None:
         event.session.quiet = False  # So that a restore lasts.

@@ -99,6 +99,7 @@ class Schedules:
             created_at=now_ms(),
             updated_at=now_ms(),
         )
+        self._require_free_name(schedule)
         self._save(schedule := _planned(schedule))
         idempotency.note_created(schedule.id)
         await self._db.committed()
@@ -114,6 +115,7 @@ class Schedules:
                 schedule = _planned(schedule)
             if given := change.model_dump(exclude=_TIMING, exclude_unset=True, by_alias=True):
                 schedule = replace(schedule, **await self._changed_task(old, given))
+                self._require_free_name(schedule)
             self._save(schedule)
             await self._db.committed()
             return schedule
@@ -175,6 +177,11 @@ class Schedules:
             "options": new.model_dump(exclude=_NOT_OPTIONS, exclude_defaults=True, by_alias=True),
             "environment": environment,
         }
+
+    def _require_free_name(self, schedule: Schedule) -> None:
+        name, others = schedule.options.get("name"), self.all.values()
+        if name and any(s.options.get("name") == name and s.id != schedule.id for s in others):
+            raise WrongState(f"A schedule is already named {name}. Choose another name.")
 
     def _pause_s(self) -> float | None:
         due = [each.next_run_at for each in self.all.values() if each.next_run_at]

@@ -341,6 +341,7 @@ class Services:
             events, links, registry, backlog, outbox, budgets, progress, settings
         )
         on_finish.add_hold(lambda session: session.open_tasks > 0)
+        on_finish.add_check(progress.require_no_task_left)
 
         # Forges
         self._forges = forges = Forges(repos, settings, operator_token)

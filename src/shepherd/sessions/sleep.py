@@ -76,6 +76,10 @@ class Sleep:
                 return
             try:
                 await self._launcher.stop(session)
+                if not await _can_resume(session):
+                    raise WrongState(
+                        "Its conversation has been deleted. `shepherd resume` starts a new one."
+                    )
                 await self._sessions.launch_again(session)
             except StorageFailed:
                 raise
@@ -113,10 +117,10 @@ class Sleep:
 
     async def _fall_asleep(self, session: SessionRecord) -> str | None:
         """Return why the agent must stay awake, if it must."""
-        began_at, transcripts = now_ms(), providers.of(session).transcripts
+        began_at = now_ms()
         if why := self._obstacle(session):
             return why
-        if transcripts and not await asyncio.to_thread(transcripts.can_resume, session):
+        if not await _can_resume(session):
             return "its CLI has not stored the conversation"
         if await self._host.has_detached_processes(session):
             return "it has left a process running, which would end with its sandbox"
@@ -146,3 +150,8 @@ class Sleep:
             registry.observe(session, seen.ProcessEnded(at=now_ms(), how="lost"))
         registry.announce(session)
         await self._db.committed()
+
+
+async def _can_resume(session: SessionRecord) -> bool:
+    transcripts = providers.of(session).transcripts
+    return transcripts is None or await asyncio.to_thread(transcripts.can_resume, session)

@@ -40,6 +40,11 @@ def applying_to(
     )
 
 
+def denials_of(db: Database, session_id: str) -> list[tuple[str, Decision, str]]:
+    sql = "SELECT id, decision, pattern FROM rules WHERE session_id = ? AND decision = 'deny'"
+    return db.read(sql, session_id)
+
+
 def relocate(db: Database, old_path: str, new_path: str) -> None:
     db.write("UPDATE rules SET repo_path = ? WHERE repo_path = ?", new_path, old_path)
 

@@ -17,7 +17,7 @@ const LABELS: Partial<Record<TimelineEvent["kind"], string>> = {
   prompt: "Prompt",
   "turn-started": "Turn began",
   answer: "Said",
-  request: "Asked you",
+  request: "Asked",
   retry: "Retrying",
   notice: "Notice",
   "subagent-started": "Sub-agent began",

@@ -21,7 +21,7 @@ _MAX_TEXT_CHARS = 50_000
 _MAX_IMAGES = 20
 # An agent can forge its transcript, so no type that could hold a script is passed on.
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
-_WRAPPER = re.compile(r"</?pasted_content[^<>]*>")
+PASTE_TAG = re.compile(r"</?pasted_content[^<>]*>")
 _INJECTED = re.compile(r"<(system-reminder|local-command-caveat)>")
 _TAGGED = re.compile(r"<(command-name|command-args|summary|bash-input)>")
 _NOTICE = re.compile(r"\[Request interrupted|<(task-notification|local-command|bash-std)")
@@ -156,7 +156,7 @@ def _message(entry: Json) -> tuple[str, list[Json]]:
 
 
 def _user_text(text: str) -> tuple[Role, str]:
-    text = _WRAPPER.sub("", "".join(_split_at(_INJECTED, text)[::2])).strip()
+    text = PASTE_TAG.sub("", "".join(_split_at(_INJECTED, text)[::2])).strip()
     role: Role = "notice" if _NOTICE.match(text) else "user"
     if text.startswith(("<command-", "<bash-", "<task-notification", "<local-command")):
         return role, " ".join(_split_at(_TAGGED, text)[1::2]).strip()

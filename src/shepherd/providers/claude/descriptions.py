@@ -7,6 +7,7 @@ from shepherd.domain import displays
 from shepherd.domain.display_responses import Display, EventDisplay, FileChange, Replacement
 from shepherd.domain.displays import text_of, without
 from shepherd.domain.responses import EventKind, Json
+from shepherd.providers.claude.conversation import PASTE_TAG
 from shepherd.providers.claude.own_prompts import is_own_prompt
 from shepherd.providers.protocol import Description
 
@@ -56,7 +57,7 @@ def describe_event(event: Json, payload: Json, *, with_call: bool = False) -> De
         case "conversation-started" if event.get("source") in ("startup", "resume"):
             display.setdefault("mode", "")
         case "prompt":
-            display["text"] = prompt = text_of(payload.get("prompt"))
+            display["text"] = prompt = PASTE_TAG.sub("", text_of(payload.get("prompt")))
             if is_own_prompt(prompt):
                 summary = _TASK_SUMMARY.search(prompt)
                 display["automatic"], display["text"] = True, summary[1] if summary else prompt

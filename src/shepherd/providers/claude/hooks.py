@@ -59,6 +59,7 @@ def read(body: bytes, at: int, hold: int | None = None) -> AgentEvent:
         prompt=fields.prompt if name == "UserPromptSubmit" else None,
         may_change_files=not is_harmless(fields.tool_name, fields.tool_input) if is_call else None,
         context_size=window.context_window_size if window else None,
+        mode="" if fields.agent_id else fields.permission_mode,
     )
 
 

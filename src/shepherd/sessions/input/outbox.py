@@ -11,7 +11,7 @@ from pathlib import Path
 from shepherd.domain import events, responses
 from shepherd.domain.errors import BadInput, NotFound, ShepherdError, ToolFailed, WrongState
 from shepherd.domain.frames import MessageChange
-from shepherd.domain.messages import MessageRecord, wait_reason
+from shepherd.domain.messages import WAKING, MessageRecord, wait_reason
 from shepherd.domain.session import SessionRecord
 from shepherd.providers import features
 from shepherd.providers import registry as providers
@@ -76,7 +76,8 @@ class Outbox:
         message.images, message.from_user = list(map(str, images)), from_user
         message.requested = requested
         is_held_up = any(m.note and not m.deferred for m in self._queues.get(session.id, ()))
-        message.note = wait_reason(session) or (_BEHIND if is_held_up else None)
+        why = wait_reason(session) or (_BEHIND if is_held_up else None)
+        message.note = None if why == WAKING else why
         self._queues.setdefault(session.id, []).append(message)
         self._save(session, message)
         idempotency.note_created(message.id)
@@ -222,7 +223,7 @@ class Outbox:
                 self._settle(event.session, message, "delivered")
 
     def _note(self, session: SessionRecord, message: MessageRecord, note: str) -> None:
-        if message.state == "queued" and message.note != note:
+        if message.state == "queued" and note not in (message.note, WAKING):
             message.note = note
             self._save(session, message)
             self._advance(session)

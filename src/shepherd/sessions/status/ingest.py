@@ -56,6 +56,8 @@ class Ingest:
             raise TooMany(TOO_MANY_SUBAGENTS)
         self._record(session, event)
         session.context_size = event.context_size or session.context_size
+        if event.mode:
+            session.first_mode, session.last_mode = session.first_mode or event.mode, event.mode
         if isinstance(observation, seen.ChannelLost):
             session.hooks_off_because = observation.why
         if event.note:
