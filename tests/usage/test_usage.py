@@ -65,6 +65,10 @@ def test_growing_transcripts_are_counted_without_being_asked_for(shepherd):
     (folder := shepherd.claude_config / "projects/p").mkdir(parents=True)
     sessions = [shepherd.client.create_external_session() for _ in range(4)]
     files = [folder / f"{uuid.uuid4()}.jsonl" for _ in sessions]
+    for number in range(18):  # With these, the sessions must take turns.
+        (folder / f"{(conversation := uuid.uuid4())}.jsonl").write_text(line(f"o{number}", "m"))
+        other = shepherd.client.create_external_session()
+        shepherd.post_hook(other, "UserPromptSubmit", session_id=str(conversation), prompt="Go")
 
     def add_and_see(number, *texts):
         for session, file, text in zip(sessions, files, texts, strict=True):

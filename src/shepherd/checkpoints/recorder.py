@@ -17,7 +17,7 @@ from shepherd.domain.errors import ShepherdError, WrongState
 from shepherd.domain.session import SessionRecord, Snapshot
 from shepherd.domain.text import one_line, well_formed
 from shepherd.domain.turns import Position
-from shepherd.git import checkpoint_refs, git, snapshots
+from shepherd.git import checkpoint_refs, git, object_facts, snapshots
 from shepherd.providers import registry as providers
 from shepherd.sessions.registry import SessionRegistry
 from shepherd.sessions.work.snapshots import Work, repo_of
@@ -267,14 +267,18 @@ async def _first_snapshot(session: SessionRecord) -> Snapshot:
     workspace = session.own_workspace
     if workspace.changes:
         return await clones.first_snapshot(workspace)
-    tree = await git.git(repo_of(session), "rev-parse", f"{workspace.base_commit}^{{tree}}")
+    tree = await object_facts.text(
+        repo_of(session), "rev-parse", f"{workspace.base_commit}^{{tree}}"
+    )
     start = snapshots.of_commit(workspace.base_commit, workspace.branch)
     return replace(start, tree=tree, index_tree=tree)
 
 
 async def _changes(repo: Path, since: str, commit: str) -> TurnChanges:
     how = ("-r", "-z", "--numstat", "--no-renames", "--no-ext-diff", "--no-textconv")
-    listed = "" if since == commit else await git.git(repo, "diff-tree", *how, since, commit)
+    listed = (
+        "" if since == commit else await object_facts.text(repo, "diff-tree", *how, since, commit)
+    )
     rows = [entry.split("\t", 2) for entry in git.split_paths(listed)]
     return {
         "since": since,

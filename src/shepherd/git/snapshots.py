@@ -13,7 +13,7 @@ import msgspec
 from shepherd.domain.errors import ToolFailed
 from shepherd.domain.session import Operation, Snapshot, Workspace
 from shepherd.domain.text import one_line
-from shepherd.git import git, merging, snapshot_script, worktree_include
+from shepherd.git import git, merging, object_facts, snapshot_script, worktree_include
 from shepherd.system import processes
 
 SCRIPT = Path(snapshot_script.__file__)
@@ -138,7 +138,7 @@ def of_commit(commit: str, branch: str | None = None) -> Snapshot:
 
 async def read(repo: Path, commit: str, head_branch: str | None) -> Snapshot:
     parts = (f"{commit}^1", f"{commit}^2^{{tree}}", f"{commit}^{{tree}}")
-    head, index_tree, tree = (await git.git(repo, "rev-parse", *parts)).split()
+    head, index_tree, tree = (await object_facts.text(repo, "rev-parse", *parts)).split()
     return Snapshot(
         commit=commit,
         head=head,
@@ -165,7 +165,7 @@ async def with_blocker(repo: Path, commit: str, why: str) -> str:
 
 async def message_of(repo: Path, commit: str) -> tuple[bytes, bytes]:
     """Return the title and the body of a commit's message."""
-    message = (await git.output(repo, "cat-file", "commit", commit)).partition(b"\n\n")[2]
+    message = (await object_facts.output(repo, "cat-file", "commit", commit)).partition(b"\n\n")[2]
     title, _, body = message.partition(b"\n\n")
     return title.strip(), body
 

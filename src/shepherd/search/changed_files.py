@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shepherd.domain.session import SessionRecord, Workspace
-from shepherd.git import git
+from shepherd.git import git, object_facts
 from shepherd.search.index import Entry
 from shepherd.store import checkpoints
 from shepherd.store.reader import Reads
@@ -54,6 +54,6 @@ async def _changes(repo: Path, since: str, commit: str) -> dict[str, str]:
     """Map each changed path to the id of its new content."""
     if since == commit:
         return {}
-    fields = git.split_paths(await git.git(repo, "diff-tree", "-r", "-z", since, commit))
+    fields = git.split_paths(await object_facts.text(repo, "diff-tree", "-r", "-z", since, commit))
     rows = zip(fields[::2], fields[1::2], strict=True)
     return {git.shown(path): details.split()[3] for details, path in rows}

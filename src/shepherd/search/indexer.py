@@ -33,7 +33,7 @@ from shepherd.system.waiting import wait_for_event
 
 log = logging.getLogger(__name__)
 
-_EVERY_S = 10
+_EVERY_S = 30
 _PAGE_EVENTS = 200  # Of one session.
 _BATCH_EVENTS, _BATCH_SNAPSHOTS = 1_000, 10
 # A search waits for a short delay to be made up, but hardly for a long history to be read.

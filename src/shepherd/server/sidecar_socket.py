@@ -17,10 +17,13 @@ from shepherd.server.sockets import close, next_frame, until_one_ends
 from shepherd.server.wiring import Services
 from shepherd.sessions.status.links import Orders
 from shepherd.sidecar import wire
+from shepherd.system.batching import BatchWindow
 from shepherd.system.clock import now_ms
 
 _RECORDS_PER_BATCH = 25
 _SLOW_BATCH_S = 0.001
+# In a busy fleet, events that arrive within this time share a commit and a write to each viewer.
+_BUSY_FRAMES_PER_S, _BATCH_WINDOW_S = 100, 0.015
 _HELLO_TIMEOUT_S = 30
 _MAX_AWAITING_HELLO = 2
 # A sidecar sends a backlog in full frames of old records. A short frame or a silence ends it.
@@ -32,6 +35,7 @@ _BACKLOG_ENDS_AFTER_S = 1
 class SidecarSocket:
     def __init__(self, services: Services) -> None:
         self._services = services
+        self._window = BatchWindow(_BUSY_FRAMES_PER_S, _BATCH_WINDOW_S)
         self._awaiting_hello: defaultdict[str, deque[asyncio.Timeout]] = defaultdict(deque)
 
     async def serve(self, session: SessionRecord, socket: WebSocket) -> None:
@@ -75,7 +79,7 @@ class SidecarSocket:
         self, session: SessionRecord, hello: wire.Hello, socket: WebSocket, orders: Orders
     ) -> None:
         """Store records in small batches with pauses, so that a backlog delays no other agent."""
-        services, has_backlog = self._services, False
+        services, has_backlog, waited_until = self._services, False, 0.0
 
         async def acknowledge() -> None:
             stored = wire.Stored(session.spooled)
@@ -94,6 +98,10 @@ class SidecarSocket:
                 except TimeoutError:
                     frame = b""
                 is_full = len(frame) >= _FULL_FRAME_BYTES
+                # Frames that have queued up behind one that waited must not wait again.
+                if not is_full and time.monotonic() - waited_until > _BATCH_WINDOW_S:
+                    await self._window.wait()
+                    waited_until = time.monotonic()
                 data = BytesIO(frame if isinstance(frame, bytes) else b"")
                 records = wire.read_records(data, MAX_BODY_BYTES)
                 while (

@@ -33,8 +33,9 @@ from shepherd.system.periodic import Periodic
 _EVERY_S = 1
 _WAIT_PER_READ_S = 0.2
 _WRITTEN_WITHIN_MS = 10_000  # A transcript lags behind the hooks.
-_SEARCHES_PER_PASS = 8  # A search for new files lists every project's folder.
+_SEARCHES_PER_PASS = 4  # A search for new files lists every project's folder.
 _SESSIONS_PER_COMMIT = 20
+_UNBUDGETED_PER_PASS = 20  # Any more take turns, since no budget waits for their cost.
 _SHORT_END_BYTES = 256 * 1024
 _DAY_MS = 86_400_000
 
@@ -60,6 +61,7 @@ class Usage:
         self._files: dict[str, dict[str, _File]] = {}  # By session id, for active sessions.
         # Search every session at startup: its agent may have worked while the server was down.
         self._to_search = dict.fromkeys(session.id for session in self._registry.listed())
+        self._to_read: dict[str, None] = {}
         self._readers = self._background.runner("transcripts")
         self._background.add_loop(Periodic("usage", self._read_transcripts, _EVERY_S))
         self._events.on_before_commit(TokensUsed, self._tokens_used)
@@ -74,15 +76,30 @@ class Usage:
         sessions, since = self._registry.sessions, now_ms() - _WRITTEN_WITHIN_MS
         active = [s.id for s in sessions.values() if _is_active(s, since)]
         self._to_search |= dict.fromkeys(active)
-        self._files = {key: self._files[key] for key in active if key in self._files}
+        kept = (*active, *self._to_read)  # One that has just finished still gets its turn.
+        self._files = {key: self._files[key] for key in kept if key in self._files}
         for key in list(islice(self._to_search, _SEARCHES_PER_PASS)):
             del self._to_search[key]
             await self._read_briefly(key, search=True)
-        known = {key: list(files.values()) for key, files in self._files.items()}
+        known = {key: list(self._files[key].values()) for key in self._due(active)}
         grown = await asyncio.to_thread(_grown, known) if known else []
         for start in range(0, len(grown), _SESSIONS_PER_COMMIT):
             for key in await self._read_together(grown[start : start + _SESSIONS_PER_COMMIT]):
                 await self._read_briefly(key, search=False)
+
+    def _due(self, active: list[str]) -> list[str]:
+        """Choose the sessions whose known files are looked at in this pass."""
+        sessions, has_daily_budget = self._registry.sessions, self._settings.daily_budget_usd
+        budgeted = [
+            key
+            for key in self._files.keys() & sessions.keys()
+            if has_daily_budget or sessions[key].budget_usd
+        ]
+        self._to_read |= dict.fromkeys((self._files.keys() & active) - set(budgeted))
+        chosen = list(islice(self._to_read, _UNBUDGETED_PER_PASS))
+        for key in chosen:
+            del self._to_read[key]
+        return [key for key in dict.fromkeys(budgeted + chosen) if key in self._files]
 
     async def _read_together(self, session_ids: list[str]) -> list[str]:
         """Read the usual few new lines in one thread and commit. Return who needs more than that.
