@@ -80,20 +80,27 @@ def test_agents_share_a_card_and_one_answer_makes_a_rule(shepherd, visit, size):
     expect(page.locator(".step-payload")).to_contain_text("allowed by the rules Bash(mkdir *)")
     check_view(page)
 
-    # A group can be split, and what was allowed three times is suggested.
+    # A draft outlasts the oldest request, a group can be split, and a rule is suggested.
     for agent in agents:
         shepherd.reaches(agent, "done/finished")
         shepherd.deliver(agent, script(bash("cp README.md copy")))
     page.goto("/")
-    button(shared, "Answer separately").click()
-    button(card(page, "one"), "Allow").click()
-    expect(card(page, "one")).to_have_count(0)
-    assert len(client.requests()) == 2
-    button(card(page, "two"), "Allow").click()
-    expect(card(page, "two")).to_have_count(0)
-    card(page, "late").focus()
+    shared.get_by_role("button", name="Always allow").click()
+    button(shared, "Edit").click()
+    shared.get_by_role("textbox").fill("Bash(cp README.md *)")
+    oldest = client.requests()[0]
+    client.answer(oldest["id"], decision="allow")
+    left = card(page, "2 agents")
+    expect(left.get_by_role("textbox")).to_have_value("Bash(cp README.md *)")
+    button(left, "Cancel").click()
+    button(left, "Answer separately").click()
+    second, third = (client.session(each["sessionId"])["name"] for each in client.requests())
+    button(card(page, second), "Allow").click()
+    expect(card(page, second)).to_have_count(0)
+    assert len(client.requests()) == 1
+    card(page, third).focus()
     page.keyboard.press("s")
-    press_when_ready(page, card(page, "late").get_by_role("button", name="Only this exact"), "s")
+    press_when_ready(page, card(page, third).get_by_role("button", name="Only this exact"), "s")
     page.keyboard.press("Control+Enter")
     link(page, "1 suggested rule").click()
     suggestions = page.get_by_label("Suggestions")
@@ -197,3 +204,12 @@ def test_a_lead_waits_for_its_tasks_and_sleeps_until_it_is_wanted(shepherd, visi
     link(page, "Terminal").click()
     expect(page.get_by_label("Terminal", exact=True)).to_have_attribute("aria-busy", "false")
     expect(header).not_to_contain_text("Asleep")
+
+    (task,) = tasks_of(shepherd, lead)
+    page.goto("/")
+    expect(link(page.locator(".card"), "A task of boss")).to_be_visible()
+    button(page.locator(".card"), "Allow").click()
+    eventually(lambda: client.task(task["id"])["state"], equals="done")
+    client.land(task["sessionId"])
+    page.goto(f"/agents/{lead['id']}/tasks")
+    expect(page.get_by_label("Tasks")).to_contain_text("Landed")

@@ -3,8 +3,10 @@ import { StatusIcon, statusLabel } from "../agents/status";
 import type { Session, Task } from "../api/types";
 import { appearanceOf, isUnstarted } from "../backlog/tasks";
 import { useBacklog } from "../backlog/useBacklog";
+import { landingAppearance } from "../shipping/marks";
 import { needs } from "../state/needs";
 import { pathOf, sessions } from "../state/sessions";
+import { landingOf } from "../state/shipping";
 import { visible } from "../text/visible";
 import { Empty, Problem, Sentence } from "../ui/parts";
 import "../styles/leads.css";
@@ -29,8 +31,10 @@ export function TasksTab({ session }: { session: Session }) {
 }
 
 function Row({ task }: { task: Task }) {
-  const { label, Icon, tone } = appearanceOf(task);
   const agent = isUnstarted(task) ? undefined : sessions.value.get(task.sessionId ?? "");
+  const landing = agent && task.state === "done" && landingOf(agent);
+  const { label, Icon, ...appearance } = landing ? landingAppearance(landing) : appearanceOf(task);
+  const tone = landing ? `tone-${appearance.tone}` : appearance.tone;
   const asks = agent && needs.value.some(({ session }) => session.id === agent.id);
   const state = task.paused && isUnstarted(task) ? "Paused" : label;
   return (

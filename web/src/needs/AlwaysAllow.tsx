@@ -2,11 +2,10 @@
 import { ChevronDown } from "lucide-preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Answer } from "../api/types";
-import { requestDraftOf } from "../state/drafts";
 import { Exact, visible } from "../text/visible";
 import { focusOnMount } from "../ui/hooks";
 import { LITERAL } from "../ui/Select";
-import { Choice, digitFor, type RequestProps, useAll } from "./controls";
+import { Choice, digitFor, type RequestProps, useAll, useCardDraft } from "./controls";
 
 /** It only opens `AlwaysAllow`, which shows each pattern in full. */
 export function AlwaysButton({ patterns, onChoose }: { patterns: string[]; onChoose(): void }) {
@@ -28,10 +27,10 @@ interface Props extends Omit<RequestProps, "act"> {
 
 export function AlwaysAllow({ session, request, answer, remember, onClose }: Props) {
   const box = useRef<HTMLFieldSetElement>(null);
-  const draft = requestDraftOf<string | null>(request.id, "patterns", null);
+  const [draft, setDraft] = useCardDraft<string | null>("patterns", null);
   const [isEditing, setEditing] = useState(false);
   const isShared = Boolean(useAll());
-  const text = draft.value ?? request.rulePatterns.join("\n");
+  const text = draft ?? request.rulePatterns.join("\n");
   const patterns = text
     .split("\n")
     .map((line) => line.trim())
@@ -48,7 +47,7 @@ export function AlwaysAllow({ session, request, answer, remember, onClose }: Pro
   useLayoutEffect(focusCard, []);
 
   function close() {
-    draft.value = null;
+    setDraft(null);
     focusCard();
     onClose();
   }
@@ -63,9 +62,7 @@ export function AlwaysAllow({ session, request, answer, remember, onClose }: Pro
           aria-label="Patterns, one on each line"
           {...LITERAL}
           value={text}
-          onInput={(event) => {
-            draft.value = event.currentTarget.value;
-          }}
+          onInput={(event) => setDraft(event.currentTarget.value)}
         />
       ) : (
         <div class="row">

@@ -5,6 +5,7 @@ import { asText } from "../api/json";
 import type { AgentRequest, Answer } from "../api/types";
 import { AttemptsLink } from "../attempts/AttemptsLink";
 import { NodeNote, NodeTag } from "../hosts/marks";
+import { LeadLink } from "../leads/LeadLink";
 import { PreviewLinks } from "../previews/PreviewLinks";
 import { QueueRequest } from "../queue/QueueRequest";
 import { Collisions } from "../shipping/Collisions";
@@ -137,6 +138,7 @@ function NeedCard({ id, since, session, request, others, answeredHere }: Props) 
         <>
           <Collisions brief session={session} />
           <AttemptsLink session={session} />
+          <LeadLink session={session} />
           <PreviewLinks session={session} />
         </>
       )}

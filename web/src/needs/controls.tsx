@@ -22,6 +22,15 @@ export const Locked = createContext(false);
 /** The ids of the requests that a card answers. */
 export const Recipients = createContext<string[]>([]);
 
+/** What is typed on a card is kept for each of its requests, since any may be answered elsewhere. */
+export function useCardDraft<T>(field: string, empty: T) {
+  const drafts = useContext(Recipients).map((id) => requestDraftOf(id, field, empty));
+  function set(value: T) {
+    for (const draft of drafts) draft.value = value;
+  }
+  return [drafts.find(({ value }) => value !== empty)?.value ?? empty, set] as const;
+}
+
 /** What follows the verb on a button that answers several requests, as in "Allow all 3". */
 export function useAll() {
   const { length } = useContext(Recipients);
@@ -69,7 +78,7 @@ export const digitFor = (index: number) => (index < 9 ? String(index + 1) : unde
 
 const NO_REASON = { isOpen: false, text: "" };
 
-interface DecisionProps extends Pick<RequestProps, "request" | "answer"> {
+interface DecisionProps extends Pick<RequestProps, "answer"> {
   /** Null where the card's own options already have a plain no. */
   deny?: string | null;
   withReason?: string;
@@ -78,20 +87,18 @@ interface DecisionProps extends Pick<RequestProps, "request" | "answer"> {
 
 /** The given buttons that allow, followed by the two that deny. */
 export function Decision({
-  request,
   answer,
   deny = "Deny",
   withReason = "Deny with a reason",
   children,
 }: DecisionProps) {
-  const draft = requestDraftOf(request.id, "reason", NO_REASON);
-  const { isOpen, text: reason } = draft.value;
+  const [{ isOpen, text: reason }, setDraft] = useCardDraft("reason", NO_REASON);
   // A reason from an earlier visit, or from another tab, must not take the focus.
   const [openedHere, setOpenedHere] = useState(false);
   const all = useAll();
 
   function setOpen(isOpen: boolean) {
-    draft.value = { isOpen, text: reason };
+    setDraft({ isOpen, text: reason });
     setOpenedHere(isOpen);
   }
 
@@ -126,9 +133,7 @@ export function Decision({
         aria-label="Reason"
         placeholder="Tell the agent what to do instead"
         value={reason}
-        onInput={(event) => {
-          draft.value = { isOpen, text: event.currentTarget.value };
-        }}
+        onInput={(event) => setDraft({ isOpen, text: event.currentTarget.value })}
         onKeyDown={(event) => event.key === "Escape" && setOpen(false)}
       />
       <div class="actions">

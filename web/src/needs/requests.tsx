@@ -15,7 +15,15 @@ import { visible } from "../text/visible";
 import { Sentence } from "../ui/parts";
 import { AlwaysAllow, AlwaysButton } from "./AlwaysAllow";
 import { Call } from "./Call";
-import { Choice, Decision, digitFor, Locked, type RequestProps, useAll } from "./controls";
+import {
+  Choice,
+  Decision,
+  digitFor,
+  Locked,
+  Recipients,
+  type RequestProps,
+  useAll,
+} from "./controls";
 import { isWrite, useExistingFile } from "./Overwrite";
 
 /** Shepherd's own questions have a topic. These quote a command to approve, or an agent's words. */
@@ -34,26 +42,27 @@ export function Permission({ session, request, answer }: RequestProps) {
   const existing = useExistingFile(request);
   const locked = useContext(Locked) || (isWrite(request) && !existing);
   const all = useAll();
-  // This belongs to one request, since a card can go on to show a later one that is the same.
-  const [ruleFor, setRuleFor] = useState<string>();
+  const recipients = useContext(Recipients);
+  // This belongs to certain requests, since a card can go on to show later ones that are the same.
+  const [ruleFor, setRuleFor] = useState<string[]>([]);
   const remember =
     request.accepts.includes("remember") && (() => answer({ decision: "allow", remember: true }));
   return (
     <Locked.Provider value={locked}>
       <Call display={request.display} workspace={session.worktreePath} existing={existing} />
-      {ruleFor === request.id ? (
+      {ruleFor.some((id) => recipients.includes(id)) ? (
         <AlwaysAllow
           session={session}
           request={request}
           answer={answer}
           remember={remember}
-          onClose={() => setRuleFor(undefined)}
+          onClose={() => setRuleFor([])}
         />
       ) : (
-        <Decision request={request} answer={answer}>
+        <Decision answer={answer}>
           <Allow answer={answer} />
           {request.rulePatterns?.length ? (
-            <AlwaysButton patterns={request.rulePatterns} onChoose={() => setRuleFor(request.id)} />
+            <AlwaysButton patterns={request.rulePatterns} onChoose={() => setRuleFor(recipients)} />
           ) : (
             remember && (
               <Choice hotkey="s" onChoose={remember}>
@@ -75,7 +84,7 @@ export function Plan({ request, answer }: RequestProps<"plan">) {
       </div>
       <PlanReview review={request.input.review} />
       <Fields of={request.display.fields} />
-      <Decision request={request} answer={answer} deny="Reject" withReason="Ask for changes">
+      <Decision answer={answer} deny="Reject" withReason="Ask for changes">
         <Allow answer={answer} label="Approve" />
         {request.accepts.includes("permissionMode") && (
           <Choice
@@ -116,9 +125,7 @@ export function Dialog({ session, request, answer }: RequestProps<"dialog">) {
         rest && <LongText text={rest} warn />
       )}
       <PlanReview review={input.review} />
-      {input.topic === "task" && (
-        <Decision request={request} answer={answer} deny={null} withReason="Reply" />
-      )}
+      {input.topic === "task" && <Decision answer={answer} deny={null} withReason="Reply" />}
       <div class="options">
         {options.map((option, n) => (
           <Choice
@@ -137,7 +144,7 @@ export function Dialog({ session, request, answer }: RequestProps<"dialog">) {
         </p>
       ) : (
         (options.length === 0 || kind !== "dialog") && (
-          <Decision request={request} answer={answer} deny={kind === "dialog" ? "Dismiss" : "Deny"}>
+          <Decision answer={answer} deny={kind === "dialog" ? "Dismiss" : "Deny"}>
             {options.length === 0 && <Allow answer={answer} />}
           </Decision>
         )
@@ -184,7 +191,7 @@ export function Unknown({ request, answer }: RequestProps) {
     <>
       <p class="ask">{visible(request.summary)}</p>
       <Fields of={request.input} />
-      <Decision request={request} answer={answer}>
+      <Decision answer={answer}>
         <Allow answer={answer} />
       </Decision>
     </>

@@ -30,11 +30,11 @@ export function QueueRequest({ session, request, answer, act }: RequestProps) {
       <StepList steps={steps} />
       <PlanReview review={request.input.review} />
       {stopped ? (
-        <Decision request={request} answer={answer} deny="Dismiss" withReason="Reply">
+        <Decision answer={answer} deny="Dismiss" withReason="Reply">
           {yes}
         </Decision>
       ) : (
-        <Decision request={request} answer={answer} deny="Reject" withReason="Ask for changes">
+        <Decision answer={answer} deny="Reject" withReason="Ask for changes">
           {yes}
           <Choice hotkey="e" harmless onChoose={() => startDraft(session.id, steps)}>
             Edit the steps

@@ -5,6 +5,7 @@ import { api, call, withId } from "../api/client";
 import type { Session } from "../api/types";
 import { AttemptsLink } from "../attempts/AttemptsLink";
 import { NodeNote, NodeTag } from "../hosts/marks";
+import { LeadLink } from "../leads/LeadLink";
 import { PreviewLinks } from "../previews/PreviewLinks";
 import { repoName } from "../state/sessions";
 import { changesPath, landingOf } from "../state/shipping";
@@ -73,6 +74,7 @@ export const ReadyCard = memo(({ session, chosen, onChoose }: Props) => {
       <NodeNote session={session} />
       <Collisions brief session={session} />
       <AttemptsLink session={session} />
+      <LeadLink session={session} />
       <PreviewLinks session={session} />
       <Problem text={problem} />
       <p class="row wrap ready-actions">
