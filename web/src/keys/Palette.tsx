@@ -2,8 +2,8 @@ import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { navigate } from "wouter-preact/use-browser-location";
 import { StatusIcon, statusLabel } from "../agents/status";
-import type { Schemas } from "../api/types";
-import { pathOf, repoName, unarchived } from "../state/sessions";
+import type { Schemas, Session } from "../api/types";
+import { pathOf, repoName, sessions, unarchived } from "../state/sessions";
 import { matches, moment } from "../text/format";
 import { visible } from "../text/visible";
 import { Modal } from "../ui/Modal";
@@ -12,6 +12,7 @@ import { KeyHint } from "./Keys";
 import { useSearch } from "./useSearch";
 
 const MAX_SHOWN = 50;
+const MAX_ARCHIVED = 5;
 
 interface Entry extends Command {
   icon?: ComponentChildren;
@@ -20,8 +21,8 @@ interface Entry extends Command {
   snippet?: string[];
 }
 
-function agentEntries(): Entry[] {
-  return unarchived.peek().map((session) => ({
+function agentEntries(shown: Session[]): Entry[] {
+  return shown.map((session) => ({
     label: visible(session.name),
     icon: <StatusIcon session={session} />,
     detail: `${visible(repoName(session.repoPath))} · ${statusLabel(session)}`,
@@ -44,13 +45,19 @@ function hitEntry(hit: Schemas["SearchHit"]): Entry {
 export function Palette({ onClose }: { onClose(): void }) {
   const [query, setQuery] = useState("");
   const [chosen, setChosen] = useState(0);
-  const [commands, agents] = useMemo(() => [availableCommands(), agentEntries()], []);
-  const entries: Entry[] = query ? [...agents, ...commands] : [...commands, ...agents];
-  const { hits, problem, isPending, isIndexing } = useSearch(query);
+  const [commands, agents, archived] = useMemo(() => {
+    const past = [...sessions.peek().values()].filter(({ status }) => status === "archived");
+    return [availableCommands(), agentEntries(unarchived.peek()), agentEntries(past.reverse())];
+  }, []);
+  // Archived agents match by name alone, so that a repo's name does not bring up hundreds.
+  const recalled = archived.filter(({ label }) => matches(query, label)).slice(0, MAX_ARCHIVED);
+  const entries: Entry[] = query ? [...agents, ...commands, ...recalled] : [...commands, ...agents];
+  const { hits, hasMore, problem, isPending, isIndexing } = useSearch(query);
   const named = entries.filter((e) => matches(query, e.label, e.detail)).slice(0, MAX_SHOWN);
   const found = [...named, ...hits.map(hitEntry)]; // Hits come last, so that they move no entry.
   const remarks = [
     found.length === 0 && (problem ?? (isPending ? "Searching…" : "Nothing matches.")),
+    hasMore && "There are older hits too. Add a word to narrow the search.",
     isIndexing && "Hits may be missing, because Shepherd is still indexing.",
   ].filter(Boolean);
 

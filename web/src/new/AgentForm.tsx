@@ -40,6 +40,7 @@ interface Props {
   /** The label for the default host. */
   defaultHostLabel: string;
   submit(body: Body): Promise<void>;
+  onCancel?(): void;
   /** More fields, shown under the prompt. */
   children?: ComponentChildren;
 }
@@ -55,6 +56,7 @@ export function AgentForm({
   submitLabel,
   defaultHostLabel,
   submit,
+  onCancel,
   children,
 }: Props) {
   useTitle(title);
@@ -318,11 +320,16 @@ export function AgentForm({
             />
           </label>
         )}
-        <Problem text={problem} />
+        <Problem text={problem} reveal />
         <div class="actions">
           <button type="submit" class="primary" disabled={busy}>
             {submitLabel} <KeyHint keys={`${MOD} Enter`} />
           </button>
+          {onCancel && (
+            <button type="button" class="quiet" onClick={onCancel}>
+              Cancel
+            </button>
+          )}
         </div>
         <Suggestions id="repos" values={recent.map(({ path }) => path)} />
         <Suggestions id="branches" values={branches?.branches ?? []} />

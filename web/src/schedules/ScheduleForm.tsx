@@ -1,11 +1,12 @@
-import { type Signal, useSignal } from "@preact/signals";
-import { useState } from "preact/hooks";
+import { type Signal, useSignal, useSignalEffect } from "@preact/signals";
+import { useRef, useState } from "preact/hooks";
 import { Link } from "wouter-preact";
 import { navigate } from "wouter-preact/use-browser-location";
 import { api, call, withId } from "../api/client";
 import type { Json, Schedule } from "../api/types";
 import { AgentForm } from "../new/AgentForm";
 import { type Body, bodyOf, type Draft } from "../new/draft";
+import { draftOf } from "../state/drafts";
 import { stored } from "../state/stored";
 import { Empty, Problem } from "../ui/parts";
 import { LITERAL } from "../ui/Select";
@@ -45,15 +46,47 @@ function Find({ id }: { id: string }) {
   );
 }
 
+interface Edits {
+  /** The schedule as it was when the editing began. */
+  first: Schedule;
+  draft: Draft;
+  timing: Timing;
+}
+
+const unedited = (first: Schedule): Edits => ({
+  first,
+  draft: fieldsOf(first),
+  timing: { cron: first.cron, timeZone: first.timeZone },
+});
+
 /** Only what was edited is sent, so that what the form lacks or another tab has saved stays. */
 function Edit({ schedule }: { schedule: Schedule }) {
-  const [first] = useState(schedule);
+  const unsaved = draftOf<Edits | null>(`schedule:${schedule.id}`, null);
+  const [start] = useState(() => unsaved.peek() ?? unedited(schedule));
+  const { first } = start;
   const { cron, timeZone } = first;
-  const draft = useSignal(draftOf(first));
-  const timing = useSignal({ cron, timeZone });
+  const draft = useSignal(start.draft);
+  const timing = useSignal(start.timing);
+  const isOver = useRef(false);
+
+  useSignalEffect(() => {
+    const edits = { first, draft: draft.value, timing: timing.value };
+    const isEdited = edits.draft !== start.draft || edits.timing !== start.timing;
+    if (isEdited && !isOver.current) unsaved.value = edits;
+  });
+
+  function forget() {
+    isOver.current = true;
+    unsaved.value = null;
+  }
+
+  function cancel() {
+    forget();
+    navigate(SCHEDULES_PATH);
+  }
 
   async function save(body: Body & Timing) {
-    const before: Json = { ...bodyOf(draftOf(first), folderOf(first), true), cron, timeZone };
+    const before: Json = { ...bodyOf(fieldsOf(first), folderOf(first), true), cron, timeZone };
     // The form drops what it thinks the CLI lacks, such as a sandbox. Only a new CLI may cause that.
     const hasNewCli = body.agentProvider !== before.agentProvider;
     const asTyped = {
@@ -68,14 +101,17 @@ function Edit({ schedule }: { schedule: Schedule }) {
     const changes = Object.fromEntries(edited);
     if ("repoPath" in changes) changes.baseBranch = body.baseBranch ?? null;
     await call(api.PATCH("/api/schedules/{id}", { ...withId(first.id), body: changes }));
+    forget();
   }
-  return <Form title="Edit the schedule" draft={draft} timing={timing} save={save} />;
+  return (
+    <Form title="Edit the schedule" draft={draft} timing={timing} save={save} cancel={cancel} />
+  );
 }
 
 const folderOf = ({ repoPath, subfolder }: Schedule) =>
   subfolder ? `${repoPath}/${subfolder}` : repoPath;
 
-function draftOf(schedule: Schedule): Draft {
+function fieldsOf(schedule: Schedule): Draft {
   const { autoLand, autoPr, agentArgs, priority, withChanges, ...options } = schedule.options;
   const texts = Object.entries(options).map(([key, value]) => [
     key,
@@ -95,9 +131,10 @@ interface Props {
   draft: Signal<Draft>;
   timing: Signal<Timing>;
   save(body: Body & Timing): Promise<void>;
+  cancel?(): void;
 }
 
-function Form({ title, draft, timing, save }: Props) {
+function Form({ title, draft, timing, save, cancel }: Props) {
   const bind = (field: keyof Timing) => ({
     value: timing.value[field],
     onInput({ target }: Event) {
@@ -113,6 +150,7 @@ function Form({ title, draft, timing, save }: Props) {
       promptHint="Update the dependencies, and run the tests"
       defaultHostLabel="Here first, then the cluster"
       submitLabel="Save the schedule"
+      onCancel={cancel}
       submit={async (body) => {
         const { cron, timeZone } = timing.value;
         await save({ ...body, cron: cron.trim(), timeZone: timeZone.trim() });

@@ -41,6 +41,7 @@ const COMMANDS = [
   { label: "Add to the backlog", keys: "b", run: () => navigate("/backlog/add") },
   { label: "Schedules", run: () => navigate("/backlog/schedules") },
   { label: "Rules", run: () => navigate(RULES_PATH) },
+  { label: "Tokens", run: () => navigate("/settings") },
   { label: "Archived agents", run: () => navigate("/agents?status=archived") },
   { label: "Mark finished agents as read", run: () => markRead(...unarchived.value) },
   ...(["light", "dark", "system"] as const).map((name) => ({

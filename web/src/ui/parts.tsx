@@ -25,10 +25,13 @@ export function Sentence({ text }: { text: string }) {
   return <>{parts.map((part, n) => (n % 2 ? <code key={n}>{part}</code> : part))}</>;
 }
 
-export function Problem({ text }: { text: string | undefined }) {
+const scrollTo = (element: HTMLElement | null) => element?.scrollIntoView({ block: "nearest" });
+
+/** `reveal` is for a long form, which a key can send while its end is out of sight. */
+export function Problem({ text, reveal }: { text: string | undefined; reveal?: boolean }) {
   if (!text) return null;
   return (
-    <p class="problem" role="alert">
+    <p class="problem" role="alert" ref={reveal ? scrollTo : undefined}>
       <Sentence text={text} />
     </p>
   );
