@@ -36,6 +36,7 @@ def test_missed_runs_become_one_task_and_runs_do_not_overlap(shepherd):
     shepherd.client.pause_backlog()
     add = ("schedule", "add", "-n", "yearly", "--cron", "0 9 29 2 *", "-m", "haiku", "Tidy up")
     assert "time zone Asia/Tokyo" in shepherd.cli(*add, env={"TZ": "Asia/Tokyo"})
+    assert "already named yearly" in shepherd.cli(*add, code=1)
     planned = only(shepherd.client)
     assert planned["nextRunAt"] % DAY_MS == 0
     assert (planned["repoPath"], planned["lastRun"]) == (str(shepherd.repo), None)
@@ -78,13 +79,15 @@ def test_missed_runs_become_one_task_and_runs_do_not_overlap(shepherd):
 def test_only_a_run_that_changed_nothing_goes_quietly(stage):
     with receiving() as receiver:
         shepherd = stage.serve(SHEPHERD_WEBHOOK_URL=receiver.url)
-        shepherd.allow_all_commands()
         client = shepherd.client
+        client.add_rule("allow", "Bash(touch *)")
+        client.add_rule("deny", "Bash(mkdir *)")
         steps = {
             "idle": {"say": "Every kumquat is current."},
             "busy": bash("touch made"),
             "asking": {"say": "Shall I go on?"},
             "broken": {"error": 400, "message": "A scripted refusal"},
+            "denied": bash("mkdir made"),
         }
         for name, step in steps.items():
             how = {"name": name, "permissionMode": "manual", "paused": True}
@@ -94,12 +97,13 @@ def test_only_a_run_that_changed_nothing_goes_quietly(stage):
         def outcomes():
             return [schedule["lastRun"]["outcome"] for schedule in client.schedules()]
 
-        eventually(outcomes, equals=["unchanged", "done", "running", "failed"])
+        eventually(outcomes, equals=["unchanged", "done", "running", "failed", "unchanged"])
         eventually(
             lambda: sorted((s["name"], s["quiet"]) for s in client.sessions()),
-            equals=[("asking", False), ("broken", False), ("busy", False)],
+            equals=[("asking", False), ("broken", False), ("busy", False), ("denied", False)],
         )
         told = ["asking needs you", "broken stopped at an error", "busy has finished"]
+        told.append("denied has finished")
         eventually(lambda: sorted(titles(receiver)), equals=told)
 
         (hit,) = client.search("kumquat", kind="answer")

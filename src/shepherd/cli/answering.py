@@ -19,7 +19,7 @@ from shepherd.domain.display_responses import Question
 from shepherd.domain.errors import BadInput, ShepherdError, WrongState
 from shepherd.domain.responses import PermissionMode, Request
 from shepherd.domain.rule_responses import RuleScope
-from shepherd.domain.text import listing, visible
+from shepherd.domain.text import counted, listing, visible
 
 app = typer.Typer()
 
@@ -268,7 +268,7 @@ def _send_to_all(client: Client, group: list[Request], words: list[str], extras:
                 _send(client, other, words, extras)
         left = {request["id"] for request in client.requests()}
         count = sum(other["id"] not in left for other in group[1:])
-        say(f"{count} of the {len(group) - 1} other agents that asked this have their answer too.")
+        say(f"Answered {count} of {counted(len(group) - 1, 'other request')} for the same.")
 
 
 def _send(client: Client, request: Request, words: list[str], extras: _Extras) -> str:

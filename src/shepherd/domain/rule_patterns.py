@@ -63,10 +63,10 @@ class Pattern(NamedTuple):
 def parse(text: str) -> Pattern:
     """Raise BadInput, with the remedy, for a pattern that is not valid or could match nothing."""
     text = text.strip()
-    if len(text) > MAX_PATTERN_CHARS or not text.isprintable():
-        raise BadInput(
-            f"A pattern is one line of at most {MAX_PATTERN_CHARS:,} visible characters."
-        )
+    if len(text) > MAX_PATTERN_CHARS:
+        raise BadInput(f"A pattern can have at most {MAX_PATTERN_CHARS:,} characters.")
+    if hidden := next((char for char in text if not char.isprintable()), None):
+        raise BadInput(f"A pattern is one line of visible characters. Remove U+{ord(hidden):04X}.")
     found = _FORM.fullmatch(text)
     given, specifier = found.groups() if found else ("", None)
     name = _KNOWN.get(given.casefold(), given)

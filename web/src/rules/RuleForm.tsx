@@ -10,22 +10,28 @@ import { Suggestions } from "../ui/Suggestions";
 import { addRules } from "./add";
 
 const SCOPES = { "": "In one repo", session: "For one agent", everywhere: "Everywhere" };
-const EMPTY = { decision: "", pattern: "", scope: "", repoPath: "", sessionId: "" };
+const EMPTY = { decision: "", pattern: "", scope: "", sessionId: "" };
+type Draft = typeof EMPTY & { repoPath?: string };
 
 export function RuleForm() {
-  const draft = draftOf("new-rule", EMPTY);
+  const draft = draftOf<Draft>("new-rule", EMPTY);
   const { run, busy, problem } = useAction();
   const repos = useFetched("repos", () => call(api.GET("/api/repos"))).data ?? [];
-  const { decision, pattern, scope, repoPath, sessionId } = draft.value;
+  const { decision, pattern, scope, sessionId } = draft.value;
+  const repoPath = draft.value.repoPath ?? repos[0]?.path ?? "";
   const agents = unarchived.value.map(({ id, name, repoPath }) => [
     id,
     visible(`${name} (${repoName(repoPath)})`),
   ]);
 
-  const bind = (field: keyof typeof EMPTY) => ({
-    value: draft.value[field],
+  const bind = (field: keyof Draft) => ({
+    value: { ...draft.value, repoPath }[field],
     onInput({ target }: Event) {
-      draft.value = { ...draft.value, [field]: (target as HTMLInputElement).value };
+      draft.value = {
+        ...draft.value,
+        ...(repoPath && { repoPath }),
+        [field]: (target as HTMLInputElement).value,
+      };
     },
   });
 

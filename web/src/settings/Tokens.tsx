@@ -26,7 +26,11 @@ export function Tokens() {
   }
 
   async function revoke({ id }: Token) {
-    await call(api.DELETE("/api/tokens/{id}", withId(id))).finally(reload);
+    await call(api.DELETE("/api/tokens/{id}", withId(id)))
+      .catch((error) => {
+        if (error.status !== 404) throw error; // It has been revoked elsewhere.
+      })
+      .finally(reload);
     if (created?.id === id) setCreated(undefined);
   }
 
