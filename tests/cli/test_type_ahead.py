@@ -8,13 +8,13 @@ from shepherd.demo.scripted_model import bash
 from tests.cli.terminal import at_a_terminal
 
 
-def waiting_agent(shepherd):
-    session = shepherd.start(bash("touch approved"))
+def waiting_agent(shepherd, file="approved"):
+    session = shepherd.start(bash(f"touch {file}"))
     return session, shepherd.request_of(session)
 
 
 def test_keys_typed_before_a_request_is_shown_do_not_answer_it(shepherd):
-    (first, _), (_, unseen) = waiting_agent(shepherd), waiting_agent(shepherd)
+    (first, _), (_, unseen) = waiting_agent(shepherd), waiting_agent(shepherd, "other")
 
     with at_a_terminal(shepherd, "answer", typed_ahead="y\ny") as (terminal, process):
         terminal.asks(1)
@@ -30,7 +30,7 @@ def test_keys_typed_before_a_request_is_shown_do_not_answer_it(shepherd):
 
 @pytest.mark.extended
 def test_stray_words_are_asked_again_and_a_lost_race_goes_on_to_the_next_request(shepherd):
-    (_, first), (_, second) = waiting_agent(shepherd), waiting_agent(shepherd)
+    (_, first), (_, second) = waiting_agent(shepherd), waiting_agent(shepherd, "other")
 
     with at_a_terminal(shepherd, "answer") as (terminal, process):
         terminal.asks(1)
