@@ -51,7 +51,7 @@ class QuietRuns:
         if task is None or task.state == "cancelled" or task.asked_at is not None:
             self._end_quiet(session)  # The user has stepped in, or gets a request.
         elif task.state == "done" and task.changed_nothing and self._leaves_nothing(session):
-            self._archiving.start(session.id, partial(self._put_away, session))
+            self._archiving.start(session.id, partial(self._archive_run, session))
         elif task.state != "running":
             self._end_quiet(session)
             # Other statuses have been announced as usual.
@@ -67,7 +67,7 @@ class QuietRuns:
         is_busy = session.state.status.kind == "running" or session.state.all_requests
         return bool(is_whole) and not (is_elsewhere or is_busy or self._has_users_message(session))
 
-    async def _put_away(self, session: SessionRecord) -> None:
+    async def _archive_run(self, session: SessionRecord) -> None:
         try:
             await self._archive.archive(session)
         except Exception:

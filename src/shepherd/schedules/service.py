@@ -106,7 +106,7 @@ class Schedules:
         return schedule
 
     async def change(self, schedule_id: str, change: ScheduleChange) -> Schedule:
-        """Tasks that it has added stay as they are. Its timing can change without its repo."""
+        """Earlier tasks stay as they are. A change of timing works even if the repo has gone."""
         async with self._locked(schedule_id) as old:
             timing = change.model_dump(include=_TIMING, exclude_none=True)
             schedule = replace(old, **timing, updated_at=now_ms())

@@ -53,7 +53,7 @@ class Sleep:
             self._viewed_at[session_id] = now_ms()
 
     async def sleep(self, session: SessionRecord) -> None:
-        """Return once the agent has no process. Raises WrongState with the reason why it must."""
+        """Return once the agent has no process. Raises WrongState if it must stay awake."""
         require_own_terminal(session)
         registry = self._registry
         await registry.until(session, lambda: not session.state.waking_to, _WAKE_TIMEOUT_S)

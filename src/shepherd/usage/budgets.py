@@ -51,7 +51,7 @@ class Budgets:
         return None
 
     def is_spent(self, session: SessionRecord) -> bool:
-        """Say whether the session's own budget is, whatever is left of the day's."""
+        """Say whether the session's own budget is spent. The daily budget plays no part."""
         return self._own_budget_spent(session) is not None
 
     async def check(self, session: SessionRecord) -> None:
