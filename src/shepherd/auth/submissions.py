@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pydantic.alias_generators import to_camel
 
 from shepherd.domain.errors import InsufficientScope
-from shepherd.domain.responses import SandboxProfile
+from shepherd.domain.responses import PROMPTING_MODES, SandboxProfile
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.text import without_mentions
 from shepherd.providers import registry as providers
 from shepherd.sessions.schemas import NewSession
-from shepherd.workspaces.repo_config import LOOSEST_FIRST, PROMPTING_MODES
+from shepherd.workspaces.repo_config import LOOSEST_FIRST
 from shepherd.workspaces.repos import Base, Repos
 from shepherd.workspaces.schemas import RepoConfig
 
@@ -40,13 +40,14 @@ class Submissions:
         new.ignore("env")  # The command line always sends its shell's.
         if new.repo_path is None:
             return
-        default = await self._defaults(await self._checked_out(new.repo_path), new.agent_provider)
+        checked_out = await self._checked_out(new.repo_path)
+        default = await self._defaults(checked_out, new.agent_provider)
         profile = default.sandbox_profile or "trusted"
         if _is_looser(new.sandbox_profile or profile, profile):
             raise _needs_full(f"start a looser profile than the repo's default, `{profile}`")
         if new.permission_mode not in (None, default.permission_mode, *PROMPTING_MODES):
             raise _needs_full(f"choose the permission mode `{new.permission_mode}`")
-        if profile == "trusted" and await self._is_other_cli(new.repo_path, new.agent_provider):
+        if profile == "trusted" and await self._is_other_cli(checked_out, new.agent_provider):
             new.permission_mode = new.permission_mode or "manual"
         for field in (field for field in _SAFEGUARDS if getattr(default, field)):
             if getattr(new, field) is False:
@@ -68,16 +69,16 @@ class Submissions:
         mode = session.permission_mode
         asks = mode in (None, default.permission_mode, *PROMPTING_MODES)
         if not (mode or session.sandboxed):
-            asks = not await self._is_other_cli(str(base.repo), session.agent_provider)
+            asks = not await self._is_other_cli(base, session.agent_provider)
         has_more = session.agent_args or {*session.allowed_hosts} - {*(default.allowed_hosts or ())}
         is_looser = _is_looser(session.sandbox_profile, default.sandbox_profile or "trusted")
         if is_looser or has_more or session.has_looser_mode or not asks:
             raise _needs_full(f"message {session.name}, which may do more than its repo's default")
         return without_mentions(text)
 
-    async def _is_other_cli(self, repo_path: str, provider: str | None) -> bool:
+    async def _is_other_cli(self, checked_out: Base, provider: str | None) -> bool:
         """With no permission mode, another CLI than the repo's may ask about nothing."""
-        usual = await self._defaults(await self._checked_out(repo_path), None)
+        usual = await self._defaults(checked_out, None)
         return provider not in (None, usual.agent or providers.DEFAULT)
 
     async def _checked_out(self, repo_path: str) -> Base:

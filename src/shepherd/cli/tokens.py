@@ -1,7 +1,6 @@
 """`shepherd tokens`."""
 
 import re
-import time
 from pathlib import Path
 
 import typer
@@ -11,6 +10,7 @@ from shepherd.cli.connection import connect
 from shepherd.cli.output import age, say, say_aside, say_json, say_table
 from shepherd.domain.errors import BadInput
 from shepherd.domain.token_responses import ScopedToken, TokenScope
+from shepherd.system.clock import now_ms
 
 app = typer.Typer(name="tokens")
 
@@ -49,7 +49,7 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Make a token, and print it. It cannot be shown again."""
-    expires_at = None if expires is None else int((time.time() + _seconds(expires)) * 1000)
+    expires_at = None if expires is None else now_ms() + _seconds(expires) * 1000
     made = connect().create_token(name, scope, repo_paths=repo or None, expires_at=expires_at)
     if as_json:
         say_json(made)
@@ -76,7 +76,7 @@ def _seconds(duration: str) -> int:
 
 
 def _row(token: ScopedToken) -> tuple[str, ...]:
-    now, end, used = int(time.time() * 1000), token["expiresAt"], token["lastUsedAt"]
+    now, end, used = now_ms(), token["expiresAt"], token["lastUsedAt"]
     return (
         token["id"][:8],
         token["name"],

@@ -31,7 +31,7 @@ class Action(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 def of_request(session: SessionRecord, request: OpenRequest, display: Display) -> Action | None:
     """Return None for a request that no rule can answer."""
-    if (request.kind, request.origin) != ("permission", "hook"):
+    if not request.is_permission_hook:
         return None
     root, own_folder = _folders(session, request)
     action = Action(tool="", root=root, folder=request.folder or own_folder)
@@ -76,8 +76,7 @@ def group_key(session: SessionRecord, request: OpenRequest, display: Display) ->
     Each agent's own workspace counts as the same place. A request to overwrite a file has no key,
     because each workspace may have something else to lose.
     """
-    is_call = (request.kind, request.origin) == ("permission", "hook")
-    if not (session.workspace and (is_call or request.kind == "host")):
+    if not (session.workspace and (request.is_permission_hook or request.kind == "host")):
         return None
     if displays.whole_file(display):
         return None

@@ -34,6 +34,7 @@ Effort = Literal["low", "medium", "high", "xhigh", "max"]
 PermissionMode = Literal[
     "manual", "default", "plan", "acceptEdits", "auto", "dontAsk", "bypassPermissions"
 ]
+PROMPTING_MODES = ("manual", "default", "plan")  # In these, the CLI asks before it changes files.
 Feature = Literal[
     "events", "answers", "images", "conversation", "subagents", "usage", "resume", "sandbox",
     "nodes", "buildQueue", "review", "planReview", "takeover", "stopCommands", "modeInAnswer",
@@ -172,7 +173,7 @@ class Session(Created):
     leadId: str | None  # The session that added its task.
     openTasks: int  # Of those that it has added, how many are waiting or running.
     scheduleId: str | None
-    quiet: bool  # A scheduled run whose finish needs nobody, unless its outcome turns out to.
+    quiet: bool  # It is a scheduled run that may archive itself, so no finish is announced.
     budgetUsd: float | None
     costUsd: float | None
     contextPct: float | None

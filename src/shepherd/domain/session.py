@@ -296,7 +296,7 @@ class SessionRecord(Struct, kw_only=True, omit_defaults=True):
     def has_looser_mode(self) -> bool:
         """It has been switched to a permission mode that asks less than the one it began with."""
         modes = {self.last_mode, self.state.mode_on_waking}
-        return not modes <= {"", None, self.first_mode, "manual", "default", "plan"}
+        return not modes <= {"", None, self.first_mode, *responses.PROMPTING_MODES}
 
     @property
     def is_remote(self) -> bool:

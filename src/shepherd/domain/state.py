@@ -59,6 +59,11 @@ class OpenRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ruling: Ruling | None = None  # The answer that is on its way to the agent.
 
     @property
+    def is_permission_hook(self) -> bool:
+        """A hook has reported this as a tool call that needs permission, so rules can answer it."""
+        return (self.kind, self.origin) == ("permission", "hook")
+
+    @property
     def is_from_agent(self) -> bool:
         return self.origin in ("hook", "screen", "notice")
 
@@ -142,7 +147,7 @@ class AgentState(Struct, kw_only=True, omit_defaults=True):
     stalled: bool = False
     catching_up: bool = False  # Later events are still to be read, so the rest is out of date.
 
-    has_no_timers: bool = False  # The event that ended its last turn has said so.
+    has_no_timers: bool = False  # Its last turn ended with no prompt scheduled for later.
     asleep: bool = False  # Its process has been ended, and the rest stays as it was then.
     mode_on_waking: responses.PermissionMode | None = None
     waking_to: FinishedTurn | None = None  # While it starts again: what its status still says.

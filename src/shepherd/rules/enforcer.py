@@ -5,6 +5,7 @@ So one that a rule answers never shows as `blocked`.
 """
 
 import asyncio
+import posixpath
 from dataclasses import dataclass
 from functools import partial
 
@@ -87,7 +88,7 @@ class RuleEnforcer:
 
     def _check_requests(self, session: SessionRecord) -> None:
         for request in session.state.requests:
-            if (request.kind, request.origin) == ("permission", "hook"):
+            if request.is_permission_hook:
                 self._checks.start_or_repeat(request.id, partial(self._check, session, request.id))
 
     async def _check(self, session: SessionRecord, request_id: str) -> None:
@@ -110,12 +111,12 @@ class RuleEnforcer:
             real = await self._resolve(session, rule_matching.paths_to_resolve(allows, action))
         ids = self._rules_of(session)  # The user may have removed one meanwhile.
         allows, denies = [p for p in allows if ("allow", p.text) in ids], self.patterns(session)[1]
-        resolve = () if real is None else (real.__getitem__,)
-        if denial := rule_matching.denying(denies, action, *resolve):
+        resolve: rule_matching.Resolve = posixpath.normpath if real is None else real.__getitem__
+        if denial := rule_matching.denying(denies, action, resolve):
             return seen.Ruling("deny", {ids["deny", denial.text]: denial.text})
-        if not resolve or rule_matching.names_denied_file(denies, action, *resolve):
+        if real is None or rule_matching.names_denied_file(denies, action, resolve):
             return None
-        if found := rule_matching.allowing(allows, action, *resolve):
+        if found := rule_matching.allowing(allows, action, resolve):
             return seen.Ruling("allow", {ids["allow", p.text]: p.text for p in found})
         return None
 

@@ -52,7 +52,7 @@ class Search:
         sessions = {
             session.id: session
             for session in self._registry.listed(with_archived=True)
-            if repo_paths is None or _repo_of(session) in repo_paths
+            if repo_paths is None or session.repo_path in repo_paths
         }
 
         def find(index: Index) -> list[tuple[Match, list[str]]]:
@@ -98,7 +98,7 @@ def _changes(index: Index, file: str, sessions: Collection[SessionRecord]) -> di
 
 def _stored_as(path: str, session: SessionRecord) -> list[str]:
     """List what the index would call this path in a session. The repo's root is the empty path."""
-    repo = _repo_of(session)
+    repo = session.repo_path
     if not path.startswith("/"):
         outside = [] if session.workspace or not repo else [str(PurePosixPath(repo, path))]
         return ["" if path == "." else path, *outside]
@@ -110,15 +110,11 @@ def _stored_as(path: str, session: SessionRecord) -> list[str]:
     return found
 
 
-def _repo_of(session: SessionRecord) -> str | None:
-    return session.workspace.repo_path if session.workspace else session.external_folder
-
-
 def _hit(session: SessionRecord, match: Match, parts: list[str]) -> SearchHit:
     return {
         "sessionId": session.id,
         "sessionName": session.name,
-        "repoPath": _repo_of(session),
+        "repoPath": session.repo_path,
         "archived": session.archived_at is not None,
         "kind": match.kind,
         "snippet": "".join(parts),

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from shepherd.domain.observations import Dialog
 from shepherd.domain.repo_asks import RepoAsks
-from shepherd.domain.responses import Json, SandboxProfile
+from shepherd.domain.responses import PROMPTING_MODES, Json, SandboxProfile
 from shepherd.domain.session import SessionRecord
 from shepherd.domain.shipping_responses import LandMethod
 from shepherd.domain.text import visible
@@ -18,7 +18,6 @@ from shepherd.providers import registry as providers
 from shepherd.workspaces.schemas import RepoConfig, SessionOptions
 
 CONFIG_FILE = ".shepherd.toml"
-PROMPTING_MODES = ("manual", "default", "plan")
 _SWITCHES = (
     "build_queue_enabled", "keep_going", "auto_review", "review_plans", "land_push", "auto_verify",
     "require_proof", "trial_merges", "pr_evidence",
